@@ -1,0 +1,224 @@
+// Package providers is the contract between Tenure's engine and whatever owns
+// the machines. A provider holds no policy: it makes the call it is asked for
+// and reports what it sees.
+package providers
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Provider launches, reboots, terminates and reports on instances.
+//
+// Its methods are called concurrently. Building one must call nothing, because
+// `tenure plan -f` uses Capabilities and Validate with no cloud at hand. A
+// method that Capabilities rules out returns ErrUnsupported.
+type Provider interface {
+	Capabilities() Capabilities
+
+	// Validate checks the pool's providerConfig, without any call. Its error
+	// names the field, the value and what is allowed.
+	Validate(pool Pool) error
+
+	// Describe lists what the pool could launch, and what in its surroundings
+	// would work against Tenure. nodes are the pool's present nodes.
+	Describe(ctx context.Context, pool Pool, nodes []Node) (Description, error)
+
+	// Launch asks for one instance. ErrNoCapacity, ErrThrottled and
+	// ErrMisconfigured promise that nothing was launched; after any other error
+	// the outcome is unknown. Instance.ID is empty while it is not known yet.
+	Launch(ctx context.Context, request LaunchRequest) (Instance, error)
+
+	// Find reports what came of a launch, and launches nothing. It gives the
+	// same instance for a token every time, and never one instance for two
+	// tokens. An Instance with no ID means that one is still to come;
+	// ErrNotFound, that none is.
+	Find(ctx context.Context, request LaunchRequest) (Instance, error)
+
+	// Instances reports on the instances behind nodes, and on every other live
+	// instance that this cluster launched for the pool, so that leaks show. One
+	// that it cannot vouch for is left out: only Gone means gone.
+	Instances(ctx context.Context, pool Pool, nodes []Node) ([]Instance, error)
+
+	// Reboot restarts the instance. It is asked at most once for a repair.
+	Reboot(ctx context.Context, pool Pool, node Node) error
+
+	// Terminate ends the instance. It may be asked again, and succeeds when the
+	// instance has gone already. It refuses one that is not this cluster's.
+	Terminate(ctx context.Context, request TerminateRequest) error
+
+	// Unshield undoes what Launch did with LaunchRequest.Annotations anywhere
+	// but on the Node. It is asked only when Capabilities.Shield is set.
+	Unshield(ctx context.Context, pool Pool, node Node) error
+}
+
+// Notifier is a Provider that hears of interruptions before they happen.
+type Notifier interface {
+	// Listen passes on each notice until ctx ends. handle returns nil once the
+	// notice is stored, or concerns no node; only then may it be forgotten.
+	Listen(ctx context.Context, handle func(context.Context, Notice) error) error
+}
+
+// Capabilities is what a provider can do. It never changes.
+type Capabilities struct {
+	// Launch means that it lists offerings and launches one of them.
+	Launch bool
+	// LaunchLike means that it launches an instance like a given node.
+	LaunchLike bool
+	// RepeatableLaunch means that asking again with the same token never makes a
+	// second instance. Without it, Launch is called at most once for a token.
+	RepeatableLaunch bool
+	Reboot           bool
+	// Refills means that the instances belong to something, such as a group,
+	// that makes up by itself for one terminated without Shrink.
+	Refills bool
+	// Shield is the node annotations that keep another autoscaler off a node and
+	// its replacement while pods move between them.
+	Shield map[string]string
+}
+
+// Pool is a TenurePool as its provider sees it.
+type Pool struct {
+	Name string
+	// Config is the pool's providerConfig. It is empty when the pool has been
+	// deleted, and Find, Instances, Terminate and Unshield must still work then.
+	Config json.RawMessage
+}
+
+// Node is a node as its provider sees it. Only ProviderID is sure to be set:
+// an instance may never have joined, and a Node may have been deleted.
+type Node struct {
+	Name        string
+	ProviderID  string
+	Labels      map[string]string
+	Taints      []corev1.Taint
+	Allocatable corev1.ResourceList
+	// Group is what Instances last reported for it.
+	Group string
+}
+
+// Description is what a provider knows of a pool.
+type Description struct {
+	Offerings []Offering
+	// Warnings each name a setting elsewhere that fights Tenure, and the remedy.
+	Warnings []string
+}
+
+// The capacity types, and the node label that holds one.
+const (
+	LabelCapacityType = "tenure.sh/capacity-type"
+	OnDemand          = "on-demand"
+	Spot              = "spot"
+)
+
+// Offering is one instance type, in one zone, at one price.
+type Offering struct {
+	InstanceType string              `json:"instanceType"`
+	Zone         string              `json:"zone"`
+	CapacityType string              `json:"capacityType"`
+	Allocatable  corev1.ResourceList `json:"allocatable"`
+	// Price is for an hour.
+	Price float64 `json:"price"`
+	// Labels are all that its node would carry, but for the hostname and the pool's.
+	Labels map[string]string `json:"labels"`
+	// VolumeLimits is how many volumes each CSI driver can attach, where known.
+	VolumeLimits map[string]int `json:"volumeLimits,omitempty"`
+	// ByRequest keeps the offering from a pool whose requirements do not name
+	// the capacity type, so that nobody gets spot instances by omission.
+	ByRequest bool `json:"byRequest,omitempty"`
+}
+
+// Choice names an Offering.
+type Choice struct {
+	InstanceType string
+	Zone         string
+	CapacityType string
+}
+
+// LaunchRequest asks for one instance: one of Choices, or one like Like.
+type LaunchRequest struct {
+	Pool Pool
+	// Token names this attempt: at most 63 letters, digits and dashes. A request
+	// with the same token has the same Choices and Like.
+	Token string
+	// RequestedAt is no later than the first call with this token.
+	RequestedAt time.Time
+	// Choices are the acceptable offerings, best first.
+	Choices []Choice
+	Like    *Node
+	// Refill is set, for Find only, when Like was terminated without Shrink and
+	// the instance sought is the one that makes up for it.
+	Refill bool
+	// Labels and Taints are for the node to register with, where the provider
+	// has a say in that.
+	Labels map[string]string
+	Taints []corev1.Taint
+	// Annotations shield the new node. A provider that can set them before the
+	// node registers does so; the engine sets them afterwards in any case.
+	Annotations map[string]string
+}
+
+// TerminateRequest asks for the end of one instance.
+type TerminateRequest struct {
+	Pool Pool
+	Node Node
+	// Shrink says that the instance has been replaced, or is not needed, so
+	// nothing should make up for it.
+	Shrink bool
+}
+
+// State is where an instance is in its life.
+type State string
+
+// The states of an instance. A rebooting instance is Running.
+const (
+	Pending     State = "Pending"
+	Running     State = "Running"
+	Stopped     State = "Stopped"
+	Terminating State = "Terminating"
+	// Gone is a promise that the instance runs nothing and never will again.
+	Gone State = "Gone"
+)
+
+// Instance is a machine as its provider reports it.
+type Instance struct {
+	// ID is the providerID that its Node has, or will have.
+	ID    string
+	State State
+	// Choice is the offering that it runs as, where known.
+	Choice     Choice
+	LaunchedAt time.Time
+	// Token is that of the launch that made it. It is set only on instances that
+	// are Tenure's to collect when they never join.
+	Token string
+	// Group names what the instance belongs to, in the provider's own terms.
+	Group string
+	// Drift says why the instance no longer fits its pool, if it does not.
+	Drift string
+	// Conditions reach the repair hook beside the node's own.
+	Conditions []Condition
+	// Notice is an interruption that the provider can see by asking.
+	Notice *Notice
+}
+
+// Condition is a fact about an instance's health, shaped like a node condition.
+type Condition struct {
+	Type    string
+	Status  corev1.ConditionStatus
+	Reason  string
+	Message string
+	// Since is zero when the provider does not know.
+	Since time.Time
+}
+
+// Notice says that an instance will be taken away.
+type Notice struct {
+	// InstanceID is a providerID, or its last path element when the notice gives no more.
+	InstanceID string
+	// At is when the instance goes.
+	At  time.Time
+	Why string
+}
