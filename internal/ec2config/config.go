@@ -1,0 +1,89 @@
+// Package ec2config is the providerConfig of the ec2 provider. It stands apart
+// from the provider so that writing one does not compile the AWS SDK.
+package ec2config
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// Config says how a pool's instances are made.
+type Config struct {
+	// Subnets and SecurityGroups are all that any of their selectors matches.
+	Subnets        []Selector `json:"subnets"`
+	SecurityGroups []Selector `json:"securityGroups"`
+	// InstanceProfile is a name or an ARN. Tenure never creates one.
+	InstanceProfile string `json:"instanceProfile"`
+	Image           Image  `json:"image"`
+	// Disks replace the image family's default disks.
+	Disks []Disk            `json:"disks,omitempty"`
+	Tags  map[string]string `json:"tags,omitempty"`
+	// UserData is added to what joins the cluster: a script, a NodeConfig or a
+	// MIME document for AL2023, and TOML for Bottlerocket.
+	UserData        string           `json:"userData,omitempty"`
+	MetadataOptions *MetadataOptions `json:"metadataOptions,omitempty"`
+	// MaxPods replaces the limit that follows from the network interfaces.
+	MaxPods *int32 `json:"maxPods,omitempty"`
+}
+
+// Selector picks by ID, or by all of Tags. The tag value "*" matches any value.
+type Selector struct {
+	ID   string            `json:"id,omitempty"`
+	Tags map[string]string `json:"tags,omitempty"`
+}
+
+// Family says which user data an image understands.
+type Family string
+
+// The image families.
+const (
+	AL2023       Family = "AL2023"
+	Bottlerocket Family = "Bottlerocket"
+)
+
+// Latest is the version of an alias that follows AWS's releases.
+const Latest = "latest"
+
+// Image is an Alias, or an ID with its Family.
+type Image struct {
+	// Alias is like al2023@latest, al2023@v20260115 or bottlerocket@v1.52.0.
+	Alias  string `json:"alias,omitempty"`
+	ID     string `json:"id,omitempty"`
+	Family Family `json:"family,omitempty"`
+}
+
+// Release gives the image's family, and the version that its alias names.
+func (i Image) Release() (family Family, version string) {
+	name, version, _ := strings.Cut(i.Alias, "@")
+	switch name {
+	case "al2023":
+		return AL2023, version
+	case "bottlerocket":
+		return Bottlerocket, version
+	}
+	return i.Family, ""
+}
+
+// Disk is an EBS volume, deleted with its instance.
+type Disk struct {
+	Device string            `json:"device"`
+	Size   resource.Quantity `json:"size"`
+	// Type is gp3 unless set.
+	Type string `json:"type,omitempty"`
+	IOPS *int32 `json:"iops,omitempty"`
+	// Throughput is in MiB/s.
+	Throughput *int32 `json:"throughput,omitempty"`
+	// Encrypted is true unless set.
+	Encrypted  *bool  `json:"encrypted,omitempty"`
+	KMSKeyID   string `json:"kmsKeyID,omitempty"`
+	SnapshotID string `json:"snapshotID,omitempty"`
+}
+
+// MetadataOptions guard the instance metadata service.
+type MetadataOptions struct {
+	// HTTPTokens is required (IMDSv2 only) unless set to optional.
+	HTTPTokens string `json:"httpTokens,omitempty"`
+	// HTTPPutResponseHopLimit is 1 unless set, which keeps pods from the node's role.
+	HTTPPutResponseHopLimit *int32 `json:"httpPutResponseHopLimit,omitempty"`
+}
