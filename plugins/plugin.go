@@ -1,0 +1,49 @@
+// Package plugins defines a policy as the engine sees it, whatever runs it.
+package plugins
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/tenure-project/tenure/sdk"
+)
+
+// Builtin is the name of the plugin that ships with Tenure.
+const Builtin = "builtin"
+
+// Plugin is a loaded policy. It is safe for concurrent use.
+//
+// A hook returns only verdicts that keep the contract, in an order that
+// depends on the input alone; anything else is an error that names the plugin
+// and the hook. It does not change its input, and passes on only the parts
+// that the plugin is due: usage to Candidate, pods and the time by need.
+//
+// Memoizing, retrying and enforcing [Info.AllowForceful] are left to the caller.
+type Plugin interface {
+	Info() Info
+	Repair(ctx context.Context, in *sdk.Input) ([]sdk.RepairVerdict, error)
+	Expiration(ctx context.Context, in *sdk.Input) ([]sdk.ExpirationVerdict, error)
+	Candidate(ctx context.Context, in *sdk.Input) ([]sdk.CandidateVerdict, error)
+	// Validate returns a message for each fault in the settings that a pool
+	// gives for hook. A plugin without a validate hook finds none.
+	Validate(ctx context.Context, hook sdk.Hook, settings json.RawMessage) ([]string, error)
+}
+
+// Info describes a loaded plugin.
+type Info struct {
+	// Name is the one by which pools refer to the plugin.
+	Name string
+	// Version is empty if the plugin states none.
+	Version string
+	// Digest identifies the plugin's code, as "sha256:" and 64 hex digits.
+	Digest string
+	// Hooks are those that it serves, of repair, expiration and candidate.
+	Hooks      []sdk.Hook
+	NeedsClock bool
+	NeedsPods  bool
+	// Conditions, unless empty, are the only ones that its repair verdicts name.
+	Conditions []string
+	// AllowForceful is the operator's leave to override pods: to give Forceful
+	// verdicts, and grace periods shorter than the pool's.
+	AllowForceful bool
+}

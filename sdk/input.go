@@ -1,0 +1,99 @@
+package sdk
+
+import "encoding/json"
+
+// Input is all that a hook knows. In its JSON form maps and lists are never
+// null or missing, except for the parts that the hook is not given.
+type Input struct {
+	Node Node `json:"node"`
+	Pool Pool `json:"pool"`
+	// Settings is the JSON object that the pool gives this plugin on this hook.
+	Settings json.RawMessage `json:"settings"`
+	// Usage is given to the candidate hook only.
+	Usage *Usage `json:"usage,omitempty"`
+	// Pods is given only with [NeedPods].
+	Pods []Pod `json:"pods,omitzero"`
+	// Now is given only with [NeedClock], rounded down to the minute.
+	Now int64 `json:"now,omitempty"`
+}
+
+// Node is a Kubernetes node, less its heartbeats and Tenure's own marks.
+type Node struct {
+	Name        string            `json:"name"`
+	Labels      map[string]string `json:"labels"`
+	Annotations map[string]string `json:"annotations"`
+	Taints      []Taint           `json:"taints"`
+	// CreatedAt is the instance's launch, where that is known and earlier
+	// than the Node's creation.
+	CreatedAt      int64       `json:"createdAt"`
+	InstanceType   string      `json:"instanceType"`
+	Zone           string      `json:"zone"`
+	CapacityType   string      `json:"capacityType"`
+	KubeletVersion string      `json:"kubeletVersion"`
+	OSImage        string      `json:"osImage"`
+	KernelVersion  string      `json:"kernelVersion"`
+	Conditions     []Condition `json:"conditions"`
+	// Reboots are the times at which Tenure recently rebooted the node.
+	Reboots []int64 `json:"reboots"`
+}
+
+// Condition is one of a node's conditions.
+type Condition struct {
+	Type string `json:"type"`
+	// Status is "True", "False" or "Unknown".
+	Status  string `json:"status"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+	// Since is when the present episode began.
+	Since int64 `json:"since"`
+}
+
+// Taint is one of a node's taints.
+type Taint struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+	// Effect is "NoSchedule", "PreferNoSchedule" or "NoExecute".
+	Effect string `json:"effect"`
+}
+
+// Pool is the TenurePool that holds the node.
+type Pool struct {
+	Name     string `json:"name"`
+	Provider string `json:"provider"`
+	// Labels and Annotations are those of the pool's metadata.
+	Labels      map[string]string `json:"labels"`
+	Annotations map[string]string `json:"annotations"`
+	// GracePeriodSeconds is nil unless the pool states a grace period.
+	GracePeriodSeconds *int64 `json:"gracePeriodSeconds,omitempty"`
+}
+
+// Usage sums up a node's pods. Resources are in their base units: cores for
+// "cpu", bytes for "memory".
+type Usage struct {
+	Requested   map[string]float64 `json:"requested"`
+	Allocatable map[string]float64 `json:"allocatable"`
+	Pods        int                `json:"pods"`
+	// LastPodChangeAt is when a pod last came or went.
+	LastPodChangeAt int64 `json:"lastPodChangeAt"`
+}
+
+// Pod is a pod on the node.
+type Pod struct {
+	Namespace   string            `json:"namespace"`
+	Name        string            `json:"name"`
+	Labels      map[string]string `json:"labels"`
+	Annotations map[string]string `json:"annotations"`
+	// OwnerKind is the kind of the pod's controller, or empty if it has none.
+	OwnerKind string `json:"ownerKind"`
+	Phase     string `json:"phase"`
+	Priority  int32  `json:"priority"`
+	// StartedAt is left out until the pod has started.
+	StartedAt int64 `json:"startedAt,omitempty"`
+}
+
+// ValidateInput is all that the validate hook knows.
+type ValidateInput struct {
+	// Hook is the one for which a pool gives these settings.
+	Hook     Hook            `json:"hook"`
+	Settings json.RawMessage `json:"settings"`
+}
