@@ -1,0 +1,10 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+// commands lists every command of tenure.
+func commands() []func(*globals) *cobra.Command {
+	return []func(*globals) *cobra.Command{
+		newVersionCommand,
+	}
+}

@@ -1,0 +1,102 @@
+// Package cli is the tenure command: flags, printing, and the wiring that
+// builds plugins and providers for core. Each command has a file of its own.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/internal/textfile"
+)
+
+// The exit statuses, besides 0.
+const (
+	exitFailure  = 1
+	exitBadInput = 2
+)
+
+// Main runs the command that the process was started with, and returns its exit status.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	return execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+}
+
+func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRoot()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	started := false
+	noteStart(root, &started)
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(stderr, "error:", textfile.SafeLines(strings.TrimSpace(err.Error())))
+	if !started {
+		fmt.Fprintf(stderr, "See '%s --help'.\n", cmd.CommandPath())
+	}
+	if !started || badinput.Is(err) {
+		return exitBadInput
+	}
+	return exitFailure
+}
+
+// noteStart tells a command's own errors from cobra's, which are all about
+// flags and arguments and have no type to know them by.
+func noteStart(cmd *cobra.Command, started *bool) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			*started = true
+			return run(cmd, args)
+		}
+	} else if cmd.HasParent() && cmd.HasSubCommands() {
+		// Left alone, cobra answers a misspelt subcommand with help and success.
+		cmd.Args = cobra.NoArgs
+		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	}
+	for _, sub := range cmd.Commands() {
+		noteStart(sub, started)
+	}
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tenure",
+		Short: "Decide when a Kubernetes node's time is up, and retire it safely",
+		Long: `Tenure decides when a Kubernetes node's time is up, and retires it safely:
+repair, expiry, drift and consolidation.
+
+Results go to standard output, and all else to standard error. The exit status
+is 0 for success, 1 for a failure and 2 for bad input.`,
+		Example: `  # What would Tenure do to this cluster, with this pool?
+  kubectl get nodes,pods,pdb,ds,pvc,pv -A -o json | tenure plan -f - -f pool.yaml
+
+  # Why has this node not been replaced?
+  tenure explain ip-10-0-1-7`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl tenure"}
+	}
+	g := &globals{}
+	g.addFlags(root.PersistentFlags())
+	for _, build := range commands() {
+		root.AddCommand(build(g))
+	}
+	return root
+}
