@@ -8,6 +8,8 @@ import (
 	"io"
 	"regexp"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/tenure-project/tenure/internal/badinput"
 )
 
@@ -59,8 +61,8 @@ func Unmarshal(text []byte, into any) error {
 
 func jsonDocuments(text []byte) ([]Document, error) {
 	var documents []Document
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	line, counted := 1, int64(0)
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text))
+	line, counted, start := 1, int64(0), int64(0)
 	lineAt := func(offset int64) int {
 		offset = min(max(offset, counted), int64(len(text)))
 		line += bytes.Count(text[counted:offset], []byte{'\n'})
@@ -68,60 +70,42 @@ func jsonDocuments(text []byte) ([]Document, error) {
 		return line
 	}
 	for {
-		var raw json.RawMessage
-		err := decoder.Decode(&raw)
-		if errors.Is(err, io.EOF) {
+		outside := decoder.StackDepth() == 0
+		token, err := decoder.ReadToken()
+		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+			return nil, fmt.Errorf("line %d: %w", lineAt(syntax.ByteOffset), JSONError(err))
+		}
+		end := decoder.InputOffset()
+		switch {
+		case errors.Is(err, io.EOF):
 			return documents, nil
+		case err != nil:
+			return nil, JSONError(err)
+		case decoder.StackDepth() > MaxDepth:
+			return nil, fmt.Errorf("line %d: %w", lineAt(end), errTooDeep)
+		case outside && decoder.StackDepth() == 0:
+			return nil, fmt.Errorf("line %d: not valid JSON: %.40q stands outside any object", lineAt(end), token)
+		case outside:
+			start = end - 1
+		case decoder.StackDepth() == 0:
+			documents = append(documents, Document{Line: lineAt(start), JSON: text[start:end:end]})
 		}
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return nil, fmt.Errorf("line %d: not valid JSON: %w", lineAt(syntax.Offset-1), err)
-		}
-		if err != nil {
-			return nil, errors.New("the JSON ends too early: the file may have been cut short")
-		}
-		start := decoder.InputOffset() - int64(len(raw))
-		if offset, err := checkJSON(raw); err != nil {
-			return nil, fmt.Errorf("line %d: %w", lineAt(start+offset), err)
-		}
-		documents = append(documents, Document{Line: lineAt(start), JSON: raw})
 	}
 }
 
-// checkJSON finds too much nesting, or a key given twice, in valid JSON.
-func checkJSON(data []byte) (offset int64, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	err = checkJSONValue(decoder, 0)
-	return decoder.InputOffset(), err
-}
-
-func checkJSONValue(decoder *json.Decoder, depth int) error {
-	token, err := decoder.Token()
-	opening, nests := token.(json.Delim)
-	if err != nil || !nests {
+// JSONError puts an error of a jsontext.Decoder in the user's terms.
+func JSONError(err error) error {
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return badinput.Errorf("the JSON ends too early: the file may have been cut short")
+	case !ok:
 		return err
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return badinput.Mark(duplicateKey(syntax.JSONPointer.LastToken()))
+	default:
+		return badinput.Errorf("not valid JSON: %w", syntax.Err)
 	}
-	if depth >= MaxDepth {
-		return errTooDeep
-	}
-	seen := map[json.Token]bool{}
-	for decoder.More() {
-		if opening == '{' {
-			key, err := decoder.Token()
-			if err != nil {
-				return err
-			}
-			if seen[key] {
-				return duplicateKey(fmt.Sprint(key))
-			}
-			seen[key] = true
-		}
-		if err := checkJSONValue(decoder, depth+1); err != nil {
-			return err
-		}
-	}
-	_, err = decoder.Token()
-	return err
 }
 
 func duplicateKey(key string) error {

@@ -133,7 +133,10 @@ func fieldsOf(t reflect.Type) map[string]reflect.Type {
 	return embedded
 }
 
-func mismatch(data json.RawMessage, t reflect.Type) error {
+func mismatch(data json.RawMessage, t reflect.Type) error { return WrongType(excerpt(data), t) }
+
+// WrongType says that a field of type t cannot hold what was found.
+func WrongType(found string, t reflect.Type) error {
 	want, zero := "text", reflect.Zero(t)
 	switch kind := t.Kind(); {
 	case kind == reflect.Bool:
@@ -148,10 +151,10 @@ func mismatch(data json.RawMessage, t reflect.Type) error {
 		want = "a list"
 	case kind == reflect.Struct || kind == reflect.Map:
 		want = "a map of names to values"
-	case data[0] != '{' && data[0] != '[':
+	case !strings.ContainsAny(found, "{["):
 		want = "text: put it in quotes"
 	}
-	return fmt.Errorf("got %s, but it must be %s", excerpt(data), want)
+	return fmt.Errorf("got %s, but it must be %s", found, want)
 }
 
 func excerpt(data json.RawMessage) string {

@@ -1,0 +1,191 @@
+// Package manifest reads Kubernetes objects from the files that -f names. It
+// holds one object at a time, because a dump may be larger than memory.
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/internal/textfile"
+)
+
+const (
+	// MaxFileSize is several times a dump of 5,000 nodes and 150,000 pods.
+	MaxFileSize = 8 << 30
+	// batchSize is how much text is parsed at once.
+	batchSize    = 256 << 10
+	maxListDepth = 3
+)
+
+// Object is one object of a file, of any kind.
+type Object struct {
+	APIVersion string
+	Kind       string
+	Namespace  string
+	Name       string
+	// Source names the file.
+	Source string
+	// JSON lacks apiVersion and kind where a typed list gave them. It is the caller's to keep.
+	JSON json.RawMessage
+}
+
+// Group is the API group: empty for Kubernetes' core kinds.
+func (o Object) Group() string {
+	group, _, found := strings.Cut(o.APIVersion, "/")
+	if !found {
+		return ""
+	}
+	return group
+}
+
+// String names the object and its file, for a message.
+func (o Object) String() string {
+	name := strings.TrimPrefix(o.Namespace+"/"+o.Name, "/")
+	return textfile.Safe(fmt.Sprintf("%s: %.80s %.320q", o.Source, o.Kind, name))
+}
+
+// Walk visits each object in paths, in order, with lists opened. A path is a
+// file, a folder of .yaml, .yml and .json files, or "-" for stdin. An error
+// from visit ends the walk and is returned as it is; all others are bad input.
+func Walk(paths []string, stdin io.Reader, visit func(Object) error) error {
+	var seen []string
+	for _, path := range paths {
+		files, err := filesOf(path)
+		if err != nil {
+			return err
+		}
+		for _, file := range files {
+			if slices.Contains(seen, filepath.Clean(file)) {
+				continue
+			}
+			seen = append(seen, filepath.Clean(file))
+			// A folder also holds files that are no manifests, such as tenure.yaml.
+			w := walker{source: file, visit: visit, batchSize: batchSize, lenient: file != path}
+			if err := w.file(stdin); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func filesOf(path string) ([]string, error) {
+	if path == "" {
+		return nil, badinput.Errorf("-f is empty: give a file, a folder, or - for standard input")
+	}
+	if info, err := os.Stat(path); path == "-" || err != nil || !info.IsDir() {
+		return []string{path}, nil
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, textfile.FileError(path, err)
+	}
+	var files []string
+	for _, entry := range entries {
+		name := entry.Name()
+		known := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
+		if known && !entry.IsDir() && !strings.HasPrefix(name, ".") {
+			files = append(files, filepath.Join(path, name))
+		}
+	}
+	if len(files) == 0 {
+		return nil, badinput.Errorf("%s: the folder has no .yaml, .yml or .json file", path)
+	}
+	return files, nil
+}
+
+// walker reads one file.
+type walker struct {
+	source    string
+	visit     func(Object) error
+	batchSize int
+	// lenient passes over documents that are no Kubernetes object at all.
+	lenient bool
+	depth   int
+	// stopped is visit's error, which must not be taken for the file's.
+	stopped error
+}
+
+func (w *walker) file(stdin io.Reader) error {
+	if w.source == "-" {
+		w.source = "standard input"
+		return w.read(stdin)
+	}
+	file, err := os.Open(w.source)
+	if err != nil {
+		return textfile.FileError(w.source, err)
+	}
+	defer file.Close()
+	return w.read(file)
+}
+
+func (w *walker) read(r io.Reader) error {
+	err := w.text(textfile.NewReader(r, MaxFileSize))
+	if w.stopped != nil {
+		return w.stopped
+	}
+	return textfile.FileError(w.source, err)
+}
+
+func (w *walker) text(r io.Reader) error {
+	head, err := io.ReadAll(io.LimitReader(r, int64(w.batchSize)))
+	if err != nil {
+		return err
+	}
+	whole := io.MultiReader(bytes.NewReader(head), r)
+	switch {
+	case len(head) < w.batchSize:
+		return w.documents(head, 0, nil)
+	case textfile.LooksLikeJSON(head):
+		return w.streamJSON(whole)
+	default:
+		return w.streamYAML(whole)
+	}
+}
+
+// documents visits the objects in text, which has skipped lines of the file
+// before it. Its first document ends the list open, if there is one.
+func (w *walker) documents(text []byte, skipped int, open *list) error {
+	documents, err := parse(text, skipped)
+	if err != nil {
+		return err
+	}
+	for _, document := range documents {
+		if open == nil {
+			open = &list{}
+		}
+		if err := w.document(document.JSON, open); err != nil {
+			return badinput.In(fmt.Sprint("line ", skipped+document.Line), err)
+		}
+		open = nil
+	}
+	return nil
+}
+
+// parse is textfile.Documents with errors that give the line in the whole file.
+func parse(text []byte, skipped int) ([]textfile.Document, error) {
+	documents, err := textfile.Documents(text)
+	if err != nil && skipped > 0 {
+		_, placed := textfile.Documents(append(bytes.Repeat([]byte{'\n'}, skipped), text...))
+		if placed != nil {
+			err = placed
+		}
+	}
+	return documents, err
+}
+
+func (w *walker) emit(object Object) error {
+	object.Source = w.source
+	w.stopped = w.visit(object)
+	return w.stopped
+}
+
+var errTooLarge = errors.New("one object is larger than the limit of " + textfile.Size(textfile.MaxSize))

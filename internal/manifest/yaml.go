@@ -1,0 +1,170 @@
+package manifest
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tenure-project/tenure/internal/textfile"
+)
+
+var (
+	documentStart = regexp.MustCompile(`^---(\s|$)`)
+	itemsKey      = regexp.MustCompile(`^items:\s*(#.*)?$`)
+	anchor        = regexp.MustCompile(`(?m)[\s\[{,]&[\w-]+(\s|$)`)
+)
+
+// splitter cuts YAML into batches of documents, or of one list's items. The
+// YAML library builds a whole document in memory, at tens of times its size,
+// and kubectl prints a cluster as one. Indentation alone shows where to cut.
+type splitter struct {
+	*walker
+	// batch is the text not parsed yet, and skipped the number of lines before it.
+	batch   []byte
+	skipped int
+	// documentAt and itemsAt are where, in batch, the last document and its items start.
+	documentAt, itemsAt int
+	inItems             bool
+	// dash is how an item's first line starts.
+	dash []byte
+	// open is the list of which some items have been visited and cut from batch.
+	open *list
+	// anchored are the visited items that later ones may have aliases to.
+	anchored      []byte
+	anchoredItems int
+	// starts are where the items in batch start.
+	starts []int
+}
+
+func (w *walker) streamYAML(r io.Reader) error {
+	s := splitter{walker: w}
+	lines := bufio.NewScanner(r)
+	lines.Buffer(nil, textfile.MaxSize)
+	for lines.Scan() {
+		if err := s.add(lines.Bytes()); err != nil {
+			return err
+		}
+	}
+	err := lines.Err()
+	if errors.Is(err, bufio.ErrTooLong) {
+		return s.tooLarge()
+	}
+	if err != nil {
+		return err
+	}
+	return s.flushDocuments(len(s.batch))
+}
+
+func (s *splitter) tooLarge() error {
+	return fmt.Errorf("near line %d: %w", s.skipped+countLines(s.batch), errTooLarge)
+}
+
+func (s *splitter) add(line []byte) error {
+	var err error
+	content := bytes.TrimLeft(line, " ")
+	flush := len(content) == len(line)
+	switch {
+	case len(content) == 0 || content[0] == '#':
+	case flush && documentStart.Match(line):
+		if s.open != nil || len(s.batch) >= s.batchSize {
+			err = s.flushDocuments(len(s.batch))
+		}
+		s.documentAt, s.inItems, s.starts = len(s.batch), false, nil
+	case s.inItems && s.startsItem(line, content):
+		if len(s.starts) > 0 && len(s.batch)-s.itemsAt >= s.batchSize {
+			err = s.flushItems()
+		}
+		s.starts = append(s.starts, len(s.batch)-s.itemsAt)
+	case flush && itemsKey.Match(line):
+		s.inItems, s.dash, s.starts, s.itemsAt = true, nil, nil, len(s.batch)+len(line)+1
+	case flush || s.dash == nil:
+		s.inItems = false
+	}
+	s.batch = append(append(s.batch, line...), '\n')
+	if err == nil && len(s.batch)+len(s.anchored) > 2*s.batchSize+textfile.MaxSize {
+		return s.tooLarge()
+	}
+	return err
+}
+
+func (s *splitter) startsItem(line, content []byte) bool {
+	if content[0] != '-' || len(content) > 1 && content[1] != ' ' {
+		return false
+	}
+	if s.dash == nil {
+		s.dash = bytes.Clone(line[:len(line)-len(content)+1])
+	}
+	return bytes.HasPrefix(line, s.dash)
+}
+
+// flushDocuments visits the whole documents in batch[:end].
+func (s *splitter) flushDocuments(end int) error {
+	text, skipped := s.batch[:end], s.skipped
+	if s.open != nil {
+		text, skipped = s.withAnchored()
+		s.open.repeated = s.anchoredItems
+	}
+	err := s.documents(text, skipped, s.open)
+	s.skipped += countLines(s.batch[:end])
+	s.batch = s.batch[:copy(s.batch, s.batch[end:])]
+	s.documentAt, s.itemsAt = 0, s.itemsAt-end
+	s.open, s.anchored, s.anchoredItems = nil, nil, 0
+	return err
+}
+
+// flushItems visits the items in batch, and keeps the head of their list.
+func (s *splitter) flushItems() error {
+	if s.open == nil {
+		if err := s.flushDocuments(s.documentAt); err != nil {
+			return err
+		}
+		s.open = &list{}
+	}
+	documents, err := parse(s.withAnchored())
+	if err != nil {
+		return err
+	}
+	var part struct {
+		header
+		Items []jsontext.Value `json:"items"`
+	}
+	if len(documents) != 1 || json.Unmarshal(documents[0].JSON, &part) != nil || len(part.Items) != s.anchoredItems+len(s.starts) {
+		return fmt.Errorf("near line %d: the list's items cannot be told apart: indent them as kubectl does", s.skipped)
+	}
+	s.open.header = part.header
+	for _, item := range part.Items[s.anchoredItems:] {
+		if err := s.item(item, s.open); err != nil {
+			return err
+		}
+	}
+	items := s.batch[s.itemsAt:]
+	s.keepAnchored(items)
+	s.skipped += countLines(items)
+	s.batch, s.starts = s.batch[:s.itemsAt], nil
+	return nil
+}
+
+func (s *splitter) keepAnchored(items []byte) {
+	ends := append(s.starts[1:], len(items))
+	for i, start := range s.starts {
+		if item := items[start:ends[i]]; bytes.IndexByte(item, '&') >= 0 && anchor.Match(item) {
+			s.anchored = append(s.anchored, item...)
+			s.anchoredItems++
+		}
+	}
+}
+
+// withAnchored returns batch with the anchored items put back, and the number
+// of lines to add to get the file's own numbers for the other items.
+func (s *splitter) withAnchored() ([]byte, int) {
+	return slices.Concat(s.batch[:s.itemsAt], s.anchored, s.batch[s.itemsAt:]), s.skipped - countLines(s.anchored)
+}
+
+func countLines(text []byte) int { return bytes.Count(text, []byte{'\n'}) }
