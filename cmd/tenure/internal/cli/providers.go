@@ -19,7 +19,7 @@ import (
 // command, and returns what builds its providers once they are parsed.
 func providerSetups() []func(*pflag.FlagSet) providerBuilder {
 	return []func(*pflag.FlagSet) providerBuilder{
-		// One line for each.
+		setUpSim,
 	}
 }
 

@@ -1,0 +1,134 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/providers"
+)
+
+// Machine is the whole truth about an instance at one moment.
+type Machine struct {
+	providers.Instance
+
+	// Node is what its kubelet registers: name, labels, annotations, taints,
+	// providerID and resources. It is shared and never changes: copy it to edit it.
+	Node *corev1.Node
+	// Pool is the pool that launched it. It is empty for one that was added.
+	Pool string
+	// Like is the providerID of the node that it was launched like, if any.
+	Like string
+	// Up says that its kubelet runs: it has booted, and is not rebooting, stopped
+	// or terminating. One launched under the NeverJoins fault is never up.
+	Up bool
+	// BootID is empty until it has booted, and changes when a reboot is over.
+	BootID string
+	// TerminatedAt is when it began to terminate, and GoneAt when that was over.
+	TerminatedAt, GoneAt time.Time
+	// Launches, Reboots and Terminations count the calls that reached it, so
+	// that a checker can see one that was made twice.
+	Launches, Reboots, Terminations int
+}
+
+type machine struct {
+	Machine
+
+	image      string
+	neverJoins bool
+	boots      int
+	// settlesAt is when the boot, reboot or termination under way will be over.
+	settlesAt time.Time
+
+	order   int
+	timer   int // its place in Cloud.timers
+	changed bool
+}
+
+const noTimer = -1
+
+// newMachine takes node over.
+func newMachine(node *corev1.Node, now time.Time) *machine {
+	choice := choiceOf(node.Labels)
+	if node.Spec.ProviderID == "" {
+		node.Spec.ProviderID = "sim:///" + choice.Zone + "/" + node.Name
+	}
+	instance := providers.Instance{ID: node.Spec.ProviderID, State: providers.Pending, Choice: choice, LaunchedAt: now}
+	return &machine{Machine: Machine{Instance: instance, Node: node}, timer: noTimer}
+}
+
+func choiceOf(labels map[string]string) providers.Choice {
+	return providers.Choice{
+		InstanceType: labels[corev1.LabelInstanceTypeStable],
+		Zone:         labels[corev1.LabelTopologyZone],
+		CapacityType: cmp.Or(labels[providers.LabelCapacityType], providers.OnDemand),
+	}
+}
+
+func (m *machine) ending() bool {
+	return m.State == providers.Terminating || m.State == providers.Gone
+}
+
+// due is when the machine next changes by itself, or zero.
+func (m *machine) due() time.Time {
+	if m.noticeComesFirst() {
+		return m.Notice.At
+	}
+	return m.settlesAt
+}
+
+func (m *machine) noticeComesFirst() bool {
+	return m.Notice != nil && !m.ending() && (m.settlesAt.IsZero() || m.Notice.At.Before(m.settlesAt))
+}
+
+// advance makes the change that is due.
+func (m *machine) advance(terminationDelay time.Duration) {
+	switch {
+	case m.noticeComesFirst():
+		m.terminate(m.Notice.At, terminationDelay)
+	case m.State == providers.Terminating:
+		m.State, m.GoneAt, m.settlesAt = providers.Gone, m.settlesAt, time.Time{}
+	default:
+		m.boot()
+	}
+}
+
+func (m *machine) boot() {
+	m.boots++
+	m.State, m.Up, m.settlesAt = providers.Running, !m.neverJoins, time.Time{}
+	m.BootID = fmt.Sprintf("%s/%d", cmp.Or(m.Node.Status.NodeInfo.BootID, m.Node.Name), m.boots)
+}
+
+func (m *machine) terminate(at time.Time, delay time.Duration) {
+	m.State, m.Up, m.TerminatedAt, m.settlesAt = providers.Terminating, false, at, at.Add(delay)
+}
+
+// timers is a heap of the machines that have a change to come, soonest first.
+type timers []*machine
+
+func (t timers) Len() int { return len(t) }
+
+func (t timers) Less(i, j int) bool {
+	return cmp.Or(t[i].due().Compare(t[j].due()), cmp.Compare(t[i].order, t[j].order)) < 0
+}
+
+func (t timers) Swap(i, j int) {
+	t[i], t[j] = t[j], t[i]
+	t[i].timer, t[j].timer = i, j
+}
+
+func (t *timers) Push(x any) {
+	m := x.(*machine)
+	m.timer = len(*t)
+	*t = append(*t, m)
+}
+
+func (t *timers) Pop() any {
+	last := len(*t) - 1
+	m := (*t)[last]
+	m.timer = noTimer
+	*t = (*t)[:last]
+	return m
+}
