@@ -1,0 +1,172 @@
+// Package config holds the formats of tenure.yaml and tenure.lock.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+	"oras.land/oras-go/v2/registry"
+
+	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/internal/textfile"
+	"github.com/tenure-project/tenure/plugins"
+)
+
+// Scheme starts a source that is in a registry.
+const Scheme = "oci://"
+
+// MaxEntries bounds the plugins, and the providers, of one file.
+const MaxEntries = 100
+
+// File is tenure.yaml.
+type File struct {
+	Plugins   []Plugin   `json:"plugins"`
+	Providers []Provider `json:"providers"`
+	// Path is where it was read from.
+	Path string `json:"-"`
+}
+
+// Plugin is a policy to load.
+type Plugin struct {
+	Name string `json:"name"`
+	// Source is a path, or Scheme and a repository.
+	Source string `json:"source"`
+	// Version is a range of semantic versions; any version fits an empty one.
+	Version       string `json:"version"`
+	AllowForceful bool   `json:"allowForceful"`
+	// PlainHTTP reaches the registry without TLS.
+	PlainHTTP bool   `json:"plainHTTP"`
+	Limits    Limits `json:"limits"`
+}
+
+// Provider is an external provider's program.
+type Provider struct {
+	Name string   `json:"name"`
+	Path string   `json:"path"`
+	Args []string `json:"args"`
+}
+
+// Read reads tenure.yaml, and names every fault in it.
+func Read(path string) (*File, error) {
+	file := &File{Path: path}
+	if err := textfile.Load(path, file); err != nil {
+		return nil, err
+	}
+	if err := file.check(); err != nil {
+		return nil, badinput.In(path, err)
+	}
+	return file, nil
+}
+
+// Resolve makes a path in the file relative to the working directory.
+func (f *File) Resolve(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(f.Path), path)
+}
+
+func (f *File) check() error {
+	if max(len(f.Plugins), len(f.Providers)) > MaxEntries {
+		return fmt.Errorf("it lists more than the limit of %d plugins or providers", MaxEntries)
+	}
+	var faults []error
+	seen := map[string]bool{}
+	for i, plugin := range f.Plugins {
+		faults = append(faults, badinput.In(entry("plugins", i, plugin.Name), errors.Join(checkName(plugin.Name, seen), plugin.check())))
+	}
+	clear(seen)
+	for i, provider := range f.Providers {
+		err := checkName(provider.Name, seen)
+		if provider.Path == "" {
+			err = errors.Join(err, errors.New("path: missing: give the path of the provider's program"))
+		}
+		faults = append(faults, badinput.In(entry("providers", i, provider.Name), err))
+	}
+	return errors.Join(faults...)
+}
+
+func entry(list string, index int, name string) string {
+	if validName.MatchString(name) {
+		return fmt.Sprintf("%s[%d] (%s)", list, index, name)
+	}
+	return fmt.Sprintf("%s[%d]", list, index)
+}
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+
+func checkName(name string, seen map[string]bool) error {
+	switch {
+	case name == "":
+		return errors.New("name: missing: give the name by which pools refer to it")
+	case !validName.MatchString(name):
+		return fmt.Errorf("name: %.80q is not allowed: use at most 63 letters, digits, dots, dashes and underscores", name)
+	case name == plugins.Builtin:
+		return fmt.Errorf("name: %q is Tenure's own, and is always loaded: choose another", name)
+	case seen[name]:
+		return fmt.Errorf("name: %q is listed twice: give each its own name", name)
+	}
+	seen[name] = true
+	return nil
+}
+
+func (p Plugin) check() error {
+	var faults []error
+	switch {
+	case p.Source == "":
+		faults = append(faults, errors.New("source: missing: give a .rego file, a folder, a .wasm file or oci://REGISTRY/REPOSITORY"))
+	case p.InRegistry():
+		if _, tag, err := SplitSource(p.Source); err != nil {
+			faults = append(faults, fmt.Errorf("source: %w", err))
+		} else if tag != "" {
+			faults = append(faults, fmt.Errorf("source: leave out %q: the version field chooses the version, and tenure.lock pins it", tag))
+		}
+	case strings.Contains(p.Source, "://"):
+		faults = append(faults, fmt.Errorf("source: %.200q is neither a path nor oci://REGISTRY/REPOSITORY", p.Source))
+	case p.PlainHTTP:
+		faults = append(faults, errors.New("plainHTTP: only an oci:// source takes it"))
+	}
+	if _, err := p.versions(); err != nil {
+		faults = append(faults, fmt.Errorf(`version: %.80q is not a range of versions: write it like "1.4.2", "~1.4" or ">=1.2 <2"`, p.Version))
+	}
+	return errors.Join(append(faults, p.Limits.check())...)
+}
+
+// InRegistry reports whether the plugin is pulled, rather than read from a path.
+func (p Plugin) InRegistry() bool { return strings.HasPrefix(p.Source, Scheme) }
+
+func (p Plugin) versions() (*semver.Constraints, error) {
+	if p.Version == "" {
+		return semver.NewConstraint("*")
+	}
+	return semver.NewConstraint(p.Version)
+}
+
+// Accepts reports whether version is a whole semantic version within the range.
+// Floating tags such as "1.4" and "latest" never are.
+func (p Plugin) Accepts(version string) bool {
+	versions, err := p.versions()
+	parsed := ParseVersion(version)
+	return err == nil && parsed != nil && versions.Check(parsed)
+}
+
+// ParseVersion reads a whole semantic version, or returns nil. A tag cannot
+// hold a plus sign, and has an underscore in its place.
+func ParseVersion(version string) *semver.Version {
+	parsed, _ := semver.StrictNewVersion(strings.Replace(strings.TrimPrefix(version, "v"), "_", "+", 1))
+	return parsed
+}
+
+// SplitSource splits oci://REGISTRY/REPOSITORY[:TAG].
+func SplitSource(source string) (repository, tag string, err error) {
+	rest, hasScheme := strings.CutPrefix(source, Scheme)
+	reference, err := registry.ParseReference(strings.Replace(rest, "+", "_", 1))
+	if err != nil || !hasScheme {
+		return "", "", badinput.Errorf("%.200q is not of the form oci://REGISTRY/REPOSITORY, with the repository in lower case", source)
+	}
+	return reference.Registry + "/" + reference.Repository, reference.Reference, nil
+}

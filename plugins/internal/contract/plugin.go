@@ -1,0 +1,97 @@
+// Package contract turns a runtime into a plugins.Plugin. It is the one place
+// that decides what a plugin is given, and what it may answer.
+package contract
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/tenure-project/tenure/plugins"
+	"github.com/tenure-project/tenure/sdk"
+)
+
+// NodeHooks are the hooks that are asked about a node.
+var NodeHooks = []sdk.Hook{sdk.HookRepair, sdk.HookExpiration, sdk.HookCandidate}
+
+// Runtime runs one plugin's code within its Limits. It is safe for concurrent
+// use. Its answers are JSON lists, and are not trusted.
+type Runtime interface {
+	Manifest() sdk.Manifest
+	Call(ctx context.Context, hook sdk.Hook, in *sdk.Input) (json.RawMessage, error)
+	Validate(ctx context.Context, in *sdk.ValidateInput) (json.RawMessage, error)
+	Close() error
+}
+
+type plugin struct {
+	runtime   Runtime
+	info      plugins.Info
+	validates bool
+}
+
+// New holds runtime to the contract. It completes info from the manifest.
+func New(runtime Runtime, info plugins.Info) plugins.Plugin {
+	manifest := runtime.Manifest()
+	if info.Version == "" {
+		info.Version = manifest.Version
+	}
+	for _, hook := range NodeHooks {
+		if slices.Contains(manifest.Hooks, hook) {
+			info.Hooks = append(info.Hooks, hook)
+		}
+	}
+	info.NeedsClock = slices.Contains(manifest.Needs, sdk.NeedClock)
+	info.NeedsPods = slices.Contains(manifest.Needs, sdk.NeedPods)
+	info.Conditions = manifest.Conditions
+	return &plugin{runtime: runtime, info: info, validates: slices.Contains(manifest.Hooks, sdk.HookValidate)}
+}
+
+func (p *plugin) Info() plugins.Info { return p.info }
+
+func (p *plugin) Repair(ctx context.Context, in *sdk.Input) ([]sdk.RepairVerdict, error) {
+	return call(ctx, p, sdk.HookRepair, in, func(f *fields) sdk.RepairVerdict { return readRepair(f, p.info.Conditions) })
+}
+
+func (p *plugin) Expiration(ctx context.Context, in *sdk.Input) ([]sdk.ExpirationVerdict, error) {
+	return call(ctx, p, sdk.HookExpiration, in, readExpiration)
+}
+
+func (p *plugin) Candidate(ctx context.Context, in *sdk.Input) ([]sdk.CandidateVerdict, error) {
+	return call(ctx, p, sdk.HookCandidate, in, readCandidate)
+}
+
+func (p *plugin) Validate(ctx context.Context, hook sdk.Hook, settings json.RawMessage) ([]string, error) {
+	settings = orEmptyObject(settings)
+	if settings[0] != '{' {
+		return []string{fmt.Sprintf("%s is not a map of names to values", Excerpt(settings))}, nil
+	}
+	if !p.validates {
+		return nil, nil
+	}
+	answer, err := p.runtime.Validate(ctx, &sdk.ValidateInput{Hook: hook, Settings: settings})
+	if err != nil {
+		return nil, p.failure(sdk.HookValidate, err)
+	}
+	faults, err := readFaults(answer)
+	return faults, p.failure(sdk.HookValidate, err)
+}
+
+func call[V any](ctx context.Context, p *plugin, hook sdk.Hook, in *sdk.Input, read func(*fields) V) ([]V, error) {
+	if !slices.Contains(p.info.Hooks, hook) {
+		return nil, fmt.Errorf("plugin %q has no %s hook: it serves %s", p.info.Name, hook, join(p.info.Hooks))
+	}
+	answer, err := p.runtime.Call(ctx, hook, shape(in, hook, p.info))
+	if err != nil {
+		return nil, p.failure(hook, err)
+	}
+	verdicts, err := readVerdicts(answer, read)
+	return verdicts, p.failure(hook, err)
+}
+
+func (p *plugin) failure(hook sdk.Hook, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("plugin %q failed on %s: %w", p.info.Name, hook, err)
+}

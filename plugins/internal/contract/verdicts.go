@@ -1,0 +1,102 @@
+package contract
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/tenure-project/tenure/internal/textfile"
+	"github.com/tenure-project/tenure/sdk"
+)
+
+// mostCost keeps a sum of costs finite.
+const mostCost = 1e15
+
+// readVerdicts returns all of a hook's verdicts or none. They are a set, as in
+// Rego, so they come sorted and without repeats from every runtime.
+func readVerdicts[V any](answer json.RawMessage, read func(*fields) V) ([]V, error) {
+	var objects []map[string]any
+	if json.Unmarshal(answer, &objects) != nil || objects == nil {
+		return nil, fmt.Errorf("its answer is not a list of verdicts: %s", Excerpt(answer))
+	}
+	byText := make(map[string]V, len(objects))
+	for _, members := range objects {
+		if members == nil {
+			return nil, fmt.Errorf("its answer has null for a verdict: %s", Excerpt(answer))
+		}
+		f := &fields{members: members, known: make([]string, 0, 8)}
+		verdict := read(f)
+		if err := f.finish(); err != nil {
+			return nil, fmt.Errorf("%w (in the verdict %s)", err, show(members))
+		}
+		text, _ := json.Marshal(verdict) // Its numbers are finite.
+		byText[string(text)] = verdict
+	}
+	var verdicts []V
+	for _, text := range slices.Sorted(maps.Keys(byText)) {
+		verdicts = append(verdicts, byText[text])
+	}
+	return verdicts, nil
+}
+
+func readRepair(f *fields, conditions []string) sdk.RepairVerdict {
+	f.require("action", "condition")
+	verdict := sdk.RepairVerdict{
+		Action:             choice(f, "action", sdk.Reboot, sdk.Replace, sdk.Ignore),
+		Condition:          choice[string](f, "condition"),
+		At:                 f.time("at"),
+		GracePeriodSeconds: f.duration("gracePeriodSeconds"),
+		Fallback:           f.flag("fallback"),
+		Why:                f.text("why"),
+	}
+	if verdict.Action != sdk.Ignore {
+		f.require("at")
+	}
+	if len(conditions) > 0 && !slices.Contains(conditions, verdict.Condition) {
+		f.fail("condition", show(verdict.Condition)+" is not among its manifest's conditions, "+join(conditions))
+	}
+	const aPriority = "a whole number from 0 to 100"
+	priority, _ := f.number("priority", 0, 100, aPriority)
+	if priority != math.Trunc(priority) {
+		f.fail("priority", show(priority)+" is not "+aPriority)
+	}
+	verdict.Priority = int(priority)
+	return verdict
+}
+
+func readExpiration(f *fields) sdk.ExpirationVerdict {
+	f.require("mode", "at")
+	return sdk.ExpirationVerdict{
+		Mode:               choice(f, "mode", sdk.Graceful, sdk.Eventual, sdk.Forceful),
+		At:                 f.time("at"),
+		GracePeriodSeconds: f.duration("gracePeriodSeconds"),
+		Why:                f.text("why"),
+	}
+}
+
+func readCandidate(f *fields) sdk.CandidateVerdict {
+	cost, _ := f.number("cost", -mostCost, mostCost, "a number from -1e15 to 1e15")
+	return sdk.CandidateVerdict{
+		Reasons:   choices(f, "reasons", sdk.Expired, sdk.Drifted, sdk.Empty, sdk.Underutilized),
+		Hold:      f.flag("hold"),
+		NotBefore: f.time("notBefore"),
+		Taint:     choice(f, "taint", sdk.TaintNone, sdk.TaintPreferNoSchedule, sdk.TaintNoSchedule),
+		Cost:      cost,
+		Why:       f.text("why"),
+	}
+}
+
+func readFaults(answer json.RawMessage) ([]string, error) {
+	var messages []string
+	if json.Unmarshal(answer, &messages) != nil || messages == nil || slices.Contains(messages, "") {
+		return nil, fmt.Errorf("its answer is not a list of messages: %s", Excerpt(answer))
+	}
+	var faults []string
+	for _, message := range messages {
+		faults = append(faults, textfile.Safe(message))
+	}
+	slices.Sort(faults)
+	return slices.Compact(faults), nil
+}

@@ -1,0 +1,176 @@
+package oci
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"oras.land/oras-go/v2/content"
+	"oras.land/oras-go/v2/errdef"
+	"oras.land/oras-go/v2/registry/remote"
+	"oras.land/oras-go/v2/registry/remote/auth"
+	"oras.land/oras-go/v2/registry/remote/credentials"
+	"oras.land/oras-go/v2/registry/remote/errcode"
+	"oras.land/oras-go/v2/registry/remote/retry"
+
+	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/internal/textfile"
+	"github.com/tenure-project/tenure/plugins/internal/source"
+)
+
+const (
+	requestTimeout = 5 * time.Minute
+	maxTags        = 100_000
+)
+
+// ErrNotFound is for a repository, a tag or a digest that the registry lacks.
+var ErrNotFound = errors.New("not found")
+
+// Repository holds the versions of one plugin.
+type Repository struct{ remote *remote.Repository }
+
+// NewRepository takes REGISTRY/REPOSITORY, and makes no request yet. It signs in
+// with Docker's credentials. As with Docker, a registry on loopback needs no TLS.
+func NewRepository(name string, plainHTTP bool) (*Repository, error) {
+	repository, err := remote.NewRepository(name)
+	if err != nil {
+		return nil, badinput.Mark(err)
+	}
+	repository.PlainHTTP = plainHTTP
+	repository.Client = &auth.Client{
+		Client:     &http.Client{Transport: retry.NewTransport(loopbackFallback{http.DefaultTransport}), Timeout: requestTimeout},
+		Header:     http.Header{"User-Agent": {"tenure"}},
+		Cache:      auth.NewCache(),
+		Credential: dockerCredential,
+	}
+	return &Repository{repository}, nil
+}
+
+func dockerCredential(ctx context.Context, host string) (auth.Credential, error) {
+	store, err := credentials.NewStoreFromDocker(credentials.StoreOptions{})
+	if err != nil {
+		return auth.EmptyCredential, fmt.Errorf("reading Docker's credentials: %w", err)
+	}
+	return credentials.Credential(store)(ctx, host)
+}
+
+// Tags lists the repository's tags.
+func (r *Repository) Tags(ctx context.Context) ([]string, error) {
+	var tags []string
+	err := r.remote.Tags(ctx, "", func(page []string) error {
+		if tags = append(tags, page...); len(tags) > maxTags {
+			return fmt.Errorf("it has more than the limit of %d tags", maxTags)
+		}
+		return nil
+	})
+	return tags, r.explain(err, "")
+}
+
+// Resolve returns the digest of the manifest that a tag stands for now.
+func (r *Repository) Resolve(ctx context.Context, tag string) (digest.Digest, error) {
+	descriptor, err := r.remote.Resolve(ctx, tag)
+	if err == nil && descriptor.Digest.Algorithm() != digest.SHA256 {
+		err = errors.New("its digest is not SHA-256")
+	}
+	return descriptor.Digest, r.explain(err, ":"+tag)
+}
+
+// Push publishes code under a tag, and returns the digest of its manifest. It
+// moves a tag that stands for other code only if overwrite is set.
+func (r *Repository) Push(ctx context.Context, code *source.Code, tag string, overwrite bool) (digest.Digest, error) {
+	packed, err := pack(code)
+	if err != nil {
+		return "", err
+	}
+	manifest := packed.manifest.descriptor
+	switch existing, err := r.Resolve(ctx, tag); {
+	case errors.Is(err, ErrNotFound):
+	case err != nil:
+		return "", err
+	case existing == manifest.Digest:
+		return existing, nil
+	case !overwrite:
+		return "", badinput.Errorf("%s:%s is published already, with other code: push a new version; --force moves the tag, "+
+			"which `tenure plugin verify` then refuses wherever it is pinned", r.remote.Reference, tag)
+	}
+	for _, b := range []blob{packed.config, packed.layer} {
+		if err := r.remote.Push(ctx, b.descriptor, bytes.NewReader(b.data)); err != nil {
+			return "", r.explain(err, "")
+		}
+	}
+	return manifest.Digest, r.explain(r.remote.PushReference(ctx, manifest, bytes.NewReader(packed.manifest.data), tag), ":"+tag)
+}
+
+func (r *Repository) fetchManifest(ctx context.Context, want digest.Digest) ([]byte, error) {
+	descriptor, body, err := r.remote.FetchReference(ctx, want.String())
+	if err != nil {
+		return nil, r.explain(err, "@"+want.String())
+	}
+	defer body.Close()
+	if descriptor.Size > maxManifestSize {
+		return nil, badinput.Errorf("its manifest is past the limit of %s", textfile.Size(maxManifestSize))
+	}
+	descriptor.Digest = want
+	data, err := content.ReadAll(body, descriptor)
+	return data, r.explain(err, "@"+want.String())
+}
+
+func (r *Repository) fetchBlob(ctx context.Context, descriptor ocispec.Descriptor) ([]byte, error) {
+	data, err := content.FetchAll(ctx, r.remote.Blobs(), descriptor)
+	return data, r.explain(err, "@"+descriptor.Digest.String())
+}
+
+func (r *Repository) explain(err error, suffix string) error {
+	if err == nil {
+		return nil
+	}
+	name, status := r.remote.Reference.String()+suffix, 0
+	if response, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
+		status = response.StatusCode
+	}
+	switch {
+	case errors.Is(err, errdef.ErrNotFound) || status == http.StatusNotFound:
+		return badinput.Errorf("%s is %w in the registry", name, ErrNotFound)
+	case errors.Is(err, auth.ErrBasicCredentialNotFound) || status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return fmt.Errorf("the registry denies access to %s: run `docker login %s`, or point DOCKER_CONFIG at a folder with a config.json",
+			name, r.remote.Reference.Registry)
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return fmt.Errorf("the registry of %s has no TLS: set plainHTTP: true, or --plain-http, if that is meant", name)
+	}
+	return fmt.Errorf("the registry does not serve %s: %.500s", name, textfile.Safe(err.Error()))
+}
+
+// loopbackFallback repeats a request without TLS if a server on loopback has none.
+type loopbackFallback struct{ next http.RoundTripper }
+
+func (l loopbackFallback) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := l.next.RoundTrip(request)
+	if !speaksPlainHTTP(err) || !isLoopback(request.URL) {
+		return response, err
+	}
+	plain := request.Clone(request.Context())
+	plain.URL.Scheme = "http"
+	if request.GetBody != nil {
+		if plain.Body, err = request.GetBody(); err != nil {
+			return nil, err
+		}
+	}
+	return l.next.RoundTrip(plain)
+}
+
+func speaksPlainHTTP(err error) bool {
+	header, ok := errors.AsType[tls.RecordHeaderError](err)
+	return ok && string(header.RecordHeader[:]) == "HTTP/"
+}
+
+func isLoopback(u *url.URL) bool {
+	return u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()
+}

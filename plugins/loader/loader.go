@@ -1,0 +1,145 @@
+// Package loader loads the plugins that tenure.yaml lists, and pins them in
+// tenure.lock.
+package loader
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/plugins"
+	"github.com/tenure-project/tenure/plugins/internal/builtin"
+	"github.com/tenure-project/tenure/plugins/internal/config"
+	"github.com/tenure-project/tenure/plugins/internal/contract"
+	"github.com/tenure-project/tenure/plugins/internal/rego"
+	"github.com/tenure-project/tenure/plugins/internal/source"
+)
+
+// Options say where plugins are kept. The zero value is ready to use.
+type Options struct {
+	// CacheDir holds pulled plugins and compiled modules; [DefaultCacheDir] if
+	// empty. It may be read-only.
+	CacheDir string
+}
+
+// DefaultCacheDir is $TENURE_PLUGIN_CACHE, or else tenure/plugins in the user's
+// cache folder. For a user who has none it is a folder that cannot be written.
+func DefaultCacheDir() string {
+	if dir := os.Getenv("TENURE_PLUGIN_CACHE"); dir != "" {
+		return dir
+	}
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		// Not the temporary folder: others may write there, and compiled code is run.
+		dir = os.DevNull
+	}
+	return filepath.Join(dir, "tenure", "plugins")
+}
+
+func (o Options) cacheDir() string {
+	if o.CacheDir == "" {
+		return DefaultCacheDir()
+	}
+	return o.CacheDir
+}
+
+// Set is what one tenure.yaml lists, loaded and checked against its lock.
+type Set struct {
+	plugins   []plugins.Plugin
+	providers []Provider
+	runtimes  []contract.Runtime
+}
+
+// Provider is an external provider's program. It has not been started.
+type Provider struct {
+	Name string
+	// Path is absolute.
+	Path string
+	Args []string
+	// Digest is that of the program when it was checked: "sha256:" and 64 hex digits.
+	Digest string
+}
+
+// Plugins returns the built-in, and then the others in the order of the file.
+func (s *Set) Plugins() []plugins.Plugin { return s.plugins }
+
+// Providers returns the external providers in the order of the file.
+func (s *Set) Providers() []Provider { return s.providers }
+
+// Close frees the plugins, which must not be called afterwards.
+func (s *Set) Close() error {
+	var errs []error
+	for _, runtime := range s.runtimes {
+		errs = append(errs, runtime.Close())
+	}
+	s.runtimes = nil
+	return errors.Join(errs...)
+}
+
+// Load loads the built-in and every plugin of the tenure.yaml at configPath, or
+// none. If a tenure.lock lies beside it, each must match its pin. An empty path
+// gives the built-in alone.
+func Load(ctx context.Context, configPath string, options Options) (*Set, error) {
+	set := &Set{}
+	code, err := source.FromFS(builtin.Files)
+	if err == nil {
+		err = set.add(ctx, code, config.Plugin{Name: plugins.Builtin, AllowForceful: true}, "", options)
+	}
+	if err == nil && configPath != "" {
+		err = set.addListed(ctx, configPath, options)
+	}
+	if err != nil {
+		return nil, errors.Join(err, set.Close())
+	}
+	return set, nil
+}
+
+func (s *Set) addListed(ctx context.Context, configPath string, options Options) error {
+	p, err := openProject(configPath, options)
+	if err != nil {
+		return err
+	}
+	var faults []error
+	for _, entry := range p.file.Plugins {
+		code, pin, err := p.pinnedCode(ctx, entry)
+		if err == nil {
+			err = s.add(ctx, code, entry, pin.Version, options)
+		}
+		faults = append(faults, p.inPlugin(entry.Name, err))
+	}
+	for _, entry := range p.file.Providers {
+		provider, err := p.pinnedProvider(entry)
+		s.providers = append(s.providers, provider)
+		faults = append(faults, p.inProvider(entry.Name, err))
+	}
+	return errors.Join(faults...)
+}
+
+// add starts a plugin. A registry's version, if given, stands for the manifest's.
+func (s *Set) add(ctx context.Context, code *source.Code, entry config.Plugin, version string, options Options) error {
+	runtime, err := start(ctx, code, entry.Limits.OrDefault(), options)
+	if err != nil {
+		return badinput.In(entry.Source, err)
+	}
+	s.runtimes = append(s.runtimes, runtime)
+	if !entry.InRegistry() {
+		version = runtime.Manifest().Version
+		if entry.Version != "" && !entry.Accepts(version) {
+			return badinput.Errorf("version: %q is asked for, but the manifest of %s says %q", entry.Version, entry.Source, version)
+		}
+	}
+	s.plugins = append(s.plugins, contract.New(runtime, plugins.Info{
+		Name: entry.Name, Version: version, Digest: code.Digest().String(), AllowForceful: entry.AllowForceful,
+	}))
+	return nil
+}
+
+func start(ctx context.Context, code *source.Code, limits contract.Limits, options Options) (contract.Runtime, error) {
+	if code.IsWASM() {
+		return nil, fmt.Errorf("no WASM runtime for %s", options.cacheDir())
+	}
+	return rego.Load(ctx, code, limits)
+}
