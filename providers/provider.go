@@ -86,6 +86,9 @@ type Pool struct {
 	// Config is the pool's providerConfig. It is empty when the pool has been
 	// deleted, and Find, Instances, Terminate and Unshield must still work then.
 	Config json.RawMessage
+	// Expires, Drifts and Consolidates say what the pool has Tenure do, so that
+	// Describe warns only of settings that really fight it.
+	Expires, Drifts, Consolidates bool
 }
 
 // Node is a node as its provider sees it. Only ProviderID is sure to be set:
@@ -113,6 +116,10 @@ const (
 	OnDemand          = "on-demand"
 	Spot              = "spot"
 )
+
+// AnnotationBorrowed lists, with commas, the marks on a node that are not in
+// Tenure's own namespace but were set by it, and so are its to remove.
+const AnnotationBorrowed = "tenure.sh/borrowed"
 
 // Offering is one instance type, in one zone, at one price.
 type Offering struct {

@@ -1,0 +1,94 @@
+package v1alpha1
+
+// What people set.
+const (
+	// LabelPool puts a node in a pool. Nodes that Tenure launches carry it.
+	LabelPool = "tenure.sh/pool"
+	// AnnotationPaused, when "true" on a pool, is the emergency stop.
+	AnnotationPaused = "tenure.sh/paused"
+	// AnnotationRetire on a node asks for its retirement, in the Mode that is its value.
+	AnnotationRetire = "tenure.sh/retire"
+	// AnnotationDoNotDisrupt protects a node ("true") or a pod ("true", or a duration from its start).
+	AnnotationDoNotDisrupt = "tenure.sh/do-not-disrupt"
+	// AnnotationDoNotRepair, when "true" on a node, vetoes its repair.
+	AnnotationDoNotRepair = "tenure.sh/do-not-repair"
+)
+
+// What Tenure sets on nodes.
+const (
+	// TaintCandidate steers new pods away from a node that is due but blocked. Its value is the Reason.
+	TaintCandidate = "tenure.sh/candidate"
+	// TaintRetiring keeps new pods off a node from Replacing on.
+	TaintRetiring = "tenure.sh/retiring"
+	// Finalizer turns the deletion of a Node that Tenure launched into a retirement.
+	Finalizer = "tenure.sh/retirement"
+)
+
+// Reason is why a node goes.
+// +kubebuilder:validation:Enum=Interrupted;Requested;Unhealthy;Expired;Drifted;Empty;Underutilized
+type Reason string
+
+// The reasons for a retirement.
+const (
+	Interrupted   Reason = "Interrupted"
+	Requested     Reason = "Requested"
+	Unhealthy     Reason = "Unhealthy"
+	Expired       Reason = "Expired"
+	Drifted       Reason = "Drifted"
+	Empty         Reason = "Empty"
+	Underutilized Reason = "Underutilized"
+)
+
+// Mode is how much a retirement waits for.
+type Mode string
+
+// The modes, weakest first.
+const (
+	// Graceful waits for everything, and has no deadline.
+	Graceful Mode = "Graceful"
+	// Eventual waits for the budget, then gives the pods a grace period.
+	Eventual Mode = "Eventual"
+	// Forceful waits for nothing, and ends a grace period after it fell due.
+	Forceful Mode = "Forceful"
+)
+
+// Action is what is done to a node.
+type Action string
+
+// The actions.
+const (
+	Reboot  Action = "Reboot"
+	Replace Action = "Replace"
+	// Remove is a consolidation that launches nothing.
+	Remove Action = "Remove"
+)
+
+// Decision is what the engine makes of a node now.
+type Decision string
+
+// The decisions.
+const (
+	// Keep means that nothing is due or foreseen.
+	Keep Decision = "Keep"
+	// Wait means that something falls due at a known time.
+	Wait       Decision = "Wait"
+	Blocked    Decision = "Blocked"
+	Start      Decision = "Start"
+	InProgress Decision = "InProgress"
+)
+
+// Phase is where a node is in its life.
+type Phase string
+
+// The phases.
+const (
+	Launching   Phase = "Launching"
+	Active      Phase = "Active"
+	Candidate   Phase = "Candidate"
+	Replacing   Phase = "Replacing"
+	Draining    Phase = "Draining"
+	Detaching   Phase = "Detaching"
+	Rebooting   Phase = "Rebooting"
+	Terminating Phase = "Terminating"
+	Retired     Phase = "Retired"
+)

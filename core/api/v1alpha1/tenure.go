@@ -1,0 +1,215 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Tenure is the life of one node, from its launch or adoption to its end. The
+// controller writes each intent here before it acts, so a restart loses nothing.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,shortName=tn,categories=tenure-sh
+// +kubebuilder:selectablefield:JSONPath=`.status.nodeName`
+// +kubebuilder:selectablefield:JSONPath=`.status.phase`
+// +kubebuilder:selectablefield:JSONPath=`.spec.pool`
+// +kubebuilder:printcolumn:name="Node",type=string,JSONPath=`.status.nodeName`
+// +kubebuilder:printcolumn:name="Pool",type=string,JSONPath=`.spec.pool`
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name="Decision",type=string,JSONPath=`.status.decision`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.reason`
+// +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=`.status.mode`
+// +kubebuilder:printcolumn:name="Due",type=string,JSONPath=`.status.dueAt`
+// +kubebuilder:printcolumn:name="Deadline",type=string,JSONPath=`.status.deadline`
+// +kubebuilder:printcolumn:name="Why",type=string,JSONPath=`.status.why`,priority=1
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type Tenure struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec TenureSpec `json:"spec"`
+	// Status is no subresource, so that one write creates a Tenure with its intent.
+	// +optional
+	Status TenureStatus `json:"status,omitzero"`
+}
+
+// TenureList is a list of Tenures.
+// +kubebuilder:object:root=true
+type TenureList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Tenure `json:"items"`
+}
+
+// TenureSpec is the part of a Tenure that is asked for.
+type TenureSpec struct {
+	// Pool holds the node.
+	Pool string `json:"pool"`
+	// Cancel asks the controller to call off the retirement under way. It clears the field when it has.
+	Cancel bool `json:"cancel,omitempty"`
+}
+
+// TenureStatus is everything that the controller knows of a node and cannot read elsewhere.
+type TenureStatus struct {
+	// NodeName is empty until a launched instance joins.
+	NodeName string    `json:"nodeName,omitempty"`
+	NodeUID  types.UID `json:"nodeUID,omitempty"`
+	// ProviderID is the identity: a new node under an old name is another node.
+	ProviderID string `json:"providerID,omitempty"`
+	// Provider is kept so that an instance can be ended after its pool is deleted.
+	Provider     string `json:"provider,omitempty"`
+	InstanceType string `json:"instanceType,omitempty"`
+	Zone         string `json:"zone,omitempty"`
+	// CreatedAt is when the node, or before it its instance, came to be.
+	CreatedAt *metav1.Time `json:"createdAt,omitempty"`
+	// TerminatedAt is when the instance was confirmed gone. A node that something else removed has none.
+	TerminatedAt *metav1.Time `json:"terminatedAt,omitempty"`
+
+	// +kubebuilder:validation:Enum=Launching;Active;Candidate;Replacing;Draining;Detaching;Rebooting;Terminating;Retired
+	Phase Phase `json:"phase,omitempty"`
+	// PhaseSince is when the phase began, moved back by any pause.
+	PhaseSince *metav1.Time `json:"phaseSince,omitempty"`
+	Decision   Decision     `json:"decision,omitempty"`
+	Reason     Reason       `json:"reason,omitempty"`
+	Action     Action       `json:"action,omitempty"`
+	Mode       Mode         `json:"mode,omitempty"`
+	// DueAt is when the reason fell, or falls, due.
+	DueAt *metav1.Time `json:"dueAt,omitempty"`
+	// Deadline is when the instance is told to terminate at the latest.
+	Deadline  *metav1.Time `json:"deadline,omitempty"`
+	DecidedBy []Decider    `json:"decidedBy,omitempty"`
+	// Why is one sentence for a person.
+	Why string `json:"why,omitempty"`
+
+	// Retirement is the progress of the retirement or reboot under way.
+	// +optional
+	Retirement Retirement `json:"retirement,omitzero"`
+	// Launch is set on a node that Tenure asked for.
+	Launch *LaunchRecord `json:"launch,omitempty"`
+	// Repair is the node's latest repair, from which restraint is worked out.
+	Repair *RepairRecord `json:"repair,omitempty"`
+	// Reboots are the times of the node's latest reboots.
+	Reboots []metav1.Time `json:"reboots,omitempty"`
+	// Episodes keep the start of conditions whose own time was reset or missing.
+	Episodes []Episode `json:"episodes,omitempty"`
+	// Notice is the provider's word that the instance will be taken away.
+	Notice *Notice `json:"notice,omitempty"`
+	// BackOff delays the next try after a drain that was stuck or cancelled.
+	BackOff *BackOff `json:"backOff,omitempty"`
+	// PausedAt is when a pause began to hold this node's clock.
+	PausedAt *metav1.Time `json:"pausedAt,omitempty"`
+}
+
+// Decider is a plugin behind a decision.
+type Decider struct {
+	Plugin  string `json:"plugin"`
+	Version string `json:"version,omitempty"`
+	Digest  string `json:"digest,omitempty"`
+}
+
+// Retirement is the progress of a retirement or a reboot.
+type Retirement struct {
+	StartedAt          *metav1.Time `json:"startedAt,omitempty"`
+	GracePeriodSeconds *int64       `json:"gracePeriodSeconds,omitempty"`
+	// CatchingUp means that the deadline had passed before the node could start.
+	CatchingUp     bool         `json:"catchingUp,omitempty"`
+	DrainStartedAt *metav1.Time `json:"drainStartedAt,omitempty"`
+	// LastWaveAt is when the pods that tolerate the taint began to be evicted. Later ones have come back.
+	LastWaveAt *metav1.Time `json:"lastWaveAt,omitempty"`
+	// BootID is the node's from before the reboot.
+	BootID string `json:"bootID,omitempty"`
+	// RebootFailed means that the node is being replaced because a reboot did not cure it.
+	RebootFailed bool `json:"rebootFailed,omitempty"`
+	// ReplacementOwed means that the node went ahead of its replacement, and keeps its slot in the budget until that is Ready.
+	ReplacementOwed bool `json:"replacementOwed,omitempty"`
+	// Like describes the node, so that one like it can be asked for after it has gone.
+	Like *NodeLikeness `json:"like,omitempty"`
+	// Shrink tells the provider that nothing should make up for the instance.
+	Shrink bool `json:"shrink,omitempty"`
+}
+
+// NodeLikeness is what a provider needs to launch a node like another.
+type NodeLikeness struct {
+	Name        string              `json:"name,omitempty"`
+	ProviderID  string              `json:"providerID,omitempty"`
+	Group       string              `json:"group,omitempty"`
+	Labels      map[string]string   `json:"labels,omitempty"`
+	Taints      []corev1.Taint      `json:"taints,omitempty"`
+	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
+}
+
+// LaunchRecord is one attempt to launch an instance. The Tenure's UID is its client token.
+type LaunchRecord struct {
+	RequestedAt metav1.Time `json:"requestedAt"`
+	// Choices are the acceptable offerings, best first. They are dropped once the node is Ready.
+	Choices []Choice `json:"choices,omitempty"`
+	// Like is set instead of Choices for a node like another.
+	Like *NodeLikeness `json:"like,omitempty"`
+	// Refill means that the provider launches it unasked, to make up for Like.
+	Refill bool `json:"refill,omitempty"`
+	// Labels, Taints and StartupTaints are the pool's at the time.
+	Labels        map[string]string `json:"labels,omitempty"`
+	Taints        []corev1.Taint    `json:"taints,omitempty"`
+	StartupTaints []corev1.Taint    `json:"startupTaints,omitempty"`
+	// Allocatable is what the node is expected to offer.
+	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
+	// Replaces names the Tenure that this one was launched to replace.
+	Replaces string `json:"replaces,omitempty"`
+	// FailedAt is when the launch was given up for not being Ready in time.
+	FailedAt *metav1.Time `json:"failedAt,omitempty"`
+}
+
+// Choice names an offering.
+type Choice struct {
+	InstanceType string `json:"instanceType"`
+	Zone         string `json:"zone,omitempty"`
+	CapacityType string `json:"capacityType,omitempty"`
+}
+
+// RepairRecord is one repair and what came of it.
+type RepairRecord struct {
+	Condition string      `json:"condition"`
+	StartedAt metav1.Time `json:"startedAt"`
+	// Outcome is empty while the repair is unproven.
+	Outcome   RepairOutcome `json:"outcome,omitempty"`
+	SettledAt *metav1.Time  `json:"settledAt,omitempty"`
+}
+
+// RepairOutcome is how a repair ended.
+type RepairOutcome string
+
+// The outcomes of a repair.
+const (
+	// RepairProven means that the replacement, or the rebooted node, stayed healthy.
+	RepairProven RepairOutcome = "Proven"
+	// RepairFailed means that the replacement had the same fault.
+	RepairFailed RepairOutcome = "Failed"
+	// RepairMoot means that it showed nothing: it was called off, or needed no replacement.
+	RepairMoot RepairOutcome = "Moot"
+)
+
+// Episode is a stretch of one condition.
+type Episode struct {
+	Type   string                 `json:"type"`
+	Status corev1.ConditionStatus `json:"status"`
+	// Since is when the episode began.
+	Since metav1.Time `json:"since"`
+	// Reported is the condition's own time when last seen, if it had one.
+	Reported *metav1.Time `json:"reported,omitempty"`
+}
+
+// Notice is a provider's word that an instance will be taken away.
+type Notice struct {
+	At  metav1.Time `json:"at"`
+	Why string      `json:"why,omitempty"`
+}
+
+// BackOff delays a node's next try.
+type BackOff struct {
+	Until metav1.Time `json:"until"`
+	// Tries counts the drains that were stuck, one after another.
+	Tries int32 `json:"tries,omitempty"`
+	// Cancelled means that a person asked for it, so it holds for every mode and not only Graceful.
+	Cancelled bool `json:"cancelled,omitempty"`
+}

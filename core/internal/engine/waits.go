@@ -1,0 +1,90 @@
+package engine
+
+import "time"
+
+// Waits are all of the engine's own waits.
+type Waits struct {
+	// TaintSettle is how long after the taint a pod may still land on a node.
+	TaintSettle time.Duration
+	// StuckDrain is how long a Graceful drain goes without progress before it is
+	// called off, and the first back-off before it is tried again.
+	StuckDrain time.Duration
+	// PodOverstay is how long a terminating pod is awaited beyond its grace period.
+	PodOverstay time.Duration
+	// Detach is the longest wait for volumes to detach.
+	Detach time.Duration
+	// Launch is how long a new node has to become Ready.
+	Launch time.Duration
+	// Reboot is how long a rebooted node has to come back healthy.
+	Reboot time.Duration
+	// Proof is how long a node stays healthy to prove a repair.
+	Proof time.Duration
+	// FailurePause follows a failed replacement or launch, and doubles up to ten times itself.
+	FailurePause time.Duration
+	// RestraintReset is the time with nothing to repair that resets the width to one.
+	RestraintReset time.Duration
+	// Reconnect is how long kubelets get to report after the API server was lost.
+	Reconnect time.Duration
+	// NoCapacity is how long an offering that could not be had is avoided.
+	NoCapacity time.Duration
+	// Batch is the quiet that ends a batch of pending pods. A batch lasts ten times that at most.
+	Batch time.Duration
+	// Consolidate is the least time between consolidation plans.
+	Consolidate time.Duration
+	// Poll is how often providers are asked about their instances.
+	Poll time.Duration
+	// Retention is how long a Retired Tenure stays.
+	Retention time.Duration
+}
+
+// DefaultWaits returns the waits that apply unless a flag changes them.
+func DefaultWaits() Waits {
+	return Waits{
+		TaintSettle:    2 * time.Second,
+		StuckDrain:     15 * time.Minute,
+		PodOverstay:    time.Minute,
+		Detach:         5 * time.Minute,
+		Launch:         15 * time.Minute,
+		Reboot:         20 * time.Minute,
+		Proof:          5 * time.Minute,
+		FailurePause:   time.Minute,
+		RestraintReset: time.Hour,
+		Reconnect:      2 * time.Minute,
+		NoCapacity:     3 * time.Minute,
+		Batch:          time.Second,
+		Consolidate:    10 * time.Second,
+		Poll:           time.Minute,
+		Retention:      24 * time.Hour,
+	}
+}
+
+// DefaultGracePeriod applies when neither a verdict nor the pool states one.
+const DefaultGracePeriod = time.Hour
+
+const (
+	// deadlineLead is how early a deadline is acted on, so that the write and the call are done by then.
+	deadlineLead = time.Second
+	// readLasts is how long a fresh read of a node's pods counts as fresh.
+	readLasts = 5 * time.Second
+	// closePoll is how often a provider is asked about an instance that something waits on.
+	closePoll = 3 * time.Second
+	// describeEvery is how often offerings and warnings are refreshed.
+	describeEvery = 5 * time.Minute
+	// poolStatusEvery is the least time between writes of a pool's status.
+	poolStatusEvery = 5 * time.Second
+	// needEvery is the least time between entries in the stabilization history.
+	needEvery = time.Minute
+	// rebootsCountFor is how long a reboot counts towards maxReboots.
+	rebootsCountFor = 24 * time.Hour
+	maxReboots      = 2
+	// maxRetired is how many Retired Tenures stay.
+	maxRetired = 5000
+)
+
+// doubled returns first doubled once for each try after the first, up to limit.
+func doubled(first time.Duration, tries int, limit time.Duration) time.Duration {
+	for ; tries > 1 && first < limit; tries-- {
+		first *= 2
+	}
+	return min(first, limit)
+}

@@ -1,0 +1,82 @@
+package view
+
+import (
+	"slices"
+	"strings"
+
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// DisruptionBudget is a PodDisruptionBudget as the eviction API reads it.
+type DisruptionBudget struct {
+	Key
+	// Allowed is how many healthy pods may go now. It is 0 while the status is out of date.
+	Allowed int32
+	// UnreadyMayGo means that a pod that is not Ready may go whatever Allowed is.
+	UnreadyMayGo bool
+	selector     labels.Selector
+}
+
+// budgetIndex holds each namespace's budgets.
+type budgetIndex map[string]*namespaceBudgets
+
+// namespaceBudgets is replaced whenever a selector comes, goes or changes, which voids the matches that shapes keep.
+type namespaceBudgets struct{ all []*DisruptionBudget }
+
+type budgetMatches struct {
+	among   *namespaceBudgets
+	matches []*DisruptionBudget
+}
+
+func (x budgetIndex) set(pdb *policyv1.PodDisruptionBudget, exists bool) {
+	selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector)
+	if err != nil {
+		selector = labels.Nothing()
+	}
+	status, policy := pdb.Status, pdb.Spec.UnhealthyPodEvictionPolicy
+	next := DisruptionBudget{
+		Key: keyOf(pdb), Allowed: status.DisruptionsAllowed, selector: selector,
+		UnreadyMayGo: policy != nil && *policy == policyv1.AlwaysAllow || status.CurrentHealthy >= status.DesiredHealthy && status.DesiredHealthy > 0,
+	}
+	if status.ObservedGeneration < pdb.Generation {
+		next.Allowed = 0
+	}
+	var all []*DisruptionBudget
+	if old := x[next.Namespace]; old != nil {
+		all = old.all
+	}
+	at, found := slices.BinarySearchFunc(all, next.Name, func(b *DisruptionBudget, name string) int { return strings.Compare(b.Name, name) })
+	if found && exists && all[at].selector.String() == selector.String() && all[at].selector.Empty() == selector.Empty() {
+		*all[at] = next
+		return
+	}
+	all = slices.Clone(all)
+	if found {
+		all = slices.Delete(all, at, at+1)
+	}
+	if exists {
+		all = slices.Insert(all, at, &next)
+	}
+	if x[next.Namespace] = (&namespaceBudgets{all}); len(all) == 0 {
+		delete(x, next.Namespace)
+	}
+}
+
+// BudgetsOver lists the budgets that cover a pod, by name.
+func (c *Cluster) BudgetsOver(pod *Pod) []*DisruptionBudget {
+	among, cached := c.budgets[pod.Namespace], &pod.Shape.budgets
+	if among == nil {
+		return nil
+	}
+	if cached.among != among {
+		*cached = budgetMatches{among: among}
+		for _, budget := range among.all {
+			if budget.selector.Matches(labels.Set(pod.Shape.Labels)) {
+				cached.matches = append(cached.matches, budget)
+			}
+		}
+	}
+	return cached.matches
+}

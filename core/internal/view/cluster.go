@@ -1,0 +1,180 @@
+// Package view is a compact model of a cluster: what the engine, the policies
+// and the scheduler model read. One goroutine owns a Cluster, and nobody changes
+// an object after handing it over.
+//
+// A setter ignores an object that is older than the one held. That is how the
+// result of a write overlays the watch until the watch catches up.
+package view
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+)
+
+// Cluster is the view.
+type Cluster struct {
+	nodes       sortedMap[*Node]
+	nodesByID   index[string]
+	pods        podIndex
+	pools       sortedMap[*Pool]
+	tenures     tenureIndex
+	budgets     budgetIndex
+	instances   map[string]instance
+	attachments attachmentIndex
+	Supporting
+	// buried holds the UIDs of objects that we deleted, so that late events cannot bring them back.
+	buried   map[types.UID]time.Time
+	watchers []*Changes
+}
+
+// New returns an empty view.
+func New() *Cluster {
+	return &Cluster{
+		nodesByID:   index[string]{},
+		pods:        newPodIndex(),
+		tenures:     newTenureIndex(),
+		budgets:     budgetIndex{},
+		instances:   map[string]instance{},
+		attachments: newAttachmentIndex(),
+		Supporting:  newSupporting(),
+		buried:      map[types.UID]time.Time{},
+	}
+}
+
+// Set adds or updates an object of any kind, and passes over the kinds that do not matter.
+func (c *Cluster) Set(object runtime.Object, now time.Time) {
+	switch o := object.(type) {
+	case *corev1.Node:
+		c.SetNode(NewNode(o), now)
+	case *corev1.Pod:
+		c.SetPod(NewPod(o), now)
+	case *v1alpha1.TenurePool:
+		c.SetPool(o, nil)
+	case *v1alpha1.Tenure:
+		c.SetTenure(o)
+	default:
+		c.setOther(object, true)
+	}
+}
+
+// Delete removes an object of any kind.
+func (c *Cluster) Delete(object runtime.Object, now time.Time) {
+	switch o := object.(type) {
+	case *corev1.Node:
+		c.DeleteNode(o.Name, o.UID)
+	case *corev1.Pod:
+		c.DeletePod(Key{o.Namespace, o.Name}, o.UID, now)
+	case *v1alpha1.TenurePool:
+		c.DeletePool(o.Name)
+	case *v1alpha1.Tenure:
+		c.DeleteTenure(o.Name, o.UID)
+	default:
+		c.setOther(object, false)
+	}
+}
+
+// burialLasts is far longer than a watch can lag without being listed anew.
+const burialLasts = time.Hour
+
+// Bury notes that the Node or Tenure with this UID is known to be deleted.
+func (c *Cluster) Bury(uid types.UID, now time.Time) {
+	maps.DeleteFunc(c.buried, func(_ types.UID, at time.Time) bool { return now.Sub(at) > burialLasts })
+	if uid != "" {
+		c.buried[uid] = now
+	}
+}
+
+func (c *Cluster) isBuried(uid types.UID) bool {
+	_, buried := c.buried[uid]
+	return buried
+}
+
+// Key names a namespaced object.
+type Key struct{ Namespace, Name string }
+
+func (k Key) String() string { return k.Namespace + "/" + k.Name }
+
+// Version is a resourceVersion. Zero, as in a hand-written file, is never older than another.
+type Version uint64
+
+func versionOf(resourceVersion string) Version {
+	version, _ := strconv.ParseUint(resourceVersion, 10, 64)
+	return Version(version)
+}
+
+// Before reports whether v is known to be older than other.
+func (v Version) Before(other Version) bool { return v != 0 && v < other }
+
+// Set is a set of names.
+type Set map[string]struct{}
+
+// Add puts a name in the set.
+func (s Set) Add(name string) { s[name] = struct{}{} }
+
+// Has reports whether the name is in the set.
+func (s Set) Has(name string) bool {
+	_, found := s[name]
+	return found
+}
+
+// Sorted lists the names in order.
+func (s Set) Sorted() []string { return slices.Sorted(maps.Keys(s)) }
+
+// index maps a key to a few names, in order.
+type index[K comparable] map[K][]string
+
+func (x index[K]) add(key K, name string) {
+	if at, found := slices.BinarySearch(x[key], name); !found {
+		x[key] = slices.Insert(slices.Clone(x[key]), at, name)
+	}
+}
+
+func (x index[K]) remove(key K, name string) {
+	x[key] = slices.DeleteFunc(slices.Clone(x[key]), func(n string) bool { return n == name })
+	if len(x[key]) == 0 {
+		delete(x, key)
+	}
+}
+
+// sortedMap sorts its names only when asked, and only after one came or went.
+type sortedMap[V any] struct {
+	byName map[string]V
+	names  []string
+	values []V
+}
+
+func (m *sortedMap[V]) set(name string, value V) {
+	if m.byName == nil {
+		m.byName = map[string]V{}
+	}
+	if _, found := m.byName[name]; !found {
+		m.names = nil
+	}
+	m.byName[name], m.values = value, nil
+}
+
+func (m *sortedMap[V]) remove(name string) {
+	delete(m.byName, name)
+	m.names, m.values = nil, nil
+}
+
+func (m *sortedMap[V]) all() []V {
+	if m.names == nil {
+		m.names = slices.Sorted(maps.Keys(m.byName))
+	}
+	if m.values == nil {
+		m.values = make([]V, len(m.names))
+		for i, name := range m.names {
+			m.values[i] = m.byName[name]
+		}
+	}
+	return m.values
+}

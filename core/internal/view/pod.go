@@ -1,0 +1,104 @@
+package view
+
+import (
+	"maps"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Pod is what Tenure needs of a pod. All that decides where it may run is in its Shape, which pods share.
+type Pod struct {
+	Key
+	UID     types.UID
+	Version Version
+	// Node is empty until the pod is bound.
+	Node string
+	// Nominated is the node on which the scheduler is making room for it.
+	Nominated   string
+	Shape       *Shape
+	Annotations map[string]string
+	// Owner is the pod's controller, if it has one.
+	Owner Owner
+	// Claims names the pod's PersistentVolumeClaims, those of ephemeral volumes too.
+	Claims    []string
+	Phase     corev1.PodPhase
+	CreatedAt time.Time
+	StartedAt time.Time
+	// GoneBy is the deletionTimestamp: the end of a terminating pod's grace period.
+	GoneBy time.Time
+	// Grace is the pod's termination grace period.
+	Grace    time.Duration
+	Priority int32
+	Critical bool
+	Ready    bool
+	Gated    bool
+	Mirror   bool
+}
+
+// Owner names a controller in the pod's namespace.
+type Owner struct{ Kind, Name string }
+
+const criticalPriority = 2_000_000_000
+
+// NewPod makes the compact form. It reads nothing else, so it may run on any goroutine.
+func NewPod(pod *corev1.Pod) *Pod {
+	p := &Pod{
+		Key: Key{pod.Namespace, pod.Name}, UID: pod.UID, Version: versionOf(pod.ResourceVersion),
+		Node: pod.Spec.NodeName, Nominated: pod.Status.NominatedNodeName, Shape: NewShape(pod), Annotations: pod.Annotations,
+		Phase: pod.Status.Phase, CreatedAt: pod.CreationTimestamp.UTC(), StartedAt: TimeOf(pod.Status.StartTime),
+		GoneBy: TimeOf(pod.DeletionTimestamp), Grace: corev1.DefaultTerminationGracePeriodSeconds * time.Second,
+		Gated: len(pod.Spec.SchedulingGates) > 0,
+	}
+	if p.Namespace == "" {
+		p.Namespace = metav1.NamespaceDefault
+	}
+	if _, found := pod.Annotations[corev1.LastAppliedConfigAnnotation]; found {
+		// It holds the whole pod over again.
+		p.Annotations = maps.Clone(pod.Annotations)
+		delete(p.Annotations, corev1.LastAppliedConfigAnnotation)
+	}
+	_, p.Mirror = pod.Annotations[corev1.MirrorPodAnnotationKey]
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		p.Owner = Owner{owner.Kind, owner.Name}
+	}
+	if seconds := pod.Spec.TerminationGracePeriodSeconds; seconds != nil {
+		p.Grace = time.Duration(min(*seconds, 1<<31)) * time.Second
+	}
+	if pod.Spec.Priority != nil {
+		p.Priority = *pod.Spec.Priority
+	}
+	class := pod.Spec.PriorityClassName
+	p.Critical = p.Priority >= criticalPriority || class == "system-cluster-critical" || class == "system-node-critical"
+	for _, condition := range pod.Status.Conditions {
+		p.Ready = p.Ready || condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
+	}
+	for _, volume := range pod.Spec.Volumes {
+		if claim := volume.PersistentVolumeClaim; claim != nil {
+			p.Claims = append(p.Claims, claim.ClaimName)
+		} else if volume.Ephemeral != nil {
+			p.Claims = append(p.Claims, pod.Name+"-"+volume.Name)
+		}
+	}
+	return p
+}
+
+// Finished reports whether the pod has ended, and so takes no room.
+func (p *Pod) Finished() bool { return p.Phase == corev1.PodSucceeded || p.Phase == corev1.PodFailed }
+
+// Terminating reports whether the pod has been deleted and is shutting down.
+func (p *Pod) Terminating() bool { return !p.GoneBy.IsZero() }
+
+// Daemon reports whether a DaemonSet owns the pod.
+func (p *Pod) Daemon() bool { return p.Owner.Kind == "DaemonSet" }
+
+// Workload reports whether the pod runs, or waits to, and is not part of its node.
+func (p *Pod) Workload() bool { return !p.Finished() && !p.Daemon() && !p.Mirror }
+
+// Movable reports whether the pod would need room elsewhere if its node went.
+func (p *Pod) Movable() bool { return p.Workload() && !p.Terminating() }
+
+// Pending reports whether the pod waits for a node, and could take one.
+func (p *Pod) Pending() bool { return p.Node == "" && p.Movable() && !p.Gated }

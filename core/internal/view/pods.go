@@ -1,0 +1,167 @@
+package view
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// podIndex keeps the pods, and the sums over them, up to date one pod at a time.
+type podIndex struct {
+	byKey      map[Key]*Pod
+	byNode     map[string]*podGroup
+	unbound    podGroup
+	shapes     shapeIndex
+	lastChange map[string]time.Time
+}
+
+type podGroup struct {
+	byKey     map[Key]*Pod
+	sorted    []*Pod
+	requested Resources
+}
+
+func newPodIndex() podIndex {
+	return podIndex{
+		byKey: map[Key]*Pod{}, byNode: map[string]*podGroup{}, unbound: podGroup{byKey: map[Key]*Pod{}},
+		shapes: newShapeIndex(), lastChange: map[string]time.Time{},
+	}
+}
+
+// CompareKeys orders by namespace, then name.
+func CompareKeys(a, b Key) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
+
+func (g *podGroup) all() []*Pod {
+	if g == nil {
+		return nil
+	}
+	if g.sorted == nil {
+		g.sorted = slices.SortedFunc(maps.Values(g.byKey), func(a, b *Pod) int { return CompareKeys(a.Key, b.Key) })
+	}
+	return g.sorted
+}
+
+// SetPod adds or updates a pod, and takes it over: its Shape becomes the shared one.
+func (c *Cluster) SetPod(pod *Pod, now time.Time) {
+	old := c.pods.byKey[pod.Key]
+	if old == pod || old != nil && pod.Version.Before(old.Version) {
+		return
+	}
+	c.pods.shapes.acquire(pod)
+	same := old != nil && old.UID == pod.UID
+	moved := !same || old.Node != pod.Node || old.Finished() != pod.Finished()
+	if old != nil {
+		before := *old
+		before.Version = pod.Version
+		if reflect.DeepEqual(&before, pod) {
+			old.Version = pod.Version
+			c.pods.shapes.release(pod)
+			return
+		}
+		c.removePod(old, moved, now)
+	}
+	c.pods.byKey[pod.Key] = pod
+	group := c.groupOf(pod)
+	group.byKey[pod.Key], group.sorted = pod, nil
+	if !pod.Finished() {
+		group.requested = group.requested.Plus(pod.Shape.Requests)
+	}
+	if moved {
+		// A pod that is first seen bound may have been there for long: after a restart, or in a dump.
+		arrived := now
+		if !same && (!pod.StartedAt.IsZero() || !pod.CreatedAt.IsZero()) {
+			arrived = cmp.Or(pod.StartedAt, pod.CreatedAt)
+		}
+		c.notePodChange(pod, arrived)
+	}
+	c.changed(func(changes *Changes) {
+		changes.Pending = changes.Pending || pod.Pending() && (!same || !old.Pending())
+		changes.Demand = changes.Demand || moved && !pod.Daemon()
+		changes.notePod(pod)
+	})
+}
+
+// DeletePod removes a pod, unless a newer one has its name.
+func (c *Cluster) DeletePod(key Key, uid types.UID, now time.Time) {
+	if old := c.pods.byKey[key]; old != nil && old.UID == uid {
+		c.removePod(old, !old.Finished(), now)
+	}
+}
+
+func (c *Cluster) removePod(pod *Pod, left bool, now time.Time) {
+	delete(c.pods.byKey, pod.Key)
+	group := c.groupOf(pod)
+	delete(group.byKey, pod.Key)
+	group.sorted = nil
+	if !pod.Finished() {
+		group.requested = group.requested.Minus(pod.Shape.Requests)
+	}
+	if len(group.byKey) == 0 {
+		delete(c.pods.byNode, pod.Node)
+	}
+	c.pods.shapes.release(pod)
+	if left && c.Node(pod.Node) != nil {
+		c.notePodChange(pod, now)
+	}
+	c.changed(func(changes *Changes) {
+		changes.Demand = changes.Demand || left && !pod.Daemon()
+		changes.notePod(pod)
+	})
+}
+
+func (c *Changes) notePod(pod *Pod) {
+	if pod.Node == "" {
+		c.Other = true
+	} else {
+		c.PodsOn.Add(pod.Node)
+	}
+}
+
+func (c *Cluster) notePodChange(pod *Pod, at time.Time) {
+	if pod.Node != "" && !pod.Daemon() && !pod.Mirror && at.After(c.pods.lastChange[pod.Node]) {
+		c.pods.lastChange[pod.Node] = at
+	}
+}
+
+func (c *Cluster) groupOf(pod *Pod) *podGroup {
+	if pod.Node == "" {
+		return &c.pods.unbound
+	}
+	group := c.pods.byNode[pod.Node]
+	if group == nil {
+		group = &podGroup{byKey: map[Key]*Pod{}}
+		c.pods.byNode[pod.Node] = group
+	}
+	return group
+}
+
+// Pod returns the pod of that name, or nil.
+func (c *Cluster) Pod(key Key) *Pod { return c.pods.byKey[key] }
+
+// PodsOn lists the pods bound to a node, finished ones too, by namespace and name.
+func (c *Cluster) PodsOn(node string) []*Pod { return c.pods.byNode[node].all() }
+
+// UnboundPods lists the pods that have no node, by namespace and name.
+func (c *Cluster) UnboundPods() []*Pod { return c.pods.unbound.all() }
+
+// Requested sums the requests of a node's pods, but for finished ones.
+func (c *Cluster) Requested(node string) Resources {
+	if group := c.pods.byNode[node]; group != nil {
+		return group.requested
+	}
+	return Resources{}
+}
+
+// LastPodChange is when a pod, other than a DaemonSet's or a mirror, last came to the node or went; else the node's creation.
+func (c *Cluster) LastPodChange(node *Node) time.Time {
+	if last := c.pods.lastChange[node.Name]; last.After(node.CreatedAt) {
+		return last
+	}
+	return node.CreatedAt
+}

@@ -1,0 +1,66 @@
+package view
+
+import (
+	"cmp"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Supporting holds the kinds that only the scheduler model reads much of. They are few, so they are kept whole.
+type Supporting struct {
+	DaemonSets     map[Key]*appsv1.DaemonSet
+	Claims         map[Key]*corev1.PersistentVolumeClaim
+	Volumes        map[string]*corev1.PersistentVolume
+	StorageClasses map[string]*storagev1.StorageClass
+	CSINodes       map[string]*storagev1.CSINode
+	Namespaces     map[string]*corev1.Namespace
+}
+
+func newSupporting() Supporting {
+	return Supporting{
+		DaemonSets: map[Key]*appsv1.DaemonSet{}, Claims: map[Key]*corev1.PersistentVolumeClaim{},
+		Volumes: map[string]*corev1.PersistentVolume{}, StorageClasses: map[string]*storagev1.StorageClass{},
+		CSINodes: map[string]*storagev1.CSINode{}, Namespaces: map[string]*corev1.Namespace{},
+	}
+}
+
+func (c *Cluster) setOther(object runtime.Object, exists bool) {
+	switch o := object.(type) {
+	case *policyv1.PodDisruptionBudget:
+		c.budgets.set(o, exists)
+	case *storagev1.VolumeAttachment:
+		c.attachments.set(o, exists)
+	case *appsv1.DaemonSet:
+		keep(c.DaemonSets, keyOf(o), o, exists)
+	case *corev1.PersistentVolumeClaim:
+		keep(c.Claims, keyOf(o), o, exists)
+	case *corev1.PersistentVolume:
+		keep(c.Volumes, o.Name, o, exists)
+	case *storagev1.StorageClass:
+		keep(c.StorageClasses, o.Name, o, exists)
+	case *storagev1.CSINode:
+		keep(c.CSINodes, o.Name, o, exists)
+	case *corev1.Namespace:
+		keep(c.Namespaces, o.Name, o, exists)
+	default:
+		return
+	}
+	c.changed(func(changes *Changes) { changes.Other = true })
+}
+
+func keep[K comparable, V any](in map[K]V, key K, value V, exists bool) {
+	if exists {
+		in[key] = value
+	} else {
+		delete(in, key)
+	}
+}
+
+func keyOf(object metav1.Object) Key {
+	return Key{cmp.Or(object.GetNamespace(), metav1.NamespaceDefault), object.GetName()}
+}

@@ -1,0 +1,149 @@
+package view
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+)
+
+// tenureIndex holds each Tenure as stored and, while a write is under way, as intended.
+//
+// Readers see the intended one. A drain counts against the budget from the
+// moment we ask for it: waiting for the write would let two steps spend one slot.
+type tenureIndex struct {
+	stored   map[string]*v1alpha1.Tenure
+	intended map[string]*v1alpha1.Tenure
+	byID     index[string]
+	replaces index[string]
+}
+
+func newTenureIndex() tenureIndex {
+	return tenureIndex{
+		stored: map[string]*v1alpha1.Tenure{}, intended: map[string]*v1alpha1.Tenure{},
+		byID: index[string]{}, replaces: index[string]{},
+	}
+}
+
+// SetTenure adds or updates a stored Tenure.
+func (c *Cluster) SetTenure(tenure *v1alpha1.Tenure) {
+	if c.isBuried(tenure.UID) {
+		return
+	}
+	if old := c.tenures.stored[tenure.Name]; old != nil {
+		if version := versionOf(tenure.ResourceVersion); version != 0 && version <= versionOf(old.ResourceVersion) {
+			return
+		}
+	}
+	c.editTenure(tenure.Name, func() { c.tenures.stored[tenure.Name] = tenure })
+}
+
+// DeleteTenure removes a stored Tenure, unless a newer one has its name.
+func (c *Cluster) DeleteTenure(name string, uid types.UID) {
+	if old := c.tenures.stored[name]; old != nil && old.UID == uid {
+		c.editTenure(name, func() { delete(c.tenures.stored, name) })
+	}
+}
+
+// Intend shows a Tenure that is about to be written, until Settle.
+func (c *Cluster) Intend(tenure *v1alpha1.Tenure) {
+	c.editTenure(tenure.Name, func() { c.tenures.intended[tenure.Name] = tenure })
+}
+
+// Settle drops an intent, once the stored Tenure shows what came of it.
+func (c *Cluster) Settle(name string) {
+	c.editTenure(name, func() { delete(c.tenures.intended, name) })
+}
+
+// Unsettled reports whether the Tenure's last write has no known outcome yet.
+func (c *Cluster) Unsettled(name string) bool { return c.tenures.intended[name] != nil }
+
+func (c *Cluster) editTenure(name string, edit func()) {
+	c.indexTenure(name, index[string].remove)
+	edit()
+	c.indexTenure(name, index[string].add)
+}
+
+func (c *Cluster) indexTenure(name string, apply func(index[string], string, string)) {
+	tenure := c.Tenure(name)
+	if tenure == nil {
+		return
+	}
+	if id := tenure.Status.ProviderID; id != "" {
+		apply(c.tenures.byID, id, name)
+		c.nodeChanged(id)
+	}
+	if launch := tenure.Status.Launch; launch != nil && launch.Replaces != "" {
+		apply(c.tenures.replaces, launch.Replaces, name)
+	}
+	c.changed(func(changes *Changes) { changes.Tenures.Add(name) })
+}
+
+// Tenure returns the Tenure of that name, as intended, or nil.
+func (c *Cluster) Tenure(name string) *v1alpha1.Tenure {
+	if intended := c.tenures.intended[name]; intended != nil {
+		return intended
+	}
+	return c.tenures.stored[name]
+}
+
+// StoredTenure returns the Tenure of that name as last seen in the API server, or nil.
+func (c *Cluster) StoredTenure(name string) *v1alpha1.Tenure { return c.tenures.stored[name] }
+
+// Tenures lists every stored Tenure by name, as intended.
+func (c *Cluster) Tenures() []*v1alpha1.Tenure {
+	return c.tenuresNamed(slices.Sorted(maps.Keys(c.tenures.stored)))
+}
+
+// TenuresFor lists the Tenures of an instance, Retired ones too.
+func (c *Cluster) TenuresFor(providerID string) []*v1alpha1.Tenure {
+	return c.tenuresNamed(c.tenures.byID[providerID])
+}
+
+// Replacements lists the Tenures that were launched to replace the named one.
+func (c *Cluster) Replacements(name string) []*v1alpha1.Tenure {
+	return c.tenuresNamed(c.tenures.replaces[name])
+}
+
+func (c *Cluster) tenuresNamed(names []string) []*v1alpha1.Tenure {
+	var tenures []*v1alpha1.Tenure
+	for _, name := range names {
+		tenures = append(tenures, c.Tenure(name))
+	}
+	return tenures
+}
+
+// TenureOf returns the node's Tenure, or nil. A node can be adopted before the
+// launch that made it is traced to it; of the two, the one with more to lose counts.
+func (c *Cluster) TenureOf(node *Node) *v1alpha1.Tenure {
+	var best *v1alpha1.Tenure
+	for _, name := range c.tenures.byID[node.ProviderID] {
+		if tenure := c.Tenure(name); tenure.Status.Phase != v1alpha1.Retired && (best == nil || stake(tenure) > stake(best)) {
+			best = tenure
+		}
+	}
+	return best
+}
+
+func stake(tenure *v1alpha1.Tenure) int {
+	switch {
+	case Underway(tenure.Status.Phase):
+		return 2
+	case tenure.Status.Launch != nil:
+		return 1
+	default:
+		return 0
+	}
+}
+
+// Underway reports whether a phase is part of a retirement or a reboot.
+func Underway(phase v1alpha1.Phase) bool {
+	switch phase {
+	case v1alpha1.Replacing, v1alpha1.Draining, v1alpha1.Detaching, v1alpha1.Rebooting, v1alpha1.Terminating:
+		return true
+	default:
+		return false
+	}
+}
