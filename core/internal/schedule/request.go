@@ -1,0 +1,100 @@
+// Package schedule answers "where would these pods go, and what must be
+// launched?". It agrees with kube-scheduler's hard constraints, reads no clock
+// and depends on no map order.
+package schedule
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// Use says which pods a node is room for.
+type Use int
+
+const (
+	// Room takes any pod, if the node is Ready, not cordoned and not being removed by another controller.
+	Room Use = iota
+	// PendingOnly takes pending pods, and none that is being moved.
+	PendingOnly
+	// NoRoom takes no pod.
+	NoRoom
+)
+
+// Arriving is capacity that is launching. The model reserves for the DaemonSets that will run there.
+type Arriving struct {
+	Name         string
+	Labels       map[string]string
+	Taints       []corev1.Taint
+	Allocatable  view.Resources
+	VolumeLimits map[string]int
+	// Node is set once it has registered. The Arriving then stands in for that node, with the pods bound there.
+	Node *view.Node
+}
+
+// Request asks for room for pods: all pending, or all being moved off their nodes.
+type Request struct {
+	Pods []*view.Pod
+	// Pools may launch, the heaviest first, but Prefer before all.
+	Pools  []*Pool
+	Prefer *Pool
+	// Like asks for copies of a node instead.
+	Like *view.Node
+	// Arriving is more capacity, which joins the model with the outcome.
+	Arriving []Arriving
+	// Hint names the room that was found for a pod before, if any. The pod keeps it while it fits.
+	Hint func(*view.Pod) string
+}
+
+// Outcome is the answer to a Request. Keep or Undo must follow before the next one.
+type Outcome struct {
+	Placed   map[view.Key]Placement
+	Launches []*Launch
+	Unplaced []Unplaced
+
+	model  *Model
+	before Checkpoint
+}
+
+// Placement is where a pod goes: a node, an Arriving or a Launch.
+type Placement struct {
+	Room  string
+	Ready bool
+}
+
+// Launch is one node to be launched.
+type Launch struct {
+	// Name is the Room of its pods.
+	Name string
+	Pool string
+	// Offerings all serve, best first. There are none for a copy of Request.Like.
+	Offerings []providers.Offering
+	Pods      []*view.Pod
+}
+
+// Unplaced is a pod that no room or launch serves.
+type Unplaced struct {
+	Pod   *view.Pod
+	Cause Cause
+	// Why is a sentence for a person.
+	Why string
+}
+
+// Cause is the kind of reason for which a pod has no place.
+type Cause int
+
+const (
+	// NoFit means that nothing that exists or could be launched suits the pod.
+	NoFit Cause = iota
+	// Refused means that a launch would suit it, but a limit or a lack of capacity is in the way.
+	Refused
+	// Unmodelled means that the pod uses something that the model lacks, so any answer would be a guess.
+	Unmodelled
+)
+
+// Keep makes the placements, the launches and their use of limits part of the model.
+func (o *Outcome) Keep() {}
+
+// Undo leaves the model as it was before the request.
+func (o *Outcome) Undo() { o.model.Rewind(o.before) }
