@@ -1,0 +1,4 @@
+providers:
+- name: metal
+  path: ./command
+  args: [machines.yaml]
