@@ -1,0 +1,92 @@
+package karpenter
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	api "github.com/tenure-project/tenure/internal/karpenterapi"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// Describe has no offerings. It warns of each setting of the nodes' NodePools
+// that works against what the pool does.
+func (p *Provider) Describe(ctx context.Context, pool providers.Pool, nodes []providers.Node) (providers.Description, error) {
+	claims, err := p.claims.cached(ctx)
+	if err != nil {
+		return providers.Description{}, err
+	}
+	index := indexByProviderID(claims)
+	members := map[string][]*api.NodeClaim{}
+	var strangers []string
+	for _, node := range nodes {
+		if claim := index[node.ProviderID]; claim != nil {
+			members[claim.Labels[api.LabelNodePool]] = append(members[claim.Labels[api.LabelNodePool]], claim)
+		} else if nodePoolOf(node) == "" {
+			strangers = append(strangers, node.Name)
+		}
+	}
+
+	var warnings []string
+	if len(strangers) > 0 {
+		warnings = append(warnings, fmt.Sprintf("node %s is not Karpenter's, so it cannot be replaced (%d such): keep spec.nodeSelector to nodes with the label %s",
+			slices.Min(strangers), len(strangers), api.LabelNodePool))
+	}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		nodePool, err := p.nodePool(ctx, name)
+		if err != nil {
+			return providers.Description{}, err
+		}
+		if nodePool != nil {
+			warnings = slices.Concat(warnings, rivalries(pool, nodePool, members[name]), obstacles(nodePool, members[name], claims))
+		}
+	}
+	return providers.Description{Warnings: warnings}, nil
+}
+
+// rivalries are the jobs that both controllers do, or that neither does.
+func rivalries(pool providers.Pool, nodePool *api.NodePool, members []*api.NodeClaim) []string {
+	var warnings []string
+	warn := func(format string, args ...any) {
+		warnings = append(warnings, "NodePool "+nodePool.Name+" "+fmt.Sprintf(format, args...))
+	}
+	spec := nodePool.Spec
+	if expiry := spec.Template.Spec.Expiry(); pool.Expires && expiry != api.Never {
+		warn("has spec.template.spec.expireAfter: %s, at which Karpenter deletes nodes with no budget and no replacement: set it to Never", expiry)
+	} else if pool.Expires && !pool.Drifts && !spec.Disrupts(api.Drifted) &&
+		slices.ContainsFunc(members, func(c *api.NodeClaim) bool { return c.Spec.Expiry() != api.Never }) {
+		warn("has NodeClaims that keep the expireAfter they were made with: give this pool drift.mode: Graceful, to replace them within its budget")
+	}
+
+	switch {
+	case pool.Drifts && spec.Disrupts(api.Drifted):
+		warn(`lets Karpenter replace drifted nodes too, outside this pool's budget: add {nodes: "0", reasons: [Drifted]} to its spec.disruption.budgets`)
+	case !pool.Drifts && !spec.Disrupts(api.Drifted) && slices.ContainsFunc(members, func(c *api.NodeClaim) bool { return c.Is(api.Drifted) }):
+		warn("has drifted nodes that nothing replaces, since its spec.disruption.budgets allow none: give this pool drift.mode: Graceful")
+	}
+	if pool.Consolidates && (spec.Disrupts(api.Empty) || spec.Disrupts(api.Underutilized)) {
+		warn("lets Karpenter consolidate too, outside this pool's budget: set its spec.disruption.consolidateAfter to Never, or this pool's consolidation.when")
+	}
+	return warnings
+}
+
+// obstacles are what would refuse a replacement.
+func obstacles(nodePool *api.NodePool, members, claims []*api.NodeClaim) []string {
+	if nodePool.Spec.Replicas != nil {
+		return []string{staticPool(nodePool)}
+	}
+	// Replacements under way take the headroom that they are meant to.
+	settled := slices.DeleteFunc(slices.Clone(claims), func(c *api.NodeClaim) bool {
+		return madeByTenure(c) && c.Annotations[providers.AnnotationBorrowed] != ""
+	})
+	largest := slices.MaxFunc(members, func(a, b *api.NodeClaim) int { return a.Status.Capacity.Cpu().Cmp(*b.Status.Capacity.Cpu()) })
+	if excess := overLimit(nodePool, settled, largest.Status.Capacity); excess != "" {
+		return []string{excess}
+	}
+	return nil
+}
+
+func staticPool(nodePool *api.NodePool) string {
+	return fmt.Sprintf("NodePool %s has spec.replicas, so Karpenter would delete a node to make up for an early replacement: its nodes need replacement: TerminateFirst", nodePool.Name)
+}

@@ -1,0 +1,104 @@
+package karpenter
+
+import (
+	"cmp"
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	api "github.com/tenure-project/tenure/internal/karpenterapi"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// Instances reports each node as its claim has it. None carries a token, since
+// Karpenter collects its own leaks.
+func (p *Provider) Instances(ctx context.Context, _ providers.Pool, nodes []providers.Node) ([]providers.Instance, error) {
+	claims, err := p.claims.cached(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p.sweep(ctx, claims)
+
+	var instances []providers.Instance
+	var missing []providers.Node
+	index := indexByProviderID(claims)
+	for _, node := range nodes {
+		if claim := index[node.ProviderID]; claim != nil {
+			instances = append(instances, instanceOf(claim))
+		} else if gone, err := p.nodeIsGone(ctx, node); err != nil {
+			return nil, err
+		} else if gone {
+			missing = append(missing, node)
+		}
+	}
+	if len(missing) == 0 {
+		return instances, nil
+	}
+
+	if claims, err = p.claims.list(ctx, ""); err != nil {
+		return nil, err
+	}
+	index = indexByProviderID(claims)
+	for _, node := range missing {
+		if claim := index[node.ProviderID]; claim != nil {
+			instances = append(instances, instanceOf(claim))
+		} else {
+			instances = append(instances, providers.Instance{ID: node.ProviderID, State: providers.Gone, Group: nodePoolOf(node)})
+		}
+	}
+	return instances, nil
+}
+
+// nodeIsGone reports whether the node was Karpenter's and has no Node any more.
+// Karpenter lets go of the Node, and then of the claim, once the instance has
+// gone. A Node that outlives its claim is a machine that Karpenter has lost
+// track of, and that may well be running.
+func (p *Provider) nodeIsGone(ctx context.Context, node providers.Node) (bool, error) {
+	if nodePoolOf(node) == "" || node.ProviderID == "" {
+		return false, nil
+	}
+	if node.Name == "" {
+		return true, nil
+	}
+	object, err := p.cluster.Resource(corev1.SchemeGroupVersion.WithResource("nodes")).Get(ctx, node.Name, metav1.GetOptions{})
+	if err != nil {
+		return apierrors.IsNotFound(err), ignoreNotFound(apiError("reading Node "+node.Name, err))
+	}
+	providerID, _, _ := unstructured.NestedString(object.Object, "spec", "providerID")
+	return providerID != "" && providerID != node.ProviderID, nil
+}
+
+func nodePoolOf(node providers.Node) string {
+	return cmp.Or(node.Labels[api.LabelNodePool], node.Group)
+}
+
+func instanceOf(claim *api.NodeClaim) providers.Instance {
+	instance := providers.Instance{
+		ID:         claim.Status.ProviderID,
+		State:      providers.Pending,
+		LaunchedAt: claim.CreationTimestamp.Time,
+		Group:      claim.Labels[api.LabelNodePool],
+		Choice: providers.Choice{
+			InstanceType: claim.Labels[corev1.LabelInstanceTypeStable],
+			Zone:         claim.Labels[corev1.LabelTopologyZone],
+			CapacityType: providers.OnDemand, // Which is how a reserved instance behaves.
+		},
+	}
+	if claim.Labels[api.LabelCapacityType] == providers.Spot {
+		instance.Choice.CapacityType = providers.Spot
+	}
+	switch {
+	case claim.DeletionTimestamp != nil:
+		instance.State = providers.Terminating
+	case claim.Is(api.Registered):
+		instance.State = providers.Running
+	}
+	if claim.Is(api.Drifted) {
+		instance.Drift = "Karpenter reports " + meta.FindStatusCondition(claim.Status.Conditions, api.Drifted).Reason
+	}
+	return instance
+}
