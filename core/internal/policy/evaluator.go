@@ -1,0 +1,304 @@
+// Package policy asks the plugins about each node, and asks again only when a
+// hook's input has changed. It reads no clock, and does no call by itself: Due
+// lists the calls, and its caller makes them where it likes.
+package policy
+
+import (
+	"context"
+	"reflect"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/plugins"
+	"github.com/tenure-project/tenure/sdk"
+)
+
+// Evaluator is the engine's Policies. It belongs to the goroutine that owns the view.
+type Evaluator struct {
+	cluster *view.Cluster
+	changes *view.Changes
+	loaded  map[string]plugins.Plugin
+	pools   map[string]*poolState
+	nodes   map[string]*nodeState
+	// minute is the one that plugins which need the clock were last told.
+	minute int64
+	// ready are the nodes that may have a call to make; timed, when others will.
+	ready view.Set
+	timed map[string]time.Time
+	// nextTimed is no later than any time in timed.
+	nextTimed time.Time
+	// touched are the nodes whose verdicts may differ from those published.
+	touched, changed view.Set
+}
+
+var _ engine.Policies = (*Evaluator)(nil)
+
+type poolState struct {
+	source                *view.Pool
+	input                 sdk.Pool
+	bindings              []*binding
+	needsClock, needsPods bool
+}
+
+// New returns an Evaluator that has asked nothing yet. The built-in must be among loaded.
+func New(cluster *view.Cluster, loaded []plugins.Plugin) *Evaluator {
+	e := &Evaluator{
+		cluster: cluster, changes: cluster.Watch(), loaded: map[string]plugins.Plugin{}, nodes: map[string]*nodeState{},
+		ready: view.Set{}, timed: map[string]time.Time{}, touched: view.Set{}, changed: view.Set{},
+	}
+	for _, plugin := range loaded {
+		e.loaded[plugin.Info().Name] = plugin
+	}
+	return e
+}
+
+// Evaluate makes every call that is due, and leaves no hook outdated. What comes
+// of it does not depend on the order in which the calls end.
+func (e *Evaluator) Evaluate(ctx context.Context, now time.Time) error {
+	const callsPerWorker = 32
+	for calls := e.Due(now); len(calls) > 0; calls = e.Due(now) {
+		var next atomic.Int64
+		work := func() {
+			for i := int(next.Add(1)) - 1; i < len(calls) && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
+				_ = calls[i].Do(ctx) // A failure is an answer too.
+			}
+		}
+		var workers sync.WaitGroup
+		for range min(runtime.GOMAXPROCS(0)-1, len(calls)/callsPerWorker) {
+			workers.Go(work)
+		}
+		work()
+		workers.Wait()
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		for _, call := range calls {
+			e.Finish(call, now)
+		}
+	}
+	return nil
+}
+
+// Due catches up with the view, and returns the calls to make. Each is to be
+// done once, and then given to Finish. Until then its hook is outdated.
+func (e *Evaluator) Due(now time.Time) []*Call {
+	e.catchUp(now)
+	var calls []*Call
+	for _, pool := range e.cluster.Pools() {
+		for _, b := range e.pools[pool.Name].bindings {
+			if b.validation.start(now) {
+				calls = append(calls, &Call{Plugin: b.Plugin, Hook: sdk.HookValidate, Subject: pool.Name, Retry: b.validation.failures > 0, binding: b})
+			}
+		}
+	}
+	e.releaseTimed(now)
+	for _, name := range take(&e.ready) {
+		e.touched.Add(name)
+		delete(e.timed, name)
+		if node := e.nodes[name]; node != nil {
+			due, again := node.due(now)
+			calls = append(calls, due...)
+			if !again.IsZero() {
+				e.timed[name], e.nextTimed = again, earlier(e.nextTimed, again)
+			}
+		}
+	}
+	return calls
+}
+
+// take empties a set. A map never shrinks, and one that once held every node would slow every step.
+func take(set *view.Set) []string {
+	if len(*set) == 0 {
+		return nil
+	}
+	names := set.Sorted()
+	*set = view.Set{}
+	return names
+}
+
+func (e *Evaluator) releaseTimed(now time.Time) {
+	if e.nextTimed.IsZero() || now.Before(e.nextTimed) {
+		return
+	}
+	e.nextTimed = time.Time{}
+	for name, at := range e.timed {
+		if now.Before(at) {
+			e.nextTimed = earlier(e.nextTimed, at)
+		} else {
+			e.ready.Add(name)
+		}
+	}
+}
+
+// Finish takes in a call that has been done. Due may then have more.
+func (e *Evaluator) Finish(call *Call, now time.Time) {
+	if call.slot != nil {
+		call.slot.answer = call.answer
+		call.slot.finish(call.answer.err, now)
+		e.ready.Add(call.Subject)
+		e.touched.Add(call.Subject)
+		return
+	}
+	b := call.binding
+	b.validation.finish(call.answer.err, now)
+	b.faults = nil
+	if err := call.answer.err; err != nil {
+		b.fail(".settings", "could not be checked: %v", err)
+	}
+	for _, refusal := range call.refusals {
+		b.fail(".settings", "%s (plugin %s)", refusal, b.Plugin)
+	}
+	for name, node := range e.nodes {
+		if node.input.Pool.Name == call.Subject {
+			e.ready.Add(name)
+		}
+	}
+}
+
+// WakeAt is when Due would have more to do if nothing else happened, and zero for never.
+func (e *Evaluator) WakeAt() time.Time {
+	if len(e.timed) == 0 && !e.nextTimed.IsZero() {
+		e.timed, e.nextTimed = map[string]time.Time{}, time.Time{}
+	}
+	at := e.nextTimed
+	for _, pool := range e.pools {
+		if pool.needsClock {
+			at = earlier(at, time.Unix(e.minute, 0).Add(time.Minute).UTC())
+		}
+		for _, b := range pool.bindings {
+			if b.validation.sentAt.IsZero() {
+				at = earlier(at, b.validation.retryAt())
+			}
+		}
+	}
+	return at
+}
+
+func (e *Evaluator) catchUp(now time.Time) {
+	changes := e.changes.Take()
+	if changes.Pools {
+		e.bindPools()
+	}
+	ticked := e.minute != minuteOf(now) && slices.ContainsFunc(e.cluster.Pools(), func(p *view.Pool) bool { return e.pools[p.Name].needsClock })
+	e.minute = minuteOf(now)
+	if changes.Pools || ticked {
+		for _, node := range e.cluster.Nodes() {
+			if state := e.nodes[node.Name]; changes.Pools || state != nil && state.pool.needsClock {
+				e.refresh(node.Name, now)
+			}
+		}
+	}
+	for name := range changes.Nodes {
+		e.refresh(name, now)
+	}
+	for name := range changes.PodsOn {
+		if !changes.Nodes.Has(name) {
+			e.refresh(name, now)
+		}
+	}
+}
+
+func (e *Evaluator) bindPools() {
+	pools := map[string]*poolState{}
+	for _, pool := range e.cluster.Pools() {
+		old := e.pools[pool.Name]
+		if old != nil && old.source == pool {
+			pools[pool.Name] = old
+			continue
+		}
+		state := &poolState{source: pool, input: poolInput(pool)}
+		for _, entry := range listed(pool.TenurePool) {
+			b := old.bindingOf(entry)
+			if b == nil {
+				b = bind(entry, e.loaded)
+			}
+			if b != nil {
+				state.bindings = append(state.bindings, b)
+				state.needsClock = state.needsClock || b.info.NeedsClock
+				state.needsPods = state.needsPods || b.info.NeedsPods
+			}
+		}
+		pools[pool.Name] = state
+	}
+	e.pools = pools
+}
+
+func (p *poolState) bindingOf(entry Entry) *binding {
+	if p != nil {
+		for _, b := range p.bindings {
+			if reflect.DeepEqual(b.Entry, entry) {
+				return b
+			}
+		}
+	}
+	return nil
+}
+
+func (e *Evaluator) refresh(name string, now time.Time) {
+	node, state := e.cluster.Node(name), e.nodes[name]
+	var pool *view.Pool
+	if node != nil {
+		pool, _ = e.cluster.PoolOf(node)
+	}
+	if state != nil && (pool == nil || state.uid != node.UID || state.input.Pool.Name != pool.Name) {
+		state = nil
+		delete(e.nodes, name)
+		delete(e.timed, name)
+		e.changed.Add(name)
+	}
+	if pool == nil {
+		return
+	}
+	if state == nil {
+		state = &nodeState{uid: node.UID}
+		e.nodes[name] = state
+	}
+	if state.pool != e.pools[pool.Name] {
+		state.join(e.pools[pool.Name])
+	}
+	state.refresh(e.cluster, node, now)
+	e.ready.Add(name)
+}
+
+// publish is put off until someone asks, so that an answer that is the same as the last is no change.
+func (e *Evaluator) publish() {
+	for _, name := range take(&e.touched) {
+		if node := e.nodes[name]; node != nil {
+			if verdicts := node.verdicts(); !reflect.DeepEqual(verdicts, node.published) {
+				node.published = verdicts
+				e.changed.Add(name)
+			}
+		}
+	}
+}
+
+// Verdicts implements engine.Policies.
+func (e *Evaluator) Verdicts(node string) *engine.Verdicts {
+	e.publish()
+	if state := e.nodes[node]; state != nil {
+		return state.published
+	}
+	return nil
+}
+
+// Changed implements engine.Policies. The names are in order.
+func (e *Evaluator) Changed() []string {
+	e.publish()
+	return take(&e.changed)
+}
+
+// Faults implements engine.Policies.
+func (e *Evaluator) Faults(pool string) []error {
+	var faults []error
+	if state := e.pools[pool]; state != nil {
+		for _, b := range state.bindings {
+			faults = append(faults, b.faults...)
+		}
+	}
+	return faults
+}

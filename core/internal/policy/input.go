@@ -1,0 +1,97 @@
+package policy
+
+import (
+	"maps"
+	"math"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/sdk"
+)
+
+// Input returns all that any hook could be told of a node, but for the settings.
+func Input(c *view.Cluster, pool *view.Pool, node *view.Node, now time.Time) sdk.Input {
+	return sdk.Input{
+		Node: nodeInput(c, node), Pool: poolInput(pool), Usage: usageInput(c, node), Pods: podsInput(c, node), Now: minuteOf(now),
+	}
+}
+
+func minuteOf(now time.Time) int64 { return now.Truncate(time.Minute).Unix() }
+
+func nodeInput(c *view.Cluster, node *view.Node) sdk.Node {
+	in := sdk.Node{
+		Name: node.Name, Labels: node.Labels, Annotations: node.Annotations, CreatedAt: c.CreatedAt(node).Unix(),
+		InstanceType: node.InstanceType(), Zone: node.Zone(), CapacityType: node.CapacityType(),
+		KubeletVersion: node.KubeletVersion, OSImage: node.OSImage, KernelVersion: node.KernelVersion,
+	}
+	if len(in.Annotations) == 0 {
+		in.Annotations = nil // Borrowing a mark, and giving it back, must not look like a change.
+	}
+	for _, taint := range node.Taints {
+		// Kubernetes echoes a cordon as a taint, and the echo of Tenure's is Tenure's.
+		if taint.Key != corev1.TaintNodeUnschedulable || node.Cordoned {
+			in.Taints = append(in.Taints, sdk.Taint{Key: taint.Key, Value: taint.Value, Effect: string(taint.Effect)})
+		}
+	}
+	for _, condition := range c.Conditions(node) {
+		in.Conditions = append(in.Conditions, sdk.Condition{
+			Type: condition.Type, Status: string(condition.Status), Reason: condition.Reason, Message: condition.Message, Since: condition.Since.Unix(),
+		})
+	}
+	if tenure := c.TenureOf(node); tenure != nil {
+		for _, at := range tenure.Status.Reboots {
+			in.Reboots = append(in.Reboots, at.Unix())
+		}
+	}
+	return in
+}
+
+func poolInput(pool *view.Pool) sdk.Pool {
+	in := sdk.Pool{Name: pool.Name, Provider: pool.Spec.Provider, Labels: pool.Labels, Annotations: maps.Clone(pool.Annotations)}
+	// It holds the whole spec, so it would make every edit a change for every hook.
+	delete(in.Annotations, corev1.LastAppliedConfigAnnotation)
+	if grace := pool.Spec.Drain.GracePeriod.Or(-1); grace >= 0 {
+		in.GracePeriodSeconds = new(seconds(grace))
+	}
+	return in
+}
+
+// seconds rounds up, so that no grace period gets shorter.
+func seconds(d time.Duration) int64 { return int64(math.Ceil(d.Seconds())) }
+
+func usageInput(c *view.Cluster, node *view.Node) *sdk.Usage {
+	requested := c.Requested(node.Name)
+	return &sdk.Usage{
+		Requested: baseUnits(requested), Allocatable: baseUnits(node.Allocatable),
+		Pods: int(requested.Pods), LastPodChangeAt: c.LastPodChange(node).Unix(),
+	}
+}
+
+func baseUnits(r view.Resources) map[string]float64 {
+	amounts := map[string]float64{
+		string(corev1.ResourceCPU):    float64(r.MilliCPU) / 1000,
+		string(corev1.ResourceMemory): float64(r.Memory),
+		string(corev1.ResourcePods):   float64(r.Pods),
+	}
+	for name, amount := range r.Others {
+		amounts[string(name)] = float64(amount)
+	}
+	return amounts
+}
+
+func podsInput(c *view.Cluster, node *view.Node) []sdk.Pod {
+	pods := c.PodsOn(node.Name)
+	in := make([]sdk.Pod, len(pods))
+	for i, pod := range pods {
+		in[i] = sdk.Pod{
+			Namespace: pod.Namespace, Name: pod.Name, Labels: pod.Shape.Labels, Annotations: pod.Annotations,
+			OwnerKind: pod.Owner.Kind, Phase: string(pod.Phase), Priority: pod.Priority,
+		}
+		if !pod.StartedAt.IsZero() {
+			in[i].StartedAt = pod.StartedAt.Unix()
+		}
+	}
+	return in
+}

@@ -1,0 +1,75 @@
+package manifest
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/internal/badinput"
+)
+
+func read(documents ...string) (objects []runtime.Object, summary Summary, err error) {
+	summary, err = Read([]string{"-"}, strings.NewReader(strings.Join(documents, "\n---\n")), func(object runtime.Object) error {
+		objects = append(objects, object)
+		return nil
+	})
+	return objects, summary, err
+}
+
+func pool(metadata, spec string) string {
+	return fmt.Sprintf("apiVersion: tenure.sh/v1alpha1\nkind: TenurePool\nmetadata: {%s}\nspec: {launch: {}, %s}", metadata, spec)
+}
+
+func TestReadPassesOverWhatDoesNotMatter(t *testing.T) {
+	objects, summary, err := read(
+		"{apiVersion: v1, kind: Service, metadata: {name: web}}",
+		"{apiVersion: longhorn.io/v1beta2, kind: Node, metadata: {name: a}, spec: {taints: 7}}",
+		"{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {future: 1, volumes: [{name: v, persistentVolumeClaim: {claimName: c}}]}}",
+		nodeA, nodeA)
+	require.NoError(t, err)
+	require.Len(t, objects, 3)
+	pod := objects[0].(*corev1.Pod)
+	assert.Equal(t, "default", pod.Namespace)
+	assert.Equal(t, "c", pod.Spec.Volumes[0].PersistentVolumeClaim.ClaimName)
+	assert.Contains(t, summary.Warnings[0], `Node "a" is given more than once`)
+}
+
+func TestAWrittenPoolIsAppliedToADumpedOne(t *testing.T) {
+	dumped := pool("name: p, uid: u, annotations: {tenure.sh/paused: 'true'}", "provider: ec2") + "\nstatus: {nodes: 3}"
+	written := pool("name: p", "provider: sim")
+	for _, documents := range [][]string{{dumped, written}, {written, dumped}, {written, written, dumped}} {
+		objects, _, err := read(documents...)
+		require.NoError(t, err)
+		require.Len(t, objects, 1)
+		got := objects[0].(*v1alpha1.TenurePool)
+		assert.Equal(t, "sim", got.Spec.Provider)
+		assert.EqualValues(t, 3, got.Status.Nodes)
+		assert.Equal(t, "true", got.Annotations[v1alpha1.AnnotationPaused])
+	}
+}
+
+func TestReadNamesTheObjectAndTheField(t *testing.T) {
+	for want, documents := range map[string][]string{
+		`standard input: TenurePool "p": spec.budget: unknown field: did you mean "budgets"?` + "\n" +
+			`standard input: TenurePool "q": spec.drain.gracePeriod: 720 has no unit`: {
+			pool("name: p", "provider: sim, budget: []"), pool("name: q", "provider: sim, drain: {gracePeriod: 720}")},
+		"has another pool of this name": {pool("name: p", "provider: sim"), pool("name: p", "provider: ec2")},
+		`apiVersion: "tenure.sh/v1" is`: {"{apiVersion: tenure.sh/v1, kind: TenurePool}"},
+		`did you mean "TenurePool"?`:    {"{apiVersion: tenure.sh/v1alpha1, kind: Tenurepool}"},
+		"metadata.name is missing":      {"{apiVersion: v1, kind: Node}"},
+		`Node "a": status.conditions[0].status: got false, but it must be text: put it in quotes`: {
+			"{apiVersion: v1, kind: Node, metadata: {name: a}, status: {conditions: [{status: False}]}}"},
+		`Node "a": status.allocatable.cpu: quantities must match`: {
+			"{apiVersion: v1, kind: Node, metadata: {name: a}, status: {allocatable: {cpu: four}}}"},
+	} {
+		_, _, err := read(documents...)
+		assert.ErrorContains(t, err, want)
+		assert.True(t, badinput.Is(err), want)
+	}
+}
