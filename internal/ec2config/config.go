@@ -3,6 +3,8 @@
 package ec2config
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -16,7 +18,7 @@ type Config struct {
 	// InstanceProfile is a name or an ARN. Tenure never creates one.
 	InstanceProfile string `json:"instanceProfile"`
 	Image           Image  `json:"image"`
-	// Disks replace the image family's default disks.
+	// Disks replace the image family's default for the same device, or add to them.
 	Disks []Disk            `json:"disks,omitempty"`
 	Tags  map[string]string `json:"tags,omitempty"`
 	// UserData is added to what joins the cluster: a script, a NodeConfig or a
@@ -78,6 +80,33 @@ type Disk struct {
 	Encrypted  *bool  `json:"encrypted,omitempty"`
 	KMSKeyID   string `json:"kmsKeyID,omitempty"`
 	SnapshotID string `json:"snapshotID,omitempty"`
+}
+
+// TypeOrDefault is the disk's EBS volume type.
+func (d Disk) TypeOrDefault() string { return cmp.Or(d.Type, "gp3") }
+
+// IsEncrypted reports whether the disk is to be encrypted.
+func (d Disk) IsEncrypted() bool { return d.Encrypted == nil || *d.Encrypted }
+
+// GiB is the disk's size, rounded up to what EBS sells.
+func (d Disk) GiB() int32 { return int32((d.Size.Value() + 1<<30 - 1) >> 30) }
+
+// AllDisks gives an instance's disks, and the one that holds pods' files.
+// rootDevice is the image's. The root is always listed, or it would go unencrypted.
+func (c Config) AllDisks(rootDevice string) (all []Disk, pods Disk) {
+	all = []Disk{{Device: rootDevice, Size: resource.MustParse("20Gi")}}
+	if family, _ := c.Image.Release(); family == Bottlerocket {
+		all = []Disk{{Device: rootDevice, Size: resource.MustParse("4Gi")}, {Device: "/dev/xvdb", Size: resource.MustParse("20Gi")}}
+	}
+	podsIndex := len(all) - 1
+	for _, disk := range c.Disks {
+		if i := slices.IndexFunc(all, func(d Disk) bool { return d.Device == disk.Device }); i >= 0 {
+			all[i] = disk
+		} else {
+			all = append(all, disk)
+		}
+	}
+	return all, all[podsIndex]
 }
 
 // MetadataOptions guard the instance metadata service.

@@ -5,6 +5,7 @@ import "github.com/spf13/cobra"
 // commands lists every command of tenure.
 func commands() []func(*globals) *cobra.Command {
 	return []func(*globals) *cobra.Command{
+		newCatalogCommand,
 		newVersionCommand,
 	}
 }

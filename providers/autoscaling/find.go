@@ -1,0 +1,150 @@
+package autoscaling
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/providers/internal/awsapi"
+)
+
+const (
+	// claimTag holds the token for which a member stands. A group does not say
+	// which of its launches answered which raise.
+	claimTag = "tenure.sh/claimed-by"
+	// clockSkew is allowed for only where the old members are known by ID.
+	clockSkew = time.Minute
+)
+
+// Find implements providers.Provider. It claims a new member of Like's group for the token.
+func (p *Provider) Find(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
+	if request.Like == nil {
+		return providers.Instance{}, fmt.Errorf("the launch names no node to be like: %w", providers.ErrNotFound)
+	}
+	name, err := p.groupName(ctx, *request.Like)
+	if err != nil {
+		return providers.Instance{}, err
+	}
+	defer p.lock(name)()
+	if claimed, err := p.session.Tagged(ctx, claimTag, request.Token); err != nil {
+		return providers.Instance{}, err
+	} else if len(claimed) > 0 {
+		return claimed[0].Report(), nil
+	}
+	if id, ok := p.claims.Get(request.Token); ok {
+		// The tag is slow to show, or its call failed.
+		found, err := p.session.ByID(ctx, id)
+		if err != nil || len(found) == 0 {
+			return providers.Instance{}, err
+		}
+		return p.claim(ctx, request.Token, found[0])
+	}
+	if name == "" {
+		return providers.Instance{}, fmt.Errorf("%s is in no group: %w", request.Like.ProviderID, providers.ErrNotFound)
+	}
+	group, err := p.ownGroup(ctx, name)
+	if err != nil {
+		return providers.Instance{}, err
+	}
+	return p.findNewcomer(ctx, request, group)
+}
+
+func (p *Provider) findNewcomer(ctx context.Context, request providers.LaunchRequest, g group) (providers.Instance, error) {
+	zone, likeID, err := awsapi.ParseProviderID(request.Like.ProviderID)
+	if err != nil {
+		return providers.Instance{}, err
+	}
+	serving := g.serving()
+	described, err := p.session.ByID(ctx, slices.Compact(slices.Sorted(slices.Values(append([]string{likeID}, serving...))))...)
+	if err != nil {
+		return providers.Instance{}, err
+	}
+	since, before := p.horizon(request, likeID, described)
+
+	var newcomers []awsapi.Instance
+	filled := 0
+	for _, instance := range described {
+		if instance.Ended() || !slices.Contains(serving, instance.ID()) || (request.Refill && instance.ID() == likeID) {
+			continue
+		}
+		filled++
+		isNew := instance.ID() != likeID && !slices.Contains(before, instance.ID()) && !aws.ToTime(instance.LaunchTime).Before(since)
+		if isNew && instance.Tag(claimTag) == "" && !p.owners.Has(instance.ID()) && p.session.Owns(instance) {
+			newcomers = append(newcomers, instance)
+		}
+	}
+	if len(newcomers) > 0 {
+		return p.claim(ctx, request.Token, bestNewcomer(newcomers, zone))
+	}
+	raised, _ := p.raises.Get(request.Token)
+	if filled < int(g.desired()) || (g.desired() < raised.desired && time.Since(raised.at) < groupSettle) {
+		return providers.Instance{}, nil
+	}
+	return providers.Instance{}, fmt.Errorf("group %s has all its members, and no new one is unclaimed: %w", g.name(), providers.ErrNotFound)
+}
+
+// horizon says what a new member is: launched no earlier than since, and not one of before.
+func (p *Provider) horizon(request providers.LaunchRequest, likeID string, described []awsapi.Instance) (since time.Time, before []string) {
+	if raised, ok := p.raises.Get(request.Token); ok {
+		return raised.at.Add(-clockSkew), raised.before
+	}
+	// EC2 gives launch times in whole seconds.
+	since = request.RequestedAt.Truncate(time.Second)
+	if !request.Refill {
+		return since, nil
+	}
+	if ended, ok := p.ends.Get(likeID); ok {
+		return ended.at.Add(-clockSkew), ended.before
+	}
+	// A group may have made up for a dead member before Tenure noticed.
+	for _, instance := range described {
+		if at, ok := endedAt(instance); ok && instance.ID() == likeID && at.Before(since) {
+			since = at
+		}
+	}
+	return since, nil
+}
+
+// transitionTime reads a reason like "User initiated (2026-03-02 12:00:00 GMT)".
+var transitionTime = regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d`)
+
+func endedAt(instance awsapi.Instance) (time.Time, bool) {
+	at, err := time.Parse(time.DateTime, transitionTime.FindString(aws.ToString(instance.StateTransitionReason)))
+	return at, err == nil && instance.Ended()
+}
+
+// bestNewcomer prefers the old node's zone, where its pods' volumes are.
+func bestNewcomer(newcomers []awsapi.Instance, zone string) awsapi.Instance {
+	elsewhere := func(instance awsapi.Instance) int {
+		if instance.Report().Choice.Zone == zone {
+			return 0
+		}
+		return 1
+	}
+	return slices.MinFunc(newcomers, func(a, b awsapi.Instance) int {
+		return cmp.Or(elsewhere(a)-elsewhere(b), aws.ToTime(a.LaunchTime).Compare(aws.ToTime(b.LaunchTime)), cmp.Compare(a.ID(), b.ID()))
+	})
+}
+
+// claim remembers before it tags, because a call that fails may still have tagged.
+func (p *Provider) claim(ctx context.Context, token string, instance awsapi.Instance) (providers.Instance, error) {
+	clients, err := p.session.Clients(ctx)
+	if err != nil {
+		return providers.Instance{}, err
+	}
+	p.claims.Set(token, instance.ID())
+	p.owners.Set(instance.ID(), token)
+	_, err = clients.EC2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{instance.ID()}, Tags: []ec2types.Tag{{Key: aws.String(claimTag), Value: &token}}})
+	if err != nil {
+		return providers.Instance{}, awsapi.Explain(err)
+	}
+	return instance.Report(), nil
+}

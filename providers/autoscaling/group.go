@@ -1,0 +1,149 @@
+package autoscaling
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/providers/internal/awsapi"
+)
+
+// maxGroupNames is Auto Scaling's default limit for one call.
+const maxGroupNames = 50
+
+// group is an Auto Scaling group as AWS describes it.
+type group struct{ types.AutoScalingGroup }
+
+func (g group) name() string   { return aws.ToString(g.AutoScalingGroupName) }
+func (g group) desired() int32 { return aws.ToInt32(g.DesiredCapacity) }
+func (g group) isFull() bool   { return g.desired() >= aws.ToInt32(g.MaxSize) }
+
+func (g group) tag(key string) string {
+	for _, tag := range g.Tags {
+		if aws.ToString(tag.Key) == key {
+			return aws.ToString(tag.Value)
+		}
+	}
+	return ""
+}
+
+func (g group) suspends(process string) bool {
+	return slices.ContainsFunc(g.SuspendedProcesses, func(p types.SuspendedProcess) bool { return aws.ToString(p.ProcessName) == process })
+}
+
+// isWeighted reports whether one more in size is not one more instance.
+func (g group) isWeighted() bool {
+	if unit := aws.ToString(g.DesiredCapacityType); unit != "" && unit != "units" {
+		return true
+	}
+	if g.MixedInstancesPolicy == nil || g.MixedInstancesPolicy.LaunchTemplate == nil {
+		return false
+	}
+	return slices.ContainsFunc(g.MixedInstancesPolicy.LaunchTemplate.Overrides, func(o types.LaunchTemplateOverrides) bool {
+		return o.WeightedCapacity != nil && *o.WeightedCapacity != "1"
+	})
+}
+
+func (g group) member(instanceID string) (types.Instance, bool) {
+	for _, member := range g.Instances {
+		if aws.ToString(member.InstanceId) == instanceID {
+			return member, true
+		}
+	}
+	return types.Instance{}, false
+}
+
+// serving lists the members that count towards the desired size.
+func (g group) serving() []string {
+	var ids []string
+	for _, member := range g.Instances {
+		if member.LifecycleState == types.LifecycleStateInService || strings.HasPrefix(string(member.LifecycleState), "Pending") {
+			ids = append(ids, aws.ToString(member.InstanceId))
+		}
+	}
+	return ids
+}
+
+func isLeaving(member types.Instance) bool {
+	return strings.HasPrefix(string(member.LifecycleState), "Terminat")
+}
+
+// groups describes those of the named groups that exist, in the order of their names.
+func (p *Provider) groups(ctx context.Context, names ...string) ([]group, error) {
+	clients, err := p.session.Clients(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) bool { return name == "" })
+	var all []group
+	for chunk := range slices.Chunk(names, maxGroupNames) {
+		paginator := autoscaling.NewDescribeAutoScalingGroupsPaginator(clients.AutoScaling, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: chunk})
+		found, err := awsapi.Pages(ctx, paginator, func(page *autoscaling.DescribeAutoScalingGroupsOutput) []types.AutoScalingGroup {
+			return page.AutoScalingGroups
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, described := range found {
+			all = append(all, group{described})
+		}
+	}
+	slices.SortFunc(all, func(a, b group) int { return strings.Compare(a.name(), b.name()) })
+	return all, nil
+}
+
+// ownGroup describes a group that is the cluster's. One that has been deleted gives ErrNotFound.
+func (p *Provider) ownGroup(ctx context.Context, name string) (group, error) {
+	found, err := p.groups(ctx, name)
+	switch {
+	case err != nil:
+		return group{}, err
+	case len(found) == 0:
+		return group{}, fmt.Errorf("group %s: %w", name, providers.ErrNotFound)
+	case !p.owns(found[0]):
+		return group{}, p.session.NotOurs("Auto Scaling group " + name)
+	}
+	return found[0], nil
+}
+
+func (p *Provider) owns(g group) bool { return g.tag(p.session.ClusterTag()) == awsapi.Owned }
+
+// groupName is empty for a node that is in no group, or that EC2 has forgotten.
+func (p *Provider) groupName(ctx context.Context, node providers.Node) (string, error) {
+	if node.Group != "" {
+		return node.Group, nil
+	}
+	instance, err := p.session.Behind(ctx, node)
+	if errors.Is(err, providers.ErrNotFound) {
+		return "", nil
+	}
+	return instance.Group(), err
+}
+
+// nodeGroup describes the EKS managed node group that a group belongs to, or gives nil.
+func (p *Provider) nodeGroup(ctx context.Context, g group) (*ekstypes.Nodegroup, error) {
+	name := g.tag("eks:nodegroup-name")
+	if name == "" {
+		return nil, nil
+	}
+	clients, err := p.session.Clients(ctx)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := clients.EKS.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &p.session.Cluster, NodegroupName: &name})
+	if err = awsapi.Explain(err); awsapi.Code(err) == "ResourceNotFoundException" {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return reply.Nodegroup, nil
+}

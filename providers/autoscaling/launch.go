@@ -1,0 +1,109 @@
+package autoscaling
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/providers/internal/awsapi"
+)
+
+// groupSettle is how long Auto Scaling is given to show a call that may have got through.
+const groupSettle = 15 * time.Second
+
+// raise is a call that raised a group's size, or may have.
+type raise struct {
+	at      time.Time
+	desired int32
+	// before are the members that the group had, none of which is the new one.
+	before []string
+}
+
+// Launch implements providers.Provider. It raises the size of Like's group by one.
+func (p *Provider) Launch(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
+	if request.Like == nil {
+		return providers.Instance{}, fmt.Errorf("%w: a group launches only more of its own kind", providers.ErrUnsupported)
+	}
+	name, err := p.groupName(ctx, *request.Like)
+	if err != nil {
+		return providers.Instance{}, err
+	}
+	if name == "" {
+		return providers.Instance{}, awsapi.Misconfigured("%s is in no Auto Scaling group: keep it out of the pool's nodeSelector", request.Like.ProviderID)
+	}
+	clients, err := p.session.Clients(ctx)
+	if err != nil {
+		return providers.Instance{}, err
+	}
+	defer p.lock(name)()
+	group, err := p.ownGroup(ctx, name)
+	if err == nil {
+		err = p.checkGrowth(ctx, clients, group)
+	}
+	if err == nil {
+		// cluster-autoscaler sets the size too, so no other call may come between reading and writing it.
+		group, err = p.ownGroup(ctx, name)
+	}
+	if errors.Is(err, providers.ErrNotFound) {
+		return providers.Instance{}, fmt.Errorf("%w: group %s has been deleted", providers.ErrNoCapacity, name)
+	} else if err != nil {
+		return providers.Instance{}, err
+	}
+	if group.isFull() {
+		return providers.Instance{}, fmt.Errorf("%w: group %s is at its maximum size of %d", providers.ErrNoCapacity, name, aws.ToInt32(group.MaxSize))
+	}
+
+	// Not even a throttle is retried: by then the size that was read is stale.
+	_, err = clients.AutoScaling.SetDesiredCapacity(ctx,
+		&autoscaling.SetDesiredCapacityInput{AutoScalingGroupName: &name, DesiredCapacity: aws.Int32(group.desired() + 1), HonorCooldown: aws.Bool(false)},
+		func(o *autoscaling.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 })
+	if err = awsapi.Explain(err); awsapi.Code(err) == "ValidationError" {
+		// The maximum has just been lowered, or the group deleted.
+		return providers.Instance{}, fmt.Errorf("%w: %w", providers.ErrNoCapacity, err)
+	}
+	if !awsapi.Refused(err) {
+		p.raises.Set(request.Token, raise{at: time.Now(), desired: group.desired() + 1, before: group.serving()})
+	}
+	return providers.Instance{}, err
+}
+
+// checkGrowth refuses a raise that would not bring one more instance.
+func (p *Provider) checkGrowth(ctx context.Context, clients *awsapi.Clients, g group) error {
+	switch {
+	case g.suspends("Launch"):
+		return awsapi.Misconfigured("group %s has its Launch process suspended: resume it", g.name())
+	case g.isWeighted():
+		return awsapi.Misconfigured("group %s %s", g.name(), weightedRemedy)
+	}
+	managed, err := p.nodeGroup(ctx, g)
+	if err != nil {
+		return err
+	}
+	if managed != nil && (managed.Status == ekstypes.NodegroupStatusUpdating || managed.Status == ekstypes.NodegroupStatusDeleting) {
+		return fmt.Errorf("%w: EKS has node group %s in state %s, and sets its size meanwhile", providers.ErrNoCapacity, aws.ToString(managed.NodegroupName), managed.Status)
+	}
+	if len(g.serving()) >= int(g.desired()) {
+		return nil
+	}
+	// A size cannot be taken back without AWS picking a victim, so each try at a
+	// group that cannot launch would leave it one larger.
+	reply, err := clients.AutoScaling.DescribeScalingActivities(ctx,
+		&autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: g.AutoScalingGroupName, MaxRecords: aws.Int32(1)})
+	if err != nil {
+		return awsapi.Explain(err)
+	}
+	if len(reply.Activities) == 0 {
+		return nil
+	}
+	if last := reply.Activities[0]; last.StatusCode == types.ScalingActivityStatusCodeFailed || last.StatusCode == types.ScalingActivityStatusCodeCancelled {
+		return fmt.Errorf("%w: group %s cannot reach its present size: %s", providers.ErrNoCapacity, g.name(), aws.ToString(last.StatusMessage))
+	}
+	return nil
+}

@@ -1,0 +1,119 @@
+// Package autoscaling repairs and retires the nodes of EC2 Auto Scaling groups
+// and of EKS managed node groups.
+package autoscaling
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/internal/textfile"
+	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/providers/internal/awsapi"
+)
+
+// Options configure a Provider.
+type Options struct {
+	// ClusterName is the EKS cluster's. Only groups that carry its tag are touched.
+	ClusterName string
+	// AWS replaces the SDK's default configuration and credential chain.
+	AWS    *aws.Config
+	Logger *slog.Logger
+}
+
+// Provider is the autoscaling provider. It finds each node's group by itself.
+type Provider struct {
+	session   *awsapi.Session
+	inventory *awsapi.Inventory
+	// locks holds a *sync.Mutex for each group's name. A group's size can only be
+	// set outright, so reading it and changing it must not be split.
+	locks sync.Map
+
+	// The rest covers the time that AWS takes to show a change.
+	raises awsapi.Memo[raise]  // by token
+	claims awsapi.Memo[string] // instance IDs, by token
+	owners awsapi.Memo[string] // tokens, by instance ID
+	ends   awsapi.Memo[end]    // by instance ID
+}
+
+var _ providers.Provider = (*Provider)(nil)
+
+// New makes the provider. It calls nothing, and reads no credentials.
+func New(options Options) *Provider {
+	session := awsapi.NewSession(options.ClusterName, options.AWS, options.Logger)
+	return &Provider{
+		session:   session,
+		inventory: awsapi.NewInventory(session),
+		raises:    awsapi.NewMemo[raise](time.Hour),
+		claims:    awsapi.NewMemo[string](time.Hour),
+		owners:    awsapi.NewMemo[string](time.Hour),
+		ends:      awsapi.NewMemo[end](time.Hour),
+	}
+}
+
+func (p *Provider) lock(group string) (unlock func()) {
+	entry, _ := p.locks.LoadOrStore(group, &sync.Mutex{})
+	mutex := entry.(*sync.Mutex)
+	mutex.Lock()
+	return mutex.Unlock
+}
+
+// Capabilities implements providers.Provider.
+func (*Provider) Capabilities() providers.Capabilities {
+	return providers.Capabilities{
+		LaunchLike: true, Reboot: true, Refills: true,
+		Shield: map[string]string{"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"},
+	}
+}
+
+// Validate implements providers.Provider.
+func (*Provider) Validate(pool providers.Pool) error {
+	if err := textfile.DecodeStrictAt("spec.providerConfig", pool.Config, &struct{}{}); err != nil {
+		return badinput.Errorf("%w (provider autoscaling has no settings, and finds each node's group by itself)", err)
+	}
+	return nil
+}
+
+// Instances implements providers.Provider. No instance has a Token: a member that
+// never joins is its group's to deal with.
+func (p *Provider) Instances(ctx context.Context, _ providers.Pool, nodes []providers.Node) ([]providers.Instance, error) {
+	entries, err := p.inventory.Take(ctx, nodes, nil)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Group)
+	}
+	groups, err := p.groups(ctx, names...)
+	if err != nil {
+		return nil, err
+	}
+	// A lifecycle hook can keep an instance running long after its group has let it go.
+	leaving := map[string]bool{}
+	for _, group := range groups {
+		for _, member := range group.Instances {
+			leaving[aws.ToString(member.InstanceId)] = isLeaving(member)
+		}
+	}
+	instances := make([]providers.Instance, len(entries))
+	for i, entry := range entries {
+		instances[i] = entry.Instance
+		if entry.State != providers.Gone && leaving[entry.EC2.ID()] {
+			instances[i].State = providers.Terminating
+		}
+	}
+	return instances, nil
+}
+
+// Reboot implements providers.Provider.
+func (p *Provider) Reboot(ctx context.Context, _ providers.Pool, node providers.Node) error {
+	return p.session.Reboot(ctx, node)
+}
+
+// Unshield implements providers.Provider. The shield is on the Node alone.
+func (*Provider) Unshield(context.Context, providers.Pool, providers.Node) error { return nil }

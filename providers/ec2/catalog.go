@@ -1,0 +1,210 @@
+package ec2
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/providers/ec2/internal/prices"
+	"github.com/tenure-project/tenure/providers/internal/awsapi"
+)
+
+const (
+	typesMaxAge = 12 * time.Hour
+	ebsDriver   = "ebs.csi.aws.com"
+)
+
+// Catalog lists the offerings of the whole region, as a pool with AL2023 and
+// default settings would have them. It needs no cluster.
+func (p *Provider) Catalog(ctx context.Context) (providers.Description, error) {
+	clients, err := p.session.RegionClients(ctx)
+	if err != nil {
+		return providers.Description{}, err
+	}
+	reply, err := clients.EC2.DescribeAvailabilityZones(ctx, &ec2.DescribeAvailabilityZonesInput{})
+	if err != nil {
+		return providers.Description{}, awsapi.Explain(err)
+	}
+	region := &site{zones: map[string]zone{}, images: map[platform]image{}}
+	for _, found := range reply.AvailabilityZones {
+		region.zones[aws.ToString(found.ZoneName)] = zone{id: aws.ToString(found.ZoneId)}
+	}
+	for _, platform := range platforms {
+		region.images[platform] = image{rootDevice: eksRootDevice}
+	}
+	return p.offer(ctx, region)
+}
+
+func (p *Provider) offer(ctx context.Context, site *site) (providers.Description, error) {
+	clients, err := p.session.RegionClients(ctx)
+	if err != nil {
+		return providers.Description{}, err
+	}
+	known, err := p.instanceTypes(ctx)
+	if err != nil {
+		return providers.Description{}, err
+	}
+	priceList, warnings := p.prices.Get(ctx, p.session, clients)
+	description := providers.Description{Warnings: warnings}
+	for _, name := range slices.Sorted(maps.Keys(known)) {
+		description.Offerings = append(description.Offerings, site.offerings(known[name], clients.Region, priceList)...)
+	}
+	return description, nil
+}
+
+// offerings lists the ways to buy one type at the site. One with no price is left out.
+func (s *site) offerings(kind instanceType, region string, priceList prices.List) []providers.Offering {
+	image, ok := s.images[kind.platform]
+	if !ok {
+		return nil
+	}
+	disks, podsDisk := s.config.AllDisks(image.rootDevice)
+	allocatable := kind.allocatable(s.config, podsDisk)
+	if allocatable.Memory().IsZero() {
+		return nil
+	}
+	var volumeLimits map[string]int
+	if kind.volumeSlots > 0 {
+		volumeLimits = map[string]int{ebsDriver: max(kind.volumeSlots-len(disks), 1)}
+	}
+	arch := kind.platform.arch
+	if arch == archAMD64 {
+		arch = "amd64"
+	}
+
+	var offerings []providers.Offering
+	for _, zoneName := range kind.zones {
+		zone, ok := s.zones[zoneName]
+		if !ok {
+			continue
+		}
+		for _, capacityType := range kind.capacityTypes {
+			price := priceList.OnDemand[kind.name]
+			if capacityType == providers.Spot {
+				price = priceList.Spot[prices.Market{InstanceType: kind.name, Zone: zoneName}]
+			}
+			if price == 0 {
+				continue
+			}
+			labels := kind.ownLabels(capacityType)
+			maps.Copy(labels, map[string]string{
+				corev1.LabelInstanceTypeStable:    kind.name,
+				corev1.LabelArchStable:            arch,
+				corev1.LabelOSStable:              "linux",
+				corev1.LabelTopologyRegion:        region,
+				corev1.LabelTopologyZone:          zoneName,
+				"topology.k8s.aws/zone-id":        zone.id,
+				"topology." + ebsDriver + "/zone": zoneName,
+			})
+			offerings = append(offerings, providers.Offering{
+				InstanceType: kind.name, Zone: zoneName, CapacityType: capacityType, Price: price, Labels: labels,
+				Allocatable: maps.Clone(allocatable), VolumeLimits: volumeLimits, ByRequest: capacityType == providers.Spot,
+			})
+		}
+	}
+	return offerings
+}
+
+// instanceTypes goes on with an old list while a new one cannot be had.
+func (p *Provider) instanceTypes(ctx context.Context) (map[string]instanceType, error) {
+	known, err := p.types.Get(ctx, typesMaxAge, 10*time.Second, p.fetchInstanceTypes)
+	if known != nil {
+		return known, nil
+	}
+	return nil, err
+}
+
+func (p *Provider) fetchInstanceTypes(ctx context.Context) (map[string]instanceType, error) {
+	clients, err := p.session.RegionClients(ctx)
+	if err != nil {
+		return nil, err
+	}
+	infos, err := awsapi.Pages(ctx,
+		ec2.NewDescribeInstanceTypesPaginator(clients.EC2, &ec2.DescribeInstanceTypesInput{
+			Filters: []types.Filter{awsapi.Filter("supported-virtualization-type", "hvm")}, MaxResults: aws.Int32(100),
+		}),
+		func(page *ec2.DescribeInstanceTypesOutput) []types.InstanceTypeInfo { return page.InstanceTypes })
+	if err != nil {
+		return nil, err
+	}
+	places, err := awsapi.Pages(ctx,
+		ec2.NewDescribeInstanceTypeOfferingsPaginator(clients.EC2, &ec2.DescribeInstanceTypeOfferingsInput{
+			LocationType: types.LocationTypeAvailabilityZone, MaxResults: aws.Int32(1000),
+		}),
+		func(page *ec2.DescribeInstanceTypeOfferingsOutput) []types.InstanceTypeOffering {
+			return page.InstanceTypeOfferings
+		})
+	if err != nil {
+		return nil, err
+	}
+	zones := map[types.InstanceType][]string{}
+	for _, place := range places {
+		zones[place.InstanceType] = append(zones[place.InstanceType], aws.ToString(place.Location))
+	}
+	known := make(map[string]instanceType, len(infos))
+	for _, info := range infos {
+		if kind, ok := newInstanceType(info); ok {
+			kind.zones = slices.Compact(slices.Sorted(slices.Values(zones[info.InstanceType])))
+			known[kind.name] = kind
+		}
+	}
+	return known, nil
+}
+
+// measurements are what real nodes of each type have had to give. A pool's user
+// data may reserve more than Tenure expects, and it would then launch, again and
+// again, a node too small for the pod that it is meant for.
+type measurements struct {
+	mu    sync.Mutex
+	least map[string]corev1.ResourceList
+}
+
+// learn counts only the nodes that were launched with the pool's present settings.
+func (m *measurements) learn(site *site, nodes []providers.Node, instances []awsapi.Instance) {
+	hash, typeOf := configHash(site.config), map[string]string{}
+	for _, instance := range instances {
+		if instance.Tag(configTag) == hash {
+			typeOf[instance.Report().ID] = string(instance.InstanceType)
+		}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.least == nil {
+		m.least = map[string]corev1.ResourceList{}
+	}
+	for _, node := range nodes {
+		name, ok := typeOf[node.ProviderID]
+		if !ok {
+			continue
+		}
+		if m.least[name] == nil {
+			m.least[name] = corev1.ResourceList{}
+		}
+		for _, resource := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage} {
+			has := node.Allocatable[resource]
+			if least, seen := m.least[name][resource]; has.Sign() > 0 && (!seen || has.Cmp(least) < 0) {
+				m.least[name][resource] = has
+			}
+		}
+	}
+}
+
+func (m *measurements) correct(offerings []providers.Offering) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, offering := range offerings {
+		for resource, least := range m.least[offering.InstanceType] {
+			if least.Cmp(offering.Allocatable[resource]) < 0 {
+				offering.Allocatable[resource] = least
+			}
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package ec2
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/tenure-project/tenure/internal/ec2config"
+	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/providers/internal/awsapi"
+)
+
+// driftJudge gives what says why an instance no longer fits the pool. While AWS
+// cannot be asked it goes by the last answer, and with none it sees no drift.
+func (p *Provider) driftJudge(ctx context.Context, pool providers.Pool) func(awsapi.Instance) string {
+	none := func(awsapi.Instance) string { return "" }
+	if len(pool.Config) == 0 {
+		return none
+	}
+	// Describe reports the errors. The pause keeps frequent polls from repeating a failing call.
+	site, _ := p.stateOf(pool).site.Get(ctx, siteMaxAge, time.Minute, func(ctx context.Context) (*site, error) { return p.survey(ctx, pool) })
+	if site == nil {
+		return none
+	}
+	known, _ := p.instanceTypes(ctx)
+	hash := configHash(site.config)
+	return func(instance awsapi.Instance) string {
+		if was := instance.Tag(configTag); was != "" && was != hash {
+			return "the pool's instance profile, disks, user data, metadata options or maxPods have changed"
+		}
+		return site.drift(instance, known)
+	}
+}
+
+func (s *site) drift(instance awsapi.Instance, known map[string]instanceType) string {
+	if kind, ok := known[string(instance.InstanceType)]; ok {
+		has := aws.ToString(instance.ImageId)
+		if wanted, ok := s.images[kind.platform]; ok && wanted.id != has {
+			return fmt.Sprintf("it runs image %s, and the pool's is %s", has, wanted.id)
+		} else if !ok && s.config.Image.ID != "" {
+			return fmt.Sprintf("the pool's image %s is for another architecture", s.config.Image.ID)
+		}
+	}
+	if subnet := aws.ToString(instance.SubnetId); subnet != "" && !slices.Contains(s.subnets, subnet) {
+		return fmt.Sprintf("the pool no longer selects its subnet %s", subnet)
+	}
+	if groups := primaryGroups(instance); len(groups) > 0 && !slices.Equal(groups, s.securityGroups) {
+		return fmt.Sprintf("its security groups are %s, and the pool's are %s", strings.Join(groups, ", "), strings.Join(s.securityGroups, ", "))
+	}
+	return ""
+}
+
+// primaryGroups passes over the interfaces that the CNI adds, which may have groups of their own.
+func primaryGroups(instance awsapi.Instance) []string {
+	groups := instance.SecurityGroups
+	for _, nic := range instance.NetworkInterfaces {
+		if at := nic.Attachment; at != nil && aws.ToInt32(at.DeviceIndex) == 0 && aws.ToInt32(at.NetworkCardIndex) == 0 {
+			groups = nic.Groups
+		}
+	}
+	var ids []string
+	for _, group := range groups {
+		ids = append(ids, aws.ToString(group.GroupId))
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+// configHash covers what is fixed at launch and cannot be read back cheaply.
+// Changing how it is computed would replace every node, so a test pins it.
+func configHash(config ec2config.Config) string {
+	return hashOf(ec2config.Config{
+		InstanceProfile: config.InstanceProfile,
+		Disks:           config.Disks,
+		UserData:        config.UserData,
+		MetadataOptions: config.MetadataOptions,
+		MaxPods:         config.MaxPods,
+	})
+}
+
+func hashOf[T any](value T) string {
+	data, _ := json.Marshal(value) // Plain data cannot fail.
+	return fmt.Sprintf("%.16x", sha256.Sum256(data))
+}

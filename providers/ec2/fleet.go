@@ -1,0 +1,245 @@
+package ec2
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/providers/internal/awsapi"
+)
+
+const (
+	// typesPerFleet is well under EC2's 50, because each type needs a launch template first.
+	typesPerFleet = 20
+	// triesPerFleet are for faults that pass in a moment, such as a new template that EC2 does not show yet.
+	triesPerFleet = 3
+	retryPause    = time.Second
+	// maxFleets is what one character of the client token can count.
+	maxFleets = 36
+	// templateWriters matches the rate at which EC2 takes changes, five a second.
+	templateWriters = 5
+)
+
+// order is one call of Launch. It asks for one fleet after another until one has an instance.
+type order struct {
+	*Provider
+	clients *awsapi.Clients
+	site    *site
+	known   map[string]instanceType
+	request providers.LaunchRequest
+	// answered counts the fleets that came back empty. It ends the client token, so a
+	// repeated launch retraces the same fleets, and EC2 replays its answer to each.
+	answered int64
+}
+
+// lot is the choices that go into one fleet, which has one capacity type.
+type lot struct {
+	capacityType  string
+	instanceTypes []string
+	choices       []providers.Choice
+}
+
+// lots keeps the order of the choices as far as it can.
+func lots(choices []providers.Choice) []*lot {
+	var all []*lot
+	for _, choice := range choices {
+		i := slices.IndexFunc(all, func(l *lot) bool {
+			return l.capacityType == choice.CapacityType && (len(l.instanceTypes) < typesPerFleet || slices.Contains(l.instanceTypes, choice.InstanceType))
+		})
+		if i < 0 {
+			i, all = len(all), append(all, &lot{capacityType: choice.CapacityType})
+		}
+		if !slices.Contains(all[i].instanceTypes, choice.InstanceType) {
+			all[i].instanceTypes = append(all[i].instanceTypes, choice.InstanceType)
+		}
+		// EC2 refuses a fleet that names a market twice.
+		if !slices.Contains(all[i].choices, choice) {
+			all[i].choices = append(all[i].choices, choice)
+		}
+	}
+	return all
+}
+
+func (o *order) place(ctx context.Context) (providers.Instance, error) {
+	usable := slices.DeleteFunc(slices.Clone(o.request.Choices), func(choice providers.Choice) bool {
+		_, hasSubnet := o.site.zones[choice.Zone]
+		_, hasImage := o.site.images[o.known[choice.InstanceType].platform]
+		return !hasSubnet || !hasImage
+	})
+	if len(usable) == 0 {
+		return providers.Instance{}, fmt.Errorf("%w: the pool has a subnet and an image for none of the choices", providers.ErrNoCapacity)
+	}
+	all := lots(usable)
+	var refusal error
+	for _, lot := range all[:min(len(all), maxFleets/triesPerFleet)] {
+		instance, err := o.tryLot(ctx, lot)
+		if !errors.Is(err, providers.ErrNoCapacity) && !errors.Is(err, providers.ErrMisconfigured) {
+			return instance, err
+		}
+		// A spent spot quota is no reason to pass over on-demand, but is what a person should hear of.
+		if !errors.Is(refusal, providers.ErrMisconfigured) {
+			refusal = err
+		}
+	}
+	return providers.Instance{}, refusal
+}
+
+func (o *order) tryLot(ctx context.Context, lot *lot) (providers.Instance, error) {
+	for try := 1; ; try++ {
+		input, err := o.fleetInput(ctx, lot)
+		if err != nil {
+			return providers.Instance{}, err
+		}
+		reply, err := o.clients.EC2.CreateFleet(ctx, input, func(o *ec2.Options) { o.Retryer = awsapi.RetryOnlyThrottles(o.Retryer) })
+		var passing bool
+		if err != nil {
+			err = awsapi.Explain(err)
+			passing = isTemplateMissing(awsapi.Code(err))
+		} else if instance, ok := o.instanceOf(reply, lot); ok {
+			// Errors come with a launch that worked too, for the choices tried before.
+			return instance, nil
+		} else {
+			o.answered++
+			passing, err = whyEmpty(reply.Errors)
+		}
+		if !passing {
+			return providers.Instance{}, err
+		}
+		if isTemplateMissing(awsapi.Code(err)) {
+			for _, config := range input.LaunchTemplateConfigs {
+				o.templates.forget(*config.LaunchTemplateSpecification.LaunchTemplateName)
+			}
+		}
+		if try == triesPerFleet {
+			// Not ErrThrottled: the same token would only get these answers replayed.
+			return providers.Instance{}, fmt.Errorf("%w: %s", providers.ErrNoCapacity, err.Error())
+		}
+		select {
+		case <-ctx.Done():
+			return providers.Instance{}, ctx.Err()
+		case <-time.After(time.Duration(try-1) * retryPause):
+		}
+	}
+}
+
+func isTemplateMissing(code string) bool {
+	return strings.HasPrefix(code, "InvalidLaunchTemplate") && strings.Contains(code, "NotFound")
+}
+
+// whyEmpty picks the error that says most of a fleet with no instance, and
+// reports whether it may pass in a moment.
+func whyEmpty(fleetErrors []types.CreateFleetError) (passing bool, err error) {
+	var transient, misconfigured, noCapacity, unknown error
+	for _, fleetError := range fleetErrors {
+		var refusal error = &awsapi.Refusal{Action: "ec2:CreateFleet", Code: aws.ToString(fleetError.ErrorCode), Message: aws.ToString(fleetError.ErrorMessage)}
+		switch code := awsapi.Code(refusal); {
+		case isTemplateMissing(code), errors.Is(refusal, providers.ErrThrottled), strings.Contains(code, "Internal"), strings.HasSuffix(code, "Unavailable") && !awsapi.Refused(refusal):
+			transient = cmp.Or(transient, refusal)
+		case errors.Is(refusal, providers.ErrMisconfigured):
+			misconfigured = cmp.Or(misconfigured, refusal)
+		case errors.Is(refusal, providers.ErrNoCapacity):
+			noCapacity = cmp.Or(noCapacity, refusal)
+		default:
+			unknown = cmp.Or(unknown, awsapi.Misconfigured("%v", refusal))
+		}
+	}
+	return transient != nil, cmp.Or(transient, misconfigured, noCapacity, unknown, fmt.Errorf("%w: EC2 launched nothing, and gave no reason", providers.ErrNoCapacity))
+}
+
+// instanceOf gives an instance with no ID if the reply does not name its zone.
+func (o *order) instanceOf(reply *ec2.CreateFleetOutput, lot *lot) (providers.Instance, bool) {
+	for _, launched := range reply.Instances {
+		if len(launched.InstanceIds) == 0 {
+			continue
+		}
+		zone := aws.ToString(launched.AvailabilityZone)
+		if used := launched.LaunchTemplateAndOverrides; zone == "" && used != nil && used.Overrides != nil {
+			zone = aws.ToString(used.Overrides.AvailabilityZone)
+		}
+		if _, ok := o.site.zones[zone]; !ok {
+			o.uncertain.Set(o.request.Token, true)
+			return providers.Instance{}, true
+		}
+		return providers.Instance{
+			ID:         awsapi.ProviderID(zone, launched.InstanceIds[0]),
+			State:      providers.Pending,
+			Choice:     providers.Choice{InstanceType: string(launched.InstanceType), Zone: zone, CapacityType: lot.capacityType},
+			LaunchedAt: time.Now(),
+			Token:      o.request.Token,
+		}, true
+	}
+	return providers.Instance{}, false
+}
+
+// fleetInput also makes the launch templates that the fleet names.
+func (o *order) fleetInput(ctx context.Context, lot *lot) (*ec2.CreateFleetInput, error) {
+	input := &ec2.CreateFleetInput{
+		Type:        types.FleetTypeInstant,
+		ClientToken: aws.String(o.request.Token + strconv.FormatInt(o.answered, maxFleets)),
+		TargetCapacitySpecification: &types.TargetCapacitySpecificationRequest{
+			TotalTargetCapacity: aws.Int32(1), DefaultTargetCapacityType: types.DefaultTargetCapacityType(lot.capacityType),
+		},
+	}
+	if lot.capacityType == providers.Spot {
+		input.SpotOptions = &types.SpotOptionsRequest{AllocationStrategy: types.SpotAllocationStrategyPriceCapacityOptimized}
+	} else {
+		input.OnDemandOptions = &types.OnDemandOptionsRequest{AllocationStrategy: types.FleetOnDemandAllocationStrategyPrioritized}
+	}
+
+	tags := map[string]string{"Name": o.session.Cluster + "/" + o.request.Pool.Name}
+	maps.Copy(tags, o.site.config.Tags)
+	tags[o.session.ClusterTag()], tags[poolTag] = awsapi.Owned, o.request.Pool.Name
+
+	var wanted []template
+	for _, name := range lot.instanceTypes {
+		template, err := o.site.template(o.known[name], lot.capacityType, o.request, tags)
+		if err != nil {
+			return nil, err
+		}
+		wanted = append(wanted, template)
+		input.LaunchTemplateConfigs = append(input.LaunchTemplateConfigs, types.FleetLaunchTemplateConfigRequest{
+			LaunchTemplateSpecification: &types.FleetLaunchTemplateSpecificationRequest{LaunchTemplateName: aws.String(template.name()), Version: aws.String("1")},
+			Overrides:                   o.overrides(lot, name),
+		})
+	}
+	tags[tokenTag], tags[configTag] = o.request.Token, configHash(o.site.config)
+	for _, resource := range []types.ResourceType{types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface, types.ResourceTypeFleet} {
+		input.TagSpecifications = append(input.TagSpecifications, types.TagSpecification{ResourceType: resource, Tags: tagList(tags)})
+	}
+
+	writers, ctx := errgroup.WithContext(ctx)
+	writers.SetLimit(templateWriters)
+	for _, template := range wanted {
+		writers.Go(func() error { return o.templates.ensure(ctx, o.clients, template) })
+	}
+	return input, writers.Wait()
+}
+
+func (o *order) overrides(lot *lot, instanceType string) []types.FleetLaunchTemplateOverridesRequest {
+	var overrides []types.FleetLaunchTemplateOverridesRequest
+	for rank, choice := range lot.choices {
+		if choice.InstanceType != instanceType {
+			continue
+		}
+		override := types.FleetLaunchTemplateOverridesRequest{
+			InstanceType: types.InstanceType(instanceType), AvailabilityZone: &choice.Zone, SubnetId: aws.String(o.site.zones[choice.Zone].subnet),
+		}
+		if lot.capacityType != providers.Spot {
+			override.Priority = aws.Float64(float64(rank))
+		}
+		overrides = append(overrides, override)
+	}
+	return overrides
+}

@@ -1,0 +1,101 @@
+package ec2
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+
+	"github.com/tenure-project/tenure/internal/ec2config"
+	"github.com/tenure-project/tenure/providers/internal/awsapi"
+)
+
+// platform is what an image must suit. Both parts are spelt as in the paths of AWS's SSM parameters.
+type platform struct{ arch, variant string }
+
+const (
+	archAMD64 = "x86_64"
+	archARM64 = "arm64"
+
+	variantStandard = "standard"
+	variantNvidia   = "nvidia"
+	variantNeuron   = "neuron"
+
+	// eksRootDevice is that of every AL2023 and Bottlerocket image that AWS publishes.
+	eksRootDevice = "/dev/xvda"
+)
+
+var platforms = []platform{
+	{archAMD64, variantStandard}, {archAMD64, variantNvidia}, {archAMD64, variantNeuron},
+	{archARM64, variantStandard}, {archARM64, variantNvidia},
+}
+
+type image struct{ id, rootDevice string }
+
+func findImages(ctx context.Context, clients *awsapi.Clients, wanted ec2config.Image, kubernetesVersion string) (map[platform]image, error) {
+	if wanted.ID != "" {
+		return findImageByID(ctx, clients, wanted.ID)
+	}
+	served := map[string][]platform{}
+	for _, platform := range platforms {
+		name := parameterName(wanted, kubernetesVersion, platform)
+		served[name] = append(served[name], platform)
+	}
+	reply, err := clients.SSM.GetParameters(ctx, &ssm.GetParametersInput{Names: slices.Sorted(maps.Keys(served))})
+	if err != nil {
+		return nil, awsapi.Explain(err)
+	}
+	images := map[platform]image{}
+	for _, parameter := range reply.Parameters {
+		for _, platform := range served[aws.ToString(parameter.Name)] {
+			images[platform] = image{id: aws.ToString(parameter.Value), rootDevice: eksRootDevice}
+		}
+	}
+	if len(images) == 0 {
+		return nil, awsapi.Misconfigured("%s.image.alias is %q, but AWS has no such image for Kubernetes %s in %s (SSM lacks %s): name a release that it has",
+			ec2config.Path, wanted.Alias, kubernetesVersion, clients.Region, parameterName(wanted, kubernetesVersion, platforms[0]))
+	}
+	return images, nil
+}
+
+func parameterName(wanted ec2config.Image, kubernetesVersion string, platform platform) string {
+	family, release := wanted.Release()
+	if family == ec2config.Bottlerocket {
+		flavor := "" // The standard image has the Neuron driver.
+		if platform.variant == variantNvidia {
+			flavor = "-nvidia"
+		}
+		return fmt.Sprintf("/aws/service/bottlerocket/aws-k8s-%s%s/%s/%s/image_id", kubernetesVersion, flavor, platform.arch, strings.TrimPrefix(release, "v"))
+	}
+	name := "recommended"
+	if release != ec2config.Latest {
+		name = strings.Join([]string{"amazon-eks-node-al2023", platform.arch, platform.variant, kubernetesVersion, release}, "-")
+	}
+	return fmt.Sprintf("/aws/service/eks/optimized-ami/%s/amazon-linux-2023/%s/%s/%s/image_id", kubernetesVersion, platform.arch, platform.variant, name)
+}
+
+// findImageByID takes the image to suit every type of its architecture: nothing
+// says which drivers it has.
+func findImageByID(ctx context.Context, clients *awsapi.Clients, id string) (map[platform]image, error) {
+	reply, err := clients.EC2.DescribeImages(ctx, &ec2.DescribeImagesInput{ImageIds: []string{id}})
+	if err = awsapi.Explain(err); err != nil && !strings.HasPrefix(awsapi.Code(err), "InvalidAMIID") {
+		return nil, err
+	}
+	if err != nil || len(reply.Images) == 0 || reply.Images[0].State != types.ImageStateAvailable {
+		return nil, awsapi.Misconfigured("%s.image.id is %q, which is not available to this account in %s: name an image that is", ec2config.Path, id, clients.Region)
+	}
+	images := map[platform]image{}
+	for _, platform := range platforms {
+		if found := reply.Images[0]; string(found.Architecture) == platform.arch {
+			images[platform] = image{id: id, rootDevice: cmp.Or(aws.ToString(found.RootDeviceName), eksRootDevice)}
+		}
+	}
+	return images, nil
+}

@@ -1,0 +1,97 @@
+package ec2
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/providers/internal/awsapi"
+)
+
+// Launch implements providers.Provider.
+//
+// Two things keep a repeated launch from making a second instance: the token's
+// tag, and, while EC2 does not show that yet, CreateFleet's client token.
+func (p *Provider) Launch(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
+	if request.Like != nil && len(request.Choices) == 0 {
+		return providers.Instance{}, fmt.Errorf("%w: the ec2 provider replaces nodes only for a pool with spec.launch", providers.ErrUnsupported)
+	}
+	doubted := p.uncertain.Has(request.Token)
+	instance, err := p.launch(ctx, request)
+	switch {
+	case err == nil:
+	case awsapi.Code(err) == "IdempotentParameterMismatch":
+		// An earlier call got through, and the pool or its subnets have changed since.
+		p.uncertain.Set(request.Token, true)
+		return providers.Instance{}, nil
+	case !awsapi.Refused(err):
+		p.uncertain.Set(request.Token, true)
+	case doubted && !errors.Is(err, providers.ErrNoCapacity):
+		// This call was turned away, but the one before may not have been.
+		return providers.Instance{}, errors.New("repeating a launch whose outcome is unknown: " + err.Error())
+	default:
+		p.uncertain.Delete(request.Token)
+		p.refused.Set(request.Token, true)
+	}
+	return instance, err
+}
+
+func (p *Provider) launch(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
+	if instance, err := p.lookUp(ctx, request.Token); err != nil || instance.ID != "" {
+		return instance, err
+	}
+	site, err := p.siteOf(ctx, request.Pool, siteMaxAge)
+	if err != nil {
+		return providers.Instance{}, err
+	}
+	known, err := p.instanceTypes(ctx)
+	if err != nil {
+		return providers.Instance{}, err
+	}
+	clients, err := p.session.Clients(ctx)
+	if err != nil {
+		return providers.Instance{}, err
+	}
+	instance, err := (&order{Provider: p, clients: clients, site: site, known: known, request: request}).place(ctx)
+	if instance.ID != "" {
+		p.launched.Set(request.Token, instance)
+		p.fresh.Set(instance.ID, true)
+	}
+	return instance, err
+}
+
+// Find implements providers.Provider.
+func (p *Provider) Find(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
+	instance, err := p.lookUp(ctx, request.Token)
+	if err != nil || instance.ID != "" {
+		return instance, err
+	}
+	mayShowYet := time.Since(request.RequestedAt) < awsapi.Settle && !p.refused.Has(request.Token)
+	if mayShowYet || p.uncertain.Has(request.Token) {
+		return providers.Instance{}, nil
+	}
+	return providers.Instance{}, fmt.Errorf("no instance has the launch token %s: %w", request.Token, providers.ErrNotFound)
+}
+
+// lookUp gives the token's instance, or one with no ID.
+func (p *Provider) lookUp(ctx context.Context, token string) (providers.Instance, error) {
+	found, err := p.session.Tagged(ctx, tokenTag, token)
+	if err != nil {
+		return providers.Instance{}, err
+	}
+	if len(found) == 0 {
+		instance, _ := p.launched.Get(token)
+		return instance, nil
+	}
+	// A person may have cloned the instance, tags and all.
+	oldest := slices.MinFunc(found, func(a, b awsapi.Instance) int {
+		return cmp.Or(a.Report().LaunchedAt.Compare(b.Report().LaunchedAt), cmp.Compare(a.ID(), b.ID()))
+	})
+	instance := oldest.Report()
+	instance.Token = token
+	return instance, nil
+}

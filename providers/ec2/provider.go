@@ -1,0 +1,209 @@
+// Package ec2 launches an EKS cluster's nodes on EC2, and hears of their
+// interruptions through SQS.
+package ec2
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/internal/ec2config"
+	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/providers/ec2/internal/prices"
+	"github.com/tenure-project/tenure/providers/ec2/internal/userdata"
+	"github.com/tenure-project/tenure/providers/internal/awsapi"
+)
+
+// The tags of what Tenure launches, beside the cluster's own.
+const (
+	poolTag   = "tenure.sh/pool"
+	tokenTag  = "tenure.sh/launch-token"
+	configTag = "tenure.sh/config-hash"
+)
+
+// Options configure a Provider.
+type Options struct {
+	// ClusterName is the EKS cluster's. Only instances that carry its tag are touched.
+	ClusterName string
+	// InterruptionQueue is the name or URL of an SQS queue that nothing else reads.
+	// Without one, Listen hears nothing.
+	InterruptionQueue string
+	// Rebalance makes an interruption of a spot rebalance recommendation.
+	Rebalance bool
+	// AWS replaces the SDK's default configuration and credential chain.
+	AWS    *aws.Config
+	Logger *slog.Logger
+}
+
+// Provider is the ec2 provider. Its notices are for every instance of the
+// cluster, whichever provider its pool has.
+type Provider struct {
+	session   *awsapi.Session
+	inventory *awsapi.Inventory
+	templates *templates
+	poolsMu   sync.Mutex
+	pools     awsapi.Memo[*poolState]
+	types     awsapi.Cached[map[string]instanceType]
+	prices    prices.Book
+
+	// These three are by token, and cover the time that EC2 takes to show a launch.
+	launched  awsapi.Memo[providers.Instance]
+	uncertain awsapi.Memo[bool]
+	refused   awsapi.Memo[bool]
+	// fresh are the providerIDs of launched.
+	fresh awsapi.Memo[bool]
+
+	queue      string
+	rebalance  bool
+	queueFault atomic.Pointer[string]
+}
+
+var (
+	_ providers.Provider = (*Provider)(nil)
+	_ providers.Notifier = (*Provider)(nil)
+)
+
+// New makes the provider. It calls nothing, and reads no credentials.
+func New(options Options) *Provider {
+	session := awsapi.NewSession(options.ClusterName, options.AWS, options.Logger)
+	return &Provider{
+		session:   session,
+		inventory: awsapi.NewInventory(session),
+		templates: newTemplates(session),
+		pools:     awsapi.NewMemo[*poolState](time.Hour),
+		launched:  awsapi.NewMemo[providers.Instance](awsapi.Settle),
+		uncertain: awsapi.NewMemo[bool](awsapi.Settle),
+		refused:   awsapi.NewMemo[bool](awsapi.Settle),
+		fresh:     awsapi.NewMemo[bool](awsapi.Settle),
+		queue:     options.InterruptionQueue,
+		rebalance: options.Rebalance,
+	}
+}
+
+// Capabilities implements providers.Provider.
+func (*Provider) Capabilities() providers.Capabilities {
+	return providers.Capabilities{Launch: true, RepeatableLaunch: true, Reboot: true}
+}
+
+// Validate implements providers.Provider.
+func (*Provider) Validate(pool providers.Pool) error {
+	_, err := parseConfig(pool)
+	return err
+}
+
+func parseConfig(pool providers.Pool) (ec2config.Config, error) {
+	config, err := ec2config.Parse(pool.Config)
+	if err != nil {
+		return config, err
+	}
+	family, _ := config.Image.Release()
+	_, err = userdata.Render(family, userdata.Node{}, config.UserData)
+	return config, badinput.Mark(err)
+}
+
+// Describe implements providers.Provider.
+func (p *Provider) Describe(ctx context.Context, pool providers.Pool, nodes []providers.Node) (providers.Description, error) {
+	state := p.stateOf(pool)
+	site, err := p.siteOf(ctx, pool, 0)
+	if err != nil {
+		return providers.Description{}, err
+	}
+	description, err := p.offer(ctx, site)
+	if err != nil {
+		return providers.Description{}, err
+	}
+	warnings, instances, err := p.inventory.Warnings(ctx, nodes)
+	if err != nil {
+		return providers.Description{}, err
+	}
+	state.measured.learn(site, nodes, instances)
+	state.measured.correct(description.Offerings)
+
+	var grouped []string
+	for _, instance := range instances {
+		if instance.Group() != "" {
+			grouped = append(grouped, instance.ID())
+		}
+	}
+	if len(grouped) > 0 {
+		warnings = append(warnings, fmt.Sprintf("an Auto Scaling group would make up for %s if Tenure terminated there: give those nodes a pool with provider autoscaling", awsapi.Some(grouped)))
+	}
+	if fault := p.queueFault.Load(); fault != nil {
+		warnings = append(warnings, "interruptions are not being heard: "+*fault)
+	}
+	description.Warnings = append(description.Warnings, warnings...)
+	return description, nil
+}
+
+// Instances implements providers.Provider.
+func (p *Provider) Instances(ctx context.Context, pool providers.Pool, nodes []providers.Node) ([]providers.Instance, error) {
+	launched, err := p.session.Tagged(ctx, poolTag, pool.Name, awsapi.Filter("instance-state-name", "pending", "running", "stopping", "stopped", "shutting-down"))
+	if err != nil {
+		return nil, err
+	}
+	entries, err := p.inventory.Take(ctx, nodes, launched)
+	if err != nil {
+		return nil, err
+	}
+	var driftOf func(awsapi.Instance) string
+	instances := make([]providers.Instance, len(entries))
+	for i, entry := range entries {
+		instances[i] = entry.Instance
+		instances[i].Token = p.tokenOf(entry.EC2)
+		if instances[i].Token == "" || entry.EC2.Ended() {
+			continue
+		}
+		if driftOf == nil {
+			driftOf = p.driftJudge(ctx, pool)
+		}
+		instances[i].Drift = driftOf(entry.EC2)
+	}
+	return instances, nil
+}
+
+// tokenOf is empty unless the instance's tags prove that this cluster's Tenure
+// launched it, and it has not been handed to a group since.
+func (p *Provider) tokenOf(instance awsapi.Instance) string {
+	if !p.session.Owns(instance) || instance.Tag(poolTag) == "" || instance.Group() != "" {
+		return ""
+	}
+	return instance.Tag(tokenTag)
+}
+
+// Reboot implements providers.Provider. It serves any instance of the cluster,
+// whoever launched it, and does not look at the pool.
+func (p *Provider) Reboot(ctx context.Context, _ providers.Pool, node providers.Node) error {
+	return p.session.Reboot(ctx, node)
+}
+
+// Terminate implements providers.Provider.
+func (p *Provider) Terminate(ctx context.Context, request providers.TerminateRequest) error {
+	instance, live, err := p.inventory.ToEnd(ctx, request.Node)
+	if err != nil {
+		return err
+	}
+	notShownYet := instance.ID() == "" && p.fresh.Has(request.Node.ProviderID)
+	if !live && !notShownYet {
+		return nil
+	}
+	_, id, err := awsapi.ParseProviderID(request.Node.ProviderID)
+	if err != nil {
+		return err
+	}
+	if err := p.session.Terminate(ctx, id); err != nil {
+		return err
+	}
+	p.templates.collect(ctx)
+	return nil
+}
+
+// Unshield implements providers.Provider. No other autoscaler manages these instances.
+func (*Provider) Unshield(context.Context, providers.Pool, providers.Node) error {
+	return providers.ErrUnsupported
+}

@@ -1,0 +1,186 @@
+package ec2
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+
+	"github.com/tenure-project/tenure/internal/ec2config"
+	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/providers/ec2/internal/userdata"
+	"github.com/tenure-project/tenure/providers/internal/awsapi"
+)
+
+// siteMaxAge matters only if Describe, which always looks afresh, is not being called.
+const siteMaxAge = 10 * time.Minute
+
+// site is a pool's providerConfig with its selectors and its alias looked up.
+type site struct {
+	config  ec2config.Config
+	cluster userdata.Cluster
+	// zones holds, for each zone, the subnet with the most free addresses.
+	zones          map[string]zone
+	subnets        []string
+	securityGroups []string
+	images         map[platform]image
+}
+
+type zone struct{ id, subnet string }
+
+// poolState is what is remembered of one providerConfig of one pool.
+type poolState struct {
+	site     awsapi.Cached[*site]
+	measured measurements
+}
+
+func (p *Provider) stateOf(pool providers.Pool) *poolState {
+	p.poolsMu.Lock()
+	defer p.poolsMu.Unlock()
+	key := pool.Name + "\n" + string(pool.Config)
+	state, ok := p.pools.Get(key)
+	if !ok {
+		state = &poolState{}
+	}
+	p.pools.Set(key, state)
+	return state
+}
+
+// siteOf gives the pool's site, no older than maxAge. Beside an error it gives
+// the last good one, if there was one.
+func (p *Provider) siteOf(ctx context.Context, pool providers.Pool, maxAge time.Duration) (*site, error) {
+	return p.stateOf(pool).site.Get(ctx, maxAge, 0, func(ctx context.Context) (*site, error) { return p.survey(ctx, pool) })
+}
+
+func (p *Provider) survey(ctx context.Context, pool providers.Pool) (*site, error) {
+	config, err := parseConfig(pool)
+	if err != nil {
+		return nil, awsapi.Misconfigured("%v", err)
+	}
+	clients, err := p.session.Clients(ctx)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := describeCluster(ctx, clients, p.session.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	found := &site{config: config, cluster: cluster.Cluster}
+	if err := found.findSubnets(ctx, clients, cluster.vpc); err != nil {
+		return nil, err
+	}
+	if err := found.findSecurityGroups(ctx, clients, cluster.vpc); err != nil {
+		return nil, err
+	}
+	if found.images, err = findImages(ctx, clients, config.Image, cluster.version); err != nil {
+		return nil, err
+	}
+	return found, nil
+}
+
+type eksCluster struct {
+	userdata.Cluster
+	version, vpc string
+}
+
+func describeCluster(ctx context.Context, clients *awsapi.Clients, name string) (eksCluster, error) {
+	reply, err := clients.EKS.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &name})
+	if err = awsapi.Explain(err); awsapi.Code(err) == "ResourceNotFoundException" {
+		return eksCluster{}, awsapi.Misconfigured("EKS has no cluster %q in %s: check --cluster-name and AWS_REGION", name, clients.Region)
+	} else if err != nil {
+		return eksCluster{}, err
+	}
+	cluster := reply.Cluster
+	if cluster == nil || cluster.Endpoint == nil || cluster.CertificateAuthority == nil || cluster.KubernetesNetworkConfig == nil {
+		return eksCluster{}, awsapi.Misconfigured("EKS cluster %q has no endpoint yet: wait until it is ACTIVE", name)
+	}
+	network := cluster.KubernetesNetworkConfig
+	found := eksCluster{version: aws.ToString(cluster.Version), Cluster: userdata.Cluster{
+		Name:                 name,
+		Endpoint:             *cluster.Endpoint,
+		CertificateAuthority: aws.ToString(cluster.CertificateAuthority.Data),
+		ServiceCIDR:          cmp.Or(aws.ToString(network.ServiceIpv6Cidr), aws.ToString(network.ServiceIpv4Cidr)),
+	}}
+	if cluster.ResourcesVpcConfig != nil {
+		found.vpc = aws.ToString(cluster.ResourcesVpcConfig.VpcId)
+	}
+	return found, nil
+}
+
+func (s *site) findSubnets(ctx context.Context, clients *awsapi.Clients, vpc string) error {
+	subnets, err := selectAll("subnets", "subnet-id", s.config.Subnets, vpc, func(filters []types.Filter) ([]types.Subnet, error) {
+		paginator := ec2.NewDescribeSubnetsPaginator(clients.EC2, &ec2.DescribeSubnetsInput{Filters: filters})
+		return awsapi.Pages(ctx, paginator, func(page *ec2.DescribeSubnetsOutput) []types.Subnet { return page.Subnets })
+	})
+	slices.SortFunc(subnets, func(a, b types.Subnet) int {
+		return cmp.Or(cmp.Compare(aws.ToInt32(a.AvailableIpAddressCount), aws.ToInt32(b.AvailableIpAddressCount)),
+			cmp.Compare(aws.ToString(a.SubnetId), aws.ToString(b.SubnetId)))
+	})
+	s.zones = map[string]zone{}
+	for _, subnet := range subnets {
+		s.subnets = append(s.subnets, aws.ToString(subnet.SubnetId))
+		s.zones[aws.ToString(subnet.AvailabilityZone)] = zone{id: aws.ToString(subnet.AvailabilityZoneId), subnet: aws.ToString(subnet.SubnetId)}
+	}
+	return err
+}
+
+func (s *site) findSecurityGroups(ctx context.Context, clients *awsapi.Clients, vpc string) error {
+	groups, err := selectAll("securityGroups", "group-id", s.config.SecurityGroups, vpc, func(filters []types.Filter) ([]types.SecurityGroup, error) {
+		paginator := ec2.NewDescribeSecurityGroupsPaginator(clients.EC2, &ec2.DescribeSecurityGroupsInput{Filters: filters})
+		return awsapi.Pages(ctx, paginator, func(page *ec2.DescribeSecurityGroupsOutput) []types.SecurityGroup { return page.SecurityGroups })
+	})
+	for _, group := range groups {
+		s.securityGroups = append(s.securityGroups, aws.ToString(group.GroupId))
+	}
+	slices.Sort(s.securityGroups)
+	s.securityGroups = slices.Compact(s.securityGroups)
+	return err
+}
+
+// selectAll fails if any selector matches nothing. Going on with the others
+// would turn a typing error into the drift of every node that it used to match.
+func selectAll[T any](field, idFilter string, selectors []ec2config.Selector, vpc string, list func([]types.Filter) ([]T, error)) ([]T, error) {
+	var all []T
+	for i, selector := range selectors {
+		found, err := list(selectorFilters(selector, idFilter, vpc))
+		if err != nil {
+			return nil, err
+		}
+		if len(found) == 0 {
+			written, _ := json.Marshal(selector)
+			return nil, awsapi.Misconfigured("%s.%s[%d] is %s, which matches nothing in the cluster's VPC: correct it, or tag the %s",
+				ec2config.Path, field, i, written, field)
+		}
+		all = append(all, found...)
+	}
+	return all, nil
+}
+
+// wildcards are special in the values of EC2's filters.
+var wildcards = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`)
+
+func selectorFilters(selector ec2config.Selector, idFilter, vpc string) []types.Filter {
+	var filters []types.Filter
+	if vpc != "" {
+		filters = append(filters, awsapi.Filter("vpc-id", vpc))
+	}
+	if selector.ID != "" {
+		filters = append(filters, awsapi.Filter(idFilter, selector.ID))
+	}
+	for _, key := range slices.Sorted(maps.Keys(selector.Tags)) {
+		value := selector.Tags[key]
+		if value != "*" {
+			value = wildcards.Replace(value)
+		}
+		filters = append(filters, awsapi.Filter("tag:"+key, value))
+	}
+	return filters
+}

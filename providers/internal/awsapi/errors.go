@@ -1,0 +1,125 @@
+package awsapi
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/smithy-go"
+
+	"github.com/tenure-project/tenure/providers"
+)
+
+// Misconfigured makes an error that only a person can end. It must give the remedy.
+func Misconfigured(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", providers.ErrMisconfigured, fmt.Sprintf(format, args...))
+}
+
+// Refusal is an error that AWS gave, as a reply or inside one.
+//
+// Its text is the same for the same fault, so that a pool's conditions come to
+// rest: the SDK's holds a request ID.
+type Refusal struct {
+	// Action is as IAM spells it, such as ec2:CreateFleet.
+	Action  string
+	Code    string
+	Message string
+}
+
+func (r *Refusal) Error() string {
+	message, _, _ := strings.Cut(r.Message, "Encoded authorization failure message")
+	text := fmt.Sprintf("%s: %s: %s", r.Action, r.Code, strings.TrimRight(message, ". "))
+	kind, remedy := r.meaning()
+	if kind != nil {
+		text = fmt.Sprintf("%v: %s", kind, text)
+	}
+	if remedy != "" {
+		text += "; " + remedy
+	}
+	return text
+}
+
+// Unwrap gives the provider contract's error for the refusal, if there is one.
+func (r *Refusal) Unwrap() error {
+	kind, _ := r.meaning()
+	return kind
+}
+
+var (
+	capacityCodes = []string{
+		"InsufficientInstanceCapacity", "InsufficientCapacity", "InsufficientHostCapacity", "InsufficientVolumeCapacity",
+		"UnfulfillableCapacity", "Unsupported", "ReservationCapacityExceeded", "InsufficientFreeAddressesInSubnet",
+		"InvalidFleetConfiguration", "SpotMaxPriceTooLow",
+	}
+	quotaCodes = []string{
+		"VcpuLimitExceeded", "InstanceLimitExceeded", "MaxSpotInstanceCountExceeded", "MaxFleetCountExceeded",
+		"VolumeLimitExceeded", "NetworkInterfaceLimitExceeded", "LaunchTemplateLimitExceeded",
+	}
+	// busyCodes are Auto Scaling's ways to say "not now".
+	busyCodes    = []string{"ScalingActivityInProgress", "ResourceContention"}
+	deniedCodes  = []string{"UnauthorizedOperation", "AccessDenied", "AccessDeniedException"}
+	accountCodes = []string{"PendingVerification", "OptInRequired", "Blocked"}
+	loginCodes   = []string{"AuthFailure", "InvalidClientTokenId", "UnrecognizedClientException", "SignatureDoesNotMatch"}
+	configCodes  = []string{
+		"InvalidParameter", "InvalidAMIID", "InvalidUserData", "InvalidBlockDeviceMapping", "InvalidSubnet",
+		"InvalidGroup", "InvalidSecurityGroupID", "InvalidSnapshot", "SecurityGroupsPerInterfaceLimitExceeded",
+	}
+)
+
+func (r *Refusal) meaning() (kind error, remedy string) {
+	_, throttled := retry.DefaultThrottleErrorCodes[r.Code]
+	switch {
+	case throttled, slices.Contains(busyCodes, r.Code):
+		return providers.ErrThrottled, ""
+	case slices.Contains(capacityCodes, r.Code):
+		return providers.ErrNoCapacity, ""
+	case slices.Contains(quotaCodes, r.Code):
+		return providers.ErrMisconfigured, "raise the quota in Service Quotas, or let the pool launch other types"
+	case slices.Contains(deniedCodes, r.Code):
+		return providers.ErrMisconfigured, "give Tenure's IAM role the policies of deploy/aws/cloudformation.yaml"
+	case slices.Contains(accountCodes, r.Code):
+		return providers.ErrMisconfigured, "the AWS account must be cleared for this first"
+	case slices.Contains(loginCodes, r.Code):
+		return providers.ErrMisconfigured, "check Tenure's AWS credentials and region"
+	case r.Code == "AuthFailure.ServiceLinkedRoleCreationNotPermitted":
+		return providers.ErrMisconfigured, "run once: aws iam create-service-linked-role --aws-service-name spot.amazonaws.com"
+	case r.Code == "OperationNotPermitted":
+		return providers.ErrMisconfigured, "switch off the instance's termination protection"
+	case slices.ContainsFunc(configCodes, func(prefix string) bool { return strings.HasPrefix(r.Code, prefix) }):
+		return providers.ErrMisconfigured, "correct the pool's providerConfig"
+	}
+	return nil, ""
+}
+
+// Explain turns an error of the SDK into one of the provider contract. Nil stays nil.
+func Explain(err error) error {
+	operation, ok := errors.AsType[*smithy.OperationError](err)
+	if !ok {
+		return err
+	}
+	// The SDK has no type for this, and sends nothing without credentials.
+	if strings.Contains(err.Error(), "get identity: ") {
+		return Misconfigured("no AWS credentials: give Tenure's service account a role by EKS Pod Identity or IRSA, or set AWS_PROFILE (%v)", operation.Err)
+	}
+	reply, ok := errors.AsType[smithy.APIError](err)
+	if !ok {
+		return err
+	}
+	service := strings.ToLower(strings.ReplaceAll(operation.ServiceID, " ", ""))
+	return &Refusal{Action: service + ":" + operation.OperationName, Code: reply.ErrorCode(), Message: reply.ErrorMessage()}
+}
+
+// Code is AWS's code for an explained error, or empty when AWS did not answer.
+func Code(err error) string {
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		return refusal.Code
+	}
+	return ""
+}
+
+// Refused reports whether err promises that the call changed nothing.
+func Refused(err error) bool {
+	return errors.Is(err, providers.ErrThrottled) || errors.Is(err, providers.ErrNoCapacity) || errors.Is(err, providers.ErrMisconfigured)
+}

@@ -1,0 +1,151 @@
+// Package awsapi holds what the AWS providers share: the clients, the meaning
+// of AWS's errors, and the rules for which instances are a cluster's own.
+package awsapi
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/pricing"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+)
+
+// requestTimeout outlasts SQS's long poll. The SDK by itself would wait for ever.
+const requestTimeout = time.Minute
+
+// Session is one cluster's way to AWS. It reads no credentials until first used.
+type Session struct {
+	Cluster string
+	Log     *slog.Logger
+
+	given   *aws.Config
+	mu      sync.Mutex
+	clients *Clients
+}
+
+// NewSession uses the SDK's default chain when given is nil.
+func NewSession(cluster string, given *aws.Config, log *slog.Logger) *Session {
+	if log == nil {
+		log = slog.New(slog.DiscardHandler)
+	}
+	return &Session{Cluster: cluster, Log: log, given: given}
+}
+
+// Clients are the services of one region.
+type Clients struct {
+	Region      string
+	EC2         *ec2.Client
+	AutoScaling *autoscaling.Client
+	EKS         *eks.Client
+	SQS         *sqs.Client
+	SSM         *ssm.Client
+	// Pricing is nil in a partition that has no Pricing API.
+	Pricing *pricing.Client
+}
+
+// Clients gives the clients for work on the cluster, which must have a name.
+func (s *Session) Clients(ctx context.Context) (*Clients, error) {
+	if s.Cluster == "" {
+		return nil, Misconfigured("the EKS cluster's name is not known: give --cluster-name")
+	}
+	return s.RegionClients(ctx)
+}
+
+// RegionClients gives the clients for work that concerns no cluster.
+func (s *Session) RegionClients(ctx context.Context) (*Clients, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.clients != nil {
+		return s.clients, nil
+	}
+	cfg, err := s.load(ctx)
+	if err != nil {
+		return nil, Misconfigured("reading the AWS configuration: %v", err)
+	}
+	if cfg.Region == "" {
+		return nil, Misconfigured("no AWS region is set: set AWS_REGION")
+	}
+	s.clients = &Clients{
+		Region:      cfg.Region,
+		EC2:         ec2.NewFromConfig(cfg),
+		AutoScaling: autoscaling.NewFromConfig(cfg),
+		EKS:         eks.NewFromConfig(cfg),
+		SQS:         sqs.NewFromConfig(cfg),
+		SSM:         ssm.NewFromConfig(cfg),
+	}
+	if region := pricingRegion(cfg.Region); region != "" {
+		s.clients.Pricing = pricing.NewFromConfig(cfg, func(o *pricing.Options) { o.Region = region })
+	}
+	return s.clients, nil
+}
+
+func (s *Session) load(ctx context.Context) (aws.Config, error) {
+	if s.given != nil {
+		return *s.given, nil
+	}
+	return config.LoadDefaultConfig(ctx,
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(requestTimeout)), config.WithAppID("tenure"))
+}
+
+// pricingRegion is the nearest of the few regions that serve prices.
+func pricingRegion(region string) string {
+	area, _, _ := strings.Cut(region, "-")
+	switch {
+	case strings.Contains(region, "-gov-"), strings.Contains(region, "-iso"), area == "eusc":
+		return ""
+	case area == "cn":
+		return "cn-northwest-1"
+	case area == "eu":
+		return "eu-central-1"
+	case area == "ap":
+		return "ap-south-1"
+	}
+	return "us-east-1"
+}
+
+// RetryOnlyThrottles is the retryer for a call that must not take effect twice.
+//
+// The SDK's own repeats a call whose reply was lost. It would then also report
+// the last attempt's refusal as if no attempt had got through.
+func RetryOnlyThrottles(usual aws.Retryer) aws.Retryer {
+	return throttleRetryer{usual}
+}
+
+type throttleRetryer struct{ aws.Retryer }
+
+func (throttleRetryer) IsErrorRetryable(err error) bool {
+	return retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err) == aws.TrueTernary
+}
+
+// Pages gathers every page of an SDK paginator.
+func Pages[Page, Item, Options any](ctx context.Context, paginator interface {
+	HasMorePages() bool
+	NextPage(context.Context, ...func(*Options)) (Page, error)
+}, items func(Page) []Item) ([]Item, error) {
+	var all []Item
+	for paginator.HasMorePages() {
+		page, err := paginator.NextPage(ctx)
+		if err != nil {
+			return nil, Explain(err)
+		}
+		all = append(all, items(page)...)
+	}
+	return all, nil
+}
+
+// ProviderID is what the Node of an instance has as its providerID.
+func ProviderID(zone, instanceID string) string {
+	return fmt.Sprintf("aws:///%s/%s", zone, instanceID)
+}
