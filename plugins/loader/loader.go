@@ -5,9 +5,9 @@ package loader
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/plugins"
@@ -16,6 +16,7 @@ import (
 	"github.com/tenure-project/tenure/plugins/internal/contract"
 	"github.com/tenure-project/tenure/plugins/internal/rego"
 	"github.com/tenure-project/tenure/plugins/internal/source"
+	"github.com/tenure-project/tenure/plugins/internal/wasm"
 )
 
 // Options say where plugins are kept. The zero value is ready to use.
@@ -23,6 +24,9 @@ type Options struct {
 	// CacheDir holds pulled plugins and compiled modules; [DefaultCacheDir] if
 	// empty. It may be read-only.
 	CacheDir string
+	// PlainHTTP lets [Open] and [Push] reach a registry without TLS. In
+	// tenure.yaml each entry says so for itself.
+	PlainHTTP bool
 }
 
 // DefaultCacheDir is $TENURE_PLUGIN_CACHE, or else tenure/plugins in the user's
@@ -56,9 +60,11 @@ type Set struct {
 // Provider is an external provider's program. It has not been started.
 type Provider struct {
 	Name string
-	// Path is absolute.
-	Path string
-	Args []string
+	// Path is the program's, and Dir the folder of tenure.yaml. Both are absolute.
+	Path, Dir string
+	Args      []string
+	// Timeout bounds one call. It is 0 if the file states none.
+	Timeout time.Duration
 	// Digest is that of the program when it was checked: "sha256:" and 64 hex digits.
 	Digest string
 }
@@ -139,7 +145,7 @@ func (s *Set) add(ctx context.Context, code *source.Code, entry config.Plugin, v
 
 func start(ctx context.Context, code *source.Code, limits contract.Limits, options Options) (contract.Runtime, error) {
 	if code.IsWASM() {
-		return nil, fmt.Errorf("no WASM runtime for %s", options.cacheDir())
+		return wasm.Load(ctx, code.Module, limits, filepath.Join(options.cacheDir(), "compiled"))
 	}
 	return rego.Load(ctx, code, limits)
 }

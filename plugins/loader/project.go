@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/opencontainers/go-digest"
 
@@ -56,7 +57,7 @@ func (p *project) pinnedCode(ctx context.Context, entry config.Plugin) (*source.
 		return code, config.Pin{}, err
 	}
 	if p.lock == nil {
-		return nil, config.Pin{}, badinput.Errorf("a plugin from a registry must be pinned, and there is no %s: run `tenure plugin lock`", p.file.LockPath())
+		return nil, config.Pin{}, p.unlocked("a plugin from a registry")
 	}
 	pin := config.Find(p.lock.Plugins, entry.Name)
 	if pin == nil {
@@ -95,18 +96,21 @@ func repositoryOf(entry config.Plugin) (*oci.Repository, error) {
 
 func (p *project) pinnedProvider(entry config.Provider) (Provider, error) {
 	provider, err := p.readProvider(entry)
-	if err != nil || p.lock == nil {
+	if err != nil {
 		return provider, err
+	}
+	if p.lock == nil {
+		return provider, p.unlocked("a provider's program")
 	}
 	pin := config.Find(p.lock.Providers, entry.Name)
 	if pin == nil {
 		return provider, p.unpinned()
 	}
-	return provider, p.matches(pin, entry.Path, digest.Digest(provider.Digest))
+	return provider, p.matches(pin, entry.Source, digest.Digest(provider.Digest))
 }
 
 func (p *project) readProvider(entry config.Provider) (Provider, error) {
-	path, err := filepath.Abs(p.file.Resolve(entry.Path))
+	path, err := filepath.Abs(p.file.Resolve(entry.Source))
 	if err != nil {
 		return Provider{}, err
 	}
@@ -114,7 +118,8 @@ func (p *project) readProvider(entry config.Provider) (Provider, error) {
 	if err != nil {
 		return Provider{}, textfile.FileError(path, err)
 	}
-	return Provider{Name: entry.Name, Path: path, Args: entry.Args, Digest: sum.String()}, nil
+	dir, err := filepath.Abs(p.file.Resolve("."))
+	return Provider{Name: entry.Name, Path: path, Dir: dir, Args: entry.Args, Timeout: time.Duration(entry.Timeout), Digest: sum.String()}, err
 }
 
 func digestOfFile(path string) (digest.Digest, error) {
@@ -127,6 +132,10 @@ func digestOfFile(path string) (digest.Digest, error) {
 	}
 	defer file.Close()
 	return digest.FromReader(file)
+}
+
+func (p *project) unlocked(what string) error {
+	return badinput.Errorf("%s must be pinned, and there is no %s: run `tenure plugin lock`", what, p.file.LockPath())
 }
 
 func (p *project) unpinned() error {

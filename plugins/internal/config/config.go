@@ -8,10 +8,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/Masterminds/semver/v3"
-	"oras.land/oras-go/v2/registry"
-
 	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/internal/duration"
 	"github.com/tenure-project/tenure/internal/textfile"
 	"github.com/tenure-project/tenure/plugins"
 )
@@ -45,9 +43,11 @@ type Plugin struct {
 
 // Provider is an external provider's program.
 type Provider struct {
-	Name string   `json:"name"`
-	Path string   `json:"path"`
-	Args []string `json:"args"`
+	Name string `json:"name"`
+	// Source is the program's path.
+	Source  string         `json:"source"`
+	Args    []string       `json:"args"`
+	Timeout duration.Value `json:"timeout"`
 }
 
 // Read reads tenure.yaml, and names every fault in it.
@@ -82,8 +82,8 @@ func (f *File) check() error {
 	clear(seen)
 	for i, provider := range f.Providers {
 		err := checkName(provider.Name, seen)
-		if provider.Path == "" {
-			err = errors.Join(err, errors.New("path: missing: give the path of the provider's program"))
+		if provider.Source == "" || strings.Contains(provider.Source, "://") {
+			err = errors.Join(err, errors.New("source: give the path of the provider's program"))
 		}
 		faults = append(faults, badinput.In(entry("providers", i, provider.Name), err))
 	}
@@ -138,35 +138,3 @@ func (p Plugin) check() error {
 
 // InRegistry reports whether the plugin is pulled, rather than read from a path.
 func (p Plugin) InRegistry() bool { return strings.HasPrefix(p.Source, Scheme) }
-
-func (p Plugin) versions() (*semver.Constraints, error) {
-	if p.Version == "" {
-		return semver.NewConstraint("*")
-	}
-	return semver.NewConstraint(p.Version)
-}
-
-// Accepts reports whether version is a whole semantic version within the range.
-// Floating tags such as "1.4" and "latest" never are.
-func (p Plugin) Accepts(version string) bool {
-	versions, err := p.versions()
-	parsed := ParseVersion(version)
-	return err == nil && parsed != nil && versions.Check(parsed)
-}
-
-// ParseVersion reads a whole semantic version, or returns nil. A tag cannot
-// hold a plus sign, and has an underscore in its place.
-func ParseVersion(version string) *semver.Version {
-	parsed, _ := semver.StrictNewVersion(strings.Replace(strings.TrimPrefix(version, "v"), "_", "+", 1))
-	return parsed
-}
-
-// SplitSource splits oci://REGISTRY/REPOSITORY[:TAG].
-func SplitSource(source string) (repository, tag string, err error) {
-	rest, hasScheme := strings.CutPrefix(source, Scheme)
-	reference, err := registry.ParseReference(strings.Replace(rest, "+", "_", 1))
-	if err != nil || !hasScheme {
-		return "", "", badinput.Errorf("%.200q is not of the form oci://REGISTRY/REPOSITORY, with the repository in lower case", source)
-	}
-	return reference.Registry + "/" + reference.Repository, reference.Reference, nil
-}

@@ -14,17 +14,30 @@ import (
 // mostCost keeps a sum of costs finite.
 const mostCost = 1e15
 
+// ReadVerdicts checks verdicts that someone expects of a hook, as if a plugin
+// had given them. It returns a slice of the hook's type of verdict.
+func ReadVerdicts(hook sdk.Hook, list json.RawMessage) (any, error) {
+	switch hook {
+	case sdk.HookRepair:
+		return readVerdicts(list, func(f *fields) sdk.RepairVerdict { return readRepair(f, nil) })
+	case sdk.HookExpiration:
+		return readVerdicts(list, readExpiration)
+	default:
+		return readVerdicts(list, readCandidate)
+	}
+}
+
 // readVerdicts returns all of a hook's verdicts or none. They are a set, as in
 // Rego, so they come sorted and without repeats from every runtime.
 func readVerdicts[V any](answer json.RawMessage, read func(*fields) V) ([]V, error) {
 	var objects []map[string]any
 	if json.Unmarshal(answer, &objects) != nil || objects == nil {
-		return nil, fmt.Errorf("its answer is not a list of verdicts: %s", Excerpt(answer))
+		return nil, fmt.Errorf("%s is not a list of verdicts", Excerpt(answer))
 	}
 	byText := make(map[string]V, len(objects))
 	for _, members := range objects {
 		if members == nil {
-			return nil, fmt.Errorf("its answer has null for a verdict: %s", Excerpt(answer))
+			return nil, fmt.Errorf("%s has null for a verdict", Excerpt(answer))
 		}
 		f := &fields{members: members, known: make([]string, 0, 8)}
 		verdict := read(f)
@@ -91,7 +104,7 @@ func readCandidate(f *fields) sdk.CandidateVerdict {
 func readFaults(answer json.RawMessage) ([]string, error) {
 	var messages []string
 	if json.Unmarshal(answer, &messages) != nil || messages == nil || slices.Contains(messages, "") {
-		return nil, fmt.Errorf("its answer is not a list of messages: %s", Excerpt(answer))
+		return nil, fmt.Errorf("%s is not a list of messages", Excerpt(answer))
 	}
 	var faults []string
 	for _, message := range messages {
