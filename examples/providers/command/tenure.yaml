@@ -1,4 +1,4 @@
 providers:
 - name: metal
-  path: ./command
+  source: ./command
   args: [machines.yaml]

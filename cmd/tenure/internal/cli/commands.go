@@ -6,6 +6,7 @@ import "github.com/spf13/cobra"
 func commands() []func(*globals) *cobra.Command {
 	return []func(*globals) *cobra.Command{
 		newCatalogCommand,
+		newImportCommand,
 		newVersionCommand,
 	}
 }

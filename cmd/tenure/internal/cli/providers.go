@@ -20,7 +20,7 @@ import (
 func providerSetups() []func(*pflag.FlagSet) providerBuilder {
 	return []func(*pflag.FlagSet) providerBuilder{
 		setUpSim,
-		setUpAWS,
+		setUpAWSAndKarpenter,
 	}
 }
 

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/tenure-project/tenure/internal/karpenterapi"
+	"github.com/tenure-project/tenure/internal/karpenterimport"
+	"github.com/tenure-project/tenure/internal/manifest"
+)
+
+func newImportCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{Use: "import", Short: "Write pools from another autoscaler's settings"}
+	cmd.AddCommand(newImportKarpenterCommand(g))
+	return cmd
+}
+
+func newImportKarpenterCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "karpenter",
+		Short: "Write a pool for each of Karpenter's NodePools",
+		Long: `Write a pool for each of Karpenter's NodePools, from files or from the cluster. It changes nothing.
+
+The pools run beside Karpenter, and comments give the changes to make to each NodePool.
+With --standalone they are ec2 pools that take over from it. All start in Observe.
+Each field that has no equivalent is named. A NodePool that cannot be imported is an
+error, and the other pools are still written.`,
+		Example: `  tenure import karpenter > pools.yaml
+  tenure import karpenter --standalone -f nodepools.yaml -f nodeclasses.yaml`,
+		Args: cobra.NoArgs,
+	}
+	files := addFilesFlag(cmd)
+	cmd.Flag("filename").Usage = "read NodePools and EC2NodeClasses from this `file`, folder or - (may be repeated)"
+	standalone := cmd.Flags().Bool("standalone", false, "write ec2 pools that replace Karpenter")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		input, err := readKarpenter(cmd, g, *files, *standalone)
+		if err != nil {
+			return err
+		}
+		convert := input.Beside
+		if *standalone {
+			convert = input.Standalone
+		}
+		result, faults := convert()
+		for _, pool := range result.Pools {
+			warn(cmd, pool.Notes...)
+		}
+		warn(cmd, result.Notes...)
+		text, err := result.YAML()
+		if err == nil {
+			_, err = cmd.OutOrStdout().Write(text)
+		}
+		return errors.Join(faults, err)
+	}
+	return cmd
+}
+
+func readKarpenter(cmd *cobra.Command, g *globals, files []string, withClasses bool) (*karpenterimport.Input, error) {
+	input := &karpenterimport.Input{}
+	if len(files) > 0 {
+		return input, manifest.Walk(files, cmd.InOrStdin(), input.Add)
+	}
+	config, err := g.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	if err := input.AddFromCluster(cmd.Context(), cluster, karpenterapi.NodePools); err != nil || !withClasses {
+		return input, err
+	}
+	return input, input.AddFromCluster(cmd.Context(), cluster, karpenterapi.EC2NodeClasses)
+}

@@ -1,0 +1,159 @@
+package karpenterimport
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/internal/duration"
+	api "github.com/tenure-project/tenure/internal/karpenterapi"
+)
+
+const (
+	fieldExpireAfter = "spec.template.spec.expireAfter"
+	fieldGracePeriod = "spec.template.spec.terminationGracePeriod"
+	fieldBudgets     = "spec.disruption.budgets"
+)
+
+var defaultBudget = intstr.FromString("10%")
+
+// beside takes over repair, and expiry if there is any. Drift comes with expiry,
+// because switching off Karpenter's marks every node of the NodePool as drifted.
+func (c *conversion) beside() {
+	name := c.from.Name
+	// The plain name is kept for the pool that one day takes over.
+	if c.Name = "karpenter-" + name; len(c.Name) > validation.LabelValueMaxLength {
+		c.Name = name
+	}
+	c.Spec.Provider = "karpenter"
+	c.Spec.NodeSelector = &metav1.LabelSelector{MatchLabels: map[string]string{api.LabelNodePool: name}}
+	if c.nodePool.Replicas != nil {
+		c.Spec.Replacement = v1alpha1.TerminateFirst
+		c.from.note("spec.replicas", "Karpenter allows no extra node, so each one goes before its replacement comes")
+	}
+	c.gracePeriod()
+	expires := c.expiry()
+	if !expires {
+		c.budgets()
+		c.Changes = []string{fmt.Sprintf("NodePool %s needs no change. It keeps drift and consolidation.", name)}
+		return
+	}
+	c.drift()
+	c.budgets(api.Drifted)
+
+	const noDrift = `{"nodes":"0","reasons":["Drifted"]}`
+	keep := ""
+	if c.nodePool.Disruption.Budgets == nil {
+		keep = `, beside the default {"nodes":"10%"}`
+	}
+	c.Changes = []string{
+		fmt.Sprintf("When you set enforcement to Enforce, hand over expiry and drift in one change to NodePool %s:", name),
+		fmt.Sprintf("  %s: add %s%s", fieldBudgets, noDrift, keep),
+		fmt.Sprintf("  %s: Never", fieldExpireAfter),
+		fmt.Sprintf(`  kubectl patch nodepool %s --type json -p '[{"op":"add","path":"/spec/disruption/budgets/-","value":%s},`+
+			`{"op":"add","path":"/spec/template/spec/expireAfter","value":"Never"}]'`, name, noDrift),
+		"That marks each of its nodes as drifted, and this pool replaces them once, within its budget.",
+	}
+	if !c.nodePool.Disrupts(api.Drifted) {
+		c.from.note(fieldBudgets, "they allow no drift, here as there, so the present nodes stay under Karpenter's expiry until you lift that")
+	}
+}
+
+func (c *conversion) duration(field, text string) time.Duration {
+	value, err := duration.Parse(text)
+	if err != nil {
+		c.from.fail(field, "%v", err)
+	} else if value < 0 {
+		c.from.fail(field, "%q must not be negative", text)
+	}
+	return value
+}
+
+func (c *conversion) gracePeriod() {
+	if text := c.nodePool.Template.Spec.TerminationGracePeriod; text != "" {
+		c.Spec.Drain.GracePeriod = v1alpha1.Duration(duration.Format(c.duration(fieldGracePeriod, text)))
+	}
+}
+
+// drift overrides pods only where Karpenter would, which is under a grace period.
+func (c *conversion) drift() {
+	c.Spec.Drift.Mode = v1alpha1.Graceful
+	if c.Spec.Drain.GracePeriod != "" {
+		c.Spec.Drift.Mode = v1alpha1.Eventual
+	}
+}
+
+// expiry reports whether nodes expire. It needs gracePeriod to have run.
+func (c *conversion) expiry() bool {
+	text := c.nodePool.Template.Spec.Expiry()
+	if text == api.Never {
+		return false
+	}
+	faults := len(c.faults)
+	after := c.duration(fieldExpireAfter, text)
+	if after == 0 && len(c.faults) == faults {
+		c.from.fail(fieldExpireAfter, "%q would expire every node at birth: give a longer time, or Never", text)
+	}
+	if c.Spec.Drain.GracePeriod == "" {
+		c.Spec.Policies.Expiration = builtin(map[string]string{"after": duration.Format(after), "mode": string(v1alpha1.Graceful)})
+		c.from.note(fieldExpireAfter, "expiry after %s now waits for the budget and for pods that block; add maxAge for a lifetime that nothing extends", duration.Format(after))
+		return true
+	}
+	// Karpenter guarantees this lifetime. Starting a tenth early gives the budget time to spread the nodes out.
+	early, maxAge := duration.Format((after - after/10).Truncate(time.Second)), duration.Format(after+c.Spec.Drain.GracePeriod.Or(0))
+	c.Spec.Policies.Expiration = builtin(map[string]string{"after": early, "mode": string(v1alpha1.Eventual), "maxAge": maxAge})
+	c.from.note(fieldExpireAfter, "expiry now starts after %s, within the budget; no node outlives %s, as before", early, maxAge)
+	return true
+}
+
+func builtin(settings map[string]string) []v1alpha1.Policy {
+	raw, _ := json.Marshal(settings) // Strings always marshal.
+	return []v1alpha1.Policy{{Settings: &runtime.RawExtension{Raw: raw}}}
+}
+
+// budgets carries over those that concern the reasons handed to Tenure. One with
+// no reasons limits repair and expiry too, unless it would stop them: a freeze on
+// consolidation never stopped repairs, and one without end would stop expiry for good.
+func (c *conversion) budgets(handed ...string) {
+	limited := map[string]bool{}
+	for i, from := range c.nodePool.Disruption.Budgets {
+		field := fmt.Sprintf("%s[%d]", fieldBudgets, i)
+		for _, reason := range from.Reasons {
+			if !slices.Contains([]string{api.Drifted, api.Empty, api.Underutilized}, reason) {
+				c.from.fail(field+".reasons", "%q is not allowed: give Drifted, Empty or Underutilized", reason)
+			}
+		}
+		budget := v1alpha1.Budget{Nodes: from.Nodes, Schedule: from.Schedule}
+		if from.Duration != "" {
+			budget.Duration = v1alpha1.Duration(duration.Format(c.duration(field+".duration", from.Duration)))
+		}
+		if from.Nodes == nil { // Karpenter's default.
+			budget.Nodes = new(defaultBudget)
+		}
+		for _, reason := range handed {
+			if from.Covers(reason) {
+				budget.Reasons = append(budget.Reasons, v1alpha1.Reason(reason))
+				limited[reason] = limited[reason] || from.Schedule == ""
+			}
+		}
+		switch {
+		case len(from.Reasons) == 0 && !from.Zero():
+			budget.Reasons = nil
+		case len(from.Reasons) == 0 && from.Schedule != "" && c.Spec.Policies.Expiration != nil:
+			budget.Reasons = append(budget.Reasons, v1alpha1.Expired)
+		case len(budget.Reasons) == 0:
+			continue // It is about what Karpenter keeps.
+		}
+		c.Spec.Budgets = append(c.Spec.Budgets, budget)
+	}
+	if c.nodePool.Disruption.Budgets != nil && slices.ContainsFunc(handed, func(reason string) bool { return !limited[reason] }) {
+		c.from.note(fieldBudgets, "where none applies, Karpenter has no limit and Tenure has 10%%")
+	}
+}

@@ -1,0 +1,151 @@
+package karpenterimport
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/internal/duration"
+	"github.com/tenure-project/tenure/internal/ec2config"
+	api "github.com/tenure-project/tenure/internal/karpenterapi"
+	"github.com/tenure-project/tenure/internal/manifest"
+	"github.com/tenure-project/tenure/providers"
+)
+
+const fieldRequirements = "spec.template.spec.requirements"
+
+func (c *conversion) standalone(classes []manifest.Object) {
+	template := c.nodePool.Template
+	c.Name = c.from.Name
+	c.Spec.Provider = "ec2"
+	c.Spec.Launch = &v1alpha1.LaunchSpec{
+		Taints: template.Spec.Taints, StartupTaints: template.Spec.StartupTaints,
+		Limits: c.nodePool.Limits, Weight: c.nodePool.Weight,
+	}
+	c.requirements()
+	if len(template.Metadata.Annotations) > 0 {
+		c.from.note("spec.template.metadata.annotations", "has no equivalent, and is left out")
+	}
+	if replicas := c.nodePool.Replicas; replicas != nil {
+		c.Spec.Launch.Limits = corev1.ResourceList{v1alpha1.LimitNodes: *resource.NewQuantity(*replicas, resource.DecimalSI)}
+		maps.Copy(c.Spec.Launch.Limits, c.nodePool.Limits)
+		c.Spec.Replacement = v1alpha1.PreferLaunchFirst
+		c.from.note("spec.replicas", "has no equivalent: nodes are launched only for pending pods, up to launch.limits.nodes, and are then kept")
+	}
+	c.gracePeriod()
+	c.expiry()
+	c.drift()
+	c.consolidation()
+	c.budgets(api.Drifted, api.Empty, api.Underutilized)
+	c.providerConfig(classes)
+	c.Changes = []string{
+		fmt.Sprintf("When you set enforcement to Enforce, stop NodePool %s from launching, or both will launch for the same pods:", c.Name),
+		fmt.Sprintf(`  kubectl patch nodepool %s --type merge -p '{"spec":{"limits":{"cpu":"0"}}}'`, c.Name),
+	}
+	if c.nodePool.Replicas != nil {
+		c.Changes = []string{fmt.Sprintf("When you set enforcement to Enforce, lower spec.replicas of NodePool %s step by step.", c.Name)}
+	}
+}
+
+func (c *conversion) consolidation() {
+	const field = "spec.disruption.consolidationPolicy"
+	disruption := c.nodePool.Disruption
+	c.Spec.Consolidation.When = v1alpha1.WhenEmptyOrUnderutilized
+	switch disruption.ConsolidationPolicy {
+	case "", "WhenEmptyOrUnderutilized":
+	case "WhenEmpty":
+		c.Spec.Consolidation.When = v1alpha1.WhenEmpty
+	case "Balanced":
+		c.from.note(field, "Balanced has no equivalent, and becomes EmptyOrUnderutilized")
+	default:
+		c.from.fail(field, "%q is not allowed: give WhenEmpty, WhenEmptyOrUnderutilized or Balanced", disruption.ConsolidationPolicy)
+	}
+	if disruption.ConsolidateAfter == api.Never || c.nodePool.Replicas != nil {
+		c.Spec.Consolidation.When = v1alpha1.WhenNever
+	} else if disruption.ConsolidateAfter != "" {
+		if idleFor := c.duration("spec.disruption.consolidateAfter", disruption.ConsolidateAfter); idleFor > 0 {
+			c.Spec.Policies.Candidate = builtin(map[string]string{"idleFor": duration.Format(idleFor)})
+		}
+	}
+}
+
+func (c *conversion) requirements() {
+	spec, launch := c.nodePool.Template.Spec, c.Spec.Launch
+	spec.NodeClassRef.Group = api.EC2NodeClasses.Group
+	launch.Labels = spec.CustomLabels(c.nodePool.Template.Metadata.Labels)
+	maps.Copy(launch.Labels, c.nodePool.Template.Metadata.Labels)
+	for i, r := range spec.Requirements {
+		field, key := fmt.Sprintf("%s[%d]", fieldRequirements, i), api.CanonicalLabel(r.Key)
+		if r.MinValues != nil {
+			c.from.note(field+".minValues", "has no equivalent, and is left out")
+		}
+		switch {
+		case key == api.LabelCapacityType:
+		case key == corev1.LabelOSStable && !spec.Requirements.Allow(key, "linux"):
+			c.from.fail(field, "%s rules out linux, and the ec2 provider launches nothing else: keep this NodePool, and import it without --standalone", key)
+		case !spec.WellKnown(key):
+			if value, ok := launch.Labels[key]; !ok && !r.Met(nil) {
+				c.from.fail(field, "no value of %q meets it", key)
+			} else if ok && (r.Operator != corev1.NodeSelectorOpIn || len(r.Values) > 1) {
+				c.from.note(field, "Karpenter picks a value of %s to suit the pods; every node of this pool gets %q, so copy the pool for each other value", key, value)
+			}
+		case !offered(key):
+			c.from.note(field, "Tenure's nodes have no label %s, so this is left out and narrows nothing", key)
+		default:
+			launch.Requirements = append(launch.Requirements, selectorRequirement(key, r))
+		}
+	}
+	launch.Requirements = append(launch.Requirements, corev1.NodeSelectorRequirement{
+		Key: providers.LabelCapacityType, Operator: corev1.NodeSelectorOpIn, Values: c.capacityTypes(),
+	})
+}
+
+// offered reports whether the ec2 provider's offerings carry the label.
+func offered(key string) bool {
+	if name, ok := strings.CutPrefix(key, ec2config.KarpenterLabelPrefix); ok {
+		return slices.Contains(ec2config.TypeLabels(), name)
+	}
+	return key != corev1.LabelWindowsBuild && key != api.LabelNodePool
+}
+
+// selectorRequirement spells Karpenter's own operators in Kubernetes'.
+func selectorRequirement(key string, r api.Requirement) corev1.NodeSelectorRequirement {
+	switch bound, ok := r.Bound(); {
+	case ok && r.Operator == api.OpGte && bound <= 0:
+		r.Operator, r.Values = corev1.NodeSelectorOpExists, nil
+	case ok && r.Operator == api.OpGte:
+		r.Operator, r.Values = corev1.NodeSelectorOpGt, []string{strconv.Itoa(bound - 1)}
+	case ok && r.Operator == api.OpLte:
+		r.Operator, r.Values = corev1.NodeSelectorOpLt, []string{strconv.Itoa(bound + 1)}
+	}
+	return corev1.NodeSelectorRequirement{Key: key, Operator: r.Operator, Values: r.Values}
+}
+
+func (c *conversion) capacityTypes() []string {
+	requirements := c.nodePool.Template.Spec.Requirements
+	if !slices.ContainsFunc(requirements, func(r api.Requirement) bool { return r.Key == api.LabelCapacityType }) {
+		c.from.note(fieldRequirements, "none names %s, so Karpenter may launch spot; this pool launches on-demand until you add spot", api.LabelCapacityType)
+		return []string{providers.OnDemand}
+	}
+	allowed := func(value string) bool { return requirements.Allow(api.LabelCapacityType, value) }
+	var types []string
+	if allowed("reserved") {
+		c.from.note(fieldRequirements, "the capacity type reserved has no equivalent, and becomes on-demand")
+	}
+	if allowed(providers.OnDemand) || allowed("reserved") {
+		types = append(types, providers.OnDemand)
+	}
+	if allowed(providers.Spot) {
+		types = append(types, providers.Spot)
+	}
+	if types == nil {
+		c.from.fail(fieldRequirements, "they allow no %s: allow on-demand or spot", api.LabelCapacityType)
+	}
+	return types
+}

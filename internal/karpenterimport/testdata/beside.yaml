@@ -1,0 +1,47 @@
+---
+# NodePool batch needs no change. It keeps drift and consolidation.
+apiVersion: tenure.sh/v1alpha1
+kind: TenurePool
+metadata:
+  name: karpenter-batch
+spec:
+  enforcement: Observe
+  nodeSelector:
+    matchLabels:
+      karpenter.sh/nodepool: batch
+  provider: karpenter
+---
+# NodePool web: spec.template.spec.expireAfter: expiry now starts after 9d, within the budget; no node outlives 10d2h, as before
+# When you set enforcement to Enforce, hand over expiry and drift in one change to NodePool web:
+#   spec.disruption.budgets: add {"nodes":"0","reasons":["Drifted"]}
+#   spec.template.spec.expireAfter: Never
+#   kubectl patch nodepool web --type json -p '[{"op":"add","path":"/spec/disruption/budgets/-","value":{"nodes":"0","reasons":["Drifted"]}},{"op":"add","path":"/spec/template/spec/expireAfter","value":"Never"}]'
+# That marks each of its nodes as drifted, and this pool replaces them once, within its budget.
+apiVersion: tenure.sh/v1alpha1
+kind: TenurePool
+metadata:
+  name: karpenter-web
+spec:
+  budgets:
+  - nodes: 20%
+  - duration: 8h
+    nodes: "0"
+    reasons:
+    - Drifted
+    - Expired
+    schedule: 0 9 * * mon-fri
+  drain:
+    gracePeriod: 2h
+  drift:
+    mode: Eventual
+  enforcement: Observe
+  nodeSelector:
+    matchLabels:
+      karpenter.sh/nodepool: web
+  policies:
+    expiration:
+    - settings:
+        after: 9d
+        maxAge: 10d2h
+        mode: Eventual
+  provider: karpenter

@@ -1,0 +1,155 @@
+---
+# NodePool batch: spec.template.spec.requirements: none names karpenter.sh/capacity-type, so Karpenter may launch spot; this pool launches on-demand until you add spot
+# EC2NodeClass general: spec.instanceStorePolicy: has no equivalent, and is left out
+# EC2NodeClass general: spec.kubelet.systemReserved: has no equivalent, and is left out
+# EC2NodeClass general: spec.role: Tenure makes no instance profile: make one named nodes that holds this role, or change providerConfig.instanceProfile
+# EC2NodeClass general: spec.tags: karpenter.sh/discovery says who owns an instance, and is left out
+# When you set enforcement to Enforce, stop NodePool batch from launching, or both will launch for the same pods:
+#   kubectl patch nodepool batch --type merge -p '{"spec":{"limits":{"cpu":"0"}}}'
+apiVersion: tenure.sh/v1alpha1
+kind: TenurePool
+metadata:
+  name: batch
+spec:
+  budgets:
+  - nodes: "0"
+    reasons:
+    - Drifted
+    - Empty
+    - Underutilized
+  consolidation:
+    when: EmptyOrUnderutilized
+  drift:
+    mode: Graceful
+  enforcement: Observe
+  launch:
+    requirements:
+    - key: tenure.sh/capacity-type
+      operator: In
+      values:
+      - on-demand
+  provider: ec2
+  providerConfig:
+    disks:
+    - device: /dev/xvda
+      size: 50Gi
+      throughput: 250
+      type: gp3
+    image:
+      alias: al2023@v20260115
+    instanceProfile: nodes
+    maxPods: 110
+    metadataOptions:
+      httpPutResponseHopLimit: 2
+    securityGroups:
+    - id: sg-0123456789abcdef0
+    subnets:
+    - tags:
+        karpenter.sh/discovery: shop
+    tags:
+      cost-centre: "42"
+    userData: |
+      #!/bin/bash
+      echo hello
+---
+# NodePool web: spec.template.spec.requirements[2].minValues: has no equivalent, and is left out
+# NodePool web: spec.template.spec.requirements[4]: Tenure's nodes have no label karpenter.k8s.aws/instance-network-bandwidth, so this is left out and narrows nothing
+# NodePool web: spec.template.spec.requirements[5]: Karpenter picks a value of team to suit the pods; every node of this pool gets "red", so copy the pool for each other value
+# NodePool web: spec.template.metadata.annotations: has no equivalent, and is left out
+# NodePool web: spec.template.spec.expireAfter: expiry now starts after 9d, within the budget; no node outlives 10d2h, as before
+# EC2NodeClass general: spec.instanceStorePolicy: has no equivalent, and is left out
+# EC2NodeClass general: spec.kubelet.systemReserved: has no equivalent, and is left out
+# EC2NodeClass general: spec.role: Tenure makes no instance profile: make one named nodes that holds this role, or change providerConfig.instanceProfile
+# EC2NodeClass general: spec.tags: karpenter.sh/discovery says who owns an instance, and is left out
+# When you set enforcement to Enforce, stop NodePool web from launching, or both will launch for the same pods:
+#   kubectl patch nodepool web --type merge -p '{"spec":{"limits":{"cpu":"0"}}}'
+apiVersion: tenure.sh/v1alpha1
+kind: TenurePool
+metadata:
+  name: web
+spec:
+  budgets:
+  - nodes: 20%
+  - duration: 8h
+    nodes: "0"
+    reasons:
+    - Drifted
+    - Empty
+    - Underutilized
+    - Expired
+    schedule: 0 9 * * mon-fri
+  - nodes: "1"
+    reasons:
+    - Underutilized
+  consolidation:
+    when: Empty
+  drain:
+    gracePeriod: 2h
+  drift:
+    mode: Eventual
+  enforcement: Observe
+  launch:
+    labels:
+      team: red
+      tier: web
+    limits:
+      cpu: "200"
+      memory: 1Ti
+    requirements:
+    - key: kubernetes.io/arch
+      operator: In
+      values:
+      - arm64
+    - key: karpenter.k8s.aws/instance-generation
+      operator: Gt
+      values:
+      - "5"
+    - key: karpenter.k8s.aws/instance-cpu
+      operator: Lt
+      values:
+      - "33"
+    - key: tenure.sh/capacity-type
+      operator: In
+      values:
+      - on-demand
+      - spot
+    startupTaints:
+    - effect: NoExecute
+      key: node.cilium.io/agent-not-ready
+    taints:
+    - effect: NoSchedule
+      key: dedicated
+      value: web
+    weight: 10
+  policies:
+    candidate:
+    - settings:
+        idleFor: 1m30s
+    expiration:
+    - settings:
+        after: 9d
+        maxAge: 10d2h
+        mode: Eventual
+  provider: ec2
+  providerConfig:
+    disks:
+    - device: /dev/xvda
+      size: 50Gi
+      throughput: 250
+      type: gp3
+    image:
+      alias: al2023@v20260115
+    instanceProfile: nodes
+    maxPods: 110
+    metadataOptions:
+      httpPutResponseHopLimit: 2
+    securityGroups:
+    - id: sg-0123456789abcdef0
+    subnets:
+    - tags:
+        karpenter.sh/discovery: shop
+    tags:
+      cost-centre: "42"
+    userData: |
+      #!/bin/bash
+      echo hello
