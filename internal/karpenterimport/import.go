@@ -25,9 +25,10 @@ import (
 // Input gathers the objects to import. The zero value is empty.
 type Input struct {
 	nodePools, nodeClasses []manifest.Object
+	notes                  []string
 }
 
-// Add passes over any object that is not Karpenter's.
+// Add passes over, in silence, any object that has nothing to do with Karpenter.
 func (in *Input) Add(object manifest.Object) error {
 	var list *[]manifest.Object
 	switch object.Group() + "/" + object.Kind {
@@ -35,7 +36,13 @@ func (in *Input) Add(object manifest.Object) error {
 		list = &in.nodePools
 	case "karpenter.k8s.aws/EC2NodeClass", "karpenter.k8s.aws/AWSNodeTemplate":
 		list = &in.nodeClasses
+	case "karpenter.sh/NodeClaim":
+		return nil
 	default:
+		// It may be a NodeOverlay, another cloud's node class, or a slip of the pen.
+		if name := strings.ToLower(object.APIVersion + object.Kind); strings.Contains(name, "karpenter") || strings.HasSuffix(name, "nodepool") {
+			in.notes = append(in.notes, fmt.Sprintf("%s: left out: its apiVersion and kind are not those of Karpenter's NodePool or EC2NodeClass", object))
+		}
 		return nil
 	}
 	if !strings.HasSuffix(object.APIVersion, "/v1") {
@@ -82,10 +89,10 @@ func (in *Input) Standalone() (Result, error) {
 }
 
 func (in *Input) convert(fill func(*conversion)) (Result, error) {
+	result := Result{Notes: slices.Clone(in.notes)}
 	if len(in.nodePools) == 0 {
-		return Result{}, badinput.Errorf("found no NodePool of %s: give the files that hold them with -f, or a cluster that has some", api.APIVersion)
+		return result, badinput.Errorf("found no NodePool of %s: give the files that hold them with -f, or a cluster that has some", api.APIVersion)
 	}
-	var result Result
 	var faults []error
 	objects := slices.SortedStableFunc(slices.Values(in.nodePools), func(a, b manifest.Object) int { return cmp.Compare(a.Name, b.Name) })
 	for _, object := range slices.CompactFunc(objects, func(a, b manifest.Object) bool { return a.Name == b.Name }) {

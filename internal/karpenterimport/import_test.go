@@ -61,7 +61,8 @@ func TestWhatCannotBeImportedNamesItsField(t *testing.T) {
 		{"alias: al2023@v20260115", "name: my-image-*", "spec.amiSelectorTerms: must be one term"},
 		{"alias: al2023@v20260115", "id: ami-0123456789abcdef0", "spec.amiSelectorTerms: as providerConfig, image.family"},
 		{"role: nodes", "role: nodes\n  amiFamily: Custom", `spec.amiFamily: is "Custom"`},
-		{"role: nodes", "role: Node-${CLUSTER}", `spec.role: as providerConfig, instanceProfile is "Node-${CLUSTER}"`},
+		{"role: nodes", "role: Node-${CLUSTER}", `spec.role: "Node-${CLUSTER}" still holds a variable`},
+		{"role: nodes", "role: all nodes", `spec.role: as providerConfig, instanceProfile is "all nodes"`},
 		{"id: sg-0123456789abcdef0", "name: nodes", "spec.securityGroupSelectorTerms[0].name"},
 		{"volumeSize: 50Gi", "volumeSize: 50 GB", "spec.blockDeviceMappings[0].ebs.volumeSize"},
 		{"metadata:\n  name: general", "metadata:\n  name: other", `nodeClassRef.name: there is no EC2NodeClass "general"`},
@@ -114,6 +115,13 @@ func TestAnUnusedNodeClassIsNamed(t *testing.T) {
 	result, _ := standalone.convert(t, "metadata:\n  name: general", "metadata:\n  name: spare")
 	require.Len(t, result.Notes, 1)
 	assert.Contains(t, result.Notes[0], `EC2NodeClass "spare"`)
+}
+
+func TestAMisspeltKindIsNamed(t *testing.T) {
+	result, err := beside.convert(t, "NodePool\nmetadata:\n  name: web", "Nodepool\nmetadata:\n  name: web")
+	require.NoError(t, err)
+	require.Len(t, result.Notes, 1)
+	assert.Contains(t, result.Notes[0], `Nodepool "web": left out`)
 }
 
 func TestUsersTextStaysInItsComment(t *testing.T) {

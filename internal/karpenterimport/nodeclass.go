@@ -135,6 +135,9 @@ func (n nodeClass) instanceProfile(from origin) string {
 		from.note("spec.role", "the pool borrows the instance profile that Karpenter made for it, which goes with the EC2NodeClass: make one of your own first")
 		return made
 	}
+	if strings.Contains(n.Role, "$") {
+		from.fail("spec.role", "%q still holds a variable: fill it in first, as envsubst does", n.Role)
+	}
 	from.note("spec.role", "Tenure makes no instance profile: make one named %s that holds this role, or change providerConfig.instanceProfile", n.Role)
 	return n.Role
 }
