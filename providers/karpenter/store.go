@@ -43,26 +43,36 @@ func newClaimStore(cluster dynamic.Interface) *claimStore {
 
 func (s *claimStore) client() dynamic.ResourceInterface { return s.cluster.Resource(api.NodeClaims) }
 
-// watched starts the watch on first use, and returns its contents once they are whole.
+// watched returns the watch's contents once they are whole.
 func (s *claimStore) watched(ctx context.Context) (cache.Indexer, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.informer == nil {
-		// An informer would retry a missing CRD or permission in silence.
-		if _, err := s.client().List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
-			return nil, listError(err)
-		}
-		informer, err := s.newInformer()
-		if err != nil {
-			return nil, err
-		}
-		s.informer = informer
-		go informer.RunWithContext(s.life)
+	informer, err := s.started(ctx)
+	if err != nil {
+		return nil, err
 	}
-	if !cache.WaitFor(ctx, "", s.informer.HasSyncedChecker()) {
+	if !cache.WaitFor(ctx, "", informer.HasSyncedChecker()) {
 		return nil, fmt.Errorf("waiting for the list of NodeClaims: %w", ctx.Err())
 	}
-	return s.informer.GetIndexer(), nil
+	return informer.GetIndexer(), nil
+}
+
+// started starts the watch on first use.
+func (s *claimStore) started(ctx context.Context) (cache.SharedIndexInformer, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.informer != nil {
+		return s.informer, nil
+	}
+	// An informer would retry a missing CRD or permission in silence.
+	if _, err := s.client().List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
+		return nil, listError(err)
+	}
+	informer, err := s.newInformer()
+	if err != nil {
+		return nil, err
+	}
+	s.informer = informer
+	go informer.RunWithContext(s.life)
+	return informer, nil
 }
 
 func (s *claimStore) newInformer() (cache.SharedIndexInformer, error) {
