@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/plugins/loader"
 	"github.com/tenure-project/tenure/providers"
 )
 
@@ -32,9 +33,9 @@ type providerBuilder func(context.Context, providerEnv) (providerSet, error)
 type providerEnv struct {
 	// cluster is nil when the command works on files, and nothing may be called.
 	cluster *rest.Config
-	// config is the path of tenure.yaml, if there is one.
-	config string
-	log    *slog.Logger
+	// programs are the external providers that tenure.yaml lists.
+	programs []loader.Provider
+	log      *slog.Logger
 }
 
 type providerSet map[string]providers.Provider

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"github.com/tenure-project/tenure/core"
+	"github.com/tenure-project/tenure/plugins/loader"
+)
+
+// pluginLoader loads the built-in, and the plugins of a tenure.yaml if one is named.
+type pluginLoader func(ctx context.Context, config string) (*loader.Set, error)
+
+func addPluginFlags(cmd *cobra.Command) pluginLoader {
+	var options loader.Options
+	cmd.Flags().StringVar(&options.CacheDir, "plugin-cache", "",
+		"the `folder` of pulled and compiled plugins (default: $TENURE_PLUGIN_CACHE, or one in the user's cache)")
+	return func(ctx context.Context, config string) (*loader.Set, error) {
+		return loader.Load(ctx, config, options)
+	}
+}
+
+// wiring builds the plugins and the providers that core works with.
+type wiring struct {
+	globals        *globals
+	loadPlugins    pluginLoader
+	buildProviders providerBuilder
+}
+
+func addWiringFlags(cmd *cobra.Command, g *globals) wiring {
+	return wiring{globals: g, loadPlugins: addPluginFlags(cmd), buildProviders: addProviderFlags(cmd.Flags())}
+}
+
+// with builds them, for use alone. cluster is nil when the command works on files.
+func (w wiring) with(ctx context.Context, cluster *rest.Config, log *slog.Logger, use func(*loader.Set, providerSet) error) (err error) {
+	loaded, err := w.loadPlugins(ctx, w.globals.config)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, loaded.Close()) }()
+	built, err := w.buildProviders(ctx, providerEnv{cluster: cluster, programs: loaded.Providers(), log: log})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, built.close()) }()
+	return use(loaded, built)
+}
+
+// source is the cluster that a command looks at: files, or else the live one.
+type source struct {
+	globals *globals
+	files   *[]string
+	now     func() time.Time
+}
+
+func addSourceFlags(cmd *cobra.Command, g *globals) source {
+	return source{globals: g, files: addFilesFlag(cmd), now: addNowFlag(cmd)}
+}
+
+// cluster returns nil when files were given.
+func (s source) cluster() (*rest.Config, error) {
+	if len(*s.files) > 0 {
+		return nil, nil
+	}
+	return s.globals.restConfig()
+}
+
+func (s source) read(cmd *cobra.Command) (*core.Snapshot, error) {
+	cluster, err := s.cluster()
+	switch {
+	case err != nil:
+		return nil, err
+	case cluster == nil:
+		return core.ReadFiles(*s.files, cmd.InOrStdin(), s.now())
+	default:
+		return core.ReadCluster(cmd.Context(), cluster, s.now())
+	}
+}
+
+// quietLog is the log of a command that a person is watching: warnings only.
+func quietLog(cmd *cobra.Command) *slog.Logger {
+	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+}

@@ -1,0 +1,110 @@
+package kube
+
+import (
+	"encoding/json"
+	"errors"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/internal/textfile"
+)
+
+// Kind is one that the view holds.
+type Kind struct {
+	schema.GroupVersionKind
+	namespaced bool
+	empty      client.ObjectList
+}
+
+// The kinds that some callers need by themselves. Pools are read untyped, so
+// that one which does not decode cannot fail the list of them all.
+var (
+	Pools   = Kind{v1alpha1.GroupVersion.WithKind("TenurePool"), false, &unstructured.UnstructuredList{}}
+	Tenures = Kind{v1alpha1.GroupVersion.WithKind("Tenure"), false, &v1alpha1.TenureList{}}
+	Nodes   = Kind{corev1.SchemeGroupVersion.WithKind("Node"), false, &corev1.NodeList{}}
+)
+
+// Kinds lists them all.
+var Kinds = []Kind{
+	Pools, Tenures, Nodes,
+	{corev1.SchemeGroupVersion.WithKind("Pod"), true, &corev1.PodList{}},
+	{corev1.SchemeGroupVersion.WithKind("Namespace"), false, &corev1.NamespaceList{}},
+	{corev1.SchemeGroupVersion.WithKind("PersistentVolume"), false, &corev1.PersistentVolumeList{}},
+	{corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim"), true, &corev1.PersistentVolumeClaimList{}},
+	{appsv1.SchemeGroupVersion.WithKind("DaemonSet"), true, &appsv1.DaemonSetList{}},
+	{policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget"), true, &policyv1.PodDisruptionBudgetList{}},
+	{storagev1.SchemeGroupVersion.WithKind("CSINode"), false, &storagev1.CSINodeList{}},
+	{storagev1.SchemeGroupVersion.WithKind("StorageClass"), false, &storagev1.StorageClassList{}},
+	{storagev1.SchemeGroupVersion.WithKind("VolumeAttachment"), false, &storagev1.VolumeAttachmentList{}},
+}
+
+func (k Kind) newList() client.ObjectList {
+	list := k.empty.DeepCopyObject().(client.ObjectList)
+	list.GetObjectKind().SetGroupVersionKind(k.GroupVersion().WithKind(k.Kind + "List"))
+	return list
+}
+
+// Change is an edit to the view, for the goroutine that owns it to make.
+type Change func(*view.Cluster, time.Time)
+
+// changesFor returns the changes that add an object and remove it. Neither
+// keeps hold of a whole Pod or Node.
+func changesFor(object client.Object) (set, remove Change) {
+	key, uid := view.Key{Namespace: object.GetNamespace(), Name: object.GetName()}, object.GetUID()
+	object.SetManagedFields(nil)
+	switch o := object.(type) {
+	case *corev1.Pod:
+		pod := view.NewPod(o)
+		return func(c *view.Cluster, now time.Time) { c.SetPod(pod, now) },
+			func(c *view.Cluster, now time.Time) { c.DeletePod(key, uid, now) }
+	case *corev1.Node:
+		node := view.NewNode(o)
+		return func(c *view.Cluster, now time.Time) { c.SetNode(node, now) },
+			func(c *view.Cluster, _ time.Time) { c.DeleteNode(key.Name, uid) }
+	case *unstructured.Unstructured:
+		pool, undecodable := decodePool(o)
+		return func(c *view.Cluster, _ time.Time) { c.SetPool(pool, undecodable) },
+			func(c *view.Cluster, _ time.Time) { c.DeletePool(key.Name) }
+	default:
+		return func(c *view.Cluster, now time.Time) { c.Set(object, now) },
+			func(c *view.Cluster, now time.Time) { c.Delete(object, now) }
+	}
+}
+
+// decodePool returns as much of a stored pool as can be read, and what is wrong
+// with the rest. A field from a newer release is a fault: it may be a safeguard.
+func decodePool(stored *unstructured.Unstructured) (*v1alpha1.TenurePool, error) {
+	pool := &v1alpha1.TenurePool{}
+	decode := func(part, into any) error {
+		data, err := json.Marshal(part)
+		return errors.Join(err, json.Unmarshal(data, into))
+	}
+	stored.SetManagedFields(nil)
+	if err := decode(stored.Object["metadata"], &pool.ObjectMeta); err != nil {
+		pool.Name = stored.GetName()
+		return pool, err
+	}
+	_ = decode(stored.Object["status"], &pool.Status) // The controller writes it anew.
+	spec, _ := stored.Object["spec"].(map[string]any)
+	data, err := json.Marshal(spec)
+	if err == nil {
+		err = textfile.DecodeStrictAt("spec", data, &pool.Spec)
+	}
+	if err != nil {
+		for name, value := range spec {
+			if field := map[string]any{name: value}; decode(field, &v1alpha1.PoolSpec{}) == nil {
+				_ = decode(field, &pool.Spec) // It has just been seen to decode.
+			}
+		}
+	}
+	return pool, err
+}
