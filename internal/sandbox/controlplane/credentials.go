@@ -33,6 +33,7 @@ const (
 kind: Policy
 omitStages: [RequestReceived, ResponseStarted]
 rules:
+- {level: Request, users: ["` + tenureUser + `"], verbs: [delete]}
 - {level: Metadata, users: ["` + tenureUser + `"]}
 `
 )

@@ -25,7 +25,7 @@ const (
 	AddressKey       = "url"
 )
 
-var errNoSandbox = fmt.Errorf("%w: the sim provider works only in a cluster that `tenure sandbox` started, and this is not one",
+var errNoSandbox = fmt.Errorf("%w: this cluster has no simulated cloud: use the kubeconfig that `tenure sandbox` prints",
 	providers.ErrMisconfigured)
 
 // Client is the sim provider of a sandbox's cluster.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"time"
 
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/providers"
@@ -19,10 +18,7 @@ type Method[In, Out any] string
 // None is the input or output of a Method that has none.
 type None struct{}
 
-const (
-	maxRequestSize = 64 << 20
-	callTimeout    = time.Minute
-)
+const maxRequestSize = 64 << 20
 
 // sentinels are the errors that keep their identity on the way.
 var sentinels = []error{
@@ -73,9 +69,6 @@ func (m Method[In, Out]) Handle(mux *http.ServeMux, serve func(context.Context, 
 
 // Call makes the call on the sandbox that client finds.
 func (m Method[In, Out]) Call(ctx context.Context, client *Client, in In) (Out, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-
 	var answer reply[Out]
 	address, err := client.address(ctx)
 	if err != nil {

@@ -1,0 +1,172 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/providers/sim"
+)
+
+// record is all that happened on a stage, as others than Tenure saw it.
+type record struct {
+	events   []event
+	requests []Request
+	machines []sim.Machine
+	// outages are the times at which a controller started or ended.
+	outages []time.Time
+	end     time.Time
+}
+
+// event is a change in the cluster, or a call to the simulated cloud.
+//
+// The sandbox has one etcd, so resource versions order the changes of all kinds,
+// however the watches race. A call takes the version that was current when it came.
+type event struct {
+	version int64
+	// seen is a little after it happened.
+	seen time.Time
+
+	// old is nil for a new object, and new for a deleted one.
+	old, new client.Object
+
+	call    string
+	machine sim.Machine
+}
+
+// The calls to the cloud that are recorded.
+const (
+	CallLaunch    = "launch"
+	CallReboot    = "reboot"
+	CallTerminate = "terminate"
+)
+
+type recorder struct {
+	mu      sync.Mutex
+	events  []event
+	outages []time.Time
+}
+
+func (r *recorder) watch(ctx context.Context, objects cache.Cache) error {
+	for _, kind := range []client.Object{&corev1.Node{}, &corev1.Pod{}, &storagev1.VolumeAttachment{}, &v1alpha1.Tenure{}, &v1alpha1.TenurePool{}} {
+		informer, err := objects.GetInformer(ctx, kind)
+		if err != nil {
+			return err
+		}
+		_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+			AddFunc:    func(item any) { r.add(event{version: versionOf(item), new: item.(client.Object)}) },
+			UpdateFunc: r.updated,
+			DeleteFunc: r.deleted,
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *recorder) updated(old, item any) {
+	if versionOf(old) != versionOf(item) {
+		r.add(event{version: versionOf(item), old: old.(client.Object), new: item.(client.Object)})
+	}
+}
+
+func (r *recorder) deleted(item any) {
+	if missed, ok := item.(toolscache.DeletedFinalStateUnknown); ok {
+		// It went while the watch was broken, and that is after its last known change.
+		r.add(event{version: versionOf(missed.Obj), old: missed.Obj.(client.Object)})
+	} else {
+		r.add(event{version: versionOf(item), old: item.(client.Object)})
+	}
+}
+
+func versionOf(item any) int64 {
+	version, _ := strconv.ParseInt(item.(interface{ GetResourceVersion() string }).GetResourceVersion(), 10, 64)
+	return version
+}
+
+func (r *recorder) add(e event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	e.seen = cmp.Or(e.seen, time.Now())
+	r.events = append(r.events, e)
+}
+
+func (r *recorder) noteOutage() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.outages = append(r.outages, time.Now())
+}
+
+func (r *recorder) downtime() []time.Time {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.outages)
+}
+
+func (r *recorder) sorted() []event {
+	r.mu.Lock()
+	events := slices.Clone(r.events)
+	r.mu.Unlock()
+	// A change has no call, and so comes before the calls that share its version.
+	slices.SortStableFunc(events, func(a, b event) int { return cmp.Or(cmp.Compare(a.version, b.version), cmp.Compare(a.call, b.call)) })
+	return events
+}
+
+// watchedCloud records the calls that change something.
+type watchedCloud struct {
+	providers.Provider
+	stage *Stage
+}
+
+func (w watchedCloud) Launch(ctx context.Context, request providers.LaunchRequest) (instance providers.Instance, err error) {
+	w.record(ctx, CallLaunch, request.Pool, func() string {
+		instance, err = w.Provider.Launch(ctx, request)
+		return instance.ID
+	})
+	return instance, err
+}
+
+func (w watchedCloud) Reboot(ctx context.Context, pool providers.Pool, node providers.Node) (err error) {
+	w.record(ctx, CallReboot, pool, func() string {
+		err = w.Provider.Reboot(ctx, pool, node)
+		return node.ProviderID
+	})
+	return err
+}
+
+func (w watchedCloud) Terminate(ctx context.Context, request providers.TerminateRequest) (err error) {
+	w.record(ctx, CallTerminate, request.Pool, func() string {
+		err = w.Provider.Terminate(ctx, request)
+		return request.Node.ProviderID
+	})
+	return err
+}
+
+// record makes the call, which returns the instance that it concerned.
+func (w watchedCloud) record(ctx context.Context, name string, pool providers.Pool, call func() string) {
+	s, came := w.stage, time.Now()
+	var latest corev1.NamespaceList
+	unordered := s.Client.List(context.WithoutCancel(ctx), &latest, client.Limit(1))
+	machine, exists := s.Cloud.Machine(call())
+	if exists && unordered == nil {
+		s.recorder.add(event{version: versionOf(&latest), seen: came, call: name, machine: machine})
+	}
+	s.mu.Lock()
+	hook := s.afterCall
+	s.mu.Unlock()
+	if hook != nil {
+		hook(name, pool.Name)
+	}
+}
