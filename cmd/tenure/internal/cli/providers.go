@@ -22,6 +22,7 @@ func providerSetups() []func(*pflag.FlagSet) providerBuilder {
 	return []func(*pflag.FlagSet) providerBuilder{
 		setUpSim,
 		setUpAWSAndKarpenter,
+		setUpExternal,
 	}
 }
 
