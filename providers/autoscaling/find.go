@@ -20,7 +20,7 @@ const (
 	// claimTag holds the token for which a member stands. A group does not say
 	// which of its launches answered which raise.
 	claimTag = "tenure.sh/claimed-by"
-	// clockSkew is allowed for only where the old members are known by ID.
+	// clockSkew is allowed for only where the old members have been seen.
 	clockSkew = time.Minute
 )
 
@@ -58,7 +58,7 @@ func (p *Provider) Find(ctx context.Context, request providers.LaunchRequest) (p
 }
 
 func (p *Provider) findNewcomer(ctx context.Context, request providers.LaunchRequest, g group) (providers.Instance, error) {
-	zone, likeID, err := awsapi.ParseProviderID(request.Like.ProviderID)
+	_, likeID, err := awsapi.ParseProviderID(request.Like.ProviderID)
 	if err != nil {
 		return providers.Instance{}, err
 	}
@@ -67,7 +67,7 @@ func (p *Provider) findNewcomer(ctx context.Context, request providers.LaunchReq
 	if err != nil {
 		return providers.Instance{}, err
 	}
-	since, before := p.horizon(request, likeID, described)
+	since, asked := p.horizon(request, likeID, described)
 
 	var newcomers []awsapi.Instance
 	filled := 0
@@ -76,13 +76,14 @@ func (p *Provider) findNewcomer(ctx context.Context, request providers.LaunchReq
 			continue
 		}
 		filled++
-		isNew := instance.ID() != likeID && !slices.Contains(before, instance.ID()) && !aws.ToTime(instance.LaunchTime).Before(since)
+		seen, _ := p.firstSeen.Get(instance.ID())
+		isNew := instance.ID() != likeID && !seen.Before(asked) && !aws.ToTime(instance.LaunchTime).Before(since)
 		if isNew && instance.Tag(claimTag) == "" && !p.owners.Has(instance.ID()) && p.session.Owns(instance) {
 			newcomers = append(newcomers, instance)
 		}
 	}
 	if len(newcomers) > 0 {
-		return p.claim(ctx, request.Token, bestNewcomer(newcomers, zone))
+		return p.claim(ctx, request.Token, p.oldest(newcomers))
 	}
 	raised, _ := p.raises.Get(request.Token)
 	if filled < int(g.desired()) || (g.desired() < raised.desired && time.Since(raised.at) < groupSettle) {
@@ -91,18 +92,19 @@ func (p *Provider) findNewcomer(ctx context.Context, request providers.LaunchReq
 	return providers.Instance{}, fmt.Errorf("group %s has all its members, and no new one is unclaimed: %w", g.name(), providers.ErrNotFound)
 }
 
-// horizon says what a new member is: launched no earlier than since, and not one of before.
-func (p *Provider) horizon(request providers.LaunchRequest, likeID string, described []awsapi.Instance) (since time.Time, before []string) {
+// horizon says what a new member is: launched no earlier than since, and not seen
+// before the group was asked, if this process asked it.
+func (p *Provider) horizon(request providers.LaunchRequest, likeID string, described []awsapi.Instance) (since, asked time.Time) {
 	if raised, ok := p.raises.Get(request.Token); ok {
-		return raised.at.Add(-clockSkew), raised.before
+		return raised.at.Add(-clockSkew), raised.at
 	}
 	// EC2 gives launch times in whole seconds.
 	since = request.RequestedAt.Truncate(time.Second)
 	if !request.Refill {
-		return since, nil
+		return since, time.Time{}
 	}
 	if ended, ok := p.ends.Get(likeID); ok {
-		return ended.at.Add(-clockSkew), ended.before
+		return ended.at.Add(-clockSkew), ended.at
 	}
 	// A group may have made up for a dead member before Tenure noticed.
 	for _, instance := range described {
@@ -110,7 +112,7 @@ func (p *Provider) horizon(request providers.LaunchRequest, likeID string, descr
 			since = at
 		}
 	}
-	return since, nil
+	return since, time.Time{}
 }
 
 // transitionTime reads a reason like "User initiated (2026-03-02 12:00:00 GMT)".
@@ -121,16 +123,13 @@ func endedAt(instance awsapi.Instance) (time.Time, bool) {
 	return at, err == nil && instance.Ended()
 }
 
-// bestNewcomer prefers the old node's zone, where its pods' volumes are.
-func bestNewcomer(newcomers []awsapi.Instance, zone string) awsapi.Instance {
-	elsewhere := func(instance awsapi.Instance) int {
-		if instance.Report().Choice.Zone == zone {
-			return 0
-		}
-		return 1
-	}
+// oldest is the one to claim. A later launch can claim only later members, so any
+// other choice might leave it none, and the group one too large.
+func (p *Provider) oldest(newcomers []awsapi.Instance) awsapi.Instance {
 	return slices.MinFunc(newcomers, func(a, b awsapi.Instance) int {
-		return cmp.Or(elsewhere(a)-elsewhere(b), aws.ToTime(a.LaunchTime).Compare(aws.ToTime(b.LaunchTime)), cmp.Compare(a.ID(), b.ID()))
+		aSeen, _ := p.firstSeen.Get(a.ID())
+		bSeen, _ := p.firstSeen.Get(b.ID())
+		return cmp.Or(aws.ToTime(a.LaunchTime).Compare(aws.ToTime(b.LaunchTime)), aSeen.Compare(bSeen), cmp.Compare(a.ID(), b.ID()))
 	})
 }
 

@@ -1,11 +1,13 @@
 package autoscaling
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -101,7 +103,8 @@ func (p *Provider) groups(ctx context.Context, names ...string) ([]group, error)
 	return all, nil
 }
 
-// ownGroup describes a group that is the cluster's. One that has been deleted gives ErrNotFound.
+// ownGroup describes a group that is the cluster's, and notes its members. One that
+// has been deleted gives ErrNotFound. The caller holds the group's lock.
 func (p *Provider) ownGroup(ctx context.Context, name string) (group, error) {
 	found, err := p.groups(ctx, name)
 	switch {
@@ -111,6 +114,11 @@ func (p *Provider) ownGroup(ctx context.Context, name string) (group, error) {
 		return group{}, fmt.Errorf("group %s: %w", name, providers.ErrNotFound)
 	case !p.owns(found[0]):
 		return group{}, p.session.NotOurs("Auto Scaling group " + name)
+	}
+	now := time.Now()
+	for _, id := range found[0].serving() {
+		seen, _ := p.firstSeen.Get(id)
+		p.firstSeen.Set(id, cmp.Or(seen, now))
 	}
 	return found[0], nil
 }

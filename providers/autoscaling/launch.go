@@ -22,8 +22,6 @@ const groupSettle = 15 * time.Second
 type raise struct {
 	at      time.Time
 	desired int32
-	// before are the members that the group had, none of which is the new one.
-	before []string
 }
 
 // Launch implements providers.Provider. It raises the size of Like's group by one.
@@ -69,7 +67,7 @@ func (p *Provider) Launch(ctx context.Context, request providers.LaunchRequest) 
 		return providers.Instance{}, fmt.Errorf("%w: %w", providers.ErrNoCapacity, err)
 	}
 	if !awsapi.Refused(err) {
-		p.raises.Set(request.Token, raise{at: time.Now(), desired: group.desired() + 1, before: group.serving()})
+		p.raises.Set(request.Token, raise{at: time.Now(), desired: group.desired() + 1})
 	}
 	return providers.Instance{}, err
 }

@@ -33,6 +33,9 @@ type Provider struct {
 	// set outright, so reading it and changing it must not be split.
 	locks sync.Map
 
+	// firstSeen is, by instance ID, when a member first showed in its group.
+	firstSeen awsapi.Memo[time.Time]
+
 	// The rest covers the time that AWS takes to show a change.
 	raises awsapi.Memo[raise]  // by token
 	claims awsapi.Memo[string] // instance IDs, by token
@@ -48,6 +51,7 @@ func New(options Options) *Provider {
 	return &Provider{
 		session:   session,
 		inventory: awsapi.NewInventory(session),
+		firstSeen: awsapi.NewMemo[time.Time](time.Hour),
 		raises:    awsapi.NewMemo[raise](time.Hour),
 		claims:    awsapi.NewMemo[string](time.Hour),
 		owners:    awsapi.NewMemo[string](time.Hour),

@@ -19,8 +19,6 @@ import (
 type end struct {
 	at        time.Time
 	confirmed bool
-	// before are the members that the group had, none of which is the refill.
-	before []string
 }
 
 // Terminate implements providers.Provider.
@@ -60,10 +58,10 @@ func (p *Provider) Terminate(ctx context.Context, request providers.TerminateReq
 		return fmt.Errorf("waiting to see whether group %s heard the last call to terminate %s", name, id)
 	}
 	// At the minimum, someone has taken the raise back already.
-	return p.terminateMember(ctx, group, id, request.Shrink && group.desired() > aws.ToInt32(group.MinSize))
+	return p.terminateMember(ctx, id, request.Shrink && group.desired() > aws.ToInt32(group.MinSize))
 }
 
-func (p *Provider) terminateMember(ctx context.Context, g group, id string, shrink bool) error {
+func (p *Provider) terminateMember(ctx context.Context, id string, shrink bool) error {
 	clients, err := p.session.Clients(ctx)
 	if err != nil {
 		return err
@@ -75,14 +73,14 @@ func (p *Provider) terminateMember(ctx context.Context, g group, id string, shri
 		// One code serves for every fault, so only the words tell them apart.
 		switch text := err.Error(); {
 		case shrink && strings.Contains(text, "min size"):
-			return p.terminateMember(ctx, g, id, false)
+			return p.terminateMember(ctx, id, false)
 		case strings.Contains(text, "No managed instance found"):
 			return nil
 		}
 		return err
 	}
 	if !awsapi.Refused(err) {
-		p.ends.Set(id, end{at: time.Now(), confirmed: err == nil, before: g.serving()})
+		p.ends.Set(id, end{at: time.Now(), confirmed: err == nil})
 	}
 	return err
 }

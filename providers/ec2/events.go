@@ -83,7 +83,7 @@ func (e event) notices(rebalance bool) ([]providers.Notice, error) {
 
 // disruptiveChange leaves out scheduled changes that name instances and stop none,
 // such as the end of support for a driver.
-var disruptiveChange = regexp.MustCompile(`^AWS_EC2_[A-Z_]*(RETIREMENT|STOP|TERMINATION|REBOOT|MAINTENANCE)[A-Z_]*_SCHEDULED$`)
+var disruptiveChange = regexp.MustCompile(`^AWS_EC2_[A-Z_]*(RETIREMENT|STOP|TERMINATION|REBOOT|MAINTENANCE)[A-Z_]*_(SCHEDULED|EXPEDITED)$`)
 
 func (e event) maintenance() ([]providers.Notice, error) {
 	detail := e.Detail

@@ -97,5 +97,8 @@ func findImageByID(ctx context.Context, clients *awsapi.Clients, id string) (map
 			images[platform] = image{id: id, rootDevice: cmp.Or(aws.ToString(found.RootDeviceName), eksRootDevice)}
 		}
 	}
+	if len(images) == 0 {
+		return nil, awsapi.Misconfigured("%s.image.id is %q, which is for %q: name an image for x86_64 or arm64", ec2config.Path, id, reply.Images[0].Architecture)
+	}
 	return images, nil
 }

@@ -18,7 +18,7 @@ import (
 const (
 	longPollSeconds = 20
 	// redeliverSeconds is short, because a spot warning is worth two minutes at best.
-	redeliverSeconds = 10
+	redeliverSeconds = 5
 	maxQueuePause    = 30 * time.Second
 )
 

@@ -1,0 +1,216 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Description: Tenure's IAM role and interruption queue, for one EKS cluster
+
+Parameters:
+  ClusterName:
+    Type: String
+    Description: The EKS cluster's name
+    AllowedPattern: "[0-9A-Za-z][A-Za-z0-9_-]{0,99}"
+  Access:
+    Type: String
+    Description: Observe can change nothing. Enforce can reboot, replace and terminate the cluster's instances.
+    AllowedValues: [Observe, Enforce]
+    Default: Observe
+  NodeRoleArn:
+    Type: String
+    Description: The role in the instance profile of pools with provider ec2. Without it, Tenure launches nothing outside a group.
+    Default: ""
+  Identity:
+    Type: String
+    Description: PodIdentity makes a role for Tenure's service account. None makes only the policies, for a role of your own (IRSA).
+    AllowedValues: [PodIdentity, None]
+    Default: PodIdentity
+  Namespace:
+    Type: String
+    Default: tenure
+  ServiceAccount:
+    Type: String
+    Default: tenure
+
+Conditions:
+  Enforces:
+    Fn::Equals: [{Ref: Access}, Enforce]
+  Launches:
+    Fn::And:
+      - Condition: Enforces
+      - Fn::Not: [{Fn::Equals: [{Ref: NodeRoleArn}, ""]}]
+  MakesRole:
+    Fn::Equals: [{Ref: Identity}, PodIdentity]
+
+# The policies are JSON text because CloudFormation substitutes only in values,
+# and the cluster's name is part of a condition's key.
+Resources:
+  ObservePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Fn::Sub: |
+          {"Version": "2012-10-17", "Statement": [
+            {"Sid": "ReadTheRegion", "Effect": "Allow",
+             "Action": ["autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeScalingActivities",
+                        "ec2:DescribeAvailabilityZones", "ec2:DescribeImages", "ec2:DescribeInstances", "ec2:DescribeInstanceStatus",
+                        "ec2:DescribeInstanceTypeOfferings", "ec2:DescribeInstanceTypes", "ec2:DescribeLaunchTemplates",
+                        "ec2:DescribeSecurityGroups", "ec2:DescribeSpotPriceHistory", "ec2:DescribeSubnets"],
+             "Resource": ["*"],
+             "Condition": {"StringEquals": {"aws:RequestedRegion": "${AWS::Region}"}}},
+            {"Sid": "ReadPrices", "Effect": "Allow",
+             "Action": ["pricing:GetProducts"],
+             "Resource": ["*"]},
+            {"Sid": "ReadPublicImages", "Effect": "Allow",
+             "Action": ["ssm:GetParameters"],
+             "Resource": ["arn:${AWS::Partition}:ssm:${AWS::Region}::parameter/aws/service/eks/optimized-ami/*",
+                          "arn:${AWS::Partition}:ssm:${AWS::Region}::parameter/aws/service/bottlerocket/*"]},
+            {"Sid": "ReadTheCluster", "Effect": "Allow",
+             "Action": ["eks:DescribeCluster", "eks:DescribeNodegroup"],
+             "Resource": ["arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/${ClusterName}",
+                          "arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:nodegroup/${ClusterName}/*"]},
+            {"Sid": "HearInterruptions", "Effect": "Allow",
+             "Action": ["sqs:DeleteMessage", "sqs:GetQueueUrl", "sqs:ReceiveMessage"],
+             "Resource": ["${Queue.Arn}"]}
+          ]}
+
+  RetirePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: Enforces
+    Properties:
+      PolicyDocument:
+        Fn::Sub: |
+          {"Version": "2012-10-17", "Statement": [
+            {"Sid": "RetireTheClustersInstances", "Effect": "Allow",
+             "Action": ["ec2:RebootInstances", "ec2:TerminateInstances"],
+             "Resource": ["arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*"],
+             "Condition": {"StringEquals": {"aws:ResourceTag/kubernetes.io/cluster/${ClusterName}": "owned"}}},
+            {"Sid": "ResizeTheClustersGroups", "Effect": "Allow",
+             "Action": ["autoscaling:SetDesiredCapacity", "autoscaling:TerminateInstanceInAutoScalingGroup"],
+             "Resource": ["arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*"],
+             "Condition": {"StringEquals": {"aws:ResourceTag/kubernetes.io/cluster/${ClusterName}": "owned"}}},
+            {"Sid": "ClaimNewMembers", "Effect": "Allow",
+             "Action": ["ec2:CreateTags"],
+             "Resource": ["arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*"],
+             "Condition": {"StringEquals": {"aws:ResourceTag/kubernetes.io/cluster/${ClusterName}": "owned"},
+                           "ForAllValues:StringEquals": {"aws:TagKeys": ["tenure.sh/claimed-by"]}}}
+          ]}
+
+  LaunchPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: Launches
+    Properties:
+      PolicyDocument:
+        Fn::Sub: |
+          {"Version": "2012-10-17", "Statement": [
+            {"Sid": "MakeOnlyWhatIsTagged", "Effect": "Allow",
+             "Action": ["ec2:CreateFleet", "ec2:CreateLaunchTemplate", "ec2:RunInstances"],
+             "Resource": ["arn:${AWS::Partition}:ec2:${AWS::Region}:*:fleet/*",
+                          "arn:${AWS::Partition}:ec2:${AWS::Region}:*:instance/*",
+                          "arn:${AWS::Partition}:ec2:${AWS::Region}:*:launch-template/*",
+                          "arn:${AWS::Partition}:ec2:${AWS::Region}:*:network-interface/*",
+                          "arn:${AWS::Partition}:ec2:${AWS::Region}:*:volume/*"],
+             "Condition": {"StringEquals": {"aws:RequestTag/kubernetes.io/cluster/${ClusterName}": "owned"},
+                           "StringLike": {"aws:RequestTag/tenure.sh/pool": "*"}}},
+            {"Sid": "TagOnlyWhileMaking", "Effect": "Allow",
+             "Action": ["ec2:CreateTags"],
+             "Resource": ["arn:${AWS::Partition}:ec2:${AWS::Region}:*:*/*"],
+             "Condition": {"StringEquals": {"aws:RequestTag/kubernetes.io/cluster/${ClusterName}": "owned",
+                                            "ec2:CreateAction": ["CreateFleet", "CreateLaunchTemplate", "RunInstances"]}}},
+            {"Sid": "UseAndDeleteOwnTemplates", "Effect": "Allow",
+             "Action": ["ec2:CreateFleet", "ec2:DeleteLaunchTemplate", "ec2:RunInstances"],
+             "Resource": ["arn:${AWS::Partition}:ec2:${AWS::Region}:*:launch-template/*"],
+             "Condition": {"StringEquals": {"aws:ResourceTag/kubernetes.io/cluster/${ClusterName}": "owned"},
+                           "StringLike": {"aws:ResourceTag/tenure.sh/pool": "*"}}},
+            {"Sid": "UseWhatAPoolSelects", "Effect": "Allow",
+             "Action": ["ec2:CreateFleet", "ec2:RunInstances"],
+             "Resource": ["arn:${AWS::Partition}:ec2:${AWS::Region}::image/*",
+                          "arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*",
+                          "arn:${AWS::Partition}:ec2:${AWS::Region}:*:security-group/*",
+                          "arn:${AWS::Partition}:ec2:${AWS::Region}:*:spot-instances-request/*",
+                          "arn:${AWS::Partition}:ec2:${AWS::Region}:*:subnet/*"]},
+            {"Sid": "GiveNodesTheirRole", "Effect": "Allow",
+             "Action": ["iam:PassRole"],
+             "Resource": ["${NodeRoleArn}"],
+             "Condition": {"StringEquals": {"iam:PassedToService": ["ec2.amazonaws.com", "ec2.amazonaws.com.cn"]}}}
+          ]}
+
+  Role:
+    Type: AWS::IAM::Role
+    Condition: MakesRole
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: pods.eks.amazonaws.com}
+            Action: ["sts:AssumeRole", "sts:TagSession"]
+            Condition:
+              StringEquals:
+                aws:RequestTag/eks-cluster-name: {Ref: ClusterName}
+      ManagedPolicyArns:
+        - Ref: ObservePolicy
+        - Fn::If: [Enforces, {Ref: RetirePolicy}, {Ref: "AWS::NoValue"}]
+        - Fn::If: [Launches, {Ref: LaunchPolicy}, {Ref: "AWS::NoValue"}]
+
+  PodIdentity:
+    Type: AWS::EKS::PodIdentityAssociation
+    Condition: MakesRole
+    Properties:
+      ClusterName: {Ref: ClusterName}
+      Namespace: {Ref: Namespace}
+      ServiceAccount: {Ref: ServiceAccount}
+      RoleArn: {Fn::GetAtt: [Role, Arn]}
+
+  Queue:
+    Type: AWS::SQS::Queue
+    Properties:
+      # What an older message could tell, Tenure learns by asking EC2.
+      MessageRetentionPeriod: 300
+      SqsManagedSseEnabled: true
+
+  QueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Properties:
+      Queues: [{Ref: Queue}]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # A message can end a node, so only these two rules may send one.
+          - Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: {Fn::GetAtt: [Queue, Arn]}
+            Condition:
+              ArnEquals:
+                aws:SourceArn: [{Fn::GetAtt: [InstanceRule, Arn]}, {Fn::GetAtt: [MaintenanceRule, Arn]}]
+
+  InstanceRule:
+    Type: AWS::Events::Rule
+    Properties:
+      EventPattern:
+        source: [aws.ec2]
+        detail-type:
+          - EC2 Spot Instance Interruption Warning
+          - EC2 Instance Rebalance Recommendation
+          - EC2 Instance State-change Notification
+      Targets: [{Id: Tenure, Arn: {Fn::GetAtt: [Queue, Arn]}}]
+
+  MaintenanceRule:
+    Type: AWS::Events::Rule
+    Properties:
+      EventPattern:
+        source: [aws.health]
+        detail-type: [AWS Health Event]
+        detail:
+          service: [EC2]
+          eventTypeCategory: [scheduledChange]
+      Targets: [{Id: Tenure, Arn: {Fn::GetAtt: [Queue, Arn]}}]
+
+Outputs:
+  InterruptionQueue:
+    Description: The value for --interruption-queue
+    Value: {Ref: Queue}
+  ObservePolicyArn:
+    Value: {Ref: ObservePolicy}
+  RetirePolicyArn:
+    Condition: Enforces
+    Value: {Ref: RetirePolicy}
+  LaunchPolicyArn:
+    Condition: Launches
+    Value: {Ref: LaunchPolicy}

@@ -1,0 +1,124 @@
+package aws_test
+
+import (
+	"encoding/json"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
+)
+
+type statement struct {
+	Sid, Effect      string
+	Action, Resource []string
+	Condition        map[string]map[string]json.RawMessage
+}
+
+// policies gives the statements of each managed policy in the template.
+func policies(t *testing.T) map[string][]statement {
+	text, err := os.ReadFile("cloudformation.yaml")
+	require.NoError(t, err)
+	var template struct {
+		Resources map[string]struct {
+			Type       string
+			Properties struct {
+				PolicyDocument struct {
+					Text string `json:"Fn::Sub"`
+				}
+			}
+		}
+	}
+	require.NoError(t, yaml.Unmarshal(text, &template))
+	all := map[string][]statement{}
+	for name, resource := range template.Resources {
+		if resource.Type == "AWS::IAM::ManagedPolicy" {
+			var document struct{ Statement []statement }
+			require.NoError(t, json.Unmarshal([]byte(resource.Properties.PolicyDocument.Text), &document), name)
+			all[name] = document.Statement
+		}
+	}
+	return all
+}
+
+// callsInCode finds each call by its input type, which even a paginator needs.
+func callsInCode(t *testing.T) map[string]bool {
+	const sdk = "github.com/aws/aws-sdk-go-v2/service/"
+	calls := map[string]bool{}
+	scan := func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
+			return err
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
+		if err != nil {
+			return err
+		}
+		services := map[string]string{}
+		for _, imported := range file.Imports {
+			if service, ok := strings.CutPrefix(strings.Trim(imported.Path.Value, `"`), sdk); ok && !strings.Contains(service, "/") {
+				if imported.Name != nil {
+					services[imported.Name.Name] = service
+				} else {
+					services[service] = service
+				}
+			}
+		}
+		for node := range ast.Preorder(file) {
+			if selector, ok := node.(*ast.SelectorExpr); ok {
+				action, isInput := strings.CutSuffix(selector.Sel.Name, "Input")
+				if pkg, ok := selector.X.(*ast.Ident); ok && isInput && services[pkg.Name] != "" {
+					calls[services[pkg.Name]+":"+action] = true
+				}
+			}
+		}
+		return nil
+	}
+	for _, root := range []string{"../../providers", "../../cmd"} {
+		require.NoError(t, filepath.WalkDir(root, scan))
+	}
+	return calls
+}
+
+func TestPoliciesAllowExactlyTheCallsInTheCode(t *testing.T) {
+	needed := callsInCode(t)
+	// AWS asks for these on behalf of CreateFleet.
+	needed["ec2:RunInstances"], needed["iam:PassRole"] = true, true
+
+	allowed := map[string]bool{}
+	for _, statements := range policies(t) {
+		for _, statement := range statements {
+			require.Equal(t, "Allow", statement.Effect)
+			for _, action := range statement.Action {
+				allowed[action] = true
+			}
+		}
+	}
+	assert.ElementsMatch(t, slices.Collect(maps.Keys(needed)), slices.Collect(maps.Keys(allowed)), "A is the code's, and B the template's")
+}
+
+func TestObserveChangesNothingButItsQueue(t *testing.T) {
+	statements := policies(t)["ObservePolicy"]
+	require.NotEmpty(t, statements)
+	for _, statement := range statements {
+		for _, action := range statement.Action {
+			assert.Regexp(t, `:(Describe|Get)|^sqs:(Receive|Delete)Message$`, action)
+		}
+	}
+}
+
+func TestOnlyTheClustersOwnCanBeEnded(t *testing.T) {
+	statements := policies(t)["RetirePolicy"]
+	require.NotEmpty(t, statements)
+	for _, statement := range statements {
+		assert.Equal(t, `"owned"`, string(statement.Condition["StringEquals"]["aws:ResourceTag/kubernetes.io/cluster/${ClusterName}"]), statement.Sid)
+	}
+}

@@ -1,0 +1,281 @@
+//go:build e2e
+
+package awsmock
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"encoding/xml"
+	"fmt"
+	"html"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// Fault makes the proxy mistreat the calls of one action.
+type Fault struct {
+	// Action is as AWS names it, such as CreateFleet.
+	Action string
+	// Times is how many calls it affects; 0 is all, until ClearFaults.
+	Times int
+	// Code refuses the call with this error.
+	Code string
+	// LoseReply lets the call take effect, and then cuts the connection.
+	LoseReply bool
+	// LoseRequest cuts the connection, and the call has no effect.
+	LoseRequest bool
+	// Then runs just before the caller would hear anything.
+	Then func()
+}
+
+// Inject adds a fault. Those for one action take turns in the order given.
+func (c *Cloud) Inject(fault Fault) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.faults = append(c.faults, &fault)
+}
+
+// ClearFaults ends every injected fault.
+func (c *Cloud) ClearFaults() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.faults = nil
+}
+
+// Calls counts the requests for an action that reached the proxy.
+func (c *Cloud) Calls(action string) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.calls[action]
+}
+
+// Changes counts the requests that were not merely reads.
+func (c *Cloud) Changes() (count int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for action, calls := range c.calls {
+		if !isRead(action) {
+			count += calls
+		}
+	}
+	return count
+}
+
+func isRead(action string) bool {
+	return strings.HasPrefix(action, "Describe") || strings.HasPrefix(action, "Get") || action == "ReceiveMessage"
+}
+
+// call is one request. form is set for the services that speak XML, and body for the others.
+type call struct {
+	ctx             context.Context
+	request         *http.Request
+	service, action string
+	form            url.Values
+	body            []byte
+}
+
+type reply struct {
+	status int
+	body   []byte
+	// code is the error's, which services that speak JSON put in a header.
+	code string
+}
+
+func readCall(request *http.Request) call {
+	body, _ := io.ReadAll(request.Body)
+	// A call goes on when its caller dies, as it does at AWS.
+	k := call{ctx: context.WithoutCancel(request.Context()), request: request, service: serviceOf(request), body: body}
+	switch k.service {
+	case "ec2", "autoscaling":
+		k.form, _ = url.ParseQuery(string(body))
+		k.action = k.form.Get("Action")
+	case "eks":
+		k.action = "DescribeCluster"
+		if strings.Contains(request.URL.Path, "/node-groups/") {
+			k.action = "DescribeNodegroup"
+		}
+	default:
+		_, k.action, _ = strings.Cut(request.Header.Get("X-Amz-Target"), ".")
+	}
+	if k.action == "ReceiveMessage" {
+		k.ctx = request.Context()
+	}
+	return k
+}
+
+// list reads a parameter like InstanceId.1, InstanceId.2.
+func (k call) list(name string) (values []string) {
+	for i := 1; k.form.Has(fmt.Sprint(name, ".", i)); i++ {
+		values = append(values, k.form.Get(fmt.Sprint(name, ".", i)))
+	}
+	return values
+}
+
+// ServeHTTP is the proxy.
+func (c *Cloud) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	k := readCall(request)
+	fault := c.nextFault(k.action)
+	var answer reply
+	switch {
+	case fault.Code != "":
+		answer = k.refuse(fault.Code, "injected")
+	case fault.LoseRequest:
+	case k.service == "sqs":
+		answer = c.forward(k)
+	default:
+		c.mu.Lock()
+		answer = c.answer(k)
+		c.mu.Unlock()
+		if !isRead(k.action) {
+			c.account.touch()
+		}
+	}
+	if fault.Then != nil {
+		fault.Then()
+	}
+	if fault.LoseReply || fault.LoseRequest {
+		panic(http.ErrAbortHandler)
+	}
+	if answer.code != "" {
+		w.Header().Set("X-Amzn-Errortype", answer.code)
+	}
+	w.WriteHeader(answer.status)
+	_, _ = w.Write(answer.body) // The caller may have been killed.
+}
+
+func (c *Cloud) nextFault(action string) Fault {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.calls[action]++
+	i := slices.IndexFunc(c.faults, func(fault *Fault) bool { return fault.Action == action })
+	if i < 0 {
+		return Fault{}
+	}
+	fault := c.faults[i]
+	if fault.Times--; fault.Times == 0 {
+		c.faults = slices.Delete(c.faults, i, i+1)
+	}
+	return *fault
+}
+
+func (c *Cloud) answer(k call) reply {
+	handlers := map[string]func(call) reply{
+		"CreateFleet":                         c.createFleet,
+		"DescribeInstances":                   c.describeInstances,
+		"DescribeInstanceStatus":              c.describeInstanceStatus,
+		"DescribeLaunchTemplates":             c.describeLaunchTemplates,
+		"RebootInstances":                     c.rebootInstances,
+		"DescribeInstanceTypes":               c.describeInstanceTypes,
+		"DescribeInstanceTypeOfferings":       c.describeOfferings,
+		"DescribeSpotPriceHistory":            c.describeSpotPrices,
+		"GetProducts":                         c.getProducts,
+		"GetParameters":                       c.getParameters,
+		"DescribeAutoScalingGroups":           c.describeGroups,
+		"DescribeScalingActivities":           c.describeActivities,
+		"SetDesiredCapacity":                  c.setDesiredCapacity,
+		"TerminateInstanceInAutoScalingGroup": c.terminateMember,
+		"DescribeNodegroup":                   c.describeNodegroup,
+	}
+	if handler, ok := handlers[k.action]; ok {
+		return handler(k)
+	}
+	return c.forward(k)
+}
+
+func (c *Cloud) forward(k call) reply {
+	body := k.body
+	if k.form != nil {
+		body = []byte(k.form.Encode())
+	}
+	request, err := http.NewRequestWithContext(k.ctx, k.request.Method, "http://"+c.account.moto.address+k.request.URL.RequestURI(), bytes.NewReader(body))
+	if err != nil {
+		return k.refuse("InternalError", err.Error())
+	}
+	request.Header = k.request.Header.Clone()
+	response, err := c.account.Do(request)
+	if err != nil {
+		return k.refuse("InternalError", err.Error())
+	}
+	defer response.Body.Close()
+	if body, err = io.ReadAll(response.Body); err != nil {
+		return k.refuse("InternalError", err.Error())
+	}
+	return reply{status: response.StatusCode, body: body, code: response.Header.Get("X-Amzn-Errortype")}
+}
+
+// refuse gives an error in the form of the call's service.
+func (k call) refuse(code, message string) reply {
+	answer := reply{status: http.StatusBadRequest}
+	switch code {
+	case "RequestLimitExceeded", "InternalError":
+		answer.status = http.StatusServiceUnavailable
+	case "UnauthorizedOperation", "AccessDenied", "AccessDeniedException":
+		answer.status = http.StatusForbidden
+	}
+	detail := fmt.Sprintf("<Error><Code>%s</Code><Message>%s</Message></Error>", code, html.EscapeString(message))
+	switch k.service {
+	case "ec2":
+		answer.body = fmt.Appendf(nil, "<Response><Errors>%s</Errors></Response>", detail)
+	case "autoscaling":
+		answer.body = fmt.Appendf(nil, "<ErrorResponse>%s</ErrorResponse>", detail)
+	default:
+		answer.code, answer.body = code, jsonReply(map[string]string{"__type": code, "message": message}).body
+	}
+	return answer
+}
+
+func jsonReply[T any](value T) reply {
+	body, _ := json.Marshal(value)
+	return reply{status: http.StatusOK, body: body}
+}
+
+// xmlReply wraps the content of a reply as the call's service does.
+func (k call) xmlReply(format string, args ...any) reply {
+	content := fmt.Sprintf(format, args...)
+	if k.service == "autoscaling" {
+		content = fmt.Sprintf("<%[1]sResult>%[2]s</%[1]sResult>", k.action, content)
+	}
+	return reply{status: http.StatusOK, body: fmt.Appendf(nil, "<%[1]sResponse>%[2]s</%[1]sResponse>", k.action, content)}
+}
+
+// element is any XML element, for editing moto's replies.
+type element struct {
+	XMLName  xml.Name
+	Text     string     `xml:",chardata"`
+	Children []*element `xml:",any"`
+}
+
+// at follows a path of names, and gives an empty element where it leads nowhere.
+func (e *element) at(path ...string) *element {
+	for _, name := range path {
+		i := slices.IndexFunc(e.Children, func(child *element) bool { return child.XMLName.Local == name })
+		if i < 0 {
+			return &element{}
+		}
+		e = e.Children[i]
+	}
+	return e
+}
+
+func (e *element) String() string {
+	var text strings.Builder
+	text.WriteString(html.EscapeString(strings.TrimSpace(e.Text)))
+	for _, child := range e.Children {
+		text.WriteString(child.String())
+	}
+	return fmt.Sprintf("<%[1]s>%[2]s</%[1]s>", e.XMLName.Local, text.String())
+}
+
+// edited leaves an error as it is.
+func (r reply) edited(edit func(root *element)) reply {
+	var root element
+	if r.status == http.StatusOK && xml.Unmarshal(r.body, &root) == nil {
+		edit(&root)
+		r.body = []byte(root.String())
+	}
+	return r
+}

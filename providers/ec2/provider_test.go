@@ -1,0 +1,103 @@
+package ec2
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/tenure-project/tenure/internal/ec2config"
+	"github.com/tenure-project/tenure/providers"
+)
+
+func TestAllocatableOfAnM5Large(t *testing.T) {
+	kind := instanceType{platform: platform{arch: archAMD64}, cpus: 2, memoryMiB: 8192, networkPods: 29}
+	amounts := func(config ec2config.Config) map[corev1.ResourceName]string {
+		_, disk := config.AllDisks(eksRootDevice)
+		written := map[corev1.ResourceName]string{}
+		for name, amount := range kind.allocatable(config, disk) {
+			written[name] = amount.String()
+		}
+		return written
+	}
+	// 8192 less 7.5% is 7577; less 255, 11 for each pod and 100 for eviction.
+	assert.Equal(t, map[corev1.ResourceName]string{"cpu": "1930m", "memory": "6903Mi", "pods": "29", "ephemeral-storage": "16998Mi"}, amounts(ec2config.Config{}))
+	assert.Subset(t, amounts(ec2config.Config{MaxPods: new(int32(110))}), map[corev1.ResourceName]string{"memory": "6012Mi", "pods": "110"})
+	assert.Subset(t, amounts(ec2config.Config{MaxPods: new(int32(10))}), map[corev1.ResourceName]string{"memory": "6903Mi", "pods": "10"},
+		"AL2023 reserves by the interfaces, whatever maxPods says")
+
+	for cpus, want := range map[int64]int64{1: 60, 2: 70, 4: 80, 8: 90, 96: 310} {
+		assert.Equal(t, want, reservedMilliCPU(cpus), cpus)
+	}
+}
+
+func TestLabelsOfOddNames(t *testing.T) {
+	for name, want := range map[string][2]string{"m7i-flex.large": {"m", "7"}, "inf2.xlarge": {"inf", "2"}, "u-6tb1.metal": {"u", "1"}, "p6-b200.48xlarge": {"p", "6"}} {
+		kind := instanceType{name: name}
+		kind.describe(types.InstanceTypeInfo{})
+		assert.Equal(t, want, [2]string{kind.labels[ec2config.LabelCategory], kind.labels[ec2config.LabelGeneration]}, name)
+	}
+}
+
+// A new value here would have an upgrade of Tenure replace every node that it has launched.
+func TestConfigHashNeverChanges(t *testing.T) {
+	assert.Equal(t, "738e5fe99dfb95840ae35a0f61c3fcc7", configHash(ec2config.Config{
+		InstanceProfile: "nodes", UserData: "#!/bin/sh", MaxPods: new(int32(110)),
+		Disks:           []ec2config.Disk{{Device: "/dev/xvda", Size: resource.MustParse("50Gi")}},
+		MetadataOptions: &ec2config.MetadataOptions{HTTPTokens: "required"},
+	}))
+}
+
+func TestEveryChoiceIsInOneLotThatEC2WouldTake(t *testing.T) {
+	var choices, placed []providers.Choice
+	for i := range 45 {
+		for _, capacityType := range []string{providers.Spot, providers.OnDemand} {
+			choices = append(choices, providers.Choice{InstanceType: fmt.Sprint("type-", i%30), Zone: fmt.Sprint("zone-", i/30), CapacityType: capacityType})
+		}
+	}
+	all := lots(slices.Concat(choices, choices[:3]))
+	require.Len(t, all, 4)
+	assert.Equal(t, choices[0], all[0].choices[0])
+	for _, lot := range all {
+		assert.LessOrEqual(t, len(lot.instanceTypes), typesPerFleet)
+		for _, choice := range lot.choices {
+			assert.Equal(t, lot.capacityType, choice.CapacityType)
+		}
+		placed = append(placed, lot.choices...)
+	}
+	assert.ElementsMatch(t, choices, placed)
+}
+
+func TestEmptyFleetReportsWhatMattersMost(t *testing.T) {
+	for _, test := range []struct {
+		codes   []string
+		want    error
+		passing bool
+	}{
+		{nil, providers.ErrNoCapacity, false},
+		{[]string{"NeverHeardOfIt", "InsufficientInstanceCapacity"}, providers.ErrNoCapacity, false},
+		{[]string{"InsufficientInstanceCapacity", "VcpuLimitExceeded"}, providers.ErrMisconfigured, false},
+		{[]string{"InvalidAMIID.Unavailable"}, providers.ErrMisconfigured, false},
+		{[]string{"InsufficientInstanceCapacity", "RequestLimitExceeded"}, providers.ErrThrottled, true},
+	} {
+		var fleetErrors []types.CreateFleetError
+		for _, code := range test.codes {
+			fleetErrors = append(fleetErrors, types.CreateFleetError{ErrorCode: aws.String(code)})
+		}
+		passing, err := whyEmpty(fleetErrors)
+		assert.ErrorIs(t, err, test.want, test.codes)
+		assert.Equal(t, test.passing, passing, test.codes)
+	}
+}
+
+func TestSelectorValuesAreNoPatterns(t *testing.T) {
+	filters := selectorFilters(ec2config.Selector{Tags: map[string]string{"any": "*", "name": "a*b?"}}, "subnet-id", "vpc-1")
+	require.Len(t, filters, 3)
+	assert.Equal(t, []string{"vpc-1", "*", `a\*b\?`}, slices.Concat(filters[0].Values, filters[1].Values, filters[2].Values))
+}
