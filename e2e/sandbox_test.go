@@ -34,7 +34,7 @@ func TestSimulatedKubelets(t *testing.T) {
 
 func podsTakeTheirTime(s *harness.Story) {
 	s.AddNodes(1)
-	s.Job(harness.Workload{Name: "job", Replicas: 1, Annotations: map[string]string{kubelet.AnnotationRunFor: "3s"}})
+	s.Job(harness.Workload{Name: "job", Replicas: 1, Annotations: map[string]string{kubelet.AnnotationRunFor: "3s"}}, 1)
 	s.Deployment(harness.Workload{Name: "slow", Replicas: 1, GraceSeconds: 4, Annotations: map[string]string{kubelet.AnnotationShutdownTakes: "1h"}})
 	s.AwaitRunning("slow", 1)
 	asked := time.Now()
@@ -54,7 +54,7 @@ func volumesNeedTheirDriver(s *harness.Story) {
 	s.Delete(&s.Pods("csi")[0])
 	s.Await(`mounts-1 pod csi-\S+ is deleted`)
 	s.Delete(&s.Pods("db")[0])
-	s.Throughout(4*time.Second, "the pod cannot unmount", func() bool { return len(s.Timeline().Matching("mounts-1 pod db-0 is deleted")) == 0 })
+	s.Quiet(4*time.Second, "mounts-1 pod db-0 is deleted")
 
 	s.Patch(s.Node(node), "spec: {taints: null, unschedulable: true}")
 	s.InOrder("mounts-1 pod db-0 is deleted", "mounts-1 volume is detached")

@@ -17,7 +17,9 @@ import (
 )
 
 // quickWaits shorten the waits that every story would otherwise sit through.
-var quickWaits = []string{}
+var quickWaits = []string{
+	"--reboot-timeout=20s", "--repair-proof=3s", "--failure-pause=2s", "--reconnect-grace=2s", "--consolidation-interval=2s", "--poll-interval=2s",
+}
 
 // Run is how to start `tenure run`.
 type Run struct {

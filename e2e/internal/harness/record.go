@@ -56,6 +56,10 @@ type recorder struct {
 	mu      sync.Mutex
 	events  []event
 	outages []time.Time
+	// told is the timeline of the events, or nil if one has come since. Every story polls it.
+	told Timeline
+
+	informers []toolscache.SharedInformer
 }
 
 func (r *recorder) watch(ctx context.Context, objects cache.Cache) error {
@@ -64,6 +68,7 @@ func (r *recorder) watch(ctx context.Context, objects cache.Cache) error {
 		if err != nil {
 			return err
 		}
+		r.informers = append(r.informers, informer.(toolscache.SharedInformer))
 		_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
 			AddFunc:    func(item any) { r.add(event{version: versionOf(item), new: item.(client.Object)}) },
 			UpdateFunc: r.updated,
@@ -100,7 +105,7 @@ func (r *recorder) add(e event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e.seen = cmp.Or(e.seen, time.Now())
-	r.events = append(r.events, e)
+	r.events, r.told = append(r.events, e), nil
 }
 
 func (r *recorder) noteOutage() {
@@ -117,11 +122,24 @@ func (r *recorder) downtime() []time.Time {
 
 func (r *recorder) sorted() []event {
 	r.mu.Lock()
-	events := slices.Clone(r.events)
-	r.mu.Unlock()
+	defer r.mu.Unlock()
+	r.sort()
+	return slices.Clone(r.events)
+}
+
+func (r *recorder) timeline() Timeline {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.told == nil {
+		r.sort()
+		r.told = timelineOf(r.events)
+	}
+	return slices.Clone(r.told)
+}
+
+func (r *recorder) sort() {
 	// A change has no call, and so comes before the calls that share its version.
-	slices.SortStableFunc(events, func(a, b event) int { return cmp.Or(cmp.Compare(a.version, b.version), cmp.Compare(a.call, b.call)) })
-	return events
+	slices.SortStableFunc(r.events, func(a, b event) int { return cmp.Or(cmp.Compare(a.version, b.version), cmp.Compare(a.call, b.call)) })
 }
 
 // watchedCloud records the calls that change something.

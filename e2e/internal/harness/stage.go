@@ -103,7 +103,7 @@ func (s *Stage) finish() {
 	for _, broken := range record.brokenPromises() {
 		t.Error(broken)
 	}
-	timeline := record.timeline().String()
+	timeline := timelineOf(record.events).String()
 	assert.NoError(t, os.WriteFile(filepath.Join(t.ArtifactDir(), "timeline.txt"), []byte(timeline), 0o600))
 	if t.Failed() {
 		t.Log("To keep the timeline and the controller's log, run go test with -artifacts.")

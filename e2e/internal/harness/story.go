@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -27,7 +28,7 @@ import (
 const (
 	// patience is how long anything may take. It is spent only by a test that fails.
 	patience = 2 * time.Minute
-	glance   = 100 * time.Millisecond
+	glance   = 200 * time.Millisecond
 )
 
 // Story is one test's corner of a stage. Its methods fail the test rather than
@@ -164,7 +165,7 @@ func (s *Story) Requests() []Request { return s.Stage.record(s).requests }
 
 // Timeline is what has happened so far, less what concerns the stage's other stories.
 func (s *Story) Timeline() Timeline {
-	timeline := record{events: s.Stage.recorder.sorted()}.timeline()
+	timeline := s.Stage.recorder.timeline()
 	s.Stage.mu.Lock()
 	defer s.Stage.mu.Unlock()
 	return slices.DeleteFunc(timeline, func(line Line) bool {
@@ -172,6 +173,24 @@ func (s *Story) Timeline() Timeline {
 		owner := subject[:max(0, strings.LastIndex(subject, "-"))]
 		return owner != s.ID && s.Stage.stories[owner]
 	})
+}
+
+// RestartAPIServer kills the API server for a while, and returns once the stage sees the cluster again.
+func (s *Story) RestartAPIServer(outage time.Duration) {
+	s.Helper()
+	// This write leaves every watch behind, so that each has to list again, which shows.
+	s.Create(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.ID, GenerateName: "outage-"}})
+	s.Stage.KillAPIServer()
+	time.Sleep(outage)
+	var stale []string
+	for _, informer := range s.Stage.recorder.informers {
+		stale = append(stale, informer.LastSyncResourceVersion())
+	}
+	require.NoError(s, s.Stage.StartAPIServer(s.Context()))
+	for i, informer := range s.Stage.recorder.informers {
+		s.Until("the watches are back", func() bool { return informer.LastSyncResourceVersion() != stale[i] })
+	}
+	s.Stage.recorder.noteOutage()
 }
 
 // Until waits for a condition.
@@ -217,6 +236,15 @@ func (s *Story) InOrder(patterns ...string) {
 		assert.Less(s, slices.IndexFunc(timeline, matcher(patterns[i])), slices.IndexFunc(timeline, matcher(pattern)),
 			"%q must come before %q", patterns[i], pattern)
 	}
+}
+
+// Count is how many lines of the timeline so far start with a regular expression.
+func (s *Story) Count(pattern string) int { return len(s.Timeline().Matching(pattern)) }
+
+// Quiet checks that no line that starts with a regular expression comes for a while, or came before.
+func (s *Story) Quiet(d time.Duration, pattern string) {
+	s.Helper()
+	s.Throughout(d, "there is no "+pattern, func() bool { return s.Count(pattern) == 0 })
 }
 
 // Never checks that no line of the timeline so far starts with a regular expression.

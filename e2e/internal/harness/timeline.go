@@ -55,9 +55,9 @@ func (t Timeline) Matching(pattern string) Timeline {
 	return slices.DeleteFunc(slices.Clone(t), func(line Line) bool { return !matches(line) })
 }
 
-func (r record) timeline() Timeline {
+func timelineOf(events []event) Timeline {
 	var timeline Timeline
-	for _, e := range r.events {
+	for _, e := range events {
 		for _, text := range e.describe() {
 			timeline = append(timeline, Line{At: e.seen, Text: text})
 		}

@@ -99,14 +99,14 @@ func (s *Story) StatefulSet(w Workload) {
 	})
 }
 
-// Job creates one that runs all of its pods at once.
-func (s *Story) Job(w Workload) {
+// Job creates one that runs Replicas pods at a time, until so many have succeeded.
+func (s *Story) Job(w Workload, completions int32) {
 	s.Helper()
 	template := s.Template(w)
 	template.Spec.RestartPolicy = corev1.RestartPolicyNever
 	s.Create(&batchv1.Job{
 		ObjectMeta: s.Meta(w.Name),
-		Spec:       batchv1.JobSpec{Parallelism: &w.Replicas, Completions: &w.Replicas, Template: template},
+		Spec:       batchv1.JobSpec{Parallelism: &w.Replicas, Completions: &completions, Template: template},
 	})
 }
 
