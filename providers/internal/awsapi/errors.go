@@ -31,7 +31,7 @@ type Refusal struct {
 func (r *Refusal) Error() string {
 	message, _, _ := strings.Cut(r.Message, "Encoded authorization failure message")
 	text := fmt.Sprintf("%s: %s: %s", r.Action, r.Code, strings.TrimRight(message, ". "))
-	kind, remedy := r.meaning()
+	remedy, kind := r.meaning()
 	if kind != nil {
 		text = fmt.Sprintf("%v: %s", kind, text)
 	}
@@ -43,7 +43,7 @@ func (r *Refusal) Error() string {
 
 // Unwrap gives the provider contract's error for the refusal, if there is one.
 func (r *Refusal) Unwrap() error {
-	kind, _ := r.meaning()
+	_, kind := r.meaning()
 	return kind
 }
 
@@ -68,29 +68,29 @@ var (
 	}
 )
 
-func (r *Refusal) meaning() (kind error, remedy string) {
+func (r *Refusal) meaning() (remedy string, kind error) {
 	_, throttled := retry.DefaultThrottleErrorCodes[r.Code]
 	switch {
 	case throttled, slices.Contains(busyCodes, r.Code):
-		return providers.ErrThrottled, ""
+		return "", providers.ErrThrottled
 	case slices.Contains(capacityCodes, r.Code):
-		return providers.ErrNoCapacity, ""
+		return "", providers.ErrNoCapacity
 	case slices.Contains(quotaCodes, r.Code):
-		return providers.ErrMisconfigured, "raise the quota in Service Quotas, or let the pool launch other types"
+		return "raise the quota in Service Quotas, or let the pool launch other types", providers.ErrMisconfigured
 	case slices.Contains(deniedCodes, r.Code):
-		return providers.ErrMisconfigured, "give Tenure's IAM role the policies of deploy/aws/cloudformation.yaml"
+		return "give Tenure's IAM role the policies of deploy/aws/cloudformation.yaml", providers.ErrMisconfigured
 	case slices.Contains(accountCodes, r.Code):
-		return providers.ErrMisconfigured, "the AWS account must be cleared for this first"
+		return "the AWS account must be cleared for this first", providers.ErrMisconfigured
 	case slices.Contains(loginCodes, r.Code):
-		return providers.ErrMisconfigured, "check Tenure's AWS credentials and region"
+		return "check Tenure's AWS credentials and region", providers.ErrMisconfigured
 	case r.Code == "AuthFailure.ServiceLinkedRoleCreationNotPermitted":
-		return providers.ErrMisconfigured, "run once: aws iam create-service-linked-role --aws-service-name spot.amazonaws.com"
+		return "run once: aws iam create-service-linked-role --aws-service-name spot.amazonaws.com", providers.ErrMisconfigured
 	case r.Code == "OperationNotPermitted":
-		return providers.ErrMisconfigured, "switch off the instance's termination protection"
+		return "switch off the instance's termination protection", providers.ErrMisconfigured
 	case slices.ContainsFunc(configCodes, func(prefix string) bool { return strings.HasPrefix(r.Code, prefix) }):
-		return providers.ErrMisconfigured, "correct the pool's providerConfig"
+		return "correct the pool's providerConfig", providers.ErrMisconfigured
 	}
-	return nil, ""
+	return "", nil
 }
 
 // Explain turns an error of the SDK into one of the provider contract. Nil stays nil.

@@ -1,0 +1,29 @@
+# Launches on-demand NVIDIA nodes with Bottlerocket, only for pods that tolerate their taint.
+apiVersion: tenure.sh/v1alpha1
+kind: TenurePool
+metadata:
+  name: gpu
+spec:
+  provider: ec2
+  enforcement: Observe
+  providerConfig:
+    subnets:
+    - tags: {kubernetes.io/role/internal-elb: "1"}
+    securityGroups:
+    - tags: {aws:eks:cluster-name: demo}
+    instanceProfile: demo-nodes
+    image: {alias: bottlerocket@latest}
+    disks:
+    - {device: /dev/xvdb, size: 200Gi, throughput: 500}
+    tags: {team: training}
+    userData: |
+      [settings.kubernetes]
+      cpu-manager-policy = "static"
+  launch:
+    requirements:
+    - {key: kubernetes.io/arch, operator: In, values: [amd64]}
+    - {key: ec2.tenure.sh/instance-gpu-manufacturer, operator: In, values: [nvidia]}
+    taints:
+    - {key: nvidia.com/gpu, effect: NoSchedule}
+    limits: {nvidia.com/gpu: "64"}
+  consolidation: {when: Empty}
