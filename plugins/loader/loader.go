@@ -92,7 +92,7 @@ func Load(ctx context.Context, configPath string, options Options) (*Set, error)
 	set := &Set{}
 	code, err := source.FromFS(builtin.Files)
 	if err == nil {
-		err = set.add(ctx, code, config.Plugin{Name: plugins.Builtin, AllowForceful: true}, "", options)
+		err = set.add(ctx, code, config.Plugin{Name: plugins.Builtin, Source: plugins.Builtin, AllowForceful: true}, "", options)
 	}
 	if err == nil && configPath != "" {
 		err = set.addListed(ctx, configPath, options)

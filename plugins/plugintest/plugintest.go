@@ -11,10 +11,13 @@ import (
 
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/internal/textfile"
+	"github.com/tenure-project/tenure/plugins"
 	"github.com/tenure-project/tenure/plugins/internal/config"
+	"github.com/tenure-project/tenure/plugins/internal/contract"
 	"github.com/tenure-project/tenure/plugins/internal/rego"
 	"github.com/tenure-project/tenure/plugins/internal/source"
 	"github.com/tenure-project/tenure/plugins/loader"
+	"github.com/tenure-project/tenure/sdk"
 )
 
 // Result is the outcome of one test.
@@ -55,6 +58,11 @@ func Run(ctx context.Context, location string, caseFiles []string, options loade
 		return nil, badinput.Errorf("%s has no tests: write test_ rules in NAME_test.rego or cases in NAME_test.yaml, or name a file of cases", location)
 	}
 	return results, nil
+}
+
+// InputFor returns in just as a plugin's hook would be given it.
+func InputFor(plugin plugins.Info, hook sdk.Hook, in *sdk.Input) *sdk.Input {
+	return contract.Shape(in, hook, plugin)
 }
 
 func runRego(ctx context.Context, location string) ([]Result, error) {

@@ -9,6 +9,7 @@ package sdk
 # description: |
 #   The seconds in a duration such as "90s", "30d" or "1d12h", rounded up.
 #   Undefined for anything else; duration_fault says why.
+# scope: document
 duration(value) := 0 if value in {0, "0"}
 
 duration(value) := seconds if {
@@ -63,7 +64,7 @@ _hex_places := [268435456, 16777216, 1048576, 65536, 4096, 256, 16, 1]
 #   "timeZone": "Europe/Berlin"}; it opens every day, and in UTC, unless it says
 #   otherwise. Its end is excluded.
 next_window(t, window) := min({max([t, opening]) |
-	some day in numbers.range(today - ceil(length / 86400) - 1, today + 7)
+	some day in numbers.range((today - ceil(length / 86400)) - 1, today + 7)
 	_opens_on(window, day)
 
 	opening := _from_wall_clock((day * 86400) + start, zone)

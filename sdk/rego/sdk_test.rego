@@ -70,7 +70,8 @@ test_suggest[typed] if {
 }
 
 test_unknown_settings if {
-	sdk.unknown_settings({"after": 1, "xyz": false}, {"mode", "after"}) == {"xyz: unknown setting: choose from after, mode"}
+	faults := sdk.unknown_settings({"after": 1, "xyz": false}, {"mode", "after"})
+	faults == {"xyz: unknown setting: choose from after, mode"}
 }
 
 test_choice_fault if {

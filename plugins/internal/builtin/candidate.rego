@@ -36,11 +36,14 @@ min_ttl_text := input.settings.minTTL if input.settings.minTTL != null
 idle_for := sdk.duration(input.settings.idleFor)
 
 # Karpenter's scheduler takes PreferNoSchedule as hard, and would launch nodes for it.
+default taint := "PreferNoSchedule"
+
 taint := input.settings.taint if input.settings.taint != null
 
-else := "None" if input.pool.provider == "karpenter"
-
-else := "PreferNoSchedule"
+taint := "None" if {
+	input.pool.provider == "karpenter"
+	not given(input.settings, "taint")
+}
 
 validate contains fault if {
 	input.hook == "candidate"
@@ -51,7 +54,4 @@ candidate_faults contains fault if some fault in sdk.unknown_settings(input.sett
 
 candidate_faults contains sprintf("taint: %s", [sdk.choice_fault(taint, ["None", "PreferNoSchedule", "NoSchedule"])])
 
-candidate_faults contains sprintf("%s: %s", [name, sdk.duration_fault(input.settings[name])]) if {
-	some name in {"minTTL", "idleFor"}
-	given(input.settings, name)
-}
+candidate_faults contains fault if some fault in duration_faults(input.settings, {"minTTL", "idleFor"})

@@ -5,23 +5,23 @@ import data.sdk
 # METADATA
 # description: A node expires once it is `after` old. Without that setting, none does.
 # entrypoint: true
-expiration contains object.union_n(array.concat([verdict], grace)) if {
-	verdict := {
-		"mode": mode,
-		"at": born + after,
-		"why": sprintf("nodes of this pool expire after %v%s", [input.settings.after, jitter_note]),
-	}
-	grace := [{"gracePeriodSeconds": grace_period} | grace_period]
+expiration contains {
+	"mode": mode,
+	"at": born + after,
+	"gracePeriodSeconds": seconds_or_null(input.settings, "gracePeriod"),
+	"why": sprintf("nodes of this pool expire after %v%s", [input.settings.after, jitter_note]),
+} if {
+	after >= 0
 }
 
 # `maxAge` is a guarantee, so the drain starts early enough to be over by then.
-expiration contains verdict if {
-	verdict := {
-		"mode": "Forceful",
-		"at": (born + max_age) - final_grace_period,
-		"gracePeriodSeconds": final_grace_period,
-		"why": sprintf("nodes of this pool are gone by their maxAge of %v%s", [input.settings.maxAge, jitter_note]),
-	}
+expiration contains {
+	"mode": "Forceful",
+	"at": (born + max_age) - final_grace_period,
+	"gracePeriodSeconds": final_grace_period,
+	"why": sprintf("nodes of this pool are gone by their maxAge of %v%s", [input.settings.maxAge, jitter_note]),
+} if {
+	max_age > 0
 }
 
 after := sdk.duration(input.settings.after)
@@ -75,30 +75,23 @@ expiration_faults contains fault if {
 
 expiration_faults contains sprintf("mode: %s", [sdk.choice_fault(mode, ["Graceful", "Eventual", "Forceful"])])
 
-expiration_faults contains sprintf("%s: %s, or Never", [name, sdk.duration_fault(input.settings[name])]) if {
-	some name in {"after", "maxAge"}
-	given(input.settings, name)
-	input.settings[name] != "Never"
+expiration_faults contains sprintf("%s, or Never", [fault]) if {
+	ages := {name | some name in {"after", "maxAge"}; input.settings[name] != "Never"}
+	some fault in duration_faults(input.settings, ages)
 }
 
-expiration_faults contains sprintf("%s: %s", [name, sdk.duration_fault(input.settings[name])]) if {
-	some name in {"gracePeriod", "jitter"}
-	given(input.settings, name)
-}
+expiration_faults contains fault if some fault in duration_faults(input.settings, {"gracePeriod", "jitter"})
 
 expiration_faults contains "maxAge: 0 would end each node at birth: give Never to switch it off" if max_age == 0
 
 expiration_faults contains fault if {
 	max_age < after
-	fault := sprintf("maxAge: %v is less than after, %v: give at least that", [input.settings.maxAge, input.settings.after])
+	fault := sprintf("maxAge: %v is less than after: give %v or more", [input.settings.maxAge, input.settings.after])
 }
 
 expiration_faults contains fault if {
-	some name in {"after", "maxAge"}
 	jitter > 0
+	some name in {"after", "maxAge"}
 	jitter >= sdk.duration(input.settings[name])
-	fault := sprintf("jitter: %v would expire nodes at birth: give less than %s, %v", [
-		input.settings.jitter, name,
-		input.settings[name],
-	])
+	fault := sprintf("jitter: %v would expire nodes at birth: give less than %s", [input.settings.jitter, name])
 }

@@ -45,12 +45,13 @@ default_rules := {
 
 outcome(rule, _) := {"action": "Ignore"} if action(rule) == "Ignore"
 
-outcome(rule, condition) := object.union_n(array.concat([due], array.concat(grace, priority))) if {
+outcome(rule, condition) := {
+	"action": action(rule),
+	"at": condition.since + sdk.duration(rule.after),
+	"gracePeriodSeconds": seconds_or_null(rule, "gracePeriod"),
+	"priority": object.get(rule, "priority", 0),
+} if {
 	action(rule) != "Ignore"
-
-	due := {"action": action(rule), "at": condition.since + sdk.duration(rule.after)}
-	grace := [{"gracePeriodSeconds": sdk.duration(rule.gracePeriod)} | given(rule, "gracePeriod")]
-	priority := [{"priority": rule.priority} | given(rule, "priority")]
 }
 
 explanation(origin, rule, condition) := sprintf("%s is %s%s, and the %s %s says %s%s", [

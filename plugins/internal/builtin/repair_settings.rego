@@ -105,10 +105,9 @@ rule_faults[i] contains "after: missing: say how long the condition must last, s
 	not given(rule, "after")
 }
 
-rule_faults[i] contains sprintf("%s: %s", [name, sdk.duration_fault(rule[name])]) if {
+rule_faults[i] contains fault if {
 	some i, rule in pool_rules
-	some name in {"after", "gracePeriod"}
-	given(rule, name)
+	some fault in duration_faults(rule, {"after", "gracePeriod"})
 }
 
 rule_faults[i] contains sprintf("priority: %s is not a whole number from 0 to 100", [json.marshal(rule.priority)]) if {

@@ -81,7 +81,7 @@ func call[V any](ctx context.Context, p *plugin, hook sdk.Hook, in *sdk.Input, r
 	if !slices.Contains(p.info.Hooks, hook) {
 		return nil, fmt.Errorf("plugin %q has no %s hook: it serves %s", p.info.Name, hook, join(p.info.Hooks))
 	}
-	answer, err := p.runtime.Call(ctx, hook, shape(in, hook, p.info))
+	answer, err := p.runtime.Call(ctx, hook, Shape(in, hook, p.info))
 	if err != nil {
 		return nil, p.failure(hook, err)
 	}

@@ -3,7 +3,6 @@ package oci
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -34,8 +33,11 @@ const (
 // ErrNotFound is for a repository, a tag or a digest that the registry lacks.
 var ErrNotFound = errors.New("not found")
 
-// Repository holds the versions of one plugin.
-type Repository struct{ remote *remote.Repository }
+// Repository holds the versions of one plugin. It is not safe for concurrent use.
+type Repository struct {
+	remote *remote.Repository
+	probed bool
+}
 
 // NewRepository takes REGISTRY/REPOSITORY, and makes no request yet. It signs in
 // with Docker's credentials. As with Docker, a registry on loopback needs no TLS.
@@ -46,12 +48,12 @@ func NewRepository(name string, plainHTTP bool) (*Repository, error) {
 	}
 	repository.PlainHTTP = plainHTTP
 	repository.Client = &auth.Client{
-		Client:     &http.Client{Transport: retry.NewTransport(loopbackFallback{http.DefaultTransport}), Timeout: requestTimeout},
+		Client:     &http.Client{Transport: retry.NewTransport(http.DefaultTransport), Timeout: requestTimeout},
 		Header:     http.Header{"User-Agent": {"tenure"}},
 		Cache:      auth.NewCache(),
 		Credential: dockerCredential,
 	}
-	return &Repository{repository}, nil
+	return &Repository{remote: repository}, nil
 }
 
 func dockerCredential(ctx context.Context, host string) (auth.Credential, error) {
@@ -62,10 +64,22 @@ func dockerCredential(ctx context.Context, host string) (auth.Credential, error)
 	return credentials.Credential(store)(ctx, host)
 }
 
+// connect finds out, the first time, whether a registry on loopback lacks TLS.
+func (r *Repository) connect(ctx context.Context) *remote.Repository {
+	address := url.URL{Host: r.remote.Reference.Registry}
+	onLoopback := address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback()
+	if !r.probed && !r.remote.PlainHTTP && onLoopback {
+		registry := remote.Registry{RepositoryOptions: remote.RepositoryOptions{Client: r.remote.Client, Reference: r.remote.Reference}}
+		r.remote.PlainHTTP = errors.Is(registry.Ping(ctx), http.ErrSchemeMismatch)
+	}
+	r.probed = true
+	return r.remote
+}
+
 // Tags lists the repository's tags.
 func (r *Repository) Tags(ctx context.Context) ([]string, error) {
 	var tags []string
-	err := r.remote.Tags(ctx, "", func(page []string) error {
+	err := r.connect(ctx).Tags(ctx, "", func(page []string) error {
 		if tags = append(tags, page...); len(tags) > maxTags {
 			return fmt.Errorf("it has more than the limit of %d tags", maxTags)
 		}
@@ -76,7 +90,7 @@ func (r *Repository) Tags(ctx context.Context) ([]string, error) {
 
 // Resolve returns the digest of the manifest that a tag stands for now.
 func (r *Repository) Resolve(ctx context.Context, tag string) (digest.Digest, error) {
-	descriptor, err := r.remote.Resolve(ctx, tag)
+	descriptor, err := r.connect(ctx).Resolve(ctx, tag)
 	if err == nil && descriptor.Digest.Algorithm() != digest.SHA256 {
 		err = errors.New("its digest is not SHA-256")
 	}
@@ -110,7 +124,7 @@ func (r *Repository) Push(ctx context.Context, code *source.Code, tag string, ov
 }
 
 func (r *Repository) fetchManifest(ctx context.Context, want digest.Digest) ([]byte, error) {
-	descriptor, body, err := r.remote.FetchReference(ctx, want.String())
+	descriptor, body, err := r.connect(ctx).FetchReference(ctx, want.String())
 	if err != nil {
 		return nil, r.explain(err, "@"+want.String())
 	}
@@ -124,7 +138,7 @@ func (r *Repository) fetchManifest(ctx context.Context, want digest.Digest) ([]b
 }
 
 func (r *Repository) fetchBlob(ctx context.Context, descriptor ocispec.Descriptor) ([]byte, error) {
-	data, err := content.FetchAll(ctx, r.remote.Blobs(), descriptor)
+	data, err := content.FetchAll(ctx, r.connect(ctx).Blobs(), descriptor)
 	return data, r.explain(err, "@"+descriptor.Digest.String())
 }
 
@@ -148,29 +162,3 @@ func (r *Repository) explain(err error, suffix string) error {
 	return fmt.Errorf("the registry does not serve %s: %.500s", name, textfile.Safe(err.Error()))
 }
 
-// loopbackFallback repeats a request without TLS if a server on loopback has none.
-type loopbackFallback struct{ next http.RoundTripper }
-
-func (l loopbackFallback) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := l.next.RoundTrip(request)
-	if !speaksPlainHTTP(err) || !isLoopback(request.URL) {
-		return response, err
-	}
-	plain := request.Clone(request.Context())
-	plain.URL.Scheme = "http"
-	if request.GetBody != nil {
-		if plain.Body, err = request.GetBody(); err != nil {
-			return nil, err
-		}
-	}
-	return l.next.RoundTrip(plain)
-}
-
-func speaksPlainHTTP(err error) bool {
-	header, ok := errors.AsType[tls.RecordHeaderError](err)
-	return ok && string(header.RecordHeader[:]) == "HTTP/"
-}
-
-func isLoopback(u *url.URL) bool {
-	return u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()
-}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	_ "time/tzdata" // A policy's time zones must not depend on the image that Tenure runs in.
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -133,7 +134,7 @@ func (r *runtime) evaluate(ctx context.Context, query opa.PreparedEvalQuery, inp
 		}()
 		results, err = query.Eval(ctx, opa.EvalParsedInput(input), opa.EvalMetrics(metrics.NoOp()))
 		if err != nil {
-			return fmt.Errorf("%.500s", textfile.Safe(err.Error()))
+			return fmt.Errorf("%.500s", textfile.Safe(strings.Join(strings.Fields(err.Error()), " ")))
 		}
 		return nil
 	})

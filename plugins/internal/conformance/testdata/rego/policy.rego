@@ -12,6 +12,8 @@ faults contains condition if {
 	condition.status != "True"
 }
 
+# METADATA
+# entrypoint: true
 repair contains {"action": "Ignore", "condition": fault.type, "why": fault.message} if {
 	some fault in faults
 	fault.reason == "Benign"

@@ -1,0 +1,122 @@
+// Package plugincmd is `tenure plugin`: the tools of those who write, ship and
+// pin plugins. It knows nothing of Kubernetes.
+package plugincmd
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/internal/textfile"
+	"github.com/tenure-project/tenure/plugins"
+	"github.com/tenure-project/tenure/plugins/loader"
+	"github.com/tenure-project/tenure/sdk"
+)
+
+// Host is what the rest of the tenure command lends to these.
+type Host struct {
+	// Config is the value of --config.
+	Config func() string
+	// Options are those of the flags that every command has.
+	Options func() loader.Options
+	// AddOutput adds -o to a command.
+	AddOutput func(*cobra.Command) Print
+	// AddNodes adds the flags that choose a dump or a cluster, and returns what reads it.
+	AddNodes func(*cobra.Command) func(context.Context) ([]Node, error)
+}
+
+// Print writes result as JSON or YAML, or rows as a table; and warnings to standard error.
+type Print func(result any, rows [][]string, warnings []string) error
+
+// Node is a node that a pool holds.
+type Node struct {
+	// Input has usage, pods and the time, but no settings.
+	Input sdk.Input
+	// Settings are what its pool gives each plugin, by hook and name.
+	Settings map[sdk.Hook]map[string]json.RawMessage
+}
+
+// New returns the command, with its subcommands.
+func New(host Host) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plugin",
+		Short: "Write, test, ship and pin policies",
+		Example: `  tenure plugin init night-shift && tenure plugin test night-shift
+  tenure plugin lock --config tenure.yaml`,
+	}
+	cmd.AddCommand(
+		newInitCommand(), newTestCommand(host), newEvalCommand(host), newInspectCommand(host),
+		newPushCommand(host), newLockCommand(host), newVerifyCommand(host), newPullCommand(host),
+	)
+	return cmd
+}
+
+const defaultConfig = "tenure.yaml"
+
+// configPath is for the commands that have nothing to do without a tenure.yaml.
+func (h Host) configPath() string { return cmp.Or(h.Config(), defaultConfig) }
+
+// addOptions adds --plain-http to a command that may be given a registry's address.
+func (h Host) addOptions(cmd *cobra.Command) func() loader.Options {
+	plainHTTP := cmd.Flags().Bool("plain-http", false, "reach the registry without TLS (one on loopback needs no flag)")
+	return func() loader.Options {
+		options := h.Options()
+		options.PlainHTTP = *plainHTTP
+		return options
+	}
+}
+
+const pluginArgument = `PLUGIN is a .rego file, a folder, a .wasm file, oci://REGISTRY/REPOSITORY[:VERSION],
+builtin, or a name in tenure.yaml.`
+
+// open loads what pluginArgument describes. The caller closes the set.
+func (h Host) open(ctx context.Context, argument string, options loader.Options) (plugins.Plugin, *loader.Set, error) {
+	var names []string
+	if !strings.ContainsAny(argument, `/\`) && (h.Config() != "" || !exists(argument)) {
+		set, err := loader.Load(ctx, h.optionalConfig(), options)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, plugin := range set.Plugins() {
+			if names = append(names, plugin.Info().Name); plugin.Info().Name == argument {
+				return plugin, set, nil
+			}
+		}
+		if err := set.Close(); err != nil {
+			return nil, nil, err
+		}
+		if !exists(argument) {
+			return nil, nil, badinput.Errorf("%q is neither a file nor a plugin's name: %s", argument, textfile.Suggest(argument, names))
+		}
+	}
+	set, err := loader.Open(ctx, argument, options)
+	if err != nil {
+		return nil, nil, err
+	}
+	return set.Plugins()[0], set, nil
+}
+
+func (h Host) optionalConfig() string {
+	if h.Config() == "" && !exists(defaultConfig) {
+		return ""
+	}
+	return h.configPath()
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func list[T ~string](names []T) string {
+	texts := make([]string, len(names))
+	for i, name := range names {
+		texts[i] = string(name)
+	}
+	return cmp.Or(strings.Join(texts, ","), "-")
+}

@@ -1,0 +1,61 @@
+// A plugin that does whatever a node's label "misbehave" says, on any hook.
+// Otherwise it gives the verdicts that the node's annotation of the hook's name holds.
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/tenure-project/tenure/sdk"
+	"github.com/tenure-project/tenure/sdk/guest"
+)
+
+func init() {
+	guest.Register(guest.Plugin[struct{}]{
+		Version:    "1.0.0",
+		Repair:     obey[sdk.RepairVerdict](sdk.HookRepair),
+		Expiration: obey[sdk.ExpirationVerdict](sdk.HookExpiration),
+		Candidate:  obey[sdk.CandidateVerdict](sdk.HookCandidate),
+	})
+}
+
+func main() {}
+
+var (
+	hoard [][]byte
+	calls int
+)
+
+func obey[V any](hook sdk.Hook) func(*sdk.Input, struct{}) ([]V, error) {
+	return func(in *sdk.Input, _ struct{}) (verdicts []V, err error) {
+		calls++
+		switch in.Node.Labels["misbehave"] {
+		case "loop":
+			for {
+			}
+		case "panic":
+			panic("as asked")
+		case "exit":
+			fmt.Fprintln(os.Stderr, "last \x1b[2Jwords", strings.Repeat("x", 1<<20))
+			os.Exit(3)
+		case "memory":
+			for {
+				hoard = append(hoard, make([]byte, 8<<20))
+			}
+		case "count":
+			return nil, fmt.Errorf("call %d", calls)
+		case "look":
+			_, err := os.ReadDir("/")
+			return nil, fmt.Errorf("files: %t, environment: %d, year: %d", err == nil, len(os.Environ()), time.Now().Year())
+		case "":
+			err = json.Unmarshal([]byte(cmp.Or(in.Node.Annotations[string(hook)], "[]")), &verdicts)
+			return verdicts, err
+		}
+		return nil, errors.New("unknown misbehaviour")
+	}
+}
