@@ -103,7 +103,7 @@ spec:
                       x-kubernetes-int-or-string: true
                       x-kubernetes-validations:
                       - message: must not be negative
-                        rule: type(self) != int || self >= 0
+                        rule: type(self) in [string] || self >= 0
                     reasons:
                       description: Reasons are those that the budget applies to; all,
                         if none is given.
@@ -151,7 +151,7 @@ spec:
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must not be negative
-                  rule: type(self) != int || self >= 0
+                  rule: type(self) in [string] || self >= 0
               consolidation:
                 description: Consolidation removes nodes that are not needed, and
                   swaps dear ones for cheaper.

@@ -76,7 +76,7 @@ type PoolSpec struct {
 	// already may drain at once: a count, or a percentage of the pool. The default is 25%.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,9}|(100|[0-9]{1,2})%)$`
-	// +kubebuilder:validation:XValidation:rule="type(self) != int || self >= 0",message="must not be negative"
+	// +kubebuilder:validation:XValidation:rule="type(self) in [string] || self >= 0",message="must not be negative"
 	CatchUpBudget *intstr.IntOrString `json:"catchUpBudget,omitempty"`
 	// Budgets limit how many nodes are disrupted at once. The smallest that applies holds; where none does, 10%.
 	// +kubebuilder:validation:MaxItems=50
@@ -196,7 +196,7 @@ type Budget struct {
 	// Nodes is a count, or a percentage of the pool's nodes, rounded up.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,9}|(100|[0-9]{1,2})%)$`
-	// +kubebuilder:validation:XValidation:rule="type(self) != int || self >= 0",message="must not be negative"
+	// +kubebuilder:validation:XValidation:rule="type(self) in [string] || self >= 0",message="must not be negative"
 	// +required
 	Nodes *intstr.IntOrString `json:"nodes"`
 	// Reasons are those that the budget applies to; all, if none is given.
