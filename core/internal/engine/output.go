@@ -47,6 +47,8 @@ type Report struct {
 	Launches      []PlannedLaunch
 	Unschedulable []Unschedulable
 	Warnings      []string
+	// Faults has, for each pool that is wrongly written, all that is wrong with it.
+	Faults map[string]error
 }
 
 // Decision is what the engine makes of one node, and why.
@@ -96,6 +98,9 @@ type Blocker struct {
 	// Until is zero where it is not known.
 	Until time.Time
 	Why   string
+
+	// keeps means that the node is not on its way out: it is no Candidate, and is room for pods.
+	keeps bool
 }
 
 // BlockerKind is a kind of blocker.

@@ -1,0 +1,175 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/schedule"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// maxBatch is the longest that a batch stays open, in Waits.Batch.
+const maxBatch = 10
+
+// pendingPods paces the launches for pending pods. Pods that arrive together pack better than one by one.
+type pendingPods struct {
+	// openedAt and lastAt are when the first and the latest pod of the open batch came.
+	openedAt, lastAt time.Time
+	// outdated means that something has changed since plannedAt; retryAt is when a back-off ends.
+	outdated           bool
+	plannedAt, retryAt time.Time
+	unplaced           map[view.Key]schedule.Unplaced
+}
+
+func (p *pendingPods) note(changes view.Changes, now time.Time) {
+	if changes.Pending {
+		p.openedAt, p.lastAt = earliest(p.openedAt, now), now
+	}
+	p.outdated = p.outdated || changes.Any()
+}
+
+// hopeless reports whether no launch could ever serve the pod.
+func (p *pendingPods) hopeless(pod view.Key) bool {
+	unplaced, found := p.unplaced[pod]
+	return found && unplaced.Cause != schedule.Refused
+}
+
+func (p *pendingPods) unschedulable() []Unschedulable {
+	var all []Unschedulable
+	for _, pod := range slices.SortedFunc(maps.Keys(p.unplaced), view.CompareKeys) {
+		all = append(all, Unschedulable{Pod: pod, Why: p.unplaced[pod].Why})
+	}
+	return all
+}
+
+func (e *Engine) pendingPods() []*view.Pod {
+	return slices.DeleteFunc(slices.Clone(e.view.UnboundPods()), func(pod *view.Pod) bool { return !pod.Pending() })
+}
+
+func (s *step) timeToLaunch() bool {
+	p := &s.pending
+	if s.options.Preview {
+		return true
+	}
+	if !p.openedAt.IsZero() && !s.reached(earliest(p.lastAt.Add(s.waits.Batch), p.openedAt.Add(maxBatch*s.waits.Batch))) {
+		return false
+	}
+	p.openedAt = time.Time{}
+	return (p.outdated || !p.retryAt.IsZero() && s.reached(p.retryAt)) && s.reached(p.plannedAt.Add(s.waits.Batch))
+}
+
+// launchForPending launches for the pending pods that fit no room.
+func (s *step) launchForPending() {
+	p, launches := &s.pending, func(p *pool) bool { return p.launch != nil && p.fault == nil }
+	if !slices.ContainsFunc(s.view.UnboundPods(), (*view.Pod).Pending) || !s.anyPool(launches) {
+		*p = pendingPods{}
+		return
+	}
+	// A lighter pool must not take the pods only because a heavier one is slower to be described.
+	if !s.timeToLaunch() || s.anyPool(func(p *pool) bool { return launches(p) && p.catalogue == nil && p.describeErr == nil }) {
+		return
+	}
+	p.outdated, p.plannedAt, p.retryAt = false, s.now, time.Time{}
+	pods, heldBack := s.holdBack(s.pendingPods())
+	s.pendingPlaced = true
+	outcome := s.bareModel().Place(schedule.Request{Pods: pods, Hint: s.hint, Pools: s.launchingPools(func(pool *pool) bool {
+		if !s.reached(pool.setbacks.pausedUntil) {
+			p.retryAt = earliest(p.retryAt, pool.setbacks.pausedUntil)
+			return false
+		}
+		return pool.enforces || !s.anyPool(enforcing)
+	})})
+	s.keep(outcome)
+	for _, planned := range outcome.Launches {
+		l := s.launchOf(planned)
+		s.announce(l, "")
+		s.launch(l, s.owing(l.pool))
+		s.spurn(l.pods)
+	}
+	// A write that is backing off launches nothing, so the plan is made again once it may.
+	p.outdated = len(outcome.Launches) > 0 && s.anyPool(enforcing)
+	if len(heldBack) > 0 {
+		s.keep(s.built.Place(schedule.Request{Pods: heldBack, Hint: s.hint}))
+	}
+	s.noteUnplaced(s.observeLaunches(outcome.Unplaced))
+}
+
+// holdBack sets apart the successors of evicted pods that are to wait for their old node: for its reboot, or under TerminateFirst for its end.
+func (s *step) holdBack(pods []*view.Pod) (free, held []*view.Pod) {
+	waiting := map[controllerKey]int{}
+	for _, m := range s.members {
+		if m.pool == nil || !m.underway() {
+			continue
+		}
+		// A drain whose budget waits for those very pods would never get to the reboot.
+		rebooting := m.status.Action == v1alpha1.Reboot && (m.status.Phase != v1alpha1.Draining || !m.progress.refused)
+		if rebooting || m.status.Retirement.ReplacementOwed && m.pool.replacement == v1alpha1.TerminateFirst && m.status.Mode != v1alpha1.Forceful {
+			for controller, count := range m.progress.displaced {
+				waiting[controller] += count
+			}
+		}
+	}
+	for _, pod := range pods {
+		if controller := controllerOf(pod); waiting[controller] > 0 {
+			waiting[controller]--
+			held = append(held, pod)
+		} else {
+			free = append(free, pod)
+		}
+	}
+	return free, held
+}
+
+// observeLaunches reports what the pools that only observe would launch beside those that enforce, and returns the pods that are still left.
+func (s *step) observeLaunches(unplaced []schedule.Unplaced) []schedule.Unplaced {
+	pools := s.launchingPools(func(p *pool) bool { return !p.enforces && s.anyPool(enforcing) })
+	if len(pools) == 0 || len(unplaced) == 0 {
+		return unplaced
+	}
+	request := schedule.Request{Pools: pools}
+	for _, u := range unplaced {
+		request.Pods = append(request.Pods, u.Pod)
+	}
+	outcome := s.built.Place(request)
+	outcome.Undo()
+	for _, planned := range outcome.Launches {
+		s.announce(s.launchOf(planned), "")
+	}
+	return outcome.Unplaced
+}
+
+func (s *step) noteUnplaced(unplaced []schedule.Unplaced) {
+	before := s.pending.unplaced
+	s.pending.unplaced = map[view.Key]schedule.Unplaced{}
+	if s.anyPool(func(p *pool) bool { return p.launch != nil && p.unpriced() }) {
+		return
+	}
+	for _, u := range unplaced {
+		// The model was not shown the pools that are backing off.
+		for _, p := range s.sortedPools() {
+			if why := s.setback(p); why != "" && u.Cause == schedule.NoFit {
+				u.Cause, u.Why = schedule.Refused, "pool "+p.name+": "+why
+			}
+		}
+		s.pending.unplaced[u.Pod.Key] = u
+		if _, told := before[u.Pod.Key]; !told && s.anyPool(func(p *pool) bool { return p.launch != nil && p.enforces }) {
+			s.out.Events = append(s.out.Events, Event{Pod: u.Pod, Warning: true, Reason: "NoLaunch", Message: u.Why})
+		}
+	}
+}
+
+// setback says why a pool that launches is not doing so now.
+func (s *step) setback(p *pool) string {
+	switch {
+	case p.launch == nil || p.fault != nil:
+		return ""
+	case s.now.Before(p.setbacks.pausedUntil):
+		return "its last launch was not Ready in time, so it waits until " + text(p.setbacks.pausedUntil)
+	case p.catalogue == nil && p.describeErr != nil:
+		return p.describeErr.Error()
+	default:
+		return s.refusal(p, nil)
+	}
+}
