@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
+	"github.com/tenure-project/tenure/cmd/tenure/internal/plugincmd"
 	"github.com/tenure-project/tenure/core"
 	"github.com/tenure-project/tenure/plugins/loader"
 )
@@ -18,8 +19,7 @@ type pluginLoader func(ctx context.Context, config string) (*loader.Set, error)
 
 func addPluginFlags(cmd *cobra.Command) pluginLoader {
 	var options loader.Options
-	cmd.Flags().StringVar(&options.CacheDir, "plugin-cache", "",
-		"the `folder` of pulled and compiled plugins (default: $TENURE_PLUGIN_CACHE, or one in the user's cache)")
+	cmd.Flags().StringVar(&options.CacheDir, "plugin-cache", "", plugincmd.CacheUsage)
 	return func(ctx context.Context, config string) (*loader.Set, error) {
 		return loader.Load(ctx, config, options)
 	}

@@ -65,7 +65,7 @@ of the verdicts, use tenure plan.
 			return err
 		}
 		defer set.Close()
-		nodes, err := readNodes(cmd.Context())
+		nodes, err := readNodes()
 		if err != nil {
 			return err
 		}

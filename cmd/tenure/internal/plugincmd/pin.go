@@ -25,7 +25,7 @@ the highest version within its range. A pin changes only with --upgrade.`,
 		if len(names) > 0 && !*upgrade {
 			return badinput.Errorf("names are for --upgrade: without it, no pin changes")
 		}
-		options := loader.LockOptions{Options: host.Options(), Upgrade: names, UpgradeAll: *upgrade && len(names) == 0}
+		options := loader.LockOptions{Options: host.options(), Upgrade: names, UpgradeAll: *upgrade && len(names) == 0}
 		pins, err := loader.Lock(cmd.Context(), host.configPath(), options)
 		if err != nil {
 			return err
@@ -59,7 +59,7 @@ A registry that is down is only a warning if its plugin is in the cache.`,
 	}
 	show := host.AddOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		pins, err := loader.Verify(cmd.Context(), host.configPath(), host.Options())
+		pins, err := loader.Verify(cmd.Context(), host.configPath(), host.options())
 		if err != nil {
 			return err
 		}
@@ -79,7 +79,7 @@ func newPullCommand(host Host) *cobra.Command {
 	to := cmd.Flags().String("to", "", "the `folder` to fill (default: the plugin cache)")
 	show := host.AddOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		options := host.Options()
+		options := host.options()
 		options.CacheDir = cmp.Or(*to, options.CacheDir)
 		pins, err := loader.Pull(cmd.Context(), host.configPath(), options)
 		if err != nil {

@@ -22,12 +22,12 @@ import (
 type Host struct {
 	// Config is the value of --config.
 	Config func() string
-	// Options are those of the flags that every command has.
-	Options func() loader.Options
 	// AddOutput adds -o to a command.
 	AddOutput func(*cobra.Command) Print
 	// AddNodes adds the flags that choose a dump or a cluster, and returns what reads it.
-	AddNodes func(*cobra.Command) func(context.Context) ([]Node, error)
+	AddNodes func(*cobra.Command) func() ([]Node, error)
+
+	cacheDir *string
 }
 
 // Print writes result as JSON or YAML, or rows as a table; and warnings to standard error.
@@ -49,6 +49,7 @@ func New(host Host) *cobra.Command {
 		Example: `  tenure plugin init night-shift && tenure plugin test night-shift
   tenure plugin lock --config tenure.yaml`,
 	}
+	host.cacheDir = cmd.PersistentFlags().String("plugin-cache", "", CacheUsage)
 	cmd.AddCommand(
 		newInitCommand(), newTestCommand(host), newEvalCommand(host), newInspectCommand(host),
 		newPushCommand(host), newLockCommand(host), newVerifyCommand(host), newPullCommand(host),
@@ -56,7 +57,12 @@ func New(host Host) *cobra.Command {
 	return cmd
 }
 
+// CacheUsage describes --plugin-cache, on every command that has it.
+const CacheUsage = "the `folder` of pulled and compiled plugins (default: $TENURE_PLUGIN_CACHE, or one in the user's cache)"
+
 const defaultConfig = "tenure.yaml"
+
+func (h Host) options() loader.Options { return loader.Options{CacheDir: *h.cacheDir} }
 
 // configPath is for the commands that have nothing to do without a tenure.yaml.
 func (h Host) configPath() string { return cmp.Or(h.Config(), defaultConfig) }
@@ -65,7 +71,7 @@ func (h Host) configPath() string { return cmp.Or(h.Config(), defaultConfig) }
 func (h Host) addOptions(cmd *cobra.Command) func() loader.Options {
 	plainHTTP := cmd.Flags().Bool("plain-http", false, "reach the registry without TLS (one on loopback needs no flag)")
 	return func() loader.Options {
-		options := h.Options()
+		options := h.options()
 		options.PlainHTTP = *plainHTTP
 		return options
 	}

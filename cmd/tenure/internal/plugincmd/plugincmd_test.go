@@ -1,7 +1,6 @@
 package plugincmd
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -14,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure-project/tenure/internal/badinput"
-	"github.com/tenure-project/tenure/plugins/loader"
 	"github.com/tenure-project/tenure/sdk"
 )
 
@@ -26,10 +24,9 @@ func tenureMain() {
 	config := root.PersistentFlags().String("config", "", "")
 	root.AddCommand(New(Host{
 		Config:    func() string { return *config },
-		Options:   func() loader.Options { return loader.Options{} },
 		AddOutput: addTestOutput,
-		AddNodes: func(*cobra.Command) func(context.Context) ([]Node, error) {
-			return func(context.Context) ([]Node, error) {
+		AddNodes: func(*cobra.Command) func() ([]Node, error) {
+			return func() ([]Node, error) {
 				return []Node{testNode("n1", "True"), testNode("n2", "False")}, nil
 			}
 		},
