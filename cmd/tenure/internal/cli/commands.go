@@ -9,6 +9,13 @@ func commands() []func(*globals) *cobra.Command {
 		newImportCommand,
 		newPluginCommand,
 		newSandboxCommand,
+		newRunCommand,
+		newPlanCommand,
+		newExplainCommand,
+		newRetireCommand,
+		newPauseCommand,
+		newResumeCommand,
+		newReleaseCommand,
 		newVersionCommand,
 	}
 }

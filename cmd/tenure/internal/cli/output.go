@@ -126,3 +126,15 @@ func warn(cmd *cobra.Command, warnings ...string) {
 		p.write(p.paint(yellow, "warning:") + " " + textfile.Safe(warning))
 	}
 }
+
+// warn shows warnings beside a table. JSON and YAML carry their own.
+func (o output) warn(cmd *cobra.Command, warnings []string) {
+	const most = 20
+	if *o.format != "table" {
+		return
+	}
+	if more := len(warnings) - most; more > 0 {
+		warnings = append(warnings[:most:most], fmt.Sprintf("and %d more, which -o json lists", more))
+	}
+	warn(cmd, warnings...)
+}

@@ -1,0 +1,204 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenure-project/tenure/core"
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/sdk"
+)
+
+const failedWord = "failed"
+
+func newExplainCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain NODE",
+		Short: "Show every verdict on one node, what blocks it, and what comes next",
+		Long: `Show all that goes into one node's decision: each plugin's verdicts, what blocks
+the node, and what comes next and when. Nothing is changed.
+
+The decision is made afresh, so give the --config that the controller has.`,
+		Example: `  tenure explain ip-10-0-1-7
+  tenure explain ip-10-0-1-7 -f cluster.json -f pool.yaml -o yaml`,
+		Args: exactlyOne("a node's name"),
+	}
+	planning, out := addPlanningFlags(cmd, g), addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return planning.with(cmd, func(snapshot *core.Snapshot, options core.PlanOptions) error {
+			explanation, err := core.Explain(cmd.Context(), snapshot, nodeName(args[0]), options)
+			if err != nil {
+				return err
+			}
+			defer out.warn(cmd, explanation.Warnings)
+			return out.print(cmd.OutOrStdout(), explanation, func(p *page) { printExplanation(p, explanation) })
+		})
+	}
+	return cmd
+}
+
+func exactlyOne(what string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("give %s, and no other argument", what)
+		}
+		return nil
+	}
+}
+
+// nodeName takes a node as `kubectl get nodes -o name` prints it, too.
+func nodeName(argument string) string { return strings.TrimPrefix(argument, "node/") }
+
+// when gives a time exactly, and as a person thinks of it.
+func when(at, now time.Time) string {
+	if at.IsZero() {
+		return ""
+	}
+	return fmt.Sprintf("%s (%s)", timestamp(at), relative(at, now))
+}
+
+func printExplanation(p *page, e *core.Explanation) {
+	p.linef("Node %s, of pool %s, at %s", e.Name, e.Pool, timestamp(e.Now))
+	p.headingf("Decision")
+	printFields(p, slices.Concat(
+		[][]string{{"Decision", string(e.Decision)}, {"Phase", string(e.Phase)}},
+		findingFields(e.Finding, e.Now),
+		[][]string{{"Deadline", when(e.Deadline, e.Now)}, {"Taint", string(e.Taint)}, {"Next", nextStep(e)}, {"Recorded", recorded(e)}}))
+	if len(e.BlockedBy) > 0 {
+		p.headingf("Blocked by")
+		printEachBlocker(p, e.BlockedBy, e.Now)
+	}
+	for _, other := range e.Others {
+		p.headingf("Another reason")
+		printFields(p, findingFields(other, e.Now))
+		printEachBlocker(p, other.BlockedBy, e.Now)
+	}
+	p.headingf("Verdicts")
+	p.table(slices.Concat([][]string{{"HOOK", "PLUGIN", "VERDICT", "WHY"}},
+		verdictRows(sdk.HookRepair, e.Repair, e.Now, repairText),
+		verdictRows(sdk.HookExpiration, e.Expiration, e.Now, expirationText),
+		verdictRows(sdk.HookCandidate, e.Candidate, e.Now, candidateText)), decisionColours)
+}
+
+func printFields(p *page, fields [][]string) {
+	p.table(slices.DeleteFunc(fields, func(field []string) bool { return field[1] == "" }), decisionColours)
+}
+
+func findingFields(f core.Finding, now time.Time) [][]string {
+	fields := [][]string{
+		{"Reason", string(f.Reason)}, {"Why", f.Why}, {"Action", string(f.Action)}, {"Mode", string(f.Mode)},
+		{"Due", when(f.At, now)}, {"Grace period", secondsText(f.GracePeriodSeconds)},
+	}
+	for _, by := range f.DecidedBy {
+		fields = append(fields, []string{"Decided by", by.Plugin + prefixed(" ", by.Version) + prefixed(" ", by.Digest)})
+	}
+	return fields
+}
+
+func nextStep(e *core.Explanation) string {
+	switch {
+	case e.Decision == v1alpha1.Keep:
+		return "nothing is due or foreseen"
+	case e.Enforcement == v1alpha1.Observe:
+		return "nothing: the pool is in Observe, so it only reports"
+	case e.Next != "":
+		return e.Next
+	case e.Decision == v1alpha1.Wait:
+		return "it falls due " + relative(e.At, e.Now)
+	case e.Decision == v1alpha1.Start:
+		return "the controller starts it in its next step"
+	case e.Decision != v1alpha1.Blocked:
+		return ""
+	}
+	var last time.Time
+	for _, blocker := range e.BlockedBy {
+		if blocker.Until.IsZero() {
+			return "it starts once nothing below blocks it"
+		}
+		if blocker.Until.After(last) {
+			last = blocker.Until
+		}
+	}
+	return "it can start at " + when(last, e.Now)
+}
+
+// recorded shows the controller's own word, which differs if it is down, or has other plugins or waits.
+func recorded(e *core.Explanation) string {
+	if e.Tenure == nil {
+		return ""
+	}
+	status := e.Tenure.Status
+	return "Tenure " + e.Tenure.Name + ": " + string(status.Phase) + prefixed(", ", string(status.Decision)) + prefixed(": ", status.Why)
+}
+
+func printEachBlocker(p *page, blockers []core.Blocker, now time.Time) {
+	for i, blocker := range blockers {
+		p.linef("  %s%s%s%s", blocker.Kind, prefixed(" ", blocker.Name), prefixed(", until ", when(blocker.Until, now)), prefixed(": ", blocker.Why))
+		if i+1 == len(blockers) || blockers[i+1].Kind != blocker.Kind {
+			printRemedy(p, blocker.Kind)
+		}
+	}
+}
+
+func verdictRows[V any](hook sdk.Hook, answers []core.Answer[V], now time.Time, describe func(V, time.Time) (text, why string)) [][]string {
+	var rows [][]string
+	for _, answer := range answers {
+		add := func(text, why string) {
+			rows = append(rows, []string{string(hook), answer.Plugin + prefixed(" ", answer.Version), text, why})
+		}
+		if answer.Error != "" {
+			add(failedWord, answer.Error)
+		} else if len(answer.Verdicts) == 0 {
+			add("none", "")
+		}
+		for _, verdict := range answer.Verdicts {
+			add(describe(verdict, now))
+		}
+	}
+	return rows
+}
+
+func relativeUnix(seconds int64, now time.Time) string {
+	if seconds == 0 {
+		return ""
+	}
+	return relative(time.Unix(seconds, 0), now)
+}
+
+func repairText(v sdk.RepairVerdict, now time.Time) (text, why string) {
+	text = string(v.Action) + " for " + v.Condition + prefixed(", due ", relativeUnix(v.At, now)) + prefixed(", grace ", secondsText(v.GracePeriodSeconds))
+	if v.Priority != 0 {
+		text += fmt.Sprint(", priority ", v.Priority)
+	}
+	if v.Fallback {
+		text += ", as a fallback"
+	}
+	return text, v.Why
+}
+
+func expirationText(v sdk.ExpirationVerdict, now time.Time) (text, why string) {
+	return string(v.Mode) + prefixed(", due ", relativeUnix(v.At, now)) + prefixed(", grace ", secondsText(v.GracePeriodSeconds)), v.Why
+}
+
+func candidateText(v sdk.CandidateVerdict, now time.Time) (text, why string) {
+	if v.Hold {
+		text = ", hold"
+	}
+	if v.NotBefore > now.Unix() {
+		text += ", hold that ends " + relativeUnix(v.NotBefore, now)
+	} else {
+		text += prefixed(", hold that ended ", relativeUnix(v.NotBefore, now))
+	}
+	text += prefixed(", taint ", string(v.Taint))
+	if v.Cost != 0 {
+		text += fmt.Sprint(", cost ", v.Cost)
+	}
+	if len(v.Reasons) > 0 {
+		text += fmt.Sprint(", for ", v.Reasons)
+	}
+	return strings.TrimPrefix(text, ", "), v.Why
+}

@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenure-project/tenure/core"
+	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/internal/textfile"
+	"github.com/tenure-project/tenure/plugins/loader"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// dumpCommand prints every kind that a plan reads, but for Tenure's own.
+const dumpCommand = "kubectl get nodes,pods,pdb,ds,ns,pvc,pv,sc,csinodes,volumeattachments -A -o json"
+
+// maxCatalogSize is several times the largest region's.
+const maxCatalogSize = 64 << 20
+
+func newPlanCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plan",
+		Short: "Show what would happen now, and why",
+		Long: `Show what the controller would do now, and why. Nothing is changed.
+
+It reads the live cluster, or with -f only files: a dump of a cluster, and pools.
+With -f it calls no cluster and no cloud, and takes every instance to be running.
+A pool written by hand takes the place of a dumped one of the same name.`,
+		Example: `  tenure plan
+
+  # Try a pool on a cluster that has nothing of Tenure's installed
+  ` + dumpCommand + ` > cluster.json
+  tenure plan -f cluster.json -f pool.yaml
+
+  # What would upgrading the plugins change?
+  tenure plan --config tenure.yaml --compare next/tenure.yaml`,
+		Args: cobra.NoArgs,
+	}
+	planning, out := addPlanningFlags(cmd, g), addOutputFlag(cmd)
+	all := cmd.Flags().Bool("all", false, "list every node in the table, however many there are")
+	other := cmd.Flags().String("compare", "", "show only the nodes whose decision would change with the plugins of this other tenure.yaml `file`")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return planning.with(cmd, func(snapshot *core.Snapshot, options core.PlanOptions) error {
+			report, err := core.Plan(cmd.Context(), snapshot, options)
+			if err != nil {
+				return err
+			}
+			if *other == "" {
+				defer out.warn(cmd, report.Warnings)
+				return out.print(cmd.OutOrStdout(), report, func(p *page) { printPlan(p, report, rowLimit(*all)) })
+			}
+			loaded, err := planning.wiring.loadPlugins(cmd.Context(), *other)
+			if err != nil {
+				return err
+			}
+			defer loaded.Close()
+			options.Plugins = loaded.Plugins()
+			otherReport, err := core.Plan(cmd.Context(), snapshot, options)
+			if badinput.Is(err) {
+				return badinput.In("with "+*other, err)
+			} else if err != nil {
+				return err
+			}
+			differences := compare(report, otherReport, *other)
+			defer out.warn(cmd, differences.Warnings)
+			return out.print(cmd.OutOrStdout(), differences, func(p *page) { differences.print(p, rowLimit(*all)) })
+		})
+	}
+	return cmd
+}
+
+// planning is the flags that plan and explain share.
+type planning struct {
+	source  source
+	wiring  wiring
+	catalog *string
+}
+
+func addPlanningFlags(cmd *cobra.Command, g *globals) planning {
+	return planning{
+		source: addSourceFlags(cmd, g), wiring: addWiringFlags(cmd, g),
+		catalog: cmd.Flags().String("catalog", "", "with -f, take a cloud's offerings from this `file`, which tenure catalog writes"),
+	}
+}
+
+// with reads the cluster last, since that may take a minute, and all else fails in a moment.
+func (p planning) with(cmd *cobra.Command, use func(*core.Snapshot, core.PlanOptions) error) error {
+	if *p.catalog != "" && len(*p.source.files) == 0 {
+		return badinput.Errorf("--catalog goes with -f: a live cluster's offerings come from its providers")
+	}
+	cluster, err := p.source.cluster()
+	if err != nil {
+		return err
+	}
+	catalog, err := readCatalog(*p.catalog)
+	if err != nil {
+		return err
+	}
+	return p.wiring.with(cmd.Context(), cluster, quietLog(cmd), func(loaded *loader.Set, built providerSet) error {
+		snapshot, err := p.source.read(cmd)
+		if err != nil {
+			return err
+		}
+		return use(snapshot, core.PlanOptions{Plugins: loaded.Plugins(), Providers: built, Catalog: catalog})
+	})
+}
+
+// readCatalog returns nil if no file is named.
+func readCatalog(path string) ([]providers.Offering, error) {
+	if path == "" {
+		return nil, nil
+	}
+	text, err := textfile.Read(path, maxCatalogSize)
+	if err != nil {
+		return nil, err
+	}
+	var catalog struct {
+		Offerings []providers.Offering `json:"offerings"`
+	}
+	if err := textfile.Unmarshal(text, &catalog); err != nil {
+		return nil, badinput.In(path, err)
+	}
+	if len(catalog.Offerings) == 0 {
+		return nil, badinput.Errorf("%s: offerings: there are none: write the file with tenure catalog", path)
+	}
+	for i, offering := range catalog.Offerings {
+		at := fmt.Sprintf("%s: offerings[%d]", path, i)
+		if offering.InstanceType == "" || len(offering.Allocatable) == 0 {
+			return nil, badinput.Errorf("%s: give instanceType and allocatable", at)
+		}
+		if offering.Price < 0 {
+			return nil, badinput.Errorf("%s.price: %v is negative: give the price of an hour", at, offering.Price)
+		}
+	}
+	return catalog.Offerings, nil
+}

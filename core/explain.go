@@ -1,0 +1,99 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/preview"
+	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/internal/textfile"
+	"github.com/tenure-project/tenure/sdk"
+)
+
+// Explanation is all that goes into one node's decision. Its JSON form is that of `tenure explain -o json`.
+type Explanation struct {
+	Now time.Time `json:"now"`
+	NodeDecision
+	// Enforcement is the pool's: under Observe, nothing is done about the decision.
+	Enforcement v1alpha1.Enforcement `json:"enforcement"`
+	// Others are the node's other reasons, due or foreseen.
+	Others     []Finding                       `json:"others,omitempty"`
+	Repair     []Answer[sdk.RepairVerdict]     `json:"repair,omitempty"`
+	Expiration []Answer[sdk.ExpirationVerdict] `json:"expiration,omitempty"`
+	Candidate  []Answer[sdk.CandidateVerdict]  `json:"candidate,omitempty"`
+	// Tenure is what the controller last recorded, if it has seen the node.
+	Tenure   *v1alpha1.Tenure `json:"tenure,omitempty"`
+	Warnings []string         `json:"warnings,omitempty"`
+}
+
+// Answer is one plugin's verdicts on one hook, or its failure.
+type Answer[V any] struct {
+	v1alpha1.Decider
+	Verdicts []V    `json:"verdicts,omitempty"`
+	Error    string `json:"error,omitempty"`
+}
+
+// Explain is Plan for one node, in full. A fault in another node's pool is no error.
+func Explain(ctx context.Context, s *Snapshot, name string, options PlanOptions) (*Explanation, error) {
+	node := s.view.Node(name)
+	if node == nil {
+		return nil, s.noSuchNode(name)
+	}
+	pool, warning := s.view.PoolOf(node)
+	if pool == nil {
+		return nil, badinput.Errorf("%s", cmp.Or(warning, "no pool holds node "+name+
+			": it matches no spec.nodeSelector, or it is a control-plane or Fargate node"))
+	}
+	mind, policies, err := s.preview(ctx, options)
+	if err == nil {
+		err = preview.PoolFaults(map[string]error{pool.Name: mind.Faults[pool.Name]}, s.files.PoolFiles)
+	}
+	if err != nil {
+		return nil, err
+	}
+	at := slices.IndexFunc(mind.Nodes, func(d engine.Decision) bool { return d.Node == name })
+	verdicts := policies.Verdicts(name)
+	if at < 0 || verdicts == nil {
+		return nil, badinput.Errorf("node %s is left alone: see the warnings of tenure plan", name)
+	}
+	e := &Explanation{
+		Now: s.now, NodeDecision: newNodeDecision(mind.Nodes[at]), Enforcement: cmp.Or(pool.Spec.Enforcement, v1alpha1.Enforce),
+		Repair: answers(verdicts.Repair), Expiration: answers(verdicts.Expiration), Candidate: answers(verdicts.Candidate),
+		Tenure: s.view.TenureOf(node).DeepCopy(), Warnings: slices.Concat(s.files.Warnings, mind.Warnings),
+	}
+	for _, other := range mind.Nodes[at].Others {
+		e.Others = append(e.Others, newFinding(other))
+	}
+	return e, nil
+}
+
+// noSuchNode says what became of a node that has gone, since that is what its name is asked about for.
+func (s *Snapshot) noSuchNode(name string) error {
+	for _, tenure := range s.view.Tenures() {
+		if status := tenure.Status; status.NodeName == name {
+			return badinput.Errorf("node %s has gone (%s): kubectl get tenure %s -o yaml has its record",
+				name, cmp.Or(status.Why, string(status.Reason), string(status.Phase)), tenure.Name)
+		}
+	}
+	var names []string
+	for _, node := range s.view.Nodes() {
+		names = append(names, node.Name)
+	}
+	return badinput.Errorf("there is no node %q: %s", name, textfile.Suggest(name, names))
+}
+
+func answers[V any](hook engine.Hook[V]) []Answer[V] {
+	var all []Answer[V]
+	for _, a := range hook.Answers {
+		answer := Answer[V]{Decider: a.By, Verdicts: a.Verdicts}
+		if a.Err != nil {
+			answer.Error = a.Err.Error()
+		}
+		all = append(all, answer)
+	}
+	return all
+}

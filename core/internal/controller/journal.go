@@ -1,0 +1,134 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/policy"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// journal tells people what happens, in the log and in Events. It is safe for concurrent use.
+type journal struct {
+	log         *slog.Logger
+	broadcaster record.EventBroadcaster
+	recorder    record.EventRecorder
+}
+
+// newJournal records core Events. The newer API's recorder takes two with one
+// reason for the same, and writes again minutes later, when all is at rest.
+func newJournal(ctx context.Context, core corev1client.CoreV1Interface, log *slog.Logger) *journal {
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: core.Events("")})
+	return &journal{log: log, broadcaster: broadcaster, recorder: broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "tenure"})}
+}
+
+func (j *journal) close() { j.broadcaster.Shutdown() }
+
+func (j *journal) event(event engine.Event) {
+	about := &corev1.ObjectReference{APIVersion: "v1"}
+	switch {
+	case event.Node != nil:
+		about.Kind, about.Name, about.UID = "Node", event.Node.Name, event.Node.UID
+	case event.Pod != nil:
+		about.Kind, about.Namespace, about.Name, about.UID = "Pod", event.Pod.Namespace, event.Pod.Name, event.Pod.UID
+	default:
+		return
+	}
+	kind := corev1.EventTypeNormal
+	if event.Warning {
+		kind = corev1.EventTypeWarning
+	}
+	j.recorder.Event(about, kind, event.Reason, event.Message)
+}
+
+// transition logs a change of phase. The line for Retired is the audit trail.
+func (j *journal) transition(t engine.Transition) {
+	status := t.Tenure.Status
+	attributes := stated(
+		"node", status.NodeName, "pool", t.Tenure.Spec.Pool, "tenure", t.Tenure.Name, "providerID", status.ProviderID,
+		"from", string(t.From), "phase", string(status.Phase),
+		"reason", string(status.Reason), "action", string(status.Action), "mode", string(status.Mode),
+		"deadline", timeText(status.Deadline), "why", status.Why)
+	if len(status.DecidedBy) > 0 {
+		attributes = append(attributes, slog.Any("decidedBy", status.DecidedBy))
+	}
+	level, message := slog.LevelInfo, "phase changed"
+	switch {
+	case status.Phase == v1alpha1.Retired:
+		message = "node retired"
+		attributes = append(attributes, stated("instanceType", status.InstanceType, "zone", status.Zone,
+			"createdAt", timeText(status.CreatedAt), "terminatedAt", timeText(status.TerminatedAt))...)
+	case t.From == "" && status.Phase == v1alpha1.Active:
+		level, message = slog.LevelDebug, "node adopted"
+	}
+	j.log.LogAttrs(context.Background(), level, message, attributes...)
+}
+
+// stated makes attributes of the pairs that have a value.
+func stated(pairs ...string) []slog.Attr {
+	var attributes []slog.Attr
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			attributes = append(attributes, slog.String(pairs[i], pairs[i+1]))
+		}
+	}
+	return attributes
+}
+
+func timeText(t *metav1.Time) string {
+	if t == nil {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339)
+}
+
+func (j *journal) action(action engine.Action, err error) {
+	attributes := stated("call", string(action.Call), "subject", action.Subject, "provider", action.Provider)
+	level, message := slog.LevelDebug, "call made"
+	switch {
+	case err != nil:
+		message, attributes = "call failed", append(attributes, slog.Any("error", err))
+		if !routine(action, err) {
+			level = slog.LevelWarn
+		}
+	case action.Call == engine.Launch, action.Call == engine.Reboot, action.Call == engine.Terminate,
+		action.Call == engine.EvictPod, action.Call == engine.DeletePod, action.Call == engine.DeleteNode:
+		level = slog.LevelInfo
+	}
+	j.log.LogAttrs(context.Background(), level, message, attributes...)
+}
+
+// routine reports whether an error is an answer that the engine expects, and no sign of trouble.
+func routine(action engine.Action, err error) bool {
+	if action.Provider != "" {
+		return action.Call == engine.Find && errors.Is(err, providers.ErrNotFound)
+	}
+	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || refusedEviction(action, err)
+}
+
+func refusedEviction(action engine.Action, err error) bool {
+	return action.Call == engine.EvictPod && apierrors.IsTooManyRequests(err)
+}
+
+// pluginCall logs a plugin's first failure for a node, and its recovery.
+func (j *journal) pluginCall(call *policy.Call, err error) {
+	switch {
+	case errors.Is(err, context.Canceled):
+	case err != nil && !call.Retry:
+		j.log.Warn("plugin failed", "plugin", call.Plugin, "hook", call.Hook, "subject", call.Subject, "error", err)
+	case err == nil && call.Retry:
+		j.log.Info("plugin recovered", "plugin", call.Plugin, "hook", call.Hook, "subject", call.Subject)
+	}
+}

@@ -1,0 +1,250 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/kube"
+	"github.com/tenure-project/tenure/core/internal/policy"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
+)
+
+const (
+	apiTimeout      = 30 * time.Second
+	providerTimeout = 2 * time.Minute
+	// firstAnswers is how long the first step waits for the plugins, so that nodes start in the right order.
+	firstAnswers = 10 * time.Second
+	// After a step the loop rests as long as it took, within these bounds, and events gather.
+	shortestRest = 10 * time.Millisecond
+	longestRest  = 250 * time.Millisecond
+	// lastCalls is how long calls under way may go on at shutdown. One that is made at most once is lost if cut short.
+	lastCalls = 5 * time.Second
+	// stuckAfter is how long a step takes before the liveness probe fails.
+	stuckAfter = 5 * time.Minute
+)
+
+// loop owns the view, the policies and the engine. Other goroutines reach them through the inbox.
+type loop struct {
+	client  *kube.Client
+	world   engine.World
+	log     *slog.Logger
+	inbox   *inbox
+	jobs    *dispatcher
+	metrics *metrics
+	journal *journal
+	// calls is the context of all that jobs do.
+	calls     context.Context
+	stopCalls context.CancelFunc
+	// busySince is the start of the step under way, if one is.
+	busySince atomic.Pointer[time.Time]
+
+	view     *view.Cluster
+	changes  *view.Changes
+	policies *policy.Evaluator
+	engine   *engine.Engine
+	// news is set by whatever calls for a step but leaves no change in the view.
+	news bool
+	// lost is set while the API server does not answer.
+	lost bool
+	// asking counts the plugin calls that have not been finished.
+	asking  int
+	notices []pendingNotice
+}
+
+type pendingNotice struct {
+	providers.Notice
+	stored chan struct{}
+}
+
+func newLoop(calls context.Context, client *kube.Client, options Options) *loop {
+	l := &loop{
+		client: client, world: engine.World{Cluster: client, Providers: options.Engine.Providers},
+		log: options.Log, inbox: newInbox(), jobs: newDispatcher(), metrics: newMetrics(options.Plugins), view: view.New(),
+	}
+	l.calls, l.stopCalls = context.WithCancel(calls)
+	l.changes = l.view.Watch()
+	l.policies = policy.New(l.view, options.Plugins)
+	l.engine = engine.New(l.view, l.policies, options.Engine)
+	return l
+}
+
+// run is the leader's life.
+func (l *loop) run(ctx context.Context) error {
+	began := time.Now()
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	l.journal = newJournal(l.calls, l.client.Core, l.log)
+	defer l.shutDown()
+
+	unlisted := len(kube.Kinds)
+	for _, kind := range kube.Kinds {
+		helpers.Go(func() { l.client.Watch(ctx, kind, l.apply, func() { l.inbox.post(func() { unlisted-- }) }) })
+	}
+	for unlisted > 0 {
+		if !l.await(ctx, time.Time{}) {
+			return nil
+		}
+	}
+	until := time.Now().Add(firstAnswers)
+	for l.ask(time.Now()); l.asking > 0 && time.Now().Before(until); l.ask(time.Now()) {
+		if !l.await(ctx, until) {
+			return nil
+		}
+	}
+	l.engine.Reconnected(time.Now())
+	helpers.Go(func() { l.probe(ctx) })
+	for name, provider := range l.world.Providers {
+		if notifier, ok := provider.(providers.Notifier); ok {
+			helpers.Go(func() { l.listen(ctx, name, notifier) })
+		}
+	}
+	l.metrics.census.Store(new(l.takeCensus))
+	defer l.metrics.census.Store(nil)
+	l.log.Info("started", "pools", len(l.view.Pools()), "nodes", len(l.view.Nodes()), "took", time.Since(began).Round(time.Millisecond).String())
+	l.stepUntilDone(ctx)
+	return nil
+}
+
+func (l *loop) stepUntilDone(ctx context.Context) {
+	for {
+		start := time.Now()
+		l.busySince.Store(&start)
+		wakeAt := l.step(start)
+		l.busySince.Store(nil)
+		took := time.Since(start)
+		l.metrics.steps.Observe(took.Seconds())
+		if !sleep(ctx, min(max(took, shortestRest), longestRest)) {
+			return
+		}
+		// Never step on a view that lacks what has arrived, and never for heartbeats alone.
+		l.inbox.drain()
+		for !l.news && !l.changes.Any() && (wakeAt.IsZero() || time.Now().Before(wakeAt)) {
+			if !l.await(ctx, wakeAt) {
+				return
+			}
+		}
+	}
+}
+
+func (l *loop) shutDown() {
+	timer := time.AfterFunc(lastCalls, l.stopCalls)
+	defer timer.Stop()
+	l.jobs.stop()
+	l.journal.close()
+	l.stopCalls()
+}
+
+func (l *loop) apply(change kube.Change) {
+	l.inbox.post(func() { change(l.view, time.Now()) })
+}
+
+// await waits for mail, or until a time unless that is zero, and takes the mail in.
+func (l *loop) await(ctx context.Context, until time.Time) (alive bool) {
+	var alarm <-chan time.Time
+	if !until.IsZero() {
+		// Timers do not follow the wall clock when it is set, and deadlines do.
+		alarm = time.After(min(time.Until(until), time.Minute))
+	}
+	select {
+	case <-ctx.Done():
+	case <-alarm:
+	case <-l.inbox.rung:
+	}
+	l.inbox.drain()
+	return ctx.Err() == nil
+}
+
+func sleep(ctx context.Context, d time.Duration) (alive bool) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
+}
+
+// step returns when to step again if nothing happens, and zero for never.
+func (l *loop) step(now time.Time) time.Time {
+	l.news = false
+	l.changes.Take()
+	if l.lost {
+		// The watches may come back before the probe finds that they can.
+		l.engine.Reconnected(now)
+	}
+	l.notices = slices.DeleteFunc(l.notices, func(notice pendingNotice) bool {
+		stored := l.engine.Notice(notice.Notice, now)
+		if stored {
+			close(notice.stored)
+		}
+		return stored
+	})
+	l.ask(now)
+	output := l.engine.Step(now)
+	for _, action := range output.Actions {
+		l.dispatch(action)
+	}
+	for _, transition := range output.Transitions {
+		l.journal.transition(transition)
+		l.metrics.transition(transition, now)
+	}
+	for _, event := range output.Events {
+		l.journal.event(event)
+	}
+	if at := l.policies.WakeAt(); !at.IsZero() && (output.WakeAt.IsZero() || at.Before(output.WakeAt)) {
+		return at
+	}
+	return output.WakeAt
+}
+
+// ask sends the plugins what they have not seen.
+func (l *loop) ask(now time.Time) {
+	for _, call := range l.policies.Due(now) {
+		l.asking++
+		l.jobs.add(lane{plugin: call.Plugin, urgent: !call.Retry}, func() {
+			start := time.Now()
+			err := call.Do(l.calls)
+			l.metrics.pluginCall(call, time.Since(start), err)
+			l.journal.pluginCall(call, err)
+			l.inbox.post(func() {
+				l.asking--
+				l.policies.Finish(call, time.Now())
+				l.news = true
+			})
+		})
+	}
+}
+
+func (l *loop) dispatch(action engine.Action) {
+	timeout := apiTimeout
+	if action.Provider != "" {
+		timeout = providerTimeout
+	}
+	l.jobs.add(lane{provider: action.Provider, urgent: action.Urgent}, func() {
+		ctx, cancel := context.WithTimeout(l.calls, timeout)
+		defer cancel()
+		result := action.Do(ctx, l.world)
+		if !errors.Is(result.Err, context.Canceled) {
+			l.metrics.action(action, result.Err)
+			l.journal.action(action, result.Err)
+		}
+		l.inbox.post(func() {
+			l.engine.Finish(result, time.Now())
+			l.news = true
+		})
+	})
+}
+
+func (l *loop) healthy(*http.Request) error {
+	if since := l.busySince.Load(); since != nil && time.Since(*since) > stuckAfter {
+		return fmt.Errorf("one step has run since %s", since.Format(time.RFC3339))
+	}
+	return nil
+}

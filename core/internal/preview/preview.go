@@ -1,0 +1,50 @@
+package preview
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/policy"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
+)
+
+const (
+	callTimeout = 2 * time.Minute
+	// mostRounds is far more than a preview needs: it asks each question once.
+	mostRounds = 20
+)
+
+// Run steps the engine until it has no more to ask of the providers, and returns its mind.
+func Run(ctx context.Context, c *view.Cluster, policies *policy.Evaluator, known map[string]providers.Provider, now time.Time) (engine.Report, error) {
+	e := engine.New(c, policies, engine.Options{Waits: engine.DefaultWaits(), Providers: known, Preview: true})
+	for range mostRounds {
+		if err := policies.Evaluate(ctx, now); err != nil {
+			return engine.Report{}, err
+		}
+		actions := e.Step(now).Actions
+		if len(actions) == 0 {
+			return e.Report(), nil
+		}
+		for _, result := range ask(ctx, actions, known) {
+			e.Finish(result, now)
+		}
+	}
+	return engine.Report{}, errors.New("the plan does not settle: this is a fault in Tenure; please report it")
+}
+
+// ask gives the actions a World with no Cluster, so a preview has nothing to write with.
+func ask(ctx context.Context, actions []engine.Action, known map[string]providers.Provider) []engine.Result {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	results := make([]engine.Result, len(actions))
+	var calls sync.WaitGroup
+	for i, action := range actions {
+		calls.Go(func() { results[i] = action.Do(ctx, engine.World{Providers: known}) })
+	}
+	calls.Wait()
+	return results
+}

@@ -1,0 +1,63 @@
+package core
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/policy"
+	"github.com/tenure-project/tenure/core/internal/preview"
+	"github.com/tenure-project/tenure/plugins"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// PlanOptions is what Plan and Explain work with.
+type PlanOptions struct {
+	// Plugins must include the built-in.
+	Plugins []plugins.Plugin
+	// Providers are by the names that pools give them. They are asked questions
+	// about a live cluster, and about one read from files, none.
+	Providers map[string]providers.Provider
+	// Catalog is a cloud's offerings, for a cluster read from files. Without it,
+	// the launches and consolidation of pools in a cloud are left out.
+	Catalog []providers.Offering
+}
+
+// Plan says what the controller would do now, and does none of it. A pool with a fault is an error.
+func Plan(ctx context.Context, s *Snapshot, options PlanOptions) (*Report, error) {
+	mind, _, err := s.preview(ctx, options)
+	if err == nil {
+		err = preview.PoolFaults(mind.Faults, s.files.PoolFiles)
+	}
+	if err != nil {
+		return nil, err
+	}
+	report := newReport(mind, s.now)
+	report.Warnings = slices.Concat(s.files.Warnings, s.gaps(mind), report.Warnings)
+	return report, nil
+}
+
+func (s *Snapshot) preview(ctx context.Context, options PlanOptions) (engine.Report, engine.Policies, error) {
+	policies, known := policy.New(s.view, options.Plugins), options.Providers
+	if !s.live {
+		known = preview.Offline(known, options.Catalog)
+	}
+	mind, err := preview.Run(ctx, s.view, policies, known, s.now)
+	return mind, policies, err
+}
+
+// gaps explains a plan that says less than its reader will expect.
+func (s *Snapshot) gaps(mind engine.Report) []string {
+	switch {
+	case len(s.view.Pools()) == 0 && s.live:
+		return []string{"the cluster has no TenurePool, so Tenure holds no node: apply one"}
+	case len(s.view.Pools()) == 0:
+		return []string{"the files have no TenurePool, so Tenure holds no node: add one with another -f"}
+	case len(s.view.Nodes()) == 0 && len(s.view.UnboundPods()) == 0 && !s.live:
+		return []string{"the files have no Node: add a dump of the cluster with another -f, or leave out -f to read the live one"}
+	case len(s.view.Nodes()) > 0 && len(mind.Nodes)+len(mind.Launches) == 0:
+		return []string{"no pool holds any node: compare the pools' spec.nodeSelector with the nodes' labels"}
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,40 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/kube"
+	"github.com/tenure-project/tenure/core/internal/release"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// Released is what Release did. Its JSON form is that of `tenure release -o json`.
+type Released = release.Result
+
+// ReleasedInstance is an instance that Released lists.
+type ReleasedInstance = release.Instance
+
+// Release takes all that is Tenure's off the nodes, and terminates the empty
+// replacements of nodes that now stay. It refuses while a pool enforces.
+// Otherwise it does all that it can, and returns that even with an error.
+func Release(ctx context.Context, cluster *rest.Config, known map[string]providers.Provider) (Released, error) {
+	client, err := kube.New(cluster)
+	if err != nil {
+		return Released{}, err
+	}
+	c := view.New()
+	for _, kind := range []kube.Kind{kube.Pools, kube.Tenures, kube.Nodes} {
+		// The marks outlast the CRDs.
+		if err := client.Load(ctx, c, time.Now(), kind); err != nil && !errors.Is(err, kube.ErrNoCRDs) {
+			return Released{}, err
+		}
+	}
+	r := release.Release{View: c, World: engine.World{Cluster: client, Providers: known}, Settle: DefaultWaits().TaintSettle, Poll: 2 * time.Second}
+	return r.Do(ctx)
+}

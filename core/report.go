@@ -1,0 +1,116 @@
+package core
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/engine"
+)
+
+// Report is what would happen now. Its JSON form is that of `tenure plan -o json`.
+type Report struct {
+	Now time.Time `json:"now"`
+	// Nodes are all that a pool holds, by name.
+	Nodes         []NodeDecision     `json:"nodes,omitempty"`
+	Launches      []PlannedLaunch    `json:"launches,omitempty"`
+	Unschedulable []UnschedulablePod `json:"unschedulable,omitempty"`
+	Warnings      []string           `json:"warnings,omitempty"`
+}
+
+// NodeDecision is what the engine makes of one node.
+type NodeDecision struct {
+	Name     string            `json:"name"`
+	Pool     string            `json:"pool"`
+	Phase    v1alpha1.Phase    `json:"phase,omitempty"`
+	Decision v1alpha1.Decision `json:"decision"`
+	Finding
+	// Deadline is when the instance is told to terminate at the latest.
+	Deadline time.Time `json:"deadline,omitzero"`
+	// Taint is the effect of the candidate taint, if the node is to carry it.
+	Taint corev1.TaintEffect `json:"taint,omitempty"`
+	// Next is what a retirement under way is doing or waiting for.
+	Next string `json:"next,omitempty"`
+}
+
+// Finding is one reason for a node to go.
+type Finding struct {
+	Reason v1alpha1.Reason `json:"reason,omitempty"`
+	Action v1alpha1.Action `json:"action,omitempty"`
+	Mode   v1alpha1.Mode   `json:"mode,omitempty"`
+	// At is when it fell or falls due, for a reason that has a time.
+	At time.Time `json:"at,omitzero"`
+	// GracePeriodSeconds is nil for a Graceful retirement, which has no deadline.
+	GracePeriodSeconds *int64             `json:"gracePeriodSeconds,omitempty"`
+	BlockedBy          []Blocker          `json:"blockedBy,omitempty"`
+	DecidedBy          []v1alpha1.Decider `json:"decidedBy,omitempty"`
+	// Why is one sentence for a person.
+	Why string `json:"why,omitempty"`
+}
+
+// Blocker is one thing that holds a node back.
+type Blocker struct {
+	Kind string `json:"kind"`
+	// Name is the node, namespace/name, the plugin or the pool.
+	Name string `json:"name,omitempty"`
+	// Until is zero where it is not known.
+	Until time.Time `json:"until,omitzero"`
+	Why   string    `json:"why,omitempty"`
+}
+
+// PlannedLaunch is one instance that would be launched.
+type PlannedLaunch struct {
+	Pool         string `json:"pool"`
+	InstanceType string `json:"instanceType,omitempty"`
+	Zone         string `json:"zone,omitempty"`
+	CapacityType string `json:"capacityType,omitempty"`
+	// Price is for an hour, and 0 where it is not known.
+	Price float64 `json:"price"`
+	// Pods are those that it is for, as namespace/name.
+	Pods []string `json:"pods,omitempty"`
+	// Replaces names the node that it is for, if any.
+	Replaces string `json:"replaces,omitempty"`
+}
+
+// UnschedulablePod is a pending pod that no room or launch serves.
+type UnschedulablePod struct {
+	Pod string `json:"pod"`
+	Why string `json:"why"`
+}
+
+func newReport(mind engine.Report, now time.Time) *Report {
+	report := &Report{Now: now, Warnings: mind.Warnings}
+	for _, node := range mind.Nodes {
+		report.Nodes = append(report.Nodes, newNodeDecision(node))
+	}
+	for _, l := range mind.Launches {
+		launch := PlannedLaunch{Pool: l.Pool, InstanceType: l.InstanceType, Zone: l.Zone, CapacityType: l.CapacityType, Price: l.Price, Replaces: l.Replaces}
+		for _, pod := range l.Pods {
+			launch.Pods = append(launch.Pods, pod.String())
+		}
+		report.Launches = append(report.Launches, launch)
+	}
+	for _, stuck := range mind.Unschedulable {
+		report.Unschedulable = append(report.Unschedulable, UnschedulablePod{Pod: stuck.Pod.String(), Why: stuck.Why})
+	}
+	return report
+}
+
+func newNodeDecision(d engine.Decision) NodeDecision {
+	return NodeDecision{
+		Name: d.Node, Pool: d.Pool, Phase: d.Phase, Decision: d.Decision, Finding: newFinding(d.Finding),
+		Deadline: d.Deadline.UTC(), Taint: d.Taint, Next: d.Next,
+	}
+}
+
+func newFinding(f engine.Finding) Finding {
+	finding := Finding{Reason: f.Reason, Action: f.Action, Mode: f.Mode, At: f.At.UTC(), DecidedBy: f.DecidedBy, Why: f.Why}
+	if f.Mode == v1alpha1.Eventual || f.Mode == v1alpha1.Forceful {
+		finding.GracePeriodSeconds = new(int64(f.Grace / time.Second))
+	}
+	for _, b := range f.BlockedBy {
+		finding.BlockedBy = append(finding.BlockedBy, Blocker{Kind: string(b.Kind), Name: b.Name, Until: b.Until.UTC(), Why: b.Why})
+	}
+	return finding
+}
