@@ -1,0 +1,236 @@
+// Package apiserver is a Kubernetes API server in memory: the truth of a simulation.
+//
+// A stored object is never changed. Each write stores a shallow copy, so an
+// edit must replace the maps and slices that it changes.
+package apiserver
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// Object is an object of any kind.
+type Object interface {
+	runtime.Object
+	metav1.Object
+}
+
+// Caller describes a call of Tenure's.
+type Caller struct {
+	// Call names the method of the Cluster or the Provider.
+	Call string
+	// Controller numbers the process.
+	Controller int
+	DecidedAt  time.Time
+	// Horizon is the time before which the controller had heard of every change.
+	Horizon time.Time
+}
+
+// Change is one write.
+type Change struct {
+	// Old is nil for a creation, and New for a deletion.
+	Old, New Object
+	// By is nil unless Tenure made the write.
+	By *Caller
+}
+
+// Object is the object as it is now, or as it last was.
+func (c Change) Object() Object {
+	if c.New != nil {
+		return c.New
+	}
+	return c.Old
+}
+
+// Sides returns both sides of a change to an object of type P.
+func Sides[P Object](c Change) (before, after P) {
+	before, _ = c.Old.(P)
+	after, _ = c.New.(P)
+	return before, after
+}
+
+// Server holds every object.
+type Server struct {
+	Nodes          Table[corev1.Node, *corev1.Node]
+	Pods           Table[corev1.Pod, *corev1.Pod]
+	Pools          Table[v1alpha1.TenurePool, *v1alpha1.TenurePool]
+	Tenures        Table[v1alpha1.Tenure, *v1alpha1.Tenure]
+	Budgets        Table[policyv1.PodDisruptionBudget, *policyv1.PodDisruptionBudget]
+	Attachments    Table[storagev1.VolumeAttachment, *storagev1.VolumeAttachment]
+	Claims         Table[corev1.PersistentVolumeClaim, *corev1.PersistentVolumeClaim]
+	Volumes        Table[corev1.PersistentVolume, *corev1.PersistentVolume]
+	StorageClasses Table[storagev1.StorageClass, *storagev1.StorageClass]
+	CSINodes       Table[storagev1.CSINode, *storagev1.CSINode]
+	DaemonSets     Table[appsv1.DaemonSet, *appsv1.DaemonSet]
+	Namespaces     Table[corev1.Namespace, *corev1.Namespace]
+
+	// Caller is set for the length of each call of Tenure's.
+	Caller *Caller
+
+	now       func() time.Time
+	version   uint64
+	tables    []table
+	watchers  []func(Change)
+	podsOn    map[string]map[view.Key]*corev1.Pod
+	selectors map[string][]budgetSelector
+}
+
+type table interface {
+	attach(*Server)
+	objects() []Object
+}
+
+// New returns a server with no objects.
+func New(now func() time.Time) *Server {
+	s := &Server{now: now, podsOn: map[string]map[view.Key]*corev1.Pod{}, selectors: map[string][]budgetSelector{}}
+	s.tables = []table{
+		&s.Namespaces, &s.StorageClasses, &s.Volumes, &s.Claims, &s.CSINodes, &s.DaemonSets,
+		&s.Pools, &s.Tenures, &s.Nodes, &s.Budgets, &s.Pods, &s.Attachments,
+	}
+	for _, t := range s.tables {
+		t.attach(s)
+	}
+	s.Watch(s.index)
+	return s
+}
+
+// Watch has notice called during every later write. It must not write in turn.
+func (s *Server) Watch(notice func(Change)) { s.watchers = append(s.watchers, notice) }
+
+// Objects lists everything that is stored.
+func (s *Server) Objects() []Object {
+	var all []Object
+	for _, t := range s.tables {
+		all = append(all, t.objects()...)
+	}
+	return all
+}
+
+// Timestamp is the present as it is stored: to the second.
+func (s *Server) Timestamp() metav1.Time { return metav1.NewTime(s.now().Truncate(time.Second)) }
+
+// PodsOn lists the pods bound to a node, by namespace and name.
+func (s *Server) PodsOn(node string) []*corev1.Pod { return sorted(s.podsOn[node]) }
+
+func (s *Server) index(change Change) {
+	switch change.Object().(type) {
+	case *corev1.Pod:
+		before, after := Sides[*corev1.Pod](change)
+		if after == nil {
+			if delete(s.podsOn[before.Spec.NodeName], KeyOf(before)); len(s.podsOn[before.Spec.NodeName]) == 0 {
+				delete(s.podsOn, before.Spec.NodeName)
+			}
+		} else if node := after.Spec.NodeName; node != "" {
+			if s.podsOn[node] == nil {
+				s.podsOn[node] = map[view.Key]*corev1.Pod{}
+			}
+			s.podsOn[node][KeyOf(after)] = after
+		}
+	case *policyv1.PodDisruptionBudget:
+		s.indexBudget(Sides[*policyv1.PodDisruptionBudget](change))
+	}
+}
+
+func (s *Server) publish(before, after Object) {
+	s.version++
+	if after != nil {
+		after.SetResourceVersion(strconv.FormatUint(s.version, 10))
+	}
+	for _, notice := range s.watchers {
+		notice(Change{before, after, s.Caller})
+	}
+}
+
+// KeyOf names an object within its kind.
+func KeyOf(object metav1.Object) view.Key {
+	return view.Key{Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+func sorted[V any](byKey map[view.Key]V) []V {
+	values := make([]V, 0, len(byKey))
+	for _, key := range slices.SortedFunc(maps.Keys(byKey), view.CompareKeys) {
+		values = append(values, byKey[key])
+	}
+	return values
+}
+
+// Table holds the objects of one kind.
+type Table[T any, P interface {
+	*T
+	Object
+}] struct {
+	server *Server
+	byKey  map[view.Key]P
+}
+
+func (t *Table[T, P]) attach(s *Server) { t.server, t.byKey = s, map[view.Key]P{} }
+
+func (t *Table[T, P]) objects() []Object {
+	var all []Object
+	for _, object := range t.List() {
+		all = append(all, object)
+	}
+	return all
+}
+
+// Get returns the object with that key, or nil.
+func (t *Table[T, P]) Get(key view.Key) P { return t.byKey[key] }
+
+// Named returns the cluster-scoped object of that name, or nil.
+func (t *Table[T, P]) Named(name string) P { return t.byKey[view.Key{Name: name}] }
+
+// Len counts the objects.
+func (t *Table[T, P]) Len() int { return len(t.byKey) }
+
+// List returns every object, by namespace and name.
+func (t *Table[T, P]) List() []P { return sorted(t.byKey) }
+
+// Put stores a copy of the object, and returns it. A new one is given the UID and the creation time that it lacks.
+func (t *Table[T, P]) Put(object P) P {
+	copied := *object
+	stored, key := P(&copied), KeyOf(object)
+	if stored.GetUID() == "" {
+		stored.SetUID(types.UID("uid-" + strconv.FormatUint(t.server.version+1, 10)))
+	}
+	if stored.GetCreationTimestamp().Time.IsZero() {
+		stored.SetCreationTimestamp(t.server.Timestamp())
+	}
+	var before Object
+	if old, exists := t.byKey[key]; exists {
+		before = old
+	}
+	t.byKey[key] = stored
+	t.server.publish(before, stored)
+	return stored
+}
+
+// Edit stores a changed shallow copy of a stored object, and returns it.
+func (t *Table[T, P]) Edit(object P, edit func(P)) P {
+	before := t.byKey[KeyOf(object)]
+	copied := *before
+	after := P(&copied)
+	edit(after)
+	t.byKey[KeyOf(object)] = after
+	t.server.publish(before, after)
+	return after
+}
+
+// Remove ends a stored object at once, whatever its finalizers or its grace period.
+func (t *Table[T, P]) Remove(object P) {
+	before := t.byKey[KeyOf(object)]
+	delete(t.byKey, KeyOf(object))
+	t.server.publish(before, nil)
+}

@@ -1,0 +1,184 @@
+// Package cluster is the rest of Kubernetes: kubelets, the scheduler, and the
+// controllers of nodes, workloads, volumes and disruption budgets.
+//
+// Each part looks at the present state when its alarm rings, so that none
+// writes while the API server is telling of another write.
+package cluster
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/core/internal/schedule"
+	"github.com/tenure-project/tenure/core/internal/simulator/agenda"
+	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
+	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers/sim"
+)
+
+// Kubernetes' own defaults.
+const (
+	nodeMonitorGrace  = 50 * time.Second
+	defaultToleration = 5 * time.Minute
+	podGCQuarantine   = 40 * time.Second
+	forceDetachAfter  = 6 * time.Minute
+)
+
+// How long things take, where the scenario does not say.
+const (
+	defaultBoot      = 45 * time.Second
+	defaultReboot    = 90 * time.Second
+	defaultTerminate = 30 * time.Second
+	defaultDetach    = 10 * time.Second
+	defaultStartup   = 5 * time.Second
+	defaultShutdown  = 5 * time.Second
+	// networkUp is the time from a node's registration until it is Ready, and
+	// agentsUp until it has lost its startup taints and shows its devices.
+	networkUp = 10 * time.Second
+	agentsUp  = 20 * time.Second
+	// reaction is how long a controller or the scheduler takes to notice something.
+	reaction = 50 * time.Millisecond
+)
+
+// Cluster is a cluster and its cloud.
+type Cluster struct {
+	API   *apiserver.Server
+	Cloud *sim.Cloud
+
+	agenda   *agenda.Agenda
+	scenario *scenario.Scenario
+	// settling makes everything take no time, while the starting state is built.
+	settling bool
+	// outages counts those under way. While every node looks dead, Kubernetes evicts from none.
+	outages int
+
+	truth      *view.Cluster
+	scheduler  *schedule.Scheduler
+	unbound    []*pod
+	scheduling *agenda.Alarm
+
+	cloudAlarm      *agenda.Alarm
+	machineWatchers []func(sim.Machine)
+	kubelets        map[string]*kubelet // by providerID
+	images          []*scenario.BadImage
+	added           int
+
+	pods      map[view.Key]*pod
+	workloads map[string]*workload
+	daemons   []*workload
+	budgets   map[view.Key]*budget
+	volumes   map[string]*volume
+	// Overflowed is set once there would be more pods than a scenario may have.
+	Overflowed bool
+}
+
+// New returns a cluster that is empty until Populate.
+func New(s *scenario.Scenario, clock *agenda.Agenda) *Cluster {
+	c := &Cluster{
+		API: apiserver.New(clock.Now),
+		Cloud: sim.New(sim.Options{
+			Now:              clock.Now,
+			BootDelay:        scenario.Or(s.Timing.Boot, defaultBoot),
+			RebootDelay:      scenario.Or(s.Timing.Reboot, defaultReboot),
+			TerminationDelay: scenario.Or(s.Timing.Terminate, defaultTerminate),
+		}),
+		agenda: clock, scenario: s, truth: view.New(),
+		kubelets: map[string]*kubelet{}, pods: map[view.Key]*pod{}, workloads: map[string]*workload{},
+		budgets: map[view.Key]*budget{}, volumes: map[string]*volume{},
+	}
+	c.scheduler = schedule.NewScheduler(c.truth)
+	c.scheduling = clock.NewAlarm(c.schedule)
+	c.cloudAlarm = clock.NewAlarm(c.SyncCloud)
+	c.API.Watch(c.notice)
+	return c
+}
+
+// WatchMachines has notice called whenever a machine is new or has changed.
+func (c *Cluster) WatchMachines(notice func(sim.Machine)) {
+	c.machineWatchers = append(c.machineWatchers, notice)
+}
+
+// SyncCloud must follow whatever may have changed a machine.
+func (c *Cluster) SyncCloud() {
+	for _, machine := range c.Cloud.Changed() {
+		for _, notice := range c.machineWatchers {
+			notice(machine)
+		}
+		c.kubeletFor(machine).follow(machine)
+	}
+	c.cloudAlarm.By(c.Cloud.Next())
+}
+
+// takes is how long something takes now.
+func (c *Cluster) takes(usually time.Duration) time.Duration {
+	if c.settling {
+		return 0
+	}
+	return usually
+}
+
+func (c *Cluster) notice(change apiserver.Change) {
+	switch object := change.Object().(type) {
+	case *corev1.Pod:
+		c.noticePod(apiserver.Sides[*corev1.Pod](change))
+	case *corev1.Node:
+		c.noticeNode(object, change.New != nil)
+	case *corev1.PersistentVolumeClaim, *corev1.PersistentVolume:
+		c.wakeScheduler()
+	}
+	if change.New == nil {
+		c.truth.Delete(change.Old, c.agenda.Now())
+	} else {
+		c.truth.Set(change.New, c.agenda.Now())
+	}
+}
+
+func (c *Cluster) noticeNode(node *corev1.Node, exists bool) {
+	if !exists {
+		c.wakePodsOn(node.Name)
+		return
+	}
+	c.wakeScheduler()
+	c.agenda.After(0, func() { c.runDaemonsOn(node.Name) })
+}
+
+func (c *Cluster) wakeScheduler() {
+	if len(c.unbound) > 0 {
+		c.scheduling.Within(c.takes(reaction))
+	}
+}
+
+// schedule tries every pod that waits, oldest first.
+func (c *Cluster) schedule() {
+	waiting := c.unbound
+	c.unbound = nil
+	var left []*pod
+	unfit := map[*view.Shape]bool{}
+	for _, p := range waiting {
+		if p.object == nil || p.node() != "" {
+			continue
+		}
+		pending := c.truth.Pod(apiserver.KeyOf(p.object))
+		node := ""
+		if pending.Pending() && (!unfit[pending.Shape] || len(pending.Claims) > 0) {
+			node = c.scheduler.Pick(pending)
+		}
+		if node == "" {
+			unfit[pending.Shape] = unfit[pending.Shape] || pending.Pending() && len(pending.Claims) == 0
+			left = append(left, p)
+			continue
+		}
+		c.API.Pods.Edit(p.object, func(object *corev1.Pod) { c.bind(object, node) })
+	}
+	c.unbound = left
+	if len(left) < len(waiting) {
+		// One pod's arrival can satisfy another's affinity or spread.
+		c.wakeScheduler()
+	}
+}
+
+func (c *Cluster) bind(pod *corev1.Pod, node string) {
+	pod.Spec.NodeName, pod.Status.NominatedNodeName, pod.Status.StartTime = node, "", new(c.API.Timestamp())
+}

@@ -1,0 +1,148 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
+	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/internal/badinput"
+)
+
+var dumpedBehaviour = behaviour{startup: defaultStartup, shutdown: defaultShutdown}
+
+// restore brings a dump to life: a machine for each node, and a controller for each owner of pods.
+func (c *Cluster) restore(dump []runtime.Object) error {
+	for _, object := range dump {
+		switch o := object.(type) {
+		case *corev1.Node:
+			if err := c.restoreNode(o); err != nil {
+				return badinput.In("node "+o.Name, err)
+			}
+		case *policyv1.PodDisruptionBudget:
+			c.addBudget(o)
+		case *v1alpha1.Tenure:
+			c.API.Tenures.Put(o)
+		case *corev1.PersistentVolumeClaim:
+			c.API.Claims.Put(o)
+		case *corev1.PersistentVolume:
+			c.API.Volumes.Put(o)
+		case *storagev1.StorageClass:
+			c.API.StorageClasses.Put(o)
+		case *storagev1.CSINode:
+			c.API.CSINodes.Put(o)
+		case *corev1.Namespace:
+			c.API.Namespaces.Put(o)
+		}
+	}
+	for _, object := range dump {
+		switch o := object.(type) {
+		case *appsv1.DaemonSet:
+			c.API.DaemonSets.Put(o)
+			template := &corev1.Pod{ObjectMeta: o.Spec.Template.ObjectMeta, Spec: o.Spec.Template.Spec}
+			template.Namespace = o.Namespace
+			c.workloads[o.Namespace+"/"+o.Name] = c.newWorkload(scenario.DaemonSet, o.Name, ownedBy(template, scenario.DaemonSet, o.Name), dumpedBehaviour)
+		case *storagev1.VolumeAttachment:
+			if name := o.Spec.Source.PersistentVolumeName; name != nil && c.volumeNamed(*name) != nil && c.volumes[*name].on(o.Spec.NodeName) == nil {
+				c.volumes[*name].attach(o)
+			}
+		}
+	}
+	owners := map[ownerKey]*workload{}
+	for _, object := range dump {
+		if pod, ok := object.(*corev1.Pod); ok && !apiserver.Finished(pod) {
+			c.restorePod(pod, owners)
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) restoreNode(node *corev1.Node) error {
+	bare := node.DeepCopy()
+	view.Marks{}.ApplyTo(bare)
+	machine, err := c.Cloud.Add(bare)
+	if err != nil {
+		return err
+	}
+	restored := *node
+	restored.Spec.ProviderID = machine.ID
+	c.API.Nodes.Put(&restored)
+	c.SyncCloud()
+	switch ready := apiserver.Condition(node, corev1.NodeReady); ready.Status {
+	case corev1.ConditionUnknown:
+		c.Silence(&restored, false)
+	case corev1.ConditionFalse:
+		c.Afflict(&restored, scenario.Fault{Type: ready.Type, Status: scenario.Status(ready.Status), Reason: ready.Reason, Message: ready.Message})
+	}
+	return nil
+}
+
+type ownerKey struct{ namespace, kind, name string }
+
+func (c *Cluster) restorePod(object *corev1.Pod, owners map[ownerKey]*workload) {
+	key := ownerKey{object.Namespace, string(scenario.Pod), object.Name}
+	if owner := metav1.GetControllerOfNoCopy(object); owner != nil && owner.Kind != "Node" {
+		key.kind, key.name = owner.Kind, owner.Name
+	}
+	w := owners[key]
+	if w == nil {
+		w = c.ownerOf(object, key)
+		owners[key] = w
+	}
+	if w.kind == scenario.DaemonSet && object.Spec.NodeName == "" {
+		return
+	}
+	p := c.createPod(object, w, c.budgetsOver(object))
+	switch ordinal, _ := strconv.Atoi(strings.TrimPrefix(object.Name, w.name+"-")); {
+	case w.kind == scenario.DaemonSet:
+		w.onNode[object.Spec.NodeName] = p
+		return
+	case w.kind == scenario.StatefulSet:
+		w.dumped[object.Name], w.replicas = templateOf(object), max(w.replicas, min(ordinal+1, scenario.MaxPods))
+	case w.kind == scenario.Pod:
+		w.replicas, w.created = w.replicas+1, w.created+1
+	case p.active():
+		w.replicas++
+	}
+	w.members = append(w.members, p)
+}
+
+// ownerOf makes a workload of a pod's owner. One of an unknown kind is taken to keep its number of pods, as a Deployment does.
+func (c *Cluster) ownerOf(object *corev1.Pod, key ownerKey) *workload {
+	id, kind := key.namespace+"/"+key.name, scenario.Kind(key.kind)
+	if known := c.workloads[id]; known != nil && known.kind == scenario.DaemonSet && kind == scenario.DaemonSet {
+		return known
+	}
+	if !slices.Contains([]scenario.Kind{scenario.StatefulSet, scenario.DaemonSet, scenario.Job, scenario.Pod}, kind) {
+		kind = scenario.Deployment
+		id = strings.TrimSuffix(id, "-"+object.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
+	}
+	template := templateOf(object)
+	if kind == scenario.DaemonSet {
+		template.Spec.Affinity = nil // It names the one node of this pod.
+	}
+	w := c.newWorkload(kind, key.name, template, dumpedBehaviour)
+	w.dumped = map[string]*corev1.Pod{}
+	c.workloads[id] = cmp.Or(c.workloads[id], w)
+	return w
+}
+
+func templateOf(pod *corev1.Pod) *corev1.Pod {
+	template := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Labels: pod.Labels, Annotations: pod.Annotations, OwnerReferences: pod.OwnerReferences},
+		Spec:       pod.Spec,
+	}
+	template.Spec.NodeName = ""
+	return template
+}

@@ -1,0 +1,234 @@
+package simulator
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/policy"
+	"github.com/tenure-project/tenure/core/internal/simulator/agenda"
+	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
+	"github.com/tenure-project/tenure/core/internal/simulator/report"
+	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
+)
+
+const (
+	// latency is the time that a call takes each way.
+	latency = 10 * time.Millisecond
+	// callTimeout is when the controller gives a call up.
+	callTimeout = 30 * time.Second
+	// failover is how long the next controller takes to win the lease of one that crashed.
+	failover = 15 * time.Second
+	// spinning is far more steps than any second needs.
+	spinning = 5000
+)
+
+// controller is one process of `tenure run`.
+type controller struct {
+	*simulation
+	number   int
+	dead     bool
+	view     *view.Cluster
+	policies *policy.Evaluator
+	engine   *engine.Engine
+	watch    *watch
+	stepping *agenda.Alarm
+
+	// steps counts those since countingFrom.
+	steps        int
+	countingFrom time.Time
+}
+
+// startController starts one as soon as the API server can be reached.
+func (s *simulation) startController() {
+	if s.troubles.outages > 0 {
+		s.agenda.After(failover, s.startController)
+		return
+	}
+	s.started++
+	c := &controller{simulation: s, number: s.started, view: view.New()}
+	c.stepping = s.agenda.NewAlarm(c.step)
+	c.watch = newWatch(c)
+	for _, object := range s.api.Objects() {
+		c.view.Set(object, c.now())
+	}
+	c.policies = policy.New(c.view, c.watchedPlugins())
+	c.engine = engine.New(c.view, c.policies, engine.Options{Waits: engine.DefaultWaits(), Providers: c.world(&line{simulation: s}).Providers})
+	s.controllers = append(s.controllers, c)
+	c.reconnected()
+}
+
+func (c *controller) reconnected() {
+	c.engine.Reconnected(c.now())
+	c.checker.Connected(c.number)
+	c.stepping.Within(0)
+}
+
+// kill ends the process. The calls that it has sent still arrive.
+func (c *controller) kill() {
+	c.dead = true
+	c.controllers = slices.DeleteFunc(slices.Clone(c.controllers), func(other *controller) bool { return other == c })
+}
+
+// crash kills the process, and has another take over after a while.
+func (c *controller) crash(down time.Duration) {
+	if c.dead {
+		return
+	}
+	c.kill()
+	c.checker.Hindered(down)
+	c.agenda.After(down, func() {
+		if len(c.controllers) == 0 {
+			c.startController()
+		}
+	})
+}
+
+// now is the time by the controller's own clock.
+func (c *controller) now() time.Time { return c.agenda.Now().Add(c.troubles.skew) }
+
+func (c *controller) step() {
+	if c.dead || c.spins() {
+		return
+	}
+	now := c.now()
+	if err := c.policies.Evaluate(c.ctx, now); err != nil {
+		c.err = err
+		return
+	}
+	output := c.engine.Step(now)
+	for _, event := range output.Events {
+		c.tell(event)
+	}
+	caller := apiserver.Caller{Controller: c.number, DecidedAt: c.agenda.Now(), Horizon: c.watch.horizon()}
+	for _, action := range output.Actions {
+		caller.Call = string(action.Call)
+		c.dispatch(action, caller)
+	}
+	c.troubles.notices = slices.DeleteFunc(c.troubles.notices, func(notice providers.Notice) bool {
+		return c.engine.Notice(notice, now)
+	})
+	if len(c.troubles.notices) > 0 {
+		c.stepping.Within(time.Second)
+	}
+	for _, at := range []time.Time{output.WakeAt, c.policies.WakeAt()} {
+		if !at.IsZero() {
+			c.stepping.Within(max(at.Sub(now), time.Millisecond/10))
+		}
+	}
+}
+
+// spins ends a run whose engine would keep a real process busy for nothing.
+func (c *controller) spins() bool {
+	if now := c.agenda.Now(); now.Sub(c.countingFrom) > time.Second {
+		c.countingFrom, c.steps = now, 0
+	}
+	if c.steps++; c.steps > spinning {
+		c.err = fmt.Errorf("at %s the engine asked for more than %d steps in a second; this is a fault in Tenure", c.agenda.Now().Format(time.RFC3339), spinning)
+	}
+	return c.err != nil
+}
+
+func (c *controller) tell(event engine.Event) {
+	entry := report.Entry{What: report.Told, Why: event.Reason + ": " + event.Message, Detail: true}
+	if event.Node != nil {
+		entry.Node = event.Node.Name
+	} else if event.Pod != nil {
+		entry.Pod = event.Pod.Key.String()
+	}
+	c.recorder.Add(entry)
+}
+
+// dispatch makes a call, with the fate that the scenario has for it.
+func (c *controller) dispatch(action engine.Action, caller apiserver.Caller) {
+	if c.dead {
+		return
+	}
+	fate := c.troubles.fateOf(action.Call, c.agenda.Now())
+	there, back := latency, latency
+	switch fate {
+	case scenario.Hang:
+		back = callTimeout
+	case scenario.Slow:
+		there = callTimeout - time.Second
+	}
+	if fate != "" {
+		c.recorder.Reach("fate " + string(fate))
+		c.checker.Hindered(there + back)
+	}
+	if fate == scenario.CrashBefore {
+		c.recorder.Add(report.Entry{What: report.Event, Why: fmt.Sprintf("the controller crashes before %s %s", action.Call, action.Subject)})
+		c.crash(failover)
+		return
+	}
+	c.agenda.After(there, func() {
+		result := c.do(action, &caller, fate)
+		if fate == scenario.CrashAfter {
+			c.recorder.Add(report.Entry{What: report.Event, Why: fmt.Sprintf("the controller crashes after %s %s", action.Call, action.Subject)})
+			c.crash(failover)
+		}
+		c.agenda.After(back, func() {
+			if !c.dead {
+				c.engine.Finish(result, c.now())
+				c.stepping.Within(0)
+			}
+		})
+	})
+}
+
+func (c *controller) do(action engine.Action, caller *apiserver.Caller, fate scenario.Fate) engine.Result {
+	c.api.Caller = caller
+	result := action.Do(c.ctx, c.world(&line{simulation: c.simulation, fate: fate}))
+	c.api.Caller = nil
+	if action.Provider != "" {
+		c.cluster.SyncCloud()
+	}
+	c.recorder.Reach("call " + caller.Call)
+	if c.options.Trace != nil {
+		c.options.Trace(fmt.Sprintf("%s controller %d: %s %s %s %v", c.agenda.Now().Format("15:04:05.000"), c.number, action.Call, action.Subject, fate, result.Err))
+	}
+	return result
+}
+
+// conclude lists what the engine has not finished, and has the checker judge whether that is as it should be.
+func (c *controller) conclude() []report.Entry {
+	mind := c.engine.Report()
+	for _, warning := range mind.Warnings {
+		c.recorder.Warn(warning)
+	}
+	var unfinished []report.Entry
+	for _, d := range mind.Nodes {
+		entry := report.Entry{At: c.agenda.Now(), Node: d.Node, Pool: d.Pool}
+		switch d.Decision {
+		case v1alpha1.Blocked:
+			var blockers []string
+			for _, blocker := range d.BlockedBy {
+				blockers = append(blockers, string(blocker.Kind)+" "+blocker.Name)
+			}
+			entry.What, entry.Why = report.Blocked, fmt.Sprintf("%s, but held by %s", d.Reason, strings.Join(blockers, ", "))
+		case v1alpha1.InProgress:
+			entry.What, entry.Why = string(d.Phase), cmp.Or(d.Next, d.Why)
+		case v1alpha1.Start:
+			entry.What, entry.Why = report.WouldStart, d.Why
+		default:
+			continue
+		}
+		unfinished = append(unfinished, entry)
+	}
+	why := map[view.Key]string{}
+	for _, pod := range mind.Unschedulable {
+		why[pod.Pod] = pod.Why
+	}
+	for _, pod := range c.view.UnboundPods() {
+		if pod.Pending() {
+			unfinished = append(unfinished, report.Entry{At: c.agenda.Now(), What: report.Pending, Pod: pod.Key.String(), Why: cmp.Or(why[pod.Key], "no node has room for it")})
+		}
+	}
+	return unfinished
+}

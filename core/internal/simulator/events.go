@@ -1,0 +1,177 @@
+package simulator
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
+	"github.com/tenure-project/tenure/core/internal/simulator/report"
+	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
+	"github.com/tenure-project/tenure/internal/duration"
+)
+
+// plan puts an event on the agenda.
+func (s *simulation) plan(event *scenario.Event, at time.Time) {
+	s.agenda.At(at, func() {
+		if event.Every > 0 {
+			s.plan(event, at.Add(time.Duration(event.Every)))
+		}
+		if event.When == "" {
+			s.happen(event, nil)
+		} else if !slices.Contains(s.awaiting, event) {
+			s.awaiting = append(s.awaiting, event)
+		}
+	})
+}
+
+// trigger sets off the events that wait for a change of phase.
+func (s *simulation) trigger(change apiserver.Change) {
+	before, after := apiserver.Sides[*v1alpha1.Tenure](change)
+	if after == nil || before != nil && before.Status.Phase == after.Status.Phase {
+		return
+	}
+	s.awaiting = slices.DeleteFunc(s.awaiting, func(event *scenario.Event) bool {
+		if event.When == after.Status.Phase {
+			s.agenda.After(time.Duration(event.Delay), func() { s.happen(event, after) })
+		}
+		return event.When == after.Status.Phase
+	})
+}
+
+// happen carries an event out. cause is the Tenure whose change of phase set it off, if one did.
+func (s *simulation) happen(event *scenario.Event, cause *v1alpha1.Tenure) {
+	name, verb := event.Verb()
+	lasting := time.Duration(event.For)
+	record := func(entry report.Entry, undo func()) {
+		s.recorder.Reach("event " + name)
+		entry.What = report.Event
+		if lasting > 0 {
+			entry.Why += ", for " + duration.Format(lasting)
+		}
+		s.recorder.Add(entry)
+		if lasting > 0 && undo != nil {
+			s.agenda.After(lasting, func() { undo(); s.cluster.SyncCloud() })
+		}
+	}
+	if targeted, ok := verb.(interface{ Target() scenario.Nodes }); ok {
+		nodes := s.pick(targeted.Target(), cause)
+		if len(nodes) == 0 {
+			s.recorder.Warn(fmt.Sprintf("the event %s at %s found no node", name, event.At))
+		}
+		for _, node := range nodes {
+			why, undo := s.befall(node, verb)
+			record(report.Entry{Node: node.Name, Why: why}, undo)
+		}
+	} else if why, undo := s.trouble(verb, lasting); why != "" {
+		record(report.Entry{Why: why}, undo)
+	} else {
+		record(s.alter(verb, lasting))
+	}
+	s.cluster.SyncCloud()
+}
+
+func (s *simulation) pick(target scenario.Nodes, cause *v1alpha1.Tenure) []*corev1.Node {
+	pool, _ := s.scenario.Pool(target.Pool)
+	selector, _ := metav1.LabelSelectorAsSelector(pool.Object().Spec.NodeSelector) // The pool is valid, if it is used.
+	return slices.DeleteFunc(s.api.Nodes.List(), func(node *corev1.Node) bool {
+		if target == (scenario.Nodes{}) {
+			return node.Spec.ProviderID != cause.Status.ProviderID
+		}
+		if target.Pool != "" && node.Labels[v1alpha1.LabelPool] != target.Pool && !selector.Matches(labels.Set(node.Labels)) {
+			return true
+		}
+		return !scenario.Matches(cmp.Or(target.Node, "*"), node.Name) || target.Zone != "" && node.Labels[corev1.LabelTopologyZone] != target.Zone
+	})
+}
+
+// alter changes a workload, a pool or the cloud.
+func (s *simulation) alter(verb scenario.Verb, lasting time.Duration) (report.Entry, func()) {
+	switch v := verb.(type) {
+	case *scenario.Scale:
+		undo, found := s.cluster.Scale(*v)
+		if !found {
+			s.recorder.Warn(fmt.Sprintf("the event scale found no workload %q: give its namespace and name", v.Workload))
+		}
+		return report.Entry{Why: fmt.Sprintf("%s is scaled to %d", v.Workload, *v.Replicas)}, undo
+	case *scenario.NodeGroup:
+		s.err = cmp.Or(s.err, s.cluster.AddNodes(*v, s.market.offerings))
+		return report.Entry{Why: "someone adds " + strings.Join(v.Names(), ", ")}, nil
+	case *scenario.BadImage:
+		return report.Entry{Pool: v.Pool, Why: "each new machine will report " + describe(v.Fault)}, s.cluster.SpoilImage(*v)
+	case *scenario.CloudFault:
+		fault := v.Fault()
+		if lasting > 0 {
+			fault.Until = s.agenda.Now().Add(lasting)
+		}
+		s.err = cmp.Or(s.err, s.cluster.Cloud.Inject(fault))
+		s.recorder.Reach("cloud " + string(v.Kind))
+		return report.Entry{Pool: v.Pool, Why: strings.Join(strings.Fields(fmt.Sprint("the cloud has a fault: ", v.Kind, " ", v.Call, " ", v.InstanceType, " ", v.Zone)), " ")}, nil
+	case *scenario.Pause:
+		pool, _ := s.scenario.Pool(v.Pool)
+		annotate := func(value *string) {
+			s.editPool(pool.Name, func(p *v1alpha1.TenurePool) {
+				p.Annotations = patched(p.Annotations, map[string]*string{v1alpha1.AnnotationPaused: value})
+			})
+		}
+		annotate(new("true"))
+		return report.Entry{Pool: pool.Name, Why: "the pool is paused"}, func() { annotate(nil) }
+	case *scenario.PoolPatch:
+		return s.patchPool(v)
+	case *scenario.DeletePool:
+		return s.deletePool(v)
+	}
+	panic(fmt.Sprintf("the simulator lacks the event %T", verb))
+}
+
+func (s *simulation) editPool(name string, edit func(*v1alpha1.TenurePool)) {
+	if pool := s.api.Pools.Named(name); pool != nil {
+		s.api.Pools.Edit(pool, func(p *v1alpha1.TenurePool) {
+			if edit(p); !reflect.DeepEqual(p.Spec, pool.Spec) {
+				p.Generation++
+			}
+		})
+	}
+}
+
+func (s *simulation) patchPool(patch *scenario.PoolPatch) (report.Entry, func()) {
+	pool, _ := s.scenario.Pool(patch.Name)
+	apply := func(patch scenario.PoolPatch) {
+		s.editPool(pool.Name, func(p *v1alpha1.TenurePool) {
+			changed, err := patch.ApplyTo(scenario.PoolOf(p))
+			s.err = cmp.Or(s.err, err)
+			p.Labels, p.Annotations, p.Spec = changed.Labels, changed.Annotations, changed.Object().Spec
+		})
+	}
+	entry := report.Entry{Pool: pool.Name, Why: "the pool is edited: " + string(patch.JSON)}
+	before := s.api.Pools.Named(pool.Name)
+	if before == nil {
+		return entry, nil
+	}
+	apply(*patch)
+	reverse, err := scenario.PatchBetween(scenario.PoolOf(s.api.Pools.Named(pool.Name)), scenario.PoolOf(before))
+	s.err = cmp.Or(s.err, err)
+	return entry, func() { apply(reverse) }
+}
+
+func (s *simulation) deletePool(verb *scenario.DeletePool) (report.Entry, func()) {
+	pool, _ := s.scenario.Pool(verb.Pool)
+	entry, before := report.Entry{Pool: pool.Name, Why: "the pool is deleted"}, s.api.Pools.Named(pool.Name)
+	if before == nil {
+		return entry, nil
+	}
+	s.api.Pools.Remove(before)
+	return entry, func() {
+		again := pool.Object()
+		again.Generation = 1
+		s.api.Pools.Put(again)
+	}
+}

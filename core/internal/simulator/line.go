@@ -1,0 +1,178 @@
+package simulator
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// line carries one call to the API server or the cloud, and spoils it as its fate says.
+type line struct {
+	*simulation
+	fate scenario.Fate
+}
+
+var errUnreachable = errors.New("connection refused")
+
+func (c *controller) world(l *line) engine.World {
+	world := engine.World{Cluster: apiLine{l}, Providers: map[string]providers.Provider{}}
+	for _, name := range c.market.providers {
+		world.Providers[name] = cloudLine{l, name}
+	}
+	return world
+}
+
+func carry[T any](l *line, call func() (T, error)) (nothing T, err error) {
+	switch l.fate {
+	case scenario.Fail, scenario.Conflict:
+		return nothing, errUnreachable
+	case scenario.Hang:
+		return nothing, context.DeadlineExceeded
+	case scenario.LoseReply:
+		_, _ = call()
+		return nothing, context.DeadlineExceeded
+	default:
+		return call()
+	}
+}
+
+// resultless fits a call that returns only an error to carry.
+func resultless(call func() error) func() (struct{}, error) {
+	return func() (struct{}, error) { return struct{}{}, call() }
+}
+
+func errorOf[T any](_ T, err error) error { return err }
+
+// apiLine is an engine.Cluster.
+type apiLine struct{ *line }
+
+func read[T any](l apiLine, call func() (T, error)) (nothing T, err error) {
+	if l.troubles.outages > 0 {
+		return nothing, errUnreachable
+	}
+	return carry(l.line, call)
+}
+
+// update is for a write that can lose a race with another.
+func update[T any](l apiLine, name string, call func() (T, error)) (nothing T, err error) {
+	if l.fate == scenario.Conflict && l.troubles.outages == 0 {
+		return nothing, apierrors.NewConflict(schema.GroupResource{}, name, errors.New("the object has been modified"))
+	}
+	return read(l, call)
+}
+
+func (l apiLine) SaveTenure(ctx context.Context, tenure *v1alpha1.Tenure) (*v1alpha1.Tenure, error) {
+	return update(l, tenure.Name, func() (*v1alpha1.Tenure, error) { return l.api.SaveTenure(ctx, tenure) })
+}
+
+func (l apiLine) ReadTenure(ctx context.Context, name string) (*v1alpha1.Tenure, error) {
+	return read(l, func() (*v1alpha1.Tenure, error) { return l.api.ReadTenure(ctx, name) })
+}
+
+func (l apiLine) DeleteTenure(ctx context.Context, tenure *v1alpha1.Tenure) error {
+	return errorOf(update(l, tenure.Name, resultless(func() error { return l.api.DeleteTenure(ctx, tenure) })))
+}
+
+func (l apiLine) SavePoolStatus(ctx context.Context, pool *v1alpha1.TenurePool) (*v1alpha1.TenurePool, error) {
+	return read(l, func() (*v1alpha1.TenurePool, error) { return l.api.SavePoolStatus(ctx, pool) })
+}
+
+func (l apiLine) EditNode(ctx context.Context, name string, uid types.UID, edit func(*corev1.Node)) (*corev1.Node, error) {
+	return update(l, name, func() (*corev1.Node, error) { return l.api.EditNode(ctx, name, uid, edit) })
+}
+
+func (l apiLine) DeleteNode(ctx context.Context, name string, uid types.UID) error {
+	return errorOf(read(l, resultless(func() error { return l.api.DeleteNode(ctx, name, uid) })))
+}
+
+func (l apiLine) ReadPods(ctx context.Context, node string) ([]corev1.Pod, error) {
+	return read(l, func() ([]corev1.Pod, error) { return l.api.ReadPods(ctx, node) })
+}
+
+func (l apiLine) EvictPod(ctx context.Context, pod view.Key, uid types.UID) error {
+	return errorOf(update(l, pod.Name, resultless(func() error { return l.api.EvictPod(ctx, pod, uid) })))
+}
+
+func (l apiLine) DeletePod(ctx context.Context, pod view.Key, uid types.UID, graceSeconds int64) error {
+	return errorOf(read(l, resultless(func() error { return l.api.DeletePod(ctx, pod, uid, graceSeconds) })))
+}
+
+// cloudLine is the sim cloud under the name of any provider.
+type cloudLine struct {
+	*line
+	provider string
+}
+
+func (l cloudLine) translate(pool providers.Pool) providers.Pool {
+	if l.provider != simProvider {
+		pool.Config = l.market.standIn
+	}
+	return pool
+}
+
+// ask tells the checker of a failure that is no answer: the controller cannot be on time while the cloud fails it.
+func ask[T any](l cloudLine, call func() (T, error)) (T, error) {
+	answer, err := carry(l.line, call)
+	if err != nil && !errors.Is(err, providers.ErrNoCapacity) && !errors.Is(err, providers.ErrNotFound) {
+		l.checker.Hindered(0)
+	}
+	return answer, err
+}
+
+func (l cloudLine) Capabilities() providers.Capabilities { return l.cluster.Cloud.Capabilities() }
+
+func (l cloudLine) Validate(pool providers.Pool) error {
+	return l.cluster.Cloud.Validate(l.translate(pool))
+}
+
+func (l cloudLine) Describe(ctx context.Context, pool providers.Pool, nodes []providers.Node) (providers.Description, error) {
+	return ask(l, func() (providers.Description, error) { return l.cluster.Cloud.Describe(ctx, l.translate(pool), nodes) })
+}
+
+func (l cloudLine) Launch(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
+	request.Pool = l.translate(request.Pool)
+	return ask(l, func() (providers.Instance, error) {
+		l.checker.Launching(request, l.api.Caller)
+		return l.cluster.Cloud.Launch(ctx, request)
+	})
+}
+
+func (l cloudLine) Find(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
+	return ask(l, func() (providers.Instance, error) { return l.cluster.Cloud.Find(ctx, request) })
+}
+
+func (l cloudLine) Instances(ctx context.Context, pool providers.Pool, nodes []providers.Node) ([]providers.Instance, error) {
+	return ask(l, func() ([]providers.Instance, error) { return l.cluster.Cloud.Instances(ctx, l.translate(pool), nodes) })
+}
+
+func (l cloudLine) Reboot(ctx context.Context, pool providers.Pool, node providers.Node) error {
+	return errorOf(ask(l, resultless(func() error {
+		l.checker.Rebooting(node.ProviderID, l.api.Caller)
+		err := l.cluster.Cloud.Reboot(ctx, pool, node)
+		if errors.Is(err, providers.ErrThrottled) || errors.Is(err, providers.ErrMisconfigured) {
+			l.checker.RebootRefused(node.ProviderID)
+		}
+		return err
+	})))
+}
+
+func (l cloudLine) Terminate(ctx context.Context, request providers.TerminateRequest) error {
+	return errorOf(ask(l, resultless(func() error {
+		l.checker.Terminating(request.Node.ProviderID, l.api.Caller)
+		return l.cluster.Cloud.Terminate(ctx, request)
+	})))
+}
+
+func (l cloudLine) Unshield(ctx context.Context, pool providers.Pool, node providers.Node) error {
+	return l.cluster.Cloud.Unshield(ctx, pool, node)
+}

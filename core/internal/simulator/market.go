@@ -1,0 +1,181 @@
+package simulator
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/schedule"
+	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/providers/sim"
+)
+
+const simProvider = "sim"
+
+// market is what the pools can launch, and what machines cost. The sim cloud stands in for every provider.
+type market struct {
+	// standIn is the sim providerConfig of the pools that name another provider.
+	standIn   json.RawMessage
+	providers []string
+	byPool    map[string][]providers.Offering
+	prices    map[string]map[providers.Choice]float64
+	pools     []string
+	warnings  []string
+
+	// available is every offering that a pool could launch or a node runs as, which is what the bound is over.
+	available []providers.Offering
+	counted   map[offeringKey]bool
+	bounder   *schedule.Pool
+}
+
+type offeringKey struct {
+	instanceType string
+	price        float64
+}
+
+func configOf(pool *v1alpha1.TenurePool) json.RawMessage {
+	if config := pool.Spec.ProviderConfig; config != nil {
+		return config.Raw
+	}
+	return nil
+}
+
+func checkConfig(pool *v1alpha1.TenurePool) error {
+	if pool.Spec.Provider != simProvider {
+		return nil
+	}
+	_, err := sim.Offerings(configOf(pool))
+	return err
+}
+
+func newMarket(s *scenario.Scenario, versions []scenario.PoolVersion, catalog []providers.Offering) (*market, error) {
+	m := &market{byPool: map[string][]providers.Offering{}, prices: map[string]map[providers.Choice]float64{}, counted: map[offeringKey]bool{}}
+	var err error
+	if m.standIn, err = standIn(catalog); err != nil {
+		return nil, err
+	}
+	foreign, err := sim.Offerings(m.standIn)
+	if err != nil {
+		return nil, badinput.In("the catalogue", err)
+	}
+	for _, version := range versions {
+		pool, offerings := version.Pool, foreign
+		if pool.Spec.Provider == simProvider {
+			offerings, _ = sim.Offerings(configOf(pool)) // It has been checked.
+		}
+		if !slices.Contains(m.providers, pool.Spec.Provider) {
+			m.providers = append(m.providers, pool.Spec.Provider)
+		}
+		if m.byPool[pool.Name] == nil && pool.Spec.Provider != simProvider && pool.Spec.Launch != nil && len(catalog) == 0 {
+			m.warnings = append(m.warnings, fmt.Sprintf("pool %s launches made-up instance types: give --catalog for those of %s", pool.Name, pool.Spec.Provider))
+		}
+		m.add(pool.Name, offerings)
+		if pool.Spec.Launch == nil {
+			continue
+		}
+		launchable := schedule.NewPool(pool.Name, pool.Spec.Launch, offerings)
+		for _, offering := range offerings {
+			if _, allowed := launchable.Offering(choiceOf(offering)); allowed {
+				m.count(offering)
+			}
+		}
+	}
+	if len(s.Pools) > 1 {
+		m.add("", foreign)
+	}
+	return m, nil
+}
+
+func choiceOf(o providers.Offering) providers.Choice {
+	return providers.Choice{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType}
+}
+
+func (m *market) add(pool string, offerings []providers.Offering) {
+	if m.byPool[pool] == nil {
+		m.byPool[pool], m.prices[pool], m.pools = offerings, map[providers.Choice]float64{}, append(m.pools, pool)
+	}
+	for _, offering := range offerings {
+		m.prices[pool][choiceOf(offering)] = offering.Price
+	}
+}
+
+func (m *market) count(offering providers.Offering) {
+	if key := (offeringKey{offering.InstanceType, offering.Price}); !m.counted[key] {
+		offering.ByRequest = false
+		m.counted[key], m.available, m.bounder = true, append(m.available, offering), nil
+	}
+}
+
+func (m *market) offerings(pool string) []providers.Offering { return m.byPool[pool] }
+
+// Price implements report.Prices. A machine that no pool launched has the price that the first pool to know its type gives.
+func (m *market) Price(machine sim.Machine) (float64, bool) {
+	choice := machine.Choice
+	if capacityType := view.NewNode(machine.Node).CapacityType(); capacityType != "" {
+		choice.CapacityType = capacityType
+	}
+	for _, pool := range append([]string{machine.Pool, machine.Node.Labels[v1alpha1.LabelPool]}, m.pools...) {
+		if price, known := m.prices[pool][choice]; known {
+			m.count(providers.Offering{
+				InstanceType: choice.InstanceType, Zone: choice.Zone, CapacityType: choice.CapacityType,
+				Allocatable: machine.Node.Status.Allocatable, Price: price,
+			})
+			return price, true
+		}
+	}
+	return 0, false
+}
+
+// Bound implements report.Prices.
+func (m *market) Bound(demand view.Resources) float64 {
+	if m.bounder == nil {
+		m.bounder = schedule.NewPool("", &v1alpha1.LaunchSpec{}, m.available)
+	}
+	if bound := m.bounder.LowerBound(demand, view.Resources{}); bound < noBound {
+		return bound
+	}
+	return 0
+}
+
+// noBound is above any price: the answer for a demand that nothing with a price could hold.
+const noBound = 1e15
+
+// standIn writes a catalogue as sim's providerConfig.
+func standIn(catalog []providers.Offering) (json.RawMessage, error) {
+	type instanceType struct {
+		Name         string              `json:"name"`
+		Zones        []string            `json:"zones"`
+		Allocatable  corev1.ResourceList `json:"allocatable"`
+		Price        float64             `json:"price"`
+		SpotPrice    *float64            `json:"spotPrice,omitempty"`
+		Labels       map[string]string   `json:"labels,omitempty"`
+		VolumeLimits map[string]int      `json:"volumeLimits,omitempty"`
+	}
+	var types []*instanceType
+	known := map[[2]string]*instanceType{}
+	for _, o := range catalog {
+		t := known[[2]string{o.InstanceType, o.Zone}]
+		if t == nil {
+			t = &instanceType{Name: o.InstanceType, Zones: []string{o.Zone}, Allocatable: o.Allocatable, Price: o.Price, VolumeLimits: o.VolumeLimits}
+			known[[2]string{o.InstanceType, o.Zone}], types = t, append(types, t)
+		}
+		if o.CapacityType == providers.Spot {
+			t.SpotPrice = &o.Price
+		} else {
+			t.Price = o.Price
+		}
+		t.Labels = maps.Clone(o.Labels)
+		// sim sets these itself, or they differ between the capacity types.
+		for _, key := range []string{corev1.LabelInstanceTypeStable, corev1.LabelTopologyZone, providers.LabelCapacityType, "karpenter.sh/capacity-type"} {
+			delete(t.Labels, key)
+		}
+	}
+	return json.Marshal(map[string][]*instanceType{"instanceTypes": types})
+}

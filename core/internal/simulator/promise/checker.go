@@ -1,0 +1,172 @@
+// Package promise checks that Tenure keeps its promises. It judges from the
+// simulated API server's and cloud's truth, and shares no rule with the engine.
+//
+// A controller cannot act on what it has not heard of. So a call is at fault
+// only if it would have been at every moment since its caller's horizon.
+package promise
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/simulator/agenda"
+	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
+	"github.com/tenure-project/tenure/providers/sim"
+)
+
+// Promise names what was broken.
+type Promise string
+
+// The ten promises, and then the other rules that are checked as they are.
+const (
+	Budget      Promise = "1 budget"
+	Protection  Promise = "2 protection"
+	Room        Promise = "3 room"
+	Deadline    Promise = "4 deadline"
+	Volumes     Promise = "5 volumes"
+	GoneFirst   Promise = "6 gone first"
+	Instances   Promise = "7 instances"
+	Restart     Promise = "8 restart"
+	FailSafe    Promise = "9 fail safe"
+	NoLeftovers Promise = "10 no leftovers"
+	// HandsOff is that a pool that is paused, or only observes, is left alone.
+	HandsOff Promise = "hands off"
+	// Patience is that kubelets get time to report after the API server was lost.
+	Patience Promise = "patience"
+	// Liveness is that all that is due is done, or is blocked for a true reason, and that all comes to rest.
+	Liveness Promise = "liveness"
+)
+
+// Violation is one broken promise.
+type Violation struct {
+	At      time.Time `json:"at"`
+	Promise Promise   `json:"promise"`
+	// Subject names the node, pod or instance.
+	Subject string `json:"subject"`
+	Why     string `json:"why"`
+}
+
+func (v Violation) String() string {
+	return fmt.Sprintf("%s: promise %q: %s: %s", v.At.Format(time.RFC3339Nano), v.Promise, v.Subject, v.Why)
+}
+
+const (
+	maxViolations = 100
+	// recovery is how long a controller that was hindered has to catch up: its longest back-off, and a little more.
+	recovery = 3 * time.Minute
+	// rounding allows for times that are stored to the second, and for acting a second early.
+	rounding = 2 * time.Second
+)
+
+// Checker follows a simulation.
+type Checker struct {
+	api    *apiserver.Server
+	agenda *agenda.Agenda
+
+	pools    map[string]*history[v1alpha1.TenurePool]
+	nodes    map[string]*node // by name
+	machines map[string]*machine
+	answers  map[answerKey]answer
+	// live holds the Tenures that are not Retired, and progress what was seen of each.
+	live      map[string]*v1alpha1.Tenure
+	progress  map[string]*progress
+	byToken   map[string]*progress
+	selectors map[*v1alpha1.TenurePool]labels.Selector
+	pods      podLedger
+	writes    writeLedger
+
+	hinderedUntil time.Time
+	// connectedAt is when each controller last found the API server.
+	connectedAt map[int]time.Time
+	// skew is the most that the controller's clock has been off.
+	skew time.Duration
+
+	violations []Violation
+}
+
+// New returns a checker, which must see every write from the first.
+func New(api *apiserver.Server, clock *agenda.Agenda) *Checker {
+	c := &Checker{
+		api: api, agenda: clock,
+		pools: map[string]*history[v1alpha1.TenurePool]{}, nodes: map[string]*node{}, machines: map[string]*machine{},
+		answers: map[answerKey]answer{}, live: map[string]*v1alpha1.Tenure{}, progress: map[string]*progress{},
+		byToken: map[string]*progress{}, selectors: map[*v1alpha1.TenurePool]labels.Selector{}, pods: newPodLedger(), connectedAt: map[int]time.Time{},
+	}
+	api.Watch(c.notice)
+	return c
+}
+
+// Violations lists what was broken, each promise once for a subject.
+func (c *Checker) Violations() []Violation { return c.violations }
+
+// Hindered says that the controller is down, cut off or failing for this long, so that it cannot be expected to be on time.
+func (c *Checker) Hindered(length time.Duration) {
+	if until := c.now().Add(length); until.After(c.hinderedUntil) {
+		c.hinderedUntil = until
+	}
+}
+
+// Skewed says that the controller's clock is off by this much.
+func (c *Checker) Skewed(by time.Duration) { c.skew = max(c.skew, by.Abs()) }
+
+// Connected says that a controller has started, or has found the API server again.
+func (c *Checker) Connected(controller int) { c.connectedAt[controller] = c.now() }
+
+func (c *Checker) now() time.Time { return c.agenda.Now() }
+
+// leeway is how far a time of the controller's may be from the true one.
+func (c *Checker) leeway() time.Duration { return rounding + 2*c.skew }
+
+func (c *Checker) broke(promise Promise, subject, format string, args ...any) {
+	known := slices.ContainsFunc(c.violations, func(v Violation) bool { return v.Promise == promise && v.Subject == subject })
+	if !known && len(c.violations) < maxViolations {
+		c.violations = append(c.violations, Violation{c.now(), promise, subject, fmt.Sprintf(format, args...)})
+	}
+}
+
+// by checks, at a time, something that the controller owes by then. One that was hindered gets time to recover.
+func (c *Checker) by(at time.Time, check func()) {
+	c.agenda.At(at, func() {
+		if recovered := c.hinderedUntil.Add(recovery); recovered.After(c.now()) {
+			c.by(recovered, check)
+		} else {
+			check()
+		}
+	})
+}
+
+func (c *Checker) notice(change apiserver.Change) {
+	c.countWrite(change)
+	switch change.Object().(type) {
+	case *v1alpha1.TenurePool:
+		c.noticePool(apiserver.Sides[*v1alpha1.TenurePool](change))
+	case *v1alpha1.Tenure:
+		before, after := apiserver.Sides[*v1alpha1.Tenure](change)
+		c.noticeTenure(before, after, change.By)
+	case *corev1.Node:
+		before, after := apiserver.Sides[*corev1.Node](change)
+		c.noticeNode(before, after, change.By)
+	case *corev1.Pod:
+		before, after := apiserver.Sides[*corev1.Pod](change)
+		c.noticePod(before, after, change.By)
+	case *storagev1.VolumeAttachment:
+		c.noticeAttachment(apiserver.Sides[*storagev1.VolumeAttachment](change))
+	}
+}
+
+// NoticeMachine must be told of every change to a machine.
+func (c *Checker) NoticeMachine(truth sim.Machine) {
+	c.writes.stirred()
+	m := c.machine(truth.ID)
+	fresh := m.ID == ""
+	m.Machine = truth
+	if fresh && truth.Pool != "" {
+		c.watchForLeak(m)
+	}
+}

@@ -1,0 +1,159 @@
+package promise
+
+import (
+	"cmp"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
+	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/providers/sim"
+)
+
+// machine is an instance, and what was seen of it.
+type machine struct {
+	sim.Machine
+	// node is nil until it joins.
+	node    *node
+	tenures []*progress
+
+	toldToTerminate             bool
+	rebootCalls, rebootsAllowed int
+}
+
+func (c *Checker) machine(id string) *machine {
+	if c.machines[id] == nil {
+		c.machines[id] = &machine{}
+	}
+	return c.machines[id]
+}
+
+// tenure returns the machine's live Tenure, if it has one; of two, the one that is under way.
+func (m *machine) tenure() (tenure *v1alpha1.Tenure, seen *progress) {
+	for _, p := range m.tenures {
+		if t := p.latest(); t != nil && !in(t, v1alpha1.Retired) && !underway(tenure) {
+			tenure, seen = t, p
+		}
+	}
+	return tenure, seen
+}
+
+// licence returns the latest version of a Tenure of the machine's, since the horizon, that allows a deed.
+func (m *machine) licence(horizon time.Time, allows func(*v1alpha1.Tenure) bool) *v1alpha1.Tenure {
+	for _, p := range m.tenures {
+		for tenure := range p.since(horizon) {
+			if allows(tenure) {
+				return tenure
+			}
+		}
+	}
+	return nil
+}
+
+func (m *machine) name() string {
+	if m.Node == nil {
+		return m.ID
+	}
+	return m.Node.Name
+}
+
+func (m *machine) ending() bool { return m.State == providers.Terminating || m.State == providers.Gone }
+
+// Launching must be told of each launch before the cloud is.
+func (c *Checker) Launching(request providers.LaunchRequest, by *apiserver.Caller) {
+	if !c.pools[request.Pool.Name].ever(by.Horizon, enforcing) {
+		c.broke(HandsOff, request.Pool.Name, "an instance was launched, though the pool is deleted or only observes")
+	}
+	intent := c.byToken[request.Token]
+	if intent == nil || !intent.ever(by.Horizon, func(t *v1alpha1.Tenure) bool { return in(t, v1alpha1.Launching) }) {
+		c.broke(Instances, request.Token, "an instance was launched whose token is not the UID of a stored Tenure, so a restart would launch it again")
+	}
+}
+
+// Rebooting must be told of each reboot before the cloud is.
+func (c *Checker) Rebooting(id string, by *apiserver.Caller) {
+	m := c.machine(id)
+	tenure := m.licence(by.Horizon, func(t *v1alpha1.Tenure) bool { return in(t, v1alpha1.Rebooting) })
+	if m.rebootCalls++; tenure == nil || m.rebootCalls > m.rebootsAllowed {
+		c.broke(Instances, m.name(), "it was told to reboot a second time, or with no reboot stored")
+		return
+	}
+	c.checkEnd(m, tenure, by, "it was told to reboot")
+}
+
+// RebootRefused says that the last call surely had no effect, so that another is not a second.
+func (c *Checker) RebootRefused(id string) { c.machine(id).rebootCalls-- }
+
+// Terminating must be told of each termination before the cloud is.
+func (c *Checker) Terminating(id string, by *apiserver.Caller) {
+	m := c.machine(id)
+	repeated := m.toldToTerminate
+	m.toldToTerminate = true
+	tenure := m.licence(by.Horizon, func(t *v1alpha1.Tenure) bool { return in(t, v1alpha1.Terminating) })
+	switch joined := m.node != nil && m.node.always(by.Horizon, func(object *corev1.Node) bool { return object != nil }); {
+	case m.ending():
+	case tenure == nil && joined:
+		c.broke(cmp.Or(c.afterDeletion(m), Instances), m.name(), "it was terminated, though it has a Node and no Tenure says that it is Terminating")
+	case tenure == nil && m.Pool == "":
+		c.broke(Instances, m.name(), "it was terminated as a leak, though Tenure did not launch it")
+	case tenure != nil && !repeated:
+		c.checkEnd(m, tenure, by, "it was told to terminate")
+	}
+}
+
+// afterDeletion is the promise at stake if the machine's Tenure was deleted.
+func (c *Checker) afterDeletion(m *machine) Promise {
+	for _, p := range m.tenures {
+		if p.latest() == nil {
+			return FailSafe
+		}
+	}
+	return ""
+}
+
+// checkEnd is for a call that ends whatever still runs on a machine.
+func (c *Checker) checkEnd(m *machine, tenure *v1alpha1.Tenure, by *apiserver.Caller, deed string) {
+	if c.leaving(tenure, by.Horizon) || tenure.Status.Reason == "" {
+		return
+	}
+	c.checkHandsOff(tenure, by, deed)
+	// What lands on a node after the decision to end it is beyond saving.
+	decided := c.progress[tenure.Name].entered(tenure.Status.Phase).Add(by.Horizon.Sub(c.now()))
+	for _, pod := range c.api.PodsOn(m.Node.Name) {
+		if pod.DeletionTimestamp == nil && !apiserver.PartOfNode(pod) && (!toleratesRetirement(pod) || c.pods.boundAt(pod).Before(decided)) {
+			c.checkOverride(pod, tenure, m, by, deed)
+		}
+	}
+	c.checkDetached(m, tenure, decided, deed)
+}
+
+// entered is when the Tenure last came into a phase.
+func (p *progress) entered(phase v1alpha1.Phase) time.Time {
+	var at time.Time
+	for i, v := range p.versions {
+		if in(v.object, phase) && (i == 0 || !in(p.versions[i-1].object, phase)) {
+			at = v.since
+		}
+	}
+	return at
+}
+
+// leakAfter is the time that a launch has to join, and time to spare to find and end it.
+const leakAfter = 30 * time.Minute
+
+// watchForLeak looks at a launched machine from time to time, for as long as it lives.
+func (c *Checker) watchForLeak(m *machine) {
+	c.by(c.now().Add(leakAfter), func() {
+		since := c.now().Add(-leakAfter)
+		lost := m.node == nil || m.node.always(since, func(object *corev1.Node) bool { return object == nil })
+		switch {
+		case m.ending():
+		case lost && c.pools[m.Pool].always(since, working) && c.hinderedUntil.Before(since):
+			c.broke(Instances, m.name(), "it has run for %s with no Node", leakAfter)
+		default:
+			c.watchForLeak(m)
+		}
+	})
+}

@@ -1,0 +1,158 @@
+package promise
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/simulator/agenda"
+	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// node is what was seen of one machine's Node.
+type node struct {
+	history[corev1.Node]
+	machine *machine
+	// cordonedByTenure and excludedByTenure say who set a mark that bears no name.
+	cordonedByTenure, excludedByTenure bool
+	marksAlarm                         *agenda.Alarm
+	// changedAt is when its marks or its phase last changed.
+	changedAt time.Time
+}
+
+func (c *Checker) noticeNode(before, after *corev1.Node, by *apiserver.Caller) {
+	object := cmp.Or(after, before)
+	m := c.machine(object.Spec.ProviderID)
+	if m.node == nil {
+		m.node = &node{machine: m}
+		m.node.marksAlarm = c.agenda.NewAlarm(func() { c.checkMarks(m.node) })
+	}
+	n := m.node
+	n.add(c.now(), after)
+	c.nodes[object.Name] = n
+	if after == nil {
+		c.agenda.After(remembered, func() {
+			if c.nodes[object.Name] == n && n.latest() == nil {
+				delete(c.nodes, object.Name)
+			}
+		})
+	}
+	if by != nil {
+		c.checkNodeWrite(n, before, after, by)
+	}
+	if after == nil || before == nil {
+		n.cordonedByTenure, n.excludedByTenure = false, false
+		return
+	}
+	if before.Spec.Unschedulable != after.Spec.Unschedulable {
+		n.cordonedByTenure = after.Spec.Unschedulable && by != nil
+	}
+	if excluded(before) != excluded(after) {
+		n.excludedByTenure = excluded(after) && by != nil
+	}
+	if by != nil {
+		c.watchMarks(n)
+	}
+}
+
+func excluded(object *corev1.Node) bool {
+	_, labelled := object.Labels[corev1.LabelNodeExcludeBalancers]
+	return labelled
+}
+
+func tainted(object *corev1.Node, key string) bool {
+	return slices.ContainsFunc(object.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key })
+}
+
+func (c *Checker) checkNodeWrite(n *node, before, after *corev1.Node, by *apiserver.Caller) {
+	tenure, _ := n.machine.tenure()
+	if after == nil || before.DeletionTimestamp == nil && after.DeletionTimestamp != nil {
+		// Letting go of a Node that someone deleted is no deletion, if no enforcing pool holds it.
+		released := by.Call == "EditNode" && !c.enforced(before, by.Horizon)
+		if n.machine.State != providers.Gone && !released {
+			c.broke(GoneFirst, before.Name, "the Node was deleted while its instance was %s", n.machine.State)
+		}
+		return
+	}
+	if before.Spec.Unschedulable && !after.Spec.Unschedulable && !n.cordonedByTenure && before.Annotations[providers.AnnotationBorrowed] == "" {
+		c.broke(NoLeftovers, before.Name, "someone else's cordon was lifted")
+	}
+	for _, key := range []string{v1alpha1.TaintCandidate, v1alpha1.TaintRetiring} {
+		if tainted(after, key) && !tainted(before, key) && tenure != nil {
+			c.checkHandsOff(tenure, by, "it was tainted "+key)
+		}
+	}
+}
+
+func (c *Checker) enforced(object *corev1.Node, horizon time.Time) bool {
+	for _, pool := range c.pools {
+		if pool.always(horizon, func(p *v1alpha1.TenurePool) bool { return enforcing(p) && c.selects(p, object) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// marksLinger is how long a mark may outlast its reason.
+const marksLinger = 30 * time.Second
+
+func (c *Checker) watchMarks(n *node) {
+	n.changedAt = c.now()
+	n.marksAlarm.Within(marksLinger)
+}
+
+func (c *Checker) checkMarks(n *node) {
+	object := n.latest()
+	if object == nil || !n.marksAlarm.Reached(n.changedAt.Add(marksLinger)) || !n.marksAlarm.Reached(c.hinderedUntil.Add(recovery)) {
+		return
+	}
+	tenure, _ := n.machine.tenure()
+	if underway(tenure) {
+		return
+	}
+	var left string
+	switch {
+	case tainted(object, v1alpha1.TaintRetiring):
+		left = "the taint " + v1alpha1.TaintRetiring
+	case tainted(object, v1alpha1.TaintCandidate) && !in(tenure, v1alpha1.Candidate):
+		left = "the taint " + v1alpha1.TaintCandidate
+	case n.excludedByTenure:
+		left = "the label " + corev1.LabelNodeExcludeBalancers
+	case n.cordonedByTenure:
+		left = "the cordon"
+	default:
+		return
+	}
+	c.broke(NoLeftovers, object.Name, "it still has %s, though its phase is %q", left, phaseOf(tenure))
+}
+
+// writeLedger counts Tenure's writes since anything else happened.
+type writeLedger struct {
+	byObject map[string]int
+	last     time.Time
+	lastOn   string
+}
+
+// restless is more writes to one object than any retirement needs, retries and all.
+const restless = 40
+
+func (w *writeLedger) stirred() { clear(w.byObject) }
+
+func (c *Checker) countWrite(change apiserver.Change) {
+	if change.By == nil {
+		c.writes.stirred()
+		return
+	}
+	if c.writes.byObject == nil {
+		c.writes.byObject = map[string]int{}
+	}
+	name := change.Object().GetName()
+	c.writes.last, c.writes.lastOn = c.now(), change.By.Call+" "+name
+	if c.writes.byObject[name]++; c.writes.byObject[name] == restless && c.now().After(c.hinderedUntil.Add(recovery)) {
+		c.broke(NoLeftovers, name, "it was written %d times (last by %s) while nothing else happened", restless, change.By.Call)
+	}
+}

@@ -1,0 +1,143 @@
+package promise
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/internal/duration"
+	"github.com/tenure-project/tenure/providers"
+)
+
+func (c *Checker) noticePod(before, after *corev1.Pod, by *apiserver.Caller) {
+	if by != nil {
+		c.checkRemoval(before, after, by)
+	}
+	c.pods.note(before, after, c.now())
+}
+
+// checkRemoval is for an eviction or a deletion.
+func (c *Checker) checkRemoval(pod, after *corev1.Pod, by *apiserver.Caller) {
+	name, n := apiserver.KeyOf(pod).String(), c.nodes[pod.Spec.NodeName]
+	if n == nil || apiserver.Finished(pod) || n.machine.State == providers.Gone {
+		return
+	}
+	m := n.machine
+	if after == nil && apiserver.GraceSeconds(pod) > 0 {
+		c.broke(GoneFirst, name, "it was force-deleted while the instance of %s was %s", m.name(), m.State)
+	}
+	if pod.DeletionTimestamp != nil {
+		return
+	}
+	tenure := m.licence(by.Horizon, func(t *v1alpha1.Tenure) bool { return draining(t) || in(t, v1alpha1.Terminating) })
+	if tenure == nil {
+		c.broke(Restart, name, "it was removed from %s with no drain stored, so a restart would forget the drain", m.name())
+		return
+	}
+	deed := "its pod " + name + " was removed"
+	c.checkHandsOff(tenure, by, deed)
+	if apiserver.PartOfNode(pod) {
+		c.checkDetached(m, tenure, by.Horizon, deed)
+		return
+	}
+	if by.Call == "DeletePod" || marked(pod, by.DecidedAt.Add(c.skew)) {
+		c.checkOverride(pod, tenure, m, by, deed)
+	}
+	c.checkRoom(pod, tenure, n, by)
+}
+
+// marked reports whether a pod asks to be left alone.
+func marked(pod *corev1.Pod, now time.Time) bool {
+	for _, key := range []string{v1alpha1.AnnotationDoNotDisrupt, "karpenter.sh/do-not-disrupt"} {
+		value, found := pod.Annotations[key]
+		if !found || value == "false" {
+			continue
+		}
+		if length, err := duration.Parse(value); err != nil || pod.Status.StartTime != nil && now.Before(pod.Status.StartTime.Add(length)) {
+			return true
+		}
+	}
+	return slices.Contains([]string{"false", "on-completion"}, pod.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"])
+}
+
+// checkOverride is for a pod that is ended without the eviction API's leave, or in spite of its mark.
+func (c *Checker) checkOverride(pod *corev1.Pod, tenure *v1alpha1.Tenure, m *machine, by *apiserver.Caller, deed string) {
+	protection := "a PodDisruptionBudget"
+	if marked(pod, by.DecidedAt.Add(c.skew)) && !apiserver.Finished(pod) {
+		protection = "its do-not-disrupt mark"
+	} else if _, refusal := c.api.Admit(pod); refusal == nil {
+		return
+	}
+	timed := cmp.Or(m.licence(by.Horizon, func(t *v1alpha1.Tenure) bool { return !deadlineOf(t).IsZero() }), tenure)
+	deadline := deadlineOf(timed)
+	if deadline.IsZero() && tenure.Status.Mode != v1alpha1.Graceful && in(tenure, v1alpha1.Rebooting) {
+		return
+	}
+	if deadline.IsZero() {
+		c.broke(Protection, m.name(), "%s with no deadline, though %s protects %s", deed, protection, apiserver.KeyOf(pod))
+	} else if early := deadline.Sub(c.now()) - time.Duration(apiserver.GraceSeconds(pod))*time.Second; early > c.leeway()+promptly &&
+		m.node.readyThroughout(c.progress[tenure.Name].startedBy.Horizon) && m.State == providers.Running {
+		c.broke(Protection, m.name(), "%s %s before the deadline called for it, though %s protects %s", deed, early, protection, apiserver.KeyOf(pod))
+	}
+}
+
+func toleratesRetirement(pod *corev1.Pod) bool {
+	return tolerates(pod, corev1.Taint{Key: v1alpha1.TaintRetiring, Effect: corev1.TaintEffectNoSchedule})
+}
+
+// detachWait is the longest that volumes are waited for.
+const detachWait = 5 * time.Minute
+
+// attachment is a VolumeAttachment, and when it was made.
+type attachment struct {
+	object *storagev1.VolumeAttachment
+	since  time.Time
+}
+
+func (c *Checker) noticeAttachment(before, after *storagev1.VolumeAttachment) {
+	object := cmp.Or(after, before)
+	load := c.pods.on(object.Spec.NodeName)
+	load.attachments = slices.DeleteFunc(load.attachments, func(a attachment) bool { return a.object.Name == object.Name })
+	if after != nil {
+		load.attachments = append(load.attachments, attachment{after, c.now()})
+	}
+}
+
+// checkDetached is for the end of a machine, or of a daemon on it that may be the storage driver.
+func (c *Checker) checkDetached(m *machine, tenure *v1alpha1.Tenure, horizon time.Time, deed string) {
+	p, leeway := c.progress[tenure.Name], c.leeway()
+	pressed := m.licence(horizon, func(t *v1alpha1.Tenure) bool {
+		return !deadlineOf(t).IsZero() && deadlineOf(t).Sub(c.now()) <= leeway+promptly
+	}) != nil
+	waited := !p.entered(v1alpha1.Detaching).IsZero() && c.now().Sub(p.entered(v1alpha1.Detaching)) >= detachWait-leeway
+	if pressed || waited || m.State != providers.Running || !m.node.readyThroughout(horizon) {
+		return
+	}
+	for _, a := range c.pods.on(m.Node.Name).attachments {
+		if volume := a.object.Spec.Source.PersistentVolumeName; volume != nil && a.since.Before(horizon) && !c.staysInUse(*volume, m.Node.Name) {
+			c.broke(Volumes, m.name(), "%s while volume %s was attached", deed, *volume)
+		}
+	}
+}
+
+// staysInUse reports whether a pod that no drain can remove has the volume.
+func (c *Checker) staysInUse(volume, node string) bool {
+	for _, pod := range c.api.PodsOn(node) {
+		for _, spec := range pod.Spec.Volumes {
+			if spec.PersistentVolumeClaim == nil || !apiserver.PartOfNode(pod) && !toleratesRetirement(pod) {
+				continue
+			}
+			claim := c.api.Claims.Get(view.Key{Namespace: pod.Namespace, Name: spec.PersistentVolumeClaim.ClaimName})
+			if claim != nil && claim.Spec.VolumeName == volume {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,196 @@
+package promise
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	resourcehelper "k8s.io/component-helpers/resource"
+	helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// amounts are CPU in thousandths, memory, and pods. Other resources only make room scarcer, so leaving them out errs on Tenure's side.
+type amounts [3]int64
+
+func amountsOf(list corev1.ResourceList, pods int64) amounts {
+	return amounts{list.Cpu().MilliValue(), list.Memory().Value(), pods}
+}
+
+func requestsOf(pod *corev1.Pod) amounts {
+	return amountsOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}), 1)
+}
+
+func (a *amounts) add(other amounts, sign int64) {
+	for i := range a {
+		a[i] += sign * other[i]
+	}
+}
+
+// podLedger keeps the sums that judging room needs.
+type podLedger struct {
+	loads map[string]*load
+	bound map[types.UID]time.Time
+	// moved holds each owner's recent evictions, whose successors take room too.
+	moved map[view.Key][]eviction
+}
+
+type eviction struct {
+	at time.Time
+	by int
+}
+
+// load is what is on one node.
+type load struct {
+	requested amounts
+	// recent are the latest changes to it, oldest first.
+	recent      []loadChange
+	attachments []attachment
+}
+
+type loadChange struct {
+	at       time.Time
+	requests amounts
+}
+
+func newPodLedger() podLedger {
+	return podLedger{loads: map[string]*load{}, bound: map[types.UID]time.Time{}, moved: map[view.Key][]eviction{}}
+}
+
+func (l *podLedger) on(node string) *load {
+	if l.loads[node] == nil {
+		l.loads[node] = &load{}
+	}
+	return l.loads[node]
+}
+
+func (l *podLedger) boundAt(pod *corev1.Pod) time.Time { return l.bound[pod.UID] }
+
+func takesRoom(pod *corev1.Pod) bool {
+	return pod != nil && pod.Spec.NodeName != "" && !apiserver.Finished(pod)
+}
+
+func (l *podLedger) note(before, after *corev1.Pod, now time.Time) {
+	if takesRoom(before) == takesRoom(after) {
+		return
+	}
+	pod := cmp.Or(after, before)
+	load, requests := l.on(pod.Spec.NodeName), requestsOf(pod)
+	if !takesRoom(after) {
+		load.requested.add(requests, -1)
+		delete(l.bound, pod.UID)
+		return
+	}
+	load.requested.add(requests, 1)
+	l.bound[pod.UID] = now
+	load.recent = append(slices.DeleteFunc(load.recent, func(c loadChange) bool { return now.Sub(c.at) > remembered }), loadChange{now, requests})
+}
+
+// least is no more than what was requested of the node at any time since the horizon.
+func (l *load) least(horizon time.Time) amounts {
+	requested := l.requested
+	for _, change := range slices.Backward(l.recent) {
+		if change.at.Before(horizon) {
+			break
+		}
+		requested.add(change.requests, -1)
+	}
+	return requested
+}
+
+// checkRoom asks for a place for the pod, and for each of its siblings that was evicted so lately that its successor's place is not counted.
+func (c *Checker) checkRoom(pod *corev1.Pod, tenure *v1alpha1.Tenure, from *node, by *apiserver.Caller) {
+	owner, status := metav1.GetControllerOfNoCopy(pod), tenure.Status
+	launchFirst := c.pools[tenure.Spec.Pool].always(c.progress[tenure.Name].startedBy.Horizon, func(pool *v1alpha1.TenurePool) bool {
+		return pool != nil && cmp.Or(pool.Spec.Replacement, v1alpha1.LaunchFirst) == v1alpha1.LaunchFirst
+	})
+	grace := time.Duration(apiserver.GraceSeconds(pod)) * time.Second
+	forced := status.Deadline != nil && status.Deadline.Sub(c.now()) <= grace+c.leeway()+promptly
+	if owner == nil || !launchFirst || forced || status.Mode == v1alpha1.Forceful || status.Action == v1alpha1.Reboot ||
+		!from.readyThroughout(by.Horizon) || c.leaving(tenure, by.Horizon) {
+		return
+	}
+	key := view.Key{Namespace: pod.Namespace, Name: owner.Name}
+	recent := slices.DeleteFunc(c.pods.moved[key], func(e eviction) bool { return e.at.Before(by.Horizon) || e.by != by.Controller })
+	c.pods.moved[key] = append(recent, eviction{c.now(), by.Controller})
+	needed := int64(len(recent) + 1)
+	if len(pod.Spec.Volumes) > 0 {
+		needed = 1 // Siblings with disks are bound to zones of their own.
+	}
+	if found := c.places(pod, from, by.Horizon, needed); found < needed {
+		c.broke(Room, from.machine.name(), "its pod %s was evicted when %d like it needed room, and Ready nodes had room for %d", apiserver.KeyOf(pod), needed, found)
+	}
+}
+
+// places counts, up to enough, how many pods like this one may have had room on other nodes since the horizon.
+func (c *Checker) places(pod *corev1.Pod, except *node, horizon time.Time, enough int64) (found int64) {
+	requests, affinity, zones := requestsOf(pod), nodeaffinity.GetRequiredNodeAffinity(pod), c.volumeSelectors(pod)
+	welcomes := func(object *corev1.Node) bool {
+		if !apiserver.NodeReady(object) || object.Spec.Unschedulable || tainted(object, v1alpha1.TaintRetiring) || !tolerates(pod, object.Spec.Taints...) {
+			return false
+		}
+		selected, _ := affinity.Match(object)
+		return selected && !slices.ContainsFunc(zones, func(zone *nodeaffinity.LazyErrorNodeSelector) bool {
+			reachable, _ := zone.Match(object)
+			return !reachable
+		})
+	}
+	for name, n := range c.nodes {
+		if found >= enough {
+			return enough
+		}
+		for object := range n.since(horizon) {
+			if n != except && object != nil {
+				if fit := fits(requests, object, c.pods.on(name).least(horizon)); fit > 0 && welcomes(object) {
+					found += fit
+					break
+				}
+			}
+		}
+	}
+	return min(found, enough)
+}
+
+func fits(requests amounts, node *corev1.Node, taken amounts) int64 {
+	free, most := amountsOf(node.Status.Allocatable, node.Status.Allocatable.Pods().Value()), int64(math.MaxInt32)
+	free.add(taken, -1)
+	for i, each := range requests {
+		if each > 0 {
+			most = min(most, max(0, free[i])/each)
+		}
+	}
+	return most
+}
+
+func (c *Checker) volumeSelectors(pod *corev1.Pod) []*nodeaffinity.LazyErrorNodeSelector {
+	var selectors []*nodeaffinity.LazyErrorNodeSelector
+	for _, spec := range pod.Spec.Volumes {
+		if spec.PersistentVolumeClaim == nil {
+			continue
+		}
+		claim := c.api.Claims.Get(view.Key{Namespace: pod.Namespace, Name: spec.PersistentVolumeClaim.ClaimName})
+		if claim == nil {
+			continue
+		}
+		if volume := c.api.Volumes.Named(claim.Spec.VolumeName); volume != nil && volume.Spec.NodeAffinity != nil && volume.Spec.NodeAffinity.Required != nil {
+			selectors = append(selectors, nodeaffinity.NewLazyErrorNodeSelector(volume.Spec.NodeAffinity.Required))
+		}
+	}
+	return selectors
+}
+
+func tolerates(pod *corev1.Pod, taints ...corev1.Taint) bool {
+	_, barred := helpers.FindMatchingUntoleratedTaint(klog.Background(), taints, pod.Spec.Tolerations, func(taint *corev1.Taint) bool {
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule
+	}, false)
+	return !barred
+}

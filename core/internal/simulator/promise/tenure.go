@@ -1,0 +1,217 @@
+package promise
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// progress is what was seen of one Tenure.
+type progress struct {
+	history[v1alpha1.Tenure]
+	// startedBy is the call that began the retirement under way, and startedAt when that was stored.
+	startedBy apiserver.Caller
+	startedAt time.Time
+	// deadlineAt is when the present deadline was stored.
+	deadlineAt time.Time
+}
+
+func phaseOf(tenure *v1alpha1.Tenure) v1alpha1.Phase {
+	if tenure == nil {
+		return ""
+	}
+	return tenure.Status.Phase
+}
+
+func in(tenure *v1alpha1.Tenure, phases ...v1alpha1.Phase) bool {
+	return slices.Contains(phases, phaseOf(tenure))
+}
+
+func disrupting(tenure *v1alpha1.Tenure) bool {
+	return in(tenure, v1alpha1.Replacing, v1alpha1.Draining, v1alpha1.Detaching, v1alpha1.Rebooting)
+}
+
+func underway(tenure *v1alpha1.Tenure) bool {
+	return disrupting(tenure) || in(tenure, v1alpha1.Terminating)
+}
+
+func draining(tenure *v1alpha1.Tenure) bool { return in(tenure, v1alpha1.Draining, v1alpha1.Detaching) }
+
+func deadlineOf(tenure *v1alpha1.Tenure) time.Time {
+	if tenure == nil {
+		return time.Time{}
+	}
+	return cmp.Or(tenure.Status.Deadline, &metav1.Time{}).Time
+}
+
+func subject(tenure *v1alpha1.Tenure) string { return cmp.Or(tenure.Status.NodeName, tenure.Name) }
+
+func (c *Checker) noticeTenure(before, after *v1alpha1.Tenure, by *apiserver.Caller) {
+	tenure := cmp.Or(after, before)
+	if c.progress[tenure.Name] == nil {
+		c.progress[tenure.Name] = &progress{}
+	}
+	p := c.progress[tenure.Name]
+	p.add(c.now(), after)
+	c.byToken[string(tenure.UID)] = p
+	if c.live[tenure.Name] = after; after == nil || in(after, v1alpha1.Retired) {
+		delete(c.live, tenure.Name)
+	}
+	if id := tenure.Status.ProviderID; id != "" {
+		m := c.machine(id)
+		if !slices.Contains(m.tenures, p) {
+			m.tenures = append(m.tenures, p)
+		}
+		if in(after, v1alpha1.Rebooting) && !in(before, v1alpha1.Rebooting) {
+			m.rebootsAllowed = m.rebootCalls + 1
+		}
+		if phaseOf(before) != phaseOf(after) && m.node != nil {
+			c.watchMarks(m.node)
+		}
+	}
+	if underway(after) && !underway(before) {
+		p.startedAt = c.now()
+		if by != nil {
+			p.startedBy = *by
+		}
+	}
+	if by != nil {
+		c.checkTenureWrite(before, after, by)
+	}
+	if deadline := deadlineOf(after); !deadline.Equal(deadlineOf(before)) {
+		if p.deadlineAt = c.now(); !deadline.IsZero() {
+			c.watchDeadline(after, deadline)
+		}
+	}
+}
+
+func (c *Checker) checkTenureWrite(before, after *v1alpha1.Tenure, by *apiserver.Caller) {
+	if after != nil && !underway(before) && underway(after) && !in(before, v1alpha1.Launching) && !c.leaving(after, by.Horizon) {
+		c.checkStart(after, by)
+	}
+	if draining(after) && !c.leaving(after, by.Horizon) {
+		if graceful, timed := after.Status.Mode == v1alpha1.Graceful, after.Status.Deadline != nil; graceful && timed {
+			c.broke(Protection, subject(after), "its retirement is Graceful, but has a deadline")
+		} else if !graceful && !timed {
+			c.broke(Deadline, subject(after), "its drain is %s, but has no deadline", after.Status.Mode)
+		}
+	}
+	if disrupting(before) {
+		c.checkContinuity(before, after, by)
+	}
+}
+
+// leaving reports whether something other than Tenure has been taking the node away.
+func (c *Checker) leaving(tenure *v1alpha1.Tenure, horizon time.Time) bool {
+	m := c.machines[tenure.Status.ProviderID]
+	return m == nil || m.node == nil || m.State != providers.Running || m.node.ever(horizon, func(object *corev1.Node) bool {
+		return object == nil || object.DeletionTimestamp != nil && !slices.Contains(object.Finalizers, v1alpha1.Finalizer)
+	})
+}
+
+func (c *Checker) checkStart(tenure *v1alpha1.Tenure, by *apiserver.Caller) {
+	status, n := tenure.Status, c.nodeOf(tenure)
+	if !c.mayHold(tenure.Spec.Pool, n, by.Horizon) {
+		c.broke(FailSafe, subject(tenure), "its retirement began, though pool %s does not hold it", tenure.Spec.Pool)
+		return
+	}
+	c.checkHandsOff(tenure, by, "its retirement began")
+	c.checkVerdicts(tenure, by)
+	if status.Mode == v1alpha1.Forceful {
+		return
+	}
+	c.checkBudget(tenure, by)
+
+	vetoes := []string{v1alpha1.AnnotationDoNotDisrupt, "karpenter.sh/do-not-disrupt"}
+	if status.Reason == v1alpha1.Unhealthy {
+		vetoes = []string{v1alpha1.AnnotationDoNotRepair, "karpenter.sh/do-not-repair"}
+	}
+	for _, veto := range vetoes {
+		if n.always(by.Horizon, func(object *corev1.Node) bool { return object.Annotations[veto] == "true" }) {
+			c.broke(Protection, subject(tenure), "its retirement (%s, %s) began in spite of %s", status.Reason, status.Mode, veto)
+		}
+	}
+
+	unknown := func(object *corev1.Node) bool {
+		return apiserver.Condition(object, corev1.NodeReady).Status == corev1.ConditionUnknown
+	}
+	if waited := by.DecidedAt.Sub(c.connectedAt[by.Controller]); status.Repair != nil && status.Reason == v1alpha1.Unhealthy &&
+		status.Repair.Condition == string(corev1.NodeReady) && n.always(by.Horizon, unknown) && waited < kubeletsReportWithin-c.leeway() {
+		c.broke(Patience, subject(tenure), "it was given up as Unknown only %s after the controller found the API server", waited)
+	}
+}
+
+const kubeletsReportWithin = 2 * time.Minute
+
+// checkHandsOff is for what a paused or observing pool must be spared.
+func (c *Checker) checkHandsOff(tenure *v1alpha1.Tenure, by *apiserver.Caller, deed string) {
+	pool := c.pools[tenure.Spec.Pool]
+	switch {
+	case c.leaving(tenure, by.Horizon):
+	case in(tenure, v1alpha1.Terminating) && !pool.always(by.Horizon, paused):
+		// From Terminating on there is no way back, whatever becomes of the pool.
+	case !pool.ever(by.Horizon, enforcing):
+		c.broke(HandsOff, subject(tenure), "%s, though pool %s is deleted or only observes", deed, tenure.Spec.Pool)
+	case pool.always(by.Horizon, paused) && tenure.Status.Reason != v1alpha1.Interrupted:
+		c.broke(HandsOff, subject(tenure), "%s, though pool %s is paused", deed, tenure.Spec.Pool)
+	}
+}
+
+// checkContinuity holds a retirement to what was stored before: no restart may drop it or move its deadline back.
+func (c *Checker) checkContinuity(before, after *v1alpha1.Tenure, by *apiserver.Caller) {
+	p, pool, old := c.progress[before.Name], c.pools[before.Spec.Pool], deadlineOf(before)
+	if old.IsZero() || in(before, v1alpha1.Rebooting) || in(after, v1alpha1.Rebooting, v1alpha1.Terminating, v1alpha1.Retired) {
+		return
+	}
+	if disrupting(after) {
+		moved := deadlineOf(after).Sub(old)
+		if deadlineOf(after).IsZero() && draining(before) {
+			c.broke(Restart, subject(before), "it lost its deadline, %s", old.Format(time.RFC3339))
+		} else if moved > 0 && draining(before) && !pool.ever(p.deadlineAt.Add(-remembered/4), paused) {
+			c.broke(Restart, subject(before), "its deadline moved back by %s, with no pause", moved)
+		}
+		return
+	}
+	n := c.nodeOf(before)
+	withdrawn := before.Spec.Cancel || before.Status.Reason == v1alpha1.Requested && n != nil &&
+		n.ever(by.Horizon, func(object *corev1.Node) bool {
+			return object == nil || object.Annotations[v1alpha1.AnnotationRetire] == ""
+		})
+	if draining(before) && !withdrawn && !c.leaving(before, by.Horizon) && c.holds(before.Spec.Pool, n, by.Horizon) && pool.always(by.Horizon, enforcing) {
+		c.broke(Restart, subject(before), "its %s drain was dropped, though nobody cancelled it", before.Status.Mode)
+	}
+}
+
+// watchDeadline sees to it that the node is told to terminate, or to reboot, in time.
+func (c *Checker) watchDeadline(tenure *v1alpha1.Tenure, deadline time.Time) {
+	// One that has passed already is met as fast as calls can be made.
+	due := deadline.Add(c.skew)
+	if soonest := c.now().Add(promptly); due.Before(soonest) {
+		due = soonest
+	}
+	var check func()
+	check = func() {
+		current, m := c.live[tenure.Name], c.machine(tenure.Status.ProviderID)
+		switch since := c.now().Add(-promptly); {
+		case !underway(current) || in(current, v1alpha1.Rebooting) || !deadlineOf(current).Equal(deadline):
+		case m.toldToTerminate || m.State == providers.Terminating || m.State == providers.Gone || c.leaving(current, since):
+		case !c.pools[current.Spec.Pool].always(since, working) || !c.holds(current.Spec.Pool, m.node, since):
+			c.by(c.now().Add(time.Minute), check)
+		case c.now().Before(deadline.Add(c.skew)):
+			c.by(deadline.Add(c.skew), check)
+		default:
+			c.broke(Deadline, subject(current), "it is still %s, and was to be told to terminate by %s", current.Status.Phase, deadline.Format(time.RFC3339))
+		}
+	}
+	c.by(due, check)
+}
+
+// promptly is time enough for a taint to settle, and for a few calls one after another.
+const promptly = 5 * time.Second

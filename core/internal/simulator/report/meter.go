@@ -1,0 +1,79 @@
+package report
+
+import (
+	"math"
+	"time"
+
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// samples is about how many a series has: enough to draw, however long the run.
+const samples = 480
+
+// meter adds up figures over time.
+type meter struct {
+	nodes, pending int
+	price          float64
+	demand         view.Resources
+	bound          float64
+	boundKnown     bool
+
+	// until is how far the sums have come.
+	until time.Time
+	step  time.Duration
+	// total and series hold each figure times the hours for which it held.
+	total  Sample
+	series []Sample
+}
+
+func newMeter(start, end time.Time) meter {
+	step := max(time.Second, (end.Sub(start) / samples).Round(time.Second))
+	return meter{until: start, step: step, series: []Sample{{At: start}}}
+}
+
+// measure must come before each change to what is metered.
+func (r *Recorder) measure() {
+	m, now := &r.meter, r.agenda.Now()
+	if !m.until.Before(now) {
+		return
+	}
+	if !m.boundKnown {
+		m.bound, m.boundKnown = r.prices.Bound(m.demand), true
+	}
+	for m.until.Before(now) {
+		end := m.series[len(m.series)-1].At.Add(m.step)
+		if m.until.Equal(end) {
+			m.series = append(m.series, Sample{At: end})
+			continue
+		}
+		if now.Before(end) {
+			end = now
+		}
+		hours := end.Sub(m.until).Hours()
+		for _, sum := range []*Sample{&m.total, &m.series[len(m.series)-1]} {
+			sum.Nodes += hours * float64(m.nodes)
+			sum.Price += hours * m.price
+			sum.PriceBound += hours * m.bound
+			sum.Pods += hours * float64(m.demand.Pods)
+			sum.PendingPods += hours * float64(m.pending)
+		}
+		m.until = end
+	}
+}
+
+// finish turns the series' sums into means.
+func (m *meter) finish() []Sample {
+	var means []Sample
+	for _, sum := range m.series {
+		if hours := min(m.step, m.until.Sub(sum.At)).Hours(); hours > 0 {
+			means = append(means, Sample{
+				At: sum.At, Nodes: round(sum.Nodes / hours), Price: round(sum.Price / hours), PriceBound: round(sum.PriceBound / hours),
+				Pods: round(sum.Pods / hours), PendingPods: round(sum.PendingPods / hours),
+			})
+		}
+	}
+	return means
+}
+
+// round drops the noise of adding up floats.
+func round(x float64) float64 { return math.Abs(math.Round(x*1e4) / 1e4) }

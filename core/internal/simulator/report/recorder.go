@@ -1,0 +1,330 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/simulator/agenda"
+	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/internal/duration"
+	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/providers/sim"
+)
+
+// maxEntries bounds the memory of a long run. The summary counts everything.
+const maxEntries = 200_000
+
+// Prices knows what machines cost.
+type Prices interface {
+	// Price is for an hour.
+	Price(sim.Machine) (float64, bool)
+	// Bound is a price that no set of machines that holds the demand can beat.
+	Bound(demand view.Resources) float64
+}
+
+// Recorder follows a simulation.
+type Recorder struct {
+	api    *apiserver.Server
+	agenda *agenda.Agenda
+	prices Prices
+	result Result
+	// begun is set once the starting state stands.
+	begun    bool
+	machines map[string]*machine
+	// launches are those under way, by token.
+	launches map[string]*v1alpha1.LaunchRecord
+	unpriced int
+	pods     podRecords
+	meter    meter
+}
+
+type machine struct {
+	Life
+	last sim.Machine
+	// evicted and deleted count the pods of the drain under way.
+	evicted, deleted int
+}
+
+// NewRecorder returns a recorder, which must see every write from the first.
+func NewRecorder(api *apiserver.Server, clock *agenda.Agenda, end time.Time, prices Prices) *Recorder {
+	r := &Recorder{
+		api: api, agenda: clock, prices: prices, machines: map[string]*machine{}, launches: map[string]*v1alpha1.LaunchRecord{}, pods: newPodRecords(),
+		result: Result{Start: clock.Now(), End: end, Reached: map[string]int{}, Summary: Summary{Retired: map[v1alpha1.Reason]int{}}},
+		meter:  newMeter(clock.Now(), end),
+	}
+	api.Watch(r.notice)
+	return r
+}
+
+// Begin says that the starting state stands.
+func (r *Recorder) Begin() {
+	r.begun = true
+	r.result.Summary.NodesAtStart, r.result.Summary.PriceAtStart = r.meter.nodes, round(r.meter.price)
+}
+
+// Add puts a line on the timeline.
+func (r *Recorder) Add(entry Entry) {
+	switch entry.At = r.agenda.Now(); {
+	case !r.begun:
+	case len(r.result.Timeline) < maxEntries:
+		r.result.Timeline = append(r.result.Timeline, entry)
+	default:
+		r.Warn(fmt.Sprintf("the timeline stops after %d entries; the summary counts everything", maxEntries))
+	}
+}
+
+// Warn adds a warning, once.
+func (r *Recorder) Warn(warning string) {
+	if !slices.Contains(r.result.Warnings, warning) {
+		r.result.Warnings = append(r.result.Warnings, warning)
+	}
+}
+
+// Reach counts something that happened.
+func (r *Recorder) Reach(what string) { r.result.Reached[what]++ }
+
+// Finish returns the result.
+func (r *Recorder) Finish() *Result {
+	r.measure()
+	summary := &r.result.Summary
+	summary.NodesAtEnd, summary.PriceAtEnd = r.meter.nodes, round(r.meter.price)
+	summary.Cost, summary.CostBound, summary.PendingSeconds = round(r.meter.total.Price), round(r.meter.total.PriceBound), round(r.meter.total.PendingPods*3600)
+	for _, since := range r.pods.pendingSince {
+		r.waited(since)
+	}
+	if r.unpriced > 0 {
+		r.Warn(fmt.Sprintf("the cost leaves out %d of the nodes, whose instance types have no price: give --catalog", r.unpriced))
+	}
+	r.result.End, r.result.Series = r.agenda.Now(), r.meter.finish()
+	return &r.result
+}
+
+func (r *Recorder) acted() { r.result.Summary.LastAction = r.agenda.Now() }
+
+func (r *Recorder) notice(change apiserver.Change) {
+	if change.By != nil {
+		r.result.Summary.Writes++
+	}
+	switch object := change.Object().(type) {
+	case *v1alpha1.Tenure:
+		if before, after := apiserver.Sides[*v1alpha1.Tenure](change); after != nil {
+			r.noticeTenure(cmp.Or(before, &v1alpha1.Tenure{}), after)
+		}
+	case *corev1.Node:
+		before, after := apiserver.Sides[*corev1.Node](change)
+		r.noticeNode(before, after, change.By != nil)
+	case *corev1.Pod:
+		before, after := apiserver.Sides[*corev1.Pod](change)
+		r.noticePod(before, after, change.By)
+	case *storagev1.VolumeAttachment:
+		if change.New == nil {
+			r.Add(Entry{What: Detached, Node: object.Spec.NodeName, Why: "volume " + *object.Spec.Source.PersistentVolumeName, Detail: true})
+		}
+	}
+}
+
+// NoticeMachine must be told of every change to a machine.
+func (r *Recorder) NoticeMachine(truth sim.Machine) {
+	r.measure()
+	m := r.machines[truth.ID]
+	if m == nil {
+		m = r.addMachine(truth)
+	}
+	entry := Entry{Node: m.Name, Pool: m.Pool, Detail: true}
+	if truth.Reboots > m.last.Reboots {
+		r.result.Summary.Reboots++
+		entry.What = Rebooted
+		r.Add(entry)
+		r.acted()
+	}
+	if truth.Terminations > 0 && m.last.Terminations == 0 {
+		entry.What = Terminated
+		r.Add(entry)
+		r.acted()
+	}
+	if truth.State == providers.Gone && m.GoneAt.IsZero() {
+		m.GoneAt, entry.What = truth.GoneAt, Gone
+		r.meter.nodes--
+		r.meter.price -= m.Price
+		r.Add(entry)
+	}
+	m.last = truth
+}
+
+func (r *Recorder) addMachine(truth sim.Machine) *machine {
+	price, known := r.prices.Price(truth)
+	if !known {
+		r.unpriced++
+	}
+	m := &machine{Life: Life{Name: truth.Node.Name, Pool: truth.Pool, InstanceType: truth.Choice.InstanceType, Zone: truth.Choice.Zone, Price: price}}
+	r.machines[truth.ID], r.result.Nodes = m, append(r.result.Nodes, &m.Life)
+	r.meter.nodes++
+	r.meter.price += price
+	r.result.Summary.NodesAtPeak = max(r.result.Summary.NodesAtPeak, r.meter.nodes)
+	if truth.Pool != "" {
+		r.result.Summary.Launches++
+		r.acted()
+		r.Add(Entry{What: Launched, Node: m.Name, Pool: m.Pool, Why: fmt.Sprintf("%s in zone %s, %s", m.InstanceType, m.Zone, r.purpose(truth.Token))})
+	}
+	return m
+}
+
+func (r *Recorder) purpose(token string) string {
+	if launch := r.launches[token]; launch != nil && launch.Replaces != "" {
+		if old := r.api.Tenures.Named(launch.Replaces); old != nil {
+			return "to replace " + cmp.Or(old.Status.NodeName, "a launch that failed")
+		}
+	}
+	return "for pending pods"
+}
+
+func (r *Recorder) noticeNode(before, after *corev1.Node, byTenure bool) {
+	node := cmp.Or(after, before)
+	m := r.machines[node.Spec.ProviderID]
+	add := func(what, why string) {
+		if m != nil {
+			r.Add(Entry{What: what, Node: node.Name, Pool: m.Pool, Why: why, Detail: true})
+		}
+	}
+	switch {
+	case after == nil:
+		add(NodeDeleted, "")
+	case apiserver.NodeReady(after) && !apiserver.NodeReady(before):
+		add(Ready, "")
+	case apiserver.NodeReady(before) && !apiserver.NodeReady(after):
+		add(NotReady, apiserver.Condition(after, corev1.NodeReady).Reason)
+	}
+	if after == nil || !byTenure {
+		return
+	}
+	had, has := marksOf(before), marksOf(after)
+	for _, mark := range has {
+		if !slices.Contains(had, mark) {
+			add(mark.set, mark.name)
+			r.acted()
+		}
+	}
+	for _, mark := range had {
+		if !slices.Contains(has, mark) && mark.lifted != "" {
+			add(mark.lifted, mark.name)
+		}
+	}
+}
+
+type mark struct{ name, set, lifted string }
+
+func marksOf(node *corev1.Node) []mark {
+	var marks []mark
+	for _, taint := range node.Spec.Taints {
+		if taint.Key == v1alpha1.TaintCandidate || taint.Key == v1alpha1.TaintRetiring {
+			marks = append(marks, mark{taint.ToString(), Tainted, Untainted})
+		}
+	}
+	if node.Spec.Unschedulable {
+		marks = append(marks, mark{set: Cordoned, lifted: Uncordoned})
+	}
+	if _, found := node.Labels[corev1.LabelNodeExcludeBalancers]; found {
+		marks = append(marks, mark{set: Unbalanced})
+	}
+	return marks
+}
+
+func (r *Recorder) noticeTenure(before, after *v1alpha1.Tenure) {
+	was, status := before.Status, after.Status
+	if r.launches[string(after.UID)] = status.Launch; status.Phase != v1alpha1.Launching {
+		delete(r.launches, string(after.UID))
+	}
+	m := r.machines[status.ProviderID]
+	if was.Phase != status.Phase {
+		r.Reach(fmt.Sprintf("phase %s > %s", cmp.Or(was.Phase, "none"), status.Phase))
+	}
+	if m == nil {
+		return
+	}
+	m.Pool = after.Spec.Pool
+	if len(m.Phases) == 0 || m.Phases[len(m.Phases)-1].Phase != status.Phase {
+		m.Phases = append(m.Phases, Span{status.Phase, r.agenda.Now()})
+	}
+	if was.Phase != status.Phase {
+		r.Add(r.transition(m, was, status))
+	}
+	if was.Decision == status.Decision && was.Reason == status.Reason && was.Phase == status.Phase {
+		return
+	}
+	if status.Decision == v1alpha1.Blocked {
+		r.Add(Entry{What: Blocked, Node: m.Name, Pool: m.Pool, Why: status.Why, Detail: consolidating(status.Reason)})
+	} else if status.Decision == v1alpha1.Start && status.Phase == v1alpha1.Active {
+		r.Add(Entry{What: WouldStart, Node: m.Name, Pool: m.Pool, Why: status.Why})
+	}
+}
+
+func consolidating(reason v1alpha1.Reason) bool {
+	return reason == v1alpha1.Empty || reason == v1alpha1.Underutilized
+}
+
+// transition tells of a change of phase. A short timeline has the start and the end of each retirement, and what ends one early.
+func (r *Recorder) transition(m *machine, was, status v1alpha1.TenureStatus) Entry {
+	entry := Entry{What: string(status.Phase), Node: m.Name, Pool: m.Pool, Detail: true}
+	switch underway := view.Underway(status.Phase); {
+	case status.Phase == v1alpha1.Retired:
+		entry.Why, entry.Detail = r.retired(m, status), false
+	case underway && (!view.Underway(was.Phase) || was.Action != status.Action || was.Mode != status.Mode):
+		entry.Why, entry.Detail = fmt.Sprintf("%s, %s: %s", status.Reason, status.Mode, status.Why), false
+		if status.Reason == "" {
+			entry.Why = status.Why
+		}
+		r.Reach(fmt.Sprintf("start %s %s %s", status.Reason, status.Mode, status.Action))
+	case status.Phase == v1alpha1.Draining:
+		entry.Why, entry.Detail = "no deadline", false
+		if status.Deadline != nil {
+			entry.Why = "deadline in " + duration.Approximate(status.Deadline.Sub(r.agenda.Now()))
+		}
+	case status.Phase == v1alpha1.Rebooting:
+		entry.Why, entry.Detail = m.drained(), false
+	case !underway && was.Phase == v1alpha1.Rebooting:
+		entry.Why, entry.Detail = "the reboot is over, and the node is back in service", false
+	case !underway && view.Underway(was.Phase):
+		m.drained()
+		entry.Why, entry.Detail = "the retirement is called off", false
+	case status.Phase == v1alpha1.Candidate:
+		entry.Why = string(status.Reason)
+	}
+	return entry
+}
+
+func (r *Recorder) retired(m *machine, status v1alpha1.TenureStatus) string {
+	m.Reason, m.Why = status.Reason, status.Why
+	if status.Reason == "" || status.TerminatedAt == nil {
+		return status.Why
+	}
+	r.result.Summary.Retired[status.Reason]++
+	return m.drained()
+}
+
+// drained says what the drain did, and forgets it.
+func (m *machine) drained() string {
+	var deeds []string
+	if m.evicted > 0 {
+		deeds = append(deeds, fmt.Sprintf("%s evicted", pods(m.evicted)))
+	}
+	if m.deleted > 0 {
+		deeds = append(deeds, fmt.Sprintf("%s deleted for the deadline", pods(m.deleted)))
+	}
+	m.evicted, m.deleted = 0, 0
+	return cmp.Or(strings.Join(deeds, ", "), "no pod had to be evicted")
+}
+
+func pods(n int) string {
+	if n == 1 {
+		return "1 pod"
+	}
+	return fmt.Sprintf("%d pods", n)
+}

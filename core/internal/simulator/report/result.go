@@ -1,0 +1,147 @@
+// Package report turns what happens in a simulation into a timeline, a time series and a summary.
+package report
+
+import (
+	"time"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/simulator/promise"
+	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
+)
+
+// Result is what came of one simulation.
+type Result struct {
+	// Name is that of the settings, where several are compared.
+	Name        string    `json:"name,omitempty"`
+	Description string    `json:"description,omitempty"`
+	Start       time.Time `json:"start"`
+	End         time.Time `json:"end"`
+	Summary     Summary   `json:"summary"`
+	// Broken lists the promises that were broken. Any is a fault in Tenure.
+	Broken []promise.Violation `json:"broken,omitempty"`
+	// Unfinished lists what is blocked, under way or pending at the end.
+	Unfinished []Entry  `json:"unfinished,omitempty"`
+	Warnings   []string `json:"warnings,omitempty"`
+	Timeline   []Entry  `json:"timeline,omitempty"`
+	// Nodes has every node that there has been, oldest first.
+	Nodes  []*Life  `json:"nodes,omitempty"`
+	Series []Sample `json:"series,omitempty"`
+	// Reached counts the transitions, calls and faults that happened, to show what a search covers.
+	Reached map[string]int `json:"-"`
+}
+
+// Summary is a simulation in figures. Prices and costs are in the catalogue's currency.
+type Summary struct {
+	NodesAtStart int `json:"nodesAtStart"`
+	NodesAtPeak  int `json:"nodesAtPeak"`
+	NodesAtEnd   int `json:"nodesAtEnd"`
+	// Cost is for every instance, from its launch until it has gone.
+	Cost float64 `json:"cost"`
+	// CostBound is what no choice of nodes could beat, for the pods that ran.
+	CostBound    float64 `json:"costBound"`
+	PriceAtStart float64 `json:"priceAtStart"`
+	PriceAtEnd   float64 `json:"priceAtEnd"`
+
+	Launches int                     `json:"launches"`
+	Retired  map[v1alpha1.Reason]int `json:"retired,omitempty"`
+	Reboots  int                     `json:"reboots"`
+	// Evictions counts the workload pods that Tenure removed, and Overrides those of them that it deleted under a deadline.
+	Evictions int `json:"evictions"`
+	Overrides int `json:"overrides"`
+	// RepeatEvictions counts the evictions of pods that had taken an evicted pod's place within the hour before.
+	RepeatEvictions int `json:"repeatEvictions"`
+	CompletedJobs   int `json:"completedJobs"`
+	// InterruptedJobs counts the pods of jobs that were ended before they were done, by anything.
+	InterruptedJobs int `json:"interruptedJobs"`
+	// PendingSeconds adds up the time that pods waited for a node.
+	PendingSeconds        float64 `json:"pendingSeconds"`
+	LongestPendingSeconds float64 `json:"longestPendingSeconds"`
+	// Writes counts Tenure's writes to the API server.
+	Writes int `json:"writes"`
+	// LastAction is when Tenure last launched, tainted, evicted, rebooted or terminated.
+	LastAction time.Time `json:"lastAction,omitzero"`
+}
+
+// Entry is one line of the timeline.
+type Entry struct {
+	At time.Time `json:"at"`
+	// What is one of the constants below, or the phase that the node entered.
+	What string `json:"what"`
+	Node string `json:"node,omitempty"`
+	Pod  string `json:"pod,omitempty"`
+	Pool string `json:"pool,omitempty"`
+	Why  string `json:"why,omitempty"`
+	// Detail marks what a short timeline leaves out.
+	Detail bool `json:"detail,omitempty"`
+}
+
+// What an entry can tell of, besides a phase.
+const (
+	// Event is one of the scenario's.
+	Event   = "Event"
+	Blocked = "Blocked"
+	// WouldStart is the decision of a pool that only observes.
+	WouldStart = "WouldStart"
+	// Told is a Kubernetes Event of the controller's.
+	Told        = "Told"
+	Launched    = "Launched"
+	Ready       = "Ready"
+	NotReady    = "NotReady"
+	Tainted     = "Tainted"
+	Untainted   = "Untainted"
+	Cordoned    = "Cordoned"
+	Uncordoned  = "Uncordoned"
+	Unbalanced  = "Unbalanced"
+	Evicted     = "Evicted"
+	Deleted     = "Deleted"
+	Pending     = "Pending"
+	Detached    = "Detached"
+	Rebooted    = "Rebooted"
+	Terminated  = "Terminated"
+	Gone        = "Gone"
+	NodeDeleted = "NodeDeleted"
+)
+
+// Life is one machine, and the phases of its node.
+type Life struct {
+	Name         string `json:"name"`
+	Pool         string `json:"pool,omitempty"`
+	InstanceType string `json:"instanceType,omitempty"`
+	Zone         string `json:"zone,omitempty"`
+	// Price is for an hour.
+	Price  float64 `json:"price,omitempty"`
+	Phases []Span  `json:"phases,omitempty"`
+	// Reason and Why say why it went, if Tenure retired it.
+	Reason v1alpha1.Reason `json:"reason,omitempty"`
+	Why    string          `json:"why,omitempty"`
+	GoneAt time.Time       `json:"goneAt,omitzero"`
+}
+
+// Span is a phase, which lasts until the next.
+type Span struct {
+	Phase v1alpha1.Phase `json:"phase"`
+	From  time.Time      `json:"from"`
+}
+
+// Sample is the cluster over one stretch of time, which begins at At.
+type Sample struct {
+	At time.Time `json:"at"`
+	// Each figure is the mean over the stretch.
+	Nodes       float64 `json:"nodes"`
+	Price       float64 `json:"price"`
+	PriceBound  float64 `json:"priceBound"`
+	Pods        float64 `json:"pods"`
+	PendingPods float64 `json:"pendingPods"`
+}
+
+// Whats lists all that an entry can tell of.
+func Whats() []string {
+	whats := []string{
+		Event, Blocked, WouldStart, Told, Launched, Ready, NotReady, Tainted, Untainted, Cordoned, Uncordoned, Unbalanced,
+		Evicted, Deleted, Pending, Detached, Rebooted, Terminated, Gone, NodeDeleted,
+	}
+	for _, phase := range scenario.Phases() {
+		whats = append(whats, string(phase))
+	}
+	return whats
+}

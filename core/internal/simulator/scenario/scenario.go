@@ -1,0 +1,265 @@
+// Package scenario is the file that says what to simulate: pools, nodes,
+// workloads, and what befalls them when.
+package scenario
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/internal/duration"
+	"github.com/tenure-project/tenure/internal/textfile"
+)
+
+// Scenario is one file.
+type Scenario struct {
+	Description string         `json:"description,omitempty"`
+	Start       time.Time      `json:"start,omitzero"`
+	Duration    duration.Value `json:"duration,omitempty"`
+	Timing      Timing         `json:"timing,omitzero"`
+	Pools       []Pool         `json:"pools,omitempty"`
+	Nodes       []NodeGroup    `json:"nodes,omitempty"`
+	Workloads   []Workload     `json:"workloads,omitempty"`
+	Events      []Event        `json:"events,omitempty"`
+	// Alternatives are other settings, to be compared on the same load.
+	Alternatives []Alternative `json:"alternatives,omitempty"`
+
+	// Source names the file in messages.
+	Source string `json:"-"`
+	// Dump is the objects of a real cluster to start from, but for its pools.
+	Dump []runtime.Object `json:"-"`
+}
+
+// Timing is how long machines take.
+type Timing struct {
+	Boot      *duration.Value `json:"boot,omitempty"`
+	Reboot    *duration.Value `json:"reboot,omitempty"`
+	Terminate *duration.Value `json:"terminate,omitempty"`
+	// Detach is how long a volume takes to leave a node.
+	Detach *duration.Value `json:"detach,omitempty"`
+}
+
+// Or returns a duration that may have been left out.
+func Or(value *duration.Value, fallback time.Duration) time.Duration {
+	if value == nil {
+		return fallback
+	}
+	return time.Duration(*value)
+}
+
+// Pool is a TenurePool, flattened.
+type Pool struct {
+	Name        string            `json:"name"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+	v1alpha1.PoolSpec
+
+	// Status is kept for a pool from a dump, which holds its stabilization history.
+	Status v1alpha1.PoolStatus `json:"-"`
+}
+
+// PoolOf flattens a TenurePool.
+func PoolOf(pool *v1alpha1.TenurePool) Pool {
+	return Pool{pool.Name, pool.Labels, pool.Annotations, pool.Spec, pool.Status}
+}
+
+// groupLabel is what a pool selects that names neither nodes to adopt nor nodes to launch.
+const groupLabel = "nodegroup"
+
+// Object is the TenurePool, with the scenario's defaults.
+func (p Pool) Object() *v1alpha1.TenurePool {
+	pool := &v1alpha1.TenurePool{
+		ObjectMeta: metav1.ObjectMeta{Name: p.Name, Labels: p.Labels, Annotations: p.Annotations},
+		Spec:       p.PoolSpec, Status: p.Status,
+	}
+	pool.Spec.Provider = cmp.Or(p.Provider, "sim")
+	pool.Spec.Enforcement = cmp.Or(p.Enforcement, v1alpha1.Enforce)
+	if p.NodeSelector == nil && p.Launch == nil {
+		pool.Spec.NodeSelector = &metav1.LabelSelector{MatchLabels: map[string]string{groupLabel: p.Name}}
+	}
+	return pool
+}
+
+// MemberLabels are labels that put a node in the pool.
+func (p Pool) MemberLabels() map[string]string {
+	selector := p.Object().Spec.NodeSelector
+	if p.Launch != nil || len(selector.MatchExpressions) > 0 {
+		return map[string]string{v1alpha1.LabelPool: p.Name}
+	}
+	return selector.MatchLabels
+}
+
+// PoolPatch changes the named pool as a JSON merge patch does: maps merge, lists are replaced, and null removes.
+type PoolPatch struct {
+	Name string
+	JSON json.RawMessage
+}
+
+// UnmarshalJSON keeps the patch whole, since null and absent differ in one.
+func (p *PoolPatch) UnmarshalJSON(data []byte) error {
+	var pool Pool
+	if err := textfile.DecodeStrict(data, &pool); err != nil {
+		return err
+	}
+	*p = PoolPatch{pool.Name, slices.Clone(data)}
+	return nil
+}
+
+// MarshalJSON gives the patch back.
+func (p PoolPatch) MarshalJSON() ([]byte, error) { return p.JSON, nil }
+
+// ApplyTo returns the changed pool.
+func (p PoolPatch) ApplyTo(pool Pool) (Pool, error) {
+	text, err := json.Marshal(pool)
+	if err == nil {
+		text, err = jsonpatch.MergePatch(text, p.JSON)
+	}
+	changed := Pool{Status: pool.Status}
+	if err == nil {
+		err = textfile.DecodeStrict(text, &changed)
+	}
+	return changed, err
+}
+
+// PatchBetween returns the patch that makes one pool of another.
+func PatchBetween(from, to Pool) (PoolPatch, error) {
+	original, fromErr := json.Marshal(from)
+	modified, toErr := json.Marshal(to)
+	patch, err := jsonpatch.CreateMergePatch(original, modified)
+	return PoolPatch{to.Name, patch}, cmp.Or(fromErr, toErr, err)
+}
+
+// Alternative is another setting of the pools.
+type Alternative struct {
+	Name  string      `json:"name"`
+	Pools []PoolPatch `json:"pools"`
+}
+
+// NodeGroup is one node, or several alike, that Tenure did not launch.
+type NodeGroup struct {
+	Name string `json:"name"`
+	// Count makes that many nodes, named NAME-1, NAME-2 and so on.
+	Count *int   `json:"count,omitempty"`
+	Pool  string `json:"pool,omitempty"`
+	// Type names an instance type of the pool.
+	Type string `json:"type,omitempty"`
+	// Zones are dealt out to the nodes in turn.
+	Zones []string       `json:"zones,omitempty"`
+	Age   duration.Value `json:"age,omitempty"`
+	// Stagger makes each node that much younger than the one before.
+	Stagger     duration.Value    `json:"stagger,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+	Taints      []corev1.Taint    `json:"taints,omitempty"`
+}
+
+// Names lists the group's nodes.
+func (g NodeGroup) Names() []string {
+	if g.Count == nil {
+		return []string{g.Name}
+	}
+	names := make([]string, max(0, min(*g.Count, MaxNodes+1)))
+	for i := range names {
+		names[i] = fmt.Sprintf("%s-%d", g.Name, i+1)
+	}
+	return names
+}
+
+// Budget is a PodDisruptionBudget over one workload.
+type Budget struct {
+	MinAvailable   *intstr.IntOrString `json:"minAvailable,omitempty"`
+	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
+	// AlwaysAllowUnready is unhealthyPodEvictionPolicy: AlwaysAllow.
+	AlwaysAllowUnready bool `json:"alwaysAllowUnready,omitempty"`
+}
+
+// defaultStart is a Monday.
+var defaultStart = time.Date(2026, time.March, 2, 0, 0, 0, 0, time.UTC)
+
+// Span is when the simulation starts and ends.
+func (s *Scenario) Span() (start, end time.Time) {
+	start = cmp.Or(s.Start, defaultStart).UTC().Truncate(time.Second)
+	return start, start.Add(cmp.Or(time.Duration(s.Duration), duration.Day))
+}
+
+// Pool returns the pool of that name. With no name, it is the only pool.
+func (s *Scenario) Pool(name string) (Pool, bool) {
+	at := slices.IndexFunc(s.Pools, func(p Pool) bool { return p.Name == name || name == "" && len(s.Pools) == 1 })
+	if at < 0 {
+		return Pool{}, false
+	}
+	return s.Pools[at], true
+}
+
+// With returns the scenario under other settings.
+func (s *Scenario) With(alternative Alternative) (*Scenario, error) {
+	changed := *s
+	changed.Pools, changed.Alternatives = slices.Clone(s.Pools), nil
+	changed.Source = fmt.Sprintf("%s: alternative %q", s.Source, alternative.Name)
+	for _, patch := range alternative.Pools {
+		at := slices.IndexFunc(changed.Pools, func(p Pool) bool { return p.Name == patch.Name })
+		if at < 0 {
+			return nil, badinput.Errorf("%s: there is no pool %q: %s", changed.Source, patch.Name, textfile.Suggest(patch.Name, s.poolNames()))
+		}
+		var err error
+		if changed.Pools[at], err = patch.ApplyTo(changed.Pools[at]); err != nil {
+			return nil, badinput.In(changed.Source, err)
+		}
+	}
+	return &changed, nil
+}
+
+func (s *Scenario) poolNames() []string {
+	var names []string
+	for _, pool := range s.Pools {
+		names = append(names, pool.Name)
+	}
+	return names
+}
+
+// Load reads a scenario and its traces. It is validated when it is run, since a dump may add to it.
+func Load(path string) (*Scenario, error) {
+	text, err := textfile.Read(path, textfile.MaxSize)
+	if err != nil {
+		return nil, err
+	}
+	s, err := Parse(path, text)
+	if err != nil {
+		return nil, err
+	}
+	for i := range s.Workloads {
+		workload := &s.Workloads[i]
+		if workload.Trace == "" {
+			continue
+		}
+		trace := filepath.FromSlash(strings.ReplaceAll(workload.Trace, `\`, "/"))
+		if !filepath.IsAbs(trace) {
+			trace = filepath.Join(filepath.Dir(path), trace)
+		}
+		if workload.Rows, err = loadTrace(trace); err != nil {
+			return nil, badinput.In(fmt.Sprintf("%s: workloads[%d].trace", path, i), err)
+		}
+	}
+	return s, nil
+}
+
+// Parse reads a scenario's text, but not its traces.
+func Parse(source string, text []byte) (*Scenario, error) {
+	s := &Scenario{Source: source}
+	if err := textfile.Unmarshal(text, s); err != nil {
+		return nil, badinput.In(source, err)
+	}
+	return s, nil
+}

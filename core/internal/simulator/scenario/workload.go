@@ -1,0 +1,159 @@
+package scenario
+
+import (
+	"cmp"
+	"maps"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenure-project/tenure/internal/duration"
+)
+
+// Kind is a kind of workload.
+type Kind string
+
+// The kinds of workload.
+const (
+	Deployment  Kind = "Deployment"
+	StatefulSet Kind = "StatefulSet"
+	DaemonSet   Kind = "DaemonSet"
+	Job         Kind = "Job"
+	CronJob     Kind = "CronJob"
+	// Pod is pods that nothing would recreate.
+	Pod Kind = "Pod"
+)
+
+// Workload is a controller, and the pods that it makes.
+type Workload struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace,omitempty"`
+	Kind      Kind   `json:"kind,omitempty"`
+	// Replicas is, for a job, how many pods each run has.
+	Replicas *int `json:"replicas,omitempty"`
+
+	CPU    *resource.Quantity `json:"cpu,omitempty"`
+	Memory *resource.Quantity `json:"memory,omitempty"`
+	// Requests holds any other resources.
+	Requests corev1.ResourceList `json:"requests,omitempty"`
+
+	// Pool keeps the pods on that pool's nodes, and has them tolerate the taints that it launches with.
+	Pool string `json:"pool,omitempty"`
+	// StartOn deals the first pods out to the nodes that match these patterns, in place of the scheduler.
+	StartOn                   []string                          `json:"startOn,omitempty"`
+	Labels                    map[string]string                 `json:"labels,omitempty"`
+	Annotations               map[string]string                 `json:"annotations,omitempty"`
+	NodeSelector              map[string]string                 `json:"nodeSelector,omitempty"`
+	Tolerations               []corev1.Toleration               `json:"tolerations,omitempty"`
+	Affinity                  *corev1.Affinity                  `json:"affinity,omitempty"`
+	TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
+	// Critical is the priority class system-cluster-critical.
+	Critical bool    `json:"critical,omitempty"`
+	Budget   *Budget `json:"budget,omitempty"`
+
+	// Startup is the time from a pod's binding until it is Ready.
+	Startup    *duration.Value `json:"startup,omitempty"`
+	NeverReady bool            `json:"neverReady,omitempty"`
+	// Shutdown is how long a pod takes to stop, if its grace period lets it.
+	Shutdown    *duration.Value `json:"shutdown,omitempty"`
+	GracePeriod *duration.Value `json:"gracePeriod,omitempty"`
+
+	// Volume gives each pod of a StatefulSet a disk, which stays in its zone.
+	Volume bool `json:"volume,omitempty"`
+	// StorageDriver marks the DaemonSet without which no volume detaches.
+	StorageDriver bool `json:"storageDriver,omitempty"`
+
+	// RunFor is how long a job's pod works. One that is interrupted starts again.
+	RunFor   duration.Value `json:"runFor,omitempty"`
+	Schedule string         `json:"schedule,omitempty"`
+	// Trace names a CSV file of sizes or of job runs.
+	Trace string `json:"trace,omitempty"`
+	// Rows are the trace's.
+	Rows []Row `json:"-"`
+}
+
+// KindOrDefault is the kind, which is Deployment unless another is given.
+func (w *Workload) KindOrDefault() Kind { return cmp.Or(w.Kind, Deployment) }
+
+// Size is how many pods there are at first, or in each run of a job.
+func (w *Workload) Size() int {
+	if w.Replicas == nil {
+		return 1
+	}
+	return *w.Replicas
+}
+
+// ID is the namespace and the name.
+func (w *Workload) ID() string { return w.namespace() + "/" + w.Name }
+
+func (w *Workload) namespace() string { return cmp.Or(w.Namespace, metav1.NamespaceDefault) }
+
+// appLabel holds the workload's name, for budgets and affinities to select.
+const appLabel = "app"
+
+func (w *Workload) podLabels() map[string]string {
+	return Merged(map[string]string{appLabel: w.Name}, w.Labels)
+}
+
+// Template is what the workload's pods have in common.
+func (s *Scenario) Template(w *Workload) *corev1.Pod {
+	requests := corev1.ResourceList{}
+	maps.Copy(requests, w.Requests)
+	if w.CPU != nil {
+		requests[corev1.ResourceCPU] = *w.CPU
+	}
+	if w.Memory != nil {
+		requests[corev1.ResourceMemory] = *w.Memory
+	}
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace(), Labels: w.podLabels(), Annotations: w.Annotations},
+		Spec: corev1.PodSpec{
+			Containers:   []corev1.Container{{Name: "main", Resources: corev1.ResourceRequirements{Requests: requests}}},
+			NodeSelector: w.NodeSelector, Affinity: w.Affinity, TopologySpreadConstraints: w.TopologySpreadConstraints,
+			Tolerations:                   append([]corev1.Toleration(nil), w.Tolerations...),
+			TerminationGracePeriodSeconds: new(int64(Or(w.GracePeriod, corev1.DefaultTerminationGracePeriodSeconds*time.Second).Seconds())),
+		},
+	}
+	if w.Critical {
+		pod.Spec.PriorityClassName, pod.Spec.Priority = "system-cluster-critical", new(int32(2_000_000_000))
+	}
+	if pool, found := s.Pool(w.Pool); found && w.Pool != "" {
+		pod.Spec.NodeSelector = Merged(pool.MemberLabels(), w.NodeSelector)
+		if pool.Launch != nil {
+			for _, taint := range pool.Launch.Taints {
+				pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpExists})
+			}
+		}
+	}
+	return pod
+}
+
+// DisruptionBudget is the workload's, or nil.
+func (w *Workload) DisruptionBudget() *policyv1.PodDisruptionBudget {
+	if w.Budget == nil {
+		return nil
+	}
+	budget := &policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace(), Name: w.Name},
+		Spec: policyv1.PodDisruptionBudgetSpec{
+			MinAvailable: w.Budget.MinAvailable, MaxUnavailable: w.Budget.MaxUnavailable,
+			Selector: &metav1.LabelSelector{MatchLabels: w.podLabels()},
+		},
+	}
+	if w.Budget.AlwaysAllowUnready {
+		budget.Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
+	}
+	return budget
+}
+
+// Merged returns a new map of all the entries, of which later ones win.
+func Merged(layers ...map[string]string) map[string]string {
+	merged := map[string]string{}
+	for _, layer := range layers {
+		maps.Copy(merged, layer)
+	}
+	return merged
+}

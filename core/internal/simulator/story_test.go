@@ -1,0 +1,160 @@
+package simulator_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/txtar"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenure-project/tenure/core/internal/simulator"
+	"github.com/tenure-project/tenure/core/internal/simulator/report"
+	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
+	"github.com/tenure-project/tenure/internal/duration"
+	"github.com/tenure-project/tenure/plugins"
+	"github.com/tenure-project/tenure/plugins/loader"
+)
+
+var showCalls = flag.Bool("calls", false, "log each call of the controller's")
+
+var builtin = sync.OnceValues(func() (*loader.Set, error) { return loader.Load(context.Background(), "", loader.Options{}) })
+
+func builtinOnly(t testing.TB) []plugins.Plugin {
+	set, err := builtin()
+	require.NoError(t, err)
+	return set.Plugins()
+}
+
+// TestStories plays each file of testdata/stories. See the README there.
+func TestStories(t *testing.T) {
+	files, err := filepath.Glob("testdata/stories/*.txt")
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	for _, file := range files {
+		t.Run(strings.TrimSuffix(filepath.Base(file), ".txt"), func(t *testing.T) { playStory(t, file) })
+	}
+}
+
+func playStory(t *testing.T, file string) {
+	story, err := txtar.ParseFile(file)
+	require.NoError(t, err)
+	dir, options := t.TempDir(), simulator.Options{Plugins: builtinOnly(t)}
+	var expectations []string
+	for _, part := range append(story.Files, txtar.File{Name: "scenario.yaml", Data: story.Comment}) {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, part.Name), part.Data, 0o600))
+		if part.Name == "expect" {
+			expectations = strings.Split(string(part.Data), "\n")
+		}
+	}
+	require.NotEmpty(t, expectations, "the story has no section -- expect --")
+	if config := filepath.Join(dir, "tenure.yaml"); slices.ContainsFunc(story.Files, func(f txtar.File) bool { return f.Name == "tenure.yaml" }) {
+		set, err := loader.Load(t.Context(), config, loader.Options{})
+		require.NoError(t, err)
+		defer set.Close()
+		options.Plugins = set.Plugins()
+	}
+	options.ExpectRest = slices.Contains(expectations, "rest")
+	if *showCalls {
+		options.Trace = func(line string) { t.Log(line) }
+	}
+	s, err := scenario.Load(filepath.Join(dir, "scenario.yaml"))
+	require.NoError(t, err)
+	result, err := simulator.Run(t.Context(), s, options)
+	require.NoError(t, err)
+
+	for _, violation := range result.Broken {
+		t.Error(violation)
+	}
+	for _, line := range expectations {
+		if line != "" && line != "rest" && !strings.HasPrefix(line, "#") {
+			if err := expect(result, line); err != nil {
+				t.Errorf("%s: %v", line, err)
+			}
+		}
+	}
+	if t.Failed() || testing.Verbose() {
+		t.Log("\n" + transcript(result))
+	}
+}
+
+func transcript(result *report.Result) string {
+	var text strings.Builder
+	for _, e := range slices.Concat(result.Timeline, result.Unfinished) {
+		fmt.Fprintf(&text, "%12s %s %s %s %s\n", duration.Format(e.At.Sub(result.Start)), e.Node, e.What, e.Pod, e.Why)
+	}
+	return text.String() + strings.Join(result.Warnings, "\n")
+}
+
+var (
+	countForm   = regexp.MustCompile(`^(?:(never)|(\d+) times?|(finally)) `)
+	patternForm = regexp.MustCompile(`^(\S+) (\w+)(?: "(.*)")?(?: at (\S*)\.\.(\S*))?$`)
+)
+
+func expect(result *report.Result, line string) error {
+	prefix := countForm.FindStringSubmatch(line)
+	if prefix == nil {
+		return expectInOrder(result, strings.Split(line, " then "))
+	}
+	entries := result.Timeline
+	if prefix[3] != "" {
+		entries = result.Unfinished
+	}
+	found, err := matching(entries, result.Start, strings.TrimPrefix(line, prefix[0]))
+	wanted, _ := strconv.Atoi(prefix[2])
+	if err == nil && (prefix[3] == "" && len(found) != wanted || prefix[3] != "" && len(found) == 0) {
+		err = fmt.Errorf("it happened %d times", len(found))
+	}
+	return err
+}
+
+// expectInOrder holds the first match of each pattern to come after that of the one before.
+func expectInOrder(result *report.Result, patterns []string) error {
+	last := -1
+	for _, pattern := range patterns {
+		found, err := matching(result.Timeline, result.Start, pattern)
+		switch {
+		case err != nil:
+			return err
+		case len(found) == 0:
+			return fmt.Errorf("%s never happened", pattern)
+		case found[0] <= last:
+			return fmt.Errorf("%s came too soon, at %s", pattern, result.Timeline[found[0]].At.Sub(result.Start))
+		}
+		last = found[0]
+	}
+	return nil
+}
+
+func matching(entries []report.Entry, start time.Time, pattern string) (found []int, err error) {
+	parts := patternForm.FindStringSubmatch(pattern)
+	if parts == nil || !slices.Contains(report.Whats(), parts[2]) {
+		return nil, fmt.Errorf(`%q is not SUBJECT WHAT ["text"] [at FROM..TO], with WHAT one of %v`, pattern, report.Whats())
+	}
+	span := []time.Duration{0, scenario.MaxDuration}
+	for i, text := range parts[4:] {
+		if text != "" {
+			if span[i], err = duration.Parse(text); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for i, entry := range entries {
+		at := entry.At.Sub(start)
+		named := scenario.Matches(parts[1], entry.Node) || entry.Pod != "" && scenario.Matches(parts[1], path.Base(entry.Pod))
+		if named && entry.What == parts[2] && strings.Contains(entry.Why, parts[3]) && at >= span[0] && at <= span[1] {
+			found = append(found, i)
+		}
+	}
+	return found, nil
+}

@@ -1,0 +1,198 @@
+package simulator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
+	"github.com/tenure-project/tenure/plugins"
+	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/sdk"
+)
+
+// troubles are the faults that are upon the controller now, whichever process it is.
+type troubles struct {
+	outages      int
+	skew         time.Duration
+	lags         []*scenario.Lag
+	breaks       []*scenario.MissEvents
+	callFaults   []*callFault
+	pluginFaults []*scenario.PluginFault
+	// notices are the cloud's, which stay on its queue until a controller has stored them.
+	notices []providers.Notice
+	// answering orders the calls of plugins, which may run side by side.
+	answering sync.Mutex
+}
+
+type callFault struct {
+	scenario.CallFault
+	// until is zero for a fault that ends by its count.
+	until time.Time
+}
+
+// during adds a fault to a list, and returns what takes it off.
+func during[T any](list *[]*T, fault T) func() {
+	*list = append(*list, &fault)
+	return func() { *list = slices.DeleteFunc(*list, func(other *T) bool { return other == &fault }) }
+}
+
+func (t *troubles) lagOf(name scenario.Watch) (lag time.Duration, broken bool) {
+	lag = watchLag
+	for _, fault := range t.lags {
+		if cmp.Or(fault.Watch, name) == name {
+			lag = max(lag, time.Duration(fault.By))
+		}
+	}
+	return lag, t.outages > 0 || slices.ContainsFunc(t.breaks, func(fault *scenario.MissEvents) bool { return cmp.Or(fault.Watch, name) == name })
+}
+
+func (t *troubles) fateOf(call engine.Call, now time.Time) scenario.Fate {
+	poll := call == engine.Instances || call == engine.Describe
+	for i, fault := range t.callFaults {
+		if fault.Call != call && (fault.Call != "" || poll) || !fault.until.IsZero() && !now.Before(fault.until) {
+			continue
+		}
+		if fault.Skip > 0 {
+			fault.Skip--
+			continue
+		}
+		if fault.Times--; fault.Times == 0 {
+			t.callFaults = slices.Delete(t.callFaults, i, i+1)
+		}
+		return fault.Fate
+	}
+	return ""
+}
+
+// trouble brings a fault upon the controller. It returns what to say of it and what ends it, or nothing for another verb.
+func (s *simulation) trouble(verb scenario.Verb, lasting time.Duration) (string, func()) {
+	t := &s.troubles
+	eachController := func(do func(*controller)) {
+		for _, c := range s.controllers {
+			do(c)
+		}
+	}
+	switch v := verb.(type) {
+	case *scenario.Restart:
+		eachController(func(c *controller) { c.crash(cmp.Or(lasting, failover)) })
+		return "the controller is killed", nil
+	case *scenario.SecondLeader:
+		deposed := s.controllers
+		s.checker.Hindered(lasting)
+		s.startController()
+		return "a second controller takes itself for the leader", func() {
+			for _, c := range deposed {
+				c.crash(0)
+			}
+		}
+	case *scenario.Outage:
+		t.outages++
+		s.checker.Hindered(lasting + failover)
+		restore := s.cluster.CutOff()
+		return "the API server cannot be reached", func() {
+			restore()
+			if t.outages--; t.outages == 0 {
+				eachController(func(c *controller) { c.watch.relist(""); c.reconnected() })
+			}
+		}
+	case *scenario.Lag:
+		s.checker.Hindered(lasting)
+		end := during(&t.lags, *v)
+		return fmt.Sprintf("%s lag by %s", watches(v.Watch), v.By), func() {
+			end()
+			eachController(func(c *controller) { c.watch.alarm.Within(0) })
+		}
+	case *scenario.Rewind:
+		s.checker.Hindered(time.Duration(v.By))
+		eachController(func(c *controller) { c.watch.rewind(v.Watch, time.Duration(v.By)) })
+		return fmt.Sprintf("%s go back by %s", watches(v.Watch), v.By), nil
+	case *scenario.MissEvents:
+		s.checker.Hindered(lasting)
+		end := during(&t.breaks, *v)
+		return watches(v.Watch) + " are lost", func() {
+			end()
+			eachController(func(c *controller) { c.watch.relist(v.Watch) })
+		}
+	case *scenario.ClockJump:
+		by, way := time.Duration(v.By), "forward"
+		if v.Back {
+			by, way = -by, "back"
+		}
+		jump := func(by time.Duration) {
+			t.skew += by
+			s.checker.Skewed(t.skew)
+			s.checker.Hindered(by.Abs())
+			eachController(func(c *controller) { c.stepping.Within(0) })
+		}
+		jump(by)
+		return fmt.Sprintf("the controller's clock jumps %s by %s", way, v.By), func() { jump(-by) }
+	case *scenario.CallFault:
+		fault := callFault{CallFault: *v}
+		if lasting > 0 {
+			fault.until = s.agenda.Now().Add(lasting)
+		} else {
+			fault.Times = max(1, fault.Times)
+		}
+		return fmt.Sprintf("%s is to meet the fate %s", cmp.Or(v.Call, "a call"), v.Fate), during(&t.callFaults, fault)
+	case *scenario.PluginFault:
+		return fmt.Sprintf("plugin %s fails", cmp.Or(v.Plugin, plugins.Builtin)), during(&t.pluginFaults, *v)
+	}
+	return "", nil
+}
+
+func watches(name scenario.Watch) string {
+	if name == "" {
+		return "the controller's watch events"
+	}
+	return "the controller's watch events on " + string(name)
+}
+
+// watchedPlugin fails when the scenario says so, and tells the checker what it answered.
+type watchedPlugin struct {
+	plugins.Plugin
+	controller *controller
+}
+
+func (c *controller) watchedPlugins() []plugins.Plugin {
+	var watched []plugins.Plugin
+	for _, plugin := range c.options.Plugins {
+		watched = append(watched, watchedPlugin{plugin, c})
+	}
+	return watched
+}
+
+var errPluginFault = errors.New("the scenario makes the plugin fail")
+
+func answer[V any](ctx context.Context, p watchedPlugin, hook sdk.Hook, in *sdk.Input, call func(context.Context, *sdk.Input) ([]V, error)) ([]V, error) {
+	info, troubles := p.Info(), &p.controller.troubles
+	var verdicts []V
+	err := errPluginFault
+	if !slices.ContainsFunc(troubles.pluginFaults, func(fault *scenario.PluginFault) bool {
+		return cmp.Or(fault.Plugin, plugins.Builtin) == info.Name && cmp.Or(fault.Hook, hook) == hook
+	}) {
+		verdicts, err = call(ctx, in)
+	}
+	repairs, _ := any(verdicts).([]sdk.RepairVerdict)
+	troubles.answering.Lock()
+	defer troubles.answering.Unlock()
+	p.controller.checker.Answered(p.controller.number, info, hook, in.Node.Name, repairs, err)
+	return verdicts, err
+}
+
+func (p watchedPlugin) Repair(ctx context.Context, in *sdk.Input) ([]sdk.RepairVerdict, error) {
+	return answer(ctx, p, sdk.HookRepair, in, p.Plugin.Repair)
+}
+
+func (p watchedPlugin) Expiration(ctx context.Context, in *sdk.Input) ([]sdk.ExpirationVerdict, error) {
+	return answer(ctx, p, sdk.HookExpiration, in, p.Plugin.Expiration)
+}
+
+func (p watchedPlugin) Candidate(ctx context.Context, in *sdk.Input) ([]sdk.CandidateVerdict, error) {
+	return answer(ctx, p, sdk.HookCandidate, in, p.Plugin.Candidate)
+}
