@@ -1,0 +1,33 @@
+# `make build`, `make demo` and `make test` need only Go. The rest need `make tools` first.
+export PATH := $(shell hack/tools --path):$(PATH)
+export AWS_EC2_METADATA_DISABLED := true
+
+.PHONY: build demo test tools e2e lint generate check-generated
+
+build:
+	@go build -o bin/tenure ./cmd/tenure
+
+demo: build
+	@bin/tenure simulate demo
+
+test:
+	go test ./...
+
+tools:
+	hack/tools
+
+e2e: build
+	TENURE_BIN=$(CURDIR)/bin/tenure hack/e2e
+
+lint:
+	go vet -tags e2e ./...
+	golangci-lint run ./...
+	hack/check-rego
+	hack/check-rust
+	hack/check-api
+
+generate:
+	for script in hack/generate-*; do $$script || exit; done
+
+check-generated:
+	hack/check-generated
