@@ -99,7 +99,7 @@ func (s *step) startDue(ranks []int) {
 		s.keepRoom(m, r)
 		m.starts = f
 		s.charge(m, f)
-		m.undecided = m.outdated(f) || r.unsure || m.justActive || m.unsettled || m.tenure == nil && !s.options.Preview
+		m.undecided = m.outdated(f) || r != nil && r.unsure || m.justActive || m.unsettled || m.tenure == nil && !s.options.Preview
 		if !m.undecided && m.enforced() {
 			s.begin(m, f)
 		}

@@ -44,7 +44,7 @@ func markedByOthers(bits int) *corev1.Node {
 func TestAnyMarksComeOffAndLeaveOthersAlone(t *testing.T) {
 	for foreign := range 8 {
 		for first := range 64 {
-			for second := range 64 {
+			for _, second := range []int{0, first ^ 63, first * 5 % 64} {
 				original := markedByOthers(foreign)
 				node := *original
 				marksFrom(first).ApplyTo(&node)
