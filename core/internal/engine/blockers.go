@@ -45,6 +45,9 @@ func (s *step) standingBlockers(m *member, f *Finding) []Blocker {
 	if m.pool.fault != nil {
 		blockers = append(blockers, Blocker{Kind: PolicyError, Name: m.pool.name, Why: "the pool is not valid: see its Ready condition", keeps: true})
 	}
+	if m.node.ProviderID == "" {
+		blockers = append(blockers, Blocker{Kind: NoProviderID, Name: m.node.Name, Why: "it has no spec.providerID to say which instance it is", keeps: true})
+	}
 	blockers = append(blockers, s.backOff(m, f)...)
 	if f.Mode != v1alpha1.Forceful {
 		blockers = append(blockers, vetoes(m.node, f.Reason)...)

@@ -135,7 +135,8 @@ func (s *step) countDisruptions() {
 		}
 		t, status := s.tallyOf(m.pool), &m.status
 		onNeitherSide := status.Phase == v1alpha1.Launching || status.Phase == v1alpha1.Terminating
-		if m.node != nil && onNeitherSide {
+		// A node and its replacement are one, or a percentage would grow with each retirement that it allows.
+		if old := s.replaced(m); m.node != nil && (onNeitherSide || old != nil && old.Status.Phase != v1alpha1.Terminating && !m.underway()) {
 			t.size--
 		}
 		switch {

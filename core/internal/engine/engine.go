@@ -82,7 +82,8 @@ type step struct {
 
 // Step decides, and returns what to do. Repeating it is safe.
 func (e *Engine) Step(now time.Time) Output {
-	e.now, e.launches = now.UTC(), nil
+	e.setClock(now)
+	e.launches = nil
 	changes, newVerdicts := e.changes.Take(), e.policies.Changed()
 	e.pending.note(changes, e.now)
 	e.consolidation.note(changes, len(newVerdicts) > 0, e.now)
@@ -112,6 +113,20 @@ func (e *Engine) Step(now time.Time) Output {
 	e.out = Output{}
 	slices.SortStableFunc(out.Actions, func(a, b Action) int { return compareTrueFirst(a.Urgent, b.Urgent) })
 	return out
+}
+
+// setClock takes the time. If the clock was set back, the engine's own pacing must not wait for it to catch up.
+func (e *Engine) setClock(now time.Time) {
+	back := e.now.Sub(now)
+	if e.now = now.UTC(); back < time.Second {
+		return
+	}
+	for _, state := range e.calls.states {
+		state.notBefore = state.notBefore.Add(-back)
+	}
+	e.pending = pendingPods{outdated: true, unplaced: e.pending.unplaced}
+	c := &e.consolidation
+	c.plannedAt, c.demandAt, c.outdatedAt = earliest(c.plannedAt, e.now), e.now, e.now
 }
 
 // Reconnected says that the API server is back, or that the controller has just

@@ -86,9 +86,6 @@ func (s *step) assess() {
 func (s *step) assessNode(m *member) {
 	m.verdicts = s.policies.Verdicts(m.node.Name)
 	s.noteFailures(m)
-	if m.node.ProviderID == "" {
-		m.warnings = append(m.warnings, fmt.Sprintf("node %s is only observed: it has no spec.providerID to say which instance it is", m.node.Name))
-	}
 	s.findInterruption(m)
 	s.findRequest(m)
 	if m.verdicts != nil {

@@ -45,7 +45,7 @@ func (s *step) bareModel() *schedule.Model {
 		if m.node != nil {
 			use[m.node.Name] = s.useOf(m)
 		}
-		if m.pool != nil && m.status.Phase == v1alpha1.Launching && m.status.Launch != nil && !s.stalled(m.tenure) {
+		if m.pool != nil && m.status.Phase == v1alpha1.Launching && m.status.Launch != nil && !s.stalled(m.tenure) && !m.progress.fruitless {
 			delete(use, m.slot())
 			arriving = append(arriving, arrivingOf(arrivingPrefix+m.tenure.Name, m.pool, m.status.Launch, m.node))
 		}

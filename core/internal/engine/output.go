@@ -122,6 +122,8 @@ const (
 	Paused              BlockerKind = "Paused"
 	// BackOff follows a drain that was stuck, or cancelled by hand.
 	BackOff BlockerKind = "BackOff"
+	// NoProviderID is a node that does not say which instance it is.
+	NoProviderID BlockerKind = "NoProviderID"
 )
 
 // PlannedLaunch is one instance to launch.

@@ -65,7 +65,7 @@ func (s *step) adopt(m *member) {
 	m.status.PhaseSince = stamp(s.now)
 	s.describeNode(m)
 	tenure := &v1alpha1.Tenure{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.TenureSpec{Pool: m.pool.name}, Status: m.status}
-	s.save(tenure, m.starts != nil, "")
+	s.save(tenure, m.starts != nil, m.note)
 }
 
 // describeNode brings the facts about the node, and the decision on it, up to date.

@@ -205,7 +205,7 @@ func (s *step) strengthen(m *member) bool {
 
 func (s *step) supersedes(m *member, f, current *Finding) bool {
 	if f.Mode == v1alpha1.Forceful {
-		if f != m.admitted {
+		if f != m.admitted && (current.Mode != v1alpha1.Forceful || len(f.BlockedBy) > 0) {
 			return false
 		}
 		if current.Mode != v1alpha1.Forceful || f.Reason == v1alpha1.Interrupted && current.Reason != v1alpha1.Interrupted {

@@ -42,6 +42,7 @@ var remedies = map[string]string{
 	"PolicyError":         "mend the plugin or its settings; tenure explain NODE shows its error",
 	"Paused":              "tenure resume POOL",
 	"BackOff":             "wait: the last drain was stuck, or was cancelled by hand",
+	"NoProviderID":        "have its kubelet or cloud controller set spec.providerID",
 }
 
 // rowLimit is how many rows of one kind a table shows, so that 5,000 nodes fit a screen or two.
