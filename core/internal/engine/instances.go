@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"path"
 	"reflect"
@@ -46,7 +45,7 @@ func (s *step) nodesOf(p *pool) []providers.Node {
 func (s *step) describe(p *pool) {
 	e, pool := s.Engine, p.forProvider
 	// The variant has an edited pool described at once.
-	c := call{callKey: callKey{Describe, p.name, fmt.Sprint(p.source.UID, pool)}, provider: p.provider, rest: describeEvery}
+	c := call{callKey: callKey{Describe, p.name, p.revision}, provider: p.provider, rest: describeEvery}
 	if p.fault != nil || !s.mayCall(c.callKey) {
 		return
 	}

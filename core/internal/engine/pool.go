@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -46,7 +47,9 @@ type pool struct {
 
 type settings struct {
 	// fault stops new work in the pool.
-	fault        error
+	fault error
+	// revision differs after each edit that the provider can see.
+	revision     string
 	provider     string
 	capabilities providers.Capabilities
 	forProvider  providers.Pool
@@ -78,6 +81,7 @@ func (e *Engine) settingsOf(source *view.Pool) settings {
 	if s.fault == nil {
 		s.budgets, s.requirements = budgetsOf(spec), schedule.NewPool(source.Name, s.launch, nil)
 	}
+	s.revision = fmt.Sprintf("%s %x", source.UID, sha256.Sum256(fmt.Append(nil, s.forProvider)))
 	if provider := e.options.Providers[spec.Provider]; provider != nil {
 		s.capabilities = provider.Capabilities()
 	}
