@@ -2,9 +2,6 @@
 package consolidate
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
@@ -51,33 +48,4 @@ type Group struct {
 	Launches []*schedule.Launch
 	// Saving is for an hour.
 	Saving float64
-}
-
-// Plan chooses the nodes to go, and leaves the model as it found it.
-func Plan(m *schedule.Model, nodes []Node, hint func(*view.Pod) string) Result {
-	defer m.Rewind(m.Checkpoint())
-	result, filled := Result{Placed: map[view.Key]string{}}, view.Set{}
-	nodes = slices.SortedStableFunc(slices.Values(nodes), func(a, b Node) int {
-		return cmp.Or(cmp.Compare(a.Standing, b.Standing), cmp.Compare(len(m.Cluster.PodsOn(a.Node.Name)), len(m.Cluster.PodsOn(b.Node.Name))))
-	})
-	for _, n := range nodes {
-		pods := slices.DeleteFunc(slices.Clone(m.Cluster.PodsOn(n.Node.Name)), func(p *view.Pod) bool { return !p.Movable() })
-		if filled.Has(n.Node.Name) || n.EmptyOnly && len(pods) > 0 {
-			continue
-		}
-		out := m.Place(schedule.Request{Pods: pods, Hint: hint})
-		if len(out.Unplaced) > 0 {
-			out.Undo()
-			continue
-		}
-		out.Keep()
-		m.SetUse(n.Node.Name, schedule.NoRoom)
-		for pod, placement := range out.Placed {
-			result.Placed[pod] = placement.Room
-			filled.Add(placement.Room)
-		}
-		price, _ := n.Pool.Price(n.Node)
-		result.Groups = append(result.Groups, Group{Nodes: []*view.Node{n.Node}, Empty: len(pods) == 0, Saving: price})
-	}
-	return result
 }

@@ -1,7 +1,11 @@
 package view
 
 import (
+	"cmp"
 	"crypto/sha256"
+	"encoding/binary"
+	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,68 +20,89 @@ type Shape struct {
 	Labels    map[string]string
 	// Requests are as the scheduler counts them, with one of Pods.
 	Requests Resources
-	// Spec has only the fields that the scheduler's constraints read.
-	Spec *corev1.PodSpec
+	// Fresh is what a successor would request: less than Requests while a resize downwards is under way.
+	Fresh Resources
+	*Rules
 	// Bound counts the unfinished pods of this shape on each node.
-	Bound map[string]int
+	Bound map[string]Presence
 
 	users   int
 	budgets budgetMatches
 }
 
+// Presence counts pods. Affinity sees them All, and spreading only the Live ones, which are not terminating.
+type Presence struct{ All, Live int32 }
+
+// Plus returns the sum.
+func (p Presence) Plus(other Presence) Presence {
+	return Presence{p.All + other.All, p.Live + other.Live}
+}
+
+// Times returns a multiple.
+func (p Presence) Times(n int32) Presence { return Presence{n * p.All, n * p.Live} }
+
+// Presence is what the pod adds to the counts of its node.
+func (p *Pod) Presence() Presence {
+	switch {
+	case p.Node == "" || p.Finished():
+		return Presence{}
+	case p.Terminating():
+		return Presence{All: 1}
+	default:
+		return Presence{All: 1, Live: 1}
+	}
+}
+
 // ShapeKey is the same for equal shapes, in any process.
 type ShapeKey [16]byte
 
+func digest(encoded []byte) ShapeKey {
+	sum := sha256.Sum256(encoded)
+	return ShapeKey(sum[:len(ShapeKey{})])
+}
+
 // NewShape makes a shape of the pod's own, which SetPod swaps for the shared one.
 func NewShape(pod *corev1.Pod) *Shape {
-	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true})
-	shape := &Shape{
-		Namespace: pod.Namespace, Labels: pod.Labels, Requests: ResourcesOf(requests),
-		Spec: &corev1.PodSpec{
-			NodeSelector: pod.Spec.NodeSelector, Affinity: pod.Spec.Affinity, Tolerations: pod.Spec.Tolerations,
-			TopologySpreadConstraints: pod.Spec.TopologySpreadConstraints, SchedulerName: pod.Spec.SchedulerName,
-		},
+	shape := &Shape{Namespace: cmp.Or(pod.Namespace, metav1.NamespaceDefault), Labels: pod.Labels}
+	shape.Rules = newRules(pod, shape.Namespace)
+	shape.Fresh = requestsOf(pod, false)
+	shape.Requests = shape.Fresh
+	if len(pod.Status.ContainerStatuses)+len(pod.Status.InitContainerStatuses) > 0 {
+		shape.Requests = requestsOf(pod, true)
 	}
-	if shape.Namespace == "" {
-		shape.Namespace = metav1.NamespaceDefault
+	encoded := append(make([]byte, 0, 512), shape.identity[:]...)
+	encoded = shape.Fresh.AppendTo(shape.Requests.AppendTo(encoded))
+	for _, key := range slices.Sorted(maps.Keys(pod.Labels)) {
+		encoded = appendText(appendText(encoded, key), pod.Labels[key])
 	}
-	shape.Requests.Pods = 1
-	identity := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: shape.Namespace, Labels: pod.Labels}, Spec: *shape.Spec}
-	identity.Spec.Overhead = requests
-	// The protobuf form sorts its maps, and cannot fail for a Pod.
-	encoded, _ := identity.Marshal()
-	sum := sha256.Sum256(encoded)
-	shape.Key = ShapeKey(sum[:len(shape.Key)])
+	shape.Key = digest(encoded)
 	return shape
 }
 
-type shapeIndex map[ShapeKey]*Shape
-
-func newShapeIndex() shapeIndex { return shapeIndex{} }
-
-func (x shapeIndex) acquire(pod *Pod) {
-	shared := x[pod.Shape.Key]
-	if shared == nil {
-		own := *pod.Shape
-		own.Bound, own.users, own.budgets = map[string]int{}, 0, budgetMatches{}
-		shared = &own
-		x[own.Key] = shared
-	}
-	pod.Shape = shared
-	shared.users++
-	if pod.Node != "" && !pod.Finished() {
-		shared.Bound[pod.Node]++
-	}
+func requestsOf(pod *corev1.Pod, actual bool) Resources {
+	requests := ResourcesOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
+		UseStatusResources: actual, InPlacePodLevelResourcesVerticalScalingEnabled: actual,
+	}))
+	requests.Pods = 1
+	return requests
 }
 
-func (x shapeIndex) release(pod *Pod) {
-	shape := pod.Shape
-	if pod.Node != "" && !pod.Finished() {
-		if shape.Bound[pod.Node]--; shape.Bound[pod.Node] == 0 {
-			delete(shape.Bound, pod.Node)
+// AppendTo appends bytes that are the same for equal amounts, and only for those.
+func (r Resources) AppendTo(encoded []byte) []byte {
+	for _, amount := range [...]int64{r.MilliCPU, r.Memory, r.Pods, int64(len(r.Others))} {
+		encoded = binary.AppendVarint(encoded, amount)
+	}
+	if len(r.Others) > 0 {
+		for _, name := range slices.Sorted(maps.Keys(r.Others)) {
+			encoded = binary.AppendVarint(appendText(encoded, string(name)), r.Others[name])
 		}
 	}
-	if shape.users--; shape.users == 0 {
-		delete(x, shape.Key)
-	}
+	return encoded
 }
+
+func appendText(encoded []byte, text string) []byte {
+	return append(binary.AppendUvarint(encoded, uint64(len(text))), text...)
+}
+
+// InView reports whether a pod of the view has this very shape.
+func (s *Shape) InView() bool { return s.users > 0 }

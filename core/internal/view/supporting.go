@@ -19,6 +19,10 @@ type Supporting struct {
 	StorageClasses map[string]*storagev1.StorageClass
 	CSINodes       map[string]*storagev1.CSINode
 	Namespaces     map[string]*corev1.Namespace
+	// Revision grows when a claim, a volume, a storage class, a CSINode or a namespace changes.
+	Revision int
+
+	daemonTemplates map[Key]*Shape
 }
 
 func newSupporting() Supporting {
@@ -26,6 +30,7 @@ func newSupporting() Supporting {
 		DaemonSets: map[Key]*appsv1.DaemonSet{}, Claims: map[Key]*corev1.PersistentVolumeClaim{},
 		Volumes: map[string]*corev1.PersistentVolume{}, StorageClasses: map[string]*storagev1.StorageClass{},
 		CSINodes: map[string]*storagev1.CSINode{}, Namespaces: map[string]*corev1.Namespace{},
+		daemonTemplates: map[Key]*Shape{},
 	}
 }
 
@@ -37,6 +42,17 @@ func (c *Cluster) setOther(object runtime.Object, exists bool) {
 		c.attachments.set(o, exists)
 	case *appsv1.DaemonSet:
 		keep(c.DaemonSets, keyOf(o), o, exists)
+		keep(c.daemonTemplates, keyOf(o), templateShape(o), exists)
+	default:
+		if !c.setRevised(object, exists) {
+			return
+		}
+	}
+	c.changed(func(changes *Changes) { changes.Other = true })
+}
+
+func (c *Cluster) setRevised(object runtime.Object, exists bool) bool {
+	switch o := object.(type) {
 	case *corev1.PersistentVolumeClaim:
 		keep(c.Claims, keyOf(o), o, exists)
 	case *corev1.PersistentVolume:
@@ -48,9 +64,10 @@ func (c *Cluster) setOther(object runtime.Object, exists bool) {
 	case *corev1.Namespace:
 		keep(c.Namespaces, o.Name, o, exists)
 	default:
-		return
+		return false
 	}
-	c.changed(func(changes *Changes) { changes.Other = true })
+	c.Revision++
+	return true
 }
 
 func keep[K comparable, V any](in map[K]V, key K, value V, exists bool) {

@@ -1,0 +1,52 @@
+package schedule
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/core/internal/schedule/pack"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// UnitPrices value resources so that nothing that a pool launches is worth more than it costs.
+type UnitPrices struct {
+	dimensions dimensions
+	prices     []float64
+}
+
+// UnitPrices returns those that value the demand highest. overhead is what each node loses to its DaemonSets.
+func (p *Pool) UnitPrices(demand, overhead view.Resources) UnitPrices {
+	dims := dimensionsOf(demand.Others)
+	options := make([]pack.Option, len(p.offers))
+	for i, o := range p.offers {
+		options[i] = pack.Option{Room: dims.vector(o.allocatable.Minus(overhead)), Price: o.Price}
+	}
+	return UnitPrices{dims, pack.UnitPrices(dims.vector(demand), options)}
+}
+
+// Worth is a price that no launches which hold these resources can beat.
+func (u UnitPrices) Worth(resources view.Resources) float64 {
+	return u.dimensions.vector(resources).Worth(u.prices)
+}
+
+// LowerBound is what the demand would cost if nodes came in fractions, and pods had no constraints.
+func (p *Pool) LowerBound(demand, overhead view.Resources) float64 {
+	return p.UnitPrices(demand, overhead).Worth(demand)
+}
+
+// dimensions names the places of a pack.Vector.
+type dimensions []corev1.ResourceName
+
+func dimensionsOf(others map[corev1.ResourceName]int64) dimensions {
+	return append(dimensions{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods}, slices.Sorted(maps.Keys(others))...)
+}
+
+func (d dimensions) vector(resources view.Resources) pack.Vector {
+	vector := make(pack.Vector, len(d))
+	for i, name := range d {
+		vector[i] = resources.Get(name)
+	}
+	return vector
+}

@@ -1,0 +1,215 @@
+package schedule
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+var unlimited = math.Inf(1)
+
+// catalogue is all that some pools could launch.
+type catalogue struct {
+	pools  []*Pool
+	prefer *Pool
+	// options are by rank, then price.
+	options []*option
+	sets    map[string]*optionSet
+}
+
+// option is an offer, with the pods that would come with its node.
+type option struct {
+	*offer
+	// at indexes catalogue.options. Pools of one weight share a rank, and the lowest is tried first.
+	at, rank int
+	crew     *crew
+	free     view.Resources
+	// probe stands for such a node in questions about topologies wider than a host.
+	probe *room
+}
+
+// optionSet is some of a catalogue's options.
+type optionSet struct {
+	has     []bool
+	options []*option
+	// parts holds the set split by the values of some labels.
+	parts map[string][]*optionSet
+}
+
+func (p *placing) canLaunch() bool {
+	if p.catalogue == nil {
+		p.catalogue = p.findCatalogue()
+	}
+	return len(p.catalogue.options) > 0
+}
+
+func (p *placing) findCatalogue() *catalogue {
+	if p.like != nil {
+		return p.newCatalogue([]*Pool{likeNode(p.cluster, p.like)}, nil)
+	}
+	pools := slices.Clone(p.pools)
+	if p.prefer != nil && !slices.Contains(pools, p.prefer) {
+		pools = append(pools, p.prefer)
+	}
+	slices.SortStableFunc(pools, func(a, b *Pool) int { return cmp.Or(comparePools(a, b, p.prefer), cmp.Compare(a.Name, b.Name)) })
+	at := slices.IndexFunc(p.catalogues, func(c *catalogue) bool { return c.prefer == p.prefer && slices.Equal(c.pools, pools) })
+	if at < 0 {
+		at, p.catalogues = len(p.catalogues), append(p.catalogues, p.newCatalogue(pools, p.prefer))
+	}
+	return p.catalogues[at]
+}
+
+func comparePools(a, b, prefer *Pool) int {
+	switch {
+	case a == b:
+		return 0
+	case a == prefer:
+		return -1
+	case b == prefer:
+		return 1
+	default:
+		return cmp.Compare(b.launch.Weight, a.launch.Weight)
+	}
+}
+
+func (m *Model) newCatalogue(pools []*Pool, prefer *Pool) *catalogue {
+	c, rank := &catalogue{pools: pools, prefer: prefer, sets: map[string]*optionSet{}}, 0
+	for i, pool := range pools {
+		if i > 0 && comparePools(pools[i-1], pool, prefer) != 0 {
+			rank++
+		}
+		for _, o := range pool.offers {
+			next := &option{offer: o, rank: rank}
+			if pool.original != nil {
+				next.crew = m.crewOf(pool.original)
+			} else {
+				next.crew = m.crewFor(&room{option: next})
+			}
+			next.free = o.allocatable.Minus(next.crew.requests)
+			c.options = append(c.options, next)
+		}
+	}
+	slices.SortStableFunc(c.options, func(a, b *option) int { return cmp.Or(a.rank-b.rank, cmp.Compare(a.Price, b.Price)) })
+	for at, o := range c.options {
+		o.at = at
+	}
+	m.work += len(c.options)
+	return c
+}
+
+func (o *option) asRoom() *room {
+	if o.probe == nil {
+		o.probe = &room{traits: o.traits, option: o}
+	}
+	return o.probe
+}
+
+// setOf returns the options that pass the tests, and whose crews leave the ports free.
+func (c *catalogue) setOf(tests []*test, ports []view.HostPort) *optionSet {
+	var id []byte
+	for _, t := range tests {
+		id = append(strconv.AppendInt(id, int64(t.number), 10), ' ')
+	}
+	for _, port := range ports {
+		id = append(strconv.AppendInt(append(id, ':'), int64(port.Port), 10), string(port.Protocol)+port.IP...)
+	}
+	if c.sets[string(id)] == nil {
+		set := &optionSet{has: make([]bool, len(c.options))}
+		for _, o := range c.options {
+			if (&room{option: o}).passes(tests) && !clash(ports, o.crew.ports) {
+				set.add(o)
+			}
+		}
+		c.sets[string(id)] = set
+	}
+	return c.sets[string(id)]
+}
+
+func (s *optionSet) add(o *option) { s.has[o.at], s.options = true, append(s.options, o) }
+
+// splitBy divides the set into parts whose nodes are in the same domain of each topology.
+func (s *optionSet) splitBy(topologies []*topology) []*optionSet {
+	id := ""
+	for _, t := range topologies {
+		id += t.key + " "
+	}
+	if parts, known := s.parts[id]; known {
+		return parts
+	}
+	var parts []*optionSet
+	for _, o := range s.options {
+		at := slices.IndexFunc(parts, func(part *optionSet) bool { return sameDomains(part.options[0], o, topologies) })
+		if at < 0 {
+			at, parts = len(parts), append(parts, &optionSet{has: make([]bool, len(s.has))})
+		}
+		parts[at].add(o)
+	}
+	if s.parts == nil {
+		s.parts = map[string][]*optionSet{}
+	}
+	s.parts[id] = parts
+	return parts
+}
+
+func sameDomains(a, b *option, topologies []*topology) bool {
+	return !slices.ContainsFunc(topologies, func(t *topology) bool { return a.labels[t.key] != b.labels[t.key] })
+}
+
+// holds reports whether an empty node of the option has the resources for a pod.
+func (o *option) holds(c *class) bool {
+	for driver, count := range c.attach {
+		if limit, known := o.VolumeLimits[driver]; known && count > limit {
+			return false
+		}
+	}
+	return c.within(o.free)
+}
+
+func (o *option) avoided() bool { return len(o.pool.Avoid) > 0 && o.pool.Avoid[choiceOf(o.Offering)] }
+
+// available reports whether one more of the option could be launched now.
+func (p *placing) available(o *option) bool {
+	return o.Price <= p.maxPrice && !o.avoided() && (len(o.pool.limits) == 0 || o.pool.exceeded(o.offer, p.used[o.pool]) == "")
+}
+
+// firstIn returns the option of the set that a lone pod would be launched on, or nil.
+func (p *placing) firstIn(set *optionSet, c *class) *option {
+	for i, o := range set.options {
+		if o.holds(c) && p.available(o) {
+			p.work += i / 8
+			return o
+		}
+	}
+	p.work += len(set.options) / 8
+	return nil
+}
+
+// optionsFor returns the options that suit a class, and as many of its preferences for nodes as can be met, weightiest first.
+func (p *placing) optionsFor(c *class) *optionSet {
+	tests := c.tests
+	set := p.catalogue.setOf(tests, c.rules.HostPorts)
+	narrow := func(t *test) {
+		more := append(slices.Clone(tests), t)
+		if narrower := p.catalogue.setOf(more, c.rules.HostPorts); p.firstIn(narrower, c) != nil {
+			tests, set = more, narrower
+		}
+	}
+	for _, l := range c.likes {
+		narrow(l.test)
+	}
+	if slices.ContainsFunc(p.catalogue.pools, func(pool *Pool) bool { return deterrents(c.rules.Spec.Tolerations, pool.launch.Taints) > 0 }) {
+		narrow(p.undeterredTest(c.rules))
+	}
+	return set
+}
+
+func (m *Model) undeterredTest(rules *view.Rules) *test {
+	return m.test(string(corev1.TaintEffectPreferNoSchedule)+m.nodeRulesOf(rules).taints.id, "its tolerations", func() func(traits) bool {
+		return func(t traits) bool { return deterrents(rules.Spec.Tolerations, t.taints) == 0 }
+	})
+}

@@ -1,0 +1,95 @@
+package schedule
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// crew is the pods that come with a node.
+type crew struct {
+	shapes   []*view.Shape
+	requests view.Resources
+	ports    []view.HostPort
+}
+
+func (c *crew) add(shape *view.Shape, requests view.Resources) {
+	c.shapes, c.requests, c.ports = append(c.shapes, shape), c.requests.Plus(requests), append(c.ports, shape.HostPorts...)
+}
+
+// noCrew is for a node whose own pods are all in the view.
+var noCrew = &crew{}
+
+// daemon is a DaemonSet, with the tests that say where it runs.
+type daemon struct {
+	view.Daemon
+	tests []*test
+}
+
+func (m *Model) daemons() []daemon {
+	if m.knownDaemons == nil {
+		m.knownDaemons = []daemon{}
+		for _, d := range m.cluster.Daemons() {
+			m.knownDaemons = append(m.knownDaemons, daemon{d, m.nodeRulesOf(d.Shape.Rules).required()})
+		}
+	}
+	return m.knownDaemons
+}
+
+// crewFor returns the DaemonSet pods that a room is still to get.
+func (m *Model) crewFor(r *room) *crew {
+	var present []*view.Pod
+	if r.node != nil {
+		present = m.cluster.PodsOn(r.node.Name)
+	}
+	var members []byte
+	for _, d := range m.daemons() {
+		if members = append(members, 0); r.passes(d.tests) && !runs(present, d.Key) {
+			members[len(members)-1] = 1
+		}
+	}
+	if m.crews[string(members)] == nil {
+		c := &crew{}
+		for i, d := range m.daemons() {
+			if members[i] == 1 {
+				c.add(d.Shape, d.Requests)
+			}
+		}
+		m.crews[string(members)] = c
+	}
+	return m.crews[string(members)]
+}
+
+// crewOf returns the pods that are part of a node.
+func (m *Model) crewOf(node *view.Node) *crew {
+	c := &crew{}
+	for _, pod := range m.cluster.PodsOn(node.Name) {
+		if !pod.Finished() && !pod.Terminating() && !pod.Workload() {
+			c.add(pod.Shape, pod.Shape.Fresh)
+		}
+	}
+	return c
+}
+
+func runs(pods []*view.Pod, daemonSet view.Key) bool {
+	return slices.ContainsFunc(pods, func(pod *view.Pod) bool {
+		return pod.Daemon() && !pod.Finished() && !pod.Terminating() && pod.Owner.Name == daemonSet.Name && pod.Namespace == daemonSet.Namespace
+	})
+}
+
+// KeepsDaemonOff reports whether the taint is, or would be, all that keeps a DaemonSet's missing pod from the node.
+func KeepsDaemonOff(c *view.Cluster, node *view.Node, taint corev1.Taint) bool {
+	return slices.ContainsFunc(c.Daemons(), func(d view.Daemon) bool {
+		spec := d.Shape.Spec
+		// With no DaemonSet to read, there is no telling that a pod is missing.
+		if c.DaemonSets[d.Key] == nil || barring(spec.Tolerations, []corev1.Taint{taint}) == nil ||
+			barring(spec.Tolerations, node.Taints) != nil || runs(c.PodsOn(node.Name), d.Key) {
+			return false
+		}
+		selects, _ := nodeaffinity.NewRequiredNodeAffinity(spec.NodeSelector, spec.Affinity).Match(traits{nodeName: node.Name, labels: node.Labels}.asNode())
+		return selects
+	})
+}

@@ -1,0 +1,97 @@
+package schedule
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// maxPoolsNamed keeps a reason short enough for an Event.
+const maxPoolsNamed = 4
+
+// explain says why a pod has no place.
+func (p *placing) explain(mv *mover) *hindrance {
+	if mv.class.hindrance != nil {
+		return mv.class.hindrance
+	}
+	p.canLaunch()
+	found, reasons := &hindrance{cause: NoFit}, []string{"no node has room for it"}
+	for _, pool := range p.catalogue.pools {
+		h := p.whyNotIn(pool, mv)
+		if h.cause == Refused {
+			found.cause = Refused
+		}
+		if pool.original != nil {
+			reasons = append(reasons, fmt.Sprintf("a node like %s would not do: %s", pool.original.Name, h.why))
+		} else {
+			reasons = append(reasons, fmt.Sprintf("pool %s: %s", pool.Name, h.why))
+		}
+	}
+	if more := len(reasons) - 1 - maxPoolsNamed; more > 1 {
+		reasons = append(reasons[:1+maxPoolsNamed], fmt.Sprintf("nor do %d more pools serve", more))
+	}
+	found.why = strings.Join(reasons, "; ")
+	return found
+}
+
+func (p *placing) whyNotIn(pool *Pool, mv *mover) hindrance {
+	c := mv.class
+	ofPool := func(set *optionSet) []*option {
+		return slices.DeleteFunc(slices.Clone(set.options), func(o *option) bool { return o.pool != pool })
+	}
+	if pool.Empty() {
+		return hindrance{NoFit, "no offering meets the pool's requirements"}
+	}
+	if taint := barring(c.rules.Spec.Tolerations, pool.offers[0].taints); taint != nil {
+		return hindrance{NoFit, "it does not tolerate the taint " + taint.ToString()}
+	}
+	for i, t := range c.tests {
+		if len(ofPool(p.catalogue.setOf(c.tests[:i+1], nil))) == 0 {
+			return hindrance{NoFit, "no offering matches " + t.about}
+		}
+	}
+	set := p.catalogue.setOf(c.tests, c.rules.HostPorts)
+	options := ofPool(set)
+	if len(options) == 0 {
+		return hindrance{NoFit, "a DaemonSet takes a host port that it needs"}
+	}
+	if !slices.ContainsFunc(options, func(o *option) bool { return o.holds(c) }) {
+		return hindrance{NoFit, shortage(c, options)}
+	}
+	defer p.Rewind(p.Checkpoint())
+	if r := p.launchAlone(mv, set, func(o *option) bool { return o.pool == pool && !o.avoided() }); r != nil {
+		// The limit is asked about as it stood before this trial.
+		used := p.used[pool]
+		limit := pool.exceeded(r.option.offer, usage{used.Minus(r.allocatable), used.nodes - 1})
+		return hindrance{Refused, fmt.Sprintf("a launch would pass the pool's limit on %s", cmp.Or(limit, "its size"))}
+	}
+	if p.launchAlone(mv, set, func(o *option) bool { return o.pool == pool }) != nil {
+		return hindrance{Refused, "the offerings that suit it have no capacity just now"}
+	}
+	first := p.openLaunch(options[slices.IndexFunc(options, func(o *option) bool { return o.holds(c) })])
+	for _, r := range c.required {
+		if !r.allows(first) {
+			return hindrance{NoFit, fmt.Sprintf("no new node would satisfy the %s over %s", r.kind, r.key)}
+		}
+	}
+	return hindrance{NoFit, "no new node would satisfy its constraints"}
+}
+
+// shortage says which of the pod's requests the options lack.
+func shortage(c *class, options []*option) string {
+	var most view.Resources
+	for _, o := range options {
+		most = most.AtLeast(o.free)
+	}
+	asked, offered := c.need.List(), most.List()
+	for _, name := range dimensionsOf(c.need.Others) {
+		if c.need.Get(name) > most.Get(name) {
+			want, has := asked[name], offered[name]
+			return fmt.Sprintf("it requests %s of %s, and the most that a new node would have free is %s", &want, name, &has)
+		}
+	}
+	return "no one offering has all the resources and volume attachments that it needs"
+}

@@ -1,0 +1,150 @@
+package pack
+
+import (
+	"math"
+	"slices"
+)
+
+// holder is a kind, with how many of one lane's items it holds.
+type holder struct {
+	*kind
+	holds int
+}
+
+// packAlone packs a lane at the optimum if no other item could share its bins, and reports whether it did.
+func (p *packer) packAlone(l *lane) bool {
+	if slices.ContainsFunc(p.sites, func(s *site) bool { return s.allows[l.set] && s.lanes > 1 }) {
+		return false
+	}
+	most := l.left
+	for _, item := range l.items {
+		if len(p.Items[item].Caps) > 0 && len(l.items) > 1 {
+			return false
+		}
+		for _, c := range p.Items[item].ownCaps() {
+			most = min(most, c.Max)
+		}
+	}
+	holders := p.holders(l, most)
+	if len(holders) == 0 {
+		return false
+	}
+	cover, drawn := p.cheapestCover(holders, l.left), make(Vector, len(p.headroom))
+	for _, h := range cover {
+		drawn.add(h.Draws, 1)
+	}
+	if !drawn.fits(p.headroom) {
+		return false
+	}
+	for _, h := range cover {
+		b := &bin{kind: h.kind, load: make(Vector, len(l.size)), sets: []int{l.set}}
+		for range min(h.holds, l.left) {
+			b.items = append(b.items, l.items[0])
+			b.load.add(l.size, 1)
+			p.take(l, l.items[0])
+		}
+		p.keep(b)
+	}
+	return true
+}
+
+// holders lists the kinds that each hold more than any cheaper one.
+func (p *packer) holders(l *lane, most int) []holder {
+	var holders []holder
+	largest := 0
+	for _, k := range p.kinds {
+		if !k.site.allows[l.set] || !k.Draws.fits(p.headroom) {
+			continue
+		}
+		holds := most
+		for d, amount := range l.size {
+			if amount > 0 {
+				holds = int(min(int64(holds), k.Room[d]/amount))
+			}
+		}
+		if holds > largest {
+			holders, largest = append(holders, holder{k, holds}), holds
+		}
+	}
+	p.work += len(p.kinds)
+	return holders
+}
+
+// cheapestCover returns the cheapest bins that hold count items, largest first.
+func (p *packer) cheapestCover(holders []holder, count int) []holder {
+	best := holders[0]
+	for _, h := range holders {
+		if h.Price*float64(best.holds) < best.Price*float64(h.holds) {
+			best = h
+		}
+	}
+	// Among any best.holds other bins, some hold a multiple of best.holds between
+	// them, and best does that for no more. So all but the last few bins are best.
+	var cover []holder
+	for ; count > best.holds*(holders[len(holders)-1].holds+1); count -= best.holds {
+		cover = append(cover, best)
+	}
+	prices, last := make([]float64, count+1), make([]int32, count+1)
+	for n := 1; n <= count; n++ {
+		prices[n] = math.Inf(1)
+		for i, h := range holders {
+			if price := h.Price + prices[max(n-h.holds, 0)]; price < prices[n] {
+				prices[n], last[n] = price, int32(i)
+			}
+		}
+	}
+	p.work += count * len(holders) / 8
+	for ; count > 0; count -= holders[last[count]].holds {
+		cover = append(cover, holders[last[count]])
+	}
+	slices.SortStableFunc(cover, func(a, b holder) int { return b.holds - a.holds })
+	return cover
+}
+
+// mergeReach is how many of the last bins merge looks at. Those hold the leftovers, so the waste is there.
+const mergeReach = 16
+
+// merge puts bins together wherever one bin holds them for less.
+func (p *packer) merge() {
+	for p.mergeOnce() {
+	}
+}
+
+func (p *packer) mergeOnce() bool {
+	first := max(len(p.bins)-mergeReach, 0)
+	for i := len(p.bins) - 2; i >= first; i-- {
+		for j := len(p.bins) - 1; j > i; j-- {
+			if p.join(p.bins[i], p.bins[j]) {
+				return true
+			}
+		}
+		if len(p.bins)-i > 2 && p.join(p.bins[i:]...) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *packer) join(parts ...*bin) bool {
+	whole, headroom, price := &bin{load: make(Vector, len(p.demand))}, slices.Clone(p.headroom), 0.0
+	for _, part := range parts {
+		whole.load.add(part.load, 1)
+		whole.sets = append(whole.sets, part.sets...)
+		headroom.add(part.kind.Draws, 1)
+		price += part.kind.Price
+	}
+	if whole.kind = p.cheapest(whole.load, whole.sets, headroom, price); whole.kind == nil {
+		return false
+	}
+	p.tags.reset()
+	for _, part := range parts {
+		if slices.ContainsFunc(part.items, func(item int) bool { return !p.tags.add(&p.Items[item]) }) {
+			return false
+		}
+		whole.items = append(whole.items, part.items...)
+	}
+	parts = slices.Clone(parts)
+	p.bins, p.headroom = slices.DeleteFunc(p.bins, func(b *bin) bool { return slices.Contains(parts, b) }), headroom
+	p.keep(whole)
+	return true
+}

@@ -1,0 +1,266 @@
+package pack
+
+import (
+	"cmp"
+	"encoding/binary"
+	"math"
+	"slices"
+)
+
+// perBin is added to each price, so that of two packings at one price the one with fewer bins wins.
+const perBin = 1e-7
+
+// packer fills one bin at a time: it takes the hardest item left, tries the
+// most promising options around it, and keeps the bin that holds the most worth for its price.
+type packer struct {
+	Problem
+	// kinds are the options worth trying, cheapest first.
+	kinds []*kind
+	sites []*site
+	// lanes are in the order in which they seed bins.
+	lanes []*lane
+	// window is the lanes that a fill draws on, and queue the rest.
+	window, queue []*lane
+
+	left   []int
+	demand Vector
+	// tagged counts, for each tag, the items left that its cap keeps apart.
+	tagged   []int
+	headroom Vector
+	prices   []float64
+	// repriceAt is the worth of the demand below which prices are out of date.
+	repriceAt float64
+
+	bins      []*bin
+	tags      tagCounts
+	trial     trial
+	abandoned bool
+	work      int
+}
+
+// kind is an Option at the price that the packer goes by.
+type kind struct {
+	Option
+	index int
+	site  *site
+}
+
+// site is the options that the same sets allow.
+type site struct {
+	allows []bool
+	// demand and lanes are what is left that could go there.
+	demand Vector
+	lanes  int
+	kinds  []*kind
+	most   Vector
+}
+
+// lane is the items that differ only in their tags and caps, so that a fill weighs them once.
+type lane struct {
+	size  Vector
+	set   int
+	items []int
+	left  int
+	// apart is the cap that forces these items into the most bins. Its Max is 0 if there is none.
+	apart    Cap
+	inWindow bool
+}
+
+// bin is a Bin in the making.
+type bin struct {
+	kind  *kind
+	load  Vector
+	sets  []int
+	items []int
+}
+
+func newPacker(problem Problem, limitPrice float64) *packer {
+	p := &packer{
+		Problem: problem, headroom: slices.Clone(problem.Limits), left: make([]int, len(problem.Items)),
+		tagged: make([]int, problem.Tags), tags: newTagCounts(problem.Tags), repriceAt: math.Inf(1),
+	}
+	if len(problem.Items) == 0 {
+		return p
+	}
+	p.demand = make(Vector, len(problem.Items[0].Size))
+	p.makeKinds(limitPrice)
+	p.makeLanes()
+	return p
+}
+
+func (p *packer) makeKinds(limitPrice float64) {
+	all := make([]kind, 0, len(p.Options))
+	for i, option := range p.Options {
+		if !option.Draws.fits(p.Limits) {
+			continue
+		}
+		share := 0.0
+		for l, draw := range option.Draws {
+			share = max(share, float64(draw)/float64(max(p.Limits[l], 1)))
+		}
+		option.Price += perBin + limitPrice*share
+		all = append(all, kind{Option: option, index: i})
+	}
+	slices.SortStableFunc(all, func(a, b kind) int { return cmp.Compare(a.Price, b.Price) })
+	sites, signature := map[string]*site{}, make([]byte, len(p.Sets))
+	for i := range all {
+		k := &all[i]
+		for s, set := range p.Sets {
+			if signature[s] = 0; set[k.index] {
+				signature[s] = 1
+			}
+		}
+		if k.site = sites[string(signature)]; k.site == nil {
+			k.site = &site{demand: make(Vector, len(p.demand)), most: make(Vector, len(p.demand))}
+			for _, allowed := range signature {
+				k.site.allows = append(k.site.allows, allowed == 1)
+			}
+			sites[string(signature)], p.sites = k.site, append(p.sites, k.site)
+		}
+		if k.site.admit(k) {
+			p.kinds = append(p.kinds, k)
+		}
+	}
+	p.work += len(all)
+}
+
+// admit adds a kind, unless one that is no dearer is as good in every way.
+func (s *site) admit(k *kind) bool {
+	if k.Room.fits(s.most) {
+		for _, other := range slices.Backward(s.kinds) {
+			if k.Room.fits(other.Room) && other.Draws.fits(k.Draws) {
+				return false
+			}
+		}
+	}
+	for d, amount := range k.Room {
+		s.most[d] = max(s.most[d], amount)
+	}
+	s.kinds = append(s.kinds, k)
+	return true
+}
+
+func (p *packer) makeLanes() {
+	// A tag's cap forces only the items that have both apart, however many others have the tag.
+	capped := map[Cap]int{}
+	for _, item := range p.Items {
+		for _, c := range item.ownCaps() {
+			capped[c] += item.Count
+		}
+	}
+	forced := func(c Cap) int { return capped[c] / max(c.Max, 1) }
+	lanes := map[string]*lane{}
+	for i, item := range p.Items {
+		var apart Cap
+		for _, c := range item.ownCaps() {
+			if forced(c) > max(forced(apart), 1) {
+				apart = c
+			}
+		}
+		var key []byte
+		for _, number := range append(Vector{int64(item.Set), int64(apart.Tag), int64(apart.Max)}, item.Size...) {
+			key = binary.AppendVarint(key, number)
+		}
+		l := lanes[string(key)]
+		if l == nil {
+			l = &lane{size: item.Size, set: item.Set, apart: apart}
+			lanes[string(key)], p.lanes = l, append(p.lanes, l)
+		}
+		l.items, p.left[i] = append(l.items, i), item.Count
+		p.change(l, item.Count)
+	}
+	p.reprice()
+	slices.SortStableFunc(p.lanes, func(a, b *lane) int {
+		return cmp.Or(cmp.Compare(forced(b.apart), forced(a.apart)), cmp.Compare(b.size.Worth(p.prices), a.size.Worth(p.prices)))
+	})
+	// Every stretch of the queue is a sample of the whole.
+	stride := (len(p.lanes) + windowSize - 1) / windowSize
+	for first := range stride {
+		for i := first; i < len(p.lanes); i += stride {
+			p.queue = append(p.queue, p.lanes[i])
+		}
+	}
+}
+
+// ownCaps lists the caps that count the item itself.
+func (item Item) ownCaps() []Cap {
+	return slices.DeleteFunc(slices.Clone(item.Caps), func(c Cap) bool { return !slices.Contains(item.Tags, c.Tag) })
+}
+
+// change adds to what is left of a lane.
+func (p *packer) change(l *lane, count int) {
+	lanes := min(l.left+count, 1) - min(l.left, 1)
+	l.left += count
+	p.demand.add(l.size, count)
+	if l.apart.Max > 0 {
+		p.tagged[l.apart.Tag] += count
+	}
+	for _, s := range p.sites {
+		if s.allows[l.set] {
+			s.demand.add(l.size, count)
+			s.lanes += lanes
+		}
+	}
+}
+
+func (p *packer) reprice() {
+	options := make([]Option, len(p.kinds))
+	for i, k := range p.kinds {
+		options[i] = k.Option
+	}
+	p.prices = UnitPrices(p.demand, options)
+	// A dimension that is free just now is still better used than not.
+	worth := max(p.demand.Worth(p.prices), perBin)
+	for d, amount := range p.demand[:min(2, len(p.demand))] {
+		p.prices[d] += spareShare * worth / float64(max(amount, 1))
+	}
+	p.repriceAt = repriceShare * p.demand.Worth(p.prices)
+	p.work += len(options) * len(p.demand)
+}
+
+const (
+	spareShare   = 0.02
+	repriceShare = 0.8
+)
+
+func (p *packer) run() []Bin {
+	for _, seed := range p.lanes {
+		for seed.left > 0 {
+			if p.packAlone(seed) {
+				break
+			}
+			if p.demand.Worth(p.prices) < p.repriceAt {
+				p.reprice()
+			}
+			if !p.packBin(seed) {
+				p.abandoned = true
+				p.change(seed, -seed.left)
+			}
+		}
+	}
+	p.merge()
+	bins := make([]Bin, len(p.bins))
+	for i, b := range p.bins {
+		bins[i] = Bin{Option: b.kind.index, Items: b.items}
+	}
+	return bins
+}
+
+// cheapest returns the cheapest kind that holds the load, for at most the ceiling, or nil.
+func (p *packer) cheapest(load Vector, sets []int, headroom Vector, ceiling float64) *kind {
+	for i, k := range p.kinds {
+		if k.Price > ceiling {
+			break
+		}
+		if load.fits(k.Room) && k.Draws.fits(headroom) && !slices.ContainsFunc(sets, func(set int) bool { return !k.site.allows[set] }) {
+			p.work += i / 8
+			return k
+		}
+	}
+	return nil
+}
+
+func (p *packer) keep(b *bin) {
+	p.bins = append(p.bins, b)
+	p.headroom.add(b.kind.Draws, -1)
+}

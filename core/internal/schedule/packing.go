@@ -1,0 +1,206 @@
+package schedule
+
+import (
+	"encoding/binary"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/core/internal/schedule/pack"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// pack gives the tickets bins, from the pools of the first rank that can take them, and reports whether all have one.
+func (p *placing) pack(tickets []*ticket) bool {
+	var left []*ticket
+	for _, t := range tickets {
+		if t.bin = nil; t.room == nil {
+			left = append(left, t)
+		}
+	}
+	for options := p.catalogue.options; len(options) > 0 && len(left) > 0; {
+		size := 1
+		for size < len(options) && options[size].rank == options[0].rank {
+			size++
+		}
+		p.packInto(left, slices.DeleteFunc(slices.Clone(options[:size]), func(o *option) bool { return !p.available(o) }))
+		options, left = options[size:], slices.DeleteFunc(left, func(t *ticket) bool { return t.bin != nil })
+	}
+	return len(left) == 0
+}
+
+// translation states tickets as a pack.Problem.
+type translation struct {
+	pack.Problem
+	options    []*option
+	dimensions dimensions
+	drivers    []string
+	sets       map[*optionSet]int
+	// The tags are the tallies by host that some pod has a rule on, and the host ports.
+	tallyTags map[*tally]int
+	portTags  map[view.HostPort]int
+	// tickets are by item.
+	tickets [][]*ticket
+}
+
+func (p *placing) packInto(tickets []*ticket, options []*option) {
+	if len(options) == 0 {
+		return
+	}
+	t := &translation{options: options, sets: map[*optionSet]int{}, tallyTags: map[*tally]int{}, portTags: map[view.HostPort]int{}}
+	others, drivers, caps := map[corev1.ResourceName]int64{}, map[string]int{}, map[*class][]pack.Cap{}
+	for _, ticket := range tickets {
+		c := p.classOf(ticket.mover)
+		if _, known := caps[c]; !known {
+			maps.Copy(others, c.need.Others)
+			maps.Copy(drivers, c.attach)
+			// Copies of a node are as few as will do, so preferences have no say.
+			caps[c] = t.capsOf(c, p.like == nil)
+		}
+	}
+	t.dimensions, t.drivers = dimensionsOf(others), slices.Sorted(maps.Keys(drivers))
+	t.addOptions(p)
+	t.addItems(p, tickets, caps)
+	bins, work := pack.Pack(t.Problem)
+	p.work += work
+	for _, packed := range bins {
+		b := &bin{option: options[packed.Option]}
+		for _, item := range packed.Items {
+			t.tickets[item][0].bin, t.tickets[item] = b, t.tickets[item][1:]
+		}
+	}
+}
+
+func tagOf[K comparable](t *translation, tags map[K]int, key K) int {
+	if _, found := tags[key]; !found {
+		tags[key] = t.Tags
+		t.Tags++
+	}
+	return tags[key]
+}
+
+func (t *translation) portTag(port view.HostPort) int {
+	port.IP = ""
+	return tagOf(t, t.portTags, port)
+}
+
+// capsOf states a class's rules on hosts. They hold in whatever order the pods are bound, and however many more nodes join.
+func (t *translation) capsOf(c *class, preferences bool) []pack.Cap {
+	rules := c.required
+	if preferences {
+		rules = slices.Concat(rules, c.preferred)
+	}
+	var caps []pack.Cap
+	for _, r := range rules {
+		switch {
+		case r.byHost && r.kind == apart:
+			caps = append(caps, pack.Cap{Tag: tagOf(t, t.tallyTags, r.tally), Max: int(r.self)})
+		case r.byHost && r.kind == spread:
+			caps = append(caps, pack.Cap{Tag: tagOf(t, t.tallyTags, r.tally), Max: int(r.maxSkew)})
+		}
+	}
+	for _, port := range c.rules.HostPorts {
+		caps = append(caps, pack.Cap{Tag: t.portTag(port), Max: 1})
+	}
+	return caps
+}
+
+// noVolumeLimit stands for a limit that the provider does not know.
+const noVolumeLimit = 1 << 20
+
+func (t *translation) addOptions(p *placing) {
+	firstLimit := map[*Pool]int{}
+	for _, pool := range p.catalogue.pools {
+		firstLimit[pool] = len(t.Limits)
+		for _, limit := range pool.limits {
+			t.Limits = append(t.Limits, pool.headroom(limit, p.used[pool]))
+		}
+	}
+	t.Options = make([]pack.Option, len(t.options))
+	for i, o := range t.options {
+		option := pack.Option{Room: t.dimensions.vector(o.free), Price: o.Price, Draws: make(pack.Vector, len(t.Limits))}
+		for _, driver := range t.drivers {
+			limit, known := o.VolumeLimits[driver]
+			if !known {
+				limit = noVolumeLimit
+			}
+			option.Room = append(option.Room, int64(limit))
+		}
+		for l, limit := range o.pool.limits {
+			option.Draws[firstLimit[o.pool]+l] = o.usage().of(limit.name)
+		}
+		t.Options[i] = option
+	}
+}
+
+func (t *translation) addItems(p *placing, tickets []*ticket, caps map[*class][]pack.Cap) {
+	type sort struct {
+		*class
+		*kin
+		*optionSet
+	}
+	bySort, byContent := map[sort]int{}, map[string]int{}
+	for _, ticket := range tickets {
+		c := p.classOf(ticket.mover)
+		at, known := bySort[sort{c, ticket.kin, ticket.options}]
+		if !known {
+			item := t.itemOf(c, ticket, caps[c])
+			content := contentOf(item)
+			if at, known = byContent[content]; !known {
+				at, t.Items, t.tickets = len(t.Items), append(t.Items, item), append(t.tickets, nil)
+			}
+			byContent[content], bySort[sort{c, ticket.kin, ticket.options}] = at, at
+		}
+		t.Items[at].Count++
+		t.tickets[at] = append(t.tickets[at], ticket)
+	}
+}
+
+func (t *translation) itemOf(c *class, ticket *ticket, caps []pack.Cap) pack.Item {
+	item := pack.Item{Size: t.dimensions.vector(c.need), Set: t.setOf(ticket.options), Caps: caps}
+	for _, driver := range t.drivers {
+		item.Size = append(item.Size, int64(c.attach[driver]))
+	}
+	for _, counted := range ticket.kin.tallies {
+		if tag, capped := t.tallyTags[counted]; capped {
+			item.Tags = append(item.Tags, tag)
+		}
+	}
+	for _, port := range c.rules.HostPorts {
+		if tag := t.portTag(port); !slices.Contains(item.Tags, tag) {
+			item.Tags = append(item.Tags, tag)
+		}
+	}
+	return item
+}
+
+func contentOf(item pack.Item) string {
+	numbers := append(pack.Vector{int64(item.Set), int64(len(item.Tags))}, item.Size...)
+	for _, tag := range item.Tags {
+		numbers = append(numbers, int64(tag))
+	}
+	for _, c := range item.Caps {
+		numbers = append(numbers, int64(c.Tag), int64(c.Max))
+	}
+	var content []byte
+	for _, number := range numbers {
+		content = binary.AppendVarint(content, number)
+	}
+	return string(content)
+}
+
+func (t *translation) setOf(set *optionSet) int {
+	at, known := t.sets[set]
+	if !known {
+		allowed := make([]bool, len(t.options))
+		for i, o := range t.options {
+			allowed[i] = set.has[o.at]
+		}
+		if at = slices.IndexFunc(t.Sets, func(other []bool) bool { return slices.Equal(other, allowed) }); at < 0 {
+			at, t.Sets = len(t.Sets), append(t.Sets, allowed)
+		}
+		t.sets[set] = at
+	}
+	return at
+}

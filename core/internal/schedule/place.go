@@ -1,0 +1,238 @@
+package schedule
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// placing is the work on one request.
+type placing struct {
+	*Model
+	start Checkpoint
+	hint  func(*view.Pod) string
+	// catalogue is made when the first pod finds no room.
+	pools     []*Pool
+	prefer    *Pool
+	like      *view.Node
+	catalogue *catalogue
+	// maxPrice caps what the launches may cost together.
+	maxPrice float64
+	// voluntary is set for a Move, and scatter if it places as the scheduler would.
+	voluntary, scatter bool
+
+	movers   []*mover
+	launched []*room
+	// homeless pods take no room that exists, so that the pods which need them can join them on a launch.
+	homeless map[*mover]bool
+	// growth counts the offerings looked at to make launches larger.
+	growth int
+}
+
+// Place finds room for the pods, and launches for those that fit none.
+func (m *Model) Place(request Request) *Outcome {
+	p := &placing{
+		Model: m, start: m.Checkpoint(), hint: request.Hint,
+		pools: request.Pools, prefer: request.Prefer, like: request.Like, maxPrice: unlimited,
+	}
+	for _, a := range request.Arriving {
+		m.arrive(a)
+	}
+	p.admit(request.Pods)
+	lifted := m.Checkpoint()
+	left := p.run()
+	if partners := p.partnersOf(left); len(partners) > 0 {
+		m.Rewind(lifted)
+		p.launched, p.homeless = nil, partners
+		if fewer := p.run(); len(fewer) < len(left) {
+			return p.outcome(fewer)
+		}
+		m.Rewind(lifted)
+		p.launched, p.homeless = nil, nil
+		left = p.run()
+	}
+	return p.outcome(left)
+}
+
+// admit takes the pods from where they are, and orders them: the hardest to place first.
+func (p *placing) admit(pods []*view.Pod) {
+	p.movers = make([]*mover, len(pods))
+	for i, pod := range pods {
+		p.movers[i] = p.moverOf(pod)
+	}
+	slices.SortFunc(p.movers, func(a, b *mover) int {
+		if a.Priority != b.Priority && !p.voluntary {
+			return cmp.Compare(b.Priority, a.Priority)
+		}
+		if x, y := a.class, b.class; x != y {
+			if by := p.compareClasses(x, y); by != 0 {
+				return by
+			}
+		}
+		return view.CompareKeys(a.Key, b.Key)
+	})
+	p.movers = slices.Compact(p.movers)
+	for _, mv := range p.movers {
+		p.lift(mv)
+	}
+}
+
+func (p *placing) compareClasses(a, b *class) int {
+	// A drain evicts the largest pods first, whatever their constraints.
+	if !p.scatter && a.fussiness != b.fussiness {
+		return b.fussiness - a.fussiness
+	}
+	return cmp.Or(cmp.Compare(b.bulk(), a.bulk()), a.number-b.number)
+}
+
+// classOf returns the class that the pod is held to.
+func (p *placing) classOf(mv *mover) *class {
+	if p.voluntary && mv.upheld != nil {
+		return mv.upheld
+	}
+	return mv.class
+}
+
+// run places the pods, and returns those that it could not.
+func (p *placing) run() []*mover {
+	p.searches++
+	waiting := slices.DeleteFunc(slices.Clone(p.movers), func(mv *mover) bool { return mv.class.hindrance != nil })
+	waiting = slices.DeleteFunc(waiting, p.placeNominated)
+	var hinted []*mover
+	if p.hint != nil {
+		waiting = p.inPasses(waiting, func(mv *mover) bool {
+			found := p.placeHinted(mv)
+			if found {
+				hinted = append(hinted, mv)
+			}
+			return found
+		})
+	}
+	waiting = p.inPasses(waiting, p.placeInRoom)
+	for _, mv := range hinted {
+		p.promote(mv)
+	}
+	for before := len(waiting) + 1; len(waiting) > 0 && len(waiting) < before && p.canLaunch(); {
+		before = len(waiting)
+		if waiting = p.launchTogether(waiting); len(waiting) == before {
+			waiting = slices.DeleteFunc(waiting, p.launchSingly)
+		}
+		waiting = p.inPasses(waiting, p.placeInRoom)
+	}
+	p.settleLaunches()
+	return slices.DeleteFunc(slices.Clone(p.movers), func(mv *mover) bool { return mv.room != nil })
+}
+
+// inPasses offers each pod to place, again and again while that makes room for others, and returns those that are left.
+func (p *placing) inPasses(movers []*mover, place func(*mover) bool) []*mover {
+	before := len(movers)
+	movers = slices.DeleteFunc(movers, place)
+	for len(movers) < before {
+		before = len(movers)
+		movers = slices.DeleteFunc(movers, func(mv *mover) bool { return p.classOf(mv).waits() && place(mv) })
+	}
+	return movers
+}
+
+// placeNominated gives a pod the node on which the scheduler is preempting for it.
+func (p *placing) placeNominated(mv *mover) bool {
+	r := p.byName[mv.Nominated]
+	if mv.Node != "" || r == nil || r.node == nil || r.tier() == tiers || !r.passes(mv.class.tests) {
+		return false
+	}
+	free := r.free
+	for pod := range p.natives(r) {
+		if pod.Terminating() || pod.Priority < mv.Priority {
+			free = free.Plus(pod.Shape.Requests)
+		}
+	}
+	if mv.class.within(free) {
+		p.put(mv, r)
+	}
+	return mv.room != nil
+}
+
+func (p *placing) placeHinted(mv *mover) bool {
+	r := p.byName[p.hint(mv.Pod)]
+	if r != nil && p.opens(r.tier(), mv) && p.obstacleTo(p.classOf(mv), mv, r) == none {
+		p.put(mv, r)
+	}
+	return mv.room != nil
+}
+
+// opens reports whether the pod may use rooms of that tier.
+func (p *placing) opens(t tier, mv *mover) bool {
+	return t != tiers && (t != pendingOnlyTier || mv.Node == "") && (t == arrivingTier || !p.homeless[mv])
+}
+
+// promote moves a pod that waits for arriving room to Ready room, if some is left, so that it can be evicted now.
+func (p *placing) promote(mv *mover) {
+	if mv.Node == "" || mv.room.settled || p.voluntary || p.sought(mv) {
+		return
+	}
+	before := p.Checkpoint()
+	p.lift(mv)
+	if r := p.firstFit(mv, readyTier, true); r != nil {
+		p.put(mv, r)
+	} else {
+		p.Rewind(before)
+	}
+}
+
+// sought reports whether some pod requires affinity to this one.
+func (p *placing) sought(mv *mover) bool {
+	return slices.ContainsFunc(mv.kin.tallies, func(t *tally) bool { return t.attracts })
+}
+
+// partnersOf lists the moved pods that went to Ready room, where those that are left could not follow them.
+func (p *placing) partnersOf(left []*mover) map[*mover]bool {
+	wanted := map[*tally]bool{}
+	for _, mv := range left {
+		for _, r := range mv.class.required {
+			if r.kind == together && mv.Node != "" {
+				wanted[r.tally] = true
+			}
+		}
+	}
+	if len(wanted) == 0 || !p.canLaunch() {
+		return nil
+	}
+	partners := map[*mover]bool{}
+	for _, mv := range p.movers {
+		if mv.room != nil && mv.room.settled && slices.ContainsFunc(mv.kin.tallies, func(t *tally) bool { return wanted[t] }) {
+			partners[mv] = true
+		}
+	}
+	for _, mv := range left {
+		if len(partners) > 0 && slices.ContainsFunc(mv.kin.tallies, func(t *tally) bool { return wanted[t] }) {
+			partners[mv] = true
+		}
+	}
+	return partners
+}
+
+func (p *placing) outcome(left []*mover) *Outcome {
+	out := &Outcome{Placed: make(map[view.Key]Placement, len(p.movers)), model: p.Model, before: p.start}
+	for _, mv := range p.movers {
+		if mv.room != nil {
+			out.Placed[mv.Key] = Placement{Room: mv.room.name, Ready: mv.room.settled}
+		}
+	}
+	premium := maxPremium
+	if price := p.price(); price > 0 {
+		premium = min(premium, p.maxPrice/price)
+	}
+	for _, r := range p.launched {
+		out.Launches = append(out.Launches, p.describe(r, premium))
+	}
+	reasons := map[*class]*hindrance{}
+	for _, mv := range left {
+		if reasons[mv.class] == nil {
+			reasons[mv.class] = p.explain(mv)
+		}
+		out.Unplaced = append(out.Unplaced, Unplaced{Pod: mv.Pod, Cause: reasons[mv.class].cause, Why: reasons[mv.class].why})
+	}
+	slices.SortFunc(out.Unplaced, func(a, b Unplaced) int { return view.CompareKeys(a.Pod.Key, b.Pod.Key) })
+	return out
+}

@@ -1,0 +1,264 @@
+package schedule
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// Pool is what a TenurePool can launch, and what its nodes cost. It outlives models, and remembers what they work out about it.
+type Pool struct {
+	Name string
+	// Used and Nodes count against the limits already. A model counts its own launches on top.
+	Used  view.Resources
+	Nodes int
+	// Avoid holds the offerings that have no capacity just now.
+	Avoid map[providers.Choice]bool
+
+	launch       v1alpha1.LaunchSpec
+	requirements []*nodeaffinity.LazyErrorNodeSelector
+	limits       []amount
+	// offers meet the requirements, cheapest first.
+	offers   []*offer
+	byChoice map[providers.Choice]*providers.Offering
+	// anyZone has the cheapest of each type and capacity type.
+	anyZone map[providers.Choice]*providers.Offering
+	// verdicts holds, by a test's id, whether each offer passes it.
+	verdicts map[string][]bool
+	// original is the node that a pool made by likeNode copies.
+	original *view.Node
+}
+
+// offer is an offering as a node of the pool.
+type offer struct {
+	*providers.Offering
+	traits
+	allocatable view.Resources
+	pool        *Pool
+	index       int
+}
+
+type amount struct {
+	name     corev1.ResourceName
+	quantity int64
+}
+
+// unnamed is the hostname of a node that does not exist yet. No real one has it.
+const unnamed = "(new)"
+
+var capacityTypeLabels = []string{providers.LabelCapacityType, "karpenter.sh/capacity-type", "eks.amazonaws.com/capacityType"}
+
+// NewPool keeps the offerings that meet the requirements. With no launch, it only knows prices.
+func NewPool(name string, launch *v1alpha1.LaunchSpec, offerings []providers.Offering) *Pool {
+	p := &Pool{
+		Name: name, verdicts: map[string][]bool{},
+		byChoice: map[providers.Choice]*providers.Offering{}, anyZone: map[providers.Choice]*providers.Offering{},
+	}
+	if launch != nil {
+		p.setLaunch(*launch)
+	}
+	sorted := make([]*providers.Offering, len(offerings))
+	for i := range offerings {
+		sorted[i] = &offerings[i]
+	}
+	slices.SortStableFunc(sorted, func(a, b *providers.Offering) int {
+		return cmp.Or(cmp.Compare(a.Price, b.Price), cmp.Compare(a.InstanceType, b.InstanceType), cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.CapacityType, b.CapacityType))
+	})
+	for _, offering := range sorted {
+		choice := choiceOf(offering)
+		p.byChoice[choice] = offering
+		if choice.Zone = ""; p.anyZone[choice] == nil {
+			p.anyZone[choice] = offering
+		}
+		if launch == nil || offering.ByRequest && !p.namesCapacityType() {
+			continue
+		}
+		if labels := p.labelsOf(offering); p.unmet(labels) < 0 {
+			p.add(offering, traits{labels: labels, taints: launch.Taints}, view.ResourcesOf(offering.Allocatable))
+		}
+	}
+	return p
+}
+
+func (p *Pool) setLaunch(launch v1alpha1.LaunchSpec) {
+	p.launch = launch
+	for i := range launch.Requirements {
+		term := corev1.NodeSelectorTerm{MatchExpressions: launch.Requirements[i : i+1]}
+		p.requirements = append(p.requirements, nodeaffinity.NewLazyErrorNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}))
+	}
+	limits := view.ResourcesOf(launch.Limits)
+	for _, name := range slices.Sorted(maps.Keys(launch.Limits)) {
+		p.limits = append(p.limits, amount{name, limits.Get(name)})
+	}
+}
+
+func (p *Pool) add(offering *providers.Offering, t traits, allocatable view.Resources) {
+	p.offers = append(p.offers, &offer{Offering: offering, traits: t, allocatable: allocatable, pool: p, index: len(p.offers)})
+}
+
+// likeNode makes a pool whose one offer is a healthy copy of the node.
+func likeNode(c *view.Cluster, node *view.Node) *Pool {
+	p := NewPool("", nil, nil)
+	p.original = node
+	copied := traits{labels: withHostname(node.Labels, unnamed), taints: slices.DeleteFunc(slices.Clone(node.Taints), func(taint corev1.Taint) bool {
+		return strings.HasPrefix(taint.Key, "node.kubernetes.io/") || strings.HasPrefix(taint.Key, "node.cloudprovider.kubernetes.io/")
+	})}
+	// A broken node may have stopped showing the devices that its pods hold.
+	allocatable := node.Allocatable.AtLeast(view.Resources{Others: c.Requested(node.Name).Others})
+	p.add(&providers.Offering{Price: 1, VolumeLimits: volumeLimitsOf(c, node.Name)}, copied, allocatable)
+	return p
+}
+
+func withHostname(labels map[string]string, hostname string) map[string]string {
+	named := make(map[string]string, len(labels)+1)
+	maps.Copy(named, labels)
+	named[corev1.LabelHostname] = hostname
+	return named
+}
+
+func choiceOf(o *providers.Offering) providers.Choice {
+	return providers.Choice{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType}
+}
+
+func (p *Pool) labelsOf(offering *providers.Offering) map[string]string {
+	labels := withHostname(offering.Labels, unnamed)
+	maps.Copy(labels, p.launch.Labels)
+	labels[v1alpha1.LabelPool] = p.Name
+	return labels
+}
+
+func (p *Pool) namesCapacityType() bool {
+	return slices.ContainsFunc(p.launch.Requirements, func(r corev1.NodeSelectorRequirement) bool { return slices.Contains(capacityTypeLabels, r.Key) })
+}
+
+// unmet returns the index of the first requirement that the labels do not meet, or -1.
+func (p *Pool) unmet(labels map[string]string) int {
+	if len(p.requirements) == 0 {
+		return -1
+	}
+	node := traits{labels: labels}.asNode()
+	return slices.IndexFunc(p.requirements, func(requirement *nodeaffinity.LazyErrorNodeSelector) bool {
+		met, _ := requirement.Match(node)
+		return !met
+	})
+}
+
+// Empty reports whether no offering meets the requirements.
+func (p *Pool) Empty() bool { return len(p.offers) == 0 }
+
+// Offering finds one by name, whether or not it meets the requirements.
+func (p *Pool) Offering(choice providers.Choice) (providers.Offering, bool) {
+	if offering := p.byChoice[choice]; offering != nil {
+		return *offering, true
+	}
+	return providers.Offering{}, false
+}
+
+func choiceOfNode(node *view.Node) providers.Choice {
+	return providers.Choice{InstanceType: node.InstanceType(), Zone: node.Zone(), CapacityType: cmp.Or(node.CapacityType(), providers.OnDemand)}
+}
+
+// Price is what the node costs an hour, if the provider lists its type.
+func (p *Pool) Price(node *view.Node) (float64, bool) {
+	choice := choiceOfNode(node)
+	exact := p.byChoice[choice]
+	choice.Zone = ""
+	if offering := cmp.Or(exact, p.anyZone[choice]); offering != nil {
+		return offering.Price, true
+	}
+	return 0, false
+}
+
+// Misfit says why the pool would no longer launch such a node, or returns "".
+func (p *Pool) Misfit(node *view.Node) string {
+	// A label that never reached the node would not reach its replacement either, so the offering's stands in.
+	offering := cmp.Or(p.byChoice[choiceOfNode(node)], &providers.Offering{})
+	labels := p.labelsOf(offering)
+	maps.Copy(labels, node.Labels)
+	if at := p.unmet(labels); at >= 0 {
+		requirement := p.launch.Requirements[at]
+		asked := strings.TrimSpace(fmt.Sprintf("%s %s", requirement.Operator, strings.Join(requirement.Values, ", ")))
+		if value, found := labels[requirement.Key]; found {
+			return fmt.Sprintf("its label %s is %s, and the pool requires %s", requirement.Key, value, asked)
+		}
+		return fmt.Sprintf("it has no label %s, and the pool requires %s", requirement.Key, asked)
+	}
+	if offering.ByRequest && !p.namesCapacityType() {
+		return fmt.Sprintf("its capacity type is %s, which the pool's requirements do not ask for", offering.CapacityType)
+	}
+	return ""
+}
+
+// Like finds the offering that could be launched now and is most like the node.
+func (p *Pool) Like(node *view.Node) (providers.Offering, bool) {
+	var best *offer
+	var bestRank []int64
+	for _, o := range p.offers {
+		if p.Avoid[choiceOf(o.Offering)] || p.exceeded(o, usage{}) != "" {
+			continue
+		}
+		if rank := unlikeness(o, node); best == nil || slices.Compare(rank, bestRank) < 0 {
+			best, bestRank = o, rank
+		}
+	}
+	if best == nil {
+		return providers.Offering{}, false
+	}
+	return *best.Offering, true
+}
+
+// unlikeness lists the differences, gravest first.
+func unlikeness(o *offer, node *view.Node) []int64 {
+	differs := func(a, b string) int64 { return int64(max(cmp.Compare(a, b), cmp.Compare(b, a))) }
+	choice, shortfall := choiceOfNode(node), int64(0)
+	if o.InstanceType != choice.InstanceType {
+		for name := range node.Allocatable.List() {
+			// An offering's allocatable is an estimate, so a few percent say nothing.
+			if has := node.Allocatable.Get(name); has > 0 && name != corev1.ResourcePods && name != corev1.ResourceEphemeralStorage {
+				shortfall += max(95-int64(100*float64(o.allocatable.Get(name))/float64(has)), 0)
+			}
+		}
+	}
+	return []int64{
+		differs(o.labels[corev1.LabelArchStable], node.Labels[corev1.LabelArchStable]), shortfall,
+		differs(o.Zone, choice.Zone), differs(o.CapacityType, choice.CapacityType), differs(o.InstanceType, choice.InstanceType),
+	}
+}
+
+// usage is what a model's launches take of a pool's limits.
+type usage struct {
+	view.Resources
+	nodes int64
+}
+
+func (u usage) of(name corev1.ResourceName) int64 {
+	if name == v1alpha1.LimitNodes {
+		return u.nodes
+	}
+	return u.Get(name)
+}
+
+func (o *offer) usage() usage { return usage{o.allocatable, 1} }
+
+func (p *Pool) headroom(limit amount, launched usage) int64 {
+	return limit.quantity - usage{p.Used, int64(p.Nodes)}.of(limit.name) - launched.of(limit.name)
+}
+
+// exceeded names a limit that one more of the offer would pass, or returns "".
+func (p *Pool) exceeded(o *offer, launched usage) corev1.ResourceName {
+	for _, limit := range p.limits {
+		if draw := o.usage().of(limit.name); draw > 0 && draw > p.headroom(limit, launched) {
+			return limit.name
+		}
+	}
+	return ""
+}

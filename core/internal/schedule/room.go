@@ -1,0 +1,253 @@
+package schedule
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// room is a node, capacity that is arriving, or a launch.
+type room struct {
+	name string
+	traits
+	// id indexes Model.rooms, and position the shelves.
+	id, position int
+	// node is set once it has registered, and option for a launch.
+	node   *view.Node
+	option *option
+
+	allocatable, free view.Resources
+	volumeLimits      map[string]int
+	// crew is the DaemonSet pods that are still to come. They are counted in free.
+	crew *crew
+	// guests are the pods that the model has placed here.
+	guests   []*mover
+	holdings *holdings
+
+	use Use
+	// closed rooms take no pod, but their pods still count in topologies. Those of a gone one do not.
+	closed, gone bool
+	// leaving is set once a pod is moved off the node.
+	leaving bool
+	// lasting rooms cannot be undone, so answers about them can be kept by id.
+	lasting bool
+}
+
+// mover is a pod that the model has been asked to place.
+type mover struct {
+	*view.Pod
+	class *class
+	kin   *kin
+	// volumes are those that count against a node's attach limits.
+	volumes []volume
+	// upheld is the class with the preferences that its node met made into requirements, once TryMove needs it.
+	upheld *class
+	// room is where it has been placed, and lifted whether it has left its own node.
+	room   *room
+	lifted bool
+}
+
+func podsOf(movers []*mover) []*view.Pod {
+	pods := make([]*view.Pod, len(movers))
+	for i, mv := range movers {
+		pods[i] = mv.Pod
+	}
+	return pods
+}
+
+// one is a pod that is not terminating.
+var one = view.Presence{All: 1, Live: 1}
+
+func (r *room) passes(tests []*test) bool {
+	for _, t := range tests {
+		if !t.onRoom(r) {
+			return false
+		}
+	}
+	return true
+}
+
+// natives yields the pods that are bound to the room's node and have not been moved off it.
+func (m *Model) natives(r *room) iter.Seq[*view.Pod] {
+	return func(yield func(*view.Pod) bool) {
+		if r.node == nil {
+			return
+		}
+		for _, pod := range m.cluster.PodsOn(r.node.Name) {
+			if mv := m.movers[pod.Key]; !pod.Finished() && (mv == nil || !mv.lifted) && !yield(pod) {
+				return
+			}
+		}
+	}
+}
+
+// holdings are the host ports and volumes in use in a room.
+type holdings struct {
+	ports    []view.HostPort
+	volumes  map[volume]struct{}
+	attached map[string]int
+}
+
+func (m *Model) holdingsOf(r *room) *holdings {
+	if r.holdings != nil {
+		return r.holdings
+	}
+	r.holdings = &holdings{ports: slices.Clone(r.crew.ports), volumes: map[volume]struct{}{}, attached: map[string]int{}}
+	if r.node != nil {
+		// A pod that is being moved keeps these, like its resources, until it has gone.
+		for _, pod := range m.cluster.PodsOn(r.node.Name) {
+			if !pod.Finished() {
+				r.holdings.add(pod.Shape.HostPorts, m.attachedBy(pod))
+			}
+		}
+		if limits := volumeLimitsOf(m.cluster, r.node.Name); len(limits) > 0 {
+			r.volumeLimits = limits
+		}
+	}
+	for _, guest := range r.guests {
+		r.holdings.add(guest.Shape.HostPorts, guest.volumes)
+	}
+	return r.holdings
+}
+
+func (h *holdings) add(ports []view.HostPort, volumes []volume) {
+	h.ports = append(h.ports, ports...)
+	for _, v := range volumes {
+		if _, found := h.volumes[v]; !found {
+			h.volumes[v] = struct{}{}
+			h.attached[v.driver]++
+		}
+	}
+}
+
+func clash(wanted, taken []view.HostPort) bool {
+	return slices.ContainsFunc(wanted, func(port view.HostPort) bool { return slices.ContainsFunc(taken, port.Clashes) })
+}
+
+// attaches reports whether the volumes that are not there yet are within the limits.
+func (h *holdings) attaches(volumes []volume, limits map[string]int) bool {
+	for driver, limit := range limits {
+		more := 0
+		for _, v := range volumes {
+			if _, found := h.volumes[v]; !found && v.driver == driver {
+				more++
+			}
+		}
+		if more > 0 && h.attached[driver]+more > limit {
+			return false
+		}
+	}
+	return true
+}
+
+// put places a pod in a room.
+func (m *Model) put(mv *mover, r *room) {
+	m.seat(mv, r)
+	m.record(func() { m.unseat(mv) })
+}
+
+// lift takes a pod from where it has been placed, or else from its own node.
+func (m *Model) lift(mv *mover) {
+	if r := mv.room; r != nil {
+		at := m.unseat(mv)
+		m.record(func() {
+			m.seat(mv, r)
+			r.guests = slices.Insert(r.guests[:len(r.guests)-1], at, mv)
+		})
+		return
+	}
+	home := m.byName[mv.Node]
+	if home == nil || mv.lifted {
+		return
+	}
+	if !home.leaving {
+		m.alter(home, func() { home.leaving = true }, func() { home.leaving = false })
+	}
+	// Only what the view counts can be taken away.
+	var presence view.Presence
+	if counted := m.cluster.Pod(mv.Key); counted != nil && counted.Shape == mv.Shape && counted.Node == mv.Node {
+		presence = counted.Presence()
+	}
+	mv.lifted = true
+	mv.kin.shift(home, presence.Times(-1))
+	m.record(func() {
+		mv.lifted = false
+		mv.kin.shift(home, presence)
+	})
+}
+
+func (m *Model) seat(mv *mover, r *room) {
+	mv.room, r.guests, r.free = r, append(r.guests, mv), r.free.Minus(mv.class.need)
+	if r.holdings != nil {
+		r.holdings.add(mv.Shape.HostPorts, mv.volumes)
+	}
+	mv.kin.shift(r, one)
+	m.shelves.update(r)
+}
+
+// unseat returns the place that the pod had among the guests.
+func (m *Model) unseat(mv *mover) int {
+	r := mv.room
+	at := len(r.guests) - 1
+	for r.guests[at] != mv {
+		at--
+	}
+	mv.room, r.guests, r.free = nil, slices.Delete(r.guests, at, at+1), r.free.Plus(mv.class.need)
+	if len(mv.Shape.HostPorts)+len(mv.volumes) > 0 {
+		r.holdings = nil
+	}
+	mv.kin.shift(r, one.Times(-1))
+	m.shelves.update(r)
+	return at
+}
+
+// obstacle is what keeps a pod out of a room.
+type obstacle int
+
+const (
+	none obstacle = iota
+	// byLack of resources is the only one that a larger node would cure.
+	byLack
+	// byNode is one that placing more pods cannot cure.
+	byNode
+	// byTopology may go when other pods are placed.
+	byTopology
+)
+
+// obstacleTo judges a pod's requirements. It takes the class apart from the pod, which may be held to a stricter one.
+func (m *Model) obstacleTo(c *class, mv *mover, r *room) obstacle {
+	if !c.within(r.free) {
+		m.work++
+		return byLack
+	}
+	return m.obstacleBeyondSize(c, mv, r)
+}
+
+func (m *Model) obstacleBeyondSize(c *class, mv *mover, r *room) obstacle {
+	m.work++
+	if !r.passes(c.tests) {
+		return byNode
+	}
+	if len(mv.Shape.HostPorts)+len(mv.volumes) > 0 {
+		if h := m.holdingsOf(r); clash(mv.Shape.HostPorts, h.ports) || !h.attaches(mv.volumes, r.volumeLimits) {
+			return byNode
+		}
+	}
+	for i := range c.required {
+		switch rule := &c.required[i]; {
+		case rule.allows(r):
+		case rule.kind == apart:
+			return byNode
+		default:
+			return byTopology
+		}
+	}
+	return none
+}
+
+// pleases reports whether the room meets all of the pod's preferences.
+func (c *class) pleases(r *room) bool {
+	return !slices.ContainsFunc(c.likes, func(l like) bool { return !l.onRoom(r) }) &&
+		!slices.ContainsFunc(c.preferred, func(rule rule) bool { return !rule.allows(r) })
+}

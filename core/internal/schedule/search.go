@@ -1,0 +1,120 @@
+package schedule
+
+import (
+	"iter"
+	"math"
+
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// search is what one request has learnt of a class, so that its pods do not each start over.
+type search struct {
+	// of is the Model.searches that it belongs to.
+	of int
+	// from is the position, in each tier, before which no room can take the class.
+	from [tiers]int
+	// unpleased is set once no room of the tier has met its preferences.
+	unpleased [tiers]bool
+	// noRoomAt and noLaunchAt are the Model.changes at which it last found neither.
+	noRoomAt, noLaunchAt int
+}
+
+func (m *Model) searchOf(c *class) *search {
+	if c.search.of != m.searches {
+		c.search = search{of: m.searches, noRoomAt: -1, noLaunchAt: -1}
+	}
+	return &c.search
+}
+
+// placeInRoom places a pod in the best tier that has room. A preference is no
+// reason to pass over one, since the scheduler would bind the pod there anyway.
+func (p *placing) placeInRoom(mv *mover) bool {
+	s := p.searchOf(p.classOf(mv))
+	// Pods of one class may differ in which of their volumes are attached already.
+	alike := len(mv.volumes) == 0 && !p.homeless[mv]
+	if s.noRoomAt == p.changes && alike {
+		return false
+	}
+	for t := range tiers {
+		if !p.opens(t, mv) {
+			continue
+		}
+		var r *room
+		if p.scatter && t == readyTier {
+			r = p.emptiest(mv)
+		} else if r = p.firstFit(mv, t, true); r == nil && s.unpleased[t] {
+			r = p.firstFit(mv, t, false)
+		}
+		if r != nil {
+			p.put(mv, r)
+			return true
+		}
+	}
+	if alike {
+		s.noRoomAt = p.changes
+	}
+	return false
+}
+
+// firstFit returns the first room of the tier that takes the pod, and if choosy, meets its preferences too.
+func (p *placing) firstFit(mv *mover, t tier, choosy bool) *room {
+	c := p.classOf(mv)
+	s := p.searchOf(c)
+	choosy = choosy && len(c.likes)+len(c.preferred) > 0
+	if choosy && s.unpleased[t] {
+		return nil
+	}
+	hopeless := len(mv.volumes) == 0
+	for r := p.shelves.next(t, s.from[t], c.space); r != nil; r = p.shelves.next(t, r.position+1, c.space) {
+		obstacle := p.obstacleTo(c, mv, r)
+		if obstacle == none && (!choosy || c.pleases(r)) {
+			return r
+		}
+		if hopeless = hopeless && (obstacle == byLack || obstacle == byNode); hopeless {
+			s.from[t] = r.position + 1
+		}
+	}
+	s.unpleased[t] = s.unpleased[t] || choosy
+	return nil
+}
+
+// scatterSample is how many rooms emptiest compares. The scheduler, too, scores only some.
+const scatterSample = 24
+
+// emptiest returns the Ready room that the scheduler's resource scores would choose.
+func (p *placing) emptiest(mv *mover) *room {
+	c := p.classOf(mv)
+	var best *room
+	bestScore := math.Inf(-1)
+	for r := range p.feasible(c, mv, scatterSample) {
+		if score := resourceScore(c.need, r); score > bestScore {
+			best, bestScore = r, score
+		}
+	}
+	return best
+}
+
+// feasible yields up to count Ready rooms that take the pod. Each call goes on where the last one stopped.
+func (m *Model) feasible(c *class, mv *mover, count int) iter.Seq[*room] {
+	return func(yield func(*room) bool) {
+		start := m.turn
+		for _, span := range [...][2]int{{start, math.MaxInt}, {0, start}} {
+			for r := m.shelves.next(readyTier, span[0], c.space); r != nil && r.position < span[1]; r = m.shelves.next(readyTier, r.position+1, c.space) {
+				if m.obstacleTo(c, mv, r) != none {
+					continue
+				}
+				if count--; !yield(r) || count == 0 {
+					m.turn = r.position + 1
+					return
+				}
+			}
+		}
+	}
+}
+
+// resourceScore is the sum of the scheduler's LeastAllocated and BalancedAllocation scores, each out of 100.
+func resourceScore(need view.Resources, r *room) float64 {
+	cpu := float64(max(r.free.MilliCPU-need.MilliCPU, 0)) / float64(max(r.allocatable.MilliCPU, 1))
+	memory := float64(max(r.free.Memory-need.Memory, 0)) / float64(max(r.allocatable.Memory, 1))
+	return 100*(cpu+memory)/2 + 100*(1-math.Abs(cpu-memory)/2)
+}

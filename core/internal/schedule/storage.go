@@ -1,0 +1,312 @@
+package schedule
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	volumehelper "k8s.io/component-helpers/storage/volume"
+
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// volume is one that a CSI driver attaches to a node.
+type volume struct{ driver, handle string }
+
+// storage is what a pod's claims ask of a node.
+type storage struct {
+	tests     []*test
+	volumes   []volume
+	hindrance *hindrance
+}
+
+func (s storage) appendTo(encoded []byte) []byte {
+	for _, t := range s.tests {
+		encoded = fmt.Append(encoded, t.number, " ")
+	}
+	for _, v := range s.volumes {
+		encoded = fmt.Append(encoded, v.driver, " ")
+	}
+	if s.hindrance != nil {
+		encoded = append(encoded, s.hindrance.why...)
+	}
+	return encoded
+}
+
+func (s *storage) require(t *test) {
+	if t != nil && !slices.Contains(s.tests, t) {
+		s.tests = append(s.tests, t)
+	}
+}
+
+func (s *storage) refuse(claim, why string) {
+	s.hindrance = cmp.Or(s.hindrance, &hindrance{NoFit, fmt.Sprintf("its PersistentVolumeClaim %q %s", claim, why)})
+}
+
+const (
+	annotationSelectedNode = "volume.kubernetes.io/selected-node"
+	noProvisioner          = "kubernetes.io/no-provisioner"
+	aboutVolumes           = "where its volumes can be"
+)
+
+// migratedDrivers are the CSI drivers that serve the in-tree provisioners.
+var migratedDrivers = map[string]string{
+	"kubernetes.io/aws-ebs": ebsDriver, "kubernetes.io/gce-pd": gceDriver, "kubernetes.io/azure-disk": azureDriver,
+}
+
+const (
+	ebsDriver   = "ebs.csi.aws.com"
+	gceDriver   = "pd.csi.storage.gke.io"
+	azureDriver = "disk.csi.azure.com"
+)
+
+func (m *Model) storageOf(pod *view.Pod) storage {
+	s, running := storage{volumes: m.attachedBy(pod)}, pod.Node != ""
+	for _, name := range pod.Claims {
+		claim := m.cluster.Claims[view.Key{Namespace: pod.Namespace, Name: name}]
+		switch {
+		case running && (claim == nil || m.cluster.Volumes[claim.Spec.VolumeName] == nil):
+			s.require(m.presentZone(pod))
+		case claim == nil:
+			s.refuse(name, "does not exist")
+		case running && ownedByPod(claim):
+			// An ephemeral volume goes with its pod, and the next pod gets a new one.
+			s.require(m.provisionable(m.classOfClaim(claim), nil))
+		case claim.DeletionTimestamp != nil:
+			s.refuse(name, "is being deleted")
+		case !running && slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod) && m.inUse(pod.Namespace, name):
+			s.refuse(name, "is ReadWriteOncePod, and another pod has it")
+		case claim.Spec.VolumeName != "":
+			m.requireBound(&s, claim)
+		default:
+			m.requireUnbound(&s, claim)
+		}
+	}
+	return s
+}
+
+func ownedByPod(claim *corev1.PersistentVolumeClaim) bool {
+	owner := metav1.GetControllerOfNoCopy(claim)
+	return owner != nil && owner.Kind == "Pod"
+}
+
+// presentZone holds a pod to its zone. That is as far as most volumes reach, and a dump often leaves them out.
+func (m *Model) presentZone(pod *view.Pod) *test {
+	node := m.cluster.Node(pod.Node)
+	if node == nil || node.Zone() == "" {
+		return nil
+	}
+	return m.selectorTest(aboutVolumes, map[string]string{corev1.LabelTopologyZone: node.Zone()}, nil)
+}
+
+func (m *Model) inUse(namespace, claim string) bool {
+	if m.claimUsers == nil {
+		m.claimUsers = map[view.Key]int{}
+		for _, node := range m.cluster.Nodes() {
+			for _, pod := range m.cluster.PodsOn(node.Name) {
+				m.countClaims(pod, pod.Presence())
+			}
+		}
+	}
+	return m.claimUsers[view.Key{Namespace: namespace, Name: claim}] > 0
+}
+
+func (m *Model) countClaims(pod *view.Pod, change view.Presence) {
+	for _, name := range pod.Claims {
+		m.claimUsers[view.Key{Namespace: pod.Namespace, Name: name}] += int(change.All)
+	}
+}
+
+func (m *Model) requireBound(s *storage, claim *corev1.PersistentVolumeClaim) {
+	pv := m.cluster.Volumes[claim.Spec.VolumeName]
+	if pv == nil {
+		s.refuse(claim.Name, fmt.Sprintf("is bound to %q, which does not exist", claim.Spec.VolumeName))
+		return
+	}
+	s.require(m.reachTest(reachOf(pv)))
+	for _, key := range zoneLabels {
+		if value, found := pv.Labels[key]; found {
+			s.require(m.zoneLabelTest(key, value))
+		}
+	}
+}
+
+func (m *Model) classOfClaim(claim *corev1.PersistentVolumeClaim) *storagev1.StorageClass {
+	return m.cluster.StorageClasses[volumehelper.GetPersistentVolumeClaimClass(claim)]
+}
+
+func (m *Model) requireUnbound(s *storage, claim *corev1.PersistentVolumeClaim) {
+	class := m.classOfClaim(claim)
+	if class == nil || class.VolumeBindingMode == nil || *class.VolumeBindingMode != storagev1.VolumeBindingWaitForFirstConsumer {
+		s.refuse(claim.Name, "is not bound yet")
+		return
+	}
+	var available []*corev1.PersistentVolume
+	if node := claim.Annotations[annotationSelectedNode]; node != "" {
+		s.require(m.test("node "+node, aboutVolumes, func() func(traits) bool { return func(t traits) bool { return t.nodeName == node } }))
+	} else {
+		available = m.volumesFor(claim, class.Name)
+	}
+	if class.Provisioner == noProvisioner && len(available) == 0 {
+		s.refuse(claim.Name, "matches no available PersistentVolume")
+		return
+	}
+	s.require(m.provisionable(class, available))
+}
+
+// volumesFor lists the unclaimed volumes that the claim could be bound to.
+func (m *Model) volumesFor(claim *corev1.PersistentVolumeClaim, class string) []*corev1.PersistentVolume {
+	selector := labels.Everything()
+	if claim.Spec.Selector != nil {
+		var err error
+		if selector, err = metav1.LabelSelectorAsSelector(claim.Spec.Selector); err != nil {
+			return nil
+		}
+	}
+	mode := func(mode *corev1.PersistentVolumeMode) corev1.PersistentVolumeMode {
+		return *cmp.Or(mode, new(corev1.PersistentVolumeFilesystem))
+	}
+	return slices.DeleteFunc(slices.Clone(m.unclaimedVolumes()), func(pv *corev1.PersistentVolume) bool {
+		return volumehelper.GetPersistentVolumeClass(pv) != class || mode(pv.Spec.VolumeMode) != mode(claim.Spec.VolumeMode) ||
+			pv.Spec.Capacity.Storage().Cmp(*claim.Spec.Resources.Requests.Storage()) < 0 || !selector.Matches(labels.Set(pv.Labels)) ||
+			slices.ContainsFunc(claim.Spec.AccessModes, func(m corev1.PersistentVolumeAccessMode) bool { return !slices.Contains(pv.Spec.AccessModes, m) })
+	})
+}
+
+func (m *Model) unclaimedVolumes() []*corev1.PersistentVolume {
+	if m.unclaimed == nil {
+		m.unclaimed = []*corev1.PersistentVolume{}
+		for _, name := range slices.Sorted(maps.Keys(m.cluster.Volumes)) {
+			if pv := m.cluster.Volumes[name]; pv.Spec.ClaimRef == nil && pv.DeletionTimestamp == nil && pv.Status.Phase == corev1.VolumeAvailable {
+				m.unclaimed = append(m.unclaimed, pv)
+			}
+		}
+	}
+	return m.unclaimed
+}
+
+// provisionable tests that a node is within reach of a new volume of the class, or of one of those available.
+func (m *Model) provisionable(class *storagev1.StorageClass, available []*corev1.PersistentVolume) *test {
+	var terms []corev1.NodeSelectorTerm
+	if class != nil && class.Provisioner != noProvisioner {
+		if len(class.AllowedTopologies) == 0 {
+			return nil
+		}
+		for _, topology := range class.AllowedTopologies {
+			var term corev1.NodeSelectorTerm
+			for _, label := range topology.MatchLabelExpressions {
+				term.MatchExpressions = append(term.MatchExpressions, corev1.NodeSelectorRequirement{Key: label.Key, Operator: corev1.NodeSelectorOpIn, Values: label.Values})
+			}
+			terms = append(terms, term)
+		}
+	}
+	for _, pv := range available {
+		if len(reachOf(pv)) == 0 {
+			return nil
+		}
+		terms = append(terms, reachOf(pv)...)
+	}
+	return m.reachTest(terms)
+}
+
+func reachOf(pv *corev1.PersistentVolume) []corev1.NodeSelectorTerm {
+	if affinity := pv.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
+		return affinity.Required.NodeSelectorTerms
+	}
+	return nil
+}
+
+// reachTest tests a volume's node affinity. A CSI driver adds its own zone label
+// only once it runs, so on a node to come the standard label stands in for it.
+func (m *Model) reachTest(terms []corev1.NodeSelectorTerm) *test {
+	if len(terms) == 0 {
+		return nil
+	}
+	selector := &corev1.NodeSelector{NodeSelectorTerms: terms}
+	exact := m.selectorTest(aboutVolumes, nil, selector)
+	return m.test("reach "+exact.id, aboutVolumes, func() func(traits) bool {
+		standard := selector.DeepCopy()
+		for _, term := range standard.NodeSelectorTerms {
+			for i, requirement := range term.MatchExpressions {
+				if strings.HasSuffix(requirement.Key, "/zone") {
+					term.MatchExpressions[i].Key = corev1.LabelTopologyZone
+				} else if strings.HasSuffix(requirement.Key, "/region") {
+					term.MatchExpressions[i].Key = corev1.LabelTopologyRegion
+				}
+			}
+		}
+		foreseen := m.selectorTest(aboutVolumes, nil, standard)
+		return func(t traits) bool { return exact.passes(t) || !t.settled && foreseen.passes(t) }
+	})
+}
+
+// zoneLabels are those by which older volumes say where they are.
+var zoneLabels = []string{corev1.LabelFailureDomainBetaZone, corev1.LabelFailureDomainBetaRegion, corev1.LabelTopologyZone, corev1.LabelTopologyRegion}
+
+func (m *Model) zoneLabelTest(key, value string) *test {
+	return m.test("label "+key+"="+value, aboutVolumes, func() func(traits) bool {
+		allowed, successor := strings.Split(value, "__"), zoneLabels[2+slices.Index(zoneLabels, key)%2]
+		return func(t traits) bool {
+			// A node with none of these labels is taken to be in a cluster with one zone.
+			return slices.Contains(allowed, cmp.Or(t.labels[key], t.labels[successor])) ||
+				!slices.ContainsFunc(zoneLabels, func(key string) bool { return t.labels[key] != "" })
+		}
+	})
+}
+
+// attachedBy lists the pod's volumes that count against attach limits.
+func (m *Model) attachedBy(pod *view.Pod) []volume {
+	var volumes []volume
+	for _, name := range pod.Claims {
+		key := view.Key{Namespace: pod.Namespace, Name: name}
+		claim := m.cluster.Claims[key]
+		if claim == nil {
+			continue
+		}
+		var v volume
+		if pv := m.cluster.Volumes[claim.Spec.VolumeName]; pv != nil {
+			v = volumeOf(pv)
+		} else if class := m.classOfClaim(claim); class != nil {
+			v = volume{cmp.Or(migratedDrivers[class.Provisioner], class.Provisioner), "claim " + key.String()}
+		}
+		if v.driver != "" && !slices.Contains(volumes, v) {
+			volumes = append(volumes, v)
+		}
+	}
+	return volumes
+}
+
+func volumeOf(pv *corev1.PersistentVolume) volume {
+	switch source := pv.Spec.PersistentVolumeSource; {
+	case source.CSI != nil:
+		return volume{source.CSI.Driver, source.CSI.VolumeHandle}
+	case source.AWSElasticBlockStore != nil:
+		return volume{ebsDriver, source.AWSElasticBlockStore.VolumeID}
+	case source.GCEPersistentDisk != nil:
+		return volume{gceDriver, source.GCEPersistentDisk.PDName}
+	case source.AzureDisk != nil:
+		return volume{azureDriver, source.AzureDisk.DataDiskURI}
+	default:
+		return volume{}
+	}
+}
+
+func volumeLimitsOf(c *view.Cluster, node string) map[string]int {
+	csiNode := c.CSINodes[node]
+	if csiNode == nil {
+		return nil
+	}
+	limits := map[string]int{}
+	for _, driver := range csiNode.Spec.Drivers {
+		if driver.Allocatable != nil && driver.Allocatable.Count != nil {
+			limits[driver.Name] = int(*driver.Allocatable.Count)
+		}
+	}
+	return limits
+}

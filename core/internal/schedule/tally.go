@@ -1,0 +1,188 @@
+package schedule
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// tally counts some pods in each domain of a topology.
+type tally struct {
+	*topology
+	number int
+	// selectors must all find a pod. There are none if it counts the owners of a Repulsion.
+	selectors []*view.Selector
+	// scope is set for a spread, which also passes over terminating pods.
+	scope *scope
+	// attracts is set if some pod requires affinity to those that it counts.
+	attracts bool
+	// counts has no zeros.
+	counts map[domain]int32
+	// domainsWith says how many domains have each count, and none has fewer than least, unless it has 0. Only a spread keeps them.
+	domainsWith []int32
+	least       int32
+}
+
+type tallyKey struct {
+	selectors, topologyKey string
+	scope                  *scope
+	// ownersAt is one more than the weight of a Repulsion whose owners are counted.
+	ownersAt int32
+}
+
+func ownersKey(term view.Term) tallyKey {
+	return tallyKey{selectors: term.ID, topologyKey: term.TopologyKey, ownersAt: term.Weight + 1}
+}
+
+// tallyOf counts the pods that all the selectors find.
+func (m *Model) tallyOf(topologyKey string, s *scope, selectors ...*view.Selector) *tally {
+	key := tallyKey{topologyKey: topologyKey, scope: s, selectors: selectors[0].ID}
+	for _, selector := range selectors[1:] {
+		key.selectors += "\n" + selector.ID
+	}
+	if known := m.topologies.tallies[key]; known != nil {
+		return known
+	}
+	t := m.newTally(key)
+	t.selectors = selectors
+	m.topologies.bySelector.Add(selectors[0], t)
+	shapes := m.cluster.ShapesOf(selectors[0])
+	for _, stranger := range m.topologies.strangers {
+		shapes = append(shapes, stranger.shape)
+	}
+	m.startTally(t, slices.Values(slices.DeleteFunc(shapes, func(shape *view.Shape) bool { return !m.selects(t, shape) })))
+	return t
+}
+
+// tallyOfOwners counts the pods that have an anti-affinity term.
+func (m *Model) tallyOfOwners(repulsion *view.Repulsion) *tally {
+	key := ownersKey(repulsion.Term)
+	if m.topologies.tallies[key] == nil {
+		shapes := slices.Collect(repulsion.Owners())
+		for _, stranger := range m.topologies.strangers {
+			if slices.ContainsFunc(stranger.shape.Terms().AntiAffinity, func(term view.Term) bool { return ownersKey(term) == key }) {
+				shapes = append(shapes, stranger.shape)
+			}
+		}
+		m.startTally(m.newTally(key), slices.Values(shapes))
+	}
+	return m.topologies.tallies[key]
+}
+
+func (m *Model) newTally(key tallyKey) *tally {
+	ts := &m.topologies
+	t := &tally{topology: ts.topology(key.topologyKey), number: len(ts.tallies), scope: key.scope, counts: map[domain]int32{}, least: 1}
+	ts.tallies[key] = t
+	return t
+}
+
+func (m *Model) startTally(t *tally, shapes iter.Seq[*view.Shape]) {
+	for shape := range shapes {
+		for node, presence := range shape.Bound {
+			if r := m.byName[node]; r != nil && r.nodeName == node {
+				t.add(r, presence)
+			}
+		}
+		if k := m.topologies.kins[shape]; k != nil {
+			k.tallies = append(k.tallies, t)
+			for r, change := range k.shifted {
+				t.add(r, change)
+			}
+		}
+	}
+}
+
+func (m *Model) selects(t *tally, shape *view.Shape) bool {
+	return !slices.ContainsFunc(t.selectors, func(s *view.Selector) bool { return !m.cluster.Selects(s, shape) })
+}
+
+func (t *tally) add(r *room, presence view.Presence) {
+	d, change := t.domainOf(r), presence.All
+	if t.scope != nil {
+		change = presence.Live
+	}
+	if d == nowhere || change == 0 || t.scope != nil && !t.scope.admits(r) {
+		return
+	}
+	before := t.counts[d]
+	after := before + change
+	if after == 0 {
+		delete(t.counts, d)
+	} else {
+		t.counts[d] = after
+	}
+	if t.scope == nil {
+		return
+	}
+	for int(after) >= len(t.domainsWith) {
+		t.domainsWith = append(t.domainsWith, 0)
+	}
+	t.domainsWith[before]--
+	t.domainsWith[after]++
+	if after > 0 {
+		t.least = min(t.least, after)
+	}
+}
+
+// fewest is the lowest count in any domain of the scope.
+func (t *tally) fewest() int32 {
+	if len(t.counts) == 0 || len(t.counts) < len(t.scope.rooms) {
+		return 0
+	}
+	for t.domainsWith[t.least] == 0 {
+		t.least++
+	}
+	return t.least
+}
+
+// rule is a constraint on a pod that depends on where other pods are.
+type rule struct {
+	*tally
+	kind ruleKind
+	// self is 1 if the tally counts the pod itself, and else 0.
+	self                int32
+	maxSkew, minDomains int32
+	// weight is 0 for a requirement.
+	weight int32
+	// siblings are the tallies of all the terms that are required together with this one, itself too.
+	siblings []*tally
+}
+
+type ruleKind int
+
+const (
+	spread ruleKind = iota
+	together
+	apart
+)
+
+func (k ruleKind) String() string {
+	return [...]string{"topology spread", "pod affinity", "pod anti-affinity"}[k]
+}
+
+// allows reports whether the pod may join the room.
+func (r *rule) allows(in *room) bool { return r.excess(in, r.self) <= 0 }
+
+// excess is by how many pods the rule is broken in the room's domain, once joining more of those that it counts are there.
+func (r *rule) excess(in *room, joining int32) int32 {
+	d := r.domainOf(in)
+	switch {
+	case d == nowhere && r.kind == apart:
+		return 0
+	case d == nowhere:
+		return 1
+	case r.kind == apart:
+		return r.counts[d] + joining - r.self
+	case r.kind == together:
+		// The first of a group that wants to be together may go anywhere.
+		if r.counts[d] > 0 || r.self == 1 && !slices.ContainsFunc(r.siblings, func(t *tally) bool { return len(t.counts) > 0 }) {
+			return 0
+		}
+		return 1
+	case len(r.scope.rooms) < int(r.minDomains):
+		return r.counts[d] + joining - r.maxSkew
+	default:
+		return r.counts[d] + joining - r.fewest() - r.maxSkew
+	}
+}

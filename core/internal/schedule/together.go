@@ -1,0 +1,215 @@
+package schedule
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+)
+
+// Launching for many pods has three stages. Each pod with a rule on zones, or
+// any other topology wider than a host, is first given its domain, in turn. What
+// is left to decide is then a packing problem. Last, the pods are placed for real
+// under the model's own rules, so a flaw in the first two can only cost money.
+
+// ticket is a pod with what it may be launched on, or with the room that opened up for it.
+type ticket struct {
+	*mover
+	options *optionSet
+	// pinned is set if the options are those of one domain.
+	pinned bool
+	room   *room
+	// bin is the launch that the packing gave it.
+	bin *bin
+}
+
+type bin struct {
+	option *option
+	room   *room
+}
+
+// launchTogether launches for as many pods as it can, and returns the others.
+func (p *placing) launchTogether(waiting []*mover) []*mover {
+	tickets := p.issueTickets(waiting)
+	if !p.pack(tickets) && !p.voluntary {
+		// A ticket holds only if those before it do, so limits must cut the queue and not thin it out.
+		tickets = tickets[:sort.Search(len(tickets), func(n int) bool { return !p.pack(tickets[:n+1]) })]
+		p.pack(tickets)
+	}
+	for before := p.Checkpoint(); !p.redeem(tickets); {
+		p.Rewind(before)
+	}
+	// The searches that issueTickets made were of a state that has been undone.
+	p.searches++
+	return slices.DeleteFunc(waiting, func(mv *mover) bool { return mv.room != nil })
+}
+
+func (p *placing) issueTickets(waiting []*mover) []*ticket {
+	defer p.Rewind(p.Checkpoint())
+	type place struct {
+		*class
+		*optionSet
+	}
+	suitable, firsts := map[*class]*optionSet{}, map[place]*option{}
+	var tickets []*ticket
+	p.inPasses(slices.Clone(waiting), func(mv *mover) bool {
+		c := p.classOf(mv)
+		if c.clings() {
+			return false
+		}
+		if suitable[c] == nil {
+			suitable[c] = p.optionsFor(c)
+		}
+		firstIn := func(set *optionSet) *option {
+			first, known := firsts[place{c, set}]
+			if !known {
+				first = p.firstIn(set, c)
+				firsts[place{c, set}] = first
+			}
+			return first
+		}
+		t := &ticket{mover: mv, options: suitable[c], pinned: c.zonal()}
+		switch {
+		case !t.pinned && firstIn(t.options) == nil:
+			return false
+		case !t.pinned:
+		case c.waits() && p.placeInRoom(mv):
+			t.room = mv.room
+		default:
+			if t.options = p.pin(mv, t.options, firstIn); t.options == nil && len(c.likes) > 0 {
+				t.options = p.pin(mv, p.catalogue.setOf(c.tests, c.rules.HostPorts), firstIn)
+			}
+			if t.options == nil {
+				return false
+			}
+		}
+		tickets = append(tickets, t)
+		return true
+	})
+	return tickets
+}
+
+// wideTopologies lists those, wider than a host, in which the pod's place matters to it or to another.
+func (p *placing) wideTopologies(mv *mover, known []*topology) []*topology {
+	add := func(t *topology) {
+		if !t.byHost && !slices.Contains(known, t) {
+			known = append(known, t)
+		}
+	}
+	for _, rules := range [...][]rule{mv.class.required, mv.class.preferred} {
+		for _, r := range rules {
+			add(r.topology)
+		}
+	}
+	for _, t := range mv.kin.tallies {
+		add(t.topology)
+	}
+	return known
+}
+
+// merit ranks the domains that a pod could be launched in. Less is better.
+type merit struct {
+	displeasure, crowd int32
+	rank               int
+	price              float64
+}
+
+func (a merit) compare(b merit) int {
+	return cmp.Or(cmp.Compare(a.displeasure, b.displeasure), cmp.Compare(a.crowd, b.crowd), a.rank-b.rank, cmp.Compare(a.price, b.price))
+}
+
+// pin chooses the pod's domains, counts it there, and returns the options in them, or nil. A spread takes the
+// emptiest domain that could be launched in, even one with no node yet, which the scheduler would not insist on.
+func (p *placing) pin(mv *mover, options *optionSet, firstIn func(*optionSet) *option) *optionSet {
+	var best *optionSet
+	var bestMerit merit
+	for _, part := range options.splitBy(p.wideTopologies(mv, nil)) {
+		if first := firstIn(part); first != nil {
+			if m, allowed := meritOf(p.classOf(mv), first); allowed && (best == nil || m.compare(bestMerit) < 0) {
+				best, bestMerit = part, m
+			}
+		}
+		p.work++
+	}
+	if best == nil {
+		return nil
+	}
+	probe := firstIn(best).asRoom()
+	count := func(sign int32) {
+		for _, t := range mv.kin.tallies {
+			if t.byHost {
+				continue
+			}
+			if t.add(probe, one.Times(sign)); t.scope != nil {
+				t.scope.enter(probe, sign)
+			}
+		}
+	}
+	count(1)
+	p.record(func() { count(-1) })
+	return best
+}
+
+func meritOf(c *class, o *option) (merit, bool) {
+	m, probe := merit{rank: o.rank, price: o.Price}, o.asRoom()
+	for _, rules := range [...][]rule{c.required, c.preferred} {
+		for i := range rules {
+			r := &rules[i]
+			if r.byHost {
+				continue
+			}
+			excess := max(r.excess(probe, r.self), 0)
+			if excess > 0 && i < len(c.required) && r == &c.required[i] {
+				return merit{}, false
+			}
+			if m.displeasure += excess * r.weight; r.kind == spread && r.self == 1 {
+				m.crowd += r.counts[r.domainOf(probe)]
+			}
+		}
+	}
+	return m, true
+}
+
+// redeem launches the bins and places their pods. If a launch would stay empty, it voids its tickets and reports false.
+func (p *placing) redeem(tickets []*ticket) bool {
+	var opened []*room
+	for _, t := range tickets {
+		if t.bin != nil {
+			t.bin.room = nil
+		}
+	}
+	for _, t := range tickets {
+		if t.bin != nil && t.bin.room == nil {
+			t.bin.room = p.openLaunch(t.bin.option)
+			opened = append(opened, t.bin.room)
+		}
+	}
+	// The pinned go first, since their tickets did not foresee where the others would be.
+	rooms := make(map[*mover]*room, len(tickets))
+	var pinned, others []*mover
+	for _, t := range tickets {
+		if rooms[t.mover] = t.room; t.bin != nil {
+			rooms[t.mover] = t.bin.room
+		}
+		if t.pinned {
+			pinned = append(pinned, t.mover)
+		} else {
+			others = append(others, t.mover)
+		}
+	}
+	p.inPasses(append(pinned, others...), func(mv *mover) bool {
+		if r := rooms[mv]; r != nil && p.obstacleTo(p.classOf(mv), mv, r) == none {
+			p.put(mv, r)
+		}
+		return mv.room != nil
+	})
+	valid := true
+	for _, t := range tickets {
+		if t.bin != nil && len(t.bin.room.guests) == 0 {
+			t.bin, valid = nil, false
+		}
+	}
+	if valid {
+		p.launched = append(p.launched, opened...)
+	}
+	return valid
+}

@@ -1,0 +1,210 @@
+package schedule
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// topologies holds the counts of pods by domain that somebody has asked for. Each
+// starts from the view's counts by shape, and follows the model from then on.
+type topologies struct {
+	byKey  map[string]*topology
+	scopes map[string]*scope
+	kins   map[*view.Shape]*kin
+	// strangers are the kins whose shapes the view does not index.
+	strangers  []*kin
+	tallies    map[tallyKey]*tally
+	bySelector view.SelectorIndex[*tally]
+}
+
+func newTopologies() topologies {
+	return topologies{
+		byKey: map[string]*topology{}, scopes: map[string]*scope{}, kins: map[*view.Shape]*kin{},
+		tallies: map[tallyKey]*tally{}, bySelector: view.SelectorIndex[*tally]{},
+	}
+}
+
+// topology numbers the values of one node label.
+type topology struct {
+	key string
+	// byHost is set for the hostname, where each new node is a new domain.
+	byHost  bool
+	domains map[string]domain
+	ofRoom  []domain
+}
+
+// domain is a value of a topology's label. It is never 0.
+type domain int32
+
+// nowhere is the domain of a room that lacks the label.
+const nowhere domain = -1
+
+func (ts *topologies) topology(key string) *topology {
+	if ts.byKey[key] == nil {
+		ts.byKey[key] = &topology{key: key, byHost: key == corev1.LabelHostname, domains: map[string]domain{}}
+	}
+	return ts.byKey[key]
+}
+
+func (t *topology) domainOf(r *room) domain {
+	if !r.lasting {
+		return t.lookUp(r)
+	}
+	if r.id >= len(t.ofRoom) {
+		t.ofRoom = append(t.ofRoom, make([]domain, r.id+1-len(t.ofRoom))...)
+	}
+	if t.ofRoom[r.id] == 0 {
+		t.ofRoom[r.id] = t.lookUp(r)
+	}
+	return t.ofRoom[r.id]
+}
+
+func (t *topology) lookUp(r *room) domain {
+	value, found := r.labels[t.key]
+	switch {
+	case t.byHost && (!found || r.node == nil):
+		return nowhere - 1 - domain(r.id)
+	case !found:
+		return nowhere
+	}
+	known := t.domains[value]
+	if known == 0 {
+		known = domain(len(t.domains) + 1)
+		t.domains[value] = known
+	}
+	return known
+}
+
+// scope is the rooms that take part in a spread, and so the domains among which it is judged.
+type scope struct {
+	*topology
+	// labelled are the other topologies that a room must be in.
+	labelled []*topology
+	// selector is nil unless the spread honors node affinity.
+	selector     *test
+	honorsTaints bool
+	tolerations  []corev1.Toleration
+	// rooms counts them by domain.
+	rooms map[domain]int32
+}
+
+func (s *scope) admits(r *room) bool {
+	return !r.gone && !slices.ContainsFunc(s.labelled, func(t *topology) bool { return t.domainOf(r) == nowhere }) &&
+		(s.selector == nil || s.selector.onRoom(r)) && (!s.honorsTaints || barring(s.tolerations, r.realTaints()) == nil)
+}
+
+func (s *scope) enter(r *room, count int32) {
+	if d := s.domainOf(r); d != nowhere && s.admits(r) {
+		if s.rooms[d] += count; s.rooms[d] == 0 {
+			delete(s.rooms, d)
+		}
+	}
+}
+
+// scopeOf returns the scope of one of the constraints in rules.
+func (m *Model) scopeOf(spread view.Spread, rules *view.Rules) *scope {
+	ts, tests := &m.topologies, m.nodeRulesOf(rules)
+	s, id := &scope{topology: ts.topology(spread.TopologyKey)}, spread.TopologyKey
+	for _, other := range rules.Terms().Spread {
+		if (other.Weight == 0) == (spread.Weight == 0) && other.TopologyKey != spread.TopologyKey {
+			s.labelled, id = append(s.labelled, ts.topology(other.TopologyKey)), id+" "+other.TopologyKey
+		}
+	}
+	if spread.HonorsAffinity && tests.selector != nil {
+		s.selector, id = tests.selector, fmt.Sprint(id, " affinity ", tests.selector.number)
+	}
+	if spread.HonorsTaints {
+		s.honorsTaints, s.tolerations, id = true, rules.Spec.Tolerations, fmt.Sprint(id, " taints ", tests.taints.number)
+	}
+	return m.internScope(id, s)
+}
+
+func (m *Model) internScope(id string, s *scope) *scope {
+	if m.topologies.scopes[id] == nil {
+		s.rooms = map[domain]int32{}
+		for _, r := range m.rooms {
+			s.enter(r, 1)
+		}
+		m.topologies.scopes[id] = s
+	}
+	return m.topologies.scopes[id]
+}
+
+// enter adds a room with its pods, but for its crew, to every count; or with a sign of -1, takes it out.
+func (ts *topologies) enter(m *Model, r *room, sign int32) {
+	if len(ts.tallies) == 0 {
+		return
+	}
+	for _, s := range ts.scopes {
+		s.enter(r, sign)
+	}
+	for pod := range m.natives(r) {
+		m.kinOf(pod.Shape).count(r, pod.Presence().Times(sign))
+	}
+	for _, guest := range r.guests {
+		guest.kin.count(r, one.Times(sign))
+	}
+}
+
+func (m *Model) shiftCrew(r *room, change view.Presence) {
+	for _, shape := range r.crew.shapes {
+		m.kinOf(shape).shift(r, change)
+	}
+}
+
+// kin is what the model knows of one shape.
+type kin struct {
+	shape *view.Shape
+	// tallies count its pods.
+	tallies []*tally
+	// shifted is how the model's rooms differ from the shape's Bound.
+	shifted map[*room]view.Presence
+	// class is that of its pods that have no claims.
+	class *class
+}
+
+func (m *Model) kinOf(shape *view.Shape) *kin {
+	ts := &m.topologies
+	if known := ts.kins[shape]; known != nil {
+		return known
+	}
+	k := &kin{shape: shape}
+	for t := range ts.bySelector.Candidates(shape) {
+		if m.selects(t, shape) {
+			k.tallies = append(k.tallies, t)
+		}
+	}
+	for _, term := range shape.Terms().AntiAffinity {
+		if t := ts.tallies[ownersKey(term)]; t != nil && !slices.Contains(k.tallies, t) {
+			k.tallies = append(k.tallies, t)
+		}
+	}
+	slices.SortFunc(k.tallies, func(a, b *tally) int { return a.number - b.number })
+	if ts.kins[shape] = k; !shape.InView() {
+		ts.strangers = append(ts.strangers, k)
+	}
+	return k
+}
+
+func (k *kin) count(r *room, change view.Presence) {
+	for _, t := range k.tallies {
+		t.add(r, change)
+	}
+}
+
+// shift counts a change that the view does not have, for the tallies to come as well.
+func (k *kin) shift(r *room, change view.Presence) {
+	k.count(r, change)
+	if k.shifted == nil {
+		k.shifted = map[*room]view.Presence{}
+	}
+	if sum := k.shifted[r].Plus(change); sum != (view.Presence{}) {
+		k.shifted[r] = sum
+	} else {
+		delete(k.shifted, r)
+	}
+}

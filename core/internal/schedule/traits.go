@@ -1,0 +1,198 @@
+package schedule
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// traits are what a node, or one to come, is like whatever pods it has.
+type traits struct {
+	// nodeName is empty until the node has registered.
+	nodeName string
+	labels   map[string]string
+	taints   []corev1.Taint
+	// settled is set for a node that has all the labels that it will get.
+	settled bool
+}
+
+func (t traits) asNode() *corev1.Node {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: t.nodeName, Labels: t.labels}}
+	if node.Name == "" {
+		// With no name, every selector on the name would match.
+		node.Name = unnamed
+	}
+	return node
+}
+
+// test is a question about traits. Many pods ask the same one, so each answer is worked out once.
+type test struct {
+	id     string
+	number int
+	// about names what is tested, for a person.
+	about  string
+	passes func(traits) bool
+	// answers is by room: 0 until known, then pass or fail.
+	answers []uint8
+}
+
+const (
+	pass uint8 = iota + 1
+	fail
+)
+
+// maxVerdicts bounds how many tests a pool remembers its answers to.
+const maxVerdicts = 1024
+
+// test returns the one with that id, and calls build only if it is new.
+func (m *Model) test(id, about string, build func() func(traits) bool) *test {
+	t := m.tests[id]
+	if t == nil {
+		t = &test{id: id, number: len(m.tests), about: about, passes: build()}
+		m.tests[id] = t
+	}
+	return t
+}
+
+func (t *test) onRoom(r *room) bool {
+	switch {
+	case r.option != nil:
+		return t.onPool(r.option.pool)[r.option.index]
+	case !r.lasting:
+		return t.passes(r.traits)
+	case r.id >= len(t.answers):
+		t.answers = append(t.answers, make([]uint8, r.id+1-len(t.answers))...)
+	}
+	if t.answers[r.id] == 0 {
+		if t.answers[r.id] = fail; t.passes(r.traits) {
+			t.answers[r.id] = pass
+		}
+	}
+	return t.answers[r.id] == pass
+}
+
+func (t *test) onPool(p *Pool) []bool {
+	verdicts, known := p.verdicts[t.id]
+	if !known {
+		verdicts = make([]bool, len(p.offers))
+		for i, o := range p.offers {
+			verdicts[i] = t.passes(o.traits)
+		}
+		if len(p.verdicts) >= maxVerdicts {
+			clear(p.verdicts)
+		}
+		p.verdicts[t.id] = verdicts
+	}
+	return verdicts
+}
+
+// nodeRules are the tests that follow from a pod's Rules.
+type nodeRules struct {
+	// selector is nil if the pod selects every node.
+	selector, taints *test
+	// likes are its preferred node affinity, weightiest first.
+	likes []like
+}
+
+type like struct {
+	*test
+	weight int32
+}
+
+func (m *Model) nodeRulesOf(rules *view.Rules) *nodeRules {
+	if known := m.nodeRules[rules]; known != nil {
+		return known
+	}
+	spec, affinity := rules.Spec, &corev1.NodeAffinity{}
+	if spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
+		affinity = spec.Affinity.NodeAffinity
+	}
+	n := &nodeRules{
+		selector: m.selectorTest("its node selector or affinity", spec.NodeSelector, affinity.RequiredDuringSchedulingIgnoredDuringExecution),
+		taints:   m.taintTest(spec.Tolerations),
+	}
+	for _, term := range affinity.PreferredDuringSchedulingIgnoredDuringExecution {
+		selector := &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term.Preference}}
+		n.likes = append(n.likes, like{m.selectorTest("its preferred node affinity", nil, selector), term.Weight})
+	}
+	slices.SortStableFunc(n.likes, func(a, b like) int { return int(b.weight - a.weight) })
+	m.nodeRules[rules] = n
+	return n
+}
+
+func (n *nodeRules) required() []*test {
+	if n.selector == nil {
+		return []*test{n.taints}
+	}
+	return []*test{n.selector, n.taints}
+}
+
+func (m *Model) selectorTest(about string, labels map[string]string, terms *corev1.NodeSelector) *test {
+	if len(labels) == 0 && terms == nil {
+		return nil
+	}
+	return m.test(fmt.Sprintf("%s %q %s", about, labels, terms), about, func() func(traits) bool {
+		required := nodeaffinity.NewRequiredNodeAffinity(labels, &corev1.Affinity{
+			NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms},
+		})
+		return func(t traits) bool {
+			// As for the scheduler, a term that does not parse matches nothing.
+			matches, _ := required.Match(t.asNode())
+			return matches
+		}
+	})
+}
+
+func (m *Model) taintTest(tolerations []corev1.Toleration) *test {
+	id := []byte("taints")
+	for _, t := range tolerations {
+		for _, field := range [...]string{t.Key, string(t.Operator), t.Value, string(t.Effect)} {
+			id = append(append(id, 0), field...)
+		}
+	}
+	return m.test(string(id), "its tolerations", func() func(traits) bool {
+		return func(t traits) bool { return barring(tolerations, t.taints) == nil }
+	})
+}
+
+// barring returns the first taint that keeps out a pod with these tolerations, or nil.
+func barring(tolerations []corev1.Toleration, taints []corev1.Taint) *corev1.Taint {
+	for i, taint := range taints {
+		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !tolerates(tolerations, taint) {
+			return &taints[i]
+		}
+	}
+	return nil
+}
+
+// deterrents counts the PreferNoSchedule taints that the tolerations leave.
+func deterrents(tolerations []corev1.Toleration, taints []corev1.Taint) int {
+	count := 0
+	for _, taint := range taints {
+		if taint.Effect == corev1.TaintEffectPreferNoSchedule && !tolerates(tolerations, taint) {
+			count++
+		}
+	}
+	return count
+}
+
+func tolerates(tolerations []corev1.Toleration, taint corev1.Taint) bool {
+	for i := range tolerations {
+		// An API server that lacks the comparison operators refuses pods that use them.
+		if tolerations[i].ToleratesTaint(klog.Logger{}, &taint, true) {
+			return true
+		}
+	}
+	return false
+}
+
+// Tolerates reports whether the pod tolerates the taint.
+func Tolerates(pod *view.Pod, taint corev1.Taint) bool {
+	return tolerates(pod.Shape.Spec.Tolerations, taint)
+}

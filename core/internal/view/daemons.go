@@ -1,0 +1,83 @@
+package view
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Daemon is a DaemonSet, known from its object, its pods or both.
+type Daemon struct {
+	Key
+	// Shape says where its pods run.
+	Shape *Shape
+	// Requests are the most that a live pod asks for, since admission often adds to the template's.
+	Requests Resources
+}
+
+// Daemons lists them by namespace and name.
+func (c *Cluster) Daemons() []Daemon {
+	live := c.pods.shapes.daemons
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(c.daemonTemplates)), maps.Keys(live))
+	slices.SortFunc(keys, CompareKeys)
+	var daemons []Daemon
+	for _, key := range slices.Compact(keys) {
+		template := c.daemonTemplates[key]
+		daemon := Daemon{Key: key, Shape: template}
+		for shape := range live[key] {
+			daemon.Requests = daemon.Requests.AtLeast(shape.Fresh)
+			if template == nil && (daemon.Shape == nil || bytes.Compare(shape.Key[:], daemon.Shape.Key[:]) < 0) {
+				daemon.Shape = shape
+			}
+		}
+		if len(live[key]) == 0 {
+			daemon.Requests = template.Fresh
+		}
+		daemons = append(daemons, daemon)
+	}
+	return daemons
+}
+
+// AtLeast returns the larger amount of each resource.
+func (r Resources) AtLeast(other Resources) Resources {
+	larger := Resources{max(r.MilliCPU, other.MilliCPU), max(r.Memory, other.Memory), max(r.Pods, other.Pods), maps.Clone(other.Others)}
+	if larger.Others == nil {
+		larger.Others = r.Others
+		return larger
+	}
+	for name, amount := range r.Others {
+		larger.Others[name] = max(amount, other.Others[name])
+	}
+	return larger
+}
+
+// templateShape is the shape of the pods that the DaemonSet's controller would make.
+func templateShape(set *appsv1.DaemonSet) *Shape {
+	template := set.Spec.Template.DeepCopy()
+	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod.Namespace = set.Namespace
+	for _, key := range []string{
+		corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable,
+	} {
+		pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
+	}
+	// A limit with no request becomes the request when the pod is made.
+	for _, container := range slices.Concat(pointersTo(pod.Spec.InitContainers), pointersTo(pod.Spec.Containers)) {
+		requests := corev1.ResourceList{}
+		maps.Copy(requests, container.Resources.Limits)
+		maps.Copy(requests, container.Resources.Requests)
+		container.Resources.Requests = requests
+	}
+	return NewShape(pod)
+}
+
+func pointersTo[T any](values []T) []*T {
+	pointers := make([]*T, len(values))
+	for i := range values {
+		pointers[i] = &values[i]
+	}
+	return pointers
+}
