@@ -12,6 +12,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/policy"
 	"github.com/tenure-project/tenure/core/internal/simulator/agenda"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
+	"github.com/tenure-project/tenure/core/internal/simulator/promise"
 	"github.com/tenure-project/tenure/core/internal/simulator/report"
 	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -103,6 +104,7 @@ func (c *controller) step() {
 		return
 	}
 	output := c.engine.Step(now)
+	c.recorder.Explain(c.blockages)
 	for _, event := range output.Events {
 		c.tell(event)
 	}
@@ -135,7 +137,11 @@ func (c *controller) spins() bool {
 	return c.err != nil
 }
 
+// tell records an Event, unless it only repeats a change of phase.
 func (c *controller) tell(event engine.Event) {
+	if phase := v1alpha1.Phase(event.Reason); slices.Contains(scenario.Phases(), phase) {
+		return
+	}
 	entry := report.Entry{What: report.Told, Why: event.Reason + ": " + event.Message, Detail: true}
 	if event.Node != nil {
 		entry.Node = event.Node.Name
@@ -196,6 +202,28 @@ func (c *controller) do(action engine.Action, caller *apiserver.Caller, fate sce
 	return result
 }
 
+func (c *controller) blockages() map[string]string {
+	whys := map[string]string{}
+	for _, d := range c.engine.Report().Nodes {
+		if d.Decision == v1alpha1.Blocked {
+			whys[d.Node] = blockage(d)
+		}
+	}
+	return whys
+}
+
+func blockage(d engine.Decision) string {
+	const most = 3
+	var blockers []string
+	for _, blocker := range d.BlockedBy[:min(most, len(d.BlockedBy))] {
+		blockers = append(blockers, string(blocker.Kind)+" "+blocker.Name)
+	}
+	if more := len(d.BlockedBy) - most; more > 0 {
+		blockers = append(blockers, fmt.Sprintf("and %d more", more))
+	}
+	return fmt.Sprintf("%s, but held by %s", d.Reason, strings.Join(blockers, ", "))
+}
+
 // conclude lists what the engine has not finished, and has the checker judge whether that is as it should be.
 func (c *controller) conclude() []report.Entry {
 	mind := c.engine.Report()
@@ -203,15 +231,15 @@ func (c *controller) conclude() []report.Entry {
 		c.recorder.Warn(warning)
 	}
 	var unfinished []report.Entry
+	excuses := map[string][]string{}
 	for _, d := range mind.Nodes {
 		entry := report.Entry{At: c.agenda.Now(), Node: d.Node, Pool: d.Pool}
 		switch d.Decision {
 		case v1alpha1.Blocked:
-			var blockers []string
 			for _, blocker := range d.BlockedBy {
-				blockers = append(blockers, string(blocker.Kind)+" "+blocker.Name)
+				excuses[d.Node] = append(excuses[d.Node], string(blocker.Kind))
 			}
-			entry.What, entry.Why = report.Blocked, fmt.Sprintf("%s, but held by %s", d.Reason, strings.Join(blockers, ", "))
+			entry.What, entry.Why = report.Blocked, blockage(d)
 		case v1alpha1.InProgress:
 			entry.What, entry.Why = string(d.Phase), cmp.Or(d.Next, d.Why)
 		case v1alpha1.Start:
@@ -220,6 +248,9 @@ func (c *controller) conclude() []report.Entry {
 			continue
 		}
 		unfinished = append(unfinished, entry)
+	}
+	if c.options.ExpectRest {
+		c.checker.AtRest(promise.Ending{Controller: c.number, Excuses: excuses, Offerings: c.market.offerings})
 	}
 	why := map[view.Key]string{}
 	for _, pod := range mind.Unschedulable {

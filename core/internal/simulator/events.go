@@ -22,6 +22,9 @@ import (
 // plan puts an event on the agenda.
 func (s *simulation) plan(event *scenario.Event, at time.Time) {
 	s.agenda.At(at, func() {
+		if s.lapsed(event) {
+			return
+		}
 		if event.Every > 0 {
 			s.plan(event, at.Add(time.Duration(event.Every)))
 		}
@@ -33,6 +36,11 @@ func (s *simulation) plan(event *scenario.Event, at time.Time) {
 	})
 }
 
+func (s *simulation) lapsed(event *scenario.Event) bool {
+	start, _ := s.scenario.Span()
+	return event.Until > 0 && s.agenda.Now().Sub(start) >= time.Duration(event.Until)
+}
+
 // trigger sets off the events that wait for a change of phase.
 func (s *simulation) trigger(change apiserver.Change) {
 	before, after := apiserver.Sides[*v1alpha1.Tenure](change)
@@ -40,7 +48,7 @@ func (s *simulation) trigger(change apiserver.Change) {
 		return
 	}
 	s.awaiting = slices.DeleteFunc(s.awaiting, func(event *scenario.Event) bool {
-		if event.When == after.Status.Phase {
+		if event.When == after.Status.Phase && !s.lapsed(event) {
 			s.agenda.After(time.Duration(event.Delay), func() { s.happen(event, after) })
 		}
 		return event.When == after.Status.Phase
@@ -151,7 +159,7 @@ func (s *simulation) patchPool(patch *scenario.PoolPatch) (report.Entry, func())
 			p.Labels, p.Annotations, p.Spec = changed.Labels, changed.Annotations, changed.Object().Spec
 		})
 	}
-	entry := report.Entry{Pool: pool.Name, Why: "the pool is edited: " + string(patch.JSON)}
+	entry := report.Entry{Pool: pool.Name, Why: "the pool is edited: " + patch.Fields()}
 	before := s.api.Pools.Named(pool.Name)
 	if before == nil {
 		return entry, nil

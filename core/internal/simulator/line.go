@@ -3,6 +3,7 @@ package simulator
 import (
 	"context"
 	"errors"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -120,10 +121,15 @@ func (l cloudLine) translate(pool providers.Pool) providers.Pool {
 	return pool
 }
 
+// misconfiguredBackOff is the longest that the engine leaves a call that only a person can mend.
+const misconfiguredBackOff = 5 * time.Minute
+
 // ask tells the checker of a failure that is no answer: the controller cannot be on time while the cloud fails it.
 func ask[T any](l cloudLine, call func() (T, error)) (T, error) {
 	answer, err := carry(l.line, call)
-	if err != nil && !errors.Is(err, providers.ErrNoCapacity) && !errors.Is(err, providers.ErrNotFound) {
+	if errors.Is(err, providers.ErrMisconfigured) {
+		l.checker.Hindered(misconfiguredBackOff)
+	} else if err != nil && !errors.Is(err, providers.ErrNoCapacity) && !errors.Is(err, providers.ErrNotFound) {
 		l.checker.Hindered(0)
 	}
 	return answer, err

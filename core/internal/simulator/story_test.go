@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure-project/tenure/core/internal/simulator"
+	"github.com/tenure-project/tenure/core/internal/simulator/chaos"
 	"github.com/tenure-project/tenure/core/internal/simulator/report"
 	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
 	"github.com/tenure-project/tenure/internal/duration"
@@ -33,7 +34,7 @@ var builtin = sync.OnceValues(func() (*loader.Set, error) { return loader.Load(c
 func builtinOnly(t testing.TB) []plugins.Plugin {
 	set, err := builtin()
 	require.NoError(t, err)
-	return set.Plugins()
+	return slices.Clip(set.Plugins())
 }
 
 // TestStories plays each file of testdata/stories. See the README there.
@@ -49,7 +50,7 @@ func TestStories(t *testing.T) {
 func playStory(t *testing.T, file string) {
 	story, err := txtar.ParseFile(file)
 	require.NoError(t, err)
-	dir, options := t.TempDir(), simulator.Options{Plugins: builtinOnly(t)}
+	dir, options := t.TempDir(), simulator.Options{Plugins: append(builtinOnly(t), chaos.Plugin{})}
 	var expectations []string
 	for _, part := range append(story.Files, txtar.File{Name: "scenario.yaml", Data: story.Comment}) {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, part.Name), part.Data, 0o600))
@@ -84,16 +85,8 @@ func playStory(t *testing.T, file string) {
 		}
 	}
 	if t.Failed() || testing.Verbose() {
-		t.Log("\n" + transcript(result))
+		t.Log("\n" + report.Transcript(result))
 	}
-}
-
-func transcript(result *report.Result) string {
-	var text strings.Builder
-	for _, e := range slices.Concat(result.Timeline, result.Unfinished) {
-		fmt.Fprintf(&text, "%12s %s %s %s %s\n", duration.Format(e.At.Sub(result.Start)), e.Node, e.What, e.Pod, e.Why)
-	}
-	return text.String() + strings.Join(result.Warnings, "\n")
 }
 
 var (

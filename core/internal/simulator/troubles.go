@@ -2,8 +2,6 @@ package simulator
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -13,7 +11,6 @@ import (
 	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
 	"github.com/tenure-project/tenure/plugins"
 	"github.com/tenure-project/tenure/providers"
-	"github.com/tenure-project/tenure/sdk"
 )
 
 // troubles are the faults that are upon the controller now, whichever process it is.
@@ -151,48 +148,4 @@ func watches(name scenario.Watch) string {
 		return "the controller's watch events"
 	}
 	return "the controller's watch events on " + string(name)
-}
-
-// watchedPlugin fails when the scenario says so, and tells the checker what it answered.
-type watchedPlugin struct {
-	plugins.Plugin
-	controller *controller
-}
-
-func (c *controller) watchedPlugins() []plugins.Plugin {
-	var watched []plugins.Plugin
-	for _, plugin := range c.options.Plugins {
-		watched = append(watched, watchedPlugin{plugin, c})
-	}
-	return watched
-}
-
-var errPluginFault = errors.New("the scenario makes the plugin fail")
-
-func answer[V any](ctx context.Context, p watchedPlugin, hook sdk.Hook, in *sdk.Input, call func(context.Context, *sdk.Input) ([]V, error)) ([]V, error) {
-	info, troubles := p.Info(), &p.controller.troubles
-	var verdicts []V
-	err := errPluginFault
-	if !slices.ContainsFunc(troubles.pluginFaults, func(fault *scenario.PluginFault) bool {
-		return cmp.Or(fault.Plugin, plugins.Builtin) == info.Name && cmp.Or(fault.Hook, hook) == hook
-	}) {
-		verdicts, err = call(ctx, in)
-	}
-	repairs, _ := any(verdicts).([]sdk.RepairVerdict)
-	troubles.answering.Lock()
-	defer troubles.answering.Unlock()
-	p.controller.checker.Answered(p.controller.number, info, hook, in.Node.Name, repairs, err)
-	return verdicts, err
-}
-
-func (p watchedPlugin) Repair(ctx context.Context, in *sdk.Input) ([]sdk.RepairVerdict, error) {
-	return answer(ctx, p, sdk.HookRepair, in, p.Plugin.Repair)
-}
-
-func (p watchedPlugin) Expiration(ctx context.Context, in *sdk.Input) ([]sdk.ExpirationVerdict, error) {
-	return answer(ctx, p, sdk.HookExpiration, in, p.Plugin.Expiration)
-}
-
-func (p watchedPlugin) Candidate(ctx context.Context, in *sdk.Input) ([]sdk.CandidateVerdict, error) {
-	return answer(ctx, p, sdk.HookCandidate, in, p.Plugin.Candidate)
 }

@@ -12,6 +12,7 @@ func commands() []func(*globals) *cobra.Command {
 		newRunCommand,
 		newPlanCommand,
 		newExplainCommand,
+		newSimulateCommand,
 		newRetireCommand,
 		newPauseCommand,
 		newResumeCommand,

@@ -2,6 +2,7 @@ package promise
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -10,6 +11,14 @@ import (
 	"github.com/tenure-project/tenure/plugins"
 	"github.com/tenure-project/tenure/sdk"
 )
+
+// Answer is what one call of a plugin returned.
+type Answer struct {
+	Repair     []sdk.RepairVerdict
+	Expiration []sdk.ExpirationVerdict
+	Candidate  []sdk.CandidateVerdict
+	Err        error
+}
 
 type answerKey struct {
 	controller int
@@ -20,54 +29,59 @@ type answerKey struct {
 
 // answer is what a plugin last said of a node.
 type answer struct {
-	// failingSince is zero unless the last call failed.
-	failingSince time.Time
-	// firm means a repair verdict that is no fallback.
-	firm bool
+	Answer
+	plugin string
+	at     time.Time
 	// narrow means that the plugin names its conditions, so that its failure drops only their fallbacks.
 	narrow bool
 }
 
 // Answered must be told of each call of a plugin.
-func (c *Checker) Answered(controller int, plugin plugins.Info, hook sdk.Hook, node string, repairs []sdk.RepairVerdict, err error) {
-	key := answerKey{controller, node, hook, plugin.Name}
-	next := answer{
-		narrow: len(plugin.Conditions) > 0,
-		firm:   slices.ContainsFunc(repairs, func(v sdk.RepairVerdict) bool { return !v.Fallback && v.Action != sdk.Ignore }),
+func (c *Checker) Answered(controller int, plugin plugins.Info, hook sdk.Hook, node string, said Answer) {
+	c.answers[answerKey{controller, node, hook, plugin.Name}] = answer{said, plugin.Name, c.now(), len(plugin.Conditions) > 0}
+}
+
+// lastAnswers lists what each of a pool's plugins last said of a node on a hook.
+func (c *Checker) lastAnswers(controller int, pool *v1alpha1.TenurePool, node string, hook sdk.Hook) []answer {
+	policies := pool.Spec.Policies
+	entries := map[sdk.Hook][]v1alpha1.Policy{sdk.HookRepair: policies.Repair, sdk.HookExpiration: policies.Expiration, sdk.HookCandidate: policies.Candidate}
+	enabled := map[string]bool{plugins.Builtin: true}
+	for _, entry := range entries[hook] {
+		enabled[cmp.Or(entry.Plugin, plugins.Builtin)] = entry.Enabled == nil || *entry.Enabled
 	}
-	if err != nil {
-		next.failingSince = cmp.Or(c.answers[key].failingSince, c.now())
+	var answers []answer
+	for _, plugin := range slices.Sorted(maps.Keys(enabled)) {
+		if last, asked := c.answers[answerKey{controller, node, hook, plugin}]; asked && enabled[plugin] {
+			answers = append(answers, last)
+		}
 	}
-	c.answers[key] = next
+	return answers
 }
 
 // checkVerdicts is for a retirement that begins while a plugin fails for its node.
 func (c *Checker) checkVerdicts(tenure *v1alpha1.Tenure, by *apiserver.Caller) {
 	status, pool := tenure.Status, c.pools[tenure.Spec.Pool]
-	if pool.latest() == nil || pool.ever(by.Horizon, func(p *v1alpha1.TenurePool) bool { return p != pool.latest() }) {
+	if pool.ever(by.Horizon, func(p *v1alpha1.TenurePool) bool { return p == nil || p != pool.latest() }) {
 		return
 	}
-	hook, entries := sdk.HookCandidate, pool.latest().Spec.Policies.Candidate
+	hook := sdk.HookCandidate
 	switch {
 	case status.Reason == v1alpha1.Unhealthy:
-		hook, entries = sdk.HookRepair, pool.latest().Spec.Policies.Repair
+		hook = sdk.HookRepair
 	case status.Mode == v1alpha1.Forceful || status.Reason == v1alpha1.Requested:
 		return
 	}
-	enabled := map[string]bool{plugins.Builtin: true}
-	for _, entry := range entries {
-		enabled[cmp.Or(entry.Plugin, plugins.Builtin)] = entry.Enabled == nil || *entry.Enabled
-	}
 	var failing []string
-	firm := false
-	for plugin, on := range enabled {
-		last := c.answers[answerKey{by.Controller, status.NodeName, hook, plugin}]
-		firm = firm || on && last.firm
-		if on && !last.failingSince.IsZero() && !last.failingSince.After(by.DecidedAt) && (hook == sdk.HookCandidate || !last.narrow) {
-			failing = append(failing, plugin)
+	for _, last := range c.lastAnswers(by.Controller, pool.latest(), status.NodeName, hook) {
+		// A verdict that is no fallback stands, whatever else fails; and what was said since the decision says nothing of it.
+		if last.at.After(by.DecidedAt) || slices.ContainsFunc(last.Repair, func(v sdk.RepairVerdict) bool { return !v.Fallback && v.Action != sdk.Ignore }) {
+			return
+		}
+		if last.Err != nil && (hook == sdk.HookCandidate || !last.narrow) {
+			failing = append(failing, last.plugin)
 		}
 	}
-	if slices.Sort(failing); len(failing) > 0 && !firm {
+	if len(failing) > 0 {
 		c.broke(FailSafe, subject(tenure), "its retirement (%s) began while the %s hook of %v was failing", status.Reason, hook, failing)
 	}
 }

@@ -139,10 +139,7 @@ func (c *Checker) places(pod *corev1.Pod, except *node, horizon time.Time, enoug
 			return false
 		}
 		selected, _ := affinity.Match(object)
-		return selected && !slices.ContainsFunc(zones, func(zone *nodeaffinity.LazyErrorNodeSelector) bool {
-			reachable, _ := zone.Match(object)
-			return !reachable
-		})
+		return selected && matchesAll(zones, object)
 	}
 	for name, n := range c.nodes {
 		if found >= enough {
@@ -186,6 +183,13 @@ func (c *Checker) volumeSelectors(pod *corev1.Pod) []*nodeaffinity.LazyErrorNode
 		}
 	}
 	return selectors
+}
+
+func matchesAll(selectors []*nodeaffinity.LazyErrorNodeSelector, node *corev1.Node) bool {
+	return !slices.ContainsFunc(selectors, func(selector *nodeaffinity.LazyErrorNodeSelector) bool {
+		matched, _ := selector.Match(node)
+		return !matched
+	})
 }
 
 func tolerates(pod *corev1.Pod, taints ...corev1.Taint) bool {

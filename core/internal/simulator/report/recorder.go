@@ -42,8 +42,10 @@ type Recorder struct {
 	// launches are those under way, by token.
 	launches map[string]*v1alpha1.LaunchRecord
 	unpriced int
-	pods     podRecords
-	meter    meter
+	// unexplained holds the places of the Blocked entries that lack their blockers.
+	unexplained []int
+	pods        podRecords
+	meter       meter
 }
 
 type machine struct {
@@ -86,6 +88,21 @@ func (r *Recorder) Warn(warning string) {
 	if !slices.Contains(r.result.Warnings, warning) {
 		r.result.Warnings = append(r.result.Warnings, warning)
 	}
+}
+
+// Explain completes the latest Blocked entries, since a Tenure does not store its blockers. It calls whys only if there are any.
+func (r *Recorder) Explain(whys func() map[string]string) {
+	if len(r.unexplained) == 0 {
+		return
+	}
+	byNode := whys()
+	for _, at := range r.unexplained {
+		if at < len(r.result.Timeline) && r.result.Timeline[at].What == Blocked {
+			entry := &r.result.Timeline[at]
+			entry.Why = cmp.Or(byNode[entry.Node], entry.Why)
+		}
+	}
+	r.unexplained = nil
 }
 
 // Reach counts something that happened.
@@ -260,7 +277,8 @@ func (r *Recorder) noticeTenure(before, after *v1alpha1.Tenure) {
 		return
 	}
 	if status.Decision == v1alpha1.Blocked {
-		r.Add(Entry{What: Blocked, Node: m.Name, Pool: m.Pool, Why: status.Why, Detail: consolidating(status.Reason)})
+		r.unexplained = append(r.unexplained, len(r.result.Timeline))
+		r.Add(Entry{What: Blocked, Node: m.Name, Pool: m.Pool, Why: string(status.Reason), Detail: consolidating(status.Reason)})
 	} else if status.Decision == v1alpha1.Start && status.Phase == v1alpha1.Active {
 		r.Add(Entry{What: WouldStart, Node: m.Name, Pool: m.Pool, Why: status.Why})
 	}

@@ -2,11 +2,15 @@
 package report
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/simulator/promise"
 	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
+	"github.com/tenure-project/tenure/internal/duration"
 )
 
 // Result is what came of one simulation.
@@ -132,6 +136,15 @@ type Sample struct {
 	PriceBound  float64 `json:"priceBound"`
 	Pods        float64 `json:"pods"`
 	PendingPods float64 `json:"pendingPods"`
+}
+
+// Transcript is the whole timeline, and how things stand at the end, for someone who hunts a fault.
+func Transcript(result *Result) string {
+	var text strings.Builder
+	for _, e := range slices.Concat(result.Timeline, result.Unfinished) {
+		fmt.Fprintf(&text, "%12s %s\n", duration.Format(e.At.Sub(result.Start)), strings.Join(strings.Fields(fmt.Sprintln(e.Node, e.What, e.Pod, e.Why)), " "))
+	}
+	return text.String() + strings.Join(result.Warnings, "\n")
 }
 
 // Whats lists all that an entry can tell of.

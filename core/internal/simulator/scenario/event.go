@@ -21,8 +21,10 @@ type Event struct {
 	When v1alpha1.Phase `json:"when,omitempty"`
 	// Delay is the time from that change of phase.
 	Delay duration.Value `json:"delay,omitempty"`
-	// Every repeats the event until the end.
+	// Every repeats the event.
 	Every duration.Value `json:"every,omitempty"`
+	// Until is the time since the start at which it stops repeating, or waiting for a phase.
+	Until duration.Value `json:"until,omitempty"`
 	// For undoes the event after this time.
 	For duration.Value `json:"for,omitempty"`
 

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -119,6 +120,14 @@ func (p *PoolPatch) UnmarshalJSON(data []byte) error {
 
 // MarshalJSON gives the patch back.
 func (p PoolPatch) MarshalJSON() ([]byte, error) { return p.JSON, nil }
+
+// Fields names what the patch changes.
+func (p PoolPatch) Fields() string {
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(p.JSON, &fields) // It was read as a pool.
+	delete(fields, "name")
+	return strings.Join(slices.Sorted(maps.Keys(fields)), ", ")
+}
 
 // ApplyTo returns the changed pool.
 func (p PoolPatch) ApplyTo(pool Pool) (Pool, error) {

@@ -32,7 +32,7 @@ func (v *validator) checkEvents() {
 	for _, i := range order {
 		event := &v.Events[i]
 		v.place = fmt.Sprintf("events[%d]", i)
-		v.atMost("", time.Duration(max(event.At, event.Delay, event.Every, event.For)), MaxDuration)
+		v.atMost("", time.Duration(max(event.At, event.Delay, event.Every, event.Until, event.For)), MaxDuration)
 		oneOf(v, "when", event.When, append(Phases(), "")...)
 		if event.Delay > 0 && event.When == "" {
 			v.fail("delay", "counts from a change of phase: give when, or add the delay to at")

@@ -1,0 +1,172 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenure-project/tenure/core"
+	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/internal/duration"
+)
+
+// simulating is the flags of simulate.
+type simulating struct {
+	out            output
+	files          *[]string
+	catalog        string
+	start          instant
+	duration       duration.Value
+	compare, all   bool
+	chaos, printIt bool
+	seed           uint64
+	seeds          int
+}
+
+func newSimulateCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "simulate [SCENARIO | demo]",
+		Short: "Run a scenario, or a dump of a cluster, through virtual time",
+		Long: `Run the controller's own engine and plugins through hours or weeks of virtual
+time, and show what happened and why. It calls no cluster and no cloud.
+
+A scenario is a YAML file of pools, nodes, workloads and timed events. With -f,
+a dump of a real cluster is the starting state. Every run checks Tenure's
+promises, and exits with 1 if one is broken.`,
+		Example: `  tenure simulate demo
+
+  # Start a scenario of your own from the demo
+  tenure simulate demo --print > scenario.yaml
+  tenure simulate scenario.yaml
+
+  # What would a week with this pool do to this cluster?
+  tenure simulate -f cluster.json -f pool.yaml --duration 7d
+
+  # The same load under each of the scenario's alternatives
+  tenure simulate examples/scenarios/spiky.yaml --compare
+
+  # Search for faults in Tenure itself
+  tenure simulate --chaos --seed 1 --seeds 1000`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	s := &simulating{out: addOutputFlag(cmd), files: addFilesFlag(cmd)}
+	load, flags := addPluginFlags(cmd), cmd.Flags()
+	flags.StringVar(&s.catalog, "catalog", "", "take a cloud's offerings from this `file`, which tenure catalog writes")
+	flags.Var(&s.start, "start", "start at this time (default: the scenario's, or the latest in the dump)")
+	flags.Var(&s.duration, "duration", "simulate this long, such as 7d (default: the scenario's, or 1d)")
+	flags.BoolVar(&s.compare, "compare", false, "run the scenario's alternatives too, and show the results side by side")
+	flags.BoolVar(&s.all, "all", false, "show the whole timeline, with every taint and eviction")
+	flags.BoolVar(&s.chaos, "chaos", false, "make the cluster, the workloads and the faults from a seed")
+	flags.Uint64Var(&s.seed, "seed", 1, "with --chaos, the seed, or the first of them")
+	flags.IntVar(&s.seeds, "seeds", 1, "with --chaos, how many seeds to run")
+	flags.BoolVar(&s.printIt, "print", false, "print the demo or a seed's scenario; a seed that fails is cut down to the least that does")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := s.check(cmd, args); err != nil {
+			return err
+		}
+		if s.printIt && !s.chaos {
+			_, err := io.WriteString(cmd.OutOrStdout(), core.DemoScenario())
+			return err
+		}
+		catalog, err := readCatalog(s.catalog)
+		if err != nil {
+			return err
+		}
+		loaded, err := load(cmd.Context(), g.config)
+		if err != nil {
+			return err
+		}
+		defer loaded.Close()
+		bar := newProgressBar(cmd.ErrOrStderr())
+		defer bar.clear()
+		return s.run(cmd, args, core.SimulateOptions{Plugins: loaded.Plugins(), Catalog: catalog, Progress: bar.show}, bar)
+	}
+	return cmd
+}
+
+func (s *simulating) check(cmd *cobra.Command, args []string) error {
+	given := func(names ...string) bool { return slices.ContainsFunc(names, cmd.Flags().Changed) }
+	switch {
+	case s.chaos && (len(args) > 0 || given("filename", "catalog", "start", "duration", "compare")):
+		return badinput.Errorf("with --chaos everything comes from the seed: give no scenario, -f, --catalog, --start, --duration or --compare")
+	case !s.chaos && given("seed", "seeds"):
+		return badinput.Errorf("--seed and --seeds go with --chaos: a scenario has no chance in it")
+	case s.seeds < 1:
+		return badinput.Errorf("--seeds: %d is too few: give 1 or more", s.seeds)
+	case s.printIt && (s.seeds > 1 || !s.chaos && !slices.Equal(args, []string{"demo"})):
+		return badinput.Errorf("--print goes with demo, or with --chaos and one seed")
+	case given("duration") && s.duration == 0:
+		return badinput.Errorf("--duration: nothing happens in 0s: give a length such as 7d")
+	case !s.chaos && len(args) == 0 && len(*s.files) == 0:
+		return badinput.Errorf("say what to simulate: a scenario file, demo, a dump with -f, or --chaos")
+	}
+	return nil
+}
+
+func (s *simulating) run(cmd *cobra.Command, args []string, options core.SimulateOptions, bar *progressBar) (err error) {
+	ctx, stdout := cmd.Context(), cmd.OutOrStdout()
+	scenario := core.ChaosScenario(s.seed)
+	switch {
+	case s.printIt:
+		text, err := core.ShrinkChaos(ctx, s.seed, options)
+		if err == nil {
+			_, err = io.WriteString(stdout, text)
+		}
+		return err
+	case s.seeds > 1:
+		return s.search(cmd, options, bar)
+	case !s.chaos:
+		source := core.ScenarioSource{Dump: *s.files, Stdin: cmd.InOrStdin(), Start: s.start.Time, Duration: time.Duration(s.duration)}
+		if len(args) > 0 {
+			source.Path = args[0]
+		}
+		if scenario, err = core.ReadScenario(source); err != nil {
+			return err
+		}
+	}
+
+	results := make([]*core.Simulation, 1)
+	if s.compare {
+		results, err = core.SimulateAlternatives(ctx, scenario, options)
+	} else {
+		results[0], err = core.Simulate(ctx, scenario, options)
+	}
+	if bar.clear(); err != nil {
+		return err
+	}
+	if s.compare {
+		err = s.out.print(stdout, results, func(p *page) { printComparison(p, results) })
+	} else {
+		err = s.out.print(stdout, results[0], func(p *page) { printSimulation(p, results[0], s.all) })
+	}
+	s.out.warn(cmd, results[0].Warnings)
+	if slices.ContainsFunc(results, func(r *core.Simulation) bool { return len(r.Broken) > 0 }) {
+		err = errors.Join(err, s.brokenError())
+	}
+	return err
+}
+
+func (s *simulating) brokenError() error {
+	if s.chaos {
+		return fmt.Errorf("seed %d breaks a promise; --print gives the least scenario that does", s.seed)
+	}
+	return errors.New("a promise was broken, which is a fault in Tenure: please report it, with the scenario")
+}
+
+func (s *simulating) search(cmd *cobra.Command, options core.SimulateOptions, bar *progressBar) error {
+	began := time.Now()
+	findings, err := core.SearchChaos(cmd.Context(), s.seed, s.seeds, options)
+	if bar.clear(); err != nil {
+		return err
+	}
+	err = s.out.print(cmd.OutOrStdout(), findings, func(p *page) { printFindings(p, findings, time.Since(began), s.all) })
+	if len(findings.Failures) > 0 {
+		err = errors.Join(err, fmt.Errorf("%s failed; replay one with: tenure simulate --chaos --seed %d", count(len(findings.Failures), "seed"), findings.Failures[0].Seed))
+	}
+	return err
+}

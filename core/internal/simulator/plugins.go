@@ -1,0 +1,58 @@
+package simulator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/tenure-project/tenure/core/internal/simulator/promise"
+	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
+	"github.com/tenure-project/tenure/plugins"
+	"github.com/tenure-project/tenure/sdk"
+)
+
+// watchedPlugin fails when the scenario says so, and tells the checker what it answered.
+type watchedPlugin struct {
+	plugins.Plugin
+	controller *controller
+}
+
+func (c *controller) watchedPlugins() []plugins.Plugin {
+	var watched []plugins.Plugin
+	for _, plugin := range c.options.Plugins {
+		watched = append(watched, watchedPlugin{plugin, c})
+	}
+	return watched
+}
+
+func (p watchedPlugin) Repair(ctx context.Context, in *sdk.Input) ([]sdk.RepairVerdict, error) {
+	said := p.call(sdk.HookRepair, in, func(a *promise.Answer) { a.Repair, a.Err = p.Plugin.Repair(ctx, in) })
+	return said.Repair, said.Err
+}
+
+func (p watchedPlugin) Expiration(ctx context.Context, in *sdk.Input) ([]sdk.ExpirationVerdict, error) {
+	said := p.call(sdk.HookExpiration, in, func(a *promise.Answer) { a.Expiration, a.Err = p.Plugin.Expiration(ctx, in) })
+	return said.Expiration, said.Err
+}
+
+func (p watchedPlugin) Candidate(ctx context.Context, in *sdk.Input) ([]sdk.CandidateVerdict, error) {
+	said := p.call(sdk.HookCandidate, in, func(a *promise.Answer) { a.Candidate, a.Err = p.Plugin.Candidate(ctx, in) })
+	return said.Candidate, said.Err
+}
+
+var errPluginFault = errors.New("the scenario makes the plugin fail")
+
+func (p watchedPlugin) call(hook sdk.Hook, in *sdk.Input, ask func(*promise.Answer)) promise.Answer {
+	info, troubles := p.Info(), &p.controller.troubles
+	said := promise.Answer{Err: errPluginFault}
+	if !slices.ContainsFunc(troubles.pluginFaults, func(fault *scenario.PluginFault) bool {
+		return cmp.Or(fault.Plugin, plugins.Builtin) == info.Name && cmp.Or(fault.Hook, hook) == hook
+	}) {
+		ask(&said)
+	}
+	troubles.answering.Lock()
+	defer troubles.answering.Unlock()
+	p.controller.checker.Answered(p.controller.number, info, hook, in.Node.Name, said)
+	return said
+}
