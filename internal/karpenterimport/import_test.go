@@ -1,7 +1,6 @@
 package karpenterimport_test
 
 import (
-	"flag"
 	"os"
 	"strings"
 	"testing"
@@ -11,12 +10,11 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/internal/golden"
 	"github.com/tenure-project/tenure/internal/karpenterimport"
 	"github.com/tenure-project/tenure/internal/manifest"
 	"github.com/tenure-project/tenure/internal/textfile"
 )
-
-var update = flag.Bool("update", false, "rewrite the expected pools in testdata")
 
 type mode func(*karpenterimport.Input) (karpenterimport.Result, error)
 
@@ -46,12 +44,7 @@ func TestTheSample(t *testing.T) {
 		require.NoError(t, err)
 		got, err := result.YAML()
 		require.NoError(t, err)
-		if *update {
-			require.NoError(t, os.WriteFile(file, got, 0o644))
-		}
-		want, err := os.ReadFile(file)
-		require.NoError(t, err)
-		assert.Equal(t, string(want), string(got))
+		golden.Check(t, file, string(got))
 	}
 }
 
