@@ -45,7 +45,7 @@ type Controller struct {
 func (s *Stage) Run(run Run) *Controller {
 	s.mu.Lock()
 	c := &Controller{stage: s, run: run, home: filepath.Join(s.Dir, "home")}
-	c.log = filepath.Join(s.t.ArtifactDir(), fmt.Sprintf("controller-%d.log", len(s.controllers)+1))
+	c.log = filepath.Join(s.artifacts, fmt.Sprintf("controller-%d.log", len(s.controllers)+1))
 	s.controllers = append(s.controllers, c)
 	s.mu.Unlock()
 	c.Restart()
@@ -151,12 +151,14 @@ func (c *Controller) finish() {
 	defer c.mu.Unlock()
 	t := c.stage.t
 	assert.NoError(t, c.died())
-	c.stop(os.Kill)
-
 	log := c.Log()
 	assert.False(t, strings.Contains(log, "panic") || strings.Contains(log, "DATA RACE"), "the controller's log tells of a panic or a race")
-	if t.Failed() {
-		lines := strings.SplitAfter(log, "\n")
-		t.Logf("The end of %s:\n%s", filepath.Base(c.log), strings.Join(lines[max(0, len(lines)-30):], ""))
+	if !t.Failed() {
+		c.stop(os.Kill)
+		return
 	}
+	lines := strings.SplitAfter(log, "\n")
+	t.Logf("The end of %s:\n%s", filepath.Base(c.log), strings.Join(lines[max(0, len(lines)-20):], ""))
+	// This adds its goroutines to the log, which explain a hang.
+	c.stop(syscall.SIGQUIT)
 }

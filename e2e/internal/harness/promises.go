@@ -63,8 +63,8 @@ func (p *replay) checkTenure(old, tenure *v1alpha1.Tenure) {
 	if is.Mode == v1alpha1.Graceful && is.Deadline != nil {
 		p.breaks(2, "%s is Graceful, and has a deadline", is.NodeName)
 	}
-	// A reboot that fails begins a new drain.
-	sameDrain := disrupted(old) && disrupted(tenure) && was.Action == is.Action
+	// A reboot ends its drain, and one that fails begins another.
+	sameDrain := disrupted(old) && disrupted(tenure) && was.Action == is.Action && is.Phase != v1alpha1.Rebooting
 	if sameDrain && was.Deadline != nil && !p.everPaused[tenure.Spec.Pool] && (is.Deadline == nil || was.Deadline.Before(is.Deadline)) {
 		p.breaks(8, "the deadline of %s moved from %v to %v", is.NodeName, was.Deadline, is.Deadline)
 	}

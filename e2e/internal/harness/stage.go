@@ -35,6 +35,8 @@ type Stage struct {
 	t        *testing.T
 	cache    cache.Cache
 	recorder *recorder
+	// artifacts is asked for first, so that it is removed last.
+	artifacts string
 
 	mu          sync.Mutex
 	stories     map[string]bool
@@ -45,7 +47,7 @@ type Stage struct {
 // Start starts a stage with no nodes and no controller. It ends with the test.
 func Start(t *testing.T) *Stage {
 	Binary(t) // A build would starve the control plane.
-	s := &Stage{t: t, stories: map[string]bool{}, recorder: &recorder{}}
+	s := &Stage{t: t, artifacts: t.ArtifactDir(), stories: map[string]bool{}, recorder: &recorder{}}
 	var err error
 	s.Sandbox, err = sandbox.Start(t.Context(), sandbox.Options{
 		ControlPlane: controlplane.Options{Audit: true, NodeMonitorGracePeriod: NodeGracePeriod},
@@ -104,7 +106,7 @@ func (s *Stage) finish() {
 		t.Error(broken)
 	}
 	timeline := timelineOf(record.events).String()
-	assert.NoError(t, os.WriteFile(filepath.Join(t.ArtifactDir(), "timeline.txt"), []byte(timeline), 0o600))
+	assert.NoError(t, os.WriteFile(filepath.Join(s.artifacts, "timeline.txt"), []byte(timeline), 0o600))
 	if t.Failed() {
 		t.Log("To keep the timeline and the controller's log, run go test with -artifacts.")
 	}
