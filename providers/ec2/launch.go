@@ -30,12 +30,13 @@ func (p *Provider) Launch(ctx context.Context, request providers.LaunchRequest) 
 		return providers.Instance{}, nil
 	case !awsapi.Refused(err):
 		p.uncertain.Set(request.Token, true)
-	case doubted && !errors.Is(err, providers.ErrNoCapacity):
-		// This call was turned away, but the one before may not have been.
-		return providers.Instance{}, errors.New("repeating a launch whose outcome is unknown: " + err.Error())
-	default:
+	case errors.Is(err, providers.ErrNoCapacity):
+		// This alone is EC2's answer to the token, and so holds for earlier calls too.
 		p.uncertain.Delete(request.Token)
 		p.refused.Set(request.Token, true)
+	case doubted:
+		// This call was turned away, but the one before may not have been.
+		return providers.Instance{}, errors.New("repeating a launch whose outcome is unknown: " + err.Error())
 	}
 	return instance, err
 }

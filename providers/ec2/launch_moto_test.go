@@ -100,8 +100,6 @@ var launchStories = []story{
 			_, err := w.provider.Launch(t.Context(), request)
 			assert.ErrorIs(t, err, want, code)
 			assert.ErrorContains(t, err, code)
-			_, err = w.provider.Find(t.Context(), request)
-			assert.ErrorIs(t, err, providers.ErrNotFound, code)
 		}
 		w.SetShortages()
 		for code, want := range map[string]error{"RequestLimitExceeded": providers.ErrThrottled, "UnauthorizedOperation": providers.ErrMisconfigured} {
@@ -138,6 +136,15 @@ var launchStories = []story{
 			assert.False(t, awsapi.Refused(err), "%v promises that nothing was launched", err)
 		}
 		assert.Len(t, w.Live(), 1)
+	}},
+	{"DenialAfterARestartDoesNotHideALostLaunch", func(t *testing.T, w *world) {
+		request := w.request(largeInA)
+		w.loseReply(request)
+		w.Inject(awsmock.Fault{Action: "CreateFleet", Code: "UnauthorizedOperation"})
+		_, err := w.restart().Launch(t.Context(), request)
+		require.ErrorIs(t, err, providers.ErrMisconfigured)
+		_, err = w.provider.Find(t.Context(), request)
+		assert.NoError(t, err, "the instance is still to show")
 	}},
 	{"ImageChangesAfterALostReply", func(t *testing.T, w *world) {
 		request := w.request(largeInA)
