@@ -120,12 +120,17 @@ func (r *Release) fail(err error, tenures ...*v1alpha1.Tenure) {
 
 // launched tells the labels that Tenure gave a node from a pool label that a person did.
 func launched(node *view.Node, tenure *v1alpha1.Tenure) bool {
-	return node.Labels[providers.LabelCapacityType] != "" && node.Labels[v1alpha1.LabelPool] != "" ||
-		node.Marks.Finalizer || tenure != nil && tenure.Status.Launch != nil
+	if tenure != nil {
+		return node.Marks.Finalizer || tenure.Status.Launch != nil
+	}
+	return node.Marks.Finalizer || node.Labels[providers.LabelCapacityType] != "" && node.Labels[v1alpha1.LabelPool] != ""
 }
 
 func (r *Release) clean(ctx context.Context, node *view.Node) {
 	tenure := r.View.TenureOf(node)
+	if ending(tenure) {
+		return
+	}
 	ours := launched(node, tenure)
 	if ours && tenure == nil {
 		r.locked(func() {
@@ -191,15 +196,24 @@ func (r *Release) forget(ctx context.Context, tenure *v1alpha1.Tenure) {
 	if unfinished {
 		return
 	}
-	// A controller that only observes may still be running, and writing.
-	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		latest, err := r.World.Cluster.ReadTenure(ctx, tenure.Name)
-		if err != nil || latest.UID != tenure.UID || latest.Status.Phase == v1alpha1.Retired {
-			return err
+	err := r.withLatest(ctx, tenure, func(latest *v1alpha1.Tenure) error {
+		if latest.Status.Phase == v1alpha1.Retired {
+			return nil
 		}
 		return r.World.Cluster.DeleteTenure(ctx, latest)
 	})
 	if client.IgnoreNotFound(err) != nil {
 		r.fail(fmt.Errorf("deleting Tenure %s: %w", tenure.Name, err))
 	}
+}
+
+// withLatest retries a write, because a controller that only observes may still be running, and writing.
+func (r *Release) withLatest(ctx context.Context, tenure *v1alpha1.Tenure, write func(*v1alpha1.Tenure) error) error {
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		latest, err := r.World.Cluster.ReadTenure(ctx, tenure.Name)
+		if err != nil {
+			return err
+		}
+		return write(latest)
+	})
 }

@@ -18,7 +18,14 @@ import (
 	"github.com/tenure-project/tenure/providers"
 )
 
+const notNeeded = "tenure release found that it was not needed"
+
 var errHasPods = errors.New("it runs pods")
+
+// ending reports whether an earlier run began to end this surge.
+func ending(tenure *v1alpha1.Tenure) bool {
+	return tenure != nil && tenure.Status.Phase == v1alpha1.Terminating && tenure.Status.Why == notNeeded
+}
 
 // replacedBy returns the Tenure that a surge was launched to replace, and nil
 // for what is no surge. The replacement of a node that is broken, or as good as gone, is needed.
@@ -66,7 +73,7 @@ func (r *Release) settleInstance(ctx context.Context, tenure *v1alpha1.Tenure) {
 	}
 	// What cannot launch by itself launches through something, such as a group, that goes on managing the instance.
 	managed := !provider.Capabilities().Launch
-	if old != nil {
+	if old != nil || ending(tenure) {
 		switch err := r.endSurge(ctx, provider, tenure, instance.ProviderID); {
 		case err == nil:
 			r.locked(func() { r.result.Terminated = append(r.result.Terminated, instance) })
@@ -86,13 +93,34 @@ func (r *Release) settleInstance(ctx context.Context, tenure *v1alpha1.Tenure) {
 
 // endSurge terminates an instance, unless pods depend on it.
 func (r *Release) endSurge(ctx context.Context, provider providers.Provider, tenure *v1alpha1.Tenure, providerID string) error {
-	terminate := func() error {
-		return provider.Terminate(ctx, providers.TerminateRequest{Pool: r.poolOf(tenure), Node: r.nodeOf(providerID), Shrink: true})
-	}
 	node := r.View.NodeOf(providerID)
-	if node == nil {
-		return terminate()
+	if node != nil && !ending(tenure) {
+		if err := r.closeIfEmpty(ctx, node); err != nil {
+			return err
+		}
 	}
+	// As in the controller, the intent is stored first: from here on, whoever comes next finishes the job.
+	err := r.withLatest(ctx, tenure, func(latest *v1alpha1.Tenure) error {
+		status := &latest.Status
+		status.Phase, status.ProviderID, status.Why = v1alpha1.Terminating, providerID, notNeeded
+		status.Retirement.Shrink = true
+		_, err := r.World.Cluster.SaveTenure(ctx, latest)
+		return err
+	})
+	if err == nil {
+		err = provider.Terminate(ctx, providers.TerminateRequest{Pool: r.poolOf(tenure), Node: r.nodeOf(providerID), Shrink: true})
+	}
+	if err != nil || node == nil {
+		return err
+	}
+	if err := r.awaitGone(ctx, provider, tenure, providerID); err != nil {
+		return err
+	}
+	return client.IgnoreNotFound(r.World.Cluster.DeleteNode(ctx, node.Name, node.UID))
+}
+
+// closeIfEmpty leaves the node tainted if it runs no pods, and otherwise as it was.
+func (r *Release) closeIfEmpty(ctx context.Context, node *view.Node) error {
 	mark := func(ctx context.Context, marks view.Marks) error {
 		_, err := r.World.Cluster.EditNode(ctx, node.Name, node.UID, marks.ApplyTo)
 		return client.IgnoreNotFound(err)
@@ -102,17 +130,11 @@ func (r *Release) endSurge(ctx context.Context, provider providers.Provider, ten
 		err = r.checkEmpty(ctx, node.Name)
 	}
 	if err == nil {
-		err = terminate()
+		return nil
 	}
-	if err != nil {
-		lastCall, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
-		defer cancel()
-		return errors.Join(err, mark(lastCall, view.Marks{}))
-	}
-	if err := r.awaitGone(ctx, provider, tenure, providerID); err != nil {
-		return err
-	}
-	return client.IgnoreNotFound(r.World.Cluster.DeleteNode(ctx, node.Name, node.UID))
+	lastCall, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	defer cancel()
+	return cmp.Or(mark(lastCall, view.Marks{}), err)
 }
 
 func (r *Release) checkEmpty(ctx context.Context, node string) error {

@@ -1,0 +1,64 @@
+package core
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenure-project/tenure/internal/dumptest"
+	"github.com/tenure-project/tenure/sdk"
+)
+
+var noon = time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
+
+const generalPool = `{"apiVersion": "tenure.sh/v1alpha1", "kind": "TenurePool", "metadata": {"name": "general"}, "spec": {
+	"provider": "sim", "nodeSelector": {"matchLabels": {"group": "general"}}, "policies": {"repair": [{"plugin": "mine", "settings": {"a":1}}]}}}`
+
+func TestALargeDumpReadsAlikeAsJSONAndAsYAML(t *testing.T) {
+	var inputs [][]PolicyInput
+	for _, format := range []string{"json", "yaml"} {
+		snapshot, err := ReadFiles([]string{dumptest.Write(t, 10, format), "-"}, strings.NewReader(generalPool), noon)
+		require.NoError(t, err)
+		inputs = append(inputs, snapshot.PolicyInputs())
+	}
+	assert.Equal(t, inputs[0], inputs[1])
+	require.Len(t, inputs[0], 10)
+	for _, node := range inputs[0] {
+		assert.Len(t, node.Input.Pods, dumptest.PodsPerNode)
+		assert.JSONEq(t, `{"a": 1}`, string(node.Settings[sdk.HookRepair]["mine"]))
+	}
+}
+
+func TestANodeWithNoAgeIsNew(t *testing.T) {
+	node := `{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "labels": {"group": "general"}}}`
+	snapshot, err := ReadFiles([]string{"-"}, strings.NewReader(generalPool+node), noon)
+	require.NoError(t, err)
+	assert.Equal(t, noon.Unix(), snapshot.PolicyInputs()[0].Input.Node.CreatedAt)
+}
+
+func BenchmarkReadFiles(b *testing.B) {
+	for _, format := range []string{"json", "yaml"} {
+		for _, nodes := range []int{500, 5000} {
+			b.Run(fmt.Sprintf("%s/nodes=%d", format, nodes), func(b *testing.B) {
+				path := dumptest.Write(b, nodes, format)
+				info, err := os.Stat(path)
+				require.NoError(b, err)
+				b.SetBytes(info.Size())
+				before := dumptest.LiveBytes()
+				var snapshot *Snapshot
+				for b.Loop() {
+					snapshot, err = ReadFiles([]string{path}, nil, noon)
+					require.NoError(b, err)
+				}
+				b.ReportMetric(float64(dumptest.LiveBytes()-before)/float64(nodes*dumptest.PodsPerNode), "B/pod")
+				runtime.KeepAlive(snapshot)
+			})
+		}
+	}
+}

@@ -1,0 +1,2 @@
+plugins:
+- {name: endless, source: ./endless.rego}
