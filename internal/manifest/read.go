@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -22,7 +24,19 @@ import (
 	"github.com/tenure-project/tenure/internal/textfile"
 )
 
-const poolKind = "TenurePool"
+const (
+	poolKind    = "TenurePool"
+	maxPoolSize = 256 << 10
+	// maxMaps bounds what one object can cost, since "{}" decodes to as much as a kilobyte.
+	maxMaps = 50_000
+)
+
+var decoding = json.JoinOptions(trusted, json.WithUnmarshalers(json.UnmarshalFunc(func(data []byte, into *resource.Quantity) error {
+	if err := textfile.CheckMagnitude(data); err != nil {
+		return err
+	}
+	return into.UnmarshalJSON(data)
+})))
 
 type typed interface {
 	runtime.Object
@@ -113,8 +127,11 @@ func (r *reader) decode(raw Object) (typed, error) {
 	if raw.Name == "" {
 		return nil, errors.New("metadata.name is missing: give the object a name")
 	}
+	if bytes.Count(raw.JSON, []byte("{")) > maxMaps {
+		return nil, fmt.Errorf("has more than the limit of %d maps", maxMaps)
+	}
 	object := k.empty.DeepCopyObject().(typed)
-	if err := json.Unmarshal(raw.JSON, object, trusted); err != nil {
+	if err := json.Unmarshal(raw.JSON, object, decoding); err != nil {
 		return nil, fieldError(err)
 	}
 	object.SetManagedFields(nil)
@@ -132,6 +149,9 @@ func (r *reader) decode(raw Object) (typed, error) {
 
 func (r *reader) addPool(raw Object) error {
 	const mostFaultyPools = 10
+	if len(raw.JSON) > maxPoolSize {
+		return fmt.Errorf("larger than a pool's limit of %s", textfile.Size(maxPoolSize))
+	}
 	pool := &v1alpha1.TenurePool{}
 	err := textfile.DecodeStrict(raw.JSON, pool)
 	if err == nil {

@@ -59,10 +59,15 @@ func TestReadNamesTheObjectAndTheField(t *testing.T) {
 		`standard input: TenurePool "p": spec.budget: unknown field: did you mean "budgets"?` + "\n" +
 			`standard input: TenurePool "q": spec.drain.gracePeriod: 720 has no unit`: {
 			pool("name: p", "provider: sim, budget: []"), pool("name: q", "provider: sim, drain: {gracePeriod: 720}")},
-		"has another pool of this name": {pool("name: p", "provider: sim"), pool("name: p", "provider: ec2")},
-		`apiVersion: "tenure.sh/v1" is`: {"{apiVersion: tenure.sh/v1, kind: TenurePool}"},
-		`did you mean "TenurePool"?`:    {"{apiVersion: tenure.sh/v1alpha1, kind: Tenurepool}"},
-		"metadata.name is missing":      {"{apiVersion: v1, kind: Node}"},
+		"has another pool of this name":                          {pool("name: p", "provider: sim"), pool("name: p", "provider: ec2")},
+		`apiVersion: "tenure.sh/v1" is`:                          {"{apiVersion: tenure.sh/v1, kind: TenurePool}"},
+		`did you mean "TenurePool"?`:                             {"{apiVersion: tenure.sh/v1alpha1, kind: Tenurepool}"},
+		"larger than a pool's limit of 256 KiB":                  {pool("name: p", "provider: "+strings.Repeat("a", maxPoolSize))},
+		"more than the limit of 50000 maps":                      {`{"kind": "Pod", "metadata": {"name": "a"}, "spec": {"containers": [` + strings.Repeat("{},", maxMaps) + "{}]}}"},
+		`status.allocatable.cpu: "1e-999999999" is out of range`: {"{kind: Node, metadata: {name: a}, status: {allocatable: {cpu: '1e-999999999'}}}"},
+		`spec.launch.limits.cpu: "1e-999999999" is out of range`: {
+			"{apiVersion: tenure.sh/v1alpha1, kind: TenurePool, spec: {launch: {limits: {cpu: '1e-999999999'}}}}"},
+		"metadata.name is missing": {"{apiVersion: v1, kind: Node}"},
 		`Node "a": status.conditions[0].status: got false, but it must be text: put it in quotes`: {
 			"{apiVersion: v1, kind: Node, metadata: {name: a}, status: {conditions: [{status: False}]}}"},
 		`Node "a": status.allocatable.cpu: quantities must match`: {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -77,6 +78,12 @@ func (c *checker) check(path string, data json.RawMessage, t reflect.Type) {
 }
 
 func (c *checker) checkLeaf(path string, data json.RawMessage, target any) {
+	if _, custom := target.(json.Unmarshaler); custom {
+		if err := CheckMagnitude(data); err != nil {
+			c.fail(path, err)
+			return
+		}
+	}
 	err := json.Unmarshal(data, target)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		err = mismatch(data, wrong.Type)
@@ -86,6 +93,17 @@ func (c *checker) checkLeaf(path string, data json.RawMessage, target any) {
 	if err != nil {
 		c.fail(path, err)
 	}
+}
+
+var outOfRange = regexp.MustCompile(`^"?\s*[+-]?([\d.]{64}|[\d.]*[eE][+-]?0*[1-9]\d\d+\s*"?$)`)
+
+// CheckMagnitude refuses a JSON number, quoted or not, that would take minutes
+// to parse exactly, as Kubernetes' quantities are: 1e-999999999, for one.
+func CheckMagnitude(data []byte) error {
+	if (len(data) >= 64 || bytes.ContainsAny(data, "eE")) && outOfRange.Match(data) {
+		return fmt.Errorf("%s is out of range: give fewer than 64 digits, and an exponent under 100", excerpt(data))
+	}
+	return nil
 }
 
 func (c *checker) checkMembers(path string, data json.RawMessage, t reflect.Type) {

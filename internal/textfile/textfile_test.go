@@ -94,6 +94,7 @@ func TestDocumentsRefuses(t *testing.T) {
 		"{\"a\": [1,\n2":                      "cut short",
 		"a:\n\tb: 1":                          "not tabs",
 		"a: {{ .Values.a }}":                  "template",
+		"[" + strings.Repeat("a,", 300_000):   "very short YAML entries",
 		"a: .inf":                             "not a finite number",
 		"a: &a [*a]":                          "nested deeper",
 		"a: &a {<<: *a}":                      "nested deeper",

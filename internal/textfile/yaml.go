@@ -17,6 +17,9 @@ import (
 const MaxAliased = 4 << 20
 
 func yamlDocuments(text []byte) ([]Document, error) {
+	if tooDense(text) {
+		return nil, badinput.Errorf("more than the limit of %d very short YAML entries", maxShortEntries)
+	}
 	var documents []Document
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	aliased := 0
@@ -38,6 +41,15 @@ func yamlDocuments(text []byte) ([]Document, error) {
 			documents = append(documents, Document{Line: root.Content[0].Line, JSON: c.out})
 		}
 	}
+}
+
+const maxShortEntries = 250_000
+
+// tooDense finds text such as [a,a,a,…] before the YAML library spends hundreds
+// of bytes on each two. What people and kubectl write has far longer entries.
+func tooDense(text []byte) bool {
+	entries := bytes.Count(text, []byte(",")) + bytes.Count(text, []byte("\n")) + bytes.Count(text, []byte("- "))
+	return entries > maxShortEntries && entries > len(text)/8
 }
 
 func yamlError(err error) error {

@@ -77,27 +77,37 @@ func newLoop(calls context.Context, client *kube.Client, options Options) *loop 
 	return l
 }
 
-// run is the leader's life.
+// run is the leader's life. It defers no wait: a panic must end the process at
+// once, or it would go on renewing the lease with nobody at the wheel.
 func (l *loop) run(ctx context.Context) error {
-	began := time.Now()
 	var helpers sync.WaitGroup
-	defer helpers.Wait()
 	l.journal = newJournal(l.calls, l.client.Core, l.log)
-	defer l.shutDown()
+	if l.start(ctx, &helpers) {
+		l.metrics.census.Store(new(l.takeCensus))
+		l.stepUntilDone(ctx)
+		l.metrics.census.Store(nil)
+	}
+	l.shutDown()
+	helpers.Wait()
+	return nil
+}
 
+// start fills the view, and gives the plugins a head start.
+func (l *loop) start(ctx context.Context, helpers *sync.WaitGroup) (alive bool) {
+	began := time.Now()
 	unlisted := len(kube.Kinds)
 	for _, kind := range kube.Kinds {
 		helpers.Go(func() { l.client.Watch(ctx, kind, l.apply, func() { l.inbox.post(func() { unlisted-- }) }) })
 	}
 	for unlisted > 0 {
 		if !l.await(ctx, time.Time{}) {
-			return nil
+			return false
 		}
 	}
 	until := time.Now().Add(firstAnswers)
 	for l.ask(time.Now()); l.asking > 0 && time.Now().Before(until); l.ask(time.Now()) {
 		if !l.await(ctx, until) {
-			return nil
+			return false
 		}
 	}
 	l.engine.Reconnected(time.Now())
@@ -107,11 +117,8 @@ func (l *loop) run(ctx context.Context) error {
 			helpers.Go(func() { l.listen(ctx, name, notifier) })
 		}
 	}
-	l.metrics.census.Store(new(l.takeCensus))
-	defer l.metrics.census.Store(nil)
 	l.log.Info("started", "pools", len(l.view.Pools()), "nodes", len(l.view.Nodes()), "took", time.Since(began).Round(time.Millisecond).String())
-	l.stepUntilDone(ctx)
-	return nil
+	return true
 }
 
 func (l *loop) stepUntilDone(ctx context.Context) {

@@ -3,6 +3,8 @@ package kube
 import (
 	"encoding/json"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -84,27 +86,22 @@ func changesFor(object client.Object) (set, remove Change) {
 // with the rest. A field from a newer release is a fault: it may be a safeguard.
 func decodePool(stored *unstructured.Unstructured) (*v1alpha1.TenurePool, error) {
 	pool := &v1alpha1.TenurePool{}
-	decode := func(part, into any) error {
-		data, err := json.Marshal(part)
-		return errors.Join(err, json.Unmarshal(data, into))
-	}
 	stored.SetManagedFields(nil)
-	if err := decode(stored.Object["metadata"], &pool.ObjectMeta); err != nil {
+	if err := convert(stored.Object["metadata"], &pool.ObjectMeta); err != nil {
 		pool.Name = stored.GetName()
 		return pool, err
 	}
-	_ = decode(stored.Object["status"], &pool.Status) // The controller writes it anew.
+	_ = convert(stored.Object["status"], &pool.Status) // The controller writes it anew.
 	spec, _ := stored.Object["spec"].(map[string]any)
-	data, err := json.Marshal(spec)
-	if err == nil {
-		err = textfile.DecodeStrictAt("spec", data, &pool.Spec)
+	var faults []error
+	for _, name := range slices.Sorted(maps.Keys(spec)) {
+		field, err := json.Marshal(map[string]any{name: spec[name]})
+		faults = append(faults, err, textfile.DecodeStrictAt("spec", field, &pool.Spec))
 	}
-	if err != nil {
-		for name, value := range spec {
-			if field := map[string]any{name: value}; decode(field, &v1alpha1.PoolSpec{}) == nil {
-				_ = decode(field, &pool.Spec) // It has just been seen to decode.
-			}
-		}
-	}
-	return pool, err
+	return pool, errors.Join(faults...)
+}
+
+func convert(from, into any) error {
+	data, err := json.Marshal(from)
+	return errors.Join(err, json.Unmarshal(data, into))
 }

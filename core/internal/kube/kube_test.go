@@ -22,7 +22,7 @@ func TestAPoolThatDoesNotDecodeKeepsItsNodesAndItsPause(t *testing.T) {
 	stored := &unstructured.Unstructured{}
 	require.NoError(t, yaml.Unmarshal([]byte(`
 metadata: {name: p, annotations: {tenure.sh/paused: "true"}}
-spec: {provider: sim, enforcement: Observe, nodeSelector: {matchLabels: {a: b}}, launch: {limits: {cpu: lots}}, safeguard: true}`), &stored.Object))
+spec: {provider: sim, enforcement: Observe, nodeSelector: {matchLabels: {a: b}}, launch: {limits: {cpu: lots, memory: "1e-999999999"}}, safeguard: true}`), &stored.Object))
 	c := view.New()
 	set, _ := changesFor(stored)
 	set(c, time.Now())

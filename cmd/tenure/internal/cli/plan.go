@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -103,7 +104,11 @@ func (p planning) with(cmd *cobra.Command, use func(*core.Snapshot, core.PlanOpt
 		if err != nil {
 			return err
 		}
-		return use(snapshot, core.PlanOptions{Plugins: loaded.Plugins(), Providers: built, Catalog: catalog})
+		err = use(snapshot, core.PlanOptions{Plugins: loaded.Plugins(), Providers: built, Catalog: catalog})
+		if badinput.Is(err) && p.wiring.globals.config == "" && strings.Contains(err.Error(), "tenure.yaml") {
+			return fmt.Errorf("%w\nNo tenure.yaml was loaded: name it with --config", err)
+		}
+		return err
 	})
 }
 
