@@ -2,7 +2,7 @@
 export PATH := $(shell hack/tools --path):$(PATH)
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: build demo test tools e2e lint generate check-generated
+.PHONY: build demo test tools e2e bench-e2e lint generate check-generated
 
 build:
 	@go build -o bin/tenure ./cmd/tenure
@@ -18,6 +18,11 @@ tools:
 
 e2e: build
 	TENURE_BIN=$(CURDIR)/bin/tenure hack/e2e
+
+# BENCH holds the flags and subjects: see docs/performance.md.
+BENCH ?= e2e/bench/tenure.yaml
+bench-e2e: build
+	go run ./e2e/bench $(BENCH)
 
 lint:
 	go vet -tags e2e ./...
