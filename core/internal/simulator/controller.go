@@ -137,9 +137,9 @@ func (c *controller) spins() bool {
 	return c.err != nil
 }
 
-// tell records an Event, unless it only repeats a change of phase.
+// tell records an Event, unless it only repeats a step of a retirement.
 func (c *controller) tell(event engine.Event) {
-	if phase := v1alpha1.Phase(event.Reason); slices.Contains(scenario.Phases(), phase) {
+	if view.Underway(v1alpha1.Phase(event.Reason)) {
 		return
 	}
 	entry := report.Entry{What: report.Told, Why: event.Reason + ": " + event.Message, Detail: true}
