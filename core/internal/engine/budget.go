@@ -139,8 +139,14 @@ func (s *step) countDisruptions() {
 		if old := s.replaced(m); m.node != nil && (onNeitherSide || old != nil && old.Status.Phase != v1alpha1.Terminating && !m.underway()) {
 			t.size--
 		}
+		// A slot is taken from when that is asked for, and is free only once that is stored.
+		if m.unsettled {
+			if stored := s.view.StoredTenure(m.tenure.Name); stored != nil && s.holdsSlot(&stored.Status) {
+				t.charge(m, stored.Status.Reason, stored.Status.Retirement.CatchingUp)
+			}
+		}
 		switch {
-		case s.holdsSlot(m):
+		case s.holdsSlot(status):
 			t.charge(m, status.Reason, status.Retirement.CatchingUp)
 		case m.node != nil && !onNeitherSide && (!m.node.Ready() || m.removedByOther()):
 			t.disrupted.Add(m.slot())
@@ -148,16 +154,16 @@ func (s *step) countDisruptions() {
 	}
 }
 
-// holdsSlot reports whether the member's retirement counts against the budget.
-func (s *step) holdsSlot(m *member) bool {
+// holdsSlot reports whether a retirement counts against the budget.
+func (s *step) holdsSlot(status *v1alpha1.TenureStatus) bool {
 	switch {
-	case m.status.Retirement.ReplacementOwed:
+	case status.Retirement.ReplacementOwed:
 		return true
-	case m.status.Phase == v1alpha1.Terminating:
+	case status.Phase == v1alpha1.Terminating:
 		// Otherwise a provider that cannot terminate would let the whole pool be drained.
-		return m.status.Reason != "" && s.lastError(terminateKey(m.status.ProviderID)) != nil
+		return status.Reason != "" && s.lastError(terminateKey(status.ProviderID)) != nil
 	default:
-		return m.underway()
+		return view.Underway(status.Phase)
 	}
 }
 

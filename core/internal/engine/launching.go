@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/internal/duration"
 	"github.com/tenure-project/tenure/providers"
@@ -41,7 +42,7 @@ func (s *step) launching(m *member) {
 	}
 	m.decision.Next = "waiting for it to join"
 	if m.node != nil {
-		m.decision.Next = awaitedOf(m)
+		m.decision.Next = s.awaitedOf(m)
 	}
 	switch ended := s.instanceEnded(m.status.ProviderID); {
 	case ended:
@@ -56,7 +57,7 @@ func (s *step) launching(m *member) {
 }
 
 // awaitedOf says what a node that has registered still lacks, if anything.
-func awaitedOf(m *member) string {
+func (s *step) awaitedOf(m *member) string {
 	record, node := m.status.Launch, m.node
 	if !node.Ready() {
 		return "waiting for its kubelet to be Ready"
@@ -66,9 +67,9 @@ func awaitedOf(m *member) string {
 	}
 	for _, taint := range node.Taints {
 		same := func(other corev1.Taint) bool { return other.MatchTaint(&taint) }
-		// The startup taints of a node like another are those that the other does not have.
+		// Nothing says which taints of a node like another will be lifted, so it waits for those that matter.
 		starting := passing(taint) || slices.ContainsFunc(record.StartupTaints, same) ||
-			record.Like != nil && !slices.ContainsFunc(record.Like.Taints, same)
+			record.Like != nil && !slices.ContainsFunc(record.Like.Taints, same) && s.keepsOut(taint, record.Like.Name)
 		if starting && taint.Effect != corev1.TaintEffectPreferNoSchedule && taint.Key != corev1.TaintNodeUnschedulable {
 			return "waiting for the taint " + taint.Key + " to be lifted"
 		}
@@ -82,6 +83,11 @@ func awaitedOf(m *member) string {
 		return "waiting for its labels"
 	}
 	return ""
+}
+
+// keepsOut reports whether the taint would keep out one of the pods that must leave the node.
+func (e *Engine) keepsOut(taint corev1.Taint, node string) bool {
+	return slices.ContainsFunc(e.view.PodsOn(node), func(pod *view.Pod) bool { return pod.Movable() && !schedule.Tolerates(pod, taint) })
 }
 
 // missingLabels are those that a joining node was to have. A kubelet may not set every label on itself.
@@ -242,6 +248,10 @@ func (s *step) mayBeLaunching(m *member) bool {
 			}
 		}
 	}
-	since := s.untracedSince[m.pool]
-	return !since.IsZero() && !m.node.CreatedAt.Before(since) && !s.reached(m.node.CreatedAt.Add(s.waits.Poll))
+	since, patience := s.untracedSince[m.pool], s.waits.Poll
+	if len(m.node.Marks.Shield) > 0 {
+		// Only a launch of ours gives a new node a shield.
+		patience = s.waits.Launch
+	}
+	return !since.IsZero() && !m.node.CreatedAt.Before(since) && !s.reached(m.node.CreatedAt.Add(patience))
 }
