@@ -8,7 +8,6 @@ import (
 	"io"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tenure-project/tenure/internal/textfile"
@@ -52,6 +51,8 @@ type window struct {
 	source  io.Reader
 	decoder *jsontext.Decoder
 	read    int64
+	// err is the source's, which says where it is by itself.
+	err error
 }
 
 func (w *window) Read(p []byte) (int, error) {
@@ -60,6 +61,9 @@ func (w *window) Read(p []byte) (int, error) {
 	}
 	n, err := w.source.Read(p)
 	w.read += int64(n)
+	if !errors.Is(err, io.EOF) {
+		w.err = err
+	}
 	return n, err
 }
 
@@ -69,15 +73,15 @@ func (w *walker) streamJSON(r io.Reader) error {
 	input.decoder = decoder
 	for {
 		err := w.value(decoder, &list{})
-		switch cause := errors.Unwrap(err); {
+		switch {
 		case err == nil:
 			continue
 		case err == io.EOF: //nolint:errorlint // only a bare one is a clean end
 			return nil
 		case errors.Is(err, errTooLarge):
-			err = errTooLarge
-		case strings.HasPrefix(err.Error(), "jsontext: read error") && cause != nil:
-			return cause
+			err = errTooLarge // Without the decoder's words around it.
+		case input.err != nil:
+			return input.err
 		}
 		offset := decoder.InputOffset()
 		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
@@ -236,33 +240,4 @@ func (w *walker) endList(l *list) error {
 		}
 	}
 	return nil
-}
-
-// trusted skips the search for duplicate keys in text that has had it.
-var trusted = jsontext.AllowDuplicateNames(true)
-
-func readHeader(data []byte, into *header) error {
-	return fieldError(json.Unmarshal(data, into, trusted))
-}
-
-// fieldError names the field that has the wrong type, as a path.
-func fieldError(err error) error {
-	wrong, ok := errors.AsType[*json.SemanticError](err)
-	if !ok {
-		return err
-	}
-	var path strings.Builder
-	for token := range wrong.JSONPointer.Tokens() {
-		if strings.Trim(token, "0123456789") == "" {
-			fmt.Fprintf(&path, "[%s]", token)
-		} else {
-			fmt.Fprintf(&path, ".%.80s", token)
-		}
-	}
-	at := strings.TrimPrefix(path.String(), ".")
-	if wrong.Err != nil {
-		return fmt.Errorf("%s: %.200w", at, wrong.Err)
-	}
-	found := map[jsontext.Kind]string{'"': "text", '0': "a number", 't': "true", 'f': "false", '{': "a map", '[': "a list"}[wrong.JSONKind]
-	return fmt.Errorf("%s: %w", at, textfile.WrongType(found, wrong.GoType))
 }

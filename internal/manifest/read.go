@@ -8,14 +8,14 @@ import (
 	"io"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
+	"strings"
 
-	"github.com/go-json-experiment/json"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -30,13 +30,6 @@ const (
 	// maxMaps bounds what one object can cost, since "{}" decodes to as much as a kilobyte.
 	maxMaps = 50_000
 )
-
-var decoding = json.JoinOptions(trusted, json.WithUnmarshalers(json.UnmarshalFunc(func(data []byte, into *resource.Quantity) error {
-	if err := textfile.CheckMagnitude(data); err != nil {
-		return err
-	}
-	return into.UnmarshalJSON(data)
-})))
 
 type typed interface {
 	runtime.Object
@@ -121,7 +114,10 @@ func (r *reader) decode(raw Object) (typed, error) {
 		return nil, fmt.Errorf("kind: %.80q is not known: %s", raw.Kind, textfile.Suggest(raw.Kind, []string{poolKind, "Tenure"}))
 	}
 	k, known := kinds[raw.Kind]
-	if !known || raw.Group() != k.group && raw.Group() != "" {
+	if !known {
+		return nil, checkOtherKind(raw.Kind)
+	}
+	if raw.Group() != k.group && raw.Group() != "" {
 		return nil, nil
 	}
 	if raw.Name == "" {
@@ -131,8 +127,8 @@ func (r *reader) decode(raw Object) (typed, error) {
 		return nil, fmt.Errorf("has more than the limit of %d maps", maxMaps)
 	}
 	object := k.empty.DeepCopyObject().(typed)
-	if err := json.Unmarshal(raw.JSON, object, decoding); err != nil {
-		return nil, fieldError(err)
+	if err := decodeLeniently(raw.JSON, object); err != nil {
+		return nil, err
 	}
 	object.SetManagedFields(nil)
 	if k.namespaced {
@@ -145,6 +141,20 @@ func (r *reader) decode(raw Object) (typed, error) {
 	}
 	r.seen[key] = struct{}{}
 	return object, nil
+}
+
+var wellFormedKind = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
+
+// checkOtherKind catches a slip in a kind that matters. Passing over a "pod" would make its node look empty.
+func checkOtherKind(name string) error {
+	slip := !wellFormedKind.MatchString(name)
+	for known := range kinds {
+		slip = slip || strings.EqualFold(known, name)
+	}
+	if slip {
+		return fmt.Errorf("kind: %.80q is not known: %s", name, textfile.Suggest(name, slices.Collect(maps.Keys(kinds))))
+	}
+	return nil
 }
 
 func (r *reader) addPool(raw Object) error {

@@ -30,12 +30,13 @@ func TestReadPassesOverWhatDoesNotMatter(t *testing.T) {
 	objects, summary, err := read(
 		"{apiVersion: v1, kind: Service, metadata: {name: web}}",
 		"{apiVersion: longhorn.io/v1beta2, kind: Node, metadata: {name: a}, spec: {taints: 7}}",
-		"{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {future: 1, volumes: [{name: v, persistentVolumeClaim: {claimName: c}}]}}",
+		"{apiVersion: v1, kind: Pod, metadata: {name: web, creationTimestamp: 2026-03-02 12:00:00+00:00}, spec: {future: 1, volumes: [{name: v, persistentVolumeClaim: {claimName: c}}]}}",
 		nodeA, nodeA)
 	require.NoError(t, err)
 	require.Len(t, objects, 3)
 	pod := objects[0].(*corev1.Pod)
 	assert.Equal(t, "default", pod.Namespace)
+	assert.EqualValues(t, 1772452800, pod.CreationTimestamp.Unix())
 	assert.Equal(t, "c", pod.Spec.Volumes[0].PersistentVolumeClaim.ClaimName)
 	assert.Contains(t, summary.Warnings[0], `Node "a" is given more than once`)
 }
@@ -67,10 +68,14 @@ func TestReadNamesTheObjectAndTheField(t *testing.T) {
 		`status.allocatable.cpu: "1e-999999999" is out of range`: {"{kind: Node, metadata: {name: a}, status: {allocatable: {cpu: '1e-999999999'}}}"},
 		`spec.launch.limits.cpu: "1e-999999999" is out of range`: {
 			"{apiVersion: tenure.sh/v1alpha1, kind: TenurePool, spec: {launch: {limits: {cpu: '1e-999999999'}}}}"},
-		"metadata.name is missing": {"{apiVersion: v1, kind: Node}"},
+		`kind: "pod" is not known: did you mean "Pod"?`:          {"{apiVersion: v1, kind: pod, metadata: {name: a}}"},
+		`kind: "Node " is not known`:                             {"{apiVersion: v1, kind: 'Node ', metadata: {name: a}}"},
+		`metadata.creationTimestamp: "2026-03-02" is not a time`: {"{kind: Node, metadata: {name: a, creationTimestamp: 2026-03-02}}"},
+		"standard input: it is empty":                            {"\n"},
+		"metadata.name is missing":                               {"{apiVersion: v1, kind: Node}"},
 		`Node "a": status.conditions[0].status: got false, but it must be text: put it in quotes`: {
 			"{apiVersion: v1, kind: Node, metadata: {name: a}, status: {conditions: [{status: False}]}}"},
-		`Node "a": status.allocatable.cpu: quantities must match`: {
+		`Node "a": status.allocatable.cpu: "four" is not a quantity`: {
 			"{apiVersion: v1, kind: Node, metadata: {name: a}, status: {allocatable: {cpu: four}}}"},
 	} {
 		_, _, err := read(documents...)

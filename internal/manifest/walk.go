@@ -142,6 +142,8 @@ func (w *walker) text(r io.Reader) error {
 	}
 	whole := io.MultiReader(bytes.NewReader(head), r)
 	switch {
+	case len(head) < w.batchSize && len(bytes.TrimSpace(head)) == 0 && !w.lenient:
+		return errors.New("it is empty: did the command that wrote it fail?")
 	case len(head) < w.batchSize:
 		return w.documents(head, 0, nil)
 	case textfile.LooksLikeJSON(head):

@@ -30,7 +30,7 @@ func yamlDocuments(text []byte) ([]Document, error) {
 			return documents, nil
 		}
 		if err != nil {
-			return nil, yamlError(err)
+			return nil, yamlError(err, text)
 		}
 		c := converter{aliased: aliased}
 		if err := c.value(root.Content[0], 0); err != nil {
@@ -52,15 +52,21 @@ func tooDense(text []byte) bool {
 	return entries > maxShortEntries && entries > len(text)/8
 }
 
-func yamlError(err error) error {
+func yamlError(err error, text []byte) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
 	switch {
 	case strings.Contains(message, "exceeded max depth"):
 		return badinput.Mark(errTooDeep)
+	case bytes.HasPrefix(text, []byte("```")):
+		message = "line 1: remove the ``` lines around the text"
+	case bytes.HasPrefix(text, []byte("//")), bytes.Contains(text, []byte("\n//")):
+		message += " (a comment starts with #, not //)"
+	case bytes.Contains(text, []byte("\u00A0")):
+		message += " (the text has no-break spaces: replace them with plain ones)"
 	case strings.Contains(message, "cannot start any token"), strings.Contains(message, "tab character"):
 		message += " (indent with spaces, not tabs; quote a value that starts with @, % or `)"
 	}
-	return badinput.Errorf("%.300s: not valid YAML", message)
+	return badinput.Errorf("not valid YAML: %.300s", message)
 }
 
 // converter writes YAML nodes as JSON.
