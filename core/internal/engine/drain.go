@@ -49,21 +49,44 @@ func (s *step) awaited(m *member, pod *view.Pod) bool {
 
 // leftToDrain lists the pods that must go, largest first so that they get the pick of the room, and the marks that hold any other.
 func (s *step) leftToDrain(m *member) (pods []*view.Pod, holds []Blocker) {
+	var returned []*view.Pod
 	for _, pod := range s.view.PodsOn(m.node.Name) {
 		if !s.awaited(m, pod) {
 			continue
 		}
 		if pod.Workload() && !cameBack(m, pod) {
 			pods = append(pods, pod)
-		} else if mark := s.protection(pod); mark != nil && !pod.Terminating() {
+			continue
+		}
+		if mark := s.protection(pod); mark != nil && !pod.Terminating() {
 			holds = append(holds, *mark)
 		}
+		if pod.Workload() {
+			returned = append(returned, pod)
+		}
 	}
+	holds = append(holds, s.refusalsOfAll(returned)...)
 	slices.SortStableFunc(pods, func(a, b *view.Pod) int {
 		return cmp.Or(waveOf(a)-waveOf(b), cmp.Compare(b.Shape.Requests.MilliCPU, a.Shape.Requests.MilliCPU),
 			cmp.Compare(b.Shape.Requests.Memory, a.Shape.Requests.Memory))
 	})
 	return pods, holds
+}
+
+// refusalsOfAll are the budgets that could not spare these pods together. Pods
+// that came back are not evicted again, so they all end with the instance.
+func (e *Engine) refusalsOfAll(pods []*view.Pod) []Blocker {
+	var blockers []Blocker
+	taken := map[*view.DisruptionBudget]int32{}
+	for _, pod := range pods {
+		blockers = append(blockers, e.refusals(pod)...)
+		if budgets := e.view.BudgetsOver(pod); len(budgets) == 1 && pod.Ready {
+			if taken[budgets[0]]++; taken[budgets[0]] > budgets[0].Allowed {
+				blockers = append(blockers, Blocker{Kind: PodDisruptionBudget, Name: budgets[0].String(), Why: "it cannot spare the pods that came back to the node"})
+			}
+		}
+	}
+	return blockers
 }
 
 func (s *step) draining(m *member) {
