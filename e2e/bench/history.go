@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,6 +35,8 @@ type podLife struct {
 type nodeLife struct {
 	price                float64
 	created, ready, gone time.Time
+	// fenced is when something other than Kubernetes first kept pods off it.
+	fenced time.Time
 }
 
 type fleetSize struct {
@@ -95,6 +98,11 @@ func (h *history) noteNode(node *corev1.Node, gone bool, now time.Time) {
 	}
 	if sandbox.Schedulable(node) {
 		life.ready = cmp.Or(life.ready, now)
+	}
+	if slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+		return t.Effect == corev1.TaintEffectNoSchedule && !strings.HasPrefix(t.Key, "node.kubernetes.io/")
+	}) {
+		life.fenced = cmp.Or(life.fenced, now)
 	}
 	if gone {
 		life.gone = now

@@ -39,6 +39,7 @@ type options struct {
 var workloads = map[string]func(*trial, context.Context) error{
 	"scale":  (*trial).scaleUpAndDown,
 	"expiry": (*trial).expireTogether,
+	"large":  (*trial).startOnLargeCluster,
 }
 
 func main() {

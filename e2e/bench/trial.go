@@ -49,6 +49,8 @@ type trial struct {
 
 	mu      sync.Mutex
 	history *history
+	// recreate, if set, makes up for each pod that goes.
+	recreate func(app string) error
 }
 
 func measure(ctx context.Context, s *subject, o options) (err error) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,7 +29,17 @@ func (t *trial) watch(ctx context.Context) error {
 	if t.client, err = kubernetes.NewForConfig(config); err != nil {
 		return err
 	}
-	follow(ctx, t, "pods", &corev1.Pod{}, t.history.notePod)
+	follow(ctx, t, "pods", &corev1.Pod{}, func(pod *corev1.Pod, gone bool, now time.Time) {
+		t.history.notePod(pod, gone, now)
+		if recreate := t.recreate; gone && recreate != nil {
+			go func() {
+				err := recreate(pod.Labels[labelApp])
+				t.mu.Lock()
+				defer t.mu.Unlock()
+				t.history.err = cmp.Or(t.history.err, err)
+			}()
+		}
+	})
 	follow(ctx, t, "nodes", &corev1.Node{}, func(node *corev1.Node, gone bool, now time.Time) {
 		if gone {
 			t.box.Kubelets.Remove(node.Name)
