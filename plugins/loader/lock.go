@@ -83,6 +83,9 @@ func Verify(ctx context.Context, configPath string, options Options) ([]Pin, err
 		return nil, err
 	}
 	_, pins, err := p.pinAll(ctx, options, func(string, *config.Pin) bool { return false })
+	for i := range pins {
+		pins[i].Previous = nil
+	}
 	return pins, err
 }
 

@@ -98,15 +98,14 @@ func BenchmarkCallBuiltin(b *testing.B) {
 			in.Settings = []byte(`{"after": "30d"}`)
 		}
 		b.Run(string(hook), func(b *testing.B) {
-			for b.Loop() {
-				require.NoError(b, call(b, plugin, hook, in))
-			}
+			fixture.Benchmark(b, func() error { return call(b, plugin, hook, in) })
 		})
 	}
 }
 
 func BenchmarkLoadBuiltin(b *testing.B) {
-	for b.Loop() {
-		load(b)
-	}
+	fixture.Benchmark(b, func() error {
+		_, err := loader.Load(b.Context(), "", loader.Options{})
+		return err
+	})
 }

@@ -111,10 +111,11 @@ func benchmarkCall(b *testing.B, location string) {
 	plugin := open(b, location, loader.Options{CacheDir: b.TempDir()})
 	in := fixture.Typical()
 	in.Node.Conditions[0].Status = "False"
-	for b.Loop() {
+	fixture.Benchmark(b, func() error {
 		verdicts, err := plugin.Repair(b.Context(), in)
-		if err != nil || len(verdicts) != 1 {
-			b.Fatal(verdicts, err)
+		if err == nil && len(verdicts) != 1 {
+			err = fmt.Errorf("got %v, not one verdict", verdicts)
 		}
-	}
+		return err
+	})
 }

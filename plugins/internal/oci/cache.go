@@ -17,7 +17,7 @@ import (
 )
 
 // Cache holds what registries served, each blob in a file named by its digest.
-// Blobs are checked whenever they are read, so the folder needs no trust.
+// Blobs are checked whenever they are read.
 type Cache struct {
 	Dir string
 	// MustKeep makes it an error that a blob cannot be written. Otherwise a

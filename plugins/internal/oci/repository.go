@@ -161,4 +161,3 @@ func (r *Repository) explain(err error, suffix string) error {
 	}
 	return fmt.Errorf("the registry does not serve %s: %.500s", name, textfile.Safe(err.Error()))
 }
-
