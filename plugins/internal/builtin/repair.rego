@@ -22,7 +22,11 @@ repair contains verdict if {
 # The pool's rules for a condition and status take the place of the defaults for that pair.
 rules_for(condition) := ["pool's", rules] if {
 	input.settings.rules
-	rules := [rule | some rule in input.settings.rules; pair(rule) == [condition.type, condition.status]]
+	rules := [rule |
+		some rule in input.settings.rules
+		rule.condition == condition.type
+		status(rule.status) == condition.status
+	]
 	count(rules) > 0
 } else := ["default", default_rules[condition.type][condition.status]] if {
 	not input.settings.defaults == false
@@ -71,8 +75,6 @@ else := "Replace"
 pattern(rule) := rule.reason if given(rule, "reason")
 
 else := ""
-
-pair(rule) := [rule.condition, status(rule.status)]
 
 # YAML reads True and False without quotes as booleans.
 status(value) := "True" if value == true

@@ -50,6 +50,8 @@ pool_rules[i] := rule if {
 	is_object(rule)
 }
 
+pair(rule) := [rule.condition, status(rule.status)]
+
 statuses := ["True", "False", "Unknown"]
 
 fallbacks[key] := [i | some i, rule in pool_rules; pair(rule) == key; pattern(rule) == ""] if {
