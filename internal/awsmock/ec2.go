@@ -15,7 +15,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 )
@@ -216,24 +215,5 @@ func (c *Cloud) launchIn(k call, market market, failures *element) reply {
 		id := root.at("fleetInstanceSet", "item", "instanceIds", "item").Text
 		c.hidden[id] = c.lagging
 		root.Children = append(root.Children, failures)
-		if err := c.attachGroups(k.ctx, id, market.template); err != nil {
-			c.t.Errorf("giving %s its security groups: %v", id, err)
-		}
 	})
-}
-
-// attachGroups does what moto leaves out of a fleet's launch.
-func (c *Cloud) attachGroups(ctx context.Context, instanceID, template string) error {
-	versions, err := c.EC2.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateName: &template})
-	if err != nil {
-		return err
-	}
-	groups := versions.LaunchTemplateVersions[0].LaunchTemplateData.SecurityGroupIds
-	described, err := c.EC2.DescribeInstances(ctx, &ec2.DescribeInstancesInput{InstanceIds: []string{instanceID}})
-	if err != nil {
-		return err
-	}
-	nic := aws.ToString(described.Reservations[0].Instances[0].NetworkInterfaces[0].NetworkInterfaceId)
-	_, err = c.EC2.ModifyNetworkInterfaceAttribute(ctx, &ec2.ModifyNetworkInterfaceAttributeInput{NetworkInterfaceId: &nic, Groups: groups})
-	return err
 }

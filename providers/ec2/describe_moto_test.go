@@ -93,7 +93,8 @@ var describeStories = []story{
 		assert.Zero(t, w.Changes())
 	}},
 	{"Drift", func(t *testing.T, w *world) {
-		w.launch(w.request(largeInA))
+		// moto gives a spot instance a security group that nobody asked for, as an account's guard rails may.
+		w.launch(w.request(spotInA))
 		driftWith := func(edit func(*ec2config.Config)) string {
 			w.configure(edit)
 			w.describe()

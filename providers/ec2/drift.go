@@ -50,26 +50,12 @@ func (s *site) drift(instance awsapi.Instance, known map[string]instanceType) st
 	if subnet := aws.ToString(instance.SubnetId); subnet != "" && !slices.Contains(s.subnets, subnet) {
 		return fmt.Sprintf("the pool no longer selects its subnet %s", subnet)
 	}
-	if groups := primaryGroups(instance); len(groups) > 0 && !slices.Equal(groups, s.securityGroups) {
-		return fmt.Sprintf("its security groups are %s, and the pool's are %s", strings.Join(groups, ", "), strings.Join(s.securityGroups, ", "))
+	// The groups that it has now are no guide. Firewall Manager, for one, adds its
+	// own to each instance, and every replacement would be drifted from birth.
+	if was := instance.Tag(groupsTag); was != "" && was != hashOf(s.securityGroups) {
+		return "the pool's security groups have changed to " + strings.Join(s.securityGroups, ", ")
 	}
 	return ""
-}
-
-// primaryGroups passes over the interfaces that the CNI adds, which may have groups of their own.
-func primaryGroups(instance awsapi.Instance) []string {
-	groups := instance.SecurityGroups
-	for _, nic := range instance.NetworkInterfaces {
-		if at := nic.Attachment; at != nil && aws.ToInt32(at.DeviceIndex) == 0 && aws.ToInt32(at.NetworkCardIndex) == 0 {
-			groups = nic.Groups
-		}
-	}
-	var ids []string
-	for _, group := range groups {
-		ids = append(ids, aws.ToString(group.GroupId))
-	}
-	slices.Sort(ids)
-	return ids
 }
 
 // configHash covers what is fixed at launch and cannot be read back cheaply.

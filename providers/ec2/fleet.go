@@ -214,7 +214,7 @@ func (o *order) fleetInput(ctx context.Context, lot *lot) (*ec2.CreateFleetInput
 			Overrides:                   o.overrides(lot, name),
 		})
 	}
-	tags[tokenTag], tags[configTag] = o.request.Token, configHash(o.site.config)
+	tags[tokenTag], tags[configTag], tags[groupsTag] = o.request.Token, configHash(o.site.config), hashOf(o.site.securityGroups)
 	for _, resource := range []types.ResourceType{types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface, types.ResourceTypeFleet} {
 		input.TagSpecifications = append(input.TagSpecifications, types.TagSpecification{ResourceType: resource, Tags: tagList(tags)})
 	}

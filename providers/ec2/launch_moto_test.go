@@ -66,6 +66,7 @@ var launchStories = []story{
 		assert.EqualValues(t, 1, *data.MetadataOptions.HttpPutResponseHopLimit)
 		require.Len(t, data.BlockDeviceMappings, 1)
 		assert.True(t, *data.BlockDeviceMappings[0].Ebs.Encrypted)
+		assert.Equal(t, []string{w.SecurityGroup}, data.SecurityGroupIds)
 		assert.Equal(t, "nodes", *data.IamInstanceProfile.Name)
 	}},
 	{"ShortageMovesToTheNextChoice", func(t *testing.T, w *world) {

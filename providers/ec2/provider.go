@@ -25,6 +25,7 @@ const (
 	poolTag   = "tenure.sh/pool"
 	tokenTag  = "tenure.sh/launch-token"
 	configTag = "tenure.sh/config-hash"
+	groupsTag = "tenure.sh/security-groups-hash"
 )
 
 // Options configure a Provider.
