@@ -17,6 +17,9 @@ import (
 
 const finalizer = "karpenter.sh/termination"
 
+// unregistered keeps pods off a node until its claim's annotations are on it.
+var unregistered = corev1.Taint{Key: "karpenter.sh/unregistered", Effect: corev1.TaintEffectNoExecute}
+
 // The instance types, cheapest first.
 var catalogue = []struct{ name, cpu, memory string }{{"small", "2", "8Gi"}, {"large", "8", "32Gi"}}
 
@@ -75,7 +78,7 @@ func cheapest(claim *api.NodeClaim) *corev1.Node {
 				!slices.ContainsFunc(claim.Spec.Requirements, func(r api.Requirement) bool { return !r.Met(labels) }) {
 				return &corev1.Node{
 					ObjectMeta: metav1.ObjectMeta{Name: nodeName(claim), Labels: labels},
-					Spec:       corev1.NodeSpec{Taints: claim.Spec.Taints},
+					Spec:       corev1.NodeSpec{Taints: append(slices.Clone(claim.Spec.Taints), unregistered)},
 					Status:     corev1.NodeStatus{Capacity: size, Allocatable: size},
 				}
 			}
@@ -95,6 +98,7 @@ func (s *StandIn) register(ctx context.Context, claim *api.NodeClaim) error {
 	for key, value := range claim.Annotations {
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, key, value)
 	}
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&unregistered) })
 	if !slices.Contains(node.Finalizers, finalizer) {
 		node.Finalizers = append(node.Finalizers, finalizer)
 	}
