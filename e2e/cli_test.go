@@ -16,6 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -50,12 +52,14 @@ func TestCommands(t *testing.T) {
 	stage.Stories(map[string]func(*harness.Story){
 		"retired": c.retirementIsOnRecord,
 		"endless": c.endlessPluginHoldsOnlyItsNode,
+		"garbled": undecodablePoolSaysWhyAndCanBePaused,
 		"midway":  leaveWorkMidway,
 		"grown":   launchANode,
 	})
 	if !t.Failed() {
 		stage.Stories(map[string]func(*harness.Story){"lease": c.losingTheLeaseEndsTheProcess})
 		stage.Stories(map[string]func(*harness.Story){"release": releaseLeavesNodesAsTheyWere})
+		stage.Stories(map[string]func(*harness.Story){"uninstalled": marksOutlastTheCRDs})
 	}
 }
 
@@ -145,6 +149,24 @@ func (c served) endlessPluginHoldsOnlyItsNode(s *harness.Story) {
 	assert.Contains(s, c.Log(), `"msg":"plugin failed","plugin":"endless"`)
 }
 
+func undecodablePoolSaysWhyAndCanBePaused(s *harness.Story) {
+	s.Pool("launch: {limits: {cpu: '" + strings.Repeat("9", 70) + "'}}")
+	var pool v1alpha1.TenurePool
+	s.Until("the pool says what is wrong", func() bool {
+		require.NoError(s, s.Stage.Client.Get(s.Context(), client.ObjectKey{Name: s.ID}, &pool))
+		ready := meta.FindStatusCondition(pool.Status.Conditions, v1alpha1.ConditionReady)
+		return ready != nil && ready.Status == metav1.ConditionFalse && strings.Contains(ready.Message, "spec.launch.limits.cpu")
+	})
+	status, output := refused(s, "plan", cliConfig)
+	assert.Equal(s, 2, status)
+	assert.Contains(s, output, `TenurePool "garbled": spec.launch.limits.cpu`)
+
+	status, output = refused(s, "pause", "garbeld", s.ID)
+	assert.Equal(s, 2, status)
+	assert.Contains(s, output, "pool garbled paused", "one slip keeps no other pool running")
+	assert.Contains(s, output, `did you mean "garbled"?`)
+}
+
 func leaveWorkMidway(s *harness.Story) {
 	nodes := s.AddOldNodes(1, time.Hour)
 	s.Deployment(harness.Workload{Name: "web", Replicas: 2})
@@ -224,4 +246,21 @@ func releaseLeavesNodesAsTheyWere(s *harness.Story) {
 		assert.Equal(s, v1alpha1.Retired, tenure.Status.Phase, tenure.Name)
 	}
 	assert.Zero(s, cliJSON[core.Released](s, "release"), "a second run finds nothing to do")
+}
+
+func marksOutlastTheCRDs(s *harness.Story) {
+	node := s.AddNodes(1)[0]
+	for _, plural := range []string{"tenurepools", "tenures"} {
+		crd := &metav1.PartialObjectMetadata{ObjectMeta: named(plural + ".tenure.sh")}
+		crd.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"))
+		s.Delete(crd)
+		s.Until("the CRD is gone", func() bool { return s.Stage.Client.Get(s.Context(), client.ObjectKeyFromObject(crd), crd) != nil })
+	}
+	status, output := refused(s, "run")
+	assert.Equal(s, 1, status)
+	assert.Contains(s, output, "deploy/crds")
+
+	s.Until("the node has joined", func() bool { return s.Node(node) != nil })
+	s.Patch(s.Node(node), "spec: {taints: [{key: tenure.sh/retiring, effect: NoSchedule}]}")
+	assert.Contains(s, s.CLI("release"), "off 1 node: "+node)
 }

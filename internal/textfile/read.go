@@ -60,7 +60,7 @@ func FileError(path string, err error) error {
 func NewReader(r io.Reader, limit int64) io.Reader {
 	source := bufio.NewReaderSize(&limited{source: r, limit: limit}, 64<<10)
 	head, _ := source.Peek(2) // An error comes again with the first Read.
-	var decoder transform.Transformer = encoding.UTF8Validator
+	decoder := encoding.UTF8Validator
 	if len(head) == 2 {
 		switch {
 		case head[0] == 0xFF && head[1] == 0xFE, head[0] != 0 && head[1] == 0:

@@ -21,9 +21,9 @@ import (
 // metrics has no label for a node or a pod, so its size does not follow the cluster's.
 type metrics struct {
 	retirements, evictions, apiErrors, providerErrors, pluginCalls, pluginFailures *prometheus.CounterVec
-	launches, drains, pluginTimes                                                 *prometheus.HistogramVec
-	steps                                                                         prometheus.Histogram
-	all                                                                           []prometheus.Collector
+	launches, drains, pluginTimes                                                  *prometheus.HistogramVec
+	steps                                                                          prometheus.Histogram
+	all                                                                            []prometheus.Collector
 	// census gives the gauges. It is nil on a standby, which knows nothing of the cluster.
 	census atomic.Pointer[func() []prometheus.Metric]
 	// reasons remembers why each retirement under way began, for when it is called off.
