@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -20,6 +21,9 @@ import (
 var quickWaits = []string{
 	"--reboot-timeout=20s", "--repair-proof=3s", "--failure-pause=2s", "--reconnect-grace=2s", "--consolidation-interval=2s", "--poll-interval=2s",
 }
+
+// crashed finds a panic, even one that a library caught, or a race.
+var crashed = regexp.MustCompile(`(?m)^panic: .*|^fatal error: .*|Observed a panic.*|DATA RACE`)
 
 // Run is how to start `tenure run`.
 type Run struct {
@@ -152,7 +156,7 @@ func (c *Controller) finish() {
 	t := c.stage.t
 	assert.NoError(t, c.died())
 	log := c.Log()
-	assert.False(t, strings.Contains(log, "panic") || strings.Contains(log, "DATA RACE"), "the controller's log tells of a panic or a race")
+	assert.Empty(t, crashed.FindString(log), "in the controller's log")
 	if !t.Failed() {
 		c.stop(os.Kill)
 		return

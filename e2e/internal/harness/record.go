@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/types"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -58,8 +59,8 @@ type recorder struct {
 	outages []time.Time
 	// told is the timeline of the events, or nil if one has come since. Every story polls it.
 	told Timeline
-
-	informers []toolscache.SharedInformer
+	// latest lets a new watch carry on from an old one.
+	latest map[types.UID]client.Object
 }
 
 func (r *recorder) watch(ctx context.Context, objects cache.Cache) error {
@@ -68,10 +69,9 @@ func (r *recorder) watch(ctx context.Context, objects cache.Cache) error {
 		if err != nil {
 			return err
 		}
-		r.informers = append(r.informers, informer.(toolscache.SharedInformer))
 		_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-			AddFunc:    func(item any) { r.add(event{version: versionOf(item), new: item.(client.Object)}) },
-			UpdateFunc: r.updated,
+			AddFunc:    r.changed,
+			UpdateFunc: func(_, item any) { r.changed(item) },
 			DeleteFunc: r.deleted,
 		})
 		if err != nil {
@@ -81,9 +81,14 @@ func (r *recorder) watch(ctx context.Context, objects cache.Cache) error {
 	return nil
 }
 
-func (r *recorder) updated(old, item any) {
-	if versionOf(old) != versionOf(item) {
-		r.add(event{version: versionOf(item), old: old.(client.Object), new: item.(client.Object)})
+func (r *recorder) changed(item any) {
+	object := item.(client.Object)
+	r.mu.Lock()
+	old := r.latest[object.GetUID()]
+	r.latest[object.GetUID()] = object
+	r.mu.Unlock()
+	if old == nil || versionOf(old) != versionOf(object) {
+		r.add(event{version: versionOf(object), old: old, new: object})
 	}
 }
 

@@ -17,7 +17,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tenure-project/tenure/internal/sandbox"
 	"github.com/tenure-project/tenure/internal/sandbox/controlplane"
@@ -32,11 +34,14 @@ const NodeGracePeriod = 20 * time.Second
 type Stage struct {
 	*sandbox.Sandbox
 
-	t        *testing.T
-	cache    cache.Cache
-	recorder *recorder
+	t            *testing.T
+	cache        cache.Cache
+	stopWatching context.CancelFunc
+	recorder     *recorder
 	// artifacts is asked for first, so that it is removed last.
 	artifacts string
+	// serverDown and serverBack bound the API server's outage, if it has had one.
+	serverDown, serverBack time.Time
 
 	mu          sync.Mutex
 	stories     map[string]bool
@@ -47,7 +52,7 @@ type Stage struct {
 // Start starts a stage with no nodes and no controller. It ends with the test.
 func Start(t *testing.T) *Stage {
 	Binary(t) // A build would starve the control plane.
-	s := &Stage{t: t, artifacts: t.ArtifactDir(), stories: map[string]bool{}, recorder: &recorder{}}
+	s := &Stage{t: t, artifacts: t.ArtifactDir(), stories: map[string]bool{}, recorder: &recorder{latest: map[types.UID]client.Object{}}}
 	var err error
 	s.Sandbox, err = sandbox.Start(t.Context(), sandbox.Options{
 		ControlPlane: controlplane.Options{Audit: true, NodeMonitorGracePeriod: NodeGracePeriod},
@@ -57,17 +62,35 @@ func Start(t *testing.T) *Stage {
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, s.Stop()) })
 
-	// The test's own context ends before its clean-up, which still needs the watches.
-	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))
-	t.Cleanup(cancel)
-	s.cache, err = cache.New(s.Admin.Config, cache.Options{Scheme: s.Client.Scheme(), DefaultTransform: cache.TransformStripManagedFields()})
-	require.NoError(t, err)
-	require.NoError(t, s.recorder.watch(ctx, s.cache))
-	go func() { _ = s.cache.Start(ctx) }() // It fails only if started twice.
-	require.True(t, s.cache.WaitForCacheSync(t.Context()))
-
+	s.watch()
+	t.Cleanup(func() { s.stopWatching() })
 	t.Cleanup(s.finish)
 	return s
+}
+
+func (s *Stage) watch() {
+	// The test's own context ends before its clean-up, which still needs the watches.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(s.t.Context()))
+	s.stopWatching = cancel
+	objects, err := cache.New(s.Admin.Config, cache.Options{Scheme: s.Client.Scheme(), DefaultTransform: cache.TransformStripManagedFields()})
+	require.NoError(s.t, err)
+	require.NoError(s.t, s.recorder.watch(ctx, objects))
+	go func() { _ = objects.Start(ctx) }() // It fails only if started twice.
+	require.True(s.t, objects.WaitForCacheSync(ctx))
+	s.cache = objects
+}
+
+// RestartAPIServer kills the API server for a while, once in a test. No story may be running beside the call.
+func (s *Stage) RestartAPIServer(outage time.Duration) {
+	// The old watches would back off, and miss what happens meanwhile.
+	s.stopWatching()
+	s.KillAPIServer()
+	s.serverDown = time.Now()
+	time.Sleep(outage)
+	require.NoError(s.t, s.StartAPIServer(s.t.Context()))
+	s.serverBack = time.Now()
+	s.recorder.noteOutage()
+	s.watch()
 }
 
 // Stories runs the stories side by side, as subtests, and returns when all have
@@ -115,5 +138,9 @@ func (s *Stage) finish() {
 func (s *Stage) record(t require.TestingT) record {
 	requests, err := readAudit(s.AuditLog)
 	require.NoError(t, err)
+	// An API server that is starting has yet to read the roles, and refuses everything.
+	requests = slices.DeleteFunc(requests, func(r Request) bool {
+		return !r.succeeded() && r.At.After(s.serverDown) && r.At.Before(s.serverBack)
+	})
 	return record{events: s.recorder.sorted(), outages: s.recorder.downtime(), requests: requests, machines: s.Cloud.Machines(), end: time.Now()}
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -173,24 +172,6 @@ func (s *Story) Timeline() Timeline {
 		owner := subject[:max(0, strings.LastIndex(subject, "-"))]
 		return owner != s.ID && s.Stage.stories[owner]
 	})
-}
-
-// RestartAPIServer kills the API server for a while, and returns once the stage sees the cluster again.
-func (s *Story) RestartAPIServer(outage time.Duration) {
-	s.Helper()
-	// This write leaves every watch behind, so that each has to list again, which shows.
-	s.Create(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.ID, GenerateName: "outage-"}})
-	s.Stage.KillAPIServer()
-	time.Sleep(outage)
-	var stale []string
-	for _, informer := range s.Stage.recorder.informers {
-		stale = append(stale, informer.LastSyncResourceVersion())
-	}
-	require.NoError(s, s.Stage.StartAPIServer(s.Context()))
-	for i, informer := range s.Stage.recorder.informers {
-		s.Until("the watches are back", func() bool { return informer.LastSyncResourceVersion() != stale[i] })
-	}
-	s.Stage.recorder.noteOutage()
 }
 
 // Until waits for a condition.

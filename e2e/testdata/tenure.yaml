@@ -1,0 +1,3 @@
+plugins:
+- name: deadlock
+  source: ./deadlock.rego
