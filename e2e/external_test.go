@@ -77,6 +77,14 @@ func (r *rack) aBrokenMachineIsPoweredOffThoughTheProviderDies(s *harness.Story)
 	s.InOrder(node+` pod web-\S+ is leaving`, node+" is deleted", node+" enters Retired")
 	assert.Equal(s, "off", r.read(node))
 	s.AwaitRunning("web", 1, node)
+
+	// Mended, it comes back under the same providerID, and must not pass for the machine that went.
+	require.NoError(s, s.Stage.Kubelets.Heal(node))
+	r.write(node+".reboot.mended", "")
+	r.write(node, "on")
+	s.Until("it is Active again", func() bool { return len(s.Timeline().Matching(node+" enters Active")) == 2 })
+	s.Throughout(5*time.Second, "it stays on", func() bool { return r.read(node) == "on" && s.Node(node) != nil })
+	s.Never(node + " enters Replacing Interrupted")
 }
 
 func (r *rack) launchFirstSaysThatItCannot(s *harness.Story) {
