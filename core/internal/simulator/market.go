@@ -82,7 +82,7 @@ func newMarket(s *scenario.Scenario, versions []scenario.PoolVersion, catalog []
 		}
 		launchable := schedule.NewPool(pool.Name, pool.Spec.Launch, offerings)
 		for _, offering := range offerings {
-			if _, allowed := launchable.Offering(choiceOf(offering)); allowed {
+			if launchable.Misfit(&view.Node{Labels: offering.Labels}) == "" {
 				m.count(offering)
 			}
 		}
@@ -138,14 +138,8 @@ func (m *market) Bound(demand view.Resources) float64 {
 	if m.bounder == nil {
 		m.bounder = schedule.NewPool("", &v1alpha1.LaunchSpec{}, m.available)
 	}
-	if bound := m.bounder.LowerBound(demand, view.Resources{}); bound < noBound {
-		return bound
-	}
-	return 0
+	return m.bounder.LowerBound(demand, view.Resources{})
 }
-
-// noBound is above any price: the answer for a demand that nothing with a price could hold.
-const noBound = 1e15
 
 // standIn writes a catalogue as sim's providerConfig.
 func standIn(catalog []providers.Offering) (json.RawMessage, error) {

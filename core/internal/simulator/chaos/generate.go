@@ -22,7 +22,7 @@ import (
 const (
 	// storm is the time within which faults begin, and length that of the whole run.
 	storm  = 80 * time.Minute
-	length = 12 * time.Hour
+	length = 8 * time.Hour
 	// lifetime is long enough that no node which is launched in a run expires in it.
 	lifetime = 10 * duration.Day
 )

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/simulator/agenda"
@@ -69,14 +70,11 @@ type Checker struct {
 	api    *apiserver.Server
 	agenda *agenda.Agenda
 
-	pools    map[string]*history[v1alpha1.TenurePool]
-	nodes    map[string]*node // by name
-	machines map[string]*machine
-	answers  map[answerKey]answer
-	// live holds the Tenures that are not Retired, and progress what was seen of each.
-	live      map[string]*v1alpha1.Tenure
-	progress  map[string]*progress
-	byToken   map[string]*progress
+	pools     map[string]*history[v1alpha1.TenurePool]
+	nodes     map[string]*node // by name
+	machines  map[string]*machine
+	answers   map[answerKey]answer
+	progress  map[types.UID]*progress
 	selectors map[*v1alpha1.TenurePool]labels.Selector
 	pods      podLedger
 	writes    writeLedger
@@ -95,8 +93,8 @@ func New(api *apiserver.Server, clock *agenda.Agenda) *Checker {
 	c := &Checker{
 		api: api, agenda: clock,
 		pools: map[string]*history[v1alpha1.TenurePool]{}, nodes: map[string]*node{}, machines: map[string]*machine{},
-		answers: map[answerKey]answer{}, live: map[string]*v1alpha1.Tenure{}, progress: map[string]*progress{},
-		byToken: map[string]*progress{}, selectors: map[*v1alpha1.TenurePool]labels.Selector{}, pods: newPodLedger(), connectedAt: map[int]time.Time{},
+		answers: map[answerKey]answer{}, progress: map[types.UID]*progress{},
+		selectors: map[*v1alpha1.TenurePool]labels.Selector{}, pods: newPodLedger(), connectedAt: map[int]time.Time{},
 	}
 	api.Watch(c.notice)
 	return c
@@ -107,6 +105,7 @@ func (c *Checker) Violations() []Violation { return c.violations }
 
 // Hindered says that the controller is down, cut off or failing for this long, so that it cannot be expected to be on time.
 func (c *Checker) Hindered(length time.Duration) {
+	c.writes.stirred()
 	if until := c.now().Add(length); until.After(c.hinderedUntil) {
 		c.hinderedUntil = until
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
@@ -63,10 +64,11 @@ func (m *machine) ending() bool { return m.State == providers.Terminating || m.S
 
 // Launching must be told of each launch before the cloud is.
 func (c *Checker) Launching(request providers.LaunchRequest, by *apiserver.Caller) {
+	c.writes.stirred() // A refusal is news too.
 	if !c.pools[request.Pool.Name].ever(by.Horizon, enforcing) {
 		c.broke(HandsOff, request.Pool.Name, "an instance was launched, though the pool is deleted or only observes")
 	}
-	intent := c.byToken[request.Token]
+	intent := c.progress[types.UID(request.Token)]
 	if intent == nil || !intent.ever(by.Horizon, func(t *v1alpha1.Tenure) bool { return in(t, v1alpha1.Launching) }) {
 		c.broke(Instances, request.Token, "an instance was launched whose token is not the UID of a stored Tenure, so a restart would launch it again")
 	}
@@ -119,10 +121,11 @@ func (c *Checker) checkEnd(m *machine, tenure *v1alpha1.Tenure, by *apiserver.Ca
 		return
 	}
 	c.checkHandsOff(tenure, by, deed)
-	// What lands on a node after the decision to end it is beyond saving.
-	decided := c.progress[tenure.Name].entered(tenure.Status.Phase).Add(by.Horizon.Sub(c.now()))
+	// A pod that tolerates the taint is evicted once, and not again if it comes back.
+	p := c.progress[tenure.UID]
+	decided := p.entered(tenure.Status.Phase).Add(by.Horizon.Sub(c.now()))
 	for _, pod := range c.api.PodsOn(m.Node.Name) {
-		if pod.DeletionTimestamp == nil && !apiserver.PartOfNode(pod) && (!toleratesRetirement(pod) || c.pods.boundAt(pod).Before(decided)) {
+		if pod.DeletionTimestamp == nil && !apiserver.PartOfNode(pod) && (!toleratesRetirement(pod) || c.pods.boundAt(pod).Before(p.startedAt)) {
 			c.checkOverride(pod, tenure, m, by, deed)
 		}
 	}

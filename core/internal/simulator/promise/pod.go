@@ -82,7 +82,7 @@ func (c *Checker) checkOverride(pod *corev1.Pod, tenure *v1alpha1.Tenure, m *mac
 	if deadline.IsZero() {
 		c.broke(Protection, m.name(), "%s with no deadline, though %s protects %s", deed, protection, apiserver.KeyOf(pod))
 	} else if early := deadline.Sub(c.now()) - time.Duration(apiserver.GraceSeconds(pod))*time.Second; early > c.leeway()+promptly &&
-		m.node.readyThroughout(c.progress[tenure.Name].startedBy.Horizon) && m.State == providers.Running {
+		m.node.readyThroughout(c.progress[tenure.UID].startedBy.Horizon) && m.State == providers.Running {
 		c.broke(Protection, m.name(), "%s %s before the deadline called for it, though %s protects %s", deed, early, protection, apiserver.KeyOf(pod))
 	}
 }
@@ -111,7 +111,7 @@ func (c *Checker) noticeAttachment(before, after *storagev1.VolumeAttachment) {
 
 // checkDetached is for the end of a machine, or of a daemon on it that may be the storage driver.
 func (c *Checker) checkDetached(m *machine, tenure *v1alpha1.Tenure, horizon time.Time, deed string) {
-	p, leeway := c.progress[tenure.Name], c.leeway()
+	p, leeway := c.progress[tenure.UID], c.leeway()
 	pressed := m.licence(horizon, func(t *v1alpha1.Tenure) bool {
 		return !deadlineOf(t).IsZero() && deadlineOf(t).Sub(c.now()) <= leeway+promptly
 	}) != nil

@@ -110,7 +110,7 @@ func (l *load) least(horizon time.Time) amounts {
 // checkRoom asks for a place for the pod, and for each of its siblings that was evicted so lately that its successor's place is not counted.
 func (c *Checker) checkRoom(pod *corev1.Pod, tenure *v1alpha1.Tenure, from *node, by *apiserver.Caller) {
 	owner, status := metav1.GetControllerOfNoCopy(pod), tenure.Status
-	launchFirst := c.pools[tenure.Spec.Pool].always(c.progress[tenure.Name].startedBy.Horizon, func(pool *v1alpha1.TenurePool) bool {
+	launchFirst := c.pools[tenure.Spec.Pool].always(c.progress[tenure.UID].startedBy.Horizon, func(pool *v1alpha1.TenurePool) bool {
 		return pool != nil && cmp.Or(pool.Spec.Replacement, v1alpha1.LaunchFirst) == v1alpha1.LaunchFirst
 	})
 	grace := time.Duration(apiserver.GraceSeconds(pod)) * time.Second

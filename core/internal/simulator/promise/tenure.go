@@ -55,15 +55,11 @@ func subject(tenure *v1alpha1.Tenure) string { return cmp.Or(tenure.Status.NodeN
 
 func (c *Checker) noticeTenure(before, after *v1alpha1.Tenure, by *apiserver.Caller) {
 	tenure := cmp.Or(after, before)
-	if c.progress[tenure.Name] == nil {
-		c.progress[tenure.Name] = &progress{}
+	if c.progress[tenure.UID] == nil {
+		c.progress[tenure.UID] = &progress{}
 	}
-	p := c.progress[tenure.Name]
+	p := c.progress[tenure.UID]
 	p.add(c.now(), after)
-	c.byToken[string(tenure.UID)] = p
-	if c.live[tenure.Name] = after; after == nil || in(after, v1alpha1.Retired) {
-		delete(c.live, tenure.Name)
-	}
 	if id := tenure.Status.ProviderID; id != "" {
 		m := c.machine(id)
 		if !slices.Contains(m.tenures, p) {
@@ -166,7 +162,7 @@ func (c *Checker) checkHandsOff(tenure *v1alpha1.Tenure, by *apiserver.Caller, d
 
 // checkContinuity holds a retirement to what was stored before: no restart may drop it or move its deadline back.
 func (c *Checker) checkContinuity(before, after *v1alpha1.Tenure, by *apiserver.Caller) {
-	p, pool, old := c.progress[before.Name], c.pools[before.Spec.Pool], deadlineOf(before)
+	p, pool, old := c.progress[before.UID], c.pools[before.Spec.Pool], deadlineOf(before)
 	if old.IsZero() || in(before, v1alpha1.Rebooting) || in(after, v1alpha1.Rebooting, v1alpha1.Terminating, v1alpha1.Retired) {
 		return
 	}
@@ -198,7 +194,7 @@ func (c *Checker) watchDeadline(tenure *v1alpha1.Tenure, deadline time.Time) {
 	}
 	var check func()
 	check = func() {
-		current, m := c.live[tenure.Name], c.machine(tenure.Status.ProviderID)
+		current, m := c.progress[tenure.UID].latest(), c.machine(tenure.Status.ProviderID)
 		switch since := c.now().Add(-promptly); {
 		case !underway(current) || in(current, v1alpha1.Rebooting) || !deadlineOf(current).Equal(deadline):
 		case m.toldToTerminate || m.State == providers.Terminating || m.State == providers.Gone || c.leaving(current, since):
