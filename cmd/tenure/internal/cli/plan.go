@@ -135,8 +135,11 @@ func readCatalog(path string) ([]providers.Offering, error) {
 		if offering.InstanceType == "" || len(offering.Allocatable) == 0 {
 			return nil, badinput.Errorf("%s: give instanceType and allocatable", at)
 		}
-		if offering.Price < 0 {
-			return nil, badinput.Errorf("%s.price: %v is negative: give the price of an hour", at, offering.Price)
+		if offering.Price <= 0 {
+			return nil, badinput.Errorf("%s.price: is missing or %v: give the price of an hour, above 0", at, offering.Price)
+		}
+		if kind := offering.CapacityType; kind != providers.OnDemand && kind != providers.Spot {
+			return nil, badinput.Errorf("%s.capacityType: %.40q is not allowed: give %s or %s", at, kind, providers.OnDemand, providers.Spot)
 		}
 	}
 	return catalog.Offerings, nil
