@@ -43,6 +43,8 @@ func silentNodeIsReplacedWithoutItsKubelet(s *harness.Story) {
 	awaitReplaced(s, node, v1alpha1.Unhealthy)
 	// Until the instance has gone, the database may still be writing.
 	s.InOrder(node+" gets terminate", node+" pod db-0 is deleted", launched+" pod db-0 is bound")
+	// Its volume follows it well within the six minutes that Kubernetes would wait by itself.
+	s.AwaitRunning("db", 1, node)
 }
 
 func rebootCures(s *harness.Story) {

@@ -35,7 +35,14 @@ func (s *step) mark() {
 			marks.Shield = m.node.Marks.Shield
 		}
 		if !m.node.Bears(marks) || len(labels) > 0 {
-			s.editNode(m.node, marks, labels, m.underway() || marks.CandidateEffect != "" || m.node.Marks.Retiring)
+			s.editNode(m.node, m.underway() || marks.CandidateEffect != "" || m.node.Marks.Retiring, func(node *corev1.Node) {
+				marks.ApplyTo(node)
+				if len(labels) > 0 {
+					all := maps.Clone(labels)
+					maps.Copy(all, node.Labels)
+					node.Labels = all
+				}
+			})
 		}
 	}
 }
@@ -97,18 +104,11 @@ func (s *step) unshield(m *member) bool {
 
 func markKey(node string) callKey { return callKey{call: EditNode, subject: node} }
 
-func (e *Engine) editNode(node *view.Node, marks view.Marks, labels map[string]string, urgent bool) {
+func (e *Engine) editNode(node *view.Node, urgent bool, edit func(*corev1.Node)) {
 	name, uid := node.Name, node.UID
 	request(e, call{callKey: markKey(name), urgent: urgent},
 		func(ctx context.Context, world World) (*corev1.Node, error) {
-			return world.Cluster.EditNode(ctx, name, uid, func(object *corev1.Node) {
-				marks.ApplyTo(object)
-				if len(labels) > 0 {
-					all := maps.Clone(labels)
-					maps.Copy(all, object.Labels)
-					object.Labels = all
-				}
-			})
+			return world.Cluster.EditNode(ctx, name, uid, edit)
 		},
 		func(edited *corev1.Node, err error) {
 			// The watch may have shown its deletion meanwhile.

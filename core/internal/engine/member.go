@@ -68,6 +68,8 @@ type progress struct {
 	// nodeMissingSince is when the Tenure was first seen without its node.
 	nodeMissingSince time.Time
 	terminateAsked   bool
+	// freeingSince is when the volumes of an instance that had gone began to be detached by force.
+	freeingSince time.Time
 	// cleared has the pods that were force-deleted after the instance had gone.
 	cleared    map[view.Key]types.UID
 	unshielded bool

@@ -3,7 +3,9 @@ package engine
 import (
 	"cmp"
 	"context"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -55,7 +57,7 @@ func (s *step) terminating(m *member) {
 	if m.node == nil {
 		m.status.TerminatedAt = stamp(s.now)
 		s.retire(m)
-	} else if s.clearPods(m) && !m.node.Marks.Finalizer {
+	} else if s.clearPods(m) && s.freeVolumes(m) && !m.node.Marks.Finalizer {
 		s.deleteNode(m.node)
 	}
 }
@@ -88,6 +90,22 @@ func (s *step) clearPods(m *member) bool {
 		})
 	}
 	return done
+}
+
+// freeVolumes has Kubernetes detach what a dead kubelet never unmounted, and reports whether that is done or has had
+// its time. Without the taint a volume stays for six minutes more; with it on a live machine, data would be lost.
+func (s *step) freeVolumes(m *member) bool {
+	if len(s.view.AttachmentsOn(m.node.Name)) == 0 {
+		return true
+	}
+	m.progress.freeingSince = earliest(m.progress.freeingSince, s.now)
+	if !m.node.HasTaint(corev1.TaintNodeOutOfService) {
+		s.editNode(m.node, true, func(node *corev1.Node) {
+			taint := corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute}
+			node.Spec.Taints = append(slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool { return t.MatchTaint(&taint) }), taint)
+		})
+	}
+	return s.reached(m.progress.freeingSince.Add(forcedDetach))
 }
 
 func (e *Engine) deleteNode(node *view.Node) {

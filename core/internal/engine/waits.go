@@ -64,6 +64,8 @@ const DefaultGracePeriod = time.Hour
 const (
 	// deadlineLead is how early a deadline is acted on, so that the write and the call are done by then.
 	deadlineLead = time.Second
+	// forcedDetach is how long a Node outlasts its instance for its volumes' sake.
+	forcedDetach = 30 * time.Second
 	// readLasts is how long a fresh read of a node's pods counts as fresh.
 	readLasts = 5 * time.Second
 	// closePoll is how often a provider is asked about an instance that something waits on.
