@@ -120,11 +120,16 @@ func (s *step) describeDecision(m *member) {
 	if status.Decision == d.Decision && status.Reason == d.Reason && status.Mode == d.Mode && moved > -time.Second && moved < driftingDueTime {
 		return
 	}
-	if d.Decision == v1alpha1.Blocked && status.Decision != v1alpha1.Blocked && m.note == "" && len(d.BlockedBy) > 0 {
+	if d.Decision == v1alpha1.Blocked && status.Decision != v1alpha1.Blocked && m.note == "" && len(d.BlockedBy) > 0 && !awaitsItsTurn(d) {
 		m.note = string(d.Reason) + ": " + d.Why + "; blocked by " + d.BlockedBy[0].String()
 	}
 	status.Decision, status.Reason, status.Action, status.Mode = d.Decision, d.Reason, d.Action, d.Mode
 	status.DueAt, status.DecidedBy, status.Why = stamp(d.At), d.DecidedBy, d.Why
+}
+
+// awaitsItsTurn reports whether the node is only in consolidation's queue, which is no news.
+func awaitsItsTurn(d Decision) bool {
+	return consolidating(d.Reason) && len(d.BlockedBy) == 1 && d.BlockedBy[0].Kind == Budget && d.BlockedBy[0].Until.IsZero()
 }
 
 // keepEpisodes stores the start of each condition that a policy cares about and whose own time says otherwise.

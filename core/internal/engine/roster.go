@@ -179,6 +179,10 @@ func (s *step) tidy() {
 		}
 		s.wake(m.recheckAt)
 	}
+	// A map never shrinks, and one that once held every node would slow every step.
+	if len(s.members) > 2*len(s.watched)+1 {
+		s.watched, s.loose = s.watched.Compacted(), s.loose.Compacted()
+	}
 	s.wake(s.recheckAt)
 	s.resolveDoubts()
 	s.deleteOldTenures()

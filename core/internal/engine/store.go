@@ -64,6 +64,10 @@ func (e *Engine) stored(before, saved *v1alpha1.Tenure, note string) {
 
 // story tells of a phase that people would want to hear of.
 func story(status *v1alpha1.TenureStatus) string {
+	// Consolidation takes nodes by the hundred, and its phases follow within seconds with the same words.
+	if consolidating(status.Reason) && status.Phase != v1alpha1.Draining {
+		return ""
+	}
 	switch status.Phase {
 	case v1alpha1.Replacing, v1alpha1.Draining, v1alpha1.Rebooting, v1alpha1.Terminating:
 		if status.Reason == "" {

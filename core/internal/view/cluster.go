@@ -128,6 +128,13 @@ func (s Set) Has(name string) bool {
 // Sorted lists the names in order.
 func (s Set) Sorted() []string { return slices.Sorted(maps.Keys(s)) }
 
+// Compacted returns a copy that is as quick to go through as its names are few, however many the set once had.
+func (s Set) Compacted() Set {
+	compact := make(Set, len(s))
+	maps.Copy(compact, s)
+	return compact
+}
+
 // index maps a key to a few names, in order.
 type index[K comparable] map[K][]string
 
