@@ -21,6 +21,7 @@ import (
 
 // plan puts an event on the agenda.
 func (s *simulation) plan(event *scenario.Event, at time.Time) {
+	s.stir(at)
 	s.agenda.At(at, func() {
 		if s.lapsed(event) {
 			return
@@ -59,6 +60,7 @@ func (s *simulation) trigger(change apiserver.Change) {
 func (s *simulation) happen(event *scenario.Event, cause *v1alpha1.Tenure) {
 	name, verb := event.Verb()
 	lasting := time.Duration(event.For)
+	s.stir(s.agenda.Now().Add(lasting))
 	record := func(entry report.Entry, undo func()) {
 		s.recorder.Reach("event " + name)
 		entry.What = report.Event

@@ -54,6 +54,8 @@ type simulation struct {
 	troubles    troubles
 	// awaiting holds the events that wait for a node to enter a phase.
 	awaiting []*scenario.Event
+	// stirredAt is the time of the last write, or of the last event or its end, which may be still to come.
+	stirredAt time.Time
 	// err ends the run.
 	err error
 }
@@ -65,7 +67,7 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (*report.Re
 		return nil, err
 	}
 	start, end := s.Span()
-	sim := &simulation{ctx: ctx, scenario: s, options: options, agenda: agenda.New(start), market: market}
+	sim := &simulation{ctx: ctx, scenario: s, options: options, agenda: agenda.New(start), market: market, stirredAt: start}
 	sim.cluster = cluster.New(s, sim.agenda)
 	sim.api = sim.cluster.API
 	sim.checker = promise.New(sim.api, sim.agenda)
@@ -125,7 +127,7 @@ func prepare(ctx context.Context, s *scenario.Scenario, options Options) (*marke
 
 func (s *simulation) play(start, end time.Time) error {
 	const checkEvery = 1024
-	for done := 0; s.err == nil && s.agenda.Advance(end); done++ {
+	for done := 0; s.err == nil && s.agenda.Advance(s.endBy(end)); done++ {
 		if done%checkEvery != 0 {
 			continue
 		}
@@ -145,7 +147,24 @@ func (s *simulation) play(start, end time.Time) error {
 	return s.err
 }
 
+// restAfter is longer than the default grace period, for which a drain may stand still.
+const restAfter = 65 * time.Minute
+
+func (s *simulation) endBy(end time.Time) time.Time {
+	if rest := s.stirredAt.Add(restAfter); s.scenario.StopAtRest && rest.Before(end) {
+		return rest
+	}
+	return end
+}
+
+func (s *simulation) stir(at time.Time) {
+	if at.After(s.stirredAt) {
+		s.stirredAt = at
+	}
+}
+
 func (s *simulation) notice(change apiserver.Change) {
+	s.stir(s.agenda.Now())
 	for _, c := range s.controllers {
 		c.watch.enqueue(change)
 	}

@@ -102,17 +102,23 @@ func (g generator) work(event *scenario.Event) {
 
 // meddling is what people and the cloud do to a retirement.
 func (g generator) meddling(event *scenario.Event) {
+	// These two make the rarest changes of phase, so they get more chances.
+	const cancel, deleteNode = 5, 6
 	nodes, pool, lasting := g.nodes(event), g.pool(), g.between(time.Second, 30*time.Minute)
-	switch g.IntN(14) {
+	choice := g.IntN(14)
+	if event.When != "" && g.chance(25) {
+		choice = pick(g, cancel, deleteNode)
+	}
+	switch choice {
 	case 0, 1:
 		event.Pause, event.For = &scenario.Pause{Pool: pool}, lasting
 	case 2, 3:
 		event.EditPool, event.For = g.poolEdit(pool), g.sometimes()
 	case 4:
 		event.DeletePool, event.For = &scenario.DeletePool{Pool: pool}, g.sometimes()
-	case 5:
+	case cancel:
 		event.Cancel = &scenario.Cancel{Nodes: nodes}
-	case 6:
+	case deleteNode:
 		event.DeleteNode = &scenario.DeleteNode{Nodes: nodes, Then: pick(g, "", scenario.Rejoin, scenario.ReuseName)}
 	case 7:
 		event.DeleteTenure = &scenario.DeleteTenure{Nodes: nodes}

@@ -22,7 +22,7 @@ import (
 const (
 	// storm is the time within which faults begin, and length that of the whole run.
 	storm  = 80 * time.Minute
-	length = 8 * time.Hour
+	length = 12 * time.Hour
 	// lifetime is long enough that no node which is launched in a run expires in it.
 	lifetime = 10 * duration.Day
 )
@@ -43,6 +43,8 @@ type generator struct {
 func Generate(seed uint64) *scenario.Scenario {
 	source := fmt.Sprintf("chaos seed %d", seed)
 	g := generator{rand.New(rand.NewPCG(seed, 0)), &scenario.Scenario{Source: source, Description: source, Duration: duration.Value(length)}}
+	// A slow loop, or a timer that was forgotten, shows only in a run that goes on.
+	g.StopAtRest = g.chance(95)
 	if g.chance(30) {
 		g.Timing = scenario.Timing{Boot: new(g.between(5*time.Second, 4*time.Minute)), Detach: new(g.between(time.Second, 7*time.Minute))}
 	}

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/tenure-project/tenure/core/internal/engine"
 	"github.com/tenure-project/tenure/core/internal/simulator"
@@ -59,6 +58,8 @@ type Failure struct {
 func Search(ctx context.Context, first uint64, count int, loaded []plugins.Plugin, progress func(done float64)) (*Findings, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
+	// Little is live at any time, so at its usual pace the collector would run several times in every seed.
+	defer debug.SetGCPercent(debug.SetGCPercent(800))
 	findings := &Findings{Reached: map[string]int{}}
 	var (
 		next    atomic.Int64
@@ -90,7 +91,7 @@ func Search(ctx context.Context, first uint64, count int, loaded []plugins.Plugi
 
 func (f *Findings) add(seed uint64, result *report.Result) {
 	f.Seeds++
-	f.SimulatedHours += float64(result.End.Sub(result.Start) / time.Hour)
+	f.SimulatedHours += result.End.Sub(result.Start).Hours()
 	for what := range result.Reached {
 		f.Reached[what]++
 	}

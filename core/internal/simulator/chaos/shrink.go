@@ -16,7 +16,7 @@ import (
 )
 
 // essential are the fields without which a fault would never end, or a run be shorter than it takes to come to rest.
-var essential = []string{"for", "until", "duration", "description", "instanceTypes"}
+var essential = []string{"for", "until", "duration", "stopAtRest", "description", "instanceTypes"}
 
 // Shrink returns, as YAML, the least of a scenario that still breaks a promise. It takes parts away one at a time.
 func Shrink(ctx context.Context, s *scenario.Scenario, options simulator.Options, broken promise.Promise) (string, error) {
@@ -76,7 +76,7 @@ func prune(value any, store func(any), stillBreaks func() bool) {
 // asYAML writes a scenario with one item of each list on a line.
 func asYAML(tree map[string]any) string {
 	var out strings.Builder
-	for _, key := range []string{"description", "duration", "timing", "pools", "nodes", "workloads", "events"} {
+	for _, key := range []string{"description", "duration", "stopAtRest", "timing", "pools", "nodes", "workloads", "events"} {
 		if items, list := tree[key].([]any); list {
 			fmt.Fprintf(&out, "%s:\n", key)
 			for _, item := range items {

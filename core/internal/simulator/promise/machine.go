@@ -121,11 +121,10 @@ func (c *Checker) checkEnd(m *machine, tenure *v1alpha1.Tenure, by *apiserver.Ca
 		return
 	}
 	c.checkHandsOff(tenure, by, deed)
-	// A pod that tolerates the taint is evicted once, and not again if it comes back.
-	p := c.progress[tenure.UID]
-	decided := p.entered(tenure.Status.Phase).Add(by.Horizon.Sub(c.now()))
+	// A pod that tolerates the taint can land after the decision to end the node, and is then beyond saving.
+	decided := c.progress[tenure.UID].entered(tenure.Status.Phase).Add(by.Horizon.Sub(c.now()))
 	for _, pod := range c.api.PodsOn(m.Node.Name) {
-		if pod.DeletionTimestamp == nil && !apiserver.PartOfNode(pod) && (!toleratesRetirement(pod) || c.pods.boundAt(pod).Before(p.startedAt)) {
+		if pod.DeletionTimestamp == nil && !apiserver.PartOfNode(pod) && (!toleratesRetirement(pod) || c.pods.boundAt(pod).Before(decided)) {
 			c.checkOverride(pod, tenure, m, by, deed)
 		}
 	}

@@ -29,11 +29,13 @@ type Scenario struct {
 	Description string         `json:"description,omitempty"`
 	Start       time.Time      `json:"start,omitzero"`
 	Duration    duration.Value `json:"duration,omitempty"`
-	Timing      Timing         `json:"timing,omitzero"`
-	Pools       []Pool         `json:"pools,omitempty"`
-	Nodes       []NodeGroup    `json:"nodes,omitempty"`
-	Workloads   []Workload     `json:"workloads,omitempty"`
-	Events      []Event        `json:"events,omitempty"`
+	// StopAtRest ends the run early, once the events are over and nothing has changed for an hour.
+	StopAtRest bool        `json:"stopAtRest,omitempty"`
+	Timing     Timing      `json:"timing,omitzero"`
+	Pools      []Pool      `json:"pools,omitempty"`
+	Nodes      []NodeGroup `json:"nodes,omitempty"`
+	Workloads  []Workload  `json:"workloads,omitempty"`
+	Events     []Event     `json:"events,omitempty"`
 	// Alternatives are other settings, to be compared on the same load.
 	Alternatives []Alternative `json:"alternatives,omitempty"`
 
