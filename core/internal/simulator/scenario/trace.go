@@ -42,8 +42,8 @@ func loadTrace(path string) ([]Row, error) {
 	return rows, badinput.In(path, err)
 }
 
-// columns are the places of a trace's columns; -1 for one that is absent.
-type columns struct{ at, replicas, runFor int }
+// columns are the places of a trace's columns; -1 for one that is absent. count is how many there are.
+type columns struct{ at, replicas, runFor, count int }
 
 func columnsOf(header []string) (columns, bool) {
 	find := func(name string) int {
@@ -51,7 +51,7 @@ func columnsOf(header []string) (columns, bool) {
 			return strings.EqualFold(strings.NewReplacer(" ", "", "_", "", "-", "").Replace(strings.TrimSpace(cell)), name)
 		})
 	}
-	found := columns{find("at"), find("replicas"), find("runFor")}
+	found := columns{find("at"), find("replicas"), find("runFor"), len(header)}
 	return found, found.at >= 0 && found.replicas >= 0
 }
 
@@ -120,6 +120,9 @@ func (c columns) read(record []string, clock *traceClock) (row Row, err error) {
 			return ""
 		}
 		return strings.TrimSpace(record[at])
+	}
+	if len(record) > c.count && strings.TrimSpace(strings.Join(record[c.count:], "")) != "" {
+		return Row{}, errors.New("it has more cells than the header: write numbers with no separators")
 	}
 	if row.At, err = clock.read(cell(c.at)); err != nil {
 		return Row{}, fmt.Errorf("at: %w", err)
