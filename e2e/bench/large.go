@@ -42,7 +42,7 @@ func (t *trial) startOnLargeCluster(ctx context.Context) error {
 	if err := t.await(ctx, "the first eviction", t.limit, func() bool { return slices.ContainsFunc(t.audit.writes, evicts) }); err != nil {
 		return err
 	}
-	err = t.end(func(h *history) {
+	err = t.end(func(*history) {
 		writes := t.audit.writes
 		s.count("nodes", nodes)
 		s.count("pods", nodes*largePodsPerNode)
