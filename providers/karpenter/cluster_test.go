@@ -4,6 +4,7 @@ package karpenter
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"testing"
 	"time"
@@ -128,12 +129,43 @@ func TestOnlyTenuresForgottenClaimsAreSwept(t *testing.T) {
 	forgotten := w.launch(old)
 
 	w.restart()
-	w.instance(old)
+	w.launch(old)
 	require.NotNil(t, w.claim(claimName(forgotten.Token)), "it is still young")
 	w.ahead = 2 * launchTimeout
-	w.eventually("the claim is swept", func() bool { w.instance(old); return w.claim(claimName(forgotten.Token)) == nil })
+	w.launch(old)
+	assert.Nil(t, w.claim(claimName(forgotten.Token)))
 	assert.NotNil(t, w.claim(theirs))
 	assert.Nil(t, w.claim(claimName(launched.Token)).DeletionTimestamp)
+}
+
+func TestWhatPlanCallsWritesNothing(t *testing.T) {
+	w := newWorld(t, `{}`)
+	old := w.provision()
+	w.launch(old)
+	before := w.live()
+
+	w.restart()
+	w.ahead = time.Hour
+	w.instance(old)
+	_, err := w.Describe(t.Context(), providers.Pool{}, []providers.Node{old})
+	require.NoError(t, err)
+	assert.Equal(t, before, w.live())
+}
+
+func TestAnInstanceKnownOnlyByItsIDIsSeenToGo(t *testing.T) {
+	w := newWorld(t, `{}`)
+	old := w.provision()
+	request := w.launch(old)
+	w.step()
+	launched, err := w.Find(t.Context(), request)
+	require.NoError(t, err)
+
+	require.NoError(t, w.cluster.Resource(api.NodeClaims).Delete(t.Context(), claimName(request.Token), metav1.DeleteOptions{}))
+	require.NoError(t, w.Terminate(t.Context(), providers.TerminateRequest{Node: old}))
+	for _, node := range []providers.Node{{ProviderID: launched.ID}, {Name: old.Name, ProviderID: old.ProviderID}} {
+		w.eventually(node.ProviderID+" is gone", func() bool { w.step(); return w.instance(node).State == providers.Gone })
+		assert.NoError(t, w.Terminate(t.Context(), providers.TerminateRequest{Node: node}))
+	}
 }
 
 func TestAStaticNodePoolIsNeverOverfilled(t *testing.T) {
@@ -145,17 +177,18 @@ func TestAStaticNodePoolIsNeverOverfilled(t *testing.T) {
 }
 
 func TestUnshieldLeavesWhatTheUserSet(t *testing.T) {
-	for changes, stays := range map[string]bool{
-		`{}`: false,
-		`template: {metadata: {annotations: {karpenter.sh/do-not-disrupt: "true"}}}`: true,
-	} {
-		w := newWorld(t, changes)
+	annotated := func(value bool) string {
+		return fmt.Sprintf(`template: {metadata: {annotations: {karpenter.sh/do-not-disrupt: "%t"}}}`, value)
+	}
+	for _, test := range []struct{ atLaunch, later bool }{{false, false}, {true, true}, {false, true}, {true, false}} {
+		w := newWorld(t, annotated(test.atLaunch))
 		name := claimName(w.launch(w.provision()).Token)
 		w.step()
 		require.Equal(t, "true", w.claim(name).Annotations[api.AnnotationDoNotDisrupt])
 
+		w.change(annotated(test.later))
 		require.NoError(t, w.Unshield(t.Context(), providers.Pool{}, providers.Node{ProviderID: w.claim(name).Status.ProviderID}))
-		assert.Equal(t, stays, w.claim(name).Annotations[api.AnnotationDoNotDisrupt] == "true", changes)
+		assert.Equal(t, test.atLaunch, w.claim(name).Annotations[api.AnnotationDoNotDisrupt] == "true", "%+v", test)
 		assert.NotContains(t, w.claim(name).Annotations, providers.AnnotationBorrowed)
 	}
 }

@@ -77,9 +77,7 @@ func obstacles(nodePool *api.NodePool, members, claims []*api.NodeClaim) []strin
 		return []string{staticPool(nodePool)}
 	}
 	// Replacements under way take the headroom that they are meant to.
-	settled := slices.DeleteFunc(slices.Clone(claims), func(c *api.NodeClaim) bool {
-		return madeByTenure(c) && c.Annotations[providers.AnnotationBorrowed] != ""
-	})
+	settled := slices.DeleteFunc(slices.Clone(claims), shielded)
 	largest := slices.MaxFunc(members, func(a, b *api.NodeClaim) int { return a.Status.Capacity.Cpu().Cmp(*b.Status.Capacity.Cpu()) })
 	if excess := overLimit(nodePool, settled, largest.Status.Capacity); excess != "" {
 		return []string{excess}

@@ -15,13 +15,12 @@ import (
 )
 
 // Instances reports each node as its claim has it. None carries a token, since
-// Karpenter collects its own leaks.
+// Karpenter collects its own leaks. It only reads, since tenure plan calls it.
 func (p *Provider) Instances(ctx context.Context, _ providers.Pool, nodes []providers.Node) ([]providers.Instance, error) {
 	claims, err := p.claims.cached(ctx)
 	if err != nil {
 		return nil, err
 	}
-	p.sweep(ctx, claims)
 
 	var instances []providers.Instance
 	var missing []providers.Node
@@ -47,7 +46,7 @@ func (p *Provider) Instances(ctx context.Context, _ providers.Pool, nodes []prov
 		if claim := index[node.ProviderID]; claim != nil {
 			instances = append(instances, instanceOf(claim))
 		} else {
-			instances = append(instances, providers.Instance{ID: node.ProviderID, State: providers.Gone, Group: nodePoolOf(node)})
+			instances = append(instances, providers.Instance{ID: node.ProviderID, State: providers.Gone, Group: p.lastNodePool(node)})
 		}
 	}
 	return instances, nil
@@ -58,7 +57,7 @@ func (p *Provider) Instances(ctx context.Context, _ providers.Pool, nodes []prov
 // gone. A Node that outlives its claim is a machine that Karpenter has lost
 // track of, and that may well be running.
 func (p *Provider) nodeIsGone(ctx context.Context, node providers.Node) (bool, error) {
-	if nodePoolOf(node) == "" || node.ProviderID == "" {
+	if p.lastNodePool(node) == "" || node.ProviderID == "" {
 		return false, nil
 	}
 	if node.Name == "" {
@@ -74,6 +73,19 @@ func (p *Provider) nodeIsGone(ctx context.Context, node providers.Node) (bool, e
 
 func nodePoolOf(node providers.Node) string {
 	return cmp.Or(node.Labels[api.LabelNodePool], node.Group)
+}
+
+// lastNodePool is nodePoolOf for a node that may be known only by its providerID.
+func (p *Provider) lastNodePool(node providers.Node) string {
+	remembered, _ := p.nodePools.Get(node.ProviderID)
+	name, _ := remembered.(string)
+	return cmp.Or(nodePoolOf(node), name)
+}
+
+func (p *Provider) remember(claim *api.NodeClaim) {
+	if claim.Status.ProviderID != "" {
+		p.nodePools.Add(claim.Status.ProviderID, claim.Labels[api.LabelNodePool])
+	}
 }
 
 func instanceOf(claim *api.NodeClaim) providers.Instance {

@@ -46,6 +46,7 @@ func (p *Provider) Launch(ctx context.Context, request providers.LaunchRequest) 
 	if existing != nil {
 		return p.outcome(ctx, request, existing)
 	}
+	p.sweep(ctx)
 	old, err := p.original(ctx, *request.Like)
 	if err != nil {
 		return providers.Instance{}, err
@@ -130,6 +131,7 @@ func deletedClaim(name string) error {
 
 func (p *Provider) outcome(ctx context.Context, request providers.LaunchRequest, claim *api.NodeClaim) (providers.Instance, error) {
 	p.claimed.Add(request.Token, claim.Name)
+	p.remember(claim)
 	if claim.DeletionTimestamp != nil && !claim.Is(api.Registered) {
 		return providers.Instance{}, deletedClaim(claim.Name)
 	}
@@ -167,8 +169,9 @@ func (p *Provider) whyWithdraw(ctx context.Context, claim *api.NodeClaim) (strin
 
 // sweep deletes Tenure's unlaunched claims that nobody calls Find for any more.
 // It leaves Find the time to get there first and say why. A failure is no reason
-// to withhold the report that was asked for, and the next call tries again.
-func (p *Provider) sweep(ctx context.Context, claims []*api.NodeClaim) {
+// to withhold a launch, and the next one tries again.
+func (p *Provider) sweep(ctx context.Context) {
+	claims, _ := p.claims.cached(ctx)
 	for _, claim := range claims {
 		if claim.Status.ProviderID == "" && claim.DeletionTimestamp == nil && madeByTenure(claim) &&
 			p.now().Sub(claim.CreationTimestamp.Time) > launchTimeout+launchTimeout/2 {

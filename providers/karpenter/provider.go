@@ -41,6 +41,9 @@ type Provider struct {
 	// claimed holds, by token, the name of the launch's claim. That tells a claim
 	// which Karpenter has deleted from one that was never made.
 	claimed *lru.Cache
+	// nodePools holds, by providerID, the NodePool of each instance launched or
+	// terminated here. Once its Node and claim have gone, nothing else says that it was Karpenter's.
+	nodePools *lru.Cache
 }
 
 // New calls nothing. From its first use until Close, the Provider watches NodeClaims.
@@ -51,6 +54,7 @@ func New(options Options) *Provider {
 		claims:    newClaimStore(options.Cluster),
 		now:       time.Now,
 		claimed:   lru.New(rememberedLaunches),
+		nodePools: lru.New(rememberedLaunches),
 	}
 }
 
@@ -104,6 +108,7 @@ func (p *Provider) Terminate(ctx context.Context, request providers.TerminateReq
 	if claim == nil {
 		return p.refuseUnlessGone(ctx, request.Node)
 	}
+	p.remember(claim)
 	// Tenure has done all the waiting that is due. Without a deadline Karpenter
 	// would wait again, without end, for a budget, a marked pod or a volume.
 	now := p.now()
@@ -127,19 +132,19 @@ func (p *Provider) refuseUnlessGone(ctx context.Context, node providers.Node) er
 		providers.ErrMisconfigured, node.ProviderID)
 }
 
-// Unshield takes the shield off a claim that Launch made, unless the NodePool
-// gives it to all its claims.
+// Unshield takes the shield off a claim, if Launch put it there.
 func (p *Provider) Unshield(ctx context.Context, _ providers.Pool, node providers.Node) error {
 	claim, err := p.claims.fresh(ctx, node.ProviderID)
-	if err != nil || claim == nil || !madeByTenure(claim) || claim.Annotations[api.AnnotationDoNotDisrupt] == "" {
-		return err
-	}
-	pool, err := p.nodePool(ctx, claim.Labels[api.LabelNodePool])
-	if err != nil || pool != nil && shieldsAll(pool) {
+	if err != nil || claim == nil || !shielded(claim) {
 		return err
 	}
 	return ignoreNotFound(p.claims.annotate(ctx, claim, sameObject,
 		map[string]*string{api.AnnotationDoNotDisrupt: nil, providers.AnnotationBorrowed: nil}))
+}
+
+// shielded goes by the claim alone: its NodePool may have changed since it was made.
+func shielded(claim *api.NodeClaim) bool {
+	return madeByTenure(claim) && claim.Annotations[providers.AnnotationBorrowed] != ""
 }
 
 func shieldsAll(pool *api.NodePool) bool {

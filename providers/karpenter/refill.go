@@ -50,6 +50,7 @@ func (p *Provider) findRefill(ctx context.Context, request providers.LaunchReque
 		err := p.claims.annotate(ctx, claims[i], unchanged, map[string]*string{annotationRefill: &request.Token})
 		if err == nil {
 			p.claimed.Add(request.Token, claims[i].Name)
+			p.remember(claims[i])
 			return instanceOf(claims[i]), nil
 		}
 		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
