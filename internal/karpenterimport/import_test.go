@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/internal/badinput"
@@ -96,6 +97,28 @@ func TestAFreezeNeverStopsRepairsNorExpiryForGood(t *testing.T) {
 		assert.NotContains(t, reasons, v1alpha1.Unhealthy)
 		assert.NotContains(t, reasons, v1alpha1.Expired)
 	}
+}
+
+func TestANodePoolThatWasHandedOverIsNamed(t *testing.T) {
+	for _, m := range []mode{beside, standalone} {
+		result, err := m.convert(t, `[{nodes: "0"}]`, `[{nodes: 10%}, {nodes: "0", reasons: [Drifted]}]`)
+		require.NoError(t, err)
+		assert.Contains(t, strings.Join(result.Pools[0].Notes, "\n"), "replaces no node for either")
+	}
+}
+
+func TestALabelThatPicksAMachineBecomesARequirement(t *testing.T) {
+	result, err := standalone.convert(t, "{tier: web}", "{tier: web, karpenter.sh/capacity-type: spot, topology.kubernetes.io/zone: a}")
+	require.NoError(t, err)
+	launch := result.Pools[1].Spec.Launch
+	assert.Equal(t, map[string]string{"tier": "web", "team": "red"}, launch.Labels)
+	assert.Subset(t, launch.Requirements, []corev1.NodeSelectorRequirement{
+		{Key: "topology.kubernetes.io/zone", Operator: "In", Values: []string{"a"}},
+		{Key: "tenure.sh/capacity-type", Operator: "In", Values: []string{"spot"}},
+	})
+
+	_, err = standalone.convert(t, "{tier: web}", "{kubernetes.io/os: windows}")
+	assert.ErrorContains(t, err, "spec.template.metadata.labels: kubernetes.io/os rules out linux")
 }
 
 func TestAStaticNodePoolTerminatesFirst(t *testing.T) {

@@ -94,6 +94,10 @@ func (c *conversion) drift() {
 func (c *conversion) expiry() bool {
 	text := c.nodePool.Template.Spec.Expiry()
 	if text == api.Never {
+		if slices.ContainsFunc(c.nodePool.Disruption.Budgets, handsOverDrift) {
+			c.from.note(fieldExpireAfter, "is Never, and a budget allows no drift, so this pool replaces no node for either. "+
+				"If a pool of Tenure's has taken them over, copy its policies, drift, drain and budgets")
+		}
 		return false
 	}
 	faults := len(c.faults)
@@ -111,6 +115,11 @@ func (c *conversion) expiry() bool {
 	c.Spec.Policies.Expiration = builtin(map[string]string{"after": early, "mode": string(v1alpha1.Eventual), "maxAge": maxAge})
 	c.from.note(fieldExpireAfter, "expiry now starts after %s, within the budget; no node outlives %s, as before", early, maxAge)
 	return true
+}
+
+// handsOverDrift reports whether the budget is the one that beside asks for.
+func handsOverDrift(budget api.Budget) bool {
+	return budget.Zero() && budget.Schedule == "" && slices.Equal(budget.Reasons, []string{api.Drifted})
 }
 
 func builtin(settings map[string]string) []v1alpha1.Policy {

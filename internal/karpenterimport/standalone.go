@@ -80,8 +80,20 @@ func (c *conversion) requirements() {
 	spec.NodeClassRef.Group = api.EC2NodeClasses.Group
 	launch.Labels = spec.CustomLabels(c.nodePool.Template.Metadata.Labels)
 	maps.Copy(launch.Labels, c.nodePool.Template.Metadata.Labels)
+	var fields []string
+	for i := range spec.Requirements {
+		fields = append(fields, fmt.Sprintf("%s[%d]", fieldRequirements, i))
+	}
+	// Karpenter picks a machine that has such a label. As a label here it would be stuck on any machine.
+	for _, key := range slices.Sorted(maps.Keys(launch.Labels)) {
+		if spec.WellKnown(key) {
+			r := api.Requirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{launch.Labels[key]}}
+			spec.Requirements, fields = append(slices.Clip(spec.Requirements), r), append(fields, "spec.template.metadata.labels")
+			delete(launch.Labels, key)
+		}
+	}
 	for i, r := range spec.Requirements {
-		field, key := fmt.Sprintf("%s[%d]", fieldRequirements, i), api.CanonicalLabel(r.Key)
+		field, key := fields[i], api.CanonicalLabel(r.Key)
 		if r.MinValues != nil {
 			c.from.note(field+".minValues", "has no equivalent, and is left out")
 		}
@@ -102,7 +114,7 @@ func (c *conversion) requirements() {
 		}
 	}
 	launch.Requirements = append(launch.Requirements, corev1.NodeSelectorRequirement{
-		Key: providers.LabelCapacityType, Operator: corev1.NodeSelectorOpIn, Values: c.capacityTypes(),
+		Key: providers.LabelCapacityType, Operator: corev1.NodeSelectorOpIn, Values: c.capacityTypes(spec.Requirements),
 	})
 }
 
@@ -127,8 +139,7 @@ func selectorRequirement(key string, r api.Requirement) corev1.NodeSelectorRequi
 	return corev1.NodeSelectorRequirement{Key: key, Operator: r.Operator, Values: r.Values}
 }
 
-func (c *conversion) capacityTypes() []string {
-	requirements := c.nodePool.Template.Spec.Requirements
+func (c *conversion) capacityTypes(requirements api.Requirements) []string {
 	if !slices.ContainsFunc(requirements, func(r api.Requirement) bool { return r.Key == api.LabelCapacityType }) {
 		c.from.note(fieldRequirements, "none names %s, so Karpenter may launch spot; this pool launches on-demand until you add spot", api.LabelCapacityType)
 		return []string{providers.OnDemand}
