@@ -439,6 +439,14 @@ spec:
                     description: CatchingUp means that the deadline had passed before
                       the node could start.
                     type: boolean
+                  displaced:
+                    additionalProperties:
+                      format: int32
+                      type: integer
+                    description: Displaced counts, by namespace/kind/name of their
+                      controller, the pods for which nothing is launched until the
+                      node is back or gone.
+                    type: object
                   drainStartedAt:
                     format: date-time
                     type: string

@@ -130,6 +130,11 @@ func (r *reader) decode(raw Object) (typed, error) {
 	if err := decodeLeniently(raw.JSON, object); err != nil {
 		return nil, err
 	}
+	if tenure, ok := object.(*v1alpha1.Tenure); ok {
+		if err := tenure.Validate(); err != nil {
+			return nil, err
+		}
+	}
 	object.SetManagedFields(nil)
 	if k.namespaced {
 		object.SetNamespace(cmp.Or(raw.Namespace, metav1.NamespaceDefault))

@@ -92,3 +92,8 @@ const (
 	Terminating Phase = "Terminating"
 	Retired     Phase = "Retired"
 )
+
+// Underway reports whether the phase is part of a retirement or a reboot.
+func (p Phase) Underway() bool {
+	return p == Replacing || p == Draining || p == Detaching || p == Rebooting || p == Terminating
+}

@@ -123,6 +123,8 @@ type Retirement struct {
 	RebootFailed bool `json:"rebootFailed,omitempty"`
 	// ReplacementOwed means that the node went ahead of its replacement, and keeps its slot in the budget until that is Ready.
 	ReplacementOwed bool `json:"replacementOwed,omitempty"`
+	// Displaced counts, by namespace/kind/name of their controller, the pods for which nothing is launched until the node is back or gone.
+	Displaced map[string]int32 `json:"displaced,omitempty"`
 	// Like describes the node, so that one like it can be asked for after it has gone.
 	Like *NodeLikeness `json:"like,omitempty"`
 	// Shrink tells the provider that nothing should make up for the instance.

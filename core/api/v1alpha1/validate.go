@@ -57,6 +57,18 @@ func (p *TenurePool) Validate() error {
 	return errors.Join(f...)
 }
 
+// Validate names every value in the status that is not known.
+func (t *Tenure) Validate() error {
+	var f faults
+	oneOf(&f, "status.phase", t.Status.Phase, Launching, Active, Candidate, Replacing, Draining, Detaching, Rebooting, Terminating, Retired)
+	oneOf(&f, "status.reason", t.Status.Reason, reasons...)
+	oneOf(&f, "status.action", t.Status.Action, Reboot, Replace, Remove)
+	oneOf(&f, "status.mode", t.Status.Mode, Graceful, Eventual, Forceful)
+	return errors.Join(f...)
+}
+
+var reasons = []Reason{Interrupted, Requested, Unhealthy, Expired, Drifted, Empty, Underutilized}
+
 type faults []error
 
 func (f *faults) add(field, format string, args ...any) {
@@ -116,7 +128,7 @@ func (f *faults) budget(field string, budget Budget) {
 	}
 	f.count(field+".nodes", budget.Nodes)
 	for _, reason := range budget.Reasons {
-		oneOf(f, field+".reasons", reason, Interrupted, Requested, Unhealthy, Expired, Drifted, Empty, Underutilized)
+		oneOf(f, field+".reasons", reason, reasons...)
 	}
 	oneOf(f, field+".applies", budget.Applies, During, Outside)
 	f.duration(field+".duration", budget.Duration)

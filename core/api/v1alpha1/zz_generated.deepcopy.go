@@ -499,6 +499,13 @@ func (in *Retirement) DeepCopyInto(out *Retirement) {
 		in, out := &in.LastWaveAt, &out.LastWaveAt
 		*out = (*in).DeepCopy()
 	}
+	if in.Displaced != nil {
+		in, out := &in.Displaced, &out.Displaced
+		*out = make(map[string]int32, len(*in))
+		for key, val := range *in {
+			(*out)[key] = val
+		}
+	}
 	if in.Like != nil {
 		in, out := &in.Like, &out.Like
 		*out = new(NodeLikeness)

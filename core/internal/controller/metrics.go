@@ -12,7 +12,6 @@ import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/engine"
 	"github.com/tenure-project/tenure/core/internal/policy"
-	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/plugins"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/sdk"
@@ -100,7 +99,7 @@ func (m *metrics) transition(t engine.Transition, now time.Time) {
 	case t.From == v1alpha1.Draining && (to == v1alpha1.Detaching || to == v1alpha1.Terminating || to == v1alpha1.Rebooting):
 		m.drains.WithLabelValues(pool).Observe(took)
 	}
-	if view.Underway(status.Phase) {
+	if status.Phase.Underway() {
 		m.reasons[name] = status.Reason
 		return
 	}
@@ -111,7 +110,7 @@ func (m *metrics) transition(t engine.Transition, now time.Time) {
 		m.retirements.WithLabelValues(pool, string(reason), "retired").Inc()
 	case t.From == v1alpha1.Rebooting:
 		m.retirements.WithLabelValues(pool, string(v1alpha1.Unhealthy), "rebooted").Inc()
-	case view.Underway(t.From):
+	case t.From.Underway():
 		m.retirements.WithLabelValues(pool, string(reason), "called_off").Inc()
 	}
 }

@@ -113,8 +113,11 @@ func (e *Engine) podBlockers(node *view.Node) []Blocker {
 
 const whyOrphan = "nothing would recreate the pod"
 
+// bare reports whether the pod will have no successor.
+func bare(pod *view.Pod) bool { return pod.Owner == view.Owner{} }
+
 func orphan(pod *view.Pod) bool {
-	return pod.Owner == view.Owner{} && !pod.Mirror && pod.Annotations[safeToEvict] != "true"
+	return bare(pod) && !pod.Mirror && pod.Annotations[safeToEvict] != "true"
 }
 
 // refusals are the PodDisruptionBudgets for which the eviction API would refuse the pod now.

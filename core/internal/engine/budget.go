@@ -163,7 +163,7 @@ func (s *step) holdsSlot(status *v1alpha1.TenureStatus) bool {
 		// Otherwise a provider that cannot terminate would let the whole pool be drained.
 		return status.Reason != "" && s.lastError(terminateKey(status.ProviderID)) != nil
 	default:
-		return view.Underway(status.Phase)
+		return status.Phase.Underway()
 	}
 }
 

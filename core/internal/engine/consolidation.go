@@ -161,7 +161,9 @@ func (s *step) planConsolidation() {
 		if offer, may := s.offerToPlan(s.nodes[node.Name]); may {
 			nodes = append(nodes, offer)
 			include(held, node.Name, offer.Standing == consolidate.Held)
-			model.SetUse(node.Name, schedule.Room)
+			if !s.nodes[node.Name].leaving() {
+				model.SetUse(node.Name, schedule.Room)
+			}
 		}
 	}
 	result := consolidate.Plan(model, nodes, s.hint)
@@ -169,6 +171,12 @@ func (s *step) planConsolidation() {
 	c.groups, c.groupOf, c.made = nil, map[string]*group{}, map[string]string{}
 	rooms := map[string]string{}
 	for _, planned := range result.Groups {
+		// Under TerminateFirst each node's pods get their launch when it has gone, so several nodes never share one.
+		if len(planned.Nodes) > 1 && slices.ContainsFunc(planned.Nodes, func(node *view.Node) bool {
+			return s.nodes[node.Name].pool.replacement == v1alpha1.TerminateFirst
+		}) {
+			continue
+		}
 		g := &group{nodes: planned.Nodes, saving: planned.Saving}
 		for _, node := range g.nodes {
 			c.groupOf[node.Name], g.held = g, g.held || held.Has(node.Name)
@@ -189,10 +197,10 @@ func (s *step) planConsolidation() {
 	s.measureNeeds()
 }
 
-// offerToPlan offers a node to the plan, unless it is going for another reason or is needed as it is.
+// offerToPlan offers a node to the plan, unless it is going already or is needed as it is.
 func (s *step) offerToPlan(m *member) (consolidate.Node, bool) {
 	c := &s.consolidation
-	if m == nil || !m.idle() || !m.pool.consolidates() || m.verdicts == nil || m.starts != nil || m.leaving() ||
+	if m == nil || !m.idle() || !m.pool.consolidates() || m.verdicts == nil || m.starts != nil ||
 		!m.node.Ready() || s.standsIn(m) || s.mayBeLaunching(m) || m.justActive ||
 		!m.enforced() && s.anyPool(func(p *pool) bool { return p.enforces && p.consolidates() }) {
 		return consolidate.Node{}, false

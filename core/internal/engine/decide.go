@@ -34,9 +34,31 @@ func (s *step) completeBlockers(m *member) {
 	for i := range m.due {
 		f := &m.due[i]
 		f.BlockedBy = append(f.BlockedBy, s.sharedBlockers(m, f)...)
+		if i == 0 && s.options.Preview {
+			s.checkRoomToo(m, f)
+		}
 		for _, blocker := range f.BlockedBy {
 			s.wake(blocker.Until)
 		}
+	}
+}
+
+// maxRoomChecks bounds the work of a preview in which thousands of nodes are blocked.
+const maxRoomChecks = 100
+
+// checkRoomToo tells a person that lifting the other blockers would not be enough. The engine itself has no need to know.
+func (s *step) checkRoomToo(m *member, f *Finding) {
+	named := slices.ContainsFunc(f.BlockedBy, func(b Blocker) bool { return b.Kind == NoRoom })
+	if named || consolidating(f.Reason) || f.Mode == v1alpha1.Forceful || s.roomChecks == maxRoomChecks {
+		return
+	}
+	s.roomChecks++
+	s.model().SetUse(m.node.Name, schedule.NoRoom)
+	r := s.findRoom(m, f)
+	r.undo()
+	s.model().SetUse(m.node.Name, s.useOf(m))
+	if why := r.obstacle(); why != "" {
+		s.lackedRoom(m, f, why)
 	}
 }
 

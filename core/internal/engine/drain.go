@@ -163,7 +163,7 @@ func (s *step) giveUpIfStuck(m *member, held bool) bool {
 		return false
 	}
 	since := latest(view.TimeOf(m.status.Retirement.DrainStartedAt), m.progress.movedAt)
-	if since.IsZero() || !s.reached(since.Add(s.waits.StuckDrain)) {
+	if !s.reached(since.Add(s.waits.StuckDrain)) {
 		return false
 	}
 	backOff := v1alpha1.BackOff{Tries: 1}

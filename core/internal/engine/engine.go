@@ -133,6 +133,7 @@ func (e *Engine) setClock(now time.Time) {
 // started. A kubelet that could not report either looks dead, so it gets time.
 func (e *Engine) Reconnected(now time.Time) {
 	e.silenceExcusedUntil = now.UTC().Add(e.waits.Reconnect)
+	e.view.MissedPodsUntil(now)
 }
 
 // Report returns the decision on every node, as of the last step.

@@ -17,19 +17,10 @@ type drainProgress struct {
 	read                    podRead
 	// evicted has the pods whose end was accepted, which the watch may not show yet.
 	evicted map[view.Key]types.UID
-	// displaced counts the evicted pods of each controller.
-	displaced map[controllerKey]int
 	// movedAt is when a pod was last on its way out; refused, whether the last eviction was refused.
 	movedAt time.Time
 	refused bool
 }
-
-type controllerKey struct {
-	namespace string
-	view.Owner
-}
-
-func controllerOf(pod *view.Pod) controllerKey { return controllerKey{pod.Namespace, pod.Owner} }
 
 func (p *drainProgress) sawMarks(marks view.Marks, now time.Time) {
 	since := func(present bool, first time.Time) time.Time {
@@ -37,6 +28,10 @@ func (p *drainProgress) sawMarks(marks view.Marks, now time.Time) {
 			return time.Time{}
 		}
 		return earliest(first, now)
+	}
+	if p.movedAt.IsZero() {
+		// A pod may have gone just before a restart.
+		p.movedAt = now
 	}
 	p.taintedAt, p.unbalancedAt = since(marks.Retiring, p.taintedAt), since(marks.Unbalanced, p.unbalancedAt)
 }
@@ -135,12 +130,9 @@ func (s *step) podEnded(m *member, pod *view.Pod) func(error) {
 			return
 		}
 		if progress.evicted == nil {
-			progress.evicted, progress.displaced = map[view.Key]types.UID{}, map[controllerKey]int{}
+			progress.evicted = map[view.Key]types.UID{}
 		}
 		progress.evicted[pod.Key], progress.movedAt = pod.UID, e.now
-		if !pod.Daemon() {
-			progress.displaced[controllerOf(pod)]++
-		}
 		if consolidated {
 			e.consolidation.moved[pod.Shape.Key] = e.now
 		}

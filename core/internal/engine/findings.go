@@ -93,6 +93,7 @@ func (s *step) assessNode(m *member) {
 		s.findExpiry(m)
 	}
 	s.findDrift(m)
+	s.fillIn(m)
 }
 
 // add files a finding as due or foreseen.

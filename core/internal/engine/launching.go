@@ -32,8 +32,9 @@ type launchProgress struct {
 func (s *step) launching(m *member) {
 	record := m.status.Launch
 	if record == nil {
-		record = &v1alpha1.LaunchRecord{RequestedAt: *stamp(s.now)}
-		m.status.Launch = record
+		// With neither a node nor a request, there is nothing to follow.
+		m.discarded = true
+		return
 	}
 	timedOut := s.inPhaseFor(m, s.waits.Launch)
 	if m.status.ProviderID == "" {

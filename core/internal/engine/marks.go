@@ -19,7 +19,7 @@ func (s *step) mark() {
 			continue
 		}
 		// The marks of a retirement follow what is stored.
-		if m.unsettled || m.underway() != view.Underway(m.decision.Phase) || m.pool != nil && s.mayBeLaunching(m) {
+		if m.unsettled || m.underway() != m.decision.Phase.Underway() || m.pool != nil && s.mayBeLaunching(m) {
 			m.busy = true
 			continue
 		}

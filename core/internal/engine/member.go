@@ -102,7 +102,7 @@ func (m *member) idle() bool {
 	return m.held() && (m.status.Phase == v1alpha1.Active || m.status.Phase == v1alpha1.Candidate) && !m.removedByOther()
 }
 
-func (m *member) underway() bool { return view.Underway(m.status.Phase) }
+func (m *member) underway() bool { return m.status.Phase.Underway() }
 
 // enforced reports whether the engine may touch the node. Without a providerID there is no knowing which instance it is.
 func (m *member) enforced() bool {

@@ -19,6 +19,8 @@ type rooms struct {
 	pendingPlaced bool
 	// promised are the rooms that a pod has been placed in.
 	promised view.Set
+	// roomChecks counts those made only to be reported.
+	roomChecks int
 }
 
 // arrivingPrefix makes a Tenure's name the name of its room. No node's name has a slash.

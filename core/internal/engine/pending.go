@@ -96,9 +96,13 @@ func (s *step) launchForPending() {
 	s.noteUnplaced(s.observeLaunches(outcome.Unplaced))
 }
 
+func controllerOf(pod *view.Pod) string {
+	return pod.Namespace + "/" + pod.Owner.Kind + "/" + pod.Owner.Name
+}
+
 // holdBack sets apart the successors of evicted pods that are to wait for their old node: for its reboot, or under TerminateFirst for its end.
 func (s *step) holdBack(pods []*view.Pod) (free, held []*view.Pod) {
-	waiting := map[controllerKey]int{}
+	waiting := map[string]int32{}
 	for _, m := range s.members {
 		if m.pool == nil || !m.underway() {
 			continue
@@ -106,10 +110,13 @@ func (s *step) holdBack(pods []*view.Pod) (free, held []*view.Pod) {
 		// A drain whose budget waits for those very pods would never get to the reboot.
 		rebooting := m.status.Action == v1alpha1.Reboot && (m.status.Phase != v1alpha1.Draining || !m.progress.refused)
 		if rebooting || m.status.Retirement.ReplacementOwed && m.pool.replacement == v1alpha1.TerminateFirst && m.status.Mode != v1alpha1.Forceful {
-			for controller, count := range m.progress.displaced {
+			for controller, count := range m.status.Retirement.Displaced {
 				waiting[controller] += count
 			}
 		}
+	}
+	if len(waiting) == 0 {
+		return pods, nil
 	}
 	for _, pod := range pods {
 		if controller := controllerOf(pod); waiting[controller] > 0 {

@@ -128,16 +128,18 @@ func (s *step) retiring(m *member) {
 	}
 	s.provide(m)
 	switch deadline := m.status.Deadline; {
+	case m.status.Phase == api.Rebooting:
+		s.rebooting(m)
+	case m.status.Phase == api.Replacing && m.status.Action == api.Reboot:
+		s.replacing(m)
 	case deadline != nil && s.reached(deadline.Add(-deadlineLead)):
 		s.endDrain(m)
 	case m.status.Phase == api.Replacing:
 		s.replacing(m)
 	case m.status.Phase == api.Draining:
 		s.draining(m)
-	case m.status.Phase == api.Detaching:
-		s.detaching(m)
 	default:
-		s.rebooting(m)
+		s.detaching(m)
 	}
 }
 
@@ -157,6 +159,8 @@ func (s *step) keepClock(m *member) bool {
 			*t = stamp((*t).Add(paused))
 		}
 	}
+	// What fell due meanwhile is taken on while the length of the pause is still known.
+	s.strengthen(m)
 	status.PausedAt, m.progress.movedAt = nil, s.now
 	return true
 }

@@ -52,7 +52,7 @@ func (s *step) rebooting(m *member) {
 	}
 	condition := m.current().condition
 	_, ailing := m.ailments[condition]
-	wellAgain := m.node.BootID != m.status.Retirement.BootID && m.node.Ready() && !ailing
+	wellAgain := m.status.Retirement.StartedAt != nil && m.node.BootID != m.status.Retirement.BootID && m.node.Ready() && !ailing
 	switch {
 	case progress.rebootErr != nil:
 		// It did not happen, so it does not count.

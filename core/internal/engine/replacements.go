@@ -15,7 +15,7 @@ func (s *step) replacementsOf(m *member) []*v1alpha1.Tenure {
 	}
 	return slices.DeleteFunc(s.view.Replacements(m.tenure.Name), func(tenure *v1alpha1.Tenure) bool {
 		status := &tenure.Status
-		going := view.Underway(status.Phase) && status.Action != v1alpha1.Reboot || status.Phase == v1alpha1.Retired
+		going := status.Phase.Underway() && status.Action != v1alpha1.Reboot || status.Phase == v1alpha1.Retired
 		return going || status.Launch.FailedAt != nil || s.progressOf(tenure.Name).fruitless
 	})
 }

@@ -42,6 +42,9 @@ func (s *step) reconsider(m *member) string {
 	if current.Mode == v1alpha1.Forceful {
 		return ""
 	}
+	if m.pool.fault != nil {
+		return "its pool is not valid"
+	}
 	if s.allowanceOf(m.pool, current.Reason).nodes == 0 {
 		return "its budget has dropped to zero"
 	}
@@ -80,6 +83,7 @@ func (s *step) reasonEnded(m *member, current *Finding) bool {
 func (s *step) callOff(m *member, why string) {
 	s.settle(m, v1alpha1.RepairMoot)
 	s.backInService(m, "called off, since "+why)
+	s.launches = slices.DeleteFunc(s.launches, func(l PlannedLaunch) bool { return m.node != nil && l.Replaces == m.node.Name })
 	s.replan()
 }
 
@@ -109,6 +113,12 @@ func (s *step) replacing(m *member) {
 	s.enter(m, v1alpha1.Draining)
 	m.status.Retirement.DrainStartedAt = stamp(s.now)
 	m.status.Retirement.ReplacementOwed = m.room.goesAhead()
+	if current.Action == v1alpha1.Reboot || m.room != nil && m.room.order == v1alpha1.TerminateFirst {
+		m.status.Retirement.Displaced = map[string]int32{}
+		for _, pod := range s.needingRoom(m) {
+			m.status.Retirement.Displaced[controllerOf(pod)]++
+		}
+	}
 	if current.Mode == v1alpha1.Eventual {
 		m.status.Deadline = stamp(s.now.Add(current.Grace))
 	}

@@ -79,6 +79,12 @@ func (s *step) restraintOf(p *pool) *restraint {
 			}
 		}
 	}
+	for _, m := range s.members {
+		// A repair whose record was filled in by this step is not in the view yet.
+		if m.pool == p && m.node != nil && m.underway() && unproven(&m.status) {
+			t.restraint.lane(laneKey{m.node.Zone(), m.status.Repair.Condition}).unproven.Add(m.tenure.Name)
+		}
+	}
 	for key, history := range events {
 		t.restraint.lane(key).replay(history, s.now, s.waits)
 	}

@@ -88,7 +88,7 @@ func (r *room) readyFor(pod *view.Pod) bool {
 	if r.outcome == nil {
 		return r.replaced()
 	}
-	return r.outcome.Placed[pod.Key].Ready
+	return bare(pod) || r.outcome.Placed[pod.Key].Ready
 }
 
 func (r *room) undo() {
@@ -106,7 +106,11 @@ func (s *step) reserveRoom() {
 		}
 		current := m.current()
 		if m.status.Retirement.ReplacementOwed && current.Mode != v1alpha1.Forceful {
-			continue
+			// A node that went ahead because it was dead may have come back.
+			if !s.live(m.node) || s.orderFor(m, &current) != v1alpha1.LaunchFirst {
+				continue
+			}
+			m.status.Retirement.ReplacementOwed = false
 		}
 		s.keepRoom(m, s.findRoom(m, &current))
 	}
@@ -178,7 +182,7 @@ func (s *step) needingRoom(m *member) []*view.Pod {
 	var pods []*view.Pod
 	for _, pod := range s.view.PodsOn(m.node.Name) {
 		successorToCome := pod.Workload() && pod.Terminating() && pod.Owner.Kind == "StatefulSet"
-		if successorToCome || pod.Movable() && pod.Owner != (view.Owner{}) && !cameBack(m, pod) {
+		if successorToCome || pod.Movable() && !bare(pod) && !cameBack(m, pod) {
 			pods = append(pods, pod)
 		}
 	}

@@ -83,7 +83,10 @@ func (s *step) stabilize() {
 		p.need.record(s.Engine, p.window)
 		left[p] = p.need.has
 	}
-	for _, g := range s.consolidation.groups {
+	// Held groups go first. They lowered the need but stay, and no other node may go early on their account.
+	groups := slices.Clone(s.consolidation.groups)
+	slices.SortStableFunc(groups, func(a, b *group) int { return compareTrueFirst(a.held, b.held) })
+	for _, g := range groups {
 		g.kept = nil
 		for p, taken := range g.takes {
 			kept := p.need.keeps(s.Engine, p, left[p].minus(taken))

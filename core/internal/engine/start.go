@@ -91,7 +91,8 @@ func (s *step) startDue(ranks []int) {
 			continue
 		}
 		r := s.findRoom(m, f)
-		if why := r.obstacle(); why != "" {
+		forceful := f.Mode == v1alpha1.Forceful
+		if why := r.obstacle(); why != "" && !forceful {
 			r.undo()
 			s.lackedRoom(m, f, why)
 			continue
@@ -99,7 +100,7 @@ func (s *step) startDue(ranks []int) {
 		s.keepRoom(m, r)
 		m.starts = f
 		s.charge(m, f)
-		m.undecided = m.outdated(f) || r != nil && r.unsure || m.justActive || m.unsettled || m.tenure == nil && !s.options.Preview
+		m.undecided = m.outdated(f) || r.waits() && r.unsure && !forceful || m.justActive || m.unsettled || m.tenure == nil && !s.options.Preview
 		if !m.undecided && m.enforced() {
 			s.begin(m, f)
 		}
@@ -119,10 +120,6 @@ func (s *step) begin(m *member, f *Finding) {
 	m.status.Deadline, m.status.Action = nil, f.Action
 	s.enter(m, v1alpha1.Replacing)
 	s.takeOn(m, f)
-	if pausedAt := view.TimeOf(m.status.PausedAt); !pausedAt.IsZero() && f.rank() == rankExpiredForcefully && !s.late(f) {
-		// It fell due during a pause, which moves its deadline back as it does any other.
-		m.status.Deadline = stamp(m.status.Deadline.Add(s.now.Sub(latest(pausedAt, f.At))))
-	}
 	m.status.PausedAt = nil
 	m.progress.drainProgress = drainProgress{}
 }
@@ -155,7 +152,12 @@ func (s *step) deadlineFor(m *member, f *Finding) time.Time {
 	case f.Reason == v1alpha1.Interrupted:
 		return latest(f.goneAt, s.now)
 	case f.Mode == v1alpha1.Forceful && !f.At.IsZero() && !s.late(f):
-		return latest(f.At.Add(f.Grace), s.now)
+		deadline := f.At.Add(f.Grace)
+		if pausedAt := m.status.PausedAt; pausedAt != nil {
+			// It was due during a pause, which moves its deadline back as it does any other.
+			deadline = deadline.Add(s.now.Sub(latest(pausedAt.UTC(), f.At)))
+		}
+		return latest(deadline, s.now)
 	case f.Mode == v1alpha1.Forceful:
 		return s.now.Add(f.Grace)
 	case f.Mode == v1alpha1.Graceful || drainStart.IsZero():

@@ -139,7 +139,7 @@ func (c *controller) spins() bool {
 
 // tell records an Event, unless it only repeats a step of a retirement.
 func (c *controller) tell(event engine.Event) {
-	if view.Underway(v1alpha1.Phase(event.Reason)) {
+	if v1alpha1.Phase(event.Reason).Underway() {
 		return
 	}
 	entry := report.Entry{What: report.Told, Why: event.Reason + ": " + event.Message, Detail: true}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
-	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
 )
 
@@ -48,7 +47,7 @@ func (s *simulation) befall(node *corev1.Node, verb scenario.Verb) (string, func
 		return "someone asks for its retirement, " + mode, nil
 	case *scenario.Cancel:
 		s.editNode(node, scenario.EditNode{Annotations: map[string]*string{v1alpha1.AnnotationRetire: nil}})
-		if tenure := s.tenureOf(node); tenure != nil && view.Underway(tenure.Status.Phase) &&
+		if tenure := s.tenureOf(node); tenure != nil && tenure.Status.Phase.Underway() &&
 			tenure.Status.Phase != v1alpha1.Terminating && tenure.Status.Reason != v1alpha1.Requested {
 			s.api.Tenures.Edit(tenure, func(t *v1alpha1.Tenure) { t.Spec.Cancel = true })
 		}

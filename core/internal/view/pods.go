@@ -17,6 +17,8 @@ type podIndex struct {
 	unbound    podGroup
 	shapes     shapeIndex
 	lastChange map[string]time.Time
+	// missedUntil is the end of the last stretch in which pods may have come and gone unseen.
+	missedUntil time.Time
 }
 
 type podGroup struct {
@@ -160,8 +162,19 @@ func (c *Cluster) Requested(node string) Resources {
 
 // LastPodChange is when a pod, other than a DaemonSet's or a mirror, last came to the node or went; else the node's creation.
 func (c *Cluster) LastPodChange(node *Node) time.Time {
-	if last := c.pods.lastChange[node.Name]; last.After(node.CreatedAt) {
-		return last
+	return slices.MaxFunc([]time.Time{c.pods.lastChange[node.Name], node.CreatedAt, c.pods.missedUntil}, time.Time.Compare)
+}
+
+// MissedPodsUntil says that nobody watched until now, so that no node passes for idle on that account.
+func (c *Cluster) MissedPodsUntil(now time.Time) {
+	// It changes every node's input to the policies, so it is not done more finely than needed.
+	if now.Sub(c.pods.missedUntil) < time.Minute {
+		return
 	}
-	return node.CreatedAt
+	c.pods.missedUntil = now.UTC()
+	c.changed(func(changes *Changes) {
+		for name := range c.nodes.byName {
+			changes.PodsOn.Add(name)
+		}
+	})
 }

@@ -129,21 +129,11 @@ func (c *Cluster) TenureOf(node *Node) *v1alpha1.Tenure {
 
 func stake(tenure *v1alpha1.Tenure) int {
 	switch {
-	case Underway(tenure.Status.Phase):
+	case tenure.Status.Phase.Underway():
 		return 2
 	case tenure.Status.Launch != nil:
 		return 1
 	default:
 		return 0
-	}
-}
-
-// Underway reports whether a phase is part of a retirement or a reboot.
-func Underway(phase v1alpha1.Phase) bool {
-	switch phase {
-	case v1alpha1.Replacing, v1alpha1.Draining, v1alpha1.Detaching, v1alpha1.Rebooting, v1alpha1.Terminating:
-		return true
-	default:
-		return false
 	}
 }

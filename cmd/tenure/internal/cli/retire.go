@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -85,7 +84,7 @@ func (r retirement) tenure(ctx context.Context) (*v1alpha1.Tenure, error) {
 }
 
 func underway(tenure *v1alpha1.Tenure) bool {
-	return tenure != nil && !slices.Contains([]v1alpha1.Phase{"", v1alpha1.Launching, v1alpha1.Active, v1alpha1.Candidate}, tenure.Status.Phase)
+	return tenure != nil && tenure.Status.Phase.Underway()
 }
 
 func (r retirement) request(ctx context.Context, mode v1alpha1.Mode) (string, error) {

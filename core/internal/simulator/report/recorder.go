@@ -291,10 +291,10 @@ func consolidating(reason v1alpha1.Reason) bool {
 // transition tells of a change of phase. A short timeline has the start and the end of each retirement, and what ends one early.
 func (r *Recorder) transition(m *machine, was, status v1alpha1.TenureStatus) Entry {
 	entry := Entry{What: string(status.Phase), Node: m.Name, Pool: m.Pool, Detail: true}
-	switch underway := view.Underway(status.Phase); {
+	switch underway := status.Phase.Underway(); {
 	case status.Phase == v1alpha1.Retired:
 		entry.Why, entry.Detail = r.retired(m, status), false
-	case underway && (!view.Underway(was.Phase) || was.Action != status.Action || was.Mode != status.Mode):
+	case underway && (!was.Phase.Underway() || was.Action != status.Action || was.Mode != status.Mode):
 		entry.Why, entry.Detail = fmt.Sprintf("%s, %s: %s", status.Reason, status.Mode, status.Why), false
 		if status.Reason == "" {
 			entry.Why = status.Why
@@ -309,7 +309,7 @@ func (r *Recorder) transition(m *machine, was, status v1alpha1.TenureStatus) Ent
 		entry.Why, entry.Detail = m.drained(), false
 	case !underway && was.Phase == v1alpha1.Rebooting:
 		entry.Why, entry.Detail = "the reboot is over, and the node is back in service", false
-	case !underway && view.Underway(was.Phase):
+	case !underway && was.Phase.Underway():
 		m.drained()
 		entry.Why, entry.Detail = "the retirement is called off", false
 	case status.Phase == v1alpha1.Candidate:

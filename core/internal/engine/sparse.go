@@ -1,0 +1,37 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+)
+
+// fillIn completes a Tenure that says little more than its phase, as one written
+// by hand for `plan` does, from what the node shows. The engine's own lack nothing.
+func (s *step) fillIn(m *member) {
+	status := &m.status
+	if status.Phase == v1alpha1.Launching && status.Launch == nil {
+		status.Launch = &v1alpha1.LaunchRecord{
+			RequestedAt: *stamp(s.now), Allocatable: m.node.Allocatable.List(), Taints: slices.DeleteFunc(slices.Clone(m.node.Taints), passing),
+		}
+	}
+	if !m.underway() || status.Retirement.StartedAt != nil {
+		return
+	}
+	if status.Phase == v1alpha1.Rebooting {
+		status.Reason, status.Action = cmp.Or(status.Reason, v1alpha1.Unhealthy), v1alpha1.Reboot
+	}
+	if status.Reason == v1alpha1.Unhealthy {
+		status.Mode = cmp.Or(status.Mode, v1alpha1.Eventual)
+	}
+	due := m.dueFor(status.Reason)
+	if due == nil {
+		return
+	}
+	status.Action, status.Mode = cmp.Or(status.Action, due.Action), cmp.Or(status.Mode, due.Mode)
+	status.Retirement.CatchingUp = status.Mode == v1alpha1.Forceful && status.Phase != v1alpha1.Terminating && s.late(due)
+	if status.Reason == v1alpha1.Unhealthy && status.Repair == nil {
+		status.Repair = &v1alpha1.RepairRecord{Condition: due.condition, StartedAt: *stamp(s.now)}
+	}
+}
