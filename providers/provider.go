@@ -15,7 +15,8 @@ import (
 //
 // Its methods are called concurrently. Building one must call nothing, because
 // `tenure plan -f` uses Capabilities and Validate with no cloud at hand. A
-// method that Capabilities rules out returns ErrUnsupported.
+// method that Capabilities rules out returns ErrUnsupported. Describe and
+// Instances change nothing, because a live plan and an Observe pool call them.
 type Provider interface {
 	Capabilities() Capabilities
 

@@ -169,6 +169,11 @@ spec:
                   - type
                   type: object
                 type: array
+              group:
+                description: Group is what the instance belongs to, in the provider's
+                  own terms. It may be the only way to ask about it once the Node
+                  has gone.
+                type: string
               instanceType:
                 type: string
               launch:

@@ -61,6 +61,8 @@ type TenureStatus struct {
 	Provider     string `json:"provider,omitempty"`
 	InstanceType string `json:"instanceType,omitempty"`
 	Zone         string `json:"zone,omitempty"`
+	// Group is what the instance belongs to, in the provider's own terms. It may be the only way to ask about it once the Node has gone.
+	Group string `json:"group,omitempty"`
 	// CreatedAt is when the node, or before it its instance, came to be.
 	CreatedAt *metav1.Time `json:"createdAt,omitempty"`
 	// TerminatedAt is when the instance was confirmed gone. A node that something else removed has none.

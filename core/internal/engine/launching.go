@@ -143,7 +143,7 @@ func (s *step) trace(m *member, timedOut bool) {
 	switch instance := progress.instance; {
 	case instance.ID != "":
 		m.status.ProviderID, m.status.CreatedAt = instance.ID, stamp(cmp.Or(instance.LaunchedAt, s.now))
-		m.status.InstanceType, m.status.Zone = instance.Choice.InstanceType, instance.Choice.Zone
+		m.status.InstanceType, m.status.Zone, m.status.Group = instance.Choice.InstanceType, instance.Choice.Zone, instance.Group
 		if record.Like == nil && instance.Choice.InstanceType != "" {
 			record.Choices = []v1alpha1.Choice{v1alpha1.Choice(instance.Choice)}
 			if offering, found := m.pool.offeringOf(&record); found {
@@ -151,7 +151,7 @@ func (s *step) trace(m *member, timedOut bool) {
 			}
 			m.status.Launch = &record
 		}
-	case progress.fruitless:
+	case progress.fruitless, record.Refill && !m.enforced():
 		m.discarded = true
 	case m.enforced() && !timedOut && !record.Refill && !progress.answered && (progress.permit || m.pool.capabilities.RepeatableLaunch):
 		s.callLaunch(m)

@@ -160,6 +160,8 @@ func (s *step) update(m *member) {
 		return
 	}
 	m.busy = true
+	// The group is not worth a write of its own.
+	m.status.Group = s.forProvider(m).Group
 	next := *m.tenure
 	next.Spec, next.Status = spec, m.status
 	s.save(&next, m.status.Phase != v1alpha1.Active && m.status.Phase != v1alpha1.Candidate || m.justActive, m.note)

@@ -20,7 +20,8 @@ func (s *step) withdrawn(m *member) string {
 	case m.tenure.Spec.Cancel && m.status.Reason != v1alpha1.Interrupted:
 		m.status.BackOff = &v1alpha1.BackOff{Until: *stamp(s.now.Add(cancelLasts)), Cancelled: true}
 		return "it was cancelled"
-	case m.status.Reason == v1alpha1.Requested && m.dueFor(v1alpha1.Requested) == nil && m.admitted == nil:
+	case m.status.Reason == v1alpha1.Requested && m.dueFor(v1alpha1.Requested) == nil && m.admitted == nil &&
+		(m.status.Phase == v1alpha1.Replacing || m.status.Retirement.StartedAt != nil):
 		return "the request was withdrawn"
 	default:
 		return ""

@@ -47,9 +47,7 @@ func (e *Engine) forProvider(m *member) providers.Node {
 	if m.node != nil {
 		node = ProviderNode(e.view, m.node)
 	}
-	if like := m.status.Retirement.Like; like != nil {
-		node.Group = cmp.Or(node.Group, like.Group)
-	}
+	node.Group = cmp.Or(node.Group, m.status.Group)
 	return node
 }
 
@@ -84,7 +82,7 @@ func (e *Engine) likenessOf(m *member) *v1alpha1.NodeLikeness {
 	labels := maps.Clone(node.Labels)
 	delete(labels, corev1.LabelHostname)
 	return &v1alpha1.NodeLikeness{
-		Name: node.Name, ProviderID: node.ProviderID, Group: e.view.Instance(node.ProviderID).Group,
+		Name: node.Name, ProviderID: node.ProviderID, Group: e.forProvider(m).Group,
 		Labels: labels, Taints: slices.DeleteFunc(slices.Clone(node.Taints), passing), Allocatable: allocatable,
 	}
 }

@@ -22,6 +22,9 @@ func (s *step) fillIn(m *member) {
 	if status.Phase == v1alpha1.Rebooting {
 		status.Reason, status.Action = cmp.Or(status.Reason, v1alpha1.Unhealthy), v1alpha1.Reboot
 	}
+	if status.Reason == "" && status.Phase != v1alpha1.Terminating && len(m.due) > 0 {
+		status.Reason = m.due[0].Reason
+	}
 	if status.Reason == v1alpha1.Unhealthy {
 		status.Mode = cmp.Or(status.Mode, v1alpha1.Eventual)
 	}

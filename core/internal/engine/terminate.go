@@ -19,7 +19,7 @@ func (s *step) beginTermination(m *member) {
 	replacements := s.replacementsOf(m)
 	if retirement.Like != nil {
 		like := *retirement.Like
-		like.Group = cmp.Or(s.view.Instance(m.status.ProviderID).Group, like.Group)
+		like.Group = cmp.Or(s.forProvider(m).Group, like.Group)
 		retirement.Like = &like
 		retirement.ReplacementOwed = m.pool.capabilities.LaunchLike && !allReady(replacements)
 	} else if len(replacements) > 0 && !allReady(replacements) {

@@ -62,8 +62,11 @@ func (r *Release) settleInstance(ctx context.Context, tenure *v1alpha1.Tenure) {
 		return
 	}
 	if instance.ProviderID == "" {
+		if status.Launch.Refill {
+			return
+		}
 		found, err := provider.Find(ctx, engine.LaunchRequestOf(r.View, tenure))
-		if errors.Is(err, providers.ErrNotFound) || status.Launch.Refill {
+		if errors.Is(err, providers.ErrNotFound) || errors.Is(err, providers.ErrNoCapacity) {
 			return
 		}
 		if instance.ProviderID = found.ID; err != nil || found.ID == "" {
