@@ -19,9 +19,10 @@ type Inventory struct {
 	health  *health
 	// missingSince is by instance ID.
 	missingSince Memo[time.Time]
-	// abandoned are the instances that the engine asked to end and EC2 did not show.
+	// abandoned are the instances with no Node that the engine asked to end and EC2 did not show.
 	abandoned Memo[bool]
-	// sawCluster proves that the credentials are for the cluster's account.
+	// sawCluster proves that the credentials are for the cluster's account: EC2 has
+	// shown the instance of a Node. A tag proves nothing, since names recur across accounts.
 	sawCluster atomic.Bool
 }
 
@@ -49,11 +50,11 @@ func (v *Inventory) Take(ctx context.Context, nodes []providers.Node, described 
 	if err != nil {
 		return nil, err
 	}
-	providerIDs := map[string]string{}
+	providerIDs, joined := map[string]string{}, map[string]bool{}
 	for _, node := range nodes {
 		// An instance of another region would never show, and so pass for gone.
 		if zone, id, err := ParseProviderID(node.ProviderID); err == nil && (zone == "" || strings.HasPrefix(zone, clients.Region)) {
-			providerIDs[id] = node.ProviderID
+			providerIDs[id], joined[id] = node.ProviderID, node.Name != ""
 		}
 	}
 	rest, err := v.session.ByID(ctx, notAmong(providerIDs, described)...)
@@ -68,7 +69,7 @@ func (v *Inventory) Take(ctx context.Context, nodes []providers.Node, described 
 		if providerID, ok := providerIDs[instance.ID()]; ok {
 			entry.ID = providerID
 		}
-		if v.session.Owns(instance) {
+		if joined[instance.ID()] && v.session.Owns(instance) {
 			v.sawCluster.Store(true)
 		}
 		v.missingSince.Delete(instance.ID())
@@ -117,8 +118,10 @@ func (v *Inventory) ToEnd(ctx context.Context, node providers.Node) (instance In
 	instance, err = v.session.Behind(ctx, node)
 	switch {
 	case errors.Is(err, providers.ErrNotFound):
-		_, id, _ := ParseProviderID(node.ProviderID)
-		v.abandoned.Set(id, true)
+		// Every Node has labels. To call its instance gone would have its pods force-deleted.
+		if _, id, _ := ParseProviderID(node.ProviderID); len(node.Labels) == 0 {
+			v.abandoned.Set(id, true)
+		}
 		return instance, false, nil
 	case err != nil:
 		return instance, false, err
