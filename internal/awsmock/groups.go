@@ -43,6 +43,9 @@ type groupState struct {
 	held            map[string]bool
 	// unapplied is, by group, the change of size that moto has not been told of.
 	unapplied map[string]int32
+	// frozen repeats the last description of the groups.
+	frozen    bool
+	described reply
 }
 
 func newGroupState() groupState {
@@ -51,6 +54,9 @@ func newGroupState() groupState {
 
 // StallGroups makes every group accept a larger size, and fail to launch.
 func (c *Cloud) StallGroups() { c.locked(func() { c.stalled = true }) }
+
+// FreezeGroups makes DescribeAutoScalingGroups repeat its last answer, as a slow replica would.
+func (c *Cloud) FreezeGroups(on bool) { c.locked(func() { c.frozen = on }) }
 
 // HookTerminations makes a lifecycle hook hold each terminated member for ever.
 func (c *Cloud) HookTerminations() { c.locked(func() { c.hooked = true }) }
@@ -120,7 +126,10 @@ func (c *Cloud) Grow(name string) providers.Node {
 }
 
 func (c *Cloud) describeGroups(k call) reply {
-	return c.forward(k).edited(func(root *element) {
+	if c.frozen {
+		return c.described
+	}
+	c.described = c.forward(k).edited(func(root *element) {
 		for _, group := range root.at("DescribeAutoScalingGroupsResult", "AutoScalingGroups").Children {
 			desired, _ := strconv.Atoi(group.at("DesiredCapacity").Text)
 			group.at("DesiredCapacity").Text = strconv.Itoa(desired + int(c.unapplied[group.at("AutoScalingGroupName").Text]))
@@ -131,6 +140,7 @@ func (c *Cloud) describeGroups(k call) reply {
 			}
 		}
 	})
+	return c.described
 }
 
 func (c *Cloud) describeActivities(k call) reply {

@@ -11,7 +11,7 @@ import (
 )
 
 // Describe implements providers.Provider. It has no offerings: a group chooses what it launches.
-func (p *Provider) Describe(ctx context.Context, _ providers.Pool, nodes []providers.Node) (providers.Description, error) {
+func (p *Provider) Describe(ctx context.Context, pool providers.Pool, nodes []providers.Node) (providers.Description, error) {
 	warnings, instances, err := p.inventory.Warnings(ctx, nodes)
 	if err != nil {
 		return providers.Description{}, err
@@ -31,7 +31,7 @@ func (p *Provider) Describe(ctx context.Context, _ providers.Pool, nodes []provi
 		return providers.Description{}, err
 	}
 	for _, group := range groups {
-		for _, warning := range p.warningsFor(group) {
+		for _, warning := range p.warningsFor(pool, group) {
 			warnings = append(warnings, fmt.Sprintf("group %s %s", group.name(), warning))
 		}
 		managed, err := p.nodeGroup(ctx, group)
@@ -47,7 +47,7 @@ func (p *Provider) Describe(ctx context.Context, _ providers.Pool, nodes []provi
 	return providers.Description{Warnings: warnings}, nil
 }
 
-func (p *Provider) warningsFor(g group) []string {
+func (p *Provider) warningsFor(pool providers.Pool, g group) []string {
 	var warnings []string
 	warnIf := func(holds bool, warning string) {
 		if holds {
@@ -59,6 +59,8 @@ func (p *Provider) warningsFor(g group) []string {
 		"spans several zones with AZRebalance on, so AWS may terminate other nodes after a replacement: use one group for each zone, "+
 			"or suspend AZRebalance except while EKS updates the group")
 	warnIf(g.isFull(), "is at its maximum size, so no replacement can be launched first: raise the maximum, or set replacement: PreferLaunchFirst")
+	warnIf(pool.Consolidates && aws.ToInt32(g.MinSize) > 0,
+		"has a minimum size, at which it makes up for each node that consolidation removes, again and again: lower the minimum to 0, or set consolidation.when: Never")
 	warnIf(g.suspends("Launch"), "has its Launch process suspended, so nothing replaces a node: resume it")
 	warnIf(g.isWeighted(), weightedRemedy)
 	warnIf(aws.ToInt32(g.MaxInstanceLifetime) > 0, "has a maximum instance lifetime, by which AWS terminates nodes outside Tenure's budgets: clear it, or expire nodes sooner")

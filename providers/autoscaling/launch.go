@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -54,6 +55,9 @@ func (p *Provider) Launch(ctx context.Context, request providers.LaunchRequest) 
 	} else if err != nil {
 		return providers.Instance{}, err
 	}
+	if p.isStale(group) {
+		return providers.Instance{}, fmt.Errorf("%w: group %s does not show the last change of its size yet", providers.ErrThrottled, name)
+	}
 	if group.isFull() {
 		return providers.Instance{}, fmt.Errorf("%w: group %s is at its maximum size of %d", providers.ErrNoCapacity, name, aws.ToInt32(group.MaxSize))
 	}
@@ -68,8 +72,21 @@ func (p *Provider) Launch(ctx context.Context, request providers.LaunchRequest) 
 	}
 	if !awsapi.Refused(err) {
 		p.raises.Set(request.Token, raise{at: time.Now(), desired: group.desired() + 1})
+		p.raisedTo.Set(name, group.desired()+1)
 	}
 	return providers.Instance{}, err
+}
+
+// isStale reports whether the group may have been read as it was before Tenure's own
+// last call. One more than that size could be too many, or so few that AWS picks a victim.
+func (p *Provider) isStale(g group) bool {
+	if size, ok := p.raisedTo.Get(g.name()); ok && g.desired() < size {
+		return true
+	}
+	return slices.ContainsFunc(g.serving(), func(id string) bool {
+		ended, ok := p.ends.Get(id)
+		return ok && time.Since(ended.at) < groupSettle
+	})
 }
 
 // checkGrowth refuses a raise that would not bring one more instance.

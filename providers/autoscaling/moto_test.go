@@ -170,6 +170,29 @@ var stories = []struct {
 			assert.Equal(t, member.ProviderID, w.find(requests[i]))
 		}
 	}},
+	{"StaleSizeIsNeverWrittenBack", func(t *testing.T, w *world) {
+		members := w.web(3, 3, 9)
+		require.NoError(t, w.launch(like(members[0])))
+		w.FreezeGroups(true)
+		assert.ErrorIs(t, w.launch(like(members[1])), providers.ErrThrottled)
+		require.NoError(t, w.terminate(members[0], true))
+		assert.Equal(t, 3, w.Size("web"), "the group only seemed to be at its minimum")
+
+		w.FreezeGroups(false)
+		require.NoError(t, w.launch(like(members[1])))
+		require.NoError(t, w.terminate(members[1], true))
+		w.FreezeGroups(true)
+		assert.ErrorIs(t, w.launch(like(members[2])), providers.ErrThrottled)
+		assert.Equal(t, 3, w.Size("web"))
+	}},
+	{"ConsolidatingDownToAMinimumIsWarnedOf", func(t *testing.T, w *world) {
+		nodes := w.AddGroup(awsmock.Group{Name: "web", Min: 1, Size: 1, Max: 2})
+		for consolidates, want := range map[bool]int{false: 0, true: 1} {
+			description, err := w.provider.Describe(t.Context(), providers.Pool{Name: "web", Consolidates: consolidates}, nodes)
+			require.NoError(t, err)
+			assert.Len(t, description.Warnings, want)
+		}
+	}},
 	{"HookedMemberLowersTheSizeOnce", func(t *testing.T, w *world) {
 		old := w.web(0, 3, 9)[0]
 		w.HookTerminations()

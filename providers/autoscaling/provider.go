@@ -41,6 +41,8 @@ type Provider struct {
 	claims awsapi.Memo[string] // instance IDs, by token
 	owners awsapi.Memo[string] // tokens, by instance ID
 	ends   awsapi.Memo[end]    // by instance ID
+	// raisedTo is, by group, the size that Tenure has just set.
+	raisedTo awsapi.Memo[int32]
 }
 
 var _ providers.Provider = (*Provider)(nil)
@@ -56,6 +58,7 @@ func New(options Options) *Provider {
 		claims:    awsapi.NewMemo[string](time.Hour),
 		owners:    awsapi.NewMemo[string](time.Hour),
 		ends:      awsapi.NewMemo[end](time.Hour),
+		raisedTo:  awsapi.NewMemo[int32](groupSettle),
 	}
 }
 

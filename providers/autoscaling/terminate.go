@@ -57,8 +57,14 @@ func (p *Provider) Terminate(ctx context.Context, request providers.TerminateReq
 	case asked && time.Since(earlier.at) < groupSettle:
 		return fmt.Errorf("waiting to see whether group %s heard the last call to terminate %s", name, id)
 	}
-	// At the minimum, someone has taken the raise back already.
-	return p.terminateMember(ctx, id, request.Shrink && group.desired() > aws.ToInt32(group.MinSize))
+	// At the minimum, someone has taken the raise back already, unless it is yet to show.
+	size, raised := p.raisedTo.Get(name)
+	shrink := request.Shrink && max(group.desired(), size) > aws.ToInt32(group.MinSize)
+	err = p.terminateMember(ctx, id, shrink)
+	if raised && shrink && !awsapi.Refused(err) {
+		p.raisedTo.Set(name, size-1)
+	}
+	return err
 }
 
 func (p *Provider) terminateMember(ctx context.Context, id string, shrink bool) error {
