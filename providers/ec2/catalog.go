@@ -62,7 +62,7 @@ func (p *Provider) offer(ctx context.Context, site *site) (providers.Description
 
 // offerings lists the ways to buy one type at the site. One with no price is left out.
 func (s *site) offerings(kind instanceType, region string, priceList prices.List) []providers.Offering {
-	image, ok := s.images[kind.platform]
+	image, ok := s.imageFor(kind)
 	if !ok {
 		return nil
 	}

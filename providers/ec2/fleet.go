@@ -75,7 +75,7 @@ func lots(choices []providers.Choice) []*lot {
 func (o *order) place(ctx context.Context) (providers.Instance, error) {
 	usable := slices.DeleteFunc(slices.Clone(o.request.Choices), func(choice providers.Choice) bool {
 		_, hasSubnet := o.site.zones[choice.Zone]
-		_, hasImage := o.site.images[o.known[choice.InstanceType].platform]
+		_, hasImage := o.site.imageFor(o.known[choice.InstanceType])
 		return !hasSubnet || !hasImage
 	})
 	if len(usable) == 0 {
@@ -215,6 +215,11 @@ func (o *order) fleetInput(ctx context.Context, lot *lot) (*ec2.CreateFleetInput
 		})
 	}
 	tags[tokenTag], tags[configTag], tags[groupsTag] = o.request.Token, configHash(o.site.config), hashOf(o.site.securityGroups)
+	if uid, err := o.clusterUID(ctx); err != nil {
+		return nil, err
+	} else if uid != "" {
+		tags[uidTag] = uid
+	}
 	for _, resource := range []types.ResourceType{types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface, types.ResourceTypeFleet} {
 		input.TagSpecifications = append(input.TagSpecifications, types.TagSpecification{ResourceType: resource, Tags: tagList(tags)})
 	}

@@ -39,6 +39,16 @@ var platforms = []platform{
 
 type image struct{ id, rootDevice string }
 
+// imageFor gives false for a type that none of the site's images would boot on.
+func (s *site) imageFor(kind instanceType) (image, bool) {
+	// AL2023 needs Graviton2 or later. EC2 would launch it all the same, and A1 is often the cheapest.
+	if family, _ := s.config.Image.Release(); family != ec2config.Bottlerocket && strings.HasPrefix(kind.name, "a1.") {
+		return image{}, false
+	}
+	found, ok := s.images[kind.platform]
+	return found, ok
+}
+
 func findImages(ctx context.Context, clients *awsapi.Clients, wanted ec2config.Image, kubernetesVersion string) (map[platform]image, error) {
 	if wanted.ID != "" {
 		return findImageByID(ctx, clients, wanted.ID)

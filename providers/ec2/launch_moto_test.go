@@ -3,6 +3,8 @@
 package ec2
 
 import (
+	"context"
+	"errors"
 	"path"
 	"testing"
 	"time"
@@ -194,6 +196,27 @@ var launchStories = []story{
 		require.NoError(t, w.provider.Terminate(t.Context(), providers.TerminateRequest{Pool: w.pool, Node: node}))
 		assert.Len(t, w.templates(), 3)
 		assert.NotContains(t, w.templates(), idle)
+	}},
+	{"ClusterGivenAnothersNameSeesNoLeaks", func(t *testing.T, w *world) {
+		runIn := func(uid string, err error) {
+			w.provider = New(Options{ClusterName: awsmock.Cluster, AWS: w.Config(), ClusterUID: func(context.Context) (string, error) { return uid, err }})
+		}
+		runIn("production", nil)
+		request := w.request(largeInA)
+		node := providers.Node{ProviderID: w.launch(request).ID}
+		assert.Equal(t, request.Token, w.only().Token)
+
+		for uid, fault := range map[string]error{"staging": nil, "": errors.New("the API server is away")} {
+			runIn(uid, fault)
+			instances, err := w.provider.Instances(t.Context(), w.pool, nil)
+			require.NoError(t, err)
+			assert.Empty(t, instances, uid)
+			assert.Equal(t, providers.Running, w.only(node).State, "a Node's instance is always reported")
+		}
+		runIn("", errors.New("the API server is away"))
+		_, err := w.provider.Launch(t.Context(), w.request(largeInA))
+		assert.ErrorContains(t, err, "the cluster's UID")
+		assert.Len(t, w.Live(), 1)
 	}},
 	{"RebootIsNeverRepeatedOrMisplaced", func(t *testing.T, w *world) {
 		node, foreign := w.AddInstance(map[string]string{awsmock.ClusterTag: "owned"}), w.AddForeign("general")

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,12 +27,17 @@ const (
 	tokenTag  = "tenure.sh/launch-token"
 	configTag = "tenure.sh/config-hash"
 	groupsTag = "tenure.sh/security-groups-hash"
+	uidTag    = "tenure.sh/cluster-uid"
 )
 
 // Options configure a Provider.
 type Options struct {
 	// ClusterName is the EKS cluster's. Only instances that carry its tag are touched.
 	ClusterName string
+	// ClusterUID gives what tells the Kubernetes cluster from every other, such as the
+	// UID of its kube-system namespace. Instances are tagged with it. Without it, the
+	// ClusterName of another cluster would make all that cluster's nodes look like leaks.
+	ClusterUID func(context.Context) (string, error)
 	// InterruptionQueue is the name or URL of an SQS queue that nothing else reads.
 	// Without one, Listen hears nothing.
 	InterruptionQueue string
@@ -52,6 +58,8 @@ type Provider struct {
 	pools     awsapi.Memo[*poolState]
 	types     awsapi.Cached[map[string]instanceType]
 	prices    prices.Book
+	readUID   func(context.Context) (string, error)
+	uid       awsapi.Cached[string]
 
 	// These three are by token, and cover the time that EC2 takes to show a launch.
 	launched  awsapi.Memo[providers.Instance]
@@ -82,6 +90,7 @@ func New(options Options) *Provider {
 		uncertain: awsapi.NewMemo[bool](awsapi.Settle),
 		refused:   awsapi.NewMemo[bool](awsapi.Settle),
 		fresh:     awsapi.NewMemo[bool](awsapi.Settle),
+		readUID:   options.ClusterUID,
 		queue:     options.InterruptionQueue,
 		rebalance: options.Rebalance,
 	}
@@ -148,6 +157,8 @@ func (p *Provider) Instances(ctx context.Context, pool providers.Pool, nodes []p
 	if err != nil {
 		return nil, err
 	}
+	// An instance behind one of the nodes is looked up again, whatever its tag.
+	launched = slices.DeleteFunc(launched, func(instance awsapi.Instance) bool { return !p.launchedHere(ctx, instance) })
 	entries, err := p.inventory.Take(ctx, nodes, launched)
 	if err != nil {
 		return nil, err
@@ -166,6 +177,28 @@ func (p *Provider) Instances(ctx context.Context, pool providers.Pool, nodes []p
 		instances[i].Drift = driftOf(entry.EC2)
 	}
 	return instances, nil
+}
+
+// clusterUID is empty if the provider was given no way to read it.
+func (p *Provider) clusterUID(ctx context.Context) (string, error) {
+	if p.readUID == nil {
+		return "", nil
+	}
+	uid, err := p.uid.Get(ctx, 24*time.Hour, time.Second, p.readUID)
+	if uid == "" && err != nil {
+		return "", fmt.Errorf("reading the cluster's UID: %w", err)
+	}
+	return uid, nil
+}
+
+// launchedHere is false for what another Kubernetes cluster launched under the
+// same name, or may have.
+func (p *Provider) launchedHere(ctx context.Context, instance awsapi.Instance) bool {
+	if instance.Tag(uidTag) == "" {
+		return true
+	}
+	uid, err := p.clusterUID(ctx)
+	return err == nil && uid == instance.Tag(uidTag)
 }
 
 // tokenOf is empty unless the instance's tags prove that this cluster's Tenure

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tenure-project/tenure/internal/ec2config"
 	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/providers/ec2/internal/prices"
 )
 
 func TestAllocatableOfAnM5Large(t *testing.T) {
@@ -100,4 +101,16 @@ func TestSelectorValuesAreNoPatterns(t *testing.T) {
 	filters := selectorFilters(ec2config.Selector{Tags: map[string]string{"any": "*", "name": "a*b?"}}, "subnet-id", "vpc-1")
 	require.Len(t, filters, 3)
 	assert.Equal(t, []string{"vpc-1", "*", `a\*b\?`}, slices.Concat(filters[0].Values, filters[1].Values, filters[2].Values))
+}
+
+func TestAL2023IsNotOfferedOnTheFirstGraviton(t *testing.T) {
+	arm := platform{archARM64, variantStandard}
+	offered := func(alias, name string) bool {
+		place := site{config: ec2config.Config{Image: ec2config.Image{Alias: alias}}, zones: map[string]zone{"a": {}}, images: map[platform]image{arm: {}}}
+		kind := instanceType{name: name, platform: arm, zones: []string{"a"}, capacityTypes: []string{providers.OnDemand}, cpus: 2, memoryMiB: 4096}
+		return len(place.offerings(kind, "us-east-1", prices.List{OnDemand: map[string]float64{name: 1}})) > 0
+	}
+	assert.False(t, offered("al2023@latest", "a1.large"))
+	assert.True(t, offered("al2023@latest", "c6g.large"))
+	assert.True(t, offered("bottlerocket@latest", "a1.large"))
 }

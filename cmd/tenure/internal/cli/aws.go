@@ -2,9 +2,13 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"regexp"
 
 	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/providers/autoscaling"
@@ -29,9 +33,29 @@ func setUpAWS(flags *pflag.FlagSet) providerBuilder {
 			return nil, badinput.Errorf("--rebalance needs --interruption-queue")
 		}
 		options.Logger = env.log
+		if env.cluster != nil {
+			options.ClusterUID = func(ctx context.Context) (string, error) { return clusterUID(ctx, env.cluster) }
+		}
 		return providerSet{
 			"ec2":         ec2.New(options),
 			"autoscaling": autoscaling.New(autoscaling.Options{ClusterName: options.ClusterName, Logger: env.log}),
 		}, nil
 	}
+}
+
+// clusterUID is that of kube-system, which lasts as long as the cluster does.
+func clusterUID(ctx context.Context, cluster *rest.Config) (string, error) {
+	core, err := corev1client.NewForConfig(cluster)
+	if err != nil {
+		return "", err
+	}
+	// Tenure's role may list namespaces, but not get one.
+	found, err := core.Namespaces().List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + metav1.NamespaceSystem})
+	if err != nil {
+		return "", err
+	}
+	if len(found.Items) == 0 {
+		return "", errors.New("the cluster has no namespace " + metav1.NamespaceSystem)
+	}
+	return string(found.Items[0].UID), nil
 }
