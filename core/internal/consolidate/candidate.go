@@ -20,12 +20,14 @@ type candidate struct {
 	price       float64
 	replaceable bool
 	// worth is the least that launches for its pods could cost.
-	worth float64
+	worth  float64
+	prices schedule.UnitPrices
 	// markup is by how many steps the node is dearer than its pool's best offerings, for what it holds.
 	markup int
 	// coarseness is higher the larger its pods are.
 	coarseness float64
-	chosen     bool
+	// anchored is set if the pods promised to it can go nowhere else.
+	anchored, chosen bool
 }
 
 func (c *candidate) name() string { return c.Node.Node.Name }
@@ -65,8 +67,9 @@ func appraise(m *schedule.Model, nodes []Node) (candidates []*candidate, pods in
 		if _, known := prices[c.Pool]; !known {
 			prices[c.Pool] = c.Pool.UnitPrices(demand[c.Pool], view.Resources{})
 		}
-		c.worth = prices[c.Pool].Worth(requests[c])
-		if capacity := prices[c.Pool].Worth(c.Node.Node.Allocatable); capacity > 0 {
+		c.prices = prices[c.Pool]
+		c.worth = c.prices.Worth(requests[c])
+		if capacity := c.prices.Worth(c.Node.Node.Allocatable); capacity > 0 {
 			c.markup = int(math.Log(c.price/capacity) / markupStep)
 		}
 	}

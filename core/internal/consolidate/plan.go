@@ -1,7 +1,6 @@
 package consolidate
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/tenure-project/tenure/core/internal/schedule"
@@ -19,7 +18,12 @@ type planner struct {
 	model   *schedule.Model
 	hint    func(*view.Pod) string
 	maxWork int
-	result  Result
+	progress
+}
+
+// progress is the plan so far.
+type progress struct {
+	result Result
 	// moving holds the pods that the plan has placed, and whether they will really move.
 	moving map[view.Key]bool
 }
@@ -33,14 +37,15 @@ func Plan(m *schedule.Model, nodes []Node, hint func(*view.Pod) string) Result {
 
 func plan(m *schedule.Model, candidates []*candidate, hint func(*view.Pod) string, work int) Result {
 	defer m.Rewind(m.Checkpoint())
-	p := &planner{model: m, hint: hint, maxWork: m.Work() + work, result: Result{Placed: map[view.Key]string{}}, moving: map[view.Key]bool{}}
+	p := &planner{model: m, hint: hint, maxWork: m.Work() + work, progress: progress{Result{Placed: map[view.Key]string{}}, map[view.Key]bool{}}}
 	for _, c := range candidates {
 		m.Uphold(c.pods)
 	}
 	for _, standing := range []Standing{Free, PodBlocked, Held} {
 		peers := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.Standing != standing })
 		p.removeEmpty(peers, candidates)
-		p.remove(staying(peers))
+		peers = p.unfrozen(staying(peers))
+		p.remove(peers)
 		p.replace(staying(peers))
 	}
 	return p.result
@@ -74,72 +79,9 @@ func (p *planner) removeEmpty(peers, all []*candidate) {
 	}
 }
 
-// remove chooses the nodes whose pods fit on those that stay.
-//
-// The set comes from a tight packing. The scheduler will not pack, so the drains are
-// then rehearsed as it would see them, and a node whose pods do not fit that way stays.
-func (p *planner) remove(candidates []*candidate) {
-	p.rehearse(p.bestSet(candidates))
-	for _, c := range staying(candidates) {
-		if !p.exhausted() {
-			p.try([]*candidate{c}, schedule.Move{})
-		}
-	}
-}
-
-// fewNodes is how many nodes are few enough for several orders to be worth trying.
-const fewNodes = 64
-
-func (p *planner) bestSet(candidates []*candidate) []*candidate {
-	orders := [][]*candidate{candidates}
-	if len(candidates) <= fewNodes && len(candidates) > 1 {
-		for _, by := range []func(a, b *candidate) int{dearestFirst, cheapestFirst} {
-			orders = append(orders, slices.SortedStableFunc(slices.Values(candidates), func(a, b *candidate) int {
-				return cmp.Or(plannedFirst(a, b), by(a, b))
-			}))
-		}
-	}
-	var best []*candidate
-	for i, order := range orders {
-		set := p.packAway(order)
-		gain := priceOf(set) - priceOf(best)
-		if i == 0 || gain > negligible || gain > -negligible && len(podsOf(set)) < len(podsOf(best)) {
-			best = set
-		}
-	}
-	return best
-}
-
-// packAway lists the nodes that could go, taken in that order, if pods went where they pack best.
-func (p *planner) packAway(order []*candidate) []*candidate {
-	if len(order) == 0 {
-		return nil
-	}
-	m := p.model
-	defer m.Rewind(m.Checkpoint())
-	m.FillLast(namesOf(order))
-	var set []*candidate
-	for _, c := range order {
-		if p.exhausted() {
-			break
-		}
-		if !p.mayMove(c) {
-			continue
-		}
-		before := m.Checkpoint()
-		m.SetUse(c.name(), schedule.NoRoom)
-		if m.TryMove(schedule.Move{Pods: slices.Concat(c.pods, m.Promised(c.name())), Hint: p.hintFor(c)}) != nil {
-			set = append(set, c)
-		} else {
-			m.Rewind(before)
-		}
-	}
-	return set
-}
-
 // hintFor keeps the last plan's places for its own nodes only.
 func (p *planner) hintFor(group ...*candidate) func(*view.Pod) string {
-	if slices.ContainsFunc(group, func(c *candidate) bool { return !c.Planned }) {
+	if slices.ContainsFunc(group, isNew) {
 		return nil
 	}
 	return p.hint
@@ -150,20 +92,6 @@ func (p *planner) mayMove(c *candidate) bool {
 	return c.Standing != Held || !slices.ContainsFunc(p.model.Promised(c.name()), func(pod *view.Pod) bool { return p.moving[pod.Key] })
 }
 
-func (p *planner) rehearse(set []*candidate) {
-	// The nodes with the largest pods drain first, while there is still room for those anywhere.
-	slices.SortStableFunc(set, func(a, b *candidate) int { return cmp.Or(plannedFirst(a, b), cmp.Compare(b.coarseness, a.coarseness)) })
-	for _, c := range set {
-		p.model.SetUse(c.name(), schedule.NoRoom)
-	}
-	// The packing was within the work limit, and this costs about as much, so it is always finished.
-	for _, c := range set {
-		if !p.try([]*candidate{c}, schedule.Move{}) {
-			p.model.SetUse(c.name(), schedule.Room)
-		}
-	}
-}
-
 // try chooses the nodes if their pods can move as the scheduler would move them, with the launches that the move allows.
 func (p *planner) try(group []*candidate, move schedule.Move) bool {
 	if slices.ContainsFunc(group, func(c *candidate) bool { return !p.mayMove(c) }) {
@@ -172,15 +100,19 @@ func (p *planner) try(group []*candidate, move schedule.Move) bool {
 	m := p.model
 	before := m.Checkpoint()
 	var guests []*view.Pod
+	move.SpareFull = move.Pool != nil || p.marginal(group[0])
 	for _, c := range group {
 		guests = append(guests, m.Promised(c.name())...)
 		m.SetUse(c.name(), schedule.NoRoom)
 	}
 	// Those pods move earlier, so they cannot wait for this group's launches.
 	var own *schedule.Outcome
-	earlier := m.TryMove(schedule.Move{Pods: guests, Scatter: true})
+	earlier := m.TryMove(schedule.Move{Pods: guests, SpareFull: move.SpareFull})
+	if len(group) == 1 {
+		group[0].anchored = earlier == nil
+	}
 	if earlier != nil {
-		move.Pods, move.Hint, move.Scatter = podsOf(group), p.hintFor(group...), true
+		move.Pods = podsOf(group)
 		own = m.TryMove(move)
 	}
 	if own == nil {
@@ -195,6 +127,12 @@ func (p *planner) try(group []*candidate, move schedule.Move) bool {
 	}
 	p.choose(group, own.Launches)
 	return true
+}
+
+// marginal reports whether removing the node must not count on the slivers that full nodes have left. Those
+// come and go as pods land, so each new plan would find another node to squeeze away, and move pods again.
+func (p *planner) marginal(c *candidate) bool {
+	return !c.Planned && p.model.Full(c.name())
 }
 
 func (p *planner) choose(candidates []*candidate, launches []*schedule.Launch) {

@@ -26,7 +26,7 @@ func (p *planner) replace(candidates []*candidate) {
 			cmp.Compare(a.worth*b.price, b.worth*a.price))
 	})
 	for size := 2; size <= maxGroup; size++ {
-		candidates = staying(candidates)
+		candidates = slices.DeleteFunc(candidates, func(c *candidate) bool { return c.chosen || c.anchored })
 		for first := 0; first+size <= len(candidates); {
 			if group := candidates[first : first+size]; promising(group) && p.tryReplacing(group) {
 				first += size
@@ -50,5 +50,5 @@ func promising(group []*candidate) bool {
 func maxPriceFor(group []*candidate) float64 { return (1-minSaving)*priceOf(group) + negligible }
 
 func (p *planner) tryReplacing(group []*candidate) bool {
-	return !p.exhausted() && p.try(group, schedule.Move{Pool: group[0].Pool, MaxPrice: maxPriceFor(group)})
+	return !p.exhausted() && p.try(group, schedule.Move{Pool: group[0].Pool, MaxPrice: maxPriceFor(group), Prices: group[0].prices, Hint: p.hintFor(group...)})
 }

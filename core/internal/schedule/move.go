@@ -7,15 +7,22 @@ import (
 )
 
 // Move is one that nothing forces, so it is worth making only if every pod gets a place that is as good as the one it has.
+// Each pod goes where the scheduler would put it: on one of the emptiest nodes, and not where it packs best.
 type Move struct {
 	// Pods are bound, or have been placed by an earlier Move.
 	Pods []*view.Pod
 	Hint func(*view.Pod) string
-	// Scatter puts each pod where the scheduler would, on one of the emptiest nodes, and not where it packs best.
-	Scatter bool
+	// Gather has each pod choose among the first nodes in the order of FillLast, and not among all.
+	Gather bool
+	// Snug has each pod go where it packs best instead.
+	Snug bool
+	// SpareFull keeps the pods off the nodes that are Full already.
+	SpareFull bool
 	// Pool, if set, may launch for up to MaxPrice an hour, whichever of a launch's offerings it gets.
 	Pool     *Pool
 	MaxPrice float64
+	// Prices are the pool's. They show early when no launches could be cheap enough.
+	Prices UnitPrices
 }
 
 // Uphold notes which preferences these pods meet where they are, so that no Move breaks one. Call it before any of them moves.
@@ -29,7 +36,8 @@ func (m *Model) Uphold(pods []*view.Pod) {
 
 // TryMove makes the whole move, or returns nil and changes nothing. What it launches is no room for later requests.
 func (m *Model) TryMove(move Move) *Outcome {
-	p := &placing{Model: m, start: m.Checkpoint(), hint: move.Hint, prefer: move.Pool, maxPrice: move.MaxPrice, voluntary: true, scatter: move.Scatter}
+	p := &placing{Model: m, start: m.Checkpoint(), hint: move.Hint, prefer: move.Pool, maxPrice: move.MaxPrice, voluntary: true, move: move}
+	defer p.endVisits()
 	turn := m.turn
 	m.record(func() { m.turn = turn })
 	p.admit(move.Pods)
@@ -41,4 +49,43 @@ func (m *Model) TryMove(move Move) *Outcome {
 		m.SetUse(r.name, NoRoom)
 	}
 	return p.outcome(nil)
+}
+
+// hopeless reports whether a Move must fail, with these pods left for launches.
+func (p *placing) hopeless(waiting []*mover) bool {
+	if !p.voluntary || len(waiting) == 0 {
+		return false
+	}
+	var need view.Resources
+	for _, mv := range waiting {
+		if !p.classOf(mv).waits() {
+			need = need.Plus(mv.class.need)
+		}
+	}
+	return p.move.Pool == nil || p.move.Prices.Worth(need) > p.maxPrice
+}
+
+// visit keeps a room open to the rest of the move, even once the move has made it full.
+func (p *placing) visit(r *room) {
+	if !r.visited {
+		r.visited, p.visited = true, append(p.visited, r)
+	}
+}
+
+func (p *placing) endVisits() {
+	for _, r := range p.visited {
+		r.visited = false
+		p.shelves.update(r)
+	}
+}
+
+// fullShare is how much of its CPU, memory or pods a node has given out when it counts as full.
+const fullShare = 0.9
+
+// Full reports whether a node has only a sliver left, once it has the pods that are promised it.
+func (m *Model) Full(node string) bool { return m.byName[node] != nil && m.byName[node].full() }
+
+func (r *room) full() bool {
+	low := func(free, all int64) bool { return float64(free) < (1-fullShare)*float64(all) }
+	return low(r.free.MilliCPU, r.allocatable.MilliCPU) || low(r.free.Memory, r.allocatable.Memory) || low(r.free.Pods, r.allocatable.Pods)
 }

@@ -19,8 +19,12 @@ type placing struct {
 	catalogue *catalogue
 	// maxPrice caps what the launches may cost together.
 	maxPrice float64
-	// voluntary is set for a Move, and scatter if it places as the scheduler would.
-	voluntary, scatter bool
+	// voluntary is set if the request is that move.
+	voluntary bool
+	move      Move
+	visited   []*room
+	// failed is set once a pod of a move has no room, and none may be launched.
+	failed bool
 
 	movers   []*mover
 	launched []*room
@@ -65,6 +69,9 @@ func (p *placing) admit(pods []*view.Pod) {
 		if a.Priority != b.Priority && !p.voluntary {
 			return cmp.Compare(b.Priority, a.Priority)
 		}
+		if p.voluntary && a.lateness() != b.lateness() {
+			return a.lateness() - b.lateness()
+		}
 		if x, y := a.class, b.class; x != y {
 			if by := p.compareClasses(x, y); by != 0 {
 				return by
@@ -78,9 +85,17 @@ func (p *placing) admit(pods []*view.Pod) {
 	}
 }
 
+// lateness is 1 for a StatefulSet's pod. It comes back only once it has gone, and by then the others have taken their pick.
+func (mv *mover) lateness() int {
+	if mv.Owner.Kind == "StatefulSet" {
+		return 1
+	}
+	return 0
+}
+
 func (p *placing) compareClasses(a, b *class) int {
 	// A drain evicts the largest pods first, whatever their constraints.
-	if !p.scatter && a.fussiness != b.fussiness {
+	if !p.voluntary && a.fussiness != b.fussiness {
 		return b.fussiness - a.fussiness
 	}
 	return cmp.Or(cmp.Compare(b.bulk(), a.bulk()), a.number-b.number)
@@ -110,6 +125,9 @@ func (p *placing) run() []*mover {
 		})
 	}
 	waiting = p.inPasses(waiting, p.placeInRoom)
+	if p.hopeless(waiting) {
+		return waiting
+	}
 	for _, mv := range hinted {
 		p.promote(mv)
 	}

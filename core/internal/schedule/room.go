@@ -30,6 +30,8 @@ type room struct {
 	closed, gone bool
 	// leaving is set once a pod is moved off the node.
 	leaving bool
+	// visited is set while the Move at hand has a pod here.
+	visited bool
 	// lasting rooms cannot be undone, so answers about them can be kept by id.
 	lasting bool
 }

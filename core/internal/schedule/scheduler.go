@@ -50,7 +50,7 @@ func (s *Scheduler) Pick(pod *view.Pod) string {
 	if c.hindrance != nil {
 		return ""
 	}
-	if s.rooms = slices.AppendSeq(s.rooms[:0], m.feasible(c, mv, sampleSize(len(s.cluster.Nodes())))); len(s.rooms) == 0 {
+	if s.rooms = slices.AppendSeq(s.rooms[:0], m.feasible(c, mv, readyTier, sampleSize(len(s.cluster.Nodes())))); len(s.rooms) == 0 {
 		return ""
 	}
 	s.totals = s.totals[:0]

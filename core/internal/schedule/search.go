@@ -32,7 +32,7 @@ func (p *placing) placeInRoom(mv *mover) bool {
 	s := p.searchOf(p.classOf(mv))
 	// Pods of one class may differ in which of their volumes are attached already.
 	alike := len(mv.volumes) == 0 && !p.homeless[mv]
-	if s.noRoomAt == p.changes && alike {
+	if p.failed || s.noRoomAt == p.changes && alike {
 		return false
 	}
 	for t := range tiers {
@@ -40,8 +40,8 @@ func (p *placing) placeInRoom(mv *mover) bool {
 			continue
 		}
 		var r *room
-		if p.scatter && t == readyTier {
-			r = p.emptiest(mv)
+		if p.voluntary && t == readyTier {
+			r = p.bestOfSample(mv)
 		} else if r = p.firstFit(mv, t, true); r == nil && s.unpleased[t] {
 			r = p.firstFit(mv, t, false)
 		}
@@ -53,6 +53,7 @@ func (p *placing) placeInRoom(mv *mover) bool {
 	if alike {
 		s.noRoomAt = p.changes
 	}
+	p.failed = p.voluntary && p.move.Pool == nil && !p.classOf(mv).waits()
 	return false
 }
 
@@ -78,28 +79,47 @@ func (p *placing) firstFit(mv *mover, t tier, choosy bool) *room {
 	return nil
 }
 
-// scatterSample is how many rooms emptiest compares. The scheduler, too, scores only some.
-const scatterSample = 24
+const (
+	// scatterSample is how many rooms a Move compares for each pod. The scheduler scores more, but its
+	// spreading of replicas outweighs its resource scores, which leaves it about this good at finding the emptiest.
+	scatterSample = 3
+	// snugSample is the same for a Move that is Snug.
+	snugSample = 32
+)
 
-// emptiest returns the Ready room that the scheduler's resource scores would choose.
-func (p *placing) emptiest(mv *mover) *room {
+// bestOfSample returns the Ready room that a Move chooses for a pod.
+func (p *placing) bestOfSample(mv *mover) *room {
 	c := p.classOf(mv)
 	var best *room
 	bestScore := math.Inf(-1)
-	for r := range p.feasible(c, mv, scatterSample) {
-		if score := resourceScore(c.need, r); score > bestScore {
+	if p.move.Gather {
+		p.turn = 0
+	}
+	among := readyTier
+	if p.move.SpareFull {
+		among = roomyTier
+	}
+	sample, score := scatterSample, resourceScore
+	if p.move.Snug {
+		sample, score = snugSample, snugScore
+	}
+	for r := range p.feasible(c, mv, among, sample) {
+		if score := score(c.need, r); score > bestScore {
 			best, bestScore = r, score
 		}
+	}
+	if best != nil && p.move.SpareFull {
+		p.visit(best)
 	}
 	return best
 }
 
-// feasible yields up to count Ready rooms that take the pod. Each call goes on where the last one stopped.
-func (m *Model) feasible(c *class, mv *mover, count int) iter.Seq[*room] {
+// feasible yields up to count rooms of the tier that take the pod. Each call goes on where the last one stopped.
+func (m *Model) feasible(c *class, mv *mover, t tier, count int) iter.Seq[*room] {
 	return func(yield func(*room) bool) {
 		start := m.turn
 		for _, span := range [...][2]int{{start, math.MaxInt}, {0, start}} {
-			for r := m.shelves.next(readyTier, span[0], c.space); r != nil && r.position < span[1]; r = m.shelves.next(readyTier, r.position+1, c.space) {
+			for r := m.shelves.next(t, span[0], c.space); r != nil && r.position < span[1]; r = m.shelves.next(t, r.position+1, c.space) {
 				if m.obstacleTo(c, mv, r) != none {
 					continue
 				}
@@ -114,7 +134,18 @@ func (m *Model) feasible(c *class, mv *mover, count int) iter.Seq[*room] {
 
 // resourceScore is the sum of the scheduler's LeastAllocated and BalancedAllocation scores, each out of 100.
 func resourceScore(need view.Resources, r *room) float64 {
-	cpu := float64(max(r.free.MilliCPU-need.MilliCPU, 0)) / float64(max(r.allocatable.MilliCPU, 1))
-	memory := float64(max(r.free.Memory-need.Memory, 0)) / float64(max(r.allocatable.Memory, 1))
+	cpu, memory := sharesLeft(need, r)
 	return 100*(cpu+memory)/2 + 100*(1-math.Abs(cpu-memory)/2)
+}
+
+// snugScore is highest where the pod does most to leave CPU and memory in proportion, so that least of either is stranded.
+func snugScore(need view.Resources, r *room) float64 {
+	cpu, memory := sharesLeft(need, r)
+	cpuBefore, memoryBefore := sharesLeft(view.Resources{}, r)
+	return math.Abs(cpuBefore-memoryBefore) - math.Abs(cpu-memory) - (cpu+memory)/16
+}
+
+func sharesLeft(need view.Resources, r *room) (cpu, memory float64) {
+	return float64(max(r.free.MilliCPU-need.MilliCPU, 0)) / float64(max(r.allocatable.MilliCPU, 1)),
+		float64(max(r.free.Memory-need.Memory, 0)) / float64(max(r.allocatable.Memory, 1))
 }

@@ -15,6 +15,8 @@ const (
 	pendingOnlyTier
 	arrivingTier
 	tiers
+	// roomyTier is no tier of its own, but the part of readyTier that is not full.
+	roomyTier
 )
 
 // tier returns tiers for a room that takes no pod.
@@ -37,7 +39,7 @@ func (r *room) tier() tier {
 type shelves struct {
 	order []*room
 	// trees are built on first use. The leaves are the second half.
-	trees [tiers][]space
+	trees [roomyTier + 1][]space
 }
 
 // space is an amount of CPU and memory. both is the lesser of the two on one
@@ -62,6 +64,9 @@ func (s space) or(other space) space {
 }
 
 func (r *room) spaceIn(t tier) space {
+	if t == roomyTier && (r.visited || !r.full()) {
+		t = readyTier
+	}
 	if r.tier() != t || r.free.Pods <= 0 {
 		return space{}
 	}
@@ -141,7 +146,7 @@ func (s *shelves) arrange(order []*room) {
 	for position, r := range s.order {
 		r.position = position
 	}
-	s.trees = [tiers][]space{}
+	s.trees = [roomyTier + 1][]space{}
 }
 
 // FillLast has pods go to these nodes only when no other has room, and then to the last of them first.

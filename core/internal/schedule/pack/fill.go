@@ -41,7 +41,11 @@ func (p *packer) packBin(seed *lane) bool {
 	var best *bin
 	var picks []pick
 	bestYield := -1.0
-	for _, c := range p.promising(seed) {
+	candidates := p.promising(seed, p.companion(seed))
+	if len(candidates) == 0 {
+		candidates = p.promising(seed, nil)
+	}
+	for _, c := range candidates {
 		if c.yield <= bestYield {
 			break
 		}
@@ -74,14 +78,15 @@ func (p *packer) take(l *lane, item int) {
 
 func (p *packer) slideWindow(seed *lane) {
 	p.window = slices.DeleteFunc(p.window, func(l *lane) bool { return l.left == 0 })
-	enter := func(l *lane) {
-		if !l.inWindow {
-			l.inWindow, p.window = true, append(p.window, l)
-		}
-	}
-	enter(seed)
+	p.enterWindow(seed)
 	for ; len(p.window) < windowSize && len(p.queue) > 0; p.queue = p.queue[1:] {
-		enter(p.queue[0])
+		p.enterWindow(p.queue[0])
+	}
+}
+
+func (p *packer) enterWindow(l *lane) {
+	if !l.inWindow {
+		l.inWindow, p.window = true, append(p.window, l)
 	}
 }
 
@@ -91,8 +96,23 @@ type candidate struct {
 	yield float64
 }
 
-// promising lists the best candidates that hold an item of the seed, best first.
-func (p *packer) promising(seed *lane) []candidate {
+// companion returns the largest lane that forces no bins, if the seed does. Left to the end, it would need bins of its own.
+func (p *packer) companion(seed *lane) *lane {
+	for ; len(p.unforced) > 0 && seed.apart.Max > 0; p.unforced = p.unforced[1:] {
+		if l := p.unforced[0]; l.left > 0 {
+			p.enterWindow(l)
+			return l
+		}
+	}
+	return nil
+}
+
+// promising lists the best candidates that hold an item of the seed, and one of the companion if there is one, best first.
+func (p *packer) promising(seed, companion *lane) []candidate {
+	size, set := seed.size, seed.set
+	if companion != nil {
+		size, set = size.plus(companion.size, 1), companion.set
+	}
 	// A bin that took more than its share would leave the other forced bins with nothing to fill them.
 	ceiling := math.Inf(1)
 	if seed.apart.Max > 0 {
@@ -105,7 +125,7 @@ func (p *packer) promising(seed *lane) []candidate {
 			break
 		}
 		p.work++
-		if !k.site.allows[seed.set] || !seed.size.fits(k.Room) || !k.Draws.fits(p.headroom) {
+		if !k.site.allows[seed.set] || !k.site.allows[set] || !size.fits(k.Room) || !k.Draws.fits(p.headroom) {
 			continue
 		}
 		ceiling = max(ceiling, k.Price)

@@ -17,8 +17,8 @@ type packer struct {
 	// kinds are the options worth trying, cheapest first.
 	kinds []*kind
 	sites []*site
-	// lanes are in the order in which they seed bins.
-	lanes []*lane
+	// lanes are in the order in which they seed bins, and unforced are the last of them, which no cap keeps apart.
+	lanes, unforced []*lane
 	// window is the lanes that a fill draws on, and queue the rest.
 	window, queue []*lane
 
@@ -173,6 +173,7 @@ func (p *packer) makeLanes() {
 	slices.SortStableFunc(p.lanes, func(a, b *lane) int {
 		return cmp.Or(cmp.Compare(forced(b.apart), forced(a.apart)), cmp.Compare(b.size.Worth(p.prices), a.size.Worth(p.prices)))
 	})
+	p.unforced = slices.DeleteFunc(slices.Clone(p.lanes), func(l *lane) bool { return l.apart.Max > 0 })
 	// Every stretch of the queue is a sample of the whole.
 	stride := (len(p.lanes) + windowSize - 1) / windowSize
 	for first := range stride {

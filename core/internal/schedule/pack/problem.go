@@ -4,7 +4,7 @@ package pack
 
 import "slices"
 
-// Vector has one amount for each dimension of a Problem.
+// Vector has one amount for each dimension of a Problem. The first two are the ones that bins are mostly paid for.
 type Vector []int64
 
 // Problem is what to pack, and into what.
