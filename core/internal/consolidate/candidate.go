@@ -27,7 +27,9 @@ type candidate struct {
 	// coarseness is higher the larger its pods are.
 	coarseness float64
 	// anchored is set if the pods promised to it can go nowhere else.
-	anchored, chosen bool
+	anchored bool
+	// chosen is set once it is in the plan, and replaced if launches come with it.
+	chosen, replaced bool
 }
 
 func (c *candidate) name() string { return c.Node.Node.Name }

@@ -15,17 +15,14 @@ const (
 
 // planner chooses the nodes in one Standing after another. The model holds the moves of those chosen so far.
 type planner struct {
-	model   *schedule.Model
-	hint    func(*view.Pod) string
-	maxWork int
-	progress
-}
-
-// progress is the plan so far.
-type progress struct {
+	model      *schedule.Model
+	candidates []*candidate
+	hint       func(*view.Pod) string
+	maxWork    int
+	// held names the nodes that are Held, and tight holds the pools that have little left to gain.
+	held   view.Set
+	tight  map[*schedule.Pool]bool
 	result Result
-	// moving holds the pods that the plan has placed, and whether they will really move.
-	moving map[view.Key]bool
 }
 
 // Plan chooses which of the nodes go, and leaves the model as it found it. They must be
@@ -37,16 +34,26 @@ func Plan(m *schedule.Model, nodes []Node, hint func(*view.Pod) string) Result {
 
 func plan(m *schedule.Model, candidates []*candidate, hint func(*view.Pod) string, work int) Result {
 	defer m.Rewind(m.Checkpoint())
-	p := &planner{model: m, hint: hint, maxWork: m.Work() + work, progress: progress{Result{Placed: map[view.Key]string{}}, map[view.Key]bool{}}}
+	p := &planner{model: m, candidates: candidates, hint: hint, maxWork: m.Work() + work, held: view.Set{}}
 	for _, c := range candidates {
-		m.Uphold(c.pods)
+		if m.Uphold(c.pods); c.Standing == Held {
+			p.held.Add(c.name())
+		}
 	}
 	for _, standing := range []Standing{Free, PodBlocked, Held} {
 		peers := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.Standing != standing })
-		p.removeEmpty(peers, candidates)
+		p.removeEmpty(peers)
 		peers = p.unfrozen(staying(peers))
 		p.remove(peers)
 		p.replace(staying(peers))
+	}
+	p.result.Placed = map[view.Key]string{}
+	for _, c := range candidates {
+		for _, pod := range c.pods {
+			if c.chosen {
+				p.result.Placed[pod.Key] = m.RoomFor(pod)
+			}
+		}
 	}
 	return p.result
 }
@@ -62,9 +69,9 @@ func (p *planner) exhausted() bool {
 }
 
 // removeEmpty chooses the empty nodes, but for those that the last plan meant to fill: a replacement is empty when it arrives.
-func (p *planner) removeEmpty(peers, all []*candidate) {
+func (p *planner) removeEmpty(peers []*candidate) {
 	awaited := view.Set{}
-	for _, c := range all {
+	for _, c := range p.candidates {
 		if c.Planned && c.Standing == Free && p.hint != nil {
 			for _, pod := range c.pods {
 				awaited.Add(p.hint(pod))
@@ -89,7 +96,7 @@ func (p *planner) hintFor(group ...*candidate) func(*view.Pod) string {
 
 // mayMove reports whether the pods that the plan has placed on a node may be placed again. None that really moves may for a node that will not go.
 func (p *planner) mayMove(c *candidate) bool {
-	return c.Standing != Held || !slices.ContainsFunc(p.model.Promised(c.name()), func(pod *view.Pod) bool { return p.moving[pod.Key] })
+	return c.Standing != Held || !slices.ContainsFunc(p.model.Promised(c.name()), func(pod *view.Pod) bool { return !p.held.Has(pod.Node) })
 }
 
 // try chooses the nodes if their pods can move as the scheduler would move them, with the launches that the move allows.
@@ -106,27 +113,18 @@ func (p *planner) try(group []*candidate, move schedule.Move) bool {
 		m.SetUse(c.name(), schedule.NoRoom)
 	}
 	// Those pods move earlier, so they cannot wait for this group's launches.
-	var own *schedule.Outcome
-	earlier := m.TryMove(schedule.Move{Pods: guests, SpareFull: move.SpareFull})
+	_, rehoused := m.TryMove(schedule.Move{Pods: guests, SpareFull: move.SpareFull})
 	if len(group) == 1 {
-		group[0].anchored = earlier == nil
+		group[0].anchored = !rehoused
 	}
-	if earlier != nil {
-		move.Pods = podsOf(group)
-		own = m.TryMove(move)
+	if move.Pods = podsOf(group); rehoused {
+		if launches, made := m.TryMove(move); made {
+			p.choose(group, launches)
+			return true
+		}
 	}
-	if own == nil {
-		m.Rewind(before)
-		return false
-	}
-	for pod, placement := range earlier.Placed {
-		p.result.Placed[pod] = placement.Room
-	}
-	for pod, placement := range own.Placed {
-		p.result.Placed[pod], p.moving[pod] = placement.Room, group[0].Standing != Held
-	}
-	p.choose(group, own.Launches)
-	return true
+	m.Rewind(before)
+	return false
 }
 
 // marginal reports whether removing the node must not count on the slivers that full nodes have left. Those
@@ -142,7 +140,7 @@ func (p *planner) choose(candidates []*candidate, launches []*schedule.Launch) {
 	}
 	group := Group{Launches: launches, Saving: saving}
 	for _, c := range candidates {
-		c.chosen = true
+		c.chosen, c.replaced = true, len(launches) > 0
 		if len(launches) == 0 {
 			p.result.Groups = append(p.result.Groups, Group{Nodes: []*view.Node{c.Node.Node}, Empty: len(c.pods) == 0, Saving: c.price})
 		}

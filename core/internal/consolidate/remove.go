@@ -2,7 +2,6 @@ package consolidate
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/tenure-project/tenure/core/internal/schedule"
@@ -21,33 +20,36 @@ const (
 // scheduler will see them, and a node whose pods do not fit that way stays. The order of a rehearsal
 // often leaves room for more, so bolder sets are tried now, or else a later plan would move pods again.
 func (p *planner) remove(candidates []*candidate) {
-	start, before := p.model.Checkpoint(), p.progress.clone()
+	start, before := p.model.Checkpoint(), len(p.result.Groups)
 	rehearse := func(a attempt) attempt {
 		p.model.Rewind(start)
-		p.progress = before.clone()
+		p.result.Groups = p.result.Groups[:before]
 		for _, c := range candidates {
 			c.chosen = false
 		}
 		a.chosen = p.rehearse(a.set, a.hinted)
 		return a
 	}
-	set := slices.DeleteFunc(slices.Clone(candidates), isNew)
-	if len(set) < len(candidates) {
-		set = append(set, without(p.bestSet(candidates), set)...)
+	planned := plannedOf(candidates)
+	set := planned
+	if len(planned) < len(candidates) {
+		set = slices.Concat(planned, without(p.bestSet(candidates), planned))
 	}
 	best, current := rehearse(attempt{set: set, hinted: true}), true
 	improve := func(a attempt) bool {
 		a = rehearse(a)
-		if current = priceOf(a.chosen) > priceOf(best.chosen)+negligible; current {
+		if current = a.beats(best); current {
 			best = a
 		}
 		return current
 	}
-	if slices.ContainsFunc(best.set, func(c *candidate) bool { return c.Planned && !c.chosen }) {
-		// The scheduler has not followed the last plan, so that plan's places may be in the way.
-		improve(attempt{set: best.set})
+	// Before a planned node is given up, the new ones make way, and then the last plan's places, which the scheduler never followed.
+	for _, a := range []attempt{{set: planned, hinted: true}, {set: planned}} {
+		if len(plannedOf(best.chosen)) < len(planned) && (!a.hinted || len(set) > len(planned)) {
+			improve(a)
+		}
 	}
-	untried := without(candidates, best.set)
+	untried := without(candidates, set)
 	for round := 0; round < maxRounds && len(untried) > 0 && !p.exhausted() && slices.ContainsFunc(best.chosen, isNew); round++ {
 		more, wanted := 1, boldness*priceOf(untried)
 		for sum := untried[0].price; sum < wanted; more++ {
@@ -71,15 +73,20 @@ func (p *planner) remove(candidates []*candidate) {
 // attempt is a set of nodes to remove, and those of them that came through its rehearsal.
 type attempt struct {
 	set, chosen []*candidate
-	hinted      bool
+	// hinted attempts follow the last plan's places, and others pack.
+	hinted bool
+}
+
+func (a attempt) beats(other attempt) bool {
+	kept := priceOf(plannedOf(a.chosen)) - priceOf(plannedOf(other.chosen))
+	return kept > negligible || kept > -negligible && priceOf(a.chosen) > priceOf(other.chosen)+negligible
+}
+
+func plannedOf(candidates []*candidate) []*candidate {
+	return slices.DeleteFunc(slices.Clone(candidates), isNew)
 }
 
 func isNew(c *candidate) bool { return !c.Planned }
-
-func (p progress) clone() progress {
-	p.result.Groups, p.result.Placed, p.moving = slices.Clone(p.result.Groups), maps.Clone(p.result.Placed), maps.Clone(p.moving)
-	return p
-}
 
 // realChange is the share of a pool's remaining price that must be spare before a plan under way takes on more nodes.
 const realChange = 0.08
@@ -150,7 +157,7 @@ func (p *planner) packAway(order []*candidate) []*candidate {
 		}
 		before := m.Checkpoint()
 		m.SetUse(c.name(), schedule.NoRoom)
-		if m.TryMove(schedule.Move{Pods: slices.Concat(c.pods, m.Promised(c.name())), Hint: p.hintFor(c), Gather: true}) != nil {
+		if _, made := m.TryMove(schedule.Move{Pods: slices.Concat(c.pods, m.Promised(c.name())), Hint: p.hintFor(c), Gather: true}); made {
 			set = append(set, c)
 		} else {
 			m.Rewind(before)

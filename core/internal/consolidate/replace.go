@@ -10,12 +10,18 @@ import (
 const (
 	// minSaving is the share of their price that replacing some nodes must save.
 	minSaving = 0.1
+	// minSavingWhenTight takes its place in a pool of tightNodes or more that costs within tightExcess of its lower bound.
+	// Such a pool has just been consolidated, and some node is always a little emptier than the rest by chance.
+	minSavingWhenTight = 0.3
+	tightNodes         = 20
+	tightExcess        = 0.07
 	// maxGroup bounds the nodes of one replacement, whose launches are all paid for from when its first node starts.
 	maxGroup = 16
 )
 
 // replace chooses the nodes that cheaper launches can stand in for: alone if that saves enough, and else in the smallest groups that do.
 func (p *planner) replace(candidates []*candidate) {
+	p.noteTightPools()
 	candidates = slices.DeleteFunc(candidates, func(c *candidate) bool { return !c.replaceable || len(c.pods) == 0 })
 	for _, c := range candidates {
 		p.tryReplacing([]*candidate{c})
@@ -28,7 +34,7 @@ func (p *planner) replace(candidates []*candidate) {
 	for size := 2; size <= maxGroup; size++ {
 		candidates = slices.DeleteFunc(candidates, func(c *candidate) bool { return c.chosen || c.anchored })
 		for first := 0; first+size <= len(candidates); {
-			if group := candidates[first : first+size]; promising(group) && p.tryReplacing(group) {
+			if group := candidates[first : first+size]; p.promising(group) && p.tryReplacing(group) {
 				first += size
 			} else {
 				// The larger the groups, the fewer are tried, so that each size costs about the same.
@@ -39,16 +45,41 @@ func (p *planner) replace(candidates []*candidate) {
 }
 
 // promising reports whether the nodes are of one pool, and a perfect packing of their pods would save enough.
-func promising(group []*candidate) bool {
+func (p *planner) promising(group []*candidate) bool {
 	worth := 0.0
 	for _, c := range group {
 		worth += c.worth
 	}
-	return group[0].Pool == group[len(group)-1].Pool && worth <= maxPriceFor(group)
+	return group[0].Pool == group[len(group)-1].Pool && worth <= p.maxPriceFor(group)
 }
 
-func maxPriceFor(group []*candidate) float64 { return (1-minSaving)*priceOf(group) + negligible }
+func (p *planner) maxPriceFor(group []*candidate) float64 {
+	if p.tight[group[0].Pool] {
+		return (1-minSavingWhenTight)*priceOf(group) + negligible
+	}
+	return (1-minSaving)*priceOf(group) + negligible
+}
+
+// noteTightPools judges each pool as the removals so far would leave it.
+func (p *planner) noteTightPools() {
+	type sums struct {
+		nodes        int
+		price, worth float64
+	}
+	pools := map[*schedule.Pool]sums{}
+	for _, c := range p.candidates {
+		sum := pools[c.Pool]
+		if sum.worth += c.worth; !c.chosen || c.replaced {
+			sum.nodes, sum.price = sum.nodes+1, sum.price+c.price
+		}
+		pools[c.Pool] = sum
+	}
+	p.tight = map[*schedule.Pool]bool{}
+	for pool, sum := range pools {
+		p.tight[pool] = sum.nodes >= tightNodes && sum.price <= (1+tightExcess)*sum.worth
+	}
+}
 
 func (p *planner) tryReplacing(group []*candidate) bool {
-	return !p.exhausted() && p.try(group, schedule.Move{Pool: group[0].Pool, MaxPrice: maxPriceFor(group), Prices: group[0].prices, Hint: p.hintFor(group...)})
+	return !p.exhausted() && p.try(group, schedule.Move{Pool: group[0].Pool, MaxPrice: p.maxPriceFor(group), Prices: group[0].prices, Hint: p.hintFor(group...)})
 }

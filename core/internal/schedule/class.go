@@ -43,10 +43,14 @@ type hindrance struct {
 
 // moverOf returns the model's record of a pod.
 func (m *Model) moverOf(pod *view.Pod) *mover {
-	mv := m.movers[pod.Key]
+	mv := m.movers[pod]
 	if mv == nil {
 		mv = m.newMover(pod)
-		m.movers[pod.Key] = mv
+		m.movers[pod] = mv
+		if m.claimUsers != nil && pod.Node == "" {
+			// Of the pending pods that want a claim to themselves, the first gets it.
+			m.countClaims(pod, one)
+		}
 	}
 	return mv
 }

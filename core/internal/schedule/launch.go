@@ -149,7 +149,7 @@ type cargo struct {
 }
 
 func (p *placing) cargoOf(r *room, more ...*mover) *cargo {
-	c := &cargo{option: r.option, attach: map[string]int{}}
+	c := &cargo{option: r.option, attach: map[string]int{}, topologies: slices.Clone(p.pivotal)}
 	var last *class
 	for _, mv := range slices.Concat(r.guests, more) {
 		class := p.classOf(mv)
@@ -210,7 +210,7 @@ func (p *placing) standIns(r *room, maxPrice float64) []*option {
 
 // settleLaunches gives each launch its cheapest option, and among equals, that of the zone with the fewest nodes.
 func (p *placing) settleLaunches() {
-	if len(p.launched) == 0 || p.like != nil || p.price() > p.maxPrice {
+	if len(p.launched) == 0 || p.like != nil || p.headroom > 0 || p.price() > p.maxPrice {
 		return
 	}
 	if p.zoneSizes == nil {
@@ -236,6 +236,17 @@ func (p *placing) settleLaunches() {
 	}
 }
 
+func (p *placing) describeLaunches() (launches []*Launch) {
+	premium := maxPremium
+	if price := p.price(); price > 0 {
+		premium = min(premium, p.maxPrice/price)
+	}
+	for _, r := range p.launched {
+		launches = append(launches, p.describe(r, premium))
+	}
+	return launches
+}
+
 // describe lists a launch's alternatives. premium is how much dearer they may be.
 func (p *placing) describe(r *room, premium float64) *Launch {
 	launch := &Launch{Name: r.name, Pool: r.option.pool.Name, Pods: podsOf(r.guests)}
@@ -243,7 +254,10 @@ func (p *placing) describe(r *room, premium float64) *Launch {
 	if p.like != nil {
 		return launch
 	}
-	others := slices.DeleteFunc(p.standIns(r, premium*r.option.Price), func(o *option) bool { return o == r.option })
+	others := slices.DeleteFunc(p.standIns(r, premium*r.option.Price), func(o *option) bool {
+		// A cheaper one would lack the headroom.
+		return o == r.option || o.Price < r.option.Price
+	})
 	launch.Offerings = append(make([]providers.Offering, 0, min(len(others)+1, maxOfferings)), *r.option.Offering)
 	for _, o := range others[:min(len(others), maxOfferings-1)] {
 		launch.Offerings = append(launch.Offerings, *o.Offering)

@@ -14,7 +14,7 @@ type Model struct {
 	rooms   []*room
 	byName  map[string]*room
 	shelves shelves
-	movers  map[view.Key]*mover
+	movers  map[*view.Pod]*mover
 	used    map[*Pool]usage
 	// journal holds the inverse of each change.
 	journal []func()
@@ -66,7 +66,7 @@ func New(c *view.Cluster, use map[string]Use, arriving []Arriving) *Model {
 
 func newModel(c *view.Cluster) *Model {
 	return &Model{
-		cluster: c, byName: make(map[string]*room, len(c.Nodes())), movers: map[view.Key]*mover{}, used: map[*Pool]usage{},
+		cluster: c, byName: make(map[string]*room, len(c.Nodes())), movers: map[*view.Pod]*mover{}, used: map[*Pool]usage{},
 		topologies: newTopologies(), tests: map[string]*test{}, nodeRules: map[*view.Rules]*nodeRules{},
 		classes: map[classKey]*class{}, crews: map[string]*crew{},
 	}
@@ -119,6 +119,14 @@ func (m *Model) Promised(node string) []*view.Pod {
 		return podsOf(r.guests)
 	}
 	return nil
+}
+
+// RoomFor names the room in which a pod has been placed, or returns "".
+func (m *Model) RoomFor(pod *view.Pod) string {
+	if mv := m.movers[pod]; mv != nil && mv.room != nil {
+		return mv.room.name
+	}
+	return ""
 }
 
 func (m *Model) roomOf(node *view.Node) *room {

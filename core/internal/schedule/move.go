@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -12,7 +13,7 @@ type Move struct {
 	// Pods are bound, or have been placed by an earlier Move.
 	Pods []*view.Pod
 	Hint func(*view.Pod) string
-	// Gather has each pod choose among the first nodes in the order of FillLast, and not among all.
+	// Gather has each pod choose among the first nodes in the order of FillLast, and not among all. It is for estimates.
 	Gather bool
 	// Snug has each pod go where it packs best instead.
 	Snug bool
@@ -34,21 +35,65 @@ func (m *Model) Uphold(pods []*view.Pod) {
 	}
 }
 
-// TryMove makes the whole move, or returns nil and changes nothing. What it launches is no room for later requests.
-func (m *Model) TryMove(move Move) *Outcome {
-	p := &placing{Model: m, start: m.Checkpoint(), hint: move.Hint, prefer: move.Pool, maxPrice: move.MaxPrice, voluntary: true, move: move}
-	defer p.endVisits()
-	turn := m.turn
-	m.record(func() { m.turn = turn })
-	p.admit(move.Pods)
-	if slices.ContainsFunc(p.movers, func(mv *mover) bool { return mv.class.hindrance != nil }) || len(p.run()) > 0 || p.price() > p.maxPrice {
-		m.Rewind(p.start)
-		return nil
+// headroom is the share of each launch that is left free when the scheduler would not find the tightest packing.
+const headroom = 0.1
+
+// TryMove makes the whole move, or changes nothing. What it launches is no room for later requests.
+func (m *Model) TryMove(move Move) (launches []*Launch, made bool) {
+	if slices.ContainsFunc(move.Pods, func(pod *view.Pod) bool { return m.moverOf(pod).immovable(move) }) {
+		return nil, false
 	}
-	for _, r := range p.launched {
-		m.SetUse(r.name, NoRoom)
+	for _, free := range []float64{0, headroom} {
+		p := &placing{
+			Model: m, start: m.Checkpoint(), hint: move.Hint, prefer: move.Pool, maxPrice: move.MaxPrice, voluntary: true, move: move, headroom: free,
+		}
+		turn := m.turn
+		m.record(func() { m.turn = turn })
+		p.admit(move.Pods)
+		fits := len(p.run()) == 0 && p.price() <= p.maxPrice
+		p.endVisits()
+		if fits && p.survivesScheduler() {
+			for _, r := range p.launched {
+				m.SetUse(r.name, NoRoom)
+			}
+			return p.describeLaunches(), true
+		}
+		if m.Rewind(p.start); !fits {
+			break
+		}
 	}
-	return p.outcome(nil)
+	return nil, false
+}
+
+// immovable reports whether the pod rules the move out. One that has been placed already, and has to do with
+// other pods, stays: it really moves before those placed since, so the model is not in the state that it would meet.
+func (mv *mover) immovable(move Move) bool {
+	return mv.class.hindrance != nil || mv.room != nil && !move.Gather && len(mv.class.required)+len(mv.class.preferred)+len(mv.kin.tallies) > 0
+}
+
+// survivesScheduler places the pods again as if the launches were Ready, each in turn on the emptiest node
+// rather than where it was packed, and reports whether every pod has a place and every launch a pod.
+func (p *placing) survivesScheduler() bool {
+	if len(p.launched) == 0 {
+		return true
+	}
+	for _, mv := range slices.Backward(p.movers) {
+		p.lift(mv)
+		p.pivotal = p.wideTopologies(mv, p.pivotal)
+	}
+	return len(p.inPasses(slices.Clone(p.movers), func(mv *mover) bool {
+		c := p.classOf(mv)
+		rooms := slices.Collect(p.feasible(c, mv, readyTier, scatterSample))
+		for _, r := range p.launched {
+			if p.obstacleTo(c, mv, r) == none {
+				rooms = append(rooms, r)
+			}
+		}
+		if len(rooms) > 0 {
+			p.put(mv, slices.MaxFunc(rooms, func(a, b *room) int { return cmp.Compare(resourceScore(c.need, a), resourceScore(c.need, b)) }))
+		}
+		return mv.room != nil
+	})) == 0 && !slices.ContainsFunc(p.launched, func(r *room) bool { return len(r.guests) == 0 })
 }
 
 // hopeless reports whether a Move must fail, with these pods left for launches.

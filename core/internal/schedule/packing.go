@@ -119,7 +119,10 @@ func (t *translation) addOptions(p *placing) {
 	}
 	t.Options = make([]pack.Option, len(t.options))
 	for i, o := range t.options {
-		option := pack.Option{Room: t.dimensions.vector(o.free), Price: o.Price, Draws: make(pack.Vector, len(t.Limits))}
+		usable := o.free
+		usable.MilliCPU -= int64(p.headroom * float64(usable.MilliCPU))
+		usable.Memory -= int64(p.headroom * float64(usable.Memory))
+		option := pack.Option{Room: t.dimensions.vector(usable), Price: o.Price, Draws: make(pack.Vector, len(t.Limits))}
 		for _, driver := range t.drivers {
 			limit, known := o.VolumeLimits[driver]
 			if !known {

@@ -23,6 +23,8 @@ type placing struct {
 	voluntary bool
 	move      Move
 	visited   []*room
+	// headroom is the share of each launch's CPU and memory that packing leaves free.
+	headroom float64
 	// failed is set once a pod of a move has no room, and none may be launched.
 	failed bool
 
@@ -30,6 +32,8 @@ type placing struct {
 	launched []*room
 	// homeless pods take no room that exists, so that the pods which need them can join them on a launch.
 	homeless map[*mover]bool
+	// pivotal are the topologies in which no launch may change its domain, whichever pods it has: that could add a domain to a spread.
+	pivotal []*topology
 	// growth counts the offerings looked at to make launches larger.
 	growth int
 }
@@ -231,18 +235,11 @@ func (p *placing) partnersOf(left []*mover) map[*mover]bool {
 }
 
 func (p *placing) outcome(left []*mover) *Outcome {
-	out := &Outcome{Placed: make(map[view.Key]Placement, len(p.movers)), model: p.Model, before: p.start}
+	out := &Outcome{Placed: make(map[view.Key]Placement, len(p.movers)), Launches: p.describeLaunches(), model: p.Model, before: p.start}
 	for _, mv := range p.movers {
 		if mv.room != nil {
 			out.Placed[mv.Key] = Placement{Room: mv.room.name, Ready: mv.room.settled}
 		}
-	}
-	premium := maxPremium
-	if price := p.price(); price > 0 {
-		premium = min(premium, p.maxPrice/price)
-	}
-	for _, r := range p.launched {
-		out.Launches = append(out.Launches, p.describe(r, premium))
 	}
 	reasons := map[*class]*hindrance{}
 	for _, mv := range left {

@@ -35,6 +35,7 @@ type Arriving struct {
 
 // Request asks for room for pods: all pending, or all being moved off their nodes.
 type Request struct {
+	// Pods are the view's own.
 	Pods []*view.Pod
 	// Pools may launch, the heaviest first, but Prefer before all.
 	Pools  []*Pool

@@ -77,7 +77,7 @@ func (m *Model) natives(r *room) iter.Seq[*view.Pod] {
 			return
 		}
 		for _, pod := range m.cluster.PodsOn(r.node.Name) {
-			if mv := m.movers[pod.Key]; !pod.Finished() && (mv == nil || !mv.lifted) && !yield(pod) {
+			if mv := m.movers[pod]; !pod.Finished() && (mv == nil || !mv.lifted) && !yield(pod) {
 				return
 			}
 		}
@@ -166,11 +166,7 @@ func (m *Model) lift(mv *mover) {
 	if !home.leaving {
 		m.alter(home, func() { home.leaving = true }, func() { home.leaving = false })
 	}
-	// Only what the view counts can be taken away.
-	var presence view.Presence
-	if counted := m.cluster.Pod(mv.Key); counted != nil && counted.Shape == mv.Shape && counted.Node == mv.Node {
-		presence = counted.Presence()
-	}
+	presence := mv.Presence()
 	mv.lifted = true
 	mv.kin.shift(home, presence.Times(-1))
 	m.record(func() {

@@ -56,9 +56,6 @@ func (p *placing) issueTickets(waiting []*mover) []*ticket {
 		if c.clings() {
 			return false
 		}
-		if suitable[c] == nil {
-			suitable[c] = p.optionsFor(c)
-		}
 		firstIn := func(set *optionSet) *option {
 			first, known := firsts[place{c, set}]
 			if !known {
@@ -66,6 +63,10 @@ func (p *placing) issueTickets(waiting []*mover) []*ticket {
 				firsts[place{c, set}] = first
 			}
 			return first
+		}
+		if suitable[c] == nil {
+			suitable[c] = p.optionsFor(c)
+			p.foresee(mv, suitable[c], firstIn)
 		}
 		t := &ticket{mover: mv, options: suitable[c], pinned: c.zonal()}
 		switch {
@@ -86,6 +87,21 @@ func (p *placing) issueTickets(waiting []*mover) []*ticket {
 		return true
 	})
 	return tickets
+}
+
+// foresee has the pod's spreads count the domains that it could be launched in, since other launches may bring them about.
+func (p *placing) foresee(mv *mover, options *optionSet, firstIn func(*optionSet) *option) {
+	for _, r := range slices.Concat(mv.class.required, mv.class.preferred) {
+		if r.kind != spread || r.byHost {
+			continue
+		}
+		for _, part := range options.splitBy([]*topology{r.topology}) {
+			if first := firstIn(part); first != nil {
+				r.scope.enter(first.asRoom(), 1)
+				p.record(func() { r.scope.enter(first.asRoom(), -1) })
+			}
+		}
+	}
 }
 
 // wideTopologies lists those, wider than a host, in which the pod's place matters to it or to another.

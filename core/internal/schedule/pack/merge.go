@@ -5,7 +5,7 @@ import "slices"
 const (
 	// lastBins is how many bins merge tries to do without. The last hold the leftovers, so the waste is there.
 	lastBins = 16
-	// maxPartners is how many earlier bins it tries to put each of them with.
+	// maxPartners is how many earlier bins, evenly spaced, it tries to put each of them with.
 	maxPartners = 256
 )
 
@@ -14,7 +14,7 @@ func (p *packer) merge() {
 	for last, tried := len(p.bins)-1, 0; last > 0 && tried < lastBins; last-- {
 		// Three bins may fit one that two would not pay for.
 		joined := len(p.bins)-last > 1 && p.join(p.bins[last-1:]...)
-		for other := last - 1; !joined && other >= max(last-maxPartners, 0); other-- {
+		for other := last - 1; !joined && other >= 0; other -= 1 + last/maxPartners {
 			joined = p.join(p.bins[other], p.bins[last])
 		}
 		if !joined {
