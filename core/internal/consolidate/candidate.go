@@ -16,6 +16,8 @@ const negligible = 1e-9
 type candidate struct {
 	Node
 	pods []*view.Pod
+	// use is what the node is room for if it stays.
+	use schedule.Use
 	// price is an estimate unless the pool knows it. Only then, and if the pool can launch, is the node replaceable.
 	price       float64
 	replaceable bool
@@ -44,7 +46,7 @@ func appraise(m *schedule.Model, nodes []Node) (candidates []*candidate, pods in
 		if len(m.Promised(n.Node.Name)) > 0 {
 			continue
 		}
-		c := &candidate{Node: n, price: estimate(n.Node.Allocatable)}
+		c := &candidate{Node: n, use: m.UseOf(n.Node.Name), price: estimate(n.Node.Allocatable)}
 		var sum view.Resources
 		for _, pod := range m.Cluster().PodsOn(n.Node.Name) {
 			if pod.Movable() {

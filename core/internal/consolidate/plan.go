@@ -20,13 +20,15 @@ type planner struct {
 	hint       func(*view.Pod) string
 	maxWork    int
 	// held names the nodes that are Held, and tight holds the pools that have little left to gain.
-	held   view.Set
-	tight  map[*schedule.Pool]bool
+	held  view.Set
+	tight map[*schedule.Pool]bool
+	// riders are the nodes that could join a replacement, those with the least to move first.
+	riders []*candidate
 	result Result
 }
 
-// Plan chooses which of the nodes go, and leaves the model as it found it. They must be
-// Room in it; one that it has promised to a pod stays. hint is the last plan's Placed.
+// Plan chooses which of the nodes go, and leaves the model as it found it. One that
+// it has promised to a pod stays. hint is the last plan's Placed.
 func Plan(m *schedule.Model, nodes []Node, hint func(*view.Pod) string) Result {
 	candidates, pods := appraise(m, nodes)
 	return plan(m, candidates, hint, baseWork+workPerPod*pods)

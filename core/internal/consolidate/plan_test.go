@@ -63,6 +63,7 @@ func (w *world) planWith(edit func(name string, n *Node)) []string {
 
 func TestPlans(t *testing.T) {
 	unlisted := fx.Offerings("unlisted", fx.Size(8000, 32768), 0, "a")[0]
+	dear := fx.Offerings("dear", fx.Size(2000, 8192), 0.2, "a")[0]
 	softly := fx.Spread("web", fx.Zone, corev1.ScheduleAnyway)
 	foreign := func(pod *corev1.Pod) { pod.Spec.SchedulerName = "volcano" }
 	for name, test := range map[string]struct {
@@ -74,12 +75,15 @@ func TestPlans(t *testing.T) {
 				node("n3", small[0], 1, fx.Selecting(fx.Zone, "a")), node("n4", small[0], 0)),
 			[]string{"n4", "n2", "n1 +small"},
 		},
-		"as few pods as possible move":       {worldOf(large, node("n1", large[0], 5), node("n2", large[0], 2)), []string{"n2"}},
-		"as much cost as possible goes":      {worldOf(nil, node("n1", medium[0], 1), node("n2", large[0], 3)), []string{"n2"}},
-		"a full node goes into real room":    {worldOf(threeOf, node("n1", small[0], 2), node("n2", large[0], 6)), []string{"n1"}},
-		"one node becomes two":               {worldOf(threeOf, node("n1", large[0], 6)), []string{"n1 +medium +small"}},
-		"5% is not worth a replacement":      {worldOf(threeOf, node("n1", small[0], 2), node("n2", small[0], 2)), nil},
-		"the smallest group that saves 10%":  {worldOf(slices.Concat(small, large), fullSmallNodes(5)...), []string{"n0 n1 n2 n3 +large"}},
+		"as few pods as possible move":      {worldOf(large, node("n1", large[0], 5), node("n2", large[0], 2)), []string{"n2"}},
+		"as much cost as possible goes":     {worldOf(nil, node("n1", medium[0], 1), node("n2", large[0], 3)), []string{"n2"}},
+		"a full node goes into real room":   {worldOf(threeOf, node("n1", small[0], 2), node("n2", large[0], 6)), []string{"n1"}},
+		"one node becomes two":              {worldOf(threeOf, node("n1", large[0], 6)), []string{"n1 +medium +small"}},
+		"5% is not worth a replacement":     {worldOf(threeOf, node("n1", small[0], 2), node("n2", small[0], 2)), nil},
+		"the smallest group that saves 10%": {worldOf(slices.Concat(small, large), fullSmallNodes(5)...), []string{"n0 n1 n2 n3 +large"}},
+		"a node rides along on a launch with room to spare": {
+			worldOf(append(large[:1:1], dear), node("n1", dear, 2), node("n2", dear, 2), node("n3", dear, 2)), []string{"n1 n2 n3 +large"},
+		},
 		"an unknown price is never replaced": {worldOf(threeOf, node("n1", unlisted, 1)), nil},
 		"an unmodelled pod is never moved":   {worldOf(threeOf, node("n1", large[0], 1, foreign), node("n2", large[0], 1, foreign)), nil},
 		"a preferred spread is kept":         {worldOf(small, node("n1", small[0], 1, softly), node("n2", small[1], 1, softly)), nil},
@@ -124,6 +128,17 @@ func TestNodeThatIsPromisedOrAwaitedStays(t *testing.T) {
 	w = worldOf(threeOf, node("old", large[0], 1), node("replacement", small[0], 0))
 	w.hints[w.PodsOn("old")[0].Key] = "replacement"
 	assert.Equal(t, []string{"old"}, w.planWith(func(name string, n *Node) { n.Planned = name == "old" }))
+}
+
+func TestNodeThatIsNoRoomMayGoButTakesNoPod(t *testing.T) {
+	w := worldOf(nil, node("due", large[0], 5), node("n2", small[0], 1))
+	m := schedule.New(w.Cluster, map[string]schedule.Use{"due": schedule.PendingOnly}, nil)
+	offers := w.offers()
+	offers[0].Planned = true
+	assert.Empty(t, Plan(m, offers, nil).Groups)
+	fx.Set(w.Cluster, node("n3", large[0], 3)...)
+	m = schedule.New(w.Cluster, map[string]schedule.Use{"due": schedule.PendingOnly}, nil)
+	assert.Equal(t, []string{"due"}, summary(Plan(m, w.offers()[:1], nil)))
 }
 
 func TestStatefulPodMustFindRoomAfterTheOthers(t *testing.T) {
@@ -192,12 +207,11 @@ func TestRandomPlansKeepTheirPromises(t *testing.T) {
 	}
 }
 
-func TestPlanKeepsItsSetWhileNothingChanges(t *testing.T) {
+func TestPlanKeepsItsRemovalsWhileNothingChanges(t *testing.T) {
 	for seed := range uint64(300) {
 		w := randomWorld(seed)
-		a := summary(w.plan())
-		first := w.planned
-		b := summary(w.plan())
-		assert.Subset(t, w.planned.Sorted(), first.Sorted(), "seed %d: %q, then %q", seed, a, b)
+		removals := slices.DeleteFunc(summary(w.plan()), func(line string) bool { return strings.Contains(line, "+") })
+		w.plan()
+		assert.Subset(t, w.planned.Sorted(), removals, "seed %d", seed)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenure-project/tenure/core/internal/schedule"
+	"github.com/tenure-project/tenure/core/internal/view"
 )
 
 const (
@@ -30,10 +31,12 @@ func (p *planner) remove(candidates []*candidate) {
 		a.chosen = p.rehearse(a.set, a.hinted)
 		return a
 	}
-	planned := plannedOf(candidates)
+	// A node that was to be replaced would take the room that was found for those that were to be removed.
+	planned := slices.DeleteFunc(plannedOf(candidates), p.awaitsLaunch)
+	fresh := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.Planned })
 	set := planned
-	if len(planned) < len(candidates) {
-		set = slices.Concat(planned, without(p.bestSet(candidates), planned))
+	if len(fresh) > 0 {
+		set = slices.Concat(planned, without(p.bestSet(slices.Concat(planned, fresh)), planned))
 	}
 	best, current := rehearse(attempt{set: set, hinted: true}), true
 	improve := func(a attempt) bool {
@@ -49,7 +52,7 @@ func (p *planner) remove(candidates []*candidate) {
 			improve(a)
 		}
 	}
-	untried := without(candidates, set)
+	untried := without(fresh, set)
 	for round := 0; round < maxRounds && len(untried) > 0 && !p.exhausted() && slices.ContainsFunc(best.chosen, isNew); round++ {
 		more, wanted := 1, boldness*priceOf(untried)
 		for sum := untried[0].price; sum < wanted; more++ {
@@ -84,6 +87,14 @@ func (a attempt) beats(other attempt) bool {
 
 func plannedOf(candidates []*candidate) []*candidate {
 	return slices.DeleteFunc(slices.Clone(candidates), isNew)
+}
+
+// awaitsLaunch reports whether the last plan put one of the node's pods in a room that does not exist.
+func (p *planner) awaitsLaunch(c *candidate) bool {
+	return p.hint != nil && slices.ContainsFunc(c.pods, func(pod *view.Pod) bool {
+		room := p.hint(pod)
+		return room != "" && p.model.Cluster().Node(room) == nil && p.model.UseOf(room) == schedule.NoRoom
+	})
 }
 
 func isNew(c *candidate) bool { return !c.Planned }
@@ -181,7 +192,7 @@ func (p *planner) rehearse(set []*candidate, hinted bool) []*candidate {
 			move.Hint = p.hintFor(c)
 		}
 		if !p.try([]*candidate{c}, move) {
-			p.model.SetUse(c.name(), schedule.Room)
+			p.model.SetUse(c.name(), c.use)
 		}
 		return !c.chosen
 	})

@@ -23,6 +23,7 @@ const (
 func (p *planner) replace(candidates []*candidate) {
 	p.noteTightPools()
 	candidates = slices.DeleteFunc(candidates, func(c *candidate) bool { return !c.replaceable || len(c.pods) == 0 })
+	p.riders = slices.SortedStableFunc(slices.Values(candidates), func(a, b *candidate) int { return cmp.Compare(a.worth, b.worth) })
 	for _, c := range candidates {
 		p.tryReplacing([]*candidate{c})
 	}
@@ -46,11 +47,7 @@ func (p *planner) replace(candidates []*candidate) {
 
 // promising reports whether the nodes are of one pool, and a perfect packing of their pods would save enough.
 func (p *planner) promising(group []*candidate) bool {
-	worth := 0.0
-	for _, c := range group {
-		worth += c.worth
-	}
-	return group[0].Pool == group[len(group)-1].Pool && worth <= p.maxPriceFor(group)
+	return group[0].Pool == group[len(group)-1].Pool && worthOf(group) <= p.maxPriceFor(group)
 }
 
 func (p *planner) maxPriceFor(group []*candidate) float64 {
@@ -80,6 +77,51 @@ func (p *planner) noteTightPools() {
 	}
 }
 
+// maxRiders is how many nodes in a row may fail to join a replacement before no more are tried.
+const maxRiders = 3
+
+// tryReplacing chooses the group if that saves enough, and with it any of the riders whose pods fit on launches that cost no more.
 func (p *planner) tryReplacing(group []*candidate) bool {
-	return !p.exhausted() && p.try(group, schedule.Move{Pool: group[0].Pool, MaxPrice: p.maxPriceFor(group), Prices: group[0].prices, Hint: p.hintFor(group...)})
+	start, groups := p.model.Checkpoint(), len(p.result.Groups)
+	attempt := func(nodes []*candidate, maxPrice float64) bool {
+		p.model.Rewind(start)
+		p.result.Groups = p.result.Groups[:groups]
+		for _, c := range nodes {
+			c.chosen = false
+		}
+		return p.try(nodes, schedule.Move{Pool: nodes[0].Pool, MaxPrice: maxPrice, Prices: nodes[0].prices, Hint: p.hintFor(nodes...)})
+	}
+	maxPrice := p.maxPriceFor(group)
+	if slices.ContainsFunc(group, func(c *candidate) bool { return c.chosen }) || p.exhausted() || !attempt(group, maxPrice) {
+		return false
+	}
+	price, failures := priceOf(group)-p.result.Groups[groups].Saving+negligible, 0
+	if len(p.result.Groups[groups].Launches) == 0 {
+		return true
+	}
+	for len(p.riders) > 0 && p.riders[0].chosen {
+		p.riders = p.riders[1:]
+	}
+	for _, rider := range p.riders {
+		if failures == maxRiders || len(group) == maxGroup || worthOf(group)+rider.worth > price {
+			break
+		}
+		if rider.chosen || rider.anchored || rider.Pool != group[0].Pool {
+			continue
+		}
+		if larger := append(slices.Clone(group), rider); attempt(larger, price) {
+			group, maxPrice, failures = larger, price, 0
+		} else {
+			failures++
+		}
+	}
+	return failures == 0 || attempt(group, maxPrice)
+}
+
+func worthOf(group []*candidate) float64 {
+	sum := 0.0
+	for _, c := range group {
+		sum += c.worth
+	}
+	return sum
 }

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 
@@ -144,12 +145,15 @@ type cargo struct {
 	attach     map[string]int
 	sets       []*optionSet
 	topologies []*topology
+	// scopes are the spreads that the node must not join or leave.
+	scopes []*scope
 	// social is set if a pod has a rule on other pods, which a DaemonSet's might meet or break.
 	social bool
 }
 
 func (p *placing) cargoOf(r *room, more ...*mover) *cargo {
 	c := &cargo{option: r.option, attach: map[string]int{}, topologies: slices.Clone(p.pivotal)}
+	c.scopes = slices.Collect(maps.Values(p.topologies.scopes))
 	var last *class
 	for _, mv := range slices.Concat(r.guests, more) {
 		class := p.classOf(mv)
@@ -187,7 +191,8 @@ func (c *cargo) suits(o *option) bool {
 		}
 	}
 	return (!c.social || o.crew == c.crew) && sameDomains(o, c.option, c.topologies) &&
-		!slices.ContainsFunc(c.sets, func(set *optionSet) bool { return !set.has[o.at] })
+		!slices.ContainsFunc(c.sets, func(set *optionSet) bool { return !set.has[o.at] }) &&
+		!slices.ContainsFunc(c.scopes, func(s *scope) bool { return s.admits(o.asRoom()) != s.admits(c.asRoom()) })
 }
 
 // standIns lists the options up to that price that could be launched in place of a launch's own, cheapest first.

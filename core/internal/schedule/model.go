@@ -113,6 +113,14 @@ func (m *Model) SetUse(node string, use Use) {
 	m.record(func() { set(old) })
 }
 
+// UseOf says which pods a node is room for. One that the model does not have is NoRoom.
+func (m *Model) UseOf(node string) Use {
+	if r := m.byName[node]; r != nil {
+		return r.use
+	}
+	return NoRoom
+}
+
 // Promised lists the pods that have been placed on a node.
 func (m *Model) Promised(node string) []*view.Pod {
 	if r := m.byName[node]; r != nil {
