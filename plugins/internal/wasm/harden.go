@@ -23,19 +23,16 @@ const (
 
 var (
 	header = []byte("\x00asm\x01\x00\x00\x00")
-	// emptyLoop is `loop end`.
-	emptyLoop = []byte{0x03, 0x40, 0x0b}
 
 	errMalformed = errors.New("it is not a valid WASM module: it may have been cut short, or saved as text")
+	errNewerWASM = errors.New("it has an instruction that WASM 2.0 lacks: build it without threads, exceptions, tail calls or other later features")
 )
 
 // harden closes two ways past wazero's limits.
 //
-// wazero looks at the deadline only at the head of a loop, so recursion that
-// branches could run for years; each function gets an empty loop at its start.
-// And its memory limit leaves out tables, which one instruction can grow to
-// 32 GiB; each gets a maximum. Custom sections, whose offsets would now be
-// wrong, are dropped.
+// Its deadline leaves out code without a loop; see appendInterruptible. Its
+// memory limit leaves out tables, which one instruction can grow to 32 GiB; each
+// gets a maximum. Custom sections, whose offsets would now be wrong, are dropped.
 func harden(module []byte) ([]byte, error) {
 	rest, ok := bytes.CutPrefix(module, header)
 	if !ok && bytes.HasPrefix(module, []byte("\x00asm\x0d")) {
@@ -101,9 +98,9 @@ func interruptFunctions(in *reader) []byte {
 		if locals > maxLocals {
 			body.fail(fmt.Errorf("a function of it is past the limit of %d locals", maxLocals))
 		}
+		declarations := bytes.Clone(whole[:len(whole)-len(body.data)])
+		out = appendSized(out, appendInterruptible(declarations, body))
 		in.fail(body.err)
-		out = binary.AppendUvarint(out, uint64(len(whole)+len(emptyLoop)))
-		out = append(append(append(out, whole[:len(whole)-len(body.data)]...), emptyLoop...), body.data...)
 	}
 	return append(out, in.data...)
 }

@@ -37,6 +37,7 @@ func TestWhatFailsAtLoad(t *testing.T) {
 	for want, module := range map[string][]byte{
 		"not a valid WASM module":            []byte("#!/bin/sh"),
 		"may have been cut short":            sound[:len(sound)-5],
+		"an instruction that WASM 2.0 lacks": tiny{hook: []byte{0x12, 2}}.assemble(),
 		"a WASM component":                   []byte("\x00asm\x0d\x00\x01\x00"),
 		"does not export tenure_manifest":    header,
 		"it uses ABI 2":                      tiny{manifest: `{"abi": 2}`, hookName: "other"}.assemble(),
