@@ -11,7 +11,7 @@ expiration contains {
 	"gracePeriodSeconds": seconds_or_null(input.settings, "gracePeriod"),
 	"why": sprintf("nodes of this pool expire after %v%s", [input.settings.after, jitter_note]),
 } if {
-	after >= 0
+	after > 0
 }
 
 # `maxAge` is a guarantee, so the drain starts early enough to be over by then.
@@ -81,6 +81,8 @@ expiration_faults contains sprintf("%s, or Never", [fault]) if {
 }
 
 expiration_faults contains fault if some fault in duration_faults(input.settings, {"gracePeriod", "jitter"})
+
+expiration_faults contains "after: 0 would expire each node at birth: give Never to switch it off" if after == 0
 
 expiration_faults contains "maxAge: 0 would end each node at birth: give Never to switch it off" if max_age == 0
 

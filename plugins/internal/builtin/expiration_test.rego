@@ -49,6 +49,7 @@ test_each_fault_of_expiration_is_named[want] if {
 		`did you mean "maxAge"?`: {"maxage": "1d"},
 		`mode: "Hard" is not allowed`: {"mode": "Hard"},
 		"maxAge: 1d is less than after": {"after": "2d", "maxAge": "1d"},
+		"after: 0 would expire": {"after": 0},
 		"maxAge: 0 would end": {"maxAge": "0s"},
 		"jitter: 2d would expire nodes at birth": {"after": "1d", "jitter": "2d"},
 		"gracePeriod: -1s is negative": {"gracePeriod": "-1s"},
