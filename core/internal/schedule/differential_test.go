@@ -30,7 +30,7 @@ import (
 // TestModelAgreesWithKubeScheduler asks both, for each pod and each node of random clusters, whether the pod may go there.
 // TENURE_DIFFERENTIAL_CLUSTERS says how many clusters, and TENURE_DIFFERENTIAL_SEED which is the first.
 func TestModelAgreesWithKubeScheduler(t *testing.T) {
-	clusters, first := numberFrom(t, "TENURE_DIFFERENTIAL_CLUSTERS", 8), numberFrom(t, "TENURE_DIFFERENTIAL_SEED", 0)
+	clusters, first := numberFrom(t, "TENURE_DIFFERENTIAL_CLUSTERS", 24), numberFrom(t, "TENURE_DIFFERENTIAL_SEED", 0)
 	d := &differential{oracle: startOracle(t), seen: map[string]*verdicts{}}
 	for _, namespace := range fx.Namespaces {
 		d.create(t, namespace.DeepCopy())

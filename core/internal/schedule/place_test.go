@@ -72,6 +72,15 @@ func TestMovedPodAvoidsItsOwnNodeAndCandidates(t *testing.T) {
 	}
 }
 
+func TestAntiAffinityBindsBothSides(t *testing.T) {
+	apart, nothing := fx.Apart("web", fx.Zone), func(*corev1.Pod) {}
+	for name, options := range map[string][2]fx.Option{"the resident's": {apart, nothing}, "the newcomer's": {nothing, apart}} {
+		c := fx.View(fx.ReadyNode("n1", "a", 4), fx.ReadyNode("n2", "a", 4), fx.ReadyNode("n3", "b", 4),
+			fx.Pod("resident", "web", oneCPU, fx.On("n1"), options[0]), fx.Pod("newcomer", "web", oneCPU, options[1]))
+		assert.Equal(t, []string{"n3"}, roomsOf(placePending(c)), name)
+	}
+}
+
 func TestMovedPodStopsCountingWhereItWas(t *testing.T) {
 	c := fx.View(fx.ReadyNode("old", "a", 2), fx.ReadyNode("new", "a", 2), fx.Pod("db", "db", oneCPU, fx.On("old"), fx.Apart("db", fx.Zone)))
 	assert.Equal(t, []string{"new"}, roomsOf(schedule.New(c, nil, nil).Place(schedule.Request{Pods: c.PodsOn("old")})))
