@@ -2,7 +2,7 @@
 export PATH := $(shell hack/tools --path):$(PATH)
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: build demo test tools e2e bench-e2e lint generate check-generated
+.PHONY: build demo test race tools e2e bench-e2e lint generate check-generated
 
 build:
 	@go build -o bin/tenure ./cmd/tenure
@@ -12,6 +12,12 @@ demo: build
 
 test:
 	go test ./...
+
+# The engine and the scheduler model start no goroutine, and would only be slow here.
+race:
+	go test -race ./core/internal/kube ./core/internal/policy ./core/internal/release ./plugins/internal/rego \
+		./providers/external ./providers/internal/... ./providers/sim
+	go test -race ./core/internal/simulator/chaos -run Seeds -seeds 4
 
 tools:
 	hack/tools
