@@ -2,7 +2,7 @@
 export PATH := $(shell hack/tools --path):$(PATH)
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: build demo test race tools e2e bench-e2e lint generate check-generated
+.PHONY: build demo test chaos race tools e2e bench-e2e lint generate check-generated
 
 build:
 	@go build -o bin/tenure ./cmd/tenure
@@ -18,6 +18,12 @@ race:
 	go test -race ./core/internal/kube ./core/internal/policy ./core/internal/release ./plugins/internal/rego \
 		./providers/external ./providers/internal/... ./providers/sim
 	go test -race ./core/internal/simulator/chaos -run Seeds -seeds 4
+
+# SEED is the first seed, and SEEDS how many: see docs/promises.md.
+SEED ?= 1
+SEEDS ?= 10000
+chaos: build
+	bin/tenure simulate --chaos --seed $(SEED) --seeds $(SEEDS)
 
 tools:
 	hack/tools

@@ -56,7 +56,7 @@ func showLeast(t *testing.T, failure Failure, options simulator.Options) {
 	}
 	result, err := Play(t.Context(), least, options)
 	require.NoError(t, err)
-	t.Logf("\n%s\n%v\n%s", text, result.Broken, report.Transcript(result))
+	t.Logf("\n%s\n%v\n%s", text, result.Broken[0], report.Transcript(result))
 }
 
 func TestSeedReplaysExactly(t *testing.T) {

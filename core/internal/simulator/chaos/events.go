@@ -17,11 +17,14 @@ var cloudFaults = []sim.FaultKind{sim.NoCapacity, sim.NeverJoins, sim.Throttled,
 
 // addEvents gives the engine work to do, and then gets in its way. Half of the hindrances wait for a retirement to strike at.
 func (g generator) addEvents() {
-	for range 1 + g.IntN(4) {
+	most := pick(g, 3, 6, 12)
+	for range 1 + g.IntN(most) {
 		g.Events = append(g.Events, g.timed(g.work, 15))
 	}
-	for range g.IntN(6) {
-		g.Events = append(g.Events, g.timed(pick(g, g.meddling, g.controllerFault, g.controllerFault), 55))
+	for _, hinder := range []func(*scenario.Event){g.meddling, g.controllerFault} {
+		for range g.IntN(most) {
+			g.Events = append(g.Events, g.timed(hinder, 55))
+		}
 	}
 	slices.SortStableFunc(g.Events, func(a, b scenario.Event) int { return cmp.Compare(a.At, b.At) })
 }
