@@ -115,9 +115,10 @@ func (m *member) paused() bool {
 }
 
 // launched reports whether the instance is Tenure's own, and not a group's or another autoscaler's.
+// The finalizer says so even after the Tenure has been deleted.
 func (m *member) launched() bool {
 	_, labelled := m.node.Labels[v1alpha1.LabelPool]
-	return !m.pool.capabilities.Refills && (m.status.Launch != nil || labelled && m.pool.launch != nil)
+	return !m.pool.capabilities.Refills && (m.status.Launch != nil || m.node.Marks.Finalizer || labelled && m.pool.launch != nil)
 }
 
 // deletedByHand reports whether only Tenure's finalizer keeps the Node.

@@ -249,7 +249,7 @@ func (c *controller) conclude() []report.Entry {
 		}
 		unfinished = append(unfinished, entry)
 	}
-	if c.options.ExpectRest {
+	if c.options.ExpectRest && !c.cutShort() {
 		c.checker.AtRest(promise.Ending{Controller: c.number, Excuses: excuses, Offerings: c.market.offerings})
 	}
 	why := map[view.Key]string{}

@@ -33,6 +33,8 @@ type Options struct {
 	Progress func(done float64)
 	// ExpectRest adds the check of liveness, for a scenario whose events end long before it does.
 	ExpectRest bool
+	// StopWhenBroken ends the run soon after a promise is broken, since an engine that has gone wrong may never rest.
+	StopWhenBroken bool
 	// Trace, if set, is told of each call of the controller's and its result.
 	Trace func(line string)
 }
@@ -150,7 +152,14 @@ func (s *simulation) play(start, end time.Time) error {
 // restAfter is longer than the default grace period, for which a drain may stand still.
 const restAfter = 65 * time.Minute
 
+func (s *simulation) cutShort() bool {
+	return s.options.StopWhenBroken && len(s.checker.Violations()) > 0
+}
+
 func (s *simulation) endBy(end time.Time) time.Time {
+	if s.cutShort() && s.checker.Violations()[0].At.Add(time.Second).Before(end) {
+		return s.checker.Violations()[0].At.Add(time.Second)
+	}
 	if rest := s.stirredAt.Add(restAfter); s.scenario.StopAtRest && rest.Before(end) {
 		return rest
 	}

@@ -32,7 +32,7 @@ func Play(ctx context.Context, s *scenario.Scenario, options simulator.Options) 
 			result, err = &report.Result{Description: s.Description, Broken: []promise.Violation{{Promise: crashed, Why: err.Error()}}}, nil
 		}
 	}()
-	options.Plugins, options.ExpectRest = append(slices.Clip(options.Plugins), Plugin{}), true
+	options.Plugins, options.ExpectRest, options.StopWhenBroken = append(slices.Clip(options.Plugins), Plugin{}), true, true
 	return simulator.Run(ctx, s, options)
 }
 

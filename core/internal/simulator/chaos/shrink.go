@@ -9,12 +9,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tenure-project/tenure/core/internal/simulator"
 	"github.com/tenure-project/tenure/core/internal/simulator/promise"
 	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
-	"github.com/tenure-project/tenure/internal/duration"
 )
 
 // essential are the fields without which a fault would never end, or a run be shorter than it takes to come to rest.
@@ -38,15 +36,7 @@ func Shrink(ctx context.Context, s *scenario.Scenario, options simulator.Options
 			return false
 		}
 		result, err := Play(ctx, smaller, options)
-		if err != nil {
-			return false
-		}
-		at := slices.IndexFunc(result.Broken, func(v promise.Violation) bool { return v.Promise == broken })
-		if at >= 0 && broken != promise.Liveness && broken != crashed {
-			// What comes after the violation only makes each try slower.
-			tree["duration"] = duration.Format(result.Broken[at].At.Sub(result.Start).Truncate(time.Minute) + 5*time.Minute)
-		}
-		return at >= 0
+		return err == nil && len(result.Broken) > 0 && result.Broken[0].Promise == broken
 	}
 	for before := ""; broken != "" && before != asYAML(tree) && ctx.Err() == nil; {
 		before = asYAML(tree)

@@ -17,6 +17,8 @@ import (
 type node struct {
 	history[corev1.Node]
 	machine *machine
+	// namesake is the machine's whose name it took, if any.
+	namesake *node
 	// cordonedByTenure and excludedByTenure say who set a mark that bears no name.
 	cordonedByTenure, excludedByTenure bool
 	marksAlarm                         *agenda.Alarm
@@ -28,7 +30,7 @@ func (c *Checker) noticeNode(before, after *corev1.Node, by *apiserver.Caller) {
 	object := cmp.Or(after, before)
 	m := c.machine(object.Spec.ProviderID)
 	if m.node == nil {
-		m.node = &node{machine: m}
+		m.node = &node{machine: m, namesake: c.nodes[object.Name]}
 		m.node.marksAlarm = c.agenda.NewAlarm(func() { c.checkMarks(m.node) })
 	}
 	n := m.node

@@ -25,6 +25,9 @@ func (c *Checker) noticePod(before, after *corev1.Pod, by *apiserver.Caller) {
 // checkRemoval is for an eviction or a deletion.
 func (c *Checker) checkRemoval(pod, after *corev1.Pod, by *apiserver.Caller) {
 	name, n := apiserver.KeyOf(pod).String(), c.nodes[pod.Spec.NodeName]
+	if n != nil && n.namesake != nil && n.namesake.ever(by.Horizon, func(object *corev1.Node) bool { return object != nil }) {
+		n = n.namesake // The caller cannot know that the name has passed on.
+	}
 	if n == nil || apiserver.Finished(pod) || n.machine.State == providers.Gone {
 		return
 	}

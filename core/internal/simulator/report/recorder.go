@@ -199,6 +199,7 @@ func (r *Recorder) purpose(token string) string {
 		if old := r.api.Tenures.Named(launch.Replaces); old != nil {
 			return "to replace " + cmp.Or(old.Status.NodeName, "a launch that failed")
 		}
+		return "to replace another"
 	}
 	return "for pending pods"
 }
