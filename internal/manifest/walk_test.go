@@ -164,3 +164,8 @@ func FuzzWalk(f *testing.F) {
 		}
 	})
 }
+
+func TestFloodOfEmptyDocumentsIsRefused(t *testing.T) {
+	_, err := walkText(strings.NewReader(strings.Repeat("---\n", maxDocuments+1)), 256<<10)
+	assert.ErrorContains(t, err, "more than the limit of 500000 YAML documents")
+}

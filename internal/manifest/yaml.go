@@ -41,7 +41,12 @@ type splitter struct {
 	anchoredItems int
 	// starts are where the items in batch start.
 	starts []int
+	// separators counts the lines that start a document.
+	separators int
 }
+
+// maxDocuments is above the objects of the largest cluster. Empty documents cost time, though they hold nothing.
+const maxDocuments = 500_000
 
 func (w *walker) streamYAML(r io.Reader) error {
 	s := splitter{walker: w}
@@ -73,6 +78,9 @@ func (s *splitter) add(line []byte) error {
 	switch {
 	case len(content) == 0 || content[0] == '#':
 	case flush && documentStart.Match(line):
+		if s.separators++; s.separators > maxDocuments {
+			return fmt.Errorf("has more than the limit of %d YAML documents: split it into several files", maxDocuments)
+		}
 		if s.open != nil || len(s.batch) >= s.batchSize {
 			err = s.flushDocuments(len(s.batch))
 		}
