@@ -50,6 +50,9 @@ func (s *step) bareModel() *schedule.Model {
 		if m.pool != nil && m.status.Phase == v1alpha1.Launching && m.status.Launch != nil && !s.stalled(m.tenure) && !m.progress.fruitless {
 			delete(use, m.slot())
 			arriving = append(arriving, arrivingOf(arrivingPrefix+m.tenure.Name, m.pool, m.status.Launch, m.node))
+		} else if s.bootingUnrecorded(m) {
+			delete(use, m.slot())
+			arriving = append(arriving, arrivingOf("booting/"+m.node.Name, m.pool, s.inferLaunch(m), m.node))
 		}
 	}
 	for _, p := range s.pools {

@@ -3,6 +3,9 @@ package engine
 import (
 	"cmp"
 	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 )
@@ -12,9 +15,7 @@ import (
 func (s *step) fillIn(m *member) {
 	status := &m.status
 	if status.Phase == v1alpha1.Launching && status.Launch == nil {
-		status.Launch = &v1alpha1.LaunchRecord{
-			RequestedAt: *stamp(s.now), Allocatable: m.node.Allocatable.List(), Taints: slices.DeleteFunc(slices.Clone(m.node.Taints), passing),
-		}
+		status.Launch = s.inferLaunch(m)
 	}
 	if !m.underway() || status.Retirement.StartedAt != nil {
 		return
@@ -37,4 +38,32 @@ func (s *step) fillIn(m *member) {
 	if status.Reason == v1alpha1.Unhealthy && status.Repair == nil {
 		status.Repair = &v1alpha1.RepairRecord{Condition: due.condition, StartedAt: *stamp(s.now)}
 	}
+}
+
+// inferLaunch is the launch that a joining node must have come from.
+func (s *step) inferLaunch(m *member) *v1alpha1.LaunchRecord {
+	record := &v1alpha1.LaunchRecord{RequestedAt: *stamp(s.now), Allocatable: m.node.Allocatable.List()}
+	if launch := m.pool.launch; launch != nil {
+		record.StartupTaints = launch.StartupTaints
+	}
+	record.Taints = slices.DeleteFunc(slices.Clone(m.node.Taints), func(taint corev1.Taint) bool {
+		return passing(taint) || slices.ContainsFunc(record.StartupTaints, func(other corev1.Taint) bool { return other.MatchTaint(&taint) })
+	})
+	return record
+}
+
+// bootingUnrecorded reports whether a young node of a launching pool is still on its way, though no Tenure says so, as in a dump without them.
+func (s *step) bootingUnrecorded(m *member) bool {
+	if !m.idle() || m.status.Launch != nil || m.pool.launch == nil || !m.launched() || len(m.due) > 0 || m.node.Cordoned ||
+		s.mayBeLaunching(m) || s.now.Sub(m.node.CreatedAt) >= s.waits.Launch {
+		return false
+	}
+	ready := m.node.ReadyCondition()
+	// A node that was Ready once and is not now is broken, not booting.
+	neverReady := ready.Status == "" || ready.Status == corev1.ConditionFalse && ready.Since.Sub(m.node.CreatedAt) < time.Minute
+	starting := m.node.Ready() && slices.ContainsFunc(m.pool.launch.StartupTaints, func(taint corev1.Taint) bool { return m.node.HasTaint(taint.Key) })
+	if neverReady || starting {
+		s.pending.retryAt = earliest(s.pending.retryAt, m.node.CreatedAt.Add(s.waits.Launch))
+	}
+	return neverReady || starting
 }
