@@ -22,6 +22,8 @@ type planner struct {
 	// held names the nodes that are Held, and tight holds the pools that have little left to gain.
 	held  view.Set
 	tight map[*schedule.Pool]bool
+	// underWay holds the pools that have candidates left to drain.
+	underWay map[*schedule.Pool]bool
 	// riders are the nodes that could join a replacement, those with the least to move first.
 	riders []*candidate
 	result Result
@@ -36,12 +38,16 @@ func Plan(m *schedule.Model, nodes []Node, hint func(*view.Pod) string) Result {
 
 func plan(m *schedule.Model, candidates []*candidate, hint func(*view.Pod) string, work int) Result {
 	defer m.Rewind(m.Checkpoint())
-	p := &planner{model: m, candidates: candidates, hint: hint, maxWork: m.Work() + work, held: view.Set{}}
+	p := &planner{model: m, candidates: candidates, hint: hint, maxWork: m.Work() + work, held: view.Set{}, underWay: map[*schedule.Pool]bool{}}
 	for _, c := range candidates {
+		if c.Awaiting() {
+			p.underWay[c.Pool] = true
+		}
 		if m.Uphold(c.pods); c.Standing == Held {
 			p.held.Add(c.name())
 		}
 	}
+	p.shunLapsing()
 	for _, standing := range []Standing{Free, PodBlocked, Held} {
 		peers := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.Standing != standing })
 		p.removeEmpty(peers)
@@ -70,8 +76,33 @@ func (p *planner) exhausted() bool {
 	return p.result.CutShort
 }
 
-// removeEmpty chooses the empty nodes, but for those that the last plan meant to fill: a replacement is empty when it arrives.
-func (p *planner) removeEmpty(peers []*candidate) {
+// shunLapsing keeps pods off the nodes that would go if their holds had ended, since they would soon move again.
+func (p *planner) shunLapsing() {
+	awaited := p.awaited()
+	shun := func(c *candidate) {
+		if c.Lapsing && c.use == schedule.Room && !awaited.Has(c.name()) {
+			c.use = schedule.PendingOnly
+			p.model.SetUse(c.name(), c.use)
+		}
+	}
+	var loaded []*candidate
+	for _, c := range staying(p.candidates) {
+		if len(c.pods) == 0 {
+			shun(c)
+		}
+		if c.Standing == Free || c.Lapsing && len(c.pods) > 0 {
+			loaded = append(loaded, c)
+		}
+	}
+	if slices.ContainsFunc(loaded, func(c *candidate) bool { return c.Lapsing }) {
+		for _, c := range p.bestSet(loaded) {
+			shun(c)
+		}
+	}
+}
+
+// awaited names the nodes that the last plan meant to fill.
+func (p *planner) awaited() view.Set {
 	awaited := view.Set{}
 	for _, c := range p.candidates {
 		if c.Planned && c.Standing == Free && p.hint != nil {
@@ -80,6 +111,12 @@ func (p *planner) removeEmpty(peers []*candidate) {
 			}
 		}
 	}
+	return awaited
+}
+
+// removeEmpty chooses the empty nodes, but for those that are awaited: a replacement is empty when it arrives.
+func (p *planner) removeEmpty(peers []*candidate) {
+	awaited := p.awaited()
 	for _, c := range peers {
 		if len(c.pods) == 0 && !awaited.Has(c.name()) && len(p.model.Promised(c.name())) == 0 {
 			p.model.SetUse(c.name(), schedule.NoRoom)
@@ -109,7 +146,7 @@ func (p *planner) try(group []*candidate, move schedule.Move) bool {
 	m := p.model
 	before := m.Checkpoint()
 	var guests []*view.Pod
-	move.SpareFull = move.Pool != nil || p.marginal(group[0])
+	move.SpareFull = p.wary(group[0]) && (move.Pool != nil || p.marginal(group[0]))
 	for _, c := range group {
 		guests = append(guests, m.Promised(c.name())...)
 		m.SetUse(c.name(), schedule.NoRoom)
@@ -128,6 +165,10 @@ func (p *planner) try(group []*candidate, move schedule.Move) bool {
 	m.Rewind(before)
 	return false
 }
+
+// wary reports whether the rules against churn apply to the node. A plan alone does not
+// turn them on its own nodes: it would undo itself, and the next would be the same again.
+func (p *planner) wary(c *candidate) bool { return c.Settling || p.underWay[c.Pool] && !c.Planned }
 
 // marginal reports whether removing the node must not count on the slivers that full nodes have left. Those
 // come and go as pods land, so each new plan would find another node to squeeze away, and move pods again.

@@ -99,32 +99,36 @@ func (p *planner) awaitsLaunch(c *candidate) bool {
 
 func isNew(c *candidate) bool { return !c.Planned }
 
-// realChange is the share of a pool's remaining price that must be spare before a plan under way takes on more nodes.
-const realChange = 0.08
+const (
+	// realChange is the share of a pool's remaining price that must be spare before a plan under way takes on more nodes.
+	realChange = 0.08
+	// collapse takes its place for the nodes that have received the plan's pods. No luck in where they landed frees that much.
+	collapse = 0.5
+)
 
 // unfrozen leaves out the new nodes of a pool whose last plan is being carried out, unless its demand has really changed.
 // The pods that have moved are on those nodes, and where they happened to land is no reason to move them again.
 func (p *planner) unfrozen(candidates []*candidate) []*candidate {
-	underWay := map[*schedule.Pool]bool{}
-	for _, c := range candidates {
-		if c.Planned && c.Standing == Free && c.Node.Node.Marks.CandidateReason != "" {
-			underWay[c.Pool] = true
-		}
-	}
-	if len(underWay) == 0 {
+	frozen := func(c *candidate) bool { return !c.Planned && (c.Received || c.Standing == Free && p.underWay[c.Pool]) }
+	if !slices.ContainsFunc(candidates, frozen) {
 		return candidates
 	}
-	spare := map[*schedule.Pool]float64{}
-	tot := func(candidates []*candidate, share float64) {
+	newPrices := func(candidates []*candidate) map[*schedule.Pool]float64 {
+		prices := map[*schedule.Pool]float64{}
 		for _, c := range candidates {
 			if !c.Planned {
-				spare[c.Pool] += share * c.price
+				prices[c.Pool] += c.price
 			}
 		}
+		return prices
 	}
-	tot(p.packAway(candidates), 1)
-	tot(candidates, -realChange)
-	return slices.DeleteFunc(candidates, func(c *candidate) bool { return !c.Planned && underWay[c.Pool] && spare[c.Pool] < 0 })
+	spare, rest := newPrices(p.packAway(candidates)), newPrices(candidates)
+	return slices.DeleteFunc(candidates, func(c *candidate) bool {
+		if c.Received {
+			return frozen(c) && spare[c.Pool] <= collapse*rest[c.Pool]+negligible
+		}
+		return frozen(c) && spare[c.Pool] < realChange*rest[c.Pool]
+	})
 }
 
 // fewNodes is how many nodes are few enough for several orders to be worth trying.

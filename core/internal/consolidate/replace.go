@@ -11,7 +11,7 @@ const (
 	// minSaving is the share of their price that replacing some nodes must save.
 	minSaving = 0.1
 	// minSavingWhenTight takes its place in a pool of tightNodes or more that costs within tightExcess of its lower bound.
-	// Such a pool has just been consolidated, and some node is always a little emptier than the rest by chance.
+	// Once such a pool has been consolidated, some node is always a little emptier than the rest by chance.
 	minSavingWhenTight = 0.3
 	tightNodes         = 20
 	tightExcess        = 0.07
@@ -51,7 +51,7 @@ func (p *planner) promising(group []*candidate) bool {
 }
 
 func (p *planner) maxPriceFor(group []*candidate) float64 {
-	if p.tight[group[0].Pool] {
+	if p.tight[group[0].Pool] && p.wary(group[0]) {
 		return (1-minSavingWhenTight)*priceOf(group) + negligible
 	}
 	return (1-minSaving)*priceOf(group) + negligible

@@ -28,6 +28,8 @@ type consolidation struct {
 	// moved is when consolidation last evicted a pod of each shape; spurned has the shapes that it then left pending.
 	moved   map[view.ShapeKey]time.Time
 	spurned map[view.ShapeKey]spurned
+	// stirs has the pools that are settling, by name.
+	stirs map[string]stir
 }
 
 // group is one node to remove, or the nodes that some launches replace.
@@ -52,7 +54,7 @@ type spurned struct {
 }
 
 func newConsolidation() consolidation {
-	return consolidation{moved: map[view.ShapeKey]time.Time{}, spurned: map[view.ShapeKey]spurned{}}
+	return consolidation{moved: map[view.ShapeKey]time.Time{}, spurned: map[view.ShapeKey]spurned{}, stirs: map[string]stir{}}
 }
 
 func (c *consolidation) note(changes view.Changes, newVerdicts bool, now time.Time) {
@@ -166,6 +168,7 @@ func (s *step) planConsolidation() {
 			}
 		}
 	}
+	s.noteSettling(nodes)
 	result := consolidate.Plan(model, nodes, s.hint)
 
 	c.groups, c.groupOf, c.made = nil, map[string]*group{}, map[string]string{}
@@ -226,14 +229,17 @@ func (s *step) offerToPlan(m *member) (consolidate.Node, bool) {
 	if offer.Pool == nil {
 		offer.Pool = m.pool.requirements
 	}
+	// A pool with no window has asked for its nodes to go as early as they can.
+	lapses := m.pool.window > 0
 	for _, blocker := range s.standingBlockers(m, &f) {
-		c.replanAt = earliest(c.replanAt, blocker.Until)
+		c.replanAt, lapses = earliest(c.replanAt, blocker.Until), lapses && !blocker.Until.IsZero()
 		if blocker.keeps {
 			offer.Standing = consolidate.Held
 		} else if offer.Standing == consolidate.Free {
 			offer.Standing = consolidate.PodBlocked
 		}
 	}
+	offer.Lapsing = lapses && offer.Standing == consolidate.Held
 	s.wake(c.replanAt)
 	return offer, true
 }

@@ -123,7 +123,7 @@ func (s *step) deletePod(pod *view.Pod, graceSeconds int64, done func(error)) {
 
 // podEnded returns what takes the result of an eviction or a deletion.
 func (s *step) podEnded(m *member, pod *view.Pod) func(error) {
-	e, progress, consolidated := s.Engine, m.progress, consolidating(m.status.Reason)
+	e, progress, pool, consolidated := s.Engine, m.progress, m.pool, consolidating(m.status.Reason)
 	return func(err error) {
 		// A conflict may be the UID precondition, or a race on the budget's status; the view will tell.
 		if progress.refused = err != nil && !apierrors.IsNotFound(err); progress.refused || progress.wasEvicted(pod) {
@@ -134,7 +134,7 @@ func (s *step) podEnded(m *member, pod *view.Pod) func(error) {
 		}
 		progress.evicted[pod.Key], progress.movedAt = pod.UID, e.now
 		if consolidated {
-			e.consolidation.moved[pod.Shape.Key] = e.now
+			e.consolidation.noteEviction(pool, pod, e.now)
 		}
 	}
 }

@@ -49,6 +49,7 @@ func TestSpikyLoadLaunchesFiveTimesLessWhenHeld(t *testing.T) {
 	held, eager := results[""].Summary, results["neither"].Summary
 	assert.GreaterOrEqual(t, eager.Launches, 5*held.Launches)
 	assert.Greater(t, eager.PendingSeconds, 5*held.PendingSeconds)
+	assert.Zero(t, results["defaults"].Summary.Evictions, "no pod moves to a young node that is about to go")
 	assert.Greater(t, held.Cost, eager.Cost, "keeping nodes has a price")
 }
 
@@ -67,6 +68,17 @@ func TestSteadyWeekIsQuietAfterTheFirstHour(t *testing.T) {
 	assert.Less(t, result.Summary.PriceAtEnd, result.Summary.PriceAtStart/2)
 	assert.Zero(t, result.Summary.InterruptedJobs)
 	assert.Empty(t, result.Unfinished)
+	assert.LessOrEqual(t, result.Summary.RepeatEvictions, 18, "replacements that follow the first plan move some pods again")
+}
+
+func TestSteadyLoadsFirstPlanMovesEachPodOnce(t *testing.T) {
+	s, err := scenario.Load(filepath.Join(examples, "steady.yaml"))
+	require.NoError(t, err)
+	require.NoError(t, s.Duration.UnmarshalJSON([]byte(`"10m"`)))
+	result, err := simulator.Run(t.Context(), s, simulator.Options{Plugins: builtinOnly(t)})
+	require.NoError(t, err)
+	assert.Equal(t, 21, result.Summary.Evictions)
+	assert.Zero(t, result.Summary.RepeatEvictions)
 }
 
 func TestZoneOutageIsRepairedEverFaster(t *testing.T) {
