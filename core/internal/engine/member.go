@@ -65,6 +65,8 @@ type progress struct {
 	launchProgress
 	drainProgress
 	rebootErr error
+	// lostRoom holds back a node that was called off for want of room. Room that comes and goes must not start it many times a second.
+	lostRoom Blocker
 	// nodeMissingSince is when the Tenure was first seen without its node.
 	nodeMissingSince time.Time
 	terminateAsked   bool
@@ -127,7 +129,8 @@ func (m *member) deletedByHand() bool { return m.node.Deleting && m.node.Marks.F
 func (m *member) removedByOther() bool { return m.node.RemovedByOther() && !m.deletedByHand() }
 
 func (m *member) atRest() bool {
-	if m.busy || m.unsettled {
+	// A candidate taint that was found at the start stays until the first plan, and must be looked at again then.
+	if m.busy || m.unsettled || m.node.Marks.CandidateEffect != "" {
 		return false
 	}
 	return m.pool == nil || m.idle() && m.status.Phase == v1alpha1.Active && len(m.due) == 0 && m.node.Ready() && !unproven(&m.status)

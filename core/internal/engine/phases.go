@@ -118,6 +118,9 @@ func (s *step) retiring(m *member) {
 	}
 	if m.status.Phase == api.Replacing {
 		if why := s.reconsider(m); why != "" {
+			if why == m.room.obstacle() {
+				m.progress.lostRoom = Blocker{Why: why, Until: s.now.Add(s.waits.FailurePause)}
+			}
 			s.callOff(m, why)
 			return
 		}

@@ -98,12 +98,18 @@ func (r *room) undo() {
 }
 
 // reserveRoom renews the promises to the retirements under way, and launches what they still lack.
+// They take their turns in the order in which they started, so that each finds the room that it started with.
 func (s *step) reserveRoom() {
+	var leaving []*member
 	for _, m := range s.members {
-		phase := m.status.Phase
-		if !m.held() || !m.enforced() || phase != v1alpha1.Replacing && phase != v1alpha1.Draining {
-			continue
+		if phase := m.status.Phase; m.held() && m.enforced() && (phase == v1alpha1.Replacing || phase == v1alpha1.Draining) {
+			leaving = append(leaving, m)
 		}
+	}
+	slices.SortStableFunc(leaving, func(a, b *member) int {
+		return view.TimeOf(a.status.Retirement.StartedAt).Compare(view.TimeOf(b.status.Retirement.StartedAt))
+	})
+	for _, m := range leaving {
 		current := m.current()
 		if m.status.Retirement.ReplacementOwed && current.Mode != v1alpha1.Forceful {
 			// A node that went ahead because it was dead may have come back.

@@ -90,6 +90,10 @@ func (s *step) startDue(ranks []int) {
 		if m.starts != nil || len(f.BlockedBy) > 0 || len(s.sharedBlockers(m, f)) > 0 {
 			continue
 		}
+		if lost := m.progress.lostRoom; f.Mode != v1alpha1.Forceful && !s.reached(lost.Until) {
+			s.lackedRoom(m, f, lost.Why)
+			continue
+		}
 		if why := s.obstacleToStronger(m, f); why != "" {
 			s.lackedRoom(m, f, why)
 			continue
@@ -111,15 +115,17 @@ func (s *step) startDue(ranks []int) {
 	}
 }
 
-// obstacleToStronger says why there is no room for a stronger mode that a Graceful retirement would
-// take on at once. Starting all the same would only get it called off, and started again.
+// obstacleToStronger says why there is no room for a stronger mode that a Graceful retirement would take
+// on, at once or as soon as a slot is free. Starting all the same would only get it called off, and started again.
 func (s *step) obstacleToStronger(m *member, f *Finding) string {
 	for i := range m.due {
 		stronger := &m.due[i]
 		held := slices.ContainsFunc(stronger.BlockedBy, func(b Blocker) bool { return b.Kind != NoRoom })
-		if f.Mode == v1alpha1.Graceful && stronger.Mode == v1alpha1.Eventual && !held && len(s.sharedBlockers(m, stronger)) == 0 {
-			r := s.findRoom(m, stronger)
-			r.undo()
+		if f.Mode != v1alpha1.Graceful || stronger.Mode != v1alpha1.Eventual || held {
+			continue
+		}
+		r := s.findRoom(m, stronger)
+		if r.undo(); r.obstacle() != "" {
 			return r.obstacle()
 		}
 	}

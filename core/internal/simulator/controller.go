@@ -146,7 +146,7 @@ func (c *controller) tell(event engine.Event) {
 	if event.Node != nil {
 		entry.Node = event.Node.Name
 	} else if event.Pod != nil {
-		entry.Pod = event.Pod.Key.String()
+		entry.Pod = event.Pod.String()
 	}
 	c.recorder.Add(entry)
 }
@@ -258,7 +258,7 @@ func (c *controller) conclude() []report.Entry {
 	}
 	for _, pod := range c.view.UnboundPods() {
 		if pod.Pending() {
-			unfinished = append(unfinished, report.Entry{At: c.agenda.Now(), What: report.Pending, Pod: pod.Key.String(), Why: cmp.Or(why[pod.Key], "no node has room for it")})
+			unfinished = append(unfinished, report.Entry{At: c.agenda.Now(), What: report.Pending, Pod: pod.String(), Why: cmp.Or(why[pod.Key], "no node has room for it")})
 		}
 	}
 	return unfinished

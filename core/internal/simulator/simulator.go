@@ -86,6 +86,9 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (*report.Re
 	}
 	sim.startController()
 	for i := range s.Events {
+		if start.Add(time.Duration(s.Events[i].At)).After(end) {
+			sim.recorder.Warn(fmt.Sprintf("events[%d] never happens: its time, %s, is after the end", i, s.Events[i].At))
+		}
 		sim.plan(&s.Events[i], start.Add(time.Duration(s.Events[i].At)))
 	}
 	if err := sim.play(start, end); err != nil {

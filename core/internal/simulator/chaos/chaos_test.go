@@ -10,17 +10,21 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tenure-project/tenure/core/internal/simulator"
+	"github.com/tenure-project/tenure/core/internal/simulator/promise"
 	"github.com/tenure-project/tenure/core/internal/simulator/report"
 	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
 	"github.com/tenure-project/tenure/plugins"
 	"github.com/tenure-project/tenure/plugins/loader"
 )
 
+// usualSeeds is enough to reach every change of phase, call and fault.
+const usualSeeds = 300
+
 var (
 	first  = flag.Uint64("seed", 1, "the first seed")
-	count  = flag.Int("seeds", 12, "how many seeds to play")
+	count  = flag.Int("seeds", usualSeeds, "how many seeds to play")
 	shrink = flag.Bool("shrink", false, "print the least scenario of each failure, with its timeline")
-	calls  = flag.Bool("calls", false, "with -shrink, print each call of the controller's too")
+	calls  = flag.Bool("calls", false, "print each failure's timeline, and each call of the controller's")
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -38,16 +42,22 @@ func TestSeeds(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, *count, findings.Seeds)
 	t.Logf("%d of %d seeds failed; never reached: %q", len(findings.Failures), findings.Seeds, findings.Unreached)
+	if *first == 1 && *count >= usualSeeds {
+		assert.Empty(t, findings.Unreached)
+	}
 	for _, failure := range findings.Failures {
 		t.Errorf("seed %d: %s", failure.Seed, failure.Broken[0])
 		if *shrink {
-			showLeast(t, failure, options)
+			show(t, failure.Seed, failure.Broken[0].Promise, options)
+		} else if *calls {
+			show(t, failure.Seed, "", options)
 		}
 	}
 }
 
-func showLeast(t *testing.T, failure Failure, options simulator.Options) {
-	text, err := Shrink(t.Context(), Generate(failure.Seed), options, failure.Broken[0].Promise)
+// show prints a seed's scenario, cut down to what breaks the promise if one is given, and its timeline.
+func show(t *testing.T, seed uint64, broken promise.Promise, options simulator.Options) {
+	text, err := Shrink(t.Context(), Generate(seed), options, broken)
 	require.NoError(t, err)
 	least, err := scenario.Parse("least", []byte(text))
 	require.NoError(t, err)

@@ -26,7 +26,22 @@ func (g generator) addEvents() {
 			g.Events = append(g.Events, g.timed(hinder, 55))
 		}
 	}
+	if g.chance(3) {
+		g.addSecondThoughts()
+	}
 	slices.SortStableFunc(g.Events, func(a, b scenario.Event) int { return cmp.Compare(a.At, b.At) })
+}
+
+// addSecondThoughts withdraws a request late, when the node has become due and blocked for another reason. Chance alone all but never does.
+func (g generator) addSecondThoughts() {
+	group, soon := g.Nodes[0], duration.Value(20*time.Minute)
+	node := scenario.Nodes{Node: pick(g, group.Names()...)}
+	patch := fmt.Appendf(nil, `{"name":%q,"budgets":[{"nodes":0}],"policies":{"expiration":[{"settings":{"after":"1d"}}]}}`, group.Pool)
+	g.Events = append(g.Events,
+		scenario.Event{Retire: &scenario.Retire{Nodes: node}},
+		scenario.Event{When: api.Draining, Until: soon, For: soon, EditPool: &scenario.PoolPatch{Name: group.Pool, JSON: patch}},
+		scenario.Event{When: api.Detaching, Until: soon, Delay: duration.Value(time.Second), Cancel: &scenario.Cancel{Nodes: node}},
+	)
 }
 
 func (g generator) timed(fill func(*scenario.Event), percentTriggered int) scenario.Event {

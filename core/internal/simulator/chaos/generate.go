@@ -68,6 +68,10 @@ func (g generator) between(least, most time.Duration) duration.Value {
 	return duration.Value(least + time.Duration(g.Int64N(int64(most-least)+1)).Truncate(time.Second))
 }
 
+func cpus(amount string) *scenario.Quantity {
+	return &scenario.Quantity{Quantity: resource.MustParse(amount)}
+}
+
 func raw[T any](value T) *runtime.RawExtension {
 	text, _ := json.Marshal(value) // Every caller's value is plain data.
 	return &runtime.RawExtension{Raw: text}
@@ -169,7 +173,7 @@ func (g generator) candidatePolicies() []api.Policy {
 
 func (g generator) workload(name, pool string) scenario.Workload {
 	w := scenario.Workload{
-		Name: name, Pool: pick(g, pool, pool, ""), Replicas: new(1 + g.IntN(4)), CPU: new(resource.MustParse(pick(g, "300m", "700m", "1200m"))),
+		Name: name, Pool: pick(g, pool, pool, ""), Replicas: new(1 + g.IntN(4)), CPU: cpus(pick(g, "300m", "700m", "1200m")),
 		Kind: pick(g, "", "", "", "", scenario.StatefulSet, scenario.StatefulSet, scenario.Job, scenario.Pod),
 	}
 	switch w.Kind {
@@ -212,7 +216,7 @@ func (g generator) workload(name, pool string) scenario.Workload {
 
 func (g generator) addDaemons() {
 	if g.chance(60) {
-		driver := scenario.Workload{Name: "csi", Kind: scenario.DaemonSet, StorageDriver: true, CPU: new(resource.MustParse("100m"))}
+		driver := scenario.Workload{Name: "csi", Kind: scenario.DaemonSet, StorageDriver: true, CPU: cpus("100m")}
 		if g.chance(30) {
 			driver.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 		}

@@ -129,12 +129,27 @@ func (c *Checker) blocks(kind string, pool *v1alpha1.TenurePool, n *node, tenure
 			return last.Err != nil || slices.ContainsFunc(last.Candidate, func(v sdk.CandidateVerdict) bool { return v.Hold || v.NotBefore > now.Unix() })
 		})
 	case "NoRoom":
-		return pool.Spec.Launch != nil && anyPod(func(pod *corev1.Pod) bool {
+		if pool.Spec.Launch == nil {
+			return c.replacements(tenure) >= likeReplacements
+		}
+		return anyPod(func(pod *corev1.Pod) bool {
 			return !apiserver.PartOfNode(pod) && !c.launchable(pod, pool, ending.Offerings(pool.Name))
 		})
 	default:
 		return false
 	}
+}
+
+// likeReplacements is how many nodes a pool that only adopts launches for one retirement, if other pods keep taking their room.
+const likeReplacements = 3
+
+func (c *Checker) replacements(old *v1alpha1.Tenure) (count int) {
+	for _, tenure := range c.api.Tenures.List() {
+		if launch := tenure.Status.Launch; launch != nil && launch.Replaces == old.Name && !in(tenure, v1alpha1.Retired) {
+			count++
+		}
+	}
+	return count
 }
 
 // daemonsTake is more than the daemons of any generated scenario ask of a node.

@@ -155,7 +155,7 @@ func (c *Checker) checkHandsOff(tenure *v1alpha1.Tenure, by *apiserver.Caller, d
 		// From Terminating on there is no way back, whatever becomes of the pool.
 	case !pool.ever(by.Horizon, enforcing):
 		c.broke(HandsOff, subject(tenure), "%s, though pool %s is deleted or only observes", deed, tenure.Spec.Pool)
-	case pool.always(by.Horizon, paused) && tenure.Status.Reason != v1alpha1.Interrupted:
+	case pool.always(by.Horizon, paused) && c.machine(tenure.Status.ProviderID).Notice == nil:
 		c.broke(HandsOff, subject(tenure), "%s, though pool %s is paused", deed, tenure.Spec.Pool)
 	}
 }

@@ -5,9 +5,11 @@ package scenario
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -266,10 +268,15 @@ func Load(path string) (*Scenario, error) {
 	return s, nil
 }
 
+var manifestStart = regexp.MustCompile(`(?m)^(apiVersion:|\{?\s*"apiVersion"\s*:)`)
+
 // Parse reads a scenario's text, but not its traces.
 func Parse(source string, text []byte) (*Scenario, error) {
 	s := &Scenario{Source: source}
 	if err := textfile.Unmarshal(text, s); err != nil {
+		if manifestStart.Match(text) {
+			err = errors.New("it holds Kubernetes objects, and no scenario: give a dump or a pool with -f")
+		}
 		return nil, badinput.In(source, err)
 	}
 	return s, nil

@@ -40,6 +40,10 @@ var faulty = map[string]string{
 	cluster + "workloads: [{name: a, budget: {}}]":                                    "workloads[0].budget: give either minAvailable or maxUnavailable",
 	cluster + "workloads: [{name: a, startOn: [wbe-1]}]":                              `workloads[0].startOn: there is no node "wbe-1"`,
 
+	cluster + "workloads: [{name: a, memory: 2GB}]":         "workloads[0].memory: 2GB is not an amount",
+	cluster + "workloads: [{name: a, cpu: '1e-999999999'}]": `workloads[0].cpu: "1e-999999999" is out of range`,
+	"apiVersion: v1\nkind: List":                            "give a dump or a pool with -f",
+
 	cluster + "events: [{at: 1h}]":                                        "events[0]: nothing happens",
 	cluster + "events: [{restart: {}, pause: {}}]":                        "events[0]: has both pause and restart",
 	cluster + "events: [{silence: {node: web-3}}]":                        `events[0].silence.node: there is no node "web-3"`,

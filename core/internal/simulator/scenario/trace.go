@@ -71,7 +71,8 @@ func openTrace(text []byte) (*csv.Reader, columns, error) {
 			}
 		}
 	}
-	return nil, columns{}, errors.New("there is no header: begin with a line that names the columns at and replicas, and for a job perhaps runFor")
+	first, _, _ := bytes.Cut(bytes.TrimSpace(text), []byte("\n"))
+	return nil, columns{}, fmt.Errorf("there is no header with the columns at and replicas (and for a job perhaps runFor): the first line is %.80q", first)
 }
 
 // parseTrace returns the rows in order of time. Timestamps are moved so that the earliest is the start.

@@ -2,7 +2,9 @@ package scenario
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,10 +37,10 @@ type Workload struct {
 	// Replicas is, for a job, how many pods each run has.
 	Replicas *int `json:"replicas,omitempty"`
 
-	CPU    *resource.Quantity `json:"cpu,omitempty"`
-	Memory *resource.Quantity `json:"memory,omitempty"`
+	CPU    *Quantity `json:"cpu,omitempty"`
+	Memory *Quantity `json:"memory,omitempty"`
 	// Requests holds any other resources.
-	Requests corev1.ResourceList `json:"requests,omitempty"`
+	Requests map[corev1.ResourceName]Quantity `json:"requests,omitempty"`
 
 	// Pool keeps the pods on that pool's nodes, and has them tolerate the taints that it launches with.
 	Pool string `json:"pool,omitempty"`
@@ -75,6 +77,17 @@ type Workload struct {
 	Rows []Row `json:"-"`
 }
 
+// Quantity is an amount of a resource.
+type Quantity struct{ resource.Quantity }
+
+// UnmarshalJSON says in plain words what is allowed.
+func (q *Quantity) UnmarshalJSON(data []byte) error {
+	if q.Quantity.UnmarshalJSON(data) != nil {
+		return fmt.Errorf("%.40s is not an amount: write it like 2, 500m, 512Mi or 4Gi", strings.Trim(string(data), `"`))
+	}
+	return nil
+}
+
 // KindOrDefault is the kind, which is Deployment unless another is given.
 func (w *Workload) KindOrDefault() Kind { return cmp.Or(w.Kind, Deployment) }
 
@@ -101,12 +114,14 @@ func (w *Workload) podLabels() map[string]string {
 // Template is what the workload's pods have in common.
 func (s *Scenario) Template(w *Workload) *corev1.Pod {
 	requests := corev1.ResourceList{}
-	maps.Copy(requests, w.Requests)
+	for name, amount := range w.Requests {
+		requests[name] = amount.Quantity
+	}
 	if w.CPU != nil {
-		requests[corev1.ResourceCPU] = *w.CPU
+		requests[corev1.ResourceCPU] = w.CPU.Quantity
 	}
 	if w.Memory != nil {
-		requests[corev1.ResourceMemory] = *w.Memory
+		requests[corev1.ResourceMemory] = w.Memory.Quantity
 	}
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace(), Labels: w.podLabels(), Annotations: w.Annotations},
