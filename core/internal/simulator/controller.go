@@ -49,7 +49,7 @@ type controller struct {
 // startController starts one as soon as the API server can be reached.
 func (s *simulation) startController() {
 	if s.troubles.outages > 0 {
-		s.agenda.After(failover, s.startController)
+		s.agenda.After(failover, s.fillVacancy)
 		return
 	}
 	s.started++
@@ -84,11 +84,13 @@ func (c *controller) crash(down time.Duration) {
 	}
 	c.kill()
 	c.checker.Hindered(down)
-	c.agenda.After(down, func() {
-		if len(c.controllers) == 0 {
-			c.startController()
-		}
-	})
+	c.agenda.After(down, c.fillVacancy)
+}
+
+func (s *simulation) fillVacancy() {
+	if len(s.controllers) == 0 {
+		s.startController()
+	}
 }
 
 // now is the time by the controller's own clock.

@@ -154,7 +154,10 @@ func (c *Checker) countWrite(change apiserver.Change) {
 	}
 	name := change.Object().GetName()
 	c.writes.last, c.writes.lastOn = c.now(), change.By.Call+" "+name
-	if c.writes.byObject[name]++; c.writes.byObject[name] == restless && c.now().After(c.hinderedUntil.Add(recovery)) {
+	if c.now().Before(c.hinderedUntil) {
+		return // Two leaders may undo each other's writes, and a lost reply is followed by the same write again.
+	}
+	if c.writes.byObject[name]++; c.writes.byObject[name] == restless {
 		c.broke(NoLeftovers, name, "it was written %d times (last by %s) while nothing else happened", restless, change.By.Call)
 	}
 }
