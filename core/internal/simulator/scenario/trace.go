@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -115,6 +116,8 @@ func parseTrace(text []byte) ([]Row, error) {
 	return rows, nil
 }
 
+var grouped = regexp.MustCompile(`\.\d{3}$`)
+
 func (c columns) read(record []string, clock *traceClock) (row Row, err error) {
 	cell := func(at int) string {
 		if at < 0 || at >= len(record) {
@@ -128,9 +131,9 @@ func (c columns) read(record []string, clock *traceClock) (row Row, err error) {
 	if row.At, err = clock.read(cell(c.at)); err != nil {
 		return Row{}, fmt.Errorf("at: %w", err)
 	}
-	// A spreadsheet writes 3 as 3.0; but 1.000 may be a thousand.
-	count := strings.TrimSuffix(strings.TrimSuffix(cell(c.replicas), ".00"), ".0")
-	if row.Replicas, err = strconv.Atoi(count); err != nil || row.Replicas < 0 || row.Replicas > MaxPods {
+	// A spreadsheet writes 3 as 3.0, and a metrics server 1200 as 1.2e+03; but 1.000 may be a thousand.
+	count, err := strconv.ParseFloat(cell(c.replicas), 64)
+	if row.Replicas = int(count); err != nil || count != float64(row.Replicas) || count < 0 || count > MaxPods || grouped.MatchString(cell(c.replicas)) {
 		return Row{}, fmt.Errorf("replicas: %.40q is not a count: give a whole number from 0 to %d, with no separators", cell(c.replicas), MaxPods)
 	}
 	if text := cell(c.runFor); text != "" {
@@ -155,7 +158,9 @@ type traceClock struct {
 	first   time.Time
 }
 
-var timestampLayouts = []string{time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05", time.DateTime, "2006-01-02 15:04", time.DateOnly}
+var timestampLayouts = []string{
+	time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05", time.DateTime, "2006-01-02 15:04", time.DateOnly, "2006/01/02 15:04:05",
+}
 
 func (c *traceClock) read(text string) (time.Duration, error) {
 	errMixed := errors.New("the column mixes timestamps with times since the start: use one or the other")

@@ -15,6 +15,7 @@ var sameTrace = map[string]string{
 	"semicolons":   "at;replicas\n0;2\n90m;12",
 	"tabs":         "Replicas\tAt\tnote\n2\t0\t\n12\t90m\tpeak\n",
 	"spreadsheet":  "Load in March,,\n,,\n\"At\", \"Replicas\",Run for\n0,2.0,\n,,\n90m, 12.00 ,\n",
+	"exponents":    "at,replicas\n2025/06/01 09:00:00,2E+00\n2025/06/01 10:30:00,1.2e+01\n",
 	"out of order": "# a note\nat,replicas\n90m,12\n0,2\n",
 	"timestamps":   "at,replicas\n2025-06-01T12:30:00+02:00,12\n2025-06-01 09:00:00,2\n",
 }
