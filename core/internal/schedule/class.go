@@ -196,7 +196,7 @@ func (c *class) clings() bool {
 	return slices.ContainsFunc(c.required, func(r rule) bool { return r.byHost && r.kind == together })
 }
 
-// upheldIn returns the class with the preferences that a pod has met in its room made into requirements.
+// upheldIn returns the class with its preferences made into requirements, as far as a pod meets them in its room.
 // Preferred pod affinity is let go: pods that want to be together would pin each other for ever.
 func (c *class) upheldIn(r *room) *class {
 	if len(c.likes)+len(c.preferred) == 0 || r == nil {
@@ -212,9 +212,17 @@ func (c *class) upheldIn(r *room) *class {
 		}
 	}
 	for i, preferred := range c.preferred {
-		if preferred.kind != together && preferred.excess(r, 0) <= 0 {
-			upheld.required, met = append(upheld.required, preferred), binary.AppendVarint(met, int64(i))
+		if preferred.kind == together || preferred.kind == spread && preferred.domainOf(r) == nowhere {
+			continue
 		}
+		excess := max(preferred.excess(r, 0), 0)
+		if preferred.kind == spread {
+			preferred.maxSkew += excess
+		} else {
+			preferred.tolerated = excess
+		}
+		upheld.required = append(upheld.required, preferred)
+		met = binary.AppendVarint(binary.AppendVarint(met, int64(i)), int64(excess))
 	}
 	if c.variants == nil {
 		c.variants = map[string]*class{}

@@ -2,6 +2,7 @@ package schedule_test
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"testing"
 
@@ -56,6 +57,7 @@ func TestLaunches(t *testing.T) {
 		"a host port":                   {fx.Pods(2, "web", oneCPU, hostPort), []string{"small", "small"}},
 		"affinity grows the launch":     {fx.Pods(5, "web", oneCPU, fx.Beside("web", fx.Host)), []string{"large"}},
 		"affinity to a pending pod":     {append(fx.Pods(2, "db", oneCPU), fx.Pod("cache", "cache", oneCPU, fx.Beside("db", fx.Host))), []string{"medium"}},
+		"a required spread over hosts":  {fx.Pods(3, "web", oneCPU, fx.Spread("web", fx.Host, corev1.DoNotSchedule)), []string{"small", "small", "small"}},
 		"affinity to a DaemonSet's pod": {one(daemonSet("agent", oneCPU), fx.Pod("web", "web", oneCPU, fx.Beside("agent", fx.Host))), []string{"small"}},
 		"a preferred type":              {fx.Pods(1, "web", oneCPU, fx.Liking(corev1.LabelInstanceTypeStable, "large", 1)), []string{"large"}},
 		"only the preference that cannot be met is given up": {
@@ -145,6 +147,50 @@ func TestMovedPartnersStayTogether(t *testing.T) {
 	out := schedule.New(c, nil, nil).Place(schedule.Request{Pods: c.PodsOn("old"), Prefer: poolOf(threeSizes())})
 	assert.Empty(t, out.Unplaced)
 	assert.Equal(t, []string{"small"}, launched(out, false))
+}
+
+func TestPendingPartnersAreLaunchedTogether(t *testing.T) {
+	inZoneC := fx.Selecting(fx.Zone, "c")
+	for name, test := range map[string]struct {
+		objects []runtime.Object
+		price   float64
+	}{
+		"the partner would fill another's node": {[]runtime.Object{
+			fx.Pod("cache", "cache", fx.Size(3000, 1024), fx.Beside("db", fx.Host)), fx.Pod("db", "db", oneCPU), fx.Pod("big", "big", fx.Size(7000, 1024)),
+		}, 0.55},
+		"the partners would share a node": {
+			append(fx.Pods(2, "db", oneCPU), fx.Pods(2, "cache", fx.Size(7000, 1024), fx.Beside("db", fx.Host))...), 0.72,
+		},
+		"one of a group is held to a zone": {[]runtime.Object{
+			fx.Pod("free", "web", fx.Size(2000, 1024), fx.Beside("web", fx.Zone)), fx.Pod("held", "web", oneCPU, fx.Beside("web", fx.Zone), inZoneC),
+		}, 0.20},
+		"the follower is held to a zone": {[]runtime.Object{fx.Pod("db", "db", oneCPU), fx.Pod("cache", "cache", oneCPU, fx.Beside("db", fx.Zone), inZoneC)}, 0.10},
+	} {
+		out := placePending(fx.View(test.objects...), poolOf(threeSizes()))
+		assert.Empty(t, out.Unplaced, name)
+		assert.InDelta(t, test.price, priceOf(out), 1e-9, name)
+	}
+}
+
+func TestOneShapeIsPackedAtTheOptimumWithinLimits(t *testing.T) {
+	offerings := slices.Concat(fx.Offerings("small", fx.Size(2000, 8192), 0.05, "a"),
+		fx.Offerings("medium", fx.Size(4000, 16384), 0.25, "a"), fx.Offerings("large", fx.Size(8000, 32768), 0.70, "a"))
+	for nodes := 1; nodes <= 4; nodes++ {
+		for pods := 1; pods <= 8*nodes+1; pods++ {
+			served, want := min(pods, 8*nodes), math.Inf(1)
+			for large := range nodes + 1 {
+				for medium := range nodes - large + 1 {
+					if small := (max(served-8*large-4*medium, 0) + 1) / 2; large+medium+small <= nodes {
+						want = min(want, 0.70*float64(large)+0.25*float64(medium)+0.05*float64(small))
+					}
+				}
+			}
+			spec := &v1alpha1.LaunchSpec{Limits: fx.With(corev1.ResourceList{}, v1alpha1.LimitNodes, int64(nodes))}
+			out := placePending(fx.View(fx.Pods(pods, "web", oneCPU)...), schedule.NewPool("general", spec, offerings))
+			assert.Len(t, out.Placed, served, "%d pods, %d nodes", pods, nodes)
+			assert.InDelta(t, want, priceOf(out), 1e-9, "%d pods, %d nodes", pods, nodes)
+		}
+	}
 }
 
 func TestUnplacedPodsAreToldWhy(t *testing.T) {

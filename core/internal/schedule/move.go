@@ -26,7 +26,7 @@ type Move struct {
 	Prices UnitPrices
 }
 
-// Uphold notes which preferences these pods meet where they are, so that no Move breaks one. Call it before any of them moves.
+// Uphold notes how well these pods meet their preferences, so that no Move makes that worse. Call it before any of them moves.
 func (m *Model) Uphold(pods []*view.Pod) {
 	for _, pod := range pods {
 		if mv := m.moverOf(pod); !mv.lifted {

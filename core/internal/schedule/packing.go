@@ -95,7 +95,7 @@ func (t *translation) capsOf(c *class, preferences bool) []pack.Cap {
 	for _, r := range rules {
 		switch {
 		case r.byHost && r.kind == apart:
-			caps = append(caps, pack.Cap{Tag: tagOf(t, t.tallyTags, r.tally), Max: int(r.self)})
+			caps = append(caps, pack.Cap{Tag: tagOf(t, t.tallyTags, r.tally), Max: int(r.self + r.tolerated)})
 		case r.byHost && r.kind == spread:
 			caps = append(caps, pack.Cap{Tag: tagOf(t, t.tallyTags, r.tally), Max: int(r.maxSkew)})
 		}

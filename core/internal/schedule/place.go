@@ -30,8 +30,7 @@ type placing struct {
 
 	movers   []*mover
 	launched []*room
-	// homeless pods take no room that exists, so that the pods which need them can join them on a launch.
-	homeless map[*mover]bool
+	retry
 	// pivotal are the topologies in which no launch may change its domain, whichever pods it has: that could add a domain to a spread.
 	pivotal []*topology
 	// growth counts the offerings looked at to make launches larger.
@@ -48,19 +47,7 @@ func (m *Model) Place(request Request) *Outcome {
 		m.arrive(a)
 	}
 	p.admit(request.Pods)
-	lifted := m.Checkpoint()
-	left := p.run()
-	if partners := p.partnersOf(left); len(partners) > 0 {
-		m.Rewind(lifted)
-		p.launched, p.homeless = nil, partners
-		if fewer := p.run(); len(fewer) < len(left) {
-			return p.outcome(fewer)
-		}
-		m.Rewind(lifted)
-		p.launched, p.homeless = nil, nil
-		left = p.run()
-	}
-	return p.outcome(left)
+	return p.outcome(p.runWithRetries())
 }
 
 // admit takes the pods from where they are, and orders them: the hardest to place first.
@@ -135,6 +122,9 @@ func (p *placing) run() []*mover {
 	for _, mv := range hinted {
 		p.promote(mv)
 	}
+	if len(p.stranded) > 0 {
+		waiting = p.inPasses(p.launchStranded(waiting), p.placeInRoom)
+	}
 	for before := len(waiting) + 1; len(waiting) > 0 && len(waiting) < before && p.canLaunch(); {
 		before = len(waiting)
 		if waiting = p.launchTogether(waiting); len(waiting) == before {
@@ -205,33 +195,6 @@ func (p *placing) promote(mv *mover) {
 // sought reports whether some pod requires affinity to this one.
 func (p *placing) sought(mv *mover) bool {
 	return slices.ContainsFunc(mv.kin.tallies, func(t *tally) bool { return t.attracts })
-}
-
-// partnersOf lists the moved pods that went to Ready room, where those that are left could not follow them.
-func (p *placing) partnersOf(left []*mover) map[*mover]bool {
-	wanted := map[*tally]bool{}
-	for _, mv := range left {
-		for _, r := range mv.class.required {
-			if r.kind == together && mv.Node != "" {
-				wanted[r.tally] = true
-			}
-		}
-	}
-	if len(wanted) == 0 || !p.canLaunch() {
-		return nil
-	}
-	partners := map[*mover]bool{}
-	for _, mv := range p.movers {
-		if mv.room != nil && mv.room.settled && slices.ContainsFunc(mv.kin.tallies, func(t *tally) bool { return wanted[t] }) {
-			partners[mv] = true
-		}
-	}
-	for _, mv := range left {
-		if len(partners) > 0 && slices.ContainsFunc(mv.kin.tallies, func(t *tally) bool { return wanted[t] }) {
-			partners[mv] = true
-		}
-	}
-	return partners
 }
 
 func (p *placing) outcome(left []*mover) *Outcome {

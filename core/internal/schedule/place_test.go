@@ -1,6 +1,7 @@
 package schedule_test
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -153,6 +154,31 @@ func TestVolumesOfMovedPods(t *testing.T) {
 		c := fx.View(append(test.objects, fx.ReadyNode("old", "b", 4), fx.ReadyNode("in-a", "a", 4), fx.ReadyNode("in-b", "b", 4),
 			fx.Pod("db", "db", oneCPU, fx.On("old"), fx.Claiming("data")))...)
 		assert.Equal(t, []string{test.room}, roomsOf(schedule.New(c, nil, nil).Place(schedule.Request{Pods: c.PodsOn("old")})), name)
+	}
+}
+
+func TestMoveLeavesAPartlyMetPreferenceNoWorse(t *testing.T) {
+	for name, test := range map[string]struct {
+		preference fx.Option
+		// The old node is in zone a with three replicas, and the other is in this zone with so many.
+		zone     string
+		replicas int
+		made     bool
+	}{
+		"zones would collapse":    {fx.RatherApart("web", fx.Zone), "b", 3, false},
+		"the zone stays the same": {fx.RatherApart("web", fx.Zone), "a", 3, true},
+		"hosts would collapse":    {fx.RatherApart("web", fx.Host), "a", 1, false},
+		"a host is as crowded":    {fx.RatherApart("web", fx.Host), "a", 0, true},
+		"a skew would grow":       {fx.Spread("web", fx.Zone, corev1.ScheduleAnyway), "b", 1, false},
+	} {
+		c := fx.View(append(fx.Pods(3, "web", oneCPU, fx.On("old"), test.preference), fx.ReadyNode("old", "a", 8), fx.ReadyNode("other", test.zone, 8))...)
+		for i := range test.replicas {
+			fx.Set(c, fx.Pod(fmt.Sprint("other-", i), "web", oneCPU, fx.On("other"), test.preference))
+		}
+		m := schedule.New(c, nil, nil)
+		m.Uphold(c.PodsOn("old"))
+		_, made := m.TryMove(schedule.Move{Pods: c.PodsOn("old")})
+		assert.Equal(t, test.made, made, name)
 	}
 }
 

@@ -143,6 +143,8 @@ type rule struct {
 	// self is 1 if the tally counts the pod itself, and else 0.
 	self                int32
 	maxSkew, minDomains int32
+	// tolerated is how many of the pods that it keeps apart from may share the pod's domain all the same.
+	tolerated int32
 	// weight is 0 for a requirement.
 	weight int32
 	// siblings are the tallies of all the terms that are required together with this one, itself too.
@@ -173,7 +175,7 @@ func (r *rule) excess(in *room, joining int32) int32 {
 	case d == nowhere:
 		return 1
 	case r.kind == apart:
-		return r.counts[d] + joining - r.self
+		return r.counts[d] + joining - r.self - r.tolerated
 	case r.kind == together:
 		// The first of a group that wants to be together may go anywhere.
 		if r.counts[d] > 0 || r.self == 1 && !slices.ContainsFunc(r.siblings, func(t *tally) bool { return len(t.counts) > 0 }) {

@@ -34,7 +34,13 @@ func (p *packer) packAlone(l *lane) bool {
 		drawn.add(h.Draws, 1)
 	}
 	if !drawn.fits(p.headroom) {
-		return false
+		// Other lanes would need their share of the limits.
+		if len(p.lanes) > 1 || p.limitsPriced {
+			return false
+		}
+		if cover = p.coverWithinLimits(l, most); cover == nil {
+			return false
+		}
 	}
 	for _, h := range cover {
 		b := &bin{kind: h.kind, load: make(Vector, len(l.size)), sets: []int{l.set}}
@@ -48,6 +54,16 @@ func (p *packer) packAlone(l *lane) bool {
 	return true
 }
 
+// capacity is how many of the lane's items fit, up to most.
+func (k *kind) capacity(l *lane, most int) int {
+	for d, amount := range l.size {
+		if amount > 0 {
+			most = int(min(int64(most), k.Room[d]/amount))
+		}
+	}
+	return most
+}
+
 // holders lists the kinds that each hold more than any cheaper one.
 func (p *packer) holders(l *lane, most int) []holder {
 	var holders []holder
@@ -56,13 +72,7 @@ func (p *packer) holders(l *lane, most int) []holder {
 		if !k.site.allows[l.set] || !k.Draws.fits(p.headroom) {
 			continue
 		}
-		holds := most
-		for d, amount := range l.size {
-			if amount > 0 {
-				holds = int(min(int64(holds), k.Room[d]/amount))
-			}
-		}
-		if holds > largest {
+		if holds := k.capacity(l, most); holds > largest {
 			holders, largest = append(holders, holder{k, holds}), holds
 		}
 	}
@@ -97,6 +107,8 @@ func (p *packer) cheapestCover(holders []holder, count int) []holder {
 	for ; count > 0; count -= holders[last[count]].holds {
 		cover = append(cover, holders[last[count]])
 	}
-	slices.SortStableFunc(cover, func(a, b holder) int { return b.holds - a.holds })
+	slices.SortStableFunc(cover, largestFirst)
 	return cover
 }
+
+func largestFirst(a, b holder) int { return b.holds - a.holds }

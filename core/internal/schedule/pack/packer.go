@@ -27,7 +27,9 @@ type packer struct {
 	// tagged counts, for each tag, the items left that its cap keeps apart.
 	tagged   []int
 	headroom Vector
-	prices   []float64
+	// limitsPriced is set if the kinds' prices include one for what they draw.
+	limitsPriced bool
+	prices       []float64
 	// repriceAt is the worth of the demand below which prices are out of date.
 	repriceAt float64
 
@@ -77,7 +79,7 @@ type bin struct {
 func newPacker(problem Problem, limitPrice float64) *packer {
 	p := &packer{
 		Problem: problem, headroom: slices.Clone(problem.Limits), left: make([]int, len(problem.Items)),
-		tagged: make([]int, problem.Tags), tags: newTagCounts(problem.Tags), repriceAt: math.Inf(1),
+		tagged: make([]int, problem.Tags), tags: newTagCounts(problem.Tags), repriceAt: math.Inf(1), limitsPriced: limitPrice > 0,
 	}
 	if len(problem.Items) == 0 {
 		return p

@@ -48,7 +48,7 @@ type Bin struct {
 }
 
 // Pack packs every item that an option holds, as far as the limits allow. For
-// a single Item, and limits that are not in the way, its price is the optimum.
+// a single Item its price is the optimum, unless limits make the search for that too long.
 // work counts the steps that it took.
 func Pack(problem Problem) (bins []Bin, work int) {
 	mostPacked, price := -1, 0.0
