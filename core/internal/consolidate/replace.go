@@ -36,7 +36,8 @@ func (p *planner) replace(candidates []*candidate) {
 		candidates = slices.DeleteFunc(candidates, func(c *candidate) bool { return c.chosen || c.anchored })
 		for first := 0; first+size <= len(candidates); {
 			if group := candidates[first : first+size]; p.promising(group) && p.tryReplacing(group) {
-				first += size
+				// Riders go too, so that the nodes on either side of one are tried together, as they will be in the next plan.
+				candidates = candidates[:first+len(slices.DeleteFunc(candidates[first:], func(c *candidate) bool { return c.chosen }))]
 			} else {
 				// The larger the groups, the fewer are tried, so that each size costs about the same.
 				first += (size + 1) / 2
