@@ -135,6 +135,10 @@ func (s *step) provide(m *member) {
 	for _, l := range r.launches {
 		s.launch(l, m)
 		if consolidating(m.status.Reason) {
+			// No plan had this launch, so consolidation is to blame for it, though these pods have not been evicted yet.
+			for _, pod := range l.pods {
+				s.consolidation.moved[pod.Shape.Key] = s.now
+			}
 			s.spurn(l.pods)
 		}
 	}
