@@ -154,6 +154,9 @@ func (c *Checker) countWrite(change apiserver.Change) {
 	}
 	name := change.Object().GetName()
 	c.writes.last, c.writes.lastOn = c.now(), change.By.Call+" "+name
+	if change.By.Call == "EvictPod" {
+		return // Each eviction of a large drain draws on the same PodDisruptionBudget.
+	}
 	if c.now().Before(c.hinderedUntil) {
 		return // Two leaders may undo each other's writes, and a lost reply is followed by the same write again.
 	}
