@@ -1,6 +1,7 @@
 package external
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -35,9 +36,9 @@ func exchange[Request any, Response response](
 	defer cancel()
 	answer, err := invoke(c.rpc, callCtx, request)
 	code := status.Code(err)
-	// At the deadline the program's end may reset the call first, which reads as Canceled.
-	if deadline, _ := callCtx.Deadline(); err != nil && !time.Now().Before(deadline) {
-		code = codes.DeadlineExceeded
+	// At the deadline the program's end may give up first, which reads as Canceled or as an error of its own.
+	if deadline, _ := callCtx.Deadline(); (err != nil || answer.GetError() != nil) && !time.Now().Before(deadline) {
+		code, err = codes.DeadlineExceeded, cmp.Or(err, context.DeadlineExceeded)
 	}
 	switch code {
 	case codes.OK:
