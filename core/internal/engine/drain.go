@@ -81,7 +81,8 @@ func (e *Engine) refusalsOfAll(pods []*view.Pod) []Blocker {
 	for _, pod := range pods {
 		blockers = append(blockers, e.refusals(pod)...)
 		if budgets := e.view.BudgetsOver(pod); len(budgets) == 1 && pod.Ready {
-			if taken[budgets[0]]++; taken[budgets[0]] > budgets[0].Allowed {
+			// The view may not show yet what an eviction from another node has just spent.
+			if taken[budgets[0]]++; taken[budgets[0]] > budgets[0].Allowed || !e.reached(e.budgetSpentAt[budgets[0].Key].Add(readLasts)) {
 				blockers = append(blockers, Blocker{Kind: PodDisruptionBudget, Name: budgets[0].String(), Why: "it cannot spare the pods that came back to the node"})
 			}
 		}
@@ -141,8 +142,31 @@ func (s *step) holdOn(m *member, pod *view.Pod) *Blocker {
 	if m.current().Mode == v1alpha1.Graceful && orphan(pod) {
 		return &Blocker{Kind: NoController, Name: pod.String(), Why: whyOrphan}
 	}
+	if budget := s.spentWithoutEviction(pod); budget != nil {
+		return &Blocker{Kind: PodDisruptionBudget, Name: budget.String(), Why: "one of its pods is ending with another node"}
+	}
 	if m.room.waits() && s.live(m.node) && !m.room.readyFor(pod) {
 		return &Blocker{Kind: NoRoom, Name: pod.String(), Why: cmp.Or(m.room.obstacle(), "its room is not Ready yet")}
+	}
+	return nil
+}
+
+// spentWithoutEviction returns the pod's budget if a pod under it came back to a node that is going down. The eviction API does not know of that loss yet.
+func (s *step) spentWithoutEviction(pod *view.Pod) *view.DisruptionBudget {
+	budgets := s.view.BudgetsOver(pod)
+	if len(budgets) != 1 {
+		return nil
+	}
+	for _, m := range s.members {
+		goingDown := m.status.Phase == v1alpha1.Terminating || m.status.Phase == v1alpha1.Rebooting
+		if !goingDown || m.node == nil || m.status.Retirement.LastWaveAt == nil {
+			continue
+		}
+		for _, other := range s.view.PodsOn(m.node.Name) {
+			if other.Workload() && other.Ready && cameBack(m, other) && slices.Contains(s.view.BudgetsOver(other), budgets[0]) {
+				return budgets[0]
+			}
+		}
 	}
 	return nil
 }

@@ -54,6 +54,8 @@ type Engine struct {
 	// silenceExcusedUntil is how long kubelets still have to report after the API server was lost.
 	silenceExcusedUntil time.Time
 	launches            []PlannedLaunch
+	// budgetSpentAt is when an eviction under each PodDisruptionBudget was last asked for.
+	budgetSpentAt map[view.Key]time.Time
 	// tainting names the Candidates that lacked their taint at the last step.
 	tainting []string
 }
@@ -65,7 +67,7 @@ func New(cluster *view.Cluster, policies Policies, options Options) *Engine {
 		calls: callLedger{states: map[callKey]*callState{}}, doubts: view.Set{},
 		pools: map[string]*pool{}, roster: newRoster(), progress: map[string]*progress{},
 		hints: map[view.Key]string{}, notices: map[string]providers.Notice{}, strays: map[string]stray{},
-		consolidation: newConsolidation(),
+		consolidation: newConsolidation(), budgetSpentAt: map[view.Key]time.Time{},
 	}
 }
 

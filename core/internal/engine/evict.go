@@ -104,6 +104,11 @@ func (e *Engine) evictionOf(pod *view.Pod) call {
 
 func (s *step) evict(m *member, pod *view.Pod) {
 	key, uid, ended := pod.Key, pod.UID, s.podEnded(m, pod)
+	if len(s.refusals(pod)) == 0 {
+		for _, budget := range s.view.BudgetsOver(pod) {
+			s.budgetSpentAt[budget.Key] = s.now
+		}
+	}
 	command(s.Engine, s.evictionOf(pod),
 		func(ctx context.Context, world World) error { return world.Cluster.EvictPod(ctx, key, uid) }, ended)
 }

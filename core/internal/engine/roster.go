@@ -188,6 +188,7 @@ func (s *step) tidy() {
 	s.deleteOldTenures()
 	if s.calls.sweep(s.now) {
 		maps.DeleteFunc(s.hints, func(pod view.Key, _ string) bool { return s.view.Pod(pod) == nil })
+		maps.DeleteFunc(s.budgetSpentAt, func(_ view.Key, at time.Time) bool { return s.now.Sub(at) > readLasts })
 		maps.DeleteFunc(s.notices, func(_ string, notice providers.Notice) bool { return s.now.Sub(notice.At) > noticeLapses })
 	}
 }

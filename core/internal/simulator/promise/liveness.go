@@ -68,6 +68,21 @@ func (c *Checker) checkSettled(pool *v1alpha1.TenurePool, n *node, ending Ending
 	}
 }
 
+// unreplaced counts the retirements that keep their slot because a limit leaves pods with no node.
+func (c *Checker) unreplaced(pool *v1alpha1.TenurePool) int {
+	pending := slices.ContainsFunc(c.api.Pods.List(), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
+	if !pending || pool.Spec.Launch == nil || len(pool.Spec.Launch.Limits) == 0 {
+		return 0
+	}
+	count := 0
+	for _, tenure := range c.api.Tenures.List() {
+		if tenure.Spec.Pool == pool.Name && in(tenure, v1alpha1.Retired) && tenure.Status.Retirement.ReplacementOwed {
+			count++
+		}
+	}
+	return count
+}
+
 // due returns a reason for which the node should have gone, if there is one.
 func (c *Checker) due(pool *v1alpha1.TenurePool, n *node, controller int) v1alpha1.Reason {
 	object, now := n.latest(), c.now().Unix()
@@ -123,7 +138,7 @@ func (c *Checker) blocks(kind string, pool *v1alpha1.TenurePool, n *node, tenure
 		return tenure.Status.BackOff != nil && tenure.Status.BackOff.Until.After(now)
 	case "Budget":
 		size, disrupted := c.census(tenure, &apiserver.Caller{Horizon: now, DecidedAt: now})
-		return len(disrupted) >= allowance(pool, tenure.Status.Reason, size, now)
+		return len(disrupted)+c.unreplaced(pool) >= allowance(pool, tenure.Status.Reason, size, now)
 	case "Policy", "PolicyError":
 		return slices.ContainsFunc(c.lastAnswers(ending.Controller, pool, object.Name, sdk.HookCandidate), func(last answer) bool {
 			return last.Err != nil || slices.ContainsFunc(last.Candidate, func(v sdk.CandidateVerdict) bool { return v.Hold || v.NotBefore > now.Unix() })
