@@ -139,6 +139,11 @@ type Offering struct {
 	ByRequest bool `json:"byRequest,omitempty"`
 }
 
+// Choice is what names the offering in a LaunchRequest.
+func (o Offering) Choice() Choice {
+	return Choice{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType}
+}
+
 // Choice names an Offering.
 type Choice struct {
 	InstanceType string

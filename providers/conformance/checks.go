@@ -63,7 +63,7 @@ func offeringsAreWhole(t *trial) {
 	t.need("Launch", t.can.Launch)
 	seen := map[providers.Choice]bool{}
 	for _, offering := range t.offerings() {
-		choice := choiceOf(offering)
+		choice := offering.Choice()
 		require.False(t, seen[choice], "%v is listed twice", choice)
 		seen[choice] = true
 

@@ -140,7 +140,7 @@ func (t *trial) requestOffering() providers.LaunchRequest {
 	request := t.bareRequest()
 	for _, offering := range t.offerings() {
 		if !offering.ByRequest {
-			request.Choices = []providers.Choice{choiceOf(offering)}
+			request.Choices = []providers.Choice{offering.Choice()}
 			return request
 		}
 	}
@@ -217,8 +217,4 @@ func (t *trial) withField(name string) providers.Pool {
 	config, err := json.Marshal(fields)
 	require.NoError(t, err)
 	return providers.Pool{Name: t.Pool.Name, Config: config}
-}
-
-func choiceOf(offering providers.Offering) providers.Choice {
-	return providers.Choice{InstanceType: offering.InstanceType, Zone: offering.Zone, CapacityType: offering.CapacityType}
 }

@@ -113,7 +113,7 @@ func (w *world) only(nodes ...providers.Node) providers.Instance {
 func (w *world) offering(description providers.Description, choice providers.Choice) providers.Offering {
 	w.t.Helper()
 	for _, offering := range description.Offerings {
-		if choice == (providers.Choice{InstanceType: offering.InstanceType, Zone: offering.Zone, CapacityType: offering.CapacityType}) {
+		if offering.Choice() == choice {
 			return offering
 		}
 	}

@@ -197,7 +197,7 @@ func decodeChoice(c *pb.Choice) providers.Choice {
 
 func encodeOffering(o providers.Offering) *pb.Offering {
 	return &pb.Offering{
-		Choice:      &pb.Choice{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType},
+		Choice:      encodeChoice(o.Choice()),
 		Allocatable: encodeResources(o.Allocatable), Price: o.Price, Labels: o.Labels, ByRequest: o.ByRequest,
 		VolumeLimits: convertValues(o.VolumeLimits, func(n int) int64 { return int64(n) }),
 	}

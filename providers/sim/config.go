@@ -94,7 +94,7 @@ func newCatalogue(types []instanceType) catalogue {
 		}
 	}
 	for _, offering := range c.offerings {
-		c.byChoice[choiceOf(offering.Labels)] = offering
+		c.byChoice[offering.Choice()] = offering
 	}
 	return c
 }
