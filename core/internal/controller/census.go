@@ -12,57 +12,103 @@ import (
 )
 
 // censusTimeout is how long a scrape waits for the loop.
-const censusTimeout = 5 * time.Second
+const censusTimeout = 2 * time.Second
 
 func gauge(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc(name, help, labels, nil)
 }
 
 var (
-	nodesGauge   = gauge("tenure_nodes", "Nodes in each phase, launches that have no node yet included.", "pool", "phase")
-	blockedGauge = gauge("tenure_blocked_nodes", "Nodes that are due but blocked. One counts under each of its causes.", "pool", "cause")
-	overdueGauge = gauge("tenure_oldest_overdue_seconds", "Time since the longest-blocked repair or expiry fell due.", "pool")
-	readyGauge   = gauge("tenure_pool_ready", "1 if the pool's Ready condition is true.", "pool")
-	pausedGauge  = gauge("tenure_pool_paused", "1 if the pool is paused.", "pool")
-	stuckGauge   = gauge("tenure_unschedulable_pods", "Pending pods that no room or launch serves.")
+	leaderGauge        = gauge("tenure_leader", "1 on the replica that leads, once it has read the cluster, and 0 on a standby.")
+	nodesGauge         = gauge("tenure_nodes", "Nodes in each phase, launches that have no node yet included.", "pool", "phase")
+	longestGauge       = gauge("tenure_longest_in_phase_seconds", "The longest that a node has been in each phase of a launch or a retirement.", "pool", "phase")
+	blockedGauge       = gauge("tenure_blocked_nodes", "Nodes that are due but blocked. One counts under each of its causes.", "pool", "cause")
+	repairsGauge       = gauge("tenure_blocked_repairs", "Nodes that are due for repair but blocked.", "pool")
+	overdueGauge       = gauge("tenure_oldest_overdue_seconds", "Time since the longest-blocked repair or expiry fell due.", "pool")
+	readyGauge         = gauge("tenure_pool_ready", "1 if the pool's Ready condition is true.", "pool")
+	pausedGauge        = gauge("tenure_pool_paused", "1 if the pool is paused.", "pool")
+	enforcingGauge     = gauge("tenure_pool_enforcing", "1 if the pool enforces, and 0 if it only observes.", "pool")
+	unschedulableGauge = gauge("tenure_unschedulable_pods", "Pending pods that no room or launch serves.")
 
-	gauges = []*prometheus.Desc{nodesGauge, blockedGauge, overdueGauge, readyGauge, pausedGauge, stuckGauge}
+	gauges = []*prometheus.Desc{
+		leaderGauge, nodesGauge, longestGauge, blockedGauge, repairsGauge, overdueGauge, readyGauge, pausedGauge, enforcingGauge, unschedulableGauge,
+	}
 )
 
 // takeCensus has the loop count the cluster, which costs nothing while nobody scrapes.
 func (l *loop) takeCensus() []prometheus.Metric {
-	reply := make(chan []prometheus.Metric, 1)
-	l.inbox.post(func() { reply <- census(l.view, l.engine.Report(), time.Now()) })
+	counted := make(chan struct{})
+	l.inbox.post(func() {
+		l.lastCensus.Store(new(census(l.view, l.engine.Report(), time.Now())))
+		close(counted)
+	})
 	select {
-	case counted := <-reply:
-		return counted
+	case <-counted:
 	case <-time.After(censusTimeout):
-		return nil
+	}
+	// An old count is better than none: a gap would start the wait of every alert anew.
+	if last := l.lastCensus.Load(); last != nil {
+		return *last
+	}
+	return nil
+}
+
+// poolCensus is what is counted of one pool. Times are in seconds.
+type poolCensus struct {
+	nodes, longest   map[v1alpha1.Phase]float64
+	blocked          map[engine.BlockerKind]float64
+	repairs, overdue float64
+}
+
+func newPoolCensus() *poolCensus {
+	p := &poolCensus{nodes: map[v1alpha1.Phase]float64{}, longest: map[v1alpha1.Phase]float64{}, blocked: map[engine.BlockerKind]float64{}}
+	for _, edge := range engine.Edges {
+		p.nodes[edge.From] = 0
+		if edge.From == v1alpha1.Launching || edge.From.Underway() {
+			p.longest[edge.From] = 0
+		}
+	}
+	return p
+}
+
+func (p *poolCensus) countTenure(c *view.Cluster, status *v1alpha1.TenureStatus, now time.Time) {
+	if status.Phase == v1alpha1.Launching && c.NodeOf(status.ProviderID) == nil {
+		p.nodes[status.Phase]++
+	}
+	if longest, timed := p.longest[status.Phase]; timed && status.PhaseSince != nil {
+		p.longest[status.Phase] = max(longest, now.Sub(status.PhaseSince.Time).Seconds())
+	}
+}
+
+func (p *poolCensus) countNode(node *engine.Decision, now time.Time) {
+	p.nodes[node.Phase]++
+	if node.Decision != v1alpha1.Blocked {
+		return
+	}
+	p.repairs += oneIf(node.Reason == v1alpha1.Unhealthy)
+	if !node.At.IsZero() {
+		p.overdue = max(p.overdue, now.Sub(node.At).Seconds())
+	}
+	counted := map[engine.BlockerKind]bool{}
+	for _, blocker := range node.BlockedBy {
+		p.blocked[blocker.Kind] += oneIf(!counted[blocker.Kind])
+		counted[blocker.Kind] = true
 	}
 }
 
 func census(c *view.Cluster, report engine.Report, now time.Time) []prometheus.Metric {
-	type byPool struct{ pool, label string }
-	phases, causes, overdue := map[byPool]float64{}, map[byPool]float64{}, map[string]float64{}
+	pools := map[string]*poolCensus{}
+	for _, pool := range c.Pools() {
+		pools[pool.Name] = newPoolCensus()
+	}
 	for _, tenure := range c.Tenures() {
-		if status := tenure.Status; status.Phase == v1alpha1.Launching && c.NodeOf(status.ProviderID) == nil {
-			phases[byPool{tenure.Spec.Pool, string(status.Phase)}]++
+		if p := pools[tenure.Spec.Pool]; p != nil {
+			p.countTenure(c, &tenure.Status, now)
 		}
 	}
-	for _, node := range report.Nodes {
-		phases[byPool{node.Pool, string(node.Phase)}]++
-		if node.Decision != v1alpha1.Blocked {
-			continue
-		}
-		if !node.At.IsZero() {
-			overdue[node.Pool] = max(overdue[node.Pool], now.Sub(node.At).Seconds())
-		}
-		kinds := view.Set{}
-		for _, blocker := range node.BlockedBy {
-			kinds.Add(string(blocker.Kind))
-		}
-		for kind := range kinds {
-			causes[byPool{node.Pool, kind}]++
+	for i := range report.Nodes {
+		if p := pools[report.Nodes[i].Pool]; p != nil {
+			p.countNode(&report.Nodes[i], now)
 		}
 	}
 
@@ -70,18 +116,30 @@ func census(c *view.Cluster, report engine.Report, now time.Time) []prometheus.M
 	add := func(gauge *prometheus.Desc, value float64, labels ...string) {
 		counted = append(counted, prometheus.MustNewConstMetric(gauge, prometheus.GaugeValue, value, labels...))
 	}
-	for key, nodes := range phases {
-		add(nodesGauge, nodes, key.pool, key.label)
-	}
-	for key, nodes := range causes {
-		add(blockedGauge, nodes, key.pool, key.label)
-	}
-	one := map[bool]float64{true: 1}
 	for _, pool := range c.Pools() {
-		add(overdueGauge, overdue[pool.Name], pool.Name)
-		add(readyGauge, one[meta.IsStatusConditionTrue(pool.Status.Conditions, v1alpha1.ConditionReady)], pool.Name)
-		add(pausedGauge, one[pool.Paused()], pool.Name)
+		p := pools[pool.Name]
+		for phase, nodes := range p.nodes {
+			add(nodesGauge, nodes, pool.Name, string(phase))
+		}
+		for phase, seconds := range p.longest {
+			add(longestGauge, seconds, pool.Name, string(phase))
+		}
+		for cause, nodes := range p.blocked {
+			add(blockedGauge, nodes, pool.Name, string(cause))
+		}
+		add(repairsGauge, p.repairs, pool.Name)
+		add(overdueGauge, p.overdue, pool.Name)
+		add(readyGauge, oneIf(meta.IsStatusConditionTrue(pool.Status.Conditions, v1alpha1.ConditionReady)), pool.Name)
+		add(pausedGauge, oneIf(pool.Paused()), pool.Name)
+		add(enforcingGauge, oneIf(!pool.Observes()), pool.Name)
 	}
-	add(stuckGauge, float64(len(report.Unschedulable)))
+	add(unschedulableGauge, float64(len(report.Unschedulable)))
 	return counted
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
 }

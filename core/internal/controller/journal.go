@@ -125,7 +125,6 @@ func refusedEviction(action engine.Action, err error) bool {
 // pluginCall logs a plugin's first failure for a node, and its recovery.
 func (j *journal) pluginCall(call *policy.Call, err error) {
 	switch {
-	case errors.Is(err, context.Canceled):
 	case err != nil && !call.Retry:
 		j.log.Warn("plugin failed", "plugin", call.Plugin, "hook", call.Hook, "subject", call.Subject, "error", err)
 	case err == nil && call.Retry:

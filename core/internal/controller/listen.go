@@ -45,7 +45,7 @@ func (l *loop) listen(ctx context.Context, name string, notifier providers.Notif
 		err := notifier.Listen(ctx, l.storeNotice)
 		if err != nil && ctx.Err() == nil {
 			l.log.Warn("cannot hear of interruptions", "provider", name, "error", err)
-			l.metrics.providerError(name, "Listen", err)
+			l.metrics.providerError(name, listenCall, err)
 		}
 		if !sleep(ctx, listenAgain) {
 			return

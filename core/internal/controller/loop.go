@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/tenure-project/tenure/core/internal/engine"
 	"github.com/tenure-project/tenure/core/internal/kube"
 	"github.com/tenure-project/tenure/core/internal/policy"
@@ -23,7 +25,7 @@ const (
 	providerTimeout = 2 * time.Minute
 	// firstAnswers is how long the first step waits for the plugins, so that nodes start in the right order.
 	firstAnswers = 10 * time.Second
-	// After a step the loop rests as long as it took, within these bounds, and events gather.
+	// After a step the loop rests within these bounds, and events gather.
 	shortestRest = 10 * time.Millisecond
 	longestRest  = 250 * time.Millisecond
 	// lastCalls is how long calls under way may go on at shutdown. One that is made at most once is lost if cut short.
@@ -46,6 +48,8 @@ type loop struct {
 	stopCalls context.CancelFunc
 	// busySince is the start of the step under way, if one is.
 	busySince atomic.Pointer[time.Time]
+	// lastCensus answers a scrape that comes during a long step.
+	lastCensus atomic.Pointer[[]prometheus.Metric]
 
 	view     *view.Cluster
 	changes  *view.Changes
@@ -121,7 +125,14 @@ func (l *loop) start(ctx context.Context, helpers *sync.WaitGroup) (alive bool) 
 	return true
 }
 
+// restAfter leaves half of the time to the watches while steps are slow. One slow step
+// alone, such as a plan of consolidation, earns no rest: a repair may have waited for it.
+func restAfter(took, before time.Duration) time.Duration {
+	return min(max(min(took, before), shortestRest), longestRest)
+}
+
 func (l *loop) stepUntilDone(ctx context.Context) {
+	var before time.Duration
 	for {
 		start := time.Now()
 		l.busySince.Store(&start)
@@ -129,9 +140,10 @@ func (l *loop) stepUntilDone(ctx context.Context) {
 		l.busySince.Store(nil)
 		took := time.Since(start)
 		l.metrics.steps.Observe(took.Seconds())
-		if !sleep(ctx, min(max(took, shortestRest), longestRest)) {
+		if !sleep(ctx, restAfter(took, before)) {
 			return
 		}
+		before = took
 		// Never step on a view that lacks what has arrived, and never for heartbeats alone.
 		l.inbox.drain()
 		for !l.news && !l.changes.Any() && (wakeAt.IsZero() || time.Now().Before(wakeAt)) {
@@ -181,7 +193,9 @@ func sleep(ctx context.Context, d time.Duration) (alive bool) {
 // step returns when to step again if nothing happens, and zero for never.
 func (l *loop) step(now time.Time) time.Time {
 	l.news = false
-	l.changes.Take()
+	if l.changes.Take().Pools {
+		l.metrics.follow(l.view)
+	}
 	if l.lost {
 		// The watches may come back before the probe finds that they can.
 		l.engine.Reconnected(now)
@@ -218,8 +232,10 @@ func (l *loop) ask(now time.Time) {
 		l.jobs.add(lane{plugin: call.Plugin, urgent: !call.Retry}, func() {
 			start := time.Now()
 			err := call.Do(l.calls)
-			l.metrics.pluginCall(call, time.Since(start), err)
-			l.journal.pluginCall(call, err)
+			if !errors.Is(err, context.Canceled) {
+				l.metrics.pluginCall(call, time.Since(start), err)
+				l.journal.pluginCall(call, err)
+			}
 			l.inbox.post(func() {
 				l.asking--
 				l.policies.Finish(call, time.Now())

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -12,25 +14,63 @@ import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/engine"
 	"github.com/tenure-project/tenure/core/internal/policy"
+	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/plugins"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/sdk"
 )
 
+// The outcomes of a retirement, and of an attempt to remove a pod.
+const (
+	retired, rebooted, calledOff = "retired", "rebooted", "called_off"
+	evicted, refused, deleted    = "evicted", "refused", "deleted"
+)
+
+// listenCall is the one call on a provider that the controller makes by itself.
+const listenCall engine.Call = "Listen"
+
+type errorKind struct {
+	name string
+	// is is nil for the last kind, which takes every other error.
+	is error
+}
+
+// The values of labels. Each series starts at 0, since one that appears at 1 shows no increase.
+var (
+	reasons = []v1alpha1.Reason{
+		"", v1alpha1.Interrupted, v1alpha1.Requested, v1alpha1.Unhealthy, v1alpha1.Expired, v1alpha1.Drifted, v1alpha1.Empty, v1alpha1.Underutilized,
+	}
+	apiCalls = []engine.Call{
+		engine.SaveTenure, engine.ReadTenure, engine.DeleteTenure, engine.SavePoolStatus,
+		engine.EditNode, engine.DeleteNode, engine.ReadPods, engine.EvictPod, engine.DeletePod,
+	}
+	providerCalls = []engine.Call{
+		engine.Describe, engine.Instances, engine.Launch, engine.Find, engine.Reboot, engine.Terminate, engine.Unshield, listenCall,
+	}
+	errorKinds = []errorKind{
+		{"no_capacity", providers.ErrNoCapacity}, {"throttled", providers.ErrThrottled}, {"not_found", providers.ErrNotFound},
+		{"misconfigured", providers.ErrMisconfigured}, {"timeout", context.DeadlineExceeded}, {"other", nil},
+	}
+)
+
 // metrics has no label for a node or a pod, so its size does not follow the cluster's.
 type metrics struct {
-	retirements, evictions, apiErrors, providerErrors, pluginCalls, pluginFailures *prometheus.CounterVec
-	launches, drains, pluginTimes                                                  *prometheus.HistogramVec
-	steps                                                                          prometheus.Histogram
-	all                                                                            []prometheus.Collector
+	retirements, launchFailures, evictions                 *prometheus.CounterVec
+	apiErrors, providerErrors, pluginCalls, pluginFailures *prometheus.CounterVec
+	launches, drains, pluginTimes                          *prometheus.HistogramVec
+	steps                                                  prometheus.Histogram
+	all                                                    []prometheus.Collector
 	// census gives the gauges. It is nil on a standby, which knows nothing of the cluster.
 	census atomic.Pointer[func() []prometheus.Metric]
+
+	// The rest are the loop's. pools are those that have series.
+	pools view.Set
 	// reasons remembers why each retirement under way began, for when it is called off.
 	reasons map[string]v1alpha1.Reason
 }
 
 func newMetrics(loaded []plugins.Plugin) *metrics {
-	m := &metrics{reasons: map[string]v1alpha1.Reason{}}
+	m := &metrics{pools: view.Set{}, reasons: map[string]v1alpha1.Reason{}}
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		vector := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 		m.all = append(m.all, vector)
@@ -42,7 +82,10 @@ func newMetrics(loaded []plugins.Plugin) *metrics {
 		return vector
 	}
 	quick, slow := prometheus.ExponentialBuckets(0.0001, 4, 9), prometheus.ExponentialBuckets(5, 2, 12)
-	m.retirements = counter("tenure_retirements_total", "Retirements that ended, by outcome: retired, rebooted or called_off.", "pool", "reason", "outcome")
+	m.retirements = counter("tenure_retirements_total",
+		"Retirements that ended, by outcome: retired, rebooted or called_off. The reason is empty for a failed launch, or a node that something else removed.",
+		"pool", "reason", "outcome")
+	m.launchFailures = counter("tenure_launch_failures_total", "Launches that were given up, since no node became Ready.", "pool")
 	m.evictions = counter("tenure_evictions_total", "Attempts to remove a pod, by outcome: evicted, refused or deleted.", "outcome")
 	m.apiErrors = counter("tenure_api_errors_total", "Calls to the API server that failed, but for conflicts and objects that were gone.", "call")
 	m.providerErrors = counter("tenure_provider_errors_total",
@@ -60,12 +103,62 @@ func newMetrics(loaded []plugins.Plugin) *metrics {
 	for _, plugin := range loaded {
 		about := plugin.Info()
 		info.WithLabelValues(about.Name, about.Version, about.Digest).Set(1)
-		// A counter that appears at 1 shows no increase, so an alert would miss the first failure.
 		for _, hook := range append([]sdk.Hook{sdk.HookValidate}, about.Hooks...) {
+			m.pluginCalls.WithLabelValues(about.Name, string(hook))
 			m.pluginFailures.WithLabelValues(about.Name, string(hook))
 		}
+		m.pluginTimes.WithLabelValues(about.Name)
+	}
+	for _, outcome := range []string{evicted, refused, deleted} {
+		m.evictions.WithLabelValues(outcome)
+	}
+	for _, call := range apiCalls {
+		m.apiErrors.WithLabelValues(string(call))
 	}
 	return m
+}
+
+// follow starts the series of each new pool, and drops those of each that has gone.
+func (m *metrics) follow(c *view.Cluster) {
+	for name := range m.pools {
+		if c.Pool(name) == nil {
+			m.dropPool(name)
+		}
+	}
+	for _, pool := range c.Pools() {
+		m.startPool(pool)
+	}
+	maps.DeleteFunc(m.reasons, func(name string, _ v1alpha1.Reason) bool { return c.Tenure(name) == nil })
+	// After a start, these are the retirements that an earlier leader began.
+	for _, tenure := range c.Tenures() {
+		if tenure.Status.Phase.Underway() {
+			m.reasons[tenure.Name] = tenure.Status.Reason
+		}
+	}
+}
+
+func (m *metrics) startPool(pool *view.Pool) {
+	m.pools.Add(pool.Name)
+	for _, reason := range reasons {
+		m.retirements.WithLabelValues(pool.Name, string(reason), retired)
+		m.retirements.WithLabelValues(pool.Name, string(reason), calledOff)
+	}
+	m.retirements.WithLabelValues(pool.Name, string(v1alpha1.Unhealthy), rebooted)
+	m.launchFailures.WithLabelValues(pool.Name)
+	m.launches.WithLabelValues(pool.Name)
+	m.drains.WithLabelValues(pool.Name)
+	for _, call := range providerCalls {
+		for _, kind := range errorKinds {
+			m.providerErrors.WithLabelValues(pool.Spec.Provider, string(call), kind.name)
+		}
+	}
+}
+
+func (m *metrics) dropPool(name string) {
+	delete(m.pools, name)
+	for _, vector := range []*prometheus.MetricVec{m.retirements.MetricVec, m.launchFailures.MetricVec, m.launches.MetricVec, m.drains.MetricVec} {
+		vector.DeletePartialMatch(prometheus.Labels{"pool": name})
+	}
 }
 
 func (m *metrics) Describe(out chan<- *prometheus.Desc) {
@@ -81,7 +174,9 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	for _, collector := range m.all {
 		collector.Collect(out)
 	}
-	if census := m.census.Load(); census != nil {
+	census := m.census.Load()
+	out <- prometheus.MustNewConstMetric(leaderGauge, prometheus.GaugeValue, oneIf(census != nil))
+	if census != nil {
 		for _, metric := range (*census)() {
 			out <- metric
 		}
@@ -91,8 +186,15 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 // transition is called on the loop only.
 func (m *metrics) transition(t engine.Transition, now time.Time) {
 	name, pool, status := t.Tenure.Name, t.Tenure.Spec.Pool, t.Tenure.Status
+	if !m.pools.Has(pool) {
+		// A termination outlasts its pool, and must not bring the pool's series back.
+		delete(m.reasons, name)
+		return
+	}
 	took := now.Sub(t.Since).Seconds()
 	switch to := status.Phase; {
+	case t.From == v1alpha1.Launching && status.Launch != nil && status.Launch.FailedAt != nil:
+		m.launchFailures.WithLabelValues(pool).Inc()
 	case t.Since.IsZero():
 	case t.From == v1alpha1.Launching && (to == v1alpha1.Active || to == v1alpha1.Candidate):
 		m.launches.WithLabelValues(pool).Observe(took)
@@ -107,45 +209,33 @@ func (m *metrics) transition(t engine.Transition, now time.Time) {
 	delete(m.reasons, name)
 	switch {
 	case status.Phase == v1alpha1.Retired:
-		m.retirements.WithLabelValues(pool, string(reason), "retired").Inc()
+		m.retirements.WithLabelValues(pool, string(reason), retired).Inc()
 	case t.From == v1alpha1.Rebooting:
-		m.retirements.WithLabelValues(pool, string(v1alpha1.Unhealthy), "rebooted").Inc()
+		m.retirements.WithLabelValues(pool, string(v1alpha1.Unhealthy), rebooted).Inc()
 	case t.From.Underway():
-		m.retirements.WithLabelValues(pool, string(reason), "called_off").Inc()
+		m.retirements.WithLabelValues(pool, string(reason), calledOff).Inc()
 	}
 }
 
 func (m *metrics) action(action engine.Action, err error) {
 	switch {
 	case err == nil && action.Call == engine.EvictPod:
-		m.evictions.WithLabelValues("evicted").Inc()
+		m.evictions.WithLabelValues(evicted).Inc()
 	case err == nil && action.Call == engine.DeletePod:
-		m.evictions.WithLabelValues("deleted").Inc()
+		m.evictions.WithLabelValues(deleted).Inc()
 	case refusedEviction(action, err):
-		m.evictions.WithLabelValues("refused").Inc()
+		m.evictions.WithLabelValues(refused).Inc()
 	case err == nil || routine(action, err):
 	case action.Provider != "":
-		m.providerError(action.Provider, string(action.Call), err)
+		m.providerError(action.Provider, action.Call, err)
 	default:
 		m.apiErrors.WithLabelValues(string(action.Call)).Inc()
 	}
 }
 
-func (m *metrics) providerError(provider, call string, err error) {
-	kind := "other"
-	switch {
-	case errors.Is(err, providers.ErrNoCapacity):
-		kind = "no_capacity"
-	case errors.Is(err, providers.ErrThrottled):
-		kind = "throttled"
-	case errors.Is(err, providers.ErrNotFound):
-		kind = "not_found"
-	case errors.Is(err, providers.ErrMisconfigured):
-		kind = "misconfigured"
-	case errors.Is(err, context.DeadlineExceeded):
-		kind = "timeout"
-	}
-	m.providerErrors.WithLabelValues(provider, call, kind).Inc()
+func (m *metrics) providerError(provider string, call engine.Call, err error) {
+	i := slices.IndexFunc(errorKinds, func(kind errorKind) bool { return kind.is == nil || errors.Is(err, kind.is) })
+	m.providerErrors.WithLabelValues(provider, string(call), errorKinds[i].name).Inc()
 }
 
 func (m *metrics) pluginCall(call *policy.Call, took time.Duration, err error) {

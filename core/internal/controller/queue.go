@@ -36,7 +36,7 @@ func (b *inbox) drain() {
 
 // lane names a queue with workers of its own, so that slow calls in one keep no other waiting.
 type lane struct {
-	// owner is a plugin, a provider, or neither for the API server.
+	// With neither a plugin nor a provider, the lane is the API server's.
 	plugin, provider string
 	// urgent work never queues behind the rest.
 	urgent bool
