@@ -1,8 +1,8 @@
-# `make build`, `make demo` and `make test` need only Go. The rest need `make tools` first.
+# `make build`, `make demo`, `make test` and `make image` need only Go. The rest need `make tools` first.
 export PATH := $(shell hack/tools --path):$(PATH)
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: build demo test chaos race tools e2e bench-e2e lint generate check-generated
+.PHONY: build demo test chaos race tools e2e bench-e2e lint generate check-generated dist image
 
 build:
 	@go build -o bin/tenure ./cmd/tenure
@@ -48,3 +48,13 @@ generate:
 
 check-generated:
 	hack/check-generated
+
+# PLATFORMS narrows what is built, and IMAGE is the repository to push to: see docs/installing.md.
+DIST = dist
+PLATFORMS =
+IMAGE =
+dist:
+	@go run ./hack/pack -out "$(DIST)" -platforms "$(PLATFORMS)" archives
+
+image:
+	@go run ./hack/pack -out "$(DIST)" -platforms "$(PLATFORMS)" -push "$(IMAGE)" image
