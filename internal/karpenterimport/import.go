@@ -61,6 +61,14 @@ type Pool struct {
 	Notes []string
 }
 
+func observing(name string) Pool {
+	return Pool{TenurePool: v1alpha1.TenurePool{
+		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "TenurePool"},
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       v1alpha1.PoolSpec{Enforcement: v1alpha1.Observe},
+	}}
+}
+
 // Result holds a pool for each NodePool that has an equivalent, by name.
 type Result struct {
 	Pools []Pool
@@ -96,9 +104,7 @@ func (in *Input) convert(fill func(*conversion)) (Result, error) {
 	var faults []error
 	objects := slices.SortedStableFunc(slices.Values(in.nodePools), func(a, b manifest.Object) int { return cmp.Compare(a.Name, b.Name) })
 	for _, object := range slices.CompactFunc(objects, func(a, b manifest.Object) bool { return a.Name == b.Name }) {
-		c := &conversion{}
-		c.TypeMeta = metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "TenurePool"}
-		c.Spec.Enforcement = v1alpha1.Observe
+		c := &conversion{Pool: observing(object.Name)}
 		c.from = origin{object, c}
 		if decodeOnly(c.from, in.nodePools, &c.nodePool) {
 			fill(c)

@@ -24,16 +24,23 @@ const (
 
 var defaultBudget = intstr.FromString("10%")
 
+// Adopting is the pool that repairs a NodePool's nodes, and does nothing else.
+func Adopting(nodePool string) Pool {
+	// The plain name is kept for the pool that one day takes over.
+	pool := observing("karpenter-" + nodePool)
+	if len(pool.Name) > validation.LabelValueMaxLength {
+		pool.Name = nodePool
+	}
+	pool.Spec.Provider = "karpenter"
+	pool.Spec.NodeSelector = &metav1.LabelSelector{MatchLabels: map[string]string{api.LabelNodePool: nodePool}}
+	return pool
+}
+
 // beside takes over repair, and expiry if there is any. Drift comes with expiry,
 // because switching off Karpenter's marks every node of the NodePool as drifted.
 func (c *conversion) beside() {
 	name := c.from.Name
-	// The plain name is kept for the pool that one day takes over.
-	if c.Name = "karpenter-" + name; len(c.Name) > validation.LabelValueMaxLength {
-		c.Name = name
-	}
-	c.Spec.Provider = "karpenter"
-	c.Spec.NodeSelector = &metav1.LabelSelector{MatchLabels: map[string]string{api.LabelNodePool: name}}
+	c.TenurePool = Adopting(name).TenurePool
 	if c.nodePool.Replicas != nil {
 		c.Spec.Replacement = v1alpha1.TerminateFirst
 		c.from.note("spec.replicas", "Karpenter allows no extra node, so each one goes before its replacement comes")

@@ -22,7 +22,6 @@ const fieldRequirements = "spec.template.spec.requirements"
 
 func (c *conversion) standalone(classes []manifest.Object) {
 	template := c.nodePool.Template
-	c.Name = c.from.Name
 	c.Spec.Provider = "ec2"
 	c.Spec.Launch = &v1alpha1.LaunchSpec{
 		Taints: template.Spec.Taints, StartupTaints: template.Spec.StartupTaints,

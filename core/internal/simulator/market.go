@@ -13,6 +13,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/internal/ec2prices"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/sim"
 )
@@ -28,6 +29,8 @@ type market struct {
 	prices    map[string]map[providers.Choice]float64
 	pools     []string
 	warnings  []string
+	// listPrices are by instance type, for on-demand machines that no pool knows. A catalogue takes their place.
+	listPrices map[string]float64
 
 	// available is every offering that a pool could launch or a node runs as, which is what the bound is over.
 	available []providers.Offering
@@ -57,6 +60,9 @@ func checkConfig(pool *v1alpha1.TenurePool) error {
 
 func newMarket(s *scenario.Scenario, versions []scenario.PoolVersion, catalog []providers.Offering) (*market, error) {
 	m := &market{byPool: map[string][]providers.Offering{}, prices: map[string]map[providers.Choice]float64{}, counted: map[offeringKey]bool{}}
+	if len(catalog) == 0 {
+		m.listPrices = ec2prices.OnDemand()
+	}
 	var err error
 	if m.standIn, err = standIn(catalog); err != nil {
 		return nil, err
@@ -121,16 +127,31 @@ func (m *market) Price(machine sim.Machine) (float64, bool) {
 	if capacityType := view.NewNode(machine.Node).CapacityType(); capacityType != "" {
 		choice.CapacityType = capacityType
 	}
-	for _, pool := range append([]string{machine.Pool, machine.Node.Labels[v1alpha1.LabelPool]}, m.pools...) {
+	price, known := m.priceOf(choice, append([]string{machine.Pool, machine.Node.Labels[v1alpha1.LabelPool]}, m.pools...))
+	if known {
+		m.count(providers.Offering{
+			InstanceType: choice.InstanceType, Zone: choice.Zone, CapacityType: choice.CapacityType,
+			Allocatable: machine.Node.Status.Allocatable, Price: price,
+		})
+	}
+	return price, known
+}
+
+func (m *market) priceOf(choice providers.Choice, pools []string) (float64, bool) {
+	const listed = "EC2 instances have the list prices of us-east-1, in US dollars: give --catalog for those of your region, and for spot"
+	for _, pool := range pools {
 		if price, known := m.prices[pool][choice]; known {
-			m.count(providers.Offering{
-				InstanceType: choice.InstanceType, Zone: choice.Zone, CapacityType: choice.CapacityType,
-				Allocatable: machine.Node.Status.Allocatable, Price: price,
-			})
 			return price, true
 		}
 	}
-	return 0, false
+	price, known := m.listPrices[choice.InstanceType]
+	if !known || choice.CapacityType != providers.OnDemand {
+		return 0, false
+	}
+	if !slices.Contains(m.warnings, listed) {
+		m.warnings = append(m.warnings, listed)
+	}
+	return price, true
 }
 
 // Bound implements report.Prices.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/internal/nodelabels"
 )
 
 // Pool is a TenurePool and what is wrong with it, if anything is.
@@ -65,7 +66,7 @@ func (c *Cluster) Pools() []*Pool { return c.pools.all() }
 
 // PoolOf returns the pool that holds the node, or nil and perhaps a warning.
 func (c *Cluster) PoolOf(node *Node) (pool *Pool, warning string) {
-	if offLimits(node) {
+	if nodelabels.OffLimits(node.Labels) != "" {
 		return nil, ""
 	}
 	pool, warning = c.claimant(node)
@@ -115,10 +116,4 @@ func (c *Cluster) claimant(node *Node) (*Pool, string) {
 		return nil, fmt.Sprintf("node %s is left alone: the spec.nodeSelector of pools %s all match it; narrow them, or label it %s=POOL",
 			node.Name, strings.Join(matches, ", "), v1alpha1.LabelPool)
 	}
-}
-
-func offLimits(node *Node) bool {
-	_, controlPlane := node.Labels["node-role.kubernetes.io/control-plane"]
-	_, master := node.Labels["node-role.kubernetes.io/master"]
-	return controlPlane || master || node.Labels["eks.amazonaws.com/compute-type"] == "fargate"
 }

@@ -26,7 +26,7 @@ as spot, with its price, labels and allocatable resources.
 The region and the credentials come from the AWS SDK's usual environment, such as AWS_REGION
 and AWS_PROFILE. No cluster is needed, and nothing is changed.`,
 		Example: `  AWS_REGION=eu-west-1 tenure catalog --instance-type 'm7*,c7*' > catalog.json
-  tenure plan -f cluster.yaml -f pools.yaml --catalog catalog.json`,
+  tenure plan -f cluster.json -f pools.yaml --catalog catalog.json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			for _, pattern := range slices.Concat(instanceTypes, zones) {

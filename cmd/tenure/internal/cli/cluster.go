@@ -4,16 +4,23 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/internal/manifest"
 )
 
 const requestTimeout = 30 * time.Second
@@ -30,6 +37,36 @@ func (g *globals) client() (client.Client, error) {
 		return nil, err
 	}
 	return client.New(config, client.Options{Scheme: known})
+}
+
+// walkCluster is manifest.Walk for the live cluster. A resource that is not served has no objects.
+func (g *globals) walkCluster(ctx context.Context, visit func(manifest.Object) error, resources ...schema.GroupVersionResource) error {
+	config, err := g.restConfig()
+	if err != nil {
+		return err
+	}
+	config.Timeout = requestTimeout
+	cluster, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	for _, resource := range resources {
+		pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return cluster.Resource(resource).List(ctx, options)
+		})
+		err := pages.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
+			item := object.(*unstructured.Unstructured)
+			text, err := item.MarshalJSON()
+			if err != nil {
+				return err
+			}
+			return visit(manifest.Object{APIVersion: item.GetAPIVersion(), Kind: item.GetKind(), Name: item.GetName(), Source: "the cluster", JSON: text})
+		})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("listing %s: %w", resource.GroupResource(), err)
+		}
+	}
+	return nil
 }
 
 // annotate sets one annotation, or removes it if value is nil. It fails if the name has passed to another object.

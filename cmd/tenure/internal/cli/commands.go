@@ -7,6 +7,7 @@ func commands() []func(*globals) *cobra.Command {
 	return []func(*globals) *cobra.Command{
 		newCatalogCommand,
 		newImportCommand,
+		newInitCommand,
 		newPluginCommand,
 		newSandboxCommand,
 		newRunCommand,

@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/dynamic"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tenure-project/tenure/internal/karpenterapi"
 	"github.com/tenure-project/tenure/internal/karpenterimport"
@@ -62,16 +62,9 @@ func readKarpenter(cmd *cobra.Command, g *globals, files []string, withClasses b
 	if len(files) > 0 {
 		return input, manifest.Walk(files, cmd.InOrStdin(), input.Add)
 	}
-	config, err := g.restConfig()
-	if err != nil {
-		return nil, err
+	resources := []schema.GroupVersionResource{karpenterapi.NodePools}
+	if withClasses {
+		resources = append(resources, karpenterapi.EC2NodeClasses)
 	}
-	cluster, err := dynamic.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	if err := input.AddFromCluster(cmd.Context(), cluster, karpenterapi.NodePools); err != nil || !withClasses {
-		return input, err
-	}
-	return input, input.AddFromCluster(cmd.Context(), cluster, karpenterapi.EC2NodeClasses)
+	return input, g.walkCluster(cmd.Context(), input.Add, resources...)
 }

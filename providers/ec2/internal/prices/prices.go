@@ -3,15 +3,11 @@ package prices
 
 import (
 	"context"
-	_ "embed"
-	"encoding/csv"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"strconv"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -20,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/pricing"
 	"github.com/aws/aws-sdk-go-v2/service/pricing/types"
 
+	"github.com/tenure-project/tenure/internal/ec2prices"
 	"github.com/tenure-project/tenure/providers/internal/awsapi"
 )
 
@@ -57,7 +54,7 @@ func (b *Book) Get(ctx context.Context, session *awsapi.Session, clients *awsapi
 		return prices, err
 	})
 	if err != nil && list.OnDemand == nil {
-		list.OnDemand = embedded()
+		list.OnDemand = ec2prices.OnDemand()
 		warnings = append(warnings, "the Pricing API is out of reach, so on-demand prices are built-in ones for us-east-1, and newer types are left out: "+
 			"allow pricing:GetProducts, and a route to its endpoint")
 	}
@@ -69,20 +66,6 @@ func (b *Book) Get(ctx context.Context, session *awsapi.Session, clients *awsapi
 	}
 	return list, warnings
 }
-
-//go:embed us-east-1.csv
-var embeddedCSV string
-
-var embedded = sync.OnceValue(func() map[string]float64 {
-	reader := csv.NewReader(strings.NewReader(embeddedCSV))
-	reader.Comment = '#'
-	rows, _ := reader.ReadAll() // A test reads the file too.
-	prices := make(map[string]float64, len(rows))
-	for _, row := range rows {
-		prices[row[0]], _ = strconv.ParseFloat(row[1], 64)
-	}
-	return prices
-})
 
 func fetchOnDemand(ctx context.Context, clients *awsapi.Clients) (map[string]float64, error) {
 	if clients.Pricing == nil {

@@ -1,19 +1,10 @@
 package prices
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 )
-
-func TestEveryBuiltInPriceIsRead(t *testing.T) {
-	assert.Len(t, embedded(), strings.Count(embeddedCSV, "\n")-strings.Count(embeddedCSV, "#"))
-	for name, price := range embedded() {
-		assert.Positive(t, price, name)
-	}
-	assert.Less(t, embedded()["m5.large"], embedded()["m5.xlarge"])
-}
 
 func TestProductInAnyCurrency(t *testing.T) {
 	name, price := parseProduct(`{"product": {"attributes": {"instanceType": "m5.large"}}, "terms": {

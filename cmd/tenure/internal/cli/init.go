@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/internal/firstpools"
+	"github.com/tenure-project/tenure/internal/karpenterapi"
+	"github.com/tenure-project/tenure/internal/manifest"
+)
+
+func newInitCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "init",
+		Short: "Write first pools for a cluster as it is",
+		Long: `Write a commented pool for each EKS managed node group, eksctl node group and Karpenter
+NodePool, from the live cluster or with -f from a dump. It changes nothing.
+
+The pools are in Observe, and are ready for plan, simulate and kubectl apply.
+Control-plane, Fargate and EKS Auto Mode nodes are left out, and so are those that
+a pool already holds. Any other node that gets no pool is named, with what to do.`,
+		Example: `  tenure init > pools.yaml
+
+  # From a dump: what would Tenure do now, and what would it save?
+  ` + dumpCommand + ` > cluster.json
+  tenure init -f cluster.json > pools.yaml
+  tenure plan -f cluster.json -f pools.yaml
+  tenure simulate -f cluster.json -f pools.yaml
+
+  # Self-managed groups, which a label of your own tells apart
+  tenure init -f cluster.json --group-label example.com/group`,
+		Args: cobra.NoArgs,
+	}
+	files := addFilesFlag(cmd)
+	groupLabels := cmd.Flags().StringArray("group-label", nil, "also write a pool for each value of the node label with this `key` (may be repeated)")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		input, err := firstpools.NewInput(*groupLabels)
+		if err != nil {
+			return err
+		}
+		if len(*files) > 0 {
+			err = manifest.Walk(*files, cmd.InOrStdin(), input.Add)
+		} else {
+			err = readGroups(cmd, g, input)
+		}
+		if err != nil {
+			return err
+		}
+		result, err := input.Write()
+		messages := newPage(cmd.ErrOrStderr())
+		for _, note := range result.Notes {
+			messages.linef("note: %s", note)
+		}
+		if warn(cmd, result.Warnings...); err != nil {
+			return err
+		}
+		if _, err := cmd.OutOrStdout().Write(result.YAML); err != nil {
+			return err
+		}
+		if result.Pools == 0 {
+			messages.linef("No node needs a new pool.")
+			return nil
+		}
+		messages.linef("Wrote %s in Observe, for %s. Give them and a dump to tenure plan or tenure simulate, each with -f.",
+			count(result.Pools, "pool"), count(result.Nodes, "node"))
+		return nil
+	}
+	return cmd
+}
+
+func readGroups(cmd *cobra.Command, g *globals, input *firstpools.Input) error {
+	err := g.walkCluster(cmd.Context(), input.Add, corev1.SchemeGroupVersion.WithResource("nodes"), v1alpha1.GroupVersion.WithResource("tenurepools"))
+	if err != nil {
+		return err
+	}
+	// The nodes' labels are enough for a first pool.
+	if err = g.walkCluster(cmd.Context(), input.Add, karpenterapi.NodePools); apierrors.IsForbidden(err) {
+		warn(cmd, "any NodePool's settings are left out: "+err.Error())
+		return nil
+	}
+	return err
+}
