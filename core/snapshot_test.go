@@ -1,9 +1,6 @@
 package core
 
 import (
-	"fmt"
-	"os"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -40,25 +37,4 @@ func TestANodeWithNoAgeIsNew(t *testing.T) {
 	snapshot, err := ReadFiles([]string{"-"}, strings.NewReader(generalPool+node), noon)
 	require.NoError(t, err)
 	assert.Equal(t, noon.Unix(), snapshot.PolicyInputs()[0].Input.Node.CreatedAt)
-}
-
-func BenchmarkReadFiles(b *testing.B) {
-	for _, format := range []string{"json", "yaml"} {
-		for _, nodes := range []int{500, 5000} {
-			b.Run(fmt.Sprintf("%s/nodes=%d", format, nodes), func(b *testing.B) {
-				path := dumptest.Write(b, nodes, format)
-				info, err := os.Stat(path)
-				require.NoError(b, err)
-				b.SetBytes(info.Size())
-				before := dumptest.LiveBytes()
-				var snapshot *Snapshot
-				for b.Loop() {
-					snapshot, err = ReadFiles([]string{path}, nil, noon)
-					require.NoError(b, err)
-				}
-				b.ReportMetric(float64(dumptest.LiveBytes()-before)/float64(nodes*dumptest.PodsPerNode), "B/pod")
-				runtime.KeepAlive(snapshot)
-			})
-		}
-	}
 }

@@ -7,6 +7,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -33,13 +34,27 @@ const node = `{"apiVersion": "v1", "kind": "Node",
  "status": {"allocatable": {"cpu": "16", "memory": "64Gi", "pods": "110"},
   "conditions": [{"type": "Ready", "status": "True", "reason": "KubeletReady", "lastTransitionTime": "2026-02-20T12:00:00Z"}]}}`
 
-func fill(template string, pod, node int) string {
+// fill writes a template with its words, which start with @, filled in.
+func fill(out io.Writer, template string, pod, node int) {
 	app := pod / replicas
-	return strings.NewReplacer("@ID", fmt.Sprintf("%06d", pod), "@APP", fmt.Sprint(app), "@TEAM", fmt.Sprint(app%50), "@NODE", fmt.Sprint("node-", node)).Replace(template)
+	words := [...][2]string{{"ID", fmt.Sprintf("%06d", pod)}, {"APP", fmt.Sprint(app)}, {"TEAM", fmt.Sprint(app % 50)}, {"NODE", fmt.Sprint("node-", node)}}
+	for part := range strings.SplitSeq(template, "@") {
+		for _, word := range words {
+			if rest, found := strings.CutPrefix(part, word[0]); found {
+				_, _ = io.WriteString(out, word[1])
+				part = rest
+			}
+		}
+		_, _ = io.WriteString(out, part)
+	}
 }
 
 // Pod is the JSON of a cluster's i-th pod: one of 20 replicas, each on another node.
-func Pod(i, nodes int) []byte { return []byte(fill(pod, i, i%nodes)) }
+func Pod(i, nodes int) []byte {
+	var text bytes.Buffer
+	fill(&text, pod, i, i%nodes)
+	return text.Bytes()
+}
 
 // Write makes a file of nodes, labelled group=general, and their pods, as kubectl prints them in "json" or "yaml".
 func Write(t testing.TB, nodes int, format string) (path string) {
@@ -47,19 +62,20 @@ func Write(t testing.TB, nodes int, format string) (path string) {
 	file, err := os.Create(path)
 	require.NoError(t, err)
 	defer file.Close()
-	out := bufio.NewWriter(file)
+	out := bufio.NewWriterSize(file, 1<<20)
 
 	head, separator, tail := `{"apiVersion": "v1", "items": [`, ",", `], "kind": "List"}`
 	if format == "yaml" {
 		head, separator, tail = "apiVersion: v1\nitems:\n", "", "kind: List\n"
 	}
 	nodeText, podText := item(t, node, format), item(t, pod, format)
-	fmt.Fprint(out, head, fill(nodeText, 0, 0))
+	fill(out, head+nodeText, 0, 0)
+	nodeText, podText = separator+nodeText, separator+podText
 	for i := 1; i < nodes; i++ {
-		fmt.Fprint(out, separator, fill(nodeText, 0, i))
+		fill(out, nodeText, 0, i)
 	}
 	for i := range nodes * PodsPerNode {
-		fmt.Fprint(out, separator, fill(podText, i, i%nodes))
+		fill(out, podText, i, i%nodes)
 	}
 	fmt.Fprint(out, tail)
 	require.NoError(t, out.Flush())

@@ -196,33 +196,3 @@ func TestScaleDownSettlesNearTheBoundAndMovesPodsOnce(t *testing.T) {
 	}
 	assert.LessOrEqual(t, 100*again, evicted)
 }
-
-func BenchmarkPlan(b *testing.B) {
-	for _, nodes := range []int{500, 5_000} {
-		// 30 pods a node, which fill two fifths of it, or at rest nearly all.
-		for _, load := range []struct {
-			name string
-			cpus int64
-		}{{"thin", 50}, {"full", 21}} {
-			b.Run(fmt.Sprintf("%s-%d", load.name, nodes), func(b *testing.B) {
-				own := fx.Offerings("own", fx.Size(1000*load.cpus, 2048*load.cpus), 0.0272*float64(load.cpus), "a", "b", "c", "d")
-				w := newWorld(fx.View(fx.Deployments(30*nodes/100)...), append(fx.Twelve(), own...))
-				for i := range nodes {
-					fx.Set(w.Cluster, fx.NodeOf(fmt.Sprint("node-", i), own[i%len(own)]))
-				}
-				w.serve()
-				offers := w.offers()
-				b.ReportAllocs()
-				var result Result
-				work := 0
-				for b.Loop() {
-					m := schedule.New(w.Cluster, nil, nil)
-					result, work = Plan(m, offers, nil), m.Work()
-				}
-				require.False(b, result.CutShort)
-				b.ReportMetric(float64(len(result.Groups)), "groups")
-				b.ReportMetric(float64(work)/float64(30*nodes), "work/pod")
-			})
-		}
-	}
-}
