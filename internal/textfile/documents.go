@@ -13,10 +13,10 @@ import (
 	"github.com/tenure-project/tenure/internal/badinput"
 )
 
-// MaxDepth is how deeply maps and lists may nest.
-const MaxDepth = 100
+// maxDepth is how deeply maps and lists may nest.
+const maxDepth = 100
 
-var errTooDeep = fmt.Errorf("nested deeper than the limit of %d levels", MaxDepth)
+var errTooDeep = fmt.Errorf("nested deeper than the limit of %d levels", maxDepth)
 
 // Document is one YAML or JSON document, as JSON.
 type Document struct {
@@ -81,7 +81,7 @@ func jsonDocuments(text []byte) ([]Document, error) {
 			return documents, nil
 		case err != nil:
 			return nil, JSONError(err)
-		case decoder.StackDepth() > MaxDepth:
+		case decoder.StackDepth() > maxDepth:
 			return nil, fmt.Errorf("line %d: %w", lineAt(end), errTooDeep)
 		case outside && decoder.StackDepth() == 0:
 			return nil, fmt.Errorf("line %d: not valid JSON: %.40q stands outside any object", lineAt(end), token)

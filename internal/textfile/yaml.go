@@ -13,13 +13,20 @@ import (
 	"github.com/tenure-project/tenure/internal/badinput"
 )
 
-// MaxAliased is how many bytes YAML aliases may add to one document.
-const MaxAliased = 4 << 20
+// maxAliased is how many bytes YAML aliases may add to one document.
+const maxAliased = 4 << 20
 
 func yamlDocuments(text []byte) ([]Document, error) {
 	if tooDense(text) {
 		return nil, badinput.Errorf("more than the limit of %d very short YAML entries", maxShortEntries)
 	}
+	if documents, ok := blockDocuments(text); ok {
+		return documents, nil
+	}
+	return libraryDocuments(text)
+}
+
+func libraryDocuments(text []byte) ([]Document, error) {
 	var documents []Document
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	aliased := 0
@@ -79,12 +86,12 @@ type converter struct {
 func faultAt(node *yaml.Node, err error) error { return fmt.Errorf("line %d: %w", node.Line, err) }
 
 func (c *converter) charge(node *yaml.Node, depth int) error {
-	if depth > MaxDepth {
+	if depth > maxDepth {
 		return faultAt(node, errTooDeep)
 	}
 	if c.inAlias > 0 {
-		if c.aliased += len(node.Value) + 4; c.aliased > MaxAliased {
-			return faultAt(node, fmt.Errorf("aliases expand past the limit of %s", Size(MaxAliased)))
+		if c.aliased += len(node.Value) + 4; c.aliased > maxAliased {
+			return faultAt(node, fmt.Errorf("aliases expand past the limit of %s", Size(maxAliased)))
 		}
 	}
 	return nil
@@ -215,17 +222,16 @@ func (c *converter) scalar(node *yaml.Node) error {
 	return nil
 }
 
-func appendString(out []byte, text string) []byte {
+func appendString[T string | []byte](out []byte, text T) []byte {
 	out = append(out, '"')
-	for _, b := range []byte(text) {
-		switch {
+	written := 0
+	for i := range len(text) {
+		switch b := text[i]; {
 		case b == '"' || b == '\\':
-			out = append(out, '\\', b)
+			out, written = append(append(out, text[written:i]...), '\\'), i
 		case b < ' ':
-			out = fmt.Appendf(out, `\u%04x`, b)
-		default:
-			out = append(out, b)
+			out, written = fmt.Appendf(append(out, text[written:i]...), `\u%04x`, b), i+1
 		}
 	}
-	return append(out, '"')
+	return append(append(out, text[written:]...), '"')
 }
