@@ -8,13 +8,25 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenure-project/tenure/internal/textfile"
 )
 
-var lenient = json.JoinOptions(trusted, json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFunc(decodeQuantity), json.UnmarshalFunc(decodeTime))))
+var lenient = json.JoinOptions(trusted, json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFunc(decodeQuantity), json.UnmarshalFunc(decodeTime), bulk)))
+
+// bulk leaves empty the parts that make up most of a dump, and have no bearing on any decision.
+var bulk = json.JoinUnmarshalers(
+	skip[[]metav1.ManagedFieldsEntry](), skip[[]corev1.ContainerImage](), skip[[]corev1.EnvVar](), skip[[]corev1.EnvFromSource](),
+	skip[[]corev1.VolumeMount](), skip[[]corev1.VolumeMountStatus](), skip[[]corev1.VolumeProjection](), skip[corev1.Probe](),
+	skip[corev1.Lifecycle](), skip[corev1.SecurityContext](), skip[corev1.PodSecurityContext](), skip[corev1.ContainerState](),
+)
+
+func skip[T any]() *json.Unmarshalers {
+	return json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, _ *T) error { return decoder.SkipValue() })
+}
 
 // decodeLeniently passes over unknown fields, which a newer cluster's objects have.
 func decodeLeniently(data []byte, into typed) error {
@@ -33,6 +45,13 @@ func decodeQuantity(data []byte, into *resource.Quantity) error {
 
 // decodeTime also takes a space for the T, as YAML libraries write a time that has been through them.
 func decodeTime(data []byte, into *metav1.Time) error {
+	// The usual form is common enough to be worth sparing metav1's own JSON decoder.
+	if into.Time.UnmarshalJSON(data) == nil {
+		if !into.IsZero() {
+			into.Time = into.Local()
+		}
+		return nil
+	}
 	if into.UnmarshalJSON(data) != nil && into.UnmarshalJSON(bytes.Replace(data, []byte(" "), []byte("T"), 1)) != nil {
 		return fmt.Errorf("%.40s is not a time: write it like 2026-03-02T12:00:00Z", data)
 	}

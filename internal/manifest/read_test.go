@@ -83,3 +83,21 @@ func TestReadNamesTheObjectAndTheField(t *testing.T) {
 		assert.True(t, badinput.Is(err), want)
 	}
 }
+
+func TestManyObjectsKeepTheirOrderUpToTheFirstFault(t *testing.T) {
+	const faulty = 700
+	var documents []string
+	for i := range 1000 {
+		cpu := "4"
+		if i >= faulty {
+			cpu = "four"
+		}
+		documents = append(documents, fmt.Sprintf("kind: Node\nmetadata:\n  name: n%d\nstatus:\n  capacity:\n    cpu: %s\nbulk: %s", i, cpu, strings.Repeat("a", batchSize/50)))
+	}
+	objects, _, err := read(append(documents, "[")...)
+	require.ErrorContains(t, err, `Node "n700": status.capacity.cpu`)
+	require.Len(t, objects, faulty)
+	for i, object := range objects {
+		require.Equal(t, fmt.Sprint("n", i), object.(*corev1.Node).Name)
+	}
+}

@@ -1,5 +1,5 @@
 // Package manifest reads Kubernetes objects from the files that -f names. It
-// holds one object at a time, because a dump may be larger than memory.
+// holds few objects at a time, because a dump may be larger than memory.
 package manifest
 
 import (
@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// MaxFileSize is several times a dump of 5,000 nodes and 150,000 pods.
-	MaxFileSize = 8 << 30
+	// maxFileSize is several times a dump of 5,000 nodes and 150,000 pods.
+	maxFileSize = 8 << 30
 	// batchSize is how much text is parsed at once.
 	batchSize    = 256 << 10
 	maxListDepth = 3
@@ -128,7 +128,7 @@ func (w *walker) file(stdin io.Reader) error {
 }
 
 func (w *walker) read(r io.Reader) error {
-	err := w.text(textfile.NewReader(r, MaxFileSize))
+	err := w.text(textfile.NewReader(r, maxFileSize))
 	if w.stopped != nil {
 		return w.stopped
 	}

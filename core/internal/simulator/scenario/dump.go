@@ -33,7 +33,6 @@ func (s *Scenario) AddDump(paths []string, stdin io.Reader) ([]string, error) {
 			return nil
 		}
 		meta := object.(metav1.Object)
-		meta.SetManagedFields(nil)
 		latest = slices.MaxFunc(append(timesOf(object), latest, meta.GetCreationTimestamp().Time), time.Time.Compare)
 		if pod, ok := object.(*corev1.Pod); ok {
 			slim(pod)
