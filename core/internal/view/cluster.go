@@ -8,7 +8,6 @@ package view
 
 import (
 	"maps"
-	"slices"
 	"strconv"
 	"time"
 
@@ -32,6 +31,7 @@ type Cluster struct {
 	Supporting
 	// buried holds the UIDs of objects that we deleted, so that late events cannot bring them back.
 	buried   map[types.UID]time.Time
+	sweptAt  time.Time
 	watchers []*Changes
 }
 
@@ -86,7 +86,10 @@ const burialLasts = time.Hour
 
 // Bury notes that the Node or Tenure with this UID is known to be deleted.
 func (c *Cluster) Bury(uid types.UID, now time.Time) {
-	maps.DeleteFunc(c.buried, func(_ types.UID, at time.Time) bool { return now.Sub(at) > burialLasts })
+	if now.Sub(c.sweptAt).Abs() > burialLasts {
+		maps.DeleteFunc(c.buried, func(_ types.UID, at time.Time) bool { return now.Sub(at) > burialLasts })
+		c.sweptAt = now
+	}
 	if uid != "" {
 		c.buried[uid] = now
 	}
@@ -112,76 +115,3 @@ func versionOf(resourceVersion string) Version {
 
 // Before reports whether v is known to be older than other.
 func (v Version) Before(other Version) bool { return v != 0 && v < other }
-
-// Set is a set of names.
-type Set map[string]struct{}
-
-// Add puts a name in the set.
-func (s Set) Add(name string) { s[name] = struct{}{} }
-
-// Has reports whether the name is in the set.
-func (s Set) Has(name string) bool {
-	_, found := s[name]
-	return found
-}
-
-// Sorted lists the names in order.
-func (s Set) Sorted() []string { return slices.Sorted(maps.Keys(s)) }
-
-// Compacted returns a copy that is as quick to go through as its names are few, however many the set once had.
-func (s Set) Compacted() Set {
-	compact := make(Set, len(s))
-	maps.Copy(compact, s)
-	return compact
-}
-
-// index maps a key to a few names, in order.
-type index[K comparable] map[K][]string
-
-func (x index[K]) add(key K, name string) {
-	if at, found := slices.BinarySearch(x[key], name); !found {
-		x[key] = slices.Insert(slices.Clone(x[key]), at, name)
-	}
-}
-
-func (x index[K]) remove(key K, name string) {
-	x[key] = slices.DeleteFunc(slices.Clone(x[key]), func(n string) bool { return n == name })
-	if len(x[key]) == 0 {
-		delete(x, key)
-	}
-}
-
-// sortedMap sorts its names only when asked, and only after one came or went.
-type sortedMap[V any] struct {
-	byName map[string]V
-	names  []string
-	values []V
-}
-
-func (m *sortedMap[V]) set(name string, value V) {
-	if m.byName == nil {
-		m.byName = map[string]V{}
-	}
-	if _, found := m.byName[name]; !found {
-		m.names = nil
-	}
-	m.byName[name], m.values = value, nil
-}
-
-func (m *sortedMap[V]) remove(name string) {
-	delete(m.byName, name)
-	m.names, m.values = nil, nil
-}
-
-func (m *sortedMap[V]) all() []V {
-	if m.names == nil {
-		m.names = slices.Sorted(maps.Keys(m.byName))
-	}
-	if m.values == nil {
-		m.values = make([]V, len(m.names))
-		for i, name := range m.names {
-			m.values[i] = m.byName[name]
-		}
-	}
-	return m.values
-}

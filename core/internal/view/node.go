@@ -74,9 +74,12 @@ func (n *Node) Zone() string { return n.Labels[corev1.LabelTopologyZone] }
 // InstanceType is the node's instance type label.
 func (n *Node) InstanceType() string { return n.Labels[corev1.LabelInstanceTypeStable] }
 
-// CapacityType is on-demand or spot, by Tenure's label, Karpenter's or that of EKS.
+// CapacityTypeLabels are Tenure's, Karpenter's and that of EKS.
+var CapacityTypeLabels = []string{providers.LabelCapacityType, "karpenter.sh/capacity-type", "eks.amazonaws.com/capacityType"}
+
+// CapacityType is on-demand or spot.
 func (n *Node) CapacityType() string {
-	for _, key := range []string{providers.LabelCapacityType, "karpenter.sh/capacity-type", "eks.amazonaws.com/capacityType"} {
+	for _, key := range CapacityTypeLabels {
 		if value := n.Labels[key]; value != "" {
 			return strings.ReplaceAll(strings.ToLower(value), "_", "-")
 		}

@@ -44,10 +44,13 @@ type Owner struct{ Kind, Name string }
 const criticalPriority = 2_000_000_000
 
 // NewPod makes the compact form. It reads nothing else, so it may run on any goroutine.
-func NewPod(pod *corev1.Pod) *Pod {
+func NewPod(pod *corev1.Pod) *Pod { return NewPodOfShape(pod, NewShape(pod)) }
+
+// NewPodOfShape spares a caller that knows the pod's shape most of NewPod's work. The shape may be another view's.
+func NewPodOfShape(pod *corev1.Pod, shape *Shape) *Pod {
 	p := &Pod{
 		Key: Key{pod.Namespace, pod.Name}, UID: pod.UID, Version: versionOf(pod.ResourceVersion),
-		Node: pod.Spec.NodeName, Nominated: pod.Status.NominatedNodeName, Shape: NewShape(pod), Annotations: pod.Annotations,
+		Node: pod.Spec.NodeName, Nominated: pod.Status.NominatedNodeName, Shape: shape, Annotations: pod.Annotations,
 		Phase: pod.Status.Phase, CreatedAt: pod.CreationTimestamp.UTC(), StartedAt: TimeOf(pod.Status.StartTime),
 		GoneBy: TimeOf(pod.DeletionTimestamp), Grace: corev1.DefaultTerminationGracePeriodSeconds * time.Second,
 		Gated: len(pod.Spec.SchedulingGates) > 0,

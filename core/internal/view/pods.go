@@ -2,52 +2,12 @@ package view
 
 import (
 	"cmp"
-	"maps"
 	"reflect"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 )
-
-// podIndex keeps the pods, and the sums over them, up to date one pod at a time.
-type podIndex struct {
-	byKey      map[Key]*Pod
-	byNode     map[string]*podGroup
-	unbound    podGroup
-	shapes     shapeIndex
-	lastChange map[string]time.Time
-	// missedUntil is the end of the last stretch in which pods may have come and gone unseen.
-	missedUntil time.Time
-}
-
-type podGroup struct {
-	byKey     map[Key]*Pod
-	sorted    []*Pod
-	requested Resources
-}
-
-func newPodIndex() podIndex {
-	return podIndex{
-		byKey: map[Key]*Pod{}, byNode: map[string]*podGroup{}, unbound: podGroup{byKey: map[Key]*Pod{}},
-		shapes: newShapeIndex(), lastChange: map[string]time.Time{},
-	}
-}
-
-// CompareKeys orders by namespace, then name.
-func CompareKeys(a, b Key) int {
-	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-}
-
-func (g *podGroup) all() []*Pod {
-	if g == nil {
-		return nil
-	}
-	if g.sorted == nil {
-		g.sorted = slices.SortedFunc(maps.Values(g.byKey), func(a, b *Pod) int { return CompareKeys(a.Key, b.Key) })
-	}
-	return g.sorted
-}
 
 // SetPod adds or updates a pod, and takes it over: its Shape becomes the shared one.
 func (c *Cluster) SetPod(pod *Pod, now time.Time) {
@@ -68,12 +28,7 @@ func (c *Cluster) SetPod(pod *Pod, now time.Time) {
 		}
 		c.removePod(old, moved, now)
 	}
-	c.pods.byKey[pod.Key] = pod
-	group := c.groupOf(pod)
-	group.byKey[pod.Key], group.sorted = pod, nil
-	if !pod.Finished() {
-		group.requested = group.requested.Plus(pod.Shape.Requests)
-	}
+	c.pods.add(pod)
 	if moved {
 		// A pod that is first seen bound may have been there for long: after a restart, or in a dump.
 		arrived := now
@@ -97,16 +52,7 @@ func (c *Cluster) DeletePod(key Key, uid types.UID, now time.Time) {
 }
 
 func (c *Cluster) removePod(pod *Pod, left bool, now time.Time) {
-	delete(c.pods.byKey, pod.Key)
-	group := c.groupOf(pod)
-	delete(group.byKey, pod.Key)
-	group.sorted = nil
-	if !pod.Finished() {
-		group.requested = group.requested.Minus(pod.Shape.Requests)
-	}
-	if len(group.byKey) == 0 {
-		delete(c.pods.byNode, pod.Node)
-	}
+	c.pods.remove(pod)
 	c.pods.shapes.release(pod)
 	if left && c.Node(pod.Node) != nil {
 		c.notePodChange(pod, now)
@@ -129,18 +75,6 @@ func (c *Cluster) notePodChange(pod *Pod, at time.Time) {
 	if pod.Node != "" && !pod.Daemon() && !pod.Mirror && at.After(c.pods.lastChange[pod.Node]) {
 		c.pods.lastChange[pod.Node] = at
 	}
-}
-
-func (c *Cluster) groupOf(pod *Pod) *podGroup {
-	if pod.Node == "" {
-		return &c.pods.unbound
-	}
-	group := c.pods.byNode[pod.Node]
-	if group == nil {
-		group = &podGroup{byKey: map[Key]*Pod{}}
-		c.pods.byNode[pod.Node] = group
-	}
-	return group
 }
 
 // Pod returns the pod of that name, or nil.

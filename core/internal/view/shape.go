@@ -26,8 +26,11 @@ type Shape struct {
 	// Bound counts the unfinished pods of this shape on each node.
 	Bound map[string]Presence
 
-	users   int
-	budgets budgetMatches
+	users int
+	// annotations and owner are those of its first pod, which replicas can share.
+	annotations map[string]string
+	owner       Owner
+	budgets     budgetMatches
 }
 
 // Presence counts pods. Affinity sees them All, and spreading only the Live ones, which are not terminating.

@@ -56,12 +56,26 @@ func (x *shapeIndex) acquire(pod *Pod) {
 	if shared == nil {
 		own := *pod.Shape
 		own.Bound, own.users, own.budgets = map[string]Presence{}, 0, budgetMatches{}
+		own.annotations, own.owner = pod.Annotations, pod.Owner
 		shared = &own
 		x.add(shared)
 	}
-	pod.Shape = shared
+	shared.adopt(pod)
 	shared.users++
 	x.count(pod, pod.Presence())
+}
+
+// adopt has the pod use the shape's own copy of all that they have in common.
+func (s *Shape) adopt(pod *Pod) {
+	if pod.Shape = s; pod.Namespace == s.Namespace {
+		pod.Namespace = s.Namespace
+	}
+	if pod.Owner == s.owner {
+		pod.Owner = s.owner
+	}
+	if len(pod.Annotations) > 0 && maps.Equal(pod.Annotations, s.annotations) {
+		pod.Annotations = s.annotations
+	}
 }
 
 func (x *shapeIndex) release(pod *Pod) {

@@ -1,0 +1,105 @@
+package view
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// podIndex keeps the pods, and the sums over them, up to date one pod at a time.
+type podIndex struct {
+	byKey      map[Key]*Pod
+	byNode     map[string]*podGroup
+	unbound    podSet
+	shapes     shapeIndex
+	lastChange map[string]time.Time
+	// missedUntil is the end of the last stretch in which pods may have come and gone unseen.
+	missedUntil time.Time
+}
+
+func newPodIndex() podIndex {
+	return podIndex{
+		byKey: map[Key]*Pod{}, byNode: map[string]*podGroup{}, unbound: podSet{byKey: map[Key]*Pod{}},
+		shapes: newShapeIndex(), lastChange: map[string]time.Time{},
+	}
+}
+
+// CompareKeys orders by namespace, then name.
+func CompareKeys(a, b Key) int {
+	if a.Namespace != b.Namespace {
+		return strings.Compare(a.Namespace, b.Namespace)
+	}
+	return strings.Compare(a.Name, b.Name)
+}
+
+func (x *podIndex) add(pod *Pod) {
+	x.byKey[pod.Key] = pod
+	if pod.Node == "" {
+		x.unbound.byKey[pod.Key], x.unbound.sorted = pod, nil
+		return
+	}
+	group := x.byNode[pod.Node]
+	if group == nil {
+		group = &podGroup{}
+		x.byNode[pod.Node] = group
+	}
+	at := group.open(pod.Key)
+	if group.pods = slices.Insert(group.pods, at, pod); !pod.Finished() {
+		group.requested = group.requested.Plus(pod.Shape.Requests)
+	}
+}
+
+func (x *podIndex) remove(pod *Pod) {
+	delete(x.byKey, pod.Key)
+	if pod.Node == "" {
+		delete(x.unbound.byKey, pod.Key)
+		x.unbound.sorted = nil
+		return
+	}
+	group := x.byNode[pod.Node]
+	at := group.open(pod.Key)
+	if group.pods = slices.Delete(group.pods, at, at+1); len(group.pods) == 0 {
+		delete(x.byNode, pod.Node)
+	} else if !pod.Finished() {
+		group.requested = group.requested.Minus(pod.Shape.Requests)
+	}
+}
+
+// podGroup is the pods of one node, which are few enough to be kept in order.
+type podGroup struct {
+	pods      []*Pod
+	requested Resources
+	// lent is set while a reader may hold pods.
+	lent bool
+}
+
+// open readies the group for a change, and returns the place of the key.
+func (g *podGroup) open(key Key) int {
+	if g.lent {
+		g.pods, g.lent = append(make([]*Pod, 0, len(g.pods)+1), g.pods...), false
+	}
+	at, _ := slices.BinarySearchFunc(g.pods, key, func(pod *Pod, key Key) int { return CompareKeys(pod.Key, key) })
+	return at
+}
+
+func (g *podGroup) all() []*Pod {
+	if g == nil {
+		return nil
+	}
+	g.lent = true
+	return slices.Clip(g.pods)
+}
+
+// podSet is any number of pods, which are sorted only when asked for.
+type podSet struct {
+	byKey  map[Key]*Pod
+	sorted []*Pod
+}
+
+func (s *podSet) all() []*Pod {
+	if s.sorted == nil && len(s.byKey) > 0 {
+		s.sorted = slices.SortedFunc(maps.Values(s.byKey), func(a, b *Pod) int { return CompareKeys(a.Key, b.Key) })
+	}
+	return s.sorted
+}
