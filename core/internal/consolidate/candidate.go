@@ -16,6 +16,8 @@ const negligible = 1e-9
 type candidate struct {
 	Node
 	pods []*view.Pod
+	// movers are the same pods, as the model knows them.
+	movers schedule.Movers
 	// use is what the node is room for if it stays.
 	use schedule.Use
 	// price is an estimate unless the pool knows it. Only then, and if the pool can launch, is the node replaceable.
@@ -48,7 +50,9 @@ func appraise(m *schedule.Model, nodes []Node) (candidates []*candidate, pods in
 		}
 		c := &candidate{Node: n, use: m.UseOf(n.Node.Name), price: estimate(n.Node.Allocatable)}
 		var sum view.Resources
-		for _, pod := range m.Cluster().PodsOn(n.Node.Name) {
+		all := m.Cluster().PodsOn(n.Node.Name)
+		c.pods = make([]*view.Pod, 0, len(all))
+		for _, pod := range all {
 			if pod.Movable() {
 				size := estimate(pod.Shape.Fresh)
 				c.pods, sum, c.coarseness = append(c.pods, pod), sum.Plus(pod.Shape.Fresh), c.coarseness+size*size
@@ -117,12 +121,12 @@ func priceOf(candidates []*candidate) float64 {
 	return sum
 }
 
-func podsOf(candidates []*candidate) []*view.Pod {
-	var pods []*view.Pod
+func moversOf(candidates []*candidate) schedule.Movers {
+	var movers schedule.Movers
 	for _, c := range candidates {
-		pods = append(pods, c.pods...)
+		movers = append(movers, c.movers...)
 	}
-	return pods
+	return movers
 }
 
 func namesOf(candidates []*candidate) []string {

@@ -1,6 +1,7 @@
 package consolidate
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/tenure-project/tenure/core/internal/schedule"
@@ -43,7 +44,7 @@ func plan(m *schedule.Model, candidates []*candidate, hint func(*view.Pod) strin
 		if c.Awaiting() {
 			p.underWay[c.Pool] = true
 		}
-		if m.Uphold(c.pods); c.Standing == Held {
+		if c.movers = m.Uphold(c.pods); c.Standing == Held {
 			p.held.Add(c.name())
 		}
 	}
@@ -55,14 +56,9 @@ func plan(m *schedule.Model, candidates []*candidate, hint func(*view.Pod) strin
 		p.remove(peers)
 		p.replace(staying(peers))
 	}
-	p.result.Placed = map[view.Key]string{}
-	for _, c := range candidates {
-		for _, pod := range c.pods {
-			if c.chosen {
-				p.result.Placed[pod.Key] = m.RoomFor(pod)
-			}
-		}
-	}
+	moved := moversOf(slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return !c.chosen }))
+	p.result.Placed = make(map[view.Key]string, len(moved))
+	maps.Insert(p.result.Placed, moved.Placed)
 	return p.result
 }
 
@@ -145,10 +141,10 @@ func (p *planner) try(group []*candidate, move schedule.Move) bool {
 	}
 	m := p.model
 	before := m.Checkpoint()
-	var guests []*view.Pod
+	var guests schedule.Movers
 	move.SpareFull = p.wary(group[0]) && (move.Pool != nil || p.marginal(group[0]))
 	for _, c := range group {
-		guests = append(guests, m.Promised(c.name())...)
+		guests = append(guests, m.Guests(c.name())...)
 		m.SetUse(c.name(), schedule.NoRoom)
 	}
 	// Those pods move earlier, so they cannot wait for this group's launches.
@@ -156,7 +152,7 @@ func (p *planner) try(group []*candidate, move schedule.Move) bool {
 	if len(group) == 1 {
 		group[0].anchored = !rehoused
 	}
-	if move.Pods = podsOf(group); rehoused {
+	if move.Pods = moversOf(group); rehoused {
 		if launches, made := m.TryMove(move); made {
 			p.choose(group, launches)
 			return true

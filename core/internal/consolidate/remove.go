@@ -147,7 +147,7 @@ func (p *planner) bestSet(candidates []*candidate) []*candidate {
 	for i, order := range orders {
 		set := p.packAway(order)
 		gain := priceOf(set) - priceOf(best)
-		if i == 0 || gain > negligible || gain > -negligible && len(podsOf(set)) < len(podsOf(best)) {
+		if i == 0 || gain > negligible || gain > -negligible && len(moversOf(set)) < len(moversOf(best)) {
 			best = set
 		}
 	}
@@ -172,7 +172,7 @@ func (p *planner) packAway(order []*candidate) []*candidate {
 		}
 		before := m.Checkpoint()
 		m.SetUse(c.name(), schedule.NoRoom)
-		if _, made := m.TryMove(schedule.Move{Pods: slices.Concat(c.pods, m.Promised(c.name())), Hint: p.hintFor(c), Gather: true}); made {
+		if _, made := m.TryMove(schedule.Move{Pods: slices.Concat(c.movers, m.Guests(c.name())), Hint: p.hintFor(c), Gather: true}); made {
 			set = append(set, c)
 		} else {
 			m.Rewind(before)

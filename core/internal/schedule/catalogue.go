@@ -170,7 +170,7 @@ func (o *option) holds(c *class) bool {
 	return c.within(o.free)
 }
 
-func (o *option) avoided() bool { return len(o.pool.Avoid) > 0 && o.pool.Avoid[choiceOf(o.Offering)] }
+func (o *option) avoided() bool { return len(o.pool.Avoid) > 0 && o.pool.Avoid[o.Choice()] }
 
 // available reports whether one more of the option could be launched now.
 func (p *placing) available(o *option) bool {

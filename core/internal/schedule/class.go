@@ -41,34 +41,6 @@ type hindrance struct {
 	why   string
 }
 
-// moverOf returns the model's record of a pod.
-func (m *Model) moverOf(pod *view.Pod) *mover {
-	mv := m.movers[pod]
-	if mv == nil {
-		mv = m.newMover(pod)
-		m.movers[pod] = mv
-		if m.claimUsers != nil && pod.Node == "" {
-			// Of the pending pods that want a claim to themselves, the first gets it.
-			m.countClaims(pod, one)
-		}
-	}
-	return mv
-}
-
-func (m *Model) newMover(pod *view.Pod) *mover {
-	mv := &mover{Pod: pod, kin: m.kinOf(pod.Shape)}
-	if len(pod.Claims) > 0 {
-		needs := m.storageOf(pod)
-		mv.class, mv.volumes = m.classOf(mv.kin, needs), needs.volumes
-		return mv
-	}
-	if mv.kin.class == nil {
-		mv.kin.class = m.classOf(mv.kin, storage{})
-	}
-	mv.class = mv.kin.class
-	return mv
-}
-
 func (m *Model) classOf(k *kin, needs storage) *class {
 	shape := k.shape
 	rules := m.rulesOf(k)

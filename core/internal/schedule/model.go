@@ -1,8 +1,6 @@
 package schedule
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -17,7 +15,7 @@ type Model struct {
 	movers  map[*view.Pod]*mover
 	used    map[*Pool]usage
 	// journal holds the inverse of each change.
-	journal []func()
+	journal []entry
 	// changes counts them, the undone too, so that a failure need not be repeated while nothing has changed.
 	changes int
 	// launches counts the launches named so far.
@@ -78,26 +76,6 @@ func (m *Model) Cluster() *view.Cluster { return m.cluster }
 // Work counts the model's steps so far. It is the same for the same questions, on any machine.
 func (m *Model) Work() int { return m.work }
 
-// Checkpoint is a state of the model.
-type Checkpoint int
-
-// Checkpoint names the present state.
-func (m *Model) Checkpoint() Checkpoint { return Checkpoint(len(m.journal)) }
-
-// Rewind goes back to an earlier state, past kept outcomes too.
-func (m *Model) Rewind(to Checkpoint) {
-	for _, undo := range slices.Backward(m.journal[to:]) {
-		undo()
-	}
-	m.journal = m.journal[:to]
-	m.changes++
-}
-
-func (m *Model) record(undo func()) {
-	m.journal = append(m.journal, undo)
-	m.changes++
-}
-
 // SetUse changes which pods a node is room for.
 func (m *Model) SetUse(node string, use Use) {
 	r := m.byName[node]
@@ -127,14 +105,6 @@ func (m *Model) Promised(node string) []*view.Pod {
 		return podsOf(r.guests)
 	}
 	return nil
-}
-
-// RoomFor names the room in which a pod has been placed, or returns "".
-func (m *Model) RoomFor(pod *view.Pod) string {
-	if mv := m.movers[pod]; mv != nil && mv.room != nil {
-		return mv.room.name
-	}
-	return ""
 }
 
 func (m *Model) roomOf(node *view.Node) *room {
@@ -191,17 +161,18 @@ func (m *Model) open(r *room) {
 
 // alter changes what a room is like, and with that which domains it is in.
 func (m *Model) alter(r *room, change, changeBack func()) {
-	around := func(change func()) {
-		m.topologies.enter(m, r, -1)
-		m.shiftCrew(r, one.Times(-1))
-		change()
-		m.shiftCrew(r, one)
-		m.topologies.enter(m, r, 1)
-		r.holdings = nil
-		m.shelves.update(r)
-	}
-	around(change)
-	m.record(func() { around(changeBack) })
+	m.recount(r, change)
+	m.record(func() { m.recount(r, changeBack) })
+}
+
+func (m *Model) recount(r *room, change func()) {
+	m.topologies.enter(m, r, -1)
+	m.shiftCrew(r, one.Times(-1))
+	change()
+	m.shiftCrew(r, one)
+	m.topologies.enter(m, r, 1)
+	r.holdings = nil
+	m.shelves.update(r)
 }
 
 // realTaints are the room's taints as the scheduler sees them, or will when its pods are evicted.

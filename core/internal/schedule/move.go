@@ -11,7 +11,7 @@ import (
 // Each pod goes where the scheduler would put it: on one of the emptiest nodes, and not where it packs best.
 type Move struct {
 	// Pods are bound, or have been placed by an earlier Move.
-	Pods []*view.Pod
+	Pods Movers
 	Hint func(*view.Pod) string
 	// Gather has each pod choose among the first nodes in the order of FillLast, and not among all. It is for estimates.
 	Gather bool
@@ -26,11 +26,34 @@ type Move struct {
 	Prices UnitPrices
 }
 
+// Movers are pods as one model knows them, so that it need not look each up for every Move.
+type Movers []*mover
+
 // Uphold notes how well these pods meet their preferences, so that no Move makes that worse. Call it before any of them moves.
-func (m *Model) Uphold(pods []*view.Pod) {
-	for _, pod := range pods {
-		if mv := m.moverOf(pod); !mv.lifted {
-			mv.upheld = mv.class.upheldIn(m.byName[pod.Node])
+func (m *Model) Uphold(pods []*view.Pod) Movers {
+	movers := make(Movers, len(pods))
+	for i, pod := range pods {
+		mv := m.moverOf(pod)
+		if movers[i] = mv; !mv.lifted {
+			mv.upheld = mv.class.upheldIn(mv.home)
+		}
+	}
+	return movers
+}
+
+// Guests lists the pods that have been placed on a node.
+func (m *Model) Guests(node string) Movers {
+	if r := m.byName[node]; r != nil {
+		return slices.Clone(r.guests)
+	}
+	return nil
+}
+
+// Placed yields each of the pods that has been placed, with the name of its room.
+func (movers Movers) Placed(yield func(pod view.Key, room string) bool) {
+	for _, mv := range movers {
+		if mv.room != nil && !yield(mv.Key, mv.room.name) {
+			return
 		}
 	}
 }
@@ -40,7 +63,7 @@ const headroom = 0.1
 
 // TryMove makes the whole move, or changes nothing. What it launches is no room for later requests.
 func (m *Model) TryMove(move Move) (launches []*Launch, made bool) {
-	if slices.ContainsFunc(move.Pods, func(pod *view.Pod) bool { return m.moverOf(pod).immovable(move) }) {
+	if slices.ContainsFunc(move.Pods, func(mv *mover) bool { return mv.immovable(move.Gather) }) {
 		return nil, false
 	}
 	for _, free := range []float64{0, headroom} {
@@ -49,7 +72,7 @@ func (m *Model) TryMove(move Move) (launches []*Launch, made bool) {
 		}
 		turn := m.turn
 		m.record(func() { m.turn = turn })
-		p.admit(move.Pods)
+		p.admit(slices.Clone(move.Pods))
 		fits := len(p.run()) == 0 && p.price() <= p.maxPrice
 		p.endVisits()
 		if fits && p.survivesScheduler() {
@@ -67,8 +90,8 @@ func (m *Model) TryMove(move Move) (launches []*Launch, made bool) {
 
 // immovable reports whether the pod rules the move out. One that has been placed already, and has to do with
 // other pods, stays: it really moves before those placed since, so the model is not in the state that it would meet.
-func (mv *mover) immovable(move Move) bool {
-	return mv.class.hindrance != nil || mv.room != nil && !move.Gather && len(mv.class.required)+len(mv.class.preferred)+len(mv.kin.tallies) > 0
+func (mv *mover) immovable(gather bool) bool {
+	return mv.class.hindrance != nil || mv.room != nil && !gather && len(mv.class.required)+len(mv.class.preferred)+len(mv.kin.tallies) > 0
 }
 
 // survivesScheduler places the pods again as if the launches were Ready, each in turn on the emptiest node

@@ -46,22 +46,22 @@ func (m *Model) Place(request Request) *Outcome {
 	for _, a := range request.Arriving {
 		m.arrive(a)
 	}
-	p.admit(request.Pods)
+	movers := make([]*mover, len(request.Pods))
+	for i, pod := range request.Pods {
+		movers[i] = m.moverOf(pod)
+	}
+	p.admit(movers)
 	return p.outcome(p.runWithRetries())
 }
 
 // admit takes the pods from where they are, and orders them: the hardest to place first.
-func (p *placing) admit(pods []*view.Pod) {
-	p.movers = make([]*mover, len(pods))
-	for i, pod := range pods {
-		p.movers[i] = p.moverOf(pod)
-	}
-	slices.SortFunc(p.movers, func(a, b *mover) int {
-		if a.Priority != b.Priority && !p.voluntary {
+func (p *placing) admit(movers []*mover) {
+	slices.SortFunc(movers, func(a, b *mover) int {
+		if !p.voluntary && a.Priority != b.Priority {
 			return cmp.Compare(b.Priority, a.Priority)
 		}
-		if p.voluntary && a.lateness() != b.lateness() {
-			return a.lateness() - b.lateness()
+		if p.voluntary && a.lateness != b.lateness {
+			return cmp.Compare(a.lateness, b.lateness)
 		}
 		if x, y := a.class, b.class; x != y {
 			if by := p.compareClasses(x, y); by != 0 {
@@ -70,18 +70,10 @@ func (p *placing) admit(pods []*view.Pod) {
 		}
 		return view.CompareKeys(a.Key, b.Key)
 	})
-	p.movers = slices.Compact(p.movers)
+	p.movers = slices.Compact(movers)
 	for _, mv := range p.movers {
 		p.lift(mv)
 	}
-}
-
-// lateness is 1 for a StatefulSet's pod. It comes back only once it has gone, and by then the others have taken their pick.
-func (mv *mover) lateness() int {
-	if mv.Owner.Kind == "StatefulSet" {
-		return 1
-	}
-	return 0
 }
 
 func (p *placing) compareClasses(a, b *class) int {
@@ -104,7 +96,9 @@ func (p *placing) classOf(mv *mover) *class {
 func (p *placing) run() []*mover {
 	p.searches++
 	waiting := slices.DeleteFunc(slices.Clone(p.movers), func(mv *mover) bool { return mv.class.hindrance != nil })
-	waiting = slices.DeleteFunc(waiting, p.placeNominated)
+	if !p.voluntary {
+		waiting = slices.DeleteFunc(waiting, p.placeNominated)
+	}
 	var hinted []*mover
 	if p.hint != nil {
 		waiting = p.inPasses(waiting, func(mv *mover) bool {
@@ -175,7 +169,7 @@ func (p *placing) placeHinted(mv *mover) bool {
 
 // opens reports whether the pod may use rooms of that tier.
 func (p *placing) opens(t tier, mv *mover) bool {
-	return t != tiers && (t != pendingOnlyTier || mv.Node == "") && (t == arrivingTier || !p.homeless[mv])
+	return t != tiers && (t != pendingOnlyTier || !p.voluntary && mv.Node == "") && (t == arrivingTier || !p.homeless[mv])
 }
 
 // promote moves a pod that waits for arriving room to Ready room, if some is left, so that it can be evicted now.

@@ -176,8 +176,7 @@ func TestMoveLeavesAPartlyMetPreferenceNoWorse(t *testing.T) {
 			fx.Set(c, fx.Pod(fmt.Sprint("other-", i), "web", oneCPU, fx.On("other"), test.preference))
 		}
 		m := schedule.New(c, nil, nil)
-		m.Uphold(c.PodsOn("old"))
-		_, made := m.TryMove(schedule.Move{Pods: c.PodsOn("old")})
+		_, made := m.TryMove(schedule.Move{Pods: m.Uphold(c.PodsOn("old"))})
 		assert.Equal(t, test.made, made, name)
 	}
 }

@@ -55,8 +55,6 @@ type amount struct {
 // unnamed is the hostname of a node that does not exist yet. No real one has it.
 const unnamed = "(new)"
 
-var capacityTypeLabels = []string{providers.LabelCapacityType, "karpenter.sh/capacity-type", "eks.amazonaws.com/capacityType"}
-
 // NewPool keeps the offerings that meet the requirements. With no launch, it only knows prices.
 func NewPool(name string, launch *v1alpha1.LaunchSpec, offerings []providers.Offering) *Pool {
 	p := &Pool{
@@ -74,7 +72,7 @@ func NewPool(name string, launch *v1alpha1.LaunchSpec, offerings []providers.Off
 		return cmp.Or(cmp.Compare(a.Price, b.Price), cmp.Compare(a.InstanceType, b.InstanceType), cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.CapacityType, b.CapacityType))
 	})
 	for _, offering := range sorted {
-		choice := choiceOf(offering)
+		choice := offering.Choice()
 		p.byChoice[choice] = offering
 		if choice.Zone = ""; p.anyZone[choice] == nil {
 			p.anyZone[choice] = offering
@@ -125,10 +123,6 @@ func withHostname(labels map[string]string, hostname string) map[string]string {
 	return named
 }
 
-func choiceOf(o *providers.Offering) providers.Choice {
-	return providers.Choice{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType}
-}
-
 func (p *Pool) labelsOf(offering *providers.Offering) map[string]string {
 	labels := withHostname(offering.Labels, unnamed)
 	maps.Copy(labels, p.launch.Labels)
@@ -137,7 +131,7 @@ func (p *Pool) labelsOf(offering *providers.Offering) map[string]string {
 }
 
 func (p *Pool) namesCapacityType() bool {
-	return slices.ContainsFunc(p.launch.Requirements, func(r corev1.NodeSelectorRequirement) bool { return slices.Contains(capacityTypeLabels, r.Key) })
+	return slices.ContainsFunc(p.launch.Requirements, func(r corev1.NodeSelectorRequirement) bool { return slices.Contains(view.CapacityTypeLabels, r.Key) })
 }
 
 // unmet returns the index of the first requirement that the labels do not meet, or -1.
@@ -203,7 +197,7 @@ func (p *Pool) Like(node *view.Node) (providers.Offering, bool) {
 	var best *offer
 	var bestRank []int64
 	for _, o := range p.offers {
-		if p.Avoid[choiceOf(o.Offering)] || p.exceeded(o, usage{}) != "" {
+		if p.Avoid[o.Choice()] || p.exceeded(o, usage{}) != "" {
 			continue
 		}
 		if rank := unlikeness(o, node); best == nil || slices.Compare(rank, bestRank) < 0 {

@@ -36,31 +36,6 @@ type room struct {
 	lasting bool
 }
 
-// mover is a pod that the model has been asked to place.
-type mover struct {
-	*view.Pod
-	class *class
-	kin   *kin
-	// volumes are those that count against a node's attach limits.
-	volumes []volume
-	// upheld is the class with the preferences that its node met made into requirements, once TryMove needs it.
-	upheld *class
-	// room is where it has been placed, and lifted whether it has left its own node.
-	room   *room
-	lifted bool
-}
-
-func podsOf(movers []*mover) []*view.Pod {
-	pods := make([]*view.Pod, len(movers))
-	for i, mv := range movers {
-		pods[i] = mv.Pod
-	}
-	return pods
-}
-
-// one is a pod that is not terminating.
-var one = view.Presence{All: 1, Live: 1}
-
 func (r *room) passes(tests []*test) bool {
 	for _, t := range tests {
 		if !t.onRoom(r) {
@@ -143,63 +118,6 @@ func (h *holdings) attaches(volumes []volume, limits map[string]int) bool {
 	return true
 }
 
-// put places a pod in a room.
-func (m *Model) put(mv *mover, r *room) {
-	m.seat(mv, r)
-	m.record(func() { m.unseat(mv) })
-}
-
-// lift takes a pod from where it has been placed, or else from its own node.
-func (m *Model) lift(mv *mover) {
-	if r := mv.room; r != nil {
-		at := m.unseat(mv)
-		m.record(func() {
-			m.seat(mv, r)
-			r.guests = slices.Insert(r.guests[:len(r.guests)-1], at, mv)
-		})
-		return
-	}
-	home := m.byName[mv.Node]
-	if home == nil || mv.lifted {
-		return
-	}
-	if !home.leaving {
-		m.alter(home, func() { home.leaving = true }, func() { home.leaving = false })
-	}
-	presence := mv.Presence()
-	mv.lifted = true
-	mv.kin.shift(home, presence.Times(-1))
-	m.record(func() {
-		mv.lifted = false
-		mv.kin.shift(home, presence)
-	})
-}
-
-func (m *Model) seat(mv *mover, r *room) {
-	mv.room, r.guests, r.free = r, append(r.guests, mv), r.free.Minus(mv.class.need)
-	if r.holdings != nil {
-		r.holdings.add(mv.Shape.HostPorts, mv.volumes)
-	}
-	mv.kin.shift(r, one)
-	m.shelves.update(r)
-}
-
-// unseat returns the place that the pod had among the guests.
-func (m *Model) unseat(mv *mover) int {
-	r := mv.room
-	at := len(r.guests) - 1
-	for r.guests[at] != mv {
-		at--
-	}
-	mv.room, r.guests, r.free = nil, slices.Delete(r.guests, at, at+1), r.free.Plus(mv.class.need)
-	if len(mv.Shape.HostPorts)+len(mv.volumes) > 0 {
-		r.holdings = nil
-	}
-	mv.kin.shift(r, one.Times(-1))
-	m.shelves.update(r)
-	return at
-}
-
 // obstacle is what keeps a pod out of a room.
 type obstacle int
 
@@ -227,7 +145,7 @@ func (m *Model) obstacleBeyondSize(c *class, mv *mover, r *room) obstacle {
 	if !r.passes(c.tests) {
 		return byNode
 	}
-	if len(mv.Shape.HostPorts)+len(mv.volumes) > 0 {
+	if mv.holds {
 		if h := m.holdingsOf(r); clash(mv.Shape.HostPorts, h.ports) || !h.attaches(mv.volumes, r.volumeLimits) {
 			return byNode
 		}

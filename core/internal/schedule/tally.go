@@ -85,10 +85,7 @@ func (m *Model) startTally(t *tally, shapes iter.Seq[*view.Shape]) {
 			}
 		}
 		if k := m.topologies.kins[shape]; k != nil {
-			k.tallies = append(k.tallies, t)
-			for r, change := range k.shifted {
-				t.add(r, change)
-			}
+			k.join(t)
 		}
 	}
 }

@@ -19,6 +19,8 @@ type topologies struct {
 	strangers  []*kin
 	tallies    map[tallyKey]*tally
 	bySelector view.SelectorIndex[*tally]
+	// honorTaints is set if some scope does.
+	honorTaints bool
 }
 
 func newTopologies() topologies {
@@ -118,6 +120,7 @@ func (m *Model) scopeOf(spread view.Spread, rules *view.Rules) *scope {
 		s.selector, id = tests.selector, fmt.Sprint(id, " affinity ", tests.selector.number)
 	}
 	if spread.HonorsTaints {
+		ts.honorTaints = true
 		s.honorsTaints, s.tolerations, id = true, rules.Spec.Tolerations, fmt.Sprint(id, " taints ", tests.taints.number)
 	}
 	return m.internScope(id, s)
@@ -152,7 +155,7 @@ func (ts *topologies) enter(m *Model, r *room, sign int32) {
 
 func (m *Model) shiftCrew(r *room, change view.Presence) {
 	for _, shape := range r.crew.shapes {
-		m.kinOf(shape).shift(r, change)
+		m.kinOf(shape).shiftCrew(r, change)
 	}
 }
 
@@ -161,8 +164,9 @@ type kin struct {
 	shape *view.Shape
 	// tallies count its pods.
 	tallies []*tally
-	// shifted is how the model's rooms differ from the shape's Bound.
-	shifted map[*room]view.Presence
+	// lastMover leads to all its movers, and crews counts its pods that are still to come. The shape's Bound lacks both.
+	lastMover *mover
+	crews     map[*room]view.Presence
 	// class is that of its pods that have no claims.
 	class *class
 }
@@ -196,15 +200,29 @@ func (k *kin) count(r *room, change view.Presence) {
 	}
 }
 
-// shift counts a change that the view does not have, for the tallies to come as well.
-func (k *kin) shift(r *room, change view.Presence) {
+// shiftCrew counts a change that the view does not have, for the tallies to come as well.
+func (k *kin) shiftCrew(r *room, change view.Presence) {
 	k.count(r, change)
-	if k.shifted == nil {
-		k.shifted = map[*room]view.Presence{}
+	if k.crews == nil {
+		k.crews = map[*room]view.Presence{}
 	}
-	if sum := k.shifted[r].Plus(change); sum != (view.Presence{}) {
-		k.shifted[r] = sum
-	} else {
-		delete(k.shifted, r)
+	if k.crews[r] = k.crews[r].Plus(change); k.crews[r] == (view.Presence{}) {
+		delete(k.crews, r)
+	}
+}
+
+// join has a new tally count the kin, and tells it how the model differs from the view.
+func (k *kin) join(t *tally) {
+	k.tallies = append(k.tallies, t)
+	for r, presence := range k.crews {
+		t.add(r, presence)
+	}
+	for mv := k.lastMover; mv != nil; mv = mv.sibling {
+		if mv.room != nil {
+			t.add(mv.room, one)
+		}
+		if mv.lifted {
+			t.add(mv.home, mv.presence.Times(-1))
+		}
 	}
 }
