@@ -55,6 +55,19 @@ func TestSeeds(t *testing.T) {
 	}
 }
 
+// These seeds found faults that no story and no usual seed shows.
+func TestSeedsThatOnceFailed(t *testing.T) {
+	options := simulator.Options{Plugins: builtin(t)}
+	for seed, fault := range map[uint64]string{
+		1143: "a start is called off without end, because room is renewed in another order",
+		1261: "the consolidation plan flips every 10 s",
+	} {
+		result, err := Play(t.Context(), Generate(seed), options)
+		require.NoError(t, err)
+		assert.Empty(t, result.Broken, "seed %d, in which %s", seed, fault)
+	}
+}
+
 // show prints a seed's scenario, cut down to what breaks the promise if one is given, and its timeline.
 func show(t *testing.T, seed uint64, broken promise.Promise, options simulator.Options) {
 	text, err := Shrink(t.Context(), Generate(seed), options, broken)
