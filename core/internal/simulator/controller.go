@@ -57,7 +57,7 @@ func (s *simulation) startController() {
 	c.stepping = s.agenda.NewAlarm(c.step)
 	c.watch = newWatch(c)
 	for _, object := range s.api.Objects() {
-		c.view.Set(object, c.now())
+		c.watch.show(c.watch.eventOf(apiserver.Change{New: object}))
 	}
 	c.policies = policy.New(c.view, c.watchedPlugins())
 	c.engine = engine.New(c.view, c.policies, engine.Options{Waits: engine.DefaultWaits(), Providers: c.world(&line{simulation: s}).Providers})

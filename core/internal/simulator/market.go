@@ -99,16 +99,12 @@ func newMarket(s *scenario.Scenario, versions []scenario.PoolVersion, catalog []
 	return m, nil
 }
 
-func choiceOf(o providers.Offering) providers.Choice {
-	return providers.Choice{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType}
-}
-
 func (m *market) add(pool string, offerings []providers.Offering) {
 	if m.byPool[pool] == nil {
 		m.byPool[pool], m.prices[pool], m.pools = offerings, map[providers.Choice]float64{}, append(m.pools, pool)
 	}
 	for _, offering := range offerings {
-		m.prices[pool][choiceOf(offering)] = offering.Price
+		m.prices[pool][offering.Choice()] = offering.Price
 	}
 }
 

@@ -39,6 +39,8 @@ type stream struct {
 type logged struct {
 	at time.Time
 	apiserver.Change
+	// shape is that of a pod which exists after the change.
+	shape *view.Shape
 }
 
 func newWatch(c *controller) *watch {
@@ -75,8 +77,17 @@ func (w *watch) named(name scenario.Watch) []*stream {
 
 func (w *watch) enqueue(change apiserver.Change) {
 	s := w.named(watchOf(change.Object()))[0]
-	s.log = append(s.log, logged{w.controller.agenda.Now(), change})
+	s.log = append(s.log, w.eventOf(change))
 	w.alarm.Within(watchLag)
+}
+
+// eventOf must be called while the change is the object's latest.
+func (w *watch) eventOf(change apiserver.Change) logged {
+	event := logged{at: w.controller.agenda.Now(), Change: change}
+	if pod, ok := change.New.(*corev1.Pod); ok {
+		event.shape = w.controller.cluster.ShapeOf(pod)
+	}
+	return event
 }
 
 // horizon is the time of the oldest change that the view has not been told of.
@@ -108,7 +119,7 @@ func (w *watch) deliver() {
 			if !w.alarm.Reached(due) {
 				break
 			}
-			w.apply(event.Change)
+			w.apply(event)
 		}
 		spent := s.next
 		if w.keeps {
@@ -119,14 +130,20 @@ func (w *watch) deliver() {
 	}
 }
 
-func (w *watch) apply(change apiserver.Change) {
-	c := w.controller
-	if change.New == nil {
-		c.view.Delete(change.Old, c.now())
-	} else {
-		c.view.Set(change.New, c.now())
+func (w *watch) apply(event logged) {
+	w.show(event)
+	w.controller.stepping.Within(0)
+}
+
+func (w *watch) show(event logged) {
+	switch c := w.controller; {
+	case event.New == nil:
+		c.view.Delete(event.Old, c.now())
+	case event.shape != nil:
+		c.view.SetPod(view.NewPodOfShape(event.New.(*corev1.Pod), event.shape), c.now())
+	default:
+		c.view.Set(event.New, c.now())
 	}
-	c.stepping.Within(0)
 }
 
 func (s *stream) firstSince(at time.Time) int {
@@ -149,14 +166,14 @@ func (w *watch) relist(name scenario.Watch) {
 		if _, broken := w.controller.troubles.lagOf(s.name); broken {
 			continue
 		}
-		var net []apiserver.Change
+		var net []logged
 		places := map[relistKey]int{}
 		for _, event := range s.log[s.next:] {
 			key := keyForRelist(event.Object())
 			if at, seen := places[key]; seen {
-				net[at].New = event.New
+				net[at].New, net[at].shape = event.New, event.shape
 			} else {
-				places[key], net = len(net), append(net, event.Change)
+				places[key], net = len(net), append(net, event)
 			}
 		}
 		for _, change := range net {

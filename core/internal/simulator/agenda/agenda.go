@@ -8,13 +8,16 @@ import (
 
 // Agenda runs work in order of time, and work of one instant in the order in which it was added.
 type Agenda struct {
-	now   time.Time
-	items items
-	added uint64
+	start, now time.Time
+	// A large cluster does thousands of things at one instant, so only the instants are sorted.
+	instants instants
+	byOffset map[time.Duration]*instant
 }
 
 // New returns an empty agenda whose clock stands at start.
-func New(start time.Time) *Agenda { return &Agenda{now: start} }
+func New(start time.Time) *Agenda {
+	return &Agenda{start: start, now: start, byOffset: map[time.Duration]*instant{}}
+}
 
 // Now is the virtual time.
 func (a *Agenda) Now() time.Time { return a.now }
@@ -24,8 +27,14 @@ func (a *Agenda) At(at time.Time, work func()) {
 	if at.Before(a.now) {
 		at = a.now
 	}
-	a.added++
-	heap.Push(&a.items, &item{at, a.added, work})
+	offset := at.Sub(a.start)
+	due := a.byOffset[offset]
+	if due == nil {
+		due = &instant{at: at, offset: offset}
+		a.byOffset[offset] = due
+		heap.Push(&a.instants, due)
+	}
+	due.work = append(due.work, work)
 }
 
 // After adds work for some time from now.
@@ -33,13 +42,18 @@ func (a *Agenda) After(delay time.Duration, work func()) { a.At(a.now.Add(delay)
 
 // Advance does the next piece of work. If none is due by limit, it moves the clock there and returns false.
 func (a *Agenda) Advance(limit time.Time) bool {
-	if len(a.items) == 0 || a.items[0].at.After(limit) {
+	if len(a.instants) == 0 || a.instants[0].at.After(limit) {
 		a.now = limit
 		return false
 	}
-	next := heap.Pop(&a.items).(*item)
-	a.now = next.at
-	next.work()
+	due := a.instants[0]
+	work := due.work[0]
+	if due.work[0], due.work = nil, due.work[1:]; len(due.work) == 0 {
+		heap.Pop(&a.instants)
+		delete(a.byOffset, due.offset)
+	}
+	a.now = due.at
+	work()
 	return true
 }
 
@@ -81,26 +95,20 @@ func (a *Alarm) Reached(at time.Time) bool {
 	return true
 }
 
-type item struct {
-	at    time.Time
-	order uint64
-	work  func()
+type instant struct {
+	at     time.Time
+	offset time.Duration
+	work   []func()
 }
 
-type items []*item
+type instants []*instant
 
-func (q items) Len() int      { return len(q) }
-func (q items) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
-func (q *items) Push(x any)   { *q = append(*q, x.(*item)) }
+func (q instants) Len() int           { return len(q) }
+func (q instants) Less(i, j int) bool { return q[i].offset < q[j].offset }
+func (q instants) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
+func (q *instants) Push(x any)        { *q = append(*q, x.(*instant)) }
 
-func (q items) Less(i, j int) bool {
-	if order := q[i].at.Compare(q[j].at); order != 0 {
-		return order < 0
-	}
-	return q[i].order < q[j].order
-}
-
-func (q *items) Pop() any {
+func (q *instants) Pop() any {
 	last := len(*q) - 1
 	next := (*q)[last]
 	(*q)[last], *q = nil, (*q)[:last]

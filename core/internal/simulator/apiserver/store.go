@@ -160,8 +160,9 @@ func KeyOf(object metav1.Object) view.Key {
 }
 
 func sorted[V any](byKey map[view.Key]V) []V {
-	values := make([]V, 0, len(byKey))
-	for _, key := range slices.SortedFunc(maps.Keys(byKey), view.CompareKeys) {
+	keys, values := slices.AppendSeq(make([]view.Key, 0, len(byKey)), maps.Keys(byKey)), make([]V, 0, len(byKey))
+	slices.SortFunc(keys, view.CompareKeys)
+	for _, key := range keys {
 		values = append(values, byKey[key])
 	}
 	return values

@@ -111,6 +111,11 @@ func (c *Cluster) SyncCloud() {
 	c.cloudAlarm.By(c.Cloud.Next())
 }
 
+// ShapeOf returns the shape of a stored pod.
+func (c *Cluster) ShapeOf(pod *corev1.Pod) *view.Shape {
+	return c.truth.Pod(apiserver.KeyOf(pod)).Shape
+}
+
 // takes is how long something takes now.
 func (c *Cluster) takes(usually time.Duration) time.Duration {
 	if c.settling {
@@ -123,6 +128,11 @@ func (c *Cluster) notice(change apiserver.Change) {
 	switch object := change.Object().(type) {
 	case *corev1.Pod:
 		c.noticePod(apiserver.Sides[*corev1.Pod](change))
+		if change.Old != nil && change.New != nil {
+			// No edit in a simulation changes a pod's shape.
+			c.truth.SetPod(view.NewPodOfShape(object, c.ShapeOf(object)), c.agenda.Now())
+			return
+		}
 	case *corev1.Node:
 		c.noticeNode(object, change.New != nil)
 	case *corev1.PersistentVolumeClaim, *corev1.PersistentVolume:

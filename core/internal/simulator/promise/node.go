@@ -142,7 +142,7 @@ type writeLedger struct {
 // restless is more writes to one object than any retirement needs, retries and all.
 const restless = 40
 
-func (w *writeLedger) stirred() { clear(w.byObject) }
+func (w *writeLedger) stirred() { w.byObject = nil }
 
 func (c *Checker) countWrite(change apiserver.Change) {
 	if change.By == nil {

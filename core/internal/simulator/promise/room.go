@@ -42,6 +42,8 @@ type podLedger struct {
 	bound map[types.UID]time.Time
 	// moved holds each owner's recent evictions, whose successors take room too.
 	moved map[view.Key][]eviction
+	// roomy names the nodes on which room was last found.
+	roomy []string
 }
 
 type eviction struct {
@@ -141,17 +143,33 @@ func (c *Checker) places(pod *corev1.Pod, except *node, horizon time.Time, enoug
 		selected, _ := affinity.Match(object)
 		return selected && matchesAll(zones, object)
 	}
-	for name, n := range c.nodes {
-		if found >= enough {
-			return enough
-		}
-		for object := range n.since(horizon) {
-			if n != except && object != nil {
+	placesOn := func(name string) int64 {
+		if n := c.nodes[name]; n != nil && n != except {
+			for object := range n.since(horizon) {
+				if object == nil {
+					continue
+				}
 				if fit := fits(requests, object, c.pods.on(name).least(horizon)); fit > 0 && welcomes(object) {
-					found += fit
-					break
+					return fit
 				}
 			}
+		}
+		return 0
+	}
+	for _, name := range c.pods.roomy {
+		if found += placesOn(name); found >= enough {
+			return enough
+		}
+	}
+	// Looking for more than is needed spares the next evictions a search of the whole cluster.
+	const plenty = 4
+	found, c.pods.roomy = 0, nil
+	for name := range c.nodes {
+		if fit := placesOn(name); fit > 0 {
+			found, c.pods.roomy = found+fit, append(c.pods.roomy, name)
+		}
+		if found >= plenty*enough {
+			break
 		}
 	}
 	return min(found, enough)
