@@ -69,8 +69,8 @@ groups:
       summary: Pool {{ $labels.pool }} has a node that fell due over a week ago.
       description: |-
         A weekly maintenance window would have come by now. `tenure plan` lists the blocked nodes, and
-        `tenure explain NODE` names the pod, budget or policy that holds one. Ask its owner to lift it, or run
-        `tenure retire NODE --mode Eventual`, which gives its pods a grace period. An expiry's `maxAge` sets such a
+        `tenure explain NODE` names the pod, budget or policy that holds one. Ask its owner to lift it. To get past
+        a pod, run `tenure retire NODE --mode Eventual`, which gives it a grace period. An expiry's `maxAge` sets a
         limit for the whole pool.
 
   - alert: TenureRetirementStuck
