@@ -149,3 +149,13 @@ func start(ctx context.Context, code *source.Code, limits contract.Limits, optio
 	}
 	return rego.Load(ctx, code, limits)
 }
+
+// versionOf proves that code loads, and returns the version in its manifest.
+func versionOf(ctx context.Context, code *source.Code, entry config.Plugin, options Options) (string, error) {
+	set := &Set{}
+	err := set.add(ctx, code, entry, "", options)
+	if err := errors.Join(err, set.Close()); err != nil {
+		return "", err
+	}
+	return set.plugins[0].Info().Version, nil
+}

@@ -14,7 +14,6 @@ import (
 	"github.com/tenure-project/tenure/internal/textfile"
 	"github.com/tenure-project/tenure/plugins/internal/atomicfile"
 	"github.com/tenure-project/tenure/plugins/internal/config"
-	"github.com/tenure-project/tenure/plugins/internal/oci"
 	"github.com/tenure-project/tenure/plugins/internal/source"
 )
 
@@ -196,41 +195,10 @@ func (p *project) newestCode(ctx context.Context, entry config.Plugin) (code *so
 		code, err = source.Read(p.file.Resolve(entry.Source))
 		return code, pin, err
 	}
-	repository, err := repositoryOf(entry)
+	repository, pin, err := resolve(ctx, entry)
 	if err != nil {
-		return nil, pin, err
-	}
-	if pin.Version, err = highestVersion(ctx, repository, entry); err != nil {
-		return nil, pin, err
-	}
-	if pin.Manifest, err = repository.Resolve(ctx, pin.Version); err != nil {
 		return nil, pin, err
 	}
 	code, err = p.cache.Get(ctx, repository, pin.Manifest)
 	return code, pin, err
-}
-
-func highestVersion(ctx context.Context, repository *oci.Repository, entry config.Plugin) (string, error) {
-	tags, err := repository.Tags(ctx)
-	if err != nil {
-		return "", err
-	}
-	return entry.Highest(tags)
-}
-
-// checkTag refuses a version that has been published again with other code.
-// Loading goes by digest and is safe from that; but someone should look.
-func checkTag(ctx context.Context, entry config.Plugin, pin *config.Pin) (warning string, err error) {
-	repository, err := repositoryOf(entry)
-	if err != nil {
-		return "", err
-	}
-	switch manifest, err := repository.Resolve(ctx, pin.Version); {
-	case err != nil:
-		return fmt.Sprintf("the cached code matches its pin, but the tag could not be checked: %v", err), ctx.Err()
-	case manifest != pin.Manifest:
-		return "", badinput.Errorf("the tag %s has moved: the registry now serves %s, but the pin is %s: ask its publisher why; %s",
-			pin.Version, manifest, pin.Manifest, upgradeRemedy(pin))
-	}
-	return "", nil
 }

@@ -86,14 +86,6 @@ func (p *project) codeOf(ctx context.Context, entry config.Plugin, pin *config.P
 	return p.cache.Get(ctx, repository, pin.Manifest)
 }
 
-func repositoryOf(entry config.Plugin) (*oci.Repository, error) {
-	name, _, err := config.SplitSource(entry.Source)
-	if err != nil {
-		return nil, err
-	}
-	return oci.NewRepository(name, entry.PlainHTTP)
-}
-
 func (p *project) pinnedProvider(entry config.Provider) (Provider, error) {
 	provider, err := p.readProvider(entry)
 	if err != nil {

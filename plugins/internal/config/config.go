@@ -17,8 +17,8 @@ import (
 // Scheme starts a source that is in a registry.
 const Scheme = "oci://"
 
-// MaxEntries bounds the plugins, and the providers, of one file.
-const MaxEntries = 100
+// maxEntries bounds the plugins, and the providers, of one file.
+const maxEntries = 100
 
 // File is tenure.yaml.
 type File struct {
@@ -71,8 +71,8 @@ func (f *File) Resolve(path string) string {
 }
 
 func (f *File) check() error {
-	if max(len(f.Plugins), len(f.Providers)) > MaxEntries {
-		return fmt.Errorf("it lists more than the limit of %d plugins or providers", MaxEntries)
+	if max(len(f.Plugins), len(f.Providers)) > maxEntries {
+		return fmt.Errorf("it lists more than the limit of %d plugins or providers", maxEntries)
 	}
 	var faults []error
 	seen := map[string]bool{}

@@ -53,7 +53,7 @@ var badConfigs = map[string]string{
 	`plugins: [{name: a, source: a, limits: {memory: 64}}]`:     "limits.memory: 64 bytes is not from 1 MiB to 2 GiB",
 	`plugins: [{name: a, source: a, limits: {memory: 64M}}]`:    "write it like 64Ki or 128Mi",
 	`providers: [{name: a}]`:                                    "providers[0] (a): source: give the path",
-	"plugins: [" + strings.Repeat("{},", MaxEntries+1) + "]":    "more than the limit of 100",
+	"plugins: [" + strings.Repeat("{},", maxEntries+1) + "]":    "more than the limit of 100",
 }
 
 func TestFaultsNameTheFileAndTheField(t *testing.T) {

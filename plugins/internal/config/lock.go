@@ -54,8 +54,8 @@ func ReadLock(path string) (*Lock, error) {
 }
 
 func checkPins(list string, pins []Pin) error {
-	if len(pins) > MaxEntries {
-		return fmt.Errorf("%s: more than the limit of %d", list, MaxEntries)
+	if len(pins) > maxEntries {
+		return fmt.Errorf("%s: more than the limit of %d", list, maxEntries)
 	}
 	var faults []error
 	seen := map[string]bool{}

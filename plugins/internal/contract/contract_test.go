@@ -36,8 +36,7 @@ func (c *canned) Validate(context.Context, *sdk.ValidateInput) (json.RawMessage,
 }
 
 func answering(answer string, needs ...sdk.Need) (plugins.Plugin, *canned) {
-	hooks := []sdk.Hook{sdk.HookRepair, sdk.HookExpiration, sdk.HookCandidate, sdk.HookValidate}
-	runtime := &canned{answer: answer, manifest: sdk.Manifest{Hooks: hooks, Needs: needs, Conditions: []string{"Ready"}}}
+	runtime := &canned{answer: answer, manifest: sdk.Manifest{Hooks: AllHooks, Needs: needs, Conditions: []string{"Ready"}}}
 	return New(runtime, plugins.Info{Name: "acme"}), runtime
 }
 

@@ -32,7 +32,7 @@ func ReadManifest(data json.RawMessage) (sdk.Manifest, error) {
 	manifest := sdk.Manifest{
 		ABI:        sdk.ABI,
 		Version:    f.text("version"),
-		Hooks:      choices(f, "hooks", append(slices.Clone(NodeHooks), sdk.HookValidate)...),
+		Hooks:      choices(f, "hooks", AllHooks...),
 		Needs:      choices(f, "needs", sdk.NeedClock, sdk.NeedPods),
 		Conditions: choices[string](f, "conditions"),
 	}

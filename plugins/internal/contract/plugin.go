@@ -15,6 +15,9 @@ import (
 // NodeHooks are the hooks that are asked about a node.
 var NodeHooks = []sdk.Hook{sdk.HookRepair, sdk.HookExpiration, sdk.HookCandidate}
 
+// AllHooks are all that a plugin may serve.
+var AllHooks = append(slices.Clone(NodeHooks), sdk.HookValidate)
+
 // Runtime runs one plugin's code within its Limits. It is safe for concurrent
 // use. Its answers are JSON lists, and are not trusted.
 type Runtime interface {

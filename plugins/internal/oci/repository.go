@@ -30,8 +30,8 @@ const (
 	maxTags        = 100_000
 )
 
-// ErrNotFound is for a repository, a tag or a digest that the registry lacks.
-var ErrNotFound = errors.New("not found")
+// errNotFound is for a repository, a tag or a digest that the registry lacks.
+var errNotFound = errors.New("not found")
 
 // Repository holds the versions of one plugin. It is not safe for concurrent use.
 type Repository struct {
@@ -106,7 +106,7 @@ func (r *Repository) Push(ctx context.Context, code *source.Code, tag string, ov
 	}
 	manifest := packed.manifest.descriptor
 	switch existing, err := r.Resolve(ctx, tag); {
-	case errors.Is(err, ErrNotFound):
+	case errors.Is(err, errNotFound):
 	case err != nil:
 		return "", err
 	case existing == manifest.Digest:
@@ -152,7 +152,7 @@ func (r *Repository) explain(err error, suffix string) error {
 	}
 	switch {
 	case errors.Is(err, errdef.ErrNotFound) || status == http.StatusNotFound:
-		return badinput.Errorf("%s is %w in the registry", name, ErrNotFound)
+		return badinput.Errorf("%s is %w in the registry", name, errNotFound)
 	case errors.Is(err, auth.ErrBasicCredentialNotFound) || status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return fmt.Errorf("the registry denies access to %s: run `docker login %s`, or point DOCKER_CONFIG at a folder with a config.json",
 			name, r.remote.Reference.Registry)

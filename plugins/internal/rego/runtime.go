@@ -96,7 +96,7 @@ func (r *runtime) readManifest(ctx context.Context, compiler *ast.Compiler) erro
 		}
 	}
 	var hooks []sdk.Hook
-	for _, hook := range append(slices.Clone(contract.NodeHooks), sdk.HookValidate) {
+	for _, hook := range contract.AllHooks {
 		if len(rulesNamed(compiler, string(hook))) > 0 {
 			hooks = append(hooks, hook)
 		}

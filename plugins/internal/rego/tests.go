@@ -3,7 +3,6 @@ package rego
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -61,7 +60,7 @@ func failureOf(result *tester.Result) error {
 	}
 	for path, sub := range result.SubResults.Iter {
 		if sub.Fail && len(sub.SubResults) == 0 {
-			lines = append(lines, fmt.Sprintf("for %s", strings.Join(path, ", ")))
+			lines = append(lines, "for "+strings.Join(path, ", "))
 		}
 	}
 	if printed := strings.TrimSpace(string(result.Output)); printed != "" {

@@ -16,8 +16,8 @@ import (
 	"github.com/tenure-project/tenure/internal/textfile"
 )
 
-// MaxUnpackedSize bounds an archive once unpacked, with the files that are passed over.
-const MaxUnpackedSize = 32 << 20
+// maxUnpackedSize bounds an archive once unpacked, with the files that are passed over.
+const maxUnpackedSize = 32 << 20
 
 // Archive packs a Rego plugin as an OPA bundle. Equal code gives equal bytes.
 func (c *Code) Archive() ([]byte, error) {
@@ -42,11 +42,11 @@ func FromArchive(archive []byte) (*Code, error) {
 	if err != nil {
 		return nil, fmt.Errorf("not a gzipped archive: %w", err)
 	}
-	unpacked := &io.LimitedReader{R: unzipper, N: MaxUnpackedSize + 1}
+	unpacked := &io.LimitedReader{R: unzipper, N: maxUnpackedSize + 1}
 	c := newCollector()
 	err = c.unpack(tar.NewReader(unpacked))
 	if unpacked.N == 0 {
-		return nil, fmt.Errorf("it unpacks past the limit of %s", textfile.Size(MaxUnpackedSize))
+		return nil, fmt.Errorf("it unpacks past the limit of %s", textfile.Size(maxUnpackedSize))
 	}
 	if err != nil {
 		return nil, err

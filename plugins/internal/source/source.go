@@ -26,8 +26,8 @@ const (
 	MaxModuleSize = 64 << 20
 	// MaxRegoSize bounds all the files of a Rego plugin together.
 	MaxRegoSize = 4 << 20
-	// MaxEntries bounds the files and folders that are looked at, of any kind.
-	MaxEntries = 10_000
+	// maxEntries bounds the files and folders that are looked at, of any kind.
+	maxEntries = 10_000
 	maxDepth   = 16
 )
 
@@ -146,8 +146,8 @@ func (c *collector) walk(folder fs.FS, dir string, depth int) error {
 }
 
 func (c *collector) count() error {
-	if c.entries++; c.entries > MaxEntries {
-		return fmt.Errorf("it holds more than the limit of %d files and folders", MaxEntries)
+	if c.entries++; c.entries > maxEntries {
+		return fmt.Errorf("it holds more than the limit of %d files and folders", maxEntries)
 	}
 	return nil
 }

@@ -113,7 +113,7 @@ func TestABundleOfOPAsReads(t *testing.T) {
 }
 
 func TestBadArchivesAreRefused(t *testing.T) {
-	many := make([]tar.Header, MaxEntries+1)
+	many := make([]tar.Header, maxEntries+1)
 	for i := range many {
 		many[i].Name = fmt.Sprint(i)
 	}
@@ -122,7 +122,7 @@ func TestBadArchivesAreRefused(t *testing.T) {
 		"is a link":                   {{Name: "a.rego", Typeflag: tar.TypeSymlink, Linkname: "b"}},
 		"holds a.rego twice":          {{Name: "a.rego"}, {Name: "./a.rego"}},
 		"larger than the limit of 4":  {{Name: "a.rego", Size: MaxRegoSize + 1}},
-		"unpacks past the limit":      {{Name: "a.rego"}, {Name: "padding", Size: MaxUnpackedSize}},
+		"unpacks past the limit":      {{Name: "a.rego"}, {Name: "padding", Size: maxUnpackedSize}},
 		"more than the limit of 1000": many,
 	} {
 		_, err := FromArchive(archiveOf(t, headers...))
