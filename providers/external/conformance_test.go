@@ -2,50 +2,19 @@ package external
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"testing"
-	"time"
 
-	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-
+	"github.com/tenure-project/tenure/internal/simtest"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/conformance"
 	"github.com/tenure-project/tenure/providers/sim"
 )
 
 func subjectOn(t *testing.T, wrap func(*rig) providers.Provider) conformance.Subject {
-	cloud := sim.New(sim.Options{Now: time.Now})
+	cloud := sim.New(sim.Options{})
 	r := newRig(t, cloud)
-	start := func() providers.Provider { return wrap(r.start()) }
-	return conformance.Subject{
-		Provider: start(),
-		Restart:  start,
-		Pool:     providers.Pool{Name: "web"},
-		Wait:     func() { time.Sleep(time.Millisecond) },
-		Adopt: func() providers.Node {
-			node := &corev1.Node{}
-			node.Name = fmt.Sprint("n", len(cloud.Machines()))
-			node.Status.Allocatable = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}
-			machine, err := cloud.Add(node)
-			require.NoError(t, err)
-			return providers.Node{Name: node.Name, ProviderID: machine.ID, Allocatable: node.Status.Allocatable}
-		},
-		Live: func() (live int) {
-			for _, machine := range cloud.Machines() {
-				if machine.TerminatedAt.IsZero() {
-					live++
-				}
-			}
-			return live
-		},
-		Reboots: func(node providers.Node) int {
-			machine, _ := cloud.Machine(node.ProviderID)
-			return machine.Reboots
-		},
-	}
+	return simtest.Subject(t, cloud, func() providers.Provider { return wrap(r.start()) })
 }
 
 func TestConformance(t *testing.T) {

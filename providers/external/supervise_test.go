@@ -22,7 +22,7 @@ import (
 	"github.com/tenure-project/tenure/providers/sim"
 )
 
-func newCloud() *sim.Cloud { return sim.New(sim.Options{Now: time.Now}) }
+func newCloud() *sim.Cloud { return sim.New(sim.Options{}) }
 
 func (r *rig) poll(ctx context.Context) error {
 	instances, err := r.Instances(ctx, providers.Pool{Name: "web"}, nil)

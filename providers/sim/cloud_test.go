@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/tenure-project/tenure/internal/simtest"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/conformance"
 	"github.com/tenure-project/tenure/providers/sim"
@@ -76,24 +77,10 @@ func (w *world) terminate(id string) error {
 func TestConformance(t *testing.T) {
 	conformance.Run(t, func(t *testing.T) conformance.Subject {
 		w := newWorld(t)
-		w.pool.Config = json.RawMessage(`{"image": "v1"}`)
-		return conformance.Subject{
-			Provider: w.Cloud,
-			Pool:     w.pool,
-			Adopt:    w.add,
-			Wait:     func() { w.advance(5 * time.Second) },
-			Foreign:  func() providers.Node { return providers.Node{ProviderID: "sim:///a/elsewhere"} },
-			Reboots:  func(node providers.Node) int { return w.machine(node.ProviderID).Reboots },
-			Restart:  func() providers.Provider { return w.Cloud },
-			Live: func() (live int) {
-				for _, m := range w.Machines() {
-					if m.TerminatedAt.IsZero() {
-						live++
-					}
-				}
-				return live
-			},
-		}
+		subject := simtest.Subject(t, w.Cloud, func() providers.Provider { return w.Cloud })
+		subject.Pool.Config = json.RawMessage(`{"image": "v1"}`)
+		subject.Wait = func() { w.advance(5 * time.Second) }
+		return subject
 	})
 }
 

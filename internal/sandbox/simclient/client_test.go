@@ -2,7 +2,6 @@ package simclient_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/tenure-project/tenure/internal/sandbox/simclient"
+	"github.com/tenure-project/tenure/internal/simtest"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/conformance"
 	"github.com/tenure-project/tenure/providers/sim"
@@ -37,19 +37,7 @@ func TestConformance(t *testing.T) {
 	conformance.Run(t, func(t *testing.T) conformance.Subject {
 		cloud := sim.New(sim.Options{})
 		cluster := serve(t, cloud, func(address string) string { return address })
-		return conformance.Subject{
-			Provider: simclient.New(cluster),
-			Pool:     providers.Pool{Name: "web"},
-			Wait:     func() {},
-			Restart:  func() providers.Provider { return simclient.New(cluster) },
-			Adopt: func() providers.Node {
-				node := &corev1.Node{}
-				node.Name = fmt.Sprint("n", len(cloud.Machines()))
-				m, err := cloud.Add(node)
-				require.NoError(t, err)
-				return providers.Node{ProviderID: m.ID}
-			},
-		}
+		return simtest.Subject(t, cloud, func() providers.Provider { return simclient.New(cluster) })
 	})
 }
 
