@@ -34,6 +34,10 @@ func TestMain(m *testing.M) {
 	case os.Getenv(actAsTenure) != "":
 		startAndLinger(os.Getenv(actAsTenure))
 	default:
+		// Under the race detector each program would otherwise sleep for a second as it exits.
+		if err := os.Setenv("GORACE", "atexit_sleep_ms=0 "+os.Getenv("GORACE")); err != nil {
+			log.Fatal(err)
+		}
 		goleak.VerifyTestMain(m)
 	}
 }
