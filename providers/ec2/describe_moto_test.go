@@ -132,7 +132,7 @@ var describeStories = []story{
 		for range 3 {
 			instance := w.only(node)
 			assert.Equal(t, []providers.Condition{{
-				Type: awsapi.ConditionSystem, Status: corev1.ConditionFalse, Reason: "Impaired",
+				Type: "EC2SystemReady", Status: corev1.ConditionFalse, Reason: "Impaired",
 				Message: "EC2's system status check is failing", Since: now.Add(-time.Hour),
 			}}, instance.Conditions)
 			assert.Equal(t, &providers.Notice{InstanceID: node.ProviderID, At: now.Add(72 * time.Hour), Why: "EC2 has scheduled instance-retirement"}, instance.Notice)

@@ -102,7 +102,7 @@ func (o *order) tryLot(ctx context.Context, lot *lot) (providers.Instance, error
 		if err != nil {
 			return providers.Instance{}, err
 		}
-		reply, err := o.clients.EC2.CreateFleet(ctx, input, func(o *ec2.Options) { o.Retryer = awsapi.RetryOnlyThrottles(o.Retryer) })
+		reply, err := o.clients.EC2.CreateFleet(ctx, input, func(call *ec2.Options) { call.Retryer = awsapi.RetryOnlyThrottles(call.Retryer) })
 		var passing bool
 		if err != nil {
 			err = awsapi.Explain(err)

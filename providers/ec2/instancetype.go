@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/tenure-project/tenure/internal/ec2config"
+	"github.com/tenure-project/tenure/internal/karpenterapi"
 	"github.com/tenure-project/tenure/providers"
 )
 
@@ -20,8 +21,6 @@ const (
 	resourceGPU        corev1.ResourceName = "nvidia.com/gpu"
 	resourceNeuron     corev1.ResourceName = "aws.amazon.com/neuron"
 	resourceNeuronCore corev1.ResourceName = "aws.amazon.com/neuroncore"
-
-	karpenterCapacityType = "karpenter.sh/capacity-type"
 )
 
 // instanceType is what Tenure needs to know of an EC2 instance type.
@@ -145,7 +144,7 @@ func (t instanceType) ownLabels(capacityType string) map[string]string {
 		labels[ec2config.KarpenterLabelPrefix+name] = value
 	}
 	labels[providers.LabelCapacityType] = capacityType
-	labels[karpenterCapacityType] = capacityType
+	labels[karpenterapi.LabelCapacityType] = capacityType
 	return labels
 }
 

@@ -61,6 +61,11 @@ type Provider struct {
 	changed chan struct{}
 }
 
+var (
+	_ providers.Provider = (*Provider)(nil)
+	_ providers.Notifier = (*Provider)(nil)
+)
+
 // Start runs the program, and keeps it running until Close. ctx bounds only
 // this first start.
 func Start(ctx context.Context, program Program) (*Provider, error) {

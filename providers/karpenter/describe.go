@@ -84,7 +84,3 @@ func obstacles(nodePool *api.NodePool, members, claims []*api.NodeClaim) []strin
 	}
 	return nil
 }
-
-func staticPool(nodePool *api.NodePool) string {
-	return fmt.Sprintf("NodePool %s has spec.replicas, so Karpenter would delete a node to make up for an early replacement: its nodes need replacement: TerminateFirst", nodePool.Name)
-}

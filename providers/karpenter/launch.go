@@ -84,28 +84,6 @@ func (p *Provider) original(ctx context.Context, node providers.Node) (*api.Node
 	return claim, nil
 }
 
-func (p *Provider) launchablePool(ctx context.Context, old *api.NodeClaim) (*api.NodePool, error) {
-	name := old.Labels[api.LabelNodePool]
-	pool, err := p.nodePool(ctx, name)
-	switch {
-	case err != nil:
-		return nil, err
-	case name == "":
-		return nil, fmt.Errorf("%w: %s belongs to no NodePool: keep the pool's nodeSelector to nodes with the label %s",
-			providers.ErrMisconfigured, old.Status.ProviderID, api.LabelNodePool)
-	case pool == nil || pool.DeletionTimestamp != nil:
-		return nil, fmt.Errorf("%w: NodePool %s has been deleted", providers.ErrNoCapacity, name)
-	case pool.Spec.Replicas != nil:
-		return nil, fmt.Errorf("%w: %s", providers.ErrNoCapacity, staticPool(pool))
-	case pool.Annotations[api.AnnotationHash] == "":
-		// A claim without the hash would never show template drift.
-		return nil, fmt.Errorf("%w: NodePool %s has no annotation %s yet: check that Karpenter is running", providers.ErrMisconfigured, name, api.AnnotationHash)
-	case meta.IsStatusConditionFalse(pool.Status.Conditions, "Ready"):
-		return nil, fmt.Errorf("%w: NodePool %s is not Ready: %s", providers.ErrMisconfigured, name, meta.FindStatusCondition(pool.Status.Conditions, "Ready").Message)
-	}
-	return pool, nil
-}
-
 // Find reports on the launch's claim, and deletes it if Karpenter cannot launch it.
 func (p *Provider) Find(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
 	if request.Refill {

@@ -46,6 +46,8 @@ type Provider struct {
 	nodePools *lru.Cache
 }
 
+var _ providers.Provider = (*Provider)(nil)
+
 // New calls nothing. From its first use until Close, the Provider watches NodeClaims.
 func New(options Options) *Provider {
 	return &Provider{
@@ -145,8 +147,4 @@ func (p *Provider) Unshield(ctx context.Context, _ providers.Pool, node provider
 // shielded goes by the claim alone: its NodePool may have changed since it was made.
 func shielded(claim *api.NodeClaim) bool {
 	return madeByTenure(claim) && claim.Annotations[providers.AnnotationBorrowed] != ""
-}
-
-func shieldsAll(pool *api.NodePool) bool {
-	return pool.Spec.Template.Metadata.Annotations[api.AnnotationDoNotDisrupt] == "true"
 }

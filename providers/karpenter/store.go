@@ -3,11 +3,9 @@ package karpenter
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -18,7 +16,6 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	api "github.com/tenure-project/tenure/internal/karpenterapi"
-	"github.com/tenure-project/tenure/providers"
 )
 
 const byProviderID = "providerID"
@@ -217,45 +214,4 @@ func (s *claimStore) annotate(ctx context.Context, claim *api.NodeClaim, provide
 func (s *claimStore) delete(ctx context.Context, claim *api.NodeClaim, provided precondition) error {
 	err := s.client().Delete(ctx, claim.Name, metav1.DeleteOptions{Preconditions: provided(claim)})
 	return apiError("deleting NodeClaim "+claim.Name, err)
-}
-
-// nodePool is nil if there is none of that name.
-func (p *Provider) nodePool(ctx context.Context, name string) (*api.NodePool, error) {
-	if name == "" {
-		return nil, nil
-	}
-	object, err := p.cluster.Resource(api.NodePools).Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
-		return nil, ignoreNotFound(apiError("reading NodePool "+name, err))
-	}
-	return api.Decode[api.NodePool](object)
-}
-
-// apiError gives the API server's refusals their kind. Nil stays nil.
-func apiError(doing string, err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case apierrors.IsTooManyRequests(err):
-		return fmt.Errorf("%w: %s: %w", providers.ErrThrottled, doing, err)
-	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
-		return fmt.Errorf("%w: %s: %w", providers.ErrMisconfigured, doing, err)
-	}
-	return fmt.Errorf("%s: %w", doing, err)
-}
-
-var errNotInstalled = errors.New("this cluster does not serve " + api.APIVersion + ": install Karpenter 1.0 or later, or give the pool another provider")
-
-func listError(err error) error {
-	if apierrors.IsNotFound(err) {
-		return fmt.Errorf("%w: %w", providers.ErrMisconfigured, errNotInstalled)
-	}
-	return apiError("listing NodeClaims", err)
-}
-
-func ignoreNotFound(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
 }

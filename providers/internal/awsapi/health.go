@@ -19,9 +19,9 @@ import (
 
 // The conditions that an impaired status check makes False. A check that passes makes none.
 const (
-	ConditionSystem   = "EC2SystemReady"
-	ConditionInstance = "EC2InstanceReady"
-	ConditionEBS      = "EC2StorageReady"
+	conditionSystem   = "EC2SystemReady"
+	conditionInstance = "EC2InstanceReady"
+	conditionEBS      = "EC2StorageReady"
 )
 
 const (
@@ -88,13 +88,13 @@ func impairments(status types.InstanceStatus) []providers.Condition {
 		})
 	}
 	if check := status.SystemStatus; check != nil && check.Status == types.SummaryStatusImpaired {
-		add(ConditionSystem, "system", first(check.Details).ImpairedSince)
+		add(conditionSystem, "system", first(check.Details).ImpairedSince)
 	}
 	if check := status.InstanceStatus; check != nil && check.Status == types.SummaryStatusImpaired {
-		add(ConditionInstance, "instance", first(check.Details).ImpairedSince)
+		add(conditionInstance, "instance", first(check.Details).ImpairedSince)
 	}
 	if check := status.AttachedEbsStatus; check != nil && check.Status == types.SummaryStatusImpaired {
-		add(ConditionEBS, "attached EBS", first(check.Details).ImpairedSince)
+		add(conditionEBS, "attached EBS", first(check.Details).ImpairedSince)
 	}
 	return conditions
 }

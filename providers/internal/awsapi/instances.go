@@ -34,6 +34,11 @@ func (s *Session) NotOurs(what string) error {
 	return Misconfigured("%s lacks the tag %s=%s, so Tenure leaves it alone: check --cluster-name, or add the tag", what, s.ClusterTag(), Owned)
 }
 
+// ProviderID is what the Node of an instance has as its providerID.
+func ProviderID(zone, instanceID string) string {
+	return fmt.Sprintf("aws:///%s/%s", zone, instanceID)
+}
+
 var providerIDPattern = regexp.MustCompile(`^aws://[^/]*/(?:([a-z0-9-]*)/)?(i-[0-9a-f]+)$`)
 
 // ParseProviderID gives the zone and the instance of a node on EC2.
