@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http/httptest"
 	"os"
-	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -22,7 +21,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure-project/tenure/internal/ec2config"
@@ -43,17 +41,17 @@ const (
 // Its own clients and methods go round the proxy, and so meet no faults.
 type Cloud struct {
 	EC2           *ec2.Client
-	AutoScaling   *autoscaling.Client
-	SQS           *sqs.Client
-	VPC           string
 	Subnets       map[string]string // by zone
 	SecurityGroup string
 	// InstanceTypes are all that the region seems to have. Nil shows all of moto's, slowly.
 	InstanceTypes []string
 
-	t       testing.TB
-	account account
-	proxy   *httptest.Server
+	t           testing.TB
+	autoScaling *autoscaling.Client
+	sqs         *sqs.Client
+	vpc         string
+	account     account
+	proxy       *httptest.Server
 
 	// mu guards the proxy's state, and is held for the whole of a call but for SQS's.
 	mu     sync.Mutex
@@ -77,7 +75,7 @@ func (m *Moto) NewCloud(t testing.TB) *Cloud {
 	}
 	direct := config("http://" + m.address)
 	direct.HTTPClient = c.account
-	c.EC2, c.AutoScaling, c.SQS = ec2.NewFromConfig(direct), autoscaling.NewFromConfig(direct), sqs.NewFromConfig(direct)
+	c.EC2, c.autoScaling, c.sqs = ec2.NewFromConfig(direct), autoscaling.NewFromConfig(direct), sqs.NewFromConfig(direct)
 	c.proxy = httptest.NewServer(c)
 	t.Cleanup(func() {
 		c.proxy.CloseClientConnections()
@@ -86,10 +84,10 @@ func (m *Moto) NewCloud(t testing.TB) *Cloud {
 
 	vpc, err := c.EC2.CreateVpc(t.Context(), &ec2.CreateVpcInput{CidrBlock: aws.String("10.0.0.0/16")})
 	require.NoError(t, err)
-	c.VPC = *vpc.Vpc.VpcId
+	c.vpc = *vpc.Vpc.VpcId
 	for i, zone := range []string{ZoneA, ZoneB} {
 		subnet, err := c.EC2.CreateSubnet(t.Context(), &ec2.CreateSubnetInput{
-			VpcId: &c.VPC, AvailabilityZone: &zone, CidrBlock: aws.String(fmt.Sprintf("10.0.%d.0/24", i)),
+			VpcId: &c.vpc, AvailabilityZone: &zone, CidrBlock: aws.String(fmt.Sprintf("10.0.%d.0/24", i)),
 			TagSpecifications: tagged(types.ResourceTypeSubnet, map[string]string{ClusterTag: "shared"}),
 		})
 		require.NoError(t, err)
@@ -102,6 +100,12 @@ func (m *Moto) NewCloud(t testing.TB) *Cloud {
 	})
 	require.NoError(t, err)
 	return c
+}
+
+func (c *Cloud) locked(change func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change()
 }
 
 func config(endpoint string) aws.Config {
@@ -152,7 +156,7 @@ func tagged(resource types.ResourceType, tags map[string]string) []types.TagSpec
 // AddSecurityGroup makes a group that PoolConfig selects.
 func (c *Cloud) AddSecurityGroup(name string) string {
 	group, err := c.EC2.CreateSecurityGroup(c.t.Context(), &ec2.CreateSecurityGroupInput{
-		GroupName: &name, Description: &name, VpcId: &c.VPC,
+		GroupName: &name, Description: &name, VpcId: &c.vpc,
 		TagSpecifications: tagged(types.ResourceTypeSecurityGroup, map[string]string{ClusterTag: "owned"}),
 	})
 	require.NoError(c.t, err)
@@ -202,44 +206,4 @@ func (c *Cloud) Lose(instanceID string) {
 	_, err := c.EC2.TerminateInstances(c.t.Context(), &ec2.TerminateInstancesInput{InstanceIds: []string{instanceID}})
 	require.NoError(c.t, err)
 	c.account.touch()
-}
-
-// Queue is an SQS queue.
-type Queue struct {
-	Name, URL string
-	cloud     *Cloud
-}
-
-// AddQueue makes an empty queue.
-func (c *Cloud) AddQueue() Queue {
-	name := Cluster + "-interruptions"
-	reply, err := c.SQS.CreateQueue(c.t.Context(), &sqs.CreateQueueInput{QueueName: &name})
-	require.NoError(c.t, err)
-	return Queue{Name: name, URL: *reply.QueueUrl, cloud: c}
-}
-
-// Send puts a message in the queue.
-func (q Queue) Send(body string) {
-	_, err := q.cloud.SQS.SendMessage(q.cloud.t.Context(), &sqs.SendMessageInput{QueueUrl: &q.URL, MessageBody: &body})
-	require.NoError(q.cloud.t, err)
-}
-
-// Len counts the messages that have not been deleted.
-func (q Queue) Len() int {
-	names := []sqstypes.QueueAttributeName{"ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"}
-	reply, err := q.cloud.SQS.GetQueueAttributes(q.cloud.t.Context(), &sqs.GetQueueAttributesInput{QueueUrl: &q.URL, AttributeNames: names})
-	require.NoError(q.cloud.t, err)
-	total := 0
-	for _, name := range names {
-		count, err := strconv.Atoi(reply.Attributes[string(name)])
-		require.NoError(q.cloud.t, err)
-		total += count
-	}
-	return total
-}
-
-// Event is the body that EventBridge sends for an event of EC2's about an instance.
-func Event(detailType, instanceID, state string, at time.Time) string {
-	return fmt.Sprintf(`{"version": "0", "source": "aws.ec2", "detail-type": %q, "time": %q, "region": %q, "detail": {"instance-id": %q, "state": %q}}`,
-		detailType, at.UTC().Format(time.RFC3339), Region, instanceID, state)
 }

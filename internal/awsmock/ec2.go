@@ -48,12 +48,6 @@ func newEC2State() ec2State {
 	return ec2State{fleets: map[string]fleet{}, hidden: map[string]bool{}, reboots: map[string]int{}, statuses: map[string]string{}}
 }
 
-func (c *Cloud) locked(change func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	change()
-}
-
 // SetShortages replaces the shortages.
 func (c *Cloud) SetShortages(shortages ...Shortage) { c.locked(func() { c.shortages = shortages }) }
 

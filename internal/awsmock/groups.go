@@ -80,7 +80,7 @@ func (c *Cloud) AddGroup(g Group) []providers.Node {
 	tag := func(key, value string) types.Tag {
 		return types.Tag{Key: &key, Value: &value, PropagateAtLaunch: aws.Bool(true)}
 	}
-	_, err = c.AutoScaling.CreateAutoScalingGroup(c.t.Context(), &autoscaling.CreateAutoScalingGroupInput{
+	_, err = c.autoScaling.CreateAutoScalingGroup(c.t.Context(), &autoscaling.CreateAutoScalingGroupInput{
 		AutoScalingGroupName: &g.Name, MinSize: &g.Min, DesiredCapacity: &g.Size, MaxSize: &g.Max, AvailabilityZones: g.Zones,
 		LaunchTemplate: &types.LaunchTemplateSpecification{LaunchTemplateName: &g.Name, Version: aws.String("1")},
 		Tags:           []types.Tag{tag("kubernetes.io/cluster/"+cmp.Or(g.Cluster, Cluster), "owned"), tag("eks:nodegroup-name", g.Name)},
@@ -91,7 +91,7 @@ func (c *Cloud) AddGroup(g Group) []providers.Node {
 }
 
 func (c *Cloud) group(name string) types.AutoScalingGroup {
-	reply, err := c.AutoScaling.DescribeAutoScalingGroups(c.t.Context(), &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{name}})
+	reply, err := c.autoScaling.DescribeAutoScalingGroups(c.t.Context(), &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{name}})
 	require.NoError(c.t, err)
 	require.Len(c.t, reply.AutoScalingGroups, 1)
 	return reply.AutoScalingGroups[0]
@@ -117,7 +117,7 @@ func (c *Cloud) Size(name string) int {
 
 // Grow adds a member to a group, as cluster-autoscaler would.
 func (c *Cloud) Grow(name string) providers.Node {
-	_, err := c.AutoScaling.SetDesiredCapacity(c.t.Context(),
+	_, err := c.autoScaling.SetDesiredCapacity(c.t.Context(),
 		&autoscaling.SetDesiredCapacityInput{AutoScalingGroupName: &name, DesiredCapacity: aws.Int32(*c.group(name).DesiredCapacity + 1)})
 	require.NoError(c.t, err)
 	c.account.touch()
@@ -152,7 +152,7 @@ func (c *Cloud) describeActivities(k call) reply {
 
 // findGroup is for the proxy's goroutines, which must not end a test.
 func (c *Cloud) findGroup(k call, matches func(types.AutoScalingGroup) bool) (types.AutoScalingGroup, bool) {
-	if reply, err := c.AutoScaling.DescribeAutoScalingGroups(k.ctx, &autoscaling.DescribeAutoScalingGroupsInput{}); err == nil {
+	if reply, err := c.autoScaling.DescribeAutoScalingGroups(k.ctx, &autoscaling.DescribeAutoScalingGroupsInput{}); err == nil {
 		if i := slices.IndexFunc(reply.AutoScalingGroups, matches); i >= 0 {
 			return reply.AutoScalingGroups[i], true
 		}

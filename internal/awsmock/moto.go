@@ -50,13 +50,7 @@ func Start(t testing.TB) *Moto {
 
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
-	require.NoError(t, server.Await(ctx, func(ctx context.Context) error {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-		if err != nil {
-			return err
-		}
-		return conn.Close()
-	}))
+	require.NoError(t, server.AwaitListener(ctx, address))
 	return &Moto{address: address}
 }
 

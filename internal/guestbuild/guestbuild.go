@@ -23,25 +23,19 @@ func Go(t testing.TB, dir string) string {
 	return module
 }
 
-// Rust builds the crate in dir, and returns the path of the module.
+// Rust builds the crate in dir with no network, and returns the path of the module.
 func Rust(t testing.TB, dir string) string {
 	t.Helper()
+	cargo, err := process.Find("cargo")
+	require.NoError(t, err)
 	target := t.TempDir()
-	Cargo(t, dir, "build", "--release", "--target", "wasm32-unknown-unknown", "--target-dir", target)
+	build := exec.CommandContext(t.Context(), cargo, "build", "--release", "--target", "wasm32-unknown-unknown", "--target-dir", target)
+	build.Env = append(os.Environ(), "CARGO_NET_OFFLINE=true", "PATH="+filepath.Dir(cargo)+string(os.PathListSeparator)+os.Getenv("PATH"))
+	run(t, dir, build)
 	modules, err := filepath.Glob(filepath.Join(target, "wasm32-unknown-unknown", "release", "*.wasm"))
 	require.NoError(t, err)
 	require.Len(t, modules, 1)
 	return modules[0]
-}
-
-// Cargo runs cargo in dir, with no network.
-func Cargo(t testing.TB, dir string, args ...string) {
-	t.Helper()
-	cargo, err := process.Find("cargo")
-	require.NoError(t, err)
-	cmd := exec.CommandContext(t.Context(), cargo, args...)
-	cmd.Env = append(os.Environ(), "CARGO_NET_OFFLINE=true", "PATH="+filepath.Dir(cargo)+string(os.PathListSeparator)+os.Getenv("PATH"))
-	run(t, dir, cmd)
 }
 
 func run(t testing.TB, dir string, cmd *exec.Cmd) {

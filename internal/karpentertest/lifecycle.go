@@ -51,7 +51,6 @@ func (s *StandIn) launch(ctx context.Context, claim *api.NodeClaim) error {
 	if err != nil {
 		return err
 	}
-	s.launches++
 	node.Labels[corev1.LabelHostname] = node.Name
 	node.Spec.ProviderID = fmt.Sprintf("aws:///%s/i-%s", node.Labels[corev1.LabelTopologyZone], claim.UID)
 	claim.Status = api.NodeClaimStatus{ProviderID: node.Spec.ProviderID, Capacity: node.Status.Capacity, Allocatable: node.Status.Allocatable}

@@ -41,7 +41,6 @@ type StandIn struct {
 	machines Machines
 
 	mu          sync.Mutex
-	launches    int
 	soldOut     bool
 	launchFault string
 }
@@ -63,13 +62,6 @@ func (s *StandIn) SetLaunchFault(message string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.launchFault = message
-}
-
-// Launches counts the machines launched so far.
-func (s *StandIn) Launches() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.launches
 }
 
 // AddNodePool makes a NodePool of small on-demand nodes, with the YAML changes to its spec.

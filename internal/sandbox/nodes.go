@@ -27,8 +27,8 @@ const (
 	LabelGroup = "sandbox.tenure.sh/group"
 	// DefaultInstanceType is that of a NodeGroup that names none.
 	DefaultInstanceType = "general-4"
-	// MaxNodes is the most nodes that can be added at once.
-	MaxNodes = 5000
+	// maxNodes is the most nodes that can be added at once.
+	maxNodes = 5000
 
 	// A group's name leaves room for a number in a hostname label.
 	maxGroupName = 50
@@ -55,8 +55,8 @@ func (g NodeGroup) Validate() error {
 	if len(g.Name) > maxGroupName || len(validation.IsDNS1123Label(g.Name)) > 0 {
 		return badinput.Errorf("%q is no name for a group: give at most %d lower-case letters, digits and dashes", g.Name, maxGroupName)
 	}
-	if g.Count < 0 || g.Count > MaxNodes {
-		return badinput.Errorf("cannot add %d nodes: give a number from 0 to %d", g.Count, MaxNodes)
+	if g.Count < 0 || g.Count > maxNodes {
+		return badinput.Errorf("cannot add %d nodes: give a number from 0 to %d", g.Count, maxNodes)
 	}
 	if faults := metav1validation.ValidateLabels(g.Labels, field.NewPath("label")); len(faults) > 0 {
 		return badinput.Mark(faults.ToAggregate())

@@ -27,8 +27,6 @@ type Options struct {
 	// admission plugins that rely on it: pods need no service account, and new
 	// nodes get no not-ready taint.
 	NoControllerManager bool
-	// SchedulerFlags are added to kube-scheduler's.
-	SchedulerFlags []string
 }
 
 // User is one way into the cluster.

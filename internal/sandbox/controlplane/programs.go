@@ -70,7 +70,7 @@ func (c *ControlPlane) clientFlags() []string {
 }
 
 func (c *ControlPlane) startScheduler(context.Context) error {
-	_, err := c.start(scheduler, append(c.clientFlags(), c.options.SchedulerFlags...)...)
+	_, err := c.start(scheduler, c.clientFlags()...)
 	return err
 }
 

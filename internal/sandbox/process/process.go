@@ -145,6 +145,17 @@ func (p *Process) Await(ctx context.Context, ready func(context.Context) error) 
 	}
 }
 
+// AwaitListener is Await for a server that is ready once it takes connections.
+func (p *Process) AwaitListener(ctx context.Context, address string) error {
+	return p.Await(ctx, func(ctx context.Context) error {
+		connection, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+		if err != nil {
+			return err
+		}
+		return connection.Close()
+	})
+}
+
 // Obituary waits for the process to end, and says how it did and what it logged last.
 func (p *Process) Obituary() error {
 	<-p.done

@@ -3,9 +3,9 @@
 package plugincmd
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -81,14 +81,9 @@ func (r *registry) start(ts *testscript.TestScript, program string, extraConfig 
 	var err error
 	r.process, err = process.Start(cmd, ts.MkAbs("registry.log"))
 	ts.Check(err)
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
-		if connection, err := net.Dial("tcp", r.address); err == nil {
-			ts.Check(connection.Close())
-			return
-		} else if time.Now().After(deadline) {
-			ts.Fatalf("the registry does not listen: %v\n%s", err, ts.ReadFile("registry.log"))
-		}
-	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	ts.Check(r.process.AwaitListener(ctx, r.address))
 }
 
 func (r *registry) stop() {
