@@ -6,10 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -18,8 +16,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/e2e/internal/harness"
@@ -219,18 +215,13 @@ func (a awsStage) spotWarningDrains(s *harness.Story) {
 
 func (a awsStage) misconfigurationShows(s *harness.Story) {
 	a.ec2Pool(s, "m5.large", "on-demand", func(c *ec2config.Config) { c.Subnets[0].Tags = map[string]string{"typo": "x"} })
-	s.Until("the pool says what is wrong", func() bool {
-		var pool v1alpha1.TenurePool
-		require.NoError(s, s.Stage.Client.Get(s.Context(), client.ObjectKey{Name: s.ID}, &pool))
-		ready := meta.FindStatusCondition(pool.Status.Conditions, v1alpha1.ConditionReady)
-		return ready != nil && ready.Status == "False" && strings.Contains(ready.Message, "correct it, or tag the subnets")
-	})
+	s.AwaitPoolFault("correct it, or tag the subnets")
 	assert.Empty(s, a.everLaunched(s))
 }
 
 func (a awsStage) catalogServesThePlanOfTheExamples(s *harness.Story) {
-	cmd := exec.CommandContext(s.Context(), harness.Binary(s), "catalog", "--instance-type", "m5.*,g5.*", "--zone", awsmock.ZoneB)
-	cmd.Env = a.Env()
+	cmd := s.Command("catalog", "--instance-type", "m5.*,g5.*", "--zone", awsmock.ZoneB)
+	cmd.Env = a.Env() // It needs no cluster.
 	catalog, err := cmd.Output()
 	require.NoError(s, err)
 

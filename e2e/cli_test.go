@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -17,7 +16,6 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -65,8 +63,7 @@ func TestCommands(t *testing.T) {
 
 // refused runs a command that must fail, and returns its exit status and all that it wrote.
 func refused(s *harness.Story, args ...string) (int, string) {
-	cmd := exec.CommandContext(s.Context(), harness.Binary(s), append(args, "--kubeconfig", s.Stage.Admin.Kubeconfig)...)
-	cmd.Env = []string{"HOME=" + s.TempDir(), "AWS_EC2_METADATA_DISABLED=true"}
+	cmd := s.Command(args...)
 	output, err := cmd.CombinedOutput()
 	require.Error(s, err, "%s", output)
 	return cmd.ProcessState.ExitCode(), string(output)
@@ -151,12 +148,7 @@ func (c served) endlessPluginHoldsOnlyItsNode(s *harness.Story) {
 
 func undecodablePoolSaysWhyAndCanBePaused(s *harness.Story) {
 	s.Pool("launch: {limits: {cpu: '" + strings.Repeat("9", 70) + "'}}")
-	var pool v1alpha1.TenurePool
-	s.Until("the pool says what is wrong", func() bool {
-		require.NoError(s, s.Stage.Client.Get(s.Context(), client.ObjectKey{Name: s.ID}, &pool))
-		ready := meta.FindStatusCondition(pool.Status.Conditions, v1alpha1.ConditionReady)
-		return ready != nil && ready.Status == metav1.ConditionFalse && strings.Contains(ready.Message, "spec.launch.limits.cpu")
-	})
+	s.AwaitPoolFault("spec.launch.limits.cpu")
 	status, output := refused(s, "plan", cliConfig)
 	assert.Equal(s, 2, status)
 	assert.Contains(s, output, `TenurePool "garbled": spec.launch.limits.cpu`)

@@ -3,16 +3,12 @@
 package e2e
 
 import (
-	"strings"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/e2e/internal/harness"
@@ -130,11 +126,6 @@ func deletingThePoolReleasesItsNodes(s *harness.Story) {
 func badPoolSaysWhy(s *harness.Story) {
 	nodeWithWeb(s)
 	s.Pool("policies: {expiration: [{settings: {after: 1s, mod: Forceful}}]}")
-	s.Until("the pool's Ready condition names the field", func() bool {
-		var pool v1alpha1.TenurePool
-		require.NoError(s, s.Stage.Client.Get(s.Context(), client.ObjectKey{Name: s.ID}, &pool))
-		ready := meta.FindStatusCondition(pool.Status.Conditions, v1alpha1.ConditionReady)
-		return ready != nil && ready.Status == metav1.ConditionFalse && strings.Contains(ready.Message, "mod")
-	})
+	s.AwaitPoolFault("mod")
 	s.Quiet(5*time.Second, `\S+ (gets|is tainted)`)
 }

@@ -92,7 +92,7 @@ func (r *rack) launchFirstSaysThatItCannot(s *harness.Story) {
 	s.Deployment(harness.Workload{Name: "web", Replicas: 1})
 	s.AwaitRunning("web", 1)
 	s.Break("stuck-1", kubelet.Fault{Condition: "KernelReady", Age: time.Hour})
-	awaitPoolCondition(s, s.ID, "TerminateFirst")
+	s.AwaitPoolFault("TerminateFirst")
 	s.Until("the node is blocked", func() bool { return s.Tenure("stuck-1").Decision == v1alpha1.Blocked })
 	s.Never("stuck-1 enters Draining")
 	assert.Equal(s, "on", r.read("stuck-1"))

@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/dynamic"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/e2e/internal/harness"
@@ -57,7 +56,7 @@ func (k *karpenter) expiryKeepsToItsBudget(s *harness.Story) {
 	// Or the replacements would expire in their turn.
 	require.NoError(s, k.ChangeNodePool(s.Context(), s.ID, `template: {metadata: {annotations: {tenure.sh/do-not-disrupt: "true"}}}`))
 	s.Pool("{provider: karpenter, budgets: [{nodes: 1}], policies: {expiration: [{settings: {after: 1s}}]}}")
-	awaitPoolCondition(s, s.ID, "NodePool expiry has spec.template.spec.expireAfter: 720h")
+	s.AwaitPoolCondition(v1alpha1.ConditionWarning, "NodePool expiry has spec.template.spec.expireAfter: 720h")
 
 	for _, node := range nodes {
 		s.InOrder(node+" enters Replacing Expired", node+" enters Retired")
@@ -120,17 +119,6 @@ func startKarpenter(t *testing.T, stage *harness.Stage) *karpenter {
 	return k
 }
 
-// every calls do until the test ends.
-func every(t *testing.T, interval time.Duration, do func()) {
-	var running sync.WaitGroup
-	t.Cleanup(running.Wait)
-	running.Go(func() {
-		for ; t.Context().Err() == nil; time.Sleep(interval) {
-			do()
-		}
-	})
-}
-
 func (k *karpenter) Boot(_ context.Context, node *corev1.Node) error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -177,13 +165,4 @@ func (k *karpenter) awaitRest(s *harness.Story, size, launches int) (claims []*k
 		return k.boots[s.ID] == launches
 	})
 	return claims
-}
-
-func awaitPoolCondition(s *harness.Story, name, text string) {
-	s.Helper()
-	s.Until("a condition of the pool says "+text, func() bool {
-		var pool v1alpha1.TenurePool
-		require.NoError(s, s.Stage.Client.Get(s.Context(), client.ObjectKey{Name: name}, &pool))
-		return strings.Contains(fmt.Sprint(pool.Status.Conditions), text)
-	})
 }

@@ -85,15 +85,6 @@ func faultsComeAndGo(s *harness.Story) {
 	shows("faults-2", corev1.NodeReady, corev1.ConditionTrue)
 }
 
-func conditionOf(node *corev1.Node, conditionType corev1.NodeConditionType) corev1.NodeCondition {
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == conditionType {
-			return condition
-		}
-	}
-	return corev1.NodeCondition{}
-}
-
 func TestSandboxCommand(t *testing.T) {
 	t.Parallel()
 	// The space and the quote must survive the shell that reads the printed line.

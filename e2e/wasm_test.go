@@ -13,8 +13,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/e2e/internal/harness"
@@ -135,12 +133,7 @@ func failingPluginHoldsOnlyItsNodes(s *harness.Story, flags []string) {
 		assert.Contains(s, explanation, "unruly")
 		assert.Contains(s, explanation, failures[i].says)
 	}
-	s.Until("the pool's conditions name the plugin", func() bool {
-		var pool v1alpha1.TenurePool
-		require.NoError(s, s.Stage.Client.Get(s.Context(), client.ObjectKey{Name: s.ID}, &pool))
-		ready := meta.FindStatusCondition(pool.Status.Conditions, v1alpha1.ConditionReady)
-		return ready != nil && strings.Contains(ready.Message, "unruly")
-	})
+	s.AwaitPoolFault("unruly")
 	s.Never("(" + strings.Join(failing, "|") + ") (gets|is cordoned|is tainted tenure.sh)")
 
 	s.Patch(s.Node(failing[0]), "metadata: {labels: {misbehave: null}}")

@@ -29,7 +29,7 @@ var crashed = regexp.MustCompile(`(?m)^panic: .*|^fatal error: .*|Observed a pan
 type Run struct {
 	// Args come after the stage's own flags, and so override them.
 	Args []string
-	// Env is all of its environment, besides PATH and an empty HOME.
+	// Env is all of its environment, besides PATH, TMPDIR and an empty HOME.
 	Env []string
 }
 
@@ -64,7 +64,8 @@ func (c *Controller) Restart() {
 
 	args := slices.Concat([]string{"run", "--kubeconfig", c.stage.Tenure.Kubeconfig, "--leader-elect=false"}, quickWaits, c.run.Args)
 	cmd := exec.Command(Binary(c.stage.t), args...)
-	cmd.Env = append(environment(c.home), c.run.Env...)
+	// A controller that is killed leaves its providers' sockets, which then go with the sandbox.
+	cmd.Env = slices.Concat(environment(c.home), []string{"TMPDIR=" + c.stage.Dir}, c.run.Env)
 	var err error
 	c.process, err = process.Start(cmd, c.log)
 	require.NoError(c.stage.t, err)
@@ -105,13 +106,6 @@ func (c *Controller) Running() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.process != nil && c.died() == nil
-}
-
-// PID is the running process's ID.
-func (c *Controller) PID() int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.process.PID()
 }
 
 // Log is all that it has written, over all of its restarts.

@@ -189,11 +189,11 @@ func (p *replay) hasRoom(pod *corev1.Pod) bool {
 func (p *replay) checkCall(call string, m sim.Machine) {
 	tenure, name := p.tenureOf(m.ID), m.Node.Name
 	switch {
-	case call == CallLaunch:
+	case call == callLaunch:
 		p.checkLaunch(m)
-	case call == CallReboot && m.Reboots > len(tenure.Status.Reboots):
+	case call == callReboot && m.Reboots > len(tenure.Status.Reboots):
 		p.breaks(7, "%s was rebooted %d times, with %d on record", name, m.Reboots, len(tenure.Status.Reboots))
-	case call == CallTerminate && m.Terminations == 1 && p.nodes[name] != nil:
+	case call == callTerminate && m.Terminations == 1 && p.nodes[name] != nil:
 		p.checkTermination(p.nodes[name], tenure)
 	}
 }

@@ -82,7 +82,7 @@ func (s *script) call(name string, change func(*sim.Machine)) {
 
 func (s *script) terminate() {
 	s.enter("of-old", v1alpha1.Terminating)
-	s.call(CallTerminate, func(m *sim.Machine) { m.Terminations, m.GoneAt = 1, s.end.Add(time.Minute) })
+	s.call(callTerminate, func(m *sim.Machine) { m.Terminations, m.GoneAt = 1, s.end.Add(time.Minute) })
 }
 
 func TestSoundRetirementBreaksNoPromise(t *testing.T) {
@@ -121,8 +121,8 @@ func TestEachBrokenPromiseIsCaught(t *testing.T) {
 			s.terminate()
 			s.request("delete", "nodes", "", "old")
 		}},
-		"an unrecorded reboot": {7, func(s *script) { s.call(CallReboot, func(m *sim.Machine) { m.Reboots++ }) }},
-		"an unrecorded launch": {7, func(s *script) { s.call(CallLaunch, func(m *sim.Machine) { m.Token = "other" }) }},
+		"an unrecorded reboot": {7, func(s *script) { s.call(callReboot, func(m *sim.Machine) { m.Reboots++ }) }},
+		"an unrecorded launch": {7, func(s *script) { s.call(callLaunch, func(m *sim.Machine) { m.Token = "other" }) }},
 		"a leak": {7, func(s *script) {
 			leak := sim.Machine{Node: &corev1.Node{}}
 			leak.ID, leak.Token = "leak", "uid"
@@ -133,7 +133,7 @@ func TestEachBrokenPromiseIsCaught(t *testing.T) {
 		}},
 		"an unrecorded termination": {9, func(s *script) {
 			s.evict()
-			s.call(CallTerminate, func(m *sim.Machine) { m.Terminations++ })
+			s.call(callTerminate, func(m *sim.Machine) { m.Terminations++ })
 		}},
 		"a taint left behind": {10, func(s *script) {
 			edit(s, "new", func(node *corev1.Node) { node.Spec.Taints = []corev1.Taint{{Key: v1alpha1.TaintRetiring}} })

@@ -48,9 +48,9 @@ type event struct {
 
 // The calls to the cloud that are recorded.
 const (
-	CallLaunch    = "launch"
-	CallReboot    = "reboot"
-	CallTerminate = "terminate"
+	callLaunch    = "launch"
+	callReboot    = "reboot"
+	callTerminate = "terminate"
 )
 
 type recorder struct {
@@ -154,7 +154,7 @@ type watchedCloud struct {
 }
 
 func (w watchedCloud) Launch(ctx context.Context, request providers.LaunchRequest) (instance providers.Instance, err error) {
-	w.record(ctx, CallLaunch, request.Pool, func() string {
+	w.record(ctx, callLaunch, request.Pool, func() string {
 		instance, err = w.Provider.Launch(ctx, request)
 		return instance.ID
 	})
@@ -162,7 +162,7 @@ func (w watchedCloud) Launch(ctx context.Context, request providers.LaunchReques
 }
 
 func (w watchedCloud) Reboot(ctx context.Context, pool providers.Pool, node providers.Node) (err error) {
-	w.record(ctx, CallReboot, pool, func() string {
+	w.record(ctx, callReboot, pool, func() string {
 		err = w.Provider.Reboot(ctx, pool, node)
 		return node.ProviderID
 	})
@@ -170,7 +170,7 @@ func (w watchedCloud) Reboot(ctx context.Context, pool providers.Pool, node prov
 }
 
 func (w watchedCloud) Terminate(ctx context.Context, request providers.TerminateRequest) (err error) {
-	w.record(ctx, CallTerminate, request.Pool, func() string {
+	w.record(ctx, callTerminate, request.Pool, func() string {
 		err = w.Provider.Terminate(ctx, request)
 		return request.Node.ProviderID
 	})

@@ -27,8 +27,8 @@ import (
 	"github.com/tenure-project/tenure/providers/sim"
 )
 
-// NodeGracePeriod is how long a silent node takes to turn Unknown.
-const NodeGracePeriod = 20 * time.Second
+// nodeGracePeriod is how long a silent node takes to turn Unknown.
+const nodeGracePeriod = 20 * time.Second
 
 // Stage is a sandbox under watch.
 type Stage struct {
@@ -55,7 +55,7 @@ func Start(t *testing.T) *Stage {
 	s := &Stage{t: t, artifacts: t.ArtifactDir(), stories: map[string]bool{}, recorder: &recorder{latest: map[types.UID]client.Object{}}}
 	var err error
 	s.Sandbox, err = sandbox.Start(t.Context(), sandbox.Options{
-		ControlPlane: controlplane.Options{Audit: true, NodeMonitorGracePeriod: NodeGracePeriod},
+		ControlPlane: controlplane.Options{Audit: true, NodeMonitorGracePeriod: nodeGracePeriod},
 		Cloud:        sim.Options{BootDelay: 3 * time.Second, RebootDelay: 2 * time.Second, TerminationDelay: 2 * time.Second},
 		Intercept:    func(cloud providers.Provider) providers.Provider { return watchedCloud{Provider: cloud, stage: s} },
 	})

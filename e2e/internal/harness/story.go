@@ -12,7 +12,6 @@ import (
 	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -22,12 +21,6 @@ import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/internal/sandbox"
 	"github.com/tenure-project/tenure/internal/sandbox/kubelet"
-)
-
-const (
-	// patience is how long anything may take. It is spent only by a test that fails.
-	patience = 2 * time.Minute
-	glance   = 200 * time.Millisecond
 )
 
 // Story is one test's corner of a stage. Its methods fail the test rather than
@@ -109,12 +102,19 @@ func (s *Story) Patch(object client.Object, patch string) {
 	require.NoError(s, s.Stage.Client.Patch(s.Context(), object, client.RawPatch(types.MergePatchType, data)))
 }
 
-// CLI runs tenure as the admin, and returns its standard output. It must succeed.
+// Command is tenure, to be run as the admin.
+func (s *Story) Command(args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(s.Context(), Binary(s), args...)
+	cmd.Env = append(environment(s.TempDir()), "KUBECONFIG="+s.Stage.Admin.Kubeconfig)
+	return cmd
+}
+
+// CLI runs a Command, and returns its standard output. It must succeed.
 func (s *Story) CLI(args ...string) string {
 	s.Helper()
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(s.Context(), Binary(s), args...)
-	cmd.Env, cmd.Stderr = append(environment(s.TempDir()), "KUBECONFIG="+s.Stage.Admin.Kubeconfig), &stderr
+	cmd := s.Command(args...)
+	cmd.Stderr = &stderr
 	stdout, err := cmd.Output()
 	require.NoError(s, err, "tenure %s\n%s", strings.Join(args, " "), &stderr)
 	return string(stdout)
@@ -172,64 +172,4 @@ func (s *Story) Timeline() Timeline {
 		owner := subject[:max(0, strings.LastIndex(subject, "-"))]
 		return owner != s.ID && s.Stage.stories[owner]
 	})
-}
-
-// Until waits for a condition.
-func (s *Story) Until(what string, done func() bool) {
-	s.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(glance) {
-		if err := s.Stage.crash(); err != nil {
-			s.Fatalf("While waiting until %s: %v", what, err)
-		}
-		if time.Now().After(deadline) {
-			s.Fatalf("Gave up waiting until %s.", what)
-		}
-	}
-}
-
-// Throughout checks that a condition holds for a while: the only way to see that nothing happens.
-func (s *Story) Throughout(d time.Duration, what string, holds func() bool) {
-	s.Helper()
-	for end := time.Now().Add(d); time.Now().Before(end); time.Sleep(glance) {
-		require.True(s, holds(), "It is no longer so that %s.", what)
-	}
-}
-
-// Await waits for the first line of the timeline that starts with a regular expression.
-func (s *Story) Await(pattern string) Line {
-	s.Helper()
-	var lines Timeline
-	s.Until(pattern, func() bool {
-		lines = s.Timeline().Matching(pattern)
-		return len(lines) > 0
-	})
-	return lines[0]
-}
-
-// InOrder awaits each pattern, and checks that their first matches came in that order.
-func (s *Story) InOrder(patterns ...string) {
-	s.Helper()
-	for _, pattern := range patterns {
-		s.Await(pattern)
-	}
-	timeline := s.Timeline()
-	for i, pattern := range patterns[1:] {
-		assert.Less(s, slices.IndexFunc(timeline, matcher(patterns[i])), slices.IndexFunc(timeline, matcher(pattern)),
-			"%q must come before %q", patterns[i], pattern)
-	}
-}
-
-// Count is how many lines of the timeline so far start with a regular expression.
-func (s *Story) Count(pattern string) int { return len(s.Timeline().Matching(pattern)) }
-
-// Quiet checks that no line that starts with a regular expression comes for a while, or came before.
-func (s *Story) Quiet(d time.Duration, pattern string) {
-	s.Helper()
-	s.Throughout(d, "there is no "+pattern, func() bool { return s.Count(pattern) == 0 })
-}
-
-// Never checks that no line of the timeline so far starts with a regular expression.
-func (s *Story) Never(pattern string) {
-	s.Helper()
-	assert.Empty(s, s.Timeline().Matching(pattern).String(), "%q must not happen", pattern)
 }
