@@ -106,6 +106,10 @@ func (r *Release) locked(do func()) {
 	do()
 }
 
+func (r *Release) list(in *[]Instance, instance Instance) {
+	r.locked(func() { *in = append(*in, instance) })
+}
+
 // fail keeps the Tenures, if any, so that the next run knows what is left to do.
 func (r *Release) fail(err error, tenures ...*v1alpha1.Tenure) {
 	r.locked(func() {
@@ -133,9 +137,7 @@ func (r *Release) clean(ctx context.Context, node *view.Node) {
 	}
 	ours := launched(node, tenure)
 	if ours && tenure == nil {
-		r.locked(func() {
-			r.result.Unmanaged = append(r.result.Unmanaged, Instance{ProviderID: node.ProviderID, Node: node.Name, Pool: node.Labels[v1alpha1.LabelPool]})
-		})
+		r.list(&r.result.Unmanaged, Instance{ProviderID: node.ProviderID, Node: node.Name, Pool: node.Labels[v1alpha1.LabelPool]})
 	}
 	// A provider may put a shield back on the Node from wherever else it keeps one, so that goes first.
 	if tenure != nil && (tenure.Status.Launch != nil || len(node.Marks.Shield) > 0) {

@@ -100,6 +100,8 @@ func (c *cluster) DeleteTenure(_ context.Context, tenure *v1alpha1.Tenure) error
 type group struct {
 	providers.Provider
 	terminateErr error
+	found        string
+	findErr      error
 	shrunk       []string
 	unshielded   sync.Map
 }
@@ -111,6 +113,10 @@ func (*group) Capabilities() providers.Capabilities {
 func (g *group) Unshield(_ context.Context, _ providers.Pool, node providers.Node) error {
 	g.unshielded.Store(node.Name, true)
 	return nil
+}
+
+func (g *group) Find(context.Context, providers.LaunchRequest) (providers.Instance, error) {
+	return providers.Instance{ID: g.found}, g.findErr
 }
 
 func (g *group) Terminate(_ context.Context, request providers.TerminateRequest) error {
@@ -181,5 +187,29 @@ func TestAReplacementThatIsNeededStays(t *testing.T) {
 		require.NoError(t, err, name)
 		assert.Empty(t, c.group.shrunk, name)
 		assert.Zero(t, view.MarksOf(c.nodes["new"]), name)
+	}
+}
+
+func TestALaunchWhoseAnswerWasLostIsLookedFor(t *testing.T) {
+	c := newCluster()
+	c.tenures["new"].Status.ProviderID = ""
+	_, err := c.release(t)
+	require.ErrorContains(t, err, "its instance is still to come")
+
+	c.group.found = "new"
+	c.requireFinished(t)
+}
+
+func TestATenureWithNoInstanceIsOnlyDeleted(t *testing.T) {
+	for name, status := range map[string]v1alpha1.TenureStatus{
+		"failed launch": {Provider: "group", Phase: v1alpha1.Launching, Launch: &v1alpha1.LaunchRecord{Replaces: "old"}},
+		"no launch":     {Provider: "group", Phase: v1alpha1.Terminating},
+	} {
+		c := newCluster()
+		c.tenures["new"].Status, c.group.findErr = status, providers.ErrNotFound
+		_, err := c.release(t)
+		require.NoError(t, err, name)
+		assert.Empty(t, c.group.shrunk, name)
+		assert.Empty(t, c.tenures, name)
 	}
 }

@@ -61,25 +61,18 @@ func (r *Release) settleInstance(ctx context.Context, tenure *v1alpha1.Tenure) {
 		fail(fmt.Errorf("provider %q is not known: give the --config that the controller had", status.Provider))
 		return
 	}
-	if instance.ProviderID == "" {
-		if status.Launch.Refill {
-			return
-		}
-		found, err := provider.Find(ctx, engine.LaunchRequestOf(r.View, tenure))
-		if errors.Is(err, providers.ErrNotFound) || errors.Is(err, providers.ErrNoCapacity) {
-			return
-		}
-		if instance.ProviderID = found.ID; err != nil || found.ID == "" {
-			fail(cmp.Or(err, errors.New("its instance is still to come: run tenure release again in a minute")))
-			return
-		}
+	var err error
+	if instance.ProviderID, err = r.instanceOf(ctx, provider, tenure); err != nil {
+		fail(err)
+		return
 	}
-	// What cannot launch by itself launches through something, such as a group, that goes on managing the instance.
-	managed := !provider.Capabilities().Launch
+	if instance.ProviderID == "" {
+		return
+	}
 	if old != nil || ending(tenure) {
 		switch err := r.endSurge(ctx, provider, tenure, instance.ProviderID); {
 		case err == nil:
-			r.locked(func() { r.result.Terminated = append(r.result.Terminated, instance) })
+			r.list(&r.result.Terminated, instance)
 			return
 		case !errors.Is(err, errHasPods):
 			fail(err)
@@ -89,8 +82,24 @@ func (r *Release) settleInstance(ctx context.Context, tenure *v1alpha1.Tenure) {
 			return
 		}
 	}
-	if !managed {
-		r.locked(func() { r.result.Unmanaged = append(r.result.Unmanaged, instance) })
+	// What cannot launch by itself launches through something, such as a group, that goes on managing the instance.
+	if provider.Capabilities().Launch {
+		r.list(&r.result.Unmanaged, instance)
+	}
+}
+
+// instanceOf returns a Tenure's provider ID, or none if its launch came to nothing.
+func (r *Release) instanceOf(ctx context.Context, provider providers.Provider, tenure *v1alpha1.Tenure) (string, error) {
+	if status := tenure.Status; status.ProviderID != "" || status.Launch == nil || status.Launch.Refill {
+		return status.ProviderID, nil
+	}
+	switch found, err := provider.Find(ctx, engine.LaunchRequestOf(r.View, tenure)); {
+	case errors.Is(err, providers.ErrNotFound), errors.Is(err, providers.ErrNoCapacity):
+		return "", nil
+	case err == nil && found.ID == "":
+		return "", errors.New("its instance is still to come: run tenure release again in a minute")
+	default:
+		return found.ID, err
 	}
 }
 
