@@ -22,9 +22,11 @@ Parameters:
     Default: PodIdentity
   Namespace:
     Type: String
-    Default: tenure
+    Description: The namespace of the Helm release
+    Default: tenure-system
   ServiceAccount:
     Type: String
+    Description: The chart's serviceAccount.name
     Default: tenure
 
 Conditions:
