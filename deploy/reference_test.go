@@ -7,11 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/require"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"sigs.k8s.io/yaml"
-
-	"github.com/tenure-project/tenure/deploy"
 	"github.com/tenure-project/tenure/internal/golden"
 )
 
@@ -22,20 +17,17 @@ func TestFieldReferenceIsCurrent(t *testing.T) {
 	var page strings.Builder
 	page.WriteString("# Fields of the two kinds\n\nBoth are `tenure.sh/v1alpha1`, and cluster-scoped. " +
 		"This page is generated from the CRDs by `go test ./deploy -update`.\n")
-	for _, file := range []string{"tenure.sh_tenurepools.yaml", "tenure.sh_tenures.yaml"} {
-		text, err := deploy.CRDs.ReadFile("crds/" + file)
-		require.NoError(t, err)
-		var crd apiextensionsv1.CustomResourceDefinition
-		require.NoError(t, yaml.Unmarshal(text, &crd))
-		schema := crd.Spec.Versions[0].Schema.OpenAPIV3Schema
-		fmt.Fprintf(&page, "\n## %s\n\n%s\n\n| Field | Type | Meaning |\n| --- | --- | --- |\n", crd.Spec.Names.Kind, oneLine(schema.Description))
-		writeFields(&page, "spec", schema.Properties["spec"])
-		writeFields(&page, "status", schema.Properties["status"])
+	for _, plural := range []string{"tenurepools", "tenures"} {
+		crd := readCRD(t, plural)
+		root := crd.Spec.Versions[0].Schema.OpenAPIV3Schema
+		fmt.Fprintf(&page, "\n## %s\n\n%s\n\n| Field | Type | Meaning |\n| --- | --- | --- |\n", crd.Spec.Names.Kind, oneLine(root.Description))
+		writeFields(&page, "spec", root.Properties["spec"])
+		writeFields(&page, "status", root.Properties["status"])
 	}
 	golden.Check(t, "../docs/fields.md", page.String())
 }
 
-func writeFields(page *strings.Builder, path string, parent apiextensionsv1.JSONSchemaProps) {
+func writeFields(page *strings.Builder, path string, parent schema) {
 	for _, name := range slices.Sorted(maps.Keys(parent.Properties)) {
 		field, at := parent.Properties[name], path+"."+name
 		kind := typeOf(field)
@@ -53,7 +45,7 @@ func writeFields(page *strings.Builder, path string, parent apiextensionsv1.JSON
 	}
 }
 
-func typeOf(field apiextensionsv1.JSONSchemaProps) string {
+func typeOf(field schema) string {
 	switch {
 	case len(field.Enum) > 0:
 		var values []string

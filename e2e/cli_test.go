@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/require"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -242,12 +241,7 @@ func releaseLeavesNodesAsTheyWere(s *harness.Story) {
 
 func marksOutlastTheCRDs(s *harness.Story) {
 	node := s.AddNodes(1)[0]
-	for _, plural := range []string{"tenurepools", "tenures"} {
-		crd := &metav1.PartialObjectMetadata{ObjectMeta: named(plural + ".tenure.sh")}
-		crd.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"))
-		s.Delete(crd)
-		s.Until("the CRD is gone", func() bool { return s.Stage.Client.Get(s.Context(), client.ObjectKeyFromObject(crd), crd) != nil })
-	}
+	deleteCRDs(s)
 	status, output := refused(s, "run")
 	assert.Equal(s, 1, status)
 	assert.Contains(s, output, "deploy/crds")

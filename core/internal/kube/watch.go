@@ -25,7 +25,7 @@ const (
 )
 
 // ErrNoCRDs means that the cluster does not know Tenure's kinds.
-var ErrNoCRDs = errors.New("the cluster does not have Tenure's CustomResourceDefinitions: apply those in deploy/crds")
+var ErrNoCRDs = errors.New("the cluster does not have Tenure's CustomResourceDefinitions: install the Helm chart, or apply those in deploy/crds")
 
 func (k Kind) listError(err error) error {
 	if apierrors.IsNotFound(err) && k.Group == v1alpha1.GroupVersion.Group {

@@ -1,0 +1,604 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: tenurepools.tenure.sh
+spec:
+  group: tenure.sh
+  names:
+    categories:
+    - tenure-sh
+    kind: TenurePool
+    listKind: TenurePoolList
+    plural: tenurepools
+    shortNames:
+    - tp
+    singular: tenurepool
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.provider
+      name: Provider
+      type: string
+    - jsonPath: .spec.enforcement
+      name: Enforcement
+      type: string
+    - jsonPath: .status.nodes
+      name: Nodes
+      type: integer
+    - jsonPath: .status.blocked
+      name: Blocked
+      type: integer
+    - jsonPath: .status.inProgress
+      name: In-progress
+      type: integer
+    - jsonPath: .metadata.annotations.tenure\.sh/paused
+      name: Paused
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          TenurePool is a set of nodes, the policies that say when each one goes, and
+          the limits on how.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: PoolSpec is what an operator asks of a pool.
+            properties:
+              budgets:
+                description: Budgets limit how many nodes are disrupted at once. The
+                  smallest that applies holds; where none does, 10%.
+                items:
+                  description: Budget limits how many of a pool's nodes are disrupted
+                    at once.
+                  properties:
+                    applies:
+                      description: Applies is During the window (the default), or
+                        Outside it.
+                      enum:
+                      - During
+                      - Outside
+                      type: string
+                    duration:
+                      description: Duration is how long each window lasts, its end
+                        excluded.
+                      maxLength: 32
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: must be a duration with a unit, such as 90s, 2h or
+                          1d12h
+                        rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h|d))+)$'')'
+                    nodes:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      description: Nodes is a count, or a percentage of the pool's
+                        nodes, rounded up.
+                      pattern: ^([0-9]{1,9}|(100|[0-9]{1,2})%)$
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: must not be negative
+                        rule: type(self) in [string] || self >= 0
+                    reasons:
+                      description: Reasons are those that the budget applies to; all,
+                        if none is given.
+                      items:
+                        description: Reason is why a node goes.
+                        enum:
+                        - Interrupted
+                        - Requested
+                        - Unhealthy
+                        - Expired
+                        - Drifted
+                        - Empty
+                        - Underutilized
+                        type: string
+                      maxItems: 7
+                      type: array
+                    schedule:
+                      description: 'Schedule is a cron expression: a window opens
+                        at each of its times.'
+                      maxLength: 256
+                      type: string
+                    timeZone:
+                      description: TimeZone is the schedule's, such as Europe/Berlin.
+                        The default is UTC.
+                      type: string
+                  required:
+                  - nodes
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a window needs both schedule and duration
+                    rule: has(self.schedule) == has(self.duration)
+                  - message: 'applies and timeZone need a window: give schedule and
+                      duration'
+                    rule: has(self.schedule) || !(has(self.applies) || has(self.timeZone))
+                maxItems: 50
+                type: array
+              catchUpBudget:
+                anyOf:
+                - type: integer
+                - type: string
+                description: |-
+                  CatchUpBudget is how many Forceful nodes that are past their deadline
+                  already may drain at once: a count, or a percentage of the pool. The default is 25%.
+                pattern: ^([0-9]{1,9}|(100|[0-9]{1,2})%)$
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must not be negative
+                  rule: type(self) in [string] || self >= 0
+              consolidation:
+                description: Consolidation removes nodes that are not needed, and
+                  swaps dear ones for cheaper.
+                properties:
+                  stabilizationWindow:
+                    description: StabilizationWindow keeps the pool at its highest
+                      need within this time. The default is 5m; 0 turns it off.
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a duration with a unit, such as 90s, 2h or
+                        1d12h
+                      rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h|d))+)$'')'
+                  when:
+                    description: When is which nodes may go. The default is EmptyOrUnderutilized
+                      with launch, and Never without.
+                    enum:
+                    - EmptyOrUnderutilized
+                    - Empty
+                    - Never
+                    type: string
+                type: object
+              drain:
+                description: Drain times the eviction of a node's pods.
+                properties:
+                  gracePeriod:
+                    description: |-
+                      GracePeriod is the longest that an Eventual or Forceful drain lasts. If
+                      neither the pool nor a verdict states one, it is 1h; 0 skips the drain.
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a duration with a unit, such as 90s, 2h or
+                        1d12h
+                      rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h|d))+)$'')'
+                  loadBalancerDelay:
+                    description: LoadBalancerDelay is the least time between a node's
+                      exclusion from load balancers and its end. The default is 30s.
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a duration with a unit, such as 90s, 2h or
+                        1d12h
+                      rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h|d))+)$'')'
+                type: object
+              drift:
+                description: Drift replaces launched nodes that no longer fit the
+                  pool.
+                properties:
+                  mode:
+                    description: Mode is Graceful, Eventual or Never. The default
+                      is Graceful with launch, and Never without.
+                    enum:
+                    - Graceful
+                    - Eventual
+                    - Never
+                    type: string
+                type: object
+              enforcement:
+                default: Enforce
+                description: Enforcement is Enforce, or Observe to decide and report
+                  but touch and launch nothing.
+                enum:
+                - Enforce
+                - Observe
+                type: string
+              launch:
+                description: Launch has the pool launch nodes for pending pods.
+                properties:
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels go on every node that is launched.
+                    type: object
+                  limits:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: Limits cap the pool's allocatable resources, and
+                      with the key "nodes" its size.
+                    type: object
+                  requirements:
+                    description: Requirements narrow the provider's offerings by their
+                      node labels.
+                    items:
+                      description: |-
+                        A node selector requirement is a selector that contains values, a key, and an operator
+                        that relates the key and values.
+                      properties:
+                        key:
+                          description: The label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: |-
+                            Represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists, DoesNotExist. Gt, and Lt.
+                          type: string
+                        values:
+                          description: |-
+                            An array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. If the operator is Gt or Lt, the values
+                            array must have a single element, which will be interpreted as an integer.
+                            This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    maxItems: 100
+                    type: array
+                  startupTaints:
+                    description: StartupTaints go on every node that is launched,
+                      for something else to remove. Pods need not tolerate them.
+                    items:
+                      description: |-
+                        The node this Taint is attached to has the "effect" on
+                        any pod that does not tolerate the Taint.
+                      properties:
+                        effect:
+                          description: |-
+                            Required. The effect of the taint on pods
+                            that do not tolerate the taint.
+                            Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                          type: string
+                        key:
+                          description: Required. The taint key to be applied to a
+                            node.
+                          type: string
+                        timeAdded:
+                          description: TimeAdded represents the time at which the
+                            taint was added.
+                          format: date-time
+                          type: string
+                        value:
+                          description: The taint value corresponding to the taint
+                            key.
+                          type: string
+                      required:
+                      - effect
+                      - key
+                      type: object
+                    type: array
+                  taints:
+                    description: Taints go on every node that is launched.
+                    items:
+                      description: |-
+                        The node this Taint is attached to has the "effect" on
+                        any pod that does not tolerate the Taint.
+                      properties:
+                        effect:
+                          description: |-
+                            Required. The effect of the taint on pods
+                            that do not tolerate the taint.
+                            Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                          type: string
+                        key:
+                          description: Required. The taint key to be applied to a
+                            node.
+                          type: string
+                        timeAdded:
+                          description: TimeAdded represents the time at which the
+                            taint was added.
+                          format: date-time
+                          type: string
+                        value:
+                          description: The taint value corresponding to the taint
+                            key.
+                          type: string
+                      required:
+                      - effect
+                      - key
+                      type: object
+                    type: array
+                  weight:
+                    description: 'Weight orders the pools: a higher one is tried first.'
+                    format: int32
+                    type: integer
+                type: object
+              nodeSelector:
+                description: NodeSelector adopts the nodes that it matches.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: 'an empty nodeSelector would adopt every node: give matchLabels
+                    or matchExpressions'
+                  rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions)
+                    && size(self.matchExpressions) > 0)
+              policies:
+                description: Policies say when a node goes. The built-in runs on every
+                  hook unless it is switched off.
+                properties:
+                  candidate:
+                    description: Candidate holds back, taints and orders the nodes
+                      that are due.
+                    items:
+                      description: Policy is one plugin on one hook.
+                      properties:
+                        enabled:
+                          description: Enabled, when false, switches the plugin off
+                            for this hook.
+                          type: boolean
+                        plugin:
+                          description: Plugin is a name from tenure.yaml. The default
+                            is builtin.
+                          type: string
+                        settings:
+                          description: Settings are the plugin's own, and are validated
+                            by it.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                    maxItems: 32
+                    type: array
+                  expiration:
+                    description: Expiration says when a node is too old, and in which
+                      mode it goes.
+                    items:
+                      description: Policy is one plugin on one hook.
+                      properties:
+                        enabled:
+                          description: Enabled, when false, switches the plugin off
+                            for this hook.
+                          type: boolean
+                        plugin:
+                          description: Plugin is a name from tenure.yaml. The default
+                            is builtin.
+                          type: string
+                        settings:
+                          description: Settings are the plugin's own, and are validated
+                            by it.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                    maxItems: 32
+                    type: array
+                  repair:
+                    description: Repair says when a node is unhealthy, and whether
+                      to reboot or replace it.
+                    items:
+                      description: Policy is one plugin on one hook.
+                      properties:
+                        enabled:
+                          description: Enabled, when false, switches the plugin off
+                            for this hook.
+                          type: boolean
+                        plugin:
+                          description: Plugin is a name from tenure.yaml. The default
+                            is builtin.
+                          type: string
+                        settings:
+                          description: Settings are the plugin's own, and are validated
+                            by it.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                    maxItems: 32
+                    type: array
+                type: object
+              provider:
+                description: 'Provider owns the machines: ec2, autoscaling, karpenter,
+                  sim, or the name of an external provider.'
+                maxLength: 63
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: 'a pool keeps its provider: make a new pool instead'
+                  rule: self == oldSelf
+              providerConfig:
+                description: ProviderConfig is the provider's own, and is validated
+                  by it.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              replacement:
+                description: Replacement orders a node's end and its replacement's
+                  start. The default is LaunchFirst.
+                enum:
+                - LaunchFirst
+                - TerminateFirst
+                - PreferLaunchFirst
+                type: string
+            required:
+            - provider
+            type: object
+            x-kubernetes-validations:
+            - message: give nodeSelector to adopt nodes, launch to launch them, or
+                both
+              rule: has(self.nodeSelector) || has(self.launch)
+          status:
+            description: PoolStatus is what the controller reports of a pool.
+            properties:
+              blocked:
+                description: Blocked is how many of them are due but blocked.
+                format: int32
+                type: integer
+              conditions:
+                description: Conditions are Ready, and Warning for what deserves a
+                  look but stops nothing.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              inProgress:
+                description: InProgress is how many are being retired or rebooted;
+                  under Observe, how many would start.
+                format: int32
+                type: integer
+              need:
+                description: Need is the stabilization window's history. An entry
+                  holds until the next.
+                items:
+                  description: Need is a pool's allocatable resources less what consolidation
+                    could take away.
+                  properties:
+                    at:
+                      description: At is when the need began.
+                      format: date-time
+                      type: string
+                    memory:
+                      description: Memory is in bytes.
+                      format: int64
+                      type: integer
+                    milliCPU:
+                      description: MilliCPU is in thousandths of a CPU.
+                      format: int64
+                      type: integer
+                  required:
+                  - at
+                  - memory
+                  - milliCPU
+                  type: object
+                type: array
+              nodes:
+                description: Nodes is how many nodes the pool holds.
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: the name is a label value on nodes, so it has 63 characters at
+            most
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,558 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: tenures.tenure.sh
+spec:
+  group: tenure.sh
+  names:
+    categories:
+    - tenure-sh
+    kind: Tenure
+    listKind: TenureList
+    plural: tenures
+    shortNames:
+    - tn
+    singular: tenure
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.nodeName
+      name: Node
+      type: string
+    - jsonPath: .spec.pool
+      name: Pool
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.decision
+      name: Decision
+      type: string
+    - jsonPath: .status.reason
+      name: Reason
+      type: string
+    - jsonPath: .status.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.dueAt
+      name: Due
+      type: string
+    - jsonPath: .status.deadline
+      name: Deadline
+      type: string
+    - jsonPath: .status.why
+      name: Why
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Tenure is the life of one node, from its launch or adoption to its end. The
+          controller writes each intent here before it acts, so a restart loses nothing.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: TenureSpec is the part of a Tenure that is asked for.
+            properties:
+              cancel:
+                description: Cancel asks the controller to call off the retirement
+                  under way. It clears the field when it has.
+                type: boolean
+              pool:
+                description: Pool holds the node.
+                type: string
+            required:
+            - pool
+            type: object
+          status:
+            description: Status is no subresource, so that one write creates a Tenure
+              with its intent.
+            properties:
+              action:
+                description: Action is what is done to a node.
+                type: string
+              backOff:
+                description: BackOff delays the next try after a drain that was stuck
+                  or cancelled.
+                properties:
+                  cancelled:
+                    description: Cancelled means that a person asked for it, so it
+                      holds for every mode and not only Graceful.
+                    type: boolean
+                  tries:
+                    description: Tries counts the drains that were stuck, one after
+                      another.
+                    format: int32
+                    type: integer
+                  until:
+                    format: date-time
+                    type: string
+                required:
+                - until
+                type: object
+              createdAt:
+                description: CreatedAt is when the node, or before it its instance,
+                  came to be.
+                format: date-time
+                type: string
+              deadline:
+                description: Deadline is when the instance is told to terminate at
+                  the latest.
+                format: date-time
+                type: string
+              decidedBy:
+                items:
+                  description: Decider is a plugin behind a decision.
+                  properties:
+                    digest:
+                      type: string
+                    plugin:
+                      type: string
+                    version:
+                      type: string
+                  required:
+                  - plugin
+                  type: object
+                type: array
+              decision:
+                description: Decision is what the engine makes of a node now.
+                type: string
+              dueAt:
+                description: DueAt is when the reason fell, or falls, due.
+                format: date-time
+                type: string
+              episodes:
+                description: Episodes keep the start of conditions whose own time
+                  was reset or missing.
+                items:
+                  description: Episode is a stretch of one condition.
+                  properties:
+                    reported:
+                      description: Reported is the condition's own time when last
+                        seen, if it had one.
+                      format: date-time
+                      type: string
+                    since:
+                      description: Since is when the episode began.
+                      format: date-time
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - since
+                  - status
+                  - type
+                  type: object
+                type: array
+              group:
+                description: Group is what the instance belongs to, in the provider's
+                  own terms. It may be the only way to ask about it once the Node
+                  has gone.
+                type: string
+              instanceType:
+                type: string
+              launch:
+                description: Launch is set on a node that Tenure asked for.
+                properties:
+                  allocatable:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: Allocatable is what the node is expected to offer.
+                    type: object
+                  choices:
+                    description: Choices are the acceptable offerings, best first.
+                      They are dropped once the node is Ready.
+                    items:
+                      description: Choice names an offering.
+                      properties:
+                        capacityType:
+                          type: string
+                        instanceType:
+                          type: string
+                        zone:
+                          type: string
+                      required:
+                      - instanceType
+                      type: object
+                    type: array
+                  failedAt:
+                    description: FailedAt is when the launch was given up for not
+                      being Ready in time.
+                    format: date-time
+                    type: string
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels, Taints and StartupTaints are the pool's at
+                      the time.
+                    type: object
+                  like:
+                    description: Like is set instead of Choices for a node like another.
+                    properties:
+                      allocatable:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: ResourceList is a set of (resource name, quantity)
+                          pairs.
+                        type: object
+                      group:
+                        type: string
+                      labels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      name:
+                        type: string
+                      providerID:
+                        type: string
+                      taints:
+                        items:
+                          description: |-
+                            The node this Taint is attached to has the "effect" on
+                            any pod that does not tolerate the Taint.
+                          properties:
+                            effect:
+                              description: |-
+                                Required. The effect of the taint on pods
+                                that do not tolerate the taint.
+                                Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                              type: string
+                            key:
+                              description: Required. The taint key to be applied to
+                                a node.
+                              type: string
+                            timeAdded:
+                              description: TimeAdded represents the time at which
+                                the taint was added.
+                              format: date-time
+                              type: string
+                            value:
+                              description: The taint value corresponding to the taint
+                                key.
+                              type: string
+                          required:
+                          - effect
+                          - key
+                          type: object
+                        type: array
+                    type: object
+                  refill:
+                    description: Refill means that the provider launches it unasked,
+                      to make up for Like.
+                    type: boolean
+                  replaces:
+                    description: Replaces names the Tenure that this one was launched
+                      to replace.
+                    type: string
+                  requestedAt:
+                    format: date-time
+                    type: string
+                  startupTaints:
+                    items:
+                      description: |-
+                        The node this Taint is attached to has the "effect" on
+                        any pod that does not tolerate the Taint.
+                      properties:
+                        effect:
+                          description: |-
+                            Required. The effect of the taint on pods
+                            that do not tolerate the taint.
+                            Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                          type: string
+                        key:
+                          description: Required. The taint key to be applied to a
+                            node.
+                          type: string
+                        timeAdded:
+                          description: TimeAdded represents the time at which the
+                            taint was added.
+                          format: date-time
+                          type: string
+                        value:
+                          description: The taint value corresponding to the taint
+                            key.
+                          type: string
+                      required:
+                      - effect
+                      - key
+                      type: object
+                    type: array
+                  taints:
+                    items:
+                      description: |-
+                        The node this Taint is attached to has the "effect" on
+                        any pod that does not tolerate the Taint.
+                      properties:
+                        effect:
+                          description: |-
+                            Required. The effect of the taint on pods
+                            that do not tolerate the taint.
+                            Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                          type: string
+                        key:
+                          description: Required. The taint key to be applied to a
+                            node.
+                          type: string
+                        timeAdded:
+                          description: TimeAdded represents the time at which the
+                            taint was added.
+                          format: date-time
+                          type: string
+                        value:
+                          description: The taint value corresponding to the taint
+                            key.
+                          type: string
+                      required:
+                      - effect
+                      - key
+                      type: object
+                    type: array
+                required:
+                - requestedAt
+                type: object
+              mode:
+                description: Mode is how much a retirement waits for.
+                type: string
+              nodeName:
+                description: NodeName is empty until a launched instance joins.
+                type: string
+              nodeUID:
+                description: |-
+                  UID is a type that holds unique ID values, including UUIDs.  Because we
+                  don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                  intent and helps make sure that UIDs and names do not get conflated.
+                type: string
+              notice:
+                description: Notice is the provider's word that the instance will
+                  be taken away.
+                properties:
+                  at:
+                    format: date-time
+                    type: string
+                  why:
+                    type: string
+                required:
+                - at
+                type: object
+              pausedAt:
+                description: PausedAt is when a pause began to hold this node's clock.
+                format: date-time
+                type: string
+              phase:
+                description: Phase is where a node is in its life.
+                enum:
+                - Launching
+                - Active
+                - Candidate
+                - Replacing
+                - Draining
+                - Detaching
+                - Rebooting
+                - Terminating
+                - Retired
+                type: string
+              phaseSince:
+                description: PhaseSince is when the phase began, moved back by any
+                  pause.
+                format: date-time
+                type: string
+              provider:
+                description: Provider is kept so that an instance can be ended after
+                  its pool is deleted.
+                type: string
+              providerID:
+                description: 'ProviderID is the identity: a new node under an old
+                  name is another node.'
+                type: string
+              reason:
+                description: Reason is why a node goes.
+                enum:
+                - Interrupted
+                - Requested
+                - Unhealthy
+                - Expired
+                - Drifted
+                - Empty
+                - Underutilized
+                type: string
+              reboots:
+                description: Reboots are the times of the node's latest reboots.
+                items:
+                  format: date-time
+                  type: string
+                type: array
+              repair:
+                description: Repair is the node's latest repair, from which restraint
+                  is worked out.
+                properties:
+                  condition:
+                    type: string
+                  outcome:
+                    description: Outcome is empty while the repair is unproven.
+                    type: string
+                  settledAt:
+                    format: date-time
+                    type: string
+                  startedAt:
+                    format: date-time
+                    type: string
+                required:
+                - condition
+                - startedAt
+                type: object
+              retirement:
+                description: Retirement is the progress of the retirement or reboot
+                  under way.
+                properties:
+                  bootID:
+                    description: BootID is the node's from before the reboot.
+                    type: string
+                  catchingUp:
+                    description: CatchingUp means that the deadline had passed before
+                      the node could start.
+                    type: boolean
+                  displaced:
+                    additionalProperties:
+                      format: int32
+                      type: integer
+                    description: Displaced counts, by namespace/kind/name of their
+                      controller, the pods for which nothing is launched until the
+                      node is back or gone.
+                    type: object
+                  drainStartedAt:
+                    format: date-time
+                    type: string
+                  gracePeriodSeconds:
+                    format: int64
+                    type: integer
+                  lastWaveAt:
+                    description: LastWaveAt is when the pods that tolerate the taint
+                      began to be evicted. Later ones have come back.
+                    format: date-time
+                    type: string
+                  like:
+                    description: Like describes the node, so that one like it can
+                      be asked for after it has gone.
+                    properties:
+                      allocatable:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: ResourceList is a set of (resource name, quantity)
+                          pairs.
+                        type: object
+                      group:
+                        type: string
+                      labels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      name:
+                        type: string
+                      providerID:
+                        type: string
+                      taints:
+                        items:
+                          description: |-
+                            The node this Taint is attached to has the "effect" on
+                            any pod that does not tolerate the Taint.
+                          properties:
+                            effect:
+                              description: |-
+                                Required. The effect of the taint on pods
+                                that do not tolerate the taint.
+                                Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                              type: string
+                            key:
+                              description: Required. The taint key to be applied to
+                                a node.
+                              type: string
+                            timeAdded:
+                              description: TimeAdded represents the time at which
+                                the taint was added.
+                              format: date-time
+                              type: string
+                            value:
+                              description: The taint value corresponding to the taint
+                                key.
+                              type: string
+                          required:
+                          - effect
+                          - key
+                          type: object
+                        type: array
+                    type: object
+                  rebootFailed:
+                    description: RebootFailed means that the node is being replaced
+                      because a reboot did not cure it.
+                    type: boolean
+                  replacementOwed:
+                    description: ReplacementOwed means that the node went ahead of
+                      its replacement, and keeps its slot in the budget until that
+                      is Ready.
+                    type: boolean
+                  shrink:
+                    description: Shrink tells the provider that nothing should make
+                      up for the instance.
+                    type: boolean
+                  startedAt:
+                    format: date-time
+                    type: string
+                type: object
+              terminatedAt:
+                description: TerminatedAt is when the instance was confirmed gone.
+                  A node that something else removed has none.
+                format: date-time
+                type: string
+              why:
+                description: Why is one sentence for a person.
+                type: string
+              zone:
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    selectableFields:
+    - jsonPath: .status.nodeName
+    - jsonPath: .status.phase
+    - jsonPath: .spec.pool
+    served: true
+    storage: true
+    subresources: {}

@@ -1,0 +1,51 @@
+{{- /* What the schema cannot say, or could not explain. Each would otherwise show only once the pods ran. */}}
+{{- $values := .Values }}
+
+{{- if regexMatch "@|:[^/]*$" ($values.image.repository | default "") }}
+{{- fail (printf "image.repository is %q: give the tag in image.tag, and a digest in image.digest" $values.image.repository) }}
+{{- end }}
+
+{{- range $path, $_ := $values.files }}
+{{- if or (not (regexMatch `^\w[\w.-]*(/\w[\w.-]*)*$` $path)) (contains ".." $path) }}
+{{- fail (printf "files: %q is not allowed: give a path such as policies/freeze.rego, of letters, digits, dots, dashes and underscores" $path) }}
+{{- end }}
+{{- if has $path (list "tenure.yaml" "tenure.lock") }}
+{{- fail (printf "files: the chart writes %s itself, from the values plugins, providers and lock" $path) }}
+{{- end }}
+{{- end }}
+
+{{- range $i, $plugin := $values.plugins }}
+{{- if hasPrefix "oci://" $plugin.source }}
+{{- if not $values.lock }}
+{{- fail (printf "plugins[%d] (%s): a plugin from a registry must be pinned: run `tenure plugin lock`, and give --set-file lock=tenure.lock" $i $plugin.name) }}
+{{- end }}
+{{- else if not (isAbs $plugin.source) }}
+{{- $source := clean $plugin.source }}
+{{- $found := false }}
+{{- range $path, $_ := $values.files }}
+{{- $found = or $found (has $source (list $path ".")) (hasPrefix (print $source "/") $path) }}
+{{- end }}
+{{- if not $found }}
+{{- fail (printf "plugins[%d] (%s): source %q is not among the files: put its text in the value files, under %q" $i $plugin.name $plugin.source $source) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- range $i, $provider := $values.providers }}
+{{- if not (and (isAbs $provider.source) $values.lock) }}
+{{- fail (printf "providers[%d] (%s): give the absolute path of its program in the image or in an extra volume, and pin it with --set-file lock=tenure.lock" $i $provider.name) }}
+{{- end }}
+{{- end }}
+
+{{- range $name, $pool := $values.pools }}
+{{- if and (eq $pool.spec.provider "karpenter") $values.rbac.create (not $values.rbac.karpenter) }}
+{{- fail (printf "pools.%s has the provider karpenter: set rbac.karpenter to true" $name) }}
+{{- end }}
+{{- end }}
+
+{{- if and $values.aws.interruptionQueue (not $values.aws.clusterName) }}
+{{- fail "aws.interruptionQueue needs aws.clusterName" }}
+{{- end }}
+{{- if and $values.aws.rebalance (not $values.aws.interruptionQueue) }}
+{{- fail "aws.rebalance needs aws.interruptionQueue" }}
+{{- end }}

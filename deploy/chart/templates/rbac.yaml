@@ -1,0 +1,38 @@
+{{- /*
+The name is fixed so that Helm refuses a second release in the cluster. That one would hold a lease
+of its own, and two controllers would act on the same nodes.
+*/}}
+{{- $name := "tenure-controller" }}
+{{- if .Values.rbac.create }}
+{{- range .Files.Get "files/rbac.yaml" | splitList "\n---\n" }}
+{{- $role := fromYaml . }}
+{{- $metadata := include "tenure.metadata" (list $ $name dict) | fromYaml }}
+{{- if eq $role.kind "ClusterRole" }}
+{{- $_ := unset $metadata "namespace" }}
+{{- end }}
+---
+apiVersion: {{ $role.apiVersion }}
+kind: {{ $role.kind }}
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+rules:
+  {{- range $role.rules }}
+  {{- if or $.Values.rbac.karpenter (not (has "karpenter.sh" .apiGroups)) }}
+  {{- list . | toYaml | nindent 2 }}
+  {{- end }}
+  {{- end }}
+---
+apiVersion: {{ $role.apiVersion }}
+kind: {{ $role.kind }}Binding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $role.kind }}
+  name: {{ $name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ quote $.Values.serviceAccount.name }}
+    namespace: {{ quote $.Release.Namespace }}
+{{- end }}
+{{- end }}
