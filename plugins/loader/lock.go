@@ -10,9 +10,9 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/tenure-project/tenure/internal/atomicfile"
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/internal/textfile"
-	"github.com/tenure-project/tenure/plugins/internal/atomicfile"
 	"github.com/tenure-project/tenure/plugins/internal/config"
 	"github.com/tenure-project/tenure/plugins/internal/source"
 )

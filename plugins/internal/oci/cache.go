@@ -11,8 +11,8 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/tenure-project/tenure/internal/atomicfile"
 	"github.com/tenure-project/tenure/internal/badinput"
-	"github.com/tenure-project/tenure/plugins/internal/atomicfile"
 	"github.com/tenure-project/tenure/plugins/internal/source"
 )
 
