@@ -65,6 +65,7 @@ func Explain(ctx context.Context, s *Snapshot, name string, options PlanOptions)
 		Repair: answers(verdicts.Repair), Expiration: answers(verdicts.Expiration), Candidate: answers(verdicts.Candidate),
 		Tenure: s.view.TenureOf(node).DeepCopy(), Warnings: slices.Concat(s.files.Warnings, mind.Warnings),
 	}
+	listPrices(options).complete(&e.Finding, node)
 	for _, other := range mind.Nodes[at].Others {
 		e.Others = append(e.Others, newFinding(other))
 	}

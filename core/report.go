@@ -47,6 +47,8 @@ type Finding struct {
 	DecidedBy          []v1alpha1.Decider `json:"decidedBy,omitempty"`
 	// Why is one sentence for a person.
 	Why string `json:"why,omitempty"`
+	// Saving is the node's share of what a consolidation saves an hour, and 0 where prices are not known.
+	Saving float64 `json:"saving,omitempty"`
 }
 
 // Blocker is one thing that holds a node back.
@@ -105,7 +107,7 @@ func newNodeDecision(d engine.Decision) NodeDecision {
 }
 
 func newFinding(f engine.Finding) Finding {
-	finding := Finding{Reason: f.Reason, Action: f.Action, Mode: f.Mode, At: f.At.UTC(), DecidedBy: f.DecidedBy, Why: f.Why}
+	finding := Finding{Reason: f.Reason, Action: f.Action, Mode: f.Mode, At: f.At.UTC(), DecidedBy: f.DecidedBy, Why: f.Why, Saving: f.Saving}
 	if f.Mode == v1alpha1.Eventual || f.Mode == v1alpha1.Forceful {
 		finding.GracePeriodSeconds = new(int64(f.Grace / time.Second))
 	}

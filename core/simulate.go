@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/tenure-project/tenure/core/internal/simulator"
@@ -44,6 +45,10 @@ type ScenarioSource struct {
 	// Dump names files, folders or "-" for Stdin that hold the starting state: the output of kubectl get, and pools.
 	Dump  []string
 	Stdin io.Reader
+	// Enforce plays the pools of Dump that are in Observe as if they enforced, with a warning.
+	Enforce bool
+	// Progress, if set, is told now and then what share of Dump has been read.
+	Progress func(done float64)
 	// Start and Duration, unless zero, take the place of the scenario's own.
 	Start    time.Time
 	Duration time.Duration
@@ -61,7 +66,7 @@ func ReadScenario(source ScenarioSource) (_ *Scenario, err error) {
 		s.scenario, err = scenario.Load(source.Path)
 	}
 	if err == nil && len(source.Dump) > 0 {
-		s.warnings, err = s.scenario.AddDump(source.Dump, source.Stdin)
+		err = s.addDump(source)
 	}
 	if err != nil {
 		return nil, err
@@ -73,6 +78,17 @@ func ReadScenario(source ScenarioSource) (_ *Scenario, err error) {
 		s.scenario.Duration = duration.Value(source.Duration)
 	}
 	return s, nil
+}
+
+func (s *Scenario) addDump(source ScenarioSource) (err error) {
+	own := len(s.scenario.Pools)
+	if s.warnings, err = s.scenario.AddDump(source.Dump, source.Stdin, source.Progress); err != nil || !source.Enforce {
+		return err
+	}
+	if changed := scenario.Enforce(s.scenario.Pools[own:]); len(changed) > 0 {
+		s.warnings = append(s.warnings, "this is what enforcing would do; in Observe, as they are written, these pools touch nothing: "+strings.Join(changed, ", "))
+	}
+	return nil
 }
 
 // ChaosScenario makes the cluster, the workloads and the faults of a seed.

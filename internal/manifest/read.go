@@ -29,9 +29,13 @@ type Summary struct {
 // Read visits, as Walk does, the objects of the kinds that Tenure reads, decoded
 // without their bulk and with their namespace filled in. An object that is given again
 // is visited again, and should replace the first. Pools come last, once each, and valid.
-func Read(paths []string, stdin io.Reader, visit func(runtime.Object) error) (Summary, error) {
+// progress, unless nil, is told what share of the files has been read, where their size is known.
+func Read(paths []string, stdin io.Reader, progress func(done float64), visit func(runtime.Object) error) (Summary, error) {
 	r := reader{seen: map[string]struct{}{}, pools: map[string]*v1alpha1.TenurePool{}, files: map[string]string{}}
 	d := decoding{use: func(raw Object, object typed) error {
+		if progress != nil && raw.done > 0 {
+			progress(raw.done)
+		}
 		switch {
 		case raw.Kind == poolKind:
 			return badinput.In(raw.String(), r.addPool(raw))

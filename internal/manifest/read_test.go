@@ -15,7 +15,7 @@ import (
 )
 
 func read(documents ...string) (objects []runtime.Object, summary Summary, err error) {
-	summary, err = Read([]string{"-"}, strings.NewReader(strings.Join(documents, "\n---\n")), func(object runtime.Object) error {
+	summary, err = Read([]string{"-"}, strings.NewReader(strings.Join(documents, "\n---\n")), nil, func(object runtime.Object) error {
 		objects = append(objects, object)
 		return nil
 	})

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/internal/textfile"
@@ -35,6 +36,9 @@ type Object struct {
 	Source string
 	// JSON lacks apiVersion and kind where a typed list gave them. It is the caller's to keep.
 	JSON json.RawMessage
+
+	// done is about what share of the files comes before it, and 0 for standard input.
+	done float64
 }
 
 // Group is the API group: empty for Kubernetes' core kinds.
@@ -57,6 +61,8 @@ func (o Object) String() string {
 // from visit ends the walk and is returned as it is; all others are bad input.
 func Walk(paths []string, stdin io.Reader, visit func(Object) error) error {
 	var seen []string
+	var walkers []walker
+	all := &tally{}
 	for _, path := range paths {
 		files, err := filesOf(path)
 		if err != nil {
@@ -67,14 +73,37 @@ func Walk(paths []string, stdin io.Reader, visit func(Object) error) error {
 				continue
 			}
 			seen = append(seen, filepath.Clean(file))
-			// A folder also holds files that are no manifests, such as tenure.yaml.
-			w := walker{source: file, visit: visit, batchSize: batchSize, lenient: file != path}
-			if err := w.file(stdin); err != nil {
-				return err
+			if info, err := os.Stat(file); err == nil {
+				all.size += info.Size()
 			}
+			// A folder also holds files that are no manifests, such as tenure.yaml.
+			walkers = append(walkers, walker{source: file, visit: visit, batchSize: batchSize, lenient: file != path, tally: all})
+		}
+	}
+	for _, w := range walkers {
+		if err := w.file(stdin); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// tally counts the bytes that have been read of files of a known size.
+type tally struct {
+	read atomic.Int64
+	size int64
+}
+
+func (t *tally) Write(p []byte) (int, error) {
+	t.read.Add(int64(len(p)))
+	return len(p), nil
+}
+
+func (t *tally) share() float64 {
+	if t == nil || t.read.Load() > t.size {
+		return 0
+	}
+	return float64(t.read.Load()) / float64(max(1, t.size))
 }
 
 func filesOf(path string) ([]string, error) {
@@ -110,6 +139,7 @@ type walker struct {
 	// lenient passes over documents that are no Kubernetes object at all.
 	lenient bool
 	depth   int
+	tally   *tally
 	// stopped is visit's error, which must not be taken for the file's.
 	stopped error
 }
@@ -124,7 +154,7 @@ func (w *walker) file(stdin io.Reader) error {
 		return textfile.FileError(w.source, err)
 	}
 	defer file.Close()
-	return w.read(file)
+	return w.read(io.TeeReader(file, w.tally))
 }
 
 func (w *walker) read(r io.Reader) error {
@@ -185,7 +215,7 @@ func parse(text []byte, skipped int) ([]textfile.Document, error) {
 }
 
 func (w *walker) emit(object Object) error {
-	object.Source = w.source
+	object.Source, object.done = w.source, w.tally.share()
 	w.stopped = w.visit(object)
 	return w.stopped
 }

@@ -39,6 +39,9 @@ const (
 	Underutilized Reason = "Underutilized"
 )
 
+// Consolidates reports whether the node goes only to save money.
+func (r Reason) Consolidates() bool { return r == Empty || r == Underutilized }
+
 // Mode is how much a retirement waits for.
 type Mode string
 

@@ -257,6 +257,11 @@ func (s *step) findConsolidation(m *member, g *group) {
 	case g.toLaunch():
 		f.Action, f.Why = v1alpha1.Replace, fmt.Sprintf("its pods fit on cheaper nodes, which saves %.3f an hour", g.saving)
 	}
+	if m.pool.catalogue != nil {
+		if _, priced := m.pool.catalogue.Price(m.node); priced {
+			f.Saving = g.saving / float64(len(g.nodes))
+		}
+	}
 	s.add(m, f)
 	added := m.dueFor(f.Reason)
 	if g.kept != nil {

@@ -80,6 +80,8 @@ type Finding struct {
 	DecidedBy []v1alpha1.Decider
 	Why       string
 	BlockedBy []Blocker
+	// Saving is the node's share of what a consolidation saves an hour, and 0 where prices are not known.
+	Saving float64
 
 	// condition and priority are a repair's.
 	condition string

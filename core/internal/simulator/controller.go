@@ -240,6 +240,7 @@ func (c *controller) conclude() []report.Entry {
 		case v1alpha1.Blocked:
 			for _, blocker := range d.BlockedBy {
 				excuses[d.Node] = append(excuses[d.Node], string(blocker.Kind))
+				c.recorder.Block(report.Blocker{Node: d.Node, Kind: string(blocker.Kind), Name: blocker.Name})
 			}
 			entry.What, entry.Why = report.Blocked, blockage(d)
 		case v1alpha1.InProgress:

@@ -105,6 +105,9 @@ func (r *Recorder) Explain(whys func() map[string]string) {
 	r.unexplained = nil
 }
 
+// Block notes something that holds a node at the end.
+func (r *Recorder) Block(blocker Blocker) { r.result.Blockers = append(r.result.Blockers, blocker) }
+
 // Reach counts something that happened.
 func (r *Recorder) Reach(what string) { r.result.Reached[what]++ }
 
@@ -279,14 +282,10 @@ func (r *Recorder) noticeTenure(before, after *v1alpha1.Tenure) {
 	}
 	if status.Decision == v1alpha1.Blocked {
 		r.unexplained = append(r.unexplained, len(r.result.Timeline))
-		r.Add(Entry{What: Blocked, Node: m.Name, Pool: m.Pool, Why: string(status.Reason), Detail: consolidating(status.Reason)})
+		r.Add(Entry{What: Blocked, Node: m.Name, Pool: m.Pool, Why: string(status.Reason), Detail: status.Reason.Consolidates()})
 	} else if status.Decision == v1alpha1.Start && status.Phase == v1alpha1.Active {
 		r.Add(Entry{What: WouldStart, Node: m.Name, Pool: m.Pool, Why: status.Why})
 	}
-}
-
-func consolidating(reason v1alpha1.Reason) bool {
-	return reason == v1alpha1.Empty || reason == v1alpha1.Underutilized
 }
 
 // transition tells of a change of phase. A short timeline has the start and the end of each retirement, and what ends one early.

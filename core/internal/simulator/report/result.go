@@ -24,9 +24,11 @@ type Result struct {
 	// Broken lists the promises that were broken. Any is a fault in Tenure.
 	Broken []promise.Violation `json:"broken,omitempty"`
 	// Unfinished lists what is blocked, under way or pending at the end.
-	Unfinished []Entry  `json:"unfinished,omitempty"`
-	Warnings   []string `json:"warnings,omitempty"`
-	Timeline   []Entry  `json:"timeline,omitempty"`
+	Unfinished []Entry `json:"unfinished,omitempty"`
+	// Blockers are what holds the nodes that are blocked at the end, by node.
+	Blockers []Blocker `json:"blockers,omitempty"`
+	Warnings []string  `json:"warnings,omitempty"`
+	Timeline []Entry   `json:"timeline,omitempty"`
 	// Nodes has every node that there has been, oldest first.
 	Nodes  []*Life  `json:"nodes,omitempty"`
 	Series []Sample `json:"series,omitempty"`
@@ -77,6 +79,13 @@ type Entry struct {
 	Why  string `json:"why,omitempty"`
 	// Detail marks what a short timeline leaves out.
 	Detail bool `json:"detail,omitempty"`
+}
+
+// Blocker is one thing that holds a node back.
+type Blocker struct {
+	Node string `json:"node"`
+	Kind string `json:"kind"`
+	Name string `json:"name,omitempty"`
 }
 
 // What an entry can tell of, besides a phase.

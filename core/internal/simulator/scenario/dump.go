@@ -22,10 +22,10 @@ type objectKey struct {
 
 // AddDump reads a cluster and its pools as the starting state, and returns any warnings. A pool of the
 // scenario's takes the place of its namesake. Unless the scenario has a start, it is the dump's latest time.
-func (s *Scenario) AddDump(paths []string, stdin io.Reader) ([]string, error) {
+func (s *Scenario) AddDump(paths []string, stdin io.Reader, progress func(done float64)) ([]string, error) {
 	places := map[objectKey]int{}
 	var latest time.Time
-	summary, err := manifest.Read(paths, stdin, func(object runtime.Object) error {
+	summary, err := manifest.Read(paths, stdin, progress, func(object runtime.Object) error {
 		if pool, ok := object.(*v1alpha1.TenurePool); ok {
 			if !slices.Contains(s.poolNames(), pool.Name) {
 				s.Pools = append(s.Pools, PoolOf(pool))
@@ -49,6 +49,16 @@ func (s *Scenario) AddDump(paths []string, stdin io.Reader) ([]string, error) {
 		s.Start = latest
 	}
 	return summary.Warnings, err
+}
+
+// Enforce takes pools out of Observe, and returns the names of those that were in it.
+func Enforce(pools []Pool) (changed []string) {
+	for i, pool := range pools {
+		if pool.Enforcement == v1alpha1.Observe {
+			pools[i].Enforcement, changed = v1alpha1.Enforce, append(changed, pool.Name)
+		}
+	}
+	return changed
 }
 
 func versionOf(object metav1.Object) uint64 {
