@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -53,16 +54,9 @@ func exactlyOne(what string) cobra.PositionalArgs {
 // nodeName takes a node as `kubectl get nodes -o name` prints it, too.
 func nodeName(argument string) string { return strings.TrimPrefix(argument, "node/") }
 
-// when gives a time exactly, and as a person thinks of it.
-func when(at, now time.Time) string {
-	if at.IsZero() {
-		return ""
-	}
-	return fmt.Sprintf("%s (%s)", timestamp(at), relative(at, now))
-}
-
 func printExplanation(p *page, e *core.Explanation) {
 	p.linef("Node %s, of pool %s, at %s", e.Name, e.Pool, timestamp(e.Now))
+	p.say(gistOf(e))
 	p.headingf("Decision")
 	printFields(p, slices.Concat(
 		[][]string{{"Decision", string(e.Decision)}, {"Phase", string(e.Phase)}},
@@ -84,6 +78,29 @@ func printExplanation(p *page, e *core.Explanation) {
 		verdictRows(sdk.HookCandidate, e.Candidate, e.Now, candidateText)), decisionColours)
 }
 
+// gistOf answers "why has this node not been replaced?" in a line.
+func gistOf(e *core.Explanation) string {
+	switch e.Decision {
+	case v1alpha1.Keep:
+		return "It is kept: nothing is due or foreseen."
+	case v1alpha1.Wait:
+		return fmt.Sprintf("It is not due yet: it will be %s %s.", e.Reason, relative(e.At, e.Now))
+	case v1alpha1.Blocked:
+		var blockers []string
+		for _, blocker := range e.BlockedBy {
+			blockers = append(blockers, blocker.Kind+prefixed(" ", blocker.Name))
+		}
+		return fmt.Sprintf("It is %s, but held by %s.", e.Reason, few(blockers))
+	case v1alpha1.Start:
+		if e.Enforcement == v1alpha1.Observe {
+			return fmt.Sprintf("It is %s and nothing blocks it, but its pool is in Observe.", e.Reason)
+		}
+		return fmt.Sprintf("It is %s, and nothing blocks it.", e.Reason)
+	default:
+		return fmt.Sprintf("It is under way: %s.", cmp.Or(e.Next, e.Why, string(e.Phase)))
+	}
+}
+
 func printFields(p *page, fields [][]string) {
 	p.table(slices.DeleteFunc(fields, func(field []string) bool { return field[1] == "" }), decisionColours)
 }
@@ -92,6 +109,9 @@ func findingFields(f core.Finding, now time.Time) [][]string {
 	fields := [][]string{
 		{"Reason", string(f.Reason)}, {"Why", f.Why}, {"Action", string(f.Action)}, {"Mode", string(f.Mode)},
 		{"Due", when(f.At, now)}, {"Grace period", secondsText(f.GracePeriodSeconds)},
+	}
+	if f.Saving > 0 {
+		fields = append(fields, []string{"Saving", money(f.Saving) + " an hour, " + monthly(f.Saving)})
 	}
 	for _, by := range f.DecidedBy {
 		fields = append(fields, []string{"Decided by", by.Plugin + prefixed(" ", by.Version) + prefixed(" ", by.Digest)})
@@ -139,7 +159,7 @@ func printEachBlocker(p *page, blockers []core.Blocker, now time.Time) {
 	for i, blocker := range blockers {
 		p.linef("  %s%s%s%s", blocker.Kind, prefixed(" ", blocker.Name), prefixed(", until ", when(blocker.Until, now)), prefixed(": ", blocker.Why))
 		if i+1 == len(blockers) || blockers[i+1].Kind != blocker.Kind {
-			printRemedy(p, blocker.Kind)
+			printRemedy(p, remedies[blocker.Kind])
 		}
 	}
 }

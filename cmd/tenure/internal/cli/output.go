@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"strings"
 	"unicode/utf8"
@@ -62,9 +64,20 @@ type page struct {
 }
 
 func newPage(w io.Writer) *page {
+	return &page{out: w, coloured: terminalColumns(w) > 0 && os.Getenv("NO_COLOR") == ""}
+}
+
+// terminalColumns is 0 for all but a terminal that understands escape sequences.
+func terminalColumns(w io.Writer) int {
 	file, ok := w.(*os.File)
-	terminal := ok && term.IsTerminal(int(file.Fd()))
-	return &page{out: w, coloured: terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	if !ok || os.Getenv("TERM") == "dumb" {
+		return 0
+	}
+	columns, _, err := term.GetSize(int(file.Fd()))
+	if err != nil {
+		return 0
+	}
+	return cmp.Or(columns, 80)
 }
 
 func (p *page) write(line string) {
@@ -83,6 +96,13 @@ func (p *page) paint(c colour, text string) string {
 // linef writes one line.
 func (p *page) linef(format string, args ...any) {
 	p.write(textfile.Safe(fmt.Sprintf(format, args...)))
+}
+
+// say writes a line that is the gist of a result, or nothing for no text.
+func (p *page) say(text string) {
+	if text != "" {
+		p.write(p.paint(bold, textfile.Safe(text)))
+	}
 }
 
 // headingf starts a section.
@@ -111,12 +131,18 @@ func (p *page) table(rows [][]string, colours map[string]colour) {
 	}
 }
 
-// count writes "1 node" or "3 nodes".
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
+// rowLimit is how many rows of one kind a table shows, so that 5,000 nodes fit a screen or two.
+func rowLimit(all bool) int {
+	if all {
+		return math.MaxInt
 	}
-	return fmt.Sprintf("%d %s", n, noun)
+	return 10
+}
+
+func printMore(p *page, more string) {
+	if more != "" {
+		p.linef("  Not shown: %s. --all lists them.", more)
+	}
 }
 
 // warn writes warnings to standard error.

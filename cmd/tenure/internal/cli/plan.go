@@ -82,15 +82,12 @@ type planning struct {
 func addPlanningFlags(cmd *cobra.Command, g *globals) planning {
 	return planning{
 		source: addSourceFlags(cmd, g), wiring: addWiringFlags(cmd, g),
-		catalog: cmd.Flags().String("catalog", "", "with -f, take a cloud's offerings from this `file`, which tenure catalog writes"),
+		catalog: cmd.Flags().String("catalog", "", "take prices, and with -f a cloud's offerings, from this `file`, which tenure catalog writes"),
 	}
 }
 
 // with reads the cluster last, since that may take a minute, and all else fails in a moment.
 func (p planning) with(cmd *cobra.Command, use func(*core.Snapshot, core.PlanOptions) error) error {
-	if *p.catalog != "" && len(*p.source.files) == 0 {
-		return badinput.Errorf("--catalog goes with -f: a live cluster's offerings come from its providers")
-	}
 	cluster, err := p.source.cluster()
 	if err != nil {
 		return err

@@ -2,12 +2,12 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/tenure-project/tenure/core"
-	"github.com/tenure-project/tenure/internal/duration"
 )
 
 // comparison is the result of plan --compare.
@@ -51,20 +51,6 @@ var aspects = []struct {
 	}},
 }
 
-func timestamp(at time.Time) string {
-	if at.IsZero() {
-		return ""
-	}
-	return at.UTC().Format(time.RFC3339)
-}
-
-func secondsText(seconds *int64) string {
-	if seconds == nil {
-		return ""
-	}
-	return duration.Format(time.Duration(*seconds) * time.Second)
-}
-
 // compare takes two plans of one snapshot, which have the same nodes.
 func compare(from, to *core.Report, other string) comparison {
 	c := comparison{Now: from.Now, Other: other, Compared: len(from.Nodes), Warnings: slices.Clone(from.Warnings)}
@@ -92,7 +78,7 @@ func compare(from, to *core.Report, other string) comparison {
 }
 
 func (c comparison) print(p *page, limit int) {
-	p.linef("%d of %s would change with %s, at %s", len(c.Changes), count(c.Compared, "node"), c.Other, timestamp(c.Now))
+	p.say(fmt.Sprintf("%d of %s would change with %s, at %s", len(c.Changes), count(c.Compared, "node"), c.Other, timestamp(c.Now)))
 	groups := map[string][]change{}
 	for _, found := range c.Changes {
 		move := string(found.From.Decision) + " -> " + string(found.To.Decision)

@@ -3,15 +3,11 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tenure-project/tenure/core"
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/internal/duration"
 )
 
 // decisions are in the order in which a reader cares about them.
@@ -27,44 +23,10 @@ var decisionColours = map[string]colour{
 	string(v1alpha1.Start): green, string(v1alpha1.InProgress): cyan, string(v1alpha1.Blocked): yellow, failedWord: red,
 }
 
-// remedies say what to do about each kind of blocker.
-var remedies = map[string]string{
-	"DoNotDisrupt":        "remove the annotation or let the pod finish; an Eventual retirement would not wait for pods",
-	"DoNotRepair":         "remove the node's do-not-repair annotation",
-	"PodDisruptionBudget": "add replicas, mend those that are not Ready, or loosen the budget; an Eventual retirement would not wait",
-	"NoController":        `delete the pod, or annotate it cluster-autoscaler.kubernetes.io/safe-to-evict: "true"`,
-	"Budget":              "wait for other nodes or for the window, or raise the pool's spec.budgets",
-	"CatchUp":             "wait for other nodes, or raise the pool's spec.catchUpBudget",
-	"Restraint":           "wait for the repair under way to prove itself; if many nodes fail alike, look for a common cause",
-	"Stabilization":       "wait, or shorten the pool's spec.consolidation.stabilizationWindow",
-	"NoRoom":              "raise the pool's launch.limits, widen its requirements, or set replacement: PreferLaunchFirst",
-	"Policy":              "wait, or change the plugin's settings in the pool's spec.policies.candidate",
-	"PolicyError":         "mend the plugin or its settings; tenure explain NODE shows its error",
-	"Paused":              "tenure resume POOL",
-	"BackOff":             "wait: the last drain was stuck, or was cancelled by hand",
-	"NoProviderID":        "have its kubelet or cloud controller set spec.providerID",
-}
-
-// rowLimit is how many rows of one kind a table shows, so that 5,000 nodes fit a screen or two.
-func rowLimit(all bool) int {
-	if all {
-		return math.MaxInt
-	}
-	return 10
-}
-
-// capped returns the first rows, and a note of how many more there are if there are any.
-func capped[T any](rows []T, limit int) ([]T, string) {
-	if len(rows) <= limit {
-		return rows, ""
-	}
-	return rows[:limit], fmt.Sprintf("%d more", len(rows)-limit)
-}
-
 func printPlan(p *page, report *core.Report, limit int) {
 	printSummary(p, report)
 	printNodes(p, report, limit)
-	printBlockers(p, report.Nodes)
+	printCauses(p, "Blocked by", blockagesOf(report.Nodes).causes())
 	printLaunches(p, report.Launches, limit)
 	printUnschedulable(p, report.Unschedulable, limit)
 }
@@ -80,7 +42,8 @@ func printSummary(p *page, report *core.Report) {
 			parts = append(parts, fmt.Sprintf("%d %s", n, d.words))
 		}
 	}
-	p.linef("%s at %s%s", count(len(report.Nodes), "node"), report.Now.Format(time.RFC3339), prefixed(": ", strings.Join(parts, ", ")))
+	p.say(count(len(report.Nodes), "node") + " at " + timestamp(report.Now) + prefixed(": ", strings.Join(parts, ", ")))
+	printSaving(p, report.Nodes)
 	if len(report.Launches) > 0 {
 		p.linef("%s would be launched%s", count(len(report.Launches), "node"), prefixed(", for ", priceOf(report.Launches)))
 	}
@@ -89,12 +52,44 @@ func printSummary(p *page, report *core.Report) {
 	}
 }
 
-// prefixed is nothing for no text.
-func prefixed(prefix, text string) string {
-	if text == "" {
-		return ""
+// printSaving counts the blocked nodes too, since a first plan finds them all waiting out the stabilization window.
+func printSaving(p *page, nodes []core.NodeDecision) {
+	var spare, blocked, unpriced int
+	var saving float64
+	for _, node := range nodes {
+		if !node.Reason.Consolidates() || node.Decision != v1alpha1.Start && node.Decision != v1alpha1.Blocked {
+			continue
+		}
+		spare, saving = spare+1, saving+node.Saving
+		if node.Decision == v1alpha1.Blocked {
+			blocked++
+		}
+		if node.Saving == 0 {
+			unpriced++
+		}
 	}
-	return prefix + text
+	what := "Consolidating " + count(spare, "node")
+	if blocked > 0 {
+		what += fmt.Sprintf(" (%d blocked for now)", blocked)
+	}
+	switch {
+	case spare == 0:
+	case unpriced == spare:
+		p.linef("%s would save an unknown amount. %s", what, howToGetPrices)
+	case unpriced > 0:
+		p.linef("%s would save %s an hour, %s, not counting %d with no price", what, money(saving), monthly(saving), unpriced)
+	default:
+		p.linef("%s would save %s an hour, %s", what, money(saving), monthly(saving))
+	}
+}
+
+func blockagesOf(nodes []core.NodeDecision) (all blockages) {
+	for _, node := range withDecision(nodes, v1alpha1.Blocked) {
+		for _, blocker := range node.BlockedBy {
+			all = append(all, blockage{node.Name, blocker.Kind, blocker.Name})
+		}
+	}
+	return all
 }
 
 func printNodes(p *page, report *core.Report, limit int) {
@@ -124,61 +119,6 @@ func printNodes(p *page, report *core.Report, limit int) {
 	}
 }
 
-// relative writes a time as a person thinks of it, and nothing for none.
-func relative(at, now time.Time) string {
-	switch d := at.Sub(now).Round(time.Second); {
-	case at.IsZero():
-		return ""
-	case d > 0:
-		return "in " + duration.Approximate(d)
-	case d < 0:
-		return duration.Approximate(d.Abs()) + " ago"
-	default:
-		return "now"
-	}
-}
-
-// commonestFirst lists the keys by falling size, then by name.
-func commonestFirst[T any](groups map[string][]T) []string {
-	return slices.SortedFunc(maps.Keys(groups), func(a, b string) int {
-		return cmp.Or(cmp.Compare(len(groups[b]), len(groups[a])), cmp.Compare(a, b))
-	})
-}
-
-// few names the first of many.
-func few(names []string) string {
-	shown, more := capped(names, 3)
-	return strings.Join(shown, ", ") + prefixed(" and ", more)
-}
-
-func printBlockers(p *page, nodes []core.NodeDecision) {
-	blocked, culprits := map[string][]string{}, map[string]map[string][]string{}
-	for _, node := range withDecision(nodes, v1alpha1.Blocked) {
-		for _, blocker := range node.BlockedBy {
-			if names := blocked[blocker.Kind]; len(names) == 0 || names[len(names)-1] != node.Name {
-				blocked[blocker.Kind] = append(names, node.Name)
-			}
-			if culprits[blocker.Kind] == nil {
-				culprits[blocker.Kind] = map[string][]string{}
-			}
-			culprits[blocker.Kind][blocker.Name] = append(culprits[blocker.Kind][blocker.Name], node.Name)
-		}
-	}
-	if len(blocked) > 0 {
-		p.headingf("Blocked by")
-	}
-	for _, kind := range commonestFirst(blocked) {
-		p.linef("  %s (%s) holds %s: %s", kind, few(commonestFirst(culprits[kind])), count(len(blocked[kind]), "node"), few(blocked[kind]))
-		printRemedy(p, kind)
-	}
-}
-
-func printRemedy(p *page, kind string) {
-	if remedy := remedies[kind]; remedy != "" {
-		p.linef("    Remedy: %s", remedy)
-	}
-}
-
 // priceOf is nothing where no price is known.
 func priceOf(launches []core.PlannedLaunch) string {
 	var price float64
@@ -188,7 +128,7 @@ func priceOf(launches []core.PlannedLaunch) string {
 	if price == 0 {
 		return ""
 	}
-	return fmt.Sprintf("$%.3f an hour", price)
+	return dollars("%.3f", price) + " an hour"
 }
 
 func printLaunches(p *page, launches []core.PlannedLaunch, limit int) {
@@ -217,12 +157,6 @@ func printLaunches(p *page, launches []core.PlannedLaunch, limit int) {
 	p.headingf("Launches")
 	p.table(rows, nil)
 	printMore(p, more)
-}
-
-func printMore(p *page, more string) {
-	if more != "" {
-		p.linef("  Not shown: %s. --all lists them.", more)
-	}
 }
 
 func printUnschedulable(p *page, pods []core.UnschedulablePod, limit int) {

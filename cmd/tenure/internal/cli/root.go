@@ -98,5 +98,6 @@ is 0 for success, 1 for a failure and 2 for bad input.`,
 	for _, build := range commands() {
 		root.AddCommand(build(g))
 	}
+	addCompletions(root, g)
 	return root
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -14,17 +15,21 @@ import (
 	"github.com/tenure-project/tenure/internal/duration"
 )
 
-// simulating is the flags of simulate.
+// simulating is one use of simulate.
 type simulating struct {
 	out            output
 	files          *[]string
 	catalog        string
+	report         string
+	observe        bool
 	start          instant
 	duration       duration.Value
 	compare, all   bool
 	chaos, printIt bool
 	seed           uint64
 	seeds          int
+
+	bar *progressBar
 }
 
 func newSimulateCommand(g *globals) *cobra.Command {
@@ -35,16 +40,17 @@ func newSimulateCommand(g *globals) *cobra.Command {
 time, and show what happened and why. It calls no cluster and no cloud.
 
 A scenario is a YAML file of pools, nodes, workloads and timed events. With -f,
-a dump of a real cluster is the starting state. Every run checks Tenure's
-promises, and exits with 1 if one is broken.`,
+a dump of a real cluster is the starting state, and its pools are played as if
+they enforced. Every run checks Tenure's promises, and exits with 1 if one is
+broken.`,
 		Example: `  tenure simulate demo
 
   # Start a scenario of your own from the demo
   tenure simulate demo --print > scenario.yaml
   tenure simulate scenario.yaml
 
-  # What would a week with this pool do to this cluster?
-  tenure simulate -f cluster.json -f pool.yaml --duration 7d
+  # What would a week with this pool do to this cluster, and what would it save?
+  tenure simulate -f cluster.json -f pool.yaml --duration 7d --report report.html
 
   # The same load under each of the scenario's alternatives
   tenure simulate examples/scenarios/spiky.yaml --compare
@@ -56,6 +62,8 @@ promises, and exits with 1 if one is broken.`,
 	s := &simulating{out: addOutputFlag(cmd), files: addFilesFlag(cmd)}
 	load, flags := addPluginFlags(cmd), cmd.Flags()
 	flags.StringVar(&s.catalog, "catalog", "", "take a cloud's offerings from this `file`, which tenure catalog writes")
+	flags.StringVar(&s.report, "report", "", "also write the result to this HTML `file`, which works offline")
+	flags.BoolVar(&s.observe, "observe", false, "leave the pools of -f that are in Observe as they are, so that they touch nothing")
 	flags.Var(&s.start, "start", "start at this time (default: the scenario's, or the latest in the dump)")
 	flags.Var(&s.duration, "duration", "simulate this long, such as 7d (default: the scenario's, or 1d)")
 	flags.BoolVar(&s.compare, "compare", false, "run the scenario's alternatives too, and show the results side by side")
@@ -73,7 +81,11 @@ promises, and exits with 1 if one is broken.`,
 			_, err := io.WriteString(cmd.OutOrStdout(), core.DemoScenario())
 			return err
 		}
+		var report reportFile
 		catalog, err := readCatalog(s.catalog)
+		if err == nil && flags.Changed("report") {
+			report, err = claimReportFile(s.report)
+		}
 		if err != nil {
 			return err
 		}
@@ -82,9 +94,17 @@ promises, and exits with 1 if one is broken.`,
 			return err
 		}
 		defer loaded.Close()
-		bar := newProgressBar(cmd.ErrOrStderr())
-		defer bar.clear()
-		return s.run(cmd, args, core.SimulateOptions{Plugins: loaded.Plugins(), Catalog: catalog, Progress: bar.show}, bar)
+		s.bar = newProgressBar(cmd.ErrOrStderr())
+		defer s.bar.clear()
+		options := core.SimulateOptions{Plugins: loaded.Plugins(), Catalog: catalog, Progress: s.bar.follow("Simulating")}
+		switch {
+		case s.printIt:
+			return s.shrink(cmd, options)
+		case s.seeds > 1:
+			return s.search(cmd, options)
+		default:
+			return s.play(cmd, args, options, report)
+		}
 	}
 	return cmd
 }
@@ -100,6 +120,10 @@ func (s *simulating) check(cmd *cobra.Command, args []string) error {
 		return badinput.Errorf("--seeds: %d is too few: give 1 or more", s.seeds)
 	case s.printIt && (s.seeds > 1 || !s.chaos && !slices.Equal(args, []string{"demo"})):
 		return badinput.Errorf("--print goes with demo, or with --chaos and one seed")
+	case given("report") && (s.printIt || s.seeds > 1):
+		return badinput.Errorf("--report shows one scenario's run: give no --print or --seeds")
+	case s.observe && len(*s.files) == 0:
+		return badinput.Errorf("--observe goes with -f: a scenario's own pools are always played as they are written")
 	case given("duration") && s.duration == 0:
 		return badinput.Errorf("--duration: nothing happens in 0s: give a length such as 7d")
 	case !s.chaos && len(args) == 0 && len(*s.files) == 0:
@@ -108,45 +132,68 @@ func (s *simulating) check(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func (s *simulating) run(cmd *cobra.Command, args []string, options core.SimulateOptions, bar *progressBar) (err error) {
-	ctx, stdout := cmd.Context(), cmd.OutOrStdout()
-	scenario := core.ChaosScenario(s.seed)
-	switch {
-	case s.printIt:
-		text, err := core.ShrinkChaos(ctx, s.seed, options)
-		if err == nil {
-			_, err = io.WriteString(stdout, text)
-		}
-		return err
-	case s.seeds > 1:
-		return s.search(cmd, options, bar)
-	case !s.chaos:
-		source := core.ScenarioSource{Dump: *s.files, Stdin: cmd.InOrStdin(), Start: s.start.Time, Duration: time.Duration(s.duration)}
-		if len(args) > 0 {
-			source.Path = args[0]
-		}
-		if scenario, err = core.ReadScenario(source); err != nil {
-			return err
-		}
+// scenario also returns what to call it.
+func (s *simulating) scenario(cmd *cobra.Command, args []string) (*core.Scenario, string, error) {
+	if s.chaos {
+		return core.ChaosScenario(s.seed), fmt.Sprint("chaos seed ", s.seed), nil
 	}
+	source := core.ScenarioSource{
+		Dump: *s.files, Stdin: cmd.InOrStdin(), Enforce: !s.observe, Progress: s.bar.follow("Reading"),
+		Start: s.start.Time, Duration: time.Duration(s.duration),
+	}
+	if len(args) > 0 {
+		source.Path = args[0]
+	}
+	var names []string
+	for _, path := range slices.Concat(args, source.Dump) {
+		if path == "-" {
+			path = "standard input"
+		}
+		names = append(names, filepath.Base(path))
+	}
+	scenario, err := core.ReadScenario(source)
+	return scenario, few(names), err
+}
 
+func (s *simulating) play(cmd *cobra.Command, args []string, options core.SimulateOptions, report reportFile) error {
+	scenario, title, err := s.scenario(cmd, args)
+	if err != nil {
+		return err
+	}
+	options.Progress(0)
 	results := make([]*core.Simulation, 1)
 	if s.compare {
-		results, err = core.SimulateAlternatives(ctx, scenario, options)
+		results, err = core.SimulateAlternatives(cmd.Context(), scenario, options)
 	} else {
-		results[0], err = core.Simulate(ctx, scenario, options)
+		results[0], err = core.Simulate(cmd.Context(), scenario, options)
 	}
-	if bar.clear(); err != nil {
+	if s.bar.clear(); err != nil {
 		return err
 	}
+	// The report comes first, since a reader such as head may end the process by closing its pipe.
+	var unwritten error
+	if report != "" {
+		unwritten = report.write(title, results)
+	}
 	if s.compare {
-		err = s.out.print(stdout, results, func(p *page) { printComparison(p, results) })
+		err = s.out.print(cmd.OutOrStdout(), results, func(p *page) { printComparison(p, results) })
 	} else {
-		err = s.out.print(stdout, results[0], func(p *page) { printSimulation(p, results[0], s.all) })
+		err = s.out.print(cmd.OutOrStdout(), results[0], func(p *page) { printSimulation(p, results[0], s.all) })
 	}
 	s.out.warn(cmd, results[0].Warnings)
+	if report != "" && unwritten == nil {
+		newPage(cmd.ErrOrStderr()).linef("Wrote %s: open it in a browser.", s.report)
+	}
 	if slices.ContainsFunc(results, func(r *core.Simulation) bool { return len(r.Broken) > 0 }) {
 		err = errors.Join(err, s.brokenError())
+	}
+	return errors.Join(err, unwritten)
+}
+
+func (s *simulating) shrink(cmd *cobra.Command, options core.SimulateOptions) error {
+	text, err := core.ShrinkChaos(cmd.Context(), s.seed, options)
+	if err == nil {
+		_, err = io.WriteString(cmd.OutOrStdout(), text)
 	}
 	return err
 }
@@ -158,10 +205,10 @@ func (s *simulating) brokenError() error {
 	return errors.New("a promise was broken, which is a fault in Tenure: please report it, with the scenario")
 }
 
-func (s *simulating) search(cmd *cobra.Command, options core.SimulateOptions, bar *progressBar) error {
+func (s *simulating) search(cmd *cobra.Command, options core.SimulateOptions) error {
 	began := time.Now()
 	findings, err := core.SearchChaos(cmd.Context(), s.seed, s.seeds, options)
-	if bar.clear(); err != nil {
+	if s.bar.clear(); err != nil {
 		return err
 	}
 	err = s.out.print(cmd.OutOrStdout(), findings, func(p *page) { printFindings(p, findings, time.Since(began), s.all) })

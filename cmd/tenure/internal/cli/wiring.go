@@ -76,7 +76,9 @@ func (s source) read(cmd *cobra.Command) (*core.Snapshot, error) {
 	case err != nil:
 		return nil, err
 	case cluster == nil:
-		return core.ReadFiles(*s.files, cmd.InOrStdin(), s.now())
+		bar := newProgressBar(cmd.ErrOrStderr())
+		defer bar.clear()
+		return core.ReadFilesWithProgress(*s.files, cmd.InOrStdin(), s.now(), bar.follow("Reading"))
 	default:
 		return core.ReadCluster(cmd.Context(), cluster, s.now())
 	}

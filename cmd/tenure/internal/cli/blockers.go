@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tenure-project/tenure/cmd/tenure/internal/htmlreport"
+)
+
+// remedies say what to do about each kind of blocker.
+var remedies = map[string]string{
+	"DoNotDisrupt":        "remove the annotation or let the pod finish; an Eventual retirement would not wait for pods",
+	"DoNotRepair":         "remove the node's do-not-repair annotation",
+	"PodDisruptionBudget": "add replicas, mend those that are not Ready, or loosen the budget; an Eventual retirement would not wait",
+	"NoController":        `delete the pod, or annotate it cluster-autoscaler.kubernetes.io/safe-to-evict: "true"`,
+	"Budget":              "wait for other nodes or for the window, or raise the pool's spec.budgets",
+	"CatchUp":             "wait for other nodes, or raise the pool's spec.catchUpBudget",
+	"Restraint":           "wait for the repair under way to prove itself; if many nodes fail alike, look for a common cause",
+	"Stabilization":       "wait, or shorten the pool's spec.consolidation.stabilizationWindow",
+	"NoRoom":              "raise the pool's launch.limits, widen its requirements, or set replacement: PreferLaunchFirst",
+	"Policy":              "wait, or change the plugin's settings in the pool's spec.policies.candidate",
+	"PolicyError":         "mend the plugin or its settings; tenure explain NODE shows its error",
+	"Paused":              "tenure resume POOL",
+	"BackOff":             "wait: the last drain was stuck, or was cancelled by hand",
+	"NoProviderID":        "have its kubelet or cloud controller set spec.providerID",
+}
+
+// blockage is one thing that holds one node back.
+type blockage struct{ node, kind, culprit string }
+
+// blockages has those of one node together.
+type blockages []blockage
+
+// causes groups them by kind, with the one that holds the most nodes first.
+func (all blockages) causes() []htmlreport.Cause {
+	nodes, culprits := map[string][]string{}, map[string]map[string][]string{}
+	for _, b := range all {
+		if nodes[b.kind] == nil {
+			culprits[b.kind] = map[string][]string{}
+		}
+		nodes[b.kind] = append(nodes[b.kind], b.node)
+		culprits[b.kind][b.culprit] = append(culprits[b.kind][b.culprit], b.node)
+	}
+	for kind := range nodes {
+		nodes[kind] = slices.Compact(nodes[kind])
+	}
+	var causes []htmlreport.Cause
+	for _, kind := range commonestFirst(nodes) {
+		what := kind
+		// A node's own annotation has no other name than the node's.
+		if named := few(commonestFirst(culprits[kind])); named != "" && named != few(nodes[kind]) {
+			what += " (" + named + ")"
+		}
+		causes = append(causes, htmlreport.Cause{
+			Text: fmt.Sprintf("%s holds %s: %s", what, count(len(nodes[kind]), "node"), few(nodes[kind])), Remedy: remedies[kind],
+		})
+	}
+	return causes
+}
+
+func printCauses(p *page, heading string, causes []htmlreport.Cause) {
+	if len(causes) > 0 {
+		p.headingf("%s", heading)
+	}
+	for _, cause := range causes {
+		p.linef("  %s", cause.Text)
+		printRemedy(p, cause.Remedy)
+	}
+}
+
+func printRemedy(p *page, remedy string) {
+	if remedy != "" {
+		p.linef("    Remedy: %s", remedy)
+	}
+}

@@ -1,0 +1,202 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tenure-project/tenure/cmd/tenure/internal/htmlreport"
+	"github.com/tenure-project/tenure/core"
+	"github.com/tenure-project/tenure/internal/duration"
+)
+
+// This file has the words that the terminal and the HTML report share.
+
+func lengthOf(result *core.Simulation) string { return duration.Format(result.End.Sub(result.Start)) }
+
+func retiredIn(s core.SimulationSummary) (nodes int) {
+	for _, n := range s.Retired {
+		nodes += n
+	}
+	return nodes
+}
+
+// deedsOf says in a sentence what Tenure would do.
+func deedsOf(result *core.Simulation) string {
+	var deeds []string
+	add := func(verb string, nodes int) {
+		if nodes > 0 && len(deeds) == 0 {
+			deeds = append(deeds, verb+" "+count(nodes, "node"))
+		} else if nodes > 0 {
+			deeds = append(deeds, fmt.Sprint(verb, " ", nodes))
+		}
+	}
+	add("retire", retiredIn(result.Summary))
+	add("launch", result.Summary.Launches)
+	add("reboot", result.Summary.Reboots)
+	said := "retire, launch and reboot no node"
+	if last := len(deeds) - 1; last >= 0 {
+		said = strings.TrimPrefix(strings.Join(deeds[:last], ", ")+" and "+deeds[last], " and ")
+	}
+	return fmt.Sprintf("In %s, Tenure would %s.", lengthOf(result), said)
+}
+
+// priced reports whether a run's costs can be compared. A node with no price is no harm if it is there throughout.
+func priced(result *core.Simulation) bool {
+	s := result.Summary
+	for i, life := range result.Nodes {
+		if life.Price == 0 && (s.PriceAtStart == 0 || i >= s.NodesAtStart || !life.GoneAt.IsZero()) {
+			return false
+		}
+	}
+	return true
+}
+
+// savingOf sets a run's cost against that of leaving the cluster alone. There is nothing to say of one that starts empty.
+func savingOf(result *core.Simulation) string {
+	s := result.Summary
+	if !priced(result) {
+		return "What it would save is not known. " + howToGetPrices
+	} else if s.NodesAtStart == 0 {
+		return ""
+	}
+	const halfACent = 0.005
+	untouched := s.PriceAtStart * result.End.Sub(result.Start).Hours()
+	against := fmt.Sprintf("keeping the %s that it starts with", count(s.NodesAtStart, "node"))
+	switch saved := untouched - s.Cost; {
+	case saved >= halfACent:
+		return fmt.Sprintf("It would save %s (%.0f%%) against %s%s.", money(saved), 100*saved/untouched, against, stillPending(result))
+	case saved <= -halfACent:
+		return fmt.Sprintf("It would cost %s more than %s.", money(-saved), against)
+	default:
+		return fmt.Sprintf("It would cost the same as %s.", against)
+	}
+}
+
+// stillPending keeps a cluster that has lost its nodes from passing for a thrifty one.
+func stillPending(result *core.Simulation) string {
+	pods := 0
+	for _, entry := range result.Unfinished {
+		if entry.Pod != "" {
+			pods++
+		}
+	}
+	if pods == 0 {
+		return ""
+	}
+	return ", but leave " + count(pods, "pod") + " pending"
+}
+
+func figuresOf(result *core.Simulation) []htmlreport.Figure {
+	s := result.Summary
+	var figures []htmlreport.Figure
+	add := func(name, value, format string, args ...any) {
+		figures = append(figures, htmlreport.Figure{Name: name, Value: value, Note: fmt.Sprintf(format, args...)})
+	}
+	if priced(result) {
+		add("Price", money(s.PriceAtEnd), "an hour at the end, from %s%s", money(s.PriceAtStart), monthlyChange(s))
+		add("Cost", money(s.Cost), "in all; no choice of nodes could cost less than %s", money(s.CostBound))
+	}
+	var reasons []string
+	for _, reason := range slices.Sorted(maps.Keys(s.Retired)) {
+		reasons = append(reasons, fmt.Sprintf("%d %s", s.Retired[reason], reason))
+	}
+	add("Nodes", fmt.Sprint(s.NodesAtEnd), "at the end, %d at the start, %d at most", s.NodesAtStart, s.NodesAtPeak)
+	add("Retired", fmt.Sprint(retiredIn(s)), "%s%s", plural(retiredIn(s), "node"), prefixed(": ", strings.Join(reasons, ", ")))
+	add("Launched", fmt.Sprint(s.Launches), "%s, and %d rebooted", plural(s.Launches, "node"), s.Reboots)
+	add("Evicted", fmt.Sprint(s.Evictions), "%s, of which %d repeated and %d forced by a deadline", plural(s.Evictions, "pod"), s.RepeatEvictions, s.Overrides)
+	add("Pending", seconds(s.PendingSeconds), "in all, %s at the longest", seconds(s.LongestPendingSeconds))
+	add("Jobs", fmt.Sprint(s.CompletedJobs), "completed, %d interrupted", s.InterruptedJobs)
+	return figures
+}
+
+func monthlyChange(s core.SimulationSummary) string {
+	switch change := s.PriceAtEnd - s.PriceAtStart; {
+	case s.PriceAtStart == 0 || change == 0:
+		return ""
+	case change < 0:
+		return ": " + monthly(-change) + " less"
+	default:
+		return ": " + monthly(change) + " more"
+	}
+}
+
+// seconds may be a sum over many pods, too long for a time.Duration.
+func seconds(amount float64) string {
+	if days := amount / duration.Day.Seconds(); days >= 1000 {
+		return fmt.Sprintf("%.0fd", days)
+	}
+	return duration.Approximate(time.Duration(amount * float64(time.Second)))
+}
+
+// causesOf groups what holds nodes back at the end.
+func causesOf(result *core.Simulation) []htmlreport.Cause {
+	var all blockages
+	for _, blocker := range result.Blockers {
+		all = append(all, blockage{blocker.Node, blocker.Kind, blocker.Name})
+	}
+	return all.causes()
+}
+
+// verdictOf names the settings that do best by each of the aims that pull against each other.
+func verdictOf(results []*core.Simulation) string {
+	var wins []string
+	best := func(aim string, figure func(core.SimulationSummary) float64) {
+		least := slices.MinFunc(results, func(a, b *core.Simulation) int { return cmp.Compare(figure(a.Summary), figure(b.Summary)) })
+		var winners []string
+		for _, result := range results {
+			if figure(result.Summary) == figure(least.Summary) {
+				winners = append(winners, `"`+result.Name+`"`)
+			}
+		}
+		if len(winners) < len(results) {
+			wins = append(wins, aim+" with "+few(winners))
+		}
+	}
+	if !slices.ContainsFunc(results, func(r *core.Simulation) bool { return !priced(r) }) {
+		best("least cost", func(s core.SimulationSummary) float64 { return s.Cost })
+	}
+	best("fewest evictions", func(s core.SimulationSummary) float64 { return float64(s.Evictions) })
+	best("least waiting", func(s core.SimulationSummary) float64 { return s.PendingSeconds })
+	return fmt.Sprintf("Of %d settings: %s.", len(results), cmp.Or(strings.Join(wins, "; "), "none does better than another"))
+}
+
+// comparisonOf has a column for each run.
+func comparisonOf(results []*core.Simulation) [][]string {
+	var rows [][]string
+	row := func(name string, cell func(*core.Simulation) string) {
+		cells := []string{name}
+		for _, result := range results {
+			cells = append(cells, cell(result))
+		}
+		rows = append(rows, cells)
+	}
+	counted := func(name string, figure func(core.SimulationSummary) int) {
+		row(name, func(r *core.Simulation) string { return fmt.Sprint(figure(r.Summary)) })
+	}
+	row("", func(r *core.Simulation) string { return r.Name })
+	row("Cost", func(r *core.Simulation) string {
+		switch base := results[0]; {
+		case !priced(r):
+			return "not known"
+		case r != base && priced(base) && base.Summary.Cost > 0:
+			return fmt.Sprintf("%s (%+.0f%%)", money(r.Summary.Cost), 100*(r.Summary.Cost/base.Summary.Cost-1))
+		default:
+			return money(r.Summary.Cost)
+		}
+	})
+	row("Lower bound", func(r *core.Simulation) string { return money(r.Summary.CostBound) })
+	counted("Most nodes", func(s core.SimulationSummary) int { return s.NodesAtPeak })
+	counted("Launches", func(s core.SimulationSummary) int { return s.Launches })
+	counted("Evictions", func(s core.SimulationSummary) int { return s.Evictions })
+	counted("Repeat evictions", func(s core.SimulationSummary) int { return s.RepeatEvictions })
+	counted("Completed jobs", func(s core.SimulationSummary) int { return s.CompletedJobs })
+	counted("Interrupted jobs", func(s core.SimulationSummary) int { return s.InterruptedJobs })
+	row("Pending in all", func(r *core.Simulation) string { return seconds(r.Summary.PendingSeconds) })
+	row("Longest pending", func(r *core.Simulation) string { return seconds(r.Summary.LongestPendingSeconds) })
+	row("Unfinished at the end", func(r *core.Simulation) string { return fmt.Sprint(len(r.Unfinished)) })
+	return rows
+}
