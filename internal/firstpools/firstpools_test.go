@@ -35,7 +35,7 @@ func read(t *testing.T, result Result) (pools []*v1alpha1.TenurePool) {
 	if result.Pools == 0 {
 		return nil
 	}
-	_, err := manifest.Read([]string{"-"}, bytes.NewReader(result.YAML), func(object runtime.Object) error {
+	_, err := manifest.Read([]string{"-"}, bytes.NewReader(result.YAML), nil, func(object runtime.Object) error {
 		pools = append(pools, object.(*v1alpha1.TenurePool))
 		return nil
 	})
