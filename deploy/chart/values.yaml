@@ -10,7 +10,7 @@ image:
 imagePullSecrets: []
 
 # TenurePools, by name, each with a spec and optionally labels and annotations.
-# Helm never deletes one, not even when it is taken out of here.
+# They need Helm 4, which never deletes one, not even when it is taken out of here.
 pools: {}
 #  general:
 #    spec:

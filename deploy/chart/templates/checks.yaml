@@ -37,6 +37,10 @@
 {{- end }}
 {{- end }}
 
+{{- /* With no cluster to look up, Helm only prints, and something else applies. */}}
+{{- if and $values.pools (hasPrefix "v3." .Capabilities.HelmVersion.Version) (lookup "v1" "Namespace" "" "kube-system") }}
+{{- fail "pools needs Helm 4, since Helm 3 silently drops a change to a pool that it adopts: apply the pools with kubectl instead" }}
+{{- end }}
 {{- range $name, $pool := $values.pools }}
 {{- if and (eq $pool.spec.provider "karpenter") $values.rbac.create (not $values.rbac.karpenter) }}
 {{- fail (printf "pools.%s has the provider karpenter: set rbac.karpenter to true" $name) }}
