@@ -121,6 +121,7 @@ func tell(e *Engine, c call, do func(context.Context, providers.Provider) error,
 // Finish takes the result of an action. A step should follow.
 func (e *Engine) Finish(result Result, now time.Time) {
 	e.setClock(now)
+	e.parking.stirred = true
 	state := e.calls.states[result.key]
 	state.busy, state.err = false, result.Err
 	switch {

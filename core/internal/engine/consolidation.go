@@ -17,7 +17,8 @@ type consolidation struct {
 	groups  []*group
 	groupOf map[string]*group
 	// made leads from the room of a planned launch to that of the launch that was made for it.
-	made map[string]string
+	made     map[string]string
+	cutShort bool
 
 	plannedAt time.Time
 	// outdatedAt is when something first changed after that; demandAt, when a pod last came or went.
@@ -46,11 +47,6 @@ type group struct {
 	takes map[*pool]size
 	// arrivedIn is the model that has the launches already.
 	arrivedIn *schedule.Model
-}
-
-type spurned struct {
-	until time.Time
-	times int
 }
 
 func newConsolidation() consolidation {
@@ -94,28 +90,35 @@ func (e *Engine) empty(node *view.Node) bool {
 func (s *step) consolidate() {
 	c := &s.consolidation
 	if !s.anyPool((*pool).consolidates) {
-		c.groups, c.groupOf = nil, nil
+		c.groups, c.groupOf, c.cutShort = nil, nil, false
 		return
 	}
 	if s.timeToConsolidate() {
+		s.unparkAll()
 		s.planConsolidation()
 	}
-	s.stabilize()
-	if len(c.groups) > 0 && slices.ContainsFunc(s.view.UnboundPods(), (*view.Pod).Pending) {
-		// A node that a pending pod is promised is not Empty.
-		s.model()
-	}
-	for _, g := range c.groups {
-		for _, node := range g.nodes {
-			if m := s.watch(node.Name); m != nil && m.node.UID == node.UID && m.idle() && m.starts == nil && m.pool.consolidates() {
-				s.findConsolidation(m, g)
+	// While nodes stay parked, the plan and the windows are as they were.
+	if len(s.parking.nodes) == 0 {
+		s.stabilize()
+		for _, g := range c.groups {
+			for _, node := range g.nodes {
+				s.watch(node.Name)
 			}
+		}
+	}
+	for _, m := range s.members {
+		if g := c.groupOf[m.slot()]; g != nil && g.has(m.node) && m.idle() && m.starts == nil && m.pool.consolidates() {
+			s.findConsolidation(m, g)
 		}
 	}
 }
 
-// watch returns the node's member, and has this step look at it if it was not going to.
-func (s *step) watch(name string) *member {
+func (g *group) has(node *view.Node) bool {
+	return slices.ContainsFunc(g.nodes, func(planned *view.Node) bool { return planned.Name == node.Name && planned.UID == node.UID })
+}
+
+// watch has this step look at the node, if it was not going to.
+func (s *step) watch(name string) {
 	if s.nodes[name] != nil && !s.watched.Has(name) {
 		s.watched.Add(name)
 		m := s.memberOf(name)
@@ -123,7 +126,6 @@ func (s *step) watch(name string) *member {
 			s.assessNode(m)
 		}
 	}
-	return s.nodes[name]
 }
 
 // timeToConsolidate waits for a burst of change to end, since a plan made in the middle of one moves pods twice.
@@ -171,7 +173,7 @@ func (s *step) planConsolidation() {
 	s.noteSettling(nodes)
 	result := consolidate.Plan(model, nodes, s.hint)
 
-	c.groups, c.groupOf, c.made = nil, map[string]*group{}, map[string]string{}
+	c.groups, c.groupOf, c.made, c.cutShort = nil, map[string]*group{}, map[string]string{}, result.CutShort
 	rooms := map[string]string{}
 	for _, planned := range result.Groups {
 		// Under TerminateFirst each node's pods get their launch when it has gone, so several nodes never share one.
@@ -245,11 +247,10 @@ func (s *step) offerToPlan(m *member) (consolidate.Node, bool) {
 }
 
 func (s *step) findConsolidation(m *member, g *group) {
-	m.busy = true
 	f := Finding{Reason: v1alpha1.Underutilized, Action: v1alpha1.Remove, Mode: v1alpha1.Graceful, Grace: noGrace, Why: "its pods fit on the nodes that stay"}
-	empty, promised := s.empty(m.node), s.promised.Has(m.node.Name)
-	switch {
-	case empty && promised, !empty && m.pool.when == v1alpha1.WhenEmpty, s.standsIn(m):
+	switch empty := s.empty(m.node); {
+	case empty && s.promisedToAPod(m.node), !empty && m.pool.when == v1alpha1.WhenEmpty, s.standsIn(m):
+		m.busy = true
 		s.replan()
 		return
 	case empty:
@@ -270,6 +271,7 @@ func (s *step) findConsolidation(m *member, g *group) {
 	if g.held && !keeps(added.BlockedBy) {
 		// No room was kept for its pods, so it waits for a plan that knows that it may go.
 		m.due = slices.DeleteFunc(m.due, func(due Finding) bool { return due.Reason == f.Reason })
+		m.busy = true
 		s.replan()
 	}
 	if s.built != nil && s.consolidation.leaving(m.node.Name) && s.useOf(m) == schedule.PendingOnly {
@@ -298,25 +300,5 @@ func (s *step) launchGroup(g *group, first *member) {
 	g.launched = true
 	for _, l := range g.launches {
 		s.consolidation.made[l.room] = s.createLaunch(l, first)
-	}
-}
-
-// maxSpurn is the longest back-off from a shape.
-const maxSpurn = 24 * time.Hour
-
-// spurnWithin is how soon after its eviction a launch for a pod is blamed on consolidation.
-func (e *Engine) spurnWithin() time.Duration { return 2 * e.waits.Poll }
-
-// spurn backs consolidation off from the shapes for which it turned out to leave no room, so that it does not loop.
-func (s *step) spurn(pods []*view.Pod) {
-	c := &s.consolidation
-	for _, pod := range pods {
-		key := pod.Shape.Key
-		if at, moved := c.moved[key]; moved && s.now.Sub(at) <= s.spurnWithin() && !s.now.Before(c.spurned[key].until) {
-			times := c.spurned[key].times + 1
-			// It quadruples: one miss should cost little, and a loop should end within the hour.
-			c.spurned[key] = spurned{s.now.Add(doubled(s.spurnWithin(), 2*times-1, maxSpurn)), times}
-			s.replan()
-		}
 	}
 }

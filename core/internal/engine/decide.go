@@ -48,8 +48,7 @@ const maxRoomChecks = 100
 
 // checkRoomToo tells a person that lifting the other blockers would not be enough. The engine itself has no need to know.
 func (s *step) checkRoomToo(m *member, f *Finding) {
-	named := slices.ContainsFunc(f.BlockedBy, func(b Blocker) bool { return b.Kind == NoRoom })
-	if named || consolidating(f.Reason) || f.Mode == v1alpha1.Forceful || s.roomChecks == maxRoomChecks {
+	if f.lacksRoom() || consolidating(f.Reason) || f.Mode == v1alpha1.Forceful || s.roomChecks == maxRoomChecks {
 		return
 	}
 	s.roomChecks++
@@ -124,6 +123,8 @@ func (s *step) chooseTaints(candidates []contender) {
 	for _, c := range candidates {
 		effect := s.candidacyOf(c.member, c.finding.Reason).taint
 		if effect == corev1.TaintEffectNoSchedule {
+			// Its share of the budget depends on the others that want it.
+			c.busy = true
 			taint := view.Marks{CandidateReason: c.finding.Reason, CandidateEffect: effect}.Taints()[0]
 			if given[c.pool] < s.allowanceOf(c.pool, c.finding.Reason).nodes && !schedule.KeepsDaemonOff(s.view, c.node, taint) {
 				given[c.pool]++

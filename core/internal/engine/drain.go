@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -34,12 +32,6 @@ func waveOf(pod *view.Pod) int {
 	default:
 		return waveOrdinary
 	}
-}
-
-// cameBack reports whether the pod took the place of one that the last wave evicted. Evicting it would never end.
-func cameBack(m *member, pod *view.Pod) bool {
-	lastWave := view.TimeOf(m.status.Retirement.LastWaveAt)
-	return !lastWave.IsZero() && !pod.CreatedAt.Before(lastWave) && waveOf(pod) == waveTolerant && !pod.Terminating()
 }
 
 // awaited reports whether the pod still runs, or is shutting down and worth waiting for.
@@ -71,23 +63,6 @@ func (s *step) leftToDrain(m *member) (pods []*view.Pod, holds []Blocker) {
 			cmp.Compare(b.Shape.Requests.Memory, a.Shape.Requests.Memory))
 	})
 	return pods, holds
-}
-
-// refusalsOfAll are the budgets that could not spare these pods together. Pods
-// that came back are not evicted again, so they all end with the instance.
-func (e *Engine) refusalsOfAll(pods []*view.Pod) []Blocker {
-	var blockers []Blocker
-	taken := map[*view.DisruptionBudget]int32{}
-	for _, pod := range pods {
-		blockers = append(blockers, e.refusals(pod)...)
-		if budgets := e.view.BudgetsOver(pod); len(budgets) == 1 && pod.Ready {
-			// The view may not show yet what an eviction from another node has just spent.
-			if taken[budgets[0]]++; taken[budgets[0]] > budgets[0].Allowed || !e.reached(e.budgetSpentAt[budgets[0].Key].Add(readLasts)) {
-				blockers = append(blockers, Blocker{Kind: PodDisruptionBudget, Name: budgets[0].String(), Why: "it cannot spare the pods that came back to the node"})
-			}
-		}
-	}
-	return blockers
 }
 
 func (s *step) draining(m *member) {
@@ -151,26 +126,6 @@ func (s *step) holdOn(m *member, pod *view.Pod) *Blocker {
 	return nil
 }
 
-// spentWithoutEviction returns the pod's budget if a pod under it came back to a node that is going down. The eviction API does not know of that loss yet.
-func (s *step) spentWithoutEviction(pod *view.Pod) *view.DisruptionBudget {
-	budgets := s.view.BudgetsOver(pod)
-	if len(budgets) != 1 {
-		return nil
-	}
-	for _, m := range s.members {
-		goingDown := m.status.Phase == v1alpha1.Terminating || m.status.Phase == v1alpha1.Rebooting
-		if !goingDown || m.node == nil || m.status.Retirement.LastWaveAt == nil {
-			continue
-		}
-		for _, other := range s.view.PodsOn(m.node.Name) {
-			if other.Workload() && other.Ready && cameBack(m, other) && slices.Contains(s.view.BudgetsOver(other), budgets[0]) {
-				return budgets[0]
-			}
-		}
-	}
-	return nil
-}
-
 // deleteIfOutOfTime deletes a pod at the deadline less its own grace period, so that it still gets its time to shut down.
 func (s *step) deleteIfOutOfTime(m *member, pod *view.Pod) bool {
 	deadline := view.TimeOf(m.status.Deadline)
@@ -210,88 +165,5 @@ func (s *step) evictAll(m *member, pods []*view.Pod) {
 	}
 	for _, pod := range pods {
 		s.evict(m, pod)
-	}
-}
-
-// detaching lets the volumes go while the storage daemons still run, then stops the daemons.
-func (s *step) detaching(m *member) {
-	if pods, holds := s.leftToDrain(m); len(pods)+len(holds) > 0 {
-		s.enter(m, v1alpha1.Draining)
-		return
-	}
-	m.unbalance = true
-	balancersLeft := s.leftLoadBalancers(m)
-	if attached := s.stillAttached(m); attached > 0 && s.live(m.node) && !s.inPhaseFor(m, s.waits.Detach) {
-		m.decision.Next = fmt.Sprintf("waiting for %d of its volumes to detach", attached)
-		return
-	}
-	// A DaemonSet may be the ingress, so it serves until the load balancers have let go.
-	if !balancersLeft {
-		m.decision.Next = "waiting for load balancers to let it go"
-		return
-	}
-	daemons := s.daemonsToStop(m)
-	if len(daemons) > 0 {
-		m.decision.Next = fmt.Sprintf("waiting for %d of its DaemonSet pods to stop", len(daemons))
-	}
-	running := slices.DeleteFunc(slices.Clone(daemons), func(pod *view.Pod) bool { return pod.Terminating() || m.progress.wasEvicted(pod) })
-	if len(daemons) > 0 && len(running) == 0 || !s.podsConfirmed(m) {
-		return
-	}
-	for _, pod := range running {
-		s.stopPod(m, pod, pod.Grace)
-	}
-	if len(daemons) == 0 {
-		s.endDrain(m)
-	}
-}
-
-// stillAttached counts the node's volumes, but for those of the pods that stay to the end.
-func (s *step) stillAttached(m *member) int {
-	attachments := s.view.AttachmentsOn(m.node.Name)
-	if len(attachments) == 0 {
-		return 0
-	}
-	staying := view.Set{}
-	for _, pod := range s.view.PodsOn(m.node.Name) {
-		if pod.Finished() || pod.Terminating() && pod.Workload() {
-			continue
-		}
-		for _, name := range pod.Claims {
-			if claim := s.view.Claims[view.Key{Namespace: pod.Namespace, Name: name}]; claim != nil {
-				staying.Add(claim.Spec.VolumeName)
-			}
-		}
-	}
-	return len(slices.DeleteFunc(attachments, func(a view.Attachment) bool { return a.Volume != "" && staying.Has(a.Volume) }))
-}
-
-func (s *step) daemonsToStop(m *member) []*view.Pod {
-	if m.status.Action == v1alpha1.Reboot || !s.live(m.node) {
-		return nil
-	}
-	var daemons []*view.Pod
-	for _, pod := range s.view.PodsOn(m.node.Name) {
-		if pod.Daemon() && waveOf(pod) != waveTolerant && s.awaited(m, pod) {
-			daemons = append(daemons, pod)
-		}
-	}
-	return daemons
-}
-
-func (s *step) leftLoadBalancers(m *member) bool {
-	_, excludedByOther := m.node.Labels[corev1.LabelNodeExcludeBalancers]
-	if excludedByOther || m.pool.loadBalancerDelay == 0 {
-		return true
-	}
-	return m.node.Marks.Unbalanced && s.reached(m.progress.unbalancedAt.Add(m.pool.loadBalancerDelay))
-}
-
-// endDrain goes on to the reboot or the termination, whatever is left.
-func (s *step) endDrain(m *member) {
-	if m.status.Action == v1alpha1.Reboot {
-		s.beginReboot(m)
-	} else {
-		s.beginTermination(m)
 	}
 }

@@ -79,6 +79,8 @@ type step struct {
 	tallies map[*pool]*tally
 	// untracedSince is when the oldest launch of each pool was asked for whose instance is not known yet.
 	untracedSince map[*pool]time.Time
+	// waitingPods are the pending pods, once pendingPods has listed them.
+	waitingPods []*view.Pod
 	rooms
 }
 
@@ -126,7 +128,7 @@ func (e *Engine) setClock(now time.Time) {
 	for _, state := range e.calls.states {
 		state.notBefore = state.notBefore.Add(-back)
 	}
-	e.pending = pendingPods{outdated: true, unplaced: e.pending.unplaced}
+	e.pending, e.parking.stirred = pendingPods{outdated: true, unplaced: e.pending.unplaced}, true
 	c := &e.consolidation
 	c.plannedAt, c.demandAt, c.outdatedAt = earliest(c.plannedAt, e.now), e.now, e.now
 }
@@ -148,6 +150,9 @@ func (e *Engine) Report() Report {
 		for _, problem := range slices.Concat(pool.problems(), pool.warnings()) {
 			report.Warnings = append(report.Warnings, "pool "+pool.name+": "+problem.message)
 		}
+	}
+	if e.consolidation.cutShort {
+		report.Warnings = append(report.Warnings, "the consolidation plan was cut short by its work limit, so more nodes may be able to go")
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.nodes)) {
 		m := e.nodes[name]

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -38,6 +37,13 @@ func (s *step) model() *schedule.Model {
 	return s.bareModel()
 }
 
+func (s *step) promisedToAPod(node *view.Node) bool {
+	if len(s.pendingPods()) > 0 {
+		s.model()
+	}
+	return s.promised.Has(node.Name)
+}
+
 func (s *step) bareModel() *schedule.Model {
 	if s.built != nil {
 		return s.built
@@ -51,10 +57,13 @@ func (s *step) bareModel() *schedule.Model {
 		if m.pool != nil && m.status.Phase == v1alpha1.Launching && m.status.Launch != nil && !s.stalled(m.tenure) && !m.progress.fruitless {
 			delete(use, m.slot())
 			arriving = append(arriving, arrivingOf(arrivingPrefix+m.tenure.Name, m.pool, m.status.Launch, m.node))
-		} else if s.bootingUnrecorded(m) || s.settling(m) {
+		} else if s.onItsWay(m) {
 			delete(use, m.slot())
 			arriving = append(arriving, arrivingOf("booting/"+m.node.Name, m.pool, s.inferLaunch(m), m.node))
 		}
+	}
+	for name := range s.parking.nodes {
+		use[name] = s.useOf(s.nodes[name])
 	}
 	for _, p := range s.pools {
 		if p.catalogue != nil && p.launch != nil {
@@ -64,26 +73,6 @@ func (s *step) bareModel() *schedule.Model {
 	}
 	s.built, s.promised = schedule.New(s.view, use, arriving), view.Set{}
 	return s.built
-}
-
-// settleAfterJoin is how long a node that has joined may still stumble.
-const settleAfterJoin = time.Minute
-
-// settling reports whether a node that has only just joined is briefly out of service again. The node
-// lifecycle controller can put its not-ready taint back for a moment, which is no reason to launch another.
-func (s *step) settling(m *member) bool {
-	if !m.idle() || m.status.Launch == nil || m.status.Launch.FailedAt != nil || len(m.due) > 0 || m.node.Cordoned {
-		return false
-	}
-	stumbling := !m.node.Ready() || slices.ContainsFunc(m.node.Taints, func(taint corev1.Taint) bool {
-		return passing(taint) && taint.Effect != corev1.TaintEffectPreferNoSchedule
-	})
-	until := earliest(view.TimeOf(m.status.PhaseSince).Add(settleAfterJoin), m.status.Launch.RequestedAt.Add(s.waits.Launch))
-	if !stumbling || s.reached(until) {
-		return false
-	}
-	s.pending.retryAt = earliest(s.pending.retryAt, until)
-	return true
 }
 
 func (s *step) useOf(m *member) schedule.Use {

@@ -44,8 +44,11 @@ func (p *pendingPods) unschedulable() []Unschedulable {
 	return all
 }
 
-func (e *Engine) pendingPods() []*view.Pod {
-	return slices.DeleteFunc(slices.Clone(e.view.UnboundPods()), func(pod *view.Pod) bool { return !pod.Pending() })
+func (s *step) pendingPods() []*view.Pod {
+	if s.waitingPods == nil {
+		s.waitingPods = slices.DeleteFunc(slices.Clone(s.view.UnboundPods()), func(pod *view.Pod) bool { return !pod.Pending() })
+	}
+	return s.waitingPods
 }
 
 func (s *step) timeToLaunch() bool {
@@ -63,7 +66,7 @@ func (s *step) timeToLaunch() bool {
 // launchForPending launches for the pending pods that fit no room.
 func (s *step) launchForPending() {
 	p, launches := &s.pending, func(p *pool) bool { return p.launch != nil && p.fault == nil }
-	if !slices.ContainsFunc(s.view.UnboundPods(), (*view.Pod).Pending) || !s.anyPool(launches) {
+	if !s.anyPool(launches) || len(s.pendingPods()) == 0 {
 		*p = pendingPods{}
 		return
 	}

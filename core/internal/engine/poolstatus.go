@@ -86,7 +86,7 @@ func (p *pool) providerTrouble(lasting bool) []problem {
 func (s *step) reportPools() {
 	statuses := map[*pool]*v1alpha1.PoolStatus{}
 	for _, p := range s.pools {
-		statuses[p] = &v1alpha1.PoolStatus{Nodes: int32(len(p.members)), Need: p.need.entries}
+		statuses[p] = &v1alpha1.PoolStatus{Nodes: int32(len(p.members)), Blocked: int32(s.parking.counts[p]), Need: p.need.entries}
 	}
 	for _, m := range s.members {
 		if status := statuses[m.pool]; status != nil && m.node != nil {

@@ -18,6 +18,7 @@ type roster struct {
 	watched view.Set
 	// recheckAt is the earliest recheckAt of the other nodes.
 	recheckAt time.Time
+	parking   parking
 
 	// loose are the Tenures with unfinished business and no node.
 	loose view.Set
@@ -28,7 +29,7 @@ type roster struct {
 
 func newRoster() roster {
 	return roster{
-		nodes: map[string]*member{}, watched: view.Set{}, loose: view.Set{},
+		nodes: map[string]*member{}, watched: view.Set{}, parking: newParking(), loose: view.Set{},
 		repairs: view.Set{}, failures: view.Set{}, retired: retention{names: view.Set{}},
 	}
 }
@@ -38,6 +39,7 @@ func (e *Engine) gather(changes view.Changes, newVerdicts []string) []*member {
 		e.file(name)
 	}
 	maps.Copy(e.watched, changes.Nodes)
+	e.recallParked(changes)
 	for _, name := range newVerdicts {
 		e.watched.Add(name)
 	}
@@ -101,6 +103,7 @@ func include(set view.Set, name string, included bool) {
 // memberOf makes the node's member afresh, or drops it if the node has gone.
 func (e *Engine) memberOf(name string) *member {
 	node, old := e.view.Node(name), e.nodes[name]
+	e.parking.release(name)
 	if old != nil && old.pool != nil {
 		delete(old.pool.members, name)
 		delete(old.pool.failing, name)
@@ -179,13 +182,14 @@ func (s *step) tidy() {
 		}
 		s.wake(m.recheckAt)
 	}
+	s.wake(s.recheckAt)
+	s.resolveDoubts()
+	s.deleteOldTenures()
+	s.park()
 	// A map never shrinks, and one that once held every node would slow every step.
 	if len(s.members) > 2*len(s.watched)+1 {
 		s.watched, s.loose = s.watched.Compacted(), s.loose.Compacted()
 	}
-	s.wake(s.recheckAt)
-	s.resolveDoubts()
-	s.deleteOldTenures()
 	if s.calls.sweep(s.now) {
 		maps.DeleteFunc(s.hints, func(pod view.Key, _ string) bool { return s.view.Pod(pod) == nil })
 		maps.DeleteFunc(s.budgetSpentAt, func(_ view.Key, at time.Time) bool { return s.now.Sub(at) > readLasts })

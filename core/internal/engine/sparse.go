@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -50,20 +49,4 @@ func (s *step) inferLaunch(m *member) *v1alpha1.LaunchRecord {
 		return passing(taint) || slices.ContainsFunc(record.StartupTaints, func(other corev1.Taint) bool { return other.MatchTaint(&taint) })
 	})
 	return record
-}
-
-// bootingUnrecorded reports whether a young node of a launching pool is still on its way, though no Tenure says so, as in a dump without them.
-func (s *step) bootingUnrecorded(m *member) bool {
-	if !m.idle() || m.status.Launch != nil || m.pool.launch == nil || !m.launched() || len(m.due) > 0 || m.node.Cordoned ||
-		s.mayBeLaunching(m) || s.now.Sub(m.node.CreatedAt) >= s.waits.Launch {
-		return false
-	}
-	ready := m.node.ReadyCondition()
-	// A node that was Ready once and is not now is broken, not booting.
-	neverReady := ready.Status == "" || ready.Status == corev1.ConditionFalse && ready.Since.Sub(m.node.CreatedAt) < time.Minute
-	starting := m.node.Ready() && slices.ContainsFunc(m.pool.launch.StartupTaints, func(taint corev1.Taint) bool { return m.node.HasTaint(taint.Key) })
-	if neverReady || starting {
-		s.pending.retryAt = earliest(s.pending.retryAt, m.node.CreatedAt.Add(s.waits.Launch))
-	}
-	return neverReady || starting
 }

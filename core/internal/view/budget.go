@@ -30,7 +30,8 @@ type budgetMatches struct {
 	matches []*DisruptionBudget
 }
 
-func (x budgetIndex) set(pdb *policyv1.PodDisruptionBudget, exists bool) {
+// set reports whether the budget may now refuse other pods than it did.
+func (x budgetIndex) set(pdb *policyv1.PodDisruptionBudget, exists bool) (refusalsChanged bool) {
 	selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector)
 	if err != nil {
 		selector = labels.Nothing()
@@ -49,8 +50,9 @@ func (x budgetIndex) set(pdb *policyv1.PodDisruptionBudget, exists bool) {
 	}
 	at, found := slices.BinarySearchFunc(all, next.Name, func(b *DisruptionBudget, name string) int { return strings.Compare(b.Name, name) })
 	if found && exists && all[at].selector.String() == selector.String() && all[at].selector.Empty() == selector.Empty() {
+		before := *all[at]
 		*all[at] = next
-		return
+		return before.Allowed > 0 != (next.Allowed > 0) || before.UnreadyMayGo != next.UnreadyMayGo
 	}
 	all = slices.Clone(all)
 	if found {
@@ -62,6 +64,7 @@ func (x budgetIndex) set(pdb *policyv1.PodDisruptionBudget, exists bool) {
 	if x[next.Namespace] = (&namespaceBudgets{all}); len(all) == 0 {
 		delete(x, next.Namespace)
 	}
+	return true
 }
 
 // BudgetsOver lists the budgets that cover a pod, by name.

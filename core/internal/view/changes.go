@@ -16,6 +16,8 @@ type Changes struct {
 	Demand bool
 	// Other is set by any other change that can decide where a pod may go, or whether it may be evicted.
 	Other bool
+	// Blocking is set, beside Other, when a PodDisruptionBudget may have begun or ceased to refuse a pod.
+	Blocking bool
 }
 
 func noChanges() Changes { return Changes{Nodes: Set{}, PodsOn: Set{}, Tenures: Set{}} }

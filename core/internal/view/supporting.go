@@ -37,7 +37,9 @@ func newSupporting() Supporting {
 func (c *Cluster) setOther(object runtime.Object, exists bool) {
 	switch o := object.(type) {
 	case *policyv1.PodDisruptionBudget:
-		c.budgets.set(o, exists)
+		if c.budgets.set(o, exists) {
+			c.changed(func(changes *Changes) { changes.Blocking = true })
+		}
 	case *storagev1.VolumeAttachment:
 		c.attachments.set(o, exists)
 	case *appsv1.DaemonSet:
