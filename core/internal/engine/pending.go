@@ -21,6 +21,8 @@ type pendingPods struct {
 	outdated           bool
 	plannedAt, retryAt time.Time
 	unplaced           map[view.Key]schedule.Unplaced
+	// backlogSince is when launches began to wait for the scheduler.
+	backlogSince time.Time
 }
 
 func (p *pendingPods) note(changes view.Changes, now time.Time) {
@@ -77,6 +79,7 @@ func (s *step) launchForPending() {
 	p.outdated, p.plannedAt, p.retryAt = false, s.now, time.Time{}
 	pods, heldBack := s.holdBack(s.pendingPods())
 	s.pendingPlaced = true
+	pods = s.awaitScheduler(pods)
 	outcome := s.bareModel().Place(schedule.Request{Pods: pods, Hint: s.hint, Pools: s.launchingPools(func(pool *pool) bool {
 		if !s.reached(pool.setbacks.pausedUntil) {
 			p.retryAt = earliest(p.retryAt, pool.setbacks.pausedUntil)
@@ -97,6 +100,37 @@ func (s *step) launchForPending() {
 		s.keep(s.built.Place(schedule.Request{Pods: heldBack, Hint: s.hint}))
 	}
 	s.noteUnplaced(s.observeLaunches(outcome.Unplaced))
+}
+
+// backlog is how many pending pods with room make it too early to tell which pods will be left without.
+const backlog = 50
+
+// awaitScheduler returns the pods that may be launched for now. The scheduler follows no plan, so while it works through a
+// backlog some pods seem to have lost their room. They wait, for one Poll at most: most of those launches would stand empty.
+func (s *step) awaitScheduler(pods []*view.Pod) []*view.Pod {
+	p, model := &s.pending, s.bareModel()
+	var promised, fresh []*view.Pod
+	for _, pod := range pods {
+		if model.UseOf(s.hint(pod)) == schedule.NoRoom {
+			fresh = append(fresh, pod)
+		} else {
+			promised = append(promised, pod)
+		}
+	}
+	since := earliest(p.backlogSince, s.now)
+	p.backlogSince = time.Time{}
+	if s.options.Preview || len(promised) <= backlog || s.now.Sub(since) >= s.waits.Poll {
+		return pods
+	}
+	outcome := model.Place(schedule.Request{Pods: promised, Hint: s.hint})
+	if len(outcome.Placed) < backlog {
+		outcome.Undo()
+		return pods
+	}
+	s.keep(outcome)
+	p.backlogSince, p.retryAt = since, earliest(p.retryAt, since.Add(s.waits.Poll))
+	s.wake(p.retryAt)
+	return fresh
 }
 
 func controllerOf(pod *view.Pod) string {

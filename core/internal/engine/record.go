@@ -76,7 +76,10 @@ func (s *step) describeNode(m *member) {
 		return
 	}
 	status.Provider, status.InstanceType, status.Zone = m.pool.provider, node.InstanceType(), node.Zone()
-	status.CreatedAt = stamp(s.view.CreatedAt(node))
+	// Keeping the stored pointer lets update's quick comparison succeed.
+	if created := stamp(s.view.CreatedAt(node)); !created.Equal(status.CreatedAt) {
+		status.CreatedAt = created
+	}
 	s.keepEpisodes(m)
 	if m.underway() {
 		return
