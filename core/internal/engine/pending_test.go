@@ -1,0 +1,59 @@
+package engine_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/tenure-project/tenure/core/internal/engine"
+)
+
+func TestLaunchesWaitForTheSchedulersBacklog(t *testing.T) {
+	const nodes, small, large = 10, 100, 10
+	bind := func(d *driver, i int, cpus int64, node string) {
+		pod := fullNodesPod(i, nodes, false)
+		pod.Spec.NodeName, pod.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = node, *resource.NewQuantity(cpus, resource.DecimalSI)
+		d.view.Set(pod, d.now)
+	}
+	launchesWithin := func(d *driver, wait time.Duration) bool {
+		for end := d.now.Add(wait); d.now.Before(end); d.now = d.now.Add(time.Second) {
+			if slices.ContainsFunc(d.step(t), func(a engine.Action) bool { return a.Call == engine.SaveTenure }) {
+				return true
+			}
+		}
+		return false
+	}
+	// The pods fit exactly, until the scheduler puts a small one too many on a node.
+	spoilt := func() *driver {
+		d := newDriver(t, nodes, 0, "launch: {}\nconsolidation: {when: Never}")
+		for i := range small {
+			bind(d, i, 1, "")
+		}
+		for i := range large {
+			bind(d, small+i, 20, "")
+		}
+		require.False(t, launchesWithin(d, 5*time.Second))
+		for i := range 11 {
+			bind(d, i, 1, "node-0")
+		}
+		require.False(t, launchesWithin(d, 30*time.Second), "the scheduler has yet to show which pods it leaves")
+		return d
+	}
+
+	d := spoilt()
+	for i := 11; i < small; i++ {
+		bind(d, i, 1, fullNode(i%nodes, d.now).Name)
+	}
+	assert.True(t, launchesWithin(d, 2*time.Second), "the backlog is gone")
+
+	d = spoilt()
+	bind(d, small+large, 25, "")
+	assert.True(t, launchesWithin(d, 3*time.Second), "a new pod does not wait")
+
+	assert.True(t, launchesWithin(spoilt(), 32*time.Second), "a scheduler that is stuck holds no pod for long")
+}
