@@ -122,7 +122,7 @@ func TestWhoGoesAmongEquals(t *testing.T) {
 func TestNodeThatIsPromisedOrAwaitedStays(t *testing.T) {
 	w := worldOf(small, node("n1", small[0], 0), fx.Pods(1, "pending", fx.Size(1000, 1024)))
 	m := schedule.New(w.Cluster, nil, nil)
-	m.Place(schedule.Request{Pods: w.UnboundPods()}).Keep()
+	m.Place(schedule.Request{Pods: w.UnboundPods()})
 	assert.Empty(t, Plan(m, w.offers(), nil).Groups)
 
 	w = worldOf(threeOf, node("old", large[0], 1), node("replacement", small[0], 0))

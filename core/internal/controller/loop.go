@@ -219,10 +219,7 @@ func (l *loop) step(now time.Time) time.Time {
 	for _, event := range output.Events {
 		l.journal.event(event)
 	}
-	if at := l.policies.WakeAt(); !at.IsZero() && (output.WakeAt.IsZero() || at.Before(output.WakeAt)) {
-		return at
-	}
-	return output.WakeAt
+	return engine.Earliest(output.WakeAt, l.policies.WakeAt())
 }
 
 // ask sends the plugins what they have not seen.

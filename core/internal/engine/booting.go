@@ -26,7 +26,7 @@ func (s *step) onItsWay(m *member) bool {
 	if s.reached(until) {
 		return false
 	}
-	s.pending.retryAt = earliest(s.pending.retryAt, until)
+	s.pending.retryAt = Earliest(s.pending.retryAt, until)
 	return true
 }
 
@@ -54,5 +54,5 @@ func (s *step) stumblesUntil(m *member) time.Time {
 	if !stumbling || m.status.Launch.FailedAt != nil {
 		return time.Time{}
 	}
-	return earliest(view.TimeOf(m.status.PhaseSince).Add(settleAfterJoin), m.status.Launch.RequestedAt.Add(s.waits.Launch))
+	return Earliest(view.TimeOf(m.status.PhaseSince).Add(settleAfterJoin), m.status.Launch.RequestedAt.Add(s.waits.Launch))
 }

@@ -77,7 +77,7 @@ func (b budgets) at(t time.Time, reason v1alpha1.Reason, nodes int) (allowed int
 		}
 		if budget.window != nil {
 			open, changes := budget.window.At(t)
-			if next = earliest(next, changes); open == budget.outside {
+			if next = Earliest(next, changes); open == budget.outside {
 				continue
 			}
 		}

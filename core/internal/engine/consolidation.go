@@ -58,12 +58,12 @@ func (c *consolidation) note(changes view.Changes, newVerdicts bool, now time.Ti
 		c.demandAt = now
 	}
 	if newVerdicts || changes.Demand || changes.Pools || changes.Other || len(changes.Nodes) > 0 {
-		c.outdatedAt = earliest(c.outdatedAt, now)
+		c.outdatedAt = Earliest(c.outdatedAt, now)
 	}
 }
 
 func (e *Engine) replan() {
-	e.consolidation.outdatedAt = earliest(e.consolidation.outdatedAt, e.now)
+	e.consolidation.outdatedAt = Earliest(e.consolidation.outdatedAt, e.now)
 	e.wake(e.consolidation.plannedAt.Add(e.waits.Consolidate))
 }
 
@@ -148,7 +148,7 @@ func (s *step) timeToConsolidate() bool {
 		}
 	}
 	const quietBatches, longestWait = 3, 3
-	return s.reached(earliest(c.demandAt.Add(quietBatches*s.waits.Batch), c.outdatedAt.Add(longestWait*s.waits.Consolidate)))
+	return s.reached(Earliest(c.demandAt.Add(quietBatches*s.waits.Batch), c.outdatedAt.Add(longestWait*s.waits.Consolidate)))
 }
 
 func (g *group) toLaunch() bool { return len(g.launches) > 0 && !g.launched && !g.void }
@@ -213,7 +213,7 @@ func (s *step) offerToPlan(m *member) (consolidate.Node, bool) {
 	if len(c.spurned) > 0 {
 		for _, pod := range s.view.PodsOn(m.node.Name) {
 			if until := c.spurned[pod.Shape.Key].until; s.now.Before(until) {
-				c.replanAt = earliest(c.replanAt, until)
+				c.replanAt = Earliest(c.replanAt, until)
 				return consolidate.Node{}, false
 			}
 		}
@@ -234,7 +234,7 @@ func (s *step) offerToPlan(m *member) (consolidate.Node, bool) {
 	// A pool with no window has asked for its nodes to go as early as they can.
 	lapses := m.pool.window > 0
 	for _, blocker := range s.standingBlockers(m, &f) {
-		c.replanAt, lapses = earliest(c.replanAt, blocker.Until), lapses && !blocker.Until.IsZero()
+		c.replanAt, lapses = Earliest(c.replanAt, blocker.Until), lapses && !blocker.Until.IsZero()
 		if blocker.keeps {
 			offer.Standing = consolidate.Held
 		} else if offer.Standing == consolidate.Free {

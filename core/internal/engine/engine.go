@@ -130,7 +130,7 @@ func (e *Engine) setClock(now time.Time) {
 	}
 	e.pending, e.parking.stirred = pendingPods{outdated: true, unplaced: e.pending.unplaced}, true
 	c := &e.consolidation
-	c.plannedAt, c.demandAt, c.outdatedAt = earliest(c.plannedAt, e.now), e.now, e.now
+	c.plannedAt, c.demandAt, c.outdatedAt = Earliest(c.plannedAt, e.now), e.now, e.now
 }
 
 // Reconnected says that the API server is back, or that the controller has just
@@ -180,6 +180,6 @@ func (e *Engine) reached(t time.Time) bool {
 
 func (e *Engine) wake(t time.Time) {
 	if t.After(e.now) {
-		e.out.WakeAt = earliest(e.out.WakeAt, t)
+		e.out.WakeAt = Earliest(e.out.WakeAt, t)
 	}
 }

@@ -27,7 +27,7 @@ func (p *drainProgress) sawMarks(marks view.Marks, now time.Time) {
 		if !present {
 			return time.Time{}
 		}
-		return earliest(first, now)
+		return Earliest(first, now)
 	}
 	if p.movedAt.IsZero() {
 		// A pod may have gone just before a restart.

@@ -168,7 +168,7 @@ func (e *Engine) noteStrays(p *pool, unasked []providers.Instance) {
 			continue
 		}
 		seen.Add(instance.ID)
-		e.strays[instance.ID] = stray{pool: p, instance: instance, since: earliest(e.strays[instance.ID].since, e.now)}
+		e.strays[instance.ID] = stray{pool: p, instance: instance, since: Earliest(e.strays[instance.ID].since, e.now)}
 	}
 	maps.DeleteFunc(e.strays, func(id string, st stray) bool {
 		return e.pools[st.pool.name] != st.pool || st.pool == p && !seen.Has(id)

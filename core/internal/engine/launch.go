@@ -30,7 +30,7 @@ func (s *step) launchOf(planned *schedule.Launch) launch {
 }
 
 func (l launch) record(now time.Time) *v1alpha1.LaunchRecord {
-	record := &v1alpha1.LaunchRecord{RequestedAt: *stamp(earliest(l.refillSince, now)), Like: l.like, Refill: !l.refillSince.IsZero()}
+	record := &v1alpha1.LaunchRecord{RequestedAt: *stamp(Earliest(l.refillSince, now)), Like: l.like, Refill: !l.refillSince.IsZero()}
 	if !l.pool.capabilities.Refills {
 		record.Labels = map[string]string{v1alpha1.LabelPool: l.pool.name}
 	}

@@ -245,7 +245,7 @@ func (s *step) mayBeLaunching(m *member) bool {
 		s.untracedSince = map[*pool]time.Time{}
 		for _, other := range s.members {
 			if record := other.status.Launch; other.status.Phase == v1alpha1.Launching && other.status.ProviderID == "" && record != nil {
-				s.untracedSince[other.pool] = earliest(s.untracedSince[other.pool], record.RequestedAt.UTC())
+				s.untracedSince[other.pool] = Earliest(s.untracedSince[other.pool], record.RequestedAt.UTC())
 			}
 		}
 	}

@@ -145,7 +145,7 @@ func (m *member) dueFor(reason v1alpha1.Reason) *Finding {
 	return nil
 }
 
-func (m *member) recheck(at time.Time) { m.recheckAt = earliest(m.recheckAt, at) }
+func (m *member) recheck(at time.Time) { m.recheckAt = Earliest(m.recheckAt, at) }
 
 // instanceEnded reports whether the instance has stopped, or is going or gone.
 func (e *Engine) instanceEnded(providerID string) bool {

@@ -34,7 +34,7 @@ func (s *step) findRepair(m *member) {
 			if m.ailments == nil {
 				m.ailments = map[string]time.Time{}
 			}
-			m.ailments[v.Condition] = earliest(m.ailments[v.Condition], at)
+			m.ailments[v.Condition] = Earliest(m.ailments[v.Condition], at)
 			verdicts = append(verdicts, verdict{by: answer.By, Finding: Finding{
 				Reason: v1alpha1.Unhealthy, Action: v1alpha1.Action(v.Action), Mode: v1alpha1.Eventual, At: at,
 				Grace: graceOf(v.GracePeriodSeconds), condition: v.Condition, priority: v.Priority,

@@ -141,9 +141,8 @@ func arrivingOf(name string, p *pool, launch *v1alpha1.LaunchRecord, joined *vie
 	return a
 }
 
-// keep makes an outcome's promises, and remembers them for the next step.
+// keep remembers an outcome's promises for the next step.
 func (s *step) keep(outcome *schedule.Outcome) {
-	outcome.Keep()
 	for pod, placement := range outcome.Placed {
 		s.hints[pod] = placement.Room
 		s.promised.Add(placement.Room)

@@ -63,7 +63,7 @@ func (s *step) park() {
 	for _, m := range s.members {
 		if !p.stirred && m.parkable() {
 			delete(s.watched, m.node.Name)
-			p.nodes[m.node.Name], p.until = m.pool, earliest(p.until, s.out.WakeAt)
+			p.nodes[m.node.Name], p.until = m.pool, Earliest(p.until, s.out.WakeAt)
 			p.counts[m.pool]++
 		}
 	}

@@ -27,7 +27,7 @@ type pendingPods struct {
 
 func (p *pendingPods) note(changes view.Changes, now time.Time) {
 	if changes.Pending {
-		p.openedAt, p.lastAt = earliest(p.openedAt, now), now
+		p.openedAt, p.lastAt = Earliest(p.openedAt, now), now
 	}
 	p.outdated = p.outdated || changes.Any()
 }
@@ -58,7 +58,7 @@ func (s *step) timeToLaunch() bool {
 	if s.options.Preview {
 		return true
 	}
-	if !p.openedAt.IsZero() && !s.reached(earliest(p.lastAt.Add(s.waits.Batch), p.openedAt.Add(maxBatch*s.waits.Batch))) {
+	if !p.openedAt.IsZero() && !s.reached(Earliest(p.lastAt.Add(s.waits.Batch), p.openedAt.Add(maxBatch*s.waits.Batch))) {
 		return false
 	}
 	p.openedAt = time.Time{}
@@ -82,7 +82,7 @@ func (s *step) launchForPending() {
 	pods = s.awaitScheduler(pods)
 	outcome := s.bareModel().Place(schedule.Request{Pods: pods, Hint: s.hint, Pools: s.launchingPools(func(pool *pool) bool {
 		if !s.reached(pool.setbacks.pausedUntil) {
-			p.retryAt = earliest(p.retryAt, pool.setbacks.pausedUntil)
+			p.retryAt = Earliest(p.retryAt, pool.setbacks.pausedUntil)
 			return false
 		}
 		return pool.enforces || !s.anyPool(enforcing)
@@ -117,7 +117,7 @@ func (s *step) awaitScheduler(pods []*view.Pod) []*view.Pod {
 			promised = append(promised, pod)
 		}
 	}
-	since := earliest(p.backlogSince, s.now)
+	since := Earliest(p.backlogSince, s.now)
 	p.backlogSince = time.Time{}
 	if s.options.Preview || len(promised) <= backlog || s.now.Sub(since) >= s.waits.Poll {
 		return pods
@@ -128,7 +128,7 @@ func (s *step) awaitScheduler(pods []*view.Pod) []*view.Pod {
 		return pods
 	}
 	s.keep(outcome)
-	p.backlogSince, p.retryAt = since, earliest(p.retryAt, since.Add(s.waits.Poll))
+	p.backlogSince, p.retryAt = since, Earliest(p.retryAt, since.Add(s.waits.Poll))
 	s.wake(p.retryAt)
 	return fresh
 }

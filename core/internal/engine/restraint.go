@@ -141,7 +141,7 @@ func (s *step) doubtedSince(p *pool) time.Time {
 	var provenAt time.Time
 	for _, m := range p.members {
 		if m.idle() && !m.node.CreatedAt.Before(failed) && m.node.Ready() && m.verdicts != nil && len(m.ailments) == 0 {
-			provenAt = earliest(provenAt, m.node.ReadyCondition().Since.Add(s.waits.Proof))
+			provenAt = Earliest(provenAt, m.node.ReadyCondition().Since.Add(s.waits.Proof))
 		}
 	}
 	if !provenAt.IsZero() && s.reached(provenAt) {
@@ -224,7 +224,7 @@ func (s *step) repairOutcome(m *member) v1alpha1.RepairOutcome {
 		}
 		// A fault may show while a node boots, so it has until it is due, or as long as a launch has.
 		if dueAt, ailing := fresh.ailments[condition]; ailing || !fresh.node.Ready() {
-			if s.reached(earliest(dueAt, latest(tenure.Status.Launch.RequestedAt.UTC(), fresh.node.CreatedAt).Add(s.waits.Launch))) {
+			if s.reached(Earliest(dueAt, latest(tenure.Status.Launch.RequestedAt.UTC(), fresh.node.CreatedAt).Add(s.waits.Launch))) {
 				return v1alpha1.RepairFailed
 			}
 			return ""

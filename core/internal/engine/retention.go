@@ -42,7 +42,7 @@ func (e *Engine) deleteOldTenures() {
 			e.deleteTenure(tenure)
 			goesAt = e.now.Add(usualBackOff)
 		}
-		r.sweepAt = earliest(r.sweepAt, goesAt)
+		r.sweepAt = Earliest(r.sweepAt, goesAt)
 	}
 	e.wake(r.sweepAt)
 }

@@ -49,7 +49,7 @@ func (e *Engine) gather(changes view.Changes, newVerdicts []string) []*member {
 			if changes.Pools || !m.recheckAt.IsZero() && !e.now.Before(m.recheckAt) {
 				e.watched.Add(name)
 			} else {
-				e.recheckAt = earliest(e.recheckAt, m.recheckAt)
+				e.recheckAt = Earliest(e.recheckAt, m.recheckAt)
 			}
 		}
 	}
@@ -178,7 +178,7 @@ func (s *step) tidy() {
 	for _, m := range s.members {
 		if m.node != nil && m.atRest() {
 			delete(s.watched, m.node.Name)
-			s.recheckAt = earliest(s.recheckAt, m.recheckAt)
+			s.recheckAt = Earliest(s.recheckAt, m.recheckAt)
 		}
 		s.wake(m.recheckAt)
 	}

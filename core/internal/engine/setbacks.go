@@ -82,7 +82,7 @@ func (e *Engine) refusal(p *pool, like *v1alpha1.NodeLikeness) string {
 	case errors.Is(p.describeErr, providers.ErrMisconfigured):
 		return "the pool cannot launch: " + p.describeErr.Error()
 	case p.launchErr != nil && !e.reached(p.setbacks.misconfiguredUntil):
-		e.pending.retryAt = earliest(e.pending.retryAt, p.setbacks.misconfiguredUntil)
+		e.pending.retryAt = Earliest(e.pending.retryAt, p.setbacks.misconfiguredUntil)
 		return "the pool cannot launch: " + p.launchErr.Error()
 	default:
 		return ""
@@ -94,7 +94,7 @@ func (b *setbacks) avoided(e *Engine) map[providers.Choice]bool {
 	avoid := map[providers.Choice]bool{}
 	for choice, until := range b.noCapacity {
 		avoid[choice] = true
-		e.pending.retryAt = earliest(e.pending.retryAt, until)
+		e.pending.retryAt = Earliest(e.pending.retryAt, until)
 	}
 	return avoid
 }

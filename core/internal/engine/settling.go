@@ -18,7 +18,7 @@ type stir struct{ first, last time.Time }
 func (c *consolidation) noteEviction(p *pool, pod *view.Pod, now time.Time) {
 	c.moved[pod.Shape.Key] = now
 	if p != nil {
-		c.stirs[p.name] = stir{earliest(c.stirs[p.name].first, now), now}
+		c.stirs[p.name] = stir{Earliest(c.stirs[p.name].first, now), now}
 	}
 }
 

@@ -171,7 +171,7 @@ func (s *step) takeOn(m *member, f *Finding) {
 	status.Decision, status.Reason, status.Mode = v1alpha1.InProgress, f.Reason, f.Mode
 	status.DueAt, status.DecidedBy, status.Why = stamp(cmp.Or(f.At, s.now)), f.DecidedBy, f.Why
 	status.Retirement.GracePeriodSeconds = new(int64(f.Grace / time.Second))
-	status.Deadline = stamp(earliest(view.TimeOf(status.Deadline), s.deadlineFor(m, f)))
+	status.Deadline = stamp(Earliest(view.TimeOf(status.Deadline), s.deadlineFor(m, f)))
 }
 
 // deadlineFor is the deadline that a finding sets if it is taken on now, and zero if it sets none yet.

@@ -98,7 +98,7 @@ func (s *step) freeVolumes(m *member) bool {
 	if len(s.view.AttachmentsOn(m.node.Name)) == 0 {
 		return true
 	}
-	m.progress.freeingSince = earliest(m.progress.freeingSince, s.now)
+	m.progress.freeingSince = Earliest(m.progress.freeingSince, s.now)
 	if !m.node.HasTaint(corev1.TaintNodeOutOfService) {
 		s.editNode(m.node, true, func(node *corev1.Node) {
 			taint := corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute}
@@ -139,7 +139,7 @@ func (s *step) withoutNode(m *member) {
 	// A kubelet may register again, and the watch on Nodes may be behind that on Tenures.
 	giveUpAt := m.progress.nodeMissingSince.Add(s.waits.Poll)
 	if !deadline.IsZero() && m.status.Action != v1alpha1.Reboot && !m.paused() {
-		giveUpAt, draining = earliest(giveUpAt, deadline.Add(-deadlineLead)), true
+		giveUpAt, draining = Earliest(giveUpAt, deadline.Add(-deadlineLead)), true
 	}
 	switch {
 	case !s.reached(giveUpAt):

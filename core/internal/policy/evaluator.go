@@ -104,7 +104,7 @@ func (e *Evaluator) Due(now time.Time) []*Call {
 			due, again := node.due(now)
 			calls = append(calls, due...)
 			if !again.IsZero() {
-				e.timed[name], e.nextTimed = again, earlier(e.nextTimed, again)
+				e.timed[name], e.nextTimed = again, engine.Earliest(e.nextTimed, again)
 			}
 		}
 	}
@@ -128,7 +128,7 @@ func (e *Evaluator) releaseTimed(now time.Time) {
 	e.nextTimed = time.Time{}
 	for name, at := range e.timed {
 		if now.Before(at) {
-			e.nextTimed = earlier(e.nextTimed, at)
+			e.nextTimed = engine.Earliest(e.nextTimed, at)
 		} else {
 			e.ready.Add(name)
 		}
@@ -168,11 +168,11 @@ func (e *Evaluator) WakeAt() time.Time {
 	at := e.nextTimed
 	for _, pool := range e.pools {
 		if pool.needsClock {
-			at = earlier(at, time.Unix(e.minute, 0).Add(time.Minute).UTC())
+			at = engine.Earliest(at, time.Unix(e.minute, 0).Add(time.Minute).UTC())
 		}
 		for _, b := range pool.bindings {
 			if b.validation.sentAt.IsZero() {
-				at = earlier(at, b.validation.retryAt())
+				at = engine.Earliest(at, b.validation.retryAt())
 			}
 		}
 	}

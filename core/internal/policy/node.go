@@ -85,23 +85,15 @@ func (n *nodeState) due(now time.Time) (calls []*Call, again time.Time) {
 		}
 		switch giveUpAt := s.sentAt.Add(patience); {
 		case s.sentAt.IsZero():
-			again = earlier(again, s.retryAt())
+			again = engine.Earliest(again, s.retryAt())
 		case s.err != nil:
 		case now.Before(giveUpAt):
-			again = earlier(again, giveUpAt)
+			again = engine.Earliest(again, giveUpAt)
 		default:
 			s.answer = answer{err: fmt.Errorf("plugin %s: %s: no answer in %s: too many of its calls are slow", b.Plugin, b.Hook, patience)}
 		}
 	}
 	return calls, again
-}
-
-// earlier takes the zero time for never.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }
 
 func (n *nodeState) verdicts() *engine.Verdicts {

@@ -127,7 +127,6 @@ func TestLimitsSpanOutcomesAndServeHighPriorityFirst(t *testing.T) {
 	assert.Equal(t, []string{"large"}, launched(out, false))
 	assert.Contains(t, out.Placed, key("urgent"))
 	require.Len(t, out.Unplaced, 5)
-	out.Keep()
 	assert.Empty(t, m.Place(schedule.Request{Pods: []*view.Pod{out.Unplaced[0].Pod}, Pools: pools}).Launches)
 }
 

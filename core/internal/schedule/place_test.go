@@ -57,7 +57,6 @@ func TestRoomIsUsedInOrderAndPromisedOnce(t *testing.T) {
 	for _, pod := range c.UnboundPods() {
 		m.Place(schedule.Request{Pods: []*view.Pod{pod}}).Undo()
 		out := m.Place(schedule.Request{Pods: []*view.Pod{pod}})
-		out.Keep()
 		got = append(got, out.Placed[pod.Key])
 	}
 	assert.Equal(t, []schedule.Placement{{Room: "plain", Ready: true}, {Room: "candidate", Ready: true}, {Room: "coming"}, {}}, got)

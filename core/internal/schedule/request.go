@@ -48,7 +48,7 @@ type Request struct {
 	Hint func(*view.Pod) string
 }
 
-// Outcome is the answer to a Request. Keep or Undo must follow before the next one.
+// Outcome is the answer to a Request. Its placements, its launches and their use of limits are part of the model, unless Undo follows at once.
 type Outcome struct {
 	Placed   map[view.Key]Placement
 	Launches []*Launch
@@ -93,9 +93,6 @@ const (
 	// Unmodelled means that the pod uses something that the model lacks, so any answer would be a guess.
 	Unmodelled
 )
-
-// Keep makes the placements, the launches and their use of limits part of the model.
-func (o *Outcome) Keep() {}
 
 // Undo leaves the model as it was before the request.
 func (o *Outcome) Undo() { o.model.Rewind(o.before) }
