@@ -79,7 +79,7 @@ func vetoes(node *view.Node, reason v1alpha1.Reason) []Blocker {
 	kind, keys := DoNotDisrupt, doNotDisruptKeys
 	if reason == v1alpha1.Unhealthy {
 		kind, keys = DoNotRepair, doNotRepairKeys
-	} else if consolidating(reason) {
+	} else if reason.Consolidates() {
 		keys = append(slices.Clip(keys), scaleDownDisabled)
 	}
 	for _, key := range keys {

@@ -226,7 +226,7 @@ func (s *step) offerToPlan(m *member) (consolidate.Node, bool) {
 	}
 	offer := consolidate.Node{
 		Node: m.node, Pool: m.pool.catalogue, EmptyOnly: m.pool.when == v1alpha1.WhenEmpty, Cost: s.candidacyOf(m, f.Reason).cost,
-		Planned: c.groupOf[m.node.Name] != nil && !c.groupOf[m.node.Name].held || consolidating(m.node.Marks.CandidateReason),
+		Planned: c.groupOf[m.node.Name] != nil && !c.groupOf[m.node.Name].held || m.node.Marks.CandidateReason.Consolidates(),
 	}
 	if offer.Pool == nil {
 		offer.Pool = m.pool.requirements

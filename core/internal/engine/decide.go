@@ -48,7 +48,7 @@ const maxRoomChecks = 100
 
 // checkRoomToo tells a person that lifting the other blockers would not be enough. The engine itself has no need to know.
 func (s *step) checkRoomToo(m *member, f *Finding) {
-	if f.lacksRoom() || consolidating(f.Reason) || f.Mode == v1alpha1.Forceful || s.roomChecks == maxRoomChecks {
+	if f.lacksRoom() || f.Reason.Consolidates() || f.Mode == v1alpha1.Forceful || s.roomChecks == maxRoomChecks {
 		return
 	}
 	s.roomChecks++

@@ -128,7 +128,7 @@ func (s *step) deletePod(pod *view.Pod, graceSeconds int64, done func(error)) {
 
 // podEnded returns what takes the result of an eviction or a deletion.
 func (s *step) podEnded(m *member, pod *view.Pod) func(error) {
-	e, progress, pool, consolidated := s.Engine, m.progress, m.pool, consolidating(m.status.Reason)
+	e, progress, pool, consolidated := s.Engine, m.progress, m.pool, m.status.Reason.Consolidates()
 	return func(err error) {
 		// A conflict may be the UID precondition, or a race on the budget's status; the view will tell.
 		if progress.refused = err != nil && !apierrors.IsNotFound(err); progress.refused || progress.wasEvicted(pod) {

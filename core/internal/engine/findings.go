@@ -64,10 +64,6 @@ func (f *Finding) rank() int {
 // asksCandidateHook reports whether the candidate hook has a say, and so whether the node can be a Candidate for it.
 func (f *Finding) asksCandidateHook() bool { return f.rank() >= rankExpired }
 
-func consolidating(reason v1alpha1.Reason) bool {
-	return reason == v1alpha1.Empty || reason == v1alpha1.Underutilized
-}
-
 // assess finds each node's reasons to go, and what vetoes or holds each one.
 func (s *step) assess() {
 	for _, m := range s.members {

@@ -84,7 +84,7 @@ func (s *step) standsAsItIs(m *member) bool {
 	v, reason := m.verdicts, m.node.Marks.CandidateReason
 	return m.idle() && (m.undecided || v == nil || v.Candidate.Outdated || v.Expiration.Outdated ||
 		reason == v1alpha1.Drifted && m.candidate == nil && !m.pool.polled && m.pool.instancesErr == nil ||
-		consolidating(reason) && m.candidate == nil && m.pool.when != v1alpha1.WhenNever && s.consolidation.plannedAt.IsZero() && m.pool.describeErr == nil && m.pool.fault == nil)
+		reason.Consolidates() && m.candidate == nil && m.pool.when != v1alpha1.WhenNever && s.consolidation.plannedAt.IsZero() && m.pool.describeErr == nil && m.pool.fault == nil)
 }
 
 // unshield has the provider undo its own part of a shield before the node's goes, and reports whether that is done.

@@ -109,7 +109,7 @@ const driftingDueTime = time.Hour
 
 func (s *step) describeDecision(m *member) {
 	status, d := &m.status, m.decision
-	if d.Decision == v1alpha1.Blocked && consolidating(d.Reason) && m.candidate == nil {
+	if d.Decision == v1alpha1.Blocked && d.Reason.Consolidates() && m.candidate == nil {
 		// Most young nodes are this for a while, which is not worth two writes.
 		d = Decision{Decision: v1alpha1.Keep}
 		if len(m.foreseen) > 0 {
@@ -132,7 +132,7 @@ func (s *step) describeDecision(m *member) {
 
 // awaitsItsTurn reports whether the node is only in consolidation's queue, which is no news.
 func awaitsItsTurn(d Decision) bool {
-	return consolidating(d.Reason) && len(d.BlockedBy) == 1 && d.BlockedBy[0].Kind == Budget && d.BlockedBy[0].Until.IsZero()
+	return d.Reason.Consolidates() && len(d.BlockedBy) == 1 && d.BlockedBy[0].Kind == Budget && d.BlockedBy[0].Until.IsZero()
 }
 
 // keepEpisodes stores the start of each condition that a policy cares about and whose own time says otherwise.

@@ -66,7 +66,7 @@ func (s *step) reasonEnded(m *member, current *Finding) bool {
 		// The condition must clear: new wording, even with a later time, is the same fault.
 		_, ailing := m.ailments[current.condition]
 		return !ailing && (!m.status.Retirement.RebootFailed || m.node.Ready())
-	case consolidating(current.Reason):
+	case current.Reason.Consolidates():
 		stillWanted := m.pool.when == v1alpha1.WhenEmptyOrUnderutilized || m.pool.when == v1alpha1.WhenEmpty && current.Reason == v1alpha1.Empty
 		surplus := slices.ContainsFunc(m.due, func(f Finding) bool { return f.surplus })
 		return !surplus && (!stillWanted || s.standsIn(m)) || current.Reason == v1alpha1.Empty && !s.empty(m.node)

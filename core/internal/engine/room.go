@@ -134,7 +134,7 @@ func (s *step) provide(m *member) {
 	}
 	for _, l := range r.launches {
 		s.launch(l, m)
-		if consolidating(m.status.Reason) {
+		if m.status.Reason.Consolidates() {
 			// No plan had this launch, so consolidation is to blame for it, though these pods have not been evicted yet.
 			for _, pod := range l.pods {
 				s.consolidation.moved[pod.Shape.Key] = s.now
@@ -164,7 +164,7 @@ func (s *step) findRoom(m *member, f *Finding) *room {
 		}
 	}
 	switch g := s.consolidation.groupOf[m.node.Name]; {
-	case consolidating(f.Reason) && m.status.Phase != v1alpha1.Draining:
+	case f.Reason.Consolidates() && m.status.Phase != v1alpha1.Draining:
 		// It saves what it does only with the launches that were planned.
 		s.requestGroup(r, &request, g)
 	case p.launch == nil:
@@ -254,7 +254,7 @@ func (s *step) readOutcome(r *room, m *member, f *Finding) {
 		}
 		r.launches = append(r.launches, l)
 	}
-	mayLaunch := !consolidating(f.Reason) || m.status.Phase == v1alpha1.Draining
+	mayLaunch := !f.Reason.Consolidates() || m.status.Phase == v1alpha1.Draining
 	for _, unplaced := range r.outcome.Unplaced {
 		why := fmt.Sprintf("pod %s: %s", unplaced.Pod, unplaced.Why)
 		refusal := s.refusal(p, m.status.Retirement.Like)
@@ -314,7 +314,7 @@ func (s *step) lackedRoom(m *member, f *Finding, why string) {
 		record := *m.status.Launch
 		record.Replaces = ""
 		m.status.Launch = &record
-	} else if consolidating(f.Reason) && !s.consolidation.plannedAt.Equal(s.now) {
+	} else if f.Reason.Consolidates() && !s.consolidation.plannedAt.Equal(s.now) {
 		s.replan()
 	}
 }

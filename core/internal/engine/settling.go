@@ -28,7 +28,7 @@ func (s *step) noteSettling(offers []consolidate.Node) {
 	maps.DeleteFunc(c.stirs, func(_ string, st stir) bool { return s.now.Sub(st.last) >= settleFor })
 	underWay := view.Set{}
 	for _, m := range s.members {
-		if m.pool != nil && m.underway() && consolidating(m.status.Reason) {
+		if m.pool != nil && m.underway() && m.status.Reason.Consolidates() {
 			underWay.Add(m.pool.name)
 		}
 	}

@@ -65,7 +65,7 @@ func (e *Engine) stored(before, saved *v1alpha1.Tenure, note string) {
 // story tells of a phase that people would want to hear of.
 func story(status *v1alpha1.TenureStatus) string {
 	// Consolidation takes nodes by the hundred, and its phases follow within seconds with the same words.
-	if consolidating(status.Reason) && status.Phase != v1alpha1.Draining {
+	if status.Reason.Consolidates() && status.Phase != v1alpha1.Draining {
 		return ""
 	}
 	switch status.Phase {
