@@ -65,7 +65,9 @@ func Explain(ctx context.Context, s *Snapshot, name string, options PlanOptions)
 		Repair: answers(verdicts.Repair), Expiration: answers(verdicts.Expiration), Candidate: answers(verdicts.Candidate),
 		Tenure: s.view.TenureOf(node).DeepCopy(), Warnings: slices.Concat(s.files.Warnings, mind.Warnings),
 	}
-	listPrices(options).complete(&e.Finding, node)
+	prices := newPriceList(options.Catalog)
+	prices.complete(&e.Finding, node)
+	e.Warnings = append(e.Warnings, prices.warnings...)
 	for _, other := range mind.Nodes[at].Others {
 		e.Others = append(e.Others, newFinding(other))
 	}

@@ -4,12 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/engine"
 	"github.com/tenure-project/tenure/core/internal/policy"
 	"github.com/tenure-project/tenure/core/internal/preview"
-	"github.com/tenure-project/tenure/core/internal/schedule"
-	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/plugins"
 	"github.com/tenure-project/tenure/providers"
 )
@@ -38,24 +35,12 @@ func Plan(ctx context.Context, s *Snapshot, options PlanOptions) (*Report, error
 	}
 	report := newReport(mind, s.now)
 	report.Warnings = slices.Concat(s.files.Warnings, s.gaps(mind), report.Warnings)
-	prices := listPrices(options)
+	prices := newPriceList(options.Catalog)
 	for i := range report.Nodes {
 		prices.complete(&report.Nodes[i].Finding, s.view.Node(report.Nodes[i].Name))
 	}
+	report.Warnings = append(report.Warnings, prices.warnings...)
 	return report, nil
-}
-
-// priceList knows what the engine does not: a provider that only copies nodes lists no offerings.
-type priceList struct{ catalog *schedule.Pool }
-
-func listPrices(options PlanOptions) priceList {
-	return priceList{schedule.NewPool("", nil, options.Catalog)}
-}
-
-func (l priceList) complete(f *Finding, node *view.Node) {
-	if f.Reason.Consolidates() && f.Action == v1alpha1.Remove && f.Saving == 0 && node != nil {
-		f.Saving, _ = l.catalog.Price(node)
-	}
 }
 
 func (s *Snapshot) preview(ctx context.Context, options PlanOptions) (engine.Report, engine.Policies, error) {

@@ -86,7 +86,7 @@ func (s *Scenario) addDump(source ScenarioSource) (err error) {
 		return err
 	}
 	if changed := scenario.Enforce(s.scenario.Pools[own:]); len(changed) > 0 {
-		s.warnings = append(s.warnings, "this is what enforcing would do; in Observe, as they are written, these pools touch nothing: "+strings.Join(changed, ", "))
+		s.warnings = append(s.warnings, "pools in Observe touch nothing, so this shows what they would do if they enforced: "+strings.Join(changed, ", "))
 	}
 	return nil
 }

@@ -44,15 +44,18 @@ func deedsOf(result *core.Simulation) string {
 	return fmt.Sprintf("In %s, Tenure would %s.", lengthOf(result), said)
 }
 
-// priced reports whether a run's costs can be compared. A node with no price is no harm if it is there throughout.
-func priced(result *core.Simulation) bool {
-	s := result.Summary
-	for i, life := range result.Nodes {
-		if life.Price == 0 && (s.PriceAtStart == 0 || i >= s.NodesAtStart || !life.GoneAt.IsZero()) {
-			return false
+func unpricedIn(result *core.Simulation) (nodes int) {
+	for _, life := range result.Nodes {
+		if life.Price == 0 {
+			nodes++
 		}
 	}
-	return true
+	return nodes
+}
+
+// priced reports whether a run's cost means anything. That of its launches alone would not.
+func priced(result *core.Simulation) bool {
+	return result.Summary.PriceAtStart > 0 || unpricedIn(result) == 0
 }
 
 // savingOf sets a run's cost against that of leaving the cluster alone. There is nothing to say of one that starts empty.
@@ -66,6 +69,9 @@ func savingOf(result *core.Simulation) string {
 	const halfACent = 0.005
 	untouched := s.PriceAtStart * result.End.Sub(result.Start).Hours()
 	against := fmt.Sprintf("keeping the %s that it starts with", count(s.NodesAtStart, "node"))
+	if unpriced := unpricedIn(result); unpriced > 0 {
+		against += fmt.Sprintf(", not counting %s with no price", count(unpriced, "node"))
+	}
 	switch saved := untouched - s.Cost; {
 	case saved >= halfACent:
 		return fmt.Sprintf("It would save %s (%.0f%%) against %s%s.", money(saved), 100*saved/untouched, against, stillPending(result))

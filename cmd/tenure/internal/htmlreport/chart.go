@@ -54,7 +54,9 @@ type quantity struct {
 
 func measuresOf(runs []Run) []measure {
 	summary := runs[0].Summary
-	nodes, price, pending := quantity{first: float64(summary.NodesAtStart), grain: 1}, quantity{first: summary.PriceAtStart, grain: 0.01}, quantity{grain: 0.01}
+	nodes := quantity{first: float64(summary.NodesAtStart), grain: 1}
+	price := quantity{first: summary.PriceAtStart, grain: 0.01}
+	pending := quantity{grain: 0.5}
 	for _, run := range runs {
 		var n, p, b, w curve
 		for _, s := range run.Series {

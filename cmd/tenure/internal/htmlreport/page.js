@@ -49,7 +49,7 @@ function stretchOf(nodes) {
   const changes = nodes.flatMap((node) => [
     ...(node.spans ?? []).filter((span) => span.phase !== "Active").flatMap((span) => [span.from, span.to]),
     ...marksOf(node).map((mark) => mark.at),
-  ]);
+  ]).filter((at) => at < fleet.length);
   if (!byId("zoom").checked || changes.length === 0) return { from: 0, to: fleet.length };
   const first = changes.reduce((a, b) => Math.min(a, b));
   const last = changes.reduce((a, b) => Math.max(a, b));

@@ -282,7 +282,8 @@ func (r *Recorder) noticeTenure(before, after *v1alpha1.Tenure) {
 	}
 	if status.Decision == v1alpha1.Blocked {
 		r.unexplained = append(r.unexplained, len(r.result.Timeline))
-		r.Add(Entry{What: Blocked, Node: m.Name, Pool: m.Pool, Why: string(status.Reason), Detail: status.Reason.Consolidates()})
+		again := was.Decision == status.Decision && was.Reason == status.Reason
+		r.Add(Entry{What: Blocked, Node: m.Name, Pool: m.Pool, Why: string(status.Reason), Detail: again || status.Reason.Consolidates()})
 	} else if status.Decision == v1alpha1.Start && status.Phase == v1alpha1.Active {
 		r.Add(Entry{What: WouldStart, Node: m.Name, Pool: m.Pool, Why: status.Why})
 	}
