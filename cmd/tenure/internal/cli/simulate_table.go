@@ -71,7 +71,7 @@ func printTimeline(p *page, result *core.Simulation, all bool) {
 	const screenful, lull = 30, time.Hour
 	entries, limit := result.Timeline, math.MaxInt
 	if !all {
-		entries, limit = slices.DeleteFunc(slices.Clone(entries), func(e core.TimelineEntry) bool { return e.Detail }), screenful
+		entries, limit = inWaves(slices.DeleteFunc(slices.Clone(entries), func(e core.TimelineEntry) bool { return e.Detail })), screenful
 	}
 	layout := time.TimeOnly
 	if result.End.Sub(result.Start.Truncate(duration.Day)) > duration.Day {
@@ -91,6 +91,33 @@ func printTimeline(p *page, result *core.Simulation, all bool) {
 	}
 	p.table(rows, timelineColours)
 	printMore(p, more)
+}
+
+// inWaves makes one entry of what happens to many nodes in the same second.
+func inWaves(entries []core.TimelineEntry) (folded []core.TimelineEntry) {
+	const many = 4
+	type wave struct {
+		at   int64
+		what string
+	}
+	waveOf := func(e core.TimelineEntry) wave { return wave{e.At.Unix(), e.What} }
+	sizes := map[wave]int{}
+	for _, entry := range entries {
+		if entry.Node != "" {
+			sizes[waveOf(entry)]++
+		}
+	}
+	for _, entry := range entries {
+		switch size, untold := sizes[waveOf(entry)]; {
+		case entry.Node == "" || untold && size < many:
+			folded = append(folded, entry)
+		case untold:
+			entry.Node, entry.Why = count(size, "node"), "such as "+entry.Node+prefixed(": ", entry.Why)
+			folded = append(folded, entry)
+			delete(sizes, waveOf(entry))
+		}
+	}
+	return folded
 }
 
 func printBroken(p *page, results ...*core.Simulation) {

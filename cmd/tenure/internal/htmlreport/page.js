@@ -119,7 +119,8 @@ function showPage(index) {
   const shown = matching.slice(first, first + rowsAPage);
   const stretch = stretchOf(shown);
   const length = stretch.to - stretch.from;
-  const labels = [0, 0.5, 1].map((share) => clock(stretch.from + share * length, { exact: length < 1800 }));
+  const exact = length < 1800;
+  const labels = [0, 0.5, 1].map((share) => clock(stretch.from + share * length, exact && share > 0 ? { day: false } : { exact }));
   byId("axis").replaceChildren(...labels.map((label) => element("span", {}, label)));
   byId("rows").replaceChildren(...shown.map((node) => rowOf(node, stretch)));
 
