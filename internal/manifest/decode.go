@@ -65,6 +65,27 @@ func readHeader(data []byte, into *header) error {
 	return fieldError(json.Unmarshal(data, into, trusted))
 }
 
+// itemHeader is readHeader for an object that is known to be valid. It stops once it has all, which is early in what kubectl prints.
+func (w *walker) itemHeader(data []byte) (h header, err error) {
+	decoder := &w.headers
+	decoder.Reset(bytes.NewBuffer(data), trusted)
+	_, err = decoder.ReadToken()
+	for missing := 3; err == nil && missing > 0 && decoder.PeekKind() != '}'; missing-- {
+		name, _ := decoder.ReadToken()
+		switch name.String() {
+		case "apiVersion":
+			err = json.UnmarshalDecode(decoder, &h.APIVersion)
+		case "kind":
+			err = json.UnmarshalDecode(decoder, &h.Kind)
+		case "metadata":
+			err = json.UnmarshalDecode(decoder, &h.Metadata)
+		default:
+			missing, err = missing+1, decoder.SkipValue()
+		}
+	}
+	return h, fieldError(err)
+}
+
 // fieldError names the field that has the wrong type, as a path.
 func fieldError(err error) error {
 	wrong, ok := errors.AsType[*json.SemanticError](err)

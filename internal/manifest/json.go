@@ -132,7 +132,7 @@ func (w *walker) members(decoder *jsontext.Decoder, l *list) error {
 		if err != nil {
 			return err
 		}
-		if rest = fmt.Appendf(rest, "%s:%s,", []byte(name), []byte(value)); len(rest) > textfile.MaxSize {
+		if rest = append(append(append(append(rest, name...), ':'), value...), ','); len(rest) > textfile.MaxSize {
 			return errTooLarge
 		}
 	}
@@ -191,8 +191,8 @@ func (w *walker) item(data []byte, l *list) error {
 		}
 		return fmt.Errorf("item %d: %w", l.count, errNoObject)
 	}
-	var h header
-	if err := readHeader(data, &h); err != nil {
+	h, err := w.itemHeader(data)
+	if err != nil {
 		return fmt.Errorf("item %d: %w", l.count, err)
 	}
 	object := h.object(data)

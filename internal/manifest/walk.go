@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/internal/textfile"
 )
@@ -140,6 +142,8 @@ type walker struct {
 	lenient bool
 	depth   int
 	tally   *tally
+	// headers is kept for its buffers.
+	headers jsontext.Decoder
 	// stopped is visit's error, which must not be taken for the file's.
 	stopped error
 }

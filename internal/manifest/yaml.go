@@ -77,7 +77,7 @@ func (s *splitter) add(line []byte) error {
 	flush := len(content) == len(line)
 	switch {
 	case len(content) == 0 || content[0] == '#':
-	case flush && documentStart.Match(line):
+	case flush && line[0] == '-' && documentStart.Match(line):
 		if s.separators++; s.separators > maxDocuments {
 			return fmt.Errorf("has more than the limit of %d YAML documents: split it into several files", maxDocuments)
 		}
@@ -143,7 +143,7 @@ func (s *splitter) flushItems() error {
 		header
 		Items []jsontext.Value `json:"items"`
 	}
-	if len(documents) != 1 || json.Unmarshal(documents[0].JSON, &part) != nil || len(part.Items) != s.anchoredItems+len(s.starts) {
+	if len(documents) != 1 || json.Unmarshal(documents[0].JSON, &part, trusted) != nil || len(part.Items) != s.anchoredItems+len(s.starts) {
 		return fmt.Errorf("near line %d: the list's items cannot be told apart: indent them as kubectl does", s.skipped)
 	}
 	s.open.header = part.header

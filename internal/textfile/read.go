@@ -11,6 +11,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -60,7 +61,7 @@ func FileError(path string, err error) error {
 func NewReader(r io.Reader, limit int64) io.Reader {
 	source := bufio.NewReaderSize(&limited{source: r, limit: limit}, 64<<10)
 	head, _ := source.Peek(2) // An error comes again with the first Read.
-	decoder := encoding.UTF8Validator
+	var decoder transform.Transformer = quickUTF8{}
 	if len(head) == 2 {
 		switch {
 		case head[0] == 0xFF && head[1] == 0xFE, head[0] != 0 && head[1] == 0:
@@ -70,6 +71,16 @@ func NewReader(r io.Reader, limit int64) io.Reader {
 		}
 	}
 	return transform.NewReader(source, &cleaner{decoder: decoder})
+}
+
+// quickUTF8 is encoding.UTF8Validator, which goes byte by byte, with a short cut for text that is valid.
+type quickUTF8 struct{ transform.NopResetter }
+
+func (quickUTF8) Transform(dst, src []byte, atEOF bool) (int, int, error) {
+	if len(src) <= len(dst) && utf8.Valid(src) {
+		return copy(dst, src), len(src), nil
+	}
+	return encoding.UTF8Validator.Transform(dst, src, atEOF)
 }
 
 type limited struct {
