@@ -11,31 +11,33 @@ import (
 
 // Pod is what Tenure needs of a pod. All that decides where it may run is in its Shape, which pods share.
 type Pod struct {
-	Key
-	UID     types.UID
-	Version Version
-	// Node is empty until the pod is bound.
-	Node string
-	// Nominated is the node on which the scheduler is making room for it.
-	Nominated   string
-	Shape       *Shape
-	Annotations map[string]string
-	// Owner is the pod's controller, if it has one.
-	Owner Owner
-	// Claims names the pod's PersistentVolumeClaims, those of ephemeral volumes too.
-	Claims    []string
-	Phase     corev1.PodPhase
-	CreatedAt time.Time
-	StartedAt time.Time
+	// What a pass over every pod reads comes first, in few cache lines.
+	Shape *Shape
+	Phase corev1.PodPhase
 	// GoneBy is the deletionTimestamp: the end of a terminating pod's grace period.
-	GoneBy time.Time
-	// Grace is the pod's termination grace period.
-	Grace    time.Duration
+	GoneBy   time.Time
 	Priority int32
 	Critical bool
 	Ready    bool
 	Gated    bool
 	Mirror   bool
+	// Owner is the pod's controller, if it has one.
+	Owner       Owner
+	Annotations map[string]string
+	Key
+	// Node is empty until the pod is bound.
+	Node string
+	// Claims names the pod's PersistentVolumeClaims, those of ephemeral volumes too.
+	Claims []string
+
+	UID     types.UID
+	Version Version
+	// Nominated is the node on which the scheduler is making room for it.
+	Nominated string
+	CreatedAt time.Time
+	StartedAt time.Time
+	// Grace is the pod's termination grace period.
+	Grace time.Duration
 }
 
 // Owner names a controller in the pod's namespace.

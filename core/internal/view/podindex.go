@@ -33,6 +33,21 @@ func CompareKeys(a, b Key) int {
 	return strings.Compare(a.Name, b.Name)
 }
 
+// replace puts a pod in the place of its namesake, which may be nil.
+func (x *podIndex) replace(old, pod *Pod) {
+	switch {
+	case old == nil:
+		x.add(pod)
+	case old.Node == "" || old.Node != pod.Node:
+		x.remove(old)
+		x.add(pod)
+	default:
+		group := x.byNode[pod.Node].own()
+		x.byKey[pod.Key], group.pods[slices.Index(group.pods, old)] = pod, pod
+		group.requested = group.requested.Minus(old.takes()).Plus(pod.takes())
+	}
+}
+
 func (x *podIndex) add(pod *Pod) {
 	x.byKey[pod.Key] = pod
 	if pod.Node == "" {
@@ -44,10 +59,8 @@ func (x *podIndex) add(pod *Pod) {
 		group = &podGroup{}
 		x.byNode[pod.Node] = group
 	}
-	at := group.open(pod.Key)
-	if group.pods = slices.Insert(group.pods, at, pod); !pod.Finished() {
-		group.requested = group.requested.Plus(pod.Shape.Requests)
-	}
+	at, _ := slices.BinarySearchFunc(group.own().pods, pod.Key, func(pod *Pod, key Key) int { return CompareKeys(pod.Key, key) })
+	group.pods, group.requested = slices.Insert(group.pods, at, pod), group.requested.Plus(pod.takes())
 }
 
 func (x *podIndex) remove(pod *Pod) {
@@ -57,13 +70,19 @@ func (x *podIndex) remove(pod *Pod) {
 		x.unbound.sorted = nil
 		return
 	}
-	group := x.byNode[pod.Node]
-	at := group.open(pod.Key)
-	if group.pods = slices.Delete(group.pods, at, at+1); len(group.pods) == 0 {
+	group := x.byNode[pod.Node].own()
+	at := slices.Index(group.pods, pod)
+	group.pods, group.requested = slices.Delete(group.pods, at, at+1), group.requested.Minus(pod.takes())
+	if len(group.pods) == 0 {
 		delete(x.byNode, pod.Node)
-	} else if !pod.Finished() {
-		group.requested = group.requested.Minus(pod.Shape.Requests)
 	}
+}
+
+func (p *Pod) takes() Resources {
+	if p.Finished() {
+		return Resources{}
+	}
+	return p.Shape.Requests
 }
 
 // podGroup is the pods of one node, which are few enough to be kept in order.
@@ -74,13 +93,12 @@ type podGroup struct {
 	lent bool
 }
 
-// open readies the group for a change, and returns the place of the key.
-func (g *podGroup) open(key Key) int {
+// own readies the group for a change.
+func (g *podGroup) own() *podGroup {
 	if g.lent {
 		g.pods, g.lent = append(make([]*Pod, 0, len(g.pods)+1), g.pods...), false
 	}
-	at, _ := slices.BinarySearchFunc(g.pods, key, func(pod *Pod, key Key) int { return CompareKeys(pod.Key, key) })
-	return at
+	return g
 }
 
 func (g *podGroup) all() []*Pod {

@@ -18,17 +18,14 @@ func (c *Cluster) SetPod(pod *Pod, now time.Time) {
 	c.pods.shapes.acquire(pod)
 	same := old != nil && old.UID == pod.UID
 	moved := !same || old.Node != pod.Node || old.Finished() != pod.Finished()
-	if old != nil {
-		before := *old
-		before.Version = pod.Version
-		if reflect.DeepEqual(&before, pod) {
-			old.Version = pod.Version
-			c.pods.shapes.release(pod)
-			return
-		}
-		c.removePod(old, moved, now)
+	if !moved && old.equals(pod) {
+		old.Version = pod.Version
+		c.pods.shapes.release(pod)
+		return
 	}
-	c.pods.add(pod)
+	if c.pods.replace(old, pod); old != nil {
+		c.noteRemoval(old, moved, now)
+	}
 	if moved {
 		// A pod that is first seen bound may have been there for long: after a restart, or in a dump.
 		arrived := now
@@ -44,15 +41,26 @@ func (c *Cluster) SetPod(pod *Pod, now time.Time) {
 	})
 }
 
+// equals leaves the versions aside.
+func (p *Pod) equals(other *Pod) bool {
+	// These change most, and are far quicker to compare.
+	if p.Ready != other.Ready || p.Phase != other.Phase || !p.GoneBy.Equal(other.GoneBy) {
+		return false
+	}
+	same := *p
+	same.Version = other.Version
+	return reflect.DeepEqual(&same, other)
+}
+
 // DeletePod removes a pod, unless a newer one has its name.
 func (c *Cluster) DeletePod(key Key, uid types.UID, now time.Time) {
 	if old := c.pods.byKey[key]; old != nil && old.UID == uid {
-		c.removePod(old, !old.Finished(), now)
+		c.pods.remove(old)
+		c.noteRemoval(old, !old.Finished(), now)
 	}
 }
 
-func (c *Cluster) removePod(pod *Pod, left bool, now time.Time) {
-	c.pods.remove(pod)
+func (c *Cluster) noteRemoval(pod *Pod, left bool, now time.Time) {
 	c.pods.shapes.release(pod)
 	if left && c.Node(pod.Node) != nil {
 		c.notePodChange(pod, now)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 )
@@ -70,7 +71,7 @@ func NewShape(pod *corev1.Pod) *Shape {
 	shape.Rules = newRules(pod, shape.Namespace)
 	shape.Fresh = requestsOf(pod, false)
 	shape.Requests = shape.Fresh
-	if len(pod.Status.ContainerStatuses)+len(pod.Status.InitContainerStatuses) > 0 {
+	if len(pod.Status.ContainerStatuses)+len(pod.Status.InitContainerStatuses) > 0 && !runsAsSpecified(pod) {
 		shape.Requests = requestsOf(pod, true)
 	}
 	encoded := append(make([]byte, 0, 512), shape.identity[:]...)
@@ -80,6 +81,29 @@ func NewShape(pod *corev1.Pod) *Shape {
 	}
 	shape.Key = digest(encoded)
 	return shape
+}
+
+// runsAsSpecified reports whether the status surely adds nothing to the requests. That is usual, and far quicker to see than to add up.
+func runsAsSpecified(pod *corev1.Pod) bool {
+	status := &pod.Status
+	return status.Resources == nil && status.AllocatedResources == nil && !resourcehelper.IsPodResizeInfeasible(pod) &&
+		agree(pod.Spec.Containers, status.ContainerStatuses) && agree(pod.Spec.InitContainers, status.InitContainerStatuses)
+}
+
+func agree(containers []corev1.Container, statuses []corev1.ContainerStatus) bool {
+	for i := range statuses {
+		status, at := &statuses[i], 0
+		for at < len(containers) && containers[at].Name != status.Name {
+			at++
+		}
+		same := func(actual corev1.ResourceList) bool {
+			return actual == nil || at < len(containers) && maps.EqualFunc(actual, containers[at].Resources.Requests, resource.Quantity.Equal)
+		}
+		if !same(status.AllocatedResources) || status.Resources != nil && !same(status.Resources.Requests) {
+			return false
+		}
+	}
+	return true
 }
 
 func requestsOf(pod *corev1.Pod, actual bool) Resources {
