@@ -76,8 +76,10 @@ type Checker struct {
 	answers   map[answerKey]answer
 	progress  map[types.UID]*progress
 	selectors map[*v1alpha1.TenurePool]labels.Selector
-	pods      podLedger
-	writes    writeLedger
+	// census is the latest, if it may still be of use.
+	census *census
+	pods   podLedger
+	writes writeLedger
 
 	hinderedUntil time.Time
 	// connectedAt is when each controller last found the API server.

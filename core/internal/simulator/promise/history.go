@@ -79,6 +79,7 @@ func (c *Checker) noticePool(before, after *v1alpha1.TenurePool) {
 	}
 	if before == nil || after == nil || before.Generation != after.Generation || !maps.Equal(before.Annotations, after.Annotations) {
 		c.pools[name].add(c.now(), after)
+		c.census = nil
 	}
 }
 

@@ -137,8 +137,8 @@ func (c *Checker) blocks(kind string, pool *v1alpha1.TenurePool, n *node, tenure
 	case "BackOff":
 		return tenure.Status.BackOff != nil && tenure.Status.BackOff.Until.After(now)
 	case "Budget":
-		size, disrupted := c.census(tenure, &apiserver.Caller{Horizon: now, DecidedAt: now})
-		return len(disrupted)+c.unreplaced(pool) >= allowance(pool, tenure.Status.Reason, size, now)
+		census := c.censusFor(tenure, &apiserver.Caller{Horizon: now, DecidedAt: now})
+		return census.disruptedBeside(tenure)+c.unreplaced(pool) >= allowance(pool, tenure.Status.Reason, len(census.counted), now)
 	case "Policy", "PolicyError":
 		return slices.ContainsFunc(c.lastAnswers(ending.Controller, pool, object.Name, sdk.HookCandidate), func(last answer) bool {
 			return last.Err != nil || slices.ContainsFunc(last.Candidate, func(v sdk.CandidateVerdict) bool { return v.Hold || v.NotBefore > now.Unix() })

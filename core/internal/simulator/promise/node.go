@@ -16,6 +16,7 @@ import (
 // node is what was seen of one machine's Node.
 type node struct {
 	history[corev1.Node]
+	name    string
 	machine *machine
 	// namesake is the machine's whose name it took, if any.
 	namesake *node
@@ -30,12 +31,13 @@ func (c *Checker) noticeNode(before, after *corev1.Node, by *apiserver.Caller) {
 	object := cmp.Or(after, before)
 	m := c.machine(object.Spec.ProviderID)
 	if m.node == nil {
-		m.node = &node{machine: m, namesake: c.nodes[object.Name]}
+		m.node = &node{name: object.Name, machine: m, namesake: c.nodes[object.Name]}
 		m.node.marksAlarm = c.agenda.NewAlarm(func() { c.checkMarks(m.node) })
 	}
 	n := m.node
 	n.add(c.now(), after)
 	c.nodes[object.Name] = n
+	c.recount(n)
 	if after == nil {
 		c.agenda.After(remembered, func() {
 			if c.nodes[object.Name] == n && n.latest() == nil {

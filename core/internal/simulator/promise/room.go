@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	resourcehelper "k8s.io/component-helpers/resource"
 	helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -39,7 +38,7 @@ func (a *amounts) add(other amounts, sign int64) {
 // podLedger keeps the sums that judging room needs.
 type podLedger struct {
 	loads map[string]*load
-	bound map[types.UID]time.Time
+	bound map[view.Key]loadChange
 	// moved holds each owner's recent evictions, whose successors take room too.
 	moved map[view.Key][]eviction
 	// roomy names the nodes on which room was last found.
@@ -65,7 +64,7 @@ type loadChange struct {
 }
 
 func newPodLedger() podLedger {
-	return podLedger{loads: map[string]*load{}, bound: map[types.UID]time.Time{}, moved: map[view.Key][]eviction{}}
+	return podLedger{loads: map[string]*load{}, bound: map[view.Key]loadChange{}, moved: map[view.Key][]eviction{}}
 }
 
 func (l *podLedger) on(node string) *load {
@@ -75,7 +74,7 @@ func (l *podLedger) on(node string) *load {
 	return l.loads[node]
 }
 
-func (l *podLedger) boundAt(pod *corev1.Pod) time.Time { return l.bound[pod.UID] }
+func (l *podLedger) boundAt(pod *corev1.Pod) time.Time { return l.bound[apiserver.KeyOf(pod)].at }
 
 func takesRoom(pod *corev1.Pod) bool {
 	return pod != nil && pod.Spec.NodeName != "" && !apiserver.Finished(pod)
@@ -86,15 +85,19 @@ func (l *podLedger) note(before, after *corev1.Pod, now time.Time) {
 		return
 	}
 	pod := cmp.Or(after, before)
-	load, requests := l.on(pod.Spec.NodeName), requestsOf(pod)
+	load := l.on(pod.Spec.NodeName)
 	if !takesRoom(after) {
-		load.requested.add(requests, -1)
-		delete(l.bound, pod.UID)
+		load.requested.add(l.bound[apiserver.KeyOf(pod)].requests, -1)
+		delete(l.bound, apiserver.KeyOf(pod))
 		return
 	}
-	load.requested.add(requests, 1)
-	l.bound[pod.UID] = now
-	load.recent = append(slices.DeleteFunc(load.recent, func(c loadChange) bool { return now.Sub(c.at) > remembered }), loadChange{now, requests})
+	change := loadChange{now, requestsOf(pod)}
+	load.requested.add(change.requests, 1)
+	l.bound[apiserver.KeyOf(pod)] = change
+	for len(load.recent) > 0 && now.Sub(load.recent[0].at) > remembered {
+		load.recent = load.recent[1:]
+	}
+	load.recent = append(load.recent, change)
 }
 
 // least is no more than what was requested of the node at any time since the horizon.
@@ -135,7 +138,7 @@ func (c *Checker) checkRoom(pod *corev1.Pod, tenure *v1alpha1.Tenure, from *node
 
 // places counts, up to enough, how many pods like this one may have had room on other nodes since the horizon.
 func (c *Checker) places(pod *corev1.Pod, except *node, horizon time.Time, enough int64) (found int64) {
-	requests, affinity, zones := requestsOf(pod), nodeaffinity.GetRequiredNodeAffinity(pod), c.volumeSelectors(pod)
+	requests, affinity, zones := c.pods.bound[apiserver.KeyOf(pod)].requests, nodeaffinity.GetRequiredNodeAffinity(pod), c.volumeSelectors(pod)
 	welcomes := func(object *corev1.Node) bool {
 		if !apiserver.NodeReady(object) || object.Spec.Unschedulable || tainted(object, v1alpha1.TaintRetiring) || !tolerates(pod, object.Spec.Taints...) {
 			return false

@@ -16,6 +16,8 @@ import (
 // progress is what was seen of one Tenure.
 type progress struct {
 	history[v1alpha1.Tenure]
+	// machines are those that it has been of.
+	machines []*machine
 	// startedBy is the call that began the retirement under way, and startedAt when that was stored.
 	startedBy apiserver.Caller
 	startedAt time.Time
@@ -63,7 +65,7 @@ func (c *Checker) noticeTenure(before, after *v1alpha1.Tenure, by *apiserver.Cal
 	if id := tenure.Status.ProviderID; id != "" {
 		m := c.machine(id)
 		if !slices.Contains(m.tenures, p) {
-			m.tenures = append(m.tenures, p)
+			m.tenures, p.machines = append(m.tenures, p), append(p.machines, m)
 		}
 		if in(after, v1alpha1.Rebooting) && !in(before, v1alpha1.Rebooting) {
 			m.rebootsAllowed = m.rebootCalls + 1
@@ -71,6 +73,9 @@ func (c *Checker) noticeTenure(before, after *v1alpha1.Tenure, by *apiserver.Cal
 		if phaseOf(before) != phaseOf(after) && m.node != nil {
 			c.watchMarks(m.node)
 		}
+	}
+	for _, m := range p.machines {
+		c.recount(m.node)
 	}
 	if underway(after) && !underway(before) {
 		p.startedAt = c.now()
