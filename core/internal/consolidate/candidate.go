@@ -30,6 +30,8 @@ type candidate struct {
 	markup int
 	// coarseness is higher the larger its pods are.
 	coarseness float64
+	// awaitsLaunch is set if the last plan put one of its pods in a room that does not exist.
+	awaitsLaunch bool
 	// anchored is set if the pods promised to it can go nowhere else.
 	anchored bool
 	// chosen is set once it is in the plan, and replaced if launches come with it.

@@ -23,6 +23,8 @@ type planner struct {
 	// held names the nodes that are Held, and tight holds the pools that have little left to gain.
 	held  view.Set
 	tight map[*schedule.Pool]bool
+	// awaited names the nodes that the last plan meant to fill.
+	awaited view.Set
 	// underWay holds the pools that have candidates left to drain.
 	underWay map[*schedule.Pool]bool
 	// riders are the nodes that could join a replacement, those with the least to move first.
@@ -34,13 +36,20 @@ type planner struct {
 // it has promised to a pod stays. hint is the last plan's Placed.
 func Plan(m *schedule.Model, nodes []Node, hint func(*view.Pod) string) Result {
 	candidates, pods := appraise(m, nodes)
+	m.Expect(pods)
 	return plan(m, candidates, hint, baseWork+workPerPod*pods)
 }
 
 func plan(m *schedule.Model, candidates []*candidate, hint func(*view.Pod) string, work int) Result {
 	defer m.Rewind(m.Checkpoint())
-	p := &planner{model: m, candidates: candidates, hint: hint, maxWork: m.Work() + work, held: view.Set{}, underWay: map[*schedule.Pool]bool{}}
+	p := &planner{
+		model: m, candidates: candidates, hint: hint, maxWork: m.Work() + work,
+		held: view.Set{}, awaited: view.Set{}, underWay: map[*schedule.Pool]bool{},
+	}
 	for _, c := range candidates {
+		if c.Planned && hint != nil {
+			p.recall(c)
+		}
 		if c.Awaiting() {
 			p.underWay[c.Pool] = true
 		}
@@ -74,9 +83,8 @@ func (p *planner) exhausted() bool {
 
 // shunLapsing keeps pods off the nodes that would go if their holds had ended, since they would soon move again.
 func (p *planner) shunLapsing() {
-	awaited := p.awaited()
 	shun := func(c *candidate) {
-		if c.Lapsing && c.use == schedule.Room && !awaited.Has(c.name()) {
+		if c.Lapsing && c.use == schedule.Room && !p.awaited.Has(c.name()) {
 			c.use = schedule.PendingOnly
 			p.model.SetUse(c.name(), c.use)
 		}
@@ -97,24 +105,21 @@ func (p *planner) shunLapsing() {
 	}
 }
 
-// awaited names the nodes that the last plan meant to fill.
-func (p *planner) awaited() view.Set {
-	awaited := view.Set{}
-	for _, c := range p.candidates {
-		if c.Planned && c.Standing == Free && p.hint != nil {
-			for _, pod := range c.pods {
-				awaited.Add(p.hint(pod))
-			}
+// recall notes where the last plan put a node's pods.
+func (p *planner) recall(c *candidate) {
+	for _, pod := range c.pods {
+		room := p.hint(pod)
+		if c.Standing == Free {
+			p.awaited.Add(room)
 		}
+		c.awaitsLaunch = c.awaitsLaunch || room != "" && p.model.UseOf(room) == schedule.NoRoom && p.model.Cluster().Node(room) == nil
 	}
-	return awaited
 }
 
 // removeEmpty chooses the empty nodes, but for those that are awaited: a replacement is empty when it arrives.
 func (p *planner) removeEmpty(peers []*candidate) {
-	awaited := p.awaited()
 	for _, c := range peers {
-		if len(c.pods) == 0 && !awaited.Has(c.name()) && len(p.model.Promised(c.name())) == 0 {
+		if len(c.pods) == 0 && !p.awaited.Has(c.name()) && len(p.model.Promised(c.name())) == 0 {
 			p.model.SetUse(c.name(), schedule.NoRoom)
 			p.choose([]*candidate{c}, nil)
 		}

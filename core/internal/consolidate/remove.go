@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/tenure-project/tenure/core/internal/schedule"
-	"github.com/tenure-project/tenure/core/internal/view"
 )
 
 const (
@@ -32,7 +31,7 @@ func (p *planner) remove(candidates []*candidate) {
 		return a
 	}
 	// A node that was to be replaced would take the room that was found for those that were to be removed.
-	planned := slices.DeleteFunc(plannedOf(candidates), p.awaitsLaunch)
+	planned := slices.DeleteFunc(plannedOf(candidates), func(c *candidate) bool { return c.awaitsLaunch })
 	fresh := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.Planned })
 	set := planned
 	if len(fresh) > 0 {
@@ -87,14 +86,6 @@ func (a attempt) beats(other attempt) bool {
 
 func plannedOf(candidates []*candidate) []*candidate {
 	return slices.DeleteFunc(slices.Clone(candidates), isNew)
-}
-
-// awaitsLaunch reports whether the last plan put one of the node's pods in a room that does not exist.
-func (p *planner) awaitsLaunch(c *candidate) bool {
-	return p.hint != nil && slices.ContainsFunc(c.pods, func(pod *view.Pod) bool {
-		room := p.hint(pod)
-		return room != "" && p.model.Cluster().Node(room) == nil && p.model.UseOf(room) == schedule.NoRoom
-	})
 }
 
 func isNew(c *candidate) bool { return !c.Planned }

@@ -12,6 +12,7 @@ import (
 type Move struct {
 	// Pods are bound, or have been placed by an earlier Move.
 	Pods Movers
+	// Hint is asked once for each pod, whose answer holds for later Moves until the next Uphold.
 	Hint func(*view.Pod) string
 	// Gather has each pod choose among the first nodes in the order of FillLast, and not among all. It is for estimates.
 	Gather bool
@@ -29,13 +30,14 @@ type Move struct {
 // Movers are pods as one model knows them, so that it need not look each up for every Move.
 type Movers []*mover
 
-// Uphold notes how well these pods meet their preferences, so that no Move makes that worse. Call it before any of them moves.
+// Uphold notes how well the pods of one node meet their preferences, so that no Move makes
+// that worse. Give them in the view's order, before any of them moves.
 func (m *Model) Uphold(pods []*view.Pod) Movers {
 	movers := make(Movers, len(pods))
 	for i, pod := range pods {
 		mv := m.moverOf(pod)
 		if movers[i] = mv; !mv.lifted {
-			mv.upheld = mv.class.upheldIn(mv.home)
+			mv.upheld, mv.rank, mv.askedHint = mv.class.upheldIn(mv.home), int32(i), false
 		}
 	}
 	return movers

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -17,14 +18,26 @@ type mover struct {
 	// home is its own node, and room is where it has been placed.
 	home, room *room
 	presence   view.Presence
+	// rank is its place by name among the pods of its home, once TryMove needs it.
+	rank int32
 	// lateness is 1 for a StatefulSet's pod. It comes back only once it has gone, and by then the others have taken their pick.
 	lateness int8
 	// lifted is set once it has left its home, and holds if it takes host ports or volumes.
 	lifted, holds bool
+	// hinted is the room that a Move's Hint names, once askedHint is set.
+	askedHint bool
+	hinted    *room
 	// volumes are those that count against a node's attach limits.
 	volumes []volume
 	// sibling is the kin's previous mover.
 	sibling *mover
+}
+
+// Expect says that about this many more pods will be moved, which is quicker to prepare for at once.
+func (m *Model) Expect(pods int) {
+	movers := make(map[*view.Pod]*mover, len(m.movers)+pods)
+	maps.Copy(movers, m.movers)
+	m.movers, m.journal = movers, slices.Grow(m.journal, pods)
 }
 
 // moverOf returns the model's record of a pod.

@@ -68,6 +68,9 @@ func (p *placing) admit(movers []*mover) {
 				return by
 			}
 		}
+		if p.voluntary && a.home == b.home && a.rank != b.rank {
+			return cmp.Compare(a.rank, b.rank)
+		}
 		return view.CompareKeys(a.Key, b.Key)
 	})
 	p.movers = slices.Compact(movers)
@@ -160,8 +163,10 @@ func (p *placing) placeNominated(mv *mover) bool {
 }
 
 func (p *placing) placeHinted(mv *mover) bool {
-	r := p.byName[p.hint(mv.Pod)]
-	if r != nil && p.opens(r.tier(), mv) && p.obstacleTo(p.classOf(mv), mv, r) == none {
+	if !mv.askedHint || !p.voluntary {
+		mv.hinted, mv.askedHint = p.byName[p.hint(mv.Pod)], p.voluntary
+	}
+	if r := mv.hinted; r != nil && p.opens(r.tier(), mv) && p.obstacleTo(p.classOf(mv), mv, r) == none {
 		p.put(mv, r)
 	}
 	return mv.room != nil

@@ -9,23 +9,13 @@ import (
 
 // room is a node, capacity that is arriving, or a launch.
 type room struct {
-	name string
-	traits
+	// What placing a pod reads and writes comes first, in few cache lines.
+	allocatable, free view.Resources
 	// id indexes Model.rooms, and position the shelves.
 	id, position int
-	// node is set once it has registered, and option for a launch.
-	node   *view.Node
-	option *option
-
-	allocatable, free view.Resources
-	volumeLimits      map[string]int
-	// crew is the DaemonSet pods that are still to come. They are counted in free.
-	crew *crew
 	// guests are the pods that the model has placed here.
-	guests   []*mover
-	holdings *holdings
-
-	use Use
+	guests []*mover
+	use    Use
 	// closed rooms take no pod, but their pods still count in topologies. Those of a gone one do not.
 	closed, gone bool
 	// leaving is set once a pod is moved off the node.
@@ -34,6 +24,16 @@ type room struct {
 	visited bool
 	// lasting rooms cannot be undone, so answers about them can be kept by id.
 	lasting bool
+	// option is set for a launch, and node once it has registered.
+	option *option
+	node   *view.Node
+
+	traits
+	name         string
+	volumeLimits map[string]int
+	// crew is the DaemonSet pods that are still to come. They are counted in free.
+	crew     *crew
+	holdings *holdings
 }
 
 func (r *room) passes(tests []*test) bool {

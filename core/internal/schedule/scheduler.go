@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"hash/crc32"
 	"maps"
 	"math"
 	"slices"
@@ -57,8 +58,7 @@ func (s *Scheduler) Pick(pod *view.Pod) string {
 	for _, r := range s.rooms {
 		s.totals = append(s.totals, resourceScore(c.need, r))
 	}
-	s.add(taintWeight, func(r *room) float64 { return float64(deterrents(c.rules.Spec.Tolerations, r.taints)) },
-		func(score, _, most float64) float64 { return 1 - score/most })
+	s.add(taintWeight, s.deterrence(c), func(score, _, most float64) float64 { return 1 - score/most })
 	if len(c.likes) > 0 {
 		s.add(affinityWeight, c.liking, func(score, _, most float64) float64 { return score / most })
 	}
@@ -71,7 +71,9 @@ func (s *Scheduler) Pick(pod *view.Pod) string {
 
 // sampleSize is how many feasible nodes are scored: kube-scheduler's share of the
 // cluster, but no more than 250, so that a pick costs the same in any large one.
-func sampleSize(nodes int) int { return min(max(nodes*max(50-nodes/125, 5)/100, 100), 250) }
+func sampleSize(nodes int) int { return min(max(nodes*max(50-nodes/125, 5)/100, 100), maxSample) }
+
+const maxSample = 250
 
 // add adds one plugin's scores, which normalize brings between 0 and 1.
 func (s *Scheduler) add(weight float64, score func(*room) float64, normalize func(score, least, most float64) float64) {
@@ -94,6 +96,27 @@ func (s *Scheduler) add(weight float64, score func(*room) float64, normalize fun
 	}
 }
 
+// deterrence scores a room by its deterrents. Most have one or none, which two tests remember.
+func (s *Scheduler) deterrence(c *class) func(*room) float64 {
+	tolerations, id := c.rules.Spec.Tolerations, s.model.nodeRulesOf(c.rules).taints.id
+	atMost := func(prefix string, most int) *test {
+		return s.model.test(prefix+id, "", func() func(traits) bool {
+			return func(t traits) bool { return deterrents(tolerations, t.taints) <= most }
+		})
+	}
+	none, single := atMost("no deterrent ", 0), atMost("one deterrent ", 1)
+	return func(r *room) float64 {
+		switch {
+		case none.onRoom(r):
+			return 0
+		case single.onRoom(r):
+			return 1
+		default:
+			return float64(deterrents(tolerations, r.taints))
+		}
+	}
+}
+
 func (c *class) liking(r *room) float64 {
 	sum := int32(0)
 	for _, l := range c.likes {
@@ -110,9 +133,9 @@ func (c *class) company(r *room) float64 {
 	for i := range c.preferred {
 		switch rule := &c.preferred[i]; rule.kind {
 		case together:
-			sum += rule.weight * rule.counts[rule.domainOf(r)]
+			sum += rule.weight * rule.counts.of(rule.domainOf(r))
 		case apart:
-			sum -= rule.weight * rule.counts[rule.domainOf(r)]
+			sum -= rule.weight * rule.counts.of(rule.domainOf(r))
 		}
 	}
 	return float64(sum)
@@ -134,7 +157,7 @@ func (s *Scheduler) addSpread(mv *mover) {
 		sum := 0.0
 		for i := range rules {
 			if d := rules[i].domainOf(in); d != nowhere {
-				sum += float64(rules[i].counts[d])*weights[i] + float64(rules[i].maxSkew-1)
+				sum += float64(rules[i].counts.of(d))*weights[i] + float64(rules[i].maxSkew-1)
 			}
 		}
 		return math.Round(sum)
@@ -230,5 +253,9 @@ func (s *Scheduler) renew(name string) {
 		r := m.roomOf(node)
 		r.taints = r.realTaints()
 		m.open(r)
+		if len(m.byName) > maxSample {
+			// A sample is a stretch of the order. Nodes that were tainted together would fill one here, as they do not for kube-scheduler.
+			m.shelves.swap(r, m.shelves.order[int(crc32.ChecksumIEEE([]byte(name))>>1)%(r.position+1)])
+		}
 	}
 }

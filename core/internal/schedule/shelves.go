@@ -90,6 +90,13 @@ func (s *shelves) removeLast() {
 	s.order = s.order[:r.position]
 }
 
+func (s *shelves) swap(a, b *room) {
+	a.position, b.position = b.position, a.position
+	s.order[a.position], s.order[b.position] = a, b
+	s.update(a)
+	s.update(b)
+}
+
 func (s *shelves) update(r *room) {
 	for t, tree := range s.trees {
 		if tree == nil {

@@ -17,8 +17,7 @@ type tally struct {
 	scope *scope
 	// attracts is set if some pod requires affinity to those that it counts.
 	attracts bool
-	// counts has no zeros.
-	counts map[domain]int32
+	counts   counts
 	// domainsWith says how many domains have each count, and none has fewer than least, unless it has 0. Only a spread keeps them.
 	domainsWith []int32
 	least       int32
@@ -72,7 +71,7 @@ func (m *Model) tallyOfOwners(repulsion *view.Repulsion) *tally {
 
 func (m *Model) newTally(key tallyKey) *tally {
 	ts := &m.topologies
-	t := &tally{topology: ts.topology(key.topologyKey), number: len(ts.tallies), scope: key.scope, counts: map[domain]int32{}, least: 1}
+	t := &tally{topology: ts.topology(key.topologyKey), number: len(ts.tallies), scope: key.scope, least: 1}
 	ts.tallies[key] = t
 	return t
 }
@@ -102,20 +101,14 @@ func (t *tally) add(r *room, presence view.Presence) {
 	if d == nowhere || change == 0 || t.scope != nil && !t.scope.admits(r) {
 		return
 	}
-	before := t.counts[d]
-	after := before + change
-	if after == 0 {
-		delete(t.counts, d)
-	} else {
-		t.counts[d] = after
-	}
+	after := t.counts.add(d, change)
 	if t.scope == nil {
 		return
 	}
 	for int(after) >= len(t.domainsWith) {
 		t.domainsWith = append(t.domainsWith, 0)
 	}
-	t.domainsWith[before]--
+	t.domainsWith[after-change]--
 	t.domainsWith[after]++
 	if after > 0 {
 		t.least = min(t.least, after)
@@ -124,7 +117,7 @@ func (t *tally) add(r *room, presence view.Presence) {
 
 // fewest is the lowest count in any domain of the scope.
 func (t *tally) fewest() int32 {
-	if len(t.counts) == 0 || len(t.counts) < len(t.scope.rooms) {
+	if t.counts.nonzero == 0 || t.counts.nonzero < len(t.scope.rooms) {
 		return 0
 	}
 	for t.domainsWith[t.least] == 0 {
@@ -172,16 +165,16 @@ func (r *rule) excess(in *room, joining int32) int32 {
 	case d == nowhere:
 		return 1
 	case r.kind == apart:
-		return r.counts[d] + joining - r.self - r.tolerated
+		return r.counts.of(d) + joining - r.self - r.tolerated
 	case r.kind == together:
 		// The first of a group that wants to be together may go anywhere.
-		if r.counts[d] > 0 || r.self == 1 && !slices.ContainsFunc(r.siblings, func(t *tally) bool { return len(t.counts) > 0 }) {
+		if r.counts.of(d) > 0 || r.self == 1 && !slices.ContainsFunc(r.siblings, func(t *tally) bool { return t.counts.nonzero > 0 }) {
 			return 0
 		}
 		return 1
 	case len(r.scope.rooms) < int(r.minDomains):
-		return r.counts[d] + joining - r.maxSkew
+		return r.counts.of(d) + joining - r.maxSkew
 	default:
-		return r.counts[d] + joining - r.fewest() - r.maxSkew
+		return r.counts.of(d) + joining - r.fewest() - r.maxSkew
 	}
 }

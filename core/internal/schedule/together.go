@@ -178,7 +178,7 @@ func meritOf(c *class, o *option) (merit, bool) {
 				return merit{}, false
 			}
 			if m.displeasure += excess * r.weight; r.kind == spread && r.self == 1 {
-				m.crowd += r.counts[r.domainOf(probe)]
+				m.crowd += r.counts.of(r.domainOf(probe))
 			}
 		}
 	}
