@@ -80,6 +80,9 @@ func figuresMatchTheJSON(t *testing.T, browser *rod.Browser) {
 	assert.Equal(t, []string{"web-2"}, p.texts(".name b"))
 	p.MustElement("summary").MustClick()
 	assert.Contains(t, p.MustElement(".story").MustText(), "02:30:50")
+	assert.Regexp(t, "^02:3", p.texts("#axis span")[2], "the bars zoom to the one node")
+	p.MustElement("#zoom").MustClick()
+	assert.Equal(t, []string{"00:00", "12:00", "00:00"}, p.texts("#axis span"))
 
 	assert.False(t, p.overflows(320))
 	var backgrounds []string

@@ -13,7 +13,7 @@ import (
 	"github.com/tenure-project/tenure/internal/duration"
 )
 
-// This file has the words that the terminal and the HTML report share.
+// These are the words that the terminal and the HTML report share.
 
 func lengthOf(result *core.Simulation) string { return duration.Format(result.End.Sub(result.Start)) }
 
