@@ -38,3 +38,10 @@ func TestColourIsOnlyOursAndKeepsColumnsInLine(t *testing.T) {
 	p.table([][]string{{string(v1alpha1.Start), "a"}, {"\x1b[2J", "b"}}, decisionColours)
 	assert.Equal(t, "  \x1b[32mStart\x1b[0m    a\n  \\x1b[2J  b\n", out.String())
 }
+
+func TestANearTieIsNoWin(t *testing.T) {
+	assert.Equal(t, `Of 2 settings: least cost with "b".`, verdictOf([]*core.Simulation{
+		{Name: "a", Summary: core.SimulationSummary{Cost: 20, PendingSeconds: 7740}},
+		{Name: "b", Summary: core.SimulationSummary{Cost: 10, PendingSeconds: 7741}},
+	}))
+}

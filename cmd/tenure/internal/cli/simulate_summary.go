@@ -149,12 +149,14 @@ func causesOf(result *core.Simulation) []htmlreport.Cause {
 
 // verdictOf names the settings that do best by each of the aims that pull against each other.
 func verdictOf(results []*core.Simulation) string {
+	// draw keeps a difference that the table is too coarse to show from passing for a win.
+	const draw = 1.01
 	var wins []string
 	best := func(aim string, figure func(core.SimulationSummary) float64) {
 		least := slices.MinFunc(results, func(a, b *core.Simulation) int { return cmp.Compare(figure(a.Summary), figure(b.Summary)) })
 		var winners []string
 		for _, result := range results {
-			if figure(result.Summary) == figure(least.Summary) {
+			if figure(result.Summary) <= draw*figure(least.Summary) {
 				winners = append(winners, `"`+result.Name+`"`)
 			}
 		}
