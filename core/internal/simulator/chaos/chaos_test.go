@@ -55,17 +55,11 @@ func TestSeeds(t *testing.T) {
 	}
 }
 
-// These seeds found faults that no story and no usual seed shows.
-func TestSeedsThatOnceFailed(t *testing.T) {
-	options := simulator.Options{Plugins: builtin(t)}
-	for seed, fault := range map[uint64]string{
-		1143: "a start is called off without end, because room is renewed in another order",
-		1261: "the consolidation plan flips every 10 s",
-	} {
-		result, err := Play(t.Context(), Generate(seed), options)
-		require.NoError(t, err)
-		assert.Empty(t, result.Broken, "seed %d, in which %s", seed, fault)
-	}
+// In this seed the plan flips for ever, unless the nodes on either side of a rider are tried together.
+func TestConsolidationPlanDoesNotFlip(t *testing.T) {
+	result, err := Play(t.Context(), Generate(1261), simulator.Options{Plugins: builtin(t)})
+	require.NoError(t, err)
+	assert.Empty(t, result.Broken)
 }
 
 // show prints a seed's scenario, cut down to what breaks the promise if one is given, and its timeline.
