@@ -25,14 +25,14 @@ func descendants(cmd *cobra.Command) []*cobra.Command {
 }
 
 func TestEveryCommandHasAnExample(t *testing.T) {
-	for _, cmd := range descendants(newRoot()) {
+	for _, cmd := range descendants(NewRoot()) {
 		assert.NotEmpty(t, cmd.Short, cmd.CommandPath())
 		assert.True(t, cmd.HasExample() || !cmd.Runnable(), "%s has no example", cmd.CommandPath())
 	}
 }
 
 func TestCommandReferenceIsCurrent(t *testing.T) {
-	all := descendants(newRoot())
+	all := descendants(NewRoot())
 	var page strings.Builder
 	page.WriteString("# Commands\n\nThis page is generated from `--help` by `go test ./cmd/tenure/internal/cli -run Reference -update`.\n" +
 		"Installed under the name `kubectl-tenure`, the program also works as `kubectl tenure`.\n" +

@@ -4,6 +4,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -33,7 +34,7 @@ func Main() int {
 }
 
 func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root := newRoot()
+	root := NewRoot()
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
@@ -44,6 +45,10 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
+	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		fmt.Fprintln(stderr, "error: interrupted")
+		return exitFailure
 	}
 	fmt.Fprintln(stderr, "error:", textfile.SafeLines(strings.TrimSpace(err.Error())))
 	if !started {
@@ -73,7 +78,8 @@ func noteStart(cmd *cobra.Command, started *bool) {
 	}
 }
 
-func newRoot() *cobra.Command {
+// NewRoot builds the whole tree of commands.
+func NewRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "tenure",
 		Short: "Decide when a Kubernetes node's time is up, and retire it safely",
@@ -82,8 +88,10 @@ repair, expiry, drift and consolidation.
 
 Results go to standard output, and all else to standard error. The exit status
 is 0 for success, 1 for a failure and 2 for bad input.`,
-		Example: `  # What would Tenure do to this cluster, with this pool?
-  kubectl get nodes,pods,pdb,ds,pvc,pv -A -o json | tenure plan -f - -f pool.yaml
+		Example: `  # What would Tenure do to this cluster?
+  ` + dumpCommand + ` > cluster.json
+  tenure init -f cluster.json > pools.yaml
+  tenure plan -f cluster.json -f pools.yaml
 
   # Why has this node not been replaced?
   tenure explain ip-10-0-1-7`,
