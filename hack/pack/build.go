@@ -87,7 +87,7 @@ func build(p platform) (built program, err error) {
 	if built.code, err = os.ReadFile(path); err != nil {
 		return built, err
 	}
-	modules, err := goFor(p, "list", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}} {{.Dir}}{{end}}{{else}}go {{.Root}}{{end}}", "./cmd/tenure")
+	modules, err := goFor(p, "list", "-deps", "-f", `{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}} {{.Dir}}{{end}}{{end}}{{if eq .ImportPath "runtime"}}go {{.Root}}{{end}}`, "./cmd/tenure")
 	if err != nil {
 		return built, err
 	}
