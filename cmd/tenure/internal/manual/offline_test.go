@@ -80,7 +80,7 @@ func (w *world) follow(t *testing.T, s session) {
 			sh.save(st.file, st.content)
 		}
 		if st.shown == "" {
-			st.script = shortened.Replace(st.script)
+			st.script = standIns.Replace(st.script)
 		}
 		if output := sh.run(st.String(), st.script); st.shown != "" && !shows(st.shown, output) {
 			st.mismatch(t, output)

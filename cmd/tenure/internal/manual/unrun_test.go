@@ -26,8 +26,8 @@ var unrunnable = []unrun{
 	{`aws `, "the AWS CLI is not among the tools; deploy/aws checks the stack's policies", namesRealPaths},
 }
 
-// shortened are arguments that ask for long work, and what is run in their place where no output is shown.
-var shortened = strings.NewReplacer("--seeds 1000", "--seeds 2", "--duration 7d", "--duration 2h")
+// standIns are run, where no output is shown, in place of long work and of a region that the mock of AWS lacks.
+var standIns = strings.NewReplacer("AWS_REGION=eu-west-1", "AWS_REGION=us-east-1", "--seeds 1000", "--seeds 2", "--duration 7d", "--duration 2h")
 
 func unrunnableAs(args []string) *unrun {
 	at := slices.IndexFunc(unrunnable, func(u unrun) bool { return regexp.MustCompile("^" + u.pattern).MatchString(strings.Join(args, " ")) })
