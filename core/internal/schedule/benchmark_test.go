@@ -12,6 +12,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/schedule"
 	fx "github.com/tenure-project/tenure/core/internal/schedule/fixture"
 	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/internal/measure"
 	"github.com/tenure-project/tenure/providers"
 )
 
@@ -58,9 +59,7 @@ func benchmarkLaunch(b *testing.B, pods []runtime.Object, offerings []providers.
 	c.UnboundPods()
 	b.ReportAllocs()
 	var out *schedule.Outcome
-	for b.Loop() {
-		out = placePending(c, poolOf(offerings))
-	}
+	measure.Loop(b, func() { out = placePending(c, poolOf(offerings)) })
 	require.Empty(b, out.Unplaced)
 	b.ReportMetric(float64(len(out.Launches)), "nodes")
 	b.ReportMetric(100*(priceOf(out)/boundOf(c, poolOf(offerings))-1), "%over-bound")
