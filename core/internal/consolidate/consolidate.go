@@ -59,4 +59,6 @@ type Group struct {
 	Launches []*schedule.Launch
 	// Saving is for an hour.
 	Saving float64
+	// Coarseness is higher the larger the pods of a removal are. The plan counts on the coarsest going first.
+	Coarseness float64
 }

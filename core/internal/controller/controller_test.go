@@ -37,7 +37,7 @@ func TestAFullLaneHoldsUpNoOther(t *testing.T) {
 }
 
 func TestOnlySlowStepsInARowEarnALongRest(t *testing.T) {
-	assert.Equal(t, shortestRest, restAfter(3*time.Second, time.Millisecond))
-	assert.Equal(t, 80*time.Millisecond, restAfter(90*time.Millisecond, 80*time.Millisecond))
+	assert.Equal(t, shortestRest, restAfter(3*time.Second, 100*time.Microsecond))
+	assert.Equal(t, 80*time.Millisecond, restAfter(5*time.Millisecond, 4*time.Millisecond))
 	assert.Equal(t, longestRest, restAfter(3*time.Second, time.Second))
 }

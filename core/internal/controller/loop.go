@@ -125,10 +125,11 @@ func (l *loop) start(ctx context.Context, helpers *sync.WaitGroup) (alive bool) 
 	return true
 }
 
-// restAfter leaves half of the time to the watches while steps are slow. One slow step
+// restAfter keeps steps to a small share of a core while events keep coming. One slow step
 // alone, such as a plan of consolidation, earns no rest: a repair may have waited for it.
 func restAfter(took, before time.Duration) time.Duration {
-	return min(max(min(took, before), shortestRest), longestRest)
+	const restPerStep = 20
+	return min(max(restPerStep*min(took, before), shortestRest), longestRest)
 }
 
 func (l *loop) stepUntilDone(ctx context.Context) {

@@ -35,9 +35,11 @@ type consolidation struct {
 
 // group is one node to remove, or the nodes that some launches replace.
 type group struct {
-	nodes    []*view.Node
-	saving   float64
-	launches []launch
+	nodes  []*view.Node
+	saving float64
+	// coarseness is higher the larger its pods are.
+	coarseness float64
+	launches   []launch
 	// launched means that the launches have been made; void, that they may no longer be.
 	launched, void bool
 	// held groups are only reported. kept is set while the stabilization window keeps the group.
@@ -182,7 +184,7 @@ func (s *step) planConsolidation() {
 		}) {
 			continue
 		}
-		g := &group{nodes: planned.Nodes, saving: planned.Saving}
+		g := &group{nodes: planned.Nodes, saving: planned.Saving, coarseness: planned.Coarseness}
 		for _, node := range g.nodes {
 			c.groupOf[node.Name], g.held = g, g.held || held.Has(node.Name)
 		}

@@ -70,6 +70,7 @@ func (s *step) draining(m *member) {
 	retirement := &m.status.Retirement
 	switch {
 	case len(pods)+len(holds) == 0:
+		m.unbalance = true
 		s.enter(m, v1alpha1.Detaching)
 		return
 	case !retirement.ReplacementOwed && m.room.goesAhead():

@@ -64,7 +64,8 @@ func (s *step) marksOf(m *member) view.Marks {
 	switch {
 	case m.underway():
 		marks.Retiring, marks.Unbalanced = true, has.Unbalanced || m.unbalance || status.Phase == v1alpha1.Terminating && s.live(m.node)
-		marks.Cordon = status.Phase != v1alpha1.Replacing || has.Cordon
+		// The cordon waits for the drain to be stored, so that one patch carries the drain's other marks too.
+		marks.Cordon = m.decision.Phase != v1alpha1.Replacing || has.Cordon
 		if m.paused() {
 			marks.Retiring, marks.Unbalanced, marks.Cordon = has.Retiring, has.Unbalanced, has.Cordon
 			if !has.Retiring {

@@ -13,9 +13,13 @@ import (
 type contender struct {
 	*member
 	finding *Finding
-	// urgency and cost order those of one rank.
-	urgency, cost float64
+	// urgency, cost and coarseness order those of one rank.
+	urgency, cost, coarseness float64
 }
+
+// largePool is the size from which consolidation drains the largest pods first. A large plan leaves
+// so little room to spare that by its end the scheduler has cut that into slivers, which fit only small pods.
+const largePool = 50
 
 func (s *step) contender(m *member, f *Finding) contender {
 	c := contender{member: m, finding: f}
@@ -26,6 +30,10 @@ func (s *step) contender(m *member, f *Finding) contender {
 		c.urgency = -float64(f.At.Unix())
 	case v1alpha1.Drifted:
 		c.urgency = -float64(s.view.CreatedAt(m.node).Unix())
+	case v1alpha1.Underutilized:
+		if g := s.consolidation.groupOf[m.node.Name]; g != nil && len(m.pool.members) >= largePool {
+			c.coarseness = g.coarseness
+		}
 	}
 	if f.asksCandidateHook() {
 		c.cost = s.candidacyOf(m, f.Reason).cost
@@ -35,7 +43,7 @@ func (s *step) contender(m *member, f *Finding) contender {
 
 func startingOrder(a, b contender) int {
 	return cmp.Or(a.finding.rank()-b.finding.rank(), cmp.Compare(b.urgency, a.urgency), cmp.Compare(a.cost, b.cost),
-		cmp.Compare(a.node.Name, b.node.Name))
+		cmp.Compare(b.coarseness, a.coarseness), cmp.Compare(a.node.Name, b.node.Name))
 }
 
 // contenders lists, in starting order, the due reasons that are wanted.
