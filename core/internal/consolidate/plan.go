@@ -20,9 +20,9 @@ type planner struct {
 	candidates []*candidate
 	hint       func(*view.Pod) string
 	maxWork    int
-	// held names the nodes that are Held, and tight holds the pools that have little left to gain.
+	// held names the nodes that are Held, and tight what a replacement must save in each large pool.
 	held  view.Set
-	tight map[*schedule.Pool]bool
+	tight map[*schedule.Pool]float64
 	// awaited names the nodes that the last plan meant to fill.
 	awaited view.Set
 	// underWay holds the pools that have candidates left to drain.

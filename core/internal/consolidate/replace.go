@@ -10,14 +10,24 @@ import (
 const (
 	// minSaving is the share of their price that replacing some nodes must save.
 	minSaving = 0.1
-	// minSavingWhenTight takes its place in a pool of tightNodes or more that costs within tightExcess of its lower bound.
-	// Once such a pool has been consolidated, some node is always a little emptier than the rest by chance.
-	minSavingWhenTight = 0.3
-	tightNodes         = 20
-	tightExcess        = 0.07
+	// tightNodes is the size from which a pool can be tight.
+	tightNodes = 20
 	// maxGroup bounds the nodes of one replacement, whose launches are all paid for from when its first node starts.
 	maxGroup = 16
 )
+
+// tightSaving takes the place of minSaving in a pool that costs this share more than its lower bound. Once a
+// pool has been consolidated, some node is always emptier than the rest by chance, and its pods have just moved.
+func tightSaving(excess float64) float64 {
+	switch {
+	case excess <= 0.05:
+		return 0.6
+	case excess <= 0.07:
+		return 0.3
+	default:
+		return minSaving
+	}
+}
 
 // replace chooses the nodes that cheaper launches can stand in for: alone if that saves enough, and else in the smallest groups that do.
 func (p *planner) replace(candidates []*candidate) {
@@ -52,10 +62,11 @@ func (p *planner) promising(group []*candidate) bool {
 }
 
 func (p *planner) maxPriceFor(group []*candidate) float64 {
-	if p.tight[group[0].Pool] && p.wary(group[0]) {
-		return (1-minSavingWhenTight)*priceOf(group) + negligible
+	saving := minSaving
+	if p.wary(group[0]) {
+		saving = max(saving, p.tight[group[0].Pool])
 	}
-	return (1-minSaving)*priceOf(group) + negligible
+	return (1-saving)*priceOf(group) + negligible
 }
 
 // noteTightPools judges each pool as the removals so far would leave it.
@@ -72,9 +83,11 @@ func (p *planner) noteTightPools() {
 		}
 		pools[c.Pool] = sum
 	}
-	p.tight = map[*schedule.Pool]bool{}
+	p.tight = map[*schedule.Pool]float64{}
 	for pool, sum := range pools {
-		p.tight[pool] = sum.nodes >= tightNodes && sum.price <= (1+tightExcess)*sum.worth
+		if sum.nodes >= tightNodes && sum.worth > 0 {
+			p.tight[pool] = tightSaving(sum.price/sum.worth - 1)
+		}
 	}
 }
 

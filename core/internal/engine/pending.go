@@ -2,6 +2,7 @@ package engine
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -10,8 +11,13 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// maxBatch is the longest that a batch stays open, in Waits.Batch.
-const maxBatch = 10
+const (
+	// maxBatch is the longest that a batch stays open, in Waits.Batch.
+	maxBatch = 10
+	// fullBatch is how many pods close a batch. The scheduler binds pods in the order in which they
+	// came, so the nodes that join first should be those that were chosen for the first pods.
+	fullBatch = 250
+)
 
 // pendingPods paces the launches for pending pods. Pods that arrive together pack better than one by one.
 type pendingPods struct {
@@ -58,11 +64,21 @@ func (s *step) timeToLaunch() bool {
 	if s.options.Preview {
 		return true
 	}
-	if !p.openedAt.IsZero() && !s.reached(Earliest(p.lastAt.Add(s.waits.Batch), p.openedAt.Add(maxBatch*s.waits.Batch))) {
+	if !p.openedAt.IsZero() && !s.batchIsFull() && !s.reached(Earliest(p.lastAt.Add(s.waits.Batch), p.openedAt.Add(maxBatch*s.waits.Batch))) {
 		return false
 	}
 	p.openedAt = time.Time{}
 	return (p.outdated || !p.retryAt.IsZero() && s.reached(p.retryAt)) && s.reached(p.plannedAt.Add(s.waits.Batch))
+}
+
+func (s *step) batchIsFull() bool {
+	unplanned := 0
+	for _, pod := range s.pendingPods() {
+		if _, refused := s.pending.unplaced[pod.Key]; !refused && s.hints[pod.Key] == "" {
+			unplanned++
+		}
+	}
+	return unplanned >= fullBatch
 }
 
 // launchForPending launches for the pending pods that fit no room.
@@ -123,7 +139,7 @@ func (s *step) awaitScheduler(pods []*view.Pod) []*view.Pod {
 		return pods
 	}
 	outcome := model.Place(schedule.Request{Pods: promised, Hint: s.hint})
-	if len(outcome.Placed) < backlog {
+	if len(outcome.Placed) < backlog || outranks(outcome.Unplaced, fresh) {
 		outcome.Undo()
 		return pods
 	}
@@ -131,6 +147,15 @@ func (s *step) awaitScheduler(pods []*view.Pod) []*view.Pod {
 	p.backlogSince, p.retryAt = since, Earliest(p.retryAt, since.Add(s.waits.Poll))
 	s.wake(p.retryAt)
 	return fresh
+}
+
+// outranks reports whether one of the unplaced pods has the better claim to what a pool's limits still allow.
+func outranks(unplaced []schedule.Unplaced, pods []*view.Pod) bool {
+	lowest := int32(math.MaxInt32)
+	for _, pod := range pods {
+		lowest = min(lowest, pod.Priority)
+	}
+	return slices.ContainsFunc(unplaced, func(u schedule.Unplaced) bool { return u.Pod.Priority > lowest })
 }
 
 func controllerOf(pod *view.Pod) string {

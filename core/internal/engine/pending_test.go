@@ -13,6 +13,19 @@ import (
 	"github.com/tenure-project/tenure/core/internal/engine"
 )
 
+func TestAFullBatchIsLaunchedForAtOnce(t *testing.T) {
+	for pods, launches := range map[int]bool{249: false, 250: true} {
+		d := newDriver(t, 0, 0, "launch: {}")
+		for i := range pods {
+			pod := fullNodesPod(i, 1, false)
+			pod.Spec.NodeName = ""
+			d.view.Set(pod, d.now)
+		}
+		d.step(t)
+		assert.Equal(t, launches, len(d.engine.Report().Launches) > 0)
+	}
+}
+
 func TestLaunchesWaitForTheSchedulersBacklog(t *testing.T) {
 	const nodes, small, large = 10, 100, 10
 	bind := func(d *driver, i int, cpus int64, node string) {
@@ -27,6 +40,12 @@ func TestLaunchesWaitForTheSchedulersBacklog(t *testing.T) {
 			}
 		}
 		return false
+	}
+	podsLaunchedFor := func(d *driver) (pods int) {
+		for _, launch := range d.engine.Report().Launches {
+			pods += len(launch.Pods)
+		}
+		return pods
 	}
 	// The pods fit exactly, until the scheduler puts a small one too many on a node.
 	spoilt := func() *driver {
@@ -54,6 +73,15 @@ func TestLaunchesWaitForTheSchedulersBacklog(t *testing.T) {
 	d = spoilt()
 	bind(d, small+large, 25, "")
 	assert.True(t, launchesWithin(d, 3*time.Second), "a new pod does not wait")
+	assert.Equal(t, 1, podsLaunchedFor(d))
+
+	d = spoilt()
+	lowly := fullNodesPod(small+large, nodes, false)
+	lowly.Spec.NodeName, lowly.Spec.Priority = "", new(int32(-1))
+	lowly.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = resource.MustParse("25")
+	d.view.Set(lowly, d.now)
+	assert.True(t, launchesWithin(d, 3*time.Second))
+	assert.Equal(t, 2, podsLaunchedFor(d), "nor does it get ahead of a pod of a higher priority")
 
 	assert.True(t, launchesWithin(spoilt(), 32*time.Second), "a scheduler that is stuck holds no pod for long")
 }

@@ -119,7 +119,12 @@ func (s *step) retiring(m *member) {
 	if m.status.Phase == api.Replacing {
 		if why := s.reconsider(m); why != "" {
 			if why == m.room.obstacle() {
-				m.progress.lostRoom = Blocker{Why: why, Until: s.now.Add(s.waits.FailurePause)}
+				pause := s.waits.FailurePause
+				if m.status.Reason.Consolidates() {
+					// The next plan may find it a replacement instead.
+					pause = s.waits.Consolidate
+				}
+				m.progress.lostRoom = Blocker{Why: why, Until: s.now.Add(pause)}
 			}
 			s.callOff(m, why)
 			return
