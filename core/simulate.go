@@ -45,7 +45,7 @@ type ScenarioSource struct {
 	// Dump names files, folders or "-" for Stdin that hold the starting state: the output of kubectl get, and pools.
 	Dump  []string
 	Stdin io.Reader
-	// Enforce plays the pools of Dump that are in Observe as if they enforced, with a warning.
+	// Enforce plays the pools that start in Observe as if they enforced.
 	Enforce bool
 	// Progress, if set, is told now and then what share of Dump has been read.
 	Progress func(done float64)
@@ -66,10 +66,15 @@ func ReadScenario(source ScenarioSource) (_ *Scenario, err error) {
 		s.scenario, err = scenario.Load(source.Path)
 	}
 	if err == nil && len(source.Dump) > 0 {
-		err = s.addDump(source)
+		s.warnings, err = s.scenario.AddDump(source.Dump, source.Stdin, source.Progress)
 	}
 	if err != nil {
 		return nil, err
+	}
+	if source.Enforce {
+		s.scenario.Enforce()
+	} else if names := s.scenario.Observing(); len(names) > 0 {
+		s.warnings = append(s.warnings, "pools in Observe touch nothing: add --enforce to see what these would do and save: "+strings.Join(names, ", "))
 	}
 	if !source.Start.IsZero() {
 		s.scenario.Start = source.Start
@@ -78,17 +83,6 @@ func ReadScenario(source ScenarioSource) (_ *Scenario, err error) {
 		s.scenario.Duration = duration.Value(source.Duration)
 	}
 	return s, nil
-}
-
-func (s *Scenario) addDump(source ScenarioSource) (err error) {
-	own := len(s.scenario.Pools)
-	if s.warnings, err = s.scenario.AddDump(source.Dump, source.Stdin, source.Progress); err != nil || !source.Enforce {
-		return err
-	}
-	if changed := scenario.Enforce(s.scenario.Pools[own:]); len(changed) > 0 {
-		s.warnings = append(s.warnings, "pools in Observe touch nothing, so this shows what they would do if they enforced: "+strings.Join(changed, ", "))
-	}
-	return nil
 }
 
 // ChaosScenario makes the cluster, the workloads and the faults of a seed.

@@ -20,7 +20,8 @@ import (
 )
 
 const preamble = `# Written by tenure init. A pool in Observe decides and reports, and touches nothing.
-# Each repairs its nodes by the built-in rules: one that is not Ready for 30 minutes is replaced.
+# To see what enforcing would do and save: tenure simulate -f cluster.json -f pools.yaml --enforce
+# Each pool repairs its nodes by the built-in rules: one that is not Ready for 30 minutes is replaced.
 `
 
 var (

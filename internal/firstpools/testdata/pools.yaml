@@ -1,5 +1,6 @@
 # Written by tenure init. A pool in Observe decides and reports, and touches nothing.
-# Each repairs its nodes by the built-in rules: one that is not Ready for 30 minutes is replaced.
+# To see what enforcing would do and save: tenure simulate -f cluster.json -f pools.yaml --enforce
+# Each pool repairs its nodes by the built-in rules: one that is not Ready for 30 minutes is replaced.
 # left out auto-1: EKS Auto Mode manages their lives
 # left out control-plane-1, fargate-1: Tenure never touches control-plane and Fargate nodes
 # left out held-1: a pool already holds them

@@ -27,7 +27,7 @@ a pool already holds. Any other node that gets no pool is named, with what to do
   ` + dumpCommand + ` > cluster.json
   tenure init -f cluster.json > pools.yaml
   tenure plan -f cluster.json -f pools.yaml
-  tenure simulate -f cluster.json -f pools.yaml
+  tenure simulate -f cluster.json -f pools.yaml --enforce
 
   # Self-managed groups, which a label of your own tells apart
   tenure init -f cluster.json --group-label example.com/group`,
@@ -63,7 +63,7 @@ a pool already holds. Any other node that gets no pool is named, with what to do
 			messages.linef("No node needs a new pool.")
 			return nil
 		}
-		messages.linef("Wrote %s in Observe, for %s. Give them and a dump to tenure plan or tenure simulate, each with -f.",
+		messages.linef("Wrote %s in Observe, for %s. Give them and a dump, each with -f, to tenure plan or to tenure simulate --enforce.",
 			count(result.Pools, "pool"), count(result.Nodes, "node"))
 		return nil
 	}

@@ -21,7 +21,7 @@ type simulating struct {
 	files          *[]string
 	catalog        string
 	report         string
-	observe        bool
+	enforce        bool
 	start          instant
 	duration       duration.Value
 	compare, all   bool
@@ -40,17 +40,17 @@ func newSimulateCommand(g *globals) *cobra.Command {
 time, and show what happened and why. It calls no cluster and no cloud.
 
 A scenario is a YAML file of pools, nodes, workloads and timed events. With -f,
-a dump of a real cluster is the starting state, and its pools are played as if
-they enforced. Every run checks Tenure's promises, and exits with 1 if one is
-broken.`,
+a dump of a real cluster is the starting state. A pool in Observe touches nothing
+here either, unless --enforce is given. Every run checks Tenure's promises, and
+exits with 1 if one is broken.`,
 		Example: `  tenure simulate demo
 
   # Start a scenario of your own from the demo
   tenure simulate demo --print > scenario.yaml
   tenure simulate scenario.yaml
 
-  # What would a week with this pool do to this cluster, and what would it save?
-  tenure simulate -f cluster.json -f pool.yaml --duration 7d --report report.html
+  # What would a week with these pools do to this cluster, and what would it save?
+  tenure simulate -f cluster.json -f pools.yaml --enforce --duration 7d --report report.html
 
   # The same load under each of the scenario's alternatives
   tenure simulate examples/scenarios/spiky.yaml --compare
@@ -63,7 +63,7 @@ broken.`,
 	load, flags := addPluginFlags(cmd), cmd.Flags()
 	flags.StringVar(&s.catalog, "catalog", "", "take a cloud's offerings from this `file`, which tenure catalog writes")
 	flags.StringVar(&s.report, "report", "", "also write the result to this HTML `file`, which works offline")
-	flags.BoolVar(&s.observe, "observe", false, "leave the pools of -f that are in Observe as they are, so that they touch nothing")
+	flags.BoolVar(&s.enforce, "enforce", false, "play the pools that are in Observe as if they enforced")
 	flags.Var(&s.start, "start", "start at this time (default: the scenario's, or the latest in the dump)")
 	flags.Var(&s.duration, "duration", "simulate this long, such as 7d (default: the scenario's, or 1d)")
 	flags.BoolVar(&s.compare, "compare", false, "run the scenario's alternatives too, and show the results side by side")
@@ -112,8 +112,8 @@ broken.`,
 func (s *simulating) check(cmd *cobra.Command, args []string) error {
 	given := func(names ...string) bool { return slices.ContainsFunc(names, cmd.Flags().Changed) }
 	switch {
-	case s.chaos && (len(args) > 0 || given("filename", "catalog", "start", "duration", "compare")):
-		return badinput.Errorf("with --chaos everything comes from the seed: give no scenario, -f, --catalog, --start, --duration or --compare")
+	case s.chaos && (len(args) > 0 || given("filename", "catalog", "start", "duration", "compare", "enforce")):
+		return badinput.Errorf("with --chaos everything comes from the seed: give no scenario, -f, --catalog, --start, --duration, --compare or --enforce")
 	case !s.chaos && given("seed", "seeds"):
 		return badinput.Errorf("--seed and --seeds go with --chaos: a scenario has no chance in it")
 	case s.seeds < 1:
@@ -122,8 +122,6 @@ func (s *simulating) check(cmd *cobra.Command, args []string) error {
 		return badinput.Errorf("--print goes with demo, or with --chaos and one seed")
 	case given("report") && (s.printIt || s.seeds > 1):
 		return badinput.Errorf("--report shows one scenario's run: give no --print or --seeds")
-	case s.observe && len(*s.files) == 0:
-		return badinput.Errorf("--observe goes with -f: a scenario's own pools are always played as they are written")
 	case given("duration") && s.duration == 0:
 		return badinput.Errorf("--duration: nothing happens in 0s: give a length such as 7d")
 	case !s.chaos && len(args) == 0 && len(*s.files) == 0:
@@ -138,7 +136,7 @@ func (s *simulating) scenario(cmd *cobra.Command, args []string) (*core.Scenario
 		return core.ChaosScenario(s.seed), fmt.Sprint("chaos seed ", s.seed), nil
 	}
 	source := core.ScenarioSource{
-		Dump: *s.files, Stdin: cmd.InOrStdin(), Enforce: !s.observe, Progress: s.bar.follow("Reading"),
+		Dump: *s.files, Stdin: cmd.InOrStdin(), Enforce: s.enforce, Progress: s.bar.follow("Reading"),
 		Start: s.start.Time, Duration: time.Duration(s.duration),
 	}
 	if len(args) > 0 {

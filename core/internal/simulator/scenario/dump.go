@@ -51,16 +51,6 @@ func (s *Scenario) AddDump(paths []string, stdin io.Reader, progress func(done f
 	return summary.Warnings, err
 }
 
-// Enforce takes pools out of Observe, and returns the names of those that were in it.
-func Enforce(pools []Pool) (changed []string) {
-	for i, pool := range pools {
-		if pool.Enforcement == v1alpha1.Observe {
-			pools[i].Enforcement, changed = v1alpha1.Enforce, append(changed, pool.Name)
-		}
-	}
-	return changed
-}
-
 func versionOf(object metav1.Object) uint64 {
 	version, _ := strconv.ParseUint(object.GetResourceVersion(), 10, 64)
 	return version

@@ -234,6 +234,25 @@ func (s *Scenario) With(alternative Alternative) (*Scenario, error) {
 	return &changed, nil
 }
 
+// Observing names the pools that start in Observe.
+func (s *Scenario) Observing() (names []string) {
+	for _, pool := range s.Pools {
+		if pool.Enforcement == v1alpha1.Observe {
+			names = append(names, pool.Name)
+		}
+	}
+	return names
+}
+
+// Enforce takes the pools out of Observe. A misspelt value stays, for Validate to refuse.
+func (s *Scenario) Enforce() {
+	for i, pool := range s.Pools {
+		if pool.Enforcement == v1alpha1.Observe {
+			s.Pools[i].Enforcement = v1alpha1.Enforce
+		}
+	}
+}
+
 func (s *Scenario) poolNames() []string {
 	var names []string
 	for _, pool := range s.Pools {
