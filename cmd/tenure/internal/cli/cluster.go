@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,6 +38,12 @@ func (g *globals) client() (client.Client, error) {
 		return nil, err
 	}
 	return client.New(config, client.Options{Scheme: known})
+}
+
+// walkFiles is manifest.Walk for the files of -f.
+func walkFiles(cmd *cobra.Command, files []string, visit func(manifest.Object) error) error {
+	_, err := interruptibly(cmd.Context(), func() (struct{}, error) { return struct{}{}, manifest.Walk(files, cmd.InOrStdin(), visit) })
+	return err
 }
 
 // walkCluster is manifest.Walk for the live cluster. A resource that is not served has no objects.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tenure-project/tenure/internal/karpenterapi"
 	"github.com/tenure-project/tenure/internal/karpenterimport"
-	"github.com/tenure-project/tenure/internal/manifest"
 )
 
 func newImportCommand(g *globals) *cobra.Command {
@@ -60,7 +59,7 @@ error, and the other pools are still written.`,
 func readKarpenter(cmd *cobra.Command, g *globals, files []string, withClasses bool) (*karpenterimport.Input, error) {
 	input := &karpenterimport.Input{}
 	if len(files) > 0 {
-		return input, manifest.Walk(files, cmd.InOrStdin(), input.Add)
+		return input, walkFiles(cmd, files, input.Add)
 	}
 	resources := []schema.GroupVersionResource{karpenterapi.NodePools}
 	if withClasses {

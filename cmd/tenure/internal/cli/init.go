@@ -8,7 +8,6 @@ import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/internal/firstpools"
 	"github.com/tenure-project/tenure/internal/karpenterapi"
-	"github.com/tenure-project/tenure/internal/manifest"
 )
 
 func newInitCommand(g *globals) *cobra.Command {
@@ -41,7 +40,7 @@ a pool already holds. Any other node that gets no pool is named, with what to do
 			return err
 		}
 		if len(*files) > 0 {
-			err = manifest.Walk(*files, cmd.InOrStdin(), input.Add)
+			err = walkFiles(cmd, *files, input.Add)
 		} else {
 			err = readGroups(cmd, g, input)
 		}

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,6 +59,27 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		return exitBadInput
 	}
 	return exitFailure
+}
+
+// interruptibly returns on Ctrl-C without waiting for read, which takes no context: a
+// large dump takes many seconds, and standard input may never end. The process then exits.
+func interruptibly[T any](ctx context.Context, read func() (T, error)) (none T, _ error) {
+	var (
+		result T
+		err    error
+	)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		result, err = read()
+	}()
+	select {
+	case <-done:
+		// Ctrl-C also ends a kubectl that feeds the pipe, which is no fault of the dump's.
+		return result, cmp.Or(ctx.Err(), err)
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
 }
 
 // noteStart tells a command's own errors from cobra's, which are all about

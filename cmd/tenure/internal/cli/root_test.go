@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -15,4 +16,23 @@ func TestCtrlCIsAnInterruption(t *testing.T) {
 	var stderr strings.Builder
 	assert.Equal(t, exitFailure, execute(ctx, []string{"simulate", "demo"}, nil, io.Discard, &stderr))
 	assert.Equal(t, "error: interrupted\n", stderr.String())
+}
+
+func TestCtrlCDoesNotWaitForADump(t *testing.T) {
+	for _, command := range []string{"init", "import karpenter", "plan", "explain n1", "simulate"} {
+		t.Run(command, func(t *testing.T) {
+			ctx, interrupt := context.WithCancel(t.Context())
+			stdin, kubectl := io.Pipe()
+			defer kubectl.Close()
+			go func() {
+				_, _ = io.WriteString(kubectl, `{"items": [`) // It returns once the command is reading.
+				interrupt()
+			}()
+			giveUp := time.AfterFunc(time.Minute, func() { _ = kubectl.Close() })
+			var stdout, stderr strings.Builder
+			assert.Equal(t, exitFailure, execute(ctx, strings.Fields(command+" -f -"), stdin, &stdout, &stderr))
+			assert.True(t, giveUp.Stop(), "it waited for the end of its input")
+			assert.Equal(t, "error: interrupted\n", stdout.String()+stderr.String())
+		})
+	}
 }

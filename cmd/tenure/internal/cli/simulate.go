@@ -149,7 +149,7 @@ func (s *simulating) scenario(cmd *cobra.Command, args []string) (*core.Scenario
 		}
 		names = append(names, filepath.Base(path))
 	}
-	scenario, err := core.ReadScenario(source)
+	scenario, err := interruptibly(cmd.Context(), func() (*core.Scenario, error) { return core.ReadScenario(source) })
 	return scenario, few(names), err
 }
 

@@ -78,7 +78,9 @@ func (s source) read(cmd *cobra.Command) (*core.Snapshot, error) {
 	case cluster == nil:
 		bar := newProgressBar(cmd.ErrOrStderr())
 		defer bar.clear()
-		return core.ReadFilesWithProgress(*s.files, cmd.InOrStdin(), s.now(), bar.follow("Reading"))
+		return interruptibly(cmd.Context(), func() (*core.Snapshot, error) {
+			return core.ReadFilesWithProgress(*s.files, cmd.InOrStdin(), s.now(), bar.follow("Reading"))
+		})
 	default:
 		return core.ReadCluster(cmd.Context(), cluster, s.now())
 	}
