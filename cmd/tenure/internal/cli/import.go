@@ -11,7 +11,11 @@ import (
 )
 
 func newImportCommand(g *globals) *cobra.Command {
-	cmd := &cobra.Command{Use: "import", Short: "Write pools from another autoscaler's settings"}
+	cmd := &cobra.Command{
+		Use:     "import",
+		Short:   "Write pools from another autoscaler's settings",
+		Example: "  tenure import karpenter -f nodepools.yaml > pools.yaml",
+	}
 	cmd.AddCommand(newImportKarpenterCommand(g))
 	return cmd
 }

@@ -27,7 +27,7 @@ func descendants(cmd *cobra.Command) []*cobra.Command {
 func TestEveryCommandHasAnExample(t *testing.T) {
 	for _, cmd := range descendants(NewRoot()) {
 		assert.NotEmpty(t, cmd.Short, cmd.CommandPath())
-		assert.True(t, cmd.HasExample() || !cmd.Runnable(), "%s has no example", cmd.CommandPath())
+		assert.True(t, cmd.HasExample(), "%s has no example", cmd.CommandPath())
 	}
 }
 
