@@ -8,6 +8,7 @@ import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/internal/firstpools"
 	"github.com/tenure-project/tenure/internal/karpenterapi"
+	"github.com/tenure-project/tenure/internal/manifest"
 )
 
 func newInitCommand(g *globals) *cobra.Command {
@@ -39,8 +40,12 @@ a pool already holds. Any other node that gets no pool is named, with what to do
 		if err != nil {
 			return err
 		}
+		lacksPods := len(*files) > 0
 		if len(*files) > 0 {
-			err = walkFiles(cmd, *files, input.Add)
+			err = walkFiles(cmd, *files, func(object manifest.Object) error {
+				lacksPods = lacksPods && object.Kind != "Pod"
+				return input.Add(object)
+			})
 		} else {
 			err = readGroups(cmd, g, input)
 		}
@@ -61,6 +66,9 @@ a pool already holds. Any other node that gets no pool is named, with what to do
 		if result.Pools == 0 {
 			messages.linef("No node needs a new pool.")
 			return nil
+		}
+		if lacksPods {
+			messages.linef("note: the files have no Pod, so plan and simulate would take every node for empty: give them the output of %s", dumpCommand)
 		}
 		messages.linef("Wrote %s in Observe, for %s. Give them and a dump, each with -f, to tenure plan or to tenure simulate --enforce.",
 			count(result.Pools, "pool"), count(result.Nodes, "node"))
