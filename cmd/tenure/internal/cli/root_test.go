@@ -13,9 +13,11 @@ import (
 func TestCtrlCIsAnInterruption(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	interrupt()
-	var stderr strings.Builder
-	assert.Equal(t, exitFailure, execute(ctx, []string{"simulate", "demo"}, nil, io.Discard, &stderr))
-	assert.Equal(t, "error: interrupted\n", stderr.String())
+	for _, command := range []string{"simulate demo", "simulate --chaos --seeds 2", "plugin test ../../../../examples/policies/spark"} {
+		var output strings.Builder
+		assert.Equal(t, exitFailure, execute(ctx, strings.Fields(command), nil, &output, &output), command)
+		assert.Equal(t, "error: interrupted\n", output.String(), command)
+	}
 }
 
 func TestCtrlCDoesNotWaitForADump(t *testing.T) {

@@ -1,6 +1,7 @@
 package plugincmd
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -30,7 +31,8 @@ NAME_test.yaml beside NAME.rego or NAME.wasm.`,
 			args = []string{"."}
 		}
 		results, err := plugintest.Run(cmd.Context(), args[0], args[1:], options())
-		if err != nil {
+		// A case that Ctrl-C cut short has not failed.
+		if err = cmp.Or(cmd.Context().Err(), err); err != nil {
 			return err
 		}
 		var report strings.Builder
