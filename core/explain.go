@@ -44,7 +44,9 @@ func Explain(ctx context.Context, s *Snapshot, name string, options PlanOptions)
 		return nil, s.noSuchNode(name)
 	}
 	pool, warning := s.view.PoolOf(node)
-	if pool == nil {
+	if len(s.view.Pools()) == 0 {
+		return nil, badinput.Errorf("no pool holds node %s: %s", name, s.gaps(engine.Report{})[0])
+	} else if pool == nil {
 		return nil, badinput.Errorf("%s", cmp.Or(warning, "no pool holds node "+name+
 			": it matches no spec.nodeSelector, or it is a control-plane or Fargate node"))
 	}
