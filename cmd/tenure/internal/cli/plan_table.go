@@ -92,12 +92,26 @@ func blockagesOf(nodes []core.NodeDecision) (all blockages) {
 	return all
 }
 
+// urgency keeps a few broken nodes from being hidden among many that are old or spare.
+func urgency(reason v1alpha1.Reason) int {
+	switch {
+	case reason.Consolidates():
+		return 0
+	case reason == v1alpha1.Expired || reason == v1alpha1.Drifted:
+		return 1
+	default:
+		return 2
+	}
+}
+
 func printNodes(p *page, report *core.Report, limit int) {
 	rows := [][]string{{"NODE", "POOL", "DECISION", "REASON", "ACTION", "MODE", "DUE", "WHY"}}
 	var hidden []string
 	for _, d := range decisions {
 		nodes := withDecision(report.Nodes, d.Decision)
-		slices.SortStableFunc(nodes, func(a, b core.NodeDecision) int { return a.At.Compare(b.At) })
+		slices.SortStableFunc(nodes, func(a, b core.NodeDecision) int {
+			return cmp.Or(urgency(b.Reason)-urgency(a.Reason), a.At.Compare(b.At))
+		})
 		shown, more := capped(nodes, limit)
 		if d.Decision == v1alpha1.Keep && more != "" {
 			shown, more = nil, fmt.Sprint(len(nodes)) // Some of those that nothing happens to say no more than none.
