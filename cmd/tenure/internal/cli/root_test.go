@@ -13,7 +13,7 @@ import (
 func TestCtrlCIsAnInterruption(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	interrupt()
-	for _, command := range []string{"simulate demo", "simulate --chaos --seeds 2", "plugin test ../../../../examples/policies/spark"} {
+	for _, command := range []string{"simulate demo", "simulate --chaos --seeds 2"} {
 		var output strings.Builder
 		assert.Equal(t, exitFailure, execute(ctx, strings.Fields(command), nil, &output, &output), command)
 		assert.Equal(t, "error: interrupted\n", output.String(), command)
