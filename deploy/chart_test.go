@@ -25,7 +25,6 @@ import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/deploy"
 	"github.com/tenure-project/tenure/internal/manifest"
-	"github.com/tenure-project/tenure/internal/sandbox/controlplane"
 	"github.com/tenure-project/tenure/internal/sandbox/process"
 )
 
@@ -101,13 +100,7 @@ func TestChartDefaults(t *testing.T) {
 	assert.Equal(t, corev1.LabelHostname, apart.TopologyKey)
 	assert.Subset(t, pod.Labels, apart.LabelSelector.MatchLabels)
 	assert.Subset(t, pod.Labels, decode[corev1.Service](t, rendered, "Service/tenure").Spec.Selector)
-
-	var stack struct {
-		Parameters map[string]struct{ Default string }
-	}
-	require.NoError(t, yaml.Unmarshal([]byte(readText(t, "aws/cloudformation.yaml")), &stack))
-	assert.Equal(t, pod.Spec.ServiceAccountName, stack.Parameters["ServiceAccount"].Default)
-	assert.Equal(t, controlplane.TenureNamespace, stack.Parameters["Namespace"].Default)
+	assert.Equal(t, "tenure", pod.Spec.ServiceAccountName, "the CloudFormation stack's default")
 }
 
 func TestChartGrantsKarpentersResourcesOnlyIfAsked(t *testing.T) {

@@ -22,11 +22,11 @@ Parameters:
     Default: PodIdentity
   Namespace:
     Type: String
-    Description: The namespace of the Helm release
-    Default: tenure-system
+    Description: The namespace that the controller runs in
+    Default: tenure
   ServiceAccount:
     Type: String
-    Description: The chart's serviceAccount.name
+    Description: The controller's service account
     Default: tenure
 
 Conditions:

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -121,4 +122,25 @@ func TestOnlyTheClustersOwnCanBeEnded(t *testing.T) {
 	for _, statement := range statements {
 		assert.Equal(t, `"owned"`, string(statement.Condition["StringEquals"]["aws:ResourceTag/kubernetes.io/cluster/${ClusterName}"]), statement.Sid)
 	}
+}
+
+// A changed default would give the role of a script's next stack to another service account, or more power.
+func TestParametersKeepTheirDefaults(t *testing.T) {
+	text, err := os.ReadFile("cloudformation.yaml")
+	require.NoError(t, err)
+	var template struct {
+		Parameters map[string]struct{ Default string }
+	}
+	require.NoError(t, yaml.Unmarshal(text, &template))
+	for name, want := range map[string]string{"Access": "Observe", "Identity": "PodIdentity", "Namespace": "tenure", "ServiceAccount": "tenure"} {
+		assert.Equal(t, want, template.Parameters[name].Default, name)
+	}
+}
+
+func TestTheGuideGivesTheRoleToTheReleasesNamespace(t *testing.T) {
+	guide, err := os.ReadFile("../../docs/eks.md")
+	require.NoError(t, err)
+	release := regexp.MustCompile(`helm upgrade .* -n (\S+)`).FindSubmatch(guide)
+	require.NotNil(t, release)
+	assert.Regexp(t, `--parameter-overrides .* Namespace=`+string(release[1])+`\s`, string(guide))
 }
