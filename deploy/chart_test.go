@@ -94,6 +94,7 @@ func TestChartDefaults(t *testing.T) {
 	}, slices.Collect(maps.Keys(rendered)))
 
 	pod := podOf(t, rendered)
+	assert.Regexp(t, `^registry.example.com/tenure:v\d`, pod.Spec.Containers[0].Image, "as make image tags it")
 	assert.Equal(t, "system-cluster-critical", pod.Spec.PriorityClassName)
 	assert.True(t, *pod.Spec.Containers[0].SecurityContext.ReadOnlyRootFilesystem)
 	apart := pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0]

@@ -33,6 +33,7 @@ lock: ""
 registrySecret: ""
 # The source of the volume for pulled and compiled plugins, such as
 # {persistentVolumeClaim: {claimName: plugins}}. The default is an emptyDir.
+# Replicas on different nodes mount it at once, so a ReadWriteOnce claim (EBS) will not do.
 pluginCache: {}
 
 aws:
