@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -74,17 +73,15 @@ func TestHelmChart(t *testing.T) {
 	pods := r.pods()
 	require.Len(t, pods, 2)
 	assert.ElementsMatch(t, system, []string{pods[0].Spec.NodeName, pods[1].Spec.NodeName})
+	r.refusesASecondRelease(`ClusterRole "tenure-controller"`)
 
 	controller := runPod(mended, &pods[0])
 	mended.Await(broken + " enters Active")
 	mended.Break(broken, kubelet.Fault{Condition: "KernelDeadlock", Age: time.Hour})
 	kept.CLI("retire", steady, "--mode", "Eventual")
-	output, err := r.helm("install", "second", chartDir, "--namespace", "default", "--set", "image.repository=registry.example.com/tenure")
-	assert.Error(t, err, "two releases would both lead")
-	assert.Contains(t, output, `ClusterRole "tenure-controller"`)
 	awaitReplaced(mended, broken, v1alpha1.Unhealthy)
 	decidedBy(mended, broken, r.pin)
-	assert.NotNil(t, fetch(mended, releaseHome, "tenure", &coordinationv1.Lease{}).Spec.HolderIdentity)
+	r.refusesASecondRelease("another controller holds the lease " + releaseHome + "/tenure")
 	kept.Await(steady + " is cordoned")
 
 	r.upgradesThePolicyThePoolsAndTheCRDs()
@@ -201,6 +198,12 @@ func (r *helmRelease) forgetTenure() {
 	r.Delete(&rbacv1.ClusterRoleBinding{ObjectMeta: named("tenure")})
 	require.NoError(r, r.Stage.Client.DeleteAllOf(r.Context(), &rbacv1.RoleBinding{}, client.InNamespace(releaseHome)))
 	r.Patch(&corev1.Namespace{ObjectMeta: named(releaseHome)}, "metadata: {labels: {pod-security.kubernetes.io/enforce: restricted}}")
+}
+
+func (r *helmRelease) refusesASecondRelease(why string) {
+	output, err := r.helm("install", "second", chartDir, "--namespace", "default", "--set", "image.repository=registry.example.com/tenure")
+	assert.Error(r, err, "two controllers would both lead")
+	assert.Contains(r, output, why)
 }
 
 func (r *helmRelease) upgradesThePolicyThePoolsAndTheCRDs() {

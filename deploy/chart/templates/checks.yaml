@@ -47,6 +47,18 @@
 {{- end }}
 {{- end }}
 
+{{- /* Whoever may make the roles may list leases. An upgrade is never held up. */}}
+{{- if and .Release.IsInstall $values.rbac.create }}
+{{- range (lookup "coordination.k8s.io/v1" "Lease" "" "").items }}
+{{- if and (eq .metadata.name "tenure") (ne .metadata.namespace $.Release.Namespace) (dig "spec" "holderIdentity" "" .) }}
+{{- $renewed := dig "spec" "renewTime" "" . | toDate "2006-01-02T15:04:05Z07:00" }}
+{{- if $renewed.After (dateModify "-1m" now) }}
+{{- fail (printf "another controller holds the lease %s/tenure, and both would act on the same nodes: stop it first, or install in its namespace" .metadata.namespace) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{- if and $values.aws.interruptionQueue (not $values.aws.clusterName) }}
 {{- fail "aws.interruptionQueue needs aws.clusterName" }}
 {{- end }}
