@@ -19,6 +19,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
@@ -195,6 +196,12 @@ func (r *helmRelease) leavesTheCRDsOfOthersWhileTheyServe() {
 // forgetTenure removes what a sandbox comes with, so that the install is a first one and only the chart's roles count.
 func (r *helmRelease) forgetTenure() {
 	deleteCRDs(r.Story)
+	// Helm goes by discovery, which lags behind.
+	served := discovery.NewDiscoveryClientForConfigOrDie(r.Stage.Admin.Config)
+	r.Until("the API group has gone", func() bool {
+		groups, err := served.ServerGroups()
+		return err == nil && !slices.Contains(metav1.ExtractGroupVersions(groups), v1alpha1.GroupVersion.String())
+	})
 	r.Delete(&rbacv1.ClusterRoleBinding{ObjectMeta: named("tenure")})
 	require.NoError(r, r.Stage.Client.DeleteAllOf(r.Context(), &rbacv1.RoleBinding{}, client.InNamespace(releaseHome)))
 	r.Patch(&corev1.Namespace{ObjectMeta: named(releaseHome)}, "metadata: {labels: {pod-security.kubernetes.io/enforce: restricted}}")
