@@ -62,7 +62,10 @@ func runPod(s *harness.Story, pod *corev1.Pod) *container {
 	for _, probe := range []*corev1.Probe{c.spec.StartupProbe, c.spec.LivenessProbe, c.spec.ReadinessProbe} {
 		s.Until("the pod passes its probes", func() bool { return c.answers(probe.HTTPGet.Port.String(), probe.HTTPGet.Path) })
 	}
-	assert.True(s, c.answers("metrics", "/metrics"))
+	s.Until("the pod serves metrics", func() bool { return c.answers("metrics", "/metrics") })
+	metrics := httpText(s, c.addresses["metrics"], "/metrics")
+	assert.Contains(s, metrics, "\ngo_goroutines ")
+	assert.Contains(s, metrics, "\nprocess_start_time_seconds ", "an alert reads it")
 	return c
 }
 

@@ -14,6 +14,17 @@ groups:
         it at the start, and it says which. If the pods run, see who holds the lease `tenure`, and that Prometheus
         scrapes every replica. Work under way goes on from where it stopped.
 
+  - alert: TenureKeepsRestarting
+    expr: sum(changes(process_start_time_seconds[30m]) and on (job, instance) last_over_time(tenure_leader[30m])) > 2
+    for: 30m
+    labels: {severity: critical}
+    annotations:
+      summary: Tenure keeps restarting.
+      description: |-
+        Each new leader waits before it repairs a silent node, and the waits of the other alerts start anew, so little
+        may be done and nothing else fire. `kubectl describe pod` shows how the last container ended. For OOMKilled,
+        raise the memory limit. If it lost the lease, look at the API server, and at the CPU that the pod gets.
+
   - alert: TenurePoolNotReady
     expr: max by (pool) (tenure_pool_ready) == 0
     for: 15m
@@ -154,4 +165,5 @@ groups:
       description: |-
         Tenure stores each intent before it acts, so work that needs this call waits. The log line `call failed` has the
         API server's answer. Look for an admission webhook that refuses the call, and for a role or CRDs older than the
-        controller. An eviction also fails when two PodDisruptionBudgets cover one pod.
+        controller. An eviction also fails when two PodDisruptionBudgets cover one pod. If the call is Probe, the line
+        is `lost the API server`, and Tenure may see nothing of the cluster: check that its ClusterRole is still bound.

@@ -23,6 +23,20 @@ tests:
     eval_time: 10m
     exp_samples: [{labels: '{alertname="TenureHasNoLeader"}', value: 1}]
 
+- name: restarts that go on, and not a burst of them or another program's
+  interval: 5m
+  input_series:
+  - {series: 'tenure_leader{job="tenure", instance="a"}', values: 1x40}
+  - {series: 'process_start_time_seconds{job="tenure", instance="a"}', values: 0x6 1 2 3 3x14 4+1x14}
+  - {series: 'process_start_time_seconds{job="other", instance="a"}', values: 0+1x40}
+  promql_expr_test:
+  - {expr: *firing, eval_time: 1h}
+  - {expr: *firing, eval_time: 1h15m}
+  - {expr: *firing, eval_time: 2h40m}
+  - expr: *firing
+    eval_time: 2h45m
+    exp_samples: [{labels: '{alertname="TenureKeepsRestarting"}', value: 1}]
+
 - name: a pool that stays not Ready, across a change of leader
   interval: 5m
   input_series:

@@ -37,6 +37,10 @@ func (l *loop) noteContact(err error) {
 		l.news = true
 	}
 	l.lost = err != nil
+	if l.lost {
+		// A leader that sees nothing makes no other call that could fail.
+		l.metrics.apiErrors.WithLabelValues(string(probeCall)).Inc()
+	}
 }
 
 // listen passes a provider's interruption notices to the engine.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/engine"
@@ -26,8 +27,11 @@ const (
 	evicted, refused, deleted    = "evicted", "refused", "deleted"
 )
 
-// listenCall is the one call on a provider that the controller makes by itself.
-const listenCall engine.Call = "Listen"
+// The calls that the controller makes by itself, on a provider and on the API server.
+const (
+	listenCall engine.Call = "Listen"
+	probeCall  engine.Call = "Probe"
+)
 
 type errorKind struct {
 	name string
@@ -42,7 +46,7 @@ var (
 	}
 	apiCalls = []engine.Call{
 		engine.SaveTenure, engine.ReadTenure, engine.DeleteTenure, engine.SavePoolStatus,
-		engine.EditNode, engine.DeleteNode, engine.ReadPods, engine.EvictPod, engine.DeletePod,
+		engine.EditNode, engine.DeleteNode, engine.ReadPods, engine.EvictPod, engine.DeletePod, probeCall,
 	}
 	providerCalls = []engine.Call{
 		engine.Describe, engine.Instances, engine.Launch, engine.Find, engine.Reboot, engine.Terminate, engine.Unshield, listenCall,
@@ -116,6 +120,11 @@ func newMetrics(loaded []plugins.Plugin) *metrics {
 		m.apiErrors.WithLabelValues(string(call))
 	}
 	return m
+}
+
+// runtimeCollectors give memory, CPU and the time of the start. controller-runtime registers them only for its own controllers.
+func runtimeCollectors() []prometheus.Collector {
+	return []prometheus.Collector{collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})}
 }
 
 // follow starts the series of each new pool, and drops those of each that has gone.

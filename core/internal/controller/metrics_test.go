@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"reflect"
 	"regexp"
@@ -146,6 +147,16 @@ func TestAScrapeDuringALongStepGetsTheLastCensus(t *testing.T) {
 	})
 }
 
+func TestALeaderThatCannotReadCountsErrors(t *testing.T) {
+	const series = "tenure_api_errors_total Probe"
+	l := newLoop(t.Context(), nil, Options{Log: slog.New(slog.DiscardHandler)})
+	l.noteContact(nil)
+	assert.Subset(t, gathered(t, l.metrics), map[string]float64{series: 0})
+	l.noteContact(errors.New("forbidden"))
+	l.noteContact(errors.New("forbidden"))
+	assert.Subset(t, gathered(t, l.metrics), map[string]float64{series: 2})
+}
+
 func TestNoFailureMakesANewSeries(t *testing.T) {
 	l := newLeader()
 	before := slices.Collect(maps.Keys(gathered(t, l.metrics)))
@@ -205,7 +216,7 @@ func TestMetricsReferenceIsCurrent(t *testing.T) {
 	}
 	slices.Sort(rows)
 	golden.Check(t, "../../../docs/metrics.md", "# Metrics\n\n"+
-		"`tenure run --metrics-address :8080` serves these at `/metrics`, beside those of Go and of the Kubernetes client.\n"+
+		"`tenure run --metrics-address :8080` serves these at `/metrics`, beside those of Go, the process and the Kubernetes client.\n"+
 		"A name that ends in `_total` is a counter, one in `_duration_seconds` a histogram, and any other a gauge.\n"+
 		"Only the leader reports on pools and nodes. No metric has a label for a node or a pod.\n"+
 		"Counters start at 0, and a pool's series go when it does. [Alerts and the dashboard](alerts.md) are built on them.\n\n"+

@@ -88,12 +88,12 @@ func exported(t *testing.T) map[string][]string {
 	l := newLeader()
 	l.block(v1alpha1.Expired, time.Hour, engine.Blocker{Kind: engine.Budget})
 	registry := prometheus.NewRegistry()
-	require.NoError(t, registry.Register(l.metrics))
+	registry.MustRegister(append(runtimeCollectors(), l.metrics)...)
 	families, err := registry.Gather()
 	require.NoError(t, err)
 	series := map[string][]string{}
 	for _, family := range families {
-		labels := []string{"instance"} // Prometheus adds it.
+		labels := []string{"job", "instance"} // Prometheus adds them.
 		for _, metric := range family.Metric {
 			for _, label := range metric.Label {
 				labels = append(labels, label.GetName(), label.GetName()+"="+label.GetValue())

@@ -58,6 +58,9 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		return err
 	}
 	defer registry.Registry.Unregister(l.metrics)
+	for _, collector := range runtimeCollectors() {
+		_ = registry.Registry.Register(collector) // A program that embeds Tenure may have them already.
+	}
 
 	mgr, err := newManager(config, options)
 	if err != nil {
