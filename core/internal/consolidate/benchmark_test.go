@@ -33,7 +33,6 @@ func BenchmarkPlan(b *testing.B) {
 					result, work = Plan(m, offers, nil), m.Work()
 				})
 				require.False(b, result.CutShort)
-				b.ReportMetric(0, "cut-short")
 				b.ReportMetric(float64(len(result.Groups)), "groups")
 				b.ReportMetric(float64(work)/float64(30*nodes), "work/pod")
 			})

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// release is set by the linker when a release is built.
+// release is for a packager to set with -ldflags -X, where the build has no git history to tell the version.
 var release string
 
 func version() string {
