@@ -11,13 +11,8 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-const (
-	// maxBatch is the longest that a batch stays open, in Waits.Batch.
-	maxBatch = 10
-	// fullBatch is how many pods close a batch. The scheduler binds pods in the order in which they
-	// came, so the nodes that join first should be those that were chosen for the first pods.
-	fullBatch = 250
-)
+// maxBatch is the longest that a batch stays open, in Waits.Batch.
+const maxBatch = 10
 
 // pendingPods paces the launches for pending pods. Pods that arrive together pack better than one by one.
 type pendingPods struct {
@@ -64,21 +59,11 @@ func (s *step) timeToLaunch() bool {
 	if s.options.Preview {
 		return true
 	}
-	if !p.openedAt.IsZero() && !s.batchIsFull() && !s.reached(Earliest(p.lastAt.Add(s.waits.Batch), p.openedAt.Add(maxBatch*s.waits.Batch))) {
+	if !p.openedAt.IsZero() && !s.reached(Earliest(p.lastAt.Add(s.waits.Batch), p.openedAt.Add(maxBatch*s.waits.Batch))) {
 		return false
 	}
 	p.openedAt = time.Time{}
 	return (p.outdated || !p.retryAt.IsZero() && s.reached(p.retryAt)) && s.reached(p.plannedAt.Add(s.waits.Batch))
-}
-
-func (s *step) batchIsFull() bool {
-	unplanned := 0
-	for _, pod := range s.pendingPods() {
-		if _, refused := s.pending.unplaced[pod.Key]; !refused && s.hints[pod.Key] == "" {
-			unplanned++
-		}
-	}
-	return unplanned >= fullBatch
 }
 
 // launchForPending launches for the pending pods that fit no room.

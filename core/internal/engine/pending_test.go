@@ -13,19 +13,6 @@ import (
 	"github.com/tenure-project/tenure/core/internal/engine"
 )
 
-func TestAFullBatchIsLaunchedForAtOnce(t *testing.T) {
-	for pods, launches := range map[int]bool{249: false, 250: true} {
-		d := newDriver(t, 0, 0, "launch: {}")
-		for i := range pods {
-			pod := fullNodesPod(i, 1, false)
-			pod.Spec.NodeName = ""
-			d.view.Set(pod, d.now)
-		}
-		d.step(t)
-		assert.Equal(t, launches, len(d.engine.Report().Launches) > 0)
-	}
-}
-
 func TestLaunchesWaitForTheSchedulersBacklog(t *testing.T) {
 	const nodes, small, large = 10, 100, 10
 	bind := func(d *driver, i int, cpus int64, node string) {

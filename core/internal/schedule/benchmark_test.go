@@ -48,14 +48,6 @@ func TestDeploymentsArePackedNearTheBound(t *testing.T) {
 	assert.Less(t, priceOf(out), 1.02*boundOf(c, pool))
 }
 
-func TestACrowdGetsLargerNodesOnlyForASmallPremium(t *testing.T) {
-	pods := append(fx.Pods(150, "a", fx.Size(1000, 100)), fx.Pods(150, "b", fx.Size(1000, 200))...)
-	for largePrice, nodes := range map[float64]int{1.02: 30, 1.2: 300} {
-		offerings := append(fx.Offerings("small", fx.Size(1000, 1000), 0.1, "a"), fx.Offerings("large", fx.Size(10000, 10000), largePrice, "a")...)
-		assert.Len(t, placePending(fx.View(pods...), poolOf(offerings)).Launches, nodes)
-	}
-}
-
 func TestMixedPodsTakeNoMoreNodesThanTheyForce(t *testing.T) {
 	out := placePending(fx.View(fx.Mixed(2000)...), poolOf(fx.Ladder()))
 	assert.Empty(t, out.Unplaced)

@@ -49,44 +49,21 @@ type Bin struct {
 
 // Pack packs every item that an option holds, as far as the limits allow. For
 // a single Item its price is the optimum, unless limits make the search for that too long.
-// A crowd gets fewer and larger bins, if they cost little more. work counts the steps that it took.
+// work counts the steps that it took.
 func Pack(problem Problem) (bins []Bin, work int) {
-	bins, work = packWithinLimits(problem)
-	wasteful, isCrowd := problem.forCrowd()
-	if !isCrowd {
-		return bins, work
-	}
-	fewer, more := packWithinLimits(wasteful)
-	if countOf(fewer) >= countOf(bins) && problem.priceOf(fewer) <= (1+maxPremium)*problem.priceOf(bins) {
-		bins = fewer
-	}
-	return bins, work + more
-}
-
-func countOf(bins []Bin) (count int) {
-	for _, bin := range bins {
-		count += len(bin.Items)
-	}
-	return count
-}
-
-func (p Problem) priceOf(bins []Bin) (price float64) {
-	for _, bin := range bins {
-		price += p.Options[bin.Option].Price
-	}
-	return price
-}
-
-func packWithinLimits(problem Problem) (bins []Bin, work int) {
 	mostPacked, price := -1, 0.0
 	// Where the cheapest bins exhaust a limit, the limit is given a price, ever higher.
 	for _, pressure := range []float64{0, 0.25, 2, 100} {
 		p := newPacker(problem, pressure*max(price, perBin))
-		attempt := p.run()
-		if work += p.work; pressure == 0 {
-			price = problem.priceOf(attempt)
+		attempt, packed := p.run(), 0
+		work += p.work
+		for _, bin := range attempt {
+			packed += len(bin.Items)
+			if pressure == 0 {
+				price += problem.Options[bin.Option].Price
+			}
 		}
-		if packed := countOf(attempt); packed > mostPacked {
+		if packed > mostPacked {
 			bins, mostPacked = attempt, packed
 		}
 		if !p.abandoned || len(problem.Limits) == 0 {
