@@ -147,7 +147,7 @@ func (p *planner) try(group []*candidate, move schedule.Move) bool {
 	m := p.model
 	before := m.Checkpoint()
 	var guests schedule.Movers
-	move.SpareFull = p.wary(group[0]) && (move.Pool != nil || p.marginal(group[0]))
+	move.SpareFull = p.wary(group[0]) && (move.Pool != nil && !group[0].Planned || p.marginal(group[0]))
 	for _, c := range group {
 		guests = append(guests, m.Guests(c.name())...)
 		m.SetUse(c.name(), schedule.NoRoom)

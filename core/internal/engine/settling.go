@@ -22,6 +22,17 @@ func (c *consolidation) noteEviction(p *pool, pod *view.Pod, now time.Time) {
 	}
 }
 
+// justLaunchedToSave reports whether the node is a recent replacement of consolidation's own. In
+// a large pool the slivers would soon add up to room for its pods, which have only just moved.
+func (s *step) justLaunchedToSave(m *member) bool {
+	record := m.status.Launch
+	if record == nil || s.now.Sub(record.RequestedAt.Time) >= settleFor {
+		return false
+	}
+	old := s.view.Tenure(record.Replaces)
+	return old != nil && old.Status.Reason.Consolidates()
+}
+
 // noteSettling tells the offers what consolidation has lately done in their pools.
 func (s *step) noteSettling(offers []consolidate.Node) {
 	c := &s.consolidation
@@ -44,11 +55,12 @@ func (s *step) noteSettling(offers []consolidate.Node) {
 	}
 	for i := range offers {
 		offer := &offers[i]
-		st, settling := c.stirs[s.nodes[offer.Node.Name].pool.name]
+		m := s.nodes[offer.Node.Name]
+		st, settling := c.stirs[m.pool.name]
 		// A successor may be made before its eviction's answer is read, and its time is in whole seconds.
 		since := st.first.Add(-s.waits.Batch).Truncate(time.Second)
 		offer.Settling = settling
-		offer.Received = !st.first.IsZero() && slices.ContainsFunc(s.view.PodsOn(offer.Node.Name), func(pod *view.Pod) bool {
+		offer.Received = len(m.pool.members) >= largePool && s.justLaunchedToSave(m) || !st.first.IsZero() && slices.ContainsFunc(s.view.PodsOn(offer.Node.Name), func(pod *view.Pod) bool {
 			return pod.Movable() && !pod.CreatedAt.Before(since)
 		})
 	}
