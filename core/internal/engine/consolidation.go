@@ -21,7 +21,7 @@ type consolidation struct {
 	cutShort bool
 
 	plannedAt time.Time
-	// outdatedAt is when something first changed after that; demandAt, when a pod last came or went, or a node had to.
+	// outdatedAt is when something first changed after that; demandAt, when a pod last came or went.
 	outdatedAt, demandAt time.Time
 	// replanAt is when the first hold or back-off ends.
 	replanAt time.Time

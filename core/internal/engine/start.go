@@ -119,10 +119,6 @@ func (s *step) startDue(ranks []int) {
 		m.undecided = m.outdated(f) || r.waits() && r.unsure && !forceful || m.justActive || m.unsettled || m.tenure == nil && !s.options.Preview
 		if !m.undecided && m.enforced() {
 			s.begin(m, f)
-			if !f.Reason.Consolidates() {
-				// A large plan takes a while, and must not come between this start and its first calls.
-				s.consolidation.demandAt = s.now
-			}
 		}
 	}
 }
