@@ -8,10 +8,12 @@ const (
 	AnnotationPaused = "tenure.sh/paused"
 	// AnnotationRetire on a node asks for its retirement, in the Mode that is its value.
 	AnnotationRetire = "tenure.sh/retire"
-	// AnnotationDoNotDisrupt protects a node ("true") or a pod ("true", or a duration from its start).
+	// AnnotationDoNotDisrupt protects a node or a pod, unless it is "false". On a pod, a duration counts from its start.
 	AnnotationDoNotDisrupt = "tenure.sh/do-not-disrupt"
-	// AnnotationDoNotRepair, when "true" on a node, vetoes its repair.
+	// AnnotationDoNotRepair keeps a sick node as it is, unless it is "false".
 	AnnotationDoNotRepair = "tenure.sh/do-not-repair"
+	// AnnotationScratch, when "true" on a local volume, its claim or its StorageClass, lets the data go with the node.
+	AnnotationScratch = "tenure.sh/scratch"
 )
 
 // What Tenure sets on nodes.

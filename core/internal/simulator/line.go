@@ -3,7 +3,6 @@ package simulator
 import (
 	"context"
 	"errors"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -106,79 +105,4 @@ func (l apiLine) EvictPod(ctx context.Context, pod view.Key, uid types.UID) erro
 
 func (l apiLine) DeletePod(ctx context.Context, pod view.Key, uid types.UID, graceSeconds int64) error {
 	return errorOf(read(l, resultless(func() error { return l.api.DeletePod(ctx, pod, uid, graceSeconds) })))
-}
-
-// cloudLine is the sim cloud under the name of any provider.
-type cloudLine struct {
-	*line
-	provider string
-}
-
-func (l cloudLine) translate(pool providers.Pool) providers.Pool {
-	if l.provider != simProvider {
-		pool.Config = l.market.standIn
-	}
-	return pool
-}
-
-// misconfiguredBackOff is the longest that the engine leaves a call that only a person can mend.
-const misconfiguredBackOff = 5 * time.Minute
-
-// ask tells the checker of a failure that is no answer: the controller cannot be on time while the cloud fails it.
-func ask[T any](l cloudLine, call func() (T, error)) (T, error) {
-	answer, err := carry(l.line, call)
-	if errors.Is(err, providers.ErrMisconfigured) {
-		l.checker.Hindered(misconfiguredBackOff)
-	} else if err != nil && !errors.Is(err, providers.ErrNoCapacity) && !errors.Is(err, providers.ErrNotFound) {
-		l.checker.Hindered(0)
-	}
-	return answer, err
-}
-
-func (l cloudLine) Capabilities() providers.Capabilities { return l.cluster.Cloud.Capabilities() }
-
-func (l cloudLine) Validate(pool providers.Pool) error {
-	return l.cluster.Cloud.Validate(l.translate(pool))
-}
-
-func (l cloudLine) Describe(ctx context.Context, pool providers.Pool, nodes []providers.Node) (providers.Description, error) {
-	return ask(l, func() (providers.Description, error) { return l.cluster.Cloud.Describe(ctx, l.translate(pool), nodes) })
-}
-
-func (l cloudLine) Launch(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
-	request.Pool = l.translate(request.Pool)
-	return ask(l, func() (providers.Instance, error) {
-		l.checker.Launching(request, l.api.Caller)
-		return l.cluster.Cloud.Launch(ctx, request)
-	})
-}
-
-func (l cloudLine) Find(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
-	return ask(l, func() (providers.Instance, error) { return l.cluster.Cloud.Find(ctx, request) })
-}
-
-func (l cloudLine) Instances(ctx context.Context, pool providers.Pool, nodes []providers.Node) ([]providers.Instance, error) {
-	return ask(l, func() ([]providers.Instance, error) { return l.cluster.Cloud.Instances(ctx, l.translate(pool), nodes) })
-}
-
-func (l cloudLine) Reboot(ctx context.Context, pool providers.Pool, node providers.Node) error {
-	return errorOf(ask(l, resultless(func() error {
-		l.checker.Rebooting(node.ProviderID, l.api.Caller)
-		err := l.cluster.Cloud.Reboot(ctx, pool, node)
-		if errors.Is(err, providers.ErrThrottled) || errors.Is(err, providers.ErrMisconfigured) {
-			l.checker.RebootRefused(node.ProviderID)
-		}
-		return err
-	})))
-}
-
-func (l cloudLine) Terminate(ctx context.Context, request providers.TerminateRequest) error {
-	return errorOf(ask(l, resultless(func() error {
-		l.checker.Terminating(request.Node.ProviderID, l.api.Caller)
-		return l.cluster.Cloud.Terminate(ctx, request)
-	})))
-}
-
-func (l cloudLine) Unshield(ctx context.Context, pool providers.Pool, node providers.Node) error {
-	return l.cluster.Cloud.Unshield(ctx, pool, node)
 }
