@@ -182,7 +182,7 @@ const (
 
 // Drain times the eviction of a node's pods.
 type Drain struct {
-	// GracePeriod is the longest that an Eventual or Forceful drain lasts. If
+	// GracePeriod is the time that an Eventual or Forceful drain gets. If
 	// neither the pool nor a verdict states one, it is 1h; 0 skips the drain.
 	GracePeriod Duration `json:"gracePeriod,omitempty"`
 	// LoadBalancerDelay is the least time between a node's exclusion from load balancers and its end. The default is 30s.

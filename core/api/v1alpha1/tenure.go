@@ -97,7 +97,9 @@ type TenureStatus struct {
 	Episodes []Episode `json:"episodes,omitempty"`
 	// Notice is the provider's word that the instance will be taken away.
 	Notice *Notice `json:"notice,omitempty"`
-	// BackOff delays the next try after a drain that was stuck or cancelled.
+	// Disruptions are the PodDisruptionBudgets that the node's drain drew on, until its pods' successors are Ready.
+	Disruptions []Disruption `json:"disruptions,omitempty"`
+	// BackOff delays the next try after a retirement that was stuck, called off or cancelled.
 	BackOff *BackOff `json:"backOff,omitempty"`
 	// PausedAt is when a pause began to hold this node's clock.
 	PausedAt *metav1.Time `json:"pausedAt,omitempty"`
@@ -160,8 +162,16 @@ type LaunchRecord struct {
 	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
 	// Replaces names the Tenure that this one was launched to replace.
 	Replaces string `json:"replaces,omitempty"`
-	// FailedAt is when the launch was given up for not being Ready in time.
+	// PoolGeneration is the pool's at the time. A failure pauses launches only until the pool is edited.
+	PoolGeneration int64 `json:"poolGeneration,omitempty"`
+	// ReadyAt is when the node was first Ready and healthy.
+	ReadyAt *metav1.Time `json:"readyAt,omitempty"`
+	// FailedAt is when the launch was found to have failed: its node was not Ready in time, was sick, or was born due.
 	FailedAt *metav1.Time `json:"failedAt,omitempty"`
+	// BornDue means that the node works, but was expired or drifted from the start.
+	BornDue bool `json:"bornDue,omitempty"`
+	// Kept means that the node is needed, although its launch failed or the node that it was to replace is staying.
+	Kept bool `json:"kept,omitempty"`
 }
 
 // Choice names an offering.
@@ -209,11 +219,26 @@ type Notice struct {
 	Why string      `json:"why,omitempty"`
 }
 
+// Disruption is a drain's use of a PodDisruptionBudget.
+type Disruption struct {
+	// Namespace and Name are the budget's.
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Healthy is how many healthy pods it had when the drain began.
+	Healthy int32       `json:"healthy"`
+	At      metav1.Time `json:"at"`
+}
+
 // BackOff delays a node's next try.
 type BackOff struct {
 	Until metav1.Time `json:"until"`
-	// Tries counts the drains that were stuck, one after another.
+	// Tries counts the retirements that were stuck or called off, each within a day of the last.
 	Tries int32 `json:"tries,omitempty"`
+	// Reason is that of the retirement that was called off, and the only one that is held. A stuck drain has none, and holds all that are Graceful.
+	Reason Reason `json:"reason,omitempty"`
+	// Why says what it was called off for, and NoRoom whether that was a lack of room.
+	Why    string `json:"why,omitempty"`
+	NoRoom bool   `json:"noRoom,omitempty"`
 	// Cancelled means that a person asked for it, so it holds for every mode and not only Graceful.
 	Cancelled bool `json:"cancelled,omitempty"`
 }

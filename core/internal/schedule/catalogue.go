@@ -170,7 +170,10 @@ func (o *option) holds(c *class) bool {
 	return c.within(o.free)
 }
 
-func (o *option) avoided() bool { return len(o.pool.Avoid) > 0 && o.pool.Avoid[o.Choice()] }
+func (o *option) avoided() bool {
+	pool := o.pool
+	return len(pool.Avoid) > 0 && pool.Avoid[o.Choice()] || len(pool.Suspect) > 0 && pool.Suspect[o.Choice()] > pool.tolerated
+}
 
 // available reports whether one more of the option could be launched now.
 func (p *placing) available(o *option) bool {

@@ -69,7 +69,7 @@ func (p *placing) whyNotIn(pool *Pool, mv *mover) hindrance {
 		return hindrance{Refused, fmt.Sprintf("a launch would pass the pool's limit on %s", cmp.Or(limit, "its size"))}
 	}
 	if p.launchAlone(mv, set, func(o *option) bool { return o.pool == pool }) != nil {
-		return hindrance{Refused, "the offerings that suit it have no capacity just now"}
+		return hindrance{Refused, "the offerings that suit it have no capacity just now, or have failed to launch"}
 	}
 	first := p.openLaunch(options[slices.IndexFunc(options, func(o *option) bool { return o.holds(c) })])
 	for _, r := range c.required {

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -10,8 +11,9 @@ import (
 // placing is the work on one request.
 type placing struct {
 	*Model
-	start Checkpoint
-	hint  func(*view.Pod) string
+	start   Checkpoint
+	hint    func(*view.Pod) string
+	anyRoom bool
 	// catalogue is made when the first pod finds no room.
 	pools     []*Pool
 	prefer    *Pool
@@ -39,8 +41,37 @@ type placing struct {
 
 // Place finds room for the pods, and launches for those that fit none.
 func (m *Model) Place(request Request) *Outcome {
+	out, worst := m.place(request), 0
+	if len(out.Unplaced) == 0 {
+		return out
+	}
+	for _, pool := range request.Pools {
+		for _, rank := range pool.Suspect {
+			worst = max(worst, rank)
+		}
+	}
+	tolerate := func(rank int) {
+		for _, pool := range request.Pools {
+			pool.tolerated = rank
+		}
+	}
+	defer tolerate(0)
+	for rank := 1; rank <= worst && len(out.Unplaced) > 0; rank++ {
+		tolerate(rank)
+		request.Pods, request.Arriving = nil, nil
+		for _, u := range out.Unplaced {
+			request.Pods = append(request.Pods, u.Pod)
+		}
+		more := m.place(request)
+		maps.Copy(out.Placed, more.Placed)
+		out.Launches, out.Unplaced = append(out.Launches, more.Launches...), more.Unplaced
+	}
+	return out
+}
+
+func (m *Model) place(request Request) *Outcome {
 	p := &placing{
-		Model: m, start: m.Checkpoint(), hint: request.Hint,
+		Model: m, start: m.Checkpoint(), hint: request.Hint, anyRoom: request.AnyRoom,
 		pools: request.Pools, prefer: request.Prefer, like: request.Like, maxPrice: unlimited,
 	}
 	for _, a := range request.Arriving {
@@ -174,7 +205,7 @@ func (p *placing) placeHinted(mv *mover) bool {
 
 // opens reports whether the pod may use rooms of that tier.
 func (p *placing) opens(t tier, mv *mover) bool {
-	return t != tiers && (t != pendingOnlyTier || !p.voluntary && mv.Node == "") && (t == arrivingTier || !p.homeless[mv])
+	return t != tiers && (t != pendingOnlyTier || !p.voluntary && (mv.Node == "" || p.anyRoom)) && (t == arrivingTier || !p.homeless[mv])
 }
 
 // promote moves a pod that waits for arriving room to Ready room, if some is left, so that it can be evicted now.

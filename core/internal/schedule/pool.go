@@ -21,8 +21,12 @@ type Pool struct {
 	// Used and Nodes count against the limits already. A model counts its own launches on top.
 	Used  view.Resources
 	Nodes int
-	// Avoid holds the offerings that have no capacity just now.
+	// Avoid holds the offerings that cannot be launched just now.
 	Avoid map[providers.Choice]bool
+	// Suspect ranks the offerings that are like a launch that failed. Place uses one only for pods that no lower rank serves, and a move never does.
+	Suspect map[providers.Choice]int
+	// tolerated is the highest rank that the request under way may use.
+	tolerated int
 
 	launch       v1alpha1.LaunchSpec
 	requirements []*nodeaffinity.LazyErrorNodeSelector
@@ -149,6 +153,15 @@ func (p *Pool) unmet(labels map[string]string) int {
 // Empty reports whether no offering meets the requirements.
 func (p *Pool) Empty() bool { return len(p.offers) == 0 }
 
+// Choices names the offerings that meet the requirements.
+func (p *Pool) Choices() []providers.Choice {
+	choices := make([]providers.Choice, len(p.offers))
+	for i, o := range p.offers {
+		choices[i] = o.Choice()
+	}
+	return choices
+}
+
 // Offering finds one by name, whether or not it meets the requirements.
 func (p *Pool) Offering(choice providers.Choice) (providers.Offering, bool) {
 	if offering := p.byChoice[choice]; offering != nil {
@@ -200,7 +213,7 @@ func (p *Pool) Like(node *view.Node) (providers.Offering, bool) {
 		if p.Avoid[o.Choice()] || p.exceeded(o, usage{}) != "" {
 			continue
 		}
-		if rank := unlikeness(o, node); best == nil || slices.Compare(rank, bestRank) < 0 {
+		if rank := append([]int64{int64(p.Suspect[o.Choice()])}, unlikeness(o, node)...); best == nil || slices.Compare(rank, bestRank) < 0 {
 			best, bestRank = o, rank
 		}
 	}

@@ -44,6 +44,8 @@ type Request struct {
 	Like *view.Node
 	// Arriving is more capacity, which joins the model with the outcome.
 	Arriving []Arriving
+	// AnyRoom lets pods that are being moved use PendingOnly nodes, as the scheduler would.
+	AnyRoom bool
 	// Hint names the room that was found for a pod before, if any. The pod keeps it while it fits.
 	Hint func(*view.Pod) string
 }

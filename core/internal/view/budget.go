@@ -14,6 +14,8 @@ type DisruptionBudget struct {
 	Key
 	// Allowed is how many healthy pods may go now. It is 0 while the status is out of date.
 	Allowed int32
+	// Healthy, Desired and Expected count its pods: those that are Ready, that must be, and that there should be.
+	Healthy, Desired, Expected int32
 	// UnreadyMayGo means that a pod that is not Ready may go whatever Allowed is.
 	UnreadyMayGo bool
 	selector     labels.Selector
@@ -39,6 +41,7 @@ func (x budgetIndex) set(pdb *policyv1.PodDisruptionBudget, exists bool) (refusa
 	status, policy := pdb.Status, pdb.Spec.UnhealthyPodEvictionPolicy
 	next := DisruptionBudget{
 		Key: keyOf(pdb), Allowed: status.DisruptionsAllowed, selector: selector,
+		Healthy: status.CurrentHealthy, Desired: status.DesiredHealthy, Expected: status.ExpectedPods,
 		UnreadyMayGo: policy != nil && *policy == policyv1.AlwaysAllow || status.CurrentHealthy >= status.DesiredHealthy && status.DesiredHealthy > 0,
 	}
 	if status.ObservedGeneration < pdb.Generation {
@@ -48,7 +51,7 @@ func (x budgetIndex) set(pdb *policyv1.PodDisruptionBudget, exists bool) (refusa
 	if old := x[next.Namespace]; old != nil {
 		all = old.all
 	}
-	at, found := slices.BinarySearchFunc(all, next.Name, func(b *DisruptionBudget, name string) int { return strings.Compare(b.Name, name) })
+	at, found := findBudget(all, next.Name)
 	if found && exists && all[at].selector.String() == selector.String() && all[at].selector.Empty() == selector.Empty() {
 		before := *all[at]
 		*all[at] = next
@@ -82,4 +85,18 @@ func (c *Cluster) BudgetsOver(pod *Pod) []*DisruptionBudget {
 		}
 	}
 	return cached.matches
+}
+
+// Budget returns the budget of that name, or nil.
+func (c *Cluster) Budget(key Key) *DisruptionBudget {
+	if among := c.budgets[key.Namespace]; among != nil {
+		if at, found := findBudget(among.all, key.Name); found {
+			return among.all[at]
+		}
+	}
+	return nil
+}
+
+func findBudget(sorted []*DisruptionBudget, name string) (int, bool) {
+	return slices.BinarySearchFunc(sorted, name, func(b *DisruptionBudget, name string) int { return strings.Compare(b.Name, name) })
 }

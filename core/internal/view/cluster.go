@@ -23,6 +23,7 @@ type Cluster struct {
 	nodes       sortedMap[*Node]
 	nodesByID   index[string]
 	pods        podIndex
+	replicas    replicaIndex
 	pools       sortedMap[*Pool]
 	tenures     tenureIndex
 	budgets     budgetIndex
@@ -40,6 +41,7 @@ func New() *Cluster {
 	return &Cluster{
 		nodesByID:   index[string]{},
 		pods:        newPodIndex(),
+		replicas:    replicaIndex{byApp: map[App]Replicas{}},
 		tenures:     newTenureIndex(),
 		budgets:     budgetIndex{},
 		instances:   map[string]instance{},

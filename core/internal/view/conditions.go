@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"time"
@@ -27,25 +28,78 @@ func sameEpisode(conditionType string, a, b corev1.ConditionStatus) bool {
 	return a == b || conditionType == string(corev1.NodeReady) && a != corev1.ConditionTrue && b != corev1.ConditionTrue
 }
 
+// ClearFor is how long a condition must stay away to end its episode.
+const ClearFor = 5 * time.Minute
+
+// interrupted is a condition that has gone or changed its status, and whose episode goes on if it is back soon.
+type interrupted struct {
+	Condition
+	at time.Time
+}
+
 // continueEpisodes gives each condition its Since. Some agents reset the time
 // whenever the reason changes, and Ready swings between Unknown and False. A new
 // time with nothing else new is a fault that cleared and came back unseen.
-func continueEpisodes(before, after []Condition, now time.Time) []Condition {
-	after = slices.Clone(after)
+func continueEpisodes(before, after []Condition, recent []interrupted, now time.Time) ([]Condition, []interrupted) {
+	after, now = slices.Clone(after), now.UTC().Truncate(time.Second)
 	for i := range after {
 		next := &after[i]
-		next.Since = next.Reported
-		if next.Since.IsZero() {
-			next.Since = now.UTC().Truncate(time.Second)
-		}
+		began := cmp.Or(next.Reported, now)
+		next.Since = began
 		for _, old := range before {
 			explained := old.Reported.Equal(next.Reported) || old.Status != next.Status || old.Reason != next.Reason || old.Message != next.Message
-			if old.Type == next.Type && sameEpisode(old.Type, old.Status, next.Status) && explained && old.Since.Before(next.Since) {
+			if old.continuesAs(*next) && (explained || began.Sub(old.Reported) < ClearFor) && old.Since.Before(next.Since) {
+				next.Since = old.Since
+			}
+		}
+		for _, old := range recent {
+			if old.continuesAs(*next) && began.Sub(old.at) < ClearFor && old.Since.Before(next.Since) {
 				next.Since = old.Since
 			}
 		}
 	}
-	return after
+	for _, old := range before {
+		if old.ready() || slices.ContainsFunc(after, old.continuesAs) {
+			continue
+		}
+		recent = slices.DeleteFunc(slices.Clone(recent), func(r interrupted) bool { return r.continuesAs(old) || now.Sub(r.at) >= ClearFor })
+		recent = append(recent, interrupted{old, endOf(old, after, now)})
+	}
+	return after, recent
+}
+
+// endOf is when a condition gave way. A watch may be late, so its successor's own time counts where that is credible.
+func endOf(old Condition, after []Condition, now time.Time) time.Time {
+	for _, next := range after {
+		if next.Type == old.Type && next.Reported.After(old.Reported) && next.Reported.Before(now) {
+			return next.Reported
+		}
+	}
+	return now
+}
+
+func (c Condition) continuesAs(next Condition) bool {
+	return c.Type == next.Type && sameEpisode(c.Type, c.Status, next.Status)
+}
+
+func (c Condition) ready() bool {
+	return c.Type == string(corev1.NodeReady) && c.Status == corev1.ConditionTrue
+}
+
+// ChangedAt is when a condition of the node or its instance last changed or went away, and zero if that is not known.
+func (c *Cluster) ChangedAt(node *Node, conditionType string) time.Time {
+	times, instance := []time.Time{{}}, c.instances[node.ProviderID]
+	for _, condition := range slices.Concat(node.Conditions, instance.conditions) {
+		if condition.Type == conditionType {
+			times = append(times, condition.Reported)
+		}
+	}
+	for _, r := range slices.Concat(node.interrupted, instance.interrupted) {
+		if r.Type == conditionType {
+			times = append(times, r.at)
+		}
+	}
+	return slices.MaxFunc(times, time.Time.Compare)
 }
 
 // Conditions lists the conditions of the node and of its instance, each with
@@ -73,7 +127,8 @@ func (c *Cluster) Conditions(node *Node) []Condition {
 
 type instance struct {
 	providers.Instance
-	conditions []Condition
+	conditions  []Condition
+	interrupted []interrupted
 }
 
 // SetInstance notes what a provider reported.
@@ -88,7 +143,9 @@ func (c *Cluster) SetInstance(report providers.Instance, now time.Time) {
 			Type: r.Type, Status: r.Status, Reason: r.Reason, Message: r.Message, Reported: r.Since.UTC().Truncate(time.Second),
 		})
 	}
-	c.instances[report.ID] = instance{report, continueEpisodes(old.conditions, conditions, now)}
+	next := instance{Instance: report}
+	next.conditions, next.interrupted = continueEpisodes(old.conditions, conditions, old.interrupted, now)
+	c.instances[report.ID] = next
 	c.nodeChanged(report.ID)
 }
 

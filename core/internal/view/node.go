@@ -29,7 +29,8 @@ type Node struct {
 	Marks       Marks
 	Allocatable Resources
 	// Conditions are the node's own, by type. Cluster.Conditions has the whole picture.
-	Conditions []Condition
+	Conditions  []Condition
+	interrupted []interrupted
 
 	BootID, KubeletVersion, OSImage, KernelVersion string
 }
@@ -104,12 +105,12 @@ func (c *Cluster) SetNode(node *Node, now time.Time) {
 	if c.isBuried(node.UID) || old != nil && node.Version.Before(old.Version) {
 		return
 	}
-	var before []Condition
+	var before Node
 	if old != nil && old.UID == node.UID {
-		before = old.Conditions
+		before = *old
 	}
 	next := *node
-	next.Conditions = continueEpisodes(before, node.Conditions, now)
+	next.Conditions, next.interrupted = continueEpisodes(before.Conditions, node.Conditions, before.interrupted, now)
 	if old != nil {
 		old.Version = next.Version
 		if reflect.DeepEqual(old, &next) {

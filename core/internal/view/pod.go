@@ -21,6 +21,8 @@ type Pod struct {
 	Ready    bool
 	Gated    bool
 	Mirror   bool
+	// RunsToCompletion means that its restartPolicy is Never or OnFailure, so an eviction throws its work away.
+	RunsToCompletion bool
 	// Owner is the pod's controller, if it has one.
 	Owner       Owner
 	Annotations map[string]string
@@ -55,7 +57,8 @@ func NewPodOfShape(pod *corev1.Pod, shape *Shape) *Pod {
 		Node: pod.Spec.NodeName, Nominated: pod.Status.NominatedNodeName, Shape: shape, Annotations: pod.Annotations,
 		Phase: pod.Status.Phase, CreatedAt: pod.CreationTimestamp.UTC(), StartedAt: TimeOf(pod.Status.StartTime),
 		GoneBy: TimeOf(pod.DeletionTimestamp), Grace: corev1.DefaultTerminationGracePeriodSeconds * time.Second,
-		Gated: len(pod.Spec.SchedulingGates) > 0,
+		Gated:            len(pod.Spec.SchedulingGates) > 0,
+		RunsToCompletion: pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure,
 	}
 	if p.Namespace == "" {
 		p.Namespace = metav1.NamespaceDefault

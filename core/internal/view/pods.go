@@ -23,6 +23,7 @@ func (c *Cluster) SetPod(pod *Pod, now time.Time) {
 		c.pods.shapes.release(pod)
 		return
 	}
+	c.replicas.replace(old, pod, now)
 	if c.pods.replace(old, pod); old != nil {
 		c.noteRemoval(old, moved, now)
 	}
@@ -56,6 +57,7 @@ func (p *Pod) equals(other *Pod) bool {
 func (c *Cluster) DeletePod(key Key, uid types.UID, now time.Time) {
 	if old := c.pods.byKey[key]; old != nil && old.UID == uid {
 		c.pods.remove(old)
+		c.replicas.replace(old, nil, now)
 		c.noteRemoval(old, !old.Finished(), now)
 	}
 }

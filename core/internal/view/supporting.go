@@ -23,6 +23,8 @@ type Supporting struct {
 	Revision int
 
 	daemonTemplates map[Key]*Shape
+	// localVolumes has the volumes that may be disks of one node, under each name by which they know it.
+	localVolumes index[string]
 }
 
 func newSupporting() Supporting {
@@ -30,7 +32,7 @@ func newSupporting() Supporting {
 		DaemonSets: map[Key]*appsv1.DaemonSet{}, Claims: map[Key]*corev1.PersistentVolumeClaim{},
 		Volumes: map[string]*corev1.PersistentVolume{}, StorageClasses: map[string]*storagev1.StorageClass{},
 		CSINodes: map[string]*storagev1.CSINode{}, Namespaces: map[string]*corev1.Namespace{},
-		daemonTemplates: map[Key]*Shape{},
+		daemonTemplates: map[Key]*Shape{}, localVolumes: index[string]{},
 	}
 }
 
@@ -56,10 +58,14 @@ func (c *Cluster) setOther(object runtime.Object, exists bool) {
 func (c *Cluster) setRevised(object runtime.Object, exists bool) bool {
 	switch o := object.(type) {
 	case *corev1.PersistentVolumeClaim:
+		c.noteScratch(c.Claims[keyOf(o)] != nil && scratch(c.Claims[keyOf(o)].Annotations), exists && scratch(o.Annotations))
 		keep(c.Claims, keyOf(o), o, exists)
 	case *corev1.PersistentVolume:
+		c.indexVolume(o.Name, index[string].remove)
 		keep(c.Volumes, o.Name, o, exists)
+		c.indexVolume(o.Name, index[string].add)
 	case *storagev1.StorageClass:
+		c.noteScratch(c.StorageClasses[o.Name] != nil && scratch(c.StorageClasses[o.Name].Annotations), exists && scratch(o.Annotations))
 		keep(c.StorageClasses, o.Name, o, exists)
 	case *storagev1.CSINode:
 		keep(c.CSINodes, o.Name, o, exists)

@@ -1,0 +1,93 @@
+package view
+
+import (
+	"path"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+)
+
+// anyNode files the disks of a node whose affinity does not name it.
+const anyNode = ""
+
+// nodeNamesOf lists the values by which a volume's affinity may name its node. Each driver has a label of its own for that.
+func nodeNamesOf(volume *corev1.PersistentVolume) []string {
+	if volume == nil || volume.Spec.NodeAffinity == nil || volume.Spec.NodeAffinity.Required == nil {
+		return nil
+	}
+	var names []string
+	byHostname := false
+	for _, term := range volume.Spec.NodeAffinity.Required.NodeSelectorTerms {
+		for _, r := range slices.Concat(term.MatchExpressions, term.MatchFields) {
+			if key := path.Base(r.Key); r.Operator == corev1.NodeSelectorOpIn && key != "zone" && key != "region" {
+				names, byHostname = append(names, r.Values...), byHostname || r.Key == corev1.LabelHostname
+			}
+		}
+	}
+	if !byHostname && (volume.Spec.Local != nil || volume.Spec.HostPath != nil) {
+		return []string{anyNode}
+	}
+	return names
+}
+
+func (c *Cluster) indexVolume(name string, apply func(index[string], string, string)) {
+	for _, node := range nodeNamesOf(c.Volumes[name]) {
+		apply(c.localVolumes, node, name)
+		c.changed(func(changes *Changes) { changes.Blocking = true })
+	}
+}
+
+func scratch(annotations map[string]string) bool {
+	return annotations[v1alpha1.AnnotationScratch] == "true"
+}
+
+func (c *Cluster) noteScratch(was, is bool) {
+	if was != is {
+		c.changed(func(changes *Changes) { changes.Blocking = true })
+	}
+}
+
+// DataOn lists, by name, the bound volumes whose data would be lost with the node, and that nobody has marked as scratch.
+func (c *Cluster) DataOn(node *Node) []*corev1.PersistentVolume {
+	if len(c.localVolumes) == 0 {
+		return nil
+	}
+	x := c.localVolumes
+	names := slices.Concat(x[anyNode], x[node.Name], x[node.Labels[corev1.LabelHostname]], x[path.Base(node.ProviderID)])
+	slices.Sort(names)
+	var volumes []*corev1.PersistentVolume
+	for _, name := range slices.Compact(names) {
+		volume, object := c.Volumes[name], &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}}
+		if !c.holdsData(volume) {
+			continue
+		}
+		if here, _ := nodeaffinity.NewLazyErrorNodeSelector(volume.Spec.NodeAffinity.Required).Match(object); here {
+			volumes = append(volumes, volume)
+		}
+	}
+	return volumes
+}
+
+func (c *Cluster) holdsData(volume *corev1.PersistentVolume) bool {
+	ref, phase := volume.Spec.ClaimRef, volume.Status.Phase
+	if bound := phase == corev1.VolumeBound || ref != nil && (phase == "" || phase == corev1.VolumePending); !bound || scratch(volume.Annotations) {
+		return false
+	}
+	if class := c.StorageClasses[volume.Spec.StorageClassName]; class != nil && scratch(class.Annotations) {
+		return false
+	}
+	if ref == nil {
+		return true
+	}
+	claim := c.Claims[Key{ref.Namespace, ref.Name}]
+	if claim == nil {
+		return true
+	}
+	// The claim of an ephemeral volume ends with its pod.
+	owner := metav1.GetControllerOfNoCopy(claim)
+	return !scratch(claim.Annotations) && (owner == nil || owner.Kind != "Pod")
+}
