@@ -79,7 +79,7 @@ func lacks(key string) metav1.LabelSelectorRequirement {
 }
 
 const (
-	neverTouched = "Tenure never touches control-plane and Fargate nodes"
+	neverTouched = "Tenure never touches control-plane, etcd and Fargate nodes"
 	autoMode     = "EKS Auto Mode manages their lives"
 	hybrid       = "hybrid nodes need an external provider: see docs/writing-a-provider.md"
 	alreadyHeld  = "a pool already holds them"
@@ -91,12 +91,12 @@ func (in *Input) placeOf(n node) place {
 	otherType := metav1.LabelSelectorRequirement{Key: nodelabels.ComputeType, Operator: metav1.LabelSelectorOpNotIn, Values: []string{computeType}}
 	holder, held := in.holder(n)
 	switch offLimits := nodelabels.OffLimits(n.labels); {
+	case computeType == nodelabels.AutoMode:
+		return place{leftOut: autoMode, apart: otherType}
 	case offLimits == nodelabels.ComputeType:
 		return place{leftOut: neverTouched, apart: otherType}
 	case offLimits != "":
 		return place{leftOut: neverTouched, apart: lacks(offLimits)}
-	case computeType == "auto":
-		return place{leftOut: autoMode, apart: otherType}
 	case n.labels.Has(v1alpha1.LabelPool) && !in.exists(holder):
 		return place{leftOut: fmt.Sprintf("their label %s names pool %.63q, which was not read: "+
 			"add tenurepools to the dump, or else create the pool or remove the label", v1alpha1.LabelPool, holder), apart: lacks(v1alpha1.LabelPool)}

@@ -13,6 +13,7 @@ items:
 - metadata: {name: fargate-1, labels: {eks.amazonaws.com/compute-type: fargate}}
 - metadata: {name: hybrid-1, labels: {eks.amazonaws.com/compute-type: hybrid}}
 - metadata: {name: control-plane-1, labels: {node-role.kubernetes.io/control-plane: "", example.com/group: held}}
+- metadata: {name: etcd-1, labels: {node-role.kubernetes.io/etcd: "true", node-role.kubernetes.io/worker: "true", example.com/group: held}}
 - metadata: {name: held-1, labels: {eks.amazonaws.com/nodegroup: split, zone: a}}
 - metadata: {name: split-2, labels: {eks.amazonaws.com/nodegroup: split, zone: b}}
 - metadata: {name: orphan-1, labels: {tenure.sh/pool: gone}}

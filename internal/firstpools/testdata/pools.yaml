@@ -2,7 +2,7 @@
 # To see what enforcing would do and save: tenure simulate -f cluster.json -f pools.yaml --enforce
 # Each pool repairs its nodes by the built-in rules: one that is not Ready for 30 minutes is replaced.
 # left out auto-1: EKS Auto Mode manages their lives
-# left out control-plane-1, fargate-1: Tenure never touches control-plane and Fargate nodes
+# left out control-plane-1, etcd-1, fargate-1: Tenure never touches control-plane, etcd and Fargate nodes
 # left out held-1: a pool already holds them
 # left out hybrid-1: hybrid nodes need an external provider: see docs/writing-a-provider.md
 # left out stranger-1: no label of theirs names a node group or NodePool: if one of your own does, give its key with --group-label
@@ -95,6 +95,7 @@ spec:
     matchLabels: {"example.com/group": "held"}
     matchExpressions:
     - {key: "node-role.kubernetes.io/control-plane", operator: DoesNotExist}
+    - {key: "node-role.kubernetes.io/etcd", operator: DoesNotExist}
   policies:
     # Replace each node at about 30 days, once its pods allow. Add maxAge for a lifetime that nothing extends.
     expiration:

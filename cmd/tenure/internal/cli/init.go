@@ -19,8 +19,9 @@ func newInitCommand(g *globals) *cobra.Command {
 NodePool, from the live cluster or with -f from a dump. It changes nothing.
 
 The pools are in Observe, and are ready for plan, simulate and kubectl apply.
-Control-plane, Fargate and EKS Auto Mode nodes are left out, and so are those that
-a pool already holds. Any other node that gets no pool is named, with what to do.`,
+Control-plane, etcd, Fargate and EKS Auto Mode nodes are left out, even if they are
+workers too, and so are those that a pool already holds. Any other node that gets
+no pool is named, with what to do.`,
 		Example: `  tenure init > pools.yaml
 
   # From a dump: what would Tenure do now, and what would it save?
