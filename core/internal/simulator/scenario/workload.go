@@ -132,6 +132,9 @@ func (s *Scenario) Template(w *Workload) *corev1.Pod {
 			TerminationGracePeriodSeconds: new(int64(Or(w.GracePeriod, corev1.DefaultTerminationGracePeriodSeconds*time.Second).Seconds())),
 		},
 	}
+	if w.Kind == Job || w.Kind == CronJob {
+		pod.Spec.RestartPolicy = corev1.RestartPolicyNever
+	}
 	if w.Critical {
 		pod.Spec.PriorityClassName, pod.Spec.Priority = "system-cluster-critical", new(int32(2_000_000_000))
 	}
