@@ -95,20 +95,39 @@ spec:
                 description: Action is what is done to a node.
                 type: string
               backOff:
-                description: BackOff delays the next try after a drain that was stuck
-                  or cancelled.
+                description: BackOff delays the next try after a retirement that was
+                  stuck, called off or cancelled.
                 properties:
                   cancelled:
                     description: Cancelled means that a person asked for it, so it
                       holds for every mode and not only Graceful.
                     type: boolean
+                  noRoom:
+                    type: boolean
+                  reason:
+                    description: Reason is that of the retirement that was called
+                      off, and the only one that is held. A stuck drain has none,
+                      and holds all that are Graceful.
+                    enum:
+                    - Interrupted
+                    - Requested
+                    - Unhealthy
+                    - Expired
+                    - Drifted
+                    - Empty
+                    - Underutilized
+                    type: string
                   tries:
-                    description: Tries counts the drains that were stuck, one after
-                      another.
+                    description: Tries counts the retirements that were stuck or called
+                      off, each within a day of the last.
                     format: int32
                     type: integer
                   until:
                     format: date-time
+                    type: string
+                  why:
+                    description: Why says what it was called off for, and NoRoom whether
+                      that was a lack of room.
                     type: string
                 required:
                 - until
@@ -140,6 +159,32 @@ spec:
               decision:
                 description: Decision is what the engine makes of a node now.
                 type: string
+              disruptions:
+                description: Disruptions are the PodDisruptionBudgets that the node's
+                  drain drew on, until its pods' successors are Ready.
+                items:
+                  description: Disruption is a drain's use of a PodDisruptionBudget.
+                  properties:
+                    at:
+                      format: date-time
+                      type: string
+                    healthy:
+                      description: Healthy is how many healthy pods it had when the
+                        drain began.
+                      format: int32
+                      type: integer
+                    name:
+                      type: string
+                    namespace:
+                      description: Namespace and Name are the budget's.
+                      type: string
+                  required:
+                  - at
+                  - healthy
+                  - name
+                  - namespace
+                  type: object
+                type: array
               dueAt:
                 description: DueAt is when the reason fell, or falls, due.
                 format: date-time
@@ -188,6 +233,10 @@ spec:
                       x-kubernetes-int-or-string: true
                     description: Allocatable is what the node is expected to offer.
                     type: object
+                  bornDue:
+                    description: BornDue means that the node works, but was expired
+                      or drifted from the start.
+                    type: boolean
                   choices:
                     description: Choices are the acceptable offerings, best first.
                       They are dropped once the node is Ready.
@@ -205,10 +254,14 @@ spec:
                       type: object
                     type: array
                   failedAt:
-                    description: FailedAt is when the launch was given up for not
-                      being Ready in time.
+                    description: 'FailedAt is when the launch was found to have failed:
+                      its node was not Ready in time, was sick, or was born due.'
                     format: date-time
                     type: string
+                  kept:
+                    description: Kept means that the node is needed, although its
+                      launch failed or the node that it was to replace is staying.
+                    type: boolean
                   labels:
                     additionalProperties:
                       type: string
@@ -269,6 +322,15 @@ spec:
                           type: object
                         type: array
                     type: object
+                  poolGeneration:
+                    description: PoolGeneration is the pool's at the time. A failure
+                      pauses launches only until the pool is edited.
+                    format: int64
+                    type: integer
+                  readyAt:
+                    description: ReadyAt is when the node was first Ready and healthy.
+                    format: date-time
+                    type: string
                   refill:
                     description: Refill means that the provider launches it unasked,
                       to make up for Like.

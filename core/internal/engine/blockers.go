@@ -12,6 +12,8 @@ import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/internal/duration"
+	"github.com/tenure-project/tenure/internal/nodelabels"
+	"github.com/tenure-project/tenure/providers"
 )
 
 // The marks of other autoscalers are honoured, so that nothing need be relabelled to move to Tenure.
@@ -21,8 +23,9 @@ const (
 )
 
 var (
-	doNotDisruptKeys = []string{v1alpha1.AnnotationDoNotDisrupt, "karpenter.sh/do-not-disrupt"}
-	doNotRepairKeys  = []string{v1alpha1.AnnotationDoNotRepair, "karpenter.sh/do-not-repair"}
+	doNotDisruptKeys     = []string{v1alpha1.AnnotationDoNotDisrupt, "karpenter.sh/do-not-disrupt", "karpenter.sh/do-not-evict"}
+	doNotRepairKeys      = []string{v1alpha1.AnnotationDoNotRepair, "karpenter.sh/do-not-repair"}
+	doNotConsolidateKeys = []string{scaleDownDisabled, "karpenter.sh/do-not-consolidate"}
 )
 
 func compareBlockers(a, b Blocker) int {
@@ -36,6 +39,10 @@ func keeps(blockers []Blocker) bool {
 // standingBlockers are those that depend on no other node: the pool's state, the node's vetoes, its policies and its pods.
 func (s *step) standingBlockers(m *member, f *Finding) []Blocker {
 	if f.Reason == v1alpha1.Interrupted {
+		if s.view.Instance(m.node.ProviderID).State == providers.Stopped {
+			// Whoever is working on it may have stopped it, and will start it again.
+			return underMaintenance(m.node)
+		}
 		return nil
 	}
 	var blockers []Blocker
@@ -50,44 +57,62 @@ func (s *step) standingBlockers(m *member, f *Finding) []Blocker {
 	}
 	blockers = append(blockers, s.backOff(m, f)...)
 	if f.Mode != v1alpha1.Forceful {
-		blockers = append(blockers, vetoes(m.node, f.Reason)...)
+		blockers = append(blockers, vetoes(m.node, f.Reason, m.mayBeBroken())...)
 	}
 	if f.asksCandidateHook() {
 		blockers = append(blockers, s.candidacyOf(m, f.Reason).holds...)
 	}
 	if f.Mode == v1alpha1.Graceful {
 		blockers = append(blockers, s.podBlockers(m.node)...)
+		blockers = append(blockers, s.dataBlockers(m.node)...)
 	}
 	return blockers
 }
 
-func (s *step) backOff(m *member, f *Finding) []Blocker {
-	backOff := m.status.BackOff
-	switch {
-	case backOff == nil || !s.now.Before(backOff.Until.Time):
-		return nil
-	case backOff.Cancelled && f.Reason != v1alpha1.Requested:
-		return []Blocker{{Kind: BackOff, Name: m.node.Name, Until: backOff.Until.UTC(), Why: "its last retirement was cancelled", keeps: true}}
-	case !backOff.Cancelled && f.Mode == v1alpha1.Graceful:
-		return []Blocker{{Kind: BackOff, Name: m.node.Name, Until: backOff.Until.UTC(), Why: "its last drain was stuck"}}
-	default:
-		return nil
-	}
-}
-
-func vetoes(node *view.Node, reason v1alpha1.Reason) []Blocker {
-	kind, keys := DoNotDisrupt, doNotDisruptKeys
-	if reason == v1alpha1.Unhealthy {
-		kind, keys = DoNotRepair, doNotRepairKeys
-	} else if reason.Consolidates() {
-		keys = append(slices.Clip(keys), scaleDownDisabled)
-	}
-	for _, key := range keys {
-		if strings.EqualFold(node.Annotations[key], "true") {
-			return []Blocker{{Kind: kind, Name: node.Name, Why: "the node has the annotation " + key, keeps: true}}
+// vetoes are the node's own marks against a reason. broken says whether it may have a fault.
+func vetoes(node *view.Node, reason v1alpha1.Reason, broken bool) []Blocker {
+	blockers := underMaintenance(node)
+	veto := func(kind BlockerKind, keys ...string) {
+		if at := slices.IndexFunc(keys, func(key string) bool { return protects(node.Annotations, key) }); at >= 0 {
+			blockers = append(blockers, Blocker{Kind: kind, Name: node.Name, Why: "the node has the annotation " + keys[at], keeps: true})
 		}
 	}
+	if reason.Consolidates() {
+		veto(DoNotDisrupt, slices.Concat(doNotDisruptKeys, doNotConsolidateKeys)...)
+	} else if reason != v1alpha1.Unhealthy {
+		veto(DoNotDisrupt, doNotDisruptKeys...)
+	}
+	// Someone is keeping it for a look, so it must not go for another reason either.
+	if reason == v1alpha1.Unhealthy || broken && reason != v1alpha1.Requested {
+		veto(DoNotRepair, doNotRepairKeys...)
+	}
+	return blockers
+}
+
+// protects fails closed: whoever wrote "yes" or a ticket's number meant it.
+func protects(annotations map[string]string, key string) bool {
+	value, marked := annotations[key]
+	return marked && value != "false"
+}
+
+func underMaintenance(node *view.Node) []Blocker {
+	if why := nodelabels.Maintenance(node.Labels, node.Annotations, node.Taints); why != "" {
+		return []Blocker{{Kind: Maintenance, Name: node.Name, Why: why, keeps: true}}
+	}
 	return nil
+}
+
+// dataBlockers are the node's local volumes, whether or not a pod is using them.
+func (e *Engine) dataBlockers(node *view.Node) []Blocker {
+	var blockers []Blocker
+	for _, volume := range e.view.DataOn(node) {
+		why := "its data would be lost with the node"
+		if claim := volume.Spec.ClaimRef; claim != nil {
+			why = fmt.Sprintf("the data of claim %s/%s would be lost with the node", claim.Namespace, claim.Name)
+		}
+		blockers = append(blockers, Blocker{Kind: LocalVolume, Name: volume.Name, Why: why, keeps: true})
+	}
+	return blockers
 }
 
 // podBlockers names, once each and in order, everything about a node's pods that stops a Graceful retirement.
@@ -97,11 +122,10 @@ func (e *Engine) podBlockers(node *view.Node) []Blocker {
 		if pod.Finished() || pod.Terminating() {
 			continue
 		}
-		if mark := e.protection(pod); mark != nil {
-			blockers = append(blockers, *mark)
-		}
-		if orphan(pod) {
-			blockers = append(blockers, Blocker{Kind: NoController, Name: pod.String(), Why: whyOrphan})
+		for _, blocker := range []*Blocker{e.protection(pod), e.irreplaceable(pod), e.onlyReplica(pod)} {
+			if blocker != nil {
+				blockers = append(blockers, *blocker)
+			}
 		}
 		if pod.Workload() {
 			blockers = append(blockers, e.refusals(pod)...)
@@ -111,13 +135,26 @@ func (e *Engine) podBlockers(node *view.Node) []Blocker {
 	return slices.CompactFunc(blockers, func(a, b Blocker) bool { return compareBlockers(a, b) == 0 })
 }
 
-const whyOrphan = "nothing would recreate the pod"
-
 // bare reports whether the pod will have no successor.
 func bare(pod *view.Pod) bool { return pod.Owner == view.Owner{} }
 
-func orphan(pod *view.Pod) bool {
-	return bare(pod) && !pod.Mirror && pod.Annotations[safeToEvict] != "true"
+// irreplaceable blocks a pod that nothing would recreate, or that would lose its work, unless its owner has said that it may go.
+func (e *Engine) irreplaceable(pod *view.Pod) *Blocker {
+	// A do-not-disrupt mark that is "false", or has run out, is such a word too. One that is in force blocks by itself.
+	spokenFor := func(key string) bool {
+		_, marked := pod.Annotations[key]
+		return marked
+	}
+	switch {
+	case !pod.Workload() || pod.Annotations[safeToEvict] == "true":
+		return nil
+	case bare(pod):
+		return &Blocker{Kind: NoController, Name: pod.String(), Why: "nothing would recreate the pod"}
+	case pod.RunsToCompletion && pod.Phase == corev1.PodRunning && len(e.view.BudgetsOver(pod)) == 0 && !slices.ContainsFunc(doNotDisruptKeys, spokenFor):
+		return &Blocker{Kind: RunsToCompletion, Name: pod.String(), Why: "it runs to completion, and would lose its work"}
+	default:
+		return nil
+	}
 }
 
 // refusals are the PodDisruptionBudgets for which the eviction API would refuse the pod now.
@@ -150,15 +187,14 @@ func (e *Engine) protection(pod *view.Pod) *Blocker {
 			longest = next
 		}
 	}
-	if value := pod.Annotations[safeToEvict]; value == "false" || value == "on-completion" {
+	if value, marked := pod.Annotations[safeToEvict]; marked && !strings.EqualFold(value, "true") {
 		protect(safeToEvict, time.Time{})
 	}
 	for _, key := range doNotDisruptKeys {
-		value, marked := pod.Annotations[key]
-		if !marked || value == "false" {
+		if !protects(pod.Annotations, key) {
 			continue
 		}
-		if lasts, timed := markDuration(value); !timed || pod.StartedAt.IsZero() {
+		if lasts, timed := markDuration(pod.Annotations[key]); !timed || pod.StartedAt.IsZero() {
 			protect(key, time.Time{})
 		} else if until := pod.StartedAt.Add(lasts); !e.reached(until) {
 			protect(key, until)

@@ -1,7 +1,8 @@
 package engine
 
 import (
-	"fmt"
+	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/core/internal/window"
 )
 
@@ -72,7 +72,7 @@ func budgetsOf(spec v1alpha1.PoolSpec) budgets {
 func (b budgets) at(t time.Time, reason v1alpha1.Reason, nodes int) (allowed int, next time.Time) {
 	allowed = -1
 	for _, budget := range b.all {
-		if len(budget.reasons) > 0 && !slices.Contains(budget.reasons, reason) {
+		if !budget.covers(reason) {
 			continue
 		}
 		if budget.window != nil {
@@ -91,6 +91,55 @@ func (b budgets) at(t time.Time, reason v1alpha1.Reason, nodes int) (allowed int
 	return allowed, next
 }
 
+// count is how many nodes may go at once for a reason, leaving aside the budgets that allow none.
+func (b budgets) count(reason v1alpha1.Reason, nodes int) int {
+	least, always := math.MaxInt, false
+	for _, budget := range b.all {
+		if budget.covers(reason) && budget.amount > 0 {
+			least, always = min(least, budget.of(nodes)), always || budget.window == nil
+		}
+	}
+	if !always {
+		least = min(least, defaultBudget.of(nodes))
+	}
+	return max(1, least)
+}
+
+func (b budget) covers(reason v1alpha1.Reason) bool {
+	return len(b.reasons) == 0 || slices.Contains(b.reasons, reason)
+}
+
+// maxWindowEdges bounds the work of listing windows. Those beyond it are listed when they are nearer.
+const maxWindowEdges = 5000
+
+// windows lists the stretches in which a reason is allowed, from the one that is open now until one that ends after a time.
+func (b budgets) windows(now, until time.Time, reason v1alpha1.Reason) []stretch {
+	var windows []stretch
+	var opens time.Time
+	// A window that opened longer ago than this is taken to have opened then.
+	t := now.Add(-24 * time.Hour)
+	for range maxWindowEdges {
+		allowed, next := b.at(t, reason, 1)
+		switch {
+		case allowed > 0:
+			opens = Earliest(opens, t)
+		case t.After(now) && !opens.IsZero():
+			windows, opens = append(windows, stretch{opens, t}), time.Time{}
+		default:
+			opens = time.Time{}
+		}
+		if next.IsZero() || t.After(until) {
+			break
+		}
+		t = next
+	}
+	if opens = cmp.Or(opens, t); len(windows) > 0 && opens.Before(until) {
+		// What lies beyond is open, or not known yet. Either way it is no reason to use an earlier window.
+		windows = append(windows, stretch{opens, until.AddDate(100, 0, 0)})
+	}
+	return windows
+}
+
 // allowance is what a pool's budgets allow for one reason.
 type allowance struct {
 	nodes int
@@ -100,144 +149,3 @@ type allowance struct {
 
 // maxWindowsAhead bounds the search for the end of an allowance of zero.
 const maxWindowsAhead = 100
-
-// tally counts what is charged against one pool's budgets.
-type tally struct {
-	size int
-	// disrupted has the nodes that count against a budget; repairs, those that count for Unhealthy; catchingUp, for catchUpBudget.
-	disrupted, repairs, catchingUp view.Set
-	allowances                     map[v1alpha1.Reason]allowance
-	restraint                      *restraint
-}
-
-func (s *step) tallyOf(p *pool) *tally {
-	if s.tallies[p] == nil {
-		s.tallies[p] = &tally{
-			size: len(p.members), disrupted: view.Set{}, repairs: view.Set{}, catchingUp: view.Set{},
-			allowances: map[v1alpha1.Reason]allowance{},
-		}
-	}
-	return s.tallies[p]
-}
-
-// slot names the member in a tally. Node names cannot hold a space, so a Tenure never passes for a node.
-func (m *member) slot() string {
-	if m.node != nil {
-		return m.node.Name
-	}
-	return "tenure " + m.tenure.Name
-}
-
-func (s *step) countDisruptions() {
-	for _, m := range s.members {
-		if m.pool == nil {
-			continue
-		}
-		t, status := s.tallyOf(m.pool), &m.status
-		onNeitherSide := status.Phase == v1alpha1.Launching || status.Phase == v1alpha1.Terminating
-		// A node and its replacement are one, or a percentage would grow with each retirement that it allows.
-		if old := s.replaced(m); m.node != nil && (onNeitherSide || old != nil && old.Status.Phase != v1alpha1.Terminating && !m.underway()) {
-			t.size--
-		}
-		// A slot is taken from when that is asked for, and is free only once that is stored.
-		if m.unsettled {
-			if stored := s.view.StoredTenure(m.tenure.Name); stored != nil && s.holdsSlot(&stored.Status) {
-				t.charge(m, stored.Status.Reason, stored.Status.Retirement.CatchingUp)
-			}
-		}
-		switch {
-		case s.holdsSlot(status):
-			t.charge(m, status.Reason, status.Retirement.CatchingUp)
-		case m.node != nil && !onNeitherSide && (!m.node.Ready() || m.removedByOther()):
-			t.disrupted.Add(m.slot())
-		}
-	}
-}
-
-// holdsSlot reports whether a retirement counts against the budget.
-func (s *step) holdsSlot(status *v1alpha1.TenureStatus) bool {
-	switch {
-	case status.Retirement.ReplacementOwed:
-		return true
-	case status.Phase == v1alpha1.Terminating:
-		// Otherwise a provider that cannot terminate would let the whole pool be drained.
-		return status.Reason != "" && s.lastError(terminateKey(status.ProviderID)) != nil
-	default:
-		return status.Phase.Underway()
-	}
-}
-
-func (t *tally) charge(m *member, reason v1alpha1.Reason, catchingUp bool) {
-	t.disrupted.Add(m.slot())
-	if reason == v1alpha1.Unhealthy {
-		t.repairs.Add(m.slot())
-	}
-	if catchingUp {
-		t.catchingUp.Add(m.slot())
-	}
-}
-
-func others(set view.Set, m *member) int {
-	if set.Has(m.slot()) {
-		return len(set) - 1
-	}
-	return len(set)
-}
-
-func (s *step) allowanceOf(p *pool, reason v1alpha1.Reason) allowance {
-	t := s.tallyOf(p)
-	if known, found := t.allowances[reason]; found {
-		return known
-	}
-	nodes, next := p.budgets.at(s.now, reason, t.size)
-	s.wake(next)
-	a := allowance{nodes: nodes}
-	for range maxWindowsAhead {
-		if a.nodes > 0 || next.IsZero() {
-			break
-		}
-		later, after := p.budgets.at(next, reason, t.size)
-		if later > 0 {
-			a.opensAt = next
-			break
-		}
-		next = after
-	}
-	t.allowances[reason] = a
-	return a
-}
-
-func (s *step) overBudget(m *member, reason v1alpha1.Reason) []Blocker {
-	t, allowed := s.tallyOf(m.pool), s.allowanceOf(m.pool, reason)
-	used, what := others(t.disrupted, m), "disrupted"
-	if reason == v1alpha1.Unhealthy {
-		// Broken nodes must not block their own repair.
-		used, what = others(t.repairs, m), "being repaired"
-	}
-	if used < allowed.nodes {
-		return nil
-	}
-	why := "the budget allows no node now"
-	if allowed.nodes > 0 {
-		why = fmt.Sprintf("the budget allows %d at a time, with %d %s", allowed.nodes, used, what)
-	}
-	return []Blocker{{Kind: Budget, Name: m.pool.name, Until: allowed.opensAt, Why: why}}
-}
-
-// lateAfter keeps a grace period of next to nothing from making every node late.
-const lateAfter = 30 * time.Second
-
-// late reports whether a Forceful expiry's deadline passed before it could start, so that it has no guarantee left to keep.
-func (e *Engine) late(f *Finding) bool {
-	return f.rank() == rankExpiredForcefully && !e.now.Before(f.At.Add(max(f.Grace, lateAfter)))
-}
-
-func (s *step) overCatchUp(m *member) []Blocker {
-	t := s.tallyOf(m.pool)
-	allowed := m.pool.budgets.catchUp.of(t.size)
-	if others(t.catchingUp, m) < allowed {
-		return nil
-	}
-	why := fmt.Sprintf("its deadline had passed before it could start, and catchUpBudget allows %d such at a time", allowed)
-	return []Blocker{{Kind: CatchUp, Name: m.pool.name, Why: why}}
-}

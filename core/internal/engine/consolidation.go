@@ -173,6 +173,7 @@ func (s *step) planConsolidation() {
 		}
 	}
 	s.noteSettling(nodes)
+	c.replanAt = Earliest(c.replanAt, s.steerLaunches(forRepair))
 	result := consolidate.Plan(model, nodes, s.hint)
 
 	c.groups, c.groupOf, c.made, c.cutShort = nil, map[string]*group{}, map[string]string{}, result.CutShort
@@ -301,6 +302,6 @@ func (s *step) launchGroup(g *group, first *member) {
 	}
 	g.launched = true
 	for _, l := range g.launches {
-		s.consolidation.made[l.room] = s.createLaunch(l, first)
+		s.consolidation.made[l.room] = s.createLaunch(l, first, forRepair)
 	}
 }

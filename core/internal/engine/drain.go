@@ -18,9 +18,6 @@ const (
 	waveTolerant
 )
 
-// maxStuckBackOff is the longest wait, in stuck drains, before one is tried again.
-const maxStuckBackOff = 16
-
 var retiringTaint = view.Marks{Retiring: true}.Taints()[0]
 
 func waveOf(pod *view.Pod) int {
@@ -82,17 +79,20 @@ func (s *step) draining(m *member) {
 		return
 	}
 
+	graceful := m.current().Mode == v1alpha1.Graceful
+	if graceful {
+		holds = append(holds, s.dataBlockers(m.node)...)
+	}
 	var evictable []*view.Pod
-	shuttingDown, unhindered := 0, len(holds) == 0
+	shuttingDown := 0
 	for _, pod := range pods {
 		if pod.Terminating() || m.progress.wasEvicted(pod) {
 			shuttingDown++
 			continue
 		}
-		hold := s.holdOn(m, pod)
-		unhindered = unhindered && hold == nil && len(s.view.BudgetsOver(pod)) == 0
-		switch {
-		case s.deleteIfOutOfTime(m, pod):
+		switch hold := s.holdOn(m, pod); {
+		case s.outOfTime(m, pod.Grace):
+			s.force(m, pod)
 		case hold != nil:
 			holds = append(holds, *hold)
 		case waveOf(pod) == waveOf(pods[0]):
@@ -100,14 +100,24 @@ func (s *step) draining(m *member) {
 			holds = append(holds, s.refusals(pod)...)
 		}
 	}
-	m.unbalance = unhindered
+	// A pod that may yet be refused must keep its traffic.
+	m.unbalance = shuttingDown == len(pods) && len(holds) == 0
 	m.decision.Next, m.decision.BlockedBy = fmt.Sprintf("waiting for %d of its pods to go", len(pods)), holds
 	if shuttingDown > 0 {
 		m.progress.movedAt = s.now
 	}
+	if graceful && slices.ContainsFunc(holds, Blocker.lasting) {
+		// The node cannot go, so moving its other pods would gain nothing.
+		evictable = nil
+	}
 	if !s.giveUpIfStuck(m, len(holds) > 0) && s.reached(view.TimeOf(retirement.LastWaveAt)) {
 		s.evictAll(m, evictable)
 	}
+}
+
+// lasting reports whether the blocker stays, however the rest of the drain goes.
+func (b Blocker) lasting() bool {
+	return b.Kind == DoNotDisrupt || b.Kind == NoController || b.Kind == RunsToCompletion || b.Kind == LocalVolume
 }
 
 // holdOn is what keeps the engine from even asking to evict the pod.
@@ -115,26 +125,27 @@ func (s *step) holdOn(m *member, pod *view.Pod) *Blocker {
 	if mark := s.protection(pod); mark != nil {
 		return mark
 	}
-	if m.current().Mode == v1alpha1.Graceful && orphan(pod) {
-		return &Blocker{Kind: NoController, Name: pod.String(), Why: whyOrphan}
+	if blocker := s.irreplaceable(pod); blocker != nil && m.current().Mode == v1alpha1.Graceful {
+		return blocker
 	}
 	if budget := s.spentWithoutEviction(pod); budget != nil {
 		return &Blocker{Kind: PodDisruptionBudget, Name: budget.String(), Why: "one of its pods is ending with another node"}
 	}
-	if m.room.waits() && s.live(m.node) && !m.room.readyFor(pod) {
+	if m.room.holdsPods() && !s.down(m.node) && !m.room.readyFor(pod) && !s.outOfTime(m, pod.Grace+s.waits.Detach) {
 		return &Blocker{Kind: NoRoom, Name: pod.String(), Why: cmp.Or(m.room.obstacle(), "its room is not Ready yet")}
 	}
-	return nil
+	return s.keepsAppUp(m, pod)
 }
 
-// deleteIfOutOfTime deletes a pod at the deadline less its own grace period, so that it still gets its time to shut down.
-func (s *step) deleteIfOutOfTime(m *member, pod *view.Pod) bool {
-	deadline := view.TimeOf(m.status.Deadline)
-	if deadline.IsZero() || !s.reached(deadline.Add(-pod.Grace)) {
-		return false
+// force ends a pod whose time is up. Even now it is evicted if it can be, since its controller and any webhook understand that.
+func (s *step) force(m *member, pod *view.Pod) {
+	if !s.askedToEvict(m, pod) {
+		s.evict(m, pod)
 	}
-	s.stopPod(m, pod, min(pod.Grace, deadline.Sub(s.now).Round(time.Second)))
-	return true
+	if asked := s.evictions[pod.Key]; !s.askedToEvict(m, pod) || !asked.failed && !s.reached(asked.firstAt.Add(evictionAnswersWithin)) {
+		return
+	}
+	s.stopPod(m, pod, min(pod.Grace, m.status.Deadline.Sub(s.now).Round(time.Second)))
 }
 
 // giveUpIfStuck calls off a Graceful drain that has stopped moving, so that it does not hold the budget for ever.
@@ -146,12 +157,7 @@ func (s *step) giveUpIfStuck(m *member, held bool) bool {
 	if !s.reached(since.Add(s.waits.StuckDrain)) {
 		return false
 	}
-	backOff := v1alpha1.BackOff{Tries: 1}
-	if m.status.BackOff != nil {
-		backOff.Tries += m.status.BackOff.Tries
-	}
-	backOff.Until = *stamp(s.now.Add(doubled(s.waits.StuckDrain, int(backOff.Tries), maxStuckBackOff*s.waits.StuckDrain)))
-	m.status.BackOff = &backOff
+	m.status.BackOff = nextBackOff(m.status.BackOff, s.waits.StuckDrain, s.now, s.waits)
 	s.callOff(m, "its drain was stuck")
 	return true
 }
@@ -165,6 +171,9 @@ func (s *step) evictAll(m *member, pods []*view.Pod) {
 		return
 	}
 	for _, pod := range pods {
-		s.evict(m, pod)
+		// Each eviction leaves one replica fewer for the next.
+		if s.keepsAppUp(m, pod) == nil {
+			s.evict(m, pod)
+		}
 	}
 }

@@ -12,12 +12,17 @@ import (
 )
 
 func (s *step) findDrift(m *member) {
-	if m.pool.drift == v1alpha1.DriftNever || m.pool.fault != nil || m.status.Phase == v1alpha1.Launching {
-		return
-	}
-	if why := cmp.Or(misfit(m), s.view.Instance(m.node.ProviderID).Drift); why != "" {
+	if why := s.drifted(m); why != "" && m.status.Phase != v1alpha1.Launching {
 		s.add(m, Finding{Reason: v1alpha1.Drifted, Mode: m.pool.drift, Grace: noGrace, Why: why})
 	}
+}
+
+// drifted says why the node no longer fits its pool, if the pool cares.
+func (s *step) drifted(m *member) string {
+	if m.pool.drift == v1alpha1.DriftNever || m.pool.fault != nil {
+		return ""
+	}
+	return cmp.Or(misfit(m), s.view.Instance(m.node.ProviderID).Drift)
 }
 
 // misfit says why a launched node no longer fits its pool's launch, if it does not.

@@ -8,6 +8,7 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -56,18 +57,20 @@ type Engine struct {
 	launches            []PlannedLaunch
 	// budgetSpentAt is when an eviction under each PodDisruptionBudget was last asked for.
 	budgetSpentAt map[view.Key]time.Time
+	evictions     map[view.Key]eviction
 	// tainting names the Candidates that lacked their taint at the last step.
 	tainting []string
 }
 
 // New returns an engine that reads cluster and policies.
 func New(cluster *view.Cluster, policies Policies, options Options) *Engine {
+	options.Waits.Down = cmp.Or(options.Waits.Down, DefaultWaits().Down)
 	return &Engine{
 		view: cluster, changes: cluster.Watch(), policies: policies, options: options, waits: options.Waits,
 		calls: callLedger{states: map[callKey]*callState{}}, doubts: view.Set{},
 		pools: map[string]*pool{}, roster: newRoster(), progress: map[string]*progress{},
 		hints: map[view.Key]string{}, notices: map[string]providers.Notice{}, strays: map[string]stray{},
-		consolidation: newConsolidation(), budgetSpentAt: map[view.Key]time.Time{},
+		consolidation: newConsolidation(), budgetSpentAt: map[view.Key]time.Time{}, evictions: map[view.Key]eviction{},
 	}
 }
 
@@ -81,6 +84,9 @@ type step struct {
 	untracedSince map[*pool]time.Time
 	// waitingPods are the pending pods, once pendingPods has listed them.
 	waitingPods []*view.Pod
+	// draws and departures are nil until they are first needed.
+	draws      map[*view.DisruptionBudget]draw
+	departures map[view.App][]departure
 	rooms
 }
 
@@ -129,6 +135,10 @@ func (e *Engine) setClock(now time.Time) {
 		state.notBefore = state.notBefore.Add(-back)
 	}
 	e.pending, e.parking.stirred = pendingPods{outdated: true, unplaced: e.pending.unplaced}, true
+	for key, asked := range e.evictions {
+		asked.firstAt, asked.lastAt = asked.firstAt.Add(-back), asked.lastAt.Add(-back)
+		e.evictions[key] = asked
+	}
 	c := &e.consolidation
 	c.plannedAt, c.demandAt, c.outdatedAt = Earliest(c.plannedAt, e.now), e.now, e.now
 }

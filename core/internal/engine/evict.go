@@ -109,8 +109,32 @@ func (s *step) evict(m *member, pod *view.Pod) {
 			s.budgetSpentAt[budget.Key] = s.now
 		}
 	}
-	command(s.Engine, s.evictionOf(pod),
-		func(ctx context.Context, world World) error { return world.Cluster.EvictPod(ctx, key, uid) }, ended)
+	e := s.Engine
+	asked := command(e, s.evictionOf(pod),
+		func(ctx context.Context, world World) error { return world.Cluster.EvictPod(ctx, key, uid) },
+		func(err error) {
+			if record := e.evictions[key]; record.uid == uid {
+				record.accepted, record.failed = err == nil, err != nil
+				e.evictions[key] = record
+			}
+			ended(err)
+		})
+	if !asked {
+		return
+	}
+	record := e.evictions[key]
+	if !s.askedToEvict(m, pod) {
+		record = eviction{uid: uid, firstAt: s.now}
+	}
+	record.lastAt = s.now
+	e.evictions[key] = record
+	s.depart(pod, time.Time{})
+}
+
+// askedToEvict reports whether this drain has asked for the pod's eviction.
+func (s *step) askedToEvict(m *member, pod *view.Pod) bool {
+	asked, found := s.evictions[pod.Key]
+	return found && asked.uid == pod.UID && !asked.firstAt.Before(view.TimeOf(m.status.Retirement.StartedAt))
 }
 
 // stopPod deletes a pod gracefully. A grace period of 0 would force it, which is never done while its instance may run.

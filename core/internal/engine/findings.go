@@ -66,10 +66,14 @@ func (f *Finding) asksCandidateHook() bool { return f.rank() >= rankExpired }
 
 // assess finds each node's reasons to go, and what vetoes or holds each one.
 func (s *step) assess() {
+	rescheduled := s.planLifetimes()
 	for _, m := range s.members {
 		if m.held() {
 			s.assessNode(m)
 		}
+	}
+	for _, name := range rescheduled {
+		s.watch(name)
 	}
 	// Whether a replacement is surplus depends on what was found for the node that it replaces.
 	for _, m := range s.members {
@@ -96,6 +100,10 @@ func (s *step) assessNode(m *member) {
 func (s *step) add(m *member, f Finding) {
 	f.Action = cmp.Or(f.Action, v1alpha1.Replace)
 	f.Grace = m.pool.graceWith(f.Grace)
+	if f.Action == v1alpha1.Replace && f.rank() > rankRequested && m.surplusLaunch() {
+		// The node that it was to replace gets another, so nothing makes up for this one.
+		f.Action = v1alpha1.Remove
+	}
 	byRank := func(a, b Finding) int { return a.rank() - b.rank() }
 	if f.At.After(s.now) {
 		m.recheck(f.At)

@@ -149,11 +149,23 @@ func (e *Engine) noteInstance(id string, reports map[string]providers.Instance) 
 	switch {
 	case known.State == providers.Gone && (!vouched || report.State == providers.Terminating):
 		// Two polls can cross, and a provider forgets an instance some time after it has gone.
+	case report.State == providers.Gone && !ended(known.State) && e.stillReports(id):
+		// A listing can lack an instance that runs. If it has really gone, its kubelet will fall silent.
 	case vouched && e.accountedFor(id):
 		e.view.SetInstance(report, e.now)
 	default:
 		e.view.ForgetInstance(id)
 	}
+}
+
+// stillReports reports whether the instance's kubelet is running, and Tenure has not told it to terminate.
+func (e *Engine) stillReports(providerID string) bool {
+	node := e.view.NodeOf(providerID)
+	if node == nil || !reporting(node) && !e.excused(node) {
+		return false
+	}
+	tenure := e.view.TenureOf(node)
+	return tenure == nil || !e.progressOf(tenure.Name).terminateAsked
 }
 
 func (e *Engine) accountedFor(providerID string) bool {

@@ -30,7 +30,7 @@ func (s *step) launchOf(planned *schedule.Launch) launch {
 }
 
 func (l launch) record(now time.Time) *v1alpha1.LaunchRecord {
-	record := &v1alpha1.LaunchRecord{RequestedAt: *stamp(Earliest(l.refillSince, now)), Like: l.like, Refill: !l.refillSince.IsZero()}
+	record := &v1alpha1.LaunchRecord{RequestedAt: *stamp(Earliest(l.refillSince, now)), Like: l.like, Refill: !l.refillSince.IsZero(), PoolGeneration: l.pool.generation()}
 	if !l.pool.capabilities.Refills {
 		record.Labels = map[string]string{v1alpha1.LabelPool: l.pool.name}
 	}
@@ -68,16 +68,16 @@ func (s *step) announce(l launch, replaces string) {
 }
 
 // launch is createLaunch for one that no consolidation plan reckoned with.
-func (s *step) launch(l launch, replaced *member) {
-	if s.createLaunch(l, replaced) != "" && l.like == nil {
+func (s *step) launch(l launch, replaced *member, why purpose) {
+	if s.createLaunch(l, replaced, why) != "" && l.like == nil {
 		// The plan's launches were within the limits without this one.
 		s.voidPlannedLaunches()
 	}
 }
 
 // createLaunch writes the Tenure that the launch follows from, and returns its room. It returns "" if the launch must wait.
-func (s *step) createLaunch(l launch, replaced *member) string {
-	if !l.pool.enforces || !s.reached(l.pool.setbacks.pausedUntil) {
+func (s *step) createLaunch(l launch, replaced *member, why purpose) string {
+	if !l.pool.enforces || !s.mayLaunch(l, why) {
 		return ""
 	}
 	record := l.record(s.now)

@@ -45,15 +45,49 @@ func (s *step) launching(m *member) {
 	if m.node != nil {
 		m.decision.Next = s.awaitedOf(m)
 	}
-	switch ended := s.instanceEnded(m.status.ProviderID); {
-	case ended:
+	if m.decision.Next == "" {
+		m.decision.Next = awaitedHealth(m)
+		timedOut = timedOut || m.dueFor(v1alpha1.Unhealthy) != nil && !m.verdicts.Repair.Outdated
+	}
+	switch {
+	case s.instanceEnded(m.status.ProviderID):
 		s.giveUp(m, "its instance ended before it was Ready")
 	case m.decision.Next == "":
-		m.pool.setbacks.failures = 0
-		s.join(m, "it is Ready")
+		s.welcome(m)
 	case !timedOut || m.paused() || !s.reached(s.silenceExcusedUntil):
-	case m.node == nil || s.viewIsCurrent(m, m.status.PhaseSince.Add(s.waits.Launch)):
-		s.giveUp(m, fmt.Sprintf("it was not Ready within %s: it was still %s", duration.Format(s.waits.Launch), m.decision.Next))
+	case m.node == nil || s.viewIsCurrent(m, s.now.Add(-readLasts)):
+		waited := min(s.waits.Launch, s.now.Sub(m.status.PhaseSince.Time).Round(time.Second))
+		s.giveUp(m, fmt.Sprintf("it was not Ready within %s: it was still %s", duration.Format(waited), m.decision.Next))
+	}
+}
+
+// awaitedHealth says what the policies have against a node that is Ready. A fault may show while it boots, so it has until that is due.
+func awaitedHealth(m *member) string {
+	switch {
+	case m.verdicts == nil || m.verdicts.Repair.Outdated || m.verdicts.Expiration.Outdated:
+		return "waiting for its policies"
+	case m.sick():
+		return "waiting to be free of " + slices.Min(slices.Collect(maps.Keys(m.ailments)))
+	default:
+		return ""
+	}
+}
+
+// welcome takes in a node that works. One that is due already is a failed launch, unless the pool was edited while it booted.
+func (s *step) welcome(m *member) {
+	record, due := *m.status.Launch, s.drifted(m)
+	if expired := m.dueFor(v1alpha1.Expired); expired != nil {
+		due = expired.Why
+	}
+	record.ReadyAt = stamp(s.now)
+	if due == "" || record.PoolGeneration != m.pool.generation() {
+		m.status.Launch = &record
+		s.join(m, "it is Ready")
+		return
+	}
+	if s.viewIsCurrent(m, s.now.Add(-readLasts)) {
+		s.failLaunch(m, true)
+		s.dismiss(m, "it was due from the start: "+due)
 	}
 }
 
@@ -119,17 +153,19 @@ func (s *step) join(m *member, note string) {
 	m.justActive = true
 }
 
-// giveUp ends a launch that failed. A node that pods have landed on all the same is not ended without a drain.
+// giveUp ends a launch that never gave a node that works.
 func (s *step) giveUp(m *member, why string) {
-	record, setbacks := *m.status.Launch, &m.pool.setbacks
+	record := *m.status.Launch
 	record.FailedAt = stamp(s.now)
-	m.status.Launch, m.status.Why = &record, why
-	if s.reached(setbacks.pausedUntil) {
-		// Launches that fail together are one failure.
-		setbacks.failures++
-		setbacks.pausedUntil = s.now.Add(s.waits.pauseAfter(setbacks.failures))
-	}
-	if m.node != nil && !s.instanceEnded(m.status.ProviderID) && !s.empty(m.node) {
+	m.status.Launch = &record
+	s.dismiss(m, why)
+}
+
+// dismiss ends the instance of a failed launch. A node that pods have landed on all the same is not ended without a drain.
+func (s *step) dismiss(m *member, why string) {
+	record := m.status.Launch
+	m.status.Why = why
+	if m.node != nil && !s.instanceEnded(m.status.ProviderID) && (record.Kept || m.paused() || !s.empty(m.node)) {
 		s.join(m, why)
 		return
 	}

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/view"
-	"github.com/tenure-project/tenure/providers"
 )
 
 // member is a node and its Tenure as one step sees them. Either may be missing.
@@ -65,8 +63,6 @@ type progress struct {
 	launchProgress
 	drainProgress
 	rebootErr error
-	// lostRoom holds back a node that was called off for want of room. Room that comes and goes must not start it many times a second.
-	lostRoom Blocker
 	// nodeMissingSince is when the Tenure was first seen without its node.
 	nodeMissingSince time.Time
 	terminateAsked   bool
@@ -130,10 +126,10 @@ func (m *member) removedByOther() bool { return m.node.RemovedByOther() && !m.de
 
 func (m *member) atRest() bool {
 	// A candidate taint that was found at the start stays until the first plan, and must be looked at again then.
-	if m.busy || m.unsettled || m.node.Marks.CandidateEffect != "" {
+	if m.busy || m.unsettled || m.node.Marks.CandidateEffect != "" || m.pool != nil && underMaintenance(m.node) != nil {
 		return false
 	}
-	return m.pool == nil || m.idle() && m.status.Phase == v1alpha1.Active && len(m.due) == 0 && m.node.Ready() && !unproven(&m.status)
+	return m.pool == nil || m.idle() && m.status.Phase == v1alpha1.Active && len(m.due) == 0 && m.node.Ready() && !m.sick() && !unfinished(&m.status)
 }
 
 func (m *member) dueFor(reason v1alpha1.Reason) *Finding {
@@ -146,19 +142,3 @@ func (m *member) dueFor(reason v1alpha1.Reason) *Finding {
 }
 
 func (m *member) recheck(at time.Time) { m.recheckAt = Earliest(m.recheckAt, at) }
-
-// instanceEnded reports whether the instance has stopped, or is going or gone.
-func (e *Engine) instanceEnded(providerID string) bool {
-	state := e.view.Instance(providerID).State
-	return state == providers.Stopped || state == providers.Terminating || state == providers.Gone
-}
-
-// excused reports whether the node may look dead only because the API server was out of reach.
-func (e *Engine) excused(node *view.Node) bool {
-	return node.ReadyCondition().Status == corev1.ConditionUnknown && !e.reached(e.silenceExcusedUntil)
-}
-
-// live reports whether the node's kubelet can be expected to end pods and unmount volumes.
-func (e *Engine) live(node *view.Node) bool {
-	return !e.instanceEnded(node.ProviderID) && (node.Ready() || e.excused(node))
-}

@@ -88,7 +88,21 @@ func (s *step) findExpiry(m *member) {
 			}})
 		}
 	}
-	for _, f := range dueAndNext(verdicts, s.now, mergeExpiries) {
+	var early []verdict
+	if l := m.pool.lifetimes.byNode[m.node.Name]; l != nil && l.lifetime.forceAt.After(s.now) {
+		forceful := slices.DeleteFunc(slices.Clone(verdicts), func(v verdict) bool { return v.Mode != v1alpha1.Forceful || !v.At.Equal(l.lifetime.forceAt) })
+		var gentle []verdict
+		for _, v := range forceful {
+			g, e := aheadOf(v, l.headStart)
+			gentle, early = append(gentle, g...), append(early, e...)
+		}
+		verdicts = append(verdicts, gentle...)
+		if l.anyTimeAt.After(s.now) {
+			m.recheck(l.anyTimeAt)
+		}
+	}
+	// The early one stands apart, since the node may still go gently while it waits for its round.
+	for _, f := range slices.Concat(dueAndNext(verdicts, s.now, mergeExpiries), dueAndNext(early, s.now, mergeExpiries)) {
 		s.add(m, f)
 	}
 }

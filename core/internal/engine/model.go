@@ -67,7 +67,6 @@ func (s *step) bareModel() *schedule.Model {
 	}
 	for _, p := range s.pools {
 		if p.catalogue != nil && p.launch != nil {
-			p.catalogue.Avoid = p.setbacks.avoided(s.Engine)
 			p.catalogue.Used, p.catalogue.Nodes = s.usage(p)
 		}
 	}
@@ -83,6 +82,8 @@ func (s *step) useOf(m *member) schedule.Use {
 		return schedule.NoRoom
 	case m.node.Marks.CandidateEffect == corev1.TaintEffectNoSchedule:
 		return schedule.NoRoom
+	case s.repairServedBy(m) != nil && !s.consolidation.leaving(m.node.Name):
+		return schedule.Room
 	case m.leaving() || s.consolidation.leaving(m.node.Name):
 		return schedule.PendingOnly
 	default:
@@ -90,9 +91,9 @@ func (s *step) useOf(m *member) schedule.Use {
 	}
 }
 
-// leaving reports whether the node is due, and nothing keeps it but what passes by itself.
+// leaving reports whether the node is sick or due, or could be spared and nothing keeps it but what passes by itself.
 func (m *member) leaving() bool {
-	return slices.ContainsFunc(m.due, func(f Finding) bool { return !keeps(f.BlockedBy) })
+	return m.unfit() || slices.ContainsFunc(m.due, func(f Finding) bool { return !keeps(f.BlockedBy) })
 }
 
 // usage is what counts against the pool's limits: every instance that it has or has asked for.

@@ -88,6 +88,8 @@ type Finding struct {
 	priority  int
 	// goneAt is an interruption's own deadline.
 	goneAt time.Time
+	// latestAt is set on a Forceful expiry that starts early, and is its verdict's own time.
+	latestAt time.Time
 	// surplus marks a replacement that turned out not to be needed.
 	surplus bool
 }
@@ -103,6 +105,8 @@ type Blocker struct {
 
 	// keeps means that the node is not on its way out: it is no Candidate, and is room for pods.
 	keeps bool
+	// passing means that a pod on another node can end it.
+	passing bool
 }
 
 // BlockerKind is a kind of blocker.
@@ -122,7 +126,15 @@ const (
 	Policy              BlockerKind = "Policy"
 	PolicyError         BlockerKind = "PolicyError"
 	Paused              BlockerKind = "Paused"
-	// BackOff follows a drain that was stuck, or cancelled by hand.
+	// LastReplica is the one Ready pod of a workload that has several, and no budget.
+	LastReplica BlockerKind = "LastReplica"
+	// RunsToCompletion is a running pod whose work an eviction would throw away.
+	RunsToCompletion BlockerKind = "RunsToCompletion"
+	// LocalVolume is a bound volume whose data is on the node.
+	LocalVolume BlockerKind = "LocalVolume"
+	// Maintenance is a node that another tool is working on.
+	Maintenance BlockerKind = "Maintenance"
+	// BackOff follows a retirement that was stuck, called off or cancelled by hand.
 	BackOff BlockerKind = "BackOff"
 	// NoProviderID is a node that does not say which instance it is.
 	NoProviderID BlockerKind = "NoProviderID"

@@ -81,22 +81,19 @@ func (s *step) launchForPending() {
 	pods, heldBack := s.holdBack(s.pendingPods())
 	s.pendingPlaced = true
 	pods = s.awaitScheduler(pods)
+	p.retryAt = Earliest(p.retryAt, s.steerLaunches(forPods))
 	outcome := s.bareModel().Place(schedule.Request{Pods: pods, Hint: s.hint, Pools: s.launchingPools(func(pool *pool) bool {
-		if !s.reached(pool.setbacks.pausedUntil) {
-			p.retryAt = Earliest(p.retryAt, pool.setbacks.pausedUntil)
-			return false
-		}
 		return pool.enforces || !s.anyPool(enforcing)
 	})})
 	s.keep(outcome)
 	for _, planned := range outcome.Launches {
 		l := s.launchOf(planned)
 		s.announce(l, "")
-		s.launch(l, s.owing(l.pool))
+		// A write that is backing off launches nothing, so the plan is made again once it may. The end of a trial is a change in itself.
+		p.outdated = p.outdated || l.pool.enforces && !s.historyOf(l.pool, forPods).awaitsTrial(l.placement(), s.waits)
+		s.launch(l, s.owing(l.pool), forPods)
 		s.spurn(l.pods)
 	}
-	// A write that is backing off launches nothing, so the plan is made again once it may.
-	p.outdated = len(outcome.Launches) > 0 && s.anyPool(enforcing)
 	if len(heldBack) > 0 {
 		s.keep(s.built.Place(schedule.Request{Pods: heldBack, Hint: s.hint}))
 	}
@@ -219,8 +216,6 @@ func (s *step) setback(p *pool) string {
 	switch {
 	case p.launch == nil || p.fault != nil:
 		return ""
-	case s.now.Before(p.setbacks.pausedUntil):
-		return "its last launch was not Ready in time, so it waits until " + text(p.setbacks.pausedUntil)
 	case p.catalogue == nil && p.describeErr != nil:
 		return p.describeErr.Error()
 	default:

@@ -84,6 +84,7 @@ func (s *step) advance() {
 			m.discarded = m.node.Marks.Equal(view.Marks{})
 			continue
 		}
+		s.judgeNewNode(m)
 		s.settleRepair(m)
 		s.makeGood(m)
 		switch phase := m.status.Phase; {
@@ -100,6 +101,7 @@ func (s *step) advance() {
 		case m.underway():
 			s.retiring(m)
 		}
+		s.forgetDisruptions(m)
 		if m.node != nil {
 			m.progress.nodeMissingSince = time.Time{}
 		}
@@ -117,21 +119,18 @@ func (s *step) retiring(m *member) {
 		return
 	}
 	if m.status.Phase == api.Replacing {
-		if why := s.reconsider(m); why != "" {
-			if why == m.room.obstacle() {
-				pause := s.waits.FailurePause
-				if m.status.Reason.Consolidates() {
-					// The next plan may find it a replacement instead.
-					pause = s.waits.Consolidate
-				}
-				m.progress.lostRoom = Blocker{Why: why, Until: s.now.Add(pause)}
-			}
+		why, noRoom := s.reconsider(m)
+		if why != "" {
+			s.backOffFrom(m, why, noRoom)
 			s.callOff(m, why)
 			return
 		}
 	}
 	if m.paused() {
 		m.decision.Next = "the pool is paused"
+		return
+	}
+	if s.yieldDeadline(m) {
 		return
 	}
 	s.provide(m)

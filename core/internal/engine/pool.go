@@ -43,6 +43,9 @@ type pool struct {
 	launchErrLapses time.Time
 	setbacks        setbacks
 	need            needHistory
+	lifetimes       lifetimes
+	// launchFailing means that no new node has worked since a launch failed.
+	launchFailing bool
 }
 
 type settings struct {
@@ -132,7 +135,7 @@ func (e *Engine) refreshPools() {
 			e.pools[source.Name] = p
 		}
 		before := p.settings
-		p.source, p.settings = source, e.settingsOf(source)
+		p.source, p.settings, p.lifetimes.outdated = source, e.settingsOf(source), true
 		if string(before.forProvider.Config) != string(p.forProvider.Config) {
 			// The edit may be the remedy, so what failed before is tried again at once.
 			p.catalogue, p.description, p.describeErr, p.launchErr, p.setbacks = nil, providers.Description{}, nil, nil, setbacks{}
@@ -149,6 +152,14 @@ func (p *pool) describe(description providers.Description) {
 		launch = nil
 	}
 	p.description, p.catalogue = description, schedule.NewPool(p.name, launch, description.Offerings)
+}
+
+// generation is 0 for a pool that has been deleted.
+func (p *pool) generation() int64 {
+	if p.source == nil {
+		return 0
+	}
+	return p.source.Generation
 }
 
 // unpriced reports whether no offerings are to be had at all, as in a plan from files with no catalogue.

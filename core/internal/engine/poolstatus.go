@@ -59,8 +59,9 @@ func (p *pool) warnings() []problem {
 		warnings = append(warnings, problem{"NoCatalog", fmt.Sprintf(
 			"its launches and consolidation are left out, since the offerings of provider %s are not known: give --catalog, which `tenure catalog` writes", p.provider)})
 	}
-	if p.setbacks.failures > 0 {
-		warnings = append(warnings, problem{"LaunchFailed", "its last launch was not Ready in time: check that its image can join the cluster"})
+	if p.launchFailing {
+		warnings = append(warnings, problem{"LaunchFailed",
+			"its last launch did not join, was sick or was due from the start: mend the image or the policy, and edit the pool to try again at once"})
 	}
 	return warnings
 }
@@ -102,6 +103,10 @@ func (s *step) reportPools() {
 		p.policyFaults = s.policies.Faults(p.name)
 		if p.launchErr != nil && s.reached(p.launchErrLapses) {
 			p.launchErr = nil
+		}
+		p.launchFailing = false
+		if len(s.failures) > 0 {
+			_, p.launchFailing = s.historyOf(p, forRoll).doubt()
 		}
 		status := statuses[p]
 		status.Conditions = slices.Clone(p.source.Status.Conditions)

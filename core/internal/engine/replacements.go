@@ -16,7 +16,7 @@ func (s *step) replacementsOf(m *member) []*v1alpha1.Tenure {
 	return slices.DeleteFunc(s.view.Replacements(m.tenure.Name), func(tenure *v1alpha1.Tenure) bool {
 		status := &tenure.Status
 		going := status.Phase.Underway() && status.Action != v1alpha1.Reboot || status.Phase == v1alpha1.Retired
-		return going || status.Launch.FailedAt != nil || s.progressOf(tenure.Name).fruitless
+		return going || turnedDown(status) || s.progressOf(tenure.Name).fruitless
 	})
 }
 
@@ -27,7 +27,7 @@ func allReady(replacements []*v1alpha1.Tenure) bool {
 
 // replaced returns the Tenure that the member was launched to replace, while that node is still there.
 func (s *step) replaced(m *member) *v1alpha1.Tenure {
-	if m.status.Launch == nil || m.status.Launch.Replaces == "" {
+	if m.status.Launch == nil || m.status.Launch.Replaces == "" || m.status.Launch.Kept {
 		return nil
 	}
 	if old := s.view.Tenure(m.status.Launch.Replaces); old != nil && old.Status.Phase != v1alpha1.Retired {
@@ -51,8 +51,8 @@ func (s *step) findSurplus(m *member) {
 		f.Reason = v1alpha1.Empty
 	}
 	switch {
-	case record.FailedAt != nil && !record.Refill:
-		f.Why = "it is surplus: it was not Ready in time, and another was launched"
+	case m.surplusLaunch():
+		f.Why = "it is surplus: its launch failed, so it replaces nothing"
 	case old != nil && s.staying(old):
 		f.Why = "it is surplus: " + old.Status.NodeName + ", which it was to replace, is staying"
 	default:
@@ -63,8 +63,8 @@ func (s *step) findSurplus(m *member) {
 
 // staying reports whether a node is known to have no reason left to be replaced.
 func (s *step) staying(tenure *v1alpha1.Tenure) bool {
-	m := s.nodes[tenure.Status.NodeName]
-	if m == nil || m.tenure == nil || m.tenure.Name != tenure.Name || !m.idle() || m.verdicts == nil || !m.pool.polled {
+	m := s.memberFor(tenure)
+	if m == nil || !m.idle() || m.verdicts == nil || !m.pool.polled {
 		return false
 	}
 	unsure := m.verdicts.Repair.Outdated || m.verdicts.Expiration.Outdated || m.toldFailure != "" ||
@@ -95,9 +95,9 @@ func (s *step) makeGood(m *member) {
 	case p.paused && status.Reason != v1alpha1.Interrupted || s.refusal(p, like) != "":
 	case retired && refill:
 		// The group may have acted before we learnt that the instance was dead.
-		s.launch(launch{pool: p, like: like, refillSince: view.TimeOf(status.Retirement.StartedAt).Add(-2 * s.waits.Poll)}, m)
+		s.launch(launch{pool: p, like: like, refillSince: view.TimeOf(status.Retirement.StartedAt).Add(-2 * s.waits.Poll)}, m, forPods)
 	case retired || status.Mode == v1alpha1.Forceful && !refill:
-		s.launch(launch{pool: p, like: like}, m)
+		s.launch(launch{pool: p, like: like}, m, forPods)
 	}
 	if paid {
 		status.Retirement.ReplacementOwed = false

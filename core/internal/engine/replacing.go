@@ -2,13 +2,9 @@ package engine
 
 import (
 	"slices"
-	"time"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 )
-
-// cancelLasts is how long a cancelled node is left alone: time enough to mend its policy or to veto it.
-const cancelLasts = time.Hour
 
 // withdrawn says why the retirement is no longer wanted by those who may stop it in any phase, if that is so.
 func (s *step) withdrawn(m *member) string {
@@ -28,44 +24,45 @@ func (s *step) withdrawn(m *member) string {
 	}
 }
 
-// reconsider says why a retirement that has evicted nothing yet should be called off, if it should.
-func (s *step) reconsider(m *member) string {
+// reconsider says why a retirement that has evicted nothing yet should be called off, if it should, and whether that is for want of room.
+func (s *step) reconsider(m *member) (why string, noRoom bool) {
 	current := m.current()
-	if m.removedByOther() && m.status.Deadline == nil {
-		return "another controller is removing it"
+	switch {
+	case m.removedByOther() && m.status.Deadline == nil:
+		return "another controller is removing it", false
+	case m.outdated(&current):
+		return "", false
+	case s.reasonEnded(m, &current):
+		return "its reason has ended", false
+	case current.Mode == v1alpha1.Forceful:
+		return "", false
+	case m.pool.fault != nil:
+		return "its pool is not valid", false
+	case s.allowanceFor(m, current.Reason).nodes == 0:
+		return "its budget has dropped to zero", false
 	}
-	if m.outdated(&current) {
-		return ""
-	}
-	if s.reasonEnded(m, &current) {
-		return "its reason has ended"
-	}
-	if current.Mode == v1alpha1.Forceful {
-		return ""
-	}
-	if m.pool.fault != nil {
-		return "its pool is not valid"
-	}
-	if s.allowanceOf(m.pool, current.Reason).nodes == 0 {
-		return "its budget has dropped to zero"
-	}
-	blockers := vetoes(m.node, current.Reason)
+	blockers := vetoes(m.node, current.Reason, m.mayBeBroken())
 	if current.Mode == v1alpha1.Graceful {
 		blockers = slices.DeleteFunc(s.standingBlockers(m, &current), func(b Blocker) bool { return b.Kind == Paused })
 	}
 	if len(blockers) > 0 {
-		return "it is blocked: " + blockers[0].String()
+		return "it is blocked: " + blockers[0].String(), false
 	}
-	return m.room.obstacle()
+	return m.room.obstacle(), true
+}
+
+// cleared reports whether the condition of the repair under way is absent just now.
+func (m *member) cleared(current *Finding) bool {
+	// New wording, even with a later time, is the same fault.
+	_, ailing := m.ailments[current.condition]
+	return current.Reason == v1alpha1.Unhealthy && current.condition != "" && !ailing && (!m.status.Retirement.RebootFailed || m.node.Ready())
 }
 
 func (s *step) reasonEnded(m *member, current *Finding) bool {
 	due := m.dueFor(current.Reason)
 	switch {
 	case current.Reason == v1alpha1.Unhealthy && current.condition != "":
-		// The condition must clear: new wording, even with a later time, is the same fault.
-		_, ailing := m.ailments[current.condition]
-		return !ailing && (!m.status.Retirement.RebootFailed || m.node.Ready())
+		return m.cleared(current) && s.reached(s.view.ChangedAt(m.node, current.condition).Add(s.waits.Proof))
 	case current.Reason.Consolidates():
 		stillWanted := m.pool.when == v1alpha1.WhenEmptyOrUnderutilized || m.pool.when == v1alpha1.WhenEmpty && current.Reason == v1alpha1.Empty
 		surplus := slices.ContainsFunc(m.due, func(f Finding) bool { return f.surplus })
@@ -104,6 +101,9 @@ func (s *step) replacing(m *member) {
 	case m.outdated(&current) && current.Mode != v1alpha1.Forceful:
 		m.decision.Next = "waiting for its policies"
 		return
+	case m.cleared(&current):
+		m.decision.Next = "waiting to see whether " + current.condition + " stays clear"
+		return
 	case m.room.waits() && !m.room.ready():
 		m.decision.Next = "waiting for room for its pods to be Ready"
 		return
@@ -113,6 +113,7 @@ func (s *step) replacing(m *member) {
 	}
 	s.enter(m, v1alpha1.Draining)
 	m.status.Retirement.DrainStartedAt = stamp(s.now)
+	s.recordDisruptions(m)
 	m.status.Retirement.ReplacementOwed = m.room.goesAhead()
 	if current.Action == v1alpha1.Reboot || m.room != nil && m.room.order == v1alpha1.TerminateFirst {
 		m.status.Retirement.Displaced = map[string]int32{}

@@ -81,14 +81,18 @@ func (e *Engine) likenessOf(m *member) *v1alpha1.NodeLikeness {
 	}
 	labels := maps.Clone(node.Labels)
 	delete(labels, corev1.LabelHostname)
+	// A sick node's pods were there before any taint that keeps them out, so that came with the fault.
+	taints := slices.DeleteFunc(slices.Clone(node.Taints), func(taint corev1.Taint) bool {
+		return passing(taint) || m.sick() && taint.Effect != corev1.TaintEffectPreferNoSchedule && e.keepsOut(taint, node.Name)
+	})
 	return &v1alpha1.NodeLikeness{
 		Name: node.Name, ProviderID: node.ProviderID, Group: e.forProvider(m).Group,
-		Labels: labels, Taints: slices.DeleteFunc(slices.Clone(node.Taints), passing), Allocatable: allocatable,
+		Labels: labels, Taints: taints, Allocatable: allocatable,
 	}
 }
 
 // passing reports whether a taint tells of a node's state, rather than of what the node is for.
 func passing(taint corev1.Taint) bool {
 	return strings.HasPrefix(taint.Key, "node.kubernetes.io/") || strings.HasPrefix(taint.Key, "node.cloudprovider.kubernetes.io/") ||
-		strings.HasPrefix(taint.Key, "karpenter.sh/") || strings.HasSuffix(taint.Key, "ClusterAutoscaler")
+		strings.HasPrefix(taint.Key, "readiness.k8s.io/") || strings.HasPrefix(taint.Key, "karpenter.sh/") || strings.HasSuffix(taint.Key, "ClusterAutoscaler")
 }

@@ -26,8 +26,6 @@ type lane struct {
 // restraint is one pool's.
 type restraint struct {
 	lanes map[laneKey]*lane
-	// doubtedSince is when the launch or repair began that failed last, if no new node has proved healthy since.
-	doubtedSince time.Time
 }
 
 // laneEvent is a repair's start or its outcome, or the failure of one of its launches.
@@ -42,23 +40,12 @@ func unproven(status *v1alpha1.TenureStatus) bool {
 	return status.Repair != nil && status.Repair.Outcome == ""
 }
 
-// failedAt is when the Tenure's launch or repair last failed, if either did.
-func failedAt(status *v1alpha1.TenureStatus) (at time.Time) {
-	if status.Launch != nil {
-		at = view.TimeOf(status.Launch.FailedAt)
-	}
-	if status.Repair != nil && status.Repair.Outcome == v1alpha1.RepairFailed {
-		at = latest(at, view.TimeOf(status.Repair.SettledAt))
-	}
-	return at
-}
-
 func (s *step) restraintOf(p *pool) *restraint {
 	t := s.tallyOf(p)
 	if t.restraint != nil {
 		return t.restraint
 	}
-	t.restraint = &restraint{lanes: map[laneKey]*lane{}, doubtedSince: s.doubtedSince(p)}
+	t.restraint = &restraint{lanes: map[laneKey]*lane{}}
 	events := map[laneKey][]laneEvent{}
 	for _, name := range s.repairs.Sorted() {
 		tenure := s.view.Tenure(name)
@@ -123,43 +110,6 @@ func (w Waits) pauseAfter(failures int) time.Duration {
 	return doubled(w.FailurePause, failures, 10*w.FailurePause)
 }
 
-func (s *step) doubtedSince(p *pool) time.Time {
-	var failed, began time.Time
-	for _, name := range s.failures.Sorted() {
-		tenure := s.view.Tenure(name)
-		if tenure == nil || tenure.Spec.Pool != p.name || !failedAt(&tenure.Status).After(failed) {
-			continue
-		}
-		failed = failedAt(&tenure.Status)
-		if began = failed; tenure.Status.Repair != nil {
-			began = tenure.Status.Repair.StartedAt.UTC()
-		}
-	}
-	if failed.IsZero() {
-		return time.Time{}
-	}
-	var provenAt time.Time
-	for _, m := range p.members {
-		if m.idle() && !m.node.CreatedAt.Before(failed) && m.node.Ready() && m.verdicts != nil && len(m.ailments) == 0 {
-			provenAt = Earliest(provenAt, m.node.ReadyCondition().Since.Add(s.waits.Proof))
-		}
-	}
-	if !provenAt.IsZero() && s.reached(provenAt) {
-		return time.Time{}
-	}
-	return began
-}
-
-// doubted reports whether the node may be given up only for a replacement that
-// is Ready. The sick replacement itself is exempt, or nothing could ever prove healthy.
-func (s *step) doubted(m *member, reason v1alpha1.Reason) bool {
-	if reason != v1alpha1.Unhealthy {
-		return false
-	}
-	since := s.restraintOf(m.pool).doubtedSince
-	return !since.IsZero() && (m.node.CreatedAt.Before(since) || m.pool.replacement != v1alpha1.TerminateFirst)
-}
-
 func (s *step) restrained(m *member, f *Finding) []Blocker {
 	l := s.restraintOf(m.pool).lane(laneKey{m.node.Zone(), f.condition})
 	blocker := Blocker{Kind: Restraint, Name: m.pool.name}
@@ -172,8 +122,8 @@ func (s *step) restrained(m *member, f *Finding) []Blocker {
 		blocker.Until, blocker.Why = l.pausedUntil, fmt.Sprintf("a replacement for %s has just failed", f.condition)
 	case taken >= l.width:
 		blocker.Why = fmt.Sprintf("%d of %s in zone %q may be under repair until one is proven", l.width, f.condition, m.node.Zone())
-	case f.Action == v1alpha1.Replace && m.pool.replacement == v1alpha1.TerminateFirst && s.doubted(m, f.Reason):
-		blocker.Why = "a replacement failed, and no new node of the pool has proved healthy since"
+	case f.Action == v1alpha1.Replace && m.pool.replacement == v1alpha1.TerminateFirst && s.doubted(m, f):
+		blocker.Why = "a launch failed, and no new node of the pool has worked since"
 	default:
 		return nil
 	}

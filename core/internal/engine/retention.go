@@ -33,9 +33,12 @@ func (e *Engine) deleteOldTenures() {
 	})
 	for newer, tenure := range retired {
 		keepFor := e.waits.Retention
-		if tenure.Status.Repair != nil || !failedAt(&tenure.Status).IsZero() {
-			// Restraint is worked out from these.
+		// Restraint, and the back-off after failed launches, are worked out from these.
+		if tenure.Status.Repair != nil {
 			keepFor = max(keepFor, e.waits.RestraintReset)
+		}
+		if tenure.Status.Launch != nil && len(e.failures) > 0 {
+			keepFor = max(keepFor, failureCountsFor)
 		}
 		goesAt := view.TimeOf(tenure.Status.PhaseSince).Add(keepFor)
 		if newer >= maxRetired || !e.now.Before(goesAt) {

@@ -40,8 +40,7 @@ func (s *step) spentWithoutEviction(pod *view.Pod) *view.DisruptionBudget {
 		return nil
 	}
 	for _, m := range s.members {
-		goingDown := m.status.Phase == v1alpha1.Terminating || m.status.Phase == v1alpha1.Rebooting
-		if !goingDown || m.node == nil || m.status.Retirement.LastWaveAt == nil {
+		if !goingDown(m) || m.node == nil || m.status.Retirement.LastWaveAt == nil {
 			continue
 		}
 		for _, other := range s.view.PodsOn(m.node.Name) {
@@ -51,4 +50,9 @@ func (s *step) spentWithoutEviction(pod *view.Pod) *view.DisruptionBudget {
 		}
 	}
 	return nil
+}
+
+// goingDown reports whether whatever still runs on the node is about to end with it.
+func goingDown(m *member) bool {
+	return m.status.Phase == v1alpha1.Terminating || m.status.Phase == v1alpha1.Rebooting
 }

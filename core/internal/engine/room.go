@@ -11,9 +11,6 @@ import (
 	"github.com/tenure-project/tenure/providers"
 )
 
-// maxLikeReplacements bounds how far one retirement grows a pool that only adopts, when other pods keep taking its room.
-const maxLikeReplacements = 3
-
 // room is where a retiring node's pods would go. A nil room waits for nothing.
 type room struct {
 	// order is the pool's replacement as it applies to this retirement, and empty for a Forceful one, which launches beside its drain.
@@ -28,23 +25,28 @@ type room struct {
 	refusal, lacking string
 	// unsure means that the provider has yet to say what it offers.
 	unsure bool
+	// patient is a Forceful retirement whose pods wait for their room while time allows.
+	patient bool
+	// hopeless says why a drain that goes ahead of its replacement could not finish.
+	hopeless string
 }
 
 // orderFor is the order of a node's end and its replacement's start.
 func (s *step) orderFor(m *member, f *Finding) v1alpha1.Replacement {
 	switch {
-	case m.node.Name == s.options.OwnNode && f.Reason != v1alpha1.Interrupted:
-		return v1alpha1.LaunchFirst
 	case f.Mode == v1alpha1.Forceful:
 		return ""
-	case f.Action == v1alpha1.Remove:
+	case m.node.Name == s.options.OwnNode, f.Action == v1alpha1.Remove && f.Reason.Consolidates():
 		return v1alpha1.LaunchFirst
 	case m.pool.replacement == v1alpha1.TerminateFirst:
 		return v1alpha1.TerminateFirst
-	case s.doubted(m, f.Reason):
+	case s.doubted(m, f):
 		return v1alpha1.LaunchFirst
-	case !s.live(m.node):
+	case s.down(m.node):
 		return v1alpha1.PreferLaunchFirst
+	case s.tallyOf(m.pool).shortOfNodes():
+		// It may have the slot of a node that went ahead and was never replaced.
+		return v1alpha1.LaunchFirst
 	default:
 		return m.pool.replacement
 	}
@@ -52,11 +54,18 @@ func (s *step) orderFor(m *member, f *Finding) v1alpha1.Replacement {
 
 // obstacle says why the retirement cannot go ahead for want of room, if that is so.
 func (r *room) obstacle() string {
-	if !r.waits() {
+	switch {
+	case r == nil:
 		return ""
+	case r.waits():
+		return cmp.Or(r.refusal, r.lacking)
+	default:
+		return r.hopeless
 	}
-	return cmp.Or(r.refusal, r.lacking)
 }
+
+// holdsPods reports whether a pod stays until its own room is Ready, or a deadline forces it.
+func (r *room) holdsPods() bool { return r.waits() || r != nil && r.patient }
 
 // waits reports whether evictions wait for Ready room.
 func (r *room) waits() bool {
@@ -113,7 +122,7 @@ func (s *step) reserveRoom() {
 		current := m.current()
 		if m.status.Retirement.ReplacementOwed && current.Mode != v1alpha1.Forceful {
 			// A node that went ahead because it was dead may have come back.
-			if !s.live(m.node) || s.orderFor(m, &current) != v1alpha1.LaunchFirst {
+			if s.down(m.node) || m.node.Name != s.options.OwnNode && m.pool.replacement != v1alpha1.LaunchFirst {
 				continue
 			}
 			m.status.Retirement.ReplacementOwed = false
@@ -133,7 +142,7 @@ func (s *step) provide(m *member) {
 		return
 	}
 	for _, l := range r.launches {
-		s.launch(l, m)
+		s.launch(l, m, purposeOf(m.status.Reason))
 		if m.status.Reason.Consolidates() {
 			// No plan had this launch, so consolidation is to blame for it, though these pods have not been evicted yet.
 			for _, pod := range l.pods {
@@ -149,32 +158,47 @@ func (s *step) findRoom(m *member, f *Finding) *room {
 	if f.Action == v1alpha1.Reboot {
 		return nil
 	}
+	p, r := m.pool, s.seekRoom(m, f, true)
+	if len(r.launches) > 0 && f.Mode != v1alpha1.Forceful && !mayGrow(*s.growthOf(p), len(r.launches), s.allowanceFor(m, f.Reason).nodes) {
+		r.undo()
+		r = s.seekRoom(m, f, false)
+	}
+	if f.Mode == v1alpha1.Forceful {
+		r.patient = p.replacement == v1alpha1.LaunchFirst || m.node.Name == s.options.OwnNode || r.refusal == "" && (r.arriving || len(r.launches) > 0)
+	}
+	if f.Mode == v1alpha1.Graceful && !r.waits() && m.status.Phase != v1alpha1.Draining {
+		r.undo()
+		r.outcome, r.launches, r.hopeless = nil, nil, s.cannotFinish(m)
+	}
+	return r
+}
+
+// seekRoom is findRoom, with launches only if the pool may grow.
+func (s *step) seekRoom(m *member, f *Finding, grow bool) *room {
 	p, r := m.pool, &room{order: s.orderFor(m, f)}
 	request := schedule.Request{Pods: s.needingRoom(m), Hint: s.hint}
 	if r.order == v1alpha1.TerminateFirst {
-		r.wanted = p.launch == nil && p.capabilities.LaunchLike || p.launch != nil && len(request.Pods) > 0
+		r.wanted = f.Action == v1alpha1.Replace && p.launch == nil && p.capabilities.LaunchLike || p.launch != nil && len(request.Pods) > 0
 		return r
 	}
-	replacements := s.replacementsOf(m)
-	for _, tenure := range replacements {
-		if s.stalled(tenure) {
-			r.refusal = "the provider took the request for its replacement, but has no instance for it"
-		} else if tenure.Status.Phase == v1alpha1.Launching {
-			r.arriving = true
-		}
-	}
+	have := s.countReplacements(r, m, f)
 	switch g := s.consolidation.groupOf[m.node.Name]; {
+	case !grow:
+		if have == 0 && s.doubted(m, f) {
+			r.refusal = whyNoGrowth
+		}
 	case f.Reason.Consolidates() && m.status.Phase != v1alpha1.Draining:
 		// It saves what it does only with the launches that were planned.
 		s.requestGroup(r, &request, g)
 	case p.launch == nil:
-		s.requestLike(r, &request, m, f, len(replacements))
+		s.requestLike(r, &request, m, f, have)
 	case p.unpriced():
 		return r
-	case len(replacements) == 0 && s.doubted(m, f.Reason):
-		s.requestProbe(r, m)
+	case have == 0 && f.Mode != v1alpha1.Forceful && s.doubted(m, f):
+		s.requestProbe(r, m, f)
 		return r
 	default:
+		s.steerLaunches(purposeOf(f.Reason))
 		request.Pools, request.Prefer = s.launchingPools(func(other *pool) bool { return other.enforces || other == p }), p.catalogue
 		if !slices.Contains(request.Pools, p.catalogue) {
 			request.Prefer = nil
@@ -184,7 +208,36 @@ func (s *step) findRoom(m *member, f *Finding) *room {
 		r.outcome = s.model().Place(request)
 		s.readOutcome(r, m, f)
 	}
+	if !grow && r.lacking != "" {
+		r.lacking = whyNoGrowth
+	}
 	return r
+}
+
+var whyNoGrowth = fmt.Sprintf("retirements have already grown the pool by %d nodes for each slot of its budget", launchesPerSlot)
+
+// countReplacements counts those that the node can count on, and notes in its room the ones that it must wait for.
+func (s *step) countReplacements(r *room, m *member, f *Finding) (count int) {
+	for _, tenure := range s.replacementsOf(m) {
+		fresh := s.memberFor(tenure)
+		switch {
+		case s.stalled(tenure):
+			r.refusal = "the provider took the request for its replacement, but has no instance for it"
+		case tenure.Status.Phase == v1alpha1.Launching:
+			r.arriving = true
+		case fresh == nil:
+		case !s.failsAt(fresh).IsZero():
+			// It will soon be either well or a failed launch.
+			r.arriving = true
+		case fresh.sick() || fresh.unfit() && purposeOf(f.Reason) == forRoll:
+			continue
+		case s.doubted(m, f) && !s.down(m.node):
+			failure, _ := s.historyOf(m.pool, purposeOf(f.Reason)).doubt()
+			r.arriving = r.arriving || !s.reached(view.TimeOf(tenure.Status.Launch.ReadyAt).Add(failure.lasted()))
+		}
+		count++
+	}
+	return count
 }
 
 // needingRoom lists the pods that will want a place elsewhere. A StatefulSet makes a pod's successor only once it is gone.
@@ -207,7 +260,7 @@ func (s *step) requestLike(r *room, request *schedule.Request, m *member, f *Fin
 		return
 	}
 	needsOne := have == 0 && f.Action == v1alpha1.Replace && (p.capabilities.LaunchLike || p.replacement != v1alpha1.TerminateFirst)
-	if refusal := s.refusal(p, like); refusal != "" {
+	if refusal := s.likeRefusal(m, f, like); refusal != "" {
 		if needsOne {
 			r.refusal = refusal
 		}
@@ -217,14 +270,30 @@ func (s *step) requestLike(r *room, request *schedule.Request, m *member, f *Fin
 		l := launch{pool: p, like: like, room: "like/" + m.node.Name}
 		r.launches, request.Arriving = []launch{l}, []schedule.Arriving{arrivingOf(l.room, p, l.record(s.now), nil)}
 	}
-	if have+len(r.launches) < maxLikeReplacements {
+	if have+len(r.launches) < launchesPerSlot {
 		request.Like = &view.Node{Name: like.Name, Labels: like.Labels, Taints: like.Taints, Allocatable: view.ResourcesOf(like.Allocatable)}
 	}
 }
 
-// requestProbe asks for a node that no pod may need. After a failed replacement, only a healthy new node shows that repairs can work.
-func (s *step) requestProbe(r *room, m *member) {
+// likeRefusal says why the node's pool can launch nothing for it now, if that is so.
+func (s *step) likeRefusal(m *member, f *Finding, like *v1alpha1.NodeLikeness) string {
+	p := m.pool
+	switch refusal := s.refusal(p, like); {
+	case refusal != "":
+		return refusal
+	case p.launch == nil:
+		return s.launchPause(p, placementOf(m.node), purposeOf(f.Reason))
+	case p.catalogue != nil && p.catalogue.Empty():
+		return "no offering meets the pool's requirements"
+	default:
+		return ""
+	}
+}
+
+// requestProbe asks for a node that no pod may need. After a failed launch, only a new node that works shows that old ones can be spared.
+func (s *step) requestProbe(r *room, m *member, f *Finding) {
 	s.model()
+	s.steerLaunches(purposeOf(f.Reason))
 	p := m.pool
 	if r.refusal = s.refusal(p, nil); r.refusal != "" {
 		return
@@ -236,7 +305,7 @@ func (s *step) requestProbe(r *room, m *member) {
 	if offering, found := p.catalogue.Like(m.node); found {
 		r.launches = []launch{{pool: p, offerings: []providers.Offering{offering}}}
 	} else {
-		r.refusal = "a replacement failed, and no other can be launched to show that new nodes work"
+		r.refusal = "a launch failed, and no other can be made yet to show that new nodes work"
 	}
 }
 
@@ -257,7 +326,7 @@ func (s *step) readOutcome(r *room, m *member, f *Finding) {
 	mayLaunch := !f.Reason.Consolidates() || m.status.Phase == v1alpha1.Draining
 	for _, unplaced := range r.outcome.Unplaced {
 		why := fmt.Sprintf("pod %s: %s", unplaced.Pod, unplaced.Why)
-		refusal := s.refusal(p, m.status.Retirement.Like)
+		refusal := s.likeRefusal(m, f, m.status.Retirement.Like)
 		switch {
 		case unplaced.Cause == schedule.Unmodelled:
 			// Under a deadline it goes when its time is up, which is no guess.
@@ -272,7 +341,8 @@ func (s *step) readOutcome(r *room, m *member, f *Finding) {
 			if r.unsure = true; p.describeErr != nil {
 				r.lacking = "the provider cannot say what it offers: " + p.describeErr.Error()
 			}
-		case s.live(m.node) || !mayLaunch:
+		case f.Mode == v1alpha1.Graceful && (!mayLaunch || !s.down(m.node)):
+			// Under a deadline, a pod that can run nowhere else goes when its time is up.
 			r.lacking = cmp.Or(r.lacking, why)
 		}
 	}
@@ -285,6 +355,7 @@ func (s *step) keepRoom(m *member, r *room) {
 	}
 	for _, l := range r.launches {
 		s.announce(l, m.node.Name)
+		*s.growthOf(m.pool)++
 	}
 	if !m.enforced() && s.anyPool(enforcing) {
 		r.undo()
@@ -312,7 +383,7 @@ func (s *step) lackedRoom(m *member, f *Finding, why string) {
 	if f.surplus {
 		// Pods have come to need it, so it is an ordinary node now.
 		record := *m.status.Launch
-		record.Replaces = ""
+		record.Kept = true
 		m.status.Launch = &record
 	} else if f.Reason.Consolidates() && !s.consolidation.plannedAt.Equal(s.now) {
 		s.replan()

@@ -22,15 +22,15 @@ type roster struct {
 
 	// loose are the Tenures with unfinished business and no node.
 	loose view.Set
-	// repairs have a repair record; failures a failed repair or launch.
-	repairs, failures view.Set
-	retired           retention
+	// repairs have a repair record, launched a launch record, and failures a launch that failed.
+	repairs, launched, failures view.Set
+	retired                     retention
 }
 
 func newRoster() roster {
 	return roster{
 		nodes: map[string]*member{}, watched: view.Set{}, parking: newParking(), loose: view.Set{},
-		repairs: view.Set{}, failures: view.Set{}, retired: retention{names: view.Set{}},
+		repairs: view.Set{}, launched: view.Set{}, failures: view.Set{}, retired: retention{names: view.Set{}},
 	}
 }
 
@@ -73,7 +73,7 @@ func (e *Engine) gather(changes view.Changes, newVerdicts []string) []*member {
 func (e *Engine) file(name string) {
 	tenure := e.view.Tenure(name)
 	if tenure == nil {
-		for _, set := range []view.Set{e.repairs, e.failures, e.retired.names} {
+		for _, set := range []view.Set{e.repairs, e.launched, e.failures, e.retired.names} {
 			delete(set, name)
 		}
 		delete(e.progress, name)
@@ -85,6 +85,7 @@ func (e *Engine) file(name string) {
 		e.loose.Add(rival.Name)
 	}
 	include(e.repairs, name, status.Repair != nil)
+	include(e.launched, name, status.Launch != nil)
 	include(e.failures, name, !failedAt(status).IsZero())
 	include(e.retired.names, name, status.Phase == v1alpha1.Retired)
 	if status.Phase == v1alpha1.Retired {
@@ -112,6 +113,9 @@ func (e *Engine) memberOf(name string) *member {
 		e.view.ForgetInstance(old.node.ProviderID)
 	}
 	if node == nil {
+		if old != nil && old.pool != nil {
+			old.pool.lifetimes.drop(name)
+		}
 		delete(e.nodes, name)
 		delete(e.watched, name)
 		return nil
@@ -163,7 +167,7 @@ func (e *Engine) looseMember(name string) *member {
 
 // unfinished reports whether a Tenure has business that outlives its node.
 func unfinished(status *v1alpha1.TenureStatus) bool {
-	return status.Retirement.ReplacementOwed || unproven(status)
+	return status.Retirement.ReplacementOwed || unproven(status) || len(status.Disruptions) > 0
 }
 
 func (e *Engine) poolOfTenure(tenure *v1alpha1.Tenure) *pool {
@@ -192,6 +196,10 @@ func (s *step) tidy() {
 	}
 	if s.calls.sweep(s.now) {
 		maps.DeleteFunc(s.hints, func(pod view.Key, _ string) bool { return s.view.Pod(pod) == nil })
+		maps.DeleteFunc(s.evictions, func(key view.Key, e eviction) bool {
+			pod := s.view.Pod(key)
+			return pod == nil || pod.UID != e.uid
+		})
 		maps.DeleteFunc(s.budgetSpentAt, func(_ view.Key, at time.Time) bool { return s.now.Sub(at) > readLasts })
 		maps.DeleteFunc(s.notices, func(_ string, notice providers.Notice) bool { return s.now.Sub(notice.At) > noticeLapses })
 	}

@@ -11,16 +11,13 @@ import (
 	"github.com/tenure-project/tenure/providers"
 )
 
-// setbacks are a pool's recent failures to launch, which keep it from trying the same again at once.
+// setbacks are the launches that a pool's provider has lately refused, which keep it from trying the same again at once.
 type setbacks struct {
 	// noCapacity has the offerings that could not be had, and refusedLike the kinds of node, each until when.
 	noCapacity  map[providers.Choice]time.Time
 	refusedLike map[likeKey]refused
 	// misconfiguredUntil stops every launch.
 	misconfiguredUntil time.Time
-	// failures counts the launches in a row that were not Ready in time; pausedUntil is the back-off after them.
-	failures    int
-	pausedUntil time.Time
 }
 
 type likeKey struct{ group, instanceType, zone string }

@@ -69,13 +69,27 @@ func (s *step) admitForceful() {
 			continue
 		}
 		late := s.late(c.finding) && (!c.underway() || c.status.Mode != v1alpha1.Forceful)
-		if late {
-			if c.finding.BlockedBy = s.overCatchUp(c.member); len(c.finding.BlockedBy) > 0 {
+		if !c.underway() || c.status.Mode != v1alpha1.Forceful {
+			if c.finding.BlockedBy = s.forcefulBlockers(c.member, c.finding); len(c.finding.BlockedBy) > 0 {
 				continue
 			}
 		}
 		c.admitted = c.finding
-		s.tallyOf(c.pool).charge(c.member, c.finding.Reason, late)
+		s.tallyOf(c.pool).charge(c.member, slotUse{reason: c.finding.Reason, catchingUp: late})
+	}
+}
+
+// forcefulBlockers hold a Forceful expiry only where no guarantee is at stake: it is ahead of its time, past it, or never had any.
+func (s *step) forcefulBlockers(m *member, f *Finding) []Blocker {
+	switch {
+	case f.early():
+		return append(s.overBudget(m, f), s.rollStopped(m, f)...)
+	case s.late(f):
+		return append(s.overCatchUp(m), s.rollStopped(m, f)...)
+	case m.status.Launch != nil && m.status.Launch.BornDue:
+		return s.rollStopped(m, f)
+	default:
+		return nil
 	}
 }
 
@@ -84,9 +98,12 @@ func (s *step) sharedBlockers(m *member, f *Finding) []Blocker {
 	if f.Mode == v1alpha1.Forceful {
 		return nil
 	}
-	blockers := s.overBudget(m, f.Reason)
+	blockers := append(s.overBudget(m, f), s.rollStopped(m, f)...)
 	if f.Reason == v1alpha1.Unhealthy {
 		blockers = append(blockers, s.restrained(m, f)...)
+	}
+	if len(blockers)+len(f.BlockedBy) == 0 && !m.underway() {
+		return s.budgetsInUse(m)
 	}
 	return blockers
 }
@@ -95,11 +112,7 @@ func (s *step) sharedBlockers(m *member, f *Finding) []Blocker {
 func (s *step) startDue(ranks []int) {
 	for _, c := range s.contenders(func(m *member, f *Finding) bool { return m.idle() && slices.Contains(ranks, f.rank()) }) {
 		m, f := c.member, c.finding
-		if m.starts != nil || len(f.BlockedBy) > 0 || len(s.sharedBlockers(m, f)) > 0 {
-			continue
-		}
-		if lost := m.progress.lostRoom; f.Mode != v1alpha1.Forceful && !s.reached(lost.Until) {
-			s.lackedRoom(m, f, lost.Why)
+		if m.starts != nil || m.undecided || len(f.BlockedBy) > 0 || len(s.sharedBlockers(m, f)) > 0 {
 			continue
 		}
 		if why := s.obstacleToStronger(m, f); why != "" {
@@ -116,6 +129,9 @@ func (s *step) startDue(ranks []int) {
 		s.keepRoom(m, r)
 		m.starts = f
 		s.charge(m, f)
+		if m.admitted == nil {
+			s.claimBudgets(m)
+		}
 		m.undecided = m.outdated(f) || r.waits() && r.unsure && !forceful || m.justActive || m.unsettled || m.tenure == nil && !s.options.Preview
 		if !m.undecided && m.enforced() {
 			s.begin(m, f)
@@ -141,7 +157,7 @@ func (s *step) obstacleToStronger(m *member, f *Finding) string {
 }
 
 func (s *step) charge(m *member, f *Finding) {
-	s.tallyOf(m.pool).charge(m, f.Reason, s.late(f))
+	s.tallyOf(m.pool).charge(m, slotUse{reason: f.Reason, catchingUp: s.late(f)})
 	if f.Reason == v1alpha1.Unhealthy {
 		s.restraintOf(m.pool).lane(laneKey{m.node.Zone(), f.condition}).unproven.Add(tenureName(m))
 	}
@@ -184,6 +200,9 @@ func (s *step) deadlineFor(m *member, f *Finding) time.Time {
 	switch {
 	case f.Reason == v1alpha1.Interrupted:
 		return latest(f.goneAt, s.now)
+	case f.early():
+		// A round that starts late is cut short, by half at most, so that the next can start on time.
+		return Earliest(latest(f.At.Add(f.Grace), s.now.Add(f.Grace/2)), f.latestAt.Add(f.Grace))
 	case f.Mode == v1alpha1.Forceful && !f.At.IsZero() && !s.late(f):
 		deadline := f.At.Add(f.Grace)
 		if pausedAt := m.status.PausedAt; pausedAt != nil {

@@ -13,15 +13,18 @@ type Waits struct {
 	PodOverstay time.Duration
 	// Detach is the longest wait for volumes to detach.
 	Detach time.Duration
+	// Down is how long a node is not Ready before it is given up on. If it is silent that long, its pods and volumes are not awaited.
+	Down time.Duration
 	// Launch is how long a new node has to become Ready.
 	Launch time.Duration
 	// Reboot is how long a rebooted node has to come back healthy.
 	Reboot time.Duration
 	// Proof is how long a node stays healthy to prove a repair.
 	Proof time.Duration
-	// FailurePause follows a failed replacement or launch, and doubles up to ten times itself.
+	// FailurePause follows a failed launch or a retirement that was called off, and grows with each.
 	FailurePause time.Duration
 	// RestraintReset is the time with nothing to repair that resets the width to one.
+	// It is also how long a new node counts as new, and how long the zone and type of a first failed launch are tried last.
 	RestraintReset time.Duration
 	// Reconnect is how long kubelets get to report after the API server was lost.
 	Reconnect time.Duration
@@ -44,6 +47,7 @@ func DefaultWaits() Waits {
 		StuckDrain:     15 * time.Minute,
 		PodOverstay:    time.Minute,
 		Detach:         5 * time.Minute,
+		Down:           5 * time.Minute,
 		Launch:         15 * time.Minute,
 		Reboot:         20 * time.Minute,
 		Proof:          5 * time.Minute,
@@ -66,6 +70,8 @@ const (
 	deadlineLead = time.Second
 	// forcedDetach is how long a Node outlasts its instance for its volumes' sake.
 	forcedDetach = 30 * time.Second
+	// evictionAnswersWithin is how long a pod whose time is up waits for its eviction, before it is deleted.
+	evictionAnswersWithin = 5 * time.Second
 	// readLasts is how long a fresh read of a node's pods counts as fresh.
 	readLasts = 5 * time.Second
 	// closePoll is how often a provider is asked about an instance that something waits on.

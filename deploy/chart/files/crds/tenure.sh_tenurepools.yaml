@@ -179,7 +179,7 @@ spec:
                 properties:
                   gracePeriod:
                     description: |-
-                      GracePeriod is the longest that an Eventual or Forceful drain lasts. If
+                      GracePeriod is the time that an Eventual or Forceful drain gets. If
                       neither the pool nor a verdict states one, it is 1h; 0 skips the drain.
                     maxLength: 32
                     x-kubernetes-int-or-string: true

@@ -1,0 +1,212 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// A launch that failed may be the fault of its zone, of its instance type, or of something that every new node
+// has. Each stays possible until a later launch that shares it works. This file works out, from the launch records
+// on Tenures, what that means for the next launch. It stores nothing, so a restart forgets no back-off.
+
+const (
+	// failureCountsFor is how long a failed launch is held against others.
+	failureCountsFor = 24 * time.Hour
+	// longestPause is in Waits.FailurePause: six hours by default.
+	longestPause = 360
+	// manyTypes is how many instance types must fail for the type to be an unlikely cause.
+	manyTypes = 3
+)
+
+// purpose is what a launch is for, which decides how much a failure holds it back.
+type purpose int
+
+const (
+	// forPods is for pods that have no node. A node that may fail later is better for them than none.
+	forPods purpose = iota
+	// forRepair needs a node that works.
+	forRepair
+	// forRoll also needs one that is not due itself.
+	forRoll
+)
+
+func purposeOf(reason v1alpha1.Reason) purpose {
+	switch reason {
+	case v1alpha1.Interrupted:
+		return forPods
+	case v1alpha1.Expired, v1alpha1.Drifted:
+		return forRoll
+	default:
+		return forRepair
+	}
+}
+
+// placement is where, and as what, an instance runs.
+type placement struct{ zone, instanceType string }
+
+// attempt is one launch. It has failed if failedAt is set, has worked so far if only readyAt is, and is otherwise under way.
+type attempt struct {
+	placement
+	requestedAt, readyAt, failedAt time.Time
+	// endedAt is when its node went, if it has.
+	endedAt time.Time
+	bornDue bool
+	// outdated means that the pool has been edited since.
+	outdated bool
+}
+
+// lasted is how long a failed launch looked well.
+func (a attempt) lasted() time.Duration {
+	if a.readyAt.IsZero() {
+		return 0
+	}
+	return a.failedAt.Sub(a.readyAt)
+}
+
+// openFailure is a failed launch that later ones have not explained away, and the causes that are still possible.
+type openFailure struct {
+	attempt
+	ofZone, ofType, ofAll bool
+}
+
+func (f openFailure) concerns(p placement) bool {
+	return f.ofAll || f.ofZone && f.zone == p.zone || f.ofType && f.instanceType == p.instanceType
+}
+
+// launchHistory is a pool's recent launches, as they bear on one purpose.
+type launchHistory struct {
+	purpose purpose
+	// failures are in the order in which they were asked for.
+	failures []openFailure
+	// trials are the launches that may yet show whether new nodes work.
+	trials []attempt
+	// changesAt is when time alone next changes the history.
+	changesAt time.Time
+}
+
+func newLaunchHistory(attempts []attempt, purpose purpose, now time.Time) *launchHistory {
+	h := &launchHistory{purpose: purpose}
+	// A success of a kind that has failed late proves nothing until it has lasted as long.
+	proves := func(success, failure attempt) bool {
+		provenAt := success.readyAt
+		if purpose != forPods {
+			provenAt = provenAt.Add(failure.lasted())
+		}
+		switch {
+		case success.readyAt.IsZero() || success.requestedAt.Before(failure.requestedAt) || !success.failedAt.IsZero() && (purpose == forRoll || !success.bornDue):
+			return false
+		case !success.endedAt.IsZero():
+			return !success.endedAt.Before(provenAt)
+		case now.Before(provenAt):
+			h.changesAt, h.trials = Earliest(h.changesAt, provenAt), append(h.trials, success)
+			return false
+		default:
+			return true
+		}
+	}
+	for _, a := range attempts {
+		if a.failedAt.IsZero() && a.readyAt.IsZero() {
+			h.trials = append(h.trials, a)
+		}
+		if a.failedAt.IsZero() || now.Sub(a.failedAt) >= failureCountsFor || a.bornDue && purpose != forRoll {
+			continue
+		}
+		f := openFailure{a, true, true, true}
+		for _, later := range attempts {
+			if proves(later, a) {
+				f.ofAll, f.ofZone, f.ofType = false, f.ofZone && later.zone != a.zone, f.ofType && later.instanceType != a.instanceType
+			}
+		}
+		if f.ofZone || f.ofType {
+			h.failures, h.changesAt = append(h.failures, f), Earliest(h.changesAt, a.failedAt.Add(failureCountsFor))
+		}
+	}
+	slices.SortStableFunc(h.failures, func(a, b openFailure) int { return a.requestedAt.Compare(b.requestedAt) })
+	return h
+}
+
+// doubt is the latest failure that no new node has worked since, if there is one.
+func (h *launchHistory) doubt() (openFailure, bool) {
+	for _, f := range slices.Backward(h.failures) {
+		if f.ofAll {
+			return f, true
+		}
+	}
+	return openFailure{}, false
+}
+
+// prospect is what the history says of a launch with one placement.
+type prospect struct {
+	// failedAt is that of the latest failure that concerns it, and zero if none does.
+	failedAt time.Time
+	// pausedUntil is set, though it may have passed, if launches like it have failed.
+	pausedUntil time.Time
+	// zoneLastUntil and typeLastUntil are how long other zones, and other types, are tried before it.
+	zoneLastUntil, typeLastUntil time.Time
+}
+
+// streak counts failures. Those that were under way together are one round.
+type streak struct {
+	rounds, launches int
+	roundEnd, last   time.Time
+}
+
+func (s *streak) add(f openFailure) {
+	if !f.requestedAt.Before(s.roundEnd) {
+		s.rounds, s.roundEnd = s.rounds+1, f.failedAt
+	}
+	s.launches, s.last = s.launches+1, latest(s.last, f.failedAt)
+}
+
+// until is the end of a wait that quadruples with each of n failures.
+func (s *streak) until(first time.Duration, n int, limit time.Duration) time.Time {
+	if n == 0 {
+		return time.Time{}
+	}
+	return s.last.Add(doubled(first, 2*n-1, limit))
+}
+
+func (h *launchHistory) prospectOf(p placement, waits Waits) prospect {
+	var all, inZone, ofType streak
+	types, zoneFailed := view.Set{}, false
+	for _, f := range h.failures {
+		if f.outdated || !f.concerns(p) {
+			continue
+		}
+		all.add(f)
+		types.Add(f.instanceType)
+		if zoneFailed = zoneFailed || f.zone == p.zone; f.ofZone && f.zone == p.zone {
+			inZone.add(f)
+		}
+		if f.ofType && f.instanceType == p.instanceType {
+			ofType.add(f)
+		}
+	}
+	result := prospect{
+		failedAt:      all.last,
+		zoneLastUntil: inZone.until(waits.RestraintReset, inZone.rounds, failureCountsFor),
+		typeLastUntil: ofType.until(waits.RestraintReset, ofType.rounds, failureCountsFor),
+	}
+	if zoneFailed && (types.Has(p.instanceType) || len(types) >= manyTypes) {
+		n := all.rounds
+		if n > 1 && h.purpose != forPods {
+			// No pod waits for these, so a wide first round can be paid for with a longer pause.
+			n = all.launches
+		}
+		result.pausedUntil = all.until(waits.FailurePause, n, longestPause*waits.FailurePause)
+	}
+	return result
+}
+
+// awaitsTrial reports whether a launch must wait for another that is under way. After a failure launches go one at a time,
+// but one that is likely to fail again holds up none that is likely to work.
+func (h *launchHistory) awaitsTrial(p placement, waits Waits) bool {
+	own := h.prospectOf(p, waits)
+	return !own.failedAt.IsZero() && slices.ContainsFunc(h.trials, func(trial attempt) bool {
+		other := h.prospectOf(trial.placement, waits)
+		return !other.failedAt.IsZero() && !trial.requestedAt.Before(other.failedAt) && other.pausedUntil.IsZero() == own.pausedUntil.IsZero()
+	})
+}

@@ -1,0 +1,41 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tenure-project/tenure/core/internal/schedule"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// cannotFinish says why a Graceful drain that goes ahead of its replacement would stall half done, if it would:
+// the pods that it evicts would have no room until the node has gone, and the last ones would wait for them.
+func (s *step) cannotFinish(m *member) string {
+	pods := s.needingRoom(m)
+	if !slices.ContainsFunc(pods, func(pod *view.Pod) bool {
+		_, several := s.replicated(pod)
+		return several || pod.Serving() && len(s.view.BudgetsOver(pod)) > 0
+	}) {
+		return ""
+	}
+	outcome := s.model().Place(schedule.Request{Pods: pods, AnyRoom: true})
+	outcome.Undo()
+	underBudget, ofApp := map[*view.DisruptionBudget]int32{}, map[view.App]int{}
+	for _, unplaced := range outcome.Unplaced {
+		pod := unplaced.Pod
+		if app, several := s.replicated(pod); several {
+			if ofApp[app]++; ofApp[app] >= s.view.ReplicasOf(app).Serving {
+				return fmt.Sprintf("it has every Ready replica of %s %s, and none has room elsewhere until it has gone", app.Kind, app.Name)
+			}
+		}
+		for _, budget := range s.view.BudgetsOver(pod) {
+			if !pod.Serving() {
+				continue
+			}
+			if underBudget[budget]++; underBudget[budget] > max(budget.Allowed, 1) {
+				return fmt.Sprintf("more of its pods have no room elsewhere until it has gone than PodDisruptionBudget %s can spare", budget)
+			}
+		}
+	}
+	return ""
+}
