@@ -239,6 +239,8 @@ type BackOff struct {
 	// Why says what it was called off for, and NoRoom whether that was a lack of room.
 	Why    string `json:"why,omitempty"`
 	NoRoom bool   `json:"noRoom,omitempty"`
+	// PoolGeneration is the pool's when it was called off. An edit may be the remedy, so it ends the wait.
+	PoolGeneration int64 `json:"poolGeneration,omitempty"`
 	// Cancelled means that a person asked for it, so it holds for every mode and not only Graceful.
 	Cancelled bool `json:"cancelled,omitempty"`
 }

@@ -33,7 +33,7 @@ func (s *step) backOffFrom(m *member, why string, noRoom bool) {
 		first = s.waits.Consolidate
 	}
 	next := nextBackOff(m.status.BackOff, first, s.now, s.waits)
-	next.Reason, next.Why, next.NoRoom = m.status.Reason, why, noRoom
+	next.Reason, next.Why, next.NoRoom, next.PoolGeneration = m.status.Reason, why, noRoom, m.pool.generation()
 	m.status.BackOff = next
 }
 
@@ -51,7 +51,9 @@ func (s *step) backOff(m *member, f *Finding) []Blocker {
 		return nil
 	case b.Reason == "" && f.Mode == v1alpha1.Graceful:
 		blocker.Why = "its last drain was stuck"
-	case sameReason && b.NoRoom:
+	case b.PoolGeneration != m.pool.generation():
+		return nil
+	case b.NoRoom && (sameReason || f.Mode == v1alpha1.Graceful && f.Action == v1alpha1.Replace && !b.Reason.Consolidates()):
 		blocker.Kind, blocker.Name, blocker.Why = NoRoom, m.pool.name, b.Why
 	case sameReason && !s.down(m.node):
 		blocker.Why = "its last retirement was called off, since " + b.Why

@@ -95,6 +95,9 @@ var (
 )
 
 func expect(result *report.Result, line string) error {
+	if figure, found := strings.CutPrefix(line, "summary "); found {
+		return expectFigure(result.Summary, figure)
+	}
 	prefix := countForm.FindStringSubmatch(line)
 	if prefix == nil {
 		return expectInOrder(result, strings.Split(line, " then "))

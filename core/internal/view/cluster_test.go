@@ -60,11 +60,16 @@ func TestEpisodeOutlastsSwingsButNotARecovery(t *testing.T) {
 
 	c.Set(nodeWith(4, corev1.ConditionTrue, "KubeletReady", minutes(10)), minutes(10))
 	c.Set(nodeWith(5, corev1.ConditionFalse, "PLEG", minutes(11)), minutes(11))
-	assert.Equal(t, minutes(11), readySince(c))
+	assert.Equal(t, noon, readySince(c), "it was clear for only a minute")
+
+	c.Set(nodeWith(5, corev1.ConditionTrue, "KubeletReady", minutes(12)), minutes(12))
+	assert.Equal(t, minutes(12), readySince(c))
+	c.Set(nodeWith(5, corev1.ConditionFalse, "PLEG", minutes(17)), minutes(17))
+	assert.Equal(t, minutes(17), readySince(c))
 
 	// Only the time is new, so it cleared and came back between two events.
-	c.Set(nodeWith(6, corev1.ConditionFalse, "PLEG", minutes(20)), minutes(20))
-	assert.Equal(t, minutes(20), readySince(c))
+	c.Set(nodeWith(6, corev1.ConditionFalse, "PLEG", minutes(30)), minutes(30))
+	assert.Equal(t, minutes(30), readySince(c))
 }
 
 func TestStoredEpisodeCountsOnlyIfNothingChangedUnseen(t *testing.T) {
