@@ -7,7 +7,7 @@ package tenure
 
 import data.sdk
 
-manifest := {"abi": 1, "version": "1.0.0"}
+manifest := {"abi": 1, "version": "2.0.0"}
 
 # A setting left blank in YAML is null, and counts as left out.
 given(settings, name) if settings[name] != null

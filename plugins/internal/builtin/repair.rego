@@ -3,14 +3,19 @@ package tenure
 import data.sdk
 
 # METADATA
-# description: Each rule that matches one of the node's conditions gives a verdict; Tenure merges them.
+# description: Each rule that applies to one of the node's conditions gives a verdict; Tenure merges them.
 # entrypoint: true
 repair contains verdict if {
 	some condition in input.node.conditions
-	[origin, rules] := rules_for(condition)
+	own := own_rules(condition)
+	standard := standard_rules(condition)
 
-	some rule in rules
-	regex.match(pattern(rule), condition.reason)
+	# The fallback is always given. Tenure drops it if any plugin knows the reason.
+	some [origin, rules] in [
+		prefer_own(fallback_among(own), fallback_among(standard)),
+		prefer_own(matching(own, condition.reason), matching(standard, condition.reason)),
+	]
+	some rule in ignore_wins(rules)
 
 	verdict := object.union(outcome(rule, condition), {
 		"condition": condition.type,
@@ -19,18 +24,32 @@ repair contains verdict if {
 	})
 }
 
-# The pool's rules for a condition and status take the place of the defaults for that pair.
-rules_for(condition) := ["pool's", rules] if {
-	input.settings.rules
-	rules := [rule |
-		some rule in input.settings.rules
-		rule.condition == condition.type
-		status(rule.status) == condition.status
-	]
-	count(rules) > 0
-} else := ["default", default_rules[condition.type][condition.status]] if {
+own_rules(condition) := [rule |
+	some rule in input.settings.rules
+	rule.condition == condition.type
+	status(rule.status) == condition.status
+]
+
+standard_rules(condition) := [rule |
 	not input.settings.defaults == false
-}
+	some rule in default_rules[condition.type][condition.status]
+]
+
+fallback_among(rules) := [rule | some rule in rules; pattern(rule) == ""]
+
+matching(rules, reason) := [rule | some rule in rules; pattern(rule) != ""; regex.match(rule.reason, reason)]
+
+# A default gives way only where the pool has a rule for the same case. Otherwise
+# a rule for one GPU fault would have nodes replaced for a fault of the monitor.
+prefer_own(own, _) := ["pool's", own] if count(own) > 0
+
+prefer_own([], standard) := ["default", standard]
+
+# An Ignore is an exception to a wider rule, and would do nothing if that rule still applied.
+ignore_wins(rules) := ignores if {
+	ignores := [rule | some rule in rules; action(rule) == "Ignore"]
+	count(ignores) > 0
+} else := rules
 
 default_rules := {
 	"Ready": {"False": [{"after": "30m"}], "Unknown": [{"after": "30m"}]},

@@ -40,11 +40,68 @@ test_the_monitor_is_no_reason_to_repair if {
 	["Ignore", 0, false] in repairs({}, "AcceleratedHardwareReady", "False", "DCGMHealthCode4")
 }
 
-test_rules_replace_the_defaults_of_their_pair_only if {
+test_a_fallback_replaces_that_of_its_pair_only if {
 	settings := {"rules": [{"condition": "Ready", "status": false, "after": "5m"}]}
 	repairs(settings, "Ready", "False", "") == {["Replace", 300, true]}
 	repairs(settings, "Ready", "Unknown", "") == {["Replace", 1800, true]}
 	repairs(object.union(settings, {"defaults": false}), "Ready", "Unknown", "") == set()
+}
+
+gpu_rule(fields) := object.union({"condition": "AcceleratedHardwareReady", "status": "False"}, fields)
+
+# The verdicts on a GPU fault in a pool with these rules, and a fallback of one hour.
+gpu_repairs(rules, defaults, reason) := repairs(settings, "AcceleratedHardwareReady", "False", reason) if {
+	settings := {"defaults": defaults, "rules": [gpu_rule(rule) | some rule in array.concat([{"after": "1h"}], rules)]}
+}
+
+own_fallback := ["Replace", 3600, true]
+
+ignored := ["Ignore", 0, false]
+
+test_an_ignore_that_matches_wins[defaults] if {
+	some defaults in [true, false]
+	rules := [{"reason": "^NvidiaXID", "after": "5m"}, {"reason": "XID13Error", "action": "Ignore"}]
+	gpu_repairs(rules, defaults, "NvidiaXID13Error") == {own_fallback, ignored}
+	gpu_repairs(rules, defaults, "NvidiaXID79Error") == {own_fallback, ["Replace", 300, false]}
+}
+
+test_an_ignore_is_for_its_own_condition if {
+	conditions := [
+		{"type": "AcceleratedHardwareReady", "status": "False", "reason": "DCGMError", "since": since},
+		{"type": "KernelReady", "status": "False", "reason": "DCGMError", "since": since},
+	]
+	verdicts := tenure.repair with input as {"node": {"conditions": conditions}, "settings": {}}
+	{v.action | some v in verdicts; v.condition == "KernelReady"} == {"Replace"}
+}
+
+test_the_defaults_for_other_reasons_stay[i] if {
+	some i, rules in [[], [{"reason": "XID13Error", "action": "Ignore"}]]
+	gpu_repairs(rules, true, "DCGMError") == {own_fallback, ignored}
+	gpu_repairs(rules, true, "NvidiaXID63Error") == {own_fallback, ["Reboot", 600, false]}
+	gpu_repairs(rules, true, "NeuronDMAError") == {own_fallback}
+}
+
+test_an_own_rule_takes_the_place_of_the_default_for_its_reason if {
+	rules := [{"reason": "^DCGMError$|XID63", "after": "20m"}, {"reason": "XID48", "action": "Ignore"}]
+	gpu_repairs(rules, true, "DCGMError") == {own_fallback, ["Replace", 1200, false]}
+	gpu_repairs(rules, true, "NvidiaXID63Error") == {own_fallback, ["Replace", 1200, false]}
+	gpu_repairs(rules, true, "NvidiaXID48Error") == {own_fallback, ignored}
+	gpu_repairs(rules, true, "DCGMHealthCode4") == {own_fallback, ignored}
+}
+
+test_without_the_defaults_only_own_rules_count[reason] if {
+	some reason in ["DCGMError", "NvidiaXID63Error"]
+	gpu_repairs([], false, reason) == {own_fallback}
+}
+
+test_each_verdict_says_whose_rule_it_is if {
+	condition := {"type": "AcceleratedHardwareReady", "status": "False", "reason": "DCGMError", "since": since}
+	settings := {"rules": [gpu_rule({"after": "1h"})]}
+	verdicts := tenure.repair with input as {"node": {"conditions": [condition]}, "settings": settings}
+	{v.why | some v in verdicts} == {
+		"AcceleratedHardwareReady is False (DCGMError), and the pool's fallback rule says Replace after 1h",
+		"AcceleratedHardwareReady is False (DCGMError), and the default rule for reason ^DCGM says Ignore",
+	}
 }
 
 test_blank_settings_count_as_left_out if {
