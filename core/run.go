@@ -23,6 +23,13 @@ func DefaultWaits() Waits { return engine.DefaultWaits() }
 // DefaultLeaseDuration is how long a standby waits for a leader that has fallen silent.
 const DefaultLeaseDuration = 15 * time.Second
 
+// Lease tells providers whether the controller may still make calls. The zero value is ready for one Run.
+type Lease struct{ held controller.Lease }
+
+// Check returns an error, for good, once the controller has led and its last
+// renewal is past the renew deadline. It is cheap, and safe for concurrent use.
+func (l *Lease) Check() error { return l.held.Check() }
+
 // RunOptions is what the controller works with.
 type RunOptions struct {
 	// Plugins must include the built-in.
@@ -37,6 +44,9 @@ type RunOptions struct {
 	LeaseNamespace string
 	// LeaseDuration, if left out, is DefaultLeaseDuration.
 	LeaseDuration time.Duration
+	// Lease, if given, is kept up to date, so that Providers can call its Check just before each request. Without that,
+	// a lost lease only cancels their contexts, which is too late for a request that is ready when a frozen process wakes.
+	Lease *Lease
 	// HealthAddress serves /healthz and /readyz, and MetricsAddress /metrics. Left out, nothing listens.
 	HealthAddress, MetricsAddress string
 	// Log, if left out, is slog's default.
@@ -51,6 +61,7 @@ func Run(ctx context.Context, cluster *rest.Config, options RunOptions) error {
 		Plugins:        options.Plugins,
 		LeaseNamespace: options.LeaseNamespace,
 		LeaseDuration:  cmp.Or(options.LeaseDuration, DefaultLeaseDuration),
+		Lease:          &cmp.Or(options.Lease, new(Lease)).held,
 		HealthAddress:  options.HealthAddress,
 		MetricsAddress: options.MetricsAddress,
 		Log:            cmp.Or(options.Log, slog.Default()),

@@ -23,6 +23,8 @@ type Options struct {
 	// AWS replaces the SDK's default configuration and credential chain.
 	AWS    *aws.Config
 	Logger *slog.Logger
+	// Fence, if set, is asked before each request to AWS, retries included, and stops it with an error.
+	Fence func() error
 }
 
 // Provider is the autoscaling provider. It finds each node's group by itself.
@@ -50,6 +52,7 @@ var _ providers.Provider = (*Provider)(nil)
 // New makes the provider. It calls nothing, and reads no credentials.
 func New(options Options) *Provider {
 	session := awsapi.NewSession(options.ClusterName, options.AWS, options.Logger)
+	session.Fence = options.Fence
 	return &Provider{
 		session:   session,
 		inventory: awsapi.NewInventory(session),

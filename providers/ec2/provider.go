@@ -46,6 +46,8 @@ type Options struct {
 	// AWS replaces the SDK's default configuration and credential chain.
 	AWS    *aws.Config
 	Logger *slog.Logger
+	// Fence, if set, is asked before each request to AWS, retries included, and stops it with an error.
+	Fence func() error
 }
 
 // Provider is the ec2 provider. Its notices are for every instance of the
@@ -81,6 +83,7 @@ var (
 // New makes the provider. It calls nothing, and reads no credentials.
 func New(options Options) *Provider {
 	session := awsapi.NewSession(options.ClusterName, options.AWS, options.Logger)
+	session.Fence = options.Fence
 	return &Provider{
 		session:   session,
 		inventory: awsapi.NewInventory(session),

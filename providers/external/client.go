@@ -22,12 +22,21 @@ type response interface{ GetError() *pb.Error }
 
 type method[Request any, Response response] func(pb.ProviderClient, context.Context, Request, ...grpc.CallOption) (Response, error)
 
+// callable asks the fence last, since the wait for a program that is down may be long.
+func (p *Provider) callable(ctx context.Context) (*child, error) {
+	c, err := p.running(ctx)
+	if err == nil && p.program.Fence != nil {
+		err = p.program.Fence()
+	}
+	return c, err
+}
+
 // exchange makes one call. Its error is about the program, not its answer.
 func exchange[Request any, Response response](
 	ctx context.Context, p *Provider, name string, invoke method[Request, Response], request Request,
 ) (Response, error) {
 	var none Response
-	c, err := p.running(ctx)
+	c, err := p.callable(ctx)
 	if err != nil {
 		return none, err
 	}
@@ -177,7 +186,7 @@ func (p *Provider) Listen(ctx context.Context, handle func(context.Context, prov
 }
 
 func (p *Provider) listenOnce(ctx context.Context, handle func(context.Context, providers.Notice) error) error {
-	c, err := p.running(ctx)
+	c, err := p.callable(ctx)
 	if err != nil {
 		return err
 	}

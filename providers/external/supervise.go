@@ -39,6 +39,8 @@ type Program struct {
 	Timeout time.Duration
 	// Log gets the program's output and its restarts; slog's default if nil.
 	Log *slog.Logger
+	// Fence, if set, is asked just before each call to the program, and stops it with an error.
+	Fence func() error
 }
 
 // Provider is a providers.Provider and providers.Notifier that a Program serves.

@@ -225,3 +225,19 @@ func TestANoticeSurvivesARefusalAndACrash(t *testing.T) {
 	require.Eventually(t, cloud.stored.Load, time.Minute, time.Millisecond)
 	assert.GreaterOrEqual(t, heard.Load(), int32(3))
 }
+
+func TestNoCallPassesTheFence(t *testing.T) {
+	var calls atomic.Int32
+	errLost := errors.New("the lease is lost")
+	r := newRig(t, newCloud())
+	r.program.Fence = func() error {
+		if calls.Load() > 0 {
+			return errLost
+		}
+		return nil
+	}
+	r.start().after.Store(new(func(context.Context, string) { calls.Add(1) }))
+	require.NoError(t, r.poll(t.Context()))
+	assert.ErrorIs(t, r.Terminate(t.Context(), providers.TerminateRequest{}), errLost)
+	assert.EqualValues(t, 1, calls.Load())
+}

@@ -14,12 +14,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/leaderelection"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	registry "sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/tenure-project/tenure/core/internal/engine"
 	"github.com/tenure-project/tenure/core/internal/kube"
+	"github.com/tenure-project/tenure/internal/fence"
 	"github.com/tenure-project/tenure/plugins"
 )
 
@@ -32,6 +34,7 @@ type Options struct {
 	Plugins        []plugins.Plugin
 	LeaseNamespace string
 	LeaseDuration  time.Duration
+	Lease          *Lease
 	HealthAddress  string
 	MetricsAddress string
 	Log            *slog.Logger
@@ -40,6 +43,8 @@ type Options struct {
 // Run is the controller. It returns nil when ctx ends, and an error when it
 // cannot start or loses the lease.
 func Run(ctx context.Context, config *rest.Config, options Options) error {
+	// This covers Events and the lease itself: on its way out, client-go would hand over a lease that is another's by now.
+	config = fence.Check(options.Lease.Check).Config(config)
 	client, err := kube.New(config)
 	if err != nil {
 		return err
@@ -71,7 +76,11 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
-	return mgr.Start(logr.NewContextWithSlogLogger(ctx, options.Log))
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	done := make(chan error, 1)
+	go func() { done <- mgr.Start(logr.NewContextWithSlogLogger(ctx, options.Log)) }()
+	return options.Lease.await(done)
 }
 
 // checkAccess turns a missing CRD or permission into one clear error, where a watch would only retry.
@@ -91,18 +100,29 @@ func checkAccess(ctx context.Context, client *kube.Client) error {
 }
 
 func newManager(config *rest.Config, options Options) (manager.Manager, error) {
-	return manager.New(config, manager.Options{
+	elect := options.LeaseNamespace != ""
+	// The proportions are those of Kubernetes' own 15s, 10s and 2s.
+	renewDeadline, retryPeriod := options.LeaseDuration*2/3, options.LeaseDuration*2/15
+	lock := &watchedLock{lease: options.Lease, renewDeadline: renewDeadline}
+	mgr, err := manager.New(config, manager.Options{
 		Logger:                 logr.FromSlogHandler(options.Log.Handler()),
 		HealthProbeBindAddress: options.HealthAddress,
 		// Left empty, it would listen on every interface.
-		Metrics:                       metricsserver.Options{BindAddress: cmp.Or(options.MetricsAddress, "0")},
-		LeaderElection:                options.LeaseNamespace != "",
-		LeaderElectionID:              leaseName,
-		LeaderElectionNamespace:       options.LeaseNamespace,
-		LeaderElectionReleaseOnCancel: true,
-		// The proportions are those of Kubernetes' own 15s, 10s and 2s.
-		LeaseDuration: new(options.LeaseDuration),
-		RenewDeadline: new(options.LeaseDuration * 2 / 3),
-		RetryPeriod:   new(options.LeaseDuration * 2 / 15),
+		Metrics:                             metricsserver.Options{BindAddress: cmp.Or(options.MetricsAddress, "0")},
+		LeaderElection:                      elect,
+		LeaderElectionID:                    leaseName,
+		LeaderElectionResourceLockInterface: lock,
+		LeaderElectionReleaseOnCancel:       true,
+		LeaseDuration:                       &options.LeaseDuration,
+		RenewDeadline:                       &renewDeadline,
+		RetryPeriod:                         &retryPeriod,
 	})
+	if err != nil {
+		return nil, err
+	}
+	// The real lock comes second, because it records its Events through the manager.
+	lock.Interface, err = leaderelection.NewResourceLock(rest.CopyConfig(config), mgr, leaderelection.Options{
+		LeaderElection: elect, LeaderElectionID: leaseName, LeaderElectionNamespace: options.LeaseNamespace, RenewDeadline: renewDeadline,
+	})
+	return mgr, err
 }

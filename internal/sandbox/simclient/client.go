@@ -6,6 +6,7 @@ package simclient
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"sync/atomic"
@@ -31,13 +32,19 @@ var errNoSandbox = fmt.Errorf("%w: this cluster has no simulated cloud: use the 
 // Client is the sim provider of a sandbox's cluster.
 type Client struct {
 	cluster *rest.Config
+	http    *http.Client
 	found   atomic.Pointer[string]
 }
 
 // New returns a client that calls nothing until it is used. With no cluster it
 // can still validate a pool and list its offerings.
 func New(cluster *rest.Config) *Client {
-	return &Client{cluster: cluster}
+	c := &Client{cluster: cluster, http: http.DefaultClient}
+	if cluster != nil && cluster.Dial != nil {
+		// The controller's dialer stops calls once its lease is lost.
+		c.http = &http.Client{Transport: &http.Transport{DialContext: cluster.Dial}}
+	}
+	return c
 }
 
 func (c *Client) address(ctx context.Context) (string, error) {

@@ -82,7 +82,7 @@ func (m Method[In, Out]) Call(ctx context.Context, client *Client, in In) (Out, 
 	if err != nil {
 		return answer.Result, err
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := client.http.Do(request)
 	if err != nil {
 		client.forgetAddress()
 		return answer.Result, fmt.Errorf("the sandbox did not answer %s: %w", m, errors.Unwrap(err))

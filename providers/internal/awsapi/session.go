@@ -5,6 +5,7 @@ package awsapi
 import (
 	"context"
 	"log/slog"
+	"net/http"
 	"strings"
 	"sync"
 	"time"
@@ -18,6 +19,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/pricing"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
+
+	"github.com/tenure-project/tenure/internal/fence"
 )
 
 // requestTimeout outlasts SQS's long poll. The SDK by itself would wait for ever.
@@ -27,6 +30,8 @@ const requestTimeout = time.Minute
 type Session struct {
 	Cluster string
 	Log     *slog.Logger
+	// Fence, if set before the first call, can stop any request.
+	Fence fence.Check
 
 	given   *aws.Config
 	mu      sync.Mutex
@@ -75,6 +80,9 @@ func (s *Session) RegionClients(ctx context.Context) (*Clients, error) {
 	if cfg.Region == "" {
 		return nil, Misconfigured("no AWS region is set: set AWS_REGION")
 	}
+	if s.Fence != nil {
+		cfg.HTTPClient = fenced(cfg.HTTPClient, s.Fence)
+	}
 	s.clients = &Clients{
 		Region:      cfg.Region,
 		EC2:         ec2.NewFromConfig(cfg),
@@ -95,6 +103,18 @@ func (s *Session) load(ctx context.Context) (aws.Config, error) {
 	}
 	return config.LoadDefaultConfig(ctx,
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(requestTimeout)), config.WithAppID("tenure"))
+}
+
+func fenced(client aws.HTTPClient, check fence.Check) aws.HTTPClient {
+	if client == nil {
+		client = awshttp.NewBuildableClient()
+	}
+	buildable, ok := client.(*awshttp.BuildableClient)
+	if !ok {
+		return check.Requests(client.Do)
+	}
+	// Unless the client is frozen, the SDK may give it another dialer.
+	return buildable.WithTransportOptions(func(t *http.Transport) { t.DialContext = check.Dial(t.DialContext) }).Freeze()
 }
 
 // pricingRegion is the nearest of the few regions that serve prices.

@@ -32,13 +32,13 @@ func setUpAWS(flags *pflag.FlagSet) providerBuilder {
 		case options.Rebalance && options.InterruptionQueue == "":
 			return nil, badinput.Errorf("--rebalance needs --interruption-queue")
 		}
-		options.Logger = env.log
+		options.Logger, options.Fence = env.log, env.fence
 		if env.cluster != nil {
 			options.ClusterUID = func(ctx context.Context) (string, error) { return clusterUID(ctx, env.cluster) }
 		}
 		return providerSet{
 			"ec2":         ec2.New(options),
-			"autoscaling": autoscaling.New(autoscaling.Options{ClusterName: options.ClusterName, Logger: env.log}),
+			"autoscaling": autoscaling.New(autoscaling.Options{ClusterName: options.ClusterName, Logger: env.log, Fence: env.fence}),
 		}, nil
 	}
 }

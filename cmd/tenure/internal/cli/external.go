@@ -17,7 +17,7 @@ func setUpExternal(*pflag.FlagSet) providerBuilder {
 		set := providerSet{}
 		for _, p := range env.programs {
 			provider, err := external.Start(ctx, external.Program{
-				Name: p.Name, Path: p.Path, Args: p.Args, Dir: p.Dir, Digest: p.Digest, Timeout: p.Timeout, Log: env.log,
+				Name: p.Name, Path: p.Path, Args: p.Args, Dir: p.Dir, Digest: p.Digest, Timeout: p.Timeout, Log: env.log, Fence: env.fence,
 			})
 			if err != nil {
 				return nil, errors.Join(badinput.Mark(err), set.close())

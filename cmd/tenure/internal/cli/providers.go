@@ -37,6 +37,8 @@ type providerEnv struct {
 	// programs are the external providers that tenure.yaml lists.
 	programs []loader.Provider
 	log      *slog.Logger
+	// fence, unless nil, must pass before each request. cluster has it built in.
+	fence func() error
 }
 
 type providerSet map[string]providers.Provider

@@ -41,7 +41,7 @@ run at once: one leads, and one that loses the lease exits with status 1.`,
   tenure run --launch-timeout 1h --reboot-timeout 45m`,
 		Args: cobra.NoArgs,
 	}
-	options := core.RunOptions{Waits: core.DefaultWaits(), LeaseDuration: core.DefaultLeaseDuration}
+	options := core.RunOptions{Waits: core.DefaultWaits(), LeaseDuration: core.DefaultLeaseDuration, Lease: new(core.Lease)}
 	flags := cmd.Flags()
 	elect := flags.Bool("leader-elect", true, "hold a lease, so that only one controller acts")
 	namespace := flags.String("leader-elect-namespace", "", "the lease's `namespace` (default: the pod's, or the kubeconfig context's)")
@@ -52,6 +52,7 @@ run at once: one leads, and one that loses the lease exits with status 1.`,
 	newLog := addLogFlags(cmd)
 	checkWaits := addWaitFlags(flags, &options.Waits)
 	wire := addWiringFlags(cmd, g)
+	wire.fence = options.Lease.Check
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(checkWaits(), checkAddress("--health-address", options.HealthAddress), checkAddress("--metrics-address", options.MetricsAddress))

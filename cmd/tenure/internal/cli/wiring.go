@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenure-project/tenure/cmd/tenure/internal/plugincmd"
 	"github.com/tenure-project/tenure/core"
+	"github.com/tenure-project/tenure/internal/fence"
 	"github.com/tenure-project/tenure/plugins/loader"
 )
 
@@ -30,6 +31,8 @@ type wiring struct {
 	globals        *globals
 	loadPlugins    pluginLoader
 	buildProviders providerBuilder
+	// fence is set by a command that may lose its right to make calls.
+	fence fence.Check
 }
 
 func addWiringFlags(cmd *cobra.Command, g *globals) wiring {
@@ -43,7 +46,10 @@ func (w wiring) with(ctx context.Context, cluster *rest.Config, log *slog.Logger
 		return err
 	}
 	defer func() { err = errors.Join(err, loaded.Close()) }()
-	built, err := w.buildProviders(ctx, providerEnv{cluster: cluster, programs: loaded.Providers(), log: log})
+	if w.fence != nil {
+		cluster = w.fence.Config(cluster)
+	}
+	built, err := w.buildProviders(ctx, providerEnv{cluster: cluster, programs: loaded.Providers(), log: log, fence: w.fence})
 	if err != nil {
 		return err
 	}
