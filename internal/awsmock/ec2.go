@@ -31,8 +31,10 @@ type ec2State struct {
 	// fleets is by client token.
 	fleets map[string]fleet
 	// lagging keeps new instances out of DescribeInstances; hidden holds those.
-	lagging     bool
-	hidden      map[string]bool
+	lagging bool
+	hidden  map[string]bool
+	// unlisted are left out of every DescribeInstances that does not name them.
+	unlisted    map[string]bool
 	reboots     map[string]int
 	statuses    map[string]string
 	templateAge time.Duration
@@ -45,7 +47,10 @@ type fleet struct {
 }
 
 func newEC2State() ec2State {
-	return ec2State{fleets: map[string]fleet{}, hidden: map[string]bool{}, reboots: map[string]int{}, statuses: map[string]string{}}
+	return ec2State{
+		fleets: map[string]fleet{}, hidden: map[string]bool{}, unlisted: map[string]bool{},
+		reboots: map[string]int{}, statuses: map[string]string{},
+	}
 }
 
 // SetShortages replaces the shortages.
@@ -58,6 +63,9 @@ func (c *Cloud) Lag(on bool) {
 		clear(c.hidden)
 	})
 }
+
+// Unlist keeps an instance out of listings, as EC2 does with a managed one. A call that names its ID still shows it.
+func (c *Cloud) Unlist(instanceID string) { c.locked(func() { c.unlisted[instanceID] = true }) }
 
 // AgeTemplates makes every launch template seem older.
 func (c *Cloud) AgeTemplates(by time.Duration) { c.locked(func() { c.templateAge = by }) }
@@ -96,12 +104,23 @@ func (c *Cloud) describe(ctx context.Context) ([]types.Instance, error) {
 }
 
 func (c *Cloud) describeInstances(k call) reply {
-	// Small pages, so that a caller that reads only the first is caught.
-	k.form.Set("MaxResults", "5")
+	named := k.list("InstanceId")
+	switch {
+	case len(named) == 0:
+		// Small pages, so that a caller that reads only the first is caught.
+		k.form.Set("MaxResults", "5")
+	case k.form.Has("MaxResults"):
+		return k.refuse("InvalidParameterCombination", "instance IDs cannot be given with MaxResults")
+	case slices.ContainsFunc(named, func(id string) bool { return c.hidden[id] }):
+		return k.refuse("InvalidInstanceID.NotFound", "an instance does not exist")
+	}
 	return c.forward(k).edited(func(root *element) {
 		for _, reservation := range root.at("reservationSet").Children {
 			instances := reservation.at("instancesSet")
-			instances.Children = slices.DeleteFunc(instances.Children, func(instance *element) bool { return c.hidden[instance.at("instanceId").Text] })
+			instances.Children = slices.DeleteFunc(instances.Children, func(instance *element) bool {
+				id := instance.at("instanceId").Text
+				return c.hidden[id] || c.unlisted[id] && len(named) == 0
+			})
 		}
 	})
 }

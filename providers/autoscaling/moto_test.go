@@ -114,6 +114,29 @@ var stories = []struct {
 		}
 		assert.Zero(t, w.Changes())
 	}},
+	{"MemberThatListingsLackIsRunningAndCanBeEnded", func(t *testing.T, w *world) {
+		node := w.AddGroup(awsmock.Group{Name: "web", Size: 2, Max: 3})[0]
+		node.Group = "" // As it is until Instances has reported on the node.
+		w.Unlist(path.Base(node.ProviderID))
+		instances, err := w.provider.Instances(t.Context(), pool, []providers.Node{node})
+		require.NoError(t, err)
+		require.Len(t, instances, 1)
+		assert.Equal(t, providers.Running, instances[0].State)
+		require.NoError(t, w.terminate(node, true))
+		assert.Len(t, w.Live(), 1)
+		assert.Equal(t, 1, w.Size("web"))
+	}},
+	{"NodeThatNeitherEC2NorItsGroupKnowsIsNotCalledTerminated", func(t *testing.T, w *world) {
+		w.AddGroup(awsmock.Group{Name: "web", Size: 1, Max: 3})
+		for _, group := range []string{"", "web"} {
+			node := providers.Node{
+				Name: "lost", ProviderID: awsapi.ProviderID(awsmock.ZoneA, "i-0123456789abcdef0"), Group: group,
+				Labels: map[string]string{"kubernetes.io/os": "linux"},
+			}
+			assert.ErrorIs(t, w.terminate(node, true), awsapi.ErrNotShown)
+		}
+		assert.Zero(t, w.Changes())
+	}},
 	{"GroupThatCannotLaunchIsRaisedOnlyOnce", func(t *testing.T, w *world) {
 		old := w.web(0, 2, 9)[0]
 		w.StallGroups()

@@ -26,9 +26,10 @@ type end struct {
 // The size falls only in the call that terminates the named member, and that is
 // made only while the member is not leaving yet: so it never falls twice.
 func (p *Provider) Terminate(ctx context.Context, request providers.TerminateRequest) error {
-	instance, live, err := p.inventory.ToEnd(ctx, request.Node)
-	if err != nil {
-		return err
+	// The group may know an instance that EC2 does not. If it does not either, the doubt is the answer.
+	instance, live, doubt := p.inventory.ToEnd(ctx, request.Node)
+	if doubt != nil && !errors.Is(doubt, awsapi.ErrNotShown) {
+		return doubt
 	}
 	_, id, err := awsapi.ParseProviderID(request.Node.ProviderID)
 	if err != nil {
@@ -40,7 +41,7 @@ func (p *Provider) Terminate(ctx context.Context, request providers.TerminateReq
 	// A dead instance still counts in its group until a health check notices.
 	name := cmp.Or(instance.Group(), request.Node.Group)
 	if name == "" {
-		return nil
+		return doubt
 	}
 	defer p.lock(name)()
 	group, err := p.ownGroup(ctx, name)
@@ -50,8 +51,10 @@ func (p *Provider) Terminate(ctx context.Context, request providers.TerminateReq
 	member, isMember := group.member(id)
 	earlier, asked := p.ends.Get(id)
 	switch {
-	case isLeaving(member), earlier.confirmed, !isMember && !live:
+	case isLeaving(member), earlier.confirmed:
 		return nil
+	case !isMember && !live:
+		return doubt
 	case !isMember:
 		return fmt.Errorf("group %s does not list its instance %s yet", name, id)
 	case asked && time.Since(earlier.at) < groupSettle:

@@ -149,13 +149,24 @@ var describeStories = []story{
 		for range 7 {
 			nodes = append(nodes, w.AddInstance(map[string]string{awsmock.ClusterTag: "owned"}))
 		}
+		calls := func() int {
+			before := w.Calls("DescribeInstances")
+			instances, err := w.provider.Instances(t.Context(), w.pool, nodes)
+			require.NoError(t, err)
+			assert.Len(t, instances, 7)
+			return w.Calls("DescribeInstances") - before
+		}
+		assert.LessOrEqual(t, calls(), 3, "one by tag, one by ID, and one for a second page")
+		for _, node := range nodes {
+			w.Unlist(path.Base(node.ProviderID))
+		}
+		assert.LessOrEqual(t, calls(), 4, "one more names all that the listing lacks")
 		for i := range 250 {
 			nodes = append(nodes, providers.Node{ProviderID: awsapi.ProviderID(awsmock.ZoneA, "i-"+hashOf(i)[:17])})
 		}
-		instances, err := w.provider.Instances(t.Context(), w.pool, nodes)
+		_, err := w.provider.Instances(t.Context(), w.pool, nodes)
 		require.NoError(t, err)
-		assert.Len(t, instances, 7)
-		assert.LessOrEqual(t, w.Calls("DescribeInstances"), 4, "one by tag, two by ID, and one for a second page")
+		assert.Less(t, w.Calls("DescribeInstances"), 70, "unknown IDs are not each asked for at every poll")
 	}},
 	{"WarnsOfNodesThatItCannotManage", func(t *testing.T, w *world) {
 		member := w.AddGroup(awsmock.Group{Name: "web", Size: 1, Max: 2})[0]

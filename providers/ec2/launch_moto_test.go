@@ -170,6 +170,27 @@ var launchStories = []story{
 		require.NoError(t, w.provider.Terminate(t.Context(), providers.TerminateRequest{Pool: w.pool, Node: node}))
 		assert.Empty(t, w.Live())
 	}},
+	{"InstanceThatListingsLackIsRunningAndCanBeEnded", func(t *testing.T, w *world) {
+		node := w.AddInstance(map[string]string{awsmock.ClusterTag: "owned"})
+		id := path.Base(node.ProviderID)
+		w.Unlist(id)
+		neverWas := providers.Node{ProviderID: awsapi.ProviderID(awsmock.ZoneA, "i-0123456789abcdef0")}
+		assert.Equal(t, providers.Running, w.only(node, neverWas).State)
+		require.NoError(t, w.provider.Reboot(t.Context(), w.pool, node))
+		assert.Equal(t, 1, w.Reboots(id))
+		require.NoError(t, w.provider.Terminate(t.Context(), providers.TerminateRequest{Pool: w.pool, Node: node}))
+		assert.Empty(t, w.Live())
+		assert.Equal(t, providers.Gone, w.only(node).State)
+	}},
+	{"NodeWhoseInstanceIsYetToShowIsNotCalledTerminated", func(t *testing.T, w *world) {
+		w.Lag(true)
+		node := providers.Node{Name: "new", ProviderID: w.launch(w.request(largeInA)).ID, Labels: map[string]string{corev1.LabelOSStable: "linux"}}
+		request := providers.TerminateRequest{Pool: w.pool, Node: node}
+		require.ErrorIs(t, w.restart().Terminate(t.Context(), request), awsapi.ErrNotShown)
+		w.Lag(false)
+		require.NoError(t, w.provider.Terminate(t.Context(), request))
+		assert.Empty(t, w.Live())
+	}},
 	{"DeletedTemplateIsMadeAgain", func(t *testing.T, w *world) {
 		w.launch(w.request(largeInA))
 		_, err := w.EC2.DeleteLaunchTemplate(t.Context(), &ec2.DeleteLaunchTemplateInput{LaunchTemplateId: w.templates()[0].LaunchTemplateId})

@@ -4,6 +4,7 @@ package ec2
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -222,12 +223,12 @@ func (p *Provider) Reboot(ctx context.Context, _ providers.Pool, node providers.
 // Terminate implements providers.Provider.
 func (p *Provider) Terminate(ctx context.Context, request providers.TerminateRequest) error {
 	instance, live, err := p.inventory.ToEnd(ctx, request.Node)
-	if err != nil {
+	if err != nil && !errors.Is(err, awsapi.ErrNotShown) {
 		return err
 	}
 	notShownYet := instance.ID() == "" && p.fresh.Has(request.Node.ProviderID)
 	if !live && !notShownYet {
-		return nil
+		return err
 	}
 	_, id, err := awsapi.ParseProviderID(request.Node.ProviderID)
 	if err != nil {

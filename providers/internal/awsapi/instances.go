@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -16,11 +15,7 @@ import (
 // Owned is the value of the cluster's tag on what belongs to the cluster alone.
 const Owned = "owned"
 
-const (
-	groupTag = "aws:autoscaling:groupName"
-	// maxFilterValues is EC2's limit for one call.
-	maxFilterValues = 200
-)
+const groupTag = "aws:autoscaling:groupName"
 
 // ClusterTag is the key of the tag that EKS, eksctl, Karpenter and Tenure all
 // put on a cluster's instances and groups. The IAM policy tests the same one.
@@ -108,62 +103,6 @@ func (i Instance) Report() providers.Instance {
 		LaunchedAt: aws.ToTime(i.LaunchTime),
 		Group:      i.Group(),
 	}
-}
-
-// Filter is an EC2 filter.
-func Filter(name string, values ...string) types.Filter {
-	return types.Filter{Name: &name, Values: values}
-}
-
-// Tagged lists the cluster's instances that have a tag and pass the filters.
-func (s *Session) Tagged(ctx context.Context, key, value string, filters ...types.Filter) ([]Instance, error) {
-	return s.describe(ctx, append([]types.Filter{Filter("tag:"+s.ClusterTag(), Owned), Filter("tag:"+key, value)}, filters...)...)
-}
-
-// ByID lists those of the instances that EC2 shows. It asks by filter, because
-// one unknown ID fails a call that names IDs.
-func (s *Session) ByID(ctx context.Context, ids ...string) ([]Instance, error) {
-	var all []Instance
-	for chunk := range slices.Chunk(ids, maxFilterValues) {
-		found, err := s.describe(ctx, Filter("instance-id", chunk...))
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, found...)
-	}
-	return all, nil
-}
-
-// Behind gives the instance behind a node, or ErrNotFound.
-func (s *Session) Behind(ctx context.Context, node providers.Node) (Instance, error) {
-	_, id, err := ParseProviderID(node.ProviderID)
-	if err != nil {
-		return Instance{}, err
-	}
-	found, err := s.ByID(ctx, id)
-	if err != nil {
-		return Instance{}, err
-	}
-	if len(found) == 0 {
-		return Instance{}, fmt.Errorf("instance %s: %w", id, providers.ErrNotFound)
-	}
-	return found[0], nil
-}
-
-func (s *Session) describe(ctx context.Context, filters ...types.Filter) ([]Instance, error) {
-	clients, err := s.Clients(ctx)
-	if err != nil {
-		return nil, err
-	}
-	paginator := ec2.NewDescribeInstancesPaginator(clients.EC2, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: aws.Int32(1000)})
-	return Pages(ctx, paginator, func(page *ec2.DescribeInstancesOutput) (instances []Instance) {
-		for _, reservation := range page.Reservations {
-			for _, instance := range reservation.Instances {
-				instances = append(instances, Instance{instance})
-			}
-		}
-		return instances
-	})
 }
 
 // Reboot restarts the running instance behind a node, if it is the cluster's.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -13,11 +14,11 @@ import (
 )
 
 // Inventory reports on the instances behind nodes, and decides when one that
-// EC2 does not show is gone.
+// EC2 does not know is gone.
 type Inventory struct {
 	session *Session
 	health  *health
-	// missingSince is by instance ID.
+	// missingSince is, by instance ID, since when EC2 has not known the ID that a call named.
 	missingSince Memo[time.Time]
 	// abandoned are the instances with no Node that the engine asked to end and EC2 did not show.
 	abandoned Memo[bool]
@@ -57,7 +58,7 @@ func (v *Inventory) Take(ctx context.Context, nodes []providers.Node, described 
 			providerIDs[id], joined[id] = node.ProviderID, node.Name != ""
 		}
 	}
-	rest, err := v.session.ByID(ctx, notAmong(providerIDs, described)...)
+	rest, unknown, err := v.session.lookUp(ctx, notAmong(slices.Collect(maps.Keys(providerIDs)), described))
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +77,7 @@ func (v *Inventory) Take(ctx context.Context, nodes []providers.Node, described 
 		entries = append(entries, entry)
 	}
 	v.health.add(ctx, clients, entries)
-	for _, id := range notAmong(providerIDs, described) {
+	for _, id := range unknown {
 		if v.goneForGood(id) {
 			entries = append(entries, Entry{Instance: providers.Instance{ID: providerIDs[id], State: providers.Gone}})
 		}
@@ -85,22 +86,7 @@ func (v *Inventory) Take(ctx context.Context, nodes []providers.Node, described 
 	return entries, nil
 }
 
-func notAmong(providerIDs map[string]string, described []Instance) []string {
-	seen := make(map[string]bool, len(described))
-	for _, instance := range described {
-		seen[instance.ID()] = true
-	}
-	var ids []string
-	for id := range providerIDs {
-		if !seen[id] {
-			ids = append(ids, id)
-		}
-	}
-	slices.Sort(ids)
-	return ids
-}
-
-// goneForGood judges an instance that EC2 does not show. EC2 forgets one about an
+// goneForGood judges an instance whose ID EC2 does not know. EC2 forgets one about an
 // hour after its end; but a new one is missing too, and so are all of them to
 // credentials for the wrong account.
 func (v *Inventory) goneForGood(id string) bool {
@@ -112,19 +98,29 @@ func (v *Inventory) goneForGood(id string) bool {
 	return time.Since(since) >= Settle && (v.sawCluster.Load() || v.abandoned.Has(id))
 }
 
+// ErrNotShown is for a Node's instance that EC2 does not know, and that does not count as gone yet.
+var ErrNotShown = errors.New("EC2 does not know the instance, which may be too new to show: " +
+	"if this lasts, check that Tenure's credentials and AWS_REGION are for the cluster's account and region")
+
 // ToEnd gives the instance behind a node, checked for termination. live is false
-// when there is nothing left to terminate.
+// when there is nothing left to terminate. It gives ErrNotShown while that is in doubt.
 func (v *Inventory) ToEnd(ctx context.Context, node providers.Node) (instance Instance, live bool, err error) {
 	instance, err = v.session.Behind(ctx, node)
 	switch {
 	case errors.Is(err, providers.ErrNotFound):
+		_, id, _ := ParseProviderID(node.ProviderID)
 		// Every Node has labels. To call its instance gone would have its pods force-deleted.
-		if _, id, _ := ParseProviderID(node.ProviderID); len(node.Labels) == 0 {
+		if len(node.Labels) == 0 {
 			v.abandoned.Set(id, true)
+		} else if !v.goneForGood(id) {
+			return instance, false, fmt.Errorf("terminating %s: %w", id, ErrNotShown)
 		}
 		return instance, false, nil
 	case err != nil:
 		return instance, false, err
+	}
+	v.missingSince.Delete(instance.ID())
+	switch {
 	case instance.Ended():
 		return instance, false, nil
 	case !v.session.Owns(instance):

@@ -1,8 +1,10 @@
 package awsapi
 
 import (
+	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -46,7 +48,7 @@ func TestNodeIsNotGoneToCredentialsForAnotherAccount(t *testing.T) {
 				}, nil))
 				if test.ended {
 					_, _, err := inventory.ToEnd(t.Context(), test.nodes[0])
-					require.NoError(t, err)
+					require.Equal(t, test.gone, err == nil, "%v", err)
 				}
 				_, err := inventory.Take(t.Context(), test.nodes, test.shown)
 				require.NoError(t, err)
@@ -57,4 +59,86 @@ func TestNodeIsNotGoneToCredentialsForAnotherAccount(t *testing.T) {
 			})
 		})
 	}
+}
+
+// patchyEC2 lists nothing. Asked by ID, it shows what runs, and fails for a zone that is down.
+type patchyEC2 struct {
+	running, zoneDown []string
+	calls             int
+}
+
+func (e *patchyEC2) Do(request *http.Request) (*http.Response, error) {
+	e.calls++
+	body, _ := io.ReadAll(request.Body)
+	form, _ := url.ParseQuery(string(body))
+	reply := func(status int, format, detail string) (*http.Response, error) {
+		return &http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(fmt.Sprintf(format, detail)))}, nil
+	}
+	const refusal = "<Response><Errors><Error><Code>%s</Code></Error></Errors></Response>"
+	var items string
+	for i := 1; form.Has(fmt.Sprint("InstanceId.", i)); i++ {
+		switch id := form.Get(fmt.Sprint("InstanceId.", i)); {
+		case slices.Contains(e.zoneDown, id):
+			return reply(http.StatusServiceUnavailable, refusal, "Unavailable")
+		case !slices.Contains(e.running, id):
+			return reply(http.StatusBadRequest, refusal, "InvalidInstanceID.NotFound")
+		default:
+			items += "<item><instanceId>" + id + "</instanceId><instanceState><name>running</name></instanceState></item>"
+		}
+	}
+	return reply(http.StatusOK,
+		"<DescribeInstancesResponse><reservationSet><item><instancesSet>%s</instancesSet></item></reservationSet></DescribeInstancesResponse>", items)
+}
+
+func (e *patchyEC2) inventory() *Inventory {
+	inventory := NewInventory(NewSession("demo", &aws.Config{
+		Region: "us-east-1", Credentials: aws.AnonymousCredentials{}, BaseEndpoint: aws.String("http://127.0.0.1:1"), HTTPClient: e,
+	}, nil))
+	inventory.sawCluster.Store(true)
+	return inventory
+}
+
+func joinedNode(id string) providers.Node {
+	return providers.Node{Name: id, ProviderID: ProviderID("us-east-1a", id), Labels: map[string]string{"kubernetes.io/os": "linux"}}
+}
+
+func TestOnlyAnIDThatEC2DeniesIsGone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		inventory := (&patchyEC2{running: []string{"i-2", "i-3"}, zoneDown: []string{"i-4"}}).inventory()
+		forgotten, cutOff := joinedNode("i-1"), joinedNode("i-4")
+		states := func(nodes ...providers.Node) (states []providers.State) {
+			entries, err := inventory.Take(t.Context(), nodes, nil)
+			require.NoError(t, err)
+			for _, entry := range entries {
+				states = append(states, entry.State)
+			}
+			return states
+		}
+		end := func(node providers.Node) error {
+			_, _, err := inventory.ToEnd(t.Context(), node)
+			return err
+		}
+		nodes := []providers.Node{forgotten, joinedNode("i-2"), joinedNode("i-3")}
+		assert.Equal(t, []providers.State{providers.Running, providers.Running}, states(nodes...))
+		assert.Empty(t, states(cutOff))
+		assert.ErrorIs(t, end(forgotten), ErrNotShown)
+
+		time.Sleep(Settle)
+		assert.Equal(t, []providers.State{providers.Gone, providers.Running, providers.Running}, states(nodes...))
+		assert.Empty(t, states(cutOff))
+		assert.NoError(t, end(forgotten))
+		assert.ErrorContains(t, end(cutOff), "Unavailable")
+	})
+}
+
+func TestALookUpOfManyUnknownIDsIsBoundedAndSettlesSome(t *testing.T) {
+	var ids []string
+	for i := range 1000 {
+		ids = append(ids, fmt.Sprint("i-", i))
+	}
+	ec2 := &patchyEC2{}
+	_, unknown, err := ec2.inventory().session.lookUp(t.Context(), ids)
+	require.NoError(t, err)
+	assert.Equal(t, len(ids)/maxFilterValues+maxNamedCalls, ec2.calls)
+	assert.NotEmpty(t, unknown)
 }
