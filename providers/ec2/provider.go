@@ -4,6 +4,7 @@ package ec2
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -46,6 +47,8 @@ type Options struct {
 	// AWS replaces the SDK's default configuration and credential chain.
 	AWS    *aws.Config
 	Logger *slog.Logger
+	// Fence, if set, is asked before each request to AWS, retries included, and stops it with an error.
+	Fence func() error
 }
 
 // Provider is the ec2 provider. Its notices are for every instance of the
@@ -81,6 +84,7 @@ var (
 // New makes the provider. It calls nothing, and reads no credentials.
 func New(options Options) *Provider {
 	session := awsapi.NewSession(options.ClusterName, options.AWS, options.Logger)
+	session.Fence = options.Fence
 	return &Provider{
 		session:   session,
 		inventory: awsapi.NewInventory(session),
@@ -219,12 +223,12 @@ func (p *Provider) Reboot(ctx context.Context, _ providers.Pool, node providers.
 // Terminate implements providers.Provider.
 func (p *Provider) Terminate(ctx context.Context, request providers.TerminateRequest) error {
 	instance, live, err := p.inventory.ToEnd(ctx, request.Node)
-	if err != nil {
+	if err != nil && !errors.Is(err, awsapi.ErrNotShown) {
 		return err
 	}
 	notShownYet := instance.ID() == "" && p.fresh.Has(request.Node.ProviderID)
 	if !live && !notShownYet {
-		return nil
+		return err
 	}
 	_, id, err := awsapi.ParseProviderID(request.Node.ProviderID)
 	if err != nil {
