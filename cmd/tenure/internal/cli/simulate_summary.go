@@ -115,6 +115,7 @@ func figuresOf(result *core.Simulation) []htmlreport.Figure {
 	add("Launched", fmt.Sprint(s.Launches), "%s, and %d rebooted", plural(s.Launches, "node"), s.Reboots)
 	add("Evicted", fmt.Sprint(s.Evictions), "%s, of which %d repeated and %d forced by a deadline", plural(s.Evictions, "pod"), s.RepeatEvictions, s.Overrides)
 	add("Pending", seconds(s.PendingSeconds), "in all, %s at the longest", seconds(s.LongestPendingSeconds))
+	add("Downtime", seconds(s.DowntimeSeconds), "with no Ready pod, summed over workloads")
 	add("Jobs", fmt.Sprint(s.CompletedJobs), "completed, %d interrupted", s.InterruptedJobs)
 	return figures
 }
@@ -205,6 +206,7 @@ func comparisonOf(results []*core.Simulation) [][]string {
 	counted("Interrupted jobs", func(s core.SimulationSummary) int { return s.InterruptedJobs })
 	row("Pending in all", func(r *core.Simulation) string { return seconds(r.Summary.PendingSeconds) })
 	row("Longest pending", func(r *core.Simulation) string { return seconds(r.Summary.LongestPendingSeconds) })
+	row("Downtime", func(r *core.Simulation) string { return seconds(r.Summary.DowntimeSeconds) })
 	row("Unfinished at the end", func(r *core.Simulation) string { return fmt.Sprint(len(r.Unfinished)) })
 	return rows
 }

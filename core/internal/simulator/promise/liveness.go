@@ -126,7 +126,7 @@ func (c *Checker) blocks(kind string, pool *v1alpha1.TenurePool, n *node, tenure
 	case "DoNotRepair":
 		return object.Annotations[v1alpha1.AnnotationDoNotRepair] == "true"
 	case "DoNotDisrupt":
-		return object.Annotations[v1alpha1.AnnotationDoNotDisrupt] == "true" || anyPod(func(pod *corev1.Pod) bool { return marked(pod, now) })
+		return object.Annotations[v1alpha1.AnnotationDoNotDisrupt] == "true" || anyPod(func(pod *corev1.Pod) bool { return Marked(pod, now) })
 	case "PodDisruptionBudget":
 		return anyPod(func(pod *corev1.Pod) bool {
 			_, refusal := c.api.Admit(pod)

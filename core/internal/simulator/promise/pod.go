@@ -49,14 +49,14 @@ func (c *Checker) checkRemoval(pod, after *corev1.Pod, by *apiserver.Caller) {
 		c.checkDetached(m, tenure, by.Horizon, deed)
 		return
 	}
-	if by.Call == "DeletePod" || marked(pod, by.DecidedAt.Add(c.skew)) {
+	if by.Call == "DeletePod" || Marked(pod, by.DecidedAt.Add(c.skew)) {
 		c.checkOverride(pod, tenure, m, by, deed)
 	}
 	c.checkRoom(pod, tenure, n, by)
 }
 
-// marked reports whether a pod asks to be left alone.
-func marked(pod *corev1.Pod, now time.Time) bool {
+// Marked reports whether a pod asks to be left alone.
+func Marked(pod *corev1.Pod, now time.Time) bool {
 	for _, key := range []string{v1alpha1.AnnotationDoNotDisrupt, "karpenter.sh/do-not-disrupt"} {
 		value, found := pod.Annotations[key]
 		if !found || value == "false" {
@@ -72,7 +72,7 @@ func marked(pod *corev1.Pod, now time.Time) bool {
 // checkOverride is for a pod that is ended without the eviction API's leave, or in spite of its mark.
 func (c *Checker) checkOverride(pod *corev1.Pod, tenure *v1alpha1.Tenure, m *machine, by *apiserver.Caller, deed string) {
 	protection := "a PodDisruptionBudget"
-	if marked(pod, by.DecidedAt.Add(c.skew)) && !apiserver.Finished(pod) {
+	if Marked(pod, by.DecidedAt.Add(c.skew)) && !apiserver.Finished(pod) {
 		protection = "its do-not-disrupt mark"
 	} else if _, refusal := c.api.Admit(pod); refusal == nil {
 		return

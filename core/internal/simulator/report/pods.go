@@ -10,6 +10,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
+	"github.com/tenure-project/tenure/core/internal/simulator/promise"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
 )
@@ -23,10 +24,14 @@ type podRecords struct {
 	vacancies map[view.Key]int
 	// successors holds when each pod that fills such a vacancy was made.
 	successors map[types.UID]time.Time
+	downtime   downtime
 }
 
 func newPodRecords() podRecords {
-	return podRecords{pendingSince: map[types.UID]time.Time{}, vacancies: map[view.Key]int{}, successors: map[types.UID]time.Time{}}
+	return podRecords{
+		pendingSince: map[types.UID]time.Time{}, vacancies: map[view.Key]int{}, successors: map[types.UID]time.Time{},
+		downtime: downtime{workloads: map[promise.Workload]*availability{}},
+	}
 }
 
 func ownerOf(pod *corev1.Pod) view.Key {
@@ -53,6 +58,7 @@ func (r *Recorder) noticePod(before, after *corev1.Pod, by *apiserver.Caller) {
 		return
 	}
 	r.measure()
+	r.pods.downtime.note(before, after, by != nil, r.agenda.Now())
 	if owner := ownerOf(pod); before == nil && r.pods.vacancies[owner] > 0 {
 		r.pods.vacancies[owner]--
 		r.pods.successors[pod.UID] = r.agenda.Now()
@@ -110,6 +116,8 @@ func (r *Recorder) noticeRemoval(pod *corev1.Pod, evicted bool) {
 		m.evicted++
 	} else {
 		m.deleted++
+	}
+	if !evicted || promise.Marked(pod, r.agenda.Now()) {
 		summary.Overrides++
 	}
 	if made, successor := r.pods.successors[pod.UID]; successor && r.agenda.Now().Sub(made) < repeatWithin {

@@ -117,6 +117,7 @@ func (r *Recorder) Finish() *Result {
 	summary := &r.result.Summary
 	summary.NodesAtEnd, summary.PriceAtEnd = r.meter.nodes, round(r.meter.price)
 	summary.Cost, summary.CostBound, summary.PendingSeconds = round(r.meter.total.Price), round(r.meter.total.PriceBound), round(r.meter.total.PendingPods*3600)
+	summary.DowntimeSeconds = r.pods.downtime.seconds(r.agenda.Now())
 	for _, since := range r.pods.pendingSince {
 		r.waited(since)
 	}

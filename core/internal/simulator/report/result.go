@@ -51,7 +51,8 @@ type Summary struct {
 	Launches int                     `json:"launches"`
 	Retired  map[v1alpha1.Reason]int `json:"retired,omitempty"`
 	Reboots  int                     `json:"reboots"`
-	// Evictions counts the workload pods that Tenure removed, and Overrides those of them that it deleted under a deadline.
+	// Evictions counts the workload pods that Tenure removed.
+	// Overrides counts those of them that a deadline forced: deleted, or evicted in spite of a do-not-disrupt mark.
 	Evictions int `json:"evictions"`
 	Overrides int `json:"overrides"`
 	// RepeatEvictions counts the evictions of pods that had taken an evicted pod's place within the hour before.
@@ -62,6 +63,8 @@ type Summary struct {
 	// PendingSeconds adds up the time that pods waited for a node.
 	PendingSeconds        float64 `json:"pendingSeconds"`
 	LongestPendingSeconds float64 `json:"longestPendingSeconds"`
+	// DowntimeSeconds adds up, over workloads, the time in which one that had a Ready pod had none.
+	DowntimeSeconds float64 `json:"downtimeSeconds"`
 	// Writes counts Tenure's writes to the API server.
 	Writes int `json:"writes"`
 	// LastAction is when Tenure last launched, tainted, evicted, rebooted or terminated.
