@@ -100,6 +100,7 @@ func (l apiLine) ReadPods(ctx context.Context, node string) ([]corev1.Pod, error
 }
 
 func (l apiLine) EvictPod(ctx context.Context, pod view.Key, uid types.UID) error {
+	l.checker.Evicting(uid)
 	return errorOf(update(l, pod.Name, resultless(func() error { return l.api.EvictPod(ctx, pod, uid) })))
 }
 

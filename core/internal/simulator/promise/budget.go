@@ -1,7 +1,7 @@
 package promise
 
 import (
-	"maps"
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -25,10 +25,26 @@ func (c *Checker) checkBudget(tenure *v1alpha1.Tenure, by *apiserver.Caller) {
 			}
 		}
 	}
-	if census.disruptedBeside(tenure) >= allowed {
-		c.broke(Budget, subject(tenure), "its retirement (%s) began with a budget of %d, and these disrupted already: %v",
-			tenure.Status.Reason, allowed, slices.DeleteFunc(slices.Sorted(maps.Keys(census.disrupted)), func(name string) bool { return census.disrupted[name] == tenure }))
+	// A retirement that waits for a replacement, or for a budget, gives its slot to one that cannot make things worse.
+	down := c.mayBeDown(c.nodeOf(tenure), by.Horizon)
+	yields := down || c.pools[tenure.Spec.Pool].ever(by.Horizon, launchesFirst)
+	others := census.beside(tenure, func(other *v1alpha1.Tenure) bool {
+		return (!yields || !c.stuck(other)) && (!down || !c.progress[other.UID].inOvertime())
+	})
+	if len(others) < allowed {
+		return
 	}
+	for pool := range c.pools[tenure.Spec.Pool].since(by.Horizon) {
+		if pool != nil && tenure.Status.Reason == v1alpha1.Expired && len(others) < pace(pool, len(census.counted)) && c.mayBeLate(tenure, pool, by) {
+			return
+		}
+	}
+	slices.Sort(others)
+	c.broke(Budget, subject(tenure), "its retirement (%s) began with a budget of %d, and these disrupted already: %v", tenure.Status.Reason, allowed, others)
+}
+
+func launchesFirst(pool *v1alpha1.TenurePool) bool {
+	return pool != nil && cmp.Or(pool.Spec.Replacement, v1alpha1.LaunchFirst) == v1alpha1.LaunchFirst
 }
 
 // allowance is how many of a pool's nodes may be disrupted for a reason at a time.

@@ -1,8 +1,6 @@
 package promise
 
 import (
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -58,9 +56,18 @@ func (c *Checker) count(s *census, name string) {
 	if tenure == nil || p.ever(horizon, uncounted) || !c.holds(s.pool, n, horizon) {
 		return
 	}
-	repair := s.reason == v1alpha1.Unhealthy
-	unready := n.always(horizon, func(object *corev1.Node) bool { return object != nil && !apiserver.NodeReady(object) })
-	if disrupting(tenure) && s.knewOf(p) && (!repair || tenure.Status.Reason == v1alpha1.Unhealthy) || !repair && unready {
+	retiring := disrupting(tenure) && s.knewOf(p)
+	var counts bool
+	switch s.reason {
+	case v1alpha1.Unhealthy:
+		counts = retiring && tenure.Status.Reason == v1alpha1.Unhealthy
+	case v1alpha1.Empty:
+		// Removing an empty node takes no capacity that is in use, so it need not wait for broken ones.
+		counts = retiring && n.readyThroughout(horizon)
+	default:
+		counts = retiring || n.always(horizon, unready)
+	}
+	if counts {
 		s.disrupted[name] = tenure
 	}
 }
@@ -75,11 +82,12 @@ func (s *census) knewOf(p *progress) bool {
 		p.startedBy.DecidedAt.Equal(s.by.DecidedAt) && p.latest().Status.Reason == s.reason
 }
 
-func (s *census) disruptedBeside(starter *v1alpha1.Tenure) (count int) {
-	for _, tenure := range s.disrupted {
-		if tenure != starter {
-			count++
+// beside names the other disrupted nodes that count against a starter, in no order.
+func (s *census) beside(starter *v1alpha1.Tenure, counts func(*v1alpha1.Tenure) bool) (names []string) {
+	for name, tenure := range s.disrupted {
+		if tenure != starter && counts(tenure) {
+			names = append(names, name)
 		}
 	}
-	return count
+	return names
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -18,24 +19,30 @@ import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/simulator/agenda"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
+	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers/sim"
 )
 
 // Promise names what was broken.
 type Promise string
 
-// The ten promises, and then the other rules that are checked as they are.
+// The fifteen promises, and then the other rules that are checked as they are.
 const (
-	Budget      Promise = "1 budget"
-	Protection  Promise = "2 protection"
-	Room        Promise = "3 room"
-	Deadline    Promise = "4 deadline"
-	Volumes     Promise = "5 volumes"
-	GoneFirst   Promise = "6 gone first"
-	Instances   Promise = "7 instances"
-	Restart     Promise = "8 restart"
-	FailSafe    Promise = "9 fail safe"
-	NoLeftovers Promise = "10 no leftovers"
+	Budget       Promise = "1 budget"
+	Protection   Promise = "2 protection"
+	Room         Promise = "3 room"
+	Deadline     Promise = "4 deadline"
+	Volumes      Promise = "5 volumes"
+	GoneFirst    Promise = "6 gone first"
+	Instances    Promise = "7 instances"
+	Restart      Promise = "8 restart"
+	FailSafe     Promise = "9 fail safe"
+	NoLeftovers  Promise = "10 no leftovers"
+	Applications Promise = "11 applications"
+	Data         Promise = "12 data"
+	BadNodes     Promise = "13 bad nodes"
+	Marks        Promise = "14 marks"
+	Ends         Promise = "15 ends"
 	// HandsOff is that a pool that is paused, or only observes, is left alone.
 	HandsOff Promise = "hands off"
 	// Patience is that kubelets get time to report after the API server was lost.
@@ -77,13 +84,20 @@ type Checker struct {
 	progress  map[types.UID]*progress
 	selectors map[*v1alpha1.TenurePool]labels.Selector
 	// census is the latest, if it may still be of use.
-	census *census
-	pods   podLedger
-	writes writeLedger
+	census     *census
+	pods       podLedger
+	writes     writeLedger
+	volumes    volumeLedger
+	fleets     map[string]*fleet
+	workloads  map[Workload]*replicas
+	podRecords map[types.UID]podRecord
+	accounts   map[view.Key]*account
 
 	hinderedUntil time.Time
 	// connectedAt is when each controller last found the API server.
 	connectedAt map[int]time.Time
+	// leader is the latest controller to have started.
+	leader int
 	// skew is the most that the controller's clock has been off.
 	skew time.Duration
 
@@ -97,6 +111,8 @@ func New(api *apiserver.Server, clock *agenda.Agenda) *Checker {
 		pools: map[string]*history[v1alpha1.TenurePool]{}, nodes: map[string]*node{}, machines: map[string]*machine{},
 		answers: map[answerKey]answer{}, progress: map[types.UID]*progress{},
 		selectors: map[*v1alpha1.TenurePool]labels.Selector{}, pods: newPodLedger(), connectedAt: map[int]time.Time{},
+		volumes: newVolumeLedger(), fleets: map[string]*fleet{}, workloads: map[Workload]*replicas{},
+		podRecords: map[types.UID]podRecord{}, accounts: map[view.Key]*account{},
 	}
 	api.Watch(c.notice)
 	return c
@@ -117,7 +133,14 @@ func (c *Checker) Hindered(length time.Duration) {
 func (c *Checker) Skewed(by time.Duration) { c.skew = max(c.skew, by.Abs()) }
 
 // Connected says that a controller has started, or has found the API server again.
-func (c *Checker) Connected(controller int) { c.connectedAt[controller] = c.now() }
+func (c *Checker) Connected(controller int) {
+	c.connectedAt[controller], c.leader = c.now(), max(c.leader, controller)
+}
+
+// unhindered reports whether the controller has been at full strength all the time since then.
+func (c *Checker) unhindered(since time.Time) bool {
+	return c.hinderedUntil.Add(recovery).Before(since)
+}
 
 func (c *Checker) now() time.Time { return c.agenda.Now() }
 
@@ -144,7 +167,7 @@ func (c *Checker) by(at time.Time, check func()) {
 
 func (c *Checker) notice(change apiserver.Change) {
 	c.countWrite(change)
-	switch change.Object().(type) {
+	switch object := change.Object().(type) {
 	case *v1alpha1.TenurePool:
 		c.noticePool(apiserver.Sides[*v1alpha1.TenurePool](change))
 	case *v1alpha1.Tenure:
@@ -156,6 +179,12 @@ func (c *Checker) notice(change apiserver.Change) {
 	case *corev1.Pod:
 		before, after := apiserver.Sides[*corev1.Pod](change)
 		c.noticePod(before, after, change.By)
+	case *policyv1.PodDisruptionBudget:
+		c.noticeBudget(apiserver.Sides[*policyv1.PodDisruptionBudget](change))
+	case *corev1.PersistentVolume:
+		c.volumes.noteVolume(object, c.now())
+	case *corev1.PersistentVolumeClaim:
+		c.volumes.noteClaim(object, c.now())
 	case *storagev1.VolumeAttachment:
 		c.noticeAttachment(apiserver.Sides[*storagev1.VolumeAttachment](change))
 	}
@@ -169,5 +198,6 @@ func (c *Checker) NoticeMachine(truth sim.Machine) {
 	m.Machine = truth
 	if fresh && truth.Pool != "" {
 		c.watchForLeak(m)
+		c.watchLaunch(m)
 	}
 }

@@ -80,6 +80,9 @@ func (c *Checker) noticePool(before, after *v1alpha1.TenurePool) {
 	if before == nil || after == nil || before.Generation != after.Generation || !maps.Equal(before.Annotations, after.Annotations) {
 		c.pools[name].add(c.now(), after)
 		c.census = nil
+		f := c.fleet(name)
+		f.editedAt = c.now()
+		f.launches.startAfresh(c.now())
 	}
 }
 
@@ -94,7 +97,7 @@ func enforcing(pool *v1alpha1.TenurePool) bool {
 func working(pool *v1alpha1.TenurePool) bool { return enforcing(pool) && !paused(pool) }
 
 func (c *Checker) selects(pool *v1alpha1.TenurePool, node *corev1.Node) bool {
-	if pool == nil || node == nil {
+	if pool == nil || node == nil || offLimits(node) {
 		return false
 	}
 	if name, labelled := node.Labels[v1alpha1.LabelPool]; labelled {

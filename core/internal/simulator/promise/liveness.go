@@ -30,11 +30,11 @@ type Ending struct {
 
 // AtRest is for the end of a run whose faults stopped long ago.
 func (c *Checker) AtRest(ending Ending) {
-	if quiet := c.now().Sub(c.writes.last); quiet < quietFor {
+	if quiet := c.now().Sub(c.writes.last); quiet < quietFor && !c.retrying() {
 		c.broke(Liveness, "the cluster", "it has not come to rest: %s came %s before the end", c.writes.lastOn, quiet.Round(time.Second))
 	}
 	for _, tenure := range c.api.Tenures.List() {
-		if (underway(tenure) || in(tenure, v1alpha1.Launching)) && !paused(c.api.Pools.Named(tenure.Spec.Pool)) {
+		if (underway(tenure) || in(tenure, v1alpha1.Launching)) && !paused(c.api.Pools.Named(tenure.Spec.Pool)) && !c.mayStillRun(tenure) {
 			c.broke(Liveness, subject(tenure), "it is still %s", tenure.Status.Phase)
 		}
 	}
@@ -47,12 +47,48 @@ func (c *Checker) AtRest(ending Ending) {
 				c.checkSettled(pool, n, ending)
 			}
 		}
+		if c.failing(pool.Name, catchUp) {
+			continue
+		}
 		for _, pod := range c.api.Pods.List() {
 			if pod.Spec.NodeName == "" && c.launchable(pod, pool, ending.Offerings(pool.Name)) {
 				c.broke(Liveness, apiserver.KeyOf(pod).String(), "it is pending, though pool %s could launch a node for it", pool.Name)
 			}
 		}
 	}
+}
+
+// catchUp is how long the work that a back-off held up may take once that is over.
+const catchUp = 2 * time.Hour
+
+// retrying reports whether Tenure has cause to be writing still: a back-off may end at any time, and a slow budget paces a roll.
+func (c *Checker) retrying() bool {
+	for name := range c.fleets {
+		if c.failing(name, catchUp) || c.hasOvertime(name) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(c.api.Tenures.List(), c.backsOff)
+}
+
+// backsOff reports whether a node has been called off again and again, and its back-off is running or has just ended.
+func (c *Checker) backsOff(tenure *v1alpha1.Tenure) bool {
+	backOff := tenure.Status.BackOff
+	return backOff != nil && len(c.progress[tenure.UID].callOffs) > 1 && c.now().Sub(backOff.Until.Time) < quietFor
+}
+
+// mayStillRun reports whether a launch or a retirement has a true reason not to be over.
+func (c *Checker) mayStillRun(tenure *v1alpha1.Tenure) bool {
+	p := c.progress[tenure.UID]
+	if p.inOvertime() && c.mayExtend(p) {
+		return true
+	}
+	waitsForRoom := in(tenure, v1alpha1.Replacing, v1alpha1.Draining) && c.failing(tenure.Spec.Pool, 0)
+	begun := p.startedAt
+	if in(tenure, v1alpha1.Launching) {
+		begun = tenure.CreationTimestamp.Time
+	}
+	return waitsForRoom || c.now().Sub(begun) < catchUp && c.retrying()
 }
 
 func (c *Checker) checkSettled(pool *v1alpha1.TenurePool, n *node, ending Ending) {
@@ -63,24 +99,12 @@ func (c *Checker) checkSettled(pool *v1alpha1.TenurePool, n *node, ending Ending
 		return
 	}
 	reason, excuses := c.due(pool, n, ending.Controller), ending.Excuses[object.Name]
+	if tenure.Status.Reason == v1alpha1.Empty && slices.Equal(excuses, []string{"Budget"}) && !c.budgetIsFull(pool, tenure) {
+		c.broke(Ends, object.Name, "it is empty, and waits for a budget that only nodes that are not Ready take up")
+	}
 	if reason != "" && !underway(tenure) && !slices.ContainsFunc(excuses, func(kind string) bool { return c.blocks(kind, pool, n, tenure, ending) }) {
 		c.broke(Liveness, object.Name, "it is due (%s), and of its blockers %v none is true", reason, excuses)
 	}
-}
-
-// unreplaced counts the retirements that keep their slot because a limit leaves pods with no node.
-func (c *Checker) unreplaced(pool *v1alpha1.TenurePool) int {
-	pending := slices.ContainsFunc(c.api.Pods.List(), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
-	if !pending || pool.Spec.Launch == nil || len(pool.Spec.Launch.Limits) == 0 {
-		return 0
-	}
-	count := 0
-	for _, tenure := range c.api.Tenures.List() {
-		if tenure.Spec.Pool == pool.Name && in(tenure, v1alpha1.Retired) && tenure.Status.Retirement.ReplacementOwed {
-			count++
-		}
-	}
-	return count
 }
 
 // due returns a reason for which the node should have gone, if there is one.
@@ -114,67 +138,17 @@ func (c *Checker) due(pool *v1alpha1.TenurePool, n *node, controller int) v1alph
 	}
 }
 
-// blocks reports whether a kind of blocker truly holds a node. Restraint and CatchUp wait for other work, so at rest they cannot.
-func (c *Checker) blocks(kind string, pool *v1alpha1.TenurePool, n *node, tenure *v1alpha1.Tenure, ending Ending) bool {
-	object, now := n.latest(), c.now()
-	anyPod := func(holds func(*corev1.Pod) bool) bool {
-		return slices.ContainsFunc(c.api.PodsOn(object.Name), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && holds(pod) })
-	}
-	switch kind {
-	case "Paused":
-		return paused(pool)
-	case "DoNotRepair":
-		return object.Annotations[v1alpha1.AnnotationDoNotRepair] == "true"
-	case "DoNotDisrupt":
-		return object.Annotations[v1alpha1.AnnotationDoNotDisrupt] == "true" || anyPod(func(pod *corev1.Pod) bool { return Marked(pod, now) })
-	case "PodDisruptionBudget":
-		return anyPod(func(pod *corev1.Pod) bool {
-			_, refusal := c.api.Admit(pod)
-			return refusal != nil
-		})
-	case "NoController":
-		return anyPod(func(pod *corev1.Pod) bool { return apiserver.OwnerKind(pod) == "" })
-	case "BackOff":
-		return tenure.Status.BackOff != nil && tenure.Status.BackOff.Until.After(now)
-	case "Budget":
-		census := c.censusFor(tenure, &apiserver.Caller{Horizon: now, DecidedAt: now})
-		return census.disruptedBeside(tenure)+c.unreplaced(pool) >= allowance(pool, tenure.Status.Reason, len(census.counted), now)
-	case "Policy", "PolicyError":
-		return slices.ContainsFunc(c.lastAnswers(ending.Controller, pool, object.Name, sdk.HookCandidate), func(last answer) bool {
-			return last.Err != nil || slices.ContainsFunc(last.Candidate, func(v sdk.CandidateVerdict) bool { return v.Hold || v.NotBefore > now.Unix() })
-		})
-	case "NoRoom":
-		if pool.Spec.Launch == nil {
-			return c.replacements(tenure) >= likeReplacements
-		}
-		return anyPod(func(pod *corev1.Pod) bool {
-			return !apiserver.PartOfNode(pod) && !c.launchable(pod, pool, ending.Offerings(pool.Name))
-		})
-	default:
-		return false
-	}
-}
-
-// likeReplacements is how many nodes a pool that only adopts launches for one retirement, if other pods keep taking their room.
-const likeReplacements = 3
-
-func (c *Checker) replacements(old *v1alpha1.Tenure) (count int) {
-	for _, tenure := range c.api.Tenures.List() {
-		if launch := tenure.Status.Launch; launch != nil && launch.Replaces == old.Name && !in(tenure, v1alpha1.Retired) {
-			count++
-		}
-	}
-	return count
-}
-
 // daemonsTake is more than the daemons of any generated scenario ask of a node.
 var daemonsTake = amounts{500, 1 << 30, 5}
+
+func dependsOnOthers(pod *corev1.Pod) bool {
+	return len(pod.Spec.TopologySpreadConstraints) > 0 || cmp.Or(pod.Spec.Affinity, &corev1.Affinity{}).PodAffinity != nil
+}
 
 // launchable reports whether a pool could surely launch a node for a pod. Limits, and constraints on other pods, leave that in doubt.
 func (c *Checker) launchable(pod *corev1.Pod, pool *v1alpha1.TenurePool, offerings []providers.Offering) bool {
 	launch := pool.Spec.Launch
-	if launch == nil || len(launch.Limits) > 0 || len(pod.Spec.TopologySpreadConstraints) > 0 || !tolerates(pod, launch.Taints...) ||
-		cmp.Or(pod.Spec.Affinity, &corev1.Affinity{}).PodAffinity != nil {
+	if launch == nil || limited(pool) || dependsOnOthers(pod) || !tolerates(pod, launch.Taints...) {
 		return false
 	}
 	selectors := c.volumeSelectors(pod)

@@ -20,6 +20,9 @@ type machine struct {
 	node    *node
 	tenures []*progress
 
+	// provedAt is when a launched one was first seen Ready and healthy.
+	provedAt time.Time
+
 	toldToTerminate             bool
 	rebootCalls, rebootsAllowed int
 }
@@ -65,6 +68,8 @@ func (m *machine) ending() bool { return m.State == providers.Terminating || m.S
 // Launching must be told of each launch before the cloud is.
 func (c *Checker) Launching(request providers.LaunchRequest, by *apiserver.Caller) {
 	c.writes.stirred() // A refusal is news too.
+	c.noteAsked(request)
+	c.checkOrder(request)
 	if !c.pools[request.Pool.Name].ever(by.Horizon, enforcing) {
 		c.broke(HandsOff, request.Pool.Name, "an instance was launched, though the pool is deleted or only observes")
 	}
@@ -122,13 +127,30 @@ func (c *Checker) checkEnd(m *machine, tenure *v1alpha1.Tenure, by *apiserver.Ca
 	}
 	c.checkHandsOff(tenure, by, deed)
 	// A pod that tolerates the taint can land after the decision to end the node, and is then beyond saving.
-	decided := c.progress[tenure.UID].entered(tenure.Status.Phase).Add(by.Horizon.Sub(c.now()))
+	p := c.progress[tenure.UID]
+	decided := earliest(p.entered(tenure.Status.Phase).Add(by.Horizon.Sub(c.now())), p.horizonOf(by))
 	for _, pod := range c.api.PodsOn(m.Node.Name) {
 		if pod.DeletionTimestamp == nil && !apiserver.PartOfNode(pod) && (!toleratesRetirement(pod) || c.pods.boundAt(pod).Before(decided)) {
 			c.checkOverride(pod, tenure, m, by, deed)
 		}
 	}
+	c.checkShutDown(m, decided, deed)
 	c.checkDetached(m, tenure, decided, deed)
+}
+
+// horizonOf is the horizon of the decision behind a call. That to end a machine is made before the call, and never made again.
+func (p *progress) horizonOf(by *apiserver.Caller) time.Time {
+	if p.endedBy.Horizon.IsZero() || !in(p.latest(), v1alpha1.Terminating, v1alpha1.Rebooting) {
+		return by.Horizon
+	}
+	return earliest(by.Horizon, p.endedBy.Horizon)
+}
+
+func earliest(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
 }
 
 // entered is when the Tenure last came into a phase.

@@ -25,19 +25,28 @@ type node struct {
 	marksAlarm                         *agenda.Alarm
 	// changedAt is when its marks or its phase last changed.
 	changedAt time.Time
+	// bornAt is when the Node says that it was made, and joinedAt when it was first seen.
+	bornAt, joinedAt time.Time
+	// ailedAt is when a plugin last named a repair for it, or failed to say.
+	ailedAt        time.Time
+	episodes       []*episode
+	silenceWatched bool
 }
 
 func (c *Checker) noticeNode(before, after *corev1.Node, by *apiserver.Caller) {
 	object := cmp.Or(after, before)
 	m := c.machine(object.Spec.ProviderID)
 	if m.node == nil {
-		m.node = &node{name: object.Name, machine: m, namesake: c.nodes[object.Name]}
+		m.node = &node{name: object.Name, machine: m, namesake: c.nodes[object.Name], bornAt: object.CreationTimestamp.Time, joinedAt: c.now()}
 		m.node.marksAlarm = c.agenda.NewAlarm(func() { c.checkMarks(m.node) })
 	}
 	n := m.node
 	n.add(c.now(), after)
 	c.nodes[object.Name] = n
 	c.recount(n)
+	if silent(after) {
+		c.watchSilence(n)
+	}
 	if after == nil {
 		c.agenda.After(remembered, func() {
 			if c.nodes[object.Name] == n && n.latest() == nil {
@@ -84,6 +93,9 @@ func (c *Checker) checkNodeWrite(n *node, before, after *corev1.Node, by *apiser
 	}
 	if before.Spec.Unschedulable && !after.Spec.Unschedulable && !n.cordonedByTenure && before.Annotations[providers.AnnotationBorrowed] == "" {
 		c.broke(NoLeftovers, before.Name, "someone else's cordon was lifted")
+	}
+	if excluded(after) && !excluded(before) {
+		c.checkBalanced(n, by)
 	}
 	for _, key := range []string{v1alpha1.TaintCandidate, v1alpha1.TaintRetiring} {
 		if tainted(after, key) && !tainted(before, key) && tenure != nil {
@@ -150,6 +162,9 @@ func (c *Checker) countWrite(change apiserver.Change) {
 	if change.By == nil {
 		c.writes.stirred()
 		return
+	}
+	if extended(apiserver.Sides[*v1alpha1.Tenure](change)) {
+		return // A drain that waits for a budget moves its deadline back a little at a time. Promise 8 judges that.
 	}
 	if c.writes.byObject == nil {
 		c.writes.byObject = map[string]int{}

@@ -32,13 +32,27 @@ type answer struct {
 	Answer
 	plugin string
 	at     time.Time
+	// since is when it began to say this.
+	since time.Time
 	// narrow means that the plugin names its conditions, so that its failure drops only their fallbacks.
 	narrow bool
 }
 
 // Answered must be told of each call of a plugin.
 func (c *Checker) Answered(controller int, plugin plugins.Info, hook sdk.Hook, node string, said Answer) {
-	c.answers[answerKey{controller, node, hook, plugin.Name}] = answer{said, plugin.Name, c.now(), len(plugin.Conditions) > 0}
+	key, since := answerKey{controller, node, hook, plugin.Name}, c.now()
+	if last, asked := c.answers[key]; asked && last.sameAs(said) {
+		since = last.since
+	}
+	c.answers[key] = answer{said, plugin.Name, c.now(), since, len(plugin.Conditions) > 0}
+	if n := c.nodes[node]; n != nil && hook == sdk.HookRepair {
+		if said.Err != nil || slices.ContainsFunc(said.Repair, func(v sdk.RepairVerdict) bool { return v.Action != sdk.Ignore }) {
+			n.ailedAt = c.now()
+		}
+		if plugin.Name == plugins.Builtin && controller == c.leader {
+			c.checkFlapping(n, said)
+		}
+	}
 }
 
 // lastAnswers lists what each of a pool's plugins last said of a node on a hook.

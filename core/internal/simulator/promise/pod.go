@@ -16,48 +16,64 @@ import (
 )
 
 func (c *Checker) noticePod(before, after *corev1.Pod, by *apiserver.Caller) {
-	if by != nil {
-		c.checkRemoval(before, after, by)
+	evictor := noController
+	if by != nil && c.checkRemoval(before, after, by) {
+		evictor = by.Controller
 	}
+	c.noteReplica(before, after, by != nil, evictor)
 	c.pods.note(before, after, c.now())
 }
 
-// checkRemoval is for an eviction or a deletion.
-func (c *Checker) checkRemoval(pod, after *corev1.Pod, by *apiserver.Caller) {
+// checkRemoval is for an eviction or a deletion. It reports whether the controller was free to leave the pod.
+func (c *Checker) checkRemoval(pod, after *corev1.Pod, by *apiserver.Caller) (chosen bool) {
 	name, n := apiserver.KeyOf(pod).String(), c.nodes[pod.Spec.NodeName]
 	if n != nil && n.namesake != nil && n.namesake.ever(by.Horizon, func(object *corev1.Node) bool { return object != nil }) {
 		n = n.namesake // The caller cannot know that the name has passed on.
 	}
 	if n == nil || apiserver.Finished(pod) || n.machine.State == providers.Gone {
-		return
+		return false
 	}
 	m := n.machine
 	if after == nil && apiserver.GraceSeconds(pod) > 0 {
 		c.broke(GoneFirst, name, "it was force-deleted while the instance of %s was %s", m.name(), m.State)
 	}
 	if pod.DeletionTimestamp != nil {
-		return
+		return false
 	}
 	tenure := m.licence(by.Horizon, func(t *v1alpha1.Tenure) bool { return draining(t) || in(t, v1alpha1.Terminating) })
 	if tenure == nil {
 		c.broke(Restart, name, "it was removed from %s with no drain stored, so a restart would forget the drain", m.name())
-		return
+		return false
 	}
 	deed := "its pod " + name + " was removed"
 	c.checkHandsOff(tenure, by, deed)
 	if apiserver.PartOfNode(pod) {
 		c.checkDetached(m, tenure, by.Horizon, deed)
-		return
+		return false
 	}
 	if by.Call == "DeletePod" || Marked(pod, by.DecidedAt.Add(c.skew)) {
 		c.checkOverride(pod, tenure, m, by, deed)
 	}
 	c.checkRoom(pod, tenure, n, by)
+	c.noteStranded(pod, tenure, n)
+	c.noteDraw(pod, c.progress[tenure.UID])
+	if c.leaving(tenure, by.Horizon) {
+		return false
+	}
+	if by.Call == "DeletePod" {
+		c.checkAskedFirst(pod, m, by)
+	}
+	if c.forced(pod, m, by.Horizon, 0) {
+		return false
+	}
+	c.checkLastReplica(pod, m, by)
+	c.checkRunsToCompletion(pod, m, by)
+	return true
 }
 
 // Marked reports whether a pod asks to be left alone.
 func Marked(pod *corev1.Pod, now time.Time) bool {
-	for _, key := range []string{v1alpha1.AnnotationDoNotDisrupt, "karpenter.sh/do-not-disrupt"} {
+	for _, key := range doNotDisrupt {
 		value, found := pod.Annotations[key]
 		if !found || value == "false" {
 			continue
@@ -66,7 +82,7 @@ func Marked(pod *corev1.Pod, now time.Time) bool {
 			return true
 		}
 	}
-	return slices.Contains([]string{"false", "on-completion"}, pod.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"])
+	return slices.Contains([]string{"false", "on-completion"}, pod.Annotations[safeToEvict])
 }
 
 // checkOverride is for a pod that is ended without the eviction API's leave, or in spite of its mark.
@@ -77,16 +93,15 @@ func (c *Checker) checkOverride(pod *corev1.Pod, tenure *v1alpha1.Tenure, m *mac
 	} else if _, refusal := c.api.Admit(pod); refusal == nil {
 		return
 	}
-	timed := cmp.Or(m.licence(by.Horizon, func(t *v1alpha1.Tenure) bool { return !deadlineOf(t).IsZero() }), tenure)
-	deadline := deadlineOf(timed)
-	if deadline.IsZero() && tenure.Status.Mode != v1alpha1.Graceful && in(tenure, v1alpha1.Rebooting) {
+	c.checkNotSpent(pod, tenure, m, by, deed)
+	early, timed := c.untilForced(pod, m, by.Horizon, 0)
+	if !timed && tenure.Status.Mode != v1alpha1.Graceful && in(tenure, v1alpha1.Rebooting) {
 		return
 	}
-	if deadline.IsZero() {
+	if !timed {
 		c.broke(Protection, m.name(), "%s with no deadline, though %s protects %s", deed, protection, apiserver.KeyOf(pod))
-	} else if early := deadline.Sub(c.now()) - time.Duration(apiserver.GraceSeconds(pod))*time.Second; early > c.leeway()+promptly &&
-		m.node.readyThroughout(c.progress[tenure.UID].startedBy.Horizon) && m.State == providers.Running {
-		c.broke(Protection, m.name(), "%s %s before the deadline called for it, though %s protects %s", deed, early, protection, apiserver.KeyOf(pod))
+	} else if early > c.leeway()+promptly && !c.mayBeDead(m.node, c.progress[tenure.UID].startedBy.Horizon) {
+		c.broke(Protection, m.name(), "%s %s before the deadline called for it, though %s protects %s", deed, early.Round(time.Second), protection, apiserver.KeyOf(pod))
 	}
 }
 
@@ -115,11 +130,8 @@ func (c *Checker) noticeAttachment(before, after *storagev1.VolumeAttachment) {
 // checkDetached is for the end of a machine, or of a daemon on it that may be the storage driver.
 func (c *Checker) checkDetached(m *machine, tenure *v1alpha1.Tenure, horizon time.Time, deed string) {
 	p, leeway := c.progress[tenure.UID], c.leeway()
-	pressed := m.licence(horizon, func(t *v1alpha1.Tenure) bool {
-		return !deadlineOf(t).IsZero() && deadlineOf(t).Sub(c.now()) <= leeway+promptly
-	}) != nil
 	waited := !p.entered(v1alpha1.Detaching).IsZero() && c.now().Sub(p.entered(v1alpha1.Detaching)) >= detachWait-leeway
-	if pressed || waited || m.State != providers.Running || !m.node.readyThroughout(horizon) {
+	if c.pressed(m, horizon) || waited || c.mayBeDead(m.node, horizon) {
 		return
 	}
 	for _, a := range c.pods.on(m.Node.Name).attachments {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,11 +19,17 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// amounts are CPU in thousandths, memory, and pods. Other resources only make room scarcer, so leaving them out errs on Tenure's side.
-type amounts [3]int64
+// amounts are CPU in thousandths, memory, pods, and all devices together. Telling more apart would only make room scarcer, so this errs on Tenure's side.
+type amounts [4]int64
 
 func amountsOf(list corev1.ResourceList, pods int64) amounts {
-	return amounts{list.Cpu().MilliValue(), list.Memory().Value(), pods}
+	var devices int64
+	for name, quantity := range list {
+		if strings.Contains(string(name), "/") {
+			devices += quantity.Value()
+		}
+	}
+	return amounts{list.Cpu().MilliValue(), list.Memory().Value(), pods, devices}
 }
 
 func requestsOf(pod *corev1.Pod) amounts {
@@ -115,13 +122,13 @@ func (l *load) least(horizon time.Time) amounts {
 // checkRoom asks for a place for the pod, and for each of its siblings that was evicted so lately that its successor's place is not counted.
 func (c *Checker) checkRoom(pod *corev1.Pod, tenure *v1alpha1.Tenure, from *node, by *apiserver.Caller) {
 	owner, status := metav1.GetControllerOfNoCopy(pod), tenure.Status
-	launchFirst := c.pools[tenure.Spec.Pool].always(c.progress[tenure.UID].startedBy.Horizon, func(pool *v1alpha1.TenurePool) bool {
-		return pool != nil && cmp.Or(pool.Spec.Replacement, v1alpha1.LaunchFirst) == v1alpha1.LaunchFirst
-	})
-	grace := time.Duration(apiserver.GraceSeconds(pod)) * time.Second
-	forced := status.Deadline != nil && status.Deadline.Sub(c.now()) <= grace+c.leeway()+promptly
-	if owner == nil || !launchFirst || forced || status.Mode == v1alpha1.Forceful || status.Action == v1alpha1.Reboot ||
-		!from.readyThroughout(by.Horizon) || c.leaving(tenure, by.Horizon) {
+	launchFirst := c.pools[tenure.Spec.Pool].always(c.progress[tenure.UID].startedBy.Horizon, launchesFirst)
+	downSince := by.Horizon
+	if owes(tenure) {
+		downSince = c.progress[tenure.UID].startedBy.Horizon // It went ahead while it was down, and has come back.
+	}
+	if owner == nil || !launchFirst || status.Action == v1alpha1.Reboot || c.forced(pod, from.machine, by.Horizon, roomMargin) ||
+		c.mayBeDown(from, downSince) || c.leaving(tenure, by.Horizon) {
 		return
 	}
 	key := view.Key{Namespace: pod.Namespace, Name: owner.Name}
@@ -131,13 +138,34 @@ func (c *Checker) checkRoom(pod *corev1.Pod, tenure *v1alpha1.Tenure, from *node
 	if len(pod.Spec.Volumes) > 0 {
 		needed = 1 // Siblings with disks are bound to zones of their own.
 	}
-	if found := c.places(pod, from, by.Horizon, needed); found < needed {
-		c.broke(Room, from.machine.name(), "its pod %s was evicted when %d like it needed room, and Ready nodes had room for %d", apiserver.KeyOf(pod), needed, found)
+	found := c.places(pod, from, by.Horizon, needed, func(n *node) bool { return !c.goesNext(n, by) })
+	if found >= needed {
+		return
 	}
+	promise, nodes := Room, "Ready nodes"
+	if c.places(pod, from, by.Horizon, needed, anyNode) >= needed {
+		promise, nodes = BadNodes, "the nodes that are neither sick nor due"
+	} else if status.Mode == v1alpha1.Forceful {
+		promise = Applications
+	}
+	c.broke(promise, from.machine.name(), "its pod %s was evicted when %d like it needed room, and %s had room for %d", apiserver.KeyOf(pod), needed, nodes, found)
+}
+
+func anyNode(*node) bool { return true }
+
+// goesNext reports whether the controller knew a node to be sick or due, so that a pod that moved there would have to move again.
+func (c *Checker) goesNext(n *node, by *apiserver.Caller) bool {
+	_, p := n.machine.tenure()
+	due := p != nil && p.always(by.Horizon, func(t *v1alpha1.Tenure) bool {
+		return in(t, v1alpha1.Candidate) && (t.Status.Reason == v1alpha1.Expired || t.Status.Reason == v1alpha1.Drifted)
+	})
+	// The step that finds a node no longer due may use it at once, before that is stored.
+	due = due && c.undisturbed(c.fleet(p.latest().Spec.Pool), by.Horizon.Add(-time.Minute)) && (n.machine.Drift != "" || c.expired(n))
+	return due || c.sick(by.Controller, n, by.Horizon.Add(-promptly))
 }
 
 // places counts, up to enough, how many pods like this one may have had room on other nodes since the horizon.
-func (c *Checker) places(pod *corev1.Pod, except *node, horizon time.Time, enough int64) (found int64) {
+func (c *Checker) places(pod *corev1.Pod, except *node, horizon time.Time, enough int64, usable func(*node) bool) (found int64) {
 	requests, affinity, zones := c.pods.bound[apiserver.KeyOf(pod)].requests, nodeaffinity.GetRequiredNodeAffinity(pod), c.volumeSelectors(pod)
 	welcomes := func(object *corev1.Node) bool {
 		if !apiserver.NodeReady(object) || object.Spec.Unschedulable || tainted(object, v1alpha1.TaintRetiring) || !tolerates(pod, object.Spec.Taints...) {
@@ -152,7 +180,7 @@ func (c *Checker) places(pod *corev1.Pod, except *node, horizon time.Time, enoug
 				if object == nil {
 					continue
 				}
-				if fit := fits(requests, object, c.pods.on(name).least(horizon)); fit > 0 && welcomes(object) {
+				if fit := fits(requests, object, c.pods.on(name).least(horizon)); fit > 0 && welcomes(object) && usable(n) {
 					return fit
 				}
 			}

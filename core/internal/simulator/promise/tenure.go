@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
+	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
 )
 
@@ -21,8 +22,22 @@ type progress struct {
 	// startedBy is the call that began the retirement under way, and startedAt when that was stored.
 	startedBy apiserver.Caller
 	startedAt time.Time
-	// deadlineAt is when the present deadline was stored.
-	deadlineAt time.Time
+	// endedBy is the call that stored the decision to terminate or reboot.
+	endedBy apiserver.Caller
+	// deadlineAt is when the present deadline was stored, and timedAt when the retirement first had one.
+	deadlineAt, timedAt time.Time
+	// budgets are the PodDisruptionBudgets that the retirement has met, and overtime says that its deadline has moved back.
+	budgets    []view.Key
+	overtime   bool
+	owingSince time.Time
+	// stranded is a workload with a pod that the drain evicted with nowhere to go.
+	stranded *replicas
+	callOffs []callOff
+
+	// These are set for a replacement that counts towards its pool's growth.
+	replaces  *progress
+	forRepair bool
+	createdAt time.Time
 }
 
 func phaseOf(tenure *v1alpha1.Tenure) v1alpha1.Phase {
@@ -78,13 +93,32 @@ func (c *Checker) noticeTenure(before, after *v1alpha1.Tenure, by *apiserver.Cal
 		c.recount(m.node)
 	}
 	if underway(after) && !underway(before) {
-		p.startedAt = c.now()
+		p.startedAt, p.budgets, p.overtime, p.stranded = c.now(), nil, false, nil
 		if by != nil {
 			p.startedBy = *by
 		}
 	}
+	c.enrol(p, before, after)
+	if !deadlineOf(after).IsZero() && deadlineOf(before).IsZero() {
+		p.timedAt = c.now()
+	}
+	if draining(after) && after.Status.Mode == v1alpha1.Eventual && !deadlineOf(after).Equal(deadlineOf(before)) {
+		c.noteBudgets(p, after.Status.NodeName)
+		p.overtime = p.overtime || extended(before, after)
+	}
+	if givenUp(after) && !givenUp(before) {
+		c.noteGivenUp(after)
+	}
 	if by != nil {
+		if phaseOf(before) != phaseOf(after) && in(after, v1alpha1.Terminating, v1alpha1.Rebooting) {
+			p.endedBy = *by
+		}
+		if before == nil && after.Status.Launch != nil {
+			c.noteReplacement(p, after, by.Horizon)
+		}
 		c.checkTenureWrite(before, after, by)
+	} else if after == nil {
+		c.fleet(before.Spec.Pool).launches.startAfresh(c.now())
 	}
 	if deadline := deadlineOf(after); !deadline.Equal(deadlineOf(before)) {
 		if p.deadlineAt = c.now(); !deadline.IsZero() {
@@ -107,6 +141,10 @@ func (c *Checker) checkTenureWrite(before, after *v1alpha1.Tenure, by *apiserver
 	if disrupting(before) {
 		c.checkContinuity(before, after, by)
 	}
+	if disrupting(before) && !in(before, v1alpha1.Rebooting) && in(after, v1alpha1.Active, v1alpha1.Candidate) {
+		c.checkCallOff(before)
+	}
+	c.checkNotGone(before, after, by)
 }
 
 // leaving reports whether something other than Tenure has been taking the node away.
@@ -119,6 +157,10 @@ func (c *Checker) leaving(tenure *v1alpha1.Tenure, horizon time.Time) bool {
 
 func (c *Checker) checkStart(tenure *v1alpha1.Tenure, by *apiserver.Caller) {
 	status, n := tenure.Status, c.nodeOf(tenure)
+	if n.always(by.Horizon, offLimits) {
+		c.broke(Marks, subject(tenure), "its retirement began, though it is part of the control plane or is managed by EKS")
+		return
+	}
 	if !c.mayHold(tenure.Spec.Pool, n, by.Horizon) {
 		c.broke(FailSafe, subject(tenure), "its retirement began, though pool %s does not hold it", tenure.Spec.Pool)
 		return
@@ -126,25 +168,22 @@ func (c *Checker) checkStart(tenure *v1alpha1.Tenure, by *apiserver.Caller) {
 	c.checkHandsOff(tenure, by, "its retirement began")
 	c.checkVerdicts(tenure, by)
 	if status.Mode == v1alpha1.Forceful {
+		if status.Reason == v1alpha1.Expired {
+			c.checkPace(tenure, n, by)
+		}
 		return
 	}
-	c.checkBudget(tenure, by)
-
-	vetoes := []string{v1alpha1.AnnotationDoNotDisrupt, "karpenter.sh/do-not-disrupt"}
-	if status.Reason == v1alpha1.Unhealthy {
-		vetoes = []string{v1alpha1.AnnotationDoNotRepair, "karpenter.sh/do-not-repair"}
+	// A failed launch with no pod on it was never in service, so its end disrupts nothing.
+	if !givenUp(tenure) || slices.ContainsFunc(c.api.PodsOn(n.name), func(pod *corev1.Pod) bool {
+		return active(pod) && !apiserver.PartOfNode(pod) && c.pods.boundAt(pod).Before(by.Horizon)
+	}) {
+		c.checkBudget(tenure, by)
 	}
-	for _, veto := range vetoes {
-		if n.always(by.Horizon, func(object *corev1.Node) bool { return object.Annotations[veto] == "true" }) {
-			c.broke(Protection, subject(tenure), "its retirement (%s, %s) began in spite of %s", status.Reason, status.Mode, veto)
-		}
-	}
-
-	unknown := func(object *corev1.Node) bool {
-		return apiserver.Condition(object, corev1.NodeReady).Status == corev1.ConditionUnknown
-	}
+	c.checkVetoes(tenure, n, by)
+	c.checkLocalData(tenure, n, by)
+	c.checkSpared(tenure, n, by)
 	if waited := by.DecidedAt.Sub(c.connectedAt[by.Controller]); status.Repair != nil && status.Reason == v1alpha1.Unhealthy &&
-		status.Repair.Condition == string(corev1.NodeReady) && n.always(by.Horizon, unknown) && waited < kubeletsReportWithin-c.leeway() {
+		status.Repair.Condition == string(corev1.NodeReady) && n.always(by.Horizon, silent) && waited < kubeletsReportWithin-c.leeway() {
 		c.broke(Patience, subject(tenure), "it was given up as Unknown only %s after the controller found the API server", waited)
 	}
 }
@@ -175,8 +214,8 @@ func (c *Checker) checkContinuity(before, after *v1alpha1.Tenure, by *apiserver.
 		moved := deadlineOf(after).Sub(old)
 		if deadlineOf(after).IsZero() && draining(before) {
 			c.broke(Restart, subject(before), "it lost its deadline, %s", old.Format(time.RFC3339))
-		} else if moved > 0 && draining(before) && !pool.ever(p.deadlineAt.Add(-remembered/4), paused) {
-			c.broke(Restart, subject(before), "its deadline moved back by %s, with no pause", moved)
+		} else if moved > 0 && draining(before) && !pool.ever(p.deadlineAt.Add(-remembered/4), paused) && !(extended(before, after) && c.mayExtend(p)) {
+			c.broke(Restart, subject(before), "its deadline moved back by %s, with no pause and no budget to wait for", moved)
 		}
 		return
 	}

@@ -1,0 +1,55 @@
+package promise
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
+)
+
+// roomMargin is how much sooner than its grace period asks a pod stops waiting for room, so that its budget has time to let it go.
+const roomMargin = 5 * time.Minute
+
+// drainBegan is the earliest that the drain can be said to have begun. A Forceful deadline runs while the node waits for room too.
+func drainBegan(tenure *v1alpha1.Tenure, p *progress) time.Time {
+	retirement, began := tenure.Status.Retirement, p.startedAt
+	if retirement.StartedAt != nil && retirement.StartedAt.Time.Before(began) {
+		began = retirement.StartedAt.Time
+	}
+	if drain := retirement.DrainStartedAt; drain != nil && (tenure.Status.Mode != v1alpha1.Forceful || drain.Time.Before(began)) {
+		began = drain.Time
+	}
+	return began
+}
+
+// untilForced is how long it is until the deadline calls for the pod's end, by the version of its Tenure that leaves it least.
+// At most half of a drain is set aside for one pod, or a long grace period would skip every protection.
+func (c *Checker) untilForced(pod *corev1.Pod, m *machine, horizon time.Time, margin time.Duration) (least time.Duration, timed bool) {
+	needs := time.Duration(apiserver.GraceSeconds(pod))*time.Second + margin
+	for _, p := range m.tenures {
+		for tenure := range p.since(horizon) {
+			deadline := deadlineOf(tenure)
+			if deadline.IsZero() {
+				continue
+			}
+			if left := deadline.Sub(c.now()) - min(needs, max(0, deadline.Sub(drainBegan(tenure, p))/2)); !timed || left < least {
+				least, timed = left, true
+			}
+		}
+	}
+	return least, timed
+}
+
+func (c *Checker) forced(pod *corev1.Pod, m *machine, horizon time.Time, margin time.Duration) bool {
+	left, timed := c.untilForced(pod, m, horizon, margin)
+	return timed && left <= c.leeway()+promptly
+}
+
+// pressed reports whether the machine's deadline has come.
+func (c *Checker) pressed(m *machine, horizon time.Time) bool {
+	return m.licence(horizon, func(t *v1alpha1.Tenure) bool {
+		return !deadlineOf(t).IsZero() && deadlineOf(t).Sub(c.now()) <= c.leeway()+promptly
+	}) != nil
+}

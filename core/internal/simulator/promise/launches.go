@@ -1,0 +1,168 @@
+package promise
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
+	"github.com/tenure-project/tenure/providers"
+)
+
+const (
+	// joinWithin is how long a new node has to become Ready and healthy.
+	joinWithin = 15 * time.Minute
+	// longestBackOff is the longest pause after failed launches, and time to spare for the next to begin.
+	longestBackOff = 6*time.Hour + 15*time.Minute
+	// launchesADay is how many launches a fault that every new node has may cost.
+	launchesADay = 10
+)
+
+// kind is a zone and an instance type. The zero kind stands for all of a pool's.
+type kind struct{ zone, instanceType string }
+
+func kindOf(choice providers.Choice) kind { return kind{choice.Zone, choice.InstanceType} }
+
+// launchLedger is how a pool's launches have fared.
+type launchLedger struct {
+	// streaks hold the launches that surely failed since one of the kind last worked.
+	streaks map[kind]*streak
+	// failedAt is when a launch last may have failed, by zone, and lastFailedAt the latest of those.
+	failedAt     map[string]time.Time
+	lastFailedAt time.Time
+	// askedAt is when the cloud was last asked for an instance, and refusedAt when it last gave none.
+	askedAt, refusedAt time.Time
+	// workedAt is when a launch last proved good, or the pool was last given a fresh start.
+	workedAt time.Time
+}
+
+type streak struct {
+	// first and last are when its first and its latest launch were found to have failed.
+	first, last time.Time
+	// repeats are the times of the launches that came after the first failure, within the last day.
+	repeats []time.Time
+}
+
+func newLaunchLedger() launchLedger {
+	return launchLedger{streaks: map[kind]*streak{}, failedAt: map[string]time.Time{}}
+}
+
+// startAfresh is for an edit of the pool, which may have mended the fault, and for the loss of the Tenures that record it.
+func (l *launchLedger) startAfresh(now time.Time) {
+	clear(l.streaks)
+	l.workedAt = now
+}
+
+func (l *launchLedger) troubledSince(at time.Time) bool {
+	return l.lastFailedAt.After(at) || l.refusedAt.After(at)
+}
+
+// failing reports whether the pool may be pausing after a failed launch, or is being refused. slack lengthens the pause.
+func (c *Checker) failing(pool string, slack time.Duration) bool {
+	l := &c.fleet(pool).launches
+	return c.now().Sub(l.lastFailedAt) < longestBackOff+slack || c.now().Sub(l.refusedAt) < joinWithin+slack
+}
+
+// noteAsked is for each call to launch. One that has no instance to show a moment later was refused.
+func (c *Checker) noteAsked(request providers.LaunchRequest) {
+	l := &c.fleet(request.Pool.Name).launches
+	l.askedAt = c.now()
+	c.agenda.After(promptly, func() {
+		if p := c.progress[types.UID(request.Token)]; p != nil && len(p.machines) == 0 {
+			l.refusedAt = c.now()
+		}
+	})
+}
+
+func givenUp(tenure *v1alpha1.Tenure) bool {
+	return tenure != nil && tenure.Status.Launch != nil && tenure.Status.Launch.FailedAt != nil
+}
+
+// noteGivenUp is for a launch that Tenure records as failed. That excuses a pause, unless nothing was wrong with the node.
+func (c *Checker) noteGivenUp(tenure *v1alpha1.Tenure) {
+	m, l := c.machines[tenure.Status.ProviderID], &c.fleet(tenure.Spec.Pool).launches
+	if m != nil && !m.provedAt.IsZero() && m.State == providers.Running && m.Drift == "" && !c.mayHaveAiled(m) {
+		return
+	}
+	zone := tenure.Status.Zone
+	if m != nil {
+		zone = m.Choice.Zone
+	}
+	l.failedAt[zone], l.lastFailedAt = c.now(), c.now()
+}
+
+// mayHaveAiled is for a node that was good at first.
+func (c *Checker) mayHaveAiled(m *machine) bool {
+	return !m.node.ailedAt.Before(m.provedAt) || !m.node.readyThroughout(m.provedAt) || c.expired(m.node) || !c.unhindered(m.LaunchedAt)
+}
+
+// watchLaunch looks at a launched machine each minute, until it has proved good or bad.
+func (c *Checker) watchLaunch(m *machine) {
+	c.agenda.After(time.Minute, func() {
+		tenure := m.licence(m.LaunchedAt, func(t *v1alpha1.Tenure) bool { return t != nil && t.Status.Launch != nil })
+		l, late := &c.fleet(m.Pool).launches, c.now().Sub(m.LaunchedAt) > joinWithin+c.leeway()
+		switch {
+		case !m.ending() && c.sound(m, tenure):
+			m.provedAt, l.workedAt = c.now(), c.now()
+			delete(l.streaks, kind{})
+			delete(l.streaks, kindOf(m.Choice))
+		case !m.ending() && !late:
+			c.watchLaunch(m)
+		case tenure == nil || tenure.Status.Launch.Refill:
+			// Tenure did not ask for it.
+		case !m.ending() || givenUp(tenure) || late && m.node == nil:
+			c.by(c.now(), func() { c.launchFailed(m) })
+		}
+	})
+}
+
+// sound reports whether a new node is of use. One that is due at birth is only useless as a replacement.
+func (c *Checker) sound(m *machine, tenure *v1alpha1.Tenure) bool {
+	if m.node == nil || !apiserver.NodeReady(m.node.latest()) || c.sick(c.leader, m.node, c.now()) {
+		return false
+	}
+	return tenure == nil || tenure.Status.Launch.Replaces == "" || !c.expired(m.node)
+}
+
+func (c *Checker) launchFailed(m *machine) {
+	l := &c.fleet(m.Pool).launches
+	l.failedAt[m.Choice.Zone], l.lastFailedAt = c.now(), c.now()
+	if !c.fleet(m.Pool).editedAt.Before(m.LaunchedAt) {
+		return
+	}
+	for _, k := range []kind{{}, kindOf(m.Choice)} {
+		s := l.streaks[k]
+		if s == nil {
+			s = &streak{first: c.now()}
+			l.streaks[k] = s
+		}
+		if s.last = c.now(); !m.LaunchedAt.After(s.first.Add(c.leeway() + time.Minute)) {
+			continue
+		}
+		s.repeats = append(slices.DeleteFunc(s.repeats, func(at time.Time) bool { return m.LaunchedAt.Sub(at) >= day-c.leeway() }), m.LaunchedAt)
+		if len(s.repeats) > launchesADay {
+			c.broke(BadNodes, "pool "+m.Pool, "after a launch had failed, %d more failed within a day, the last a %s in zone %s", len(s.repeats), m.Choice.InstanceType, m.Choice.Zone)
+		}
+	}
+}
+
+// checkOrder is for a launch: what has just failed must come after any zone in which nothing has.
+func (c *Checker) checkOrder(request providers.LaunchRequest) {
+	if len(request.Choices) == 0 {
+		return
+	}
+	l, first := &c.fleet(request.Pool.Name).launches, request.Choices[0]
+	s := l.streaks[kindOf(first)]
+	if s == nil || !s.first.After(l.workedAt) || !s.first.Before(request.RequestedAt.Add(-c.leeway()-time.Minute)) ||
+		c.now().Sub(s.last) > time.Hour || !c.unhindered(s.first) {
+		return
+	}
+	for _, other := range request.Choices {
+		if l.failedAt[other.Zone].IsZero() {
+			c.broke(BadNodes, "pool "+request.Pool.Name, "a launch tried %s in zone %s first, which had just failed, though zone %s would do", first.InstanceType, first.Zone, other.Zone)
+			return
+		}
+	}
+}

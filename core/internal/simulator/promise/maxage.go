@@ -1,0 +1,108 @@
+package promise
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
+	"github.com/tenure-project/tenure/sdk"
+)
+
+// pace is how many nodes go at once to meet maxAge: the budget's count, with the budgets of 0 left out.
+func pace(pool *v1alpha1.TenurePool, size int) int {
+	least := math.MaxInt
+	for _, budget := range pool.Spec.Budgets {
+		if count := share(budget.Nodes.String(), size); count > 0 && (len(budget.Reasons) == 0 || slices.Contains(budget.Reasons, v1alpha1.Expired)) {
+			least = min(least, count)
+		}
+	}
+	if least == math.MaxInt {
+		return share("10%", size)
+	}
+	return least
+}
+
+// mayBeLate reports whether a node may have to start now, outside any window, to be gone by its maxAge.
+func (c *Checker) mayBeLate(tenure *v1alpha1.Tenure, pool *v1alpha1.TenurePool, by *apiserver.Caller) bool {
+	n := c.nodeOf(tenure)
+	var verdicts []sdk.ExpirationVerdict
+	for _, last := range c.lastAnswers(by.Controller, pool, n.name, sdk.HookExpiration) {
+		if last.since.After(by.DecidedAt) {
+			return true // What it went by is no longer known.
+		}
+		verdicts = append(verdicts, last.Expiration...)
+	}
+	life, found := lifetimeOf(verdicts, pool, n)
+	if !found || c.now().Add(c.leeway()).Before(life.halfway) {
+		return false
+	}
+	// At the slowest, each node and each pod under a budget takes a round of its own.
+	rounds := 1 + c.fleet(pool.Name).peak
+	for _, budget := range c.api.Budgets.List() {
+		rounds += int(budget.Status.ExpectedPods)
+	}
+	return (life.forcedAt.Sub(c.now()) - c.leeway()).Seconds() <= float64(rounds)*life.grace.Seconds()
+}
+
+// rush counts the nodes that reached their maxAge together, in a pool that had been idle.
+type rush struct {
+	since time.Time
+	nodes int
+}
+
+// checkPace is for the start of a Forceful expiry.
+func (c *Checker) checkPace(tenure *v1alpha1.Tenure, n *node, by *apiserver.Caller) {
+	f, pool := c.fleet(tenure.Spec.Pool), c.pools[tenure.Spec.Pool].latest()
+	if pool == nil || !f.editedAt.Before(by.Horizon) {
+		return
+	}
+	life, found := lifetimeOf(c.known(by.Controller, n, sdk.HookExpiration, by.DecidedAt).Expiration, pool, n)
+	switch {
+	case !found:
+	case c.now().Add(c.leeway()).Before(life.forcedAt):
+		c.checkEarly(tenure, pool, life, by)
+	default:
+		c.checkStampede(tenure, pool, life, by)
+	}
+}
+
+// checkEarly holds a Forceful start that comes before its time to the budget's count.
+func (c *Checker) checkEarly(tenure *v1alpha1.Tenure, pool *v1alpha1.TenurePool, life lifetime, by *apiserver.Caller) {
+	if c.now().Add(c.leeway()).Before(life.halfway) {
+		c.broke(Budget, subject(tenure), "it was forced to expire before half of its life")
+	}
+	others := c.censusFor(tenure, by).beside(tenure, func(t *v1alpha1.Tenure) bool {
+		return disrupting(t) && t.Status.Reason == v1alpha1.Expired && t.Status.Mode == v1alpha1.Forceful && !c.stuck(t)
+	})
+	if allowed := pace(pool, c.fleet(pool.Name).peak); len(others) >= allowed {
+		slices.Sort(others)
+		c.broke(Budget, subject(tenure), "it was forced to expire early with a budget of %d, and these retiring already: %v", allowed, others)
+	}
+}
+
+// checkStampede counts the nodes that start at the last moment, though nothing kept them from starting a round earlier.
+func (c *Checker) checkStampede(tenure *v1alpha1.Tenure, pool *v1alpha1.TenurePool, life lifetime, by *apiserver.Caller) {
+	f, n, earlier := c.fleet(pool.Name), c.nodeOf(tenure), life.forcedAt.Add(-life.grace)
+	_, foreseen := lifetimeOf(c.known(by.Controller, n, sdk.HookExpiration, earlier).Expiration, pool, n)
+	free := !limited(pool) && tenure.Status.BackOff == nil && c.undisturbed(f, earlier) && !f.launches.troubledSince(earlier.Add(-longestBackOff))
+	// Of a life that has a grace period added to it, the middle comes later.
+	if !foreseen || !free || life.grace < time.Minute || earlier.Before(life.halfway.Add(life.grace/2)) {
+		return
+	}
+	if len(f.underway) == 1 && f.idleSince.Before(earlier) {
+		f.rush = rush{since: c.now()}
+	}
+	if c.now().Sub(f.rush.since) > life.grace/2 {
+		return
+	}
+	f.rush.nodes++
+	if allowed := pace(pool, f.peak); f.rush.nodes > allowed {
+		c.broke(Applications, "pool "+pool.Name, "%d nodes were forced to expire together with a budget of %d, though there was time to start earlier", f.rush.nodes, allowed)
+	}
+}
+
+func limited(pool *v1alpha1.TenurePool) bool {
+	return pool.Spec.Launch != nil && len(pool.Spec.Launch.Limits) > 0
+}
