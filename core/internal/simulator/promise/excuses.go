@@ -36,7 +36,7 @@ func (c *Checker) blocks(kind string, pool *v1alpha1.TenurePool, n *node, tenure
 	case "NoController":
 		return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return apiserver.OwnerKind(pod) == "" })
 	case "BackOff":
-		return tenure.Status.BackOff != nil && tenure.Status.BackOff.Until.After(now)
+		return c.heldBack(tenure)
 	case "Budget":
 		return c.budgetIsFull(pool, tenure)
 	case "Restraint", "CatchUp":
@@ -51,6 +51,12 @@ func (c *Checker) blocks(kind string, pool *v1alpha1.TenurePool, n *node, tenure
 	default:
 		return false
 	}
+}
+
+// heldBack reports whether a back-off is running, and will end within hours.
+func (c *Checker) heldBack(tenure *v1alpha1.Tenure) bool {
+	backOff := tenure.Status.BackOff
+	return backOff != nil && backOff.Until.After(c.now()) && backOff.Until.Sub(c.now()) <= longestBackOff+c.leeway()
 }
 
 // heldByBudget reports whether a pod's budget refuses, or may have nothing to spare beyond what other drains need of it.
@@ -88,7 +94,7 @@ func (c *Checker) budgetIsFull(pool *v1alpha1.TenurePool, tenure *v1alpha1.Tenur
 
 func (c *Checker) lacksRoom(pool *v1alpha1.TenurePool, tenure *v1alpha1.Tenure, pods []*corev1.Pod, ending Ending) bool {
 	switch {
-	case c.failing(pool.Name, 0) || limited(pool) && len(pods) > 0:
+	case c.failing(pool.Name, 0) || limited(pool) && len(pods) > 0 || c.heldBack(tenure):
 		return true
 	case tenure.Status.Reason != v1alpha1.Unhealthy && c.overgrown(pool.Name):
 		return true

@@ -4,12 +4,16 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
 	"github.com/tenure-project/tenure/sdk"
 )
 
 // episode follows one verdict of the built-in's, known by its wording, through the gaps of a flapping condition.
 type episode struct {
-	why string
+	why    string
+	status corev1.ConditionStatus
 	// dueAt is the verdict's time when it was first given, and lastDueAt when it last was.
 	dueAt, lastDueAt int64
 	// restarts counts how often its time moved back.
@@ -39,15 +43,38 @@ func (c *Checker) checkFlapping(n *node, said Answer) {
 	for _, v := range said.Repair {
 		i := slices.IndexFunc(n.episodes, func(e *episode) bool { return e.why == v.Why })
 		if i < 0 {
-			n.episodes = append(n.episodes, &episode{why: v.Why, dueAt: v.At, lastDueAt: v.At, beganAt: now})
+			n.episodes = append(n.episodes, &episode{why: v.Why, status: statusOf(n.latest(), v.Condition), dueAt: v.At, lastDueAt: v.At, beganAt: now})
 			continue
 		}
 		e := n.episodes[i]
 		if v.At > e.lastDueAt {
 			e.restarts++
 		}
-		if e.lastDueAt, e.clearedAt = v.At, (time.Time{}); e.restarts > 1 && now.Unix() > e.dueAt && v.At > now.Unix() {
+		if e.lastDueAt, e.clearedAt = v.At, (time.Time{}); e.restarts > 1 && now.Unix() > e.dueAt && v.At > now.Unix() && c.neverCleared(n, v.Condition, e) {
 			c.broke(Ends, n.name, "%s has flapped for %s, and each time its repair was put off anew", v.Condition, now.Sub(e.beganAt).Round(time.Minute))
 		}
 	}
+}
+
+func statusOf(object *corev1.Node, condition string) corev1.ConditionStatus {
+	if object == nil {
+		return ""
+	}
+	return apiserver.Condition(object, corev1.NodeConditionType(condition)).Status
+}
+
+// neverCleared asks the Node itself, since a plugin that answers late can make a long gap look short.
+func (c *Checker) neverCleared(n *node, condition string, e *episode) bool {
+	returned := c.now()
+	for _, v := range slices.Backward(n.versions) {
+		if statusOf(v.object, condition) == e.status {
+			returned = v.since
+		} else if returned.Sub(v.since) > sameEpisodeWithin {
+			return false
+		}
+		if !v.since.After(e.beganAt) {
+			break
+		}
+	}
+	return true
 }

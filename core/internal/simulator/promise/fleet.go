@@ -16,9 +16,9 @@ type fleet struct {
 	editedAt time.Time
 	// size counts its Tenures that are not Retired. Percentages are taken of the peak, which errs on Tenure's side.
 	size, peak int
-	// underway holds its retirements, and idleSince is when the last one ended.
-	underway  map[*progress]bool
-	idleSince time.Time
+	// underway holds its retirements, startedAt is when the latest began, and idleSince when the last ended.
+	underway             map[*progress]bool
+	startedAt, idleSince time.Time
 	// owing holds the nodes that went ahead of a replacement that is not Ready yet.
 	owing map[*progress]bool
 	// replacements are the launches for retirements that may still count towards its growth.
@@ -44,12 +44,13 @@ func owes(tenure *v1alpha1.Tenure) bool {
 
 // enrol must be told of each change to a Tenure.
 func (c *Checker) enrol(p *progress, before, after *v1alpha1.Tenure) {
+	retiring := false
 	if before != nil {
 		f := c.fleet(before.Spec.Pool)
 		if !in(before, v1alpha1.Retired) {
 			f.size--
 		}
-		if underway(before) {
+		if retiring = f.underway[p]; retiring {
 			f.idleSince = c.now()
 		}
 		delete(f.underway, p)
@@ -60,8 +61,11 @@ func (c *Checker) enrol(p *progress, before, after *v1alpha1.Tenure) {
 		f.size++
 		f.peak = max(f.peak, f.size)
 	}
-	if underway(after) {
-		f.underway[p] = true
+	// The end of a launch that never came into service is no retirement.
+	if disrupting(after) || in(after, v1alpha1.Terminating) && retiring {
+		if f.underway[p] = true; !retiring {
+			f.startedAt = c.now()
+		}
 	}
 	if owes(after) {
 		if f.owing[p] = true; !owes(before) {

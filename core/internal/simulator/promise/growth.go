@@ -35,15 +35,24 @@ func (c *Checker) checkGrowth(f *fleet) {
 		return gone(p.latest()) || gone(p.replaces.latest())
 	})
 	recently := c.now().Add(-2 * promptly)
-	if !c.undisturbed(f, recently) {
+	pool, allowed := c.pools[f.name].latest(), 0
+	if pool == nil || !c.unhindered(recently) {
 		return
 	}
-	allowed := launchesASlot * mostSlots(c.pools[f.name].latest(), f.peak)
+	for version := range c.pools[f.name].since(recently) {
+		if version != nil {
+			allowed = max(allowed, launchesASlot*mostSlots(version, f.peak))
+		}
+	}
 	// Repairs are counted apart from other retirements, so each may fill the budget.
 	for _, repairs := range []bool{false, true} {
 		standing := slices.DeleteFunc(slices.Clone(f.replacements), func(p *progress) bool {
 			return p.forRepair != repairs || !p.surplus() || c.now().Sub(p.createdAt) > day || p.replaces.latest().Status.Mode == v1alpha1.Forceful
 		})
+		if len(standing) > allowed && pool.Spec.Launch != nil {
+			// A pool that launches would have launched a node that pods need in any case.
+			standing = slices.DeleteFunc(standing, func(p *progress) bool { return c.inUse(p.latest().Status.NodeName, c.now()) })
+		}
 		if len(standing) <= allowed {
 			continue
 		}

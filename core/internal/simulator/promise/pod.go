@@ -105,6 +105,13 @@ func (c *Checker) checkOverride(pod *corev1.Pod, tenure *v1alpha1.Tenure, m *mac
 	}
 }
 
+// inUse reports whether a node has had a workload's pod since before a time.
+func (c *Checker) inUse(node string, before time.Time) bool {
+	return slices.ContainsFunc(c.api.PodsOn(node), func(pod *corev1.Pod) bool {
+		return active(pod) && !apiserver.PartOfNode(pod) && c.pods.boundAt(pod).Before(before)
+	})
+}
+
 func toleratesRetirement(pod *corev1.Pod) bool {
 	return tolerates(pod, corev1.Taint{Key: v1alpha1.TaintRetiring, Effect: corev1.TaintEffectNoSchedule})
 }

@@ -1,6 +1,7 @@
 package promise
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -35,7 +36,7 @@ func (c *Checker) checkStarved(n *node) {
 		return
 	}
 	f, pool := c.fleet(tenure.Spec.Pool), c.pools[tenure.Spec.Pool].latest()
-	if len(f.owing) == 0 || pool == nil || pool.Spec.Replacement == v1alpha1.TerminateFirst || limited(pool) {
+	if len(f.owing)+len(f.underway) == 0 || pool == nil || pool.Spec.Replacement == v1alpha1.TerminateFirst || limited(pool) {
 		return
 	}
 	// While launches fail, it may have to wait out a pause before its turn comes.
@@ -44,8 +45,8 @@ func (c *Checker) checkStarved(n *node) {
 		since = since.Add(-longestBackOff)
 	}
 	due := c.repairDue(c.leader, n, since)
-	if due.IsZero() || due.After(since) || !c.undisturbed(f, since) || !c.holds(pool.Name, n, since) || f.idleSince.After(since) ||
-		len(f.underway) > 0 || !f.launches.failedAt[zone].IsZero() || f.launches.refusedAt.After(since) {
+	if due.IsZero() || due.After(since) || !c.undisturbed(f, since) || !c.holds(pool.Name, n, since) || f.startedAt.After(since) ||
+		!f.launches.failedAt[zone].IsZero() || f.launches.refusedAt.After(since) {
 		return
 	}
 	held := n.ever(since, func(object *corev1.Node) bool { return markOn(object, doNotRepair) != "" || mayBeInMaintenance(object) })
@@ -53,9 +54,9 @@ func (c *Checker) checkStarved(n *node) {
 	if held || windowed || allowance(pool, v1alpha1.Unhealthy, f.size, c.now()) == 0 {
 		return
 	}
-	for other := range f.owing {
+	for _, other := range slices.Concat(slices.Collect(maps.Keys(f.owing)), slices.Collect(maps.Keys(f.underway))) {
 		// A repair in the same zone holds it back for a reason of its own: the fault may be the zone's.
-		if other.owingSince.After(since) || other.latest().Status.Zone == zone {
+		if t := other.latest(); t.Status.Zone == zone || other.owingSince.After(since) || !owes(t) && !in(t, v1alpha1.Replacing) {
 			return
 		}
 	}

@@ -174,9 +174,7 @@ func (c *Checker) checkStart(tenure *v1alpha1.Tenure, by *apiserver.Caller) {
 		return
 	}
 	// A failed launch with no pod on it was never in service, so its end disrupts nothing.
-	if !givenUp(tenure) || slices.ContainsFunc(c.api.PodsOn(n.name), func(pod *corev1.Pod) bool {
-		return active(pod) && !apiserver.PartOfNode(pod) && c.pods.boundAt(pod).Before(by.Horizon)
-	}) {
+	if !givenUp(tenure) || c.inUse(n.name, by.Horizon) {
 		c.checkBudget(tenure, by)
 	}
 	c.checkVetoes(tenure, n, by)

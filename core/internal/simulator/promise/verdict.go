@@ -8,13 +8,21 @@ import (
 	"github.com/tenure-project/tenure/sdk"
 )
 
-// sameAs leaves out the wording, which changes no decision.
+// sameAs reports whether a later answer leaves the node as sick and as due as it was. Losing one of several repairs does.
 func (a Answer) sameAs(other Answer) bool {
-	return (a.Err == nil) == (other.Err == nil) &&
-		slices.EqualFunc(a.Repair, other.Repair, func(x, y sdk.RepairVerdict) bool {
-			return x.Action == y.Action && x.Condition == y.Condition && x.At == y.At && x.Fallback == y.Fallback
-		}) &&
+	added := slices.ContainsFunc(other.Repair, func(x sdk.RepairVerdict) bool { return !hasVerdict(a.Repair, x) })
+	// The loss of one that overruled another may make the node sick.
+	lost := slices.ContainsFunc(a.Repair, func(x sdk.RepairVerdict) bool {
+		return (x.Action == sdk.Ignore || !x.Fallback) && !hasVerdict(other.Repair, x)
+	})
+	return (a.Err == nil) == (other.Err == nil) && !added && !lost &&
 		slices.EqualFunc(a.Expiration, other.Expiration, func(x, y sdk.ExpirationVerdict) bool { return x.Mode == y.Mode && x.At == y.At })
+}
+
+func hasVerdict(verdicts []sdk.RepairVerdict, x sdk.RepairVerdict) bool {
+	return slices.ContainsFunc(verdicts, func(y sdk.RepairVerdict) bool {
+		return x.Action == y.Action && x.Condition == y.Condition && x.At == y.At && x.Fallback == y.Fallback
+	})
 }
 
 // known returns what a controller had surely been told of a node before a time: nothing, if a plugin failed or has changed its answer since.
