@@ -68,7 +68,8 @@ func (c *Checker) checkBalanced(n *node, by *apiserver.Caller) {
 	past := func(t *v1alpha1.Tenure) bool {
 		return in(t, v1alpha1.Detaching, v1alpha1.Rebooting, v1alpha1.Terminating)
 	}
-	if n.machine.licence(by.Horizon, past) != nil || c.mayBeDead(n, by.Horizon) {
+	// At the deadline the label may land before the change of phase does.
+	if n.machine.licence(by.Horizon, past) != nil || c.pressed(n.machine, by.Horizon) || c.mayBeDead(n, by.Horizon) {
 		return
 	}
 	for _, pod := range c.api.PodsOn(n.name) {

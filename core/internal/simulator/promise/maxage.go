@@ -73,8 +73,12 @@ func (c *Checker) checkEarly(tenure *v1alpha1.Tenure, pool *v1alpha1.TenurePool,
 	if c.now().Add(c.leeway()).Before(life.halfway) {
 		c.broke(Budget, subject(tenure), "it was forced to expire before half of its life")
 	}
+	c.progress[tenure.UID].early = true
 	others := c.censusFor(tenure, by).beside(tenure, func(t *v1alpha1.Tenure) bool {
-		return disrupting(t) && t.Status.Reason == v1alpha1.Expired && t.Status.Mode == v1alpha1.Forceful && !c.stuck(t)
+		// Within one step, one whose time has come may have been started after this one.
+		p := c.progress[t.UID]
+		earlier := p.early || p.startedBy.DecidedAt.Before(by.DecidedAt)
+		return earlier && disrupting(t) && t.Status.Reason == v1alpha1.Expired && t.Status.Mode == v1alpha1.Forceful && !c.stuck(t)
 	})
 	if allowed := pace(pool, c.fleet(pool.Name).peak); len(others) >= allowed {
 		slices.Sort(others)

@@ -33,6 +33,8 @@ type progress struct {
 	// stranded is a workload with a pod that the drain evicted with nowhere to go.
 	stranded *replicas
 	callOffs []callOff
+	// early says that the retirement is a Forceful expiry that began before its time.
+	early bool
 
 	// These are set for a replacement that counts towards its pool's growth.
 	replaces  *progress
@@ -93,7 +95,7 @@ func (c *Checker) noticeTenure(before, after *v1alpha1.Tenure, by *apiserver.Cal
 		c.recount(m.node)
 	}
 	if underway(after) && !underway(before) {
-		p.startedAt, p.budgets, p.overtime, p.stranded = c.now(), nil, false, nil
+		p.startedAt, p.budgets, p.overtime, p.early, p.stranded = c.now(), nil, false, false, nil
 		if by != nil {
 			p.startedBy = *by
 		}
