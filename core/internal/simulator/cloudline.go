@@ -14,6 +14,8 @@ type cloudLine struct {
 	provider string
 }
 
+func (l cloudLine) cloud() providers.Provider { return l.cluster.Provider(l.provider) }
+
 func (l cloudLine) translate(pool providers.Pool) providers.Pool {
 	if l.provider != simProvider {
 		pool.Config = l.market.standIn
@@ -35,36 +37,45 @@ func ask[T any](l cloudLine, call func() (T, error)) (T, error) {
 	return answer, err
 }
 
-func (l cloudLine) Capabilities() providers.Capabilities { return l.cluster.Cloud.Capabilities() }
+func (l cloudLine) Capabilities() providers.Capabilities { return l.cloud().Capabilities() }
 
 func (l cloudLine) Validate(pool providers.Pool) error {
-	return l.cluster.Cloud.Validate(l.translate(pool))
+	return l.cloud().Validate(l.translate(pool))
 }
 
 func (l cloudLine) Describe(ctx context.Context, pool providers.Pool, nodes []providers.Node) (providers.Description, error) {
-	return ask(l, func() (providers.Description, error) { return l.cluster.Cloud.Describe(ctx, l.translate(pool), nodes) })
+	return ask(l, func() (providers.Description, error) { return l.cloud().Describe(ctx, l.translate(pool), nodes) })
 }
 
 func (l cloudLine) Launch(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
 	request.Pool = l.translate(request.Pool)
 	return ask(l, func() (providers.Instance, error) {
 		l.checker.Launching(request, l.api.Caller)
-		return l.cluster.Cloud.Launch(ctx, request)
+		return l.cloud().Launch(ctx, request)
 	})
 }
 
 func (l cloudLine) Find(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
-	return ask(l, func() (providers.Instance, error) { return l.cluster.Cloud.Find(ctx, request) })
+	return ask(l, func() (providers.Instance, error) { return l.cloud().Find(ctx, request) })
 }
 
 func (l cloudLine) Instances(ctx context.Context, pool providers.Pool, nodes []providers.Node) ([]providers.Instance, error) {
-	return ask(l, func() ([]providers.Instance, error) { return l.cluster.Cloud.Instances(ctx, l.translate(pool), nodes) })
+	return ask(l, func() ([]providers.Instance, error) {
+		instances, err := l.cloud().Instances(ctx, l.translate(pool), nodes)
+		for i, instance := range instances {
+			if l.cluster.ListedAsGone(instance.ID) {
+				instances[i] = providers.Instance{ID: instance.ID, State: providers.Gone}
+				l.recorder.Reach(FalseListing)
+			}
+		}
+		return instances, err
+	})
 }
 
 func (l cloudLine) Reboot(ctx context.Context, pool providers.Pool, node providers.Node) error {
 	return errorOf(ask(l, resultless(func() error {
 		l.checker.Rebooting(node.ProviderID, l.api.Caller)
-		err := l.cluster.Cloud.Reboot(ctx, pool, node)
+		err := l.cloud().Reboot(ctx, pool, node)
 		if errors.Is(err, providers.ErrThrottled) || errors.Is(err, providers.ErrMisconfigured) {
 			l.checker.RebootRefused(node.ProviderID)
 		}
@@ -75,10 +86,10 @@ func (l cloudLine) Reboot(ctx context.Context, pool providers.Pool, node provide
 func (l cloudLine) Terminate(ctx context.Context, request providers.TerminateRequest) error {
 	return errorOf(ask(l, resultless(func() error {
 		l.checker.Terminating(request.Node.ProviderID, l.api.Caller)
-		return l.cluster.Cloud.Terminate(ctx, request)
+		return l.cloud().Terminate(ctx, request)
 	})))
 }
 
 func (l cloudLine) Unshield(ctx context.Context, pool providers.Pool, node providers.Node) error {
-	return l.cluster.Cloud.Unshield(ctx, pool, node)
+	return l.cloud().Unshield(ctx, pool, node)
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/engine"
 	"github.com/tenure-project/tenure/core/internal/policy"
@@ -33,8 +35,10 @@ const (
 // controller is one process of `tenure run`.
 type controller struct {
 	*simulation
-	number   int
-	dead     bool
+	number int
+	dead   bool
+	// host is the pod that it runs in, or nil if it runs outside the cluster.
+	host     *corev1.Pod
 	view     *view.Cluster
 	policies *policy.Evaluator
 	engine   *engine.Engine
@@ -46,21 +50,31 @@ type controller struct {
 	countingFrom time.Time
 }
 
-// startController starts one as soon as the API server can be reached.
+// startController starts one as soon as the API server can be reached, and it has somewhere to run.
 func (s *simulation) startController() {
 	if s.troubles.outages > 0 {
 		s.agenda.After(failover, s.fillVacancy)
 		return
 	}
+	host, found := s.findHost()
+	if !found {
+		s.checker.Hindered(failover)
+		s.agenda.After(failover, s.fillVacancy)
+		return
+	}
 	s.started++
-	c := &controller{simulation: s, number: s.started, view: view.New()}
+	c := &controller{simulation: s, number: s.started, host: host, view: view.New()}
 	c.stepping = s.agenda.NewAlarm(c.step)
 	c.watch = newWatch(c)
 	for _, object := range s.api.Objects() {
 		c.watch.show(c.watch.eventOf(apiserver.Change{New: object}))
 	}
 	c.policies = policy.New(c.view, c.watchedPlugins())
-	c.engine = engine.New(c.view, c.policies, engine.Options{Waits: engine.DefaultWaits(), Providers: c.world(&line{simulation: s}).Providers})
+	options := engine.Options{Waits: engine.DefaultWaits(), Providers: c.world(&line{simulation: s}).Providers}
+	if host != nil {
+		options.OwnNode = host.Spec.NodeName
+	}
+	c.engine = engine.New(c.view, c.policies, options)
 	s.controllers = append(s.controllers, c)
 	c.reconnected()
 }
@@ -101,7 +115,7 @@ func (c *controller) step() {
 		return
 	}
 	now := c.now()
-	if err := c.policies.Evaluate(c.ctx, now); err != nil {
+	if err := c.askPlugins(now); err != nil {
 		c.err = err
 		return
 	}

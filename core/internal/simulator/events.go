@@ -116,7 +116,11 @@ func (s *simulation) alter(verb scenario.Verb, lasting time.Duration) (report.En
 		s.err = cmp.Or(s.err, s.cluster.AddNodes(*v, s.market.offerings))
 		return report.Entry{Why: "someone adds " + strings.Join(v.Names(), ", ")}, nil
 	case *scenario.BadImage:
-		return report.Entry{Pool: v.Pool, Why: "each new machine will report " + describe(v.Fault)}, s.cluster.SpoilImage(*v)
+		why := "each new machine will report " + describe(v.Fault)
+		if v.After > 0 {
+			why += fmt.Sprintf(" %s after it joins", v.After)
+		}
+		return report.Entry{Pool: v.Pool, Why: why}, s.cluster.SpoilImage(*v)
 	case *scenario.CloudFault:
 		fault := v.Fault()
 		if lasting > 0 {

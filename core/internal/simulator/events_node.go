@@ -39,6 +39,8 @@ func (s *simulation) befall(node *corev1.Node, verb scenario.Verb) (string, func
 	case *scenario.Drift:
 		_ = cloud.Drift(id, "its image is out of date")
 		return "its image goes out of date", func() { _ = cloud.Drift(id, "") }
+	case *scenario.ListedGone:
+		return "the cloud lists its machine as gone, though it runs", s.cluster.ListAsGone(node)
 	case *scenario.EditNode:
 		return s.editNode(node, *v)
 	case *scenario.Retire:

@@ -1,10 +1,10 @@
 package simulator
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/tenure-project/tenure/core/internal/simulator/promise"
 	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
@@ -24,6 +24,34 @@ func (c *controller) watchedPlugins() []plugins.Plugin {
 		watched = append(watched, watchedPlugin{plugin, c})
 	}
 	return watched
+}
+
+// askPlugins makes the calls that are due. One that is to be late ends between two steps, as all do in the real controller.
+func (c *controller) askPlugins(now time.Time) error {
+	if !slices.ContainsFunc(c.troubles.pluginFaults, func(fault *scenario.PluginFault) bool { return fault.LateBy > 0 }) {
+		return c.policies.Evaluate(c.ctx, now)
+	}
+	for calls := c.policies.Due(now); len(calls) > 0 && c.ctx.Err() == nil; calls = c.policies.Due(now) {
+		for _, call := range calls {
+			answer := func() {
+				_ = call.Do(c.ctx) // A failure is an answer too.
+				c.policies.Finish(call, c.now())
+			}
+			_, late := c.troubles.pluginFate(call.Plugin, call.Hook)
+			if late == 0 {
+				answer()
+				continue
+			}
+			c.agenda.After(late, func() {
+				if !c.dead {
+					answer()
+					c.recorder.Reach(LateAnswer)
+					c.stepping.Within(0)
+				}
+			})
+		}
+	}
+	return c.ctx.Err()
 }
 
 func (p watchedPlugin) Repair(ctx context.Context, in *sdk.Input) ([]sdk.RepairVerdict, error) {
@@ -46,9 +74,7 @@ var errPluginFault = errors.New("the scenario makes the plugin fail")
 func (p watchedPlugin) call(hook sdk.Hook, in *sdk.Input, ask func(*promise.Answer)) promise.Answer {
 	info, troubles := p.Info(), &p.controller.troubles
 	said := promise.Answer{Err: errPluginFault}
-	if !slices.ContainsFunc(troubles.pluginFaults, func(fault *scenario.PluginFault) bool {
-		return cmp.Or(fault.Plugin, plugins.Builtin) == info.Name && cmp.Or(fault.Hook, hook) == hook
-	}) {
+	if fails, _ := troubles.pluginFate(info.Name, hook); !fails {
 		ask(&said)
 	}
 	troubles.answering.Lock()

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/tenure-project/tenure/core/internal/policy"
 	"github.com/tenure-project/tenure/core/internal/simulator/agenda"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
@@ -21,6 +23,7 @@ import (
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/plugins"
 	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/providers/sim"
 )
 
 // Options are what a scenario does not say.
@@ -39,6 +42,13 @@ type Options struct {
 	Trace func(line string)
 }
 
+// What a result's Reached counts, beside phases, calls, events and the cluster's happenings.
+const (
+	LateAnswer   = "a plugin answers late"
+	FalseListing = "a running machine is listed as gone"
+	HostLost     = "the controller ends with its pod"
+)
+
 type simulation struct {
 	ctx      context.Context
 	scenario *scenario.Scenario
@@ -53,11 +63,15 @@ type simulation struct {
 	// controllers are those that are running; started counts all that there have been.
 	controllers []*controller
 	started     int
-	troubles    troubles
+	// homelessSince is zero unless the controller waits for a pod to run in.
+	homelessSince time.Time
+	troubles      troubles
 	// awaiting holds the events that wait for a node to enter a phase.
 	awaiting []*scenario.Event
 	// stirredAt is the time of the last write, or of the last event or its end, which may be still to come.
 	stirredAt time.Time
+	// launchFailedAt is the time of the latest launch that failed.
+	launchFailedAt time.Time
 	// err ends the run.
 	err error
 }
@@ -74,8 +88,8 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (*report.Re
 	sim.api = sim.cluster.API
 	sim.checker = promise.New(sim.api, sim.agenda)
 	sim.recorder = report.NewRecorder(sim.api, sim.agenda, end, market)
-	sim.cluster.WatchMachines(sim.checker.NoticeMachine)
-	sim.cluster.WatchMachines(sim.recorder.NoticeMachine)
+	sim.cluster.WatchMachines(sim.noticeMachine)
+	sim.cluster.Tell = func(happening cluster.Happening, node string) { sim.note(string(happening), node) }
 	if err := sim.cluster.Populate(market.offerings); err != nil {
 		return nil, err
 	}
@@ -132,7 +146,7 @@ func prepare(ctx context.Context, s *scenario.Scenario, options Options) (*marke
 
 func (s *simulation) play(start, end time.Time) error {
 	const checkEvery = 1024
-	for done := 0; s.err == nil && s.agenda.Advance(s.endBy(end)); done++ {
+	for done := 0; s.err == nil && s.advance(end); done++ {
 		if done%checkEvery != 0 {
 			continue
 		}
@@ -152,35 +166,32 @@ func (s *simulation) play(start, end time.Time) error {
 	return s.err
 }
 
-// restAfter is longer than the default grace period, for which a drain may stand still.
-const restAfter = 65 * time.Minute
-
-func (s *simulation) cutShort() bool {
-	return s.options.StopWhenBroken && len(s.checker.Violations()) > 0
-}
-
-func (s *simulation) endBy(end time.Time) time.Time {
-	if s.cutShort() && s.checker.Violations()[0].At.Add(time.Second).Before(end) {
-		return s.checker.Violations()[0].At.Add(time.Second)
-	}
-	if rest := s.stirredAt.Add(restAfter); s.scenario.StopAtRest && rest.Before(end) {
-		return rest
-	}
-	return end
-}
-
-func (s *simulation) stir(at time.Time) {
-	if at.After(s.stirredAt) {
-		s.stirredAt = at
-	}
-}
-
 func (s *simulation) notice(change apiserver.Change) {
 	s.stir(s.agenda.Now())
 	for _, c := range s.controllers {
 		c.watch.enqueue(change)
 	}
 	s.trigger(change)
+	s.noticeLaunch(change)
+	if _, isPod := change.Object().(*corev1.Pod); isPod {
+		s.checkHosts()
+	}
+}
+
+func (s *simulation) noticeMachine(machine sim.Machine) {
+	s.recorder.NoticeMachine(machine)
+	if s.cluster.InGroup(machine.ID) {
+		// The checker holds Tenure to ending a machine of its pool that has no Node. A group's is the group's to end.
+		machine.Pool = ""
+	}
+	s.checker.NoticeMachine(machine)
+	s.checkHosts()
+}
+
+// note puts something that no event and no call did in the timeline.
+func (s *simulation) note(what, node string) {
+	s.recorder.Reach(what)
+	s.recorder.Add(report.Entry{What: report.Event, Node: node, Why: what})
 }
 
 func (s *simulation) finish() *report.Result {

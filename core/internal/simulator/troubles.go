@@ -11,6 +11,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
 	"github.com/tenure-project/tenure/plugins"
 	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/sdk"
 )
 
 // troubles are the faults that are upon the controller now, whichever process it is.
@@ -47,6 +48,16 @@ func (t *troubles) lagOf(name scenario.Watch) (lag time.Duration, broken bool) {
 		}
 	}
 	return lag, t.outages > 0 || slices.ContainsFunc(t.breaks, func(fault *scenario.MissEvents) bool { return cmp.Or(fault.Watch, name) == name })
+}
+
+// pluginFate says whether a call of a plugin fails, and how late its answer comes.
+func (t *troubles) pluginFate(plugin string, hook sdk.Hook) (fails bool, late time.Duration) {
+	for _, fault := range t.pluginFaults {
+		if cmp.Or(fault.Plugin, plugins.Builtin) == plugin && cmp.Or(fault.Hook, hook) == hook {
+			fails, late = fails || fault.LateBy == 0, max(late, time.Duration(fault.LateBy))
+		}
+	}
+	return fails, late
 }
 
 func (t *troubles) fateOf(call engine.Call, now time.Time) scenario.Fate {
@@ -138,7 +149,11 @@ func (s *simulation) trouble(verb scenario.Verb, lasting time.Duration) (string,
 		}
 		return fmt.Sprintf("%s is to meet the fate %s", cmp.Or(v.Call, "a call"), v.Fate), during(&t.callFaults, fault)
 	case *scenario.PluginFault:
-		return fmt.Sprintf("plugin %s fails", cmp.Or(v.Plugin, plugins.Builtin)), during(&t.pluginFaults, *v)
+		what := "fails"
+		if v.LateBy > 0 {
+			what = fmt.Sprintf("answers %s late", v.LateBy)
+		}
+		return fmt.Sprintf("plugin %s %s", cmp.Or(v.Plugin, plugins.Builtin), what), during(&t.pluginFaults, *v)
 	}
 	return "", nil
 }

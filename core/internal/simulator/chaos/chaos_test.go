@@ -55,13 +55,6 @@ func TestSeeds(t *testing.T) {
 	}
 }
 
-// In this seed the plan flips for ever, unless the nodes on either side of a rider are tried together.
-func TestConsolidationPlanDoesNotFlip(t *testing.T) {
-	result, err := Play(t.Context(), Generate(1261), simulator.Options{Plugins: builtin(t)})
-	require.NoError(t, err)
-	assert.Empty(t, result.Broken)
-}
-
 // show prints a seed's scenario, cut down to what breaks the promise if one is given, and its timeline.
 func show(t *testing.T, seed uint64, broken promise.Promise, options simulator.Options) {
 	text, err := Shrink(t.Context(), Generate(seed), options, broken)

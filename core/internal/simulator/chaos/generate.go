@@ -178,7 +178,7 @@ func (g generator) workload(name, pool string) scenario.Workload {
 	}
 	switch w.Kind {
 	case scenario.StatefulSet:
-		w.Volume = true
+		w.Volume = scenario.Zonal
 	case scenario.Job:
 		w.RunFor = g.between(time.Minute, 40*time.Minute)
 	case scenario.Pod:

@@ -42,10 +42,31 @@ const (
 	reaction = 50 * time.Millisecond
 )
 
+// Happening is something that the cluster does by itself, in the words of the timeline.
+type Happening string
+
+// The happenings.
+const (
+	Refilled     Happening = "its group launches it, to keep its size"
+	Provisioned  Happening = "Karpenter launches it for pending pods"
+	Culled       Happening = "its group ends it, as it has stopped or has no Node"
+	AtMinimum    Happening = "its group is at its minimum size, and will make up for it"
+	AtMaximum    Happening = "its group is at its maximum size, and launches nothing for it"
+	FaultShows   Happening = "the fault of its image shows"
+	VolumeIsLost Happening = "a local volume has gone with it, so its claim starts anew"
+)
+
+// Happenings lists them all.
+func Happenings() []Happening {
+	return []Happening{Refilled, Provisioned, Culled, AtMinimum, AtMaximum, FaultShows, VolumeIsLost}
+}
+
 // Cluster is a cluster and its cloud.
 type Cluster struct {
 	API   *apiserver.Server
 	Cloud *sim.Cloud
+	// Tell is told of what the cluster does by itself that no write or call would explain.
+	Tell func(happening Happening, node string)
 
 	agenda   *agenda.Agenda
 	scenario *scenario.Scenario
@@ -64,12 +85,20 @@ type Cluster struct {
 	kubelets        map[string]*kubelet // by providerID
 	images          []*scenario.BadImage
 	added           int
+	groups          []*group
+	members         map[string]*member // by providerID
+	// launching is the member whose machine the cloud is being asked for.
+	launching *member
 
 	pods      map[view.Key]*pod
 	workloads map[string]*workload
 	daemons   []*workload
 	budgets   map[view.Key]*budget
 	volumes   map[string]*volume
+	// localClaims holds, by node, the claims that are bound to its own disks.
+	localClaims map[string][]view.Key
+	// tenure is the workload that runs the controller, if one does.
+	tenure *workload
 	// Overflowed is set once there would be more pods than a scenario may have.
 	Overflowed bool
 }
@@ -86,7 +115,8 @@ func New(s *scenario.Scenario, clock *agenda.Agenda) *Cluster {
 		}),
 		agenda: clock, scenario: s, truth: view.New(),
 		kubelets: map[string]*kubelet{}, pods: map[view.Key]*pod{}, workloads: map[string]*workload{},
-		budgets: map[view.Key]*budget{}, volumes: map[string]*volume{},
+		budgets: map[view.Key]*budget{}, volumes: map[string]*volume{}, localClaims: map[string][]view.Key{},
+		members: map[string]*member{}, Tell: func(Happening, string) {},
 	}
 	c.scheduler = schedule.NewScheduler(c.truth)
 	c.scheduling = clock.NewAlarm(c.schedule)
@@ -95,7 +125,7 @@ func New(s *scenario.Scenario, clock *agenda.Agenda) *Cluster {
 	return c
 }
 
-// WatchMachines has notice called whenever a machine is new or has changed.
+// WatchMachines has notice called whenever a machine is new or has changed. One that a group launched unasked has no pool and no token.
 func (c *Cluster) WatchMachines(notice func(sim.Machine)) {
 	c.machineWatchers = append(c.machineWatchers, notice)
 }
@@ -103,10 +133,14 @@ func (c *Cluster) WatchMachines(notice func(sim.Machine)) {
 // SyncCloud must follow whatever may have changed a machine.
 func (c *Cluster) SyncCloud() {
 	for _, machine := range c.Cloud.Changed() {
-		for _, notice := range c.machineWatchers {
-			notice(machine)
+		told := machine
+		if m := c.enrol(machine); m != nil && m.unasked {
+			told.Pool, told.Token = "", ""
 		}
 		c.kubeletFor(machine).follow(machine)
+		for _, notice := range c.machineWatchers {
+			notice(told)
+		}
 	}
 	c.cloudAlarm.By(c.Cloud.Next())
 }
@@ -114,6 +148,33 @@ func (c *Cluster) SyncCloud() {
 // ShapeOf returns the shape of a stored pod.
 func (c *Cluster) ShapeOf(pod *corev1.Pod) *view.Shape {
 	return c.truth.Pod(apiserver.KeyOf(pod)).Shape
+}
+
+// BusyUntil is when the last wait that is running ends: for a pod to start, finish or stop, or for an image's fault to show.
+func (c *Cluster) BusyUntil() time.Time {
+	var until time.Time
+	note := func(at time.Time) {
+		if at.After(until) {
+			until = at
+		}
+	}
+	for _, p := range c.pods {
+		if deletion := p.object.DeletionTimestamp; deletion == nil {
+			note(p.readyAt.Add(p.owner.runFor))
+		} else if p.stopAt.Before(deletion.Time) {
+			note(p.stopAt)
+		} else {
+			note(deletion.Time)
+		}
+	}
+	for _, k := range c.kubelets {
+		for _, image := range k.latent {
+			if k.reporting() {
+				note(k.registeredAt.Add(time.Duration(image.After)))
+			}
+		}
+	}
+	return until
 }
 
 // takes is how long something takes now.
@@ -146,8 +207,14 @@ func (c *Cluster) notice(change apiserver.Change) {
 }
 
 func (c *Cluster) noticeNode(node *corev1.Node, exists bool) {
+	if m := c.members[node.Spec.ProviderID]; m != nil {
+		m.noticeNode(node, exists)
+	}
 	if !exists {
 		c.wakePodsOn(node.Name)
+		if len(c.localClaims[node.Name]) > 0 {
+			c.agenda.After(claimCleanUp, func() { c.releaseClaimsOn(node.Name) })
+		}
 		return
 	}
 	c.wakeScheduler()
@@ -183,6 +250,11 @@ func (c *Cluster) schedule() {
 		c.API.Pods.Edit(p.object, func(object *corev1.Pod) { c.bind(object, node) })
 	}
 	c.unbound = left
+	for _, g := range c.groups {
+		if g.karpenter && len(left) > 0 {
+			g.alarm.Within(groupReaction)
+		}
+	}
 	if len(left) < len(waiting) {
 		// One pod's arrival can satisfy another's affinity or spread.
 		c.wakeScheduler()

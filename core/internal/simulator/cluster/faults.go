@@ -36,6 +36,20 @@ func (c *Cluster) Silence(node *corev1.Node, curedByReboot bool) Undo {
 	}
 }
 
+// ListAsGone has the cloud's listing say that a node's machine is gone.
+func (c *Cluster) ListAsGone(node *corev1.Node) Undo {
+	k := c.kubelets[node.Spec.ProviderID]
+	k.misreports++
+	return func() { k.misreports-- }
+}
+
+// ListedAsGone reports whether the listing is wrong about a machine now. It is wrong only
+// while the kubelet reports: otherwise nothing could tell a controller not to believe it.
+func (c *Cluster) ListedAsGone(id string) bool {
+	k := c.kubelets[id]
+	return k.reporting() && k.misreports > 0 && c.kubeletOf(k.machine.Node.Name) == k
+}
+
 // SpoilImage gives a fault to each machine that is launched from now on.
 func (c *Cluster) SpoilImage(image scenario.BadImage) Undo {
 	c.images = append(c.images, &image)

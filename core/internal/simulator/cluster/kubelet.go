@@ -34,6 +34,10 @@ type kubelet struct {
 
 	silences []*scenario.Silence
 	faults   []*scenario.Fault
+	// latent are the faults of its image that have yet to show.
+	latent []*scenario.BadImage
+	// misreports counts the faults by which the cloud lists it as gone.
+	misreports int
 	// cleared are the faults that have ended since the last report.
 	cleared []*scenario.Fault
 }
@@ -50,7 +54,11 @@ func (c *Cluster) kubeletFor(machine sim.Machine) *kubelet {
 		k.startupTaints = pool.Spec.Launch.StartupTaints
 	}
 	for _, image := range c.images {
-		if machine.Pool != "" && (image.Pool == "" || image.Pool == machine.Pool) {
+		switch {
+		case machine.Pool == "" || image.Pool != "" && image.Pool != machine.Pool:
+		case image.After > 0:
+			k.latent = append(k.latent, image)
+		default:
 			k.faults = append(k.faults, &image.Fault)
 		}
 	}
@@ -124,7 +132,19 @@ func (k *kubelet) report(node *corev1.Node) {
 		k.quietSince = time.Time{}
 		k.wakePodsOn(node.Name)
 	}
+	k.showLatentFaults()
 	k.update(node, k.describe)
+}
+
+func (k *kubelet) showLatentFaults() {
+	k.latent = slices.DeleteFunc(k.latent, func(image *scenario.BadImage) bool {
+		shows := k.alarm.Reached(k.registeredAt.Add(time.Duration(image.After)))
+		if shows {
+			k.faults = append(k.faults, &image.Fault)
+			k.Tell(FaultShows, k.machine.Node.Name)
+		}
+		return shows
+	})
 }
 
 // monitor is the control plane's view of a kubelet that does not report.

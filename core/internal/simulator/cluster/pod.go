@@ -163,3 +163,22 @@ func (p *pod) strand(node *corev1.Node) {
 		p.API.RequestPodDeletion(p.object, apiserver.GraceSeconds(p.object))
 	}
 }
+
+// TenurePod returns a pod that a controller could start in, if there is one, and whether the scenario has it run in a pod.
+func (c *Cluster) TenurePod() (pod *corev1.Pod, needed bool) {
+	if c.tenure == nil {
+		return nil, false
+	}
+	for _, p := range c.tenure.members {
+		if p.active() && apiserver.PodReady(p.object) && c.Runs(p.object) {
+			return p.object, true
+		}
+	}
+	return nil, true
+}
+
+// Runs reports whether a pod that was running still is, and has not been told to stop.
+func (c *Cluster) Runs(object *corev1.Pod) bool {
+	p, k := c.pods[apiserver.KeyOf(object)], c.kubeletOf(object.Spec.NodeName)
+	return p != nil && p.active() && p.object.UID == object.UID && k != nil && k.machine.Up
+}

@@ -29,9 +29,12 @@ func (c *Cluster) Populate(offerings Offerings) error {
 		object := pool.Object()
 		object.Generation = 1
 		c.API.Pools.Put(object)
+		if pool.Grouped() {
+			c.groups = append(c.groups, c.newGroup(pool))
+		}
 	}
 	for i := range c.scenario.Workloads {
-		if budget := c.scenario.Workloads[i].DisruptionBudget(); budget != nil {
+		for _, budget := range c.scenario.Workloads[i].DisruptionBudgets() {
 			c.addBudget(budget)
 		}
 	}
@@ -59,6 +62,9 @@ func (c *Cluster) Populate(offerings Offerings) error {
 		c.workloads[c.scenario.Workloads[i].ID()].sync()
 	}
 	c.settle()
+	for _, g := range c.groups {
+		g.alarm.Within(groupReaction)
+	}
 	return nil
 }
 
@@ -143,6 +149,9 @@ func (c *Cluster) addWorkload(spec *scenario.Workload) {
 		runFor: time.Duration(spec.RunFor), neverReady: spec.NeverReady, disk: spec.Volume, storageRole: spec.StorageDriver,
 	})
 	c.workloads[spec.ID()] = w
+	if spec.RunsTenure {
+		c.tenure = w
+	}
 	for _, pattern := range spec.StartOn {
 		if c.API.Nodes.Named(pattern) != nil {
 			w.startOn = append(w.startOn, pattern)

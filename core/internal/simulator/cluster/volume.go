@@ -15,12 +15,8 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-const (
-	storageClass  = "simulated"
-	storageDriver = "disk.sim.tenure.sh"
-	// storageRetry is how often a mount or an unmount that cannot be done is tried again.
-	storageRetry = 5 * time.Second
-)
+// storageRetry is how often a mount or an unmount that cannot be done is tried again.
+const storageRetry = 5 * time.Second
 
 // volume is a disk, and the nodes that it is attached to.
 type volume struct {
@@ -38,43 +34,6 @@ type attachment struct {
 	// releasedAt is when its last pod went, and detachAt when the driver will be done.
 	releasedAt, detachAt time.Time
 	alarm                *agenda.Alarm
-}
-
-// withClaim returns a template that uses a claim, which it creates if need be.
-func (c *Cluster) withClaim(template *corev1.Pod, name string) *corev1.Pod {
-	if c.API.StorageClasses.Named(storageClass) == nil {
-		c.API.StorageClasses.Put(&storagev1.StorageClass{
-			ObjectMeta: metav1.ObjectMeta{Name: storageClass}, Provisioner: storageDriver,
-			VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
-		})
-	}
-	if c.API.Claims.Get(view.Key{Namespace: template.Namespace, Name: name}) == nil {
-		c.API.Claims.Put(&corev1.PersistentVolumeClaim{
-			ObjectMeta: metav1.ObjectMeta{Namespace: template.Namespace, Name: name},
-			Spec:       corev1.PersistentVolumeClaimSpec{StorageClassName: new(storageClass)},
-		})
-	}
-	claiming := *template
-	claiming.Spec.Volumes = []corev1.Volume{{
-		Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}},
-	}}
-	return &claiming
-}
-
-// provision binds a claim to a new disk in the node's zone.
-func (c *Cluster) provision(claim *corev1.PersistentVolumeClaim, node *corev1.Node) *corev1.PersistentVolumeClaim {
-	disk := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "pv-" + claim.Namespace + "-" + claim.Name}}
-	disk.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: storageDriver, VolumeHandle: disk.Name}
-	if zone, found := node.Labels[corev1.LabelTopologyZone]; found {
-		disk.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: []string{zone}}},
-		}}}}
-	}
-	c.API.Volumes.Put(disk)
-	return c.API.Claims.Edit(claim, func(bound *corev1.PersistentVolumeClaim) {
-		bound.Spec.VolumeName, bound.Status.Phase = disk.Name, corev1.ClaimBound
-		bound.Annotations = scenario.Merged(bound.Annotations, map[string]string{"pv.kubernetes.io/bind-completed": "yes"})
-	})
 }
 
 // volumeNamed returns nil for a volume that needs no attaching.
@@ -97,7 +56,7 @@ func (p *pod) mount(node *corev1.Node) bool {
 			continue
 		}
 		if claim.Spec.VolumeName == "" {
-			claim = p.provision(claim, node)
+			claim = p.provision(claim, node, p.owner.disk)
 		}
 		v := p.volumeNamed(claim.Spec.VolumeName)
 		if v == nil || slices.Contains(p.mounts, v) {

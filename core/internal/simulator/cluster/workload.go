@@ -43,8 +43,9 @@ type workload struct {
 
 // behaviour is what a workload's pods do that their spec does not say.
 type behaviour struct {
-	startup, shutdown, runFor     time.Duration
-	neverReady, disk, storageRole bool
+	startup, shutdown, runFor time.Duration
+	neverReady, storageRole   bool
+	disk                      scenario.Volume
 }
 
 func (c *Cluster) newWorkload(kind scenario.Kind, name string, template *corev1.Pod, does behaviour) *workload {
@@ -192,8 +193,8 @@ func (w *workload) syncOrdinals() {
 			continue
 		}
 		template := cmp.Or(w.dumped[name], w.template)
-		if w.disk {
-			template = w.withClaim(template, "data-"+name)
+		if w.disk != "" {
+			template = w.withClaim(template, "data-"+name, w.disk)
 		}
 		w.add(name, template)
 	}

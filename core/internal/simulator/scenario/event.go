@@ -34,6 +34,7 @@ type Event struct {
 	Stop         *Stop         `json:"stop,omitempty"`
 	Notice       *Notice       `json:"notice,omitempty"`
 	Drift        *Drift        `json:"drift,omitempty"`
+	ListedGone   *ListedGone   `json:"listedGone,omitempty"`
 	EditNode     *EditNode     `json:"editNode,omitempty"`
 	Retire       *Retire       `json:"retire,omitempty"`
 	Cancel       *Cancel       `json:"cancel,omitempty"`
@@ -151,6 +152,8 @@ type (
 	}
 	// Drift has the cloud say that machines no longer fit their pool.
 	Drift struct{ Nodes }
+	// ListedGone has the cloud say that machines are gone, for as long as their kubelets report.
+	ListedGone struct{ Nodes }
 	// EditNode is a person's change to nodes. A null value removes its key.
 	EditNode struct {
 		Nodes
@@ -205,6 +208,8 @@ type (
 	BadImage struct {
 		Pool string `json:"pool,omitempty"`
 		Fault
+		// After is how long each node looks healthy once it has joined.
+		After duration.Value `json:"after,omitempty"`
 	}
 	// CloudFault makes the cloud go wrong.
 	CloudFault struct {
@@ -228,6 +233,8 @@ type (
 	PluginFault struct {
 		Plugin string   `json:"plugin,omitempty"`
 		Hook   sdk.Hook `json:"hook,omitempty"`
+		// LateBy has the calls succeed instead, but only after this long.
+		LateBy duration.Value `json:"lateBy,omitempty"`
 	}
 	// CallFault strikes the controller's calls: one, unless Times or For says otherwise.
 	CallFault struct {

@@ -31,7 +31,7 @@ type Scenario struct {
 	Description string         `json:"description,omitempty"`
 	Start       time.Time      `json:"start,omitzero"`
 	Duration    duration.Value `json:"duration,omitempty"`
-	// StopAtRest ends the run early, once the events are over and nothing has changed for an hour.
+	// StopAtRest ends the run early, once the events are over, nothing has changed for an hour, and no wait is running.
 	StopAtRest bool        `json:"stopAtRest,omitempty"`
 	Timing     Timing      `json:"timing,omitzero"`
 	Pools      []Pool      `json:"pools,omitempty"`
@@ -70,14 +70,32 @@ type Pool struct {
 	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
 	v1alpha1.PoolSpec
+	// Group bounds what owns the nodes of an Autoscaling or a Karpenter pool.
+	Group Group `json:"group,omitzero"`
 
 	// Status is kept for a pool from a dump, which holds its stabilization history.
 	Status v1alpha1.PoolStatus `json:"-"`
 }
 
+// The providers whose nodes belong to something that launches by itself.
+const (
+	Autoscaling = "autoscaling"
+	Karpenter   = "karpenter"
+)
+
+// Group is the bounds of an Auto Scaling group, or a NodePool's limit on nodes.
+type Group struct {
+	MinSize int `json:"minSize,omitempty"`
+	// MaxSize is zero for no limit.
+	MaxSize int `json:"maxSize,omitempty"`
+}
+
+// Grouped reports whether the pool's nodes belong to a group.
+func (p Pool) Grouped() bool { return p.Provider == Autoscaling || p.Provider == Karpenter }
+
 // PoolOf flattens a TenurePool.
 func PoolOf(pool *v1alpha1.TenurePool) Pool {
-	return Pool{pool.Name, pool.Labels, pool.Annotations, pool.Spec, pool.Status}
+	return Pool{Name: pool.Name, Labels: pool.Labels, Annotations: pool.Annotations, PoolSpec: pool.Spec, Status: pool.Status}
 }
 
 // groupLabel is what a pool selects that names neither nodes to adopt nor nodes to launch.

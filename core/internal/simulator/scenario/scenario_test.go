@@ -44,6 +44,16 @@ var faulty = map[string]string{
 	cluster + "workloads: [{name: a, cpu: '1e-999999999'}]": `workloads[0].cpu: "1e-999999999" is out of range`,
 	"apiVersion: v1\nkind: List":                            "give a dump or a pool with -f",
 
+	cluster + "workloads: [{name: a, kind: StatefulSet, volume: Locl}]":               `workloads[0].volume: "Locl" is not known: did you mean "Local"`,
+	cluster + "workloads: [{name: a, secondBudget: {minAvailable: 1}}]":               "workloads[0].secondBudget: there is no first",
+	cluster + "workloads: [{name: a, runsTenure: true}, {name: b, runsTenure: true}]": `workloads[1].runsTenure: "default/a" runs it already`,
+	"pools: [{name: p, group: {minSize: 1}}]":                                         `pool "p".group: the pool's nodes are in none`,
+	"pools: [{name: p, provider: karpenter, group: {minSize: 1}}]":                    "group.minSize: a NodePool has none",
+	"pools: [{name: p, provider: autoscaling, group: {minSize: 3, maxSize: 2}}]":      "group.minSize: 3 is more than maxSize",
+	"pools: [{name: p, provider: autoscaling, launch: {}}]":                           `launch: provider "autoscaling" cannot launch for pending pods`,
+	cluster + "events: [{listedGone: {node: web-1}}]":                                 "events[0].listedGone: say how long it lasts",
+	cluster + "events: [{pluginFault: {lateBy: 1h}}]":                                 "events[0].pluginFault.lateBy: 1h is too long",
+
 	cluster + "events: [{at: 1h}]":                                        "events[0]: nothing happens",
 	cluster + "events: [{restart: {}, pause: {}}]":                        "events[0]: has both pause and restart",
 	cluster + "events: [{silence: {node: web-3}}]":                        `events[0].silence.node: there is no node "web-3"`,

@@ -150,7 +150,24 @@ func (v *validator) checkPools() {
 
 func (v *validator) checkPool(pool Pool) {
 	v.failWith("", pool.Object().Validate())
+	v.checkGroup(pool)
 	v.versions = append(v.versions, PoolVersion{v.Source + ": " + v.place, pool.Object()})
+}
+
+func (v *validator) checkGroup(pool Pool) {
+	group := pool.Group
+	v.within("group.minSize", group.MinSize, MaxNodes)
+	v.within("group.maxSize", group.MaxSize, MaxNodes)
+	switch {
+	case pool.Grouped() && pool.Launch != nil:
+		v.fail("launch", "provider %q cannot launch for pending pods: remove launch, and adopt its nodes with nodeSelector", pool.Provider)
+	case !pool.Grouped() && group != Group{}:
+		v.fail("group", "the pool's nodes are in none: remove it, or give the provider %s or %s", Autoscaling, Karpenter)
+	case pool.Provider == Karpenter && group.MinSize > 0:
+		v.fail("group.minSize", "a NodePool has none: remove it, or give the provider %s", Autoscaling)
+	case group.MaxSize > 0 && group.MinSize > group.MaxSize:
+		v.fail("group.minSize", "%d is more than maxSize: give 0 to %d", group.MinSize, group.MaxSize)
+	}
 }
 
 func (v *validator) checkNodes() {
@@ -200,7 +217,7 @@ func (g *NodeGroup) check(v *validator, event *Event) {
 }
 
 func (v *validator) checkWorkloads() {
-	pods := 0
+	pods, host, budgets := 0, "", map[string]bool{}
 	for i := range v.Workloads {
 		w := &v.Workloads[i]
 		v.place = fmt.Sprintf("workloads[%d]", i)
@@ -214,8 +231,12 @@ func (v *validator) checkWorkloads() {
 		v.optionalPool(w.Pool)
 		v.checkKind(w)
 		v.checkPod(w)
-		if w.Budget != nil {
-			v.checkBudget(w.Budget)
+		v.checkBudgets(w, budgets)
+		if w.RunsTenure {
+			if host != "" {
+				v.fail("runsTenure", "%q runs it already: remove one", host)
+			}
+			host = w.ID()
 		}
 		pods += min(w.Size(), MaxPods)
 	}
@@ -234,7 +255,9 @@ func (v *validator) checkKind(w *Workload) {
 	}
 	only("replicas", w.Replicas != nil, Deployment, StatefulSet, Job, CronJob, Pod)
 	only("startOn", len(w.StartOn) > 0, Deployment, StatefulSet, Job, Pod)
-	only("volume", w.Volume, StatefulSet)
+	only("volume", w.Volume != "", StatefulSet)
+	oneOf(v, "volume", w.Volume, "", Zonal, Local, Scratch)
+	only("runsTenure", w.RunsTenure, Deployment)
 	only("storageDriver", w.StorageDriver, DaemonSet)
 	only("runFor", w.RunFor > 0, Job, CronJob)
 	only("schedule", w.Schedule != "", CronJob)
@@ -286,16 +309,35 @@ func (v *validator) checkPod(w *Workload) {
 	}
 }
 
-func (v *validator) checkBudget(budget *Budget) {
+// checkBudgets adds the names of the workload's budgets to those that are taken.
+func (v *validator) checkBudgets(w *Workload, taken map[string]bool) {
+	v.checkBudget("budget", w.Budget)
+	v.checkBudget("secondBudget", w.SecondBudget)
+	if w.SecondBudget != nil && w.Budget == nil {
+		v.fail("secondBudget", "there is no first: give budget as well, or instead")
+	}
+	for _, budget := range w.DisruptionBudgets() {
+		id := budget.Namespace + "/" + budget.Name
+		if taken[id] && strings.HasSuffix(id, secondBudgetSuffix) {
+			v.fail("name", "there is a PodDisruptionBudget %q already: give another name", id)
+		}
+		taken[id] = true
+	}
+}
+
+func (v *validator) checkBudget(field string, budget *Budget) {
+	if budget == nil {
+		return
+	}
 	if (budget.MinAvailable == nil) == (budget.MaxUnavailable == nil) {
-		v.fail("budget", "give either minAvailable or maxUnavailable")
+		v.fail(field, "give either minAvailable or maxUnavailable")
 	}
 	for _, count := range []*intstr.IntOrString{budget.MinAvailable, budget.MaxUnavailable} {
 		if count == nil {
 			continue
 		}
 		if n, err := intstr.GetScaledValueFromIntOrPercent(count, 100, true); err != nil || n < 0 || count.Type == intstr.String && n > 100 {
-			v.fail("budget", "%.80q is not a count or a percentage: write it like 2 or 25%%", count.String())
+			v.fail(field, "%.80q is not a count or a percentage: write it like 2 or 25%%", count.String())
 		}
 	}
 }

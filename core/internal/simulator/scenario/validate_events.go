@@ -104,6 +104,11 @@ func (s *Silence) check(v *validator, event *Event) { s.checkTarget(v, event) }
 
 func (d *Drift) check(v *validator, event *Event) { d.checkTarget(v, event) }
 
+func (l *ListedGone) check(v *validator, event *Event) {
+	l.checkTarget(v, event)
+	v.passing(event)
+}
+
 func (n *Notice) check(v *validator, event *Event) {
 	n.Nodes.check(v, event)
 	v.atMost("in", time.Duration(n.In), MaxDuration)
@@ -182,6 +187,9 @@ func (p *PoolPatch) check(v *validator, _ *Event) {
 	if v.failWith("", err); err == nil {
 		v.checkPool(changed)
 	}
+	if changed.Group != (Group{}) {
+		v.fail("group", "a group keeps its bounds: remove it here, and give it under pools")
+	}
 	if err == nil && changed.Object().Spec.Provider != pool.Provider {
 		v.fail("provider", "a pool keeps its provider: remove it")
 	}
@@ -190,6 +198,7 @@ func (p *PoolPatch) check(v *validator, _ *Event) {
 func (b *BadImage) check(v *validator, _ *Event) {
 	v.optionalPool(b.Pool)
 	b.checkFault(v)
+	v.atMost("after", time.Duration(b.After), MaxDuration)
 }
 
 func (f *CloudFault) check(v *validator, _ *Event) {
@@ -199,6 +208,7 @@ func (f *CloudFault) check(v *validator, _ *Event) {
 
 func (f *PluginFault) check(v *validator, _ *Event) {
 	oneOf(v, "hook", f.Hook, "", sdk.HookRepair, sdk.HookExpiration, sdk.HookCandidate)
+	v.atMost("lateBy", time.Duration(f.LateBy), MaxLag)
 }
 
 func (f *CallFault) check(v *validator, _ *Event) {

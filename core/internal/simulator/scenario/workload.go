@@ -55,6 +55,10 @@ type Workload struct {
 	// Critical is the priority class system-cluster-critical.
 	Critical bool    `json:"critical,omitempty"`
 	Budget   *Budget `json:"budget,omitempty"`
+	// SecondBudget covers the same pods, so that the API server refuses to evict them.
+	SecondBudget *Budget `json:"secondBudget,omitempty"`
+	// RunsTenure marks the Deployment in one of whose pods the controller runs.
+	RunsTenure bool `json:"runsTenure,omitempty"`
 
 	// Startup is the time from a pod's binding until it is Ready.
 	Startup    *duration.Value `json:"startup,omitempty"`
@@ -63,8 +67,8 @@ type Workload struct {
 	Shutdown    *duration.Value `json:"shutdown,omitempty"`
 	GracePeriod *duration.Value `json:"gracePeriod,omitempty"`
 
-	// Volume gives each pod of a StatefulSet a disk, which stays in its zone.
-	Volume bool `json:"volume,omitempty"`
+	// Volume gives each pod of a StatefulSet a disk.
+	Volume Volume `json:"volume,omitempty"`
 	// StorageDriver marks the DaemonSet without which no volume detaches.
 	StorageDriver bool `json:"storageDriver,omitempty"`
 
@@ -75,6 +79,32 @@ type Workload struct {
 	Trace string `json:"trace,omitempty"`
 	// Rows are the trace's.
 	Rows []Row `json:"-"`
+}
+
+// Volume is a kind of disk.
+type Volume string
+
+// The kinds of disk.
+const (
+	// Zonal can be attached to any node of its zone.
+	Zonal Volume = "Zonal"
+	// Local is part of one node, and is lost with it.
+	Local Volume = "Local"
+	// Scratch is a local disk whose owner has said that it may be lost.
+	Scratch Volume = "Scratch"
+)
+
+// UnmarshalJSON takes true for Zonal, and false for none.
+func (v *Volume) UnmarshalJSON(data []byte) error {
+	switch text := strings.Trim(string(data), `"`); text {
+	case "true":
+		*v = Zonal
+	case "false", "null":
+		*v = ""
+	default:
+		*v = Volume(text)
+	}
+	return nil
 }
 
 // Quantity is an amount of a resource.
@@ -149,19 +179,28 @@ func (s *Scenario) Template(w *Workload) *corev1.Pod {
 	return pod
 }
 
-// DisruptionBudget is the workload's, or nil.
-func (w *Workload) DisruptionBudget() *policyv1.PodDisruptionBudget {
-	if w.Budget == nil {
-		return nil
+// DisruptionBudgets lists the workload's.
+func (w *Workload) DisruptionBudgets() (budgets []*policyv1.PodDisruptionBudget) {
+	if w.Budget != nil {
+		budgets = append(budgets, w.disruptionBudget(w.Name, w.Budget))
 	}
+	if w.SecondBudget != nil {
+		budgets = append(budgets, w.disruptionBudget(w.Name+secondBudgetSuffix, w.SecondBudget))
+	}
+	return budgets
+}
+
+const secondBudgetSuffix = "-second"
+
+func (w *Workload) disruptionBudget(name string, spec *Budget) *policyv1.PodDisruptionBudget {
 	budget := &policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace(), Name: w.Name},
+		ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace(), Name: name},
 		Spec: policyv1.PodDisruptionBudgetSpec{
-			MinAvailable: w.Budget.MinAvailable, MaxUnavailable: w.Budget.MaxUnavailable,
+			MinAvailable: spec.MinAvailable, MaxUnavailable: spec.MaxUnavailable,
 			Selector: &metav1.LabelSelector{MatchLabels: w.podLabels()},
 		},
 	}
-	if w.Budget.AlwaysAllowUnready {
+	if spec.AlwaysAllowUnready {
 		budget.Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
 	}
 	return budget

@@ -1,0 +1,79 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tenure-project/tenure/providers"
+)
+
+// autoscaling behaves as providers/autoscaling does: a launch raises a group's size, and cannot be repeated.
+type autoscaling struct{ grouped }
+
+func (autoscaling) Capabilities() providers.Capabilities {
+	return providers.Capabilities{
+		LaunchLike: true, Reboot: true, Refills: true,
+		Shield: map[string]string{"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"},
+	}
+}
+
+// Launch raises the size by one each time. It succeeds even if the cloud has no capacity: the group then keeps trying.
+func (p autoscaling) Launch(_ context.Context, request providers.LaunchRequest) (providers.Instance, error) {
+	like, err := p.like(request)
+	if err != nil {
+		return providers.Instance{}, err
+	}
+	g := like.group
+	if g.failing {
+		return providers.Instance{}, fmt.Errorf("%w: group %s cannot reach its present size", providers.ErrNoCapacity, g.pool)
+	}
+	if err := g.checkRoom(like); err != nil {
+		return providers.Instance{}, err
+	}
+	// A group has no say in how its nodes register.
+	raise := providers.LaunchRequest{Pool: request.Pool, Token: request.Token}
+	if _, repeated := g.asked[request.Token]; repeated {
+		raise.Token = g.freshToken()
+	}
+	m, err := g.launch(raise, like, false)
+	if errors.Is(err, providers.ErrNoCapacity) {
+		g.owed, g.failing, err = append(g.owed, like), true, nil
+		g.alarm.Within(groupRetry)
+	}
+	if m != nil || err == nil {
+		g.asked[request.Token] = g.agenda.Now()
+	}
+	return providers.Instance{}, err
+}
+
+// Find claims any new member, since a group does not say which of its launches answered which raise.
+func (p autoscaling) Find(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
+	like, err := p.beginFind(ctx, request)
+	if err != nil {
+		return providers.Instance{}, err
+	}
+	g := like.group
+	since := cmp.Or(g.asked[request.Token], request.RequestedAt)
+	if request.Refill && !like.downSince.IsZero() && like.downSince.Before(since) {
+		since = like.downSince
+	}
+	if m := g.claim(request.Token, func(m *member) bool { return m != like && m.machine.Pool != "" && !m.machine.LaunchedAt.Before(since) }); m != nil {
+		return g.report(m.machine.Instance), nil
+	}
+	if len(g.owed) > 0 || slices.ContainsFunc(g.serving, func(m *member) bool { return !m.downSince.IsZero() }) {
+		return providers.Instance{}, nil
+	}
+	return providers.Instance{}, fmt.Errorf("%w: group %s has all its members, and no new one is unclaimed", providers.ErrNotFound, g.pool)
+}
+
+// refill launches what an Auto Scaling group lacks.
+func (g *group) refill() {
+	for i := 0; g.size() < g.MinSize && len(g.patterns) > 0; i++ {
+		g.owed = append(g.owed, g.patterns[i%len(g.patterns)])
+	}
+	g.owed = slices.DeleteFunc(g.owed, func(like *member) bool { return g.launchUnasked(like, Refilled) })
+	g.failing = len(g.owed) > 0
+}

@@ -1,0 +1,106 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
+	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/providers/sim"
+)
+
+// Provider is the cloud as the provider of that name shows it.
+func (c *Cluster) Provider(name string) providers.Provider {
+	switch name {
+	case scenario.Autoscaling:
+		return autoscaling{grouped{c.Cloud, c}}
+	case scenario.Karpenter:
+		return karpenter{grouped{c.Cloud, c}}
+	default:
+		return c.Cloud
+	}
+}
+
+// grouped is what the providers of groups have in common. Each call meets the cloud's faults.
+type grouped struct {
+	*sim.Cloud
+	cluster *Cluster
+}
+
+// Describe has no offerings: a group chooses what it launches.
+func (p grouped) Describe(ctx context.Context, pool providers.Pool, nodes []providers.Node) (providers.Description, error) {
+	_, err := p.Cloud.Describe(ctx, pool, nodes)
+	return providers.Description{}, err
+}
+
+// Instances reports only on the nodes that it is asked about, since a member that never joins is its group's to deal with.
+func (p grouped) Instances(ctx context.Context, pool providers.Pool, nodes []providers.Node) ([]providers.Instance, error) {
+	instances, err := p.Cloud.Instances(ctx, pool, nodes)
+	asked := make(map[string]bool, len(nodes))
+	for _, node := range nodes {
+		asked[node.ProviderID] = true
+	}
+	instances = slices.DeleteFunc(instances, func(instance providers.Instance) bool { return !asked[instance.ID] })
+	for i, instance := range instances {
+		if m := p.cluster.members[instance.ID]; m != nil {
+			instances[i] = m.group.report(instance)
+		}
+	}
+	return instances, err
+}
+
+func (g *group) report(instance providers.Instance) providers.Instance {
+	instance.Token, instance.Group = "", g.pool
+	if instance.Notice != nil && instance.Notice.Why == string(Culled) {
+		instance.Notice = nil
+	}
+	return instance
+}
+
+func (p grouped) Terminate(ctx context.Context, request providers.TerminateRequest) error {
+	before, _ := p.Machine(request.Node.ProviderID)
+	err := p.Cloud.Terminate(ctx, request)
+	// The call may have taken effect in spite of an error.
+	if after, _ := p.Machine(before.ID); after.Terminations > before.Terminations && p.cluster.InGroup(before.ID) {
+		m := p.cluster.members[before.ID]
+		m.group.release(m, request.Shrink)
+	}
+	return err
+}
+
+// Unshield has nothing to undo: here the shield is on the Node alone.
+func (grouped) Unshield(context.Context, providers.Pool, providers.Node) error { return nil }
+
+// like returns the member that a launch is to be like.
+func (p grouped) like(request providers.LaunchRequest) (*member, error) {
+	if request.Like == nil {
+		return nil, fmt.Errorf("%w: a group launches only more of its own kind", providers.ErrUnsupported)
+	}
+	if m := p.cluster.members[request.Like.ProviderID]; m != nil {
+		return m, nil
+	}
+	return nil, fmt.Errorf("%w: %s is in no group: keep it out of the pool's nodeSelector", providers.ErrMisconfigured, request.Like.ProviderID)
+}
+
+// beginFind is like, for a Find.
+func (p grouped) beginFind(ctx context.Context, request providers.LaunchRequest) (*member, error) {
+	if _, err := p.Cloud.Find(ctx, request); err != nil && !errors.Is(err, providers.ErrNotFound) {
+		return nil, err
+	}
+	like, err := p.like(request)
+	if err != nil {
+		return nil, fmt.Errorf("%w: the launch is like no member of a group", providers.ErrNotFound)
+	}
+	return like, nil
+}
+
+// checkRoom refuses a launch that would take the group beyond its maximum.
+func (g *group) checkRoom(like *member) error {
+	if g.size() < g.MaxSize {
+		return nil
+	}
+	g.Tell(AtMaximum, like.machine.Node.Name)
+	return fmt.Errorf("%w: group %s is at its maximum size of %d", providers.ErrNoCapacity, g.pool, g.MaxSize)
+}
