@@ -104,6 +104,11 @@ spec:
                     type: boolean
                   noRoom:
                     type: boolean
+                  poolGeneration:
+                    description: PoolGeneration is the pool's when it was called off.
+                      An edit may be the remedy, so it ends the wait.
+                    format: int64
+                    type: integer
                   reason:
                     description: Reason is that of the retirement that was called
                       off, and the only one that is held. A stuck drain has none,

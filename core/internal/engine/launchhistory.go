@@ -187,7 +187,8 @@ func (h *launchHistory) prospectOf(p placement, waits Waits) prospect {
 	}
 	result := prospect{
 		failedAt:      all.last,
-		zoneLastUntil: inZone.until(waits.RestraintReset, inZone.rounds, failureCountsFor),
+		// Another zone costs much the same, but another type may not, so a type gets its next chance sooner.
+		zoneLastUntil: inZone.until(failureCountsFor, inZone.rounds, failureCountsFor),
 		typeLastUntil: ofType.until(waits.RestraintReset, ofType.rounds, failureCountsFor),
 	}
 	if zoneFailed && (types.Has(p.instanceType) || len(types) >= manyTypes) {

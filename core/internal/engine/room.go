@@ -184,18 +184,12 @@ func (s *step) seekRoom(m *member, f *Finding, grow bool) *room {
 	have := s.countReplacements(r, m, f)
 	switch g := s.consolidation.groupOf[m.node.Name]; {
 	case !grow:
-		if have == 0 && s.doubted(m, f) {
-			r.refusal = whyNoGrowth
-		}
 	case f.Reason.Consolidates() && m.status.Phase != v1alpha1.Draining:
 		// It saves what it does only with the launches that were planned.
 		s.requestGroup(r, &request, g)
 	case p.launch == nil:
 		s.requestLike(r, &request, m, f, have)
 	case p.unpriced():
-		return r
-	case have == 0 && f.Mode != v1alpha1.Forceful && s.doubted(m, f):
-		s.requestProbe(r, m, f)
 		return r
 	default:
 		s.steerLaunches(purposeOf(f.Reason))
@@ -208,8 +202,12 @@ func (s *step) seekRoom(m *member, f *Finding, grow bool) *room {
 		r.outcome = s.model().Place(request)
 		s.readOutcome(r, m, f)
 	}
-	if !grow && r.lacking != "" {
+	unproven := have == 0 && len(r.launches) == 0 && r.refusal == "" && f.Mode != v1alpha1.Forceful && s.doubted(m, f)
+	switch {
+	case !grow && (unproven || r.lacking != ""):
 		r.lacking = whyNoGrowth
+	case unproven && p.launch != nil:
+		s.requestProbe(r, m)
 	}
 	return r
 }
@@ -291,9 +289,8 @@ func (s *step) likeRefusal(m *member, f *Finding, like *v1alpha1.NodeLikeness) s
 }
 
 // requestProbe asks for a node that no pod may need. After a failed launch, only a new node that works shows that old ones can be spared.
-func (s *step) requestProbe(r *room, m *member, f *Finding) {
+func (s *step) requestProbe(r *room, m *member) {
 	s.model()
-	s.steerLaunches(purposeOf(f.Reason))
 	p := m.pool
 	if r.refusal = s.refusal(p, nil); r.refusal != "" {
 		return

@@ -24,7 +24,7 @@ type Waits struct {
 	// FailurePause follows a failed launch or a retirement that was called off, and grows with each.
 	FailurePause time.Duration
 	// RestraintReset is the time with nothing to repair that resets the width to one.
-	// It is also how long a new node counts as new, and how long the zone and type of a first failed launch are tried last.
+	// It is also how long a new node counts as new, and how long the type of a first failed launch is tried last.
 	RestraintReset time.Duration
 	// Reconnect is how long kubelets get to report after the API server was lost.
 	Reconnect time.Duration
