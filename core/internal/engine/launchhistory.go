@@ -186,7 +186,7 @@ func (h *launchHistory) prospectOf(p placement, waits Waits) prospect {
 		}
 	}
 	result := prospect{
-		failedAt:      all.last,
+		failedAt: all.last,
 		// Another zone costs much the same, but another type may not, so a type gets its next chance sooner.
 		zoneLastUntil: inZone.until(failureCountsFor, inZone.rounds, failureCountsFor),
 		typeLastUntil: ofType.until(waits.RestraintReset, ofType.rounds, failureCountsFor),

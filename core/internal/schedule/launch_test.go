@@ -245,3 +245,22 @@ func TestPoolKnowsItsNodes(t *testing.T) {
 	require.True(t, found)
 	assert.Equal(t, "medium/b", like.InstanceType+"/"+like.Zone)
 }
+
+func TestSuspectOfferingsServeOnlyThePodsThatNeedThem(t *testing.T) {
+	pool := poolOf(threeSizes())
+	pool.Suspect = map[providers.Choice]int{}
+	for _, choice := range pool.Choices() {
+		if choice.InstanceType == "small" {
+			pool.Suspect[choice] = 1
+		}
+	}
+	free := placePending(fx.View(fx.Pods(1, "web", oneCPU)...), pool)
+	require.Len(t, free.Launches, 1)
+	for _, offering := range free.Launches[0].Offerings {
+		assert.NotEqual(t, "small", offering.InstanceType)
+	}
+
+	bound := placePending(fx.View(fx.Pods(1, "web", oneCPU, fx.Selecting(corev1.LabelInstanceTypeStable, "small"))...), pool)
+	require.Len(t, bound.Launches, 1)
+	assert.Equal(t, "small", bound.Launches[0].Offerings[0].InstanceType)
+}
