@@ -102,6 +102,9 @@ func underMaintenance(node *view.Node) []Blocker {
 	return nil
 }
 
+// outForMaintenance leaves out a node that is only waiting for its turn.
+func outForMaintenance(node *view.Node) bool { return node.Cordoned && underMaintenance(node) != nil }
+
 // dataBlockers are the node's local volumes, whether or not a pod is using them.
 func (e *Engine) dataBlockers(node *view.Node) []Blocker {
 	var blockers []Blocker

@@ -126,7 +126,7 @@ func (m *member) removedByOther() bool { return m.node.RemovedByOther() && !m.de
 
 func (m *member) atRest() bool {
 	// A candidate taint that was found at the start stays until the first plan, and must be looked at again then.
-	if m.busy || m.unsettled || m.node.Marks.CandidateEffect != "" || m.pool != nil && underMaintenance(m.node) != nil {
+	if m.busy || m.unsettled || m.node.Marks.CandidateEffect != "" || outForMaintenance(m.node) {
 		return false
 	}
 	return m.pool == nil || m.idle() && m.status.Phase == v1alpha1.Active && len(m.due) == 0 && m.node.Ready() && !m.sick() && !unfinished(&m.status)

@@ -72,7 +72,7 @@ func (s *step) park() {
 
 // parkable reports whether the node is blocked, and by nothing that a pod on another node can change.
 func (m *member) parkable() bool {
-	if !m.idle() || m.busy || m.unsettled || !m.node.Ready() || m.sick() || underMaintenance(m.node) != nil || unfinished(&m.status) || m.decision.Decision != v1alpha1.Blocked {
+	if !m.idle() || m.busy || m.unsettled || !m.node.Ready() || m.sick() || outForMaintenance(m.node) || unfinished(&m.status) || m.decision.Decision != v1alpha1.Blocked {
 		return false
 	}
 	return !slices.ContainsFunc(m.due, func(f Finding) bool {

@@ -100,7 +100,7 @@ func (s *step) countDisruptions() {
 		switch {
 		case s.holdsSlot(status):
 			t.charge(m, s.useOfSlot(status))
-		case m.node != nil && !onNeitherSide && (!m.node.Ready() || m.removedByOther() || underMaintenance(m.node) != nil):
+		case m.node != nil && !onNeitherSide && (!m.node.Ready() || m.removedByOther() || outForMaintenance(m.node)):
 			t.charge(m, slotUse{})
 		}
 	}
