@@ -28,7 +28,9 @@ type node struct {
 	// bornAt is when the Node says that it was made, and joinedAt when it was first seen.
 	bornAt, joinedAt time.Time
 	// ailedAt is when a plugin last named a repair for it, or failed to say.
-	ailedAt        time.Time
+	ailedAt time.Time
+	// ailing lists the answers that do so now, so that a healthy node is known at a glance.
+	ailing         []answerKey
 	episodes       []*episode
 	silenceWatched bool
 }

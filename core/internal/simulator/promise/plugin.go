@@ -46,8 +46,9 @@ func (c *Checker) Answered(controller int, plugin plugins.Info, hook sdk.Hook, n
 	}
 	c.answers[key] = answer{said, plugin.Name, c.now(), since, len(plugin.Conditions) > 0}
 	if n := c.nodes[node]; n != nil && hook == sdk.HookRepair {
+		n.ailing = slices.DeleteFunc(n.ailing, func(other answerKey) bool { return other == key })
 		if said.Err != nil || slices.ContainsFunc(said.Repair, func(v sdk.RepairVerdict) bool { return v.Action != sdk.Ignore }) {
-			n.ailedAt = c.now()
+			n.ailedAt, n.ailing = c.now(), append(n.ailing, key)
 		}
 		if plugin.Name == plugins.Builtin && controller == c.leader {
 			c.checkFlapping(n, said)

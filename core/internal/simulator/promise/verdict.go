@@ -47,6 +47,9 @@ func (c *Checker) known(controller int, n *node, hook sdk.Hook, before time.Time
 
 // repairDue returns when the node's first repair falls due, or the zero time if it is not surely sick.
 func (c *Checker) repairDue(controller int, n *node, before time.Time) (first time.Time) {
+	if len(n.ailing) == 0 {
+		return time.Time{}
+	}
 	verdicts := c.known(controller, n, sdk.HookRepair, before).Repair
 	for _, v := range verdicts {
 		overruled := slices.ContainsFunc(verdicts, func(other sdk.RepairVerdict) bool {
