@@ -17,7 +17,7 @@ import (
 	"github.com/tenure-project/tenure/plugins/loader"
 )
 
-// usualSeeds is enough to reach every change of phase, call and fault.
+// usualSeeds is enough to reach every change of phase, call, fault and feature.
 const usualSeeds = 300
 
 var (
@@ -67,6 +67,13 @@ func show(t *testing.T, seed uint64, broken promise.Promise, options simulator.O
 	result, err := Play(t.Context(), least, options)
 	require.NoError(t, err)
 	t.Logf("\n%s\n%v\n%s", text, result.Broken[0], report.Transcript(result))
+}
+
+func TestEverySeedIsAValidScenario(t *testing.T) {
+	for seed := range uint64(5000) {
+		_, err := Generate(seed).Validate()
+		require.NoError(t, err)
+	}
 }
 
 func TestSeedReplaysExactly(t *testing.T) {

@@ -29,17 +29,52 @@ func (g generator) addEvents() {
 	if g.chance(3) {
 		g.addSecondThoughts()
 	}
+	g.addLastingFault()
 	slices.SortStableFunc(g.Events, func(a, b scenario.Event) int { return cmp.Compare(a.At, b.At) })
+}
+
+// runUntil keeps the run from stopping before a time, with a fault too slight to matter.
+func (g generator) runUntil(at duration.Value) {
+	second := duration.Value(time.Second)
+	g.Events = append(g.Events, scenario.Event{At: at, For: second, Lag: &scenario.Lag{By: second, Watch: scenario.WatchOthers}})
+}
+
+// addLastingFault sometimes spoils new nodes for hours, or for over a day, which is what the back-off of launches is for.
+// It outlasts every edit of the storm, so that undoing one cannot bring it back.
+func (g generator) addLastingFault() {
+	pool := pick(g, g.Pools...)
+	event := scenario.Event{At: pick(g, 0, g.between(0, storm/2)), For: g.between(3*time.Hour, pick(g, 5*time.Hour, 5*time.Hour, 30*time.Hour))}
+	switch {
+	case g.sometimesHas(lastingBadImage, 5):
+		event.BadImage = g.badImage(pool.Name)
+	case g.sometimesHas(deadZone, 4):
+		event.CloudFault = &scenario.CloudFault{Kind: sim.NeverJoins, Zone: pick(g, "a", "a", "b", "")}
+	case g.sometimesHas(alwaysDue, 4):
+		vendor := api.Policy{Plugin: pluginName, Settings: raw(vendorSettings{Always: true})}
+		builtin := api.Policy{Settings: raw(map[string]string{"after": "1s", "mode": string(pick(g, api.Graceful, api.Eventual, api.Forceful))})}
+		policies := pick(g,
+			api.Policies{Expiration: []api.Policy{builtin}}, api.Policies{Expiration: []api.Policy{vendor}},
+			api.Policies{Repair: []api.Policy{pool.Policies.Repair[0], vendor}},
+		)
+		event.EditPool = patch(pool.Name, `"policies":`+string(raw(policies).Raw))
+	default:
+		return
+	}
+	g.Events = append(g.Events, event)
+}
+
+func (g generator) badImage(pool string) *scenario.BadImage {
+	return &scenario.BadImage{Pool: pool, Fault: g.fault(), After: pick(g, 0, g.between(time.Minute, 40*time.Minute))}
 }
 
 // addSecondThoughts withdraws a request late, when the node has become due and blocked for another reason. Chance alone all but never does.
 func (g generator) addSecondThoughts() {
 	group, soon := g.Nodes[0], duration.Value(20*time.Minute)
 	node := scenario.Nodes{Node: pick(g, group.Names()...)}
-	patch := fmt.Appendf(nil, `{"name":%q,"budgets":[{"nodes":0}],"policies":{"expiration":[{"settings":{"after":"1d"}}]}}`, group.Pool)
+	edit := patch(group.Pool, `"budgets":[{"nodes":0}],"policies":{"expiration":[{"settings":{"after":"8d"}}]}`)
 	g.Events = append(g.Events,
 		scenario.Event{Retire: &scenario.Retire{Nodes: node}},
-		scenario.Event{When: api.Draining, Until: soon, For: soon, EditPool: &scenario.PoolPatch{Name: group.Pool, JSON: patch}},
+		scenario.Event{When: api.Draining, Until: soon, For: soon, EditPool: edit},
 		scenario.Event{When: api.Detaching, Until: soon, Delay: duration.Value(time.Second), Cancel: &scenario.Cancel{Nodes: node}},
 	)
 }
@@ -87,7 +122,7 @@ func (g generator) sometimes() duration.Value {
 
 func (g generator) work(event *scenario.Event) {
 	nodes := g.nodes(event)
-	switch g.IntN(13) {
+	switch g.IntN(14) {
 	case 0, 1, 2:
 		event.Condition, event.For = &scenario.Condition{Nodes: nodes, Fault: g.fault()}, g.sometimes()
 	case 3:
@@ -112,8 +147,14 @@ func (g generator) work(event *scenario.Event) {
 		event.Drift, event.For = &scenario.Drift{Nodes: pick(g, nodes, scenario.Nodes{Pool: g.pool()})}, g.sometimes()
 	case 9, 10:
 		event.Retire = &scenario.Retire{Nodes: nodes, Mode: pick(g, api.Graceful, api.Eventual, api.Forceful)}
+	case 11:
+		g.has(sickTogether)
+		event.Condition, event.For = &scenario.Condition{Nodes: scenario.Nodes{Pool: g.pool()}, Fault: g.fault()}, g.between(5*time.Minute, time.Hour)
+		if g.chance(60) {
+			event.Condition.Zone, event.For = pick(g, "a", "b"), g.sometimes()
+		}
 	default:
-		workloads := slices.DeleteFunc(slices.Clone(g.Workloads), func(w scenario.Workload) bool { return w.Kind == scenario.DaemonSet })
+		workloads := slices.DeleteFunc(slices.Clone(g.Workloads), func(w scenario.Workload) bool { return w.Kind == scenario.DaemonSet || w.RunsTenure })
 		event.Scale = &scenario.Scale{Workload: pick(g, workloads...).Name, Replicas: new(g.IntN(9))}
 	}
 }
@@ -123,7 +164,7 @@ func (g generator) meddling(event *scenario.Event) {
 	// These two make the rarest changes of phase, so they get more chances.
 	const cancel, deleteNode = 5, 6
 	nodes, pool, lasting := g.nodes(event), g.pool(), g.between(time.Second, 30*time.Minute)
-	choice := g.IntN(14)
+	choice := g.IntN(18)
 	if event.When != "" && g.chance(25) {
 		choice = pick(g, cancel, deleteNode)
 	}
@@ -140,15 +181,26 @@ func (g generator) meddling(event *scenario.Event) {
 		event.DeleteNode = &scenario.DeleteNode{Nodes: nodes, Then: pick(g, "", scenario.Rejoin, scenario.ReuseName)}
 	case 7:
 		event.DeleteTenure = &scenario.DeleteTenure{Nodes: nodes}
-	case 8:
-		veto := pick(g, api.AnnotationDoNotDisrupt, api.AnnotationDoNotRepair)
-		event.EditNode, event.For = &scenario.EditNode{Nodes: nodes, Annotations: map[string]*string{veto: new("true")}}, g.sometimes()
+	case 8, 12:
+		veto, value := g.mark(api.AnnotationDoNotDisrupt, api.AnnotationDoNotRepair, api.AnnotationDoNotRepair, scaleDownDisabled)
+		event.EditNode, event.For = &scenario.EditNode{Nodes: nodes, Annotations: map[string]*string{veto: &value}}, g.sometimes()
 	case 9:
 		event.EditNode, event.For = &scenario.EditNode{Nodes: nodes, Cordon: new(true)}, lasting
 	case 10:
-		event.BadImage, event.For = &scenario.BadImage{Pool: pool, Fault: g.fault()}, lasting
+		event.BadImage, event.For = g.badImage(pool), lasting
 	case 11:
-		event.AddNodes = &scenario.NodeGroup{Name: fmt.Sprintf("extra%d", len(g.Events)), Pool: pool, Type: "small"}
+		event.AddNodes = &scenario.NodeGroup{Name: fmt.Sprintf("extra%d", len(g.Events)), Pool: pool, Type: g.typeIn(pool, "small")}
+	case 13:
+		g.has(maintenance)
+		event.EditNode, event.For = &scenario.EditNode{Nodes: nodes, Annotations: map[string]*string{kuredAtWork: new("2026-03-02T00:00:00Z")}}, lasting
+		event.EditNode.Cordon = pick(g, nil, new(true))
+	case 14:
+		g.has(readyBlip)
+		event.At, event.Until = 0, duration.Value(storm)
+		event.When, event.Delay = pick(g, api.Draining, api.Draining, api.Detaching), g.between(0, 10*time.Second)
+		event.Condition, event.For = &scenario.Condition{Fault: scenario.Fault{Type: "Ready", Status: "False"}}, g.between(time.Second, time.Minute)
+	case 15:
+		event.ListedGone, event.For = &scenario.ListedGone{Nodes: pick(g, nodes, scenario.Nodes{Zone: pick(g, zones...)})}, lasting
 	default:
 		event.CloudFault, event.For = &scenario.CloudFault{Kind: pick(g, cloudFaults...), Times: pick(g, 0, 1, 3)}, lasting
 	}
@@ -158,15 +210,20 @@ func (g generator) poolEdit(pool string) *scenario.PoolPatch {
 	edit := pick(g,
 		`"budgets":[{"nodes":0}]`, `"budgets":[{"nodes":"100%"}]`, `"enforcement":"Observe"`,
 		`"replacement":"TerminateFirst"`, `"replacement":"LaunchFirst"`, `"drain":{"gracePeriod":"3m"}`, `"drain":{"gracePeriod":"40m"}`,
-		`"policies":{"expiration":null}`, `"policies":{"expiration":[{"settings":{"maxAge":"14h"}}]}`, `"providerConfig":{"image":"next"}`,
+		`"policies":{"expiration":null}`, `"policies":{"expiration":[{"settings":{"maxAge":"9d"}}]}`, `"providerConfig":{"image":"next"}`,
 	)
-	return &scenario.PoolPatch{Name: pool, JSON: fmt.Appendf(nil, `{"name":%q,%s}`, pool, edit)}
+	return patch(pool, edit)
+}
+
+// patch makes an edit of a pool from members of a JSON object.
+func patch(pool, members string) *scenario.PoolPatch {
+	return &scenario.PoolPatch{Name: pool, JSON: fmt.Appendf(nil, `{"name":%q,%s}`, pool, members)}
 }
 
 func (g generator) controllerFault(event *scenario.Event) {
 	watch := pick(g, append(scenario.Watches(), "", "")...)
 	briefly := g.between(time.Second, 3*time.Minute)
-	switch g.IntN(16) {
+	switch g.IntN(18) {
 	case 0:
 		event.Restart, event.For = &scenario.Restart{}, pick(g, briefly, g.between(time.Minute, 30*time.Minute))
 	case 1:
@@ -184,6 +241,11 @@ func (g generator) controllerFault(event *scenario.Event) {
 	case 8:
 		hook := pick(g, "", sdk.HookRepair, sdk.HookExpiration, sdk.HookCandidate)
 		event.PluginFault, event.For = &scenario.PluginFault{Plugin: pick(g, "", pluginName), Hook: hook}, g.between(time.Minute, time.Hour)
+	case 11, 12:
+		// An answer that takes over 30 seconds counts as a failure until it comes.
+		late := &scenario.PluginFault{Plugin: pick(g, "", "", pluginName), LateBy: g.between(time.Second, pick(g, 25*time.Second, 2*time.Minute))}
+		late.Hook = pick(g, "", "", sdk.HookRepair, sdk.HookExpiration, sdk.HookCandidate)
+		event.PluginFault, event.For = late, g.between(time.Minute, time.Hour)
 	case 9, 10:
 		fate := pick(g, scenario.Fail, scenario.Conflict, scenario.Hang, scenario.Slow, scenario.LoseReply)
 		event.CallFault, event.For = &scenario.CallFault{Fate: fate, Call: pick(g, scenario.Calls()...)}, g.between(time.Second, 10*time.Minute)

@@ -1,16 +1,16 @@
-// Package chaos searches for faults in Tenure. A seed makes a scenario: a small
-// cluster, a stretch of faults, and then hours of calm in which all must come to rest.
+// Package chaos searches for faults in Tenure. A seed makes a scenario: a
+// cluster, a stretch of faults, and then days of calm in which all must come to rest.
 package chaos
 
 import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -20,31 +20,37 @@ import (
 )
 
 const (
-	// storm is the time within which faults begin, and length that of the whole run.
+	// storm is the time within which faults begin, and length the most that a run may take to come to rest.
 	storm  = 80 * time.Minute
-	length = 12 * time.Hour
+	length = 5 * duration.Day
 	// lifetime is long enough that no node which is launched in a run expires in it.
 	lifetime = 10 * duration.Day
 )
 
-var zones = []string{"a", "b"}
+var zones = []string{"a", "b", "c"}
 
 // catalogue is small, which keeps a seed cheap.
 var catalogue = json.RawMessage(`{"instanceTypes":[` +
-	`{"name":"small","allocatable":{"cpu":"2","memory":"8Gi","pods":"20"},"price":0.1,"zones":["a","b"]},` +
-	`{"name":"large","allocatable":{"cpu":"6","memory":"24Gi","pods":"40"},"price":0.27,"zones":["a","b"]}]}`)
+	`{"name":"small","allocatable":{"cpu":"2","memory":"8Gi","pods":"20"},"price":0.1,"zones":["a","b","c"]},` +
+	`{"name":"large","allocatable":{"cpu":"6","memory":"24Gi","pods":"40"},"price":0.27,"zones":["a","b","c"]}]}`)
 
 type generator struct {
 	*rand.Rand
 	*scenario.Scenario
+	features map[feature]bool
 }
 
 // Generate makes the scenario of a seed.
-func Generate(seed uint64) *scenario.Scenario {
+func Generate(seed uint64) *scenario.Scenario { return generate(seed).Scenario }
+
+func generate(seed uint64) generator {
 	source := fmt.Sprintf("chaos seed %d", seed)
-	g := generator{rand.New(rand.NewPCG(seed, 0)), &scenario.Scenario{Source: source, Description: source, Duration: duration.Value(length)}}
-	// A slow loop, or a timer that was forgotten, shows only in a run that goes on.
-	g.StopAtRest = g.chance(95)
+	s := &scenario.Scenario{Source: source, Description: source, Duration: duration.Value(length), StopAtRest: true}
+	g := generator{rand.New(rand.NewPCG(seed, 0)), s, map[feature]bool{}}
+	if g.chance(5) {
+		// A slow loop, or a timer that was forgotten, shows only in a run that goes on.
+		g.runUntil(duration.Value(12 * time.Hour))
+	}
 	if g.chance(30) {
 		g.Timing = scenario.Timing{Boot: new(g.between(5*time.Second, 4*time.Minute)), Detach: new(g.between(time.Second, 7*time.Minute))}
 	}
@@ -52,11 +58,12 @@ func Generate(seed uint64) *scenario.Scenario {
 		g.addPool(name)
 	}
 	if g.chance(20) {
-		g.Nodes = append(g.Nodes, scenario.NodeGroup{Name: "foreign", Type: "small", Pool: "red", Labels: map[string]string{api.LabelPool: "other"}})
+		g.Nodes = append(g.Nodes, scenario.NodeGroup{Name: "foreign", Type: g.typeIn("red", "small"), Pool: "red", Labels: map[string]string{api.LabelPool: "other"}})
 	}
 	g.addDaemons()
+	g.addController()
 	g.addEvents()
-	return g.Scenario
+	return g
 }
 
 func (g generator) chance(percent int) bool { return g.IntN(100) < percent }
@@ -79,31 +86,99 @@ func raw[T any](value T) *runtime.RawExtension {
 
 func (g generator) addPool(name string) {
 	pool := scenario.Pool{Name: name, PoolSpec: api.PoolSpec{
-		ProviderConfig: raw(catalogue),
-		Replacement:    pick(g, "", "", api.PreferLaunchFirst, api.TerminateFirst),
-		Drain:          api.Drain{GracePeriod: pick[api.Duration](g, "", "0", "2m", "10m", "10m", "25m")},
-		Budgets:        g.budgets(),
-		Policies:       api.Policies{Repair: g.repairPolicies(), Expiration: g.expirationPolicies(), Candidate: g.candidatePolicies()},
+		Replacement: pick(g, "", "", api.PreferLaunchFirst, api.TerminateFirst),
+		Drain:       api.Drain{GracePeriod: pick[api.Duration](g, "", "0", "2m", "10m", "10m", "25m")},
+		Budgets:     g.budgets(),
+		Policies:    api.Policies{Repair: g.repairPolicies(), Expiration: g.expirationPolicies(), Candidate: g.candidatePolicies()},
 	}}
-	if g.chance(55) {
-		pool.Launch = g.launch()
+	nodes := scenario.NodeGroup{Name: name, Pool: name, Count: new(g.poolSize()), Zones: zones[:pick(g, 2, 3)]}
+	if g.chance(25) {
+		g.group(&pool, *nodes.Count)
+	} else if pool.ProviderConfig = raw(catalogue); g.chance(65) {
+		pool.Launch = g.launch(*nodes.Count)
 		pool.Drift.Mode = pick(g, "", "", api.Eventual)
 		pool.Consolidation = api.Consolidation{When: pick(g, "", "", api.WhenEmpty, api.WhenNever), StabilizationWindow: pick[api.Duration](g, "", "0", "15m")}
 	}
-	nodes := scenario.NodeGroup{Name: name, Pool: name, Count: new(2 + g.IntN(4)), Type: pick(g, "small", "small", "large")}
 	// The nodes expire during the storm, together or one by one; some of them may be overdue at the start.
 	nodes.Age = duration.Value(lifetime) + duration.Value(20*time.Minute) - g.between(0, time.Hour)
 	nodes.Stagger = pick(g, 0, g.between(time.Second, 10*time.Minute))
-	g.Pools, g.Nodes = append(g.Pools, pool), append(g.Nodes, nodes)
-	for i := range 1 + g.IntN(3) {
-		g.Workloads = append(g.Workloads, g.workload(fmt.Sprintf("%s-%c", name, 'p'+i), name))
+	if g.chance(10) {
+		g.reachMaxAgeTogether(&pool, &nodes)
+	}
+	if *nodes.Count > largeFrom {
+		// One node at a time, a large pool would not be done by the end.
+		pool.Budgets = slices.DeleteFunc(pool.Budgets, func(b api.Budget) bool { return b.Nodes.IntValue() > 0 })
+	}
+	g.Pools = append(g.Pools, pool)
+	size := pick(g, "small", "small", "large")
+	nodes.Type = g.typeIn(name, size)
+	g.Nodes = append(g.Nodes, nodes)
+	g.addWorkloads(&g.Pools[len(g.Pools)-1], *nodes.Count, size)
+}
+
+// largeFrom is the size above which a pool is large.
+const largeFrom = 20
+
+// poolSize is mostly small, since a seed costs more than in proportion to its nodes.
+func (g generator) poolSize() int {
+	switch {
+	case g.sometimesHas(largePool, 2):
+		return largeFrom + 1 + g.IntN(100-largeFrom)
+	case g.chance(8):
+		return 6 + g.IntN(largeFrom-5)
+	default:
+		return 2 + g.IntN(4)
 	}
 }
 
-func (g generator) launch() *api.LaunchSpec {
+// typeIn names a pool's small or large type. A group has no providerConfig, so its types are the built-in ones.
+func (g generator) typeIn(poolName, size string) string {
+	if pool, _ := g.Pool(poolName); pool.Grouped() {
+		return map[string]string{"small": "general-2", "large": "general-8"}[size]
+	}
+	return size
+}
+
+// group gives the pool's nodes to an Auto Scaling group or to Karpenter.
+func (g generator) group(pool *scenario.Pool, size int) {
+	pool.Provider = pick(g, scenario.Autoscaling, scenario.Karpenter)
+	// There is always a maximum, or Karpenter would launch without end for the pods of a bad image.
+	pool.Group.MaxSize = size + pick(g, 0, 1, 3, size+10, size+10)
+	pool.Drift.Mode = pick(g, "", api.Graceful, api.Eventual)
+	switch {
+	case pool.Provider == scenario.Autoscaling && g.chance(50):
+		// At its minimum a group makes up for each node that consolidation removes, so that must end.
+		pool.Group.MinSize = size - g.IntN(2)
+		g.Events = append(g.Events, scenario.Event{
+			At: g.between(0, storm), For: g.between(20*time.Minute, time.Hour),
+			EditPool: patch(pool.Name, `"consolidation":{"when":"EmptyOrUnderutilized"}`),
+		})
+	case g.chance(30):
+		pool.Consolidation.When = pick(g, api.WhenEmpty, api.WhenEmptyOrUnderutilized)
+	}
+}
+
+// reachMaxAgeTogether has nodes of one age reach their maxAge some hours into the run, with no earlier expiry to spread them out.
+func (g generator) reachMaxAgeTogether(pool *scenario.Pool, nodes *scenario.NodeGroup) {
+	left := g.between(time.Hour, 10*time.Hour)
+	nodes.Age, nodes.Stagger = duration.Value(lifetime)-left, 0
+	pool.Policies.Expiration = []api.Policy{{Settings: raw(map[string]string{"maxAge": duration.Format(lifetime)})}}
+	pool.Budgets = []api.Budget{{Nodes: new(intstr.Parse(pick(g, "1", "2", "20%")))}}
+	if g.sometimesHas(maxAgeWithWindow, 50) {
+		pool.Budgets = append(pool.Budgets, api.Budget{
+			Nodes: new(intstr.FromInt32(0)), Applies: api.Outside,
+			Schedule: fmt.Sprintf("0 %d * * *", g.IntN(12)), Duration: pick[api.Duration](g, "30m", "2h"),
+		})
+	} else {
+		g.has(maxAgeTogether)
+	}
+	g.runUntil(left)
+}
+
+func (g generator) launch(size int) *api.LaunchSpec {
 	launch := &api.LaunchSpec{}
 	if g.chance(20) {
-		launch.Limits = corev1.ResourceList{api.LimitNodes: *resource.NewQuantity(3+g.Int64N(4), resource.DecimalSI)}
+		launch.Limits = corev1.ResourceList{api.LimitNodes: *resource.NewQuantity(int64(size-1+g.IntN(4)), resource.DecimalSI)}
 	}
 	if g.chance(25) {
 		launch.StartupTaints = []corev1.Taint{{Key: "example.com/starting", Effect: corev1.TaintEffectNoSchedule}}
@@ -169,57 +244,4 @@ func (g generator) candidatePolicies() []api.Policy {
 		policies = append(policies, api.Policy{Plugin: pluginName, Settings: raw(vendorSettings{HoldUntil: until, Hold: g.chance(20)})})
 	}
 	return policies
-}
-
-func (g generator) workload(name, pool string) scenario.Workload {
-	w := scenario.Workload{
-		Name: name, Pool: pick(g, pool, pool, ""), Replicas: new(1 + g.IntN(4)), CPU: cpus(pick(g, "300m", "700m", "1200m")),
-		Kind: pick(g, "", "", "", "", scenario.StatefulSet, scenario.StatefulSet, scenario.Job, scenario.Pod),
-	}
-	switch w.Kind {
-	case scenario.StatefulSet:
-		w.Volume = scenario.Zonal
-	case scenario.Job:
-		w.RunFor = g.between(time.Minute, 40*time.Minute)
-	case scenario.Pod:
-		w.Replicas = new(1)
-	}
-	if w.Kind != scenario.Pod && w.Kind != scenario.Job && g.chance(45) {
-		w.Budget = &scenario.Budget{MaxUnavailable: new(intstr.FromInt32(pick[int32](g, 0, 1, 1, 1, 2)))}
-	}
-	if g.chance(20) {
-		w.Annotations = map[string]string{api.AnnotationDoNotDisrupt: pick(g, "true", "20m")}
-	}
-	if g.chance(35) {
-		w.Startup, w.Shutdown = new(g.between(time.Second, 3*time.Minute)), new(g.between(time.Second, 4*time.Minute))
-		w.GracePeriod = new(g.between(time.Second, 5*time.Minute))
-	}
-	self := &metav1.LabelSelector{MatchLabels: map[string]string{"app": name}}
-	switch g.IntN(16) {
-	case 0:
-		w.Critical = true
-	case 1:
-		w.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}}
-	case 2:
-		w.NeverReady = true
-	case 3:
-		w.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{LabelSelector: self, TopologyKey: corev1.LabelHostname}},
-		}}
-	case 4:
-		w.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
-			MaxSkew: 1, TopologyKey: corev1.LabelTopologyZone, LabelSelector: self, WhenUnsatisfiable: pick(g, corev1.DoNotSchedule, corev1.ScheduleAnyway),
-		}}
-	}
-	return w
-}
-
-func (g generator) addDaemons() {
-	if g.chance(60) {
-		driver := scenario.Workload{Name: "csi", Kind: scenario.DaemonSet, StorageDriver: true, CPU: cpus("100m")}
-		if g.chance(30) {
-			driver.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
-		}
-		g.Workloads = append(g.Workloads, driver)
-	}
 }

@@ -25,6 +25,8 @@ type vendorSettings struct {
 	Ignore      string `json:"ignore,omitempty"`
 	// ExpireAfter gives an Eventual verdict.
 	ExpireAfter int64 `json:"expireAfter,omitempty"`
+	// Always finds every node unhealthy, or expired, from its birth.
+	Always bool `json:"always,omitempty"`
 	// HoldUntil holds every other node until this Unix time, and Hold for ever.
 	HoldUntil int64 `json:"holdUntil,omitempty"`
 	Hold      bool  `json:"hold,omitempty"`
@@ -45,6 +47,9 @@ func settingsOf(in *sdk.Input) (settings vendorSettings, err error) {
 // Repair implements plugins.Plugin.
 func (Plugin) Repair(_ context.Context, in *sdk.Input) (verdicts []sdk.RepairVerdict, _ error) {
 	settings, err := settingsOf(in)
+	if settings.Always {
+		verdicts = append(verdicts, sdk.RepairVerdict{Action: sdk.Replace, Condition: "Ready", At: in.Node.CreatedAt})
+	}
 	for _, condition := range in.Node.Conditions {
 		switch {
 		case condition.Status != "False":
@@ -60,7 +65,7 @@ func (Plugin) Repair(_ context.Context, in *sdk.Input) (verdicts []sdk.RepairVer
 // Expiration implements plugins.Plugin.
 func (Plugin) Expiration(_ context.Context, in *sdk.Input) ([]sdk.ExpirationVerdict, error) {
 	settings, err := settingsOf(in)
-	if settings.ExpireAfter == 0 {
+	if settings.ExpireAfter == 0 && !settings.Always {
 		return nil, err
 	}
 	return []sdk.ExpirationVerdict{{Mode: sdk.Eventual, At: in.Node.CreatedAt + settings.ExpireAfter}}, err

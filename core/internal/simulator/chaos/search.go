@@ -7,11 +7,13 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/tenure-project/tenure/core/internal/engine"
 	"github.com/tenure-project/tenure/core/internal/simulator"
+	"github.com/tenure-project/tenure/core/internal/simulator/cluster"
 	"github.com/tenure-project/tenure/core/internal/simulator/promise"
 	"github.com/tenure-project/tenure/core/internal/simulator/report"
 	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
@@ -42,7 +44,7 @@ type Findings struct {
 	// SimulatedHours adds up the seeds' virtual time.
 	SimulatedHours float64   `json:"simulatedHours"`
 	Failures       []Failure `json:"failures,omitempty"`
-	// Reached counts the seeds in which each transition, call and fault happened.
+	// Reached counts the seeds in which each transition, call, fault and feature came up.
 	Reached map[string]int `json:"reached"`
 	// Unreached lists those that no seed reached.
 	Unreached []string `json:"unreached,omitempty"`
@@ -70,13 +72,14 @@ func Search(ctx context.Context, first uint64, count int, loaded []plugins.Plugi
 		workers.Go(func() {
 			for i := next.Add(1) - 1; i < int64(count) && ctx.Err() == nil; i = next.Add(1) - 1 {
 				seed := first + uint64(i)
-				result, err := Play(ctx, Generate(seed), simulator.Options{Plugins: loaded})
+				made := generate(seed)
+				result, err := Play(ctx, made.Scenario, simulator.Options{Plugins: loaded})
 				if err != nil {
 					stop(err)
 					return
 				}
 				mu.Lock()
-				if findings.add(seed, result); progress != nil {
+				if findings.add(seed, made.features, result); progress != nil {
 					progress(float64(findings.Seeds) / float64(count))
 				}
 				mu.Unlock()
@@ -89,11 +92,14 @@ func Search(ctx context.Context, first uint64, count int, loaded []plugins.Plugi
 	return findings, context.Cause(ctx)
 }
 
-func (f *Findings) add(seed uint64, result *report.Result) {
+func (f *Findings) add(seed uint64, features map[feature]bool, result *report.Result) {
 	f.Seeds++
 	f.SimulatedHours += result.End.Sub(result.Start).Hours()
 	for what := range result.Reached {
 		f.Reached[what]++
+	}
+	for has := range features {
+		f.Reached[string(has)]++
 	}
 	if len(result.Broken) > 0 {
 		f.Failures = append(f.Failures, Failure{seed, result.Broken})
@@ -106,6 +112,9 @@ func goals() []string {
 	for _, edge := range engine.Edges {
 		goals = append(goals, fmt.Sprintf("phase %s > %s", edge.From, edge.To))
 	}
+	goals = append(goals, simulator.LateAnswer, simulator.FalseListing, simulator.HostLost)
+	goals = named(goals, "", cluster.Happenings())
+	goals = named(goals, "", features)
 	goals = named(goals, "event", scenario.VerbNames())
 	goals = named(goals, "call", scenario.Calls())
 	goals = named(goals, "fate", scenario.Fates())
@@ -115,7 +124,7 @@ func goals() []string {
 
 func named[T ~string](goals []string, kind string, names []T) []string {
 	for _, name := range names {
-		goals = append(goals, kind+" "+string(name))
+		goals = append(goals, strings.TrimSpace(kind+" "+string(name)))
 	}
 	return goals
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // essential are the fields without which a fault would never end, or a run be shorter than it takes to come to rest.
-var essential = []string{"for", "until", "duration", "stopAtRest", "description", "instanceTypes"}
+var essential = []string{"for", "until", "duration", "stopAtRest", "description", "instanceTypes", "maxSize"}
 
 // Shrink returns, as YAML, the least of a scenario that still breaks a promise. It takes parts away one at a time.
 func Shrink(ctx context.Context, s *scenario.Scenario, options simulator.Options, broken promise.Promise) (string, error) {

@@ -1,0 +1,45 @@
+package chaos
+
+// feature is something that a seed's scenario has, and that no change of phase, call or event would show.
+type feature string
+
+const (
+	largePool        feature = "a pool of over 20 nodes"
+	maxAgeTogether   feature = "nodes reach maxAge together"
+	maxAgeWithWindow feature = "nodes reach maxAge together, with a budget window"
+	zoneSpread       feature = "a zone spread"
+	podAffinity      feature = "a pod affinity"
+	slowStarter      feature = "a slow starter"
+	longGrace        feature = "a long grace period"
+	unbudgeted       feature = "replicas with no budget"
+	twoBudgets       feature = "pods under two budgets"
+	job              feature = "a Job"
+	cronJob          feature = "a CronJob"
+	localVolume      feature = "a local volume"
+	scratchVolume    feature = "a scratch volume"
+	standingQueue    feature = "a standing queue"
+	lastingBadImage  feature = "a lasting bad image"
+	deadZone         feature = "a zone where nodes never join"
+	alwaysDue        feature = "a policy that is always due"
+	sickTogether     feature = "nodes fall sick together"
+	readyBlip        feature = "a blip of Ready in a drain"
+	oddMark          feature = "a mark with an odd value"
+	olderMark        feature = "the mark do-not-evict"
+	maintenance      feature = "kured at work"
+)
+
+var features = []feature{
+	largePool, maxAgeTogether, maxAgeWithWindow, zoneSpread, podAffinity, slowStarter, longGrace, unbudgeted, twoBudgets, job, cronJob,
+	localVolume, scratchVolume, standingQueue, lastingBadImage, deadZone, alwaysDue, sickTogether, readyBlip, oddMark, olderMark, maintenance,
+}
+
+func (g generator) has(f feature) { g.features[f] = true }
+
+// sometimesHas gives the scenario a feature by chance, and reports whether it did.
+func (g generator) sometimesHas(f feature, percent int) bool {
+	given := g.chance(percent)
+	if given {
+		g.has(f)
+	}
+	return given
+}
