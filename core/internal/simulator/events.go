@@ -158,11 +158,17 @@ func (s *simulation) editPool(name string, edit func(*v1alpha1.TenurePool)) {
 
 func (s *simulation) patchPool(patch *scenario.PoolPatch) (report.Entry, func()) {
 	pool, _ := s.scenario.Pool(patch.Name)
+	flatten := func(object *v1alpha1.TenurePool) scenario.Pool {
+		flat := scenario.PoolOf(object)
+		flat.Group = s.cluster.Bounds(pool.Name)
+		return flat
+	}
 	apply := func(patch scenario.PoolPatch) {
 		s.editPool(pool.Name, func(p *v1alpha1.TenurePool) {
-			changed, err := patch.ApplyTo(scenario.PoolOf(p))
+			changed, err := patch.ApplyTo(flatten(p))
 			s.err = cmp.Or(s.err, err)
 			p.Labels, p.Annotations, p.Spec = changed.Labels, changed.Annotations, changed.Object().Spec
+			s.cluster.SetBounds(pool.Name, changed.Group)
 		})
 	}
 	entry := report.Entry{Pool: pool.Name, Why: "the pool is edited: " + patch.Fields()}
@@ -170,8 +176,9 @@ func (s *simulation) patchPool(patch *scenario.PoolPatch) (report.Entry, func())
 	if before == nil {
 		return entry, nil
 	}
+	original := flatten(before)
 	apply(*patch)
-	reverse, err := scenario.PatchBetween(scenario.PoolOf(s.api.Pools.Named(pool.Name)), scenario.PoolOf(before))
+	reverse, err := scenario.PatchBetween(flatten(s.api.Pools.Named(pool.Name)), original)
 	s.err = cmp.Or(s.err, err)
 	return entry, func() { apply(reverse) }
 }

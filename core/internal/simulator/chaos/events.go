@@ -30,6 +30,7 @@ func (g generator) addEvents() {
 		g.addSecondThoughts()
 	}
 	g.addLastingFault()
+	g.liftMaximums()
 	slices.SortStableFunc(g.Events, func(a, b scenario.Event) int { return cmp.Compare(a.At, b.At) })
 }
 
@@ -61,6 +62,19 @@ func (g generator) addLastingFault() {
 		return
 	}
 	g.Events = append(g.Events, event)
+}
+
+// liftMaximums lets the groups grow once every fault is over. Tenure can learn of that only by trying, so until then it cannot rest.
+func (g generator) liftMaximums() {
+	var over duration.Value
+	for _, event := range g.Events {
+		over = max(over, max(event.At, event.Until)+event.Delay+event.For)
+	}
+	for _, pool := range g.Pools {
+		if pool.Grouped() {
+			g.Events = append(g.Events, scenario.Event{At: over, EditPool: patch(pool.Name, `"group":{"maxSize":0}`)})
+		}
+	}
 }
 
 func (g generator) badImage(pool string) *scenario.BadImage {

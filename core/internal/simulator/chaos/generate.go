@@ -142,7 +142,7 @@ func (g generator) typeIn(poolName, size string) string {
 // group gives the pool's nodes to an Auto Scaling group or to Karpenter.
 func (g generator) group(pool *scenario.Pool, size int) {
 	pool.Provider = pick(g, scenario.Autoscaling, scenario.Karpenter)
-	// There is always a maximum, or Karpenter would launch without end for the pods of a bad image.
+	// There is a maximum while the faults last, or Karpenter would launch without end for the pods of a bad image.
 	pool.Group.MaxSize = size + pick(g, 0, 1, 3, size+10, size+10)
 	pool.Drift.Mode = pick(g, "", api.Graceful, api.Eventual)
 	switch {

@@ -73,9 +73,28 @@ func (c *Cluster) newGroup(pool scenario.Pool) *group {
 		Cluster: c, pool: pool.Name, selector: selector, karpenter: pool.Provider == scenario.Karpenter, Group: pool.Group,
 		claims: map[string]*member{}, asked: map[string]time.Time{},
 	}
-	g.MaxSize = cmp.Or(g.MaxSize, scenario.MaxNodes)
 	g.alarm = c.agenda.NewAlarm(g.sync)
 	return g
+}
+
+// Bounds are those of a pool's group, if it has one.
+func (c *Cluster) Bounds(pool string) scenario.Group {
+	for _, g := range c.groups {
+		if g.pool == pool {
+			return g.Group
+		}
+	}
+	return scenario.Group{}
+}
+
+// SetBounds changes those of a pool's group. One that is above its new maximum ends no machine for that.
+func (c *Cluster) SetBounds(pool string, bounds scenario.Group) {
+	for _, g := range c.groups {
+		if g.pool == pool {
+			g.Group = bounds
+			g.alarm.Within(groupReaction)
+		}
+	}
 }
 
 // InGroup reports whether a machine is, or was, a group's.
@@ -132,6 +151,9 @@ func (m *member) noticeNode(node *corev1.Node, exists bool) {
 
 // size is an Auto Scaling group's desired capacity, or the number of a NodePool's claims.
 func (g *group) size() int { return len(g.serving) + len(g.owed) }
+
+// headroom is how many more machines it may have.
+func (g *group) headroom() int { return cmp.Or(g.MaxSize, scenario.MaxNodes) - g.size() }
 
 // launch asks the cloud for a machine like another, as that was when new. The member is nil if none was made, whatever the error.
 func (g *group) launch(request providers.LaunchRequest, like *member, unasked bool) (*member, error) {

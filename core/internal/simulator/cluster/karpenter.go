@@ -71,12 +71,12 @@ func (p karpenter) Find(ctx context.Context, request providers.LaunchRequest) (p
 // provision launches for pending pods, as Karpenter does. It has the types and zones that the pool has had, and takes the first that serves.
 func (g *group) provision() {
 	pods := slices.DeleteFunc(slices.Clone(g.truth.UnboundPods()), func(pod *view.Pod) bool { return !pod.Pending() })
-	if len(pods) == 0 || g.size() >= g.MaxSize {
+	if len(pods) == 0 || g.headroom() <= 0 {
 		return
 	}
 	for _, like := range g.patterns {
 		outcome := schedule.New(g.truth, nil, g.arriving()).Place(schedule.Request{Pods: pods, Like: like.whenNew()})
-		for range min(len(outcome.Launches), g.MaxSize-g.size()) {
+		for range min(len(outcome.Launches), g.headroom()) {
 			if !g.launchUnasked(like, Provisioned) {
 				break
 			}

@@ -98,9 +98,9 @@ func (p grouped) beginFind(ctx context.Context, request providers.LaunchRequest)
 
 // checkRoom refuses a launch that would take the group beyond its maximum.
 func (g *group) checkRoom(like *member) error {
-	if g.size() < g.MaxSize {
+	if g.headroom() > 0 {
 		return nil
 	}
 	g.Tell(AtMaximum, like.machine.Node.Name)
-	return fmt.Errorf("%w: group %s is at its maximum size of %d", providers.ErrNoCapacity, g.pool, g.MaxSize)
+	return fmt.Errorf("%w: group %s is at its maximum size of %d", providers.ErrNoCapacity, g.pool, g.size()+g.headroom())
 }

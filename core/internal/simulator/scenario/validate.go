@@ -50,6 +50,7 @@ type PoolVersion struct {
 	// Place says, for a message, where it comes from.
 	Place string
 	Pool  *v1alpha1.TenurePool
+	group Group
 }
 
 // Validate names every fault, and returns each form that a pool takes, for its provider and its plugins to check.
@@ -151,7 +152,7 @@ func (v *validator) checkPools() {
 func (v *validator) checkPool(pool Pool) {
 	v.failWith("", pool.Object().Validate())
 	v.checkGroup(pool)
-	v.versions = append(v.versions, PoolVersion{v.Source + ": " + v.place, pool.Object()})
+	v.versions = append(v.versions, PoolVersion{v.Source + ": " + v.place, pool.Object(), pool.Group})
 }
 
 func (v *validator) checkGroup(pool Pool) {

@@ -181,14 +181,12 @@ func (p *PoolPatch) check(v *validator, _ *Event) {
 	for _, version := range v.versions {
 		if version.Pool.Name == pool.Name {
 			pool = PoolOf(version.Pool)
+			pool.Group = version.group
 		}
 	}
 	changed, err := p.ApplyTo(pool)
 	if v.failWith("", err); err == nil {
 		v.checkPool(changed)
-	}
-	if changed.Group != (Group{}) {
-		v.fail("group", "a group keeps its bounds: remove it here, and give it under pools")
 	}
 	if err == nil && changed.Object().Spec.Provider != pool.Provider {
 		v.fail("provider", "a pool keeps its provider: remove it")
