@@ -29,6 +29,9 @@ func (g generator) addEvents() {
 	if g.chance(3) {
 		g.addSecondThoughts()
 	}
+	if g.chance(4) {
+		g.addLossInReboot()
+	}
 	g.addLastingFault()
 	g.liftMaximums()
 	slices.SortStableFunc(g.Events, func(a, b scenario.Event) int { return cmp.Compare(a.At, b.At) })
@@ -79,6 +82,15 @@ func (g generator) liftMaximums() {
 
 func (g generator) badImage(pool string) *scenario.BadImage {
 	return &scenario.BadImage{Pool: pool, Fault: g.fault(), After: pick(g, 0, g.between(time.Minute, 40*time.Minute))}
+}
+
+// addLossInReboot deletes a Node while it reboots, which chance alone does too seldom.
+func (g generator) addLossInReboot() {
+	hung := scenario.Fault{Type: "KernelReady", Status: "False", Reason: "Hung"}
+	g.Events = append(g.Events,
+		scenario.Event{Condition: &scenario.Condition{Nodes: scenario.Nodes{Node: pick(g, g.Nodes[0].Names()...)}, Fault: hung}},
+		scenario.Event{When: api.Rebooting, Until: duration.Value(storm), DeleteNode: &scenario.DeleteNode{}},
+	)
 }
 
 // addSecondThoughts withdraws a request late, when the node has become due and blocked for another reason. Chance alone all but never does.
