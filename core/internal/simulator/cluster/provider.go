@@ -86,7 +86,7 @@ func (p grouped) like(request providers.LaunchRequest) (*member, error) {
 
 // beginFind is like, for a Find.
 func (p grouped) beginFind(ctx context.Context, request providers.LaunchRequest) (*member, error) {
-	if _, err := p.Cloud.Find(ctx, request); err != nil && !errors.Is(err, providers.ErrNotFound) {
+	if _, err := p.Find(ctx, request); err != nil && !errors.Is(err, providers.ErrNotFound) {
 		return nil, err
 	}
 	like, err := p.like(request)
