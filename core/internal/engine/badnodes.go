@@ -140,43 +140,51 @@ func (s *step) steerLaunches(purpose purpose) (changesAt time.Time) {
 }
 
 // doubted reports whether the node may be given up only for a new one that has shown that new nodes work.
-// One that is itself as new as the failure is exempt under TerminateFirst, or nothing could ever show that.
 func (s *step) doubted(m *member, f *Finding) bool {
-	if f.Action != v1alpha1.Replace || f.Reason != v1alpha1.Unhealthy && purposeOf(f.Reason) != forRoll {
-		return false
-	}
-	failure, found := s.historyOf(m.pool, purposeOf(f.Reason)).doubt()
-	return found && (m.pool.replacement != v1alpha1.TerminateFirst || m.node.CreatedAt.Before(failure.requestedAt))
+	_, found := s.doubtFor(m, f)
+	// A bad new node that is down may go, or a pool at its limit could never try another.
+	return found && (!s.down(m.node) || failedAt(&m.status).IsZero() || s.launchPause(m.pool, placementOf(m.node), forRepair) != "")
 }
 
-// rollStopped holds back the expiry or drift of a node that works, if no failed replacement of its own would stop it in time.
-func (s *step) rollStopped(m *member, f *Finding) []Blocker {
+// doubtFor is the failure that stands against the node's repair, expiry or drift, if one does.
+func (s *step) doubtFor(m *member, f *Finding) (openFailure, bool) {
+	if f.Action != v1alpha1.Replace || f.Reason != v1alpha1.Unhealthy && purposeOf(f.Reason) != forRoll {
+		return openFailure{}, false
+	}
+	return s.historyOf(m.pool, purposeOf(f.Reason)).doubt()
+}
+
+// badNodeBlockers hold back a retirement that no failed replacement of its own would stop in time.
+func (s *step) badNodeBlockers(m *member, f *Finding) []Blocker {
 	stop := func(until time.Time, why string) []Blocker {
 		return []Blocker{{Kind: Restraint, Name: m.pool.name, Until: until, Why: why}}
 	}
-	if f.Action != v1alpha1.Replace || purposeOf(f.Reason) != forRoll {
-		return nil
+	why := purposeOf(f.Reason)
+	if f.Action == v1alpha1.Replace && why == forRoll {
+		if old := s.servedBy(m); old != nil {
+			return stop(time.Time{}, "it is taking the pods of "+old.Status.NodeName)
+		}
+		if fresh := s.sickNewNode(m.pool); fresh != nil && fresh != m {
+			return stop(time.Time{}, fmt.Sprintf("the new node %s is sick", fresh.node.Name))
+		}
 	}
-	if old := s.repairServedBy(m); old != nil {
-		return stop(time.Time{}, "it is taking the pods of "+old.Status.NodeName)
-	}
-	if fresh := s.sickNewNode(m.pool); fresh != nil && fresh != m {
-		return stop(time.Time{}, fmt.Sprintf("the new node %s is sick", fresh.node.Name))
-	}
-	h := s.historyOf(m.pool, forRoll)
-	failure, doubted := h.doubt()
+	failure, doubted := s.doubtFor(m, f)
 	if !doubted || f.Mode != v1alpha1.Forceful && m.pool.replacement != v1alpha1.TerminateFirst {
 		return nil
 	}
-	if until := h.prospectOf(failure.placement, s.waits).pausedUntil; s.now.Before(until) {
+	// Such a retirement can try a new node only by giving up an old one. The bad ones go first, and none while one is unreplaced.
+	if until := s.historyOf(m.pool, why).prospectOf(failure.placement, s.waits).pausedUntil; s.now.Before(until) {
 		return stop(until, "the pool's last launch failed")
+	}
+	if slices.ContainsFunc(s.members, func(other *member) bool { return other.pool == m.pool && other.status.Retirement.ReplacementOwed }) {
+		return stop(time.Time{}, "a launch failed, and a node that has gone is still to be replaced")
 	}
 	if !failedAt(&m.status).IsZero() {
 		return nil
 	}
 	for _, name := range s.failures.Sorted() {
 		if tenure := s.view.Tenure(name); tenure != nil && tenure.Spec.Pool == m.pool.name && !failedAt(&tenure.Status).Before(failure.requestedAt) {
-			if bad := s.memberFor(tenure); bad != nil && bad.unfit() {
+			if bad := s.memberFor(tenure); bad != nil && (bad.sick() || why == forRoll && bad.unfit()) {
 				return stop(failure.failedAt.Add(failureCountsFor), fmt.Sprintf("the new node %s is sick or due, and no later one has worked", bad.node.Name))
 			}
 		}
@@ -228,7 +236,7 @@ func (s *step) judgeNewNode(m *member) {
 func (s *step) failLaunch(m *member, bornDue bool) {
 	record, old := *m.status.Launch, s.replaced(m)
 	record.ReadyAt, record.FailedAt, record.BornDue = cmp.Or(record.ReadyAt, stamp(s.now)), stamp(s.now), bornDue
-	record.Kept = old == nil || old.Status.Phase == v1alpha1.Terminating || bornDue && purposeOf(old.Status.Reason) != forRoll
+	record.Kept = old == nil || old.Status.Phase == v1alpha1.Terminating || bornDue && takesAnyNode(&old.Status)
 	m.status.Launch = &record
 }
 
@@ -242,14 +250,18 @@ func (m *member) surplusLaunch() bool {
 	return turnedDown(&m.status) && m.status.Launch.Replaces != "" && !m.status.Launch.Refill
 }
 
-// repairServedBy returns the retirement that the node is a good enough replacement for although it is due itself: one that is no roll.
-func (s *step) repairServedBy(m *member) *v1alpha1.Tenure {
+// takesAnyNode reports whether a replacement that is due itself is good enough: the retirement is no roll, or goes ahead in any case.
+func takesAnyNode(status *v1alpha1.TenureStatus) bool {
+	return purposeOf(status.Reason) != forRoll || status.Mode == v1alpha1.Forceful || status.Retirement.ReplacementOwed
+}
+
+// servedBy returns such a retirement, if it is under way and the node is its replacement.
+func (s *step) servedBy(m *member) *v1alpha1.Tenure {
 	if m.status.Launch == nil || m.sick() || turnedDown(&m.status) {
 		return nil
 	}
-	old := s.view.Tenure(m.status.Launch.Replaces)
-	if old == nil || !old.Status.Phase.Underway() || purposeOf(old.Status.Reason) == forRoll {
-		return nil
+	if old := s.view.Tenure(m.status.Launch.Replaces); old != nil && old.Status.Phase.Underway() && takesAnyNode(&old.Status) {
+		return old
 	}
-	return old
+	return nil
 }

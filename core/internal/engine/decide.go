@@ -24,6 +24,9 @@ func (s *step) decide() {
 				candidates = append(candidates, s.contender(m, m.candidate))
 			}
 		}
+		if m.candidate == nil && m.starts == nil && !m.underway() && s.warnsOff(m) {
+			m.decision.Taint = corev1.TaintEffectPreferNoSchedule
+		}
 		s.sumUp(m)
 	}
 	s.chooseTaints(candidates)
@@ -59,6 +62,12 @@ func (s *step) checkRoomToo(m *member, f *Finding) {
 	if why := r.obstacle(); why != "" {
 		s.lackedRoom(m, f, why)
 	}
+}
+
+// warnsOff reports whether a sick node gets the soft taint. The scheduler sees only that it is Ready, and would send it the pods of every drain.
+func (s *step) warnsOff(m *member) bool {
+	return m.sick() && m.node.Ready() && s.candidacyOf(m, v1alpha1.Unhealthy).taint != "" &&
+		(!m.paused() || m.node.Marks.CandidateReason == v1alpha1.Unhealthy)
 }
 
 // candidateReason is the first reason that the node is due for, and neither vetoed, held nor kept.

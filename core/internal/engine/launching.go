@@ -41,6 +41,12 @@ func (s *step) launching(m *member) {
 		s.trace(m, timedOut)
 		return
 	}
+	if record.FailedAt != nil {
+		s.dismiss(m)
+		return
+	}
+	// A group may fill a request late, and its instance still gets its time to boot.
+	timedOut = timedOut && s.reached(view.TimeOf(m.status.CreatedAt).Add(s.waits.Launch))
 	m.decision.Next = "waiting for it to join"
 	if m.node != nil {
 		m.decision.Next = s.awaitedOf(m)
@@ -55,7 +61,7 @@ func (s *step) launching(m *member) {
 	case m.decision.Next == "":
 		s.welcome(m)
 	case !timedOut || m.paused() || !s.reached(s.silenceExcusedUntil):
-	case m.node == nil || s.viewIsCurrent(m, s.now.Add(-readLasts)):
+	default:
 		waited := min(s.waits.Launch, s.now.Sub(m.status.PhaseSince.Time).Round(time.Second))
 		s.giveUp(m, fmt.Sprintf("it was not Ready within %s: it was still %s", duration.Format(waited), m.decision.Next))
 	}
@@ -85,9 +91,9 @@ func (s *step) welcome(m *member) {
 		s.join(m, "it is Ready")
 		return
 	}
-	if s.viewIsCurrent(m, s.now.Add(-readLasts)) {
-		s.failLaunch(m, true)
-		s.dismiss(m, "it was due from the start: "+due)
+	s.failLaunch(m, true)
+	if m.status.Why = "it was due from the start: " + due; m.status.Launch.Kept {
+		s.join(m, m.status.Why)
 	}
 }
 
@@ -157,17 +163,24 @@ func (s *step) join(m *member, note string) {
 func (s *step) giveUp(m *member, why string) {
 	record := *m.status.Launch
 	record.FailedAt = stamp(s.now)
-	m.status.Launch = &record
-	s.dismiss(m, why)
+	m.status.Launch, m.status.Why = &record, why
+	if m.node == nil || s.instanceEnded(m.status.ProviderID) {
+		s.dismiss(m)
+	}
 }
 
-// dismiss ends the instance of a failed launch. A node that pods have landed on all the same is not ended without a drain.
-func (s *step) dismiss(m *member, why string) {
+// dismiss ends the instance of a failed launch, once its taint has settled. A node that pods have landed on is not ended without a drain.
+func (s *step) dismiss(m *member) {
 	record := m.status.Launch
-	m.status.Why = why
-	if m.node != nil && !s.instanceEnded(m.status.ProviderID) && (record.Kept || m.paused() || !s.empty(m.node)) {
-		s.join(m, why)
-		return
+	if m.node != nil && !s.instanceEnded(m.status.ProviderID) {
+		m.progress.sawMarks(m.node.Marks, s.now)
+		if m.paused() || !m.enforced() || !s.empty(m.node) {
+			s.join(m, m.status.Why)
+			return
+		}
+		if m.decision.Next = "waiting for the taint to settle"; !s.podsConfirmed(m) {
+			return
+		}
 	}
 	m.status.Retirement = v1alpha1.Retirement{StartedAt: stamp(s.now), Shrink: !record.Refill}
 	s.enter(m, v1alpha1.Terminating)

@@ -72,10 +72,14 @@ func (s *step) marksOf(m *member) view.Marks {
 				marks.CandidateReason, marks.CandidateEffect = has.CandidateReason, has.CandidateEffect
 			}
 		}
+	case status.Phase == v1alpha1.Launching && m.tenure != nil && !failedAt(&m.tenure.Status).IsZero() && !m.paused():
+		marks.Retiring = true
 	case s.standsAsItIs(m):
 		marks.CandidateReason, marks.CandidateEffect = has.CandidateReason, has.CandidateEffect
-	case m.decision.Taint != "":
+	case m.decision.Taint != "" && m.candidate != nil:
 		marks.CandidateReason, marks.CandidateEffect = m.candidate.Reason, m.decision.Taint
+	case m.decision.Taint != "":
+		marks.CandidateReason, marks.CandidateEffect = v1alpha1.Unhealthy, m.decision.Taint
 	}
 	return marks
 }

@@ -54,7 +54,7 @@ func (s *step) bareModel() *schedule.Model {
 		if m.node != nil {
 			use[m.node.Name] = s.useOf(m)
 		}
-		if m.pool != nil && m.status.Phase == v1alpha1.Launching && m.status.Launch != nil && !s.stalled(m.tenure) && !m.progress.fruitless {
+		if m.pool != nil && m.status.Phase == v1alpha1.Launching && m.status.Launch != nil && !s.stalled(m.tenure) && !m.progress.fruitless && failedAt(&m.status).IsZero() {
 			delete(use, m.slot())
 			arriving = append(arriving, arrivingOf(arrivingPrefix+m.tenure.Name, m.pool, m.status.Launch, m.node))
 		} else if s.onItsWay(m) {
@@ -82,7 +82,7 @@ func (s *step) useOf(m *member) schedule.Use {
 		return schedule.NoRoom
 	case m.node.Marks.CandidateEffect == corev1.TaintEffectNoSchedule:
 		return schedule.NoRoom
-	case s.repairServedBy(m) != nil && !s.consolidation.leaving(m.node.Name):
+	case s.servedBy(m) != nil && !s.consolidation.leaving(m.node.Name):
 		return schedule.Room
 	case m.leaving() || s.consolidation.leaving(m.node.Name):
 		return schedule.PendingOnly

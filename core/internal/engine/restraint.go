@@ -122,8 +122,6 @@ func (s *step) restrained(m *member, f *Finding) []Blocker {
 		blocker.Until, blocker.Why = l.pausedUntil, fmt.Sprintf("a replacement for %s has just failed", f.condition)
 	case taken >= l.width:
 		blocker.Why = fmt.Sprintf("%d of %s in zone %q may be under repair until one is proven", l.width, f.condition, m.node.Zone())
-	case f.Action == v1alpha1.Replace && m.pool.replacement == v1alpha1.TerminateFirst && s.doubted(m, f):
-		blocker.Why = "a launch failed, and no new node of the pool has worked since"
 	default:
 		return nil
 	}

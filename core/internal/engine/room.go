@@ -227,10 +227,10 @@ func (s *step) countReplacements(r *room, m *member, f *Finding) (count int) {
 		case !s.failsAt(fresh).IsZero():
 			// It will soon be either well or a failed launch.
 			r.arriving = true
-		case fresh.sick() || fresh.unfit() && purposeOf(f.Reason) == forRoll:
+		case fresh.sick() || fresh.unfit() && purposeOf(f.Reason) == forRoll && f.Mode != v1alpha1.Forceful:
 			continue
 		case s.doubted(m, f) && !s.down(m.node):
-			failure, _ := s.historyOf(m.pool, purposeOf(f.Reason)).doubt()
+			failure, _ := s.doubtFor(m, f)
 			r.arriving = r.arriving || !s.reached(view.TimeOf(tenure.Status.Launch.ReadyAt).Add(failure.lasted()))
 		}
 		count++

@@ -83,11 +83,11 @@ func (s *step) admitForceful() {
 func (s *step) forcefulBlockers(m *member, f *Finding) []Blocker {
 	switch {
 	case f.early():
-		return append(s.overBudget(m, f), s.rollStopped(m, f)...)
+		return append(s.overBudget(m, f), s.badNodeBlockers(m, f)...)
 	case s.late(f):
-		return append(s.overCatchUp(m), s.rollStopped(m, f)...)
+		return append(s.overCatchUp(m), s.badNodeBlockers(m, f)...)
 	case m.status.Launch != nil && m.status.Launch.BornDue:
-		return s.rollStopped(m, f)
+		return s.badNodeBlockers(m, f)
 	default:
 		return nil
 	}
@@ -98,7 +98,7 @@ func (s *step) sharedBlockers(m *member, f *Finding) []Blocker {
 	if f.Mode == v1alpha1.Forceful {
 		return nil
 	}
-	blockers := append(s.overBudget(m, f), s.rollStopped(m, f)...)
+	blockers := append(s.overBudget(m, f), s.badNodeBlockers(m, f)...)
 	if f.Reason == v1alpha1.Unhealthy {
 		blockers = append(blockers, s.restrained(m, f)...)
 	}

@@ -53,7 +53,7 @@ func (c *Checker) count(s *census, name string) {
 	if p == nil || !p.always(horizon, uncounted) {
 		s.counted.Add(name)
 	}
-	if tenure == nil || p.ever(horizon, uncounted) || !c.holds(s.pool, n, horizon) {
+	if tenure == nil || n.machine.licence(horizon, uncounted) != nil || !c.holds(s.pool, n, horizon) {
 		return
 	}
 	retiring := disrupting(tenure) && s.knewOf(p)

@@ -40,6 +40,9 @@ func (c *Checker) blocks(kind string, pool *v1alpha1.TenurePool, n *node, tenure
 	case "Budget":
 		return c.budgetIsFull(pool, tenure)
 	case "Restraint", "CatchUp":
+		if c.unreplaced(pool) > 0 {
+			return true
+		}
 		// These wait for other work, which at rest only a back-off or a budget can be holding up.
 		return c.failing(pool.Name, 0) || c.hasOvertime(pool.Name)
 	case "Policy", "PolicyError":
@@ -80,16 +83,20 @@ func (c *Checker) budgetIsFull(pool *v1alpha1.TenurePool, tenure *v1alpha1.Tenur
 	now := c.now()
 	census := c.censusFor(tenure, &apiserver.Caller{Horizon: now, DecidedAt: now})
 	taken := len(census.beside(tenure, func(*v1alpha1.Tenure) bool { return true }))
-	// A node that has gone keeps its slot while a limit, or a launch that fails, leaves it with no replacement.
+	return taken+c.unreplaced(pool) >= allowance(pool, tenure.Status.Reason, len(census.counted), now)
+}
+
+// unreplaced counts the nodes that have gone, and that a limit or a launch that fails leaves with no replacement.
+func (c *Checker) unreplaced(pool *v1alpha1.TenurePool) (count int) {
 	pending := slices.ContainsFunc(c.api.Pods.List(), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
 	if pending && limited(pool) || c.failing(pool.Name, 0) {
 		for p := range c.fleet(pool.Name).owing {
 			if !disrupting(p.latest()) {
-				taken++
+				count++
 			}
 		}
 	}
-	return taken >= allowance(pool, tenure.Status.Reason, len(census.counted), now)
+	return count
 }
 
 func (c *Checker) lacksRoom(pool *v1alpha1.TenurePool, tenure *v1alpha1.Tenure, pods []*corev1.Pod, ending Ending) bool {

@@ -83,6 +83,11 @@ func tainted(object *corev1.Node, key string) bool {
 	return slices.ContainsFunc(object.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key })
 }
 
+// markedSick reports whether the candidate taint is the one that keeps pods off a node with a fault.
+func markedSick(object *corev1.Node) bool {
+	return slices.Contains(object.Spec.Taints, corev1.Taint{Key: v1alpha1.TaintCandidate, Value: string(v1alpha1.Unhealthy), Effect: corev1.TaintEffectPreferNoSchedule})
+}
+
 func (c *Checker) checkNodeWrite(n *node, before, after *corev1.Node, by *apiserver.Caller) {
 	tenure, _ := n.machine.tenure()
 	if after == nil || before.DeletionTimestamp == nil && after.DeletionTimestamp != nil {
@@ -136,7 +141,7 @@ func (c *Checker) checkMarks(n *node) {
 	switch {
 	case tainted(object, v1alpha1.TaintRetiring):
 		left = "the taint " + v1alpha1.TaintRetiring
-	case tainted(object, v1alpha1.TaintCandidate) && !in(tenure, v1alpha1.Candidate):
+	case tainted(object, v1alpha1.TaintCandidate) && !in(tenure, v1alpha1.Candidate) && (!markedSick(object) || len(n.ailing) == 0):
 		left = "the taint " + v1alpha1.TaintCandidate
 	case n.excludedByTenure:
 		left = "the label " + corev1.LabelNodeExcludeBalancers
