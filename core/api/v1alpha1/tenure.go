@@ -234,8 +234,9 @@ type BackOff struct {
 	Until metav1.Time `json:"until"`
 	// Tries counts the retirements that were stuck or called off, each within a day of the last.
 	Tries int32 `json:"tries,omitempty"`
-	// Reason is that of the retirement that was called off, and the only one that is held. A stuck drain has none, and holds all that are Graceful.
+	// Reason and Mode are those of the retirement that was called off. A stuck drain has neither, and holds all that are Graceful.
 	Reason Reason `json:"reason,omitempty"`
+	Mode   Mode   `json:"mode,omitempty"`
 	// Why says what it was called off for, and NoRoom whether that was a lack of room.
 	Why    string `json:"why,omitempty"`
 	NoRoom bool   `json:"noRoom,omitempty"`

@@ -33,7 +33,7 @@ func (s *step) backOffFrom(m *member, why string, noRoom bool) {
 		first = s.waits.Consolidate
 	}
 	next := nextBackOff(m.status.BackOff, first, s.now, s.waits)
-	next.Reason, next.Why, next.NoRoom, next.PoolGeneration = m.status.Reason, why, noRoom, m.pool.generation()
+	next.Reason, next.Mode, next.Why, next.NoRoom, next.PoolGeneration = m.status.Reason, m.status.Mode, why, noRoom, m.pool.generation()
 	m.status.BackOff = next
 }
 
@@ -51,11 +51,12 @@ func (s *step) backOff(m *member, f *Finding) []Blocker {
 		return nil
 	case b.Reason == "" && f.Mode == v1alpha1.Graceful:
 		blocker.Why = "its last drain was stuck"
-	case b.PoolGeneration != m.pool.generation():
+	case b.PoolGeneration != m.pool.generation(), strength(f.Mode) > strength(b.Mode), s.down(m.node) && !s.doubted(m, f):
+		// The next try will not go as the last did.
 		return nil
-	case b.NoRoom && (sameReason || f.Mode == v1alpha1.Graceful && f.Action == v1alpha1.Replace && !b.Reason.Consolidates()):
+	case b.NoRoom && (sameReason || f.Action == v1alpha1.Replace && !b.Reason.Consolidates()):
 		blocker.Kind, blocker.Name, blocker.Why = NoRoom, m.pool.name, b.Why
-	case sameReason && !s.down(m.node):
+	case sameReason:
 		blocker.Why = "its last retirement was called off, since " + b.Why
 	default:
 		return nil

@@ -173,7 +173,7 @@ func (s *step) planConsolidation() {
 		}
 	}
 	s.noteSettling(nodes)
-	c.replanAt = Earliest(c.replanAt, s.steerLaunches(forRepair))
+	c.replanAt = Earliest(c.replanAt, s.steerLaunches(forRoll))
 	result := consolidate.Plan(model, nodes, s.hint)
 
 	c.groups, c.groupOf, c.made, c.cutShort = nil, map[string]*group{}, map[string]string{}, result.CutShort
@@ -209,7 +209,7 @@ func (s *step) planConsolidation() {
 func (s *step) offerToPlan(m *member) (consolidate.Node, bool) {
 	c := &s.consolidation
 	if m == nil || !m.idle() || !m.pool.consolidates() || m.verdicts == nil || m.starts != nil ||
-		!m.node.Ready() || s.standsIn(m) || s.mayBeLaunching(m) || m.justActive ||
+		!m.node.Ready() || s.standsIn(m) || s.mayBeLaunching(m) || s.onItsWay(m) || m.justActive ||
 		!m.enforced() && s.anyPool(func(p *pool) bool { return p.enforces && p.consolidates() }) {
 		return consolidate.Node{}, false
 	}
@@ -302,6 +302,6 @@ func (s *step) launchGroup(g *group, first *member) {
 	}
 	g.launched = true
 	for _, l := range g.launches {
-		s.consolidation.made[l.room] = s.createLaunch(l, first, forRepair)
+		s.consolidation.made[l.room] = s.createLaunch(l, first, forRoll)
 	}
 }

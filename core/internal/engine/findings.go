@@ -100,7 +100,7 @@ func (s *step) assessNode(m *member) {
 func (s *step) add(m *member, f Finding) {
 	f.Action = cmp.Or(f.Action, v1alpha1.Replace)
 	f.Grace = m.pool.graceWith(f.Grace)
-	if f.Action == v1alpha1.Replace && f.rank() > rankRequested && m.surplusLaunch() {
+	if f.Action == v1alpha1.Replace && f.Reason == v1alpha1.Unhealthy && m.surplusLaunch() {
 		// The node that it was to replace gets another, so nothing makes up for this one.
 		f.Action = v1alpha1.Remove
 	}

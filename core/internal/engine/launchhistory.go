@@ -29,7 +29,7 @@ const (
 	forPods purpose = iota
 	// forRepair needs a node that works.
 	forRepair
-	// forRoll also needs one that is not due itself.
+	// forRoll replaces a node that works, so it also needs one that is not due itself.
 	forRoll
 )
 
@@ -37,7 +37,7 @@ func purposeOf(reason v1alpha1.Reason) purpose {
 	switch reason {
 	case v1alpha1.Interrupted:
 		return forPods
-	case v1alpha1.Expired, v1alpha1.Drifted:
+	case v1alpha1.Expired, v1alpha1.Drifted, v1alpha1.Empty, v1alpha1.Underutilized:
 		return forRoll
 	default:
 		return forRepair

@@ -176,6 +176,8 @@ func (s *step) dismiss(m *member) {
 		m.progress.sawMarks(m.node.Marks, s.now)
 		if m.paused() || !m.enforced() || !s.empty(m.node) {
 			s.join(m, m.status.Why)
+			// A node that is only due serves those pods well.
+			m.status.Launch.Kept = record.BornDue && !s.empty(m.node)
 			return
 		}
 		if m.decision.Next = "waiting for the taint to settle"; !s.podsConfirmed(m) {

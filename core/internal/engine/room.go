@@ -202,7 +202,7 @@ func (s *step) seekRoom(m *member, f *Finding, grow bool) *room {
 		r.outcome = s.model().Place(request)
 		s.readOutcome(r, m, f)
 	}
-	unproven := have == 0 && len(r.launches) == 0 && r.refusal == "" && f.Mode != v1alpha1.Forceful && s.doubted(m, f)
+	unproven := have == 0 && r.replaced() && !f.Reason.Consolidates() && f.Mode != v1alpha1.Forceful && s.doubted(m, f)
 	switch {
 	case !grow && (unproven || r.lacking != ""):
 		r.lacking = whyNoGrowth

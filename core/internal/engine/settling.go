@@ -22,8 +22,8 @@ func (c *consolidation) noteEviction(p *pool, pod *view.Pod, now time.Time) {
 	}
 }
 
-// justLaunchedToSave reports whether the node is a recent replacement of consolidation's own. In
-// a large pool the slivers would soon add up to room for its pods, which have only just moved.
+// justLaunchedToSave reports whether the node is a recent replacement of consolidation's own. Its pods have only
+// just moved, and it may look spare only because the other nodes that it was to replace have yet to go.
 func (s *step) justLaunchedToSave(m *member) bool {
 	record := m.status.Launch
 	if record == nil || s.now.Sub(record.RequestedAt.Time) >= settleFor {
@@ -60,7 +60,7 @@ func (s *step) noteSettling(offers []consolidate.Node) {
 		// A successor may be made before its eviction's answer is read, and its time is in whole seconds.
 		since := st.first.Add(-s.waits.Batch).Truncate(time.Second)
 		offer.Settling = settling
-		offer.Received = len(m.pool.members) >= largePool && s.justLaunchedToSave(m) || !st.first.IsZero() && slices.ContainsFunc(s.view.PodsOn(offer.Node.Name), func(pod *view.Pod) bool {
+		offer.Received = s.justLaunchedToSave(m) || !st.first.IsZero() && slices.ContainsFunc(s.view.PodsOn(offer.Node.Name), func(pod *view.Pod) bool {
 			return pod.Movable() && !pod.CreatedAt.Before(since)
 		})
 	}

@@ -18,8 +18,10 @@ func (s *step) cannotFinish(m *member) string {
 	}) {
 		return ""
 	}
-	outcome := s.model().Place(schedule.Request{Pods: pods, AnyRoom: true})
-	outcome.Undo()
+	model := s.model()
+	defer model.Rewind(model.Checkpoint())
+	model.SetUse(m.node.Name, schedule.NoRoom)
+	outcome := model.Place(schedule.Request{Pods: pods, AnyRoom: true})
 	underBudget, ofApp := map[*view.DisruptionBudget]int32{}, map[view.App]int{}
 	for _, unplaced := range outcome.Unplaced {
 		pod := unplaced.Pod

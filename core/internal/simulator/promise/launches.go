@@ -43,6 +43,8 @@ type streak struct {
 	first, last time.Time
 	// repeats are the times of the launches that came after the first failure, within the last day.
 	repeats []time.Time
+	// worked means that the latest was only due at birth, which is no fault of its zone.
+	worked bool
 }
 
 func newLaunchLedger() launchLedger {
@@ -138,6 +140,7 @@ func (c *Checker) launchFailed(m *machine) {
 			s = &streak{first: c.now()}
 			l.streaks[k] = s
 		}
+		s.worked = m.node != nil && c.expired(m.node) || m.licence(m.LaunchedAt, func(t *v1alpha1.Tenure) bool { return givenUp(t) && t.Status.Launch.BornDue }) != nil
 		if s.last = c.now(); !m.LaunchedAt.After(s.first.Add(c.leeway() + time.Minute)) {
 			continue
 		}
@@ -155,7 +158,7 @@ func (c *Checker) checkOrder(request providers.LaunchRequest) {
 	}
 	l, first := &c.fleet(request.Pool.Name).launches, request.Choices[0]
 	s := l.streaks[kindOf(first)]
-	if s == nil || !s.first.After(l.workedAt) || !s.first.Before(request.RequestedAt.Add(-c.leeway()-time.Minute)) ||
+	if s == nil || s.worked || !s.first.After(l.workedAt) || !s.first.Before(request.RequestedAt.Add(-c.leeway()-time.Minute)) ||
 		c.now().Sub(s.last) > time.Hour || !c.unhindered(s.first) {
 		return
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
+	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/sdk"
 )
 
@@ -49,7 +50,7 @@ func (c *Checker) mayBeLate(tenure *v1alpha1.Tenure, pool *v1alpha1.TenurePool, 
 // rush counts the nodes that reached their maxAge together, in a pool that had been idle.
 type rush struct {
 	since time.Time
-	nodes int
+	nodes view.Set
 }
 
 // checkPace is for the start of a Forceful expiry.
@@ -96,14 +97,14 @@ func (c *Checker) checkStampede(tenure *v1alpha1.Tenure, pool *v1alpha1.TenurePo
 		return
 	}
 	if len(f.underway) == 1 && f.idleSince.Before(earlier) {
-		f.rush = rush{since: c.now()}
+		f.rush = rush{c.now(), view.Set{}}
 	}
 	if c.now().Sub(f.rush.since) > life.grace/2 {
 		return
 	}
-	f.rush.nodes++
-	if allowed := pace(pool, f.peak); f.rush.nodes > allowed {
-		c.broke(Applications, "pool "+pool.Name, "%d nodes were forced to expire together with a budget of %d, though there was time to start earlier", f.rush.nodes, allowed)
+	f.rush.nodes.Add(n.name)
+	if allowed := pace(pool, f.peak); len(f.rush.nodes) > allowed {
+		c.broke(Applications, "pool "+pool.Name, "%d nodes were forced to expire together with a budget of %d, though there was time to start earlier", len(f.rush.nodes), allowed)
 	}
 }
 

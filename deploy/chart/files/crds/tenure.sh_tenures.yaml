@@ -102,6 +102,9 @@ spec:
                     description: Cancelled means that a person asked for it, so it
                       holds for every mode and not only Graceful.
                     type: boolean
+                  mode:
+                    description: Mode is how much a retirement waits for.
+                    type: string
                   noRoom:
                     type: boolean
                   poolGeneration:
@@ -110,9 +113,9 @@ spec:
                     format: int64
                     type: integer
                   reason:
-                    description: Reason is that of the retirement that was called
-                      off, and the only one that is held. A stuck drain has none,
-                      and holds all that are Graceful.
+                    description: Reason and Mode are those of the retirement that
+                      was called off. A stuck drain has neither, and holds all that
+                      are Graceful.
                     enum:
                     - Interrupted
                     - Requested
