@@ -8,7 +8,6 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/view"
-	"github.com/tenure-project/tenure/providers"
 )
 
 // This file holds launches and retirements back while a pool's new nodes are bad.
@@ -41,9 +40,8 @@ func (s *step) attemptsOf(p *pool) []attempt {
 		if tenure == nil || tenure.Spec.Pool != p.name || tenure.Status.Launch == nil || tenure.Status.Launch.RequestedAt.Time.Before(since) {
 			continue
 		}
-		a, status := s.attemptOf(p, tenure), &tenure.Status
-		if !a.failedAt.IsZero() || !a.readyAt.IsZero() || status.Phase == v1alpha1.Launching && !s.stalled(tenure) {
-			attempts = append(attempts, a)
+		if record := tenure.Status.Launch; record.FailedAt != nil || record.ReadyAt != nil || tenure.Status.Phase == v1alpha1.Launching && !s.stalled(tenure) {
+			attempts = append(attempts, s.attemptOf(p, tenure))
 		}
 	}
 	return attempts
@@ -60,6 +58,10 @@ func (s *step) attemptOf(p *pool, tenure *v1alpha1.Tenure) attempt {
 		a.placement = placement{old.Status.Zone, old.Status.InstanceType}
 	} else if a.placement == (placement{}) && len(record.Choices) > 0 {
 		a.placement = placement{record.Choices[0].Zone, record.Choices[0].InstanceType}
+	}
+	if m := s.memberFor(tenure); m != nil && !s.failsAt(m).IsZero() {
+		// It is on trial again.
+		a.readyAt = time.Time{}
 	}
 	if status.Phase == v1alpha1.Retired {
 		a.endedAt = view.TimeOf(status.PhaseSince)
@@ -105,45 +107,14 @@ func (s *step) mayLaunch(l launch, purpose purpose) bool {
 	return true
 }
 
-// steerLaunches tells the model which offerings to leave alone, and which to try last. It returns when that next changes.
-func (s *step) steerLaunches(purpose purpose) (changesAt time.Time) {
-	for _, p := range s.pools {
-		if p.catalogue == nil || p.launch == nil {
-			continue
-		}
-		h := s.historyOf(p, purpose)
-		p.catalogue.Avoid, p.catalogue.Suspect = p.setbacks.avoided(s.Engine), nil
-		if len(h.failures) == 0 {
-			continue
-		}
-		p.catalogue.Suspect, changesAt = map[providers.Choice]int{}, Earliest(changesAt, h.changesAt)
-		ahead := func(t time.Time) bool {
-			if t.After(s.now) {
-				changesAt = Earliest(changesAt, t)
-			}
-			return t.After(s.now)
-		}
-		for _, choice := range p.catalogue.Choices() {
-			prospect := h.prospectOf(placement{choice.Zone, choice.InstanceType}, s.waits)
-			if ahead(prospect.pausedUntil) {
-				p.catalogue.Avoid[choice] = true
-			}
-			for _, until := range []time.Time{prospect.zoneLastUntil, prospect.typeLastUntil} {
-				if ahead(until) {
-					p.catalogue.Suspect[choice]++
-				}
-			}
-		}
-	}
-	s.wake(changesAt)
-	return changesAt
-}
-
 // doubted reports whether the node may be given up only for a new one that has shown that new nodes work.
 func (s *step) doubted(m *member, f *Finding) bool {
 	_, found := s.doubtFor(m, f)
-	// A bad new node that is down may go, or a pool at its limit could never try another.
-	return found && (!s.down(m.node) || failedAt(&m.status).IsZero() || s.launchPause(m.pool, placementOf(m.node), forRepair) != "")
+	if !found || !s.down(m.node) || failedAt(&m.status).IsZero() {
+		return found
+	}
+	// A bad new node that is down goes, or they would pile up. Only a group would launch another at once, pause or no pause.
+	return m.pool.capabilities.Refills && s.launchPause(m.pool, placementOf(m.node), forRepair) != ""
 }
 
 // doubtFor is the failure that stands against the node's repair, expiry or drift, if one does.
@@ -164,12 +135,19 @@ func (s *step) badNodeBlockers(m *member, f *Finding) []Blocker {
 		if old := s.servedBy(m); old != nil {
 			return stop(time.Time{}, "it is taking the pods of "+old.Status.NodeName)
 		}
-		if fresh := s.sickNewNode(m.pool); fresh != nil && fresh != m {
+		if fresh := s.sickNewNode(m.pool); fresh != nil {
 			return stop(time.Time{}, fmt.Sprintf("the new node %s is sick", fresh.node.Name))
 		}
 	}
 	failure, doubted := s.doubtFor(m, f)
-	if !doubted || f.Mode != v1alpha1.Forceful && m.pool.replacement != v1alpha1.TerminateFirst {
+	if !doubted {
+		return nil
+	}
+	if f.Mode != v1alpha1.Forceful && m.pool.replacement != v1alpha1.TerminateFirst {
+		// Looking for room would find the same, at a far higher price when a whole pool waits for hours.
+		if until := s.noLaunchUntil(m, why); s.now.Before(until) && !m.underway() && s.doubted(m, f) && len(s.replacementsOf(m)) == 0 {
+			return stop(until, "new nodes have failed, so launches pause; an edit of the pool ends that")
+		}
 		return nil
 	}
 	// Such a retirement can try a new node only by giving up an old one. The bad ones go first, and none while one is unreplaced.

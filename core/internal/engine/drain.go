@@ -154,6 +154,12 @@ func (s *step) giveUpIfStuck(m *member, held bool) bool {
 		return false
 	}
 	since := latest(view.TimeOf(m.status.Retirement.DrainStartedAt), m.progress.movedAt)
+	for _, pod := range s.view.PodsOn(m.node.Name) {
+		// Such a pod's mark began anew with its eviction, as it would after each further try.
+		if mark := s.protection(pod); mark != nil && cameBack(m, pod) {
+			since = latest(since, mark.Until)
+		}
+	}
 	if !s.reached(since.Add(s.waits.StuckDrain)) {
 		return false
 	}

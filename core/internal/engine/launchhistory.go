@@ -25,7 +25,7 @@ const (
 type purpose int
 
 const (
-	// forPods is for pods that have no node. A node that may fail later is better for them than none.
+	// forPods is for pods that have no node, and so cannot wait long.
 	forPods purpose = iota
 	// forRepair needs a node that works.
 	forRepair
@@ -58,12 +58,12 @@ type attempt struct {
 	outdated bool
 }
 
-// lasted is how long a failed launch looked well.
-func (a attempt) lasted() time.Duration {
+// proof is how long a later node must be well to show that it lacks this one's fault: half as long again as this one looked well.
+func (a attempt) proof() time.Duration {
 	if a.readyAt.IsZero() {
 		return 0
 	}
-	return a.failedAt.Sub(a.readyAt)
+	return a.failedAt.Sub(a.readyAt) * 3 / 2
 }
 
 // openFailure is a failed launch that later ones have not explained away, and the causes that are still possible.
@@ -89,12 +89,8 @@ type launchHistory struct {
 
 func newLaunchHistory(attempts []attempt, purpose purpose, now time.Time) *launchHistory {
 	h := &launchHistory{purpose: purpose}
-	// A success of a kind that has failed late proves nothing until it has lasted as long.
 	proves := func(success, failure attempt) bool {
-		provenAt := success.readyAt
-		if purpose != forPods {
-			provenAt = provenAt.Add(failure.lasted())
-		}
+		provenAt := success.readyAt.Add(failure.proof())
 		switch {
 		case success.readyAt.IsZero() || success.requestedAt.Before(failure.requestedAt) || !success.failedAt.IsZero() && (purpose == forRoll || !success.bornDue):
 			return false
@@ -142,6 +138,7 @@ func (h *launchHistory) doubt() (openFailure, bool) {
 type prospect struct {
 	// failedAt is that of the latest failure that concerns it, and zero if none does.
 	failedAt time.Time
+	rounds   int
 	// pausedUntil is set, though it may have passed, if launches like it have failed.
 	pausedUntil time.Time
 	// zoneLastUntil and typeLastUntil are how long other zones, and other types, are tried before it.
@@ -186,7 +183,7 @@ func (h *launchHistory) prospectOf(p placement, waits Waits) prospect {
 		}
 	}
 	result := prospect{
-		failedAt: all.last,
+		failedAt: all.last, rounds: all.rounds,
 		// Another zone costs much the same, but another type may not, so a type gets its next chance sooner.
 		zoneLastUntil: inZone.until(failureCountsFor, inZone.rounds, failureCountsFor),
 		typeLastUntil: ofType.until(waits.RestraintReset, ofType.rounds, failureCountsFor),
@@ -206,8 +203,20 @@ func (h *launchHistory) prospectOf(p placement, waits Waits) prospect {
 // but one that is likely to fail again holds up none that is likely to work.
 func (h *launchHistory) awaitsTrial(p placement, waits Waits) bool {
 	own := h.prospectOf(p, waits)
-	return !own.failedAt.IsZero() && slices.ContainsFunc(h.trials, func(trial attempt) bool {
+	if own.failedAt.IsZero() {
+		return false
+	}
+	waiting := false
+	for _, trial := range h.trials {
 		other := h.prospectOf(trial.placement, waits)
-		return !other.failedAt.IsZero() && !trial.requestedAt.Before(other.failedAt) && other.pausedUntil.IsZero() == own.pausedUntil.IsZero()
-	})
+		if other.failedAt.IsZero() || trial.requestedAt.Before(other.failedAt) || other.pausedUntil.IsZero() != own.pausedUntil.IsZero() {
+			continue
+		}
+		if h.purpose == forPods && own.rounds == 1 && !trial.readyAt.IsZero() {
+			// One bad node is no reason to keep pods waiting until the next is proven.
+			return false
+		}
+		waiting = true
+	}
+	return waiting
 }

@@ -80,10 +80,12 @@ func TestASuccessMustOutlastALateFailure(t *testing.T) {
 		purpose purpose
 		now     int
 		doubted bool
-	}{{forRoll, 50, true}, {forRoll, 51, false}, {forPods, 32, false}} {
+	}{{forRoll, 60, true}, {forRoll, 61, false}, {forPods, 32, true}} {
 		_, doubted := newLaunchHistory(attempts, test.purpose, minute(test.now)).doubt()
 		assert.Equal(t, test.doubted, doubted, "%+v", test)
 	}
+	assert.True(t, newLaunchHistory(attempts, forRoll, minute(32)).awaitsTrial(late.placement, DefaultWaits()))
+	assert.False(t, newLaunchHistory(attempts, forPods, minute(32)).awaitsTrial(late.placement, DefaultWaits()))
 }
 
 func TestAfterAFailureLaunchesGoOneAtATime(t *testing.T) {

@@ -104,6 +104,9 @@ func (s *step) replacing(m *member) {
 	case m.cleared(&current):
 		m.decision.Next = "waiting to see whether " + current.condition + " stays clear"
 		return
+	case current.Mode != v1alpha1.Forceful && current.Action == v1alpha1.Replace && purposeOf(current.Reason) == forRoll && s.sickNewNode(m.pool) != nil:
+		m.decision.Next = "waiting to see whether a new node stays sick"
+		return
 	case m.room.waits() && !m.room.ready():
 		m.decision.Next = "waiting for room for its pods to be Ready"
 		return

@@ -166,9 +166,12 @@ func (s *step) findRoom(m *member, f *Finding) *room {
 	if f.Mode == v1alpha1.Forceful {
 		r.patient = p.replacement == v1alpha1.LaunchFirst || m.node.Name == s.options.OwnNode || r.refusal == "" && (r.arriving || len(r.launches) > 0)
 	}
+	if f.Mode == v1alpha1.Graceful && r.waits() && m.status.Phase != v1alpha1.Draining {
+		r.lacking = cmp.Or(r.lacking, s.inseparable(m))
+	}
 	if f.Mode == v1alpha1.Graceful && !r.waits() && m.status.Phase != v1alpha1.Draining {
 		r.undo()
-		r.outcome, r.launches, r.hopeless = nil, nil, s.cannotFinish(m)
+		r.outcome, r.launches, r.hopeless = nil, nil, cmp.Or(s.inseparable(m), s.cannotFinish(m))
 	}
 	return r
 }
@@ -231,7 +234,7 @@ func (s *step) countReplacements(r *room, m *member, f *Finding) (count int) {
 			continue
 		case s.doubted(m, f) && !s.down(m.node):
 			failure, _ := s.doubtFor(m, f)
-			r.arriving = r.arriving || !s.reached(view.TimeOf(tenure.Status.Launch.ReadyAt).Add(failure.lasted()))
+			r.arriving = r.arriving || !s.reached(view.TimeOf(tenure.Status.Launch.ReadyAt).Add(failure.proof()))
 		}
 		count++
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
@@ -40,4 +42,32 @@ func (s *step) cannotFinish(m *member) string {
 		}
 	}
 	return ""
+}
+
+// inseparable says why the node's replicas cannot go one after another, as they must, if that is so: each successor would need the node that the others are on.
+func (s *step) inseparable(m *member) string {
+	for _, pod := range s.view.PodsOn(m.node.Name) {
+		together := pod.Shape.Bound[m.node.Name].Live
+		if !pod.Serving() || !pod.Workload() || !slices.ContainsFunc(pod.Shape.Terms().Affinity, func(term view.Term) bool {
+			return term.Weight == 0 && term.TopologyKey == corev1.LabelHostname && s.view.Selects(term.Selector, pod.Shape)
+		}) {
+			continue
+		}
+		app, several := s.replicated(pod)
+		if several && s.view.ReplicasOf(app).Serving > 1 && s.servingElsewhere(app, m.node) == 0 ||
+			slices.ContainsFunc(s.view.BudgetsOver(pod), func(b *view.DisruptionBudget) bool { return together > max(b.Allowed, 1) && together >= b.Healthy }) {
+			return fmt.Sprintf("pod %s must share a node with its other replicas, and they may not all stop at once", pod)
+		}
+	}
+	return ""
+}
+
+func (e *Engine) servingElsewhere(app view.App, node *view.Node) int {
+	serving := e.view.ReplicasOf(app).Serving
+	for _, pod := range e.view.PodsOn(node.Name) {
+		if other, _ := pod.App(); other == app && pod.Serving() {
+			serving--
+		}
+	}
+	return serving
 }

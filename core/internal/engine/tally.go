@@ -60,6 +60,7 @@ type tally struct {
 	// The rest is worked out when it is first needed.
 	restraint     *restraint
 	histories     [forRoll + 1]*launchHistory
+	steerings     [forRoll + 1]*steering
 	growth        *int
 	sickNew       *member
 	soughtSickNew bool

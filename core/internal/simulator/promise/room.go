@@ -138,7 +138,7 @@ func (c *Checker) checkRoom(pod *corev1.Pod, tenure *v1alpha1.Tenure, from *node
 	if len(pod.Spec.Volumes) > 0 {
 		needed = 1 // Siblings with disks are bound to zones of their own.
 	}
-	found := c.places(pod, from, by.Horizon, needed, func(n *node) bool { return !c.goesNext(n, by) })
+	found := c.places(pod, from, by.Horizon, needed, func(n *node) bool { return !c.goesNext(n, tenure, by) })
 	if found >= needed {
 		return
 	}
@@ -154,11 +154,15 @@ func (c *Checker) checkRoom(pod *corev1.Pod, tenure *v1alpha1.Tenure, from *node
 func anyNode(*node) bool { return true }
 
 // goesNext reports whether the controller knew a node to be sick or due, so that a pod that moved there would have to move again.
-func (c *Checker) goesNext(n *node, by *apiserver.Caller) bool {
+func (c *Checker) goesNext(n *node, leaving *v1alpha1.Tenure, by *apiserver.Caller) bool {
 	_, p := n.machine.tenure()
 	due := p != nil && p.always(by.Horizon, func(t *v1alpha1.Tenure) bool {
 		return in(t, v1alpha1.Candidate) && (t.Status.Reason == v1alpha1.Expired || t.Status.Reason == v1alpha1.Drifted)
 	})
+	if due && p.latest().Status.Launch != nil && p.latest().Status.Launch.Replaces == leaving.Name {
+		// A node that works is better than none for the pods of one that has to go, which a routine replacement does not.
+		due = leaving.Status.Reason != v1alpha1.Unhealthy && leaving.Status.Reason != v1alpha1.Requested && leaving.Status.Mode != v1alpha1.Forceful
+	}
 	// The step that finds a node no longer due may use it at once, before that is stored.
 	due = due && c.undisturbed(c.fleet(p.latest().Spec.Pool), by.Horizon.Add(-time.Minute)) && (n.machine.Drift != "" || c.expired(n))
 	return due || c.sick(by.Controller, n, by.Horizon.Add(-promptly))
