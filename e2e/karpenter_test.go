@@ -55,7 +55,7 @@ func (k *karpenter) expiryKeepsToItsBudget(s *harness.Story) {
 	nodes := k.nodePool(s, 2)
 	// Or the replacements would expire in their turn.
 	require.NoError(s, k.ChangeNodePool(s.Context(), s.ID, `template: {metadata: {annotations: {tenure.sh/do-not-disrupt: "true"}}}`))
-	s.Pool("{provider: karpenter, budgets: [{nodes: 1}], policies: {expiration: [{settings: {after: 1s}}]}}")
+	s.Pool("{provider: karpenter, budgets: [{nodes: 1}], policies: {expiration: [{settings: {after: 30s}}]}}")
 	s.AwaitPoolCondition(v1alpha1.ConditionWarning, "NodePool expiry has spec.template.spec.expireAfter: 720h")
 
 	for _, node := range nodes {

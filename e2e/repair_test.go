@@ -48,7 +48,7 @@ func silentNodeIsReplacedWithoutItsKubelet(s *harness.Story) {
 }
 
 func rebootCures(s *harness.Story) {
-	node := nodeWithWeb(s)
+	node := nodeToReboot(s)
 	bootID := s.Node(node).Status.NodeInfo.BootID
 	s.Pool("")
 	s.Break(node, gpuFault(true))
@@ -63,7 +63,7 @@ func rebootCures(s *harness.Story) {
 }
 
 func rebootThatFailsEscalates(s *harness.Story) {
-	node := nodeWithWeb(s)
+	node := nodeToReboot(s)
 	s.Pool("")
 	s.Break(node, gpuFault(false))
 
@@ -93,6 +93,7 @@ func noticeDrainsBesideTheLaunch(s *harness.Story) {
 	s.Await(node + " enters Active")
 	s.CLI("sandbox", "break", node, "--notice", "2m")
 
-	s.InOrder(webLeaving, launched+" is Ready")
+	// There is time for the replacement, so the pods wait for it.
+	s.InOrder(node+" is cordoned", launched+" is Ready", webLeaving)
 	awaitReplaced(s, node, v1alpha1.Interrupted)
 }

@@ -32,6 +32,13 @@ func nodeWithWeb(s *harness.Story) string {
 	return node
 }
 
+// nodeToReboot is nodeWithWeb with a budget that lets both pods go. Otherwise the last would stay until the deadline, since it has no other node.
+func nodeToReboot(s *harness.Story) string {
+	node := nodeWithWeb(s)
+	s.Protect("web", 2)
+	return node
+}
+
 // expire is a pool's spec under which nodeWithWeb's node is overdue, and its replacement is not.
 func expire(mode v1alpha1.Mode, gracePeriod string) string {
 	return "policies: {expiration: [{settings: {after: 30m, mode: " + string(mode) + ", gracePeriod: " + gracePeriod + "}}]}\n"

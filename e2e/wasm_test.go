@@ -56,7 +56,7 @@ func decidedBy(s *harness.Story, node string, pin loader.Pin) {
 
 // For XID 119 the built-in alone would wait ten minutes, and then replace.
 func vendorsPluginRebootsANode(s *harness.Story, pin loader.Pin, flags []string) {
-	node := nodeWithWeb(s)
+	node := nodeToReboot(s)
 	const pool = "policies: {repair: [{plugin: gpu, settings: {after: 1s}}]}\n"
 	s.Pool(pool + "enforcement: Observe")
 	s.Break(node, kubelet.Fault{Condition: "AcceleratedHardwareReady", Reason: "NvidiaXID119Error", RebootCures: true})

@@ -35,7 +35,7 @@ func assertShows(t *testing.T, p *tab, result core.Simulation) {
 		retired += nodes
 	}
 	figures := p.texts(".figures b")
-	require.Len(t, figures, 8)
+	require.Len(t, figures, 9)
 	assert.Equal(t, strings.Fields(fmt.Sprintf("$%.2f $%.2f %d %d %d %d", s.PriceAtEnd, s.Cost, s.NodesAtEnd, retired, s.Launches, s.Evictions)), figures[:6])
 
 	shown, counts := map[v1alpha1.Reason]int{}, p.texts(".reason b")

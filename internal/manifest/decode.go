@@ -21,7 +21,7 @@ var lenient = json.JoinOptions(trusted, json.WithUnmarshalers(json.JoinUnmarshal
 var bulk = json.JoinUnmarshalers(
 	skip[[]metav1.ManagedFieldsEntry](), skip[[]corev1.ContainerImage](), skip[[]corev1.EnvVar](), skip[[]corev1.EnvFromSource](),
 	skip[[]corev1.VolumeMount](), skip[[]corev1.VolumeMountStatus](), skip[[]corev1.VolumeProjection](), skip[corev1.Probe](),
-	skip[corev1.Lifecycle](), skip[corev1.SecurityContext](), skip[corev1.PodSecurityContext](), skip[corev1.ContainerState](),
+	skip[corev1.Lifecycle](), skip[corev1.SecurityContext](), skip[corev1.PodSecurityContext](), skip[corev1.ContainerStateTerminated](),
 )
 
 func skip[T any]() *json.Unmarshalers {

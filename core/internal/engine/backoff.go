@@ -9,19 +9,21 @@ import (
 const (
 	// cancelLasts is how long a cancelled node is left alone: time enough to mend its policy or to veto it.
 	cancelLasts = time.Hour
-	// maxBackOff is the longest wait, in stuck drains, before a retirement is tried again.
+	// maxBackOff is the longest wait, in Waits.StuckDrain, before a stuck drain is tried again.
 	maxBackOff = 16
+	// maxBackOffUndrained is that for a retirement that moved no pod. Its next try costs less, and its node may be broken.
+	maxBackOffUndrained = 8
 	// triesCountFor is how long after its back-off a try is held against the next.
 	triesCountFor = 24 * time.Hour
 )
 
 // nextBackOff doubles the wait with each try, so that nothing starts and is called off in a loop.
-func nextBackOff(last *v1alpha1.BackOff, first time.Duration, now time.Time, waits Waits) *v1alpha1.BackOff {
+func nextBackOff(last *v1alpha1.BackOff, first, longest time.Duration, now time.Time) *v1alpha1.BackOff {
 	next := &v1alpha1.BackOff{Tries: 1}
 	if last != nil && now.Sub(last.Until.Time) < triesCountFor {
 		next.Tries += last.Tries
 	}
-	next.Until = *stamp(now.Add(doubled(first, int(next.Tries), maxBackOff*waits.StuckDrain)))
+	next.Until = *stamp(now.Add(doubled(first, int(next.Tries), longest)))
 	return next
 }
 
@@ -32,7 +34,7 @@ func (s *step) backOffFrom(m *member, why string, noRoom bool) {
 		// The next plan may find it a replacement instead.
 		first = s.waits.Consolidate
 	}
-	next := nextBackOff(m.status.BackOff, first, s.now, s.waits)
+	next := nextBackOff(m.status.BackOff, first, maxBackOffUndrained*s.waits.StuckDrain, s.now)
 	next.Reason, next.Mode, next.Why, next.NoRoom, next.PoolGeneration = m.status.Reason, m.status.Mode, why, noRoom, m.pool.generation()
 	m.status.BackOff = next
 }

@@ -153,7 +153,7 @@ func (e *Engine) irreplaceable(pod *view.Pod) *Blocker {
 		return nil
 	case bare(pod):
 		return &Blocker{Kind: NoController, Name: pod.String(), Why: "nothing would recreate the pod"}
-	case pod.RunsToCompletion && pod.Phase == corev1.PodRunning && len(e.view.BudgetsOver(pod)) == 0 && !slices.ContainsFunc(doNotDisruptKeys, spokenFor):
+	case pod.AtWork && len(e.view.BudgetsOver(pod)) == 0 && !slices.ContainsFunc(doNotDisruptKeys, spokenFor):
 		return &Blocker{Kind: RunsToCompletion, Name: pod.String(), Why: "it runs to completion, and would lose its work"}
 	default:
 		return nil

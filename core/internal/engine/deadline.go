@@ -29,6 +29,15 @@ func (t drainTime) lastMoment(takes time.Duration) time.Time {
 	return t.deadline.Add(-min(takes, t.length/2))
 }
 
+// lastWaitForRoom is when a pod with that grace period stops waiting for room. The margin lets
+// its budget free it in time. A shutdown that fits the drain is never cut short for room that may not come.
+func (t drainTime) lastWaitForRoom(grace, margin time.Duration) time.Time {
+	if grace > t.length {
+		return t.lastMoment(grace + margin)
+	}
+	return Earliest(t.lastMoment(grace+margin), t.deadline.Add(-grace))
+}
+
 // outOfTime reports whether something that takes that long must begin now.
 func (s *step) outOfTime(m *member, takes time.Duration) bool {
 	return m.status.Deadline != nil && s.reached(drainTimeOf(m).lastMoment(takes))

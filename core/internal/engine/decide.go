@@ -66,8 +66,9 @@ func (s *step) checkRoomToo(m *member, f *Finding) {
 
 // warnsOff reports whether a sick node gets the soft taint. The scheduler sees only that it is Ready, and would send it the pods of every drain.
 func (s *step) warnsOff(m *member) bool {
+	// A node that has just turned Ready is sick only by its last verdict. Neither that nor a pause adds the taint, or lifts it.
 	return m.sick() && m.node.Ready() && s.candidacyOf(m, v1alpha1.Unhealthy).taint != "" &&
-		(!m.paused() || m.node.Marks.CandidateReason == v1alpha1.Unhealthy)
+		(!m.paused() && !m.verdicts.Repair.Outdated || m.node.Marks.CandidateReason == v1alpha1.Unhealthy)
 }
 
 // candidateReason is the first reason that the node is due for, and neither vetoed, held nor kept.

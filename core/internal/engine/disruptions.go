@@ -37,7 +37,12 @@ func (d draw) usedUp(budget *view.DisruptionBudget) bool {
 
 // recovering reports whether the budget still lacks healthy pods that it had before the disruption.
 func recovering(d v1alpha1.Disruption, budget *view.DisruptionBudget, now time.Time) bool {
-	return budget != nil && budget.Healthy < min(d.Healthy, budget.Expected) && now.Sub(d.At.Time) < successorsGet
+	if budget == nil || now.Sub(d.At.Time) >= successorsGet {
+		return false
+	}
+	// With a number for minAvailable, Expected counts the pods that exist. So it also drops while a StatefulSet makes one again.
+	scaledDown := budget.Healthy >= budget.Expected && budget.Allowed > 0
+	return budget.Healthy < d.Healthy && !scaledDown
 }
 
 func (e *Engine) budgetOf(d v1alpha1.Disruption) *view.DisruptionBudget {

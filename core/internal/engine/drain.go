@@ -131,7 +131,8 @@ func (s *step) holdOn(m *member, pod *view.Pod) *Blocker {
 	if budget := s.spentWithoutEviction(pod); budget != nil {
 		return &Blocker{Kind: PodDisruptionBudget, Name: budget.String(), Why: "one of its pods is ending with another node"}
 	}
-	if m.room.holdsPods() && !s.down(m.node) && !m.room.readyFor(pod) && !s.outOfTime(m, pod.Grace+s.waits.Detach) {
+	if m.room.holdsPods() && !s.down(m.node) && !m.room.readyFor(pod) &&
+		(m.status.Deadline == nil || !s.reached(drainTimeOf(m).lastWaitForRoom(pod.Grace, s.waits.Detach))) {
 		return &Blocker{Kind: NoRoom, Name: pod.String(), Why: cmp.Or(m.room.obstacle(), "its room is not Ready yet")}
 	}
 	return s.keepsAppUp(m, pod)
@@ -163,7 +164,7 @@ func (s *step) giveUpIfStuck(m *member, held bool) bool {
 	if !s.reached(since.Add(s.waits.StuckDrain)) {
 		return false
 	}
-	m.status.BackOff = nextBackOff(m.status.BackOff, s.waits.StuckDrain, s.now, s.waits)
+	m.status.BackOff = nextBackOff(m.status.BackOff, s.waits.StuckDrain, maxBackOff*s.waits.StuckDrain, s.now)
 	s.callOff(m, "its drain was stuck")
 	return true
 }

@@ -136,9 +136,9 @@ func (h *launchHistory) doubt() (openFailure, bool) {
 
 // prospect is what the history says of a launch with one placement.
 type prospect struct {
-	// failedAt is that of the latest failure that concerns it, and zero if none does.
-	failedAt time.Time
-	rounds   int
+	// failingSince is when the first of the failures that concern it came, and zero if none does.
+	failingSince time.Time
+	failures     int
 	// pausedUntil is set, though it may have passed, if launches like it have failed.
 	pausedUntil time.Time
 	// zoneLastUntil and typeLastUntil are how long other zones, and other types, are tried before it.
@@ -147,15 +147,15 @@ type prospect struct {
 
 // streak counts failures. Those that were under way together are one round.
 type streak struct {
-	rounds, launches int
-	roundEnd, last   time.Time
+	rounds, launches      int
+	first, roundEnd, last time.Time
 }
 
 func (s *streak) add(f openFailure) {
 	if !f.requestedAt.Before(s.roundEnd) {
 		s.rounds, s.roundEnd = s.rounds+1, f.failedAt
 	}
-	s.launches, s.last = s.launches+1, latest(s.last, f.failedAt)
+	s.launches, s.first, s.last = s.launches+1, Earliest(s.first, f.failedAt), latest(s.last, f.failedAt)
 }
 
 // until is the end of a wait that quadruples with each of n failures.
@@ -183,7 +183,7 @@ func (h *launchHistory) prospectOf(p placement, waits Waits) prospect {
 		}
 	}
 	result := prospect{
-		failedAt: all.last, rounds: all.rounds,
+		failingSince: all.first, failures: all.launches,
 		// Another zone costs much the same, but another type may not, so a type gets its next chance sooner.
 		zoneLastUntil: inZone.until(failureCountsFor, inZone.rounds, failureCountsFor),
 		typeLastUntil: ofType.until(waits.RestraintReset, ofType.rounds, failureCountsFor),
@@ -203,16 +203,16 @@ func (h *launchHistory) prospectOf(p placement, waits Waits) prospect {
 // but one that is likely to fail again holds up none that is likely to work.
 func (h *launchHistory) awaitsTrial(p placement, waits Waits) bool {
 	own := h.prospectOf(p, waits)
-	if own.failedAt.IsZero() {
+	if own.failures == 0 {
 		return false
 	}
 	waiting := false
 	for _, trial := range h.trials {
 		other := h.prospectOf(trial.placement, waits)
-		if other.failedAt.IsZero() || trial.requestedAt.Before(other.failedAt) || other.pausedUntil.IsZero() != own.pausedUntil.IsZero() {
+		if other.failures == 0 || trial.requestedAt.Before(other.failingSince) || other.pausedUntil.IsZero() != own.pausedUntil.IsZero() {
 			continue
 		}
-		if h.purpose == forPods && own.rounds == 1 && !trial.readyAt.IsZero() {
+		if h.purpose == forPods && own.failures == 1 && !trial.readyAt.IsZero() {
 			// One bad node is no reason to keep pods waiting until the next is proven.
 			return false
 		}

@@ -101,6 +101,7 @@ func TestAfterAFailureLaunchesGoOneAtATime(t *testing.T) {
 		"nothing has failed":                    {[]attempt{booting("a", 16)}, "a", false},
 		"nothing is under way":                  {[]attempt{failed}, "a", false},
 		"a retry is under way":                  {[]attempt{failed, booting("a", 16)}, "a", true},
+		"an older launch has failed since":      {[]attempt{failed, neverJoined("a", "small", 3), booting("a", 16)}, "a", true},
 		"a doomed retry holds up no other zone": {[]attempt{failed, booting("a", 16)}, "b", false},
 		"another zone is being tried":           {[]attempt{failed, booting("b", 16)}, "c", true},
 		"that zone has worked":                  {[]attempt{failed, worked("b", "small", 16), booting("b", 18)}, "c", false},

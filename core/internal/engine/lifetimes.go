@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -109,7 +110,7 @@ func (s *step) planRounds(p *pool) (changed []string) {
 	}
 	slices.SortFunc(ahead, compareLifetimes)
 	windows := p.budgets.windows(s.now, ahead[len(ahead)-1].forceAt, v1alpha1.Expired)
-	for i, next := range headStarts(ahead, p.budgets.count(v1alpha1.Expired, len(p.members)), s.budgetQueues(ahead), windows) {
+	for i, next := range headStarts(ahead, p.budgets.count(v1alpha1.Expired, len(p.members)), s.workloadQueues(ahead), windows) {
 		l := all.byNode[ahead[i].node]
 		// As a batch shrinks it could wait again, but its nodes are Candidates by now.
 		if !l.gentleAt.After(s.now) {
@@ -125,19 +126,52 @@ func (s *step) planRounds(p *pool) (changed []string) {
 	return changed
 }
 
-// budgetQueues has, for each PodDisruptionBudget, the nodes that hold its pods.
-func (s *step) budgetQueues(lifetimes []lifetime) []queue {
+// workloadQueues has the nodes that hold the pods of each PodDisruptionBudget, and of each workload of several replicas that has none.
+func (s *step) workloadQueues(lifetimes []lifetime) []queue {
+	type workload struct {
+		budget *view.DisruptionBudget
+		app    view.App
+	}
 	var queues []queue
-	of := map[*view.DisruptionBudget]int{}
+	of := map[workload]int{}
+	join := func(w workload, width, place int) {
+		if _, known := of[w]; !known {
+			of[w], queues = len(queues), append(queues, queue{width: max(1, width)})
+		}
+		if q := &queues[of[w]]; len(q.places) == 0 || q.places[len(q.places)-1] != place {
+			q.places = append(q.places, place)
+		}
+	}
 	for place, l := range lifetimes {
 		for _, budget := range s.budgetsAtStake(s.view.Node(l.node)) {
-			if _, known := of[budget]; !known {
-				of[budget], queues = len(queues), append(queues, queue{width: int(max(1, budget.Expected-budget.Desired))})
+			join(workload{budget: budget}, int(budget.Expected-budget.Desired), place)
+		}
+		for _, pod := range s.view.PodsOn(l.node) {
+			if app, several := s.replicated(pod); several {
+				// A majority stays, in case it is a quorum.
+				join(workload{app: app}, (s.view.ReplicasOf(app).Count-1)/2, place)
 			}
-			queues[of[budget]].places = append(queues[of[budget]].places, place)
 		}
 	}
 	return queues
+}
+
+// jobsThatMayFinish keep a node from its early round, which would throw their work away. Rounds are
+// for the sake of replicas, so a node that has one of those takes its turn all the same.
+func (e *Engine) jobsThatMayFinish(node *view.Node) []Blocker {
+	if len(e.budgetsAtStake(node)) > 0 {
+		return nil
+	}
+	var blockers []Blocker
+	for _, pod := range e.view.PodsOn(node.Name) {
+		if _, several := e.replicated(pod); several {
+			return nil
+		}
+		if hold := cmp.Or(e.protection(pod), e.irreplaceable(pod)); hold != nil && pod.Movable() && pod.AtWork {
+			blockers = append(blockers, *hold)
+		}
+	}
+	return blockers
 }
 
 // pressed reports whether the node's Forceful expiry is too near to wait for a window.

@@ -59,20 +59,20 @@ func latestStarts(lifetimes []lifetime, queues []queue) (starts []time.Time, rea
 	return starts, reach
 }
 
-// headStarts takes lifetimes in order. width is the budget's count, budgets the PodDisruptionBudgets' own queues, and windows is nil if expiry is always allowed.
-func headStarts(lifetimes []lifetime, width int, budgets []queue, windows []stretch) []headStart {
+// headStarts takes lifetimes in order. width is the budget's count, workloads has the queues of pods that stand in
+// for each other, and windows is nil if expiry is always allowed.
+func headStarts(lifetimes []lifetime, width int, workloads []queue, windows []stretch) []headStart {
 	all := queue{width: width}
 	for i := range lifetimes {
 		all.places = append(all.places, i)
 	}
-	forced, _ := latestStarts(lifetimes, []queue{all})
-	gentle, reach := latestStarts(lifetimes, append(slices.Clip(budgets), all))
+	forced, reach := latestStarts(lifetimes, append(slices.Clip(workloads), all))
 	starts := make([]headStart, len(lifetimes))
 	for first := 0; first < len(lifetimes); {
 		// A batch is the nodes that get in each other's way. They fall due together, so that no pod moves to one that goes next.
-		last, begin := first, gentle[first]
+		last, begin := first, forced[first]
 		for i := first; i <= last; i++ {
-			last, begin = max(last, reach[i]), Earliest(begin, gentle[i])
+			last, begin = max(last, reach[i]), Earliest(begin, forced[i])
 		}
 		if last > first {
 			// The gentle way gets a round to itself.

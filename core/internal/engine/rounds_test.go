@@ -28,7 +28,7 @@ func TestHeadStarts(t *testing.T) {
 		"so do those that are far apart": {0, []int{97, 98, 99}, 1, nil, nil, starts{{97, 97, 97}, {98, 98, 98}, {99, 99, 99}}},
 		"rounds, and one for the gentle": {0, []int{99, 99, 99, 99, 99}, 2, nil, nil, starts{{96, 96, 97}, {96, 96, 98}, {96, 96, 98}, {96, 96, 99}, {96, 96, 99}}},
 		"a later batch is left alone":    {0, []int{80, 80, 99}, 1, nil, nil, starts{{78, 78, 79}, {78, 78, 80}, {99, 99, 99}}},
-		"a shared PodDisruptionBudget":   {0, []int{99, 99, 99}, 9, []queue{{[]int{0, 1, 2}, 1}}, nil, starts{{96, 96, 99}, {96, 96, 99}, {96, 96, 99}}},
+		"a shared PodDisruptionBudget":   {0, []int{99, 99, 99}, 9, []queue{{[]int{0, 1, 2}, 1}}, nil, starts{{96, 96, 97}, {96, 96, 98}, {96, 96, 99}}},
 		"the end of the last window":     {0, []int{99, 99}, 1, nil, []stretch{{hour(10), hour(20)}, {hour(30), hour(40)}}, starts{{37, 97, 98}, {37, 97, 99}}},
 		"all of a short window":          {0, []int{99, 99}, 1, nil, []stretch{{hour(30), hour(31)}}, starts{{30, 97, 98}, {30, 97, 99}}},
 		"a window that is open then":     {0, []int{99}, 1, nil, []stretch{{hour(30), hour(40)}, {hour(90), hour(110)}}, starts{{99, 99, 99}}},

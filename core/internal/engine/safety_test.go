@@ -56,7 +56,8 @@ func TestRecovering(t *testing.T) {
 	assert.True(t, recovering(d, &view.DisruptionBudget{Healthy: 2, Expected: 3}, hour(23)))
 	assert.False(t, recovering(d, &view.DisruptionBudget{Healthy: 2, Expected: 3}, hour(24)), "a day has passed")
 	assert.False(t, recovering(d, &view.DisruptionBudget{Healthy: 3, Expected: 4}, hour(1)), "the fourth was not Ready before")
-	assert.False(t, recovering(d, &view.DisruptionBudget{Healthy: 2, Expected: 2}, hour(1)), "it was scaled down")
+	assert.False(t, recovering(d, &view.DisruptionBudget{Healthy: 2, Expected: 2, Allowed: 1}, hour(1)), "it was scaled down")
+	assert.True(t, recovering(d, &view.DisruptionBudget{Healthy: 2, Expected: 2}, hour(1)), "the third has yet to be made again")
 	assert.False(t, recovering(d, nil, hour(1)), "it was deleted")
 }
 
@@ -64,6 +65,13 @@ func TestAShutdownGetsHalfOfADrainAtMost(t *testing.T) {
 	drain := drainTime{deadline: minute(60), length: time.Hour}
 	assert.Equal(t, minute(50), drain.lastMoment(10*time.Minute))
 	assert.Equal(t, minute(30), drain.lastMoment(7*24*time.Hour))
+}
+
+func TestWaitingForRoomCutsNoShutdownShort(t *testing.T) {
+	drain := drainTime{deadline: minute(60), length: time.Hour}
+	for grace, want := range map[int]int{10: 45, 28: 30, 40: 20, 60: 0, 61: 30} {
+		assert.Equal(t, minute(want), drain.lastWaitForRoom(time.Duration(grace)*time.Minute, 5*time.Minute), "a grace period of %dm", grace)
+	}
 }
 
 func TestWhichSlotsHoldARetirementBack(t *testing.T) {
@@ -99,7 +107,7 @@ func TestGrowthIsBounded(t *testing.T) {
 
 func TestBackOffDoublesAndIsForgotten(t *testing.T) {
 	next := func(tries int32, endedAt int) time.Time {
-		return nextBackOff(&api.BackOff{Tries: tries, Until: *stamp(hour(endedAt))}, time.Minute, midnight, DefaultWaits()).Until.Time
+		return nextBackOff(&api.BackOff{Tries: tries, Until: *stamp(hour(endedAt))}, time.Minute, 4*time.Hour, midnight).Until.Time
 	}
 	assert.Equal(t, minute(8), next(3, -1))
 	assert.Equal(t, hour(4), next(30, -1))

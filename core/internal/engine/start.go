@@ -83,7 +83,7 @@ func (s *step) admitForceful() {
 func (s *step) forcefulBlockers(m *member, f *Finding) []Blocker {
 	switch {
 	case f.early():
-		return append(s.overBudget(m, f), s.badNodeBlockers(m, f)...)
+		return slices.Concat(s.overBudget(m, f), s.badNodeBlockers(m, f), s.jobsThatMayFinish(m.node))
 	case s.late(f):
 		return append(s.overCatchUp(m), s.badNodeBlockers(m, f)...)
 	case m.status.Launch != nil && m.status.Launch.BornDue:

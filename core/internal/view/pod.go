@@ -2,6 +2,7 @@ package view
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,6 +24,8 @@ type Pod struct {
 	Mirror   bool
 	// RunsToCompletion means that its restartPolicy is Never or OnFailure, so an eviction throws its work away.
 	RunsToCompletion bool
+	// AtWork means that such a pod has begun. Its init containers may be the steps of the job.
+	AtWork bool
 	// Owner is the pod's controller, if it has one.
 	Owner       Owner
 	Annotations map[string]string
@@ -60,6 +63,8 @@ func NewPodOfShape(pod *corev1.Pod, shape *Shape) *Pod {
 		Gated:            len(pod.Spec.SchedulingGates) > 0,
 		RunsToCompletion: pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure,
 	}
+	p.AtWork = p.RunsToCompletion && (p.Phase == corev1.PodRunning || p.Phase == corev1.PodPending &&
+		slices.ContainsFunc(pod.Status.InitContainerStatuses, func(c corev1.ContainerStatus) bool { return c.State.Running != nil }))
 	if p.Namespace == "" {
 		p.Namespace = metav1.NamespaceDefault
 	}

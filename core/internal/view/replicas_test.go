@@ -43,3 +43,14 @@ func TestAStatefulSetsPodCountsUntilItHasGone(t *testing.T) {
 	c.Delete(replica("db-1", "StatefulSet", "db", ""), minutes(40))
 	assert.Equal(t, Replicas{Count: 1, Serving: 1, ShrankAt: minutes(40)}, c.ReplicasOf(db))
 }
+
+func TestAJobIsAtWorkInItsInitContainers(t *testing.T) {
+	pod := podOn("n1", "etl", corev1.PodPending)
+	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
+	pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{}}}}
+	assert.False(t, NewPod(pod).AtWork, "its image is being pulled")
+	pod.Status.InitContainerStatuses[0].State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}
+	assert.True(t, NewPod(pod).AtWork)
+	pod.Spec.RestartPolicy = corev1.RestartPolicyAlways
+	assert.False(t, NewPod(pod).AtWork, "it is no job")
+}

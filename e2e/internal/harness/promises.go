@@ -289,10 +289,19 @@ func (r record) leftovers() []string {
 	}
 	for _, node := range p.nodes {
 		// A cordon by itself may be a person's.
-		marks := slices.DeleteFunc(Marks(node), func(mark string) bool { return mark == "cordoned" })
+		marks := slices.DeleteFunc(Marks(node), func(mark string) bool { return mark == "cordoned" || mark == softTaint && sick(node) })
 		if phase := p.tenureOf(node.Spec.ProviderID).Status.Phase; len(marks) > 0 && (phase == "" || phase == v1alpha1.Active || phase == v1alpha1.Retired) {
 			p.breaks(10, "%s is %v for no reason", node.Name, marks)
 		}
 	}
 	return p.broken
+}
+
+// softTaint steers pods away from a node that is sick, in any phase.
+const softTaint = "tainted " + v1alpha1.TaintCandidate + ":" + string(corev1.TaintEffectPreferNoSchedule)
+
+func sick(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return (c.Status == corev1.ConditionTrue) != strings.HasSuffix(string(c.Type), "Ready")
+	})
 }

@@ -27,14 +27,20 @@ func drainBegan(tenure *v1alpha1.Tenure, p *progress) time.Time {
 // untilForced is how long it is until the deadline calls for the pod's end, by the version of its Tenure that leaves it least.
 // At most half of a drain is set aside for one pod, or a long grace period would skip every protection.
 func (c *Checker) untilForced(pod *corev1.Pod, m *machine, horizon time.Time, margin time.Duration) (least time.Duration, timed bool) {
-	needs := time.Duration(apiserver.GraceSeconds(pod))*time.Second + margin
+	grace := time.Duration(apiserver.GraceSeconds(pod)) * time.Second
 	for _, p := range m.tenures {
 		for tenure := range p.since(horizon) {
 			deadline := deadlineOf(tenure)
 			if deadline.IsZero() {
 				continue
 			}
-			if left := deadline.Sub(c.now()) - min(needs, max(0, deadline.Sub(drainBegan(tenure, p))/2)); !timed || left < least {
+			length := max(0, deadline.Sub(drainBegan(tenure, p)))
+			setAside := min(grace+margin, length/2)
+			if margin > 0 && grace <= length+c.leeway() {
+				// The wait for room must leave it its whole shutdown.
+				setAside = max(setAside, grace)
+			}
+			if left := deadline.Sub(c.now()) - setAside; !timed || left < least {
 				least, timed = left, true
 			}
 		}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -92,6 +94,10 @@ func (c *Checker) checkStampede(tenure *v1alpha1.Tenure, pool *v1alpha1.TenurePo
 	f, n, earlier := c.fleet(pool.Name), c.nodeOf(tenure), life.forcedAt.Add(-life.grace)
 	_, foreseen := lifetimeOf(c.known(by.Controller, n, sdk.HookExpiration, earlier).Expiration, pool, n)
 	free := !limited(pool) && tenure.Status.BackOff == nil && c.undisturbed(f, earlier) && !f.launches.troubledSince(earlier.Add(-longestBackOff))
+	// An early start would throw a job's work away.
+	free = free && !slices.ContainsFunc(c.api.PodsOn(n.name), func(pod *corev1.Pod) bool {
+		return runsOnce(pod) && active(pod) && (c.losesWork(pod) || Marked(pod, earlier) || apiserver.OwnerKind(pod) == "")
+	})
 	// Of a life that has a grace period added to it, the middle comes later.
 	if !foreseen || !free || life.grace < time.Minute || earlier.Before(life.halfway.Add(life.grace/2)) {
 		return

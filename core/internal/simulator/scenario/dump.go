@@ -80,7 +80,7 @@ func slim(pod *corev1.Pod) {
 	}
 	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses} {
 		for i, s := range statuses {
-			statuses[i] = corev1.ContainerStatus{Name: s.Name, Resources: s.Resources, AllocatedResources: s.AllocatedResources}
+			statuses[i] = corev1.ContainerStatus{Name: s.Name, State: corev1.ContainerState{Running: s.State.Running}, Resources: s.Resources, AllocatedResources: s.AllocatedResources}
 		}
 	}
 	pod.Spec.Volumes = slices.Clone(slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
