@@ -85,10 +85,13 @@ type launchHistory struct {
 	trials []attempt
 	// changesAt is when time alone next changes the history.
 	changesAt time.Time
+	// prospects saves working one out for each offering and each trial.
+	prospects map[placement]prospect
 }
 
 func newLaunchHistory(attempts []attempt, purpose purpose, now time.Time) *launchHistory {
-	h := &launchHistory{purpose: purpose}
+	h := &launchHistory{purpose: purpose, prospects: map[placement]prospect{}}
+	unproven := map[attempt]bool{}
 	proves := func(success, failure attempt) bool {
 		provenAt := success.readyAt.Add(failure.proof())
 		switch {
@@ -97,16 +100,13 @@ func newLaunchHistory(attempts []attempt, purpose purpose, now time.Time) *launc
 		case !success.endedAt.IsZero():
 			return !success.endedAt.Before(provenAt)
 		case now.Before(provenAt):
-			h.changesAt, h.trials = Earliest(h.changesAt, provenAt), append(h.trials, success)
+			h.changesAt, unproven[success] = Earliest(h.changesAt, provenAt), true
 			return false
 		default:
 			return true
 		}
 	}
 	for _, a := range attempts {
-		if a.failedAt.IsZero() && a.readyAt.IsZero() {
-			h.trials = append(h.trials, a)
-		}
 		if a.failedAt.IsZero() || now.Sub(a.failedAt) >= failureCountsFor || a.bornDue && purpose != forRoll {
 			continue
 		}
@@ -118,6 +118,11 @@ func newLaunchHistory(attempts []attempt, purpose purpose, now time.Time) *launc
 		}
 		if f.ofZone || f.ofType {
 			h.failures, h.changesAt = append(h.failures, f), Earliest(h.changesAt, a.failedAt.Add(failureCountsFor))
+		}
+	}
+	for _, a := range attempts {
+		if a.failedAt.IsZero() && a.readyAt.IsZero() || unproven[a] {
+			h.trials = append(h.trials, a)
 		}
 	}
 	slices.SortStableFunc(h.failures, func(a, b openFailure) int { return a.requestedAt.Compare(b.requestedAt) })
@@ -167,6 +172,9 @@ func (s *streak) until(first time.Duration, n int, limit time.Duration) time.Tim
 }
 
 func (h *launchHistory) prospectOf(p placement, waits Waits) prospect {
+	if known, found := h.prospects[p]; found {
+		return known
+	}
 	var all, inZone, ofType streak
 	types, zoneFailed := view.Set{}, false
 	for _, f := range h.failures {
@@ -196,6 +204,7 @@ func (h *launchHistory) prospectOf(p placement, waits Waits) prospect {
 		}
 		result.pausedUntil = all.until(waits.FailurePause, n, longestPause*waits.FailurePause)
 	}
+	h.prospects[p] = result
 	return result
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tenure-project/tenure/providers"
@@ -8,7 +9,9 @@ import (
 
 // steering is what a pool's failed launches mean for each of its offerings.
 type steering struct {
-	paused  []providers.Choice
+	paused []providers.Choice
+	// onTrial wait for a launch that is under way. A plan for pending pods that counted on them would launch elsewhere in vain.
+	onTrial []providers.Choice
 	suspect map[providers.Choice]int
 	// allPausedUntil is set if nothing can be launched; changesAt is when any of this next changes.
 	allPausedUntil, changesAt time.Time
@@ -23,7 +26,11 @@ func steer(h *launchHistory, choices []providers.Choice, now time.Time, waits Wa
 		return t.After(now)
 	}
 	for _, choice := range choices {
-		prospect := h.prospectOf(placement{choice.Zone, choice.InstanceType}, waits)
+		at := placement{choice.Zone, choice.InstanceType}
+		prospect := h.prospectOf(at, waits)
+		if h.purpose == forPods && h.awaitsTrial(at, waits) {
+			st.onTrial = append(st.onTrial, choice)
+		}
 		if ahead(prospect.pausedUntil) {
 			st.paused, st.allPausedUntil = append(st.paused, choice), Earliest(st.allPausedUntil, prospect.pausedUntil)
 		}
@@ -59,7 +66,7 @@ func (s *step) steerLaunches(purpose purpose) (changesAt time.Time) {
 		}
 		st := s.steeringOf(p, purpose)
 		p.catalogue.Avoid, p.catalogue.Suspect, changesAt = p.setbacks.avoided(s.Engine), st.suspect, Earliest(changesAt, st.changesAt)
-		for _, choice := range st.paused {
+		for _, choice := range slices.Concat(st.paused, st.onTrial) {
 			p.catalogue.Avoid[choice] = true
 		}
 	}
