@@ -224,8 +224,9 @@ type Disruption struct {
 	// Namespace and Name are the budget's.
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
-	// Healthy is how many healthy pods it had when the drain began.
+	// Healthy is how many healthy pods it had when the drain began, and OnNode how many of them were on the node.
 	Healthy int32       `json:"healthy"`
+	OnNode  int32       `json:"onNode"`
 	At      metav1.Time `json:"at"`
 }
 

@@ -27,7 +27,7 @@ type planner struct {
 	awaited view.Set
 	// underWay holds the pools that have candidates left to drain.
 	underWay map[*schedule.Pool]bool
-	// riders are the nodes that could join a replacement, those with the least to move first.
+	// riders are the nodes that could join a replacement, the last plan's first so that it stands, and then those with the least to move.
 	riders []*candidate
 	result Result
 }

@@ -33,7 +33,9 @@ func tightSaving(excess float64) float64 {
 func (p *planner) replace(candidates []*candidate) {
 	p.noteTightPools()
 	candidates = slices.DeleteFunc(candidates, func(c *candidate) bool { return !c.replaceable || len(c.pods) == 0 })
-	p.riders = slices.SortedStableFunc(slices.Values(candidates), func(a, b *candidate) int { return cmp.Compare(a.worth, b.worth) })
+	p.riders = slices.SortedStableFunc(slices.Values(candidates), func(a, b *candidate) int {
+		return cmp.Or(plannedFirst(a, b), cmp.Compare(a.worth, b.worth))
+	})
 	for _, c := range candidates {
 		p.tryReplacing([]*candidate{c})
 	}
@@ -117,10 +119,11 @@ func (p *planner) tryReplacing(group []*candidate) bool {
 		p.riders = p.riders[1:]
 	}
 	for _, rider := range p.riders {
-		if failures == maxRiders || len(group) == maxGroup || worthOf(group)+rider.worth > price {
+		tooLarge := worthOf(group)+rider.worth > price
+		if failures == maxRiders || len(group) == maxGroup || tooLarge && !rider.Planned {
 			break
 		}
-		if rider.chosen || rider.anchored || rider.Pool != group[0].Pool {
+		if tooLarge || rider.chosen || rider.anchored || rider.Pool != group[0].Pool {
 			continue
 		}
 		if larger := append(slices.Clone(group), rider); attempt(larger, price) {

@@ -56,7 +56,7 @@ func (s *step) drawOn(budget *view.DisruptionBudget) draw {
 	s.draws = map[*view.DisruptionBudget]draw{}
 	for _, m := range s.members {
 		for _, disruption := range m.status.Disruptions {
-			if b := s.budgetOf(disruption); recovering(disruption, b, s.now) {
+			if b := s.budgetOf(disruption); recovering(disruption, b, s.now) && !s.untouched(m, disruption, b) {
 				d := s.draws[b]
 				d.healthyBefore, d.until = max(d.healthyBefore, disruption.Healthy), latest(d.until, disruption.At.Add(successorsGet))
 				s.draws[b] = d
@@ -67,6 +67,20 @@ func (s *step) drawOn(budget *view.DisruptionBudget) draw {
 		}
 	}
 	return s.draws[budget]
+}
+
+// untouched reports whether the drain has yet to take a pod from the budget, so that whatever it lacks has another cause.
+func (e *Engine) untouched(m *member, d v1alpha1.Disruption, budget *view.DisruptionBudget) bool {
+	return m.node != nil && m.status.Phase == v1alpha1.Draining && !d.At.Before(m.status.Retirement.DrainStartedAt) && e.servingUnder(budget, m.node) >= d.OnNode
+}
+
+func (e *Engine) servingUnder(budget *view.DisruptionBudget, node *view.Node) (count int32) {
+	for _, pod := range e.view.PodsOn(node.Name) {
+		if pod.Serving() && slices.Contains(e.budgetsOfWorkload(pod), budget) {
+			count++
+		}
+	}
+	return count
 }
 
 // claimBudgets counts the pods of a node that is being retired. Those of a pool that is paused, or observes beside one that enforces, stay.
@@ -126,7 +140,9 @@ func (s *step) budgetsInUse(m *member) []Blocker {
 func (s *step) recordDisruptions(m *member) {
 	disruptions := slices.Clone(m.status.Disruptions)
 	for _, budget := range s.budgetsAtStake(m.node) {
-		disruptions = append(disruptions, v1alpha1.Disruption{Namespace: budget.Namespace, Name: budget.Name, Healthy: budget.Healthy, At: *stamp(s.now)})
+		disruptions = append(disruptions, v1alpha1.Disruption{
+			Namespace: budget.Namespace, Name: budget.Name, Healthy: budget.Healthy, OnNode: s.servingUnder(budget, m.node), At: *stamp(s.now),
+		})
 	}
 	m.status.Disruptions = disruptions
 }

@@ -102,16 +102,19 @@ func (s *step) makeGood(m *member) {
 	if paid {
 		status.Retirement.ReplacementOwed = false
 		if retired {
-			status.Retirement.Like = nil
+			status.Retirement.Like, status.Retirement.Displaced = nil, nil
 		}
 	}
 }
 
 // leftPodsPending reports whether a pod that was made while the node went still waits for a launch.
+// If the drain noted whose pods it moved, only those count: another workload may always have a queue.
 func (s *step) leftPodsPending(m *member) bool {
 	from, to := view.TimeOf(m.status.Retirement.StartedAt), view.TimeOf(m.status.TerminatedAt).Add(time.Minute)
 	return slices.ContainsFunc(s.pendingPods(), func(pod *view.Pod) bool {
-		return !pod.CreatedAt.Before(from) && !pod.CreatedAt.After(to) && !s.pending.hopeless(pod.Key)
+		displaced := m.status.Retirement.Displaced
+		own := len(displaced) == 0 || displaced[controllerOf(pod)] > 0
+		return own && !pod.CreatedAt.Before(from) && !pod.CreatedAt.After(to) && !s.pending.hopeless(pod.Key)
 	})
 }
 

@@ -124,9 +124,8 @@ func (e *Engine) deleteNode(node *view.Node) {
 func (s *step) retire(m *member) {
 	s.enter(m, v1alpha1.Retired)
 	m.status.Decision, m.status.Episodes, m.status.BackOff, m.status.PausedAt = "", nil, nil, nil
-	m.status.Retirement.Displaced = nil
 	if !m.status.Retirement.ReplacementOwed {
-		m.status.Retirement.Like = nil
+		m.status.Retirement.Like, m.status.Retirement.Displaced = nil, nil
 	}
 }
 

@@ -46,6 +46,9 @@ func (c *Checker) Answered(controller int, plugin plugins.Info, hook sdk.Hook, n
 	}
 	c.answers[key] = answer{said, plugin.Name, c.now(), since, len(plugin.Conditions) > 0}
 	if n := c.nodes[node]; n != nil && hook == sdk.HookRepair {
+		if slices.Contains(n.ailing, key) {
+			c.watchMarks(n) // The reason for its taint may end with this answer.
+		}
 		n.ailing = slices.DeleteFunc(n.ailing, func(other answerKey) bool { return other == key })
 		if said.Err != nil || slices.ContainsFunc(said.Repair, func(v sdk.RepairVerdict) bool { return v.Action != sdk.Ignore }) {
 			n.ailedAt, n.ailing = c.now(), append(n.ailing, key)

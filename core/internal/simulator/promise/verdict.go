@@ -4,7 +4,10 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
 	"github.com/tenure-project/tenure/sdk"
 )
 
@@ -55,7 +58,9 @@ func (c *Checker) repairDue(controller int, n *node, before time.Time) (first ti
 		overruled := slices.ContainsFunc(verdicts, func(other sdk.RepairVerdict) bool {
 			return other.Condition == v.Condition && (other.Action == sdk.Ignore || v.Fallback && !other.Fallback)
 		})
-		if at := time.Unix(v.At, 0); !overruled && (first.IsZero() || at.Before(first)) {
+		// A slow plugin may still be answering for the node as it was before it turned Ready.
+		outdated := v.Condition == string(corev1.NodeReady) && n.latest() != nil && apiserver.NodeReady(n.latest())
+		if at := time.Unix(v.At, 0); !overruled && !outdated && (first.IsZero() || at.Before(first)) {
 			first = at
 		}
 	}

@@ -178,7 +178,7 @@ spec:
                       type: string
                     healthy:
                       description: Healthy is how many healthy pods it had when the
-                        drain began.
+                        drain began, and OnNode how many of them were on the node.
                       format: int32
                       type: integer
                     name:
@@ -186,11 +186,15 @@ spec:
                     namespace:
                       description: Namespace and Name are the budget's.
                       type: string
+                    onNode:
+                      format: int32
+                      type: integer
                   required:
                   - at
                   - healthy
                   - name
                   - namespace
+                  - onNode
                   type: object
                 type: array
               dueAt:
