@@ -224,10 +224,11 @@ type Disruption struct {
 	// Namespace and Name are the budget's.
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
-	// Healthy is how many healthy pods it had when the drain began, and OnNode how many of them were on the node.
-	Healthy int32       `json:"healthy"`
-	OnNode  int32       `json:"onNode"`
-	At      metav1.Time `json:"at"`
+	// Healthy is how many healthy pods it had when the drain began.
+	Healthy int32 `json:"healthy"`
+	// OnNode is how many of those were on this node.
+	OnNode int32       `json:"onNode"`
+	At     metav1.Time `json:"at"`
 }
 
 // BackOff delays a node's next try.

@@ -178,7 +178,7 @@ spec:
                       type: string
                     healthy:
                       description: Healthy is how many healthy pods it had when the
-                        drain began, and OnNode how many of them were on the node.
+                        drain began.
                       format: int32
                       type: integer
                     name:
@@ -187,6 +187,7 @@ spec:
                       description: Namespace and Name are the budget's.
                       type: string
                     onNode:
+                      description: OnNode is how many of those were on this node.
                       format: int32
                       type: integer
                   required:
