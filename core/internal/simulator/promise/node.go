@@ -29,6 +29,8 @@ type node struct {
 	bornAt, joinedAt time.Time
 	// ailedAt is when a plugin last named a repair for it, or failed to say.
 	ailedAt time.Time
+	// answeredBy is when the controller has surely had the answer that followed one of those, or given up on it.
+	answeredBy time.Time
 	// ailing lists the answers that do so now, so that a healthy node is known at a glance.
 	ailing         []answerKey
 	episodes       []*episode
@@ -134,7 +136,7 @@ func (c *Checker) checkMarks(n *node) {
 		return
 	}
 	tenure, _ := n.machine.tenure()
-	if underway(tenure) {
+	if underway(tenure) || markedSick(object) && !n.marksAlarm.Reached(n.answeredBy.Add(marksLinger)) {
 		return
 	}
 	var left string

@@ -38,6 +38,9 @@ type answer struct {
 	narrow bool
 }
 
+// answerAwaited is how long a controller waits for a plugin.
+const answerAwaited = 30 * time.Second
+
 // Answered must be told of each call of a plugin.
 func (c *Checker) Answered(controller int, plugin plugins.Info, hook sdk.Hook, node string, said Answer) {
 	key, since := answerKey{controller, node, hook, plugin.Name}, c.now()
@@ -47,7 +50,9 @@ func (c *Checker) Answered(controller int, plugin plugins.Info, hook sdk.Hook, n
 	c.answers[key] = answer{said, plugin.Name, c.now(), since, len(plugin.Conditions) > 0}
 	if n := c.nodes[node]; n != nil && hook == sdk.HookRepair {
 		if slices.Contains(n.ailing, key) {
-			c.watchMarks(n) // The reason for its taint may end with this answer.
+			// The reason for its taint may end with this answer, which the controller may not have yet.
+			c.watchMarks(n)
+			n.answeredBy = c.now().Add(answerAwaited)
 		}
 		n.ailing = slices.DeleteFunc(n.ailing, func(other answerKey) bool { return other == key })
 		if said.Err != nil || slices.ContainsFunc(said.Repair, func(v sdk.RepairVerdict) bool { return v.Action != sdk.Ignore }) {
