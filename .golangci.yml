@@ -28,6 +28,16 @@ linters:
           deny:
             - {pkg: github.com/tenure-project/tenure/plugins/, desc: cmd wires the runtimes in}
             - {pkg: github.com/tenure-project/tenure/providers/, desc: cmd wires the providers in}
+        internal:
+          list-mode: lax
+          files: ["${base-path}/internal/**", "!${base-path}/internal/test/**", "!${base-path}/internal/manifest/**"]
+          allow: [github.com/tenure-project/tenure/internal/]
+          deny:
+            - {pkg: github.com/tenure-project/tenure/, desc: every area imports internal. Code that needs an area belongs in it}
+        test-support:
+          files: ["!$test", "!${base-path}/internal/test/**", "!${base-path}/e2e/**", "!**/cli/sandbox*.go", "!**/cli/sim.go"]
+          deny:
+            - {pkg: github.com/tenure-project/tenure/internal/test/, desc: it is for tests and the sandbox command}
         examples:
           files: ["**/examples/**", "!$test"]
           deny:

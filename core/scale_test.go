@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/internal/dumptest"
-	"github.com/tenure-project/tenure/internal/measure"
+	"github.com/tenure-project/tenure/internal/test/dumptest"
+	"github.com/tenure-project/tenure/internal/test/measure"
 	"github.com/tenure-project/tenure/plugins"
 	"github.com/tenure-project/tenure/plugins/loader"
 	"github.com/tenure-project/tenure/providers"

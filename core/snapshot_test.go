@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenure-project/tenure/internal/dumptest"
+	"github.com/tenure-project/tenure/internal/test/dumptest"
 	"github.com/tenure-project/tenure/sdk"
 )
 

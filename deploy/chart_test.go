@@ -25,7 +25,7 @@ import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/deploy"
 	"github.com/tenure-project/tenure/internal/manifest"
-	"github.com/tenure-project/tenure/internal/sandbox/process"
+	"github.com/tenure-project/tenure/internal/process"
 )
 
 func scratchFile(t *testing.T, text string) string {

@@ -16,7 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/tenure-project/tenure/internal/golden"
+	"github.com/tenure-project/tenure/internal/test/golden"
 )
 
 type schema = apiextensionsv1.JSONSchemaProps

@@ -19,9 +19,9 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/e2e/internal/harness"
-	"github.com/tenure-project/tenure/internal/awsmock"
 	"github.com/tenure-project/tenure/internal/ec2config"
-	"github.com/tenure-project/tenure/internal/sandbox/kubelet"
+	"github.com/tenure-project/tenure/internal/test/awsmock"
+	"github.com/tenure-project/tenure/internal/test/sandbox/kubelet"
 )
 
 // TestAWS runs the controller on the real SDK, against moto and its proxy.

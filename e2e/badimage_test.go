@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure-project/tenure/e2e/internal/harness"
-	"github.com/tenure-project/tenure/internal/sandbox"
-	"github.com/tenure-project/tenure/internal/sandbox/kubelet"
+	"github.com/tenure-project/tenure/internal/test/sandbox"
+	"github.com/tenure-project/tenure/internal/test/sandbox/kubelet"
 )
 
 // TestBadImage rolls a pool onto an image whose nodes join Ready, with broken networking.

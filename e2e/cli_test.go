@@ -21,8 +21,8 @@ import (
 	"github.com/tenure-project/tenure/core"
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/e2e/internal/harness"
-	"github.com/tenure-project/tenure/internal/sandbox"
-	"github.com/tenure-project/tenure/internal/sandbox/process"
+	"github.com/tenure-project/tenure/internal/process"
+	"github.com/tenure-project/tenure/internal/test/sandbox"
 	"github.com/tenure-project/tenure/providers"
 )
 

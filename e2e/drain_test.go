@@ -12,7 +12,7 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/e2e/internal/harness"
-	"github.com/tenure-project/tenure/internal/sandbox/kubelet"
+	"github.com/tenure-project/tenure/internal/test/sandbox/kubelet"
 )
 
 // nodeWithVolume is nodeWithWeb, with a storage driver and a database that takes a while to shut down.

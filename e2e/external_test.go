@@ -19,8 +19,8 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/e2e/internal/harness"
-	"github.com/tenure-project/tenure/internal/sandbox"
-	"github.com/tenure-project/tenure/internal/sandbox/kubelet"
+	"github.com/tenure-project/tenure/internal/test/sandbox"
+	"github.com/tenure-project/tenure/internal/test/sandbox/kubelet"
 )
 
 const commandExample = "../examples/providers/command"

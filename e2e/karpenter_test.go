@@ -19,9 +19,9 @@ import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/e2e/internal/harness"
 	"github.com/tenure-project/tenure/internal/karpenterapi"
-	"github.com/tenure-project/tenure/internal/karpentertest"
-	"github.com/tenure-project/tenure/internal/sandbox"
-	"github.com/tenure-project/tenure/internal/sandbox/kubelet"
+	"github.com/tenure-project/tenure/internal/test/karpentertest"
+	"github.com/tenure-project/tenure/internal/test/sandbox"
+	"github.com/tenure-project/tenure/internal/test/sandbox/kubelet"
 	"github.com/tenure-project/tenure/providers"
 )
 

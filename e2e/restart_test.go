@@ -15,7 +15,7 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/e2e/internal/harness"
-	"github.com/tenure-project/tenure/internal/sandbox/controlplane"
+	"github.com/tenure-project/tenure/internal/test/sandbox/controlplane"
 )
 
 // TestKill9 kills the controller in each phase, and at the worst moment of each

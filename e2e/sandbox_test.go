@@ -17,8 +17,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/e2e/internal/harness"
-	"github.com/tenure-project/tenure/internal/sandbox/kubelet"
-	"github.com/tenure-project/tenure/internal/sandbox/process"
+	"github.com/tenure-project/tenure/internal/process"
+	"github.com/tenure-project/tenure/internal/test/sandbox/kubelet"
 	"github.com/tenure-project/tenure/providers"
 )
 

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/e2e/internal/harness"
-	"github.com/tenure-project/tenure/internal/sandbox"
+	"github.com/tenure-project/tenure/internal/test/sandbox"
 )
 
 // history is what the watches have shown. Its times are those at which they showed it.

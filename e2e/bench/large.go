@@ -14,8 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenure-project/tenure/e2e/internal/harness"
-	"github.com/tenure-project/tenure/internal/sandbox"
-	"github.com/tenure-project/tenure/internal/sandbox/kubelet"
+	"github.com/tenure-project/tenure/internal/test/sandbox"
+	"github.com/tenure-project/tenure/internal/test/sandbox/kubelet"
 	"github.com/tenure-project/tenure/providers"
 )
 

@@ -11,7 +11,7 @@ import (
 	"text/template"
 	"time"
 
-	"github.com/tenure-project/tenure/internal/sandbox/process"
+	"github.com/tenure-project/tenure/internal/process"
 	"github.com/tenure-project/tenure/internal/textfile"
 )
 

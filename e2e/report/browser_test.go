@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure-project/tenure/e2e/internal/harness"
-	"github.com/tenure-project/tenure/internal/sandbox/process"
+	"github.com/tenure-project/tenure/internal/process"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

@@ -5,7 +5,7 @@ package plugins_test
 import (
 	"testing"
 
-	"github.com/tenure-project/tenure/internal/guestbuild"
+	"github.com/tenure-project/tenure/internal/test/guestbuild"
 )
 
 func TestComplianceExpiryPassesItsCases(t *testing.T) {

@@ -1,6 +1,9 @@
 // Package nodelabels reads what others' labels, annotations and taints say about a node.
 package nodelabels
 
+// SandboxGroup is the label that names the group of a node in the sandbox.
+const SandboxGroup = "sandbox.tenure.sh/group"
+
 // ComputeType is EKS's label for a node that is no ordinary instance.
 const ComputeType = "eks.amazonaws.com/compute-type"
 

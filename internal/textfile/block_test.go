@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 
-	"github.com/tenure-project/tenure/internal/dumptest"
+	"github.com/tenure-project/tenure/internal/test/dumptest"
 )
 
 // awkward has each form in which kubectl prints a value.

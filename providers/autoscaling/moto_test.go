@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenure-project/tenure/internal/awsmock"
+	"github.com/tenure-project/tenure/internal/test/awsmock"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/autoscaling"
 	"github.com/tenure-project/tenure/providers/conformance"

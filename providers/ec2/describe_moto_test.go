@@ -14,8 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/tenure-project/tenure/internal/awsmock"
 	"github.com/tenure-project/tenure/internal/ec2config"
+	"github.com/tenure-project/tenure/internal/test/awsmock"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/internal/awsapi"
 )

@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tenure-project/tenure/internal/awsmock"
 	"github.com/tenure-project/tenure/internal/ec2config"
+	"github.com/tenure-project/tenure/internal/test/awsmock"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/internal/awsapi"
 )

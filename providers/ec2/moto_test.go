@@ -10,8 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenure-project/tenure/internal/awsmock"
 	"github.com/tenure-project/tenure/internal/ec2config"
+	"github.com/tenure-project/tenure/internal/test/awsmock"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/conformance"
 	"github.com/tenure-project/tenure/providers/internal/awsapi"

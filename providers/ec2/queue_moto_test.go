@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenure-project/tenure/internal/awsmock"
+	"github.com/tenure-project/tenure/internal/test/awsmock"
 	"github.com/tenure-project/tenure/providers"
 )
 

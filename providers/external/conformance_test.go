@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/tenure-project/tenure/internal/simtest"
+	"github.com/tenure-project/tenure/internal/test/simtest"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/conformance"
 	"github.com/tenure-project/tenure/providers/sim"

@@ -20,8 +20,8 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	api "github.com/tenure-project/tenure/internal/karpenterapi"
-	"github.com/tenure-project/tenure/internal/karpentertest"
-	"github.com/tenure-project/tenure/internal/sandbox/controlplane"
+	"github.com/tenure-project/tenure/internal/test/karpentertest"
+	"github.com/tenure-project/tenure/internal/test/sandbox/controlplane"
 	"github.com/tenure-project/tenure/providers"
 )
 

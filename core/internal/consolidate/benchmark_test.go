@@ -11,7 +11,7 @@ import (
 
 	"github.com/tenure-project/tenure/core/internal/schedule"
 	fx "github.com/tenure-project/tenure/core/internal/schedule/fixture"
-	"github.com/tenure-project/tenure/internal/measure"
+	"github.com/tenure-project/tenure/internal/test/measure"
 )
 
 // BenchmarkPlan plans for 30 pods a node, which fill two fifths of it (thin) or nearly all (full).

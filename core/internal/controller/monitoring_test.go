@@ -17,7 +17,7 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/engine"
-	"github.com/tenure-project/tenure/internal/golden"
+	"github.com/tenure-project/tenure/internal/test/golden"
 )
 
 const monitoring = "../../../deploy/monitoring/"

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/tenure-project/tenure/core/internal/view"
-	"github.com/tenure-project/tenure/internal/dumptest"
+	"github.com/tenure-project/tenure/internal/test/dumptest"
 )
 
 func TestAPoolThatDoesNotDecodeKeepsItsNodesAndItsPause(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/schedule"
 	fx "github.com/tenure-project/tenure/core/internal/schedule/fixture"
 	"github.com/tenure-project/tenure/core/internal/view"
-	"github.com/tenure-project/tenure/internal/measure"
+	"github.com/tenure-project/tenure/internal/test/measure"
 	"github.com/tenure-project/tenure/providers"
 )
 

@@ -19,8 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tenure-project/tenure/core/internal/view"
-	"github.com/tenure-project/tenure/internal/sandbox/controlplane"
-	"github.com/tenure-project/tenure/internal/sandbox/process"
+	"github.com/tenure-project/tenure/internal/process"
+	"github.com/tenure-project/tenure/internal/test/sandbox/controlplane"
 )
 
 // oracle learns from a real kube-scheduler which nodes pass its filters for a pod. The scheduler

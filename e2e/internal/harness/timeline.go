@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/internal/sandbox"
+	"github.com/tenure-project/tenure/internal/test/sandbox"
 )
 
 const timeFormat = "15:04:05.000"

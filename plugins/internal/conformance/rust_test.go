@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenure-project/tenure/internal/guestbuild"
+	"github.com/tenure-project/tenure/internal/test/guestbuild"
 	"github.com/tenure-project/tenure/plugins/internal/fixture"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure-project/tenure/internal/badinput"
-	"github.com/tenure-project/tenure/internal/guestbuild"
+	"github.com/tenure-project/tenure/internal/test/guestbuild"
 	"github.com/tenure-project/tenure/internal/textfile"
 	"github.com/tenure-project/tenure/plugins"
 	"github.com/tenure-project/tenure/plugins/internal/contract"

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/tenure-project/tenure/cmd/tenure/internal/karpenterimport"
 	"github.com/tenure-project/tenure/internal/karpenterapi"
-	"github.com/tenure-project/tenure/internal/karpenterimport"
 )
 
 func newImportCommand(g *globals) *cobra.Command {

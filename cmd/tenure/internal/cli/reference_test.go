@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 
-	"github.com/tenure-project/tenure/internal/golden"
+	"github.com/tenure-project/tenure/internal/test/golden"
 )
 
 func descendants(cmd *cobra.Command) []*cobra.Command {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/internal/duration"
-	"github.com/tenure-project/tenure/internal/sandbox"
+	"github.com/tenure-project/tenure/internal/test/sandbox"
 	"github.com/tenure-project/tenure/providers/sim"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/tenure-project/tenure/internal/golden"
+	"github.com/tenure-project/tenure/internal/test/golden"
 )
 
 func TestMain(m *testing.M) {

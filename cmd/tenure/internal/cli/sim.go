@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/tenure-project/tenure/internal/sandbox/simclient"
+	"github.com/tenure-project/tenure/internal/test/sandbox/simclient"
 )
 
 func setUpSim(*pflag.FlagSet) providerBuilder {

@@ -20,10 +20,10 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/tenure-project/tenure/internal/awsmock"
-	"github.com/tenure-project/tenure/internal/guestbuild"
-	"github.com/tenure-project/tenure/internal/karpentertest"
-	"github.com/tenure-project/tenure/internal/sandbox/process"
+	"github.com/tenure-project/tenure/internal/process"
+	"github.com/tenure-project/tenure/internal/test/awsmock"
+	"github.com/tenure-project/tenure/internal/test/guestbuild"
+	"github.com/tenure-project/tenure/internal/test/karpentertest"
 )
 
 // TestLive follows the pages that need a cluster, AWS, a registry or a compiler. They take turns on one sandbox.

@@ -14,7 +14,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/tenure-project/tenure/cmd/tenure/internal/cli"
-	"github.com/tenure-project/tenure/internal/golden"
+	"github.com/tenure-project/tenure/internal/test/golden"
 )
 
 // TestMain puts this test's own binary on PATH as tenure.

@@ -16,8 +16,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenure-project/tenure/internal/guestbuild"
-	"github.com/tenure-project/tenure/internal/sandbox/process"
+	"github.com/tenure-project/tenure/internal/process"
+	"github.com/tenure-project/tenure/internal/test/guestbuild"
 )
 
 // TestScaffoldsBuildOffline runs the very commands that init prints.

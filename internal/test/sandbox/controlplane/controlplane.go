@@ -14,7 +14,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/tenure-project/tenure/internal/sandbox/process"
+	"github.com/tenure-project/tenure/internal/process"
 )
 
 // Options shape a control plane. The zero value gives a whole one with Kubernetes' own timings.

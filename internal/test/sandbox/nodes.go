@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/internal/nodelabels"
 	"github.com/tenure-project/tenure/internal/textfile"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/sim"
@@ -24,7 +25,7 @@ import (
 
 const (
 	// LabelGroup is on each node that AddNodes makes, for a pool to select it by.
-	LabelGroup = "sandbox.tenure.sh/group"
+	LabelGroup = nodelabels.SandboxGroup
 	// DefaultInstanceType is that of a NodeGroup that names none.
 	DefaultInstanceType = "general-4"
 	// maxNodes is the most nodes that can be added at once.

@@ -22,8 +22,8 @@ import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/deploy"
 	"github.com/tenure-project/tenure/internal/manifest"
-	"github.com/tenure-project/tenure/internal/sandbox/controlplane"
-	"github.com/tenure-project/tenure/internal/sandbox/simclient"
+	"github.com/tenure-project/tenure/internal/test/sandbox/controlplane"
+	"github.com/tenure-project/tenure/internal/test/sandbox/simclient"
 )
 
 var (

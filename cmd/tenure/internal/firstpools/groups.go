@@ -15,7 +15,6 @@ import (
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/internal/karpenterapi"
 	"github.com/tenure-project/tenure/internal/nodelabels"
-	"github.com/tenure-project/tenure/internal/sandbox"
 )
 
 // grouping is a label whose values are groups of nodes, and what such a group is called.
@@ -31,7 +30,7 @@ func groupingsWith(groupLabels []string) ([]grouping, error) {
 		{label: karpenterapi.LabelNodePool, noun: "Karpenter NodePool"},
 		{label: "eks.amazonaws.com/nodegroup", noun: "EKS managed node group", alwaysOnAWS: true},
 		{label: "alpha.eksctl.io/nodegroup-name", noun: "eksctl node group", alwaysOnAWS: true},
-		{label: sandbox.LabelGroup, noun: "Sandbox group"},
+		{label: nodelabels.SandboxGroup, noun: "Sandbox group"},
 	}
 	for _, label := range groupLabels {
 		if len(validation.IsQualifiedName(label)) > 0 {

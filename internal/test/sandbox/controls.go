@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/tenure-project/tenure/internal/badinput"
-	"github.com/tenure-project/tenure/internal/sandbox/kubelet"
-	"github.com/tenure-project/tenure/internal/sandbox/simclient"
+	"github.com/tenure-project/tenure/internal/test/sandbox/kubelet"
+	"github.com/tenure-project/tenure/internal/test/sandbox/simclient"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/sim"
 )

@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/tenure-project/tenure/internal/sandbox/simclient"
-	"github.com/tenure-project/tenure/internal/simtest"
+	"github.com/tenure-project/tenure/internal/test/sandbox/simclient"
+	"github.com/tenure-project/tenure/internal/test/simtest"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/conformance"
 	"github.com/tenure-project/tenure/providers/sim"

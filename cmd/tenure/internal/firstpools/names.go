@@ -8,8 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/tenure-project/tenure/cmd/tenure/internal/karpenterimport"
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/internal/karpenterimport"
 )
 
 var notInAName = regexp.MustCompile(`[^a-z0-9]+`)

@@ -16,8 +16,8 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/internal/badinput"
-	"github.com/tenure-project/tenure/internal/golden"
 	"github.com/tenure-project/tenure/internal/manifest"
+	"github.com/tenure-project/tenure/internal/test/golden"
 	"github.com/tenure-project/tenure/internal/textfile"
 )
 

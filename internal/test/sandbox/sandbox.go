@@ -18,8 +18,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/tenure-project/tenure/internal/sandbox/controlplane"
-	"github.com/tenure-project/tenure/internal/sandbox/kubelet"
+	"github.com/tenure-project/tenure/internal/test/sandbox/controlplane"
+	"github.com/tenure-project/tenure/internal/test/sandbox/kubelet"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/sim"
 )

@@ -9,11 +9,11 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tenure-project/tenure/cmd/tenure/internal/karpenterimport"
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/internal/badinput"
-	"github.com/tenure-project/tenure/internal/golden"
-	"github.com/tenure-project/tenure/internal/karpenterimport"
 	"github.com/tenure-project/tenure/internal/manifest"
+	"github.com/tenure-project/tenure/internal/test/golden"
 	"github.com/tenure-project/tenure/internal/textfile"
 )
 

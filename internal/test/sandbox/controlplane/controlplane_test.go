@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/tenure-project/tenure/internal/sandbox/controlplane"
+	"github.com/tenure-project/tenure/internal/test/sandbox/controlplane"
 )
 
 func TestWithoutControllerManager(t *testing.T) {
