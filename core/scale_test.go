@@ -36,7 +36,7 @@ func BenchmarkPlanFiles(b *testing.B) {
 			measure.Loop(b, func() {
 				var err error
 				snapshot, report = nil, nil
-				snapshot, err = ReadFiles([]string{path, "-"}, strings.NewReader(consolidatingPool), noon)
+				snapshot, err = ReadFiles([]string{path, "-"}, strings.NewReader(consolidatingPool), noon, nil)
 				require.NoError(b, err)
 				report, err = Plan(b.Context(), snapshot, PlanOptions{Plugins: builtin, Providers: map[string]providers.Provider{"sim": sim.New(sim.Options{})}})
 				require.NoError(b, err)

@@ -32,12 +32,8 @@ type Snapshot struct {
 
 // ReadFiles reads a cluster from files, folders or "-" for stdin: the output of
 // kubectl get, and pools. now is the time at which to see it.
-func ReadFiles(paths []string, stdin io.Reader, now time.Time) (*Snapshot, error) {
-	return ReadFilesWithProgress(paths, stdin, now, nil)
-}
-
-// ReadFilesWithProgress is ReadFiles that tells progress, now and then, what share of the files it has read.
-func ReadFilesWithProgress(paths []string, stdin io.Reader, now time.Time, progress func(done float64)) (*Snapshot, error) {
+// progress, unless nil, is called now and then with the share of the files that has been read.
+func ReadFiles(paths []string, stdin io.Reader, now time.Time, progress func(done float64)) (*Snapshot, error) {
 	s := &Snapshot{view: view.New(), now: now.UTC()}
 	var err error
 	s.files, err = manifest.Read(paths, stdin, progress, func(object runtime.Object) error {

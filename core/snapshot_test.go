@@ -20,7 +20,7 @@ const generalPool = `{"apiVersion": "tenure.sh/v1alpha1", "kind": "TenurePool", 
 func TestALargeDumpReadsAlikeAsJSONAndAsYAML(t *testing.T) {
 	var inputs [][]PolicyInput
 	for _, format := range []string{"json", "yaml"} {
-		snapshot, err := ReadFiles([]string{dumptest.Write(t, 10, format), "-"}, strings.NewReader(generalPool), noon)
+		snapshot, err := ReadFiles([]string{dumptest.Write(t, 10, format), "-"}, strings.NewReader(generalPool), noon, nil)
 		require.NoError(t, err)
 		inputs = append(inputs, snapshot.PolicyInputs())
 	}
@@ -34,7 +34,7 @@ func TestALargeDumpReadsAlikeAsJSONAndAsYAML(t *testing.T) {
 
 func TestANodeWithNoAgeIsNew(t *testing.T) {
 	node := `{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "labels": {"group": "general"}}}`
-	snapshot, err := ReadFiles([]string{"-"}, strings.NewReader(generalPool+node), noon)
+	snapshot, err := ReadFiles([]string{"-"}, strings.NewReader(generalPool+node), noon, nil)
 	require.NoError(t, err)
 	assert.Equal(t, noon.Unix(), snapshot.PolicyInputs()[0].Input.Node.CreatedAt)
 }

@@ -21,17 +21,16 @@ import (
 
 // Options say where plugins are kept. The zero value is ready to use.
 type Options struct {
-	// CacheDir holds pulled plugins and compiled modules; [DefaultCacheDir] if
-	// empty. It may be read-only.
+	// CacheDir holds pulled plugins and compiled modules. It may be read-only. If empty,
+	// it is $TENURE_PLUGIN_CACHE, or else tenure/plugins in the user's cache folder.
 	CacheDir string
 	// PlainHTTP lets [Open] and [Push] reach a registry without TLS. In
 	// tenure.yaml each entry says so for itself.
 	PlainHTTP bool
 }
 
-// DefaultCacheDir is $TENURE_PLUGIN_CACHE, or else tenure/plugins in the user's
-// cache folder. For a user who has none it is a folder that cannot be written.
-func DefaultCacheDir() string {
+// defaultCacheDir is a folder that cannot be written for a user who has no cache folder.
+func defaultCacheDir() string {
 	if dir := os.Getenv("TENURE_PLUGIN_CACHE"); dir != "" {
 		return dir
 	}
@@ -45,7 +44,7 @@ func DefaultCacheDir() string {
 
 func (o Options) cacheDir() string {
 	if o.CacheDir == "" {
-		return DefaultCacheDir()
+		return defaultCacheDir()
 	}
 	return o.CacheDir
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // Describe implements providers.Provider. It has no offerings: a group chooses what it launches.
-func (p *Provider) Describe(ctx context.Context, pool providers.Pool, nodes []providers.Node) (providers.Description, error) {
+func (p *provider) Describe(ctx context.Context, pool providers.Pool, nodes []providers.Node) (providers.Description, error) {
 	warnings, instances, err := p.inventory.Warnings(ctx, nodes)
 	if err != nil {
 		return providers.Description{}, err
@@ -47,7 +47,7 @@ func (p *Provider) Describe(ctx context.Context, pool providers.Pool, nodes []pr
 	return providers.Description{Warnings: warnings}, nil
 }
 
-func (p *Provider) warningsFor(pool providers.Pool, g group) []string {
+func (p *provider) warningsFor(pool providers.Pool, g group) []string {
 	var warnings []string
 	warnIf := func(holds bool, warning string) {
 		if holds {

@@ -25,7 +25,7 @@ const (
 )
 
 // Find implements providers.Provider. It claims a new member of Like's group for the token.
-func (p *Provider) Find(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
+func (p *provider) Find(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
 	if request.Like == nil {
 		return providers.Instance{}, fmt.Errorf("the launch names no node to be like: %w", providers.ErrNotFound)
 	}
@@ -57,7 +57,7 @@ func (p *Provider) Find(ctx context.Context, request providers.LaunchRequest) (p
 	return p.findNewcomer(ctx, request, group)
 }
 
-func (p *Provider) findNewcomer(ctx context.Context, request providers.LaunchRequest, g group) (providers.Instance, error) {
+func (p *provider) findNewcomer(ctx context.Context, request providers.LaunchRequest, g group) (providers.Instance, error) {
 	_, likeID, err := awsapi.ParseProviderID(request.Like.ProviderID)
 	if err != nil {
 		return providers.Instance{}, err
@@ -94,7 +94,7 @@ func (p *Provider) findNewcomer(ctx context.Context, request providers.LaunchReq
 
 // horizon says what a new member is: launched no earlier than since, and not seen
 // before the group was asked, if this process asked it.
-func (p *Provider) horizon(request providers.LaunchRequest, likeID string, described []awsapi.Instance) (since, asked time.Time) {
+func (p *provider) horizon(request providers.LaunchRequest, likeID string, described []awsapi.Instance) (since, asked time.Time) {
 	if raised, ok := p.raises.Get(request.Token); ok {
 		return raised.at.Add(-clockSkew), raised.at
 	}
@@ -125,7 +125,7 @@ func endedAt(instance awsapi.Instance) (time.Time, bool) {
 
 // oldest is the one to claim. A later launch can claim only later members, so any
 // other choice might leave it none, and the group one too large.
-func (p *Provider) oldest(newcomers []awsapi.Instance) awsapi.Instance {
+func (p *provider) oldest(newcomers []awsapi.Instance) awsapi.Instance {
 	return slices.MinFunc(newcomers, func(a, b awsapi.Instance) int {
 		aSeen, _ := p.firstSeen.Get(a.ID())
 		bSeen, _ := p.firstSeen.Get(b.ID())
@@ -134,7 +134,7 @@ func (p *Provider) oldest(newcomers []awsapi.Instance) awsapi.Instance {
 }
 
 // claim remembers before it tags, because a call that fails may still have tagged.
-func (p *Provider) claim(ctx context.Context, token string, instance awsapi.Instance) (providers.Instance, error) {
+func (p *provider) claim(ctx context.Context, token string, instance awsapi.Instance) (providers.Instance, error) {
 	clients, err := p.session.Clients(ctx)
 	if err != nil {
 		return providers.Instance{}, err

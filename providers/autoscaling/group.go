@@ -80,7 +80,7 @@ func isLeaving(member types.Instance) bool {
 }
 
 // groups describes those of the named groups that exist, in the order of their names.
-func (p *Provider) groups(ctx context.Context, names ...string) ([]group, error) {
+func (p *provider) groups(ctx context.Context, names ...string) ([]group, error) {
 	clients, err := p.session.Clients(ctx)
 	if err != nil {
 		return nil, err
@@ -105,7 +105,7 @@ func (p *Provider) groups(ctx context.Context, names ...string) ([]group, error)
 
 // ownGroup describes a group that is the cluster's, and notes its members. One that
 // has been deleted gives ErrNotFound. The caller holds the group's lock.
-func (p *Provider) ownGroup(ctx context.Context, name string) (group, error) {
+func (p *provider) ownGroup(ctx context.Context, name string) (group, error) {
 	found, err := p.groups(ctx, name)
 	switch {
 	case err != nil:
@@ -123,10 +123,10 @@ func (p *Provider) ownGroup(ctx context.Context, name string) (group, error) {
 	return found[0], nil
 }
 
-func (p *Provider) owns(g group) bool { return g.tag(p.session.ClusterTag()) == awsapi.Owned }
+func (p *provider) owns(g group) bool { return g.tag(p.session.ClusterTag()) == awsapi.Owned }
 
 // groupName is empty for a node that is in no group, or that EC2 has forgotten.
-func (p *Provider) groupName(ctx context.Context, node providers.Node) (string, error) {
+func (p *provider) groupName(ctx context.Context, node providers.Node) (string, error) {
 	if node.Group != "" {
 		return node.Group, nil
 	}
@@ -138,7 +138,7 @@ func (p *Provider) groupName(ctx context.Context, node providers.Node) (string, 
 }
 
 // nodeGroup describes the EKS managed node group that a group belongs to, or gives nil.
-func (p *Provider) nodeGroup(ctx context.Context, g group) (*ekstypes.Nodegroup, error) {
+func (p *provider) nodeGroup(ctx context.Context, g group) (*ekstypes.Nodegroup, error) {
 	name := g.tag("eks:nodegroup-name")
 	if name == "" {
 		return nil, nil

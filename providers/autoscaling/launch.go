@@ -26,7 +26,7 @@ type raise struct {
 }
 
 // Launch implements providers.Provider. It raises the size of Like's group by one.
-func (p *Provider) Launch(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
+func (p *provider) Launch(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
 	if request.Like == nil {
 		return providers.Instance{}, fmt.Errorf("%w: a group launches only more of its own kind", providers.ErrUnsupported)
 	}
@@ -79,7 +79,7 @@ func (p *Provider) Launch(ctx context.Context, request providers.LaunchRequest) 
 
 // isStale reports whether the group may have been read as it was before Tenure's own
 // last call. One more than that size could be too many, or so few that AWS picks a victim.
-func (p *Provider) isStale(g group) bool {
+func (p *provider) isStale(g group) bool {
 	if size, ok := p.raisedTo.Get(g.name()); ok && g.desired() < size {
 		return true
 	}
@@ -90,7 +90,7 @@ func (p *Provider) isStale(g group) bool {
 }
 
 // checkGrowth refuses a raise that would not bring one more instance.
-func (p *Provider) checkGrowth(ctx context.Context, clients *awsapi.Clients, g group) error {
+func (p *provider) checkGrowth(ctx context.Context, clients *awsapi.Clients, g group) error {
 	switch {
 	case g.suspends("Launch"):
 		return awsapi.Misconfigured("group %s has its Launch process suspended: resume it", g.name())

@@ -50,7 +50,7 @@ func TestOnMoto(t *testing.T) {
 type world struct {
 	*awsmock.Cloud
 	t        *testing.T
-	provider *autoscaling.Provider
+	provider providers.Provider
 }
 
 func newWorld(t *testing.T, moto *awsmock.Moto) *world {
@@ -60,7 +60,7 @@ func newWorld(t *testing.T, moto *awsmock.Moto) *world {
 }
 
 // restart forgets all that the provider holds in memory, as kill -9 would.
-func (w *world) restart() *autoscaling.Provider {
+func (w *world) restart() providers.Provider {
 	w.provider = autoscaling.New(autoscaling.Options{ClusterName: awsmock.Cluster, AWS: w.Config()})
 	return w.provider
 }

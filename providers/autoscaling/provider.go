@@ -16,7 +16,7 @@ import (
 	"github.com/tenure-project/tenure/providers/internal/awsapi"
 )
 
-// Options configure a Provider.
+// Options configure the provider.
 type Options struct {
 	// ClusterName is the EKS cluster's. Only groups that carry its tag are touched.
 	ClusterName string
@@ -27,8 +27,8 @@ type Options struct {
 	Fence func() error
 }
 
-// Provider is the autoscaling provider. It finds each node's group by itself.
-type Provider struct {
+// provider is the autoscaling provider. It finds each node's group by itself.
+type provider struct {
 	session   *awsapi.Session
 	inventory *awsapi.Inventory
 	// locks holds a *sync.Mutex for each group's name. A group's size can only be
@@ -47,13 +47,11 @@ type Provider struct {
 	raisedTo awsapi.Memo[int32]
 }
 
-var _ providers.Provider = (*Provider)(nil)
-
 // New makes the provider. It calls nothing, and reads no credentials.
-func New(options Options) *Provider {
+func New(options Options) providers.Provider {
 	session := awsapi.NewSession(options.ClusterName, options.AWS, options.Logger)
 	session.Fence = options.Fence
-	return &Provider{
+	return &provider{
 		session:   session,
 		inventory: awsapi.NewInventory(session),
 		firstSeen: awsapi.NewMemo[time.Time](time.Hour),
@@ -65,7 +63,7 @@ func New(options Options) *Provider {
 	}
 }
 
-func (p *Provider) lock(group string) (unlock func()) {
+func (p *provider) lock(group string) (unlock func()) {
 	entry, _ := p.locks.LoadOrStore(group, &sync.Mutex{})
 	mutex := entry.(*sync.Mutex)
 	mutex.Lock()
@@ -73,7 +71,7 @@ func (p *Provider) lock(group string) (unlock func()) {
 }
 
 // Capabilities implements providers.Provider.
-func (*Provider) Capabilities() providers.Capabilities {
+func (*provider) Capabilities() providers.Capabilities {
 	return providers.Capabilities{
 		LaunchLike: true, Reboot: true, Refills: true,
 		Shield: map[string]string{"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"},
@@ -81,7 +79,7 @@ func (*Provider) Capabilities() providers.Capabilities {
 }
 
 // Validate implements providers.Provider.
-func (*Provider) Validate(pool providers.Pool) error {
+func (*provider) Validate(pool providers.Pool) error {
 	if err := textfile.DecodeStrictAt("spec.providerConfig", pool.Config, &struct{}{}); err != nil {
 		return badinput.Errorf("%w (provider autoscaling has no settings, and finds each node's group by itself)", err)
 	}
@@ -90,7 +88,7 @@ func (*Provider) Validate(pool providers.Pool) error {
 
 // Instances implements providers.Provider. No instance has a Token: a member that
 // never joins is its group's to deal with.
-func (p *Provider) Instances(ctx context.Context, _ providers.Pool, nodes []providers.Node) ([]providers.Instance, error) {
+func (p *provider) Instances(ctx context.Context, _ providers.Pool, nodes []providers.Node) ([]providers.Instance, error) {
 	entries, err := p.inventory.Take(ctx, nodes, nil)
 	if err != nil {
 		return nil, err
@@ -121,9 +119,9 @@ func (p *Provider) Instances(ctx context.Context, _ providers.Pool, nodes []prov
 }
 
 // Reboot implements providers.Provider.
-func (p *Provider) Reboot(ctx context.Context, _ providers.Pool, node providers.Node) error {
+func (p *provider) Reboot(ctx context.Context, _ providers.Pool, node providers.Node) error {
 	return p.session.Reboot(ctx, node)
 }
 
 // Unshield implements providers.Provider. The shield is on the Node alone.
-func (*Provider) Unshield(context.Context, providers.Pool, providers.Node) error { return nil }
+func (*provider) Unshield(context.Context, providers.Pool, providers.Node) error { return nil }

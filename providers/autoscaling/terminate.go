@@ -25,7 +25,7 @@ type end struct {
 //
 // The size falls only in the call that terminates the named member, and that is
 // made only while the member is not leaving yet: so it never falls twice.
-func (p *Provider) Terminate(ctx context.Context, request providers.TerminateRequest) error {
+func (p *provider) Terminate(ctx context.Context, request providers.TerminateRequest) error {
 	// The group may know an instance that EC2 does not. If it does not either, the doubt is the answer.
 	instance, live, doubt := p.inventory.ToEnd(ctx, request.Node)
 	if doubt != nil && !errors.Is(doubt, awsapi.ErrNotShown) {
@@ -70,7 +70,7 @@ func (p *Provider) Terminate(ctx context.Context, request providers.TerminateReq
 	return err
 }
 
-func (p *Provider) terminateMember(ctx context.Context, id string, shrink bool) error {
+func (p *provider) terminateMember(ctx context.Context, id string, shrink bool) error {
 	clients, err := p.session.Clients(ctx)
 	if err != nil {
 		return err

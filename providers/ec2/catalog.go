@@ -23,7 +23,8 @@ const (
 
 // Catalog lists the offerings of the whole region, as a pool with AL2023 and
 // default settings would have them. It needs no cluster.
-func (p *Provider) Catalog(ctx context.Context) (providers.Description, error) {
+func Catalog(ctx context.Context, options Options) (providers.Description, error) {
+	p := New(options).(*provider)
 	clients, err := p.session.RegionClients(ctx)
 	if err != nil {
 		return providers.Description{}, err
@@ -42,7 +43,7 @@ func (p *Provider) Catalog(ctx context.Context) (providers.Description, error) {
 	return p.offer(ctx, region)
 }
 
-func (p *Provider) offer(ctx context.Context, site *site) (providers.Description, error) {
+func (p *provider) offer(ctx context.Context, site *site) (providers.Description, error) {
 	clients, err := p.session.RegionClients(ctx)
 	if err != nil {
 		return providers.Description{}, err
@@ -113,7 +114,7 @@ func (s *site) offerings(kind instanceType, region string, priceList prices.List
 }
 
 // instanceTypes goes on with an old list while a new one cannot be had.
-func (p *Provider) instanceTypes(ctx context.Context) (map[string]instanceType, error) {
+func (p *provider) instanceTypes(ctx context.Context) (map[string]instanceType, error) {
 	known, err := p.types.Get(ctx, typesMaxAge, 10*time.Second, p.fetchInstanceTypes)
 	if known != nil {
 		return known, nil
@@ -121,7 +122,7 @@ func (p *Provider) instanceTypes(ctx context.Context) (map[string]instanceType, 
 	return nil, err
 }
 
-func (p *Provider) fetchInstanceTypes(ctx context.Context) (map[string]instanceType, error) {
+func (p *provider) fetchInstanceTypes(ctx context.Context) (map[string]instanceType, error) {
 	clients, err := p.session.RegionClients(ctx)
 	if err != nil {
 		return nil, err

@@ -33,7 +33,7 @@ var describeStories = []story{
 	{"WholeRegionWithBuiltInPrices", func(t *testing.T, w *world) {
 		w.InstanceTypes = nil
 		w.Inject(awsmock.Fault{Action: "GetProducts", Code: "AccessDeniedException"})
-		catalog, err := New(Options{AWS: w.Config()}).Catalog(t.Context())
+		catalog, err := Catalog(t.Context(), Options{AWS: w.Config()})
 		require.NoError(t, err)
 		require.Len(t, catalog.Warnings, 1)
 		assert.Contains(t, catalog.Warnings[0], "pricing:GetProducts")

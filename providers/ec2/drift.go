@@ -18,7 +18,7 @@ import (
 
 // driftJudge gives what says why an instance no longer fits the pool. While AWS
 // cannot be asked it goes by the last answer, and with none it sees no drift.
-func (p *Provider) driftJudge(ctx context.Context, pool providers.Pool) func(awsapi.Instance) string {
+func (p *provider) driftJudge(ctx context.Context, pool providers.Pool) func(awsapi.Instance) string {
 	none := func(awsapi.Instance) string { return "" }
 	if len(pool.Config) == 0 {
 		return none

@@ -34,7 +34,7 @@ const (
 
 // order is one call of Launch. It asks for one fleet after another until one has an instance.
 type order struct {
-	*Provider
+	*provider
 	clients *awsapi.Clients
 	site    *site
 	known   map[string]instanceType

@@ -16,7 +16,7 @@ import (
 //
 // Two things keep a repeated launch from making a second instance: the token's
 // tag, and, while EC2 does not show that yet, CreateFleet's client token.
-func (p *Provider) Launch(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
+func (p *provider) Launch(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
 	if request.Like != nil && len(request.Choices) == 0 {
 		return providers.Instance{}, fmt.Errorf("%w: the ec2 provider replaces nodes only for a pool with spec.launch", providers.ErrUnsupported)
 	}
@@ -41,7 +41,7 @@ func (p *Provider) Launch(ctx context.Context, request providers.LaunchRequest) 
 	return instance, err
 }
 
-func (p *Provider) launch(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
+func (p *provider) launch(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
 	if instance, err := p.lookUp(ctx, request.Token); err != nil || instance.ID != "" {
 		return instance, err
 	}
@@ -57,7 +57,7 @@ func (p *Provider) launch(ctx context.Context, request providers.LaunchRequest) 
 	if err != nil {
 		return providers.Instance{}, err
 	}
-	instance, err := (&order{Provider: p, clients: clients, site: site, known: known, request: request}).place(ctx)
+	instance, err := (&order{provider: p, clients: clients, site: site, known: known, request: request}).place(ctx)
 	if instance.ID != "" {
 		p.launched.Set(request.Token, instance)
 		p.fresh.Set(instance.ID, true)
@@ -66,7 +66,7 @@ func (p *Provider) launch(ctx context.Context, request providers.LaunchRequest) 
 }
 
 // Find implements providers.Provider.
-func (p *Provider) Find(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
+func (p *provider) Find(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
 	instance, err := p.lookUp(ctx, request.Token)
 	if err != nil || instance.ID != "" {
 		return instance, err
@@ -79,7 +79,7 @@ func (p *Provider) Find(ctx context.Context, request providers.LaunchRequest) (p
 }
 
 // lookUp gives the token's instance, or one with no ID.
-func (p *Provider) lookUp(ctx context.Context, token string) (providers.Instance, error) {
+func (p *provider) lookUp(ctx context.Context, token string) (providers.Instance, error) {
 	found, err := p.session.Tagged(ctx, tokenTag, token)
 	if err != nil {
 		return providers.Instance{}, err

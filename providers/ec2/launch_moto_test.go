@@ -220,7 +220,7 @@ var launchStories = []story{
 	}},
 	{"ClusterGivenAnothersNameSeesNoLeaks", func(t *testing.T, w *world) {
 		runIn := func(uid string, err error) {
-			w.provider = New(Options{ClusterName: awsmock.Cluster, AWS: w.Config(), ClusterUID: func(context.Context) (string, error) { return uid, err }})
+			w.provider = New(Options{ClusterName: awsmock.Cluster, AWS: w.Config(), ClusterUID: func(context.Context) (string, error) { return uid, err }}).(*provider)
 		}
 		runIn("production", nil)
 		request := w.request(largeInA)

@@ -52,7 +52,7 @@ type story struct {
 type world struct {
 	*awsmock.Cloud
 	t        *testing.T
-	provider *Provider
+	provider *provider
 	pool     providers.Pool
 }
 
@@ -64,8 +64,8 @@ func newWorld(t *testing.T, moto *awsmock.Moto) *world {
 }
 
 // restart forgets all that the provider holds in memory, as kill -9 would.
-func (w *world) restart() *Provider {
-	w.provider = New(Options{ClusterName: awsmock.Cluster, AWS: w.Config()})
+func (w *world) restart() *provider {
+	w.provider = New(Options{ClusterName: awsmock.Cluster, AWS: w.Config()}).(*provider)
 	return w.provider
 }
 

@@ -31,7 +31,7 @@ const (
 	uidTag    = "tenure.sh/cluster-uid"
 )
 
-// Options configure a Provider.
+// Options configure the provider.
 type Options struct {
 	// ClusterName is the EKS cluster's. Only instances that carry its tag are touched.
 	ClusterName string
@@ -51,9 +51,9 @@ type Options struct {
 	Fence func() error
 }
 
-// Provider is the ec2 provider. Its notices are for every instance of the
+// provider is the ec2 provider. Its notices are for every instance of the
 // cluster, whichever provider its pool has.
-type Provider struct {
+type provider struct {
 	session   *awsapi.Session
 	inventory *awsapi.Inventory
 	templates *templates
@@ -76,16 +76,13 @@ type Provider struct {
 	queueFault atomic.Pointer[string]
 }
 
-var (
-	_ providers.Provider = (*Provider)(nil)
-	_ providers.Notifier = (*Provider)(nil)
-)
+var _ providers.Notifier = (*provider)(nil)
 
-// New makes the provider. It calls nothing, and reads no credentials.
-func New(options Options) *Provider {
+// New makes the provider, which is also a providers.Notifier. It calls nothing, and reads no credentials.
+func New(options Options) providers.Provider {
 	session := awsapi.NewSession(options.ClusterName, options.AWS, options.Logger)
 	session.Fence = options.Fence
-	return &Provider{
+	return &provider{
 		session:   session,
 		inventory: awsapi.NewInventory(session),
 		templates: newTemplates(session),
@@ -101,12 +98,12 @@ func New(options Options) *Provider {
 }
 
 // Capabilities implements providers.Provider.
-func (*Provider) Capabilities() providers.Capabilities {
+func (*provider) Capabilities() providers.Capabilities {
 	return providers.Capabilities{Launch: true, RepeatableLaunch: true, Reboot: true}
 }
 
 // Validate implements providers.Provider.
-func (*Provider) Validate(pool providers.Pool) error {
+func (*provider) Validate(pool providers.Pool) error {
 	_, err := parseConfig(pool)
 	return err
 }
@@ -122,7 +119,7 @@ func parseConfig(pool providers.Pool) (ec2config.Config, error) {
 }
 
 // Describe implements providers.Provider.
-func (p *Provider) Describe(ctx context.Context, pool providers.Pool, nodes []providers.Node) (providers.Description, error) {
+func (p *provider) Describe(ctx context.Context, pool providers.Pool, nodes []providers.Node) (providers.Description, error) {
 	state := p.stateOf(pool)
 	site, err := p.siteOf(ctx, pool, 0)
 	if err != nil {
@@ -156,7 +153,7 @@ func (p *Provider) Describe(ctx context.Context, pool providers.Pool, nodes []pr
 }
 
 // Instances implements providers.Provider.
-func (p *Provider) Instances(ctx context.Context, pool providers.Pool, nodes []providers.Node) ([]providers.Instance, error) {
+func (p *provider) Instances(ctx context.Context, pool providers.Pool, nodes []providers.Node) ([]providers.Instance, error) {
 	launched, err := p.session.Tagged(ctx, poolTag, pool.Name, awsapi.Filter("instance-state-name", "pending", "running", "stopping", "stopped", "shutting-down"))
 	if err != nil {
 		return nil, err
@@ -184,7 +181,7 @@ func (p *Provider) Instances(ctx context.Context, pool providers.Pool, nodes []p
 }
 
 // clusterUID is empty if the provider was given no way to read it.
-func (p *Provider) clusterUID(ctx context.Context) (string, error) {
+func (p *provider) clusterUID(ctx context.Context) (string, error) {
 	if p.readUID == nil {
 		return "", nil
 	}
@@ -197,7 +194,7 @@ func (p *Provider) clusterUID(ctx context.Context) (string, error) {
 
 // launchedHere is false for what another Kubernetes cluster launched under the
 // same name, or may have.
-func (p *Provider) launchedHere(ctx context.Context, instance awsapi.Instance) bool {
+func (p *provider) launchedHere(ctx context.Context, instance awsapi.Instance) bool {
 	if instance.Tag(uidTag) == "" {
 		return true
 	}
@@ -207,7 +204,7 @@ func (p *Provider) launchedHere(ctx context.Context, instance awsapi.Instance) b
 
 // tokenOf is empty unless the instance's tags prove that this cluster's Tenure
 // launched it, and it has not been handed to a group since.
-func (p *Provider) tokenOf(instance awsapi.Instance) string {
+func (p *provider) tokenOf(instance awsapi.Instance) string {
 	if !p.session.Owns(instance) || instance.Tag(poolTag) == "" || instance.Group() != "" {
 		return ""
 	}
@@ -216,12 +213,12 @@ func (p *Provider) tokenOf(instance awsapi.Instance) string {
 
 // Reboot implements providers.Provider. It serves any instance of the cluster,
 // whoever launched it, and does not look at the pool.
-func (p *Provider) Reboot(ctx context.Context, _ providers.Pool, node providers.Node) error {
+func (p *provider) Reboot(ctx context.Context, _ providers.Pool, node providers.Node) error {
 	return p.session.Reboot(ctx, node)
 }
 
 // Terminate implements providers.Provider.
-func (p *Provider) Terminate(ctx context.Context, request providers.TerminateRequest) error {
+func (p *provider) Terminate(ctx context.Context, request providers.TerminateRequest) error {
 	instance, live, err := p.inventory.ToEnd(ctx, request.Node)
 	if err != nil && !errors.Is(err, awsapi.ErrNotShown) {
 		return err
@@ -242,6 +239,6 @@ func (p *Provider) Terminate(ctx context.Context, request providers.TerminateReq
 }
 
 // Unshield implements providers.Provider. No other autoscaler manages these instances.
-func (*Provider) Unshield(context.Context, providers.Pool, providers.Node) error {
+func (*provider) Unshield(context.Context, providers.Pool, providers.Node) error {
 	return providers.ErrUnsupported
 }

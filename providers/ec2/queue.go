@@ -26,12 +26,12 @@ type noticeHandler = func(context.Context, providers.Notice) error
 
 // Listen implements providers.Notifier. It outlasts any failure of the queue,
 // and returns nil when ctx ends.
-func (p *Provider) Listen(ctx context.Context, handle func(context.Context, providers.Notice) error) error {
+func (p *provider) Listen(ctx context.Context, handle func(context.Context, providers.Notice) error) error {
 	if p.queue == "" {
 		<-ctx.Done()
 		return nil
 	}
-	listener := listener{Provider: p, handle: handle}
+	listener := listener{provider: p, handle: handle}
 	var pause time.Duration
 	for {
 		select {
@@ -54,7 +54,7 @@ func (p *Provider) Listen(ctx context.Context, handle func(context.Context, prov
 }
 
 type listener struct {
-	*Provider
+	*provider
 	handle noticeHandler
 	url    *string
 }

@@ -25,7 +25,7 @@ const (
 )
 
 func (w *world) listen(queue string, handle noticeHandler) {
-	w.provider = New(Options{ClusterName: awsmock.Cluster, AWS: w.Config(), InterruptionQueue: queue})
+	w.provider = New(Options{ClusterName: awsmock.Cluster, AWS: w.Config(), InterruptionQueue: queue}).(*provider)
 	done := make(chan error)
 	go func() { done <- w.provider.Listen(w.t.Context(), handle) }()
 	w.t.Cleanup(func() { assert.NoError(w.t, <-done) })

@@ -42,7 +42,7 @@ type poolState struct {
 	measured measurements
 }
 
-func (p *Provider) stateOf(pool providers.Pool) *poolState {
+func (p *provider) stateOf(pool providers.Pool) *poolState {
 	p.poolsMu.Lock()
 	defer p.poolsMu.Unlock()
 	key := pool.Name + "\n" + string(pool.Config)
@@ -56,11 +56,11 @@ func (p *Provider) stateOf(pool providers.Pool) *poolState {
 
 // siteOf gives the pool's site, no older than maxAge. Beside an error it gives
 // the last good one, if there was one.
-func (p *Provider) siteOf(ctx context.Context, pool providers.Pool, maxAge time.Duration) (*site, error) {
+func (p *provider) siteOf(ctx context.Context, pool providers.Pool, maxAge time.Duration) (*site, error) {
 	return p.stateOf(pool).site.Get(ctx, maxAge, 0, func(ctx context.Context) (*site, error) { return p.survey(ctx, pool) })
 }
 
-func (p *Provider) survey(ctx context.Context, pool providers.Pool) (*site, error) {
+func (p *provider) survey(ctx context.Context, pool providers.Pool) (*site, error) {
 	config, err := parseConfig(pool)
 	if err != nil {
 		return nil, awsapi.Misconfigured("%v", err)

@@ -39,7 +39,7 @@ func TestConformance(t *testing.T) {
 	conformance.Run(t, func(t *testing.T) conformance.Subject {
 		w := newWorld(t, `limits: {cpu: 100}`)
 		return conformance.Subject{
-			Provider: withPods{w.Provider, w},
+			Provider: withPods{w.provider, w},
 			Pool:     providers.Pool{Name: "general"},
 			Adopt:    w.provision,
 			Wait:     func() { w.step(); time.Sleep(10 * time.Millisecond) },

@@ -12,7 +12,7 @@ import (
 
 // Describe has no offerings. It warns of each setting of the nodes' NodePools
 // that works against what the pool does.
-func (p *Provider) Describe(ctx context.Context, pool providers.Pool, nodes []providers.Node) (providers.Description, error) {
+func (p *provider) Describe(ctx context.Context, pool providers.Pool, nodes []providers.Node) (providers.Description, error) {
 	claims, err := p.claims.cached(ctx)
 	if err != nil {
 		return providers.Description{}, err

@@ -16,7 +16,7 @@ import (
 
 // Instances reports each node as its claim has it. None carries a token, since
 // Karpenter collects its own leaks. It only reads, since tenure plan calls it.
-func (p *Provider) Instances(ctx context.Context, _ providers.Pool, nodes []providers.Node) ([]providers.Instance, error) {
+func (p *provider) Instances(ctx context.Context, _ providers.Pool, nodes []providers.Node) ([]providers.Instance, error) {
 	claims, err := p.claims.cached(ctx)
 	if err != nil {
 		return nil, err
@@ -56,7 +56,7 @@ func (p *Provider) Instances(ctx context.Context, _ providers.Pool, nodes []prov
 // Karpenter lets go of the Node, and then of the claim, once the instance has
 // gone. A Node that outlives its claim is a machine that Karpenter has lost
 // track of, and that may well be running.
-func (p *Provider) nodeIsGone(ctx context.Context, node providers.Node) (bool, error) {
+func (p *provider) nodeIsGone(ctx context.Context, node providers.Node) (bool, error) {
 	if p.lastNodePool(node) == "" || node.ProviderID == "" {
 		return false, nil
 	}
@@ -76,13 +76,13 @@ func nodePoolOf(node providers.Node) string {
 }
 
 // lastNodePool is nodePoolOf for a node that may be known only by its providerID.
-func (p *Provider) lastNodePool(node providers.Node) string {
+func (p *provider) lastNodePool(node providers.Node) string {
 	remembered, _ := p.nodePools.Get(node.ProviderID)
 	name, _ := remembered.(string)
 	return cmp.Or(nodePoolOf(node), name)
 }
 
-func (p *Provider) remember(claim *api.NodeClaim) {
+func (p *provider) remember(claim *api.NodeClaim) {
 	if claim.Status.ProviderID != "" {
 		p.nodePools.Add(claim.Status.ProviderID, claim.Labels[api.LabelNodePool])
 	}

@@ -30,7 +30,7 @@ var ownName = regexp.MustCompile(`^tenure-[0-9a-f]{16}$`)
 func madeByTenure(claim *api.NodeClaim) bool { return ownName.MatchString(claim.Name) }
 
 // Launch creates a claim in the NodePool of the node to be replaced.
-func (p *Provider) Launch(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
+func (p *provider) Launch(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
 	if request.Like == nil {
 		return providers.Instance{}, fmt.Errorf("%w: Karpenter launches for pending pods: remove spec.launch from the pool", providers.ErrUnsupported)
 	}
@@ -74,7 +74,7 @@ func (p *Provider) Launch(ctx context.Context, request providers.LaunchRequest) 
 }
 
 // original is the node's claim, or what can be made of one if that has gone.
-func (p *Provider) original(ctx context.Context, node providers.Node) (*api.NodeClaim, error) {
+func (p *provider) original(ctx context.Context, node providers.Node) (*api.NodeClaim, error) {
 	claim, err := p.claims.fresh(ctx, node.ProviderID)
 	if err != nil || claim != nil {
 		return claim, err
@@ -85,7 +85,7 @@ func (p *Provider) original(ctx context.Context, node providers.Node) (*api.Node
 }
 
 // Find reports on the launch's claim, and deletes it if Karpenter cannot launch it.
-func (p *Provider) Find(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
+func (p *provider) Find(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
 	if request.Refill {
 		return p.findRefill(ctx, request)
 	}
@@ -107,7 +107,7 @@ func deletedClaim(name string) error {
 	return fmt.Errorf("%w: NodeClaim %s was deleted, as Karpenter does when the cloud has no such instance to give: see the claim's events", providers.ErrNoCapacity, name)
 }
 
-func (p *Provider) outcome(ctx context.Context, request providers.LaunchRequest, claim *api.NodeClaim) (providers.Instance, error) {
+func (p *provider) outcome(ctx context.Context, request providers.LaunchRequest, claim *api.NodeClaim) (providers.Instance, error) {
 	p.claimed.Add(request.Token, claim.Name)
 	p.remember(claim)
 	if claim.DeletionTimestamp != nil && !claim.Is(api.Registered) {
@@ -127,7 +127,7 @@ func (p *Provider) outcome(ctx context.Context, request providers.LaunchRequest,
 }
 
 // whyWithdraw is empty unless the claim is stalled, or has turned out too large.
-func (p *Provider) whyWithdraw(ctx context.Context, claim *api.NodeClaim) (string, error) {
+func (p *provider) whyWithdraw(ctx context.Context, claim *api.NodeClaim) (string, error) {
 	launched := meta.FindStatusCondition(claim.Status.Conditions, api.Launched)
 	switch {
 	case claim.Status.ProviderID == "" && launched != nil && !claim.Is(api.Launched) && launched.Reason != "AwaitingReconciliation":
@@ -148,7 +148,7 @@ func (p *Provider) whyWithdraw(ctx context.Context, claim *api.NodeClaim) (strin
 // sweep deletes Tenure's unlaunched claims that nobody calls Find for any more.
 // It leaves Find the time to get there first and say why. A failure is no reason
 // to withhold a launch, and the next one tries again.
-func (p *Provider) sweep(ctx context.Context) {
+func (p *provider) sweep(ctx context.Context) {
 	claims, _ := p.claims.cached(ctx)
 	for _, claim := range claims {
 		if claim.Status.ProviderID == "" && claim.DeletionTimestamp == nil && madeByTenure(claim) &&

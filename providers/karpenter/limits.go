@@ -17,7 +17,7 @@ const resourceNodes corev1.ResourceName = "nodes"
 
 // overLimitNow is overLimit for the named claim, on a fresh list of the others.
 // Karpenter holds only its own claims to a NodePool's limits.
-func (p *Provider) overLimitNow(ctx context.Context, pool *api.NodePool, name string, size corev1.ResourceList) (string, error) {
+func (p *provider) overLimitNow(ctx context.Context, pool *api.NodePool, name string, size corev1.ResourceList) (string, error) {
 	if len(pool.Spec.Limits) == 0 {
 		return "", nil
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // nodePool is nil if there is none of that name.
-func (p *Provider) nodePool(ctx context.Context, name string) (*api.NodePool, error) {
+func (p *provider) nodePool(ctx context.Context, name string) (*api.NodePool, error) {
 	if name == "" {
 		return nil, nil
 	}
@@ -23,7 +23,7 @@ func (p *Provider) nodePool(ctx context.Context, name string) (*api.NodePool, er
 	return api.Decode[api.NodePool](object)
 }
 
-func (p *Provider) launchablePool(ctx context.Context, old *api.NodeClaim) (*api.NodePool, error) {
+func (p *provider) launchablePool(ctx context.Context, old *api.NodeClaim) (*api.NodePool, error) {
 	name := old.Labels[api.LabelNodePool]
 	pool, err := p.nodePool(ctx, name)
 	switch {

@@ -29,8 +29,8 @@ type Options struct {
 	RebootEC2 func(ctx context.Context, providerID string) error
 }
 
-// Provider implements providers.Provider on NodeClaims.
-type Provider struct {
+// provider implements providers.Provider on NodeClaims.
+type provider struct {
 	cluster   dynamic.Interface
 	rebootEC2 func(context.Context, string) error
 	claims    *claimStore
@@ -46,11 +46,9 @@ type Provider struct {
 	nodePools *lru.Cache
 }
 
-var _ providers.Provider = (*Provider)(nil)
-
-// New calls nothing. From its first use until Close, the Provider watches NodeClaims.
-func New(options Options) *Provider {
-	return &Provider{
+// New calls nothing. The provider is an io.Closer, and watches NodeClaims from its first use until it is closed.
+func New(options Options) providers.Provider {
+	return &provider{
 		cluster:   options.Cluster,
 		rebootEC2: options.RebootEC2,
 		claims:    newClaimStore(options.Cluster),
@@ -61,13 +59,13 @@ func New(options Options) *Provider {
 }
 
 // Close ends the watch.
-func (p *Provider) Close() error {
+func (p *provider) Close() error {
 	p.claims.close()
 	return nil
 }
 
 // Capabilities implements providers.Provider.
-func (p *Provider) Capabilities() providers.Capabilities {
+func (p *provider) Capabilities() providers.Capabilities {
 	return providers.Capabilities{
 		LaunchLike:       true,
 		RepeatableLaunch: true,
@@ -79,7 +77,7 @@ func (p *Provider) Capabilities() providers.Capabilities {
 }
 
 // Validate accepts no field: everything comes from each node's NodePool.
-func (p *Provider) Validate(pool providers.Pool) error {
+func (p *provider) Validate(pool providers.Pool) error {
 	if err := textfile.DecodeStrictAt("spec.providerConfig", pool.Config, &struct{}{}); err != nil {
 		return fmt.Errorf("%w (the karpenter provider takes its settings from the NodePool)", err)
 	}
@@ -87,7 +85,7 @@ func (p *Provider) Validate(pool providers.Pool) error {
 }
 
 // Reboot goes to EC2. For a node of any other cloud it returns providers.ErrUnsupported.
-func (p *Provider) Reboot(ctx context.Context, _ providers.Pool, node providers.Node) error {
+func (p *provider) Reboot(ctx context.Context, _ providers.Pool, node providers.Node) error {
 	if p.rebootEC2 == nil || !strings.HasPrefix(node.ProviderID, "aws://") {
 		return fmt.Errorf("%w: beside Karpenter, only EC2 instances can be rebooted, and this is %s", providers.ErrUnsupported, node.ProviderID)
 	}
@@ -102,7 +100,7 @@ func (p *Provider) Reboot(ctx context.Context, _ providers.Pool, node providers.
 }
 
 // Terminate deletes the node's claim, and Karpenter terminates the instance.
-func (p *Provider) Terminate(ctx context.Context, request providers.TerminateRequest) error {
+func (p *provider) Terminate(ctx context.Context, request providers.TerminateRequest) error {
 	claim, err := p.claims.fresh(ctx, request.Node.ProviderID)
 	if err != nil {
 		return err
@@ -126,7 +124,7 @@ func (p *Provider) Terminate(ctx context.Context, request providers.TerminateReq
 	return ignoreNotFound(p.claims.delete(ctx, claim, sameObject))
 }
 
-func (p *Provider) refuseUnlessGone(ctx context.Context, node providers.Node) error {
+func (p *provider) refuseUnlessGone(ctx context.Context, node providers.Node) error {
 	if gone, err := p.nodeIsGone(ctx, node); gone || err != nil {
 		return err
 	}
@@ -135,7 +133,7 @@ func (p *Provider) refuseUnlessGone(ctx context.Context, node providers.Node) er
 }
 
 // Unshield takes the shield off a claim, if Launch put it there.
-func (p *Provider) Unshield(ctx context.Context, _ providers.Pool, node providers.Node) error {
+func (p *provider) Unshield(ctx context.Context, _ providers.Pool, node providers.Node) error {
 	claim, err := p.claims.fresh(ctx, node.ProviderID)
 	if err != nil || claim == nil || !shielded(claim) {
 		return err

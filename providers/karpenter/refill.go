@@ -23,7 +23,7 @@ const (
 
 // findRefill names the node that Karpenter launched for the old one's pods. If
 // they found room elsewhere there is none, which is ErrNotFound.
-func (p *Provider) findRefill(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
+func (p *provider) findRefill(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
 	if request.Like == nil {
 		return providers.Instance{}, fmt.Errorf("%w: a refill of no node", providers.ErrNotFound)
 	}

@@ -52,7 +52,7 @@ func TestMain(m *testing.M) {
 // world is a NodePool of a test's own, and a Karpenter that moves only when told to.
 type world struct {
 	*testing.T
-	*Provider
+	*provider
 	karpenter *karpentertest.StandIn
 	nodes     corev1client.NodeInterface
 	nodePool  string
@@ -77,14 +77,14 @@ func newWorld(t *testing.T, nodePoolChanges string) *world {
 func unique() string { return "x" + strings.ToLower(rand.Text()[:10]) }
 
 func (w *world) restart() providers.Provider {
-	provider := New(Options{
+	p := New(Options{
 		Cluster:   dynamic.NewForConfigOrDie(plane.Admin.Config),
 		RebootEC2: func(_ context.Context, id string) error { w.reboots[id]++; return nil },
-	})
-	provider.now = func() time.Time { return time.Now().Add(w.ahead) }
-	w.Cleanup(func() { require.NoError(w, provider.Close()) })
-	w.Provider = provider
-	return provider
+	}).(*provider)
+	p.now = func() time.Time { return time.Now().Add(w.ahead) }
+	w.Cleanup(func() { require.NoError(w, p.Close()) })
+	w.provider = p
+	return p
 }
 
 func (w *world) Boot(ctx context.Context, node *corev1.Node) error {

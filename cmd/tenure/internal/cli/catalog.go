@@ -34,7 +34,7 @@ and AWS_PROFILE. No cluster is needed, and nothing is changed.`,
 					return badinput.Errorf("%q is not a pattern: write one like 'm7*' or 'eu-west-1?'", pattern)
 				}
 			}
-			catalog, err := ec2.New(ec2.Options{}).Catalog(cmd.Context())
+			catalog, err := ec2.Catalog(cmd.Context(), ec2.Options{})
 			if errors.Is(err, providers.ErrMisconfigured) {
 				return badinput.Mark(err)
 			} else if err != nil {

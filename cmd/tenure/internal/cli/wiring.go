@@ -85,7 +85,7 @@ func (s source) read(cmd *cobra.Command) (*core.Snapshot, error) {
 		bar := newProgressBar(cmd.ErrOrStderr())
 		defer bar.clear()
 		return interruptibly(cmd.Context(), func() (*core.Snapshot, error) {
-			return core.ReadFilesWithProgress(*s.files, cmd.InOrStdin(), s.now(), bar.follow("Reading"))
+			return core.ReadFiles(*s.files, cmd.InOrStdin(), s.now(), bar.follow("Reading"))
 		})
 	default:
 		return core.ReadCluster(cmd.Context(), cluster, s.now())
