@@ -87,7 +87,8 @@ func typePromises(object *types.TypeName, local types.Qualifier) []string {
 		lines, t = append(lines, head+" "+types.TypeString(underlying, local)), types.NewPointer(t)
 	}
 	for method := range types.NewMethodSet(t).Methods() {
-		if method.Obj().Exported() {
+		// A method promoted from a Kubernetes type is that project's promise. The embedded field has its own line.
+		if method.Obj().Exported() && !strings.HasPrefix(method.Obj().Pkg().Path(), "k8s.io/") {
 			lines = append(lines, head+", method "+method.Obj().Name()+strings.TrimPrefix(types.TypeString(method.Type(), local), "func"))
 		}
 	}
