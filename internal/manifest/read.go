@@ -11,6 +11,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/internal/badinput"
@@ -31,7 +32,7 @@ type Summary struct {
 // is visited again, and should replace the first. Pools come last, once each, and valid.
 // progress, unless nil, is told what share of the files has been read, where their size is known.
 func Read(paths []string, stdin io.Reader, progress func(done float64), visit func(runtime.Object) error) (Summary, error) {
-	r := reader{seen: map[string]struct{}{}, pools: map[string]*v1alpha1.TenurePool{}, files: map[string]string{}}
+	r := reader{seen: sets.New[string](), pools: map[string]*v1alpha1.TenurePool{}, files: map[string]string{}}
 	d := decoding{use: func(raw Object, object typed) error {
 		if progress != nil && raw.done > 0 {
 			progress(raw.done)
@@ -47,7 +48,7 @@ func Read(paths []string, stdin io.Reader, progress func(done float64), visit fu
 	}}
 	err := Walk(paths, stdin, d.add)
 	// A fault in what was still being decoded comes earlier in the files.
-	err = cmp.Or(d.finish(), err)
+	err = cmp.Or(d.flush(), d.await(0), err)
 	if err = errors.Join(append(r.poolFaults, err)...); err != nil {
 		return Summary{}, err
 	}
@@ -64,8 +65,47 @@ func Read(paths []string, stdin io.Reader, progress func(done float64), visit fu
 	return summary, nil
 }
 
+// decoding decodes objects in batches, and hands them on in their order.
+type decoding struct {
+	pipeline
+	// use gets nil for a pool, and for a kind that does not matter.
+	use func(Object, typed) error
+	// batch has not been started, and size is the length of its JSON.
+	batch []Object
+	size  int
+}
+
+func (d *decoding) add(raw Object) error {
+	if d.batch, d.size = append(d.batch, raw), d.size+len(raw.JSON); d.size < batchSize {
+		return nil
+	}
+	return d.flush()
+}
+
+func (d *decoding) flush() error {
+	batch := d.batch
+	d.batch, d.size = nil, 0
+	return d.start(func() func() error {
+		objects, faults := make([]typed, len(batch)), make([]error, len(batch))
+		for i, raw := range batch {
+			objects[i], faults[i] = decode(raw)
+		}
+		return func() error {
+			for i, raw := range batch {
+				if faults[i] != nil {
+					return badinput.In(raw.String(), faults[i])
+				}
+				if err := d.use(raw, objects[i]); err != nil {
+					return err
+				}
+			}
+			return nil
+		}
+	})
+}
+
 type reader struct {
-	seen        map[string]struct{}
+	seen        sets.Set[string]
 	repeats     int
 	firstRepeat string
 	pools       map[string]*v1alpha1.TenurePool
@@ -76,11 +116,11 @@ type reader struct {
 
 func (r *reader) noteRepeat(raw Object, object typed) {
 	key := raw.Kind + "/" + object.GetNamespace() + "/" + raw.Name
-	if _, repeated := r.seen[key]; repeated {
+	if r.seen.Has(key) {
 		r.repeats++
 		r.firstRepeat = cmp.Or(r.firstRepeat, raw.String())
 	}
-	r.seen[key] = struct{}{}
+	r.seen.Insert(key)
 }
 
 func (r *reader) addPool(raw Object) error {

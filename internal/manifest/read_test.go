@@ -68,11 +68,12 @@ func TestReadNamesTheObjectAndTheField(t *testing.T) {
 		`status.allocatable.cpu: "1e-999999999" is out of range`: {"{kind: Node, metadata: {name: a}, status: {allocatable: {cpu: '1e-999999999'}}}"},
 		`spec.launch.limits.cpu: "1e-999999999" is out of range`: {
 			"{apiVersion: tenure.sh/v1alpha1, kind: TenurePool, spec: {launch: {limits: {cpu: '1e-999999999'}}}}"},
-		`kind: "pod" is not known: did you mean "Pod"?`:          {"{apiVersion: v1, kind: pod, metadata: {name: a}}"},
-		`kind: "Node " is not known`:                             {"{apiVersion: v1, kind: 'Node ', metadata: {name: a}}"},
-		`metadata.creationTimestamp: "2026-03-02" is not a time`: {"{kind: Node, metadata: {name: a, creationTimestamp: 2026-03-02}}"},
-		"standard input: it is empty":                            {"\n"},
-		"metadata.name is missing":                               {"{apiVersion: v1, kind: Node}"},
+		`kind: "pod" is not known: did you mean "Pod"?`:                      {"{apiVersion: v1, kind: pod, metadata: {name: a}}"},
+		`kind: "Node " is not known`:                                         {"{apiVersion: v1, kind: 'Node ', metadata: {name: a}}"},
+		`metadata.creationTimestamp: "2026-03-02" is not a time`:             {"{kind: Node, metadata: {name: a, creationTimestamp: 2026-03-02}}"},
+		"standard input: it is empty":                                        {"\n"},
+		`metadata.labels.a: got true, but it must be text: put it in quotes`: {pool("name: p, labels: {a: y}", "provider: sim")},
+		"metadata.name is missing":                                           {"{apiVersion: v1, kind: Node}"},
 		`Node "a": status.conditions[0].status: got false, but it must be text: put it in quotes`: {
 			"{apiVersion: v1, kind: Node, metadata: {name: a}, status: {conditions: [{status: False}]}}"},
 		`Node "a": status.allocatable.cpu: "four" is not a quantity`: {

@@ -179,7 +179,11 @@ func (w *walker) text(r io.Reader) error {
 	case len(head) < w.batchSize && len(bytes.TrimSpace(head)) == 0 && !w.lenient:
 		return errors.New("it is empty: did the command that wrote it fail?")
 	case len(head) < w.batchSize:
-		return w.documents(head, 0, nil)
+		documents, err := textfile.Documents(head)
+		if err != nil {
+			return err
+		}
+		return w.documents(documents, nil)
 	case textfile.LooksLikeJSON(head):
 		return w.streamJSON(whole)
 	default:
@@ -187,35 +191,18 @@ func (w *walker) text(r io.Reader) error {
 	}
 }
 
-// documents visits the objects in text, which has skipped lines of the file
-// before it. Its first document ends the list open, if there is one.
-func (w *walker) documents(text []byte, skipped int, open *list) error {
-	documents, err := parse(text, skipped)
-	if err != nil {
-		return err
-	}
+// documents visits the objects in documents. The first ends the list open, if there is one.
+func (w *walker) documents(documents []textfile.Document, open *list) error {
 	for _, document := range documents {
 		if open == nil {
 			open = &list{}
 		}
 		if err := w.document(document.JSON, open); err != nil {
-			return badinput.In(fmt.Sprint("line ", skipped+document.Line), err)
+			return badinput.In(fmt.Sprint("line ", document.Line), err)
 		}
 		open = nil
 	}
 	return nil
-}
-
-// parse is textfile.Documents with errors that give the line in the whole file.
-func parse(text []byte, skipped int) ([]textfile.Document, error) {
-	documents, err := textfile.Documents(text)
-	if err != nil && skipped > 0 {
-		_, placed := textfile.Documents(append(bytes.Repeat([]byte{'\n'}, skipped), text...))
-		if placed != nil {
-			err = placed
-		}
-	}
-	return documents, err
 }
 
 func (w *walker) emit(object Object) error {

@@ -3,6 +3,7 @@ package manifest
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -26,6 +27,7 @@ var (
 // and kubectl prints a cluster as one. Indentation alone shows where to cut.
 type splitter struct {
 	*walker
+	pipeline
 	// batch is the text not parsed yet, and skipped the number of lines before it.
 	batch   []byte
 	skipped int
@@ -50,6 +52,12 @@ const maxDocuments = 500_000
 
 func (w *walker) streamYAML(r io.Reader) error {
 	s := splitter{walker: w}
+	err := s.split(r)
+	// A fault in what was still being parsed comes earlier in the file.
+	return cmp.Or(s.await(0), err)
+}
+
+func (s *splitter) split(r io.Reader) error {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, textfile.MaxSize)
 	for lines.Scan() {
@@ -112,22 +120,38 @@ func (s *splitter) startsItem(line, content []byte) bool {
 	return bytes.HasPrefix(line, s.dash)
 }
 
-// flushDocuments visits the whole documents in batch[:end].
+// parse has text parsed on another core, and then visited in its turn.
+func (s *splitter) parse(text []byte, skipped int, visit func([]textfile.Document) error) error {
+	return s.start(func() func() error {
+		documents, err := textfile.DocumentsAfter(skipped, text)
+		return func() error {
+			if err != nil {
+				return err
+			}
+			return visit(documents)
+		}
+	})
+}
+
+// flushDocuments hands on the whole documents in batch[:end].
 func (s *splitter) flushDocuments(end int) error {
-	text, skipped := s.batch[:end], s.skipped
-	if s.open != nil {
+	text, skipped, open, repeated := slices.Clone(s.batch[:end]), s.skipped, s.open, s.anchoredItems
+	if open != nil {
 		text, skipped = s.withAnchored()
-		s.open.repeated = s.anchoredItems
 	}
-	err := s.documents(text, skipped, s.open)
 	s.skipped += countLines(s.batch[:end])
 	s.batch = s.batch[:copy(s.batch, s.batch[end:])]
 	s.documentAt, s.itemsAt = 0, s.itemsAt-end
 	s.open, s.anchored, s.anchoredItems = nil, nil, 0
-	return err
+	return s.parse(text, skipped, func(documents []textfile.Document) error {
+		if open != nil {
+			open.repeated = repeated
+		}
+		return s.documents(documents, open)
+	})
 }
 
-// flushItems visits the items in batch, and keeps the head of their list.
+// flushItems hands on the items in batch, and keeps the head of their list.
 func (s *splitter) flushItems() error {
 	if s.open == nil {
 		if err := s.flushDocuments(s.documentAt); err != nil {
@@ -135,28 +159,27 @@ func (s *splitter) flushItems() error {
 		}
 		s.open = &list{}
 	}
-	documents, err := parse(s.withAnchored())
-	if err != nil {
-		return err
-	}
-	var part struct {
-		header
-		Items []jsontext.Value `json:"items"`
-	}
-	if len(documents) != 1 || json.Unmarshal(documents[0].JSON, &part, trusted) != nil || len(part.Items) != s.anchoredItems+len(s.starts) {
-		return fmt.Errorf("near line %d: the list's items cannot be told apart: indent them as kubectl does", s.skipped)
-	}
-	s.open.header = part.header
-	for _, item := range part.Items[s.anchoredItems:] {
-		if err := s.item(item, s.open); err != nil {
-			return err
-		}
-	}
-	items := s.batch[s.itemsAt:]
+	text, skipped := s.withAnchored()
+	open, repeated, count, items := s.open, s.anchoredItems, len(s.starts), s.batch[s.itemsAt:]
 	s.keepAnchored(items)
 	s.skipped += countLines(items)
 	s.batch, s.starts = s.batch[:s.itemsAt], nil
-	return nil
+	return s.parse(text, skipped, func(documents []textfile.Document) error {
+		var part struct {
+			header
+			Items []jsontext.Value `json:"items"`
+		}
+		if len(documents) != 1 || json.Unmarshal(documents[0].JSON, &part, trusted) != nil || len(part.Items) != repeated+count {
+			return fmt.Errorf("near line %d: the list's items cannot be told apart: indent them as kubectl does", skipped)
+		}
+		open.header = part.header
+		for _, item := range part.Items[repeated:] {
+			if err := s.item(item, open); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func (s *splitter) keepAnchored(items []byte) {

@@ -2,13 +2,17 @@ package textfile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"regexp"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+	yamltree "go.yaml.in/yaml/v3"
 
 	"github.com/tenure-project/tenure/internal/badinput"
 )
@@ -23,6 +27,8 @@ type Document struct {
 	// Line is where it starts, counting from 1.
 	Line int
 	JSON json.RawMessage
+	// tree is kept only if keepWords may need it.
+	tree *yamltree.Node
 }
 
 var jsonStart = regexp.MustCompile(`^\s*(\[\s*)*\{\s*"`)
@@ -32,22 +38,30 @@ func LooksLikeJSON(text []byte) bool { return jsonStart.Match(text) }
 
 // Documents splits YAML, or a sequence of JSON values, into its documents and
 // leaves out the empty ones. It refuses a key given twice.
-func Documents(text []byte) ([]Document, error) {
-	if !LooksLikeJSON(text) {
-		return yamlDocuments(text)
+func Documents(text []byte) ([]Document, error) { return DocumentsAfter(0, text) }
+
+// DocumentsAfter is Documents for text that has skipped lines of its file before it.
+func DocumentsAfter(skipped int, text []byte) ([]Document, error) {
+	text, err := tidy(text, skipped)
+	if err != nil {
+		return nil, err
 	}
-	documents, err := jsonDocuments(text)
-	if err == nil {
-		return documents, nil
+	if LooksLikeJSON(text) {
+		var documents []Document
+		if documents, err = jsonDocuments(text, skipped); err == nil {
+			return documents, nil
+		}
 	}
-	// YAML's flow style starts alike, and so does JSON with comments or "---".
-	if documents, yamlErr := yamlDocuments(text); yamlErr == nil {
-		return documents, nil
+	// As for kubectl, what only starts as JSON does may be YAML: its flow style, or JSON with comments or "---".
+	documents, yamlErr := yamlDocuments(text, skipped)
+	if yamlErr != nil {
+		return nil, badinput.Mark(cmp.Or(err, yamlErr))
 	}
-	return nil, badinput.Mark(err)
+	return documents, nil
 }
 
 // Unmarshal reads YAML or JSON text of at most one document, strictly, into a struct.
+// It is for Tenure's own files, which kubectl never reads: see keepWords.
 func Unmarshal(text []byte, into any) error {
 	documents, err := Documents(text)
 	switch {
@@ -56,13 +70,21 @@ func Unmarshal(text []byte, into any) error {
 	case len(documents) > 1:
 		return badinput.Errorf("line %d: a second document starts here, but the file may hold only one", documents[1].Line)
 	}
-	return DecodeStrict(documents[0].JSON, into)
+	data := documents[0].JSON
+	if tree := documents[0].tree; tree != nil {
+		var value any
+		decoder := json.NewDecoder(bytes.NewReader(data))
+		decoder.UseNumber()
+		_ = decoder.Decode(&value) // It is valid JSON.
+		data, _ = json.Marshal(keepWords(value, tree, reflect.TypeOf(into)))
+	}
+	return DecodeStrict(data, into)
 }
 
-func jsonDocuments(text []byte) ([]Document, error) {
+func jsonDocuments(text []byte, skipped int) ([]Document, error) {
 	var documents []Document
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(text))
-	line, counted, start := 1, int64(0), int64(0)
+	line, counted, start := skipped+1, int64(0), int64(0)
 	lineAt := func(offset int64) int {
 		offset = min(max(offset, counted), int64(len(text)))
 		line += bytes.Count(text[counted:offset], []byte{'\n'})
@@ -103,6 +125,8 @@ func JSONError(err error) error {
 		return err
 	case errors.Is(err, jsontext.ErrDuplicateName):
 		return badinput.Mark(duplicateKey(syntax.JSONPointer.LastToken()))
+	case strings.Contains(err.Error(), "invalid UTF-8"):
+		return badinput.Mark(errNotUTF8)
 	default:
 		return badinput.Errorf("not valid JSON: %w", syntax.Err)
 	}

@@ -13,7 +13,6 @@ import (
 	"os"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -23,7 +22,7 @@ import (
 // MaxSize is the limit for a file written by hand, and for one object of a dump.
 const MaxSize = 4 << 20
 
-// Read returns the text of a file of at most limit bytes, as NewReader gives it.
+// Read returns the text of a file of at most limit bytes, as ReadAll gives it.
 // Its errors name the file.
 func Read(path string, limit int64) ([]byte, error) {
 	file, err := os.Open(path)
@@ -31,11 +30,8 @@ func Read(path string, limit int64) ([]byte, error) {
 		return nil, FileError(path, err)
 	}
 	defer file.Close()
-	text, err := io.ReadAll(NewReader(file, limit))
-	if err != nil {
-		return nil, FileError(path, err)
-	}
-	return text, nil
+	text, err := ReadAll(file, limit)
+	return text, FileError(path, err)
 }
 
 // Load reads a YAML or JSON file of one document, strictly, into a struct. An
@@ -56,31 +52,35 @@ func FileError(path string, err error) error {
 	return badinput.In(path, err)
 }
 
-// NewReader turns UTF-8 or UTF-16, with or without byte-order marks and with
-// any line ends, into UTF-8 with line feeds. It fails after limit bytes of r.
+// NewReader decodes UTF-16 that has a byte-order mark, and drops the mark of UTF-8.
+// Other bytes pass as they are, for their parser to check. It fails after limit bytes of r.
 func NewReader(r io.Reader, limit int64) io.Reader {
-	source := bufio.NewReaderSize(&limited{source: r, limit: limit}, 64<<10)
-	head, _ := source.Peek(2) // An error comes again with the first Read.
-	var decoder transform.Transformer = quickUTF8{}
-	if len(head) == 2 {
-		switch {
-		case head[0] == 0xFF && head[1] == 0xFE, head[0] != 0 && head[1] == 0:
-			decoder = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder()
-		case head[0] == 0xFE && head[1] == 0xFF, head[0] == 0 && head[1] != 0:
-			decoder = unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder()
-		}
-	}
-	return transform.NewReader(source, &cleaner{decoder: decoder})
+	return transform.NewReader(bufio.NewReaderSize(&limited{source: r, limit: limit}, 64<<10), unicode.BOMOverride(transform.Nop))
 }
 
-// quickUTF8 is encoding.UTF8Validator, which goes byte by byte, with a short cut for text that is valid.
-type quickUTF8 struct{ transform.NopResetter }
-
-func (quickUTF8) Transform(dst, src []byte, atEOF bool) (int, int, error) {
-	if len(src) <= len(dst) && utf8.Valid(src) {
-		return copy(dst, src), len(src), nil
+// ReadAll returns what NewReader gives as valid UTF-8 with line feeds.
+func ReadAll(r io.Reader, limit int64) ([]byte, error) {
+	text, err := io.ReadAll(NewReader(r, limit))
+	if err != nil {
+		return nil, err
 	}
-	return encoding.UTF8Validator.Transform(dst, src, atEOF)
+	return tidy(text, 0)
+}
+
+var errNotUTF8 = errors.New("not UTF-8 text: save the file as UTF-8")
+
+// tidy unifies line ends, and drops the byte-order marks within files that were joined by cat.
+// The digests in tenure.lock are of its result, so a change here would break users' locks.
+func tidy(text []byte, skipped int) ([]byte, error) {
+	for _, change := range [][2]string{{"\r\n", "\n"}, {"\r", "\n"}, {"\uFEFF", ""}} {
+		text = bytes.ReplaceAll(text, []byte(change[0]), []byte(change[1]))
+	}
+	for line := range bytes.Lines(text) {
+		if skipped++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return nil, badinput.Errorf("line %d is %w", skipped, errNotUTF8)
+		}
+	}
+	return text, nil
 }
 
 type limited struct {
@@ -103,49 +103,4 @@ func Size(n int64) string {
 		n, units = n/1024, units[1:]
 	}
 	return fmt.Sprintf("%d %s", n, units[0])
-}
-
-var byteOrderMark = []byte("\uFEFF")
-
-// cleaner decodes, then mends in place what the decoder wrote, which is always
-// whole characters. Marks are dropped anywhere: files joined by cat have several.
-type cleaner struct {
-	decoder transform.Transformer
-	afterCR bool
-	lines   int
-}
-
-func (c *cleaner) Reset() { *c = cleaner{decoder: c.decoder}; c.decoder.Reset() }
-
-func (c *cleaner) Transform(dst, src []byte, atEOF bool) (int, int, error) {
-	written, read, err := c.decoder.Transform(dst, src, atEOF)
-	text := dst[:written]
-	if c.afterCR || bytes.IndexByte(text, '\r') >= 0 {
-		text = c.unifyLineEnds(text)
-	}
-	if bytes.Contains(text, byteOrderMark) {
-		text = text[:copy(text, bytes.ReplaceAll(text, byteOrderMark, nil))]
-	}
-	if nul := bytes.IndexByte(text, 0); nul >= 0 {
-		text, err = text[:nul], encoding.ErrInvalidUTF8
-	}
-	c.lines += bytes.Count(text, []byte{'\n'})
-	if errors.Is(err, encoding.ErrInvalidUTF8) {
-		err = badinput.Errorf("line %d is not UTF-8 or UTF-16 text: save the file as UTF-8", c.lines+1)
-	}
-	return len(text), read, err
-}
-
-func (c *cleaner) unifyLineEnds(text []byte) []byte {
-	out := text[:0]
-	for _, b := range text {
-		switch {
-		case b == '\r':
-			out = append(out, '\n')
-		case b != '\n' || !c.afterCR:
-			out = append(out, b)
-		}
-		c.afterCR = b == '\r'
-	}
-	return out
 }

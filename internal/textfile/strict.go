@@ -120,6 +120,8 @@ func (c *checker) checkMembers(path string, data json.RawMessage, t reflect.Type
 			c.check(at, members[name], t.Elem())
 		case known:
 			c.check(at, members[name], field)
+		case name == "true" || name == "false":
+			c.fail(at, fmt.Errorf("unknown field, as YAML reads a key such as y, n, on or off: %s", Suggest("", slices.Collect(maps.Keys(fields)))))
 		case len(c.faults) < maxFaults:
 			c.fail(at, fmt.Errorf("unknown field: %s", Suggest(name, slices.Collect(maps.Keys(fields)))))
 		}

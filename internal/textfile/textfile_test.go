@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/internal/duration"
@@ -32,11 +33,9 @@ func TestTextReadsAlikeHoweverItWasSaved(t *testing.T) {
 		"joined, with marks": strings.ReplaceAll(want, "a:", "\uFEFFa:"),
 		"UTF-16LE":           utf16(unicode.LittleEndian, unicode.UseBOM),
 		"UTF-16BE":           utf16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16LE, no mark":  utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"UTF-16BE, no mark":  utf16(unicode.BigEndian, unicode.IgnoreBOM),
 	} {
 		for _, source := range []io.Reader{strings.NewReader(saved), iotest.OneByteReader(strings.NewReader(saved))} {
-			got, err := io.ReadAll(NewReader(source, MaxSize))
+			got, err := ReadAll(source, MaxSize)
 			require.NoError(t, err, name)
 			assert.Equal(t, want, string(got), name)
 		}
@@ -49,8 +48,8 @@ func TestReadNamesTheFileAndTheCause(t *testing.T) {
 	assert.EqualError(t, err, path+": no such file or directory")
 	assert.ErrorIs(t, err, os.ErrNotExist)
 	for text, want := range map[string]string{
-		"a: 1\nb: caf\xe9\n":      "line 2 is not UTF-8 or UTF-16 text: save the file as UTF-8",
-		"abc\x00":                 "line 1 is not UTF-8 or UTF-16 text: save the file as UTF-8",
+		"a: 1\nb: caf\xe9\n":      "line 2 is not UTF-8 text: save the file as UTF-8",
+		"a\x00:\x00":              "line 1 is not UTF-8 text: save the file as UTF-8",
 		strings.Repeat("a", 1025): "larger than the limit of 1 KiB",
 	} {
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
@@ -62,12 +61,14 @@ func TestReadNamesTheFileAndTheCause(t *testing.T) {
 
 func TestDocuments(t *testing.T) {
 	for text, want := range map[string]string{
-		"---\n# nothing\n---\na: 1\n---\n- b\n---\n":          `4:{"a":1} 6:["b"]`,
-		"{\"a\":\t\"\\/\"}\n\n{\"b\": 2}":                     "1:{\"a\":\t\"\\/\"} 3:{\"b\": 2}",
-		`{"a": b} # flow`:                                     `1:{"a":"b"}`,
-		"a: [yes, 'no', False, y, ~, 0x10, 1.10, 2026-03-02]": `1:{"a":[true,"no",false,"y",null,16,1.10,"2026-03-02"]}`,
-		"on: \"a\\n\\\"\"\n1: x":                              `1:{"on":"a\u000a\"","1":"x"}`,
-		"a: &a {x: 1, z: 1}\nb: {<<: [*a, *a], x: 2}":         `1:{"a":{"x":1,"z":1},"b":{"x":2,"z":1}}`,
+		"---\n# nothing\n---\na: 1\n---\n- b\n---\n":  `4:{"a":1} 6:["b"]`,
+		"{\"a\":\t\"\\/\"}\n\n{\"b\": 2}":             "1:{\"a\":\t\"\\/\"} 3:{\"b\": 2}",
+		`{"a": b} # flow`:                             `1:{"a":"b"}`,
+		"a: [~, 0x10, 1.10, 2026-03-02, <b>]":         `1:{"a":[null,16,1.1,"2026-03-02","<b>"]}`,
+		"a: 1\r---\rb: 2\r":                           `1:{"a":1} 3:{"b":2}`,
+		"a: 1\n#" + strings.Repeat("x", 4095):         `1:{"a":1}`,
+		"a: 1\nb:" + strings.Repeat(" ", 4093) + "2":  `1:{"a":1,"b":2}`,
+		"a: &a {x: 1, z: 1}\nb: {<<: [*a, *a], x: 2}": `1:{"a":{"x":1,"z":1},"b":{"x":2,"z":1}}`,
 	} {
 		documents, err := Documents([]byte(text))
 		require.NoError(t, err, text)
@@ -76,6 +77,23 @@ func TestDocuments(t *testing.T) {
 			got = append(got, fmt.Sprintf("%d:%s", document.Line, document.JSON))
 		}
 		assert.Equal(t, want, strings.Join(got, " "))
+	}
+}
+
+// The decoder here is the one with which kubectl reads -f.
+func TestWordsAndNumbersMeanWhatTheyDoToKubectl(t *testing.T) {
+	for word, want := range map[string]string{
+		"y": `{"true":true}`, "Y": `{"true":true}`, "yes": `{"true":true}`, "on": `{"true":true}`, "ON": `{"true":true}`,
+		"n": `{"false":false}`, "N": `{"false":false}`, "no": `{"false":false}`, "off": `{"false":false}`,
+		"'y'": `{"y":"y"}`, `"on"`: `{"on":"on"}`, "oN": `{"oN":"oN"}`, "1.10": `{"1.1":1.1}`, "010": `{"8":8}`,
+	} {
+		text := word + ": " + word
+		var kubectl json.RawMessage
+		require.NoError(t, utilyaml.NewYAMLOrJSONDecoder(strings.NewReader(text), 4096).Decode(&kubectl))
+		documents, err := Documents([]byte(text))
+		require.NoError(t, err)
+		assert.JSONEq(t, want, string(kubectl), text)
+		assert.JSONEq(t, want, string(documents[0].JSON), text)
 	}
 }
 
@@ -89,15 +107,25 @@ func aliasBomb(level string) string {
 
 func TestDocumentsRefuses(t *testing.T) {
 	for text, want := range map[string]string{
-		"a: 1\nb: 2\na: 3":                    `line 3: the key "a" is given twice`,
-		"{\"a\": 1,\n\"a\": 2}":               `line 2: the key "a" is given twice`,
-		"{\"a\": [1,\n2":                      "cut short",
-		"a:\n\tb: 1":                          "not tabs",
-		"a: {{ .Values.a }}":                  "template",
-		"[" + strings.Repeat("a,", 300_000):   "very short YAML entries",
-		"a:\u00A01\nb: 2":                     "no-break spaces",
-		"```yaml\na: 1\n```":                  "remove the ``` lines",
-		"// note\n{\n\"a\": 1}":               "starts with #",
+		"a: 1\nb: 2\na: 3":                  `line 3: the key "a" is given twice`,
+		"{\"a\": 1,\n\"a\": 2}":             `line 2: the key "a" is given twice`,
+		"{\"a\": [1,\n2":                    "cut short",
+		"a:\n\tb: 1":                        "not tabs",
+		"a: {{ .Values.a }}":                "template",
+		"[" + strings.Repeat("a,", 300_000): "very short YAML entries",
+		"a:\u00A01\nb: 2":                   "no-break spaces",
+		"```yaml\na: 1\n```":                "remove the ``` lines",
+		"// note\n{\n\"a\": 1}":             "starts with #",
+		"a: 1\n---\non: 1\nyes: 2":          `line 4: the key yes is read as "true", which is given twice`,
+		"1.1: a\n'1.1': b":                  `line 2: the key "1.1" is given twice`,
+		"a: &a {x: 1}\nb: {x: 2, <<: [*a]}": `<< would replace the key "x" above it`,
+		"~: a":                              "line 1: a key must be text",
+		"  a: 1\nb: 2":                      "line 1: more text follows",
+		"a: 1\n...\nb: 2":                   "more text follows",
+		"a: 1\n--- {b: 2}":                  "put --- on a line of its own",
+		"a: 1\n---\nb: 1\nc: d: e":          "not valid YAML: line 4: mapping values",
+		"{\"a\": \"caf\xe9\"}":              "line 1 is not UTF-8",
+		"a: &a " + strings.Repeat("x", 1<<20) + "\nb: [*a, *a, *a, *a, *a]": "aliases expand past the limit of 4 MiB",
 		"a: .inf":                             "not a finite number",
 		"a: &a [*a]":                          "nested deeper",
 		"a: &a {<<: *a}":                      "nested deeper",
@@ -128,13 +156,15 @@ type sample struct {
 }
 
 func TestStrictDecodingNamesEveryFault(t *testing.T) {
-	err := Unmarshal([]byte("Name: a\nbudget: []\nbudgets: [{nodes: 1}, {nodes: 1.5, after: 720}]\nlabels: {v: 1.10}\nenabled: maybe\nzzz: 1"), &sample{})
+	err := Unmarshal([]byte("Name: a\nbudget: []\nbudgets: [{nodes: 1}, {nodes: 1.5, after: 720}]\nlabels: {v: 1.10, w: false}\nenabled: maybe\nzzz: 1\non: 1"), &sample{})
 	assert.EqualError(t, err, `Name: unknown field: did you mean "name"?
 budget: unknown field: did you mean "budgets"?
 budgets[1].after: 720 has no unit: write 720s, 720m, 720h or 720d
 budgets[1].nodes: got 1.5, but it must be a whole number of at most 32 bits
 enabled: got "maybe", but it must be true or false
-labels.v: got 1.10, but it must be text: put it in quotes
+labels.v: got 1.1, but it must be text: put it in quotes
+labels.w: got false, but it must be text: put it in quotes
+true: unknown field, as YAML reads a key such as y, n, on or off: choose from budgets, enabled, labels, name, raw
 zzz: unknown field: choose from budgets, enabled, labels, name, raw`)
 	assert.True(t, badinput.Is(err))
 }
@@ -144,6 +174,15 @@ func TestUnmarshal(t *testing.T) {
 	require.NoError(t, Unmarshal([]byte("name: a\nraw: {any: thing}\nlabels:\n"), &got))
 	assert.Equal(t, sample{embedded: embedded{"a"}, Raw: json.RawMessage(`{"any":"thing"}`)}, got)
 	assert.ErrorContains(t, Unmarshal([]byte("name: a\n---\nname: b"), &got), "line 3: a second document")
+}
+
+func TestABareWordIsTextOnlyWhereNothingElseFits(t *testing.T) {
+	var got sample
+	require.NoError(t, Unmarshal([]byte("name: &n n\nlabels: {a: on, b: *n}\nenabled: y\nraw: {a: *n, b: 9007199254740993}"), &got))
+	assert.Equal(t, sample{
+		embedded: embedded{"n"}, Labels: map[string]string{"a": "on", "b": "n"}, On: new(true),
+		Raw: json.RawMessage(`{"a":false,"b":9007199254740993}`),
+	}, got)
 }
 
 func TestNearest(t *testing.T) {
@@ -160,18 +199,20 @@ func TestSafe(t *testing.T) {
 }
 
 func FuzzDocuments(f *testing.F) {
-	for _, seed := range []string{"a: &a [1, {b: *a}]", `{"name": "a"} {}`, "\xff\xfea\x00", "<<: {a: !!binary aGk=}\n---\n"} {
+	for _, seed := range []string{"name: n\nlabels: {on: y}\nbudgets: [{nodes: no}]", "a: &a [1, {b: *a}]", `{"name": "a"} {}`, "\xff\xfea\x00", "<<: {a: !!binary aGk=}\n---\n"} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, saved []byte) {
-		text, err := io.ReadAll(NewReader(bytes.NewReader(saved), MaxSize))
+		text, err := ReadAll(bytes.NewReader(saved), MaxSize)
 		var documents []Document
 		if err == nil {
 			documents, err = Documents(text)
 		}
 		for _, document := range documents {
 			require.True(t, json.Valid(document.JSON), "%s", document.JSON)
-			err = DecodeStrict(document.JSON, &sample{})
+		}
+		if err == nil {
+			err = Unmarshal(text, &sample{})
 		}
 		require.True(t, err == nil || badinput.Is(err), err)
 	})

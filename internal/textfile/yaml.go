@@ -1,56 +1,57 @@
 package textfile
 
 import (
+	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
-	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/go-json-experiment/json/jsontext"
+	yamltree "go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/sets"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
 )
 
-// maxAliased is how many bytes YAML aliases may add to one document.
-const maxAliased = 4 << 20
+const (
+	// maxAliased is how many bytes YAML aliases may add to one text.
+	maxAliased      = 4 << 20
+	maxShortEntries = 250_000
+)
 
-func yamlDocuments(text []byte) ([]Document, error) {
+// yamlDocuments splits and converts YAML with the libraries that kubectl uses,
+// so that a pool means the same in a file as it does once applied.
+func yamlDocuments(text []byte, skipped int) ([]Document, error) {
 	if tooDense(text) {
-		return nil, badinput.Errorf("more than the limit of %d very short YAML entries", maxShortEntries)
+		return nil, fmt.Errorf("more than the limit of %d very short YAML entries", maxShortEntries)
 	}
-	if documents, ok := blockDocuments(text); ok {
-		return documents, nil
-	}
-	return libraryDocuments(text)
-}
-
-func libraryDocuments(text []byte) ([]Document, error) {
 	var documents []Document
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	aliased := 0
+	var v vetter
+	// The library can lose a last line that has no line feed.
+	text = append(bytes.TrimSuffix(text, []byte("\n")), '\n')
+	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
 	for {
-		var root yaml.Node
-		err := decoder.Decode(&root)
+		part, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			return documents, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("after line %d: %.300w: put --- on a line of its own", skipped, err)
 		}
+		document, err := v.convert(part)
 		if err != nil {
-			return nil, yamlError(err, text)
+			return nil, yamlError(err, part, skipped)
 		}
-		c := converter{aliased: aliased}
-		if err := c.value(root.Content[0], 0); err != nil {
-			return nil, badinput.Mark(err)
+		if document.Line += skipped; document.JSON != nil {
+			documents = append(documents, document)
 		}
-		aliased = c.aliased
-		if string(c.out) != "null" {
-			documents = append(documents, Document{Line: root.Content[0].Line, JSON: c.out})
-		}
+		skipped += bytes.Count(part, []byte("\n")) + 1
 	}
 }
-
-const maxShortEntries = 250_000
 
 // tooDense finds text such as [a,a,a,…] before the YAML library spends hundreds
 // of bytes on each two. What people and kubectl write has far longer entries.
@@ -59,179 +60,148 @@ func tooDense(text []byte) bool {
 	return entries > maxShortEntries && entries > len(text)/8
 }
 
-func yamlError(err error, text []byte) error {
-	message := strings.TrimPrefix(err.Error(), "yaml: ")
+var lineOfError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+
+// yamlError gives the line in the whole file, and the remedy for a common slip.
+func yamlError(err error, part []byte, skipped int) error {
+	found := lineOfError.FindStringSubmatch(err.Error())
+	place, message := fmt.Sprint("in the document from line ", skipped+1), found[2]
+	if line, err := strconv.Atoi(found[1]); err == nil {
+		place = fmt.Sprint("line ", skipped+line)
+	}
 	switch {
+	case errors.As(err, new(refusal)):
+		return fmt.Errorf("%s: %s", place, message)
 	case strings.Contains(message, "exceeded max depth"):
-		return badinput.Mark(errTooDeep)
-	case bytes.HasPrefix(text, []byte("```")):
-		message = "line 1: remove the ``` lines around the text"
-	case bytes.HasPrefix(text, []byte("//")), bytes.Contains(text, []byte("\n//")):
+		return fmt.Errorf("%s: %w", place, errTooDeep)
+	case bytes.HasPrefix(part, []byte("```")):
+		message = "remove the ``` lines around the text"
+	case bytes.HasPrefix(part, []byte("%")):
+		message = "remove the % line before ---, which kubectl does not take either"
+	case bytes.HasPrefix(part, []byte("//")), bytes.Contains(part, []byte("\n//")):
 		message += " (a comment starts with #, not //)"
-	case bytes.Contains(text, []byte("\u00A0")):
+	case bytes.Contains(part, []byte("\u00A0")):
 		message += " (the text has no-break spaces: replace them with plain ones)"
 	case strings.Contains(message, "cannot start any token"), strings.Contains(message, "tab character"):
 		message += " (indent with spaces, not tabs; quote a value that starts with @, % or `)"
+	case strings.Contains(message, "excessive aliasing"):
+		message += " (write some of the aliases out)"
 	}
-	return badinput.Errorf("not valid YAML: %.300s", message)
+	return fmt.Errorf("not valid YAML: %s: %.300s", place, message)
 }
 
-// converter writes YAML nodes as JSON.
-type converter struct {
-	out []byte
-	// inAlias counts the aliases being expanded, and aliased what they have cost.
+// vetter refuses what kubectl's library would silently drop, or expand without bound.
+// That library's strict mode will not do: it takes a key that overrides a merged one for a duplicate.
+type vetter struct {
+	// inAlias counts the aliases being followed, and aliased the bytes that they have added.
 	inAlias, aliased int
+	sawBareWord      bool
 }
 
-func faultAt(node *yaml.Node, err error) error { return fmt.Errorf("line %d: %w", node.Line, err) }
+// refusal is a fault in YAML that is well formed.
+type refusal struct{ error }
 
-func (c *converter) charge(node *yaml.Node, depth int) error {
-	if depth > maxDepth {
-		return faultAt(node, errTooDeep)
+func refuse(node *yamltree.Node, err error) error {
+	return refusal{fmt.Errorf("line %d: %w", node.Line, err)}
+}
+
+// convert vets and converts the text between two separators. An empty document has no JSON.
+func (v *vetter) convert(part []byte) (Document, error) {
+	var root, next yamltree.Node
+	decoder := yamltree.NewDecoder(bytes.NewReader(part))
+	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
+		return Document{}, nil
+	} else if err != nil {
+		return Document{}, err
 	}
-	if c.inAlias > 0 {
-		if c.aliased += len(node.Value) + 4; c.aliased > maxAliased {
-			return faultAt(node, fmt.Errorf("aliases expand past the limit of %s", Size(maxAliased)))
+	tree := root.Content[0]
+	if !errors.Is(decoder.Decode(&next), io.EOF) {
+		return Document{}, refuse(tree, errors.New("more text follows the document that starts here: indent its keys alike, and put --- between documents"))
+	}
+	if err := v.value(tree, 0, nil); err != nil {
+		return Document{}, err
+	}
+	document := Document{Line: tree.Line}
+	if v.sawBareWord {
+		document.tree = tree
+	}
+	data, err := yaml.YAMLToJSON(part)
+	if err == nil && string(data) != "null" {
+		// This undoes the escaping of <, > and &, which a message would show.
+		document.JSON, err = jsontext.AppendFormat(nil, data)
+	}
+	return document, err
+}
+
+// value vets a node. If "<<" merges it, above holds the keys that come before the "<<".
+func (v *vetter) value(node *yamltree.Node, depth int, above []sets.Set[string]) error {
+	v.sawBareWord = v.sawBareWord || bareWord(node)
+	if v.inAlias > 0 {
+		v.aliased += len(node.Value) + 4
+	}
+	switch {
+	case depth > maxDepth:
+		return refuse(node, errTooDeep)
+	case v.aliased > maxAliased:
+		return refuse(node, fmt.Errorf("aliases expand past the limit of %s", Size(maxAliased)))
+	case node.Tag == "!!float" && strings.ContainsAny(node.Value, "nN"):
+		return refuse(node, fmt.Errorf("%.40q is not a finite number: put it in quotes if it is text", node.Value))
+	case node.Kind == yamltree.AliasNode:
+		v.inAlias++
+		defer func() { v.inAlias-- }()
+		return v.value(node.Alias, depth, above)
+	case node.Kind == yamltree.MappingNode:
+		return v.members(node, depth+1, above)
+	}
+	for _, item := range node.Content {
+		if err := v.value(item, depth+1, above); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (c *converter) value(node *yaml.Node, depth int) error {
-	if err := c.charge(node, depth); err != nil {
-		return err
-	}
-	switch node.Kind {
-	case yaml.AliasNode:
-		c.inAlias++
-		defer func() { c.inAlias-- }()
-		return c.value(node.Alias, depth)
-	case yaml.SequenceNode:
-		c.out = append(c.out, '[')
-		for _, item := range node.Content {
-			c.separate()
-			if err := c.value(item, depth+1); err != nil {
-				return err
-			}
-		}
-		c.out = append(c.out, ']')
-		return nil
-	case yaml.MappingNode:
-		c.out = append(c.out, '{')
-		err := c.members(node, map[string]*yaml.Node{}, depth+1)
-		c.out = append(c.out, '}')
-		return err
-	default:
-		return c.scalar(node)
-	}
-}
-
-func (c *converter) separate() {
-	if last := c.out[len(c.out)-1]; last != '[' && last != '{' {
-		c.out = append(c.out, ',')
-	}
-}
-
-// members writes a map's own entries, then those that it merges in with "<<".
-// seen holds the map that gave each key: the first to give it wins.
-func (c *converter) members(node *yaml.Node, seen map[string]*yaml.Node, depth int) error {
-	var merged []*yaml.Node
-	for i := 0; i+1 < len(node.Content); i += 2 {
-		key, value := node.Content[i], node.Content[i+1]
-		if key.Kind == yaml.AliasNode {
-			key = key.Alias
-			c.aliased += len(key.Value)
-		}
-		if err := c.charge(key, depth); err != nil {
+func (v *vetter) members(node *yamltree.Node, depth int, above []sets.Set[string]) error {
+	seen := sets.New[string]()
+	for pair := range slices.Chunk(node.Content, 2) {
+		key := pair[0]
+		if err := v.value(key, depth, nil); err != nil {
 			return err
 		}
-		switch {
-		case key.Kind != yaml.ScalarNode:
-			return faultAt(key, errors.New("a key must be plain text: is this a template that was not filled in?"))
+		var aboveValue []sets.Set[string]
+		switch name, ok := keyName(key); {
 		case key.Tag == "!!merge":
-			merged = append(merged, value)
-		case seen[key.Value] == node:
-			return faultAt(key, duplicateKey(key.Value))
-		case seen[key.Value] == nil:
-			seen[key.Value] = node
-			c.separate()
-			c.out = append(appendString(c.out, key.Value), ':')
-			if err := c.value(value, depth); err != nil {
-				return err
-			}
-		}
-	}
-	return c.merge(merged, seen, depth+1)
-}
-
-func (c *converter) merge(sources []*yaml.Node, seen map[string]*yaml.Node, depth int) error {
-	c.inAlias++
-	defer func() { c.inAlias-- }()
-	for _, source := range sources {
-		if source.Kind == yaml.AliasNode {
-			source = source.Alias
-		}
-		err := c.charge(source, depth)
-		switch {
-		case err != nil:
-		case source.Kind == yaml.SequenceNode:
-			err = c.merge(source.Content, seen, depth+1)
-		case source.Kind == yaml.MappingNode:
-			again := *source // One map may be merged twice, which repeats no key of its own.
-			err = c.members(&again, seen, depth)
+			aboveValue = append(slices.Clip(above), seen)
+		case !ok:
+			return refuse(key, errors.New("a key must be text: put it in quotes, or fill it in if this is a template"))
+		case seen.Has(name) && name != key.Value:
+			return refuse(key, fmt.Errorf("the key %.80s is read as %.80q, which is given twice: put it in quotes", key.Value, name))
+		case seen.Has(name):
+			return refuse(key, duplicateKey(name))
+		case slices.ContainsFunc(above, func(keys sets.Set[string]) bool { return keys.Has(name) }):
+			return refuse(key, fmt.Errorf("<< would replace the key %.80q above it: put << first in its map", name))
 		default:
-			err = faultAt(source, errors.New("<< takes a map, or a list of maps"))
+			seen.Insert(name)
 		}
-		if err != nil {
+		if err := v.value(pair[1], depth, aboveValue); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// oldBooleans are YAML 1.1's, which kubectl reads: a pool must mean the same
-// in a file as it does once applied.
-var oldBooleans = map[string]string{
-	"yes": "true", "Yes": "true", "YES": "true", "on": "true", "On": "true", "ON": "true",
-	"no": "false", "No": "false", "NO": "false", "off": "false", "Off": "false", "OFF": "false",
-}
-
-func (c *converter) scalar(node *yaml.Node) error {
-	switch node.Tag {
-	case "!!null":
-		c.out = append(c.out, "null"...)
-	case "!!bool", "!!int", "!!float":
-		if node.Style == 0 && json.Valid([]byte(node.Value)) {
-			c.out = append(c.out, node.Value...)
-			return nil
-		}
-		var value any
-		err := node.Decode(&value)
-		encoded, encodeErr := json.Marshal(value)
-		if err != nil || encodeErr != nil {
-			return faultAt(node, fmt.Errorf("%.40q is not a finite number: put it in quotes if it is text", node.Value))
-		}
-		c.out = append(c.out, encoded...)
-	default:
-		if value, ok := oldBooleans[node.Value]; ok && node.Style == 0 {
-			c.out = append(c.out, value...)
-		} else {
-			c.out = appendString(c.out, node.Value)
-		}
+// keyName is what a key becomes in JSON, where on is "true" and 1.10 is "1.1".
+func keyName(key *yamltree.Node) (name string, ok bool) {
+	if key.Kind == yamltree.AliasNode {
+		key = key.Alias
 	}
-	return nil
-}
-
-func appendString[T string | []byte](out []byte, text T) []byte {
-	out = append(out, '"')
-	written := 0
-	for i := range len(text) {
-		switch b := text[i]; {
-		case b == '"' || b == '\\':
-			out, written = append(append(out, text[written:i]...), '\\'), i
-		case b < ' ':
-			out, written = fmt.Appendf(append(out, text[written:i]...), `\u%04x`, b), i+1
-		}
+	if key.Kind != yamltree.ScalarNode || key.Style != 0 || key.Tag == "!!str" && !bareWord(key) {
+		return key.Value, key.Kind == yamltree.ScalarNode
 	}
-	return append(append(out, text[written:]...), '"')
+	var read map[string]any
+	_ = yaml.Unmarshal([]byte(key.Value+":"), &read) // A key that it refuses leaves the map empty.
+	for name := range read {
+		return name, true
+	}
+	return "", false
 }

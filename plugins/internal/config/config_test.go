@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/opencontainers/go-digest"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -94,6 +95,17 @@ func TestABrokenLockIsNeverTakenForNone(t *testing.T) {
 	require.NoError(t, os.Symlink("gone", dangling))
 	_, err := ReadLock(dangling)
 	assert.Error(t, err)
+}
+
+func TestALockKeepsTextThatYAMLCouldTakeForSomethingElse(t *testing.T) {
+	for _, word := range []string{"y", "n", "on", "off", "null", "true", "10", "010", "0o14", "0b1", "1e3", "1.10", "1_0", "2026-03-02", "<<"} {
+		lock := &Lock{Plugins: []Pin{{Name: "a", Source: word, Version: word, Digest: digest.Digest(someDigest)}}}
+		text, err := lock.Encode()
+		require.NoError(t, err)
+		again, err := ReadLock(fileOf(t, string(text)))
+		require.NoError(t, err, word)
+		assert.Equal(t, lock, again)
+	}
 }
 
 func FuzzConfig(f *testing.F) {

@@ -166,7 +166,7 @@ func (c *collector) add(name string, content io.Reader) error {
 	if name != textfile.Safe(name) {
 		return fmt.Errorf("%s: a file's name must be printable: rename it", textfile.Safe(name))
 	}
-	text, err := io.ReadAll(textfile.NewReader(content, MaxRegoSize))
+	text, err := textfile.ReadAll(content, MaxRegoSize)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
