@@ -1,7 +1,6 @@
 package rego
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -10,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -106,21 +104,6 @@ func TestDataFilesAndAnOwnCopyOfTheLibrary(t *testing.T) {
 	code.Files["costs/data.yaml"] = []byte("cpu: 2")
 	_, err = Load(t.Context(), code, contract.DefaultLimits)
 	assert.ErrorContains(t, err, "data.costs.cpu")
-}
-
-func TestTheInputIsItsJSON(t *testing.T) {
-	for seed := range uint64(300) {
-		in := contract.Shape(fixture.Random(seed), contract.NodeHooks[seed%3], plugins.Info{NeedsPods: seed%2 == 0, NeedsClock: seed%5 > 0})
-		data, err := json.Marshal(in)
-		require.NoError(t, err)
-		want, err := ast.ValueFromReader(bytes.NewReader(data))
-		require.NoError(t, err)
-		settings, err := new(settingsCache).parse(in.Settings)
-		require.NoError(t, err)
-		got := inputObject(in)
-		got.Insert(ast.StringTerm("settings"), settings)
-		require.Zero(t, want.Compare(got), "seed %d:\n%v\n%v", seed, want, got)
-	}
 }
 
 func TestCallsAtOnceKeepTheirOwnInput(t *testing.T) {

@@ -29,7 +29,6 @@ type runtime struct {
 	store    storage.Store
 	manifest sdk.Manifest
 	queries  map[sdk.Hook]opa.PreparedEvalQuery
-	settings settingsCache
 }
 
 // Load compiles a policy apart from all others. Every error is bad input.
@@ -148,12 +147,11 @@ func (r *runtime) evaluate(ctx context.Context, query opa.PreparedEvalQuery, inp
 	return answer, r.limits.CheckOutput(int64(len(answer)))
 }
 
-func (r *runtime) ask(ctx context.Context, hook sdk.Hook, input ast.Object, settings json.RawMessage) (json.RawMessage, error) {
-	parsed, err := r.settings.parse(settings)
+func (r *runtime) ask(ctx context.Context, hook sdk.Hook, in any) (json.RawMessage, error) {
+	input, err := ast.InterfaceToValue(in)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("its input is not JSON: %w", err)
 	}
-	input.Insert(ast.InternedTerm("settings"), parsed)
 	answer, err := r.evaluate(ctx, r.queries[hook], input)
 	if answer == nil && err == nil {
 		return json.RawMessage("[]"), nil
@@ -162,11 +160,11 @@ func (r *runtime) ask(ctx context.Context, hook sdk.Hook, input ast.Object, sett
 }
 
 func (r *runtime) Call(ctx context.Context, hook sdk.Hook, in *sdk.Input) (json.RawMessage, error) {
-	return r.ask(ctx, hook, inputObject(in), in.Settings)
+	return r.ask(ctx, hook, in)
 }
 
 func (r *runtime) Validate(ctx context.Context, in *sdk.ValidateInput) (json.RawMessage, error) {
-	return r.ask(ctx, sdk.HookValidate, ast.NewObject(text("hook", string(in.Hook))), in.Settings)
+	return r.ask(ctx, sdk.HookValidate, in)
 }
 
 func (r *runtime) Manifest() sdk.Manifest { return r.manifest }
