@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/internal/awsapi"
@@ -63,7 +64,7 @@ func (p *provider) findNewcomer(ctx context.Context, request providers.LaunchReq
 		return providers.Instance{}, err
 	}
 	serving := g.serving()
-	described, err := p.session.ByID(ctx, slices.Compact(slices.Sorted(slices.Values(append([]string{likeID}, serving...))))...)
+	described, err := p.session.ByID(ctx, sets.List(sets.New(serving...).Insert(likeID))...)
 	if err != nil {
 		return providers.Instance{}, err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/ec2/internal/prices"
@@ -152,7 +153,7 @@ func (p *provider) fetchInstanceTypes(ctx context.Context) (map[string]instanceT
 	known := make(map[string]instanceType, len(infos))
 	for _, info := range infos {
 		if kind, ok := newInstanceType(info); ok {
-			kind.zones = slices.Compact(slices.Sorted(slices.Values(zones[info.InstanceType])))
+			kind.zones = sets.List(sets.New(zones[info.InstanceType]...))
 			known[kind.name] = kind
 		}
 	}

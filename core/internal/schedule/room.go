@@ -4,6 +4,8 @@ import (
 	"iter"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
@@ -62,7 +64,7 @@ func (m *Model) natives(r *room) iter.Seq[*view.Pod] {
 // holdings are the host ports and volumes in use in a room.
 type holdings struct {
 	ports    []view.HostPort
-	volumes  map[volume]struct{}
+	volumes  sets.Set[volume]
 	attached map[string]int
 }
 
@@ -70,7 +72,7 @@ func (m *Model) holdingsOf(r *room) *holdings {
 	if r.holdings != nil {
 		return r.holdings
 	}
-	r.holdings = &holdings{ports: slices.Clone(r.crew.ports), volumes: map[volume]struct{}{}, attached: map[string]int{}}
+	r.holdings = &holdings{ports: slices.Clone(r.crew.ports), volumes: sets.New[volume](), attached: map[string]int{}}
 	if r.node != nil {
 		// A pod that is being moved keeps these, like its resources, until it has gone.
 		for _, pod := range m.cluster.PodsOn(r.node.Name) {
@@ -91,8 +93,8 @@ func (m *Model) holdingsOf(r *room) *holdings {
 func (h *holdings) add(ports []view.HostPort, volumes []volume) {
 	h.ports = append(h.ports, ports...)
 	for _, v := range volumes {
-		if _, found := h.volumes[v]; !found {
-			h.volumes[v] = struct{}{}
+		if !h.volumes.Has(v) {
+			h.volumes.Insert(v)
 			h.attached[v.driver]++
 		}
 	}
@@ -107,7 +109,7 @@ func (h *holdings) attaches(volumes []volume, limits map[string]int) bool {
 	for driver, limit := range limits {
 		more := 0
 		for _, v := range volumes {
-			if _, found := h.volumes[v]; !found && v.driver == driver {
+			if !h.volumes.Has(v) && v.driver == driver {
 				more++
 			}
 		}

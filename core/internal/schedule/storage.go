@@ -49,11 +49,7 @@ func (s *storage) refuse(claim, why string) {
 	s.hindrance = cmp.Or(s.hindrance, &hindrance{NoFit, fmt.Sprintf("its PersistentVolumeClaim %q %s", claim, why)})
 }
 
-const (
-	annotationSelectedNode = "volume.kubernetes.io/selected-node"
-	noProvisioner          = "kubernetes.io/no-provisioner"
-	aboutVolumes           = "where its volumes can be"
-)
+const aboutVolumes = "where its volumes can be"
 
 // migratedDrivers are the CSI drivers that serve the in-tree provisioners.
 var migratedDrivers = map[string]string{
@@ -148,12 +144,12 @@ func (m *Model) requireUnbound(s *storage, claim *corev1.PersistentVolumeClaim) 
 		return
 	}
 	var available []*corev1.PersistentVolume
-	if node := claim.Annotations[annotationSelectedNode]; node != "" {
+	if node := claim.Annotations[volumehelper.AnnSelectedNode]; node != "" {
 		s.require(m.test("node "+node, aboutVolumes, func() func(traits) bool { return func(t traits) bool { return t.nodeName == node } }))
 	} else {
 		available = m.volumesFor(claim, class.Name)
 	}
-	if class.Provisioner == noProvisioner && len(available) == 0 {
+	if class.Provisioner == volumehelper.NotSupportedProvisioner && len(available) == 0 {
 		s.refuse(claim.Name, "matches no available PersistentVolume")
 		return
 	}
@@ -169,13 +165,10 @@ func (m *Model) volumesFor(claim *corev1.PersistentVolumeClaim, class string) []
 			return nil
 		}
 	}
-	mode := func(mode *corev1.PersistentVolumeMode) corev1.PersistentVolumeMode {
-		return *cmp.Or(mode, new(corev1.PersistentVolumeFilesystem))
-	}
 	return slices.DeleteFunc(slices.Clone(m.unclaimedVolumes()), func(pv *corev1.PersistentVolume) bool {
-		return volumehelper.GetPersistentVolumeClass(pv) != class || mode(pv.Spec.VolumeMode) != mode(claim.Spec.VolumeMode) ||
+		return volumehelper.GetPersistentVolumeClass(pv) != class || volumehelper.CheckVolumeModeMismatches(&claim.Spec, &pv.Spec) ||
 			pv.Spec.Capacity.Storage().Cmp(*claim.Spec.Resources.Requests.Storage()) < 0 || !selector.Matches(labels.Set(pv.Labels)) ||
-			slices.ContainsFunc(claim.Spec.AccessModes, func(m corev1.PersistentVolumeAccessMode) bool { return !slices.Contains(pv.Spec.AccessModes, m) })
+			!volumehelper.CheckAccessModes(claim, pv)
 	})
 }
 
@@ -194,7 +187,7 @@ func (m *Model) unclaimedVolumes() []*corev1.PersistentVolume {
 // provisionable tests that a node is within reach of a new volume of the class, or of one of those available.
 func (m *Model) provisionable(class *storagev1.StorageClass, available []*corev1.PersistentVolume) *test {
 	var terms []corev1.NodeSelectorTerm
-	if class != nil && class.Provisioner != noProvisioner {
+	if class != nil && class.Provisioner != volumehelper.NotSupportedProvisioner {
 		if len(class.AllowedTopologies) == 0 {
 			return nil
 		}

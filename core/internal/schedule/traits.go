@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
 
@@ -162,6 +163,7 @@ func (m *Model) taintTest(tolerations []corev1.Toleration) *test {
 }
 
 // barring returns the first taint that keeps out a pod with these tolerations, or nil.
+// helpers.FindMatchingUntoleratedTaint would copy the taints, for each node that a pod is tried on.
 func barring(tolerations []corev1.Toleration, taints []corev1.Taint) *corev1.Taint {
 	for i, taint := range taints {
 		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !tolerates(tolerations, taint) {
@@ -183,13 +185,8 @@ func deterrents(tolerations []corev1.Toleration, taints []corev1.Taint) int {
 }
 
 func tolerates(tolerations []corev1.Toleration, taint corev1.Taint) bool {
-	for i := range tolerations {
-		// An API server that lacks the comparison operators refuses pods that use them.
-		if tolerations[i].ToleratesTaint(klog.Logger{}, &taint, true) {
-			return true
-		}
-	}
-	return false
+	// An API server that lacks the comparison operators refuses pods that use them.
+	return helpers.TolerationsTolerateTaint(klog.Logger{}, tolerations, &taint, true)
 }
 
 // Tolerates reports whether the pod tolerates the taint.

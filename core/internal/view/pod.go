@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/storage/ephemeral"
 )
 
 // Pod is what Tenure needs of a pod. All that decides where it may run is in its Shape, which pods share.
@@ -80,9 +82,7 @@ func NewPodOfShape(pod *corev1.Pod, shape *Shape) *Pod {
 	if seconds := pod.Spec.TerminationGracePeriodSeconds; seconds != nil {
 		p.Grace = time.Duration(min(*seconds, 1<<31)) * time.Second
 	}
-	if pod.Spec.Priority != nil {
-		p.Priority = *pod.Spec.Priority
-	}
+	p.Priority = helpers.PodPriority(pod)
 	class := pod.Spec.PriorityClassName
 	p.Critical = p.Priority >= criticalPriority || class == "system-cluster-critical" || class == "system-node-critical"
 	for _, condition := range pod.Status.Conditions {
@@ -92,7 +92,7 @@ func NewPodOfShape(pod *corev1.Pod, shape *Shape) *Pod {
 		if claim := volume.PersistentVolumeClaim; claim != nil {
 			p.Claims = append(p.Claims, claim.ClaimName)
 		} else if volume.Ephemeral != nil {
-			p.Claims = append(p.Claims, pod.Name+"-"+volume.Name)
+			p.Claims = append(p.Claims, ephemeral.VolumeClaimName(pod, &volume))
 		}
 	}
 	return p

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -73,19 +74,20 @@ func (g NodeGroup) offerings() ([]providers.Offering, error) {
 		return nil, err
 	}
 	var matching []providers.Offering
-	types, zones := map[string]bool{}, map[string]bool{}
+	types, zones := sets.New[string](), sets.New[string]()
 	instanceType := cmp.Or(g.InstanceType, DefaultInstanceType)
 	for _, o := range all {
-		types[o.InstanceType], zones[o.Zone] = true, true
+		types.Insert(o.InstanceType)
+		zones.Insert(o.Zone)
 		if o.InstanceType == instanceType && o.Zone == cmp.Or(g.Zone, o.Zone) && o.CapacityType == providers.OnDemand {
 			matching = append(matching, o)
 		}
 	}
 	switch {
-	case !types[instanceType]:
-		return nil, badinput.Errorf("unknown instance type %q: %s", instanceType, textfile.Suggest(instanceType, slices.Sorted(maps.Keys(types))))
+	case !types.Has(instanceType):
+		return nil, badinput.Errorf("unknown instance type %q: %s", instanceType, textfile.Suggest(instanceType, sets.List(types)))
 	case len(matching) == 0:
-		return nil, badinput.Errorf("unknown zone %q: %s", g.Zone, textfile.Suggest(g.Zone, slices.Sorted(maps.Keys(zones))))
+		return nil, badinput.Errorf("unknown zone %q: %s", g.Zone, textfile.Suggest(g.Zone, sets.List(zones)))
 	}
 	return matching, nil
 }

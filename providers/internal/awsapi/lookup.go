@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tenure-project/tenure/providers"
 )
@@ -91,11 +92,11 @@ func isUnknownID(err error) bool { return strings.HasPrefix(Code(err), "InvalidI
 
 // notAmong gives, sorted, the IDs that none of the instances has.
 func notAmong(ids []string, instances []Instance) []string {
-	seen := make(map[string]bool, len(instances))
+	missing := sets.New(ids...)
 	for _, instance := range instances {
-		seen[instance.ID()] = true
+		missing.Delete(instance.ID())
 	}
-	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(ids))), func(id string) bool { return seen[id] })
+	return sets.List(missing)
 }
 
 func (s *Session) list(ctx context.Context, filters ...types.Filter) ([]Instance, error) {

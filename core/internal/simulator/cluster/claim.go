@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	volumehelper "k8s.io/component-helpers/storage/volume"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
@@ -79,7 +80,7 @@ func (c *Cluster) provision(claim *corev1.PersistentVolumeClaim, node *corev1.No
 	c.API.Volumes.Put(disk)
 	return c.API.Claims.Edit(claim, func(bound *corev1.PersistentVolumeClaim) {
 		bound.Spec.VolumeName, bound.Status.Phase = disk.Name, corev1.ClaimBound
-		bound.Annotations = scenario.Merged(bound.Annotations, map[string]string{"pv.kubernetes.io/bind-completed": "yes"})
+		bound.Annotations = scenario.Merged(bound.Annotations, map[string]string{volumehelper.AnnBindCompleted: "yes"})
 	})
 }
 

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/robfig/cron/v3"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
@@ -62,12 +61,8 @@ func allowance(pool *v1alpha1.TenurePool, reason v1alpha1.Reason, size int, at t
 }
 
 func share(amount string, size int) int {
-	digits, percent := strings.CutSuffix(amount, "%")
-	n, _ := strconv.Atoi(digits)
-	if percent {
-		return (n*size + 99) / 100
-	}
-	return n
+	count, _ := intstr.GetScaledValueFromIntOrPercent(new(intstr.Parse(amount)), size, true) // The pool is valid.
+	return count
 }
 
 func inForce(budget v1alpha1.Budget, at time.Time) bool {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/storage/ephemeral"
 )
 
 // unmountDelay is how long a volume stays in use after its last pod has gone.
@@ -23,7 +24,7 @@ func claimNames(pod *corev1.Pod) []string {
 		if volume.PersistentVolumeClaim != nil {
 			names = append(names, volume.PersistentVolumeClaim.ClaimName)
 		} else if volume.Ephemeral != nil {
-			names = append(names, pod.Name+"-"+volume.Name)
+			names = append(names, ephemeral.VolumeClaimName(pod, &volume))
 		}
 	}
 	return names
