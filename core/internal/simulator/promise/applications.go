@@ -3,14 +3,41 @@ package promise
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
 )
+
+// Workload names the pods of one controller. A Deployment's ReplicaSets are one, and a bare pod is its own.
+type Workload struct{ Namespace, Kind, Name string }
+
+// WorkloadOf returns the workload that a pod is part of.
+func WorkloadOf(pod *corev1.Pod) Workload {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil {
+		return Workload{pod.Namespace, "Pod", pod.Name}
+	}
+	name := owner.Name
+	if hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]; hash != "" && owner.Kind == "ReplicaSet" {
+		name = strings.TrimSuffix(name, "-"+hash)
+	}
+	return Workload{pod.Namespace, owner.Kind, name}
+}
+
+// Serving reports whether a pod takes traffic. A terminating pod does not, whatever its Ready condition says.
+func Serving(pod *corev1.Pod) bool { return active(pod) && apiserver.PodReady(pod) }
+
+// active reports whether a pod counts towards its workload's size.
+func active(pod *corev1.Pod) bool {
+	return pod != nil && pod.DeletionTimestamp == nil && !apiserver.Finished(pod)
+}
 
 // replicas is what was seen of one workload.
 type replicas struct {
@@ -38,7 +65,7 @@ type podRecord struct {
 }
 
 // noteReplica must be told of each change to a pod. evictor is the controller that chose to remove it, with no deadline forcing it.
-func (c *Checker) noteReplica(before, after *corev1.Pod, byTenure bool, evictor int) {
+func (c *evictionChecker) noteReplica(before, after *corev1.Pod, byTenure bool, evictor int) {
 	pod := cmp.Or(after, before)
 	if apiserver.PartOfNode(pod) {
 		return
@@ -86,7 +113,7 @@ func (w *replicas) count(pod *corev1.Pod, sign int) {
 	}
 }
 
-func (c *Checker) notePodRecord(before, after *corev1.Pod) {
+func (c *evictionChecker) notePodRecord(before, after *corev1.Pod) {
 	if after == nil {
 		delete(c.podRecords, before.UID)
 		return
@@ -103,9 +130,9 @@ func (c *Checker) notePodRecord(before, after *corev1.Pod) {
 
 // Evicting must be told of each eviction that is asked for, whatever comes of it.
 func (c *Checker) Evicting(pod types.UID) {
-	if record, exists := c.podRecords[pod]; exists {
+	if record, exists := c.evictions.podRecords[pod]; exists {
 		record.evictionAsked = true
-		c.podRecords[pod] = record
+		c.evictions.podRecords[pod] = record
 	}
 }
 
@@ -114,7 +141,7 @@ func runsOnce(pod *corev1.Pod) bool {
 }
 
 // checkLastReplica is for a pod that is removed with no deadline forcing it.
-func (c *Checker) checkLastReplica(pod *corev1.Pod, m *machine, by *apiserver.Caller) {
+func (c *evictionChecker) checkLastReplica(pod *corev1.Pod, m *machine, by *apiserver.Caller) {
 	key := WorkloadOf(pod)
 	w := c.workloads[key]
 	if w == nil || w.serving > 1 || !Serving(pod) || runsOnce(pod) || len(c.api.BudgetsOver(pod)) > 0 ||
@@ -139,7 +166,7 @@ func (c *Checker) checkLastReplica(pod *corev1.Pod, m *machine, by *apiserver.Ca
 }
 
 // losesWork reports whether the pod would start again from nothing, and its owner has not said that it may.
-func (c *Checker) losesWork(pod *corev1.Pod) bool {
+func (c *evictionChecker) losesWork(pod *corev1.Pod) bool {
 	// A mark that is "false" or has run out releases the pod, and any other is promise 2's.
 	hasMark := slices.ContainsFunc(doNotDisrupt, func(key string) bool {
 		_, found := pod.Annotations[key]
@@ -149,7 +176,7 @@ func (c *Checker) losesWork(pod *corev1.Pod) bool {
 		!hasMark && pod.Annotations[safeToEvict] != "true" && len(c.api.BudgetsOver(pod)) == 0
 }
 
-func (c *Checker) checkRunsToCompletion(pod *corev1.Pod, m *machine, by *apiserver.Caller) {
+func (c *evictionChecker) checkRunsToCompletion(pod *corev1.Pod, m *machine, by *apiserver.Caller) {
 	if c.losesWork(pod) && c.podRecords[pod.UID].runningAt.Before(by.Horizon) &&
 		m.licence(by.Horizon, func(t *v1alpha1.Tenure) bool { return underway(t) && t.Status.Mode != v1alpha1.Graceful }) == nil {
 		c.broke(Applications, m.name(), "its Graceful drain evicted %s, which had yet to finish", apiserver.KeyOf(pod))
@@ -157,14 +184,14 @@ func (c *Checker) checkRunsToCompletion(pod *corev1.Pod, m *machine, by *apiserv
 }
 
 // checkAskedFirst is for a deletion. An eviction that is slow, or that a crash cut off, may not have arrived.
-func (c *Checker) checkAskedFirst(pod *corev1.Pod, m *machine, by *apiserver.Caller) {
+func (c *evictionChecker) checkAskedFirst(pod *corev1.Pod, m *machine, by *apiserver.Caller) {
 	if !c.podRecords[pod.UID].evictionAsked && c.unhindered(by.Horizon) && !c.mayBeDead(m.node, by.Horizon) {
 		c.broke(Applications, m.name(), "its pod %s was deleted before any eviction was asked for", apiserver.KeyOf(pod))
 	}
 }
 
 // holdsLastReplica reports whether the node has every Ready pod of a workload that has other pods.
-func (c *Checker) holdsLastReplica(pods []*corev1.Pod) bool {
+func (c *evictionChecker) holdsLastReplica(pods []*corev1.Pod) bool {
 	here := map[*replicas]int{}
 	for _, pod := range pods {
 		if w := c.workloads[WorkloadOf(pod)]; w != nil && Serving(pod) && !runsOnce(pod) && len(c.api.BudgetsOver(pod)) == 0 {

@@ -72,30 +72,36 @@ const (
 	rounding = 2 * time.Second
 )
 
-// Checker follows a simulation.
+// Checker follows a simulation. It passes each change to the parts that check one subject each.
 type Checker struct {
+	*observer
+	verdicts  *verdictChecker
+	storage   *volumeChecker
+	pdbs      *pdbChecker
+	launches  *launchChecker
+	evictions *evictionChecker
+	budgets   *budgetChecker
+
+	writes writeLedger
+	// connectedAt is when each controller last found the API server.
+	connectedAt map[int]time.Time
+}
+
+// observer is what every part shares: the clock, the history of the cluster, and the violations found.
+type observer struct {
 	api    *apiserver.Server
 	agenda *agenda.Agenda
 
 	pools     map[string]*history[v1alpha1.TenurePool]
 	nodes     map[string]*node // by name
 	machines  map[string]*machine
-	answers   map[answerKey]answer
 	progress  map[types.UID]*progress
 	selectors map[*v1alpha1.TenurePool]labels.Selector
-	// census is the latest, if it may still be of use.
-	census     *census
-	pods       podLedger
-	writes     writeLedger
-	volumes    volumeLedger
-	fleets     map[string]*fleet
-	workloads  map[Workload]*replicas
-	podRecords map[types.UID]podRecord
-	accounts   map[view.Key]*account
+	pods      podLedger
+	fleets    map[string]*fleet
+	workloads map[Workload]*replicas
 
 	hinderedUntil time.Time
-	// connectedAt is when each controller last found the API server.
-	connectedAt map[int]time.Time
 	// leader is the latest controller to have started.
 	leader int
 	// skew is the most that the controller's clock has been off.
@@ -106,14 +112,18 @@ type Checker struct {
 
 // New returns a checker, which must see every write from the first.
 func New(api *apiserver.Server, clock *agenda.Agenda) *Checker {
-	c := &Checker{
-		api: api, agenda: clock,
+	o := &observer{
+		api: api, agenda: clock, pods: newPodLedger(), fleets: map[string]*fleet{}, workloads: map[Workload]*replicas{},
 		pools: map[string]*history[v1alpha1.TenurePool]{}, nodes: map[string]*node{}, machines: map[string]*machine{},
-		answers: map[answerKey]answer{}, progress: map[types.UID]*progress{},
-		selectors: map[*v1alpha1.TenurePool]labels.Selector{}, pods: newPodLedger(), connectedAt: map[int]time.Time{},
-		volumes: newVolumeLedger(), fleets: map[string]*fleet{}, workloads: map[Workload]*replicas{},
-		podRecords: map[types.UID]podRecord{}, accounts: map[view.Key]*account{},
+		progress: map[types.UID]*progress{}, selectors: map[*v1alpha1.TenurePool]labels.Selector{},
 	}
+	c := &Checker{observer: o, connectedAt: map[int]time.Time{}}
+	c.verdicts = &verdictChecker{o, map[answerKey]answer{}}
+	c.storage = &volumeChecker{o, newVolumeLedger()}
+	c.pdbs = &pdbChecker{o, map[view.Key]*account{}}
+	c.launches = &launchChecker{o, c.verdicts}
+	c.evictions = &evictionChecker{o, c.verdicts, c.storage, c.pdbs, map[types.UID]podRecord{}}
+	c.budgets = &budgetChecker{observer: o, verdicts: c.verdicts, evictions: c.evictions}
 	api.Watch(c.notice)
 	return c
 }
@@ -138,16 +148,16 @@ func (c *Checker) Connected(controller int) {
 }
 
 // unhindered reports whether the controller has been at full strength all the time since then.
-func (c *Checker) unhindered(since time.Time) bool {
+func (c *observer) unhindered(since time.Time) bool {
 	return c.hinderedUntil.Add(recovery).Before(since)
 }
 
-func (c *Checker) now() time.Time { return c.agenda.Now() }
+func (c *observer) now() time.Time { return c.agenda.Now() }
 
 // leeway is how far a time of the controller's may be from the true one.
-func (c *Checker) leeway() time.Duration { return rounding + 2*c.skew }
+func (c *observer) leeway() time.Duration { return rounding + 2*c.skew }
 
-func (c *Checker) broke(promise Promise, subject, format string, args ...any) {
+func (c *observer) broke(promise Promise, subject, format string, args ...any) {
 	known := slices.ContainsFunc(c.violations, func(v Violation) bool { return v.Promise == promise && v.Subject == subject })
 	if !known && len(c.violations) < maxViolations {
 		c.violations = append(c.violations, Violation{c.now(), promise, subject, fmt.Sprintf(format, args...)})
@@ -155,7 +165,7 @@ func (c *Checker) broke(promise Promise, subject, format string, args ...any) {
 }
 
 // by checks, at a time, something that the controller owes by then. One that was hindered gets time to recover.
-func (c *Checker) by(at time.Time, check func()) {
+func (c *observer) by(at time.Time, check func()) {
 	c.agenda.At(at, func() {
 		if recovered := c.hinderedUntil.Add(recovery); recovered.After(c.now()) {
 			c.by(recovered, check)
@@ -178,15 +188,15 @@ func (c *Checker) notice(change apiserver.Change) {
 		c.noticeNode(before, after, change.By)
 	case *corev1.Pod:
 		before, after := apiserver.Sides[*corev1.Pod](change)
-		c.noticePod(before, after, change.By)
+		c.evictions.noticePod(before, after, change.By)
 	case *policyv1.PodDisruptionBudget:
-		c.noticeBudget(apiserver.Sides[*policyv1.PodDisruptionBudget](change))
+		c.pdbs.noticeBudget(apiserver.Sides[*policyv1.PodDisruptionBudget](change))
 	case *corev1.PersistentVolume:
-		c.volumes.noteVolume(object, c.now())
+		c.storage.volumes.noteVolume(object, c.now())
 	case *corev1.PersistentVolumeClaim:
-		c.volumes.noteClaim(object, c.now())
+		c.storage.volumes.noteClaim(object, c.now())
 	case *storagev1.VolumeAttachment:
-		c.noticeAttachment(apiserver.Sides[*storagev1.VolumeAttachment](change))
+		c.storage.noticeAttachment(apiserver.Sides[*storagev1.VolumeAttachment](change))
 	}
 }
 
@@ -197,7 +207,7 @@ func (c *Checker) NoticeMachine(truth sim.Machine) {
 	fresh := m.ID == ""
 	m.Machine = truth
 	if fresh && truth.Pool != "" {
-		c.watchForLeak(m)
-		c.watchLaunch(m)
+		c.launches.watchForLeak(m)
+		c.launches.watchLaunch(m)
 	}
 }

@@ -14,8 +14,14 @@ import (
 	"github.com/tenure-project/tenure/providers"
 )
 
+// volumeChecker checks that no node ends while it has data to lose.
+type volumeChecker struct {
+	*observer
+	volumes volumeLedger
+}
+
 // checkShutDown is for the end of a machine: a pod that is still shutting down may be writing its data.
-func (c *Checker) checkShutDown(m *machine, decided time.Time, deed string) {
+func (c *volumeChecker) checkShutDown(m *machine, decided time.Time, deed string) {
 	if c.pressed(m, decided) || c.mayBeDead(m.node, decided) {
 		return
 	}
@@ -95,7 +101,7 @@ func hostsOf(volume *corev1.PersistentVolume) (hosts []string) {
 }
 
 // dataOn returns a volume whose data would go with the node, and that has been so since before a time.
-func (c *Checker) dataOn(object *corev1.Node, before time.Time) string {
+func (c *volumeChecker) dataOn(object *corev1.Node, before time.Time) string {
 	for _, host := range []string{object.Name, object.Labels[corev1.LabelHostname], anyHost} {
 		for _, name := range c.volumes.byHost[host].Sorted() {
 			volume := c.api.Volumes.Named(name)
@@ -110,7 +116,7 @@ func (c *Checker) dataOn(object *corev1.Node, before time.Time) string {
 	return ""
 }
 
-func (c *Checker) holdsData(volume *corev1.PersistentVolume) bool {
+func (c *volumeChecker) holdsData(volume *corev1.PersistentVolume) bool {
 	scratch := func(object metav1.Object) bool { return object.GetAnnotations()[v1alpha1.AnnotationScratch] == "true" }
 	if class := c.api.StorageClasses.Named(volume.Spec.StorageClassName); scratch(volume) || class != nil && scratch(class) {
 		return false
@@ -124,7 +130,7 @@ func (c *Checker) holdsData(volume *corev1.PersistentVolume) bool {
 }
 
 // checkLocalData is for the start of a retirement.
-func (c *Checker) checkLocalData(tenure *v1alpha1.Tenure, n *node, by *apiserver.Caller) {
+func (c *volumeChecker) checkLocalData(tenure *v1alpha1.Tenure, n *node, by *apiserver.Caller) {
 	if tenure.Status.Mode != v1alpha1.Graceful || n.latest() == nil {
 		return
 	}

@@ -46,12 +46,12 @@ func (c *Checker) checkCallOff(before *v1alpha1.Tenure) {
 
 // noteStranded is for an eviction. It marks a drain that was bound from its start to wait for ever: the pod has no room
 // until the node is gone, and its budget lets the node's other pods go only when it has. The call-off confirms that.
-func (c *Checker) noteStranded(pod *corev1.Pod, tenure *v1alpha1.Tenure, n *node) {
+func (c *evictionChecker) noteStranded(pod *corev1.Pod, tenure *v1alpha1.Tenure, n *node) {
 	p, budgets := c.progress[tenure.UID], c.api.BudgetsOver(pod)
 	start := p.startedBy.Horizon
 	if tenure.Status.Mode != v1alpha1.Graceful || len(budgets) != 1 || !Serving(pod) || p.stranded != nil ||
 		c.now().Sub(start) > time.Minute || c.fleet(tenure.Spec.Pool).launches.askedAt.After(start.Add(-joinWithin)) ||
-		!owes(tenure) && len(tenure.Status.Retirement.Displaced) == 0 || c.account(budgets[0]).changedAt.After(start) {
+		!owes(tenure) && len(tenure.Status.Retirement.Displaced) == 0 || c.pdbs.account(budgets[0]).changedAt.After(start) {
 		return
 	}
 	siblings := slices.DeleteFunc(c.api.PodsOn(n.name), func(other *corev1.Pod) bool {

@@ -26,7 +26,7 @@ type episode struct {
 const sameEpisodeWithin = 4 * time.Minute
 
 // checkFlapping is for the built-in's repair verdicts. If each return of a condition restarts the wait, the repair never falls due.
-func (c *Checker) checkFlapping(n *node, said Answer) {
+func (c *verdictChecker) checkFlapping(n *node, said Answer) {
 	tenure, p := n.machine.tenure()
 	if said.Err != nil || tenure == nil || underway(tenure) {
 		n.episodes = nil
@@ -64,7 +64,7 @@ func statusOf(object *corev1.Node, condition string) corev1.ConditionStatus {
 }
 
 // neverCleared asks the Node itself, since a plugin that answers late can make a long gap look short.
-func (c *Checker) neverCleared(n *node, condition string, e *episode) bool {
+func (c *verdictChecker) neverCleared(n *node, condition string, e *episode) bool {
 	returned := c.now()
 	for _, v := range slices.Backward(n.versions) {
 		if statusOf(v.object, condition) == e.status {

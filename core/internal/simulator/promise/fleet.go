@@ -28,11 +28,10 @@ type fleet struct {
 	rush         rush
 }
 
-func (c *Checker) fleet(pool string) *fleet {
+func (c *observer) fleet(pool string) *fleet {
 	f := c.fleets[pool]
 	if f == nil {
 		f = &fleet{name: pool, underway: map[*progress]bool{}, owing: map[*progress]bool{}, launches: newLaunchLedger()}
-		f.growthAlarm = c.agenda.NewAlarm(func() { c.checkGrowth(f) })
 		c.fleets[pool] = f
 	}
 	return f
@@ -43,7 +42,7 @@ func owes(tenure *v1alpha1.Tenure) bool {
 }
 
 // enrol must be told of each change to a Tenure.
-func (c *Checker) enrol(p *progress, before, after *v1alpha1.Tenure) {
+func (c *observer) enrol(p *progress, before, after *v1alpha1.Tenure) {
 	retiring := false
 	if before != nil {
 		f := c.fleet(before.Spec.Pool)
@@ -75,6 +74,6 @@ func (c *Checker) enrol(p *progress, before, after *v1alpha1.Tenure) {
 }
 
 // undisturbed reports whether the controller has been free to act on a pool, as it is now, all the time since then.
-func (c *Checker) undisturbed(f *fleet, since time.Time) bool {
+func (c *observer) undisturbed(f *fleet, since time.Time) bool {
 	return working(c.pools[f.name].latest()) && !f.editedAt.After(since) && c.unhindered(since)
 }

@@ -26,7 +26,7 @@ func drainBegan(tenure *v1alpha1.Tenure, p *progress) time.Time {
 
 // untilForced is how long it is until the deadline calls for the pod's end, by the version of its Tenure that leaves it least.
 // At most half of a drain is set aside for one pod, or a long grace period would skip every protection.
-func (c *Checker) untilForced(pod *corev1.Pod, m *machine, horizon time.Time, margin time.Duration) (least time.Duration, timed bool) {
+func (c *observer) untilForced(pod *corev1.Pod, m *machine, horizon time.Time, margin time.Duration) (least time.Duration, timed bool) {
 	grace := time.Duration(apiserver.GraceSeconds(pod)) * time.Second
 	for _, p := range m.tenures {
 		for tenure := range p.since(horizon) {
@@ -48,13 +48,13 @@ func (c *Checker) untilForced(pod *corev1.Pod, m *machine, horizon time.Time, ma
 	return least, timed
 }
 
-func (c *Checker) forced(pod *corev1.Pod, m *machine, horizon time.Time, margin time.Duration) bool {
+func (c *observer) forced(pod *corev1.Pod, m *machine, horizon time.Time, margin time.Duration) bool {
 	left, timed := c.untilForced(pod, m, horizon, margin)
 	return timed && left <= c.leeway()+promptly
 }
 
 // pressed reports whether the machine's deadline has come.
-func (c *Checker) pressed(m *machine, horizon time.Time) bool {
+func (c *observer) pressed(m *machine, horizon time.Time) bool {
 	return m.licence(horizon, func(t *v1alpha1.Tenure) bool {
 		return !deadlineOf(t).IsZero() && deadlineOf(t).Sub(c.now()) <= c.leeway()+promptly
 	}) != nil

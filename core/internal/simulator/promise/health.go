@@ -21,16 +21,16 @@ func unready(object *corev1.Node) bool { return object != nil && !apiserver.Node
 
 // mayBeDead reports whether a controller with that horizon may have found the instance ended, or the kubelet silent for minutes.
 // Ready=False is written by a kubelet that runs, so it is never dead.
-func (c *Checker) mayBeDead(n *node, horizon time.Time) bool {
+func (c *observer) mayBeDead(n *node, horizon time.Time) bool {
 	return c.mayHaveLasted(n, horizon, silent)
 }
 
 // mayBeDown is like mayBeDead, and counts Ready=False too.
-func (c *Checker) mayBeDown(n *node, horizon time.Time) bool {
+func (c *observer) mayBeDown(n *node, horizon time.Time) bool {
 	return c.mayHaveLasted(n, horizon, unready)
 }
 
-func (c *Checker) mayHaveLasted(n *node, horizon time.Time, bad func(*corev1.Node) bool) bool {
+func (c *observer) mayHaveLasted(n *node, horizon time.Time, bad func(*corev1.Node) bool) bool {
 	if n == nil || n.machine.State != providers.Running {
 		return true
 	}

@@ -38,7 +38,7 @@ func TestDownAndDead(t *testing.T) {
 				ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: change.ready, LastTransitionTime: metav1.NewTime(ago(change.minutesAgo))}
 				n.add(ago(change.minutesAgo), &corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{ready}}})
 			}
-			c := &Checker{agenda: agenda.New(now)}
+			c := &observer{agenda: agenda.New(now)}
 			assert.Equal(t, test.down, c.mayBeDown(n, ago(test.lagMinutes)), "down")
 			assert.Equal(t, test.dead, c.mayBeDead(n, ago(test.lagMinutes)), "dead")
 		})

@@ -79,7 +79,7 @@ func (c *Checker) noticePool(before, after *v1alpha1.TenurePool) {
 	}
 	if before == nil || after == nil || before.Generation != after.Generation || !maps.Equal(before.Annotations, after.Annotations) {
 		c.pools[name].add(c.now(), after)
-		c.census = nil
+		c.budgets.census = nil
 		f := c.fleet(name)
 		f.editedAt = c.now()
 		f.launches.startAfresh(c.now())
@@ -96,7 +96,7 @@ func enforcing(pool *v1alpha1.TenurePool) bool {
 
 func working(pool *v1alpha1.TenurePool) bool { return enforcing(pool) && !paused(pool) }
 
-func (c *Checker) selects(pool *v1alpha1.TenurePool, node *corev1.Node) bool {
+func (c *observer) selects(pool *v1alpha1.TenurePool, node *corev1.Node) bool {
 	if pool == nil || node == nil || offLimits(node) {
 		return false
 	}
@@ -110,14 +110,14 @@ func (c *Checker) selects(pool *v1alpha1.TenurePool, node *corev1.Node) bool {
 }
 
 // mayHold reports whether a controller with that horizon may have taken the node for the pool's.
-func (c *Checker) mayHold(pool string, n *node, horizon time.Time) bool {
+func (c *observer) mayHold(pool string, n *node, horizon time.Time) bool {
 	return n != nil && c.pools[pool].ever(horizon, func(p *v1alpha1.TenurePool) bool {
 		return n.ever(horizon, func(object *corev1.Node) bool { return c.selects(p, object) })
 	})
 }
 
 // holds reports whether the node has been the pool's, and no other's, all the time since the horizon.
-func (c *Checker) holds(pool string, n *node, horizon time.Time) bool {
+func (c *observer) holds(pool string, n *node, horizon time.Time) bool {
 	if n == nil {
 		return false
 	}
@@ -132,7 +132,7 @@ func (c *Checker) holds(pool string, n *node, horizon time.Time) bool {
 }
 
 // nodeOf returns the record of a Tenure's node, or nil if it has none or the name has passed to another machine.
-func (c *Checker) nodeOf(tenure *v1alpha1.Tenure) *node {
+func (c *observer) nodeOf(tenure *v1alpha1.Tenure) *node {
 	if m := c.machines[tenure.Status.ProviderID]; m != nil {
 		return m.node
 	}

@@ -11,6 +11,12 @@ import (
 	"github.com/tenure-project/tenure/providers"
 )
 
+// launchChecker checks that failed launches back off, and that replacements do not pile up or leak.
+type launchChecker struct {
+	*observer
+	verdicts *verdictChecker
+}
+
 const (
 	// joinWithin is how long a new node has to become Ready and healthy.
 	joinWithin = 15 * time.Minute
@@ -62,13 +68,13 @@ func (l *launchLedger) troubledSince(at time.Time) bool {
 }
 
 // failing reports whether the pool may be pausing after a failed launch, or is being refused. slack lengthens the pause.
-func (c *Checker) failing(pool string, slack time.Duration) bool {
+func (c *observer) failing(pool string, slack time.Duration) bool {
 	l := &c.fleet(pool).launches
 	return c.now().Sub(l.lastFailedAt) < longestBackOff+slack || c.now().Sub(l.refusedAt) < joinWithin+slack
 }
 
 // noteAsked is for each call to launch. One that has no instance to show a moment later was refused.
-func (c *Checker) noteAsked(request providers.LaunchRequest) {
+func (c *launchChecker) noteAsked(request providers.LaunchRequest) {
 	l := &c.fleet(request.Pool.Name).launches
 	l.askedAt = c.now()
 	c.agenda.After(promptly, func() {
@@ -83,7 +89,7 @@ func givenUp(tenure *v1alpha1.Tenure) bool {
 }
 
 // noteGivenUp is for a launch that Tenure records as failed. That excuses a pause, unless nothing was wrong with the node.
-func (c *Checker) noteGivenUp(tenure *v1alpha1.Tenure) {
+func (c *launchChecker) noteGivenUp(tenure *v1alpha1.Tenure) {
 	m, l := c.machines[tenure.Status.ProviderID], &c.fleet(tenure.Spec.Pool).launches
 	if m != nil && !m.provedAt.IsZero() && m.State == providers.Running && m.Drift == "" && !c.mayHaveAiled(m) {
 		return
@@ -96,12 +102,12 @@ func (c *Checker) noteGivenUp(tenure *v1alpha1.Tenure) {
 }
 
 // mayHaveAiled is for a node that was good at first.
-func (c *Checker) mayHaveAiled(m *machine) bool {
-	return !m.node.ailedAt.Before(m.provedAt) || !m.node.readyThroughout(m.provedAt) || c.expired(m.node) || !c.unhindered(m.LaunchedAt)
+func (c *launchChecker) mayHaveAiled(m *machine) bool {
+	return !m.node.ailedAt.Before(m.provedAt) || !m.node.readyThroughout(m.provedAt) || c.verdicts.expired(m.node) || !c.unhindered(m.LaunchedAt)
 }
 
 // watchLaunch looks at a launched machine each minute, until it has proved good or bad.
-func (c *Checker) watchLaunch(m *machine) {
+func (c *launchChecker) watchLaunch(m *machine) {
 	c.agenda.After(time.Minute, func() {
 		tenure := m.licence(m.LaunchedAt, func(t *v1alpha1.Tenure) bool { return t != nil && t.Status.Launch != nil })
 		l, late := &c.fleet(m.Pool).launches, c.now().Sub(m.LaunchedAt) > joinWithin+c.leeway()
@@ -121,14 +127,14 @@ func (c *Checker) watchLaunch(m *machine) {
 }
 
 // sound reports whether a new node is of use. One that is due at birth is only useless as a replacement.
-func (c *Checker) sound(m *machine, tenure *v1alpha1.Tenure) bool {
-	if m.node == nil || !apiserver.NodeReady(m.node.latest()) || c.sick(c.leader, m.node, c.now()) {
+func (c *launchChecker) sound(m *machine, tenure *v1alpha1.Tenure) bool {
+	if m.node == nil || !apiserver.NodeReady(m.node.latest()) || c.verdicts.sick(c.leader, m.node, c.now()) {
 		return false
 	}
-	return tenure == nil || tenure.Status.Launch.Replaces == "" || !c.expired(m.node)
+	return tenure == nil || tenure.Status.Launch.Replaces == "" || !c.verdicts.expired(m.node)
 }
 
-func (c *Checker) launchFailed(m *machine) {
+func (c *launchChecker) launchFailed(m *machine) {
 	l := &c.fleet(m.Pool).launches
 	l.failedAt[m.Choice.Zone], l.lastFailedAt = c.now(), c.now()
 	if !c.fleet(m.Pool).editedAt.Before(m.LaunchedAt) {
@@ -140,7 +146,7 @@ func (c *Checker) launchFailed(m *machine) {
 			s = &streak{first: c.now()}
 			l.streaks[k] = s
 		}
-		s.worked = m.node != nil && c.expired(m.node) || m.licence(m.LaunchedAt, func(t *v1alpha1.Tenure) bool { return givenUp(t) && t.Status.Launch.BornDue }) != nil
+		s.worked = m.node != nil && c.verdicts.expired(m.node) || m.licence(m.LaunchedAt, func(t *v1alpha1.Tenure) bool { return givenUp(t) && t.Status.Launch.BornDue }) != nil
 		if s.last = c.now(); !m.LaunchedAt.After(s.first.Add(c.leeway() + time.Minute)) {
 			continue
 		}
@@ -152,7 +158,7 @@ func (c *Checker) launchFailed(m *machine) {
 }
 
 // checkOrder is for a launch: what has just failed must come after any zone in which nothing has.
-func (c *Checker) checkOrder(request providers.LaunchRequest) {
+func (c *launchChecker) checkOrder(request providers.LaunchRequest) {
 	if len(request.Choices) == 0 {
 		return
 	}
@@ -168,4 +174,91 @@ func (c *Checker) checkOrder(request providers.LaunchRequest) {
 			return
 		}
 	}
+}
+
+// launchesASlot is how far retirements may grow a pool for each slot of its budget.
+const launchesASlot = 3
+
+// noteReplacement is for a launch that has just been stored. It is judged a moment later, when the rest of its step has been too.
+func (c *launchChecker) noteReplacement(p *progress, tenure *v1alpha1.Tenure, horizon time.Time) {
+	old := c.api.Tenures.Named(tenure.Status.Launch.Replaces)
+	// A node that is lost, or will be whatever happens, has to be replaced beyond any budget.
+	if old == nil || old.Status.Mode == v1alpha1.Forceful || c.mayBeDown(c.nodeOf(old), horizon) {
+		return
+	}
+	f := c.fleet(tenure.Spec.Pool)
+	p.replaces, p.forRepair, p.createdAt = c.progress[old.UID], old.Status.Reason == v1alpha1.Unhealthy, c.now()
+	f.replacements = append(f.replacements, p)
+	if f.growthAlarm == nil {
+		f.growthAlarm = c.agenda.NewAlarm(func() { c.checkGrowth(f) })
+	}
+	f.growthAlarm.Within(promptly)
+}
+
+// surplus reports whether a replacement and the node that it is for are both still there.
+func (p *progress) surplus() bool {
+	return in(p.latest(), v1alpha1.Launching, v1alpha1.Active, v1alpha1.Candidate) &&
+		in(p.replaces.latest(), v1alpha1.Active, v1alpha1.Candidate, v1alpha1.Replacing, v1alpha1.Draining)
+}
+
+func (c *launchChecker) checkGrowth(f *fleet) {
+	f.replacements = slices.DeleteFunc(f.replacements, func(p *progress) bool {
+		gone := func(t *v1alpha1.Tenure) bool { return t == nil || in(t, v1alpha1.Terminating, v1alpha1.Retired) }
+		return gone(p.latest()) || gone(p.replaces.latest())
+	})
+	recently := c.now().Add(-2 * promptly)
+	pool, allowed := c.pools[f.name].latest(), 0
+	if pool == nil || !c.unhindered(recently) {
+		return
+	}
+	for version := range c.pools[f.name].since(recently) {
+		if version != nil {
+			allowed = max(allowed, launchesASlot*mostSlots(version, f.peak))
+		}
+	}
+	// Repairs are counted apart from other retirements, so each may fill the budget.
+	for _, repairs := range []bool{false, true} {
+		standing := slices.DeleteFunc(slices.Clone(f.replacements), func(p *progress) bool {
+			return p.forRepair != repairs || !p.surplus() || c.now().Sub(p.createdAt) > day || p.replaces.latest().Status.Mode == v1alpha1.Forceful
+		})
+		if len(standing) > allowed && pool.Spec.Launch != nil {
+			// A pool that launches would have launched a node that pods need in any case.
+			standing = slices.DeleteFunc(standing, func(p *progress) bool { return c.inUse(p.latest().Status.NodeName, c.now()) })
+		}
+		if len(standing) <= allowed {
+			continue
+		}
+		// One large node may need more small ones than that.
+		first, last := standing[0], standing[len(standing)-1]
+		alone := last.createdAt.Sub(first.createdAt) < time.Minute && !slices.ContainsFunc(standing, func(p *progress) bool { return p.replaces != first.replaces })
+		if !alone && last.createdAt.After(recently) {
+			c.broke(BadNodes, "pool "+f.name, "it has %d replacements for nodes that are still there, and its budget allows %d", len(standing), allowed)
+		}
+	}
+}
+
+// mostSlots is the largest count that a pool's budgets give, for any reason and at any time.
+func mostSlots(pool *v1alpha1.TenurePool, size int) int {
+	most, always := 1, false
+	for _, budget := range pool.Spec.Budgets {
+		most = max(most, share(budget.Nodes.String(), size))
+		always = always || len(budget.Reasons) == 0 && budget.Schedule == ""
+	}
+	if !always {
+		most = max(most, share("10%", size))
+	}
+	return most
+}
+
+// overgrown reports whether the pool may have as many replacements for nodes that are still there as it is allowed.
+func (c *launchChecker) overgrown(pool string) bool {
+	standing := 0
+	for _, tenure := range c.api.Tenures.List() {
+		if launch := tenure.Status.Launch; launch != nil && tenure.Spec.Pool == pool && !in(tenure, v1alpha1.Retired) {
+			if old := c.api.Tenures.Named(launch.Replaces); old != nil && !in(old, v1alpha1.Retired) {
+				standing++
+			}
+		}
+	}
+	return standing >= launchesASlot
 }

@@ -29,7 +29,12 @@ type Ending struct {
 }
 
 // AtRest is for the end of a run whose faults stopped long ago.
-func (c *Checker) AtRest(ending Ending) {
+func (c *Checker) AtRest(ending Ending) { livenessChecker{c}.check(ending) }
+
+// livenessChecker reads every other part, to judge whether all that was due has been done.
+type livenessChecker struct{ *Checker }
+
+func (c livenessChecker) check(ending Ending) {
 	if quiet := c.now().Sub(c.writes.last); quiet < quietFor && !c.retrying() {
 		c.broke(Liveness, "the cluster", "it has not come to rest: %s came %s before the end", c.writes.lastOn, quiet.Round(time.Second))
 	}
@@ -62,7 +67,7 @@ func (c *Checker) AtRest(ending Ending) {
 const catchUp = 2 * time.Hour
 
 // retrying reports whether Tenure has cause to be writing still: a back-off may end at any time, and a slow budget paces a roll.
-func (c *Checker) retrying() bool {
+func (c livenessChecker) retrying() bool {
 	for name := range c.fleets {
 		if c.failing(name, catchUp) || c.hasOvertime(name) {
 			return true
@@ -72,15 +77,15 @@ func (c *Checker) retrying() bool {
 }
 
 // backsOff reports whether a node has been called off again and again, and its back-off is running or has just ended.
-func (c *Checker) backsOff(tenure *v1alpha1.Tenure) bool {
+func (c livenessChecker) backsOff(tenure *v1alpha1.Tenure) bool {
 	backOff := tenure.Status.BackOff
 	return backOff != nil && len(c.progress[tenure.UID].callOffs) > 1 && c.now().Sub(backOff.Until.Time) < quietFor
 }
 
 // mayStillRun reports whether a launch or a retirement has a true reason not to be over.
-func (c *Checker) mayStillRun(tenure *v1alpha1.Tenure) bool {
+func (c livenessChecker) mayStillRun(tenure *v1alpha1.Tenure) bool {
 	p := c.progress[tenure.UID]
-	if p.inOvertime() && c.mayExtend(p) {
+	if p.inOvertime() && c.pdbs.mayExtend(p) {
 		return true
 	}
 	waitsForRoom := in(tenure, v1alpha1.Replacing, v1alpha1.Draining) && c.failing(tenure.Spec.Pool, 0)
@@ -91,15 +96,15 @@ func (c *Checker) mayStillRun(tenure *v1alpha1.Tenure) bool {
 	return waitsForRoom || c.now().Sub(begun) < catchUp && c.retrying()
 }
 
-func (c *Checker) checkSettled(pool *v1alpha1.TenurePool, n *node, ending Ending) {
+func (c livenessChecker) checkSettled(pool *v1alpha1.TenurePool, n *node, ending Ending) {
 	object := n.latest()
 	tenure, _ := n.machine.tenure()
 	if tenure == nil {
 		c.broke(Liveness, object.Name, "it has no Tenure")
 		return
 	}
-	reason, excuses := c.due(pool, n, ending.Controller), ending.Excuses[object.Name]
-	if tenure.Status.Reason == v1alpha1.Empty && slices.Equal(excuses, []string{"Budget"}) && !c.budgetIsFull(pool, tenure) {
+	reason, excuses := c.verdicts.due(pool, n, ending.Controller), ending.Excuses[object.Name]
+	if tenure.Status.Reason == v1alpha1.Empty && slices.Equal(excuses, []string{"Budget"}) && !c.budgets.budgetIsFull(pool, tenure) {
 		c.broke(Ends, object.Name, "it is empty, and waits for a budget that only nodes that are not Ready take up")
 	}
 	if reason != "" && !underway(tenure) && !slices.ContainsFunc(excuses, func(kind string) bool { return c.blocks(kind, pool, n, tenure, ending) }) {
@@ -108,7 +113,7 @@ func (c *Checker) checkSettled(pool *v1alpha1.TenurePool, n *node, ending Ending
 }
 
 // due returns a reason for which the node should have gone, if there is one.
-func (c *Checker) due(pool *v1alpha1.TenurePool, n *node, controller int) v1alpha1.Reason {
+func (c *verdictChecker) due(pool *v1alpha1.TenurePool, n *node, controller int) v1alpha1.Reason {
 	object, now := n.latest(), c.now().Unix()
 	var repairs []sdk.RepairVerdict
 	for _, last := range c.lastAnswers(controller, pool, object.Name, sdk.HookRepair) {
@@ -146,7 +151,7 @@ func dependsOnOthers(pod *corev1.Pod) bool {
 }
 
 // launchable reports whether a pool could surely launch a node for a pod. Limits, and constraints on other pods, leave that in doubt.
-func (c *Checker) launchable(pod *corev1.Pod, pool *v1alpha1.TenurePool, offerings []providers.Offering) bool {
+func (c livenessChecker) launchable(pod *corev1.Pod, pool *v1alpha1.TenurePool, offerings []providers.Offering) bool {
 	launch := pool.Spec.Launch
 	if launch == nil || limited(pool) || dependsOnOthers(pod) || !tolerates(pod, launch.Taints...) {
 		return false
@@ -162,4 +167,131 @@ func (c *Checker) launchable(pod *corev1.Pod, pool *v1alpha1.TenurePool, offerin
 		selected, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node)
 		return selected && !offering.ByRequest && matchesAll(selectors, node) && fits(requestsOf(pod), node, daemonsTake) > 0
 	})
+}
+
+// blocks reports whether a kind of blocker truly holds a node at rest.
+func (c livenessChecker) blocks(kind string, pool *v1alpha1.TenurePool, n *node, tenure *v1alpha1.Tenure, ending Ending) bool {
+	object, now := n.latest(), c.now()
+	pods := slices.DeleteFunc(c.api.PodsOn(object.Name), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+	switch kind {
+	case "Paused":
+		return paused(pool)
+	case "DoNotRepair":
+		return markOn(object, doNotRepair) != ""
+	case "DoNotDisrupt":
+		return markOn(object, doNotDisrupt) != "" || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return Marked(pod, now) })
+	case "Maintenance":
+		return mayBeInMaintenance(object)
+	case "PodDisruptionBudget":
+		return slices.ContainsFunc(pods, c.heldByBudget)
+	case "LastReplica":
+		return c.evictions.holdsLastReplica(pods)
+	case "RunsToCompletion":
+		return slices.ContainsFunc(pods, c.evictions.losesWork)
+	case "LocalVolume":
+		return c.storage.dataOn(object, now) != ""
+	case "NoController":
+		return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return apiserver.OwnerKind(pod) == "" })
+	case "BackOff":
+		return c.heldBack(tenure)
+	case "Budget":
+		return c.budgets.budgetIsFull(pool, tenure)
+	case "Restraint", "CatchUp":
+		if c.budgets.unreplaced(pool) > 0 {
+			return true
+		}
+		// These wait for other work, which at rest only a back-off or a budget can be holding up.
+		return c.failing(pool.Name, 0) || c.hasOvertime(pool.Name)
+	case "Policy", "PolicyError":
+		return slices.ContainsFunc(c.verdicts.lastAnswers(ending.Controller, pool, object.Name, sdk.HookCandidate), func(last answer) bool {
+			return last.Err != nil || slices.ContainsFunc(last.Candidate, func(v sdk.CandidateVerdict) bool { return v.Hold || v.NotBefore > now.Unix() })
+		})
+	case "NoRoom":
+		return c.lacksRoom(pool, tenure, slices.DeleteFunc(pods, apiserver.PartOfNode), ending)
+	default:
+		return false
+	}
+}
+
+// heldBack reports whether a back-off is running, and will end within hours.
+func (c *observer) heldBack(tenure *v1alpha1.Tenure) bool {
+	backOff := tenure.Status.BackOff
+	return backOff != nil && backOff.Until.After(c.now()) && backOff.Until.Sub(c.now()) <= longestBackOff+c.leeway()
+}
+
+// heldByBudget reports whether a pod's budget refuses, or may have nothing to spare beyond what other drains need of it.
+func (c livenessChecker) heldByBudget(pod *corev1.Pod) bool {
+	if _, refusal := c.api.Admit(pod); refusal != nil {
+		return true
+	}
+	for _, budget := range c.api.BudgetsOver(pod) {
+		for _, f := range c.fleets {
+			for p := range f.underway {
+				if slices.Contains(p.budgets, apiserver.KeyOf(budget)) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+func (c *budgetChecker) budgetIsFull(pool *v1alpha1.TenurePool, tenure *v1alpha1.Tenure) bool {
+	now := c.now()
+	census := c.censusFor(tenure, &apiserver.Caller{Horizon: now, DecidedAt: now})
+	taken := len(census.beside(tenure, func(*v1alpha1.Tenure) bool { return true }))
+	return taken+c.unreplaced(pool) >= allowance(pool, tenure.Status.Reason, len(census.counted), now)
+}
+
+// unreplaced counts the nodes that have gone, and that a limit or a launch that fails leaves with no replacement.
+func (c *budgetChecker) unreplaced(pool *v1alpha1.TenurePool) (count int) {
+	pending := slices.ContainsFunc(c.api.Pods.List(), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
+	if pending && limited(pool) || c.failing(pool.Name, 0) {
+		for p := range c.fleet(pool.Name).owing {
+			if !disrupting(p.latest()) {
+				count++
+			}
+		}
+	}
+	return count
+}
+
+func (c livenessChecker) lacksRoom(pool *v1alpha1.TenurePool, tenure *v1alpha1.Tenure, pods []*corev1.Pod, ending Ending) bool {
+	switch {
+	case c.failing(pool.Name, 0) || limited(pool) && len(pods) > 0 || c.heldBack(tenure):
+		return true
+	case tenure.Status.Reason != v1alpha1.Unhealthy && c.launches.overgrown(pool.Name):
+		return true
+	case tenure.Status.Mode == v1alpha1.Eventual || tenure.Status.Mode == v1alpha1.Forceful:
+		return false // The deadline forces a pod that fits nowhere.
+	}
+	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+		// A drain that goes ahead of its replacement cannot wait for a pod's successor.
+		w := c.workloads[WorkloadOf(pod)]
+		if pool.Spec.Replacement == v1alpha1.TerminateFirst && (len(c.api.BudgetsOver(pod)) > 0 || w != nil && w.pods > 1) {
+			return true
+		}
+		if pool.Spec.Launch != nil {
+			return !c.launchable(pod, pool, ending.Offerings(pool.Name))
+		}
+		return !c.fitsOnTwin(pod)
+	})
+}
+
+// fitsOnTwin reports whether a pod could surely run on a new node like its own.
+func (c livenessChecker) fitsOnTwin(pod *corev1.Pod) bool {
+	twin := c.api.Nodes.Named(pod.Spec.NodeName).DeepCopy()
+	twin.Name += "-twin"
+	twin.Labels = labels.Merge(twin.Labels, labels.Set{corev1.LabelHostname: twin.Name})
+	selected, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(twin)
+	return selected && !dependsOnOthers(pod) && matchesAll(c.volumeSelectors(pod), twin)
+}
+
+func (c *observer) hasOvertime(pool string) bool {
+	for p := range c.fleet(pool).underway {
+		if p.inOvertime() {
+			return true
+		}
+	}
+	return false
 }

@@ -27,7 +27,7 @@ type machine struct {
 	rebootCalls, rebootsAllowed int
 }
 
-func (c *Checker) machine(id string) *machine {
+func (c *observer) machine(id string) *machine {
 	if c.machines[id] == nil {
 		c.machines[id] = &machine{}
 	}
@@ -68,8 +68,8 @@ func (m *machine) ending() bool { return m.State == providers.Terminating || m.S
 // Launching must be told of each launch before the cloud is.
 func (c *Checker) Launching(request providers.LaunchRequest, by *apiserver.Caller) {
 	c.writes.stirred() // A refusal is news too.
-	c.noteAsked(request)
-	c.checkOrder(request)
+	c.launches.noteAsked(request)
+	c.launches.checkOrder(request)
 	if !c.pools[request.Pool.Name].ever(by.Horizon, enforcing) {
 		c.broke(HandsOff, request.Pool.Name, "an instance was launched, though the pool is deleted or only observes")
 	}
@@ -111,7 +111,7 @@ func (c *Checker) Terminating(id string, by *apiserver.Caller) {
 }
 
 // afterDeletion is the promise at stake if the machine's Tenure was deleted.
-func (c *Checker) afterDeletion(m *machine) Promise {
+func (c *observer) afterDeletion(m *machine) Promise {
 	for _, p := range m.tenures {
 		if p.latest() == nil {
 			return FailSafe
@@ -131,11 +131,11 @@ func (c *Checker) checkEnd(m *machine, tenure *v1alpha1.Tenure, by *apiserver.Ca
 	decided := earliest(p.entered(tenure.Status.Phase).Add(by.Horizon.Sub(c.now())), p.horizonOf(by))
 	for _, pod := range c.api.PodsOn(m.Node.Name) {
 		if pod.DeletionTimestamp == nil && !apiserver.PartOfNode(pod) && (!toleratesRetirement(pod) || c.pods.boundAt(pod).Before(decided)) {
-			c.checkOverride(pod, tenure, m, by, deed)
+			c.evictions.checkOverride(pod, tenure, m, by, deed)
 		}
 	}
-	c.checkShutDown(m, decided, deed)
-	c.checkDetached(m, tenure, decided, deed)
+	c.storage.checkShutDown(m, decided, deed)
+	c.storage.checkDetached(m, tenure, decided, deed)
 }
 
 // horizonOf is the horizon of the decision behind a call. That to end a machine is made before the call, and never made again.
@@ -168,7 +168,7 @@ func (p *progress) entered(phase v1alpha1.Phase) time.Time {
 const leakAfter = 30 * time.Minute
 
 // watchForLeak looks at a launched machine from time to time, for as long as it lives.
-func (c *Checker) watchForLeak(m *machine) {
+func (c *launchChecker) watchForLeak(m *machine) {
 	c.by(c.now().Add(leakAfter), func() {
 		since := c.now().Add(-leakAfter)
 		lost := m.node == nil || m.node.always(since, func(object *corev1.Node) bool { return object == nil })

@@ -60,7 +60,7 @@ func (c *Checker) checkVetoes(tenure *v1alpha1.Tenure, n *node, by *apiserver.Ca
 	}
 	routine := status.Reason.Consolidates() || status.Reason == v1alpha1.Drifted || status.Reason == v1alpha1.Expired
 	if key := markOn(n.latest(), doNotRepair); key != "" && routine {
-		sick := c.sick(by.Controller, n, by.Horizon.Add(-promptly))
+		sick := c.verdicts.sick(by.Controller, n, by.Horizon.Add(-promptly))
 		veto(Marks, key+" on a sick node", func(object *corev1.Node) bool { return markOn(object, doNotRepair) != "" && (sick || unready(object)) })
 	}
 	veto(Marks, "another tool's maintenance", inMaintenance)

@@ -28,10 +28,10 @@ func pace(pool *v1alpha1.TenurePool, size int) int {
 }
 
 // mayBeLate reports whether a node may have to start now, outside any window, to be gone by its maxAge.
-func (c *Checker) mayBeLate(tenure *v1alpha1.Tenure, pool *v1alpha1.TenurePool, by *apiserver.Caller) bool {
+func (c *budgetChecker) mayBeLate(tenure *v1alpha1.Tenure, pool *v1alpha1.TenurePool, by *apiserver.Caller) bool {
 	n := c.nodeOf(tenure)
 	var verdicts []sdk.ExpirationVerdict
-	for _, last := range c.lastAnswers(by.Controller, pool, n.name, sdk.HookExpiration) {
+	for _, last := range c.verdicts.lastAnswers(by.Controller, pool, n.name, sdk.HookExpiration) {
 		if last.since.After(by.DecidedAt) {
 			return true // What it went by is no longer known.
 		}
@@ -56,12 +56,12 @@ type rush struct {
 }
 
 // checkPace is for the start of a Forceful expiry.
-func (c *Checker) checkPace(tenure *v1alpha1.Tenure, n *node, by *apiserver.Caller) {
+func (c *budgetChecker) checkPace(tenure *v1alpha1.Tenure, n *node, by *apiserver.Caller) {
 	f, pool := c.fleet(tenure.Spec.Pool), c.pools[tenure.Spec.Pool].latest()
 	if pool == nil || !f.editedAt.Before(by.Horizon) {
 		return
 	}
-	life, found := lifetimeOf(c.known(by.Controller, n, sdk.HookExpiration, by.DecidedAt).Expiration, pool, n)
+	life, found := lifetimeOf(c.verdicts.known(by.Controller, n, sdk.HookExpiration, by.DecidedAt).Expiration, pool, n)
 	switch {
 	case !found:
 	case c.now().Add(c.leeway()).Before(life.forcedAt):
@@ -72,7 +72,7 @@ func (c *Checker) checkPace(tenure *v1alpha1.Tenure, n *node, by *apiserver.Call
 }
 
 // checkEarly holds a Forceful start that comes before its time to the budget's count.
-func (c *Checker) checkEarly(tenure *v1alpha1.Tenure, pool *v1alpha1.TenurePool, life lifetime, by *apiserver.Caller) {
+func (c *budgetChecker) checkEarly(tenure *v1alpha1.Tenure, pool *v1alpha1.TenurePool, life lifetime, by *apiserver.Caller) {
 	if c.now().Add(c.leeway()).Before(life.halfway) {
 		c.broke(Budget, subject(tenure), "it was forced to expire before half of its life")
 	}
@@ -90,13 +90,13 @@ func (c *Checker) checkEarly(tenure *v1alpha1.Tenure, pool *v1alpha1.TenurePool,
 }
 
 // checkStampede counts the nodes that start at the last moment, though nothing kept them from starting a round earlier.
-func (c *Checker) checkStampede(tenure *v1alpha1.Tenure, pool *v1alpha1.TenurePool, life lifetime, by *apiserver.Caller) {
+func (c *budgetChecker) checkStampede(tenure *v1alpha1.Tenure, pool *v1alpha1.TenurePool, life lifetime, by *apiserver.Caller) {
 	f, n, earlier := c.fleet(pool.Name), c.nodeOf(tenure), life.forcedAt.Add(-life.grace)
-	_, foreseen := lifetimeOf(c.known(by.Controller, n, sdk.HookExpiration, earlier).Expiration, pool, n)
+	_, foreseen := lifetimeOf(c.verdicts.known(by.Controller, n, sdk.HookExpiration, earlier).Expiration, pool, n)
 	free := !limited(pool) && tenure.Status.BackOff == nil && c.undisturbed(f, earlier) && !f.launches.troubledSince(earlier.Add(-longestBackOff))
 	// An early start would throw a job's work away.
 	free = free && !slices.ContainsFunc(c.api.PodsOn(n.name), func(pod *corev1.Pod) bool {
-		return runsOnce(pod) && active(pod) && (c.losesWork(pod) || Marked(pod, earlier) || apiserver.OwnerKind(pod) == "")
+		return runsOnce(pod) && active(pod) && (c.evictions.losesWork(pod) || Marked(pod, earlier) || apiserver.OwnerKind(pod) == "")
 	})
 	// Of a life that has a grace period added to it, the middle comes later.
 	if !foreseen || !free || life.grace < time.Minute || earlier.Before(life.halfway.Add(life.grace/2)) {

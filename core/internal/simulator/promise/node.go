@@ -47,9 +47,9 @@ func (c *Checker) noticeNode(before, after *corev1.Node, by *apiserver.Caller) {
 	n := m.node
 	n.add(c.now(), after)
 	c.nodes[object.Name] = n
-	c.recount(n)
+	c.budgets.recount(n)
 	if silent(after) {
-		c.watchSilence(n)
+		c.budgets.watchSilence(n)
 	}
 	if after == nil {
 		c.agenda.After(remembered, func() {
@@ -113,7 +113,7 @@ func (c *Checker) checkNodeWrite(n *node, before, after *corev1.Node, by *apiser
 	}
 }
 
-func (c *Checker) enforced(object *corev1.Node, horizon time.Time) bool {
+func (c *observer) enforced(object *corev1.Node, horizon time.Time) bool {
 	for _, pool := range c.pools {
 		if pool.always(horizon, func(p *v1alpha1.TenurePool) bool { return enforcing(p) && c.selects(p, object) }) {
 			return true

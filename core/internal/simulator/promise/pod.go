@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
@@ -15,7 +16,16 @@ import (
 	"github.com/tenure-project/tenure/providers"
 )
 
-func (c *Checker) noticePod(before, after *corev1.Pod, by *apiserver.Caller) {
+// evictionChecker checks each pod that Tenure evicts or deletes.
+type evictionChecker struct {
+	*observer
+	verdicts   *verdictChecker
+	storage    *volumeChecker
+	pdbs       *pdbChecker
+	podRecords map[types.UID]podRecord
+}
+
+func (c *evictionChecker) noticePod(before, after *corev1.Pod, by *apiserver.Caller) {
 	evictor := noController
 	if by != nil && c.checkRemoval(before, after, by) {
 		evictor = by.Controller
@@ -25,7 +35,7 @@ func (c *Checker) noticePod(before, after *corev1.Pod, by *apiserver.Caller) {
 }
 
 // checkRemoval is for an eviction or a deletion. It reports whether the controller was free to leave the pod.
-func (c *Checker) checkRemoval(pod, after *corev1.Pod, by *apiserver.Caller) (chosen bool) {
+func (c *evictionChecker) checkRemoval(pod, after *corev1.Pod, by *apiserver.Caller) (chosen bool) {
 	name, n := apiserver.KeyOf(pod).String(), c.nodes[pod.Spec.NodeName]
 	if n != nil && n.namesake != nil && n.namesake.ever(by.Horizon, func(object *corev1.Node) bool { return object != nil }) {
 		n = n.namesake // The caller cannot know that the name has passed on.
@@ -48,7 +58,7 @@ func (c *Checker) checkRemoval(pod, after *corev1.Pod, by *apiserver.Caller) (ch
 	deed := "its pod " + name + " was removed"
 	c.checkHandsOff(tenure, by, deed)
 	if apiserver.PartOfNode(pod) {
-		c.checkDetached(m, tenure, by.Horizon, deed)
+		c.storage.checkDetached(m, tenure, by.Horizon, deed)
 		return false
 	}
 	if by.Call == "DeletePod" || Marked(pod, by.DecidedAt.Add(c.skew)) {
@@ -56,7 +66,7 @@ func (c *Checker) checkRemoval(pod, after *corev1.Pod, by *apiserver.Caller) (ch
 	}
 	c.checkRoom(pod, tenure, n, by)
 	c.noteStranded(pod, tenure, n)
-	c.noteDraw(pod, c.progress[tenure.UID])
+	c.pdbs.noteDraw(pod, c.progress[tenure.UID])
 	if c.leaving(tenure, by.Horizon) {
 		return false
 	}
@@ -86,14 +96,14 @@ func Marked(pod *corev1.Pod, now time.Time) bool {
 }
 
 // checkOverride is for a pod that is ended without the eviction API's leave, or in spite of its mark.
-func (c *Checker) checkOverride(pod *corev1.Pod, tenure *v1alpha1.Tenure, m *machine, by *apiserver.Caller, deed string) {
+func (c *evictionChecker) checkOverride(pod *corev1.Pod, tenure *v1alpha1.Tenure, m *machine, by *apiserver.Caller, deed string) {
 	protection := "a PodDisruptionBudget"
 	if Marked(pod, by.DecidedAt.Add(c.skew)) && !apiserver.Finished(pod) {
 		protection = "its do-not-disrupt mark"
 	} else if _, refusal := c.api.Admit(pod); refusal == nil {
 		return
 	}
-	c.checkNotSpent(pod, tenure, m, by, deed)
+	c.pdbs.checkNotSpent(pod, tenure, m, by, deed)
 	early, timed := c.untilForced(pod, m, by.Horizon, 0)
 	if !timed && tenure.Status.Mode != v1alpha1.Graceful && in(tenure, v1alpha1.Rebooting) {
 		return
@@ -106,7 +116,7 @@ func (c *Checker) checkOverride(pod *corev1.Pod, tenure *v1alpha1.Tenure, m *mac
 }
 
 // inUse reports whether a node has had a workload's pod since before a time.
-func (c *Checker) inUse(node string, before time.Time) bool {
+func (c *observer) inUse(node string, before time.Time) bool {
 	return slices.ContainsFunc(c.api.PodsOn(node), func(pod *corev1.Pod) bool {
 		return active(pod) && !apiserver.PartOfNode(pod) && c.pods.boundAt(pod).Before(before)
 	})
@@ -125,7 +135,7 @@ type attachment struct {
 	since  time.Time
 }
 
-func (c *Checker) noticeAttachment(before, after *storagev1.VolumeAttachment) {
+func (c *volumeChecker) noticeAttachment(before, after *storagev1.VolumeAttachment) {
 	object := cmp.Or(after, before)
 	load := c.pods.on(object.Spec.NodeName)
 	load.attachments = slices.DeleteFunc(load.attachments, func(a attachment) bool { return a.object.Name == object.Name })
@@ -135,7 +145,7 @@ func (c *Checker) noticeAttachment(before, after *storagev1.VolumeAttachment) {
 }
 
 // checkDetached is for the end of a machine, or of a daemon on it that may be the storage driver.
-func (c *Checker) checkDetached(m *machine, tenure *v1alpha1.Tenure, horizon time.Time, deed string) {
+func (c *volumeChecker) checkDetached(m *machine, tenure *v1alpha1.Tenure, horizon time.Time, deed string) {
 	p, leeway := c.progress[tenure.UID], c.leeway()
 	waited := !p.entered(v1alpha1.Detaching).IsZero() && c.now().Sub(p.entered(v1alpha1.Detaching)) >= detachWait-leeway
 	if c.pressed(m, horizon) || waited || c.mayBeDead(m.node, horizon) {
@@ -149,7 +159,7 @@ func (c *Checker) checkDetached(m *machine, tenure *v1alpha1.Tenure, horizon tim
 }
 
 // staysInUse reports whether a pod that no drain can remove has the volume.
-func (c *Checker) staysInUse(volume, node string) bool {
+func (c *volumeChecker) staysInUse(volume, node string) bool {
 	for _, pod := range c.api.PodsOn(node) {
 		for _, spec := range pod.Spec.Volumes {
 			if spec.PersistentVolumeClaim == nil || !apiserver.PartOfNode(pod) && !toleratesRetirement(pod) {

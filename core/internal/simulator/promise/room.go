@@ -120,7 +120,7 @@ func (l *load) least(horizon time.Time) amounts {
 }
 
 // checkRoom asks for a place for the pod, and for each of its siblings that was evicted so lately that its successor's place is not counted.
-func (c *Checker) checkRoom(pod *corev1.Pod, tenure *v1alpha1.Tenure, from *node, by *apiserver.Caller) {
+func (c *evictionChecker) checkRoom(pod *corev1.Pod, tenure *v1alpha1.Tenure, from *node, by *apiserver.Caller) {
 	owner, status := metav1.GetControllerOfNoCopy(pod), tenure.Status
 	launchFirst := c.pools[tenure.Spec.Pool].always(c.progress[tenure.UID].startedBy.Horizon, launchesFirst)
 	downSince := by.Horizon
@@ -154,7 +154,7 @@ func (c *Checker) checkRoom(pod *corev1.Pod, tenure *v1alpha1.Tenure, from *node
 func anyNode(*node) bool { return true }
 
 // goesNext reports whether the controller knew a node to be sick or due, so that a pod that moved there would have to move again.
-func (c *Checker) goesNext(n *node, leaving *v1alpha1.Tenure, by *apiserver.Caller) bool {
+func (c *evictionChecker) goesNext(n *node, leaving *v1alpha1.Tenure, by *apiserver.Caller) bool {
 	_, p := n.machine.tenure()
 	due := p != nil && p.always(by.Horizon, func(t *v1alpha1.Tenure) bool {
 		return in(t, v1alpha1.Candidate) && (t.Status.Reason == v1alpha1.Expired || t.Status.Reason == v1alpha1.Drifted)
@@ -164,12 +164,12 @@ func (c *Checker) goesNext(n *node, leaving *v1alpha1.Tenure, by *apiserver.Call
 		due = leaving.Status.Reason != v1alpha1.Unhealthy && leaving.Status.Reason != v1alpha1.Requested && leaving.Status.Mode != v1alpha1.Forceful
 	}
 	// The step that finds a node no longer due may use it at once, before that is stored.
-	due = due && c.undisturbed(c.fleet(p.latest().Spec.Pool), by.Horizon.Add(-time.Minute)) && (n.machine.Drift != "" || c.expired(n))
-	return due || c.sick(by.Controller, n, by.Horizon.Add(-promptly))
+	due = due && c.undisturbed(c.fleet(p.latest().Spec.Pool), by.Horizon.Add(-time.Minute)) && (n.machine.Drift != "" || c.verdicts.expired(n))
+	return due || c.verdicts.sick(by.Controller, n, by.Horizon.Add(-promptly))
 }
 
 // places counts, up to enough, how many pods like this one may have had room on other nodes since the horizon.
-func (c *Checker) places(pod *corev1.Pod, except *node, horizon time.Time, enough int64, usable func(*node) bool) (found int64) {
+func (c *evictionChecker) places(pod *corev1.Pod, except *node, horizon time.Time, enough int64, usable func(*node) bool) (found int64) {
 	requests, affinity, zones := c.pods.bound[apiserver.KeyOf(pod)].requests, nodeaffinity.GetRequiredNodeAffinity(pod), c.volumeSelectors(pod)
 	welcomes := func(object *corev1.Node) bool {
 		if !apiserver.NodeReady(object) || object.Spec.Unschedulable || tainted(object, v1alpha1.TaintRetiring) || !tolerates(pod, object.Spec.Taints...) {
@@ -221,7 +221,7 @@ func fits(requests amounts, node *corev1.Node, taken amounts) int64 {
 	return most
 }
 
-func (c *Checker) volumeSelectors(pod *corev1.Pod) []*nodeaffinity.LazyErrorNodeSelector {
+func (c *observer) volumeSelectors(pod *corev1.Pod) []*nodeaffinity.LazyErrorNodeSelector {
 	var selectors []*nodeaffinity.LazyErrorNodeSelector
 	for _, spec := range pod.Spec.Volumes {
 		if spec.PersistentVolumeClaim == nil {

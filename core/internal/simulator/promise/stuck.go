@@ -11,12 +11,12 @@ import (
 )
 
 // stuck reports whether a retirement may have waited so long for its replacement that its slot is free.
-func (c *Checker) stuck(tenure *v1alpha1.Tenure) bool {
+func (c *observer) stuck(tenure *v1alpha1.Tenure) bool {
 	return owes(tenure) && c.now().Sub(c.progress[tenure.UID].owingSince) >= joinWithin-c.leeway()-time.Minute
 }
 
 // watchSilence looks at a silent node from time to time, for as long as it stays so.
-func (c *Checker) watchSilence(n *node) {
+func (c *budgetChecker) watchSilence(n *node) {
 	if n.silenceWatched {
 		return
 	}
@@ -30,7 +30,7 @@ func (c *Checker) watchSilence(n *node) {
 }
 
 // checkStarved is for a dead node that waits for nothing but the slots of repairs that cannot finish.
-func (c *Checker) checkStarved(n *node) {
+func (c *budgetChecker) checkStarved(n *node) {
 	tenure, p := n.machine.tenure()
 	if !in(tenure, v1alpha1.Active, v1alpha1.Candidate) || tenure.Status.BackOff != nil || !p.startedAt.IsZero() {
 		return
@@ -44,7 +44,7 @@ func (c *Checker) checkStarved(n *node) {
 	if f.launches.troubledSince(since.Add(-longestBackOff)) {
 		since = since.Add(-longestBackOff)
 	}
-	due := c.repairDue(c.leader, n, since)
+	due := c.verdicts.repairDue(c.leader, n, since)
 	if due.IsZero() || due.After(since) || !c.undisturbed(f, since) || !c.holds(pool.Name, n, since) || f.startedAt.After(since) ||
 		!f.launches.failedAt[zone].IsZero() || f.launches.refusedAt.After(since) {
 		return

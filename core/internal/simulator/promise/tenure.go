@@ -92,7 +92,7 @@ func (c *Checker) noticeTenure(before, after *v1alpha1.Tenure, by *apiserver.Cal
 		}
 	}
 	for _, m := range p.machines {
-		c.recount(m.node)
+		c.budgets.recount(m.node)
 	}
 	if underway(after) && !underway(before) {
 		p.startedAt, p.budgets, p.overtime, p.early, p.stranded = c.now(), nil, false, false, nil
@@ -105,18 +105,18 @@ func (c *Checker) noticeTenure(before, after *v1alpha1.Tenure, by *apiserver.Cal
 		p.timedAt = c.now()
 	}
 	if draining(after) && after.Status.Mode == v1alpha1.Eventual && !deadlineOf(after).Equal(deadlineOf(before)) {
-		c.noteBudgets(p, after.Status.NodeName)
+		c.pdbs.noteBudgets(p, after.Status.NodeName)
 		p.overtime = p.overtime || extended(before, after)
 	}
 	if givenUp(after) && !givenUp(before) {
-		c.noteGivenUp(after)
+		c.launches.noteGivenUp(after)
 	}
 	if by != nil {
 		if phaseOf(before) != phaseOf(after) && in(after, v1alpha1.Terminating, v1alpha1.Rebooting) {
 			p.endedBy = *by
 		}
 		if before == nil && after.Status.Launch != nil {
-			c.noteReplacement(p, after, by.Horizon)
+			c.launches.noteReplacement(p, after, by.Horizon)
 		}
 		c.checkTenureWrite(before, after, by)
 	} else if after == nil {
@@ -150,7 +150,7 @@ func (c *Checker) checkTenureWrite(before, after *v1alpha1.Tenure, by *apiserver
 }
 
 // leaving reports whether something other than Tenure has been taking the node away.
-func (c *Checker) leaving(tenure *v1alpha1.Tenure, horizon time.Time) bool {
+func (c *observer) leaving(tenure *v1alpha1.Tenure, horizon time.Time) bool {
 	m := c.machines[tenure.Status.ProviderID]
 	return m == nil || m.node == nil || m.State != providers.Running || m.node.ever(horizon, func(object *corev1.Node) bool {
 		return object == nil || object.DeletionTimestamp != nil && !slices.Contains(object.Finalizers, v1alpha1.Finalizer)
@@ -168,20 +168,20 @@ func (c *Checker) checkStart(tenure *v1alpha1.Tenure, by *apiserver.Caller) {
 		return
 	}
 	c.checkHandsOff(tenure, by, "its retirement began")
-	c.checkVerdicts(tenure, by)
+	c.verdicts.checkVerdicts(tenure, by)
 	if status.Mode == v1alpha1.Forceful {
 		if status.Reason == v1alpha1.Expired {
-			c.checkPace(tenure, n, by)
+			c.budgets.checkPace(tenure, n, by)
 		}
 		return
 	}
 	// A failed launch with no pod on it was never in service, so its end disrupts nothing.
 	if !givenUp(tenure) || c.inUse(n.name, by.Horizon) {
-		c.checkBudget(tenure, by)
+		c.budgets.checkBudget(tenure, by)
 	}
 	c.checkVetoes(tenure, n, by)
-	c.checkLocalData(tenure, n, by)
-	c.checkSpared(tenure, n, by)
+	c.storage.checkLocalData(tenure, n, by)
+	c.pdbs.checkSpared(tenure, n, by)
 	if waited := by.DecidedAt.Sub(c.connectedAt[by.Controller]); status.Repair != nil && status.Reason == v1alpha1.Unhealthy &&
 		status.Repair.Condition == string(corev1.NodeReady) && n.always(by.Horizon, silent) && waited < kubeletsReportWithin-c.leeway() {
 		c.broke(Patience, subject(tenure), "it was given up as Unknown only %s after the controller found the API server", waited)
@@ -191,7 +191,7 @@ func (c *Checker) checkStart(tenure *v1alpha1.Tenure, by *apiserver.Caller) {
 const kubeletsReportWithin = 2 * time.Minute
 
 // checkHandsOff is for what a paused or observing pool must be spared.
-func (c *Checker) checkHandsOff(tenure *v1alpha1.Tenure, by *apiserver.Caller, deed string) {
+func (c *observer) checkHandsOff(tenure *v1alpha1.Tenure, by *apiserver.Caller, deed string) {
 	pool := c.pools[tenure.Spec.Pool]
 	switch {
 	case c.leaving(tenure, by.Horizon):
@@ -214,7 +214,7 @@ func (c *Checker) checkContinuity(before, after *v1alpha1.Tenure, by *apiserver.
 		moved := deadlineOf(after).Sub(old)
 		if deadlineOf(after).IsZero() && draining(before) {
 			c.broke(Restart, subject(before), "it lost its deadline, %s", old.Format(time.RFC3339))
-		} else if moved > 0 && draining(before) && !pool.ever(p.deadlineAt.Add(-remembered/4), paused) && (!extended(before, after) || !c.mayExtend(p)) {
+		} else if moved > 0 && draining(before) && !pool.ever(p.deadlineAt.Add(-remembered/4), paused) && (!extended(before, after) || !c.pdbs.mayExtend(p)) {
 			c.broke(Restart, subject(before), "its deadline moved back by %s, with no pause and no budget to wait for", moved)
 		}
 		return

@@ -1,6 +1,8 @@
 package promise
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -8,8 +10,112 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
+	"github.com/tenure-project/tenure/plugins"
 	"github.com/tenure-project/tenure/sdk"
 )
+
+// verdictChecker keeps what the plugins answered, and checks that Tenure acted on it.
+type verdictChecker struct {
+	*observer
+	answers map[answerKey]answer
+}
+
+// Answer is what one call of a plugin returned.
+type Answer struct {
+	Repair     []sdk.RepairVerdict
+	Expiration []sdk.ExpirationVerdict
+	Candidate  []sdk.CandidateVerdict
+	Err        error
+}
+
+type answerKey struct {
+	controller int
+	node       string
+	hook       sdk.Hook
+	plugin     string
+}
+
+// answer is what a plugin last said of a node.
+type answer struct {
+	Answer
+	plugin string
+	at     time.Time
+	// since is when it began to say this.
+	since time.Time
+	// narrow means that the plugin names its conditions, so that its failure drops only their fallbacks.
+	narrow bool
+}
+
+// answerAwaited is how long a controller waits for a plugin.
+const answerAwaited = 30 * time.Second
+
+// Answered must be told of each call of a plugin.
+func (c *Checker) Answered(controller int, plugin plugins.Info, hook sdk.Hook, node string, said Answer) {
+	key, since := answerKey{controller, node, hook, plugin.Name}, c.now()
+	if last, asked := c.verdicts.answers[key]; asked && last.sameAs(said) {
+		since = last.since
+	}
+	c.verdicts.answers[key] = answer{said, plugin.Name, c.now(), since, len(plugin.Conditions) > 0}
+	if n := c.nodes[node]; n != nil && hook == sdk.HookRepair {
+		if slices.Contains(n.ailing, key) {
+			// The reason for its taint may end with this answer, which the controller may not have yet.
+			c.watchMarks(n)
+			n.answeredBy = c.now().Add(answerAwaited)
+		}
+		n.ailing = slices.DeleteFunc(n.ailing, func(other answerKey) bool { return other == key })
+		if said.Err != nil || slices.ContainsFunc(said.Repair, func(v sdk.RepairVerdict) bool { return v.Action != sdk.Ignore }) {
+			n.ailedAt, n.ailing = c.now(), append(n.ailing, key)
+		}
+		if plugin.Name == plugins.Builtin && controller == c.leader {
+			c.verdicts.checkFlapping(n, said)
+		}
+	}
+}
+
+// lastAnswers lists what each of a pool's plugins last said of a node on a hook.
+func (c *verdictChecker) lastAnswers(controller int, pool *v1alpha1.TenurePool, node string, hook sdk.Hook) []answer {
+	policies := pool.Spec.Policies
+	entries := map[sdk.Hook][]v1alpha1.Policy{sdk.HookRepair: policies.Repair, sdk.HookExpiration: policies.Expiration, sdk.HookCandidate: policies.Candidate}
+	enabled := map[string]bool{plugins.Builtin: true}
+	for _, entry := range entries[hook] {
+		enabled[cmp.Or(entry.Plugin, plugins.Builtin)] = entry.Enabled == nil || *entry.Enabled
+	}
+	var answers []answer
+	for _, plugin := range slices.Sorted(maps.Keys(enabled)) {
+		if last, asked := c.answers[answerKey{controller, node, hook, plugin}]; asked && enabled[plugin] {
+			answers = append(answers, last)
+		}
+	}
+	return answers
+}
+
+// checkVerdicts is for a retirement that begins while a plugin fails for its node.
+func (c *verdictChecker) checkVerdicts(tenure *v1alpha1.Tenure, by *apiserver.Caller) {
+	status, pool := tenure.Status, c.pools[tenure.Spec.Pool]
+	if pool.ever(by.Horizon, func(p *v1alpha1.TenurePool) bool { return p == nil || p != pool.latest() }) {
+		return
+	}
+	hook := sdk.HookCandidate
+	switch {
+	case status.Reason == v1alpha1.Unhealthy:
+		hook = sdk.HookRepair
+	case status.Mode == v1alpha1.Forceful || status.Reason == v1alpha1.Requested:
+		return
+	}
+	var failing []string
+	for _, last := range c.lastAnswers(by.Controller, pool.latest(), status.NodeName, hook) {
+		// A verdict that is no fallback stands, whatever else fails; and what was said since the decision says nothing of it.
+		if last.at.After(by.DecidedAt) || slices.ContainsFunc(last.Repair, func(v sdk.RepairVerdict) bool { return !v.Fallback && v.Action != sdk.Ignore }) {
+			return
+		}
+		if last.Err != nil && (hook == sdk.HookCandidate || !last.narrow) {
+			failing = append(failing, last.plugin)
+		}
+	}
+	if len(failing) > 0 {
+		c.broke(FailSafe, subject(tenure), "its retirement (%s) began while the %s hook of %v was failing", status.Reason, hook, failing)
+	}
+}
 
 // sameAs reports whether a later answer leaves the node as sick and as due as it was. Losing one of several repairs does.
 func (a Answer) sameAs(other Answer) bool {
@@ -29,7 +135,7 @@ func hasVerdict(verdicts []sdk.RepairVerdict, x sdk.RepairVerdict) bool {
 }
 
 // known returns what a controller had surely been told of a node before a time: nothing, if a plugin failed or has changed its answer since.
-func (c *Checker) known(controller int, n *node, hook sdk.Hook, before time.Time) (said Answer) {
+func (c *verdictChecker) known(controller int, n *node, hook sdk.Hook, before time.Time) (said Answer) {
 	tenure, _ := n.machine.tenure()
 	if tenure == nil {
 		return Answer{}
@@ -49,7 +155,7 @@ func (c *Checker) known(controller int, n *node, hook sdk.Hook, before time.Time
 }
 
 // repairDue returns when the node's first repair falls due, or the zero time if it is not surely sick.
-func (c *Checker) repairDue(controller int, n *node, before time.Time) (first time.Time) {
+func (c *verdictChecker) repairDue(controller int, n *node, before time.Time) (first time.Time) {
 	if len(n.ailing) == 0 {
 		return time.Time{}
 	}
@@ -68,12 +174,12 @@ func (c *Checker) repairDue(controller int, n *node, before time.Time) (first ti
 }
 
 // sick reports whether a controller knew, before a time, that the node had a repair ahead of it.
-func (c *Checker) sick(controller int, n *node, before time.Time) bool {
+func (c *verdictChecker) sick(controller int, n *node, before time.Time) bool {
 	return !c.repairDue(controller, n, before).IsZero()
 }
 
 // expired reports whether the leader has been told that the node's time is up.
-func (c *Checker) expired(n *node) bool {
+func (c *verdictChecker) expired(n *node) bool {
 	return slices.ContainsFunc(c.known(c.leader, n, sdk.HookExpiration, c.now()).Expiration, func(v sdk.ExpirationVerdict) bool {
 		return v.At <= c.now().Add(-c.leeway()).Unix()
 	})

@@ -12,6 +12,12 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
+// pdbChecker follows what Tenure's evictions take from each PodDisruptionBudget.
+type pdbChecker struct {
+	*observer
+	accounts map[view.Key]*account
+}
+
 // account is what Tenure has taken from one PodDisruptionBudget.
 type account struct {
 	// draws are the Ready pods that Tenure removed and that have no Ready successor, oldest first.
@@ -30,7 +36,7 @@ type draw struct {
 	startedAt time.Time
 }
 
-func (c *Checker) account(budget *policyv1.PodDisruptionBudget) *account {
+func (c *pdbChecker) account(budget *policyv1.PodDisruptionBudget) *account {
 	key := apiserver.KeyOf(budget)
 	if c.accounts[key] == nil {
 		c.accounts[key] = &account{}
@@ -38,7 +44,7 @@ func (c *Checker) account(budget *policyv1.PodDisruptionBudget) *account {
 	return c.accounts[key]
 }
 
-func (c *Checker) noticeBudget(before, after *policyv1.PodDisruptionBudget) {
+func (c *pdbChecker) noticeBudget(before, after *policyv1.PodDisruptionBudget) {
 	if before == nil || after == nil {
 		return
 	}
@@ -58,7 +64,7 @@ func (c *Checker) noticeBudget(before, after *policyv1.PodDisruptionBudget) {
 }
 
 // noteDraw is for a pod that Tenure removes.
-func (c *Checker) noteDraw(pod *corev1.Pod, p *progress) {
+func (c *pdbChecker) noteDraw(pod *corev1.Pod, p *progress) {
 	for _, budget := range c.api.BudgetsOver(pod) {
 		a := c.account(budget)
 		if a.drawnOn = true; !Serving(pod) {
@@ -73,7 +79,7 @@ func (c *Checker) noteDraw(pod *corev1.Pod, p *progress) {
 
 // usedUp returns the account of the pod's budget if the controller must have known that it refuses only for want of
 // the successors of pods that Tenure evicted, and that those have a node and are starting.
-func (c *Checker) usedUp(pod *corev1.Pod, horizon time.Time) *account {
+func (c *pdbChecker) usedUp(pod *corev1.Pod, horizon time.Time) *account {
 	budgets, w := c.api.BudgetsOver(pod), c.workloads[WorkloadOf(pod)]
 	if len(budgets) != 1 || !Serving(pod) || w == nil || w.unbound > 0 || w.active == w.serving {
 		return nil
@@ -90,7 +96,7 @@ func (c *Checker) usedUp(pod *corev1.Pod, horizon time.Time) *account {
 }
 
 // checkNotSpent is for a pod that is ended though its budget refuses.
-func (c *Checker) checkNotSpent(pod *corev1.Pod, tenure *v1alpha1.Tenure, m *machine, by *apiserver.Caller, deed string) {
+func (c *pdbChecker) checkNotSpent(pod *corev1.Pod, tenure *v1alpha1.Tenure, m *machine, by *apiserver.Caller, deed string) {
 	p, status := c.progress[tenure.UID], tenure.Status
 	grace := status.Retirement.GracePeriodSeconds
 	goesAhead := status.Action == v1alpha1.Reboot || owes(tenure) || len(status.Retirement.Displaced) > 0
@@ -106,7 +112,7 @@ func (c *Checker) checkNotSpent(pod *corev1.Pod, tenure *v1alpha1.Tenure, m *mac
 }
 
 // checkSpared is for the start of an Eventual retirement, whose deadline would run against a budget that Tenure has used up.
-func (c *Checker) checkSpared(tenure *v1alpha1.Tenure, n *node, by *apiserver.Caller) {
+func (c *pdbChecker) checkSpared(tenure *v1alpha1.Tenure, n *node, by *apiserver.Caller) {
 	if tenure.Status.Mode != v1alpha1.Eventual || len(c.accounts) == 0 || !n.readyThroughout(by.Horizon) {
 		return
 	}
@@ -126,14 +132,14 @@ func extended(before, after *v1alpha1.Tenure) bool {
 }
 
 // mayExtend reports whether a drain may be waiting for a budget that Tenure has drawn on.
-func (c *Checker) mayExtend(p *progress) bool {
+func (c *pdbChecker) mayExtend(p *progress) bool {
 	return c.now().Sub(p.timedAt) <= day+c.leeway()+time.Minute && slices.ContainsFunc(p.budgets, func(key view.Key) bool {
 		return c.accounts[key] != nil && c.accounts[key].drawnOn
 	})
 }
 
 // noteBudgets remembers the budgets over a node's pods, since a controller may act on a pod that has just gone.
-func (c *Checker) noteBudgets(p *progress, node string) {
+func (c *pdbChecker) noteBudgets(p *progress, node string) {
 	for _, pod := range c.api.PodsOn(node) {
 		for _, budget := range c.api.BudgetsOver(pod) {
 			if key := apiserver.KeyOf(budget); !slices.Contains(p.budgets, key) {
