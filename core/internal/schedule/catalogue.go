@@ -86,9 +86,9 @@ func (m *Model) newCatalogue(pools []*Pool, prefer *Pool) *catalogue {
 		for _, o := range pool.offers {
 			next := &option{offer: o, rank: rank}
 			if pool.original != nil {
-				next.crew = m.crewOf(pool.original)
+				next.crew = m.daemonSets.crewOf(pool.original)
 			} else {
-				next.crew = m.crewFor(&room{option: next})
+				next.crew = m.daemonSets.crewFor(&room{option: next})
 			}
 			next.free = o.allocatable.Minus(next.crew.requests)
 			c.options = append(c.options, next)
@@ -206,13 +206,13 @@ func (p *placing) optionsFor(c *class) *optionSet {
 		narrow(l.test)
 	}
 	if slices.ContainsFunc(p.catalogue.pools, func(pool *Pool) bool { return deterrents(c.rules.Spec.Tolerations, pool.launch.Taints) > 0 }) {
-		narrow(p.undeterredTest(c.rules))
+		narrow(p.predicates.undeterredTest(c.rules))
 	}
 	return set
 }
 
-func (m *Model) undeterredTest(rules *view.Rules) *test {
-	return m.test(string(corev1.TaintEffectPreferNoSchedule)+m.nodeRulesOf(rules).taints.id, "its tolerations", func() func(traits) bool {
+func (ps *predicates) undeterredTest(rules *view.Rules) *test {
+	return ps.test(string(corev1.TaintEffectPreferNoSchedule)+ps.nodeRulesOf(rules).taints.id, "its tolerations", func() func(traits) bool {
 		return func(t traits) bool { return deterrents(rules.Spec.Tolerations, t.taints) == 0 }
 	})
 }

@@ -43,7 +43,7 @@ type hindrance struct {
 
 func (m *Model) classOf(k *kin, needs storage) *class {
 	shape := k.shape
-	rules := m.rulesOf(k)
+	rules := m.topologies.rulesOf(k)
 	rest := shape.Fresh.AppendTo(nil)
 	for _, r := range rules {
 		rest = binary.AppendVarint(rest, int64(2*r.number)+int64(r.self))
@@ -52,7 +52,7 @@ func (m *Model) classOf(k *kin, needs storage) *class {
 	if known := m.classes[key]; known != nil {
 		return known
 	}
-	nodes := m.nodeRulesOf(shape.Rules)
+	nodes := m.predicates.nodeRulesOf(shape.Rules)
 	c := &class{
 		number: len(m.classes), rules: shape.Rules, need: shape.Fresh, space: spaceOf(shape.Fresh),
 		tests: append(nodes.required(), needs.tests...), likes: nodes.likes, hindrance: needs.hindrance,
@@ -91,18 +91,18 @@ func (m *Model) classOf(k *kin, needs storage) *class {
 }
 
 // rulesOf lists a shape's own constraints, and the anti-affinity of other pods to it.
-func (m *Model) rulesOf(k *kin) []rule {
+func (ts *topologies) rulesOf(k *kin) []rule {
 	terms := k.shape.Terms()
 	var rules []rule
 	for _, term := range terms.AntiAffinity {
-		rules = append(rules, rule{kind: apart, tally: m.tallyOf(term.TopologyKey, nil, term.Selector), weight: term.Weight})
+		rules = append(rules, rule{kind: apart, tally: ts.tallyOf(term.TopologyKey, nil, term.Selector), weight: term.Weight})
 	}
-	for _, repulsion := range m.cluster.RepulsionsOf(k.shape) {
-		rules = append(rules, rule{kind: apart, tally: m.tallyOfOwners(repulsion), weight: repulsion.Weight})
+	for _, repulsion := range ts.cluster.RepulsionsOf(k.shape) {
+		rules = append(rules, rule{kind: apart, tally: ts.tallyOfOwners(repulsion), weight: repulsion.Weight})
 	}
-	rules = append(rules, m.affinityRules(terms.Affinity)...)
+	rules = append(rules, ts.affinityRules(terms.Affinity)...)
 	for _, s := range terms.Spread {
-		counted := m.tallyOf(s.TopologyKey, m.scopeOf(s, k.shape.Rules), s.Selector)
+		counted := ts.tallyOf(s.TopologyKey, ts.scopeOf(s, k.shape.Rules), s.Selector)
 		rules = append(rules, rule{kind: spread, tally: counted, maxSkew: s.MaxSkew, minDomains: s.MinDomains, weight: s.Weight})
 	}
 	for i := range rules {
@@ -113,7 +113,7 @@ func (m *Model) rulesOf(k *kin) []rule {
 	return rules
 }
 
-func (m *Model) affinityRules(terms []view.Term) []rule {
+func (ts *topologies) affinityRules(terms []view.Term) []rule {
 	// For the scheduler, a pod counts towards a required term only if it matches them all.
 	var required []*view.Selector
 	for _, term := range terms {
@@ -125,11 +125,11 @@ func (m *Model) affinityRules(terms []view.Term) []rule {
 	siblings := make([]*tally, len(required))
 	for i, term := range terms {
 		if term.Weight == 0 {
-			siblings[i] = m.tallyOf(term.TopologyKey, nil, required...)
+			siblings[i] = ts.tallyOf(term.TopologyKey, nil, required...)
 			siblings[i].attracts = true
 			rules = append(rules, rule{kind: together, tally: siblings[i], siblings: siblings})
 		} else {
-			counted := m.tallyOf(term.TopologyKey, nil, term.Selector)
+			counted := ts.tallyOf(term.TopologyKey, nil, term.Selector)
 			rules = append(rules, rule{kind: together, tally: counted, siblings: []*tally{counted}, weight: term.Weight})
 		}
 	}

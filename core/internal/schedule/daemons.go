@@ -9,6 +9,14 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
+// daemonSets works out which DaemonSet pods a node will get.
+type daemonSets struct {
+	cluster      *view.Cluster
+	predicates   *predicates
+	knownDaemons []daemon
+	crews        map[string]*crew
+}
+
 // crew is the pods that come with a node.
 type crew struct {
 	shapes   []*view.Shape
@@ -29,44 +37,44 @@ type daemon struct {
 	tests []*test
 }
 
-func (m *Model) daemons() []daemon {
-	if m.knownDaemons == nil {
-		m.knownDaemons = []daemon{}
-		for _, d := range m.cluster.Daemons() {
-			m.knownDaemons = append(m.knownDaemons, daemon{d, m.nodeRulesOf(d.Shape.Rules).required()})
+func (ds *daemonSets) daemons() []daemon {
+	if ds.knownDaemons == nil {
+		ds.knownDaemons = []daemon{}
+		for _, d := range ds.cluster.Daemons() {
+			ds.knownDaemons = append(ds.knownDaemons, daemon{d, ds.predicates.nodeRulesOf(d.Shape.Rules).required()})
 		}
 	}
-	return m.knownDaemons
+	return ds.knownDaemons
 }
 
 // crewFor returns the DaemonSet pods that a room is still to get.
-func (m *Model) crewFor(r *room) *crew {
+func (ds *daemonSets) crewFor(r *room) *crew {
 	var present []*view.Pod
 	if r.node != nil {
-		present = m.cluster.PodsOn(r.node.Name)
+		present = ds.cluster.PodsOn(r.node.Name)
 	}
 	var members []byte
-	for _, d := range m.daemons() {
+	for _, d := range ds.daemons() {
 		if members = append(members, 0); r.passes(d.tests) && !runs(present, d.Key) {
 			members[len(members)-1] = 1
 		}
 	}
-	if m.crews[string(members)] == nil {
+	if ds.crews[string(members)] == nil {
 		c := &crew{}
-		for i, d := range m.daemons() {
+		for i, d := range ds.daemons() {
 			if members[i] == 1 {
 				c.add(d.Shape, d.Requests)
 			}
 		}
-		m.crews[string(members)] = c
+		ds.crews[string(members)] = c
 	}
-	return m.crews[string(members)]
+	return ds.crews[string(members)]
 }
 
 // crewOf returns the pods that are part of a node.
-func (m *Model) crewOf(node *view.Node) *crew {
+func (ds *daemonSets) crewOf(node *view.Node) *crew {
 	c := &crew{}
-	for _, pod := range m.cluster.PodsOn(node.Name) {
+	for _, pod := range ds.cluster.PodsOn(node.Name) {
 		if !pod.Finished() && !pod.Terminating() && !pod.Workload() {
 			c.add(pod.Shape, pod.Shape.Fresh)
 		}

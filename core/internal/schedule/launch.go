@@ -90,7 +90,7 @@ func (p *placing) launchSingly(mv *mover) bool {
 
 // launchAlone places the pod on a node of its own: the first of the set that is acceptable and would take it.
 func (p *placing) launchAlone(mv *mover, set *optionSet, acceptable func(*option) bool) *room {
-	c, topologies := p.classOf(mv), p.wideTopologies(mv, nil)
+	c, topologies := p.classOf(mv), mv.wideTopologies(nil)
 	var tried []*option
 	p.work += len(set.options) / 8
 	for _, o := range set.options {
@@ -157,7 +157,7 @@ func (p *placing) cargoOf(r *room, more ...*mover) *cargo {
 	var last *class
 	for _, mv := range slices.Concat(r.guests, more) {
 		class := p.classOf(mv)
-		c.need, c.topologies = c.need.Plus(class.need), p.wideTopologies(mv, c.topologies)
+		c.need, c.topologies = c.need.Plus(class.need), mv.wideTopologies(c.topologies)
 		for driver, count := range class.attach {
 			c.attach[driver] += count
 		}

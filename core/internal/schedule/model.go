@@ -9,8 +9,7 @@ import (
 // Model is the cluster's room, and what has been promised of it. The view must not change while it is in use.
 type Model struct {
 	cluster *view.Cluster
-	rooms   []*room
-	byName  map[string]*room
+	roomList
 	shelves shelves
 	movers  map[*view.Pod]*mover
 	used    map[*Pool]usage
@@ -27,16 +26,18 @@ type Model struct {
 	work int
 
 	// The rest is worked out on first use.
-	topologies   topologies
-	tests        map[string]*test
-	nodeRules    map[*view.Rules]*nodeRules
-	classes      map[classKey]*class
-	catalogues   []*catalogue
-	knownDaemons []daemon
-	crews        map[string]*crew
-	claimUsers   map[view.Key]int
-	zoneSizes    map[string]int
-	unclaimed    []*corev1.PersistentVolume
+	predicates *predicates
+	topologies topologies
+	binder     volumeBinder
+	daemonSets daemonSets
+	classes    map[classKey]*class
+	catalogues []*catalogue
+	zoneSizes  map[string]int
+}
+
+type roomList struct {
+	rooms  []*room
+	byName map[string]*room
 }
 
 // New makes a model of the view as it is. use lists the nodes that are not plain Room.
@@ -63,11 +64,14 @@ func New(c *view.Cluster, use map[string]Use, arriving []Arriving) *Model {
 }
 
 func newModel(c *view.Cluster) *Model {
-	return &Model{
-		cluster: c, byName: make(map[string]*room, len(c.Nodes())), movers: map[*view.Pod]*mover{}, used: map[*Pool]usage{},
-		topologies: newTopologies(), tests: map[string]*test{}, nodeRules: map[*view.Rules]*nodeRules{},
-		classes: map[classKey]*class{}, crews: map[string]*crew{},
+	ps := &predicates{tests: map[string]*test{}, nodeRules: map[*view.Rules]*nodeRules{}}
+	m := &Model{
+		cluster: c, roomList: roomList{byName: make(map[string]*room, len(c.Nodes()))}, predicates: ps,
+		binder: volumeBinder{cluster: c, predicates: ps}, daemonSets: daemonSets{cluster: c, predicates: ps, crews: map[string]*crew{}},
+		movers: map[*view.Pod]*mover{}, used: map[*Pool]usage{}, classes: map[classKey]*class{},
 	}
+	m.topologies = newTopologies(c, ps, &m.roomList)
+	return m
 }
 
 // Cluster is the view that the model is of.
@@ -129,7 +133,7 @@ func (m *Model) arrive(a Arriving) *room {
 		// The labels may be those of the node that it replaces.
 		r.labels = withHostname(a.Labels, unnamed)
 	}
-	r.crew = m.crewFor(r)
+	r.crew = m.daemonSets.crewFor(r)
 	r.free = r.free.Minus(r.crew.requests)
 	m.open(r)
 	return r
@@ -144,14 +148,14 @@ func (m *Model) open(r *room) {
 		m.byName[r.nodeName] = r
 	}
 	m.shelves.add(r)
-	m.shiftCrew(r, one)
+	m.topologies.shiftCrew(r, one)
 	m.topologies.enter(m, r, 1)
 	if r.lasting {
 		return
 	}
 	m.record(func() {
 		m.topologies.enter(m, r, -1)
-		m.shiftCrew(r, one.Times(-1))
+		m.topologies.shiftCrew(r, one.Times(-1))
 		m.shelves.removeLast()
 		delete(m.byName, r.name)
 		delete(m.byName, r.nodeName)
@@ -167,9 +171,9 @@ func (m *Model) alter(r *room, change, changeBack func()) {
 
 func (m *Model) recount(r *room, change func()) {
 	m.topologies.enter(m, r, -1)
-	m.shiftCrew(r, one.Times(-1))
+	m.topologies.shiftCrew(r, one.Times(-1))
 	change()
-	m.shiftCrew(r, one)
+	m.topologies.shiftCrew(r, one)
 	m.topologies.enter(m, r, 1)
 	r.holdings = nil
 	m.shelves.update(r)

@@ -104,7 +104,7 @@ func (p *placing) survivesScheduler() bool {
 	}
 	for _, mv := range slices.Backward(p.movers) {
 		p.lift(mv)
-		p.pivotal = p.wideTopologies(mv, p.pivotal)
+		p.pivotal = mv.wideTopologies(p.pivotal)
 	}
 	return len(p.inPasses(slices.Clone(p.movers), func(mv *mover) bool {
 		c := p.classOf(mv)

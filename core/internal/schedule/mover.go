@@ -47,21 +47,21 @@ func (m *Model) moverOf(pod *view.Pod) *mover {
 		mv = m.newMover(pod)
 		m.movers[pod], mv.home = mv, m.byName[pod.Node]
 		mv.sibling, mv.kin.lastMover = mv.kin.lastMover, mv
-		if m.claimUsers != nil && pod.Node == "" {
+		if m.binder.claimUsers != nil && pod.Node == "" {
 			// Of the pending pods that want a claim to themselves, the first gets it.
-			m.countClaims(pod, one)
+			m.binder.countClaims(pod, one)
 		}
 	}
 	return mv
 }
 
 func (m *Model) newMover(pod *view.Pod) *mover {
-	mv := &mover{Pod: pod, kin: m.kinOf(pod.Shape), presence: pod.Presence()}
+	mv := &mover{Pod: pod, kin: m.topologies.kinOf(pod.Shape), presence: pod.Presence()}
 	if pod.Owner.Kind == "StatefulSet" {
 		mv.lateness = 1
 	}
 	if len(pod.Claims) > 0 {
-		needs := m.storageOf(pod)
+		needs := m.binder.storageOf(pod)
 		mv.class, mv.volumes = m.classOf(mv.kin, needs), needs.volumes
 	} else {
 		if mv.kin.class == nil {

@@ -140,7 +140,7 @@ func (p *placing) launchPair(mv, partner *mover) bool {
 		tests = slices.Concat(tests, mv.class.tests)
 		acceptable = func(o *option) bool { return p.available(o) && mv.class.within(o.free.Minus(partner.class.need)) }
 	}
-	for _, set := range p.catalogue.setOf(tests, partner.class.rules.HostPorts).splitBy(p.wideTopologies(mv, nil)) {
+	for _, set := range p.catalogue.setOf(tests, partner.class.rules.HostPorts).splitBy(mv.wideTopologies(nil)) {
 		before, launched := p.Checkpoint(), p.launched
 		r := p.launchAlone(partner, set, acceptable)
 		if r == nil {

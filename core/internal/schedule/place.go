@@ -210,7 +210,7 @@ func (p *placing) opens(t tier, mv *mover) bool {
 
 // promote moves a pod that waits for arriving room to Ready room, if some is left, so that it can be evicted now.
 func (p *placing) promote(mv *mover) {
-	if mv.Node == "" || mv.room.settled || p.voluntary || p.sought(mv) {
+	if mv.Node == "" || mv.room.settled || p.voluntary || mv.sought() {
 		return
 	}
 	before := p.Checkpoint()
@@ -223,7 +223,7 @@ func (p *placing) promote(mv *mover) {
 }
 
 // sought reports whether some pod requires affinity to this one.
-func (p *placing) sought(mv *mover) bool {
+func (mv *mover) sought() bool {
 	return slices.ContainsFunc(mv.kin.tallies, func(t *tally) bool { return t.attracts })
 }
 

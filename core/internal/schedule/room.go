@@ -77,7 +77,7 @@ func (m *Model) holdingsOf(r *room) *holdings {
 		// A pod that is being moved keeps these, like its resources, until it has gone.
 		for _, pod := range m.cluster.PodsOn(r.node.Name) {
 			if !pod.Finished() {
-				r.holdings.add(pod.Shape.HostPorts, m.attachedBy(pod))
+				r.holdings.add(pod.Shape.HostPorts, m.binder.attachedBy(pod))
 			}
 		}
 		if limits := volumeLimitsOf(m.cluster, r.node.Name); len(limits) > 0 {

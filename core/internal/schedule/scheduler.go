@@ -98,9 +98,9 @@ func (s *Scheduler) add(weight float64, score func(*room) float64, normalize fun
 
 // deterrence scores a room by its deterrents. Most have one or none, which two tests remember.
 func (s *Scheduler) deterrence(c *class) func(*room) float64 {
-	tolerations, id := c.rules.Spec.Tolerations, s.model.nodeRulesOf(c.rules).taints.id
+	tolerations, id := c.rules.Spec.Tolerations, s.model.predicates.nodeRulesOf(c.rules).taints.id
 	atMost := func(prefix string, most int) *test {
-		return s.model.test(prefix+id, "", func() func(traits) bool {
+		return s.model.predicates.test(prefix+id, "", func() func(traits) bool {
 			return func(t traits) bool { return deterrents(tolerations, t.taints) <= most }
 		})
 	}
@@ -181,7 +181,7 @@ func (s *Scheduler) defaultSpread(pod *view.Pod) []rule {
 	if m := s.model; len(shared) > 0 {
 		selector := view.NewSelector(&metav1.LabelSelector{MatchLabels: shared}, []string{pod.Namespace}, nil)
 		over := func(key string, maxSkew int32) rule {
-			return rule{tally: m.tallyOf(key, m.internScope(key, &scope{topology: m.topologies.topology(key)}), selector), maxSkew: maxSkew}
+			return rule{tally: m.topologies.tallyOf(key, m.topologies.internScope(key, &scope{topology: m.topologies.topology(key)}), selector), maxSkew: maxSkew}
 		}
 		rules = []rule{over(corev1.LabelHostname, 3), over(corev1.LabelTopologyZone, 5)}
 	}
@@ -195,8 +195,8 @@ func (s *Scheduler) observe(pod *view.Pod, change view.Presence) {
 	if m == nil {
 		return
 	}
-	if m.claimUsers != nil {
-		m.countClaims(pod, change)
+	if m.binder.claimUsers != nil {
+		m.binder.countClaims(pod, change)
 	}
 	r := m.byName[pod.Node]
 	if r == nil {
@@ -209,7 +209,7 @@ func (s *Scheduler) observe(pod *view.Pod, change view.Presence) {
 	}
 	r.holdings = nil
 	m.shelves.update(r)
-	m.kinOf(pod.Shape).count(r, change)
+	m.topologies.kinOf(pod.Shape).count(r, change)
 }
 
 // staleAllowance is how many rooms and shapes that have gone the model may hold, beyond as many as remain.

@@ -16,6 +16,15 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
+// volumeBinder works out where a pod's claims let it run, as the scheduler's VolumeBinding plugin does.
+type volumeBinder struct {
+	cluster    *view.Cluster
+	predicates *predicates
+	// Both are nil until first used.
+	claimUsers map[view.Key]int
+	unclaimed  []*corev1.PersistentVolume
+}
+
 // volume is one that a CSI driver attaches to a node.
 type volume struct{ driver, handle string }
 
@@ -62,26 +71,26 @@ const (
 	azureDriver = "disk.csi.azure.com"
 )
 
-func (m *Model) storageOf(pod *view.Pod) storage {
-	s, running := storage{volumes: m.attachedBy(pod)}, pod.Node != ""
+func (b *volumeBinder) storageOf(pod *view.Pod) storage {
+	s, running := storage{volumes: b.attachedBy(pod)}, pod.Node != ""
 	for _, name := range pod.Claims {
-		claim := m.cluster.Claims[view.Key{Namespace: pod.Namespace, Name: name}]
+		claim := b.cluster.Claims[view.Key{Namespace: pod.Namespace, Name: name}]
 		switch {
-		case running && (claim == nil || m.cluster.Volumes[claim.Spec.VolumeName] == nil):
-			s.require(m.presentZone(pod))
+		case running && (claim == nil || b.cluster.Volumes[claim.Spec.VolumeName] == nil):
+			s.require(b.presentZone(pod))
 		case claim == nil:
 			s.refuse(name, "does not exist")
 		case running && ownedByPod(claim):
 			// An ephemeral volume goes with its pod, and the next pod gets a new one.
-			s.require(m.provisionable(m.classOfClaim(claim), nil))
+			s.require(b.provisionable(b.classOfClaim(claim), nil))
 		case claim.DeletionTimestamp != nil:
 			s.refuse(name, "is being deleted")
-		case !running && slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod) && m.inUse(pod.Namespace, name):
+		case !running && slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod) && b.inUse(pod.Namespace, name):
 			s.refuse(name, "is ReadWriteOncePod, and another pod has it")
 		case claim.Spec.VolumeName != "":
-			m.requireBound(&s, claim)
+			b.requireBound(&s, claim)
 		default:
-			m.requireUnbound(&s, claim)
+			b.requireUnbound(&s, claim)
 		}
 	}
 	return s
@@ -93,71 +102,71 @@ func ownedByPod(claim *corev1.PersistentVolumeClaim) bool {
 }
 
 // presentZone holds a pod to its zone. That is as far as most volumes reach, and a dump often leaves them out.
-func (m *Model) presentZone(pod *view.Pod) *test {
-	node := m.cluster.Node(pod.Node)
+func (b *volumeBinder) presentZone(pod *view.Pod) *test {
+	node := b.cluster.Node(pod.Node)
 	if node == nil || node.Zone() == "" {
 		return nil
 	}
-	return m.selectorTest(aboutVolumes, map[string]string{corev1.LabelTopologyZone: node.Zone()}, nil)
+	return b.predicates.selectorTest(aboutVolumes, map[string]string{corev1.LabelTopologyZone: node.Zone()}, nil)
 }
 
-func (m *Model) inUse(namespace, claim string) bool {
-	if m.claimUsers == nil {
-		m.claimUsers = map[view.Key]int{}
-		for _, node := range m.cluster.Nodes() {
-			for _, pod := range m.cluster.PodsOn(node.Name) {
-				m.countClaims(pod, pod.Presence())
+func (b *volumeBinder) inUse(namespace, claim string) bool {
+	if b.claimUsers == nil {
+		b.claimUsers = map[view.Key]int{}
+		for _, node := range b.cluster.Nodes() {
+			for _, pod := range b.cluster.PodsOn(node.Name) {
+				b.countClaims(pod, pod.Presence())
 			}
 		}
 	}
-	return m.claimUsers[view.Key{Namespace: namespace, Name: claim}] > 0
+	return b.claimUsers[view.Key{Namespace: namespace, Name: claim}] > 0
 }
 
-func (m *Model) countClaims(pod *view.Pod, change view.Presence) {
+func (b *volumeBinder) countClaims(pod *view.Pod, change view.Presence) {
 	for _, name := range pod.Claims {
-		m.claimUsers[view.Key{Namespace: pod.Namespace, Name: name}] += int(change.All)
+		b.claimUsers[view.Key{Namespace: pod.Namespace, Name: name}] += int(change.All)
 	}
 }
 
-func (m *Model) requireBound(s *storage, claim *corev1.PersistentVolumeClaim) {
-	pv := m.cluster.Volumes[claim.Spec.VolumeName]
+func (b *volumeBinder) requireBound(s *storage, claim *corev1.PersistentVolumeClaim) {
+	pv := b.cluster.Volumes[claim.Spec.VolumeName]
 	if pv == nil {
 		s.refuse(claim.Name, fmt.Sprintf("is bound to %q, which does not exist", claim.Spec.VolumeName))
 		return
 	}
-	s.require(m.reachTest(reachOf(pv)))
+	s.require(b.reachTest(reachOf(pv)))
 	for _, key := range zoneLabels {
 		if value, found := pv.Labels[key]; found {
-			s.require(m.zoneLabelTest(key, value))
+			s.require(b.zoneLabelTest(key, value))
 		}
 	}
 }
 
-func (m *Model) classOfClaim(claim *corev1.PersistentVolumeClaim) *storagev1.StorageClass {
-	return m.cluster.StorageClasses[volumehelper.GetPersistentVolumeClaimClass(claim)]
+func (b *volumeBinder) classOfClaim(claim *corev1.PersistentVolumeClaim) *storagev1.StorageClass {
+	return b.cluster.StorageClasses[volumehelper.GetPersistentVolumeClaimClass(claim)]
 }
 
-func (m *Model) requireUnbound(s *storage, claim *corev1.PersistentVolumeClaim) {
-	class := m.classOfClaim(claim)
+func (b *volumeBinder) requireUnbound(s *storage, claim *corev1.PersistentVolumeClaim) {
+	class := b.classOfClaim(claim)
 	if class == nil || class.VolumeBindingMode == nil || *class.VolumeBindingMode != storagev1.VolumeBindingWaitForFirstConsumer {
 		s.refuse(claim.Name, "is not bound yet")
 		return
 	}
 	var available []*corev1.PersistentVolume
 	if node := claim.Annotations[volumehelper.AnnSelectedNode]; node != "" {
-		s.require(m.test("node "+node, aboutVolumes, func() func(traits) bool { return func(t traits) bool { return t.nodeName == node } }))
+		s.require(b.predicates.test("node "+node, aboutVolumes, func() func(traits) bool { return func(t traits) bool { return t.nodeName == node } }))
 	} else {
-		available = m.volumesFor(claim, class.Name)
+		available = b.volumesFor(claim, class.Name)
 	}
 	if class.Provisioner == volumehelper.NotSupportedProvisioner && len(available) == 0 {
 		s.refuse(claim.Name, "matches no available PersistentVolume")
 		return
 	}
-	s.require(m.provisionable(class, available))
+	s.require(b.provisionable(class, available))
 }
 
 // volumesFor lists the unclaimed volumes that the claim could be bound to.
-func (m *Model) volumesFor(claim *corev1.PersistentVolumeClaim, class string) []*corev1.PersistentVolume {
+func (b *volumeBinder) volumesFor(claim *corev1.PersistentVolumeClaim, class string) []*corev1.PersistentVolume {
 	selector := labels.Everything()
 	if claim.Spec.Selector != nil {
 		var err error
@@ -165,27 +174,27 @@ func (m *Model) volumesFor(claim *corev1.PersistentVolumeClaim, class string) []
 			return nil
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(m.unclaimedVolumes()), func(pv *corev1.PersistentVolume) bool {
+	return slices.DeleteFunc(slices.Clone(b.unclaimedVolumes()), func(pv *corev1.PersistentVolume) bool {
 		return volumehelper.GetPersistentVolumeClass(pv) != class || volumehelper.CheckVolumeModeMismatches(&claim.Spec, &pv.Spec) ||
 			pv.Spec.Capacity.Storage().Cmp(*claim.Spec.Resources.Requests.Storage()) < 0 || !selector.Matches(labels.Set(pv.Labels)) ||
 			!volumehelper.CheckAccessModes(claim, pv)
 	})
 }
 
-func (m *Model) unclaimedVolumes() []*corev1.PersistentVolume {
-	if m.unclaimed == nil {
-		m.unclaimed = []*corev1.PersistentVolume{}
-		for _, name := range slices.Sorted(maps.Keys(m.cluster.Volumes)) {
-			if pv := m.cluster.Volumes[name]; pv.Spec.ClaimRef == nil && pv.DeletionTimestamp == nil && pv.Status.Phase == corev1.VolumeAvailable {
-				m.unclaimed = append(m.unclaimed, pv)
+func (b *volumeBinder) unclaimedVolumes() []*corev1.PersistentVolume {
+	if b.unclaimed == nil {
+		b.unclaimed = []*corev1.PersistentVolume{}
+		for _, name := range slices.Sorted(maps.Keys(b.cluster.Volumes)) {
+			if pv := b.cluster.Volumes[name]; pv.Spec.ClaimRef == nil && pv.DeletionTimestamp == nil && pv.Status.Phase == corev1.VolumeAvailable {
+				b.unclaimed = append(b.unclaimed, pv)
 			}
 		}
 	}
-	return m.unclaimed
+	return b.unclaimed
 }
 
 // provisionable tests that a node is within reach of a new volume of the class, or of one of those available.
-func (m *Model) provisionable(class *storagev1.StorageClass, available []*corev1.PersistentVolume) *test {
+func (b *volumeBinder) provisionable(class *storagev1.StorageClass, available []*corev1.PersistentVolume) *test {
 	var terms []corev1.NodeSelectorTerm
 	if class != nil && class.Provisioner != volumehelper.NotSupportedProvisioner {
 		if len(class.AllowedTopologies) == 0 {
@@ -205,7 +214,7 @@ func (m *Model) provisionable(class *storagev1.StorageClass, available []*corev1
 		}
 		terms = append(terms, reachOf(pv)...)
 	}
-	return m.reachTest(terms)
+	return b.reachTest(terms)
 }
 
 func reachOf(pv *corev1.PersistentVolume) []corev1.NodeSelectorTerm {
@@ -217,13 +226,13 @@ func reachOf(pv *corev1.PersistentVolume) []corev1.NodeSelectorTerm {
 
 // reachTest tests a volume's node affinity. A CSI driver adds its own zone label
 // only once it runs, so on a node to come the standard label stands in for it.
-func (m *Model) reachTest(terms []corev1.NodeSelectorTerm) *test {
+func (b *volumeBinder) reachTest(terms []corev1.NodeSelectorTerm) *test {
 	if len(terms) == 0 {
 		return nil
 	}
 	selector := &corev1.NodeSelector{NodeSelectorTerms: terms}
-	exact := m.selectorTest(aboutVolumes, nil, selector)
-	return m.test("reach "+exact.id, aboutVolumes, func() func(traits) bool {
+	exact := b.predicates.selectorTest(aboutVolumes, nil, selector)
+	return b.predicates.test("reach "+exact.id, aboutVolumes, func() func(traits) bool {
 		standard := selector.DeepCopy()
 		for _, term := range standard.NodeSelectorTerms {
 			for i, requirement := range term.MatchExpressions {
@@ -234,7 +243,7 @@ func (m *Model) reachTest(terms []corev1.NodeSelectorTerm) *test {
 				}
 			}
 		}
-		foreseen := m.selectorTest(aboutVolumes, nil, standard)
+		foreseen := b.predicates.selectorTest(aboutVolumes, nil, standard)
 		return func(t traits) bool { return exact.passes(t) || !t.settled && foreseen.passes(t) }
 	})
 }
@@ -242,8 +251,8 @@ func (m *Model) reachTest(terms []corev1.NodeSelectorTerm) *test {
 // zoneLabels are those by which older volumes say where they are.
 var zoneLabels = []string{corev1.LabelFailureDomainBetaZone, corev1.LabelFailureDomainBetaRegion, corev1.LabelTopologyZone, corev1.LabelTopologyRegion}
 
-func (m *Model) zoneLabelTest(key, value string) *test {
-	return m.test("label "+key+"="+value, aboutVolumes, func() func(traits) bool {
+func (b *volumeBinder) zoneLabelTest(key, value string) *test {
+	return b.predicates.test("label "+key+"="+value, aboutVolumes, func() func(traits) bool {
 		allowed, successor := strings.Split(value, "__"), zoneLabels[2+slices.Index(zoneLabels, key)%2]
 		return func(t traits) bool {
 			// A node with none of these labels is taken to be in a cluster with one zone.
@@ -254,18 +263,18 @@ func (m *Model) zoneLabelTest(key, value string) *test {
 }
 
 // attachedBy lists the pod's volumes that count against attach limits.
-func (m *Model) attachedBy(pod *view.Pod) []volume {
+func (b *volumeBinder) attachedBy(pod *view.Pod) []volume {
 	var volumes []volume
 	for _, name := range pod.Claims {
 		key := view.Key{Namespace: pod.Namespace, Name: name}
-		claim := m.cluster.Claims[key]
+		claim := b.cluster.Claims[key]
 		if claim == nil {
 			continue
 		}
 		var v volume
-		if pv := m.cluster.Volumes[claim.Spec.VolumeName]; pv != nil {
+		if pv := b.cluster.Volumes[claim.Spec.VolumeName]; pv != nil {
 			v = volumeOf(pv)
-		} else if class := m.classOfClaim(claim); class != nil {
+		} else if class := b.classOfClaim(claim); class != nil {
 			v = volume{cmp.Or(migratedDrivers[class.Provisioner], class.Provisioner), "claim " + key.String()}
 		}
 		if v.driver != "" && !slices.Contains(volumes, v) {

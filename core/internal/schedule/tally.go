@@ -35,62 +35,61 @@ func ownersKey(term view.Term) tallyKey {
 }
 
 // tallyOf counts the pods that all the selectors find.
-func (m *Model) tallyOf(topologyKey string, s *scope, selectors ...*view.Selector) *tally {
+func (ts *topologies) tallyOf(topologyKey string, s *scope, selectors ...*view.Selector) *tally {
 	key := tallyKey{topologyKey: topologyKey, scope: s, selectors: selectors[0].ID}
 	for _, selector := range selectors[1:] {
 		key.selectors += "\n" + selector.ID
 	}
-	if known := m.topologies.tallies[key]; known != nil {
+	if known := ts.tallies[key]; known != nil {
 		return known
 	}
-	t := m.newTally(key)
+	t := ts.newTally(key)
 	t.selectors = selectors
-	m.topologies.bySelector.Add(selectors[0], t)
-	shapes := m.cluster.ShapesOf(selectors[0])
-	for _, stranger := range m.topologies.strangers {
+	ts.bySelector.Add(selectors[0], t)
+	shapes := ts.cluster.ShapesOf(selectors[0])
+	for _, stranger := range ts.strangers {
 		shapes = append(shapes, stranger.shape)
 	}
-	m.startTally(t, slices.Values(slices.DeleteFunc(shapes, func(shape *view.Shape) bool { return !m.selects(t, shape) })))
+	ts.startTally(t, slices.Values(slices.DeleteFunc(shapes, func(shape *view.Shape) bool { return !ts.selects(t, shape) })))
 	return t
 }
 
 // tallyOfOwners counts the pods that have an anti-affinity term.
-func (m *Model) tallyOfOwners(repulsion *view.Repulsion) *tally {
+func (ts *topologies) tallyOfOwners(repulsion *view.Repulsion) *tally {
 	key := ownersKey(repulsion.Term)
-	if m.topologies.tallies[key] == nil {
+	if ts.tallies[key] == nil {
 		shapes := slices.Collect(repulsion.Owners())
-		for _, stranger := range m.topologies.strangers {
+		for _, stranger := range ts.strangers {
 			if slices.ContainsFunc(stranger.shape.Terms().AntiAffinity, func(term view.Term) bool { return ownersKey(term) == key }) {
 				shapes = append(shapes, stranger.shape)
 			}
 		}
-		m.startTally(m.newTally(key), slices.Values(shapes))
+		ts.startTally(ts.newTally(key), slices.Values(shapes))
 	}
-	return m.topologies.tallies[key]
+	return ts.tallies[key]
 }
 
-func (m *Model) newTally(key tallyKey) *tally {
-	ts := &m.topologies
+func (ts *topologies) newTally(key tallyKey) *tally {
 	t := &tally{topology: ts.topology(key.topologyKey), number: len(ts.tallies), scope: key.scope, least: 1}
 	ts.tallies[key] = t
 	return t
 }
 
-func (m *Model) startTally(t *tally, shapes iter.Seq[*view.Shape]) {
+func (ts *topologies) startTally(t *tally, shapes iter.Seq[*view.Shape]) {
 	for shape := range shapes {
 		for node, presence := range shape.Bound {
-			if r := m.byName[node]; r != nil && r.nodeName == node {
+			if r := ts.byName[node]; r != nil && r.nodeName == node {
 				t.add(r, presence)
 			}
 		}
-		if k := m.topologies.kins[shape]; k != nil {
+		if k := ts.kins[shape]; k != nil {
 			k.join(t)
 		}
 	}
 }
 
-func (m *Model) selects(t *tally, shape *view.Shape) bool {
-	return !slices.ContainsFunc(t.selectors, func(s *view.Selector) bool { return !m.cluster.Selects(s, shape) })
+func (ts *topologies) selects(t *tally, shape *view.Shape) bool {
+	return !slices.ContainsFunc(t.selectors, func(s *view.Selector) bool { return !ts.cluster.Selects(s, shape) })
 }
 
 func (t *tally) add(r *room, presence view.Presence) {

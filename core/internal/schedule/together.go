@@ -105,7 +105,7 @@ func (p *placing) foresee(mv *mover, options *optionSet, firstIn func(*optionSet
 }
 
 // wideTopologies lists those, wider than a host, in which the pod's place matters to it or to another.
-func (p *placing) wideTopologies(mv *mover, known []*topology) []*topology {
+func (mv *mover) wideTopologies(known []*topology) []*topology {
 	add := func(t *topology) {
 		if !t.byHost && !slices.Contains(known, t) {
 			known = append(known, t)
@@ -138,7 +138,7 @@ func (a merit) compare(b merit) int {
 func (p *placing) pin(mv *mover, options *optionSet, firstIn func(*optionSet) *option) *optionSet {
 	var best *optionSet
 	var bestMerit merit
-	for _, part := range options.splitBy(p.wideTopologies(mv, nil)) {
+	for _, part := range options.splitBy(mv.wideTopologies(nil)) {
 		if first := firstIn(part); first != nil {
 			if m, allowed := meritOf(p.classOf(mv), first); allowed && (best == nil || m.compare(bestMerit) < 0) {
 				best, bestMerit = part, m

@@ -12,6 +12,10 @@ import (
 // topologies holds the counts of pods by domain that somebody has asked for. Each
 // starts from the view's counts by shape, and follows the model from then on.
 type topologies struct {
+	cluster    *view.Cluster
+	predicates *predicates
+	*roomList
+
 	byKey  map[string]*topology
 	scopes map[string]*scope
 	kins   map[*view.Shape]*kin
@@ -23,8 +27,9 @@ type topologies struct {
 	honorTaints bool
 }
 
-func newTopologies() topologies {
+func newTopologies(c *view.Cluster, ps *predicates, rooms *roomList) topologies {
 	return topologies{
+		cluster: c, predicates: ps, roomList: rooms,
 		byKey: map[string]*topology{}, scopes: map[string]*scope{}, kins: map[*view.Shape]*kin{},
 		tallies: map[tallyKey]*tally{}, bySelector: view.SelectorIndex[*tally]{},
 	}
@@ -108,8 +113,8 @@ func (s *scope) enter(r *room, count int32) {
 }
 
 // scopeOf returns the scope of one of the constraints in rules.
-func (m *Model) scopeOf(spread view.Spread, rules *view.Rules) *scope {
-	ts, tests := &m.topologies, m.nodeRulesOf(rules)
+func (ts *topologies) scopeOf(spread view.Spread, rules *view.Rules) *scope {
+	tests := ts.predicates.nodeRulesOf(rules)
 	s, id := &scope{topology: ts.topology(spread.TopologyKey)}, spread.TopologyKey
 	for _, other := range rules.Terms().Spread {
 		if (other.Weight == 0) == (spread.Weight == 0) && other.TopologyKey != spread.TopologyKey {
@@ -123,18 +128,18 @@ func (m *Model) scopeOf(spread view.Spread, rules *view.Rules) *scope {
 		ts.honorTaints = true
 		s.honorsTaints, s.tolerations, id = true, rules.Spec.Tolerations, fmt.Sprint(id, " taints ", tests.taints.number)
 	}
-	return m.internScope(id, s)
+	return ts.internScope(id, s)
 }
 
-func (m *Model) internScope(id string, s *scope) *scope {
-	if m.topologies.scopes[id] == nil {
+func (ts *topologies) internScope(id string, s *scope) *scope {
+	if ts.scopes[id] == nil {
 		s.rooms = map[domain]int32{}
-		for _, r := range m.rooms {
+		for _, r := range ts.rooms {
 			s.enter(r, 1)
 		}
-		m.topologies.scopes[id] = s
+		ts.scopes[id] = s
 	}
-	return m.topologies.scopes[id]
+	return ts.scopes[id]
 }
 
 // enter adds a room with its pods, but for its crew, to every count; or with a sign of -1, takes it out.
@@ -146,16 +151,16 @@ func (ts *topologies) enter(m *Model, r *room, sign int32) {
 		s.enter(r, sign)
 	}
 	for pod := range m.natives(r) {
-		m.kinOf(pod.Shape).count(r, pod.Presence().Times(sign))
+		m.topologies.kinOf(pod.Shape).count(r, pod.Presence().Times(sign))
 	}
 	for _, guest := range r.guests {
 		guest.kin.count(r, one.Times(sign))
 	}
 }
 
-func (m *Model) shiftCrew(r *room, change view.Presence) {
+func (ts *topologies) shiftCrew(r *room, change view.Presence) {
 	for _, shape := range r.crew.shapes {
-		m.kinOf(shape).shiftCrew(r, change)
+		ts.kinOf(shape).shiftCrew(r, change)
 	}
 }
 
@@ -171,14 +176,13 @@ type kin struct {
 	class *class
 }
 
-func (m *Model) kinOf(shape *view.Shape) *kin {
-	ts := &m.topologies
+func (ts *topologies) kinOf(shape *view.Shape) *kin {
 	if known := ts.kins[shape]; known != nil {
 		return known
 	}
 	k := &kin{shape: shape}
 	for t := range ts.bySelector.Candidates(shape) {
-		if m.selects(t, shape) {
+		if ts.selects(t, shape) {
 			k.tallies = append(k.tallies, t)
 		}
 	}

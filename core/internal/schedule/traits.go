@@ -51,12 +51,18 @@ const (
 // maxVerdicts bounds how many tests a pool remembers its answers to.
 const maxVerdicts = 1024
 
+// predicates makes each predicate once, so that pods share its answers.
+type predicates struct {
+	tests     map[string]*test
+	nodeRules map[*view.Rules]*nodeRules
+}
+
 // test returns the one with that id, and calls build only if it is new.
-func (m *Model) test(id, about string, build func() func(traits) bool) *test {
-	t := m.tests[id]
+func (ps *predicates) test(id, about string, build func() func(traits) bool) *test {
+	t := ps.tests[id]
 	if t == nil {
-		t = &test{id: id, number: len(m.tests), about: about, passes: build()}
-		m.tests[id] = t
+		t = &test{id: id, number: len(ps.tests), about: about, passes: build()}
+		ps.tests[id] = t
 	}
 	return t
 }
@@ -106,8 +112,8 @@ type like struct {
 	weight int32
 }
 
-func (m *Model) nodeRulesOf(rules *view.Rules) *nodeRules {
-	if known := m.nodeRules[rules]; known != nil {
+func (ps *predicates) nodeRulesOf(rules *view.Rules) *nodeRules {
+	if known := ps.nodeRules[rules]; known != nil {
 		return known
 	}
 	spec, affinity := rules.Spec, &corev1.NodeAffinity{}
@@ -115,15 +121,15 @@ func (m *Model) nodeRulesOf(rules *view.Rules) *nodeRules {
 		affinity = spec.Affinity.NodeAffinity
 	}
 	n := &nodeRules{
-		selector: m.selectorTest("its node selector or affinity", spec.NodeSelector, affinity.RequiredDuringSchedulingIgnoredDuringExecution),
-		taints:   m.taintTest(spec.Tolerations),
+		selector: ps.selectorTest("its node selector or affinity", spec.NodeSelector, affinity.RequiredDuringSchedulingIgnoredDuringExecution),
+		taints:   ps.taintTest(spec.Tolerations),
 	}
 	for _, term := range affinity.PreferredDuringSchedulingIgnoredDuringExecution {
 		selector := &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term.Preference}}
-		n.likes = append(n.likes, like{m.selectorTest("its preferred node affinity", nil, selector), term.Weight})
+		n.likes = append(n.likes, like{ps.selectorTest("its preferred node affinity", nil, selector), term.Weight})
 	}
 	slices.SortStableFunc(n.likes, func(a, b like) int { return int(b.weight - a.weight) })
-	m.nodeRules[rules] = n
+	ps.nodeRules[rules] = n
 	return n
 }
 
@@ -134,11 +140,11 @@ func (n *nodeRules) required() []*test {
 	return []*test{n.selector, n.taints}
 }
 
-func (m *Model) selectorTest(about string, labels map[string]string, terms *corev1.NodeSelector) *test {
+func (ps *predicates) selectorTest(about string, labels map[string]string, terms *corev1.NodeSelector) *test {
 	if len(labels) == 0 && terms == nil {
 		return nil
 	}
-	return m.test(fmt.Sprintf("%s %q %s", about, labels, terms), about, func() func(traits) bool {
+	return ps.test(fmt.Sprintf("%s %q %s", about, labels, terms), about, func() func(traits) bool {
 		required := nodeaffinity.NewRequiredNodeAffinity(labels, &corev1.Affinity{
 			NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms},
 		})
@@ -150,14 +156,14 @@ func (m *Model) selectorTest(about string, labels map[string]string, terms *core
 	})
 }
 
-func (m *Model) taintTest(tolerations []corev1.Toleration) *test {
+func (ps *predicates) taintTest(tolerations []corev1.Toleration) *test {
 	id := []byte("taints")
 	for _, t := range tolerations {
 		for _, field := range [...]string{t.Key, string(t.Operator), t.Value, string(t.Effect)} {
 			id = append(append(id, 0), field...)
 		}
 	}
-	return m.test(string(id), "its tolerations", func() func(traits) bool {
+	return ps.test(string(id), "its tolerations", func() func(traits) bool {
 		return func(t traits) bool { return barring(tolerations, t.taints) == nil }
 	})
 }
