@@ -16,7 +16,7 @@ const Builtin = "builtin"
 // A hook returns only verdicts that keep the contract, in an order that
 // depends on the input alone; anything else is an error that names the plugin
 // and the hook. It does not change its input, and passes on only the parts
-// that the plugin is due: usage to Candidate, pods and the time by need.
+// that the plugin should get: usage for Candidate, and pods and the time if it needs them.
 //
 // Memoizing, retrying and enforcing [Info.AllowForceful] are left to the caller.
 type Plugin interface {
@@ -43,7 +43,7 @@ type Info struct {
 	NeedsPods  bool
 	// Conditions, unless empty, are the only ones that its repair verdicts name.
 	Conditions []string
-	// AllowForceful is the operator's leave to override pods: to give Forceful
-	// verdicts, and grace periods shorter than the pool's.
+	// AllowForceful is set if the plugin's entry has `allowForceful: true`. Only then may it
+	// give Forceful verdicts, or grace periods shorter than the pool's.
 	AllowForceful bool
 }

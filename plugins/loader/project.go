@@ -41,8 +41,7 @@ func (p *project) inProvider(name string, err error) error {
 	return within(fmt.Sprintf("%s: provider %q", p.file.Path, name), err)
 }
 
-// within says where err was found. A registry that is down stays a failure,
-// since no change to a file would mend it.
+// within adds to err where it was found. An unreachable registry is not marked as bad input, since no edit of a file would fix it.
 func within(place string, err error) error {
 	if err == nil || badinput.Is(err) {
 		return badinput.In(place, err)

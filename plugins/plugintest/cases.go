@@ -128,7 +128,7 @@ func asJSON(verdicts any) ([]verdict, error) {
 }
 
 func compare(want, got []verdict) error {
-	// Those with a why choose first, or one without could take their match.
+	// Match the verdicts that state a why first, or one without could take their match.
 	slices.SortStableFunc(want, func(a, b verdict) int { return len(b) - len(a) })
 	var lines []string
 	for _, wanted := range want {

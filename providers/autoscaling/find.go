@@ -55,10 +55,10 @@ func (p *provider) Find(ctx context.Context, request providers.LaunchRequest) (p
 	if err != nil {
 		return providers.Instance{}, err
 	}
-	return p.findNewcomer(ctx, request, group)
+	return p.findNewMember(ctx, request, group)
 }
 
-func (p *provider) findNewcomer(ctx context.Context, request providers.LaunchRequest, g group) (providers.Instance, error) {
+func (p *provider) findNewMember(ctx context.Context, request providers.LaunchRequest, g group) (providers.Instance, error) {
 	_, likeID, err := awsapi.ParseProviderID(request.Like.ProviderID)
 	if err != nil {
 		return providers.Instance{}, err
@@ -87,7 +87,7 @@ func (p *provider) findNewcomer(ctx context.Context, request providers.LaunchReq
 		return p.claim(ctx, request.Token, p.oldest(newcomers))
 	}
 	raised, _ := p.raises.Get(request.Token)
-	if filled < int(g.desired()) || (g.desired() < raised.desired && time.Since(raised.at) < groupSettle) {
+	if filled < int(g.desired()) || (g.desired() < raised.desired && time.Since(raised.at) < groupConsistencyDelay) {
 		return providers.Instance{}, nil
 	}
 	return providers.Instance{}, fmt.Errorf("group %s has all its members, and no new one is unclaimed: %w", g.name(), providers.ErrNotFound)
@@ -104,7 +104,7 @@ func (p *provider) horizon(request providers.LaunchRequest, likeID string, descr
 	if !request.Refill {
 		return since, time.Time{}
 	}
-	if ended, ok := p.ends.Get(likeID); ok {
+	if ended, ok := p.terminations.Get(likeID); ok {
 		return ended.at.Add(-clockSkew), ended.at
 	}
 	// A group may have made up for a dead member before Tenure noticed.
@@ -124,8 +124,8 @@ func endedAt(instance awsapi.Instance) (time.Time, bool) {
 	return at, err == nil && instance.Ended()
 }
 
-// oldest is the one to claim. A later launch can claim only later members, so any
-// other choice might leave it none, and the group one too large.
+// oldest returns the member to claim. A later launch can claim only later members, so any
+// other choice might leave it with none, and the group one too large.
 func (p *provider) oldest(newcomers []awsapi.Instance) awsapi.Instance {
 	return slices.MinFunc(newcomers, func(a, b awsapi.Instance) int {
 		aSeen, _ := p.firstSeen.Get(a.ID())

@@ -16,8 +16,8 @@ import (
 	"github.com/tenure-project/tenure/providers/internal/awsapi"
 )
 
-// groupSettle is how long Auto Scaling is given to show a call that may have got through.
-const groupSettle = 15 * time.Second
+// groupConsistencyDelay is how long Auto Scaling is given to show a call that may have got through.
+const groupConsistencyDelay = 15 * time.Second
 
 // raise is a call that raised a group's size, or may have.
 type raise struct {
@@ -84,8 +84,8 @@ func (p *provider) isStale(g group) bool {
 		return true
 	}
 	return slices.ContainsFunc(g.serving(), func(id string) bool {
-		ended, ok := p.ends.Get(id)
-		return ok && time.Since(ended.at) < groupSettle
+		ended, ok := p.terminations.Get(id)
+		return ok && time.Since(ended.at) < groupConsistencyDelay
 	})
 }
 

@@ -39,10 +39,10 @@ type provider struct {
 	firstSeen awsapi.Memo[time.Time]
 
 	// The rest covers the time that AWS takes to show a change.
-	raises awsapi.Memo[raise]  // by token
-	claims awsapi.Memo[string] // instance IDs, by token
-	owners awsapi.Memo[string] // tokens, by instance ID
-	ends   awsapi.Memo[end]    // by instance ID
+	raises       awsapi.Memo[raise]       // by token
+	claims       awsapi.Memo[string]      // instance IDs, by token
+	owners       awsapi.Memo[string]      // tokens, by instance ID
+	terminations awsapi.Memo[termination] // by instance ID
 	// raisedTo is, by group, the size that Tenure has just set.
 	raisedTo awsapi.Memo[int32]
 }
@@ -52,14 +52,14 @@ func New(options Options) providers.Provider {
 	session := awsapi.NewSession(options.ClusterName, options.AWS, options.Logger)
 	session.Fence = options.Fence
 	return &provider{
-		session:   session,
-		inventory: awsapi.NewInventory(session),
-		firstSeen: awsapi.NewMemo[time.Time](time.Hour),
-		raises:    awsapi.NewMemo[raise](time.Hour),
-		claims:    awsapi.NewMemo[string](time.Hour),
-		owners:    awsapi.NewMemo[string](time.Hour),
-		ends:      awsapi.NewMemo[end](time.Hour),
-		raisedTo:  awsapi.NewMemo[int32](groupSettle),
+		session:      session,
+		inventory:    awsapi.NewInventory(session),
+		firstSeen:    awsapi.NewMemo[time.Time](time.Hour),
+		raises:       awsapi.NewMemo[raise](time.Hour),
+		claims:       awsapi.NewMemo[string](time.Hour),
+		owners:       awsapi.NewMemo[string](time.Hour),
+		terminations: awsapi.NewMemo[termination](time.Hour),
+		raisedTo:     awsapi.NewMemo[int32](groupConsistencyDelay),
 	}
 }
 
@@ -89,7 +89,7 @@ func (*provider) Validate(pool providers.Pool) error {
 // Instances implements providers.Provider. No instance has a Token: a member that
 // never joins is its group's to deal with.
 func (p *provider) Instances(ctx context.Context, _ providers.Pool, nodes []providers.Node) ([]providers.Instance, error) {
-	entries, err := p.inventory.Take(ctx, nodes, nil)
+	entries, err := p.inventory.Report(ctx, nodes, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/tenure-project/tenure/providers/internal/awsapi"
 )
 
-// end is a call that terminated a member, or may have.
-type end struct {
+// termination is a call that terminated a member, or may have.
+type termination struct {
 	at        time.Time
 	confirmed bool
 }
@@ -26,8 +26,8 @@ type end struct {
 // The size falls only in the call that terminates the named member, and that is
 // made only while the member is not leaving yet: so it never falls twice.
 func (p *provider) Terminate(ctx context.Context, request providers.TerminateRequest) error {
-	// The group may know an instance that EC2 does not. If it does not either, the doubt is the answer.
-	instance, live, doubt := p.inventory.ToEnd(ctx, request.Node)
+	// The group may know an instance that EC2 does not. If neither knows it, the error that says so is returned.
+	instance, live, doubt := p.inventory.ToTerminate(ctx, request.Node)
 	if doubt != nil && !errors.Is(doubt, awsapi.ErrNotShown) {
 		return doubt
 	}
@@ -49,7 +49,7 @@ func (p *provider) Terminate(ctx context.Context, request providers.TerminateReq
 		return err
 	}
 	member, isMember := group.member(id)
-	earlier, asked := p.ends.Get(id)
+	earlier, asked := p.terminations.Get(id)
 	switch {
 	case isLeaving(member), earlier.confirmed:
 		return nil
@@ -57,10 +57,10 @@ func (p *provider) Terminate(ctx context.Context, request providers.TerminateReq
 		return doubt
 	case !isMember:
 		return fmt.Errorf("group %s does not list its instance %s yet", name, id)
-	case asked && time.Since(earlier.at) < groupSettle:
+	case asked && time.Since(earlier.at) < groupConsistencyDelay:
 		return fmt.Errorf("waiting to see whether group %s heard the last call to terminate %s", name, id)
 	}
-	// At the minimum, someone has taken the raise back already, unless it is yet to show.
+	// A group at its minimum has already been lowered by someone else, unless Tenure's own raise is not visible yet.
 	size, raised := p.raisedTo.Get(name)
 	shrink := request.Shrink && max(group.desired(), size) > aws.ToInt32(group.MinSize)
 	err = p.terminateMember(ctx, id, shrink)
@@ -79,7 +79,7 @@ func (p *provider) terminateMember(ctx context.Context, id string, shrink bool) 
 		&autoscaling.TerminateInstanceInAutoScalingGroupInput{InstanceId: &id, ShouldDecrementDesiredCapacity: &shrink},
 		func(o *autoscaling.Options) { o.Retryer = awsapi.RetryOnlyThrottles(o.Retryer) })
 	if err = awsapi.Explain(err); awsapi.Code(err) == "ValidationError" {
-		// One code serves for every fault, so only the words tell them apart.
+		// AWS uses one error code for all of these, so only the message tells them apart.
 		switch text := err.Error(); {
 		case shrink && strings.Contains(text, "min size"):
 			return p.terminateMember(ctx, id, false)
@@ -89,7 +89,7 @@ func (p *provider) terminateMember(ctx context.Context, id string, shrink bool) 
 		return err
 	}
 	if !awsapi.Refused(err) {
-		p.ends.Set(id, end{at: time.Now(), confirmed: err == nil})
+		p.terminations.Set(id, termination{at: time.Now(), confirmed: err == nil})
 	}
 	return err
 }

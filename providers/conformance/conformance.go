@@ -55,7 +55,7 @@ func Run(t *testing.T, setUp func(t *testing.T) Subject) {
 	}
 }
 
-const patience = 200
+const maxWaits = 200
 
 // trial is one check's view of a Subject.
 type trial struct {
@@ -72,7 +72,7 @@ func (t *trial) need(what string, have bool) {
 
 func (t *trial) until(what string, done func() bool) {
 	t.Helper()
-	for range patience {
+	for range maxWaits {
 		if done() {
 			return
 		}

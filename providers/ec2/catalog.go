@@ -34,7 +34,7 @@ func Catalog(ctx context.Context, options Options) (providers.Description, error
 	if err != nil {
 		return providers.Description{}, awsapi.Explain(err)
 	}
-	region := &site{zones: map[string]zone{}, images: map[platform]image{}}
+	region := &resolvedConfig{zones: map[string]zone{}, images: map[platform]image{}}
 	for _, found := range reply.AvailabilityZones {
 		region.zones[aws.ToString(found.ZoneName)] = zone{id: aws.ToString(found.ZoneId)}
 	}
@@ -44,7 +44,7 @@ func Catalog(ctx context.Context, options Options) (providers.Description, error
 	return p.offer(ctx, region)
 }
 
-func (p *provider) offer(ctx context.Context, site *site) (providers.Description, error) {
+func (p *provider) offer(ctx context.Context, resolved *resolvedConfig) (providers.Description, error) {
 	clients, err := p.session.RegionClients(ctx)
 	if err != nil {
 		return providers.Description{}, err
@@ -56,13 +56,13 @@ func (p *provider) offer(ctx context.Context, site *site) (providers.Description
 	priceList, warnings := p.prices.Get(ctx, p.session, clients)
 	description := providers.Description{Warnings: warnings}
 	for _, name := range slices.Sorted(maps.Keys(known)) {
-		description.Offerings = append(description.Offerings, site.offerings(known[name], clients.Region, priceList)...)
+		description.Offerings = append(description.Offerings, resolved.offerings(known[name], clients.Region, priceList)...)
 	}
 	return description, nil
 }
 
-// offerings lists the ways to buy one type at the site. One with no price is left out.
-func (s *site) offerings(kind instanceType, region string, priceList prices.List) []providers.Offering {
+// offerings lists the ways to buy one type in the pool's zones. One with no price is left out.
+func (s *resolvedConfig) offerings(kind instanceType, region string, priceList prices.List) []providers.Offering {
 	image, ok := s.imageFor(kind)
 	if !ok {
 		return nil

@@ -16,29 +16,29 @@ import (
 	"github.com/tenure-project/tenure/providers/internal/awsapi"
 )
 
-// driftJudge gives what says why an instance no longer fits the pool. While AWS
-// cannot be asked it goes by the last answer, and with none it sees no drift.
-func (p *provider) driftJudge(ctx context.Context, pool providers.Pool) func(awsapi.Instance) string {
+// driftChecker returns a function that says why an instance has drifted. While AWS is unreachable it uses the last answer, and with none
+// it reports no drift. Describe reports the errors. The pause keeps frequent polls from repeating a failing call.
+func (p *provider) driftChecker(ctx context.Context, pool providers.Pool) func(awsapi.Instance) string {
 	none := func(awsapi.Instance) string { return "" }
 	if len(pool.Config) == 0 {
 		return none
 	}
 	// Describe reports the errors. The pause keeps frequent polls from repeating a failing call.
-	site, _ := p.stateOf(pool).site.Get(ctx, siteMaxAge, time.Minute, func(ctx context.Context) (*site, error) { return p.survey(ctx, pool) })
-	if site == nil {
+	resolved, _ := p.stateOf(pool).resolved.Get(ctx, resolvedMaxAge, time.Minute, func(ctx context.Context) (*resolvedConfig, error) { return p.resolveNow(ctx, pool) })
+	if resolved == nil {
 		return none
 	}
 	known, _ := p.instanceTypes(ctx)
-	hash := configHash(site.config)
+	hash := configHash(resolved.config)
 	return func(instance awsapi.Instance) string {
 		if was := instance.Tag(configTag); was != "" && was != hash {
 			return "the pool's instance profile, disks, user data, metadata options or maxPods have changed"
 		}
-		return site.drift(instance, known)
+		return resolved.drift(instance, known)
 	}
 }
 
-func (s *site) drift(instance awsapi.Instance, known map[string]instanceType) string {
+func (s *resolvedConfig) drift(instance awsapi.Instance, known map[string]instanceType) string {
 	if kind, ok := known[string(instance.InstanceType)]; ok {
 		has := aws.ToString(instance.ImageId)
 		if wanted, ok := s.images[kind.platform]; ok && wanted.id != has {
@@ -50,8 +50,8 @@ func (s *site) drift(instance awsapi.Instance, known map[string]instanceType) st
 	if subnet := aws.ToString(instance.SubnetId); subnet != "" && !slices.Contains(s.subnets, subnet) {
 		return fmt.Sprintf("the pool no longer selects its subnet %s", subnet)
 	}
-	// The groups that it has now are no guide. Firewall Manager, for one, adds its
-	// own to each instance, and every replacement would be drifted from birth.
+	// Compare with the groups that it was launched with, not those it has now. Firewall Manager, for one,
+	// adds its own to each instance, so every replacement would look drifted at once.
 	if was := instance.Tag(groupsTag); was != "" && was != hashOf(s.securityGroups) {
 		return "the pool's security groups have changed to " + strings.Join(s.securityGroups, ", ")
 	}

@@ -32,34 +32,34 @@ const (
 	templateWriters = 5
 )
 
-// order is one call of Launch. It asks for one fleet after another until one has an instance.
-type order struct {
+// launchCall is one call of Launch. It asks for one fleet after another until one has an instance.
+type launchCall struct {
 	*provider
-	clients *awsapi.Clients
-	site    *site
-	known   map[string]instanceType
-	request providers.LaunchRequest
+	clients  *awsapi.Clients
+	resolved *resolvedConfig
+	known    map[string]instanceType
+	request  providers.LaunchRequest
 	// answered counts the fleets that came back empty. It ends the client token, so a
 	// repeated launch retraces the same fleets, and EC2 replays its answer to each.
 	answered int64
 }
 
-// lot is the choices that go into one fleet, which has one capacity type.
-type lot struct {
+// batch is the choices that go into one fleet, which has one capacity type.
+type batch struct {
 	capacityType  string
 	instanceTypes []string
 	choices       []providers.Choice
 }
 
-// lots keeps the order of the choices as far as it can.
-func lots(choices []providers.Choice) []*lot {
-	var all []*lot
+// batches keeps the order of the choices as far as it can.
+func batches(choices []providers.Choice) []*batch {
+	var all []*batch
 	for _, choice := range choices {
-		i := slices.IndexFunc(all, func(l *lot) bool {
+		i := slices.IndexFunc(all, func(l *batch) bool {
 			return l.capacityType == choice.CapacityType && (len(l.instanceTypes) < typesPerFleet || slices.Contains(l.instanceTypes, choice.InstanceType))
 		})
 		if i < 0 {
-			i, all = len(all), append(all, &lot{capacityType: choice.CapacityType})
+			i, all = len(all), append(all, &batch{capacityType: choice.CapacityType})
 		}
 		if !slices.Contains(all[i].instanceTypes, choice.InstanceType) {
 			all[i].instanceTypes = append(all[i].instanceTypes, choice.InstanceType)
@@ -72,23 +72,23 @@ func lots(choices []providers.Choice) []*lot {
 	return all
 }
 
-func (o *order) place(ctx context.Context) (providers.Instance, error) {
+func (o *launchCall) place(ctx context.Context) (providers.Instance, error) {
 	usable := slices.DeleteFunc(slices.Clone(o.request.Choices), func(choice providers.Choice) bool {
-		_, hasSubnet := o.site.zones[choice.Zone]
-		_, hasImage := o.site.imageFor(o.known[choice.InstanceType])
+		_, hasSubnet := o.resolved.zones[choice.Zone]
+		_, hasImage := o.resolved.imageFor(o.known[choice.InstanceType])
 		return !hasSubnet || !hasImage
 	})
 	if len(usable) == 0 {
 		return providers.Instance{}, fmt.Errorf("%w: the pool has a subnet and an image for none of the choices", providers.ErrNoCapacity)
 	}
-	all := lots(usable)
+	all := batches(usable)
 	var refusal error
-	for _, lot := range all[:min(len(all), maxFleets/triesPerFleet)] {
-		instance, err := o.tryLot(ctx, lot)
+	for _, b := range all[:min(len(all), maxFleets/triesPerFleet)] {
+		instance, err := o.tryBatch(ctx, b)
 		if !errors.Is(err, providers.ErrNoCapacity) && !errors.Is(err, providers.ErrMisconfigured) {
 			return instance, err
 		}
-		// A spent spot quota is no reason to pass over on-demand, but is what a person should hear of.
+		// An exhausted spot quota must not stop the on-demand attempt, but it is the error to report if that fails too.
 		if !errors.Is(refusal, providers.ErrMisconfigured) {
 			refusal = err
 		}
@@ -96,9 +96,9 @@ func (o *order) place(ctx context.Context) (providers.Instance, error) {
 	return providers.Instance{}, refusal
 }
 
-func (o *order) tryLot(ctx context.Context, lot *lot) (providers.Instance, error) {
+func (o *launchCall) tryBatch(ctx context.Context, b *batch) (providers.Instance, error) {
 	for try := 1; ; try++ {
-		input, err := o.fleetInput(ctx, lot)
+		input, err := o.fleetInput(ctx, b)
 		if err != nil {
 			return providers.Instance{}, err
 		}
@@ -107,7 +107,7 @@ func (o *order) tryLot(ctx context.Context, lot *lot) (providers.Instance, error
 		if err != nil {
 			err = awsapi.Explain(err)
 			passing = isTemplateMissing(awsapi.Code(err))
-		} else if instance, ok := o.instanceOf(reply, lot); ok {
+		} else if instance, ok := o.instanceOf(reply, b); ok {
 			// Errors come with a launch that worked too, for the choices tried before.
 			return instance, nil
 		} else {
@@ -159,7 +159,7 @@ func whyEmpty(fleetErrors []types.CreateFleetError) (passing bool, err error) {
 }
 
 // instanceOf gives an instance with no ID if the reply does not name its zone.
-func (o *order) instanceOf(reply *ec2.CreateFleetOutput, lot *lot) (providers.Instance, bool) {
+func (o *launchCall) instanceOf(reply *ec2.CreateFleetOutput, b *batch) (providers.Instance, bool) {
 	for _, launched := range reply.Instances {
 		if len(launched.InstanceIds) == 0 {
 			continue
@@ -168,14 +168,14 @@ func (o *order) instanceOf(reply *ec2.CreateFleetOutput, lot *lot) (providers.In
 		if used := launched.LaunchTemplateAndOverrides; zone == "" && used != nil && used.Overrides != nil {
 			zone = aws.ToString(used.Overrides.AvailabilityZone)
 		}
-		if _, ok := o.site.zones[zone]; !ok {
+		if _, ok := o.resolved.zones[zone]; !ok {
 			o.uncertain.Set(o.request.Token, true)
 			return providers.Instance{}, true
 		}
 		return providers.Instance{
 			ID:         awsapi.ProviderID(zone, launched.InstanceIds[0]),
 			State:      providers.Pending,
-			Choice:     providers.Choice{InstanceType: string(launched.InstanceType), Zone: zone, CapacityType: lot.capacityType},
+			Choice:     providers.Choice{InstanceType: string(launched.InstanceType), Zone: zone, CapacityType: b.capacityType},
 			LaunchedAt: time.Now(),
 			Token:      o.request.Token,
 		}, true
@@ -184,37 +184,37 @@ func (o *order) instanceOf(reply *ec2.CreateFleetOutput, lot *lot) (providers.In
 }
 
 // fleetInput also makes the launch templates that the fleet names.
-func (o *order) fleetInput(ctx context.Context, lot *lot) (*ec2.CreateFleetInput, error) {
+func (o *launchCall) fleetInput(ctx context.Context, b *batch) (*ec2.CreateFleetInput, error) {
 	input := &ec2.CreateFleetInput{
 		Type:        types.FleetTypeInstant,
 		ClientToken: aws.String(o.request.Token + strconv.FormatInt(o.answered, maxFleets)),
 		TargetCapacitySpecification: &types.TargetCapacitySpecificationRequest{
-			TotalTargetCapacity: aws.Int32(1), DefaultTargetCapacityType: types.DefaultTargetCapacityType(lot.capacityType),
+			TotalTargetCapacity: aws.Int32(1), DefaultTargetCapacityType: types.DefaultTargetCapacityType(b.capacityType),
 		},
 	}
-	if lot.capacityType == providers.Spot {
+	if b.capacityType == providers.Spot {
 		input.SpotOptions = &types.SpotOptionsRequest{AllocationStrategy: types.SpotAllocationStrategyPriceCapacityOptimized}
 	} else {
 		input.OnDemandOptions = &types.OnDemandOptionsRequest{AllocationStrategy: types.FleetOnDemandAllocationStrategyPrioritized}
 	}
 
 	tags := map[string]string{"Name": o.session.Cluster + "/" + o.request.Pool.Name}
-	maps.Copy(tags, o.site.config.Tags)
+	maps.Copy(tags, o.resolved.config.Tags)
 	tags[o.session.ClusterTag()], tags[poolTag] = awsapi.Owned, o.request.Pool.Name
 
 	var wanted []template
-	for _, name := range lot.instanceTypes {
-		template, err := o.site.template(o.known[name], lot.capacityType, o.request, tags)
+	for _, name := range b.instanceTypes {
+		template, err := o.resolved.template(o.known[name], b.capacityType, o.request, tags)
 		if err != nil {
 			return nil, err
 		}
 		wanted = append(wanted, template)
 		input.LaunchTemplateConfigs = append(input.LaunchTemplateConfigs, types.FleetLaunchTemplateConfigRequest{
 			LaunchTemplateSpecification: &types.FleetLaunchTemplateSpecificationRequest{LaunchTemplateName: aws.String(template.name()), Version: aws.String("1")},
-			Overrides:                   o.overrides(lot, name),
+			Overrides:                   o.overrides(b, name),
 		})
 	}
-	tags[tokenTag], tags[configTag], tags[groupsTag] = o.request.Token, configHash(o.site.config), hashOf(o.site.securityGroups)
+	tags[tokenTag], tags[configTag], tags[groupsTag] = o.request.Token, configHash(o.resolved.config), hashOf(o.resolved.securityGroups)
 	if uid, err := o.clusterUID(ctx); err != nil {
 		return nil, err
 	} else if uid != "" {
@@ -232,16 +232,16 @@ func (o *order) fleetInput(ctx context.Context, lot *lot) (*ec2.CreateFleetInput
 	return input, writers.Wait()
 }
 
-func (o *order) overrides(lot *lot, instanceType string) []types.FleetLaunchTemplateOverridesRequest {
+func (o *launchCall) overrides(b *batch, instanceType string) []types.FleetLaunchTemplateOverridesRequest {
 	var overrides []types.FleetLaunchTemplateOverridesRequest
-	for rank, choice := range lot.choices {
+	for rank, choice := range b.choices {
 		if choice.InstanceType != instanceType {
 			continue
 		}
 		override := types.FleetLaunchTemplateOverridesRequest{
-			InstanceType: types.InstanceType(instanceType), AvailabilityZone: &choice.Zone, SubnetId: aws.String(o.site.zones[choice.Zone].subnet),
+			InstanceType: types.InstanceType(instanceType), AvailabilityZone: &choice.Zone, SubnetId: aws.String(o.resolved.zones[choice.Zone].subnet),
 		}
-		if lot.capacityType != providers.Spot {
+		if b.capacityType != providers.Spot {
 			override.Priority = aws.Float64(float64(rank))
 		}
 		overrides = append(overrides, override)

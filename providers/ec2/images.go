@@ -39,8 +39,8 @@ var platforms = []platform{
 
 type image struct{ id, rootDevice string }
 
-// imageFor gives false for a type that none of the site's images would boot on.
-func (s *site) imageFor(kind instanceType) (image, bool) {
+// imageFor returns false for a type that none of the pool's images would boot on.
+func (s *resolvedConfig) imageFor(kind instanceType) (image, bool) {
 	// AL2023 needs Graviton2 or later. EC2 would launch it all the same, and A1 is often the cheapest.
 	if family, _ := s.config.Image.Release(); family != ec2config.Bottlerocket && strings.HasPrefix(kind.name, "a1.") {
 		return image{}, false

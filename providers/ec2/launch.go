@@ -31,7 +31,7 @@ func (p *provider) Launch(ctx context.Context, request providers.LaunchRequest) 
 	case !awsapi.Refused(err):
 		p.uncertain.Set(request.Token, true)
 	case errors.Is(err, providers.ErrNoCapacity):
-		// This alone is EC2's answer to the token, and so holds for earlier calls too.
+		// Only this error is EC2's answer for the token, so it also settles the outcome of earlier calls.
 		p.uncertain.Delete(request.Token)
 		p.refused.Set(request.Token, true)
 	case doubted:
@@ -45,7 +45,7 @@ func (p *provider) launch(ctx context.Context, request providers.LaunchRequest) 
 	if instance, err := p.lookUp(ctx, request.Token); err != nil || instance.ID != "" {
 		return instance, err
 	}
-	site, err := p.siteOf(ctx, request.Pool, siteMaxAge)
+	resolved, err := p.resolve(ctx, request.Pool, resolvedMaxAge)
 	if err != nil {
 		return providers.Instance{}, err
 	}
@@ -57,7 +57,7 @@ func (p *provider) launch(ctx context.Context, request providers.LaunchRequest) 
 	if err != nil {
 		return providers.Instance{}, err
 	}
-	instance, err := (&order{provider: p, clients: clients, site: site, known: known, request: request}).place(ctx)
+	instance, err := (&launchCall{provider: p, clients: clients, resolved: resolved, known: known, request: request}).place(ctx)
 	if instance.ID != "" {
 		p.launched.Set(request.Token, instance)
 		p.fresh.Set(instance.ID, true)
@@ -71,7 +71,7 @@ func (p *provider) Find(ctx context.Context, request providers.LaunchRequest) (p
 	if err != nil || instance.ID != "" {
 		return instance, err
 	}
-	mayShowYet := time.Since(request.RequestedAt) < awsapi.Settle && !p.refused.Has(request.Token)
+	mayShowYet := time.Since(request.RequestedAt) < awsapi.ConsistencyDelay && !p.refused.Has(request.Token)
 	if mayShowYet || p.uncertain.Has(request.Token) {
 		return providers.Instance{}, nil
 	}

@@ -18,8 +18,8 @@ type measurements struct {
 }
 
 // learn counts only the nodes that were launched with the pool's present settings.
-func (m *measurements) learn(site *site, nodes []providers.Node, instances []awsapi.Instance) {
-	hash, typeOf := configHash(site.config), map[string]string{}
+func (m *measurements) learn(resolved *resolvedConfig, nodes []providers.Node, instances []awsapi.Instance) {
+	hash, typeOf := configHash(resolved.config), map[string]string{}
 	for _, instance := range instances {
 		if instance.Tag(configTag) == hash {
 			typeOf[instance.Report().ID] = string(instance.InstanceType)

@@ -33,7 +33,7 @@ func TestOnMoto(t *testing.T) {
 				Reboots:  func(node providers.Node) int { return w.Reboots(path.Base(node.ProviderID)) },
 				Restart:  func() providers.Provider { return w.restart() },
 				// Find is sure that nothing is to come only once EC2 has had time to show it.
-				Now: func() time.Time { return time.Now().Add(-awsapi.Settle) },
+				Now: func() time.Time { return time.Now().Add(-awsapi.ConsistencyDelay) },
 			}
 		})
 	})

@@ -68,7 +68,7 @@ type provider struct {
 	launched  awsapi.Memo[providers.Instance]
 	uncertain awsapi.Memo[bool]
 	refused   awsapi.Memo[bool]
-	// fresh are the providerIDs of launched.
+	// fresh holds the providerIDs of the instances in launched.
 	fresh awsapi.Memo[bool]
 
 	queue      string
@@ -87,10 +87,10 @@ func New(options Options) providers.Provider {
 		inventory: awsapi.NewInventory(session),
 		templates: newTemplates(session),
 		pools:     awsapi.NewMemo[*poolState](time.Hour),
-		launched:  awsapi.NewMemo[providers.Instance](awsapi.Settle),
-		uncertain: awsapi.NewMemo[bool](awsapi.Settle),
-		refused:   awsapi.NewMemo[bool](awsapi.Settle),
-		fresh:     awsapi.NewMemo[bool](awsapi.Settle),
+		launched:  awsapi.NewMemo[providers.Instance](awsapi.ConsistencyDelay),
+		uncertain: awsapi.NewMemo[bool](awsapi.ConsistencyDelay),
+		refused:   awsapi.NewMemo[bool](awsapi.ConsistencyDelay),
+		fresh:     awsapi.NewMemo[bool](awsapi.ConsistencyDelay),
 		readUID:   options.ClusterUID,
 		queue:     options.InterruptionQueue,
 		rebalance: options.Rebalance,
@@ -121,11 +121,11 @@ func parseConfig(pool providers.Pool) (ec2config.Config, error) {
 // Describe implements providers.Provider.
 func (p *provider) Describe(ctx context.Context, pool providers.Pool, nodes []providers.Node) (providers.Description, error) {
 	state := p.stateOf(pool)
-	site, err := p.siteOf(ctx, pool, 0)
+	resolved, err := p.resolve(ctx, pool, 0)
 	if err != nil {
 		return providers.Description{}, err
 	}
-	description, err := p.offer(ctx, site)
+	description, err := p.offer(ctx, resolved)
 	if err != nil {
 		return providers.Description{}, err
 	}
@@ -133,7 +133,7 @@ func (p *provider) Describe(ctx context.Context, pool providers.Pool, nodes []pr
 	if err != nil {
 		return providers.Description{}, err
 	}
-	state.measured.learn(site, nodes, instances)
+	state.measured.learn(resolved, nodes, instances)
 	state.measured.correct(description.Offerings)
 
 	var grouped []string
@@ -160,7 +160,7 @@ func (p *provider) Instances(ctx context.Context, pool providers.Pool, nodes []p
 	}
 	// An instance behind one of the nodes is looked up again, whatever its tag.
 	launched = slices.DeleteFunc(launched, func(instance awsapi.Instance) bool { return !p.launchedHere(ctx, instance) })
-	entries, err := p.inventory.Take(ctx, nodes, launched)
+	entries, err := p.inventory.Report(ctx, nodes, launched)
 	if err != nil {
 		return nil, err
 	}
@@ -173,7 +173,7 @@ func (p *provider) Instances(ctx context.Context, pool providers.Pool, nodes []p
 			continue
 		}
 		if driftOf == nil {
-			driftOf = p.driftJudge(ctx, pool)
+			driftOf = p.driftChecker(ctx, pool)
 		}
 		instances[i].Drift = driftOf(entry.EC2)
 	}
@@ -219,7 +219,7 @@ func (p *provider) Reboot(ctx context.Context, _ providers.Pool, node providers.
 
 // Terminate implements providers.Provider.
 func (p *provider) Terminate(ctx context.Context, request providers.TerminateRequest) error {
-	instance, live, err := p.inventory.ToEnd(ctx, request.Node)
+	instance, live, err := p.inventory.ToTerminate(ctx, request.Node)
 	if err != nil && !errors.Is(err, awsapi.ErrNotShown) {
 		return err
 	}

@@ -62,15 +62,15 @@ func TestEveryChoiceIsInOneLotThatEC2WouldTake(t *testing.T) {
 			choices = append(choices, providers.Choice{InstanceType: fmt.Sprint("type-", i%30), Zone: fmt.Sprint("zone-", i/30), CapacityType: capacityType})
 		}
 	}
-	all := lots(slices.Concat(choices, choices[:3]))
+	all := batches(slices.Concat(choices, choices[:3]))
 	require.Len(t, all, 4)
 	assert.Equal(t, choices[0], all[0].choices[0])
-	for _, lot := range all {
-		assert.LessOrEqual(t, len(lot.instanceTypes), typesPerFleet)
-		for _, choice := range lot.choices {
-			assert.Equal(t, lot.capacityType, choice.CapacityType)
+	for _, b := range all {
+		assert.LessOrEqual(t, len(b.instanceTypes), typesPerFleet)
+		for _, choice := range b.choices {
+			assert.Equal(t, b.capacityType, choice.CapacityType)
 		}
-		placed = append(placed, lot.choices...)
+		placed = append(placed, b.choices...)
 	}
 	assert.ElementsMatch(t, choices, placed)
 }
@@ -106,7 +106,7 @@ func TestSelectorValuesAreNoPatterns(t *testing.T) {
 func TestAL2023IsNotOfferedOnTheFirstGraviton(t *testing.T) {
 	arm := platform{archARM64, variantStandard}
 	offered := func(alias, name string) bool {
-		place := site{config: ec2config.Config{Image: ec2config.Image{Alias: alias}}, zones: map[string]zone{"a": {}}, images: map[platform]image{arm: {}}}
+		place := resolvedConfig{config: ec2config.Config{Image: ec2config.Image{Alias: alias}}, zones: map[string]zone{"a": {}}, images: map[platform]image{arm: {}}}
 		kind := instanceType{name: name, platform: arm, zones: []string{"a"}, capacityTypes: []string{providers.OnDemand}, cpus: 2, memoryMiB: 4096}
 		return len(place.offerings(kind, "us-east-1", prices.List{OnDemand: map[string]float64{name: 1}})) > 0
 	}

@@ -40,7 +40,7 @@ type template struct {
 
 func (t template) name() string { return "tenure-" + hashOf(t) }
 
-func (s *site) template(kind instanceType, capacityType string, request providers.LaunchRequest, tags map[string]string) (template, error) {
+func (s *resolvedConfig) template(kind instanceType, capacityType string, request providers.LaunchRequest, tags map[string]string) (template, error) {
 	labels := kind.ownLabels(capacityType)
 	maps.Copy(labels, request.Labels)
 	family, _ := s.config.Image.Release()

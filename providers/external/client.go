@@ -66,7 +66,7 @@ func exchange[Request any, Response response](
 	return none, fmt.Errorf("provider %s gave no answer to %s: %w", p.program.Name, name, err)
 }
 
-// call is exchange for a caller to whom a refusal is as much an error as silence.
+// call is exchange, but also returns an error that the program answered with.
 func call[Request any, Response response](
 	ctx context.Context, p *Provider, name string, invoke method[Request, Response], request Request,
 ) (Response, error) {
@@ -80,8 +80,7 @@ func call[Request any, Response response](
 // Capabilities are those that the program gave when it first started.
 func (p *Provider) Capabilities() providers.Capabilities { return p.capabilities }
 
-// Validate asks the program. If that gives no answer the pool passes, so that a
-// crash does not condemn it; Describe asks again.
+// Validate asks the program. If it does not answer, the pool passes, so that a crash does not make it invalid. Describe asks again.
 func (p *Provider) Validate(pool providers.Pool) error {
 	ctx, cancel := context.WithTimeout(context.Background(), validateTimeout)
 	defer cancel()

@@ -20,8 +20,8 @@ const (
 	minPause    = 250 * time.Millisecond
 	maxPause    = 30 * time.Second
 	steadyAfter = 5 * time.Minute
-	// restartPatience is how long a call waits for a program that is down.
-	restartPatience = 5 * time.Second
+	// restartWait is how long a call waits for a program that is down.
+	restartWait = 5 * time.Second
 )
 
 // Program is an external provider's executable, and how to run it.
@@ -105,7 +105,7 @@ func (p *Provider) supervise(life context.Context, running *child, nextPause fun
 	var pause time.Duration
 	for {
 		began := time.Now()
-		err := p.outlive(life, running)
+		err := p.waitForExit(life, running)
 		if time.Since(began) >= steadyAfter {
 			pause = 0
 		}
@@ -127,8 +127,8 @@ func (p *Provider) supervise(life context.Context, running *child, nextPause fun
 	}
 }
 
-// outlive returns when the child is no more, with the reason.
-func (p *Provider) outlive(life context.Context, c *child) (why error) {
+// waitForExit returns when the child has ended, with the reason.
+func (p *Provider) waitForExit(life context.Context, c *child) (why error) {
 	select {
 	case <-life.Done():
 		why = errors.New("it was closed")
@@ -165,7 +165,7 @@ func (p *Provider) set(c *child, downFor error) {
 
 // running returns the child, after waiting a little if it is being restarted.
 func (p *Provider) running(ctx context.Context) (*child, error) {
-	ctx, cancel := context.WithTimeout(ctx, restartPatience)
+	ctx, cancel := context.WithTimeout(ctx, restartWait)
 	defer cancel()
 	for {
 		p.mu.Lock()

@@ -150,7 +150,7 @@ func TestRivalries(t *testing.T) {
 		"both consolidate":              {providers.Pool{Consolidates: true}, noDrift, current, "consolidateAfter"},
 		"consolidation handed over":     {providers.Pool{Consolidates: true}, `disruption: {consolidateAfter: Never}`, current, ""},
 	} {
-		warnings := rivalries(test.pool, &api.NodePool{Spec: *parse[api.NodePoolSpec](t, test.spec)}, []*api.NodeClaim{parse[api.NodeClaim](t, test.claim)})
+		warnings := conflicts(test.pool, &api.NodePool{Spec: *parse[api.NodePoolSpec](t, test.spec)}, []*api.NodeClaim{parse[api.NodeClaim](t, test.claim)})
 		if test.want == "" {
 			assert.Empty(t, warnings, name)
 		} else if assert.Len(t, warnings, 1, name) {

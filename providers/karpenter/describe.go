@@ -39,14 +39,14 @@ func (p *provider) Describe(ctx context.Context, pool providers.Pool, nodes []pr
 			return providers.Description{}, err
 		}
 		if nodePool != nil {
-			warnings = slices.Concat(warnings, rivalries(pool, nodePool, members[name]), obstacles(nodePool, members[name], claims))
+			warnings = slices.Concat(warnings, conflicts(pool, nodePool, members[name]), obstacles(nodePool, members[name], claims))
 		}
 	}
 	return providers.Description{Warnings: warnings}, nil
 }
 
-// rivalries are the jobs that both controllers do, or that neither does.
-func rivalries(pool providers.Pool, nodePool *api.NodePool, members []*api.NodeClaim) []string {
+// conflicts warns of the jobs that both Tenure and Karpenter would do, or that neither would.
+func conflicts(pool providers.Pool, nodePool *api.NodePool, members []*api.NodeClaim) []string {
 	var warnings []string
 	warn := func(format string, args ...any) {
 		warnings = append(warnings, "NodePool "+nodePool.Name+" "+fmt.Sprintf(format, args...))

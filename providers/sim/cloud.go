@@ -31,8 +31,7 @@ type Options struct {
 	TerminationDelay time.Duration
 }
 
-// Cloud is a providers.Provider, and also the hand behind the scenes that adds,
-// stops and interrupts machines. It is safe for concurrent use.
+// Cloud is a providers.Provider. Its other methods let a simulation add, stop and interrupt machines. It is safe for concurrent use.
 type Cloud struct {
 	options Options
 
@@ -129,7 +128,7 @@ func (c *Cloud) Next() time.Time {
 // Stop powers a machine off. It stays Stopped until it is terminated.
 func (c *Cloud) Stop(id string) error {
 	return c.alter(id, func(m *machine) {
-		m.State, m.Up, m.settlesAt = providers.Stopped, false, time.Time{}
+		m.State, m.Up, m.doneAt = providers.Stopped, false, time.Time{}
 	})
 }
 

@@ -64,9 +64,9 @@ func (c *Cloud) create(request providers.LaunchRequest, call call) (*machine, er
 		m := newMachine(model.node(c.freshName(request.Pool.Name), request), call.at)
 		m.Pool, m.Token, m.Like, m.image = request.Pool.Name, request.Token, model.ProviderID, config.image
 		m.neverJoins = c.strikes(NeverJoins, call)
-		m.settlesAt = call.at.Add(c.options.BootDelay)
+		m.doneAt = call.at.Add(c.options.BootDelay)
 		if config.bootDelay != nil {
-			m.settlesAt = call.at.Add(*config.bootDelay)
+			m.doneAt = call.at.Add(*config.bootDelay)
 		}
 		c.admit(m)
 		c.byToken[m.Token] = m
@@ -98,7 +98,7 @@ func (c *Cloud) models(request providers.LaunchRequest, config config) ([]model,
 	return models, nil
 }
 
-// modelLike is the node as it was when new: what has befallen it since is not passed on.
+// modelLike is the node as it was when new, without the labels and taints that it has gained since.
 func (c *Cloud) modelLike(node providers.Node) (model, error) {
 	if m, known := c.byID[node.ProviderID]; known {
 		node.Allocatable = m.Node.Status.Allocatable

@@ -39,8 +39,8 @@ type machine struct {
 	image      string
 	neverJoins bool
 	boots      int
-	// settlesAt is when the boot, reboot or termination under way will be over.
-	settlesAt time.Time
+	// doneAt is when the boot, reboot or termination under way will be over.
+	doneAt time.Time
 
 	order   int
 	timer   int // its place in Cloud.timers
@@ -76,11 +76,11 @@ func (m *machine) due() time.Time {
 	if m.noticeComesFirst() {
 		return m.Notice.At
 	}
-	return m.settlesAt
+	return m.doneAt
 }
 
 func (m *machine) noticeComesFirst() bool {
-	return m.Notice != nil && !m.ending() && (m.settlesAt.IsZero() || m.Notice.At.Before(m.settlesAt))
+	return m.Notice != nil && !m.ending() && (m.doneAt.IsZero() || m.Notice.At.Before(m.doneAt))
 }
 
 // advance makes the change that is due.
@@ -89,7 +89,7 @@ func (m *machine) advance(terminationDelay time.Duration) {
 	case m.noticeComesFirst():
 		m.terminate(m.Notice.At, terminationDelay)
 	case m.State == providers.Terminating:
-		m.State, m.GoneAt, m.settlesAt = providers.Gone, m.settlesAt, time.Time{}
+		m.State, m.GoneAt, m.doneAt = providers.Gone, m.doneAt, time.Time{}
 	default:
 		m.boot()
 	}
@@ -97,12 +97,12 @@ func (m *machine) advance(terminationDelay time.Duration) {
 
 func (m *machine) boot() {
 	m.boots++
-	m.State, m.Up, m.settlesAt = providers.Running, !m.neverJoins, time.Time{}
+	m.State, m.Up, m.doneAt = providers.Running, !m.neverJoins, time.Time{}
 	m.BootID = fmt.Sprintf("%s/%d", cmp.Or(m.Node.Status.NodeInfo.BootID, m.Node.Name), m.boots)
 }
 
 func (m *machine) terminate(at time.Time, delay time.Duration) {
-	m.State, m.Up, m.TerminatedAt, m.settlesAt = providers.Terminating, false, at, at.Add(delay)
+	m.State, m.Up, m.TerminatedAt, m.doneAt = providers.Terminating, false, at, at.Add(delay)
 }
 
 // timers is a heap of the machines that have a change to come, soonest first.

@@ -106,7 +106,7 @@ func (c *Cloud) Reboot(_ context.Context, pool providers.Pool, node providers.No
 		return fmt.Errorf("%w: instance %s is %s, and only a running one can reboot", providers.ErrNotFound, m.ID, m.State)
 	}
 	m.Reboots++
-	m.Up, m.settlesAt = false, now.Add(c.options.RebootDelay)
+	m.Up, m.doneAt = false, now.Add(c.options.RebootDelay)
 	c.touch(m)
 	return c.reply(call)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// UnitPrices value resources so that nothing that a pool launches is worth more than it costs.
+// UnitPrices give each resource a price, low enough that no offering's resources add up to more than its own price.
 type UnitPrices struct {
 	dimensions dimensions
 	prices     []float64
@@ -26,7 +26,7 @@ func (p *Pool) UnitPrices(demand, overhead view.Resources) UnitPrices {
 	return UnitPrices{dims, pack.UnitPrices(dims.vector(demand), options)}
 }
 
-// Worth is a price that no launches which hold these resources can beat.
+// Worth is a lower bound on the price of any nodes that could hold these resources.
 func (u UnitPrices) Worth(resources view.Resources) float64 {
 	return u.dimensions.vector(resources).Worth(u.prices)
 }

@@ -26,10 +26,10 @@ type catalogue struct {
 type option struct {
 	*offer
 	// at indexes catalogue.options. Pools of one weight share a rank, and the lowest is tried first.
-	at, rank int
-	crew     *crew
-	free     view.Resources
-	// probe stands for such a node in questions about topologies wider than a host.
+	at, rank   int
+	daemonPods *daemonPods
+	free       view.Resources
+	// probe is a stand-in for a node of this option, used to look up its zone and other topology domains.
 	probe *room
 }
 
@@ -86,11 +86,11 @@ func (m *Model) newCatalogue(pools []*Pool, prefer *Pool) *catalogue {
 		for _, o := range pool.offers {
 			next := &option{offer: o, rank: rank}
 			if pool.original != nil {
-				next.crew = m.daemonSets.crewOf(pool.original)
+				next.daemonPods = m.daemonSets.runningOn(pool.original)
 			} else {
-				next.crew = m.daemonSets.crewFor(&room{option: next})
+				next.daemonPods = m.daemonSets.expectedOn(&room{option: next})
 			}
-			next.free = o.allocatable.Minus(next.crew.requests)
+			next.free = o.allocatable.Minus(next.daemonPods.requests)
 			c.options = append(c.options, next)
 		}
 	}
@@ -109,10 +109,10 @@ func (o *option) asRoom() *room {
 	return o.probe
 }
 
-// setOf returns the options that pass the tests, and whose crews leave the ports free.
-func (c *catalogue) setOf(tests []*test, ports []view.HostPort) *optionSet {
+// setOf returns the options that pass the predicates, and whose DaemonSet pods leave the ports free.
+func (c *catalogue) setOf(predicates []*predicate, ports []view.HostPort) *optionSet {
 	var id []byte
-	for _, t := range tests {
+	for _, t := range predicates {
 		id = append(strconv.AppendInt(id, int64(t.number), 10), ' ')
 	}
 	for _, port := range ports {
@@ -121,7 +121,7 @@ func (c *catalogue) setOf(tests []*test, ports []view.HostPort) *optionSet {
 	if c.sets[string(id)] == nil {
 		set := &optionSet{has: make([]bool, len(c.options))}
 		for _, o := range c.options {
-			if (&room{option: o}).passes(tests) && !clash(ports, o.crew.ports) {
+			if (&room{option: o}).passes(predicates) && !clash(ports, o.daemonPods.ports) {
 				set.add(o)
 			}
 		}
@@ -194,25 +194,25 @@ func (p *placing) firstIn(set *optionSet, c *class) *option {
 
 // optionsFor returns the options that suit a class, and as many of its preferences for nodes as can be met, weightiest first.
 func (p *placing) optionsFor(c *class) *optionSet {
-	tests := c.tests
-	set := p.catalogue.setOf(tests, c.rules.HostPorts)
-	narrow := func(t *test) {
-		more := append(slices.Clone(tests), t)
+	predicates := c.predicates
+	set := p.catalogue.setOf(predicates, c.rules.HostPorts)
+	narrow := func(t *predicate) {
+		more := append(slices.Clone(predicates), t)
 		if narrower := p.catalogue.setOf(more, c.rules.HostPorts); p.firstIn(narrower, c) != nil {
-			tests, set = more, narrower
+			predicates, set = more, narrower
 		}
 	}
-	for _, l := range c.likes {
-		narrow(l.test)
+	for _, l := range c.nodePreferences {
+		narrow(l.predicate)
 	}
-	if slices.ContainsFunc(p.catalogue.pools, func(pool *Pool) bool { return deterrents(c.rules.Spec.Tolerations, pool.launch.Taints) > 0 }) {
-		narrow(p.predicates.undeterredTest(c.rules))
+	if slices.ContainsFunc(p.catalogue.pools, func(pool *Pool) bool { return softTaints(c.rules.Spec.Tolerations, pool.launch.Taints) > 0 }) {
+		narrow(p.predicates.forSoftTaints(c.rules))
 	}
 	return set
 }
 
-func (ps *predicates) undeterredTest(rules *view.Rules) *test {
-	return ps.test(string(corev1.TaintEffectPreferNoSchedule)+ps.nodeRulesOf(rules).taints.id, "its tolerations", func() func(traits) bool {
-		return func(t traits) bool { return deterrents(rules.Spec.Tolerations, t.taints) == 0 }
+func (ps *predicateCache) forSoftTaints(rules *view.Rules) *predicate {
+	return ps.get(string(corev1.TaintEffectPreferNoSchedule)+ps.nodeRulesOf(rules).taints.id, "its tolerations", func() func(traits) bool {
+		return func(t traits) bool { return softTaints(rules.Spec.Tolerations, t.taints) == 0 }
 	})
 }

@@ -18,13 +18,13 @@ type class struct {
 	// attach counts its volumes by CSI driver.
 	attach map[string]int
 
-	tests               []*test
-	likes               []like
+	predicates          []*predicate
+	nodePreferences     []nodePreference
 	required, preferred []rule
-	// fussiness is higher for a class that fewer rooms suit, or whose rules are easier to meet early.
-	fussiness int
-	// hindrance is set if no node would do.
-	hindrance *hindrance
+	// strictness orders placement: classes with tighter constraints go first, while there is still a choice of nodes.
+	strictness int
+	// unschedulable is set if the pod cannot run on any node, and says why.
+	unschedulable *unschedulable
 
 	// variants are the class with some preferences made requirements, and the others dropped.
 	variants map[string]*class
@@ -36,12 +36,12 @@ type classKey struct {
 	rest  string
 }
 
-type hindrance struct {
+type unschedulable struct {
 	cause Cause
 	why   string
 }
 
-func (m *Model) classOf(k *kin, needs storage) *class {
+func (m *Model) classOf(k *shapeState, needs storage) *class {
 	shape := k.shape
 	rules := m.topologies.rulesOf(k)
 	rest := shape.Fresh.AppendTo(nil)
@@ -55,10 +55,10 @@ func (m *Model) classOf(k *kin, needs storage) *class {
 	nodes := m.predicates.nodeRulesOf(shape.Rules)
 	c := &class{
 		number: len(m.classes), rules: shape.Rules, need: shape.Fresh, space: spaceOf(shape.Fresh),
-		tests: append(nodes.required(), needs.tests...), likes: nodes.likes, hindrance: needs.hindrance,
+		predicates: append(nodes.required(), needs.predicates...), nodePreferences: nodes.nodePreferences, unschedulable: needs.unschedulable,
 	}
 	if shape.Unmodelled != "" {
-		c.hindrance = &hindrance{Unmodelled, fmt.Sprintf("it uses %s, which Tenure does not model", shape.Unmodelled)}
+		c.unschedulable = &unschedulable{Unmodelled, fmt.Sprintf("it uses %s, which Tenure does not model", shape.Unmodelled)}
 	}
 	if len(c.need.Others) > 0 {
 		for _, name := range dimensionsOf(c.need.Others)[3:] {
@@ -80,25 +80,25 @@ func (m *Model) classOf(k *kin, needs storage) *class {
 	}
 	switch {
 	case c.zonal():
-		c.fussiness = 3
+		c.strictness = 3
 	case len(c.required)+len(c.others)+len(shape.HostPorts) > 0:
-		c.fussiness = 2
-	case len(c.tests) > 1:
-		c.fussiness = 1
+		c.strictness = 2
+	case len(c.predicates) > 1:
+		c.strictness = 1
 	}
 	m.classes[key] = c
 	return c
 }
 
 // rulesOf lists a shape's own constraints, and the anti-affinity of other pods to it.
-func (ts *topologies) rulesOf(k *kin) []rule {
+func (ts *topologies) rulesOf(k *shapeState) []rule {
 	terms := k.shape.Terms()
 	var rules []rule
 	for _, term := range terms.AntiAffinity {
-		rules = append(rules, rule{kind: apart, tally: ts.tallyOf(term.TopologyKey, nil, term.Selector), weight: term.Weight})
+		rules = append(rules, rule{kind: podAntiAffinity, tally: ts.tallyOf(term.TopologyKey, nil, term.Selector), weight: term.Weight})
 	}
-	for _, repulsion := range ts.cluster.RepulsionsOf(k.shape) {
-		rules = append(rules, rule{kind: apart, tally: ts.tallyOfOwners(repulsion), weight: repulsion.Weight})
+	for _, term := range ts.cluster.AntiAffinityTo(k.shape) {
+		rules = append(rules, rule{kind: podAntiAffinity, tally: ts.tallyOfOwners(term), weight: term.Weight})
 	}
 	rules = append(rules, ts.affinityRules(terms.Affinity)...)
 	for _, s := range terms.Spread {
@@ -126,11 +126,11 @@ func (ts *topologies) affinityRules(terms []view.Term) []rule {
 	for i, term := range terms {
 		if term.Weight == 0 {
 			siblings[i] = ts.tallyOf(term.TopologyKey, nil, required...)
-			siblings[i].attracts = true
-			rules = append(rules, rule{kind: together, tally: siblings[i], siblings: siblings})
+			siblings[i].affinityTarget = true
+			rules = append(rules, rule{kind: podAffinity, tally: siblings[i], siblings: siblings})
 		} else {
 			counted := ts.tallyOf(term.TopologyKey, nil, term.Selector)
-			rules = append(rules, rule{kind: together, tally: counted, siblings: []*tally{counted}, weight: term.Weight})
+			rules = append(rules, rule{kind: podAffinity, tally: counted, siblings: []*tally{counted}, weight: term.Weight})
 		}
 	}
 	return rules
@@ -149,12 +149,12 @@ func (c *class) within(free view.Resources) bool {
 	return true
 }
 
-// bulk orders classes by size.
-func (c *class) bulk() int64 { return c.need.MilliCPU + c.need.Memory/memoryPerMilliCPU }
+// size orders classes by size.
+func (c *class) size() int64 { return c.need.MilliCPU + c.need.Memory/memoryPerMilliCPU }
 
-// waits reports whether placing other pods could make room for this one.
-func (c *class) waits() bool {
-	return slices.ContainsFunc(c.required, func(r rule) bool { return r.kind != apart })
+// dependsOnOthers reports whether the class has a required affinity or spread, which placing other pods may satisfy.
+func (c *class) dependsOnOthers() bool {
+	return slices.ContainsFunc(c.required, func(r rule) bool { return r.kind != podAntiAffinity })
 }
 
 // zonal reports whether the class has a rule on anything wider than a node.
@@ -163,28 +163,28 @@ func (c *class) zonal() bool {
 	return slices.ContainsFunc(c.required, wide) || slices.ContainsFunc(c.preferred, wide)
 }
 
-// clings reports whether the pod must share a node with some other.
-func (c *class) clings() bool {
-	return slices.ContainsFunc(c.required, func(r rule) bool { return r.byHost && r.kind == together })
+// needsHostAffinity reports whether the pod must share a node with some other.
+func (c *class) needsHostAffinity() bool {
+	return slices.ContainsFunc(c.required, func(r rule) bool { return r.byHost && r.kind == podAffinity })
 }
 
-// upheldIn returns the class with its preferences made into requirements, as far as a pod meets them in its room.
-// Preferred pod affinity is let go: pods that want to be together would pin each other for ever.
+// upheldIn returns a stricter class, which requires each preference that the pod meets in this room. Preferred
+// pod affinity is left out: pods that prefer each other could otherwise never be moved.
 func (c *class) upheldIn(r *room) *class {
-	if len(c.likes)+len(c.preferred) == 0 || r == nil {
+	if len(c.nodePreferences)+len(c.preferred) == 0 || r == nil {
 		return c
 	}
 	upheld := *c
-	upheld.likes, upheld.preferred, upheld.variants, upheld.search = nil, nil, nil, search{}
-	upheld.tests, upheld.required = slices.Clone(c.tests), slices.Clone(c.required)
+	upheld.nodePreferences, upheld.preferred, upheld.variants, upheld.search = nil, nil, nil, search{}
+	upheld.predicates, upheld.required = slices.Clone(c.predicates), slices.Clone(c.required)
 	var met []byte
-	for i, l := range c.likes {
+	for i, l := range c.nodePreferences {
 		if l.onRoom(r) {
-			upheld.tests, met = append(upheld.tests, l.test), binary.AppendVarint(met, int64(-1-i))
+			upheld.predicates, met = append(upheld.predicates, l.predicate), binary.AppendVarint(met, int64(-1-i))
 		}
 	}
 	for i, preferred := range c.preferred {
-		if preferred.kind == together || preferred.kind == spread && preferred.domainOf(r) == nowhere {
+		if preferred.kind == podAffinity || preferred.kind == spread && preferred.domainOf(r) == nowhere {
 			continue
 		}
 		excess := max(preferred.excess(r, 0), 0)

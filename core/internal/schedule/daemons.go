@@ -12,29 +12,29 @@ import (
 // daemonSets works out which DaemonSet pods a node will get.
 type daemonSets struct {
 	cluster      *view.Cluster
-	predicates   *predicates
+	predicates   *predicateCache
 	knownDaemons []daemon
-	crews        map[string]*crew
+	byMembers    map[string]*daemonPods
 }
 
-// crew is the pods that come with a node.
-type crew struct {
+// daemonPods is the pods that come with a node.
+type daemonPods struct {
 	shapes   []*view.Shape
 	requests view.Resources
 	ports    []view.HostPort
 }
 
-func (c *crew) add(shape *view.Shape, requests view.Resources) {
+func (c *daemonPods) add(shape *view.Shape, requests view.Resources) {
 	c.shapes, c.requests, c.ports = append(c.shapes, shape), c.requests.Plus(requests), append(c.ports, shape.HostPorts...)
 }
 
-// noCrew is for a node whose own pods are all in the view.
-var noCrew = &crew{}
+// noDaemonPods is for a node whose own pods are all in the view.
+var noDaemonPods = &daemonPods{}
 
-// daemon is a DaemonSet, with the tests that say where it runs.
+// daemon is a DaemonSet, with the predicates that say where it runs.
 type daemon struct {
 	view.Daemon
-	tests []*test
+	predicates []*predicate
 }
 
 func (ds *daemonSets) daemons() []daemon {
@@ -47,33 +47,33 @@ func (ds *daemonSets) daemons() []daemon {
 	return ds.knownDaemons
 }
 
-// crewFor returns the DaemonSet pods that a room is still to get.
-func (ds *daemonSets) crewFor(r *room) *crew {
+// expectedOn returns the DaemonSet pods that a room is still to get.
+func (ds *daemonSets) expectedOn(r *room) *daemonPods {
 	var present []*view.Pod
 	if r.node != nil {
 		present = ds.cluster.PodsOn(r.node.Name)
 	}
 	var members []byte
 	for _, d := range ds.daemons() {
-		if members = append(members, 0); r.passes(d.tests) && !runs(present, d.Key) {
+		if members = append(members, 0); r.passes(d.predicates) && !runs(present, d.Key) {
 			members[len(members)-1] = 1
 		}
 	}
-	if ds.crews[string(members)] == nil {
-		c := &crew{}
+	if ds.byMembers[string(members)] == nil {
+		c := &daemonPods{}
 		for i, d := range ds.daemons() {
 			if members[i] == 1 {
 				c.add(d.Shape, d.Requests)
 			}
 		}
-		ds.crews[string(members)] = c
+		ds.byMembers[string(members)] = c
 	}
-	return ds.crews[string(members)]
+	return ds.byMembers[string(members)]
 }
 
-// crewOf returns the pods that are part of a node.
-func (ds *daemonSets) crewOf(node *view.Node) *crew {
-	c := &crew{}
+// runningOn returns the pods that are part of a node.
+func (ds *daemonSets) runningOn(node *view.Node) *daemonPods {
+	c := &daemonPods{}
 	for _, pod := range ds.cluster.PodsOn(node.Name) {
 		if !pod.Finished() && !pod.Terminating() && !pod.Workload() {
 			c.add(pod.Shape, pod.Shape.Fresh)
@@ -93,8 +93,8 @@ func KeepsDaemonOff(c *view.Cluster, node *view.Node, taint corev1.Taint) bool {
 	return slices.ContainsFunc(c.Daemons(), func(d view.Daemon) bool {
 		spec := d.Shape.Spec
 		// With no DaemonSet to read, there is no telling that a pod is missing.
-		if c.DaemonSets[d.Key] == nil || barring(spec.Tolerations, []corev1.Taint{taint}) == nil ||
-			barring(spec.Tolerations, node.Taints) != nil || runs(c.PodsOn(node.Name), d.Key) {
+		if c.DaemonSets[d.Key] == nil || untoleratedTaint(spec.Tolerations, []corev1.Taint{taint}) == nil ||
+			untoleratedTaint(spec.Tolerations, node.Taints) != nil || runs(c.PodsOn(node.Name), d.Key) {
 			return false
 		}
 		selects, _ := nodeaffinity.NewRequiredNodeAffinity(spec.NodeSelector, spec.Affinity).Match(traits{nodeName: node.Name, labels: node.Labels}.asNode())

@@ -13,12 +13,12 @@ import (
 const maxPoolsNamed = 4
 
 // explain says why a pod has no place.
-func (p *placing) explain(mv *mover) *hindrance {
-	if mv.class.hindrance != nil {
-		return mv.class.hindrance
+func (p *placing) explain(mv *mover) *unschedulable {
+	if mv.class.unschedulable != nil {
+		return mv.class.unschedulable
 	}
 	p.canLaunch()
-	found, reasons := &hindrance{cause: NoFit}, []string{"no node has room for it"}
+	found, reasons := &unschedulable{cause: NoFit}, []string{"no node has room for it"}
 	for _, pool := range p.catalogue.pools {
 		h := p.whyNotIn(pool, mv)
 		if h.cause == Refused {
@@ -37,47 +37,47 @@ func (p *placing) explain(mv *mover) *hindrance {
 	return found
 }
 
-func (p *placing) whyNotIn(pool *Pool, mv *mover) hindrance {
+func (p *placing) whyNotIn(pool *Pool, mv *mover) unschedulable {
 	c := mv.class
 	ofPool := func(set *optionSet) []*option {
 		return slices.DeleteFunc(slices.Clone(set.options), func(o *option) bool { return o.pool != pool })
 	}
 	if pool.Empty() {
-		return hindrance{NoFit, "no offering meets the pool's requirements"}
+		return unschedulable{NoFit, "no offering meets the pool's requirements"}
 	}
-	if taint := barring(c.rules.Spec.Tolerations, pool.offers[0].taints); taint != nil {
-		return hindrance{NoFit, "it does not tolerate the taint " + taint.ToString()}
+	if taint := untoleratedTaint(c.rules.Spec.Tolerations, pool.offers[0].taints); taint != nil {
+		return unschedulable{NoFit, "it does not tolerate the taint " + taint.ToString()}
 	}
-	for i, t := range c.tests {
-		if len(ofPool(p.catalogue.setOf(c.tests[:i+1], nil))) == 0 {
-			return hindrance{NoFit, "no offering matches " + t.about}
+	for i, t := range c.predicates {
+		if len(ofPool(p.catalogue.setOf(c.predicates[:i+1], nil))) == 0 {
+			return unschedulable{NoFit, "no offering matches " + t.about}
 		}
 	}
-	set := p.catalogue.setOf(c.tests, c.rules.HostPorts)
+	set := p.catalogue.setOf(c.predicates, c.rules.HostPorts)
 	options := ofPool(set)
 	if len(options) == 0 {
-		return hindrance{NoFit, "a DaemonSet takes a host port that it needs"}
+		return unschedulable{NoFit, "a DaemonSet takes a host port that it needs"}
 	}
 	if !slices.ContainsFunc(options, func(o *option) bool { return o.holds(c) }) {
-		return hindrance{NoFit, shortage(c, options)}
+		return unschedulable{NoFit, shortage(c, options)}
 	}
 	defer p.Rewind(p.Checkpoint())
 	if r := p.launchAlone(mv, set, func(o *option) bool { return o.pool == pool && !o.avoided() }); r != nil {
-		// The limit is asked about as it stood before this trial.
+		// Leave the trial launch out of the usage, to find the limit that it would exceed.
 		used := p.used[pool]
 		limit := pool.exceeded(r.option.offer, usage{used.Minus(r.allocatable), used.nodes - 1})
-		return hindrance{Refused, fmt.Sprintf("a launch would pass the pool's limit on %s", cmp.Or(limit, "its size"))}
+		return unschedulable{Refused, fmt.Sprintf("a launch would pass the pool's limit on %s", cmp.Or(limit, "its size"))}
 	}
 	if p.launchAlone(mv, set, func(o *option) bool { return o.pool == pool }) != nil {
-		return hindrance{Refused, "the offerings that suit it have no capacity just now, or have failed to launch"}
+		return unschedulable{Refused, "the offerings that suit it have no capacity just now, or have failed to launch"}
 	}
 	first := p.openLaunch(options[slices.IndexFunc(options, func(o *option) bool { return o.holds(c) })])
 	for _, r := range c.required {
 		if !r.allows(first) {
-			return hindrance{NoFit, fmt.Sprintf("no new node would satisfy the %s over %s", r.kind, r.key)}
+			return unschedulable{NoFit, fmt.Sprintf("no new node would satisfy the %s over %s", r.kind, r.key)}
 		}
 	}
-	return hindrance{NoFit, "no new node would satisfy its constraints"}
+	return unschedulable{NoFit, "no new node would satisfy its constraints"}
 }
 
 // shortage says which of the pod's requests the options lack.

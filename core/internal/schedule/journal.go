@@ -5,13 +5,13 @@ import "slices"
 // Checkpoint is a state of the model.
 type Checkpoint int
 
-// entry is the inverse of one change. What happens to each pod has no closure, since a plan moves pods a million times.
+// entry undoes one change. A change to a pod uses the fields below and no closure, since a plan moves pods a million times.
 type entry struct {
 	undo func(*Model, *entry)
 	// other is the inverse of a change that is about no pod.
 	other func()
 	mover *mover
-	// room is where the pod had been placed, and at its place among the guests.
+	// room is where the pod had been placed, and at its place among the placed pods.
 	room *room
 	at   int
 }
@@ -19,7 +19,7 @@ type entry struct {
 // Checkpoint names the present state.
 func (m *Model) Checkpoint() Checkpoint { return Checkpoint(len(m.journal)) }
 
-// Rewind goes back to an earlier state, past kept outcomes too.
+// Rewind undoes every change since the checkpoint, including those of outcomes that the caller accepted.
 func (m *Model) Rewind(to Checkpoint) {
 	for i := len(m.journal) - 1; i >= int(to); i-- {
 		m.journal[i].undo(m, &m.journal[i])

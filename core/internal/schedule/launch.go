@@ -14,8 +14,8 @@ import (
 const (
 	// maxOfferings bounds the alternatives of one launch.
 	maxOfferings = 20
-	// maxPremium is how much dearer an alternative may be. Replacing one with the
-	// best then saves less than 10%, so consolidation has no reason to undo the launch.
+	// maxPremium is how much more than the cheapest offering an alternative may cost. Replacing
+	// such a node would save less than 10%, so consolidation leaves it alone.
 	maxPremium = 1.1
 	// maxGrowth bounds the offerings that one request looks at to make launches larger.
 	maxGrowth = 2_000_000
@@ -25,17 +25,17 @@ const (
 func (p *placing) openLaunch(o *option) *room {
 	p.launches++
 	r := &room{name: "launch/" + strconv.Itoa(p.launches)}
-	r.become(o)
+	r.setOption(o)
 	p.open(r)
 	p.charge(o, 1)
 	return r
 }
 
-func (r *room) become(o *option) {
-	r.option, r.traits, r.crew, r.allocatable, r.volumeLimits = o, o.traits, o.crew, o.allocatable, o.VolumeLimits
+func (r *room) setOption(o *option) {
+	r.option, r.traits, r.daemonPods, r.allocatable, r.volumeLimits = o, o.traits, o.daemonPods, o.allocatable, o.VolumeLimits
 	r.free = o.free
-	for _, guest := range r.guests {
-		r.free = r.free.Minus(guest.class.need)
+	for _, mv := range r.placed {
+		r.free = r.free.Minus(mv.class.need)
 	}
 }
 
@@ -53,11 +53,11 @@ func (m *Model) charge(o *option, sign int64) {
 	m.record(func() { m.used[o.pool] = before })
 }
 
-func (p *placing) refit(r *room, o *option) {
+func (p *placing) changeOption(r *room, o *option) {
 	if old := r.option; old != o {
 		p.charge(old, -1)
 		p.charge(o, 1)
-		p.alter(r, func() { r.become(o) }, func() { r.become(old) })
+		p.alter(r, func() { r.setOption(o) }, func() { r.setOption(old) })
 	}
 }
 
@@ -78,7 +78,7 @@ func (p *placing) launchSingly(mv *mover) bool {
 	if p.placeInRoom(mv) || p.grow(mv) {
 		return true
 	}
-	for _, set := range []*optionSet{p.optionsFor(c), p.catalogue.setOf(c.tests, c.rules.HostPorts)} {
+	for _, set := range []*optionSet{p.optionsFor(c), p.catalogue.setOf(c.predicates, c.rules.HostPorts)} {
 		if r := p.launchAlone(mv, set, p.available); r != nil {
 			p.launched = append(p.launched, r)
 			return true
@@ -94,7 +94,7 @@ func (p *placing) launchAlone(mv *mover, set *optionSet, acceptable func(*option
 	var tried []*option
 	p.work += len(set.options) / 8
 	for _, o := range set.options {
-		if !o.holds(c) || !acceptable(o) || slices.ContainsFunc(tried, func(t *option) bool { return t.crew == o.crew && sameDomains(t, o, topologies) }) {
+		if !o.holds(c) || !acceptable(o) || slices.ContainsFunc(tried, func(t *option) bool { return t.daemonPods == o.daemonPods && sameDomains(t, o, topologies) }) {
 			continue
 		}
 		before, changes := p.Checkpoint(), p.changes
@@ -122,14 +122,14 @@ func (p *placing) grow(mv *mover) bool {
 		if p.obstacleBeyondSize(c, mv, r) != none {
 			continue
 		}
-		cargo, without := p.cargoOf(r, mv), p.used[r.option.pool]
+		needs, without := p.needsOf(r, mv), p.used[r.option.pool]
 		without = usage{without.Minus(r.allocatable), without.nodes - 1}
 		p.growth += len(p.catalogue.options)
 		for _, o := range p.catalogue.options {
-			if cargo.suits(o) && !o.avoided() && o.pool.exceeded(o.offer, without) == "" {
-				p.refit(r, o)
+			if needs.suits(o) && !o.avoided() && o.pool.exceeded(o.offer, without) == "" {
+				p.changeOption(r, o)
 				p.put(mv, r)
-				// A room has gained space, which searches assume that none does.
+				// Cached searches assume that rooms only fill up, and this one has just grown.
 				p.searches++
 				return true
 			}
@@ -138,8 +138,8 @@ func (p *placing) grow(mv *mover) bool {
 	return false
 }
 
-// cargo is what the pods of a launch ask of any option that is to stand in for its own.
-type cargo struct {
+// launchNeeds is what another option must offer to hold the pods of a launch.
+type launchNeeds struct {
 	*option
 	need       view.Resources
 	attach     map[string]int
@@ -147,15 +147,15 @@ type cargo struct {
 	topologies []*topology
 	// scopes are the spreads that the node must not join or leave.
 	scopes []*scope
-	// social is set if a pod has a rule on other pods, which a DaemonSet's might meet or break.
-	social bool
+	// hasPodRules is set if a pod has required affinity or spread. An option with other DaemonSet pods could break that.
+	hasPodRules bool
 }
 
-func (p *placing) cargoOf(r *room, more ...*mover) *cargo {
-	c := &cargo{option: r.option, attach: map[string]int{}, topologies: slices.Clone(p.pivotal)}
+func (p *placing) needsOf(r *room, more ...*mover) *launchNeeds {
+	c := &launchNeeds{option: r.option, attach: map[string]int{}, topologies: slices.Clone(p.fixedTopologies)}
 	c.scopes = slices.Collect(maps.Values(p.topologies.scopes))
 	var last *class
-	for _, mv := range slices.Concat(r.guests, more) {
+	for _, mv := range slices.Concat(r.placed, more) {
 		class := p.classOf(mv)
 		c.need, c.topologies = c.need.Plus(class.need), mv.wideTopologies(c.topologies)
 		for driver, count := range class.attach {
@@ -164,10 +164,10 @@ func (p *placing) cargoOf(r *room, more ...*mover) *cargo {
 		if class == last {
 			continue
 		}
-		last, c.social = class, c.social || len(class.required) > 0
+		last, c.hasPodRules = class, c.hasPodRules || len(class.required) > 0
 		set := p.optionsFor(class)
 		if !set.has[r.option.at] {
-			set = p.catalogue.setOf(class.tests, class.rules.HostPorts)
+			set = p.catalogue.setOf(class.predicates, class.rules.HostPorts)
 		}
 		if !slices.Contains(c.sets, set) {
 			c.sets = append(c.sets, set)
@@ -176,7 +176,7 @@ func (p *placing) cargoOf(r *room, more ...*mover) *cargo {
 	return c
 }
 
-func (c *cargo) suits(o *option) bool {
+func (c *launchNeeds) suits(o *option) bool {
 	if o.pool != c.pool || c.need.MilliCPU > max(o.free.MilliCPU, 0) || c.need.Memory > max(o.free.Memory, 0) || c.need.Pods > o.free.Pods {
 		return false
 	}
@@ -190,20 +190,20 @@ func (c *cargo) suits(o *option) bool {
 			return false
 		}
 	}
-	return (!c.social || o.crew == c.crew) && sameDomains(o, c.option, c.topologies) &&
+	return (!c.hasPodRules || o.daemonPods == c.daemonPods) && sameDomains(o, c.option, c.topologies) &&
 		!slices.ContainsFunc(c.sets, func(set *optionSet) bool { return !set.has[o.at] }) &&
 		!slices.ContainsFunc(c.scopes, func(s *scope) bool { return s.admits(o.asRoom()) != s.admits(c.asRoom()) })
 }
 
-// standIns lists the options up to that price that could be launched in place of a launch's own, cheapest first.
-func (p *placing) standIns(r *room, maxPrice float64) []*option {
-	cargo, own := p.cargoOf(r), r.option
+// alternatives lists the options up to that price that could be launched in place of a launch's own, cheapest first.
+func (p *placing) alternatives(r *room, maxPrice float64) []*option {
+	needs, own := p.needsOf(r), r.option
 	var options []*option
 	for _, o := range p.catalogue.options {
 		if o.rank > own.rank || o.rank == own.rank && o.Price > maxPrice {
 			break
 		}
-		if o == own || cargo.suits(o) && !o.avoided() && !slices.ContainsFunc(o.pool.limits, func(limit amount) bool {
+		if o == own || needs.suits(o) && !o.avoided() && !slices.ContainsFunc(o.pool.limits, func(limit amount) bool {
 			return o.usage().of(limit.name) > own.usage().of(limit.name)
 		}) {
 			options = append(options, o)
@@ -213,8 +213,8 @@ func (p *placing) standIns(r *room, maxPrice float64) []*option {
 	return options
 }
 
-// settleLaunches gives each launch its cheapest option, and among equals, that of the zone with the fewest nodes.
-func (p *placing) settleLaunches() {
+// chooseCheapest gives each launch its cheapest option, and among equals, that of the zone with the fewest nodes.
+func (p *placing) chooseCheapest() {
 	if len(p.launched) == 0 || p.like != nil || p.headroom > 0 || p.price() > p.maxPrice {
 		return
 	}
@@ -227,14 +227,14 @@ func (p *placing) settleLaunches() {
 		}
 	}
 	for _, r := range p.launched {
-		options := p.standIns(r, r.option.Price)
+		options := p.alternatives(r, r.option.Price)
 		best := options[0]
 		for _, o := range options[1:] {
 			if o.Price == best.Price && p.zoneSizes[zoneOf(o.asRoom())] < p.zoneSizes[zoneOf(best.asRoom())] {
 				best = o
 			}
 		}
-		p.refit(r, best)
+		p.changeOption(r, best)
 		zone := zoneOf(r)
 		p.zoneSizes[zone]++
 		p.record(func() { p.zoneSizes[zone]-- })
@@ -254,12 +254,12 @@ func (p *placing) describeLaunches() (launches []*Launch) {
 
 // describe lists a launch's alternatives. premium is how much dearer they may be.
 func (p *placing) describe(r *room, premium float64) *Launch {
-	launch := &Launch{Name: r.name, Pool: r.option.pool.Name, Pods: podsOf(r.guests)}
+	launch := &Launch{Name: r.name, Pool: r.option.pool.Name, Pods: podsOf(r.placed)}
 	slices.SortFunc(launch.Pods, func(a, b *view.Pod) int { return view.CompareKeys(a.Key, b.Key) })
 	if p.like != nil {
 		return launch
 	}
-	others := slices.DeleteFunc(p.standIns(r, premium*r.option.Price), func(o *option) bool {
+	others := slices.DeleteFunc(p.alternatives(r, premium*r.option.Price), func(o *option) bool {
 		// A cheaper one would lack the headroom.
 		return o == r.option || o.Price < r.option.Price
 	})

@@ -6,27 +6,27 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// Model is the cluster's room, and what has been promised of it. The view must not change while it is in use.
+// Model is the cluster's free capacity, less what has been reserved for pods. The view must not change while it is in use.
 type Model struct {
 	cluster *view.Cluster
 	roomList
-	shelves shelves
-	movers  map[*view.Pod]*mover
-	used    map[*Pool]usage
+	capacity capacityIndex
+	movers   map[*view.Pod]*mover
+	used     map[*Pool]usage
 	// journal holds the inverse of each change.
 	journal []entry
 	// changes counts them, the undone too, so that a failure need not be repeated while nothing has changed.
 	changes int
 	// launches counts the launches named so far.
 	launches int
-	// searches counts the times that what classes had learnt of the rooms went out of date.
+	// searches is raised whenever the classes' cached searches go out of date.
 	searches int
-	// turn is the position at which feasible goes on.
-	turn int
-	work int
+	// nextStart is the position at which the next call of feasible starts.
+	nextStart int
+	work      int
 
 	// The rest is worked out on first use.
-	predicates *predicates
+	predicates *predicateCache
 	topologies topologies
 	binder     volumeBinder
 	daemonSets daemonSets
@@ -43,31 +43,31 @@ type roomList struct {
 // New makes a model of the view as it is. use lists the nodes that are not plain Room.
 func New(c *view.Cluster, use map[string]Use, arriving []Arriving) *Model {
 	m := newModel(c)
-	standIns := view.Set{}
+	registered := view.Set{}
 	for _, a := range arriving {
 		if a.Node != nil {
-			standIns.Add(a.Node.Name)
+			registered.Add(a.Node.Name)
 		}
 	}
 	for _, node := range c.Nodes() {
-		if !standIns.Has(node.Name) {
+		if !registered.Has(node.Name) {
 			r := m.roomOf(node)
 			r.use, r.closed = use[node.Name], !node.Ready() || node.Cordoned || node.RemovedByOther()
 			m.open(r)
 		}
 	}
 	for _, a := range arriving {
-		m.arrive(a).lasting = true
+		m.arrive(a).permanent = true
 	}
 	m.journal = nil
 	return m
 }
 
 func newModel(c *view.Cluster) *Model {
-	ps := &predicates{tests: map[string]*test{}, nodeRules: map[*view.Rules]*nodeRules{}}
+	ps := &predicateCache{byID: map[string]*predicate{}, nodeRules: map[*view.Rules]*nodeRules{}}
 	m := &Model{
 		cluster: c, roomList: roomList{byName: make(map[string]*room, len(c.Nodes()))}, predicates: ps,
-		binder: volumeBinder{cluster: c, predicates: ps}, daemonSets: daemonSets{cluster: c, predicates: ps, crews: map[string]*crew{}},
+		binder: volumeBinder{cluster: c, predicates: ps}, daemonSets: daemonSets{cluster: c, predicates: ps, byMembers: map[string]*daemonPods{}},
 		movers: map[*view.Pod]*mover{}, used: map[*Pool]usage{}, classes: map[classKey]*class{},
 	}
 	m.topologies = newTopologies(c, ps, &m.roomList)
@@ -88,7 +88,7 @@ func (m *Model) SetUse(node string, use Use) {
 	}
 	set := func(use Use) {
 		r.use = use
-		m.shelves.update(r)
+		m.capacity.update(r)
 	}
 	old := r.use
 	set(use)
@@ -106,15 +106,15 @@ func (m *Model) UseOf(node string) Use {
 // Promised lists the pods that have been placed on a node.
 func (m *Model) Promised(node string) []*view.Pod {
 	if r := m.byName[node]; r != nil {
-		return podsOf(r.guests)
+		return podsOf(r.placed)
 	}
 	return nil
 }
 
 func (m *Model) roomOf(node *view.Node) *room {
 	return &room{
-		name: node.Name, node: node, lasting: true, crew: noCrew,
-		traits:      traits{nodeName: node.Name, labels: node.Labels, taints: node.Taints, settled: true},
+		name: node.Name, node: node, permanent: true, daemonPods: noDaemonPods,
+		traits:      traits{nodeName: node.Name, labels: node.Labels, taints: node.Taints, initialized: true},
 		allocatable: node.Allocatable, free: node.Allocatable.Minus(m.cluster.Requested(node.Name)),
 	}
 }
@@ -133,8 +133,8 @@ func (m *Model) arrive(a Arriving) *room {
 		// The labels may be those of the node that it replaces.
 		r.labels = withHostname(a.Labels, unnamed)
 	}
-	r.crew = m.daemonSets.crewFor(r)
-	r.free = r.free.Minus(r.crew.requests)
+	r.daemonPods = m.daemonSets.expectedOn(r)
+	r.free = r.free.Minus(r.daemonPods.requests)
 	m.open(r)
 	return r
 }
@@ -147,16 +147,16 @@ func (m *Model) open(r *room) {
 	if r.nodeName != "" {
 		m.byName[r.nodeName] = r
 	}
-	m.shelves.add(r)
-	m.topologies.shiftCrew(r, one)
+	m.capacity.add(r)
+	m.topologies.countDaemonPods(r, onePod)
 	m.topologies.enter(m, r, 1)
-	if r.lasting {
+	if r.permanent {
 		return
 	}
 	m.record(func() {
 		m.topologies.enter(m, r, -1)
-		m.topologies.shiftCrew(r, one.Times(-1))
-		m.shelves.removeLast()
+		m.topologies.countDaemonPods(r, onePod.Times(-1))
+		m.capacity.removeLast()
 		delete(m.byName, r.name)
 		delete(m.byName, r.nodeName)
 		m.rooms = m.rooms[:r.id]
@@ -171,17 +171,17 @@ func (m *Model) alter(r *room, change, changeBack func()) {
 
 func (m *Model) recount(r *room, change func()) {
 	m.topologies.enter(m, r, -1)
-	m.topologies.shiftCrew(r, one.Times(-1))
+	m.topologies.countDaemonPods(r, onePod.Times(-1))
 	change()
-	m.topologies.shiftCrew(r, one)
+	m.topologies.countDaemonPods(r, onePod)
 	m.topologies.enter(m, r, 1)
-	r.holdings = nil
-	m.shelves.update(r)
+	r.hostUsage = nil
+	m.capacity.update(r)
 }
 
 // realTaints are the room's taints as the scheduler sees them, or will when its pods are evicted.
 func (r *room) realTaints() []corev1.Taint {
-	if r.node == nil || !r.settled {
+	if r.node == nil || !r.initialized {
 		return r.taints
 	}
 	marks := r.node.Marks

@@ -7,7 +7,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// Move is one that nothing forces, so it is worth making only if every pod gets a place that is as good as the one it has.
+// Move is a voluntary move of pods, as in consolidation. It is made only if every pod gets a node that suits it as well as its own.
 // Each pod goes where the scheduler would put it: on one of the emptiest nodes, and not where it packs best.
 type Move struct {
 	// Pods are bound, or have been placed by an earlier Move.
@@ -36,8 +36,8 @@ func (m *Model) Uphold(pods []*view.Pod) Movers {
 	movers := make(Movers, len(pods))
 	for i, pod := range pods {
 		mv := m.moverOf(pod)
-		if movers[i] = mv; !mv.lifted {
-			mv.upheld, mv.rank, mv.askedHint = mv.class.upheldIn(mv.home), int32(i), false
+		if movers[i] = mv; !mv.leftSource {
+			mv.upheld, mv.rank, mv.askedHint = mv.class.upheldIn(mv.source), int32(i), false
 		}
 	}
 	return movers
@@ -46,7 +46,7 @@ func (m *Model) Uphold(pods []*view.Pod) Movers {
 // Guests lists the pods that have been placed on a node.
 func (m *Model) Guests(node string) Movers {
 	if r := m.byName[node]; r != nil {
-		return slices.Clone(r.guests)
+		return slices.Clone(r.placed)
 	}
 	return nil
 }
@@ -72,9 +72,9 @@ func (m *Model) TryMove(move Move) (launches []*Launch, made bool) {
 		p := &placing{
 			Model: m, start: m.Checkpoint(), hint: move.Hint, prefer: move.Pool, maxPrice: move.MaxPrice, voluntary: true, move: move, headroom: free,
 		}
-		turn := m.turn
-		m.record(func() { m.turn = turn })
-		p.admit(slices.Clone(move.Pods))
+		nextStart := m.nextStart
+		m.record(func() { m.nextStart = nextStart })
+		p.takePods(slices.Clone(move.Pods))
 		fits := len(p.run()) == 0 && p.price() <= p.maxPrice
 		p.endVisits()
 		if fits && p.survivesScheduler() {
@@ -90,10 +90,10 @@ func (m *Model) TryMove(move Move) (launches []*Launch, made bool) {
 	return nil, false
 }
 
-// immovable reports whether the pod rules the move out. One that has been placed already, and has to do with
-// other pods, stays: it really moves before those placed since, so the model is not in the state that it would meet.
+// immovable reports whether the pod makes the move impossible. A pod that an earlier Move placed cannot move again if it takes part in
+// affinity or spread: its real eviction comes before those placed since, so the model would judge it in the wrong state.
 func (mv *mover) immovable(gather bool) bool {
-	return mv.class.hindrance != nil || mv.room != nil && !gather && len(mv.class.required)+len(mv.class.preferred)+len(mv.kin.tallies) > 0
+	return mv.class.unschedulable != nil || mv.room != nil && !gather && len(mv.class.required)+len(mv.class.preferred)+len(mv.shapeState.tallies) > 0
 }
 
 // survivesScheduler places the pods again as if the launches were Ready, each in turn on the emptiest node
@@ -103,12 +103,12 @@ func (p *placing) survivesScheduler() bool {
 		return true
 	}
 	for _, mv := range slices.Backward(p.movers) {
-		p.lift(mv)
-		p.pivotal = mv.wideTopologies(p.pivotal)
+		p.unassign(mv)
+		p.fixedTopologies = mv.wideTopologies(p.fixedTopologies)
 	}
 	return len(p.inPasses(slices.Clone(p.movers), func(mv *mover) bool {
 		c := p.classOf(mv)
-		rooms := slices.Collect(p.feasible(c, mv, readyTier, scatterSample))
+		rooms := slices.Collect(p.feasible(c, mv, readyTier, moveSample))
 		for _, r := range p.launched {
 			if p.obstacleTo(c, mv, r) == none {
 				rooms = append(rooms, r)
@@ -118,17 +118,17 @@ func (p *placing) survivesScheduler() bool {
 			p.put(mv, slices.MaxFunc(rooms, func(a, b *room) int { return cmp.Compare(resourceScore(c.need, a), resourceScore(c.need, b)) }))
 		}
 		return mv.room != nil
-	})) == 0 && !slices.ContainsFunc(p.launched, func(r *room) bool { return len(r.guests) == 0 })
+	})) == 0 && !slices.ContainsFunc(p.launched, func(r *room) bool { return len(r.placed) == 0 })
 }
 
-// hopeless reports whether a Move must fail, with these pods left for launches.
-func (p *placing) hopeless(waiting []*mover) bool {
+// mustFail reports whether a Move must fail, with these pods left for launches.
+func (p *placing) mustFail(waiting []*mover) bool {
 	if !p.voluntary || len(waiting) == 0 {
 		return false
 	}
 	var need view.Resources
 	for _, mv := range waiting {
-		if !p.classOf(mv).waits() {
+		if !p.classOf(mv).dependsOnOthers() {
 			need = need.Plus(mv.class.need)
 		}
 	}
@@ -145,14 +145,14 @@ func (p *placing) visit(r *room) {
 func (p *placing) endVisits() {
 	for _, r := range p.visited {
 		r.visited = false
-		p.shelves.update(r)
+		p.capacity.update(r)
 	}
 }
 
 // fullShare is how much of its CPU, memory or pods a node has given out when it counts as full.
 const fullShare = 0.9
 
-// Full reports whether a node has only a sliver left, once it has the pods that are promised it.
+// Full reports whether a node is nearly full, counting the pods that have been placed on it.
 func (m *Model) Full(node string) bool { return m.byName[node] != nil && m.byName[node].full() }
 
 func (r *room) full() bool {

@@ -11,25 +11,25 @@ import (
 // needs of the Pod, since the pods of a large cluster are too far apart to be cached.
 type mover struct {
 	*view.Pod
-	class *class
-	kin   *kin
+	class      *class
+	shapeState *shapeState
 	// upheld is the class with the preferences that its node met made into requirements, once TryMove needs it.
 	upheld *class
-	// home is its own node, and room is where it has been placed.
-	home, room *room
-	presence   view.Presence
-	// rank is its place by name among the pods of its home, once TryMove needs it.
+	// source is the node that it is bound to, and room is where it has been placed.
+	source, room *room
+	podCount     view.PodCount
+	// rank is its place by name among the pods of its source node, once TryMove needs it.
 	rank int32
-	// lateness is 1 for a StatefulSet's pod. It comes back only once it has gone, and by then the others have taken their pick.
-	lateness int8
-	// lifted is set once it has left its home, and holds if it takes host ports or volumes.
-	lifted, holds bool
+	// startsLate is 1 for a StatefulSet's pod. It is recreated only once the old one has gone, after the other pods have been scheduled.
+	startsLate int8
+	// leftSource is set once it has been taken off its source node. usesHost is set if it takes host ports or volumes.
+	leftSource, usesHost bool
 	// hinted is the room that a Move's Hint names, once askedHint is set.
 	askedHint bool
 	hinted    *room
 	// volumes are those that count against a node's attach limits.
 	volumes []volume
-	// sibling is the kin's previous mover.
+	// sibling is the previous mover of the same shape.
 	sibling *mover
 }
 
@@ -45,31 +45,31 @@ func (m *Model) moverOf(pod *view.Pod) *mover {
 	mv := m.movers[pod]
 	if mv == nil {
 		mv = m.newMover(pod)
-		m.movers[pod], mv.home = mv, m.byName[pod.Node]
-		mv.sibling, mv.kin.lastMover = mv.kin.lastMover, mv
+		m.movers[pod], mv.source = mv, m.byName[pod.Node]
+		mv.sibling, mv.shapeState.lastMover = mv.shapeState.lastMover, mv
 		if m.binder.claimUsers != nil && pod.Node == "" {
 			// Of the pending pods that want a claim to themselves, the first gets it.
-			m.binder.countClaims(pod, one)
+			m.binder.countClaims(pod, onePod)
 		}
 	}
 	return mv
 }
 
 func (m *Model) newMover(pod *view.Pod) *mover {
-	mv := &mover{Pod: pod, kin: m.topologies.kinOf(pod.Shape), presence: pod.Presence()}
+	mv := &mover{Pod: pod, shapeState: m.topologies.stateOf(pod.Shape), podCount: pod.Count()}
 	if pod.Owner.Kind == "StatefulSet" {
-		mv.lateness = 1
+		mv.startsLate = 1
 	}
 	if len(pod.Claims) > 0 {
 		needs := m.binder.storageOf(pod)
-		mv.class, mv.volumes = m.classOf(mv.kin, needs), needs.volumes
+		mv.class, mv.volumes = m.classOf(mv.shapeState, needs), needs.volumes
 	} else {
-		if mv.kin.class == nil {
-			mv.kin.class = m.classOf(mv.kin, storage{})
+		if mv.shapeState.class == nil {
+			mv.shapeState.class = m.classOf(mv.shapeState, storage{})
 		}
-		mv.class = mv.kin.class
+		mv.class = mv.shapeState.class
 	}
-	mv.holds = len(mv.class.rules.HostPorts)+len(mv.volumes) > 0
+	mv.usesHost = len(mv.class.rules.HostPorts)+len(mv.volumes) > 0
 	return mv
 }
 
@@ -81,74 +81,74 @@ func podsOf(movers []*mover) []*view.Pod {
 	return pods
 }
 
-// one is a pod that is not terminating.
-var one = view.Presence{All: 1, Live: 1}
+// onePod is a pod that is not terminating.
+var onePod = view.PodCount{All: 1, Live: 1}
 
 // put places a pod in a room.
 func (m *Model) put(mv *mover, r *room) {
-	m.seat(mv, r)
-	m.note(entry{mover: mv, undo: func(m *Model, e *entry) { m.unseat(e.mover) }})
+	m.assume(mv, r)
+	m.note(entry{mover: mv, undo: func(m *Model, e *entry) { m.forget(e.mover) }})
 }
 
-// lift takes a pod from where it has been placed, or else from its own node.
-func (m *Model) lift(mv *mover) {
+// unassign takes a pod from where it has been placed, or else from its own node.
+func (m *Model) unassign(mv *mover) {
 	if r := mv.room; r != nil {
-		m.note(entry{mover: mv, room: r, at: m.unseat(mv), undo: func(m *Model, e *entry) {
-			m.seat(e.mover, e.room)
-			e.room.guests = slices.Insert(e.room.guests[:len(e.room.guests)-1], e.at, e.mover)
+		m.note(entry{mover: mv, room: r, at: m.forget(mv), undo: func(m *Model, e *entry) {
+			m.assume(e.mover, e.room)
+			e.room.placed = slices.Insert(e.room.placed[:len(e.room.placed)-1], e.at, e.mover)
 		}})
 		return
 	}
-	home := mv.home
-	if home == nil || mv.lifted {
+	source := mv.source
+	if source == nil || mv.leftSource {
 		return
 	}
-	if !home.leaving {
-		m.markLeaving(home)
+	if !source.leaving {
+		m.markLeaving(source)
 	}
-	mv.lifted = true
-	mv.kin.count(home, mv.presence.Times(-1))
+	mv.leftSource = true
+	mv.shapeState.count(source, mv.podCount.Times(-1))
 	m.note(entry{mover: mv, undo: func(_ *Model, e *entry) {
-		e.mover.lifted = false
-		e.mover.kin.count(e.mover.home, e.mover.presence)
+		e.mover.leftSource = false
+		e.mover.shapeState.count(e.mover.source, e.mover.podCount)
 	}})
 }
 
 func (m *Model) markLeaving(r *room) {
 	set := func(leaving bool) {
 		if m.topologies.honorTaints {
-			// The taints of a drain take it out of those spreads.
+			// A drain taints the node, which takes it out of the spreads that honor taints.
 			m.recount(r, func() { r.leaving = leaving })
 			return
 		}
 		r.leaving = leaving
-		m.shelves.update(r)
+		m.capacity.update(r)
 	}
 	set(true)
 	m.record(func() { set(false) })
 }
 
-func (m *Model) seat(mv *mover, r *room) {
-	mv.room, r.guests, r.free = r, append(r.guests, mv), r.free.Minus(mv.class.need)
-	if mv.holds && r.holdings != nil {
-		r.holdings.add(mv.Shape.HostPorts, mv.volumes)
+func (m *Model) assume(mv *mover, r *room) {
+	mv.room, r.placed, r.free = r, append(r.placed, mv), r.free.Minus(mv.class.need)
+	if mv.usesHost && r.hostUsage != nil {
+		r.hostUsage.add(mv.Shape.HostPorts, mv.volumes)
 	}
-	mv.kin.count(r, one)
-	m.shelves.update(r)
+	mv.shapeState.count(r, onePod)
+	m.capacity.update(r)
 }
 
-// unseat returns the place that the pod had among the guests.
-func (m *Model) unseat(mv *mover) int {
+// forget returns the place that the pod had among the placed pods.
+func (m *Model) forget(mv *mover) int {
 	r := mv.room
-	at := len(r.guests) - 1
-	for r.guests[at] != mv {
+	at := len(r.placed) - 1
+	for r.placed[at] != mv {
 		at--
 	}
-	mv.room, r.guests, r.free = nil, slices.Delete(r.guests, at, at+1), r.free.Plus(mv.class.need)
-	if mv.holds {
-		r.holdings = nil
+	mv.room, r.placed, r.free = nil, slices.Delete(r.placed, at, at+1), r.free.Plus(mv.class.need)
+	if mv.usesHost {
+		r.hostUsage = nil
 	}
-	mv.kin.count(r, one.Times(-1))
-	m.shelves.update(r)
+	mv.shapeState.count(r, onePod.Times(-1))
+	m.capacity.update(r)
 	return at
 }

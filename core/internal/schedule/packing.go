@@ -11,10 +11,10 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// pack gives the tickets bins, from the pools of the first rank that can take them, and reports whether all have one.
-func (p *placing) pack(tickets []*ticket) bool {
-	var left []*ticket
-	for _, t := range tickets {
+// pack gives the assignments bins, from the pools of the first rank that can take them, and reports whether all have one.
+func (p *placing) pack(assignments []*assignment) bool {
+	var left []*assignment
+	for _, t := range assignments {
 		if t.bin = nil; t.room == nil {
 			left = append(left, t)
 		}
@@ -25,13 +25,13 @@ func (p *placing) pack(tickets []*ticket) bool {
 			size++
 		}
 		p.packInto(left, slices.DeleteFunc(slices.Clone(options[:size]), func(o *option) bool { return !p.available(o) }))
-		options, left = options[size:], slices.DeleteFunc(left, func(t *ticket) bool { return t.bin != nil })
+		options, left = options[size:], slices.DeleteFunc(left, func(t *assignment) bool { return t.bin != nil })
 	}
 	return len(left) == 0
 }
 
-// translation states tickets as a pack.Problem.
-type translation struct {
+// packInput states assignments as a pack.Problem.
+type packInput struct {
 	pack.Problem
 	options    []*option
 	dimensions dimensions
@@ -40,39 +40,39 @@ type translation struct {
 	// The tags are the tallies by host that some pod has a rule on, and the host ports.
 	tallyTags map[*tally]int
 	portTags  map[view.HostPort]int
-	// tickets are by item.
-	tickets [][]*ticket
+	// assignments are by item.
+	assignments [][]*assignment
 }
 
-func (p *placing) packInto(tickets []*ticket, options []*option) {
+func (p *placing) packInto(assignments []*assignment, options []*option) {
 	if len(options) == 0 {
 		return
 	}
-	t := &translation{options: options, sets: map[*optionSet]int{}, tallyTags: map[*tally]int{}, portTags: map[view.HostPort]int{}}
+	t := &packInput{options: options, sets: map[*optionSet]int{}, tallyTags: map[*tally]int{}, portTags: map[view.HostPort]int{}}
 	others, drivers, caps := map[corev1.ResourceName]int64{}, map[string]int{}, map[*class][]pack.Cap{}
-	for _, ticket := range tickets {
-		c := p.classOf(ticket.mover)
+	for _, a := range assignments {
+		c := p.classOf(a.mover)
 		if _, known := caps[c]; !known {
 			maps.Copy(others, c.need.Others)
 			maps.Copy(drivers, c.attach)
-			// Copies of a node are as few as will do, so preferences have no say.
+			// Preferences are ignored for copies of a node, so that as few as possible are launched.
 			caps[c] = t.capsOf(c, p.like == nil)
 		}
 	}
 	t.dimensions, t.drivers = dimensionsOf(others), slices.Sorted(maps.Keys(drivers))
 	t.addOptions(p)
-	t.addItems(p, tickets, caps)
+	t.addItems(p, assignments, caps)
 	bins, work := pack.Pack(t.Problem)
 	p.work += work
 	for _, packed := range bins {
 		b := &bin{option: options[packed.Option]}
 		for _, item := range packed.Items {
-			t.tickets[item][0].bin, t.tickets[item] = b, t.tickets[item][1:]
+			t.assignments[item][0].bin, t.assignments[item] = b, t.assignments[item][1:]
 		}
 	}
 }
 
-func tagOf[K comparable](t *translation, tags map[K]int, key K) int {
+func tagOf[K comparable](t *packInput, tags map[K]int, key K) int {
 	if _, found := tags[key]; !found {
 		tags[key] = t.Tags
 		t.Tags++
@@ -80,13 +80,13 @@ func tagOf[K comparable](t *translation, tags map[K]int, key K) int {
 	return tags[key]
 }
 
-func (t *translation) portTag(port view.HostPort) int {
+func (t *packInput) portTag(port view.HostPort) int {
 	port.IP = ""
 	return tagOf(t, t.portTags, port)
 }
 
 // capsOf states a class's rules on hosts. They hold in whatever order the pods are bound, and however many more nodes join.
-func (t *translation) capsOf(c *class, preferences bool) []pack.Cap {
+func (t *packInput) capsOf(c *class, preferences bool) []pack.Cap {
 	rules := c.required
 	if preferences {
 		rules = slices.Concat(rules, c.preferred)
@@ -94,7 +94,7 @@ func (t *translation) capsOf(c *class, preferences bool) []pack.Cap {
 	var caps []pack.Cap
 	for _, r := range rules {
 		switch {
-		case r.byHost && r.kind == apart:
+		case r.byHost && r.kind == podAntiAffinity:
 			caps = append(caps, pack.Cap{Tag: tagOf(t, t.tallyTags, r.tally), Max: int(r.self + r.tolerated)})
 		case r.byHost && r.kind == spread:
 			caps = append(caps, pack.Cap{Tag: tagOf(t, t.tallyTags, r.tally), Max: int(r.maxSkew)})
@@ -109,7 +109,7 @@ func (t *translation) capsOf(c *class, preferences bool) []pack.Cap {
 // noVolumeLimit stands for a limit that the provider does not know.
 const noVolumeLimit = 1 << 20
 
-func (t *translation) addOptions(p *placing) {
+func (t *packInput) addOptions(p *placing) {
 	firstLimit := map[*Pool]int{}
 	for _, pool := range p.catalogue.pools {
 		firstLimit[pool] = len(t.Limits)
@@ -122,7 +122,7 @@ func (t *translation) addOptions(p *placing) {
 		usable := o.free
 		usable.MilliCPU -= int64(p.headroom * float64(usable.MilliCPU))
 		usable.Memory -= int64(p.headroom * float64(usable.Memory))
-		option := pack.Option{Room: t.dimensions.vector(usable), Price: o.Price, Draws: make(pack.Vector, len(t.Limits))}
+		option := pack.Option{Room: t.dimensions.vector(usable), Price: o.Price, LimitUse: make(pack.Vector, len(t.Limits))}
 		for _, driver := range t.drivers {
 			limit, known := o.VolumeLimits[driver]
 			if !known {
@@ -131,41 +131,41 @@ func (t *translation) addOptions(p *placing) {
 			option.Room = append(option.Room, int64(limit))
 		}
 		for l, limit := range o.pool.limits {
-			option.Draws[firstLimit[o.pool]+l] = o.usage().of(limit.name)
+			option.LimitUse[firstLimit[o.pool]+l] = o.usage().of(limit.name)
 		}
 		t.Options[i] = option
 	}
 }
 
-func (t *translation) addItems(p *placing, tickets []*ticket, caps map[*class][]pack.Cap) {
+func (t *packInput) addItems(p *placing, assignments []*assignment, caps map[*class][]pack.Cap) {
 	type sort struct {
 		*class
-		*kin
+		*shapeState
 		*optionSet
 	}
 	bySort, byContent := map[sort]int{}, map[string]int{}
-	for _, ticket := range tickets {
-		c := p.classOf(ticket.mover)
-		at, known := bySort[sort{c, ticket.kin, ticket.options}]
+	for _, a := range assignments {
+		c := p.classOf(a.mover)
+		at, known := bySort[sort{c, a.shapeState, a.options}]
 		if !known {
-			item := t.itemOf(c, ticket, caps[c])
+			item := t.itemOf(c, a, caps[c])
 			content := contentOf(item)
 			if at, known = byContent[content]; !known {
-				at, t.Items, t.tickets = len(t.Items), append(t.Items, item), append(t.tickets, nil)
+				at, t.Items, t.assignments = len(t.Items), append(t.Items, item), append(t.assignments, nil)
 			}
-			byContent[content], bySort[sort{c, ticket.kin, ticket.options}] = at, at
+			byContent[content], bySort[sort{c, a.shapeState, a.options}] = at, at
 		}
 		t.Items[at].Count++
-		t.tickets[at] = append(t.tickets[at], ticket)
+		t.assignments[at] = append(t.assignments[at], a)
 	}
 }
 
-func (t *translation) itemOf(c *class, ticket *ticket, caps []pack.Cap) pack.Item {
-	item := pack.Item{Size: t.dimensions.vector(c.need), Set: t.setOf(ticket.options), Caps: caps}
+func (t *packInput) itemOf(c *class, a *assignment, caps []pack.Cap) pack.Item {
+	item := pack.Item{Size: t.dimensions.vector(c.need), Set: t.setOf(a.options), Caps: caps}
 	for _, driver := range t.drivers {
 		item.Size = append(item.Size, int64(c.attach[driver]))
 	}
-	for _, counted := range ticket.kin.tallies {
+	for _, counted := range a.shapeState.tallies {
 		if tag, capped := t.tallyTags[counted]; capped {
 			item.Tags = append(item.Tags, tag)
 		}
@@ -193,7 +193,7 @@ func contentOf(item pack.Item) string {
 	return string(content)
 }
 
-func (t *translation) setOf(set *optionSet) int {
+func (t *packInput) setOf(set *optionSet) int {
 	at, known := t.sets[set]
 	if !known {
 		allowed := make([]bool, len(t.options))

@@ -2,19 +2,19 @@ package schedule
 
 import "slices"
 
-// retry is what a run does differently, after the first left pods that could not follow those they require affinity to.
+// retry changes how the pods are placed, after a first run left some with no room beside the pods that they require affinity to.
 type retry struct {
-	// homeless pods take no room that exists, so that the pods which need them can join them on a launch.
-	homeless map[*mover]bool
-	// stranded pods are launched for before the rest, each with a partner.
-	stranded []*mover
+	// mustLaunch pods take no room that exists, so that the pods which need them can join them on a launch.
+	mustLaunch map[*mover]bool
+	// needPartner pods are launched for before the rest, each with a partner.
+	needPartner []*mover
 }
 
 // runWithRetries places the pods in the way that leaves fewest, and returns those.
 func (p *placing) runWithRetries() []*mover {
-	lifted := p.Checkpoint()
+	unassigned := p.Checkpoint()
 	rerun := func(r retry) []*mover {
-		p.Rewind(lifted)
+		p.Rewind(unassigned)
 		p.launched, p.growth, p.retry = nil, 0, r
 		return p.run()
 	}
@@ -26,7 +26,7 @@ func (p *placing) runWithRetries() []*mover {
 	var best retry
 	for i, r := range retries {
 		fewer := rerun(r)
-		// Both lists are by priority. Going first must not take a limit from a more urgent pod.
+		// Both lists are sorted by priority. A retry must not use up a pool's limit at the cost of a more urgent pod.
 		if len(fewer) >= len(left) || len(fewer) > 0 && fewer[0].Priority > left[0].Priority {
 			continue
 		}
@@ -39,12 +39,12 @@ func (p *placing) runWithRetries() []*mover {
 
 func (p *placing) retriesFor(left []*mover) []retry {
 	var retries []retry
-	homeless, stranded := p.partnersOf(left), p.strandedAmong(left)
-	if len(homeless) > 0 {
-		retries = append(retries, retry{homeless: homeless})
+	mustLaunch, needPartner := p.partnersOf(left), p.needingPartners(left)
+	if len(mustLaunch) > 0 {
+		retries = append(retries, retry{mustLaunch: mustLaunch})
 	}
-	if len(stranded) > 0 {
-		retries = append(retries, retry{homeless, stranded})
+	if len(needPartner) > 0 {
+		retries = append(retries, retry{mustLaunch, needPartner})
 	}
 	return retries
 }
@@ -54,7 +54,7 @@ func (p *placing) partnersOf(left []*mover) map[*mover]bool {
 	wanted := map[*tally]bool{}
 	for _, mv := range left {
 		for _, r := range mv.class.required {
-			if r.kind == together && mv.Node != "" {
+			if r.kind == podAffinity && mv.Node != "" {
 				wanted[r.tally] = true
 			}
 		}
@@ -64,51 +64,51 @@ func (p *placing) partnersOf(left []*mover) map[*mover]bool {
 	}
 	partners := map[*mover]bool{}
 	for _, mv := range p.movers {
-		if mv.room != nil && mv.room.settled && slices.ContainsFunc(mv.kin.tallies, func(t *tally) bool { return wanted[t] }) {
+		if mv.room != nil && mv.room.initialized && slices.ContainsFunc(mv.shapeState.tallies, func(t *tally) bool { return wanted[t] }) {
 			partners[mv] = true
 		}
 	}
 	for _, mv := range left {
-		if len(partners) > 0 && slices.ContainsFunc(mv.kin.tallies, func(t *tally) bool { return wanted[t] }) {
+		if len(partners) > 0 && slices.ContainsFunc(mv.shapeState.tallies, func(t *tally) bool { return wanted[t] }) {
 			partners[mv] = true
 		}
 	}
 	return partners
 }
 
-// strandedAmong lists the pods that require affinity to one that was given a launch.
-func (p *placing) strandedAmong(left []*mover) []*mover {
+// needingPartners lists the pods that require affinity to one that was given a launch.
+func (p *placing) needingPartners(left []*mover) []*mover {
 	if len(left) == 0 {
 		return nil
 	}
 	launched := map[*tally]bool{}
 	for _, r := range p.launched {
-		for _, guest := range r.guests {
-			for _, t := range guest.kin.tallies {
+		for _, mv := range r.placed {
+			for _, t := range mv.shapeState.tallies {
 				launched[t] = true
 			}
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(left), func(mv *mover) bool {
-		return mv.class.hindrance != nil || !mv.class.seeks(func(t *tally) bool { return launched[t] })
+		return mv.class.unschedulable != nil || !mv.class.hasAffinityTo(func(t *tally) bool { return launched[t] })
 	})
 }
 
-// seeks reports whether the class requires affinity to the pods of such a tally.
-func (c *class) seeks(such func(*tally) bool) bool {
-	return slices.ContainsFunc(c.required, func(r rule) bool { return r.kind == together && such(r.tally) })
+// hasAffinityTo reports whether the class requires affinity to the pods of such a tally.
+func (c *class) hasAffinityTo(such func(*tally) bool) bool {
+	return slices.ContainsFunc(c.required, func(r rule) bool { return r.kind == podAffinity && such(r.tally) })
 }
 
-// launchStranded launches for the stranded pods, and returns the pods that still wait.
-func (p *placing) launchStranded(waiting []*mover) []*mover {
+// launchForAffinity launches for the pods in needPartner, and returns the pods that still wait.
+func (p *placing) launchForAffinity(waiting []*mover) []*mover {
 	done := map[*class]bool{}
-	for _, mv := range p.stranded {
+	for _, mv := range p.needPartner {
 		if mv.room != nil || done[mv.class] {
 			continue
 		}
 		placed := p.launchSingly(mv) || p.launchWithPartner(mv, waiting)
 		// One pod settles the zone for its class, and the others are cheaper packed.
-		done[mv.class] = !placed || !mv.class.clings()
+		done[mv.class] = !placed || !mv.class.needsHostAffinity()
 	}
 	return slices.DeleteFunc(waiting, func(mv *mover) bool { return mv.room != nil })
 }
@@ -121,7 +121,7 @@ func (p *placing) launchWithPartner(mv *mover, waiting []*mover) bool {
 	var tried []*class
 	for _, partner := range waiting {
 		if partner.room != nil || partner == mv || slices.Contains(tried, partner.class) ||
-			!mv.class.seeks(func(t *tally) bool { return slices.Contains(partner.kin.tallies, t) }) {
+			!mv.class.hasAffinityTo(func(t *tally) bool { return slices.Contains(partner.shapeState.tallies, t) }) {
 			continue
 		}
 		if p.launchPair(mv, partner) {
@@ -135,12 +135,12 @@ func (p *placing) launchWithPartner(mv *mover, waiting []*mover) bool {
 }
 
 func (p *placing) launchPair(mv, partner *mover) bool {
-	tests, acceptable := partner.class.tests, p.available
-	if mv.class.clings() {
-		tests = slices.Concat(tests, mv.class.tests)
+	predicates, acceptable := partner.class.predicates, p.available
+	if mv.class.needsHostAffinity() {
+		predicates = slices.Concat(predicates, mv.class.predicates)
 		acceptable = func(o *option) bool { return p.available(o) && mv.class.within(o.free.Minus(partner.class.need)) }
 	}
-	for _, set := range p.catalogue.setOf(tests, partner.class.rules.HostPorts).splitBy(mv.wideTopologies(nil)) {
+	for _, set := range p.catalogue.setOf(predicates, partner.class.rules.HostPorts).splitBy(mv.wideTopologies(nil)) {
 		before, launched := p.Checkpoint(), p.launched
 		r := p.launchAlone(partner, set, acceptable)
 		if r == nil {

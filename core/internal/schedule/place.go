@@ -21,7 +21,7 @@ type placing struct {
 	catalogue *catalogue
 	// maxPrice caps what the launches may cost together.
 	maxPrice float64
-	// voluntary is set if the request is that move.
+	// voluntary is set if the request is a Move, which move then holds.
 	voluntary bool
 	move      Move
 	visited   []*room
@@ -33,8 +33,8 @@ type placing struct {
 	movers   []*mover
 	launched []*room
 	retry
-	// pivotal are the topologies in which no launch may change its domain, whichever pods it has: that could add a domain to a spread.
-	pivotal []*topology
+	// fixedTopologies are those in which a launch must keep its domain, whichever pods it has: a new domain would change a spread.
+	fixedTopologies []*topology
 	// growth counts the offerings looked at to make launches larger.
 	growth int
 }
@@ -81,41 +81,41 @@ func (m *Model) place(request Request) *Outcome {
 	for i, pod := range request.Pods {
 		movers[i] = m.moverOf(pod)
 	}
-	p.admit(movers)
+	p.takePods(movers)
 	return p.outcome(p.runWithRetries())
 }
 
-// admit takes the pods from where they are, and orders them: the hardest to place first.
-func (p *placing) admit(movers []*mover) {
+// takePods takes the pods from where they are, and orders them: the hardest to place first.
+func (p *placing) takePods(movers []*mover) {
 	slices.SortFunc(movers, func(a, b *mover) int {
 		if !p.voluntary && a.Priority != b.Priority {
 			return cmp.Compare(b.Priority, a.Priority)
 		}
-		if p.voluntary && a.lateness != b.lateness {
-			return cmp.Compare(a.lateness, b.lateness)
+		if p.voluntary && a.startsLate != b.startsLate {
+			return cmp.Compare(a.startsLate, b.startsLate)
 		}
 		if x, y := a.class, b.class; x != y {
 			if by := p.compareClasses(x, y); by != 0 {
 				return by
 			}
 		}
-		if p.voluntary && a.home == b.home && a.rank != b.rank {
+		if p.voluntary && a.source == b.source && a.rank != b.rank {
 			return cmp.Compare(a.rank, b.rank)
 		}
 		return view.CompareKeys(a.Key, b.Key)
 	})
 	p.movers = slices.Compact(movers)
 	for _, mv := range p.movers {
-		p.lift(mv)
+		p.unassign(mv)
 	}
 }
 
 func (p *placing) compareClasses(a, b *class) int {
 	// A drain evicts the largest pods first, whatever their constraints.
-	if !p.voluntary && a.fussiness != b.fussiness {
-		return b.fussiness - a.fussiness
+	if !p.voluntary && a.strictness != b.strictness {
+		return b.strictness - a.strictness
 	}
-	return cmp.Or(cmp.Compare(b.bulk(), a.bulk()), a.number-b.number)
+	return cmp.Or(cmp.Compare(b.size(), a.size()), a.number-b.number)
 }
 
 // classOf returns the class that the pod is held to.
@@ -129,7 +129,7 @@ func (p *placing) classOf(mv *mover) *class {
 // run places the pods, and returns those that it could not.
 func (p *placing) run() []*mover {
 	p.searches++
-	waiting := slices.DeleteFunc(slices.Clone(p.movers), func(mv *mover) bool { return mv.class.hindrance != nil })
+	waiting := slices.DeleteFunc(slices.Clone(p.movers), func(mv *mover) bool { return mv.class.unschedulable != nil })
 	if !p.voluntary {
 		waiting = slices.DeleteFunc(waiting, p.placeNominated)
 	}
@@ -144,14 +144,14 @@ func (p *placing) run() []*mover {
 		})
 	}
 	waiting = p.inPasses(waiting, p.placeInRoom)
-	if p.hopeless(waiting) {
+	if p.mustFail(waiting) {
 		return waiting
 	}
 	for _, mv := range hinted {
 		p.promote(mv)
 	}
-	if len(p.stranded) > 0 {
-		waiting = p.inPasses(p.launchStranded(waiting), p.placeInRoom)
+	if len(p.needPartner) > 0 {
+		waiting = p.inPasses(p.launchForAffinity(waiting), p.placeInRoom)
 	}
 	for before := len(waiting) + 1; len(waiting) > 0 && len(waiting) < before && p.canLaunch(); {
 		before = len(waiting)
@@ -160,7 +160,7 @@ func (p *placing) run() []*mover {
 		}
 		waiting = p.inPasses(waiting, p.placeInRoom)
 	}
-	p.settleLaunches()
+	p.chooseCheapest()
 	return slices.DeleteFunc(slices.Clone(p.movers), func(mv *mover) bool { return mv.room != nil })
 }
 
@@ -170,7 +170,7 @@ func (p *placing) inPasses(movers []*mover, place func(*mover) bool) []*mover {
 	movers = slices.DeleteFunc(movers, place)
 	for len(movers) < before {
 		before = len(movers)
-		movers = slices.DeleteFunc(movers, func(mv *mover) bool { return p.classOf(mv).waits() && place(mv) })
+		movers = slices.DeleteFunc(movers, func(mv *mover) bool { return p.classOf(mv).dependsOnOthers() && place(mv) })
 	}
 	return movers
 }
@@ -178,11 +178,11 @@ func (p *placing) inPasses(movers []*mover, place func(*mover) bool) []*mover {
 // placeNominated gives a pod the node on which the scheduler is preempting for it.
 func (p *placing) placeNominated(mv *mover) bool {
 	r := p.byName[mv.Nominated]
-	if mv.Node != "" || r == nil || r.node == nil || r.tier() == tiers || !r.passes(mv.class.tests) {
+	if mv.Node != "" || r == nil || r.node == nil || r.tier() == tiers || !r.passes(mv.class.predicates) {
 		return false
 	}
 	free := r.free
-	for pod := range p.natives(r) {
+	for pod := range p.boundPods(r) {
 		if pod.Terminating() || pod.Priority < mv.Priority {
 			free = free.Plus(pod.Shape.Requests)
 		}
@@ -197,24 +197,24 @@ func (p *placing) placeHinted(mv *mover) bool {
 	if !mv.askedHint || !p.voluntary {
 		mv.hinted, mv.askedHint = p.byName[p.hint(mv.Pod)], p.voluntary
 	}
-	if r := mv.hinted; r != nil && p.opens(r.tier(), mv) && p.obstacleTo(p.classOf(mv), mv, r) == none {
+	if r := mv.hinted; r != nil && p.mayUse(r.tier(), mv) && p.obstacleTo(p.classOf(mv), mv, r) == none {
 		p.put(mv, r)
 	}
 	return mv.room != nil
 }
 
-// opens reports whether the pod may use rooms of that tier.
-func (p *placing) opens(t tier, mv *mover) bool {
-	return t != tiers && (t != pendingOnlyTier || !p.voluntary && (mv.Node == "" || p.anyRoom)) && (t == arrivingTier || !p.homeless[mv])
+// mayUse reports whether the pod may use rooms of that tier.
+func (p *placing) mayUse(t tier, mv *mover) bool {
+	return t != tiers && (t != pendingOnlyTier || !p.voluntary && (mv.Node == "" || p.anyRoom)) && (t == arrivingTier || !p.mustLaunch[mv])
 }
 
 // promote moves a pod that waits for arriving room to Ready room, if some is left, so that it can be evicted now.
 func (p *placing) promote(mv *mover) {
-	if mv.Node == "" || mv.room.settled || p.voluntary || mv.sought() {
+	if mv.Node == "" || mv.room.initialized || p.voluntary || mv.isAffinityTarget() {
 		return
 	}
 	before := p.Checkpoint()
-	p.lift(mv)
+	p.unassign(mv)
 	if r := p.firstFit(mv, readyTier, true); r != nil {
 		p.put(mv, r)
 	} else {
@@ -222,19 +222,19 @@ func (p *placing) promote(mv *mover) {
 	}
 }
 
-// sought reports whether some pod requires affinity to this one.
-func (mv *mover) sought() bool {
-	return slices.ContainsFunc(mv.kin.tallies, func(t *tally) bool { return t.attracts })
+// isAffinityTarget reports whether some pod requires affinity to this one.
+func (mv *mover) isAffinityTarget() bool {
+	return slices.ContainsFunc(mv.shapeState.tallies, func(t *tally) bool { return t.affinityTarget })
 }
 
 func (p *placing) outcome(left []*mover) *Outcome {
 	out := &Outcome{Placed: make(map[view.Key]Placement, len(p.movers)), Launches: p.describeLaunches(), model: p.Model, before: p.start}
 	for _, mv := range p.movers {
 		if mv.room != nil {
-			out.Placed[mv.Key] = Placement{Room: mv.room.name, Ready: mv.room.settled}
+			out.Placed[mv.Key] = Placement{Room: mv.room.name, Ready: mv.room.initialized}
 		}
 	}
-	reasons := map[*class]*hindrance{}
+	reasons := map[*class]*unschedulable{}
 	for _, mv := range left {
 		if reasons[mv.class] == nil {
 			reasons[mv.class] = p.explain(mv)

@@ -23,7 +23,7 @@ type Pool struct {
 	Nodes int
 	// Avoid holds the offerings that cannot be launched just now.
 	Avoid map[providers.Choice]bool
-	// Suspect ranks the offerings that are like a launch that failed. Place uses one only for pods that no lower rank serves, and a move never does.
+	// Suspect ranks the offerings that resemble a failed launch. Place uses one only for pods that no lower rank can hold, and a Move never does.
 	Suspect map[providers.Choice]int
 	// tolerated is the highest rank that the request under way may use.
 	tolerated int
@@ -36,8 +36,8 @@ type Pool struct {
 	byChoice map[providers.Choice]*providers.Offering
 	// anyZone has the cheapest of each type and capacity type.
 	anyZone map[providers.Choice]*providers.Offering
-	// verdicts holds, by a test's id, whether each offer passes it.
-	verdicts map[string][]bool
+	// results caches, by a predicate's id, whether each offer passes it.
+	results map[string][]bool
 	// original is the node that a pool made by likeNode copies.
 	original *view.Node
 }
@@ -62,7 +62,7 @@ const unnamed = "(new)"
 // NewPool keeps the offerings that meet the requirements. With no launch, it only knows prices.
 func NewPool(name string, launch *v1alpha1.LaunchSpec, offerings []providers.Offering) *Pool {
 	p := &Pool{
-		Name: name, verdicts: map[string][]bool{},
+		Name: name, results: map[string][]bool{},
 		byChoice: map[providers.Choice]*providers.Offering{}, anyZone: map[providers.Choice]*providers.Offering{},
 	}
 	if launch != nil {
@@ -213,7 +213,7 @@ func (p *Pool) Like(node *view.Node) (providers.Offering, bool) {
 		if p.Avoid[o.Choice()] || p.exceeded(o, usage{}) != "" {
 			continue
 		}
-		if rank := append([]int64{int64(p.Suspect[o.Choice()])}, unlikeness(o, node)...); best == nil || slices.Compare(rank, bestRank) < 0 {
+		if rank := append([]int64{int64(p.Suspect[o.Choice()])}, differences(o, node)...); best == nil || slices.Compare(rank, bestRank) < 0 {
 			best, bestRank = o, rank
 		}
 	}
@@ -223,8 +223,8 @@ func (p *Pool) Like(node *view.Node) (providers.Offering, bool) {
 	return *best.Offering, true
 }
 
-// unlikeness lists the differences, gravest first.
-func unlikeness(o *offer, node *view.Node) []int64 {
+// differences lists the differences, gravest first.
+func differences(o *offer, node *view.Node) []int64 {
 	differs := func(a, b string) int64 { return int64(max(cmp.Compare(a, b), cmp.Compare(b, a))) }
 	choice, shortfall := choiceOfNode(node), int64(0)
 	if o.InstanceType != choice.InstanceType {
@@ -263,7 +263,7 @@ func (p *Pool) headroom(limit amount, launched usage) int64 {
 // exceeded names a limit that one more of the offer would pass, or returns "".
 func (p *Pool) exceeded(o *offer, launched usage) corev1.ResourceName {
 	for _, limit := range p.limits {
-		if draw := o.usage().of(limit.name); draw > 0 && draw > p.headroom(limit, launched) {
+		if use := o.usage().of(limit.name); use > 0 && use > p.headroom(limit, launched) {
 			return limit.name
 		}
 	}

@@ -13,19 +13,19 @@ import (
 type room struct {
 	// What placing a pod reads and writes comes first, in few cache lines.
 	allocatable, free view.Resources
-	// id indexes Model.rooms, and position the shelves.
+	// id indexes Model.rooms, and position the capacityIndex.
 	id, position int
-	// guests are the pods that the model has placed here.
-	guests []*mover
+	// placed are the pods that the model has placed here.
+	placed []*mover
 	use    Use
-	// closed rooms take no pod, but their pods still count in topologies. Those of a gone one do not.
+	// A closed room takes no new pod, but its pods still count in topologies. The pods of a gone room do not count.
 	closed, gone bool
 	// leaving is set once a pod is moved off the node.
 	leaving bool
 	// visited is set while the Move at hand has a pod here.
 	visited bool
-	// lasting rooms cannot be undone, so answers about them can be kept by id.
-	lasting bool
+	// A permanent room is never removed by Rewind, so answers about it can be cached by id.
+	permanent bool
 	// option is set for a launch, and node once it has registered.
 	option *option
 	node   *view.Node
@@ -33,13 +33,13 @@ type room struct {
 	traits
 	name         string
 	volumeLimits map[string]int
-	// crew is the DaemonSet pods that are still to come. They are counted in free.
-	crew     *crew
-	holdings *holdings
+	// daemonPods is the DaemonSet pods that are still to come. They are counted in free.
+	daemonPods *daemonPods
+	hostUsage  *hostUsage
 }
 
-func (r *room) passes(tests []*test) bool {
-	for _, t := range tests {
+func (r *room) passes(predicates []*predicate) bool {
+	for _, t := range predicates {
 		if !t.onRoom(r) {
 			return false
 		}
@@ -47,50 +47,50 @@ func (r *room) passes(tests []*test) bool {
 	return true
 }
 
-// natives yields the pods that are bound to the room's node and have not been moved off it.
-func (m *Model) natives(r *room) iter.Seq[*view.Pod] {
+// boundPods yields the pods that are bound to the room's node and have not been moved off it.
+func (m *Model) boundPods(r *room) iter.Seq[*view.Pod] {
 	return func(yield func(*view.Pod) bool) {
 		if r.node == nil {
 			return
 		}
 		for _, pod := range m.cluster.PodsOn(r.node.Name) {
-			if mv := m.movers[pod]; !pod.Finished() && (mv == nil || !mv.lifted) && !yield(pod) {
+			if mv := m.movers[pod]; !pod.Finished() && (mv == nil || !mv.leftSource) && !yield(pod) {
 				return
 			}
 		}
 	}
 }
 
-// holdings are the host ports and volumes in use in a room.
-type holdings struct {
+// hostUsage is the host ports and volumes in use in a room.
+type hostUsage struct {
 	ports    []view.HostPort
 	volumes  sets.Set[volume]
 	attached map[string]int
 }
 
-func (m *Model) holdingsOf(r *room) *holdings {
-	if r.holdings != nil {
-		return r.holdings
+func (m *Model) hostUsageOf(r *room) *hostUsage {
+	if r.hostUsage != nil {
+		return r.hostUsage
 	}
-	r.holdings = &holdings{ports: slices.Clone(r.crew.ports), volumes: sets.New[volume](), attached: map[string]int{}}
+	r.hostUsage = &hostUsage{ports: slices.Clone(r.daemonPods.ports), volumes: sets.New[volume](), attached: map[string]int{}}
 	if r.node != nil {
 		// A pod that is being moved keeps these, like its resources, until it has gone.
 		for _, pod := range m.cluster.PodsOn(r.node.Name) {
 			if !pod.Finished() {
-				r.holdings.add(pod.Shape.HostPorts, m.binder.attachedBy(pod))
+				r.hostUsage.add(pod.Shape.HostPorts, m.binder.attachedBy(pod))
 			}
 		}
 		if limits := volumeLimitsOf(m.cluster, r.node.Name); len(limits) > 0 {
 			r.volumeLimits = limits
 		}
 	}
-	for _, guest := range r.guests {
-		r.holdings.add(guest.Shape.HostPorts, guest.volumes)
+	for _, mv := range r.placed {
+		r.hostUsage.add(mv.Shape.HostPorts, mv.volumes)
 	}
-	return r.holdings
+	return r.hostUsage
 }
 
-func (h *holdings) add(ports []view.HostPort, volumes []volume) {
+func (h *hostUsage) add(ports []view.HostPort, volumes []volume) {
 	h.ports = append(h.ports, ports...)
 	for _, v := range volumes {
 		if !h.volumes.Has(v) {
@@ -105,7 +105,7 @@ func clash(wanted, taken []view.HostPort) bool {
 }
 
 // attaches reports whether the volumes that are not there yet are within the limits.
-func (h *holdings) attaches(volumes []volume, limits map[string]int) bool {
+func (h *hostUsage) attaches(volumes []volume, limits map[string]int) bool {
 	for driver, limit := range limits {
 		more := 0
 		for _, v := range volumes {
@@ -125,37 +125,37 @@ type obstacle int
 
 const (
 	none obstacle = iota
-	// byLack of resources is the only one that a larger node would cure.
-	byLack
+	// byResources is the only obstacle that a larger node would remove.
+	byResources
 	// byNode is one that placing more pods cannot cure.
 	byNode
 	// byTopology may go when other pods are placed.
 	byTopology
 )
 
-// obstacleTo judges a pod's requirements. It takes the class apart from the pod, which may be held to a stricter one.
+// obstacleTo checks a pod's requirements against a room. c is passed separately because a Move holds the pod to a stricter class.
 func (m *Model) obstacleTo(c *class, mv *mover, r *room) obstacle {
 	if !c.within(r.free) {
 		m.work++
-		return byLack
+		return byResources
 	}
 	return m.obstacleBeyondSize(c, mv, r)
 }
 
 func (m *Model) obstacleBeyondSize(c *class, mv *mover, r *room) obstacle {
 	m.work++
-	if !r.passes(c.tests) {
+	if !r.passes(c.predicates) {
 		return byNode
 	}
-	if mv.holds {
-		if h := m.holdingsOf(r); clash(mv.Shape.HostPorts, h.ports) || !h.attaches(mv.volumes, r.volumeLimits) {
+	if mv.usesHost {
+		if h := m.hostUsageOf(r); clash(mv.Shape.HostPorts, h.ports) || !h.attaches(mv.volumes, r.volumeLimits) {
 			return byNode
 		}
 	}
 	for i := range c.required {
 		switch rule := &c.required[i]; {
 		case rule.allows(r):
-		case rule.kind == apart:
+		case rule.kind == podAntiAffinity:
 			return byNode
 		default:
 			return byTopology
@@ -164,8 +164,8 @@ func (m *Model) obstacleBeyondSize(c *class, mv *mover, r *room) obstacle {
 	return none
 }
 
-// pleases reports whether the room meets all of the pod's preferences.
-func (c *class) pleases(r *room) bool {
-	return !slices.ContainsFunc(c.likes, func(l like) bool { return !l.onRoom(r) }) &&
+// meetsPreferences reports whether the room meets all of the pod's preferences.
+func (c *class) meetsPreferences(r *room) bool {
+	return !slices.ContainsFunc(c.nodePreferences, func(l nodePreference) bool { return !l.onRoom(r) }) &&
 		!slices.ContainsFunc(c.preferred, func(rule rule) bool { return !rule.allows(r) })
 }

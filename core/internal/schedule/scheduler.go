@@ -20,8 +20,8 @@ type Scheduler struct {
 	changes *view.Changes
 	// model is nil when it must be made anew.
 	model *Model
-	// revision and repulsions are the view's, when the model last caught up.
-	revision, repulsions int
+	// revision and antiAffinities are the view's revisions when the model last caught up.
+	revision, antiAffinities int
 	// defaults holds the tallies by which each shape is spread when it has no constraints of its own.
 	defaults map[*view.Shape][]rule
 	rooms    []*room
@@ -48,7 +48,7 @@ func (s *Scheduler) Pick(pod *view.Pod) string {
 	m := s.catchUp()
 	mv := m.newMover(pod)
 	c := mv.class
-	if c.hindrance != nil {
+	if c.unschedulable != nil {
 		return ""
 	}
 	if s.rooms = slices.AppendSeq(s.rooms[:0], m.feasible(c, mv, readyTier, sampleSize(len(s.cluster.Nodes())))); len(s.rooms) == 0 {
@@ -58,12 +58,12 @@ func (s *Scheduler) Pick(pod *view.Pod) string {
 	for _, r := range s.rooms {
 		s.totals = append(s.totals, resourceScore(c.need, r))
 	}
-	s.add(taintWeight, s.deterrence(c), func(score, _, most float64) float64 { return 1 - score/most })
-	if len(c.likes) > 0 {
-		s.add(affinityWeight, c.liking, func(score, _, most float64) float64 { return score / most })
+	s.add(taintWeight, s.taintScore(c), func(score, _, most float64) float64 { return 1 - score/most })
+	if len(c.nodePreferences) > 0 {
+		s.add(affinityWeight, c.nodeAffinityScore, func(score, _, most float64) float64 { return score / most })
 	}
 	if len(c.preferred) > 0 {
-		s.add(affinityWeight, c.company, func(score, least, most float64) float64 { return (score - least) / (most - least) })
+		s.add(affinityWeight, c.podAffinityScore, func(score, least, most float64) float64 { return (score - least) / (most - least) })
 	}
 	s.addSpread(mv)
 	return s.rooms[slices.Index(s.totals, slices.Max(s.totals))].name
@@ -96,15 +96,15 @@ func (s *Scheduler) add(weight float64, score func(*room) float64, normalize fun
 	}
 }
 
-// deterrence scores a room by its deterrents. Most have one or none, which two tests remember.
-func (s *Scheduler) deterrence(c *class) func(*room) float64 {
+// taintScore counts a room's untolerated PreferNoSchedule taints. Most rooms have none or one, so those two answers are cached.
+func (s *Scheduler) taintScore(c *class) func(*room) float64 {
 	tolerations, id := c.rules.Spec.Tolerations, s.model.predicates.nodeRulesOf(c.rules).taints.id
-	atMost := func(prefix string, most int) *test {
-		return s.model.predicates.test(prefix+id, "", func() func(traits) bool {
-			return func(t traits) bool { return deterrents(tolerations, t.taints) <= most }
+	atMost := func(prefix string, most int) *predicate {
+		return s.model.predicates.get(prefix+id, "", func() func(traits) bool {
+			return func(t traits) bool { return softTaints(tolerations, t.taints) <= most }
 		})
 	}
-	none, single := atMost("no deterrent ", 0), atMost("one deterrent ", 1)
+	none, single := atMost("no soft taint ", 0), atMost("one soft taint ", 1)
 	return func(r *room) float64 {
 		switch {
 		case none.onRoom(r):
@@ -112,14 +112,14 @@ func (s *Scheduler) deterrence(c *class) func(*room) float64 {
 		case single.onRoom(r):
 			return 1
 		default:
-			return float64(deterrents(tolerations, r.taints))
+			return float64(softTaints(tolerations, r.taints))
 		}
 	}
 }
 
-func (c *class) liking(r *room) float64 {
+func (c *class) nodeAffinityScore(r *room) float64 {
 	sum := int32(0)
-	for _, l := range c.likes {
+	for _, l := range c.nodePreferences {
 		if l.onRoom(r) {
 			sum += l.weight
 		}
@@ -127,14 +127,14 @@ func (c *class) liking(r *room) float64 {
 	return float64(sum)
 }
 
-// company scores a room by the pods that the class prefers to be with, less those that it prefers to be apart from.
-func (c *class) company(r *room) float64 {
+// podAffinityScore scores a room by the pods that the class prefers to be with, less those that it prefers to be apart from.
+func (c *class) podAffinityScore(r *room) float64 {
 	sum := int32(0)
 	for i := range c.preferred {
 		switch rule := &c.preferred[i]; rule.kind {
-		case together:
+		case podAffinity:
 			sum += rule.weight * rule.counts.of(rule.domainOf(r))
-		case apart:
+		case podAntiAffinity:
 			sum -= rule.weight * rule.counts.of(rule.domainOf(r))
 		}
 	}
@@ -190,7 +190,7 @@ func (s *Scheduler) defaultSpread(pod *view.Pod) []rule {
 }
 
 // observe follows a pod that has come to a node, or left it.
-func (s *Scheduler) observe(pod *view.Pod, change view.Presence) {
+func (s *Scheduler) observe(pod *view.Pod, change view.PodCount) {
 	m := s.model
 	if m == nil {
 		return
@@ -207,9 +207,9 @@ func (s *Scheduler) observe(pod *view.Pod, change view.Presence) {
 	} else {
 		r.free = r.free.Plus(pod.Shape.Requests)
 	}
-	r.holdings = nil
-	m.shelves.update(r)
-	m.topologies.kinOf(pod.Shape).count(r, change)
+	r.hostUsage = nil
+	m.capacity.update(r)
+	m.topologies.stateOf(pod.Shape).count(r, change)
 }
 
 // staleAllowance is how many rooms and shapes that have gone the model may hold, beyond as many as remain.
@@ -221,16 +221,16 @@ func (s *Scheduler) catchUp() *Model {
 	if len(s.changes.Nodes) > 0 {
 		changed = s.changes.Take().Nodes.Sorted()
 	}
-	if m == nil || s.revision != c.Revision || len(m.rooms) > 2*len(m.byName)+staleAllowance || len(m.topologies.kins) > 2*c.ShapeCount()+staleAllowance {
+	if m == nil || s.revision != c.Revision || len(m.rooms) > 2*len(m.byName)+staleAllowance || len(m.topologies.byShape) > 2*c.ShapeCount()+staleAllowance {
 		m, changed = newModel(c), nil
 		s.model, s.revision, s.defaults = m, c.Revision, map[*view.Shape][]rule{}
 		for _, node := range c.Nodes() {
 			changed = append(changed, node.Name)
 		}
 	}
-	if s.repulsions != c.RepulsionsMade() {
-		s.repulsions = c.RepulsionsMade()
-		for _, k := range m.topologies.kins {
+	if s.antiAffinities != c.AntiAffinityRevision() {
+		s.antiAffinities = c.AntiAffinityRevision()
+		for _, k := range m.topologies.byShape {
 			k.class = nil
 		}
 	}
@@ -240,13 +240,13 @@ func (s *Scheduler) catchUp() *Model {
 	return m
 }
 
-// renew replaces a node's room, since what is known of a room is kept for good.
+// renew gives a changed node a new room, since cached answers about a room are never invalidated.
 func (s *Scheduler) renew(name string) {
 	m := s.model
 	if old := m.byName[name]; old != nil {
 		m.topologies.enter(m, old, -1)
 		old.gone, old.closed = true, true
-		m.shelves.update(old)
+		m.capacity.update(old)
 		delete(m.byName, name)
 	}
 	if node := s.cluster.Node(name); node != nil {
@@ -254,8 +254,8 @@ func (s *Scheduler) renew(name string) {
 		r.taints = r.realTaints()
 		m.open(r)
 		if len(m.byName) > maxSample {
-			// A sample is a stretch of the order. Nodes that were tainted together would fill one here, as they do not for kube-scheduler.
-			m.shelves.swap(r, m.shelves.order[int(crc32.ChecksumIEEE([]byte(name))>>1)%(r.position+1)])
+			// A sample is a run of neighbouring rooms. Shuffle, or nodes that were tainted together would fill one, unlike in kube-scheduler.
+			m.capacity.swap(r, m.capacity.order[int(crc32.ChecksumIEEE([]byte(name))>>1)%(r.position+1)])
 		}
 	}
 }

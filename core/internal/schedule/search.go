@@ -13,8 +13,8 @@ type search struct {
 	of int
 	// from is the position, in each tier, before which no room can take the class.
 	from [tiers]int
-	// unpleased is set once no room of the tier has met its preferences.
-	unpleased [tiers]bool
+	// preferencesUnmet is set once no room of the tier has met its preferences.
+	preferencesUnmet [tiers]bool
 	// noRoomAt and noLaunchAt are the Model.changes at which it last found neither.
 	noRoomAt, noLaunchAt int
 }
@@ -31,18 +31,18 @@ func (m *Model) searchOf(c *class) *search {
 func (p *placing) placeInRoom(mv *mover) bool {
 	s := p.searchOf(p.classOf(mv))
 	// Pods of one class may differ in which of their volumes are attached already.
-	alike := len(mv.volumes) == 0 && !p.homeless[mv]
+	alike := len(mv.volumes) == 0 && !p.mustLaunch[mv]
 	if p.failed || s.noRoomAt == p.changes && alike {
 		return false
 	}
 	for t := range tiers {
-		if !p.opens(t, mv) {
+		if !p.mayUse(t, mv) {
 			continue
 		}
 		var r *room
 		if p.voluntary && t == readyTier {
 			r = p.bestOfSample(mv)
-		} else if r = p.firstFit(mv, t, true); r == nil && s.unpleased[t] {
+		} else if r = p.firstFit(mv, t, true); r == nil && s.preferencesUnmet[t] {
 			r = p.firstFit(mv, t, false)
 		}
 		if r != nil {
@@ -53,36 +53,36 @@ func (p *placing) placeInRoom(mv *mover) bool {
 	if alike {
 		s.noRoomAt = p.changes
 	}
-	p.failed = p.voluntary && p.move.Pool == nil && !p.classOf(mv).waits()
+	p.failed = p.voluntary && p.move.Pool == nil && !p.classOf(mv).dependsOnOthers()
 	return false
 }
 
-// firstFit returns the first room of the tier that takes the pod, and if choosy, meets its preferences too.
-func (p *placing) firstFit(mv *mover, t tier, choosy bool) *room {
+// firstFit returns the first room of the tier that takes the pod. If withPreferences is set, the room must meet its preferences too.
+func (p *placing) firstFit(mv *mover, t tier, withPreferences bool) *room {
 	c := p.classOf(mv)
 	s := p.searchOf(c)
-	choosy = choosy && len(c.likes)+len(c.preferred) > 0
-	if choosy && s.unpleased[t] {
+	withPreferences = withPreferences && len(c.nodePreferences)+len(c.preferred) > 0
+	if withPreferences && s.preferencesUnmet[t] {
 		return nil
 	}
-	hopeless := len(mv.volumes) == 0
-	for r := p.shelves.next(t, s.from[t], c.space); r != nil; r = p.shelves.next(t, r.position+1, c.space) {
+	skippable := len(mv.volumes) == 0
+	for r := p.capacity.next(t, s.from[t], c.space); r != nil; r = p.capacity.next(t, r.position+1, c.space) {
 		obstacle := p.obstacleTo(c, mv, r)
-		if obstacle == none && (!choosy || c.pleases(r)) {
+		if obstacle == none && (!withPreferences || c.meetsPreferences(r)) {
 			return r
 		}
-		if hopeless = hopeless && (obstacle == byLack || obstacle == byNode); hopeless {
+		if skippable = skippable && (obstacle == byResources || obstacle == byNode); skippable {
 			s.from[t] = r.position + 1
 		}
 	}
-	s.unpleased[t] = s.unpleased[t] || choosy
+	s.preferencesUnmet[t] = s.preferencesUnmet[t] || withPreferences
 	return nil
 }
 
 const (
-	// scatterSample is how many rooms a Move compares for each pod. The scheduler scores more, but its
+	// moveSample is how many rooms a Move compares for each pod. The scheduler scores more, but its
 	// spreading of replicas outweighs its resource scores, which leaves it about this good at finding the emptiest.
-	scatterSample = 3
+	moveSample = 3
 	// snugSample is the same for a Move that is Snug.
 	snugSample = 32
 )
@@ -93,13 +93,13 @@ func (p *placing) bestOfSample(mv *mover) *room {
 	var best *room
 	bestScore := math.Inf(-1)
 	if p.move.Gather {
-		p.turn = 0
+		p.nextStart = 0
 	}
 	among := readyTier
 	if p.move.SpareFull {
-		among = roomyTier
+		among = notFullTier
 	}
-	sample, score := scatterSample, resourceScore
+	sample, score := moveSample, resourceScore
 	if p.move.Snug {
 		sample, score = snugSample, snugScore
 	}
@@ -117,14 +117,14 @@ func (p *placing) bestOfSample(mv *mover) *room {
 // feasible yields up to count rooms of the tier that take the pod. Each call goes on where the last one stopped.
 func (m *Model) feasible(c *class, mv *mover, t tier, count int) iter.Seq[*room] {
 	return func(yield func(*room) bool) {
-		start := m.turn
+		start := m.nextStart
 		for _, span := range [...][2]int{{start, math.MaxInt}, {0, start}} {
-			for r := m.shelves.next(t, span[0], c.space); r != nil && r.position < span[1]; r = m.shelves.next(t, r.position+1, c.space) {
+			for r := m.capacity.next(t, span[0], c.space); r != nil && r.position < span[1]; r = m.capacity.next(t, r.position+1, c.space) {
 				if m.obstacleTo(c, mv, r) != none {
 					continue
 				}
 				if count--; !yield(r) || count == 0 {
-					m.turn = r.position + 1
+					m.nextStart = r.position + 1
 					return
 				}
 			}

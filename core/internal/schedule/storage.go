@@ -19,7 +19,7 @@ import (
 // volumeBinder works out where a pod's claims let it run, as the scheduler's VolumeBinding plugin does.
 type volumeBinder struct {
 	cluster    *view.Cluster
-	predicates *predicates
+	predicates *predicateCache
 	// Both are nil until first used.
 	claimUsers map[view.Key]int
 	unclaimed  []*corev1.PersistentVolume
@@ -30,32 +30,32 @@ type volume struct{ driver, handle string }
 
 // storage is what a pod's claims ask of a node.
 type storage struct {
-	tests     []*test
-	volumes   []volume
-	hindrance *hindrance
+	predicates    []*predicate
+	volumes       []volume
+	unschedulable *unschedulable
 }
 
 func (s storage) appendTo(encoded []byte) []byte {
-	for _, t := range s.tests {
+	for _, t := range s.predicates {
 		encoded = fmt.Append(encoded, t.number, " ")
 	}
 	for _, v := range s.volumes {
 		encoded = fmt.Append(encoded, v.driver, " ")
 	}
-	if s.hindrance != nil {
-		encoded = append(encoded, s.hindrance.why...)
+	if s.unschedulable != nil {
+		encoded = append(encoded, s.unschedulable.why...)
 	}
 	return encoded
 }
 
-func (s *storage) require(t *test) {
-	if t != nil && !slices.Contains(s.tests, t) {
-		s.tests = append(s.tests, t)
+func (s *storage) require(t *predicate) {
+	if t != nil && !slices.Contains(s.predicates, t) {
+		s.predicates = append(s.predicates, t)
 	}
 }
 
 func (s *storage) refuse(claim, why string) {
-	s.hindrance = cmp.Or(s.hindrance, &hindrance{NoFit, fmt.Sprintf("its PersistentVolumeClaim %q %s", claim, why)})
+	s.unschedulable = cmp.Or(s.unschedulable, &unschedulable{NoFit, fmt.Sprintf("its PersistentVolumeClaim %q %s", claim, why)})
 }
 
 const aboutVolumes = "where its volumes can be"
@@ -102,12 +102,12 @@ func ownedByPod(claim *corev1.PersistentVolumeClaim) bool {
 }
 
 // presentZone holds a pod to its zone. That is as far as most volumes reach, and a dump often leaves them out.
-func (b *volumeBinder) presentZone(pod *view.Pod) *test {
+func (b *volumeBinder) presentZone(pod *view.Pod) *predicate {
 	node := b.cluster.Node(pod.Node)
 	if node == nil || node.Zone() == "" {
 		return nil
 	}
-	return b.predicates.selectorTest(aboutVolumes, map[string]string{corev1.LabelTopologyZone: node.Zone()}, nil)
+	return b.predicates.forSelector(aboutVolumes, map[string]string{corev1.LabelTopologyZone: node.Zone()}, nil)
 }
 
 func (b *volumeBinder) inUse(namespace, claim string) bool {
@@ -115,14 +115,14 @@ func (b *volumeBinder) inUse(namespace, claim string) bool {
 		b.claimUsers = map[view.Key]int{}
 		for _, node := range b.cluster.Nodes() {
 			for _, pod := range b.cluster.PodsOn(node.Name) {
-				b.countClaims(pod, pod.Presence())
+				b.countClaims(pod, pod.Count())
 			}
 		}
 	}
 	return b.claimUsers[view.Key{Namespace: namespace, Name: claim}] > 0
 }
 
-func (b *volumeBinder) countClaims(pod *view.Pod, change view.Presence) {
+func (b *volumeBinder) countClaims(pod *view.Pod, change view.PodCount) {
 	for _, name := range pod.Claims {
 		b.claimUsers[view.Key{Namespace: pod.Namespace, Name: name}] += int(change.All)
 	}
@@ -134,10 +134,10 @@ func (b *volumeBinder) requireBound(s *storage, claim *corev1.PersistentVolumeCl
 		s.refuse(claim.Name, fmt.Sprintf("is bound to %q, which does not exist", claim.Spec.VolumeName))
 		return
 	}
-	s.require(b.reachTest(reachOf(pv)))
+	s.require(b.affinityPredicate(nodeAffinityOf(pv)))
 	for _, key := range zoneLabels {
 		if value, found := pv.Labels[key]; found {
-			s.require(b.zoneLabelTest(key, value))
+			s.require(b.zonePredicate(key, value))
 		}
 	}
 }
@@ -154,7 +154,7 @@ func (b *volumeBinder) requireUnbound(s *storage, claim *corev1.PersistentVolume
 	}
 	var available []*corev1.PersistentVolume
 	if node := claim.Annotations[volumehelper.AnnSelectedNode]; node != "" {
-		s.require(b.predicates.test("node "+node, aboutVolumes, func() func(traits) bool { return func(t traits) bool { return t.nodeName == node } }))
+		s.require(b.predicates.get("node "+node, aboutVolumes, func() func(traits) bool { return func(t traits) bool { return t.nodeName == node } }))
 	} else {
 		available = b.volumesFor(claim, class.Name)
 	}
@@ -193,8 +193,8 @@ func (b *volumeBinder) unclaimedVolumes() []*corev1.PersistentVolume {
 	return b.unclaimed
 }
 
-// provisionable tests that a node is within reach of a new volume of the class, or of one of those available.
-func (b *volumeBinder) provisionable(class *storagev1.StorageClass, available []*corev1.PersistentVolume) *test {
+// provisionable requires a node on which a new volume of the class, or one of the available volumes, could be mounted.
+func (b *volumeBinder) provisionable(class *storagev1.StorageClass, available []*corev1.PersistentVolume) *predicate {
 	var terms []corev1.NodeSelectorTerm
 	if class != nil && class.Provisioner != volumehelper.NotSupportedProvisioner {
 		if len(class.AllowedTopologies) == 0 {
@@ -209,30 +209,30 @@ func (b *volumeBinder) provisionable(class *storagev1.StorageClass, available []
 		}
 	}
 	for _, pv := range available {
-		if len(reachOf(pv)) == 0 {
+		if len(nodeAffinityOf(pv)) == 0 {
 			return nil
 		}
-		terms = append(terms, reachOf(pv)...)
+		terms = append(terms, nodeAffinityOf(pv)...)
 	}
-	return b.reachTest(terms)
+	return b.affinityPredicate(terms)
 }
 
-func reachOf(pv *corev1.PersistentVolume) []corev1.NodeSelectorTerm {
+func nodeAffinityOf(pv *corev1.PersistentVolume) []corev1.NodeSelectorTerm {
 	if affinity := pv.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
 		return affinity.Required.NodeSelectorTerms
 	}
 	return nil
 }
 
-// reachTest tests a volume's node affinity. A CSI driver adds its own zone label
+// affinityPredicate tests a volume's node affinity. A CSI driver adds its own zone label
 // only once it runs, so on a node to come the standard label stands in for it.
-func (b *volumeBinder) reachTest(terms []corev1.NodeSelectorTerm) *test {
+func (b *volumeBinder) affinityPredicate(terms []corev1.NodeSelectorTerm) *predicate {
 	if len(terms) == 0 {
 		return nil
 	}
 	selector := &corev1.NodeSelector{NodeSelectorTerms: terms}
-	exact := b.predicates.selectorTest(aboutVolumes, nil, selector)
-	return b.predicates.test("reach "+exact.id, aboutVolumes, func() func(traits) bool {
+	exact := b.predicates.forSelector(aboutVolumes, nil, selector)
+	return b.predicates.get("reach "+exact.id, aboutVolumes, func() func(traits) bool {
 		standard := selector.DeepCopy()
 		for _, term := range standard.NodeSelectorTerms {
 			for i, requirement := range term.MatchExpressions {
@@ -243,16 +243,16 @@ func (b *volumeBinder) reachTest(terms []corev1.NodeSelectorTerm) *test {
 				}
 			}
 		}
-		foreseen := b.predicates.selectorTest(aboutVolumes, nil, standard)
-		return func(t traits) bool { return exact.passes(t) || !t.settled && foreseen.passes(t) }
+		foreseen := b.predicates.forSelector(aboutVolumes, nil, standard)
+		return func(t traits) bool { return exact.passes(t) || !t.initialized && foreseen.passes(t) }
 	})
 }
 
 // zoneLabels are those by which older volumes say where they are.
 var zoneLabels = []string{corev1.LabelFailureDomainBetaZone, corev1.LabelFailureDomainBetaRegion, corev1.LabelTopologyZone, corev1.LabelTopologyRegion}
 
-func (b *volumeBinder) zoneLabelTest(key, value string) *test {
-	return b.predicates.test("label "+key+"="+value, aboutVolumes, func() func(traits) bool {
+func (b *volumeBinder) zonePredicate(key, value string) *predicate {
+	return b.predicates.get("label "+key+"="+value, aboutVolumes, func() func(traits) bool {
 		allowed, successor := strings.Split(value, "__"), zoneLabels[2+slices.Index(zoneLabels, key)%2]
 		return func(t traits) bool {
 			// A node with none of these labels is taken to be in a cluster with one zone.

@@ -11,13 +11,13 @@ import (
 type tally struct {
 	*topology
 	number int
-	// selectors must all find a pod. There are none if it counts the owners of a Repulsion.
+	// selectors must all find a pod. There are none if it counts the owners of an AntiAffinityTerm.
 	selectors []*view.Selector
 	// scope is set for a spread, which also passes over terminating pods.
 	scope *scope
-	// attracts is set if some pod requires affinity to those that it counts.
-	attracts bool
-	counts   counts
+	// affinityTarget is set if some pod requires affinity to those that it counts.
+	affinityTarget bool
+	counts         counts
 	// domainsWith says how many domains have each count, and none has fewer than least, unless it has 0. Only a spread keeps them.
 	domainsWith []int32
 	least       int32
@@ -26,7 +26,7 @@ type tally struct {
 type tallyKey struct {
 	selectors, topologyKey string
 	scope                  *scope
-	// ownersAt is one more than the weight of a Repulsion whose owners are counted.
+	// ownersAt is one more than the weight of an AntiAffinityTerm whose owners are counted.
 	ownersAt int32
 }
 
@@ -47,21 +47,21 @@ func (ts *topologies) tallyOf(topologyKey string, s *scope, selectors ...*view.S
 	t.selectors = selectors
 	ts.bySelector.Add(selectors[0], t)
 	shapes := ts.cluster.ShapesOf(selectors[0])
-	for _, stranger := range ts.strangers {
-		shapes = append(shapes, stranger.shape)
+	for _, other := range ts.unindexed {
+		shapes = append(shapes, other.shape)
 	}
 	ts.startTally(t, slices.Values(slices.DeleteFunc(shapes, func(shape *view.Shape) bool { return !ts.selects(t, shape) })))
 	return t
 }
 
 // tallyOfOwners counts the pods that have an anti-affinity term.
-func (ts *topologies) tallyOfOwners(repulsion *view.Repulsion) *tally {
-	key := ownersKey(repulsion.Term)
+func (ts *topologies) tallyOfOwners(term *view.AntiAffinityTerm) *tally {
+	key := ownersKey(term.Term)
 	if ts.tallies[key] == nil {
-		shapes := slices.Collect(repulsion.Owners())
-		for _, stranger := range ts.strangers {
-			if slices.ContainsFunc(stranger.shape.Terms().AntiAffinity, func(term view.Term) bool { return ownersKey(term) == key }) {
-				shapes = append(shapes, stranger.shape)
+		shapes := slices.Collect(term.Owners())
+		for _, other := range ts.unindexed {
+			if slices.ContainsFunc(other.shape.Terms().AntiAffinity, func(term view.Term) bool { return ownersKey(term) == key }) {
+				shapes = append(shapes, other.shape)
 			}
 		}
 		ts.startTally(ts.newTally(key), slices.Values(shapes))
@@ -77,12 +77,12 @@ func (ts *topologies) newTally(key tallyKey) *tally {
 
 func (ts *topologies) startTally(t *tally, shapes iter.Seq[*view.Shape]) {
 	for shape := range shapes {
-		for node, presence := range shape.Bound {
+		for node, pods := range shape.Bound {
 			if r := ts.byName[node]; r != nil && r.nodeName == node {
-				t.add(r, presence)
+				t.add(r, pods)
 			}
 		}
-		if k := ts.kins[shape]; k != nil {
+		if k := ts.byShape[shape]; k != nil {
 			k.join(t)
 		}
 	}
@@ -92,10 +92,10 @@ func (ts *topologies) selects(t *tally, shape *view.Shape) bool {
 	return !slices.ContainsFunc(t.selectors, func(s *view.Selector) bool { return !ts.cluster.Selects(s, shape) })
 }
 
-func (t *tally) add(r *room, presence view.Presence) {
-	d, change := t.domainOf(r), presence.All
+func (t *tally) add(r *room, pods view.PodCount) {
+	d, change := t.domainOf(r), pods.All
 	if t.scope != nil {
-		change = presence.Live
+		change = pods.Live
 	}
 	if d == nowhere || change == 0 || t.scope != nil && !t.scope.admits(r) {
 		return
@@ -144,8 +144,8 @@ type ruleKind int
 
 const (
 	spread ruleKind = iota
-	together
-	apart
+	podAffinity
+	podAntiAffinity
 )
 
 func (k ruleKind) String() string {
@@ -155,17 +155,17 @@ func (k ruleKind) String() string {
 // allows reports whether the pod may join the room.
 func (r *rule) allows(in *room) bool { return r.excess(in, r.self) <= 0 }
 
-// excess is by how many pods the rule is broken in the room's domain, once joining more of those that it counts are there.
+// excess is by how many pods the rule would be broken in the room's domain, after adding joining more matching pods there.
 func (r *rule) excess(in *room, joining int32) int32 {
 	d := r.domainOf(in)
 	switch {
-	case d == nowhere && r.kind == apart:
+	case d == nowhere && r.kind == podAntiAffinity:
 		return 0
 	case d == nowhere:
 		return 1
-	case r.kind == apart:
+	case r.kind == podAntiAffinity:
 		return r.counts.of(d) + joining - r.self - r.tolerated
-	case r.kind == together:
+	case r.kind == podAffinity:
 		// The first of a group that wants to be together may go anywhere.
 		if r.counts.of(d) > 0 || r.self == 1 && !slices.ContainsFunc(r.siblings, func(t *tally) bool { return t.counts.nonzero > 0 }) {
 			return 0

@@ -11,8 +11,8 @@ import (
 // is left to decide is then a packing problem. Last, the pods are placed for real
 // under the model's own rules, so a flaw in the first two can only cost money.
 
-// ticket is a pod with what it may be launched on, or with the room that opened up for it.
-type ticket struct {
+// assignment is a pod with the options that it may be launched on, or with an existing room that turned out to fit it.
+type assignment struct {
 	*mover
 	options *optionSet
 	// pinned is set if the options are those of one domain.
@@ -29,13 +29,13 @@ type bin struct {
 
 // launchTogether launches for as many pods as it can, and returns the others.
 func (p *placing) launchTogether(waiting []*mover) []*mover {
-	tickets := p.issueTickets(waiting)
-	if !p.pack(tickets) && !p.voluntary {
-		// A ticket holds only if those before it do, so limits must cut the queue and not thin it out.
-		tickets = tickets[:sort.Search(len(tickets), func(n int) bool { return !p.pack(tickets[:n+1]) })]
-		p.pack(tickets)
+	assignments := p.assignDomains(waiting)
+	if !p.pack(assignments) && !p.voluntary {
+		// Each assignment assumes those before it, so when limits are short, drop pods from the end and never from the middle.
+		assignments = assignments[:sort.Search(len(assignments), func(n int) bool { return !p.pack(assignments[:n+1]) })]
+		p.pack(assignments)
 	}
-	for before := p.Checkpoint(); !p.redeem(tickets); {
+	for before := p.Checkpoint(); !p.launchBins(assignments); {
 		p.Rewind(before)
 	}
 	// The searches that issueTickets made were of a state that has been undone.
@@ -43,17 +43,17 @@ func (p *placing) launchTogether(waiting []*mover) []*mover {
 	return slices.DeleteFunc(waiting, func(mv *mover) bool { return mv.room != nil })
 }
 
-func (p *placing) issueTickets(waiting []*mover) []*ticket {
+func (p *placing) assignDomains(waiting []*mover) []*assignment {
 	defer p.Rewind(p.Checkpoint())
 	type place struct {
 		*class
 		*optionSet
 	}
 	suitable, firsts := map[*class]*optionSet{}, map[place]*option{}
-	var tickets []*ticket
+	var assignments []*assignment
 	p.inPasses(slices.Clone(waiting), func(mv *mover) bool {
 		c := p.classOf(mv)
-		if c.clings() {
+		if c.needsHostAffinity() {
 			return false
 		}
 		firstIn := func(set *optionSet) *option {
@@ -66,31 +66,31 @@ func (p *placing) issueTickets(waiting []*mover) []*ticket {
 		}
 		if suitable[c] == nil {
 			suitable[c] = p.optionsFor(c)
-			p.foresee(mv, suitable[c], firstIn)
+			p.addLaunchableDomains(mv, suitable[c], firstIn)
 		}
-		t := &ticket{mover: mv, options: suitable[c], pinned: c.zonal()}
+		t := &assignment{mover: mv, options: suitable[c], pinned: c.zonal()}
 		switch {
 		case !t.pinned && firstIn(t.options) == nil:
 			return false
 		case !t.pinned:
-		case c.waits() && p.placeInRoom(mv):
+		case c.dependsOnOthers() && p.placeInRoom(mv):
 			t.room = mv.room
 		default:
-			if t.options = p.pin(mv, t.options, firstIn); t.options == nil && len(c.likes) > 0 {
-				t.options = p.pin(mv, p.catalogue.setOf(c.tests, c.rules.HostPorts), firstIn)
+			if t.options = p.pin(mv, t.options, firstIn); t.options == nil && len(c.nodePreferences) > 0 {
+				t.options = p.pin(mv, p.catalogue.setOf(c.predicates, c.rules.HostPorts), firstIn)
 			}
 			if t.options == nil {
 				return false
 			}
 		}
-		tickets = append(tickets, t)
+		assignments = append(assignments, t)
 		return true
 	})
-	return tickets
+	return assignments
 }
 
-// foresee has the pod's spreads count the domains that it could be launched in, since other launches may bring them about.
-func (p *placing) foresee(mv *mover, options *optionSet, firstIn func(*optionSet) *option) {
+// addLaunchableDomains adds to the pod's spreads the domains that it could be launched in, since other launches may create them.
+func (p *placing) addLaunchableDomains(mv *mover, options *optionSet, firstIn func(*optionSet) *option) {
 	for _, r := range slices.Concat(mv.class.required, mv.class.preferred) {
 		if r.kind != spread || r.byHost {
 			continue
@@ -116,32 +116,32 @@ func (mv *mover) wideTopologies(known []*topology) []*topology {
 			add(r.topology)
 		}
 	}
-	for _, t := range mv.kin.tallies {
+	for _, t := range mv.shapeState.tallies {
 		add(t.topology)
 	}
 	return known
 }
 
-// merit ranks the domains that a pod could be launched in. Less is better.
-type merit struct {
-	displeasure, crowd int32
-	rank               int
-	price              float64
+// domainCost ranks the domains that a pod could be launched in. Less is better.
+type domainCost struct {
+	penalty, matchingPods int32
+	rank                  int
+	price                 float64
 }
 
-func (a merit) compare(b merit) int {
-	return cmp.Or(cmp.Compare(a.displeasure, b.displeasure), cmp.Compare(a.crowd, b.crowd), a.rank-b.rank, cmp.Compare(a.price, b.price))
+func (a domainCost) compare(b domainCost) int {
+	return cmp.Or(cmp.Compare(a.penalty, b.penalty), cmp.Compare(a.matchingPods, b.matchingPods), a.rank-b.rank, cmp.Compare(a.price, b.price))
 }
 
 // pin chooses the pod's domains, counts it there, and returns the options in them, or nil. A spread takes the
 // emptiest domain that could be launched in, even one with no node yet, which the scheduler would not insist on.
 func (p *placing) pin(mv *mover, options *optionSet, firstIn func(*optionSet) *option) *optionSet {
 	var best *optionSet
-	var bestMerit merit
+	var bestCost domainCost
 	for _, part := range options.splitBy(mv.wideTopologies(nil)) {
 		if first := firstIn(part); first != nil {
-			if m, allowed := meritOf(p.classOf(mv), first); allowed && (best == nil || m.compare(bestMerit) < 0) {
-				best, bestMerit = part, m
+			if m, allowed := costOf(p.classOf(mv), first); allowed && (best == nil || m.compare(bestCost) < 0) {
+				best, bestCost = part, m
 			}
 		}
 		p.work++
@@ -151,11 +151,11 @@ func (p *placing) pin(mv *mover, options *optionSet, firstIn func(*optionSet) *o
 	}
 	probe := firstIn(best).asRoom()
 	count := func(sign int32) {
-		for _, t := range mv.kin.tallies {
+		for _, t := range mv.shapeState.tallies {
 			if t.byHost {
 				continue
 			}
-			if t.add(probe, one.Times(sign)); t.scope != nil {
+			if t.add(probe, onePod.Times(sign)); t.scope != nil {
 				t.scope.enter(probe, sign)
 			}
 		}
@@ -165,8 +165,8 @@ func (p *placing) pin(mv *mover, options *optionSet, firstIn func(*optionSet) *o
 	return best
 }
 
-func meritOf(c *class, o *option) (merit, bool) {
-	m, probe := merit{rank: o.rank, price: o.Price}, o.asRoom()
+func costOf(c *class, o *option) (domainCost, bool) {
+	m, probe := domainCost{rank: o.rank, price: o.Price}, o.asRoom()
 	for _, rules := range [...][]rule{c.required, c.preferred} {
 		for i := range rules {
 			r := &rules[i]
@@ -175,34 +175,34 @@ func meritOf(c *class, o *option) (merit, bool) {
 			}
 			excess := max(r.excess(probe, r.self), 0)
 			if excess > 0 && i < len(c.required) && r == &c.required[i] {
-				return merit{}, false
+				return domainCost{}, false
 			}
-			if m.displeasure += excess * r.weight; r.kind == spread && r.self == 1 {
-				m.crowd += r.counts.of(r.domainOf(probe))
+			if m.penalty += excess * r.weight; r.kind == spread && r.self == 1 {
+				m.matchingPods += r.counts.of(r.domainOf(probe))
 			}
 		}
 	}
 	return m, true
 }
 
-// redeem launches the bins and places their pods. If a launch would stay empty, it voids its tickets and reports false.
-func (p *placing) redeem(tickets []*ticket) bool {
+// launchBins launches the bins and places their pods. If a launch would stay empty, it clears that bin's assignments and reports false.
+func (p *placing) launchBins(assignments []*assignment) bool {
 	var opened []*room
-	for _, t := range tickets {
+	for _, t := range assignments {
 		if t.bin != nil {
 			t.bin.room = nil
 		}
 	}
-	for _, t := range tickets {
+	for _, t := range assignments {
 		if t.bin != nil && t.bin.room == nil {
 			t.bin.room = p.openLaunch(t.bin.option)
 			opened = append(opened, t.bin.room)
 		}
 	}
-	// The pinned go first, since their tickets did not foresee where the others would be.
-	rooms := make(map[*mover]*room, len(tickets))
+	// Pinned pods go first, since their domains were chosen without knowing where the other pods would land.
+	rooms := make(map[*mover]*room, len(assignments))
 	var pinned, others []*mover
-	for _, t := range tickets {
+	for _, t := range assignments {
 		if rooms[t.mover] = t.room; t.bin != nil {
 			rooms[t.mover] = t.bin.room
 		}
@@ -219,8 +219,8 @@ func (p *placing) redeem(tickets []*ticket) bool {
 		return mv.room != nil
 	})
 	valid := true
-	for _, t := range tickets {
-		if t.bin != nil && len(t.bin.room.guests) == 0 {
+	for _, t := range assignments {
+		if t.bin != nil && len(t.bin.room.placed) == 0 {
 			t.bin, valid = nil, false
 		}
 	}

@@ -13,24 +13,24 @@ import (
 // starts from the view's counts by shape, and follows the model from then on.
 type topologies struct {
 	cluster    *view.Cluster
-	predicates *predicates
+	predicates *predicateCache
 	*roomList
 
-	byKey  map[string]*topology
-	scopes map[string]*scope
-	kins   map[*view.Shape]*kin
-	// strangers are the kins whose shapes the view does not index.
-	strangers  []*kin
+	byKey   map[string]*topology
+	scopes  map[string]*scope
+	byShape map[*view.Shape]*shapeState
+	// unindexed are the shapes that no pod of the view has, such as a DaemonSet's template.
+	unindexed  []*shapeState
 	tallies    map[tallyKey]*tally
 	bySelector view.SelectorIndex[*tally]
 	// honorTaints is set if some scope does.
 	honorTaints bool
 }
 
-func newTopologies(c *view.Cluster, ps *predicates, rooms *roomList) topologies {
+func newTopologies(c *view.Cluster, ps *predicateCache, rooms *roomList) topologies {
 	return topologies{
 		cluster: c, predicates: ps, roomList: rooms,
-		byKey: map[string]*topology{}, scopes: map[string]*scope{}, kins: map[*view.Shape]*kin{},
+		byKey: map[string]*topology{}, scopes: map[string]*scope{}, byShape: map[*view.Shape]*shapeState{},
 		tallies: map[tallyKey]*tally{}, bySelector: view.SelectorIndex[*tally]{},
 	}
 }
@@ -58,7 +58,7 @@ func (ts *topologies) topology(key string) *topology {
 }
 
 func (t *topology) domainOf(r *room) domain {
-	if !r.lasting {
+	if !r.permanent {
 		return t.lookUp(r)
 	}
 	if r.id >= len(t.ofRoom) {
@@ -92,7 +92,7 @@ type scope struct {
 	// labelled are the other topologies that a room must be in.
 	labelled []*topology
 	// selector is nil unless the spread honors node affinity.
-	selector     *test
+	selector     *predicate
 	honorsTaints bool
 	tolerations  []corev1.Toleration
 	// rooms counts them by domain.
@@ -101,7 +101,7 @@ type scope struct {
 
 func (s *scope) admits(r *room) bool {
 	return !r.gone && !slices.ContainsFunc(s.labelled, func(t *topology) bool { return t.domainOf(r) == nowhere }) &&
-		(s.selector == nil || s.selector.onRoom(r)) && (!s.honorsTaints || barring(s.tolerations, r.realTaints()) == nil)
+		(s.selector == nil || s.selector.onRoom(r)) && (!s.honorsTaints || untoleratedTaint(s.tolerations, r.realTaints()) == nil)
 }
 
 func (s *scope) enter(r *room, count int32) {
@@ -114,19 +114,19 @@ func (s *scope) enter(r *room, count int32) {
 
 // scopeOf returns the scope of one of the constraints in rules.
 func (ts *topologies) scopeOf(spread view.Spread, rules *view.Rules) *scope {
-	tests := ts.predicates.nodeRulesOf(rules)
+	predicates := ts.predicates.nodeRulesOf(rules)
 	s, id := &scope{topology: ts.topology(spread.TopologyKey)}, spread.TopologyKey
 	for _, other := range rules.Terms().Spread {
 		if (other.Weight == 0) == (spread.Weight == 0) && other.TopologyKey != spread.TopologyKey {
 			s.labelled, id = append(s.labelled, ts.topology(other.TopologyKey)), id+" "+other.TopologyKey
 		}
 	}
-	if spread.HonorsAffinity && tests.selector != nil {
-		s.selector, id = tests.selector, fmt.Sprint(id, " affinity ", tests.selector.number)
+	if spread.HonorsAffinity && predicates.selector != nil {
+		s.selector, id = predicates.selector, fmt.Sprint(id, " affinity ", predicates.selector.number)
 	}
 	if spread.HonorsTaints {
 		ts.honorTaints = true
-		s.honorsTaints, s.tolerations, id = true, rules.Spec.Tolerations, fmt.Sprint(id, " taints ", tests.taints.number)
+		s.honorsTaints, s.tolerations, id = true, rules.Spec.Tolerations, fmt.Sprint(id, " taints ", predicates.taints.number)
 	}
 	return ts.internScope(id, s)
 }
@@ -142,7 +142,7 @@ func (ts *topologies) internScope(id string, s *scope) *scope {
 	return ts.scopes[id]
 }
 
-// enter adds a room with its pods, but for its crew, to every count; or with a sign of -1, takes it out.
+// enter adds a room and its pods to every count, or with a sign of -1 removes them. Expected DaemonSet pods are counted separately.
 func (ts *topologies) enter(m *Model, r *room, sign int32) {
 	if len(ts.tallies) == 0 {
 		return
@@ -150,37 +150,37 @@ func (ts *topologies) enter(m *Model, r *room, sign int32) {
 	for _, s := range ts.scopes {
 		s.enter(r, sign)
 	}
-	for pod := range m.natives(r) {
-		m.topologies.kinOf(pod.Shape).count(r, pod.Presence().Times(sign))
+	for pod := range m.boundPods(r) {
+		m.topologies.stateOf(pod.Shape).count(r, pod.Count().Times(sign))
 	}
-	for _, guest := range r.guests {
-		guest.kin.count(r, one.Times(sign))
-	}
-}
-
-func (ts *topologies) shiftCrew(r *room, change view.Presence) {
-	for _, shape := range r.crew.shapes {
-		ts.kinOf(shape).shiftCrew(r, change)
+	for _, mv := range r.placed {
+		mv.shapeState.count(r, onePod.Times(sign))
 	}
 }
 
-// kin is what the model knows of one shape.
-type kin struct {
+func (ts *topologies) countDaemonPods(r *room, change view.PodCount) {
+	for _, shape := range r.daemonPods.shapes {
+		ts.stateOf(shape).countDaemonPods(r, change)
+	}
+}
+
+// shapeState is what the model knows of one shape.
+type shapeState struct {
 	shape *view.Shape
 	// tallies count its pods.
 	tallies []*tally
-	// lastMover leads to all its movers, and crews counts its pods that are still to come. The shape's Bound lacks both.
-	lastMover *mover
-	crews     map[*room]view.Presence
+	// lastMover heads the list of its movers, and expectedDaemons counts its DaemonSet pods to come. The shape's Bound includes neither.
+	lastMover       *mover
+	expectedDaemons map[*room]view.PodCount
 	// class is that of its pods that have no claims.
 	class *class
 }
 
-func (ts *topologies) kinOf(shape *view.Shape) *kin {
-	if known := ts.kins[shape]; known != nil {
+func (ts *topologies) stateOf(shape *view.Shape) *shapeState {
+	if known := ts.byShape[shape]; known != nil {
 		return known
 	}
-	k := &kin{shape: shape}
+	k := &shapeState{shape: shape}
 	for t := range ts.bySelector.Candidates(shape) {
 		if ts.selects(t, shape) {
 			k.tallies = append(k.tallies, t)
@@ -192,41 +192,41 @@ func (ts *topologies) kinOf(shape *view.Shape) *kin {
 		}
 	}
 	slices.SortFunc(k.tallies, func(a, b *tally) int { return a.number - b.number })
-	if ts.kins[shape] = k; !shape.InView() {
-		ts.strangers = append(ts.strangers, k)
+	if ts.byShape[shape] = k; !shape.InView() {
+		ts.unindexed = append(ts.unindexed, k)
 	}
 	return k
 }
 
-func (k *kin) count(r *room, change view.Presence) {
+func (k *shapeState) count(r *room, change view.PodCount) {
 	for _, t := range k.tallies {
 		t.add(r, change)
 	}
 }
 
-// shiftCrew counts a change that the view does not have, for the tallies to come as well.
-func (k *kin) shiftCrew(r *room, change view.Presence) {
+// countDaemonPods counts expected DaemonSet pods, and remembers them for tallies that are made later.
+func (k *shapeState) countDaemonPods(r *room, change view.PodCount) {
 	k.count(r, change)
-	if k.crews == nil {
-		k.crews = map[*room]view.Presence{}
+	if k.expectedDaemons == nil {
+		k.expectedDaemons = map[*room]view.PodCount{}
 	}
-	if k.crews[r] = k.crews[r].Plus(change); k.crews[r] == (view.Presence{}) {
-		delete(k.crews, r)
+	if k.expectedDaemons[r] = k.expectedDaemons[r].Plus(change); k.expectedDaemons[r] == (view.PodCount{}) {
+		delete(k.expectedDaemons, r)
 	}
 }
 
-// join has a new tally count the kin, and tells it how the model differs from the view.
-func (k *kin) join(t *tally) {
+// join adds the shape to a new tally, and corrects that for the pods that the model has moved or expects.
+func (k *shapeState) join(t *tally) {
 	k.tallies = append(k.tallies, t)
-	for r, presence := range k.crews {
-		t.add(r, presence)
+	for r, pods := range k.expectedDaemons {
+		t.add(r, pods)
 	}
 	for mv := k.lastMover; mv != nil; mv = mv.sibling {
 		if mv.room != nil {
-			t.add(mv.room, one)
+			t.add(mv.room, onePod)
 		}
-		if mv.lifted {
-			t.add(mv.home, mv.presence.Times(-1))
+		if mv.leftSource {
+			t.add(mv.source, mv.podCount.Times(-1))
 		}
 	}
 }

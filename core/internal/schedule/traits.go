@@ -13,14 +13,14 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// traits are what a node, or one to come, is like whatever pods it has.
+// traits are the properties of a node, or of a future one, that do not depend on its pods.
 type traits struct {
 	// nodeName is empty until the node has registered.
 	nodeName string
 	labels   map[string]string
 	taints   []corev1.Taint
-	// settled is set for a node that has all the labels that it will get.
-	settled bool
+	// initialized is set for a node that has all the labels that it will get.
+	initialized bool
 }
 
 func (t traits) asNode() *corev1.Node {
@@ -32,8 +32,8 @@ func (t traits) asNode() *corev1.Node {
 	return node
 }
 
-// test is a question about traits. Many pods ask the same one, so each answer is worked out once.
-type test struct {
+// predicate is a question about traits. Many pods ask the same one, so each answer is worked out once.
+type predicate struct {
 	id     string
 	number int
 	// about names what is tested, for a person.
@@ -48,30 +48,30 @@ const (
 	fail
 )
 
-// maxVerdicts bounds how many tests a pool remembers its answers to.
-const maxVerdicts = 1024
+// maxResults bounds how many predicates a pool remembers its answers to.
+const maxResults = 1024
 
-// predicates makes each predicate once, so that pods share its answers.
-type predicates struct {
-	tests     map[string]*test
+// predicateCache makes each predicate once, so that pods share its answers.
+type predicateCache struct {
+	byID      map[string]*predicate
 	nodeRules map[*view.Rules]*nodeRules
 }
 
-// test returns the one with that id, and calls build only if it is new.
-func (ps *predicates) test(id, about string, build func() func(traits) bool) *test {
-	t := ps.tests[id]
+// get returns the one with that id, and calls build only if it is new.
+func (ps *predicateCache) get(id, about string, build func() func(traits) bool) *predicate {
+	t := ps.byID[id]
 	if t == nil {
-		t = &test{id: id, number: len(ps.tests), about: about, passes: build()}
-		ps.tests[id] = t
+		t = &predicate{id: id, number: len(ps.byID), about: about, passes: build()}
+		ps.byID[id] = t
 	}
 	return t
 }
 
-func (t *test) onRoom(r *room) bool {
+func (t *predicate) onRoom(r *room) bool {
 	switch {
 	case r.option != nil:
 		return t.onPool(r.option.pool)[r.option.index]
-	case !r.lasting:
+	case !r.permanent:
 		return t.passes(r.traits)
 	case r.id >= len(t.answers):
 		t.answers = append(t.answers, make([]uint8, r.id+1-len(t.answers))...)
@@ -84,35 +84,35 @@ func (t *test) onRoom(r *room) bool {
 	return t.answers[r.id] == pass
 }
 
-func (t *test) onPool(p *Pool) []bool {
-	verdicts, known := p.verdicts[t.id]
+func (t *predicate) onPool(p *Pool) []bool {
+	results, known := p.results[t.id]
 	if !known {
-		verdicts = make([]bool, len(p.offers))
+		results = make([]bool, len(p.offers))
 		for i, o := range p.offers {
-			verdicts[i] = t.passes(o.traits)
+			results[i] = t.passes(o.traits)
 		}
-		if len(p.verdicts) >= maxVerdicts {
-			clear(p.verdicts)
+		if len(p.results) >= maxResults {
+			clear(p.results)
 		}
-		p.verdicts[t.id] = verdicts
+		p.results[t.id] = results
 	}
-	return verdicts
+	return results
 }
 
-// nodeRules are the tests that follow from a pod's Rules.
+// nodeRules are the predicates that follow from a pod's Rules.
 type nodeRules struct {
 	// selector is nil if the pod selects every node.
-	selector, taints *test
-	// likes are its preferred node affinity, weightiest first.
-	likes []like
+	selector, taints *predicate
+	// nodePreferences are its preferred node affinity, weightiest first.
+	nodePreferences []nodePreference
 }
 
-type like struct {
-	*test
+type nodePreference struct {
+	*predicate
 	weight int32
 }
 
-func (ps *predicates) nodeRulesOf(rules *view.Rules) *nodeRules {
+func (ps *predicateCache) nodeRulesOf(rules *view.Rules) *nodeRules {
 	if known := ps.nodeRules[rules]; known != nil {
 		return known
 	}
@@ -121,30 +121,30 @@ func (ps *predicates) nodeRulesOf(rules *view.Rules) *nodeRules {
 		affinity = spec.Affinity.NodeAffinity
 	}
 	n := &nodeRules{
-		selector: ps.selectorTest("its node selector or affinity", spec.NodeSelector, affinity.RequiredDuringSchedulingIgnoredDuringExecution),
-		taints:   ps.taintTest(spec.Tolerations),
+		selector: ps.forSelector("its node selector or affinity", spec.NodeSelector, affinity.RequiredDuringSchedulingIgnoredDuringExecution),
+		taints:   ps.forTaints(spec.Tolerations),
 	}
 	for _, term := range affinity.PreferredDuringSchedulingIgnoredDuringExecution {
 		selector := &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term.Preference}}
-		n.likes = append(n.likes, like{ps.selectorTest("its preferred node affinity", nil, selector), term.Weight})
+		n.nodePreferences = append(n.nodePreferences, nodePreference{ps.forSelector("its preferred node affinity", nil, selector), term.Weight})
 	}
-	slices.SortStableFunc(n.likes, func(a, b like) int { return int(b.weight - a.weight) })
+	slices.SortStableFunc(n.nodePreferences, func(a, b nodePreference) int { return int(b.weight - a.weight) })
 	ps.nodeRules[rules] = n
 	return n
 }
 
-func (n *nodeRules) required() []*test {
+func (n *nodeRules) required() []*predicate {
 	if n.selector == nil {
-		return []*test{n.taints}
+		return []*predicate{n.taints}
 	}
-	return []*test{n.selector, n.taints}
+	return []*predicate{n.selector, n.taints}
 }
 
-func (ps *predicates) selectorTest(about string, labels map[string]string, terms *corev1.NodeSelector) *test {
+func (ps *predicateCache) forSelector(about string, labels map[string]string, terms *corev1.NodeSelector) *predicate {
 	if len(labels) == 0 && terms == nil {
 		return nil
 	}
-	return ps.test(fmt.Sprintf("%s %q %s", about, labels, terms), about, func() func(traits) bool {
+	return ps.get(fmt.Sprintf("%s %q %s", about, labels, terms), about, func() func(traits) bool {
 		required := nodeaffinity.NewRequiredNodeAffinity(labels, &corev1.Affinity{
 			NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms},
 		})
@@ -156,21 +156,21 @@ func (ps *predicates) selectorTest(about string, labels map[string]string, terms
 	})
 }
 
-func (ps *predicates) taintTest(tolerations []corev1.Toleration) *test {
+func (ps *predicateCache) forTaints(tolerations []corev1.Toleration) *predicate {
 	id := []byte("taints")
 	for _, t := range tolerations {
 		for _, field := range [...]string{t.Key, string(t.Operator), t.Value, string(t.Effect)} {
 			id = append(append(id, 0), field...)
 		}
 	}
-	return ps.test(string(id), "its tolerations", func() func(traits) bool {
-		return func(t traits) bool { return barring(tolerations, t.taints) == nil }
+	return ps.get(string(id), "its tolerations", func() func(traits) bool {
+		return func(t traits) bool { return untoleratedTaint(tolerations, t.taints) == nil }
 	})
 }
 
-// barring returns the first taint that keeps out a pod with these tolerations, or nil.
+// untoleratedTaint returns the first taint that keeps out a pod with these tolerations, or nil.
 // helpers.FindMatchingUntoleratedTaint would copy the taints, for each node that a pod is tried on.
-func barring(tolerations []corev1.Toleration, taints []corev1.Taint) *corev1.Taint {
+func untoleratedTaint(tolerations []corev1.Toleration, taints []corev1.Taint) *corev1.Taint {
 	for i, taint := range taints {
 		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !tolerates(tolerations, taint) {
 			return &taints[i]
@@ -179,8 +179,8 @@ func barring(tolerations []corev1.Toleration, taints []corev1.Taint) *corev1.Tai
 	return nil
 }
 
-// deterrents counts the PreferNoSchedule taints that the tolerations leave.
-func deterrents(tolerations []corev1.Toleration, taints []corev1.Taint) int {
+// softTaints counts the PreferNoSchedule taints that the pod does not tolerate.
+func softTaints(tolerations []corev1.Toleration, taints []corev1.Taint) int {
 	count := 0
 	for _, taint := range taints {
 		if taint.Effect == corev1.TaintEffectPreferNoSchedule && !tolerates(tolerations, taint) {

@@ -26,7 +26,7 @@ func (l cloudLine) translate(pool providers.Pool) providers.Pool {
 // misconfiguredBackOff is the longest that the engine leaves a call that only a person can mend.
 const misconfiguredBackOff = 5 * time.Minute
 
-// ask tells the checker of a failure that is no answer: the controller cannot be on time while the cloud fails it.
+// ask tells the checker when the cloud fails a call, since the controller cannot be expected to be on time then.
 func ask[T any](l cloudLine, call func() (T, error)) (T, error) {
 	answer, err := carry(l.line, call)
 	if errors.Is(err, providers.ErrMisconfigured) {

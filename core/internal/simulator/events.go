@@ -21,7 +21,7 @@ import (
 
 // plan puts an event on the agenda.
 func (s *simulation) plan(event *scenario.Event, at time.Time) {
-	s.stir(at)
+	s.noteActivity(at)
 	s.agenda.At(at, func() {
 		if s.lapsed(event) {
 			return
@@ -30,7 +30,7 @@ func (s *simulation) plan(event *scenario.Event, at time.Time) {
 			s.plan(event, at.Add(time.Duration(event.Every)))
 		}
 		if event.When == "" {
-			s.happen(event, nil)
+			s.runEvent(event, nil)
 		} else if !slices.Contains(s.awaiting, event) {
 			s.awaiting = append(s.awaiting, event)
 		}
@@ -50,17 +50,17 @@ func (s *simulation) trigger(change apiserver.Change) {
 	}
 	s.awaiting = slices.DeleteFunc(s.awaiting, func(event *scenario.Event) bool {
 		if event.When == after.Status.Phase && !s.lapsed(event) {
-			s.agenda.After(time.Duration(event.Delay), func() { s.happen(event, after) })
+			s.agenda.After(time.Duration(event.Delay), func() { s.runEvent(event, after) })
 		}
 		return event.When == after.Status.Phase
 	})
 }
 
-// happen carries an event out. cause is the Tenure whose change of phase set it off, if one did.
-func (s *simulation) happen(event *scenario.Event, cause *v1alpha1.Tenure) {
+// runEvent carries an event out. cause is the Tenure whose change of phase set it off, if one did.
+func (s *simulation) runEvent(event *scenario.Event, cause *v1alpha1.Tenure) {
 	name, verb := event.Verb()
 	lasting := time.Duration(event.For)
-	s.stir(s.agenda.Now().Add(lasting))
+	s.noteActivity(s.agenda.Now().Add(lasting))
 	record := func(entry report.Entry, undo func()) {
 		s.recorder.Reach("event " + name)
 		entry.What = report.Event
@@ -78,7 +78,7 @@ func (s *simulation) happen(event *scenario.Event, cause *v1alpha1.Tenure) {
 			s.recorder.Warn(fmt.Sprintf("the event %s at %s found no node", name, event.At))
 		}
 		for _, node := range nodes {
-			why, undo := s.befall(node, verb)
+			why, undo := s.applyToNode(node, verb)
 			record(report.Entry{Node: node.Name, Why: why}, undo)
 		}
 	} else if why, undo := s.trouble(verb, lasting); why != "" {
@@ -120,7 +120,7 @@ func (s *simulation) alter(verb scenario.Verb, lasting time.Duration) (report.En
 		if v.After > 0 {
 			why += fmt.Sprintf(" %s after it joins", v.After)
 		}
-		return report.Entry{Pool: v.Pool, Why: why}, s.cluster.SpoilImage(*v)
+		return report.Entry{Pool: v.Pool, Why: why}, s.cluster.UseBadImage(*v)
 	case *scenario.CloudFault:
 		fault := v.Fault()
 		if lasting > 0 {

@@ -15,13 +15,13 @@ import (
 	"github.com/tenure-project/tenure/providers"
 )
 
-// befall does something to one node. It returns what to say of it, and what undoes it.
+// applyToNode does something to one node. It returns what to say of it, and what undoes it.
 // The cloud refuses to alter a machine that is ending, which leaves nothing to do.
-func (s *simulation) befall(node *corev1.Node, verb scenario.Verb) (string, func()) {
+func (s *simulation) applyToNode(node *corev1.Node, verb scenario.Verb) (string, func()) {
 	id, cloud := node.Spec.ProviderID, s.cluster.Cloud
 	switch v := verb.(type) {
 	case *scenario.Condition:
-		return "it reports " + describe(v.Fault), s.cluster.Afflict(node, v.Fault)
+		return "it reports " + describe(v.Fault), s.cluster.ReportFault(node, v.Fault)
 	case *scenario.Silence:
 		return "its kubelet falls silent", s.cluster.Silence(node, v.CuredByReboot)
 	case *scenario.Stop:
@@ -86,7 +86,7 @@ func (s *simulation) tenureOf(node *corev1.Node) *v1alpha1.Tenure {
 
 func (s *simulation) editNode(node *corev1.Node, edit scenario.EditNode) (string, func()) {
 	reverse := scenario.EditNode{Labels: previous(node.Labels, edit.Labels), Annotations: previous(node.Annotations, edit.Annotations)}
-	changes := slices.Concat(spelt(edit.Labels), spelt(edit.Annotations))
+	changes := slices.Concat(formatPatch(edit.Labels), formatPatch(edit.Annotations))
 	if edit.Cordon != nil {
 		changes = append(changes, fmt.Sprintf("cordon=%t", *edit.Cordon))
 		if *edit.Cordon != node.Spec.Unschedulable {
@@ -128,8 +128,8 @@ func previous(values map[string]string, patch map[string]*string) map[string]*st
 	return reverse
 }
 
-// spelt writes a patch as kubectl takes it.
-func spelt(patch map[string]*string) []string {
+// formatPatch writes a patch as kubectl takes it.
+func formatPatch(patch map[string]*string) []string {
 	var words []string
 	for _, key := range slices.Sorted(maps.Keys(patch)) {
 		if value := patch[key]; value == nil {

@@ -19,14 +19,14 @@ func (s *simulation) findHost() (host *corev1.Pod, found bool) {
 	now := s.agenda.Now()
 	host, needed := s.cluster.TenurePod()
 	if needed && host == nil {
-		s.stir(now)
-		if s.homelessSince = cmp.Or(s.homelessSince, now); now.Sub(s.homelessSince) < rescueAfter {
+		s.noteActivity(now)
+		if s.noHostSince = cmp.Or(s.noHostSince, now); now.Sub(s.noHostSince) < rescueAfter {
 			return nil, false
 		}
 		s.note("someone runs the controller outside the cluster", "")
 		s.recorder.Warn(fmt.Sprintf("the controller had no Ready pod for %s, so the run went on with one outside the cluster", duration.Format(rescueAfter)))
 	}
-	s.homelessSince = time.Time{}
+	s.noHostSince = time.Time{}
 	return host, true
 }
 

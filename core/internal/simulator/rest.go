@@ -16,8 +16,8 @@ const (
 	restAfter = 65 * time.Minute
 	// longestLaunchPause is the most that the engine waits after a launch has failed.
 	longestLaunchPause = 6 * time.Hour
-	// longestOvertime is the most that the engine waits for the successors of pods that it evicted.
-	longestOvertime = 24 * time.Hour
+	// longestExtension is the most that the engine waits for the successors of pods that it evicted.
+	longestExtension = 24 * time.Hour
 )
 
 // advance does the next piece of work, and reports whether the run goes on.
@@ -32,12 +32,12 @@ func (s *simulation) advance(end time.Time) bool {
 	waiting := s.waitsUntil().After(now)
 	if waiting {
 		// A wait may be cut short, so the run looks again after each quiet hour.
-		s.stir(now)
+		s.noteActivity(now)
 	}
 	return waiting
 }
 
-// waitsUntil is the last time at which a quiet cluster could stir by itself.
+// waitsUntil is the latest time at which a timer could still make a quiet cluster change.
 func (s *simulation) waitsUntil() time.Time {
 	times := []time.Time{s.cluster.BusyUntil()}
 	workWaits := slices.ContainsFunc(s.api.Pods.List(), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
@@ -47,7 +47,7 @@ func (s *simulation) waitsUntil() time.Time {
 			times = append(times, status.BackOff.Until.Time)
 		}
 		if status.Phase.Underway() {
-			times = append(times, view.TimeOf(status.Deadline), view.TimeOf(status.PhaseSince).Add(longestOvertime))
+			times = append(times, view.TimeOf(status.Deadline), view.TimeOf(status.PhaseSince).Add(longestExtension))
 		}
 		workWaits = workWaits || status.Decision == v1alpha1.Blocked || status.Retirement.ReplacementOwed
 	}
@@ -74,14 +74,14 @@ func (s *simulation) endBy(end time.Time) time.Time {
 	if s.cutShort() && s.checker.Violations()[0].At.Add(time.Second).Before(end) {
 		return s.checker.Violations()[0].At.Add(time.Second)
 	}
-	if rest := s.stirredAt.Add(restAfter); s.scenario.StopAtRest && rest.Before(end) {
+	if rest := s.lastActivityAt.Add(restAfter); s.scenario.StopAtRest && rest.Before(end) {
 		return rest
 	}
 	return end
 }
 
-func (s *simulation) stir(at time.Time) {
-	if at.After(s.stirredAt) {
-		s.stirredAt = at
+func (s *simulation) noteActivity(at time.Time) {
+	if at.After(s.lastActivityAt) {
+		s.lastActivityAt = at
 	}
 }

@@ -42,7 +42,7 @@ type Options struct {
 	Trace func(line string)
 }
 
-// What a result's Reached counts, beside phases, calls, events and the cluster's happenings.
+// What a result's Reached counts, besides phases, calls, and the events of the scenario and the cluster.
 const (
 	LateAnswer   = "a plugin answers late"
 	FalseListing = "a running machine is listed as gone"
@@ -63,13 +63,13 @@ type simulation struct {
 	// controllers are those that are running; started counts all that there have been.
 	controllers []*controller
 	started     int
-	// homelessSince is zero unless the controller waits for a pod to run in.
-	homelessSince time.Time
-	troubles      troubles
+	// noHostSince is zero unless the controller waits for a pod to run in.
+	noHostSince time.Time
+	troubles    troubles
 	// awaiting holds the events that wait for a node to enter a phase.
 	awaiting []*scenario.Event
-	// stirredAt is the time of the last write, or of the last event or its end, which may be still to come.
-	stirredAt time.Time
+	// lastActivityAt is the time of the last write, or of the last event or its end, which may be still to come.
+	lastActivityAt time.Time
 	// launchFailedAt is the time of the latest launch that failed.
 	launchFailedAt time.Time
 	// err ends the run.
@@ -83,13 +83,13 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (*report.Re
 		return nil, err
 	}
 	start, end := s.Span()
-	sim := &simulation{ctx: ctx, scenario: s, options: options, agenda: agenda.New(start), market: market, stirredAt: start}
+	sim := &simulation{ctx: ctx, scenario: s, options: options, agenda: agenda.New(start), market: market, lastActivityAt: start}
 	sim.cluster = cluster.New(s, sim.agenda)
 	sim.api = sim.cluster.API
 	sim.checker = promise.New(sim.api, sim.agenda)
 	sim.recorder = report.NewRecorder(sim.api, sim.agenda, end, market)
 	sim.cluster.WatchMachines(sim.noticeMachine)
-	sim.cluster.Tell = func(happening cluster.Happening, node string) { sim.note(string(happening), node) }
+	sim.cluster.OnEvent = func(event cluster.Event, node string) { sim.note(string(event), node) }
 	if err := sim.cluster.Populate(market.offerings); err != nil {
 		return nil, err
 	}
@@ -167,7 +167,7 @@ func (s *simulation) play(start, end time.Time) error {
 }
 
 func (s *simulation) notice(change apiserver.Change) {
-	s.stir(s.agenda.Now())
+	s.noteActivity(s.agenda.Now())
 	for _, c := range s.controllers {
 		c.watch.enqueue(change)
 	}
@@ -181,7 +181,7 @@ func (s *simulation) notice(change apiserver.Change) {
 func (s *simulation) noticeMachine(machine sim.Machine) {
 	s.recorder.NoticeMachine(machine)
 	if s.cluster.InGroup(machine.ID) {
-		// The checker holds Tenure to ending a machine of its pool that has no Node. A group's is the group's to end.
+		// The checker expects Tenure to terminate a pool's machine that has no Node. In a group that is the group's job, so hide the pool.
 		machine.Pool = ""
 	}
 	s.checker.NoticeMachine(machine)

@@ -17,12 +17,12 @@ import (
 // watchLag is how long an event usually takes. It is longer than a reply, so a write's result comes before its event.
 const watchLag = 25 * time.Millisecond
 
-// watch feeds a controller's view. As with real informers, each kind is in order by itself, and in none with the others.
+// watch feeds a controller's view. As with real informers, events are ordered within a kind, but not across kinds.
 type watch struct {
 	controller *controller
 	streams    []*stream
 	alarm      *agenda.Alarm
-	// keeps is set if the scenario will have delivered events delivered again.
+	// keeps is set if the scenario rewinds a watch, so that delivered events must be kept for replay.
 	keeps bool
 }
 

@@ -24,7 +24,7 @@ type DisruptionBudget struct {
 // budgetIndex holds each namespace's budgets.
 type budgetIndex map[string]*namespaceBudgets
 
-// namespaceBudgets is replaced whenever a selector comes, goes or changes, which voids the matches that shapes keep.
+// namespaceBudgets is replaced whenever a selector comes, goes or changes, which invalidates the matches that shapes have cached.
 type namespaceBudgets struct{ all []*DisruptionBudget }
 
 type budgetMatches struct {

@@ -57,7 +57,7 @@ func (c *Cluster) changed(note func(*Changes)) {
 	}
 }
 
-// nodeChanged also names any twin with the same providerID, whose standing depends on it.
+// nodeChanged also reports other nodes with the same providerID, since PoolOf leaves such duplicates out of every pool.
 func (c *Cluster) nodeChanged(providerID string, names ...string) {
 	c.changed(func(changes *Changes) {
 		for _, name := range append(names, c.nodesByID[providerID]...) {

@@ -30,10 +30,10 @@ type Cluster struct {
 	instances   map[string]instance
 	attachments attachmentIndex
 	Supporting
-	// buried holds the UIDs of objects that we deleted, so that late events cannot bring them back.
-	buried   map[types.UID]time.Time
-	sweptAt  time.Time
-	watchers []*Changes
+	// tombstones holds the UIDs of objects that we deleted, so that late events cannot bring them back.
+	tombstones map[types.UID]time.Time
+	sweptAt    time.Time
+	watchers   []*Changes
 }
 
 // New returns an empty view.
@@ -47,7 +47,7 @@ func New() *Cluster {
 		instances:   map[string]instance{},
 		attachments: newAttachmentIndex(),
 		Supporting:  newSupporting(),
-		buried:      map[types.UID]time.Time{},
+		tombstones:  map[types.UID]time.Time{},
 	}
 }
 
@@ -83,23 +83,23 @@ func (c *Cluster) Delete(object runtime.Object, now time.Time) {
 	}
 }
 
-// burialLasts is far longer than a watch can lag without being listed anew.
-const burialLasts = time.Hour
+// tombstoneTTL is far longer than a watch can lag without being listed anew.
+const tombstoneTTL = time.Hour
 
 // Bury notes that the Node or Tenure with this UID is known to be deleted.
 func (c *Cluster) Bury(uid types.UID, now time.Time) {
-	if now.Sub(c.sweptAt).Abs() > burialLasts {
-		maps.DeleteFunc(c.buried, func(_ types.UID, at time.Time) bool { return now.Sub(at) > burialLasts })
+	if now.Sub(c.sweptAt).Abs() > tombstoneTTL {
+		maps.DeleteFunc(c.tombstones, func(_ types.UID, at time.Time) bool { return now.Sub(at) > tombstoneTTL })
 		c.sweptAt = now
 	}
 	if uid != "" {
-		c.buried[uid] = now
+		c.tombstones[uid] = now
 	}
 }
 
-func (c *Cluster) isBuried(uid types.UID) bool {
-	_, buried := c.buried[uid]
-	return buried
+func (c *Cluster) hasTombstone(uid types.UID) bool {
+	_, tombstones := c.tombstones[uid]
+	return tombstones
 }
 
 // Key names a namespaced object.

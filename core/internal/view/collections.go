@@ -20,7 +20,7 @@ func (s Set) Has(name string) bool {
 // Sorted lists the names in order.
 func (s Set) Sorted() []string { return slices.Sorted(maps.Keys(s)) }
 
-// Compacted returns a copy that is as quick to go through as its names are few, however many the set once had.
+// Compacted returns a copy sized for the present names. A Go map never shrinks, so one that was once large stays slow to range over.
 func (s Set) Compacted() Set {
 	compact := make(Set, len(s))
 	maps.Copy(compact, s)

@@ -37,9 +37,8 @@ type interrupted struct {
 	at time.Time
 }
 
-// continueEpisodes gives each condition its Since. Some agents reset the time
-// whenever the reason changes, and Ready swings between Unknown and False. A new
-// time with nothing else new is a fault that cleared and came back unseen.
+// continueEpisodes sets each condition's Since to the start of its episode. lastTransitionTime will not do: some agents reset it whenever the reason
+// changes, and Ready swings between Unknown and False. If only the time changed, the fault cleared and came back between two updates.
 func continueEpisodes(before, after []Condition, recent []interrupted, now time.Time) ([]Condition, []interrupted) {
 	after, now = slices.Clone(after), now.UTC().Truncate(time.Second)
 	for i := range after {
@@ -68,7 +67,7 @@ func continueEpisodes(before, after []Condition, recent []interrupted, now time.
 	return after, recent
 }
 
-// endOf is when a condition gave way. A watch may be late, so its successor's own time counts where that is credible.
+// endOf is when a condition ended. A watch may lag, so the next condition's own time is used if it is plausible.
 func endOf(old Condition, after []Condition, now time.Time) time.Time {
 	for _, next := range after {
 		if next.Type == old.Type && next.Reported.After(old.Reported) && next.Reported.Before(now) {
@@ -113,7 +112,7 @@ func (c *Cluster) Conditions(node *Node) []Condition {
 	for i := range conditions {
 		condition := &conditions[i]
 		for _, episode := range tenure.Status.Episodes {
-			// A time that changed while nobody watched may be a new episode.
+			// If the time changed while no controller was watching, this may be a new episode.
 			reported := TimeOf(episode.Reported)
 			unbroken := reported.Equal(condition.Reported) || !reported.Before(condition.Since)
 			if episode.Type == condition.Type && sameEpisode(episode.Type, episode.Status, condition.Status) &&
@@ -149,7 +148,7 @@ func (c *Cluster) SetInstance(report providers.Instance, now time.Time) {
 	c.nodeChanged(report.ID)
 }
 
-// ForgetInstance drops a report that nothing needs, or that the provider no longer stands by.
+// ForgetInstance drops a report that is no longer needed, or that the provider has stopped giving.
 func (c *Cluster) ForgetInstance(providerID string) {
 	if _, known := c.instances[providerID]; known {
 		delete(c.instances, providerID)

@@ -23,7 +23,7 @@ type Marks struct {
 	Retiring        bool
 	Finalizer       bool
 
-	// These are borrowed from others, and so are noted as ours in the same write.
+	// Other controllers set these too, so Tenure records that it set them, in the same write.
 	// One that someone else has set is neither taken over nor removed.
 	Cordon bool
 	// Unbalanced is the label that takes the node out of external load balancers.
@@ -58,7 +58,7 @@ func MarksOf(node *corev1.Node) Marks {
 		case annotated:
 			marks.shield(key, value)
 		default:
-			// Someone lifted the mark. The claim must go too, or their next cordon would pass for ours.
+			// Someone removed the mark. Our record of it must go too, or their next cordon would be mistaken for ours.
 			marks.shield(providers.AnnotationBorrowed, borrowed)
 		}
 	}

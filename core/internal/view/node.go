@@ -102,7 +102,7 @@ func (n *Node) RemovedByOther() bool {
 // SetNode adds or updates a node. now starts the clock of a condition that has no time.
 func (c *Cluster) SetNode(node *Node, now time.Time) {
 	old := c.Node(node.Name)
-	if c.isBuried(node.UID) || old != nil && node.Version.Before(old.Version) {
+	if c.hasTombstone(node.UID) || old != nil && node.Version.Before(old.Version) {
 		return
 	}
 	var before Node

@@ -33,7 +33,7 @@ func CompareKeys(a, b Key) int {
 	return strings.Compare(a.Name, b.Name)
 }
 
-// replace puts a pod in the place of its namesake, which may be nil.
+// replace swaps old, which may be nil, for a pod of the same name.
 func (x *podIndex) replace(old, pod *Pod) {
 	switch {
 	case old == nil:
@@ -42,9 +42,9 @@ func (x *podIndex) replace(old, pod *Pod) {
 		x.remove(old)
 		x.add(pod)
 	default:
-		group := x.byNode[pod.Node].own()
+		group := x.byNode[pod.Node].unshare()
 		x.byKey[pod.Key], group.pods[slices.Index(group.pods, old)] = pod, pod
-		group.requested = group.requested.Minus(old.takes()).Plus(pod.takes())
+		group.requested = group.requested.Minus(old.requests()).Plus(pod.requests())
 	}
 }
 
@@ -59,8 +59,8 @@ func (x *podIndex) add(pod *Pod) {
 		group = &podGroup{}
 		x.byNode[pod.Node] = group
 	}
-	at, _ := slices.BinarySearchFunc(group.own().pods, pod.Key, func(pod *Pod, key Key) int { return CompareKeys(pod.Key, key) })
-	group.pods, group.requested = slices.Insert(group.pods, at, pod), group.requested.Plus(pod.takes())
+	at, _ := slices.BinarySearchFunc(group.unshare().pods, pod.Key, func(pod *Pod, key Key) int { return CompareKeys(pod.Key, key) })
+	group.pods, group.requested = slices.Insert(group.pods, at, pod), group.requested.Plus(pod.requests())
 }
 
 func (x *podIndex) remove(pod *Pod) {
@@ -70,15 +70,15 @@ func (x *podIndex) remove(pod *Pod) {
 		x.unbound.sorted = nil
 		return
 	}
-	group := x.byNode[pod.Node].own()
+	group := x.byNode[pod.Node].unshare()
 	at := slices.Index(group.pods, pod)
-	group.pods, group.requested = slices.Delete(group.pods, at, at+1), group.requested.Minus(pod.takes())
+	group.pods, group.requested = slices.Delete(group.pods, at, at+1), group.requested.Minus(pod.requests())
 	if len(group.pods) == 0 {
 		delete(x.byNode, pod.Node)
 	}
 }
 
-func (p *Pod) takes() Resources {
+func (p *Pod) requests() Resources {
 	if p.Finished() {
 		return Resources{}
 	}
@@ -89,14 +89,14 @@ func (p *Pod) takes() Resources {
 type podGroup struct {
 	pods      []*Pod
 	requested Resources
-	// lent is set while a reader may hold pods.
-	lent bool
+	// shared is set while a reader may hold pods.
+	shared bool
 }
 
-// own readies the group for a change.
-func (g *podGroup) own() *podGroup {
-	if g.lent {
-		g.pods, g.lent = append(make([]*Pod, 0, len(g.pods)+1), g.pods...), false
+// unshare copies the list before a change, if a reader may still hold it.
+func (g *podGroup) unshare() *podGroup {
+	if g.shared {
+		g.pods, g.shared = append(make([]*Pod, 0, len(g.pods)+1), g.pods...), false
 	}
 	return g
 }
@@ -105,7 +105,7 @@ func (g *podGroup) all() []*Pod {
 	if g == nil {
 		return nil
 	}
-	g.lent = true
+	g.shared = true
 	return slices.Clip(g.pods)
 }
 

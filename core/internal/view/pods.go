@@ -109,7 +109,7 @@ func (c *Cluster) LastPodChange(node *Node) time.Time {
 	return slices.MaxFunc([]time.Time{c.pods.lastChange[node.Name], node.CreatedAt, c.pods.missedUntil}, time.Time.Compare)
 }
 
-// MissedPodsUntil says that nobody watched until now, so that no node passes for idle on that account.
+// MissedPodsUntil records that pods were not watched until now, so that no node looks idle only because its changes were missed.
 func (c *Cluster) MissedPodsUntil(now time.Time) {
 	// It changes every node's input to the policies, so it is not done more finely than needed.
 	if now.Sub(c.pods.missedUntil) < time.Minute {

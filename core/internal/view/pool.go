@@ -69,7 +69,7 @@ func (c *Cluster) PoolOf(node *Node) (pool *Pool, warning string) {
 	if nodelabels.OffLimits(node.Labels) != "" {
 		return nil, ""
 	}
-	pool, warning = c.claimant(node)
+	pool, warning = c.selectPool(node)
 	if twins := c.nodesByID[node.ProviderID]; pool != nil && len(twins) > 1 {
 		// Ending the instance of the stale one would take the live one with it.
 		return nil, fmt.Sprintf("node %s is left alone: nodes %s have the same spec.providerID %q; delete the stale one",
@@ -78,12 +78,12 @@ func (c *Cluster) PoolOf(node *Node) (pool *Pool, warning string) {
 	return pool, warning
 }
 
-func (c *Cluster) claimant(node *Node) (*Pool, string) {
+func (c *Cluster) selectPool(node *Node) (*Pool, string) {
 	name, labelled := node.Labels[v1alpha1.LabelPool]
 	if pool := c.Pool(name); labelled && pool != nil {
 		return pool, ""
 	}
-	// A slip in a pool must not release its nodes, and a node that is still joining may lack its labels.
+	// A mistake in a pool's spec must not release its nodes, and a node that is still joining may lack its labels.
 	if tenure := c.TenureOf(node); tenure != nil {
 		if pool := c.Pool(tenure.Spec.Pool); pool != nil && (pool.Fault != nil || tenure.Status.Phase == v1alpha1.Launching) {
 			return pool, ""

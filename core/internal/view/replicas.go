@@ -44,7 +44,7 @@ type replicaIndex struct {
 	sweptAt time.Time
 }
 
-// replace counts a pod in the place of its namesake. Either may be nil.
+// replace counts pod instead of old, which had the same name. Either may be nil.
 func (x *replicaIndex) replace(old, pod *Pod, now time.Time) {
 	app, _ := old.App()
 	had := x.byApp[app].Count
@@ -62,7 +62,7 @@ func (x *replicaIndex) replace(old, pod *Pod, now time.Time) {
 
 func (x *replicaIndex) count(pod *Pod, sign int) {
 	app, replica := pod.App()
-	// A terminating pod already has a successor, unless that must wait for its name.
+	// A terminating pod has already been replaced, except in a StatefulSet, which must wait to reuse the name.
 	if !replica || pod.Terminating() && pod.Owner.Kind != "StatefulSet" {
 		return
 	}

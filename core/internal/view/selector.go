@@ -59,10 +59,10 @@ func parseSelector(selector *metav1.LabelSelector) labels.Selector {
 
 // Selects reports whether the selector finds pods of that shape.
 func (c *Cluster) Selects(s *Selector, shape *Shape) bool {
-	return s.labels.Matches(labels.Set(shape.Labels)) && c.reaches(s, shape.Namespace)
+	return s.labels.Matches(labels.Set(shape.Labels)) && c.selectsNamespace(s, shape.Namespace)
 }
 
-func (c *Cluster) reaches(s *Selector, namespace string) bool {
+func (c *Cluster) selectsNamespace(s *Selector, namespace string) bool {
 	if listed := slices.Contains(s.namespaces, namespace); listed || s.namespaceLabels == nil {
 		return listed
 	}
@@ -80,7 +80,7 @@ type SelectorIndex[T comparable] map[slot][]T
 // slot has no namespace for a selector that may reach any, and no key for one without anchors.
 type slot struct{ namespace, key, value string }
 
-// Add files a value under its selector.
+// Add indexes a value by its selector.
 func (x SelectorIndex[T]) Add(s *Selector, value T) {
 	load := func(slots []slot) (sum int) {
 		for _, at := range slots {
@@ -88,21 +88,21 @@ func (x SelectorIndex[T]) Add(s *Selector, value T) {
 		}
 		return sum
 	}
-	for _, at := range slices.MinFunc(s.filings(), func(a, b []slot) int { return load(a) - load(b) }) {
+	for _, at := range slices.MinFunc(s.slotChoices(), func(a, b []slot) int { return load(a) - load(b) }) {
 		x[at] = append(x[at], value)
 	}
 }
 
 func (x SelectorIndex[T]) remove(s *Selector, value T) {
-	for _, at := range slices.Concat(s.filings()...) {
+	for _, at := range slices.Concat(s.slotChoices()...) {
 		if x[at] = slices.DeleteFunc(x[at], func(v T) bool { return v == value }); len(x[at]) == 0 {
 			delete(x, at)
 		}
 	}
 }
 
-// filings lists the ways to file the selector. In each, a shape that it finds is in exactly one slot.
-func (s *Selector) filings() [][]slot {
+// slotChoices lists the ways to index the selector. In each, a shape that it selects is in exactly one slot.
+func (s *Selector) slotChoices() [][]slot {
 	namespaces, anchors := s.namespaces, s.anchors
 	if s.namespaceLabels != nil {
 		namespaces = []string{""}
@@ -110,15 +110,15 @@ func (s *Selector) filings() [][]slot {
 	if len(anchors) == 0 {
 		anchors = []anchor{{values: []string{""}}}
 	}
-	filings := make([][]slot, len(anchors))
+	slotChoices := make([][]slot, len(anchors))
 	for i, a := range anchors {
 		for _, namespace := range namespaces {
 			for _, value := range a.values {
-				filings[i] = append(filings[i], slot{namespace, a.key, value})
+				slotChoices[i] = append(slotChoices[i], slot{namespace, a.key, value})
 			}
 		}
 	}
-	return filings
+	return slotChoices
 }
 
 // Candidates yields each value whose selector finds the shape, and some others, in no order.

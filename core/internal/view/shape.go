@@ -25,7 +25,7 @@ type Shape struct {
 	Fresh Resources
 	*Rules
 	// Bound counts the unfinished pods of this shape on each node.
-	Bound map[string]Presence
+	Bound map[string]PodCount
 
 	users int
 	// annotations and owner are those of its first pod, which replicas can share.
@@ -34,26 +34,26 @@ type Shape struct {
 	budgets     budgetMatches
 }
 
-// Presence counts pods. Affinity sees them All, and spreading only the Live ones, which are not terminating.
-type Presence struct{ All, Live int32 }
+// PodCount counts pods in two ways: affinity counts All, and topology spread only the Live ones, which are not terminating.
+type PodCount struct{ All, Live int32 }
 
 // Plus returns the sum.
-func (p Presence) Plus(other Presence) Presence {
-	return Presence{p.All + other.All, p.Live + other.Live}
+func (p PodCount) Plus(other PodCount) PodCount {
+	return PodCount{p.All + other.All, p.Live + other.Live}
 }
 
 // Times returns a multiple.
-func (p Presence) Times(n int32) Presence { return Presence{n * p.All, n * p.Live} }
+func (p PodCount) Times(n int32) PodCount { return PodCount{n * p.All, n * p.Live} }
 
-// Presence is what the pod adds to the counts of its node.
-func (p *Pod) Presence() Presence {
+// Count is what the pod adds to the counts of its node.
+func (p *Pod) Count() PodCount {
 	switch {
 	case p.Node == "" || p.Finished():
-		return Presence{}
+		return PodCount{}
 	case p.Terminating():
-		return Presence{All: 1}
+		return PodCount{All: 1}
 	default:
-		return Presence{All: 1, Live: 1}
+		return PodCount{All: 1, Live: 1}
 	}
 }
 
@@ -87,10 +87,10 @@ func NewShape(pod *corev1.Pod) *Shape {
 func runsAsSpecified(pod *corev1.Pod) bool {
 	status := &pod.Status
 	return status.Resources == nil && status.AllocatedResources == nil && !resourcehelper.IsPodResizeInfeasible(pod) &&
-		agree(pod.Spec.Containers, status.ContainerStatuses) && agree(pod.Spec.InitContainers, status.InitContainerStatuses)
+		statusMatchesSpec(pod.Spec.Containers, status.ContainerStatuses) && statusMatchesSpec(pod.Spec.InitContainers, status.InitContainerStatuses)
 }
 
-func agree(containers []corev1.Container, statuses []corev1.ContainerStatus) bool {
+func statusMatchesSpec(containers []corev1.Container, statuses []corev1.ContainerStatus) bool {
 	for i := range statuses {
 		status, at := &statuses[i], 0
 		for at < len(containers) && containers[at].Name != status.Name {

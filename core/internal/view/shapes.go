@@ -15,11 +15,11 @@ type shapeIndex struct {
 	// daemons counts the shapes of each DaemonSet's live pods.
 	daemons map[Key]map[*Shape]int
 
-	repulsions         map[repulsionKey]*Repulsion
-	repulsionsByTarget SelectorIndex[*Repulsion]
-	repulsionsMade     int
+	antiAffinity         map[antiAffinityKey]*AntiAffinityTerm
+	antiAffinityByTarget SelectorIndex[*AntiAffinityTerm]
+	antiAffinityRevision int
 
-	observers []func(pod *Pod, change Presence)
+	observers []func(pod *Pod, change PodCount)
 }
 
 type shapeSet map[*Shape]struct{}
@@ -30,24 +30,24 @@ type namespaceShapes struct {
 	byLabel map[string]map[string]shapeSet
 }
 
-// Repulsion is an anti-affinity term that some pods have. It binds the pods that it finds as much as those that have it.
-type Repulsion struct {
+// AntiAffinityTerm is a term that some pods have. It constrains the pods that it selects as well as those that have it.
+type AntiAffinityTerm struct {
 	Term
 	owners shapeSet
 }
 
-type repulsionKey struct {
+type antiAffinityKey struct {
 	selector, topologyKey string
 	weight                int32
 }
 
 // Owners yields the shapes that have the term, in no order.
-func (r *Repulsion) Owners() iter.Seq[*Shape] { return maps.Keys(r.owners) }
+func (r *AntiAffinityTerm) Owners() iter.Seq[*Shape] { return maps.Keys(r.owners) }
 
 func newShapeIndex() shapeIndex {
 	return shapeIndex{
 		byKey: map[ShapeKey]*Shape{}, rules: map[ShapeKey]*Rules{}, byNamespace: map[string]*namespaceShapes{},
-		daemons: map[Key]map[*Shape]int{}, repulsions: map[repulsionKey]*Repulsion{}, repulsionsByTarget: SelectorIndex[*Repulsion]{},
+		daemons: map[Key]map[*Shape]int{}, antiAffinity: map[antiAffinityKey]*AntiAffinityTerm{}, antiAffinityByTarget: SelectorIndex[*AntiAffinityTerm]{},
 	}
 }
 
@@ -55,14 +55,14 @@ func (x *shapeIndex) acquire(pod *Pod) {
 	shared := x.byKey[pod.Shape.Key]
 	if shared == nil {
 		own := *pod.Shape
-		own.Bound, own.users, own.budgets = map[string]Presence{}, 0, budgetMatches{}
+		own.Bound, own.users, own.budgets = map[string]PodCount{}, 0, budgetMatches{}
 		own.annotations, own.owner = pod.Annotations, pod.Owner
 		shared = &own
 		x.add(shared)
 	}
 	shared.adopt(pod)
 	shared.users++
-	x.count(pod, pod.Presence())
+	x.count(pod, pod.Count())
 }
 
 // adopt has the pod use the shape's own copy of all that they have in common.
@@ -79,19 +79,19 @@ func (s *Shape) adopt(pod *Pod) {
 }
 
 func (x *shapeIndex) release(pod *Pod) {
-	x.count(pod, pod.Presence().Times(-1))
+	x.count(pod, pod.Count().Times(-1))
 	if pod.Shape.users--; pod.Shape.users == 0 {
 		x.remove(pod.Shape)
 	}
 }
 
-func (x *shapeIndex) count(pod *Pod, change Presence) {
+func (x *shapeIndex) count(pod *Pod, change PodCount) {
 	if change.All == 0 {
 		return
 	}
 	shape := pod.Shape
 	sum := shape.Bound[pod.Node].Plus(change)
-	keep(shape.Bound, pod.Node, sum, sum.All > 0)
+	setOrDelete(shape.Bound, pod.Node, sum, sum.All > 0)
 	if pod.Daemon() && change.Live != 0 {
 		owner := Key{pod.Namespace, pod.Owner.Name}
 		shapes := x.daemons[owner]
@@ -99,8 +99,8 @@ func (x *shapeIndex) count(pod *Pod, change Presence) {
 			shapes = map[*Shape]int{}
 		}
 		count := shapes[shape] + int(change.Live)
-		keep(shapes, shape, count, count > 0)
-		keep(x.daemons, owner, shapes, len(shapes) > 0)
+		setOrDelete(shapes, shape, count, count > 0)
+		setOrDelete(x.daemons, owner, shapes, len(shapes) > 0)
 	}
 	for _, observe := range x.observers {
 		observe(pod, change)
@@ -124,17 +124,17 @@ func (x *shapeIndex) add(shape *Shape) {
 	}
 	namespace.all[shape] = struct{}{}
 	for key := range namespace.byLabel {
-		namespace.file(key, shape)
+		namespace.addByLabel(key, shape)
 	}
 
 	for _, term := range shape.Terms().AntiAffinity {
-		key := repulsionKey{term.ID, term.TopologyKey, term.Weight}
-		if x.repulsions[key] == nil {
-			x.repulsions[key] = &Repulsion{Term: term, owners: shapeSet{}}
-			x.repulsionsByTarget.Add(term.Selector, x.repulsions[key])
-			x.repulsionsMade++
+		key := antiAffinityKey{term.ID, term.TopologyKey, term.Weight}
+		if x.antiAffinity[key] == nil {
+			x.antiAffinity[key] = &AntiAffinityTerm{Term: term, owners: shapeSet{}}
+			x.antiAffinityByTarget.Add(term.Selector, x.antiAffinity[key])
+			x.antiAffinityRevision++
 		}
-		x.repulsions[key].owners[shape] = struct{}{}
+		x.antiAffinity[key].owners[shape] = struct{}{}
 	}
 }
 
@@ -149,22 +149,22 @@ func (x *shapeIndex) remove(shape *Shape) {
 	for key, byValue := range namespace.byLabel {
 		value := shape.Labels[key]
 		delete(byValue[value], shape)
-		keep(byValue, value, byValue[value], len(byValue[value]) > 0)
+		setOrDelete(byValue, value, byValue[value], len(byValue[value]) > 0)
 	}
-	keep(x.byNamespace, shape.Namespace, namespace, len(namespace.all) > 0)
+	setOrDelete(x.byNamespace, shape.Namespace, namespace, len(namespace.all) > 0)
 
 	for _, term := range shape.Terms().AntiAffinity {
-		key := repulsionKey{term.ID, term.TopologyKey, term.Weight}
-		if repulsion := x.repulsions[key]; repulsion != nil {
-			if delete(repulsion.owners, shape); len(repulsion.owners) == 0 {
-				delete(x.repulsions, key)
-				x.repulsionsByTarget.remove(repulsion.Selector, repulsion)
+		key := antiAffinityKey{term.ID, term.TopologyKey, term.Weight}
+		if anti := x.antiAffinity[key]; anti != nil {
+			if delete(anti.owners, shape); len(anti.owners) == 0 {
+				delete(x.antiAffinity, key)
+				x.antiAffinityByTarget.remove(anti.Selector, anti)
 			}
 		}
 	}
 }
 
-func (n *namespaceShapes) file(key string, shape *Shape) {
+func (n *namespaceShapes) addByLabel(key string, shape *Shape) {
 	if value, found := shape.Labels[key]; found {
 		if n.byLabel[key][value] == nil {
 			n.byLabel[key][value] = shapeSet{}
@@ -180,7 +180,7 @@ func (n *namespaceShapes) narrowest(s *Selector) []shapeSet {
 		if n.byLabel[a.key] == nil {
 			n.byLabel[a.key] = map[string]shapeSet{}
 			for shape := range n.all {
-				n.file(a.key, shape)
+				n.addByLabel(a.key, shape)
 			}
 		}
 		var sets []shapeSet
@@ -203,7 +203,7 @@ func (c *Cluster) ShapesOf(s *Selector) []*Shape {
 	}
 	var shapes []*Shape
 	for _, name := range namespaces {
-		if x.byNamespace[name] == nil || !c.reaches(s, name) {
+		if x.byNamespace[name] == nil || !c.selectsNamespace(s, name) {
 			continue
 		}
 		for _, set := range x.byNamespace[name].narrowest(s) {
@@ -220,24 +220,24 @@ func (c *Cluster) ShapesOf(s *Selector) []*Shape {
 // ShapeCount is how many shapes the view's pods have.
 func (c *Cluster) ShapeCount() int { return len(c.pods.shapes.byKey) }
 
-// RepulsionsOf lists the anti-affinity terms of the view's pods that find the shape.
-func (c *Cluster) RepulsionsOf(shape *Shape) []*Repulsion {
-	var found []*Repulsion
-	for repulsion := range c.pods.shapes.repulsionsByTarget.Candidates(shape) {
-		if c.Selects(repulsion.Selector, shape) {
-			found = append(found, repulsion)
+// AntiAffinityTo lists the anti-affinity terms of the view's pods that find the shape.
+func (c *Cluster) AntiAffinityTo(shape *Shape) []*AntiAffinityTerm {
+	var found []*AntiAffinityTerm
+	for anti := range c.pods.shapes.antiAffinityByTarget.Candidates(shape) {
+		if c.Selects(anti.Selector, shape) {
+			found = append(found, anti)
 		}
 	}
-	slices.SortFunc(found, func(a, b *Repulsion) int {
+	slices.SortFunc(found, func(a, b *AntiAffinityTerm) int {
 		return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.TopologyKey, b.TopologyKey), cmp.Compare(a.Weight, b.Weight))
 	})
 	return found
 }
 
-// RepulsionsMade grows whenever RepulsionsOf may have gained an answer.
-func (c *Cluster) RepulsionsMade() int { return c.pods.shapes.repulsionsMade }
+// AntiAffinityRevision grows whenever a term is added, so that a reader knows when to call AntiAffinityTo again.
+func (c *Cluster) AntiAffinityRevision() int { return c.pods.shapes.antiAffinityRevision }
 
 // ObserveBound has the view report each change to a Shape's Bound as it makes it. observe must not read the view's pods.
-func (c *Cluster) ObserveBound(observe func(pod *Pod, change Presence)) {
+func (c *Cluster) ObserveBound(observe func(pod *Pod, change PodCount)) {
 	c.pods.shapes.observers = append(c.pods.shapes.observers, observe)
 }

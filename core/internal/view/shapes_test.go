@@ -62,13 +62,13 @@ func TestShapeIndexFollowsPods(t *testing.T) {
 	shapes := c.ShapesOf(selector)
 	require.Len(t, shapes, 2)
 	assert.Same(t, shapes[0].Rules, shapes[1].Rules)
-	assert.Len(t, c.RepulsionsOf(shapes[0]), 1)
+	assert.Len(t, c.AntiAffinityTo(shapes[0]), 1)
 
 	c.Delete(first, time.Time{})
 	assert.Len(t, c.ShapesOf(selector), 1)
 	c.Delete(second, time.Time{})
 	assert.Empty(t, c.ShapesOf(selector))
-	assert.Empty(t, c.RepulsionsOf(shapes[0]))
+	assert.Empty(t, c.AntiAffinityTo(shapes[0]))
 	assert.Zero(t, c.ShapeCount())
 }
 

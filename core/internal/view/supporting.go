@@ -45,32 +45,32 @@ func (c *Cluster) setOther(object runtime.Object, exists bool) {
 	case *storagev1.VolumeAttachment:
 		c.attachments.set(o, exists)
 	case *appsv1.DaemonSet:
-		keep(c.DaemonSets, keyOf(o), o, exists)
-		keep(c.daemonTemplates, keyOf(o), templateShape(o), exists)
+		setOrDelete(c.DaemonSets, keyOf(o), o, exists)
+		setOrDelete(c.daemonTemplates, keyOf(o), templateShape(o), exists)
 	default:
-		if !c.setRevised(object, exists) {
+		if !c.setStorageOrNamespace(object, exists) {
 			return
 		}
 	}
 	c.changed(func(changes *Changes) { changes.Other = true })
 }
 
-func (c *Cluster) setRevised(object runtime.Object, exists bool) bool {
+func (c *Cluster) setStorageOrNamespace(object runtime.Object, exists bool) bool {
 	switch o := object.(type) {
 	case *corev1.PersistentVolumeClaim:
 		c.noteScratch(c.Claims[keyOf(o)] != nil && scratch(c.Claims[keyOf(o)].Annotations), exists && scratch(o.Annotations))
-		keep(c.Claims, keyOf(o), o, exists)
+		setOrDelete(c.Claims, keyOf(o), o, exists)
 	case *corev1.PersistentVolume:
 		c.indexVolume(o.Name, index[string].remove)
-		keep(c.Volumes, o.Name, o, exists)
+		setOrDelete(c.Volumes, o.Name, o, exists)
 		c.indexVolume(o.Name, index[string].add)
 	case *storagev1.StorageClass:
 		c.noteScratch(c.StorageClasses[o.Name] != nil && scratch(c.StorageClasses[o.Name].Annotations), exists && scratch(o.Annotations))
-		keep(c.StorageClasses, o.Name, o, exists)
+		setOrDelete(c.StorageClasses, o.Name, o, exists)
 	case *storagev1.CSINode:
-		keep(c.CSINodes, o.Name, o, exists)
+		setOrDelete(c.CSINodes, o.Name, o, exists)
 	case *corev1.Namespace:
-		keep(c.Namespaces, o.Name, o, exists)
+		setOrDelete(c.Namespaces, o.Name, o, exists)
 	default:
 		return false
 	}
@@ -78,7 +78,7 @@ func (c *Cluster) setRevised(object runtime.Object, exists bool) bool {
 	return true
 }
 
-func keep[K comparable, V any](in map[K]V, key K, value V, exists bool) {
+func setOrDelete[K comparable, V any](in map[K]V, key K, value V, exists bool) {
 	if exists {
 		in[key] = value
 	} else {

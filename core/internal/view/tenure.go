@@ -29,7 +29,7 @@ func newTenureIndex() tenureIndex {
 
 // SetTenure adds or updates a stored Tenure.
 func (c *Cluster) SetTenure(tenure *v1alpha1.Tenure) {
-	if c.isBuried(tenure.UID) {
+	if c.hasTombstone(tenure.UID) {
 		return
 	}
 	if old := c.tenures.stored[tenure.Name]; old != nil {
@@ -115,19 +115,19 @@ func (c *Cluster) tenuresNamed(names []string) []*v1alpha1.Tenure {
 	return tenures
 }
 
-// TenureOf returns the node's Tenure, or nil. A node can be adopted before the
-// launch that made it is traced to it; of the two, the one with more to lose counts.
+// TenureOf returns the node's Tenure, or nil. A node has two if it was adopted before its launch was
+// traced to it. A retirement under way then wins, and after that the launch.
 func (c *Cluster) TenureOf(node *Node) *v1alpha1.Tenure {
 	var best *v1alpha1.Tenure
 	for _, name := range c.tenures.byID[node.ProviderID] {
-		if tenure := c.Tenure(name); tenure.Status.Phase != v1alpha1.Retired && (best == nil || stake(tenure) > stake(best)) {
+		if tenure := c.Tenure(name); tenure.Status.Phase != v1alpha1.Retired && (best == nil || precedence(tenure) > precedence(best)) {
 			best = tenure
 		}
 	}
 	return best
 }
 
-func stake(tenure *v1alpha1.Tenure) int {
+func precedence(tenure *v1alpha1.Tenure) int {
 	switch {
 	case tenure.Status.Phase.Underway():
 		return 2

@@ -11,7 +11,7 @@ import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 )
 
-// anyNode files the disks of a node whose affinity does not name it.
+// anyNode is the index key for local volumes whose node affinity does not name a node.
 const anyNode = ""
 
 // nodeNamesOf lists the values by which a volume's affinity may name its node. Each driver has a label of its own for that.

@@ -1,4 +1,4 @@
-// Package conformance holds ABI 1 still.
+// Package conformance checks that ABI 1 does not change.
 //
 // Its testdata has one policy that reads every field of the input and gives
 // every field of a verdict, written four times: in Rego, with the Go SDK, with

@@ -8,8 +8,8 @@ import (
 	"github.com/tenure-project/tenure/sdk"
 )
 
-// Shape returns what a plugin is due of in, with nothing that JSON would write
-// as null. It shares in's maps and lists, and changes none.
+// Shape returns the parts of in that a plugin should get, with nothing that JSON would
+// write as null. It shares in's maps and lists, and changes none.
 func Shape(in *sdk.Input, hook sdk.Hook, info plugins.Info) *sdk.Input {
 	out := &sdk.Input{Node: in.Node, Pool: in.Pool, Settings: orEmptyObject(in.Settings)}
 	fillMaps(&out.Node.Labels, &out.Node.Annotations, &out.Pool.Labels, &out.Pool.Annotations)

@@ -21,7 +21,7 @@ func TestUnshownInstanceIsGoneOnlyInTimeAndInTheRightAccount(t *testing.T) {
 		inventory.abandoned.Set("i-2", true)
 		assert.False(t, inventory.goneForGood("i-1"))
 		assert.False(t, inventory.goneForGood("i-2"), "it may be too new to show")
-		time.Sleep(Settle)
+		time.Sleep(ConsistencyDelay)
 		assert.True(t, inventory.goneForGood("i-2"))
 		assert.False(t, inventory.goneForGood("i-1"), "the credentials may be for another account")
 		inventory.sawCluster.Store(true)

@@ -33,7 +33,7 @@ const (
 // health adds EC2's status checks and scheduled events to reports.
 type health struct {
 	session *Session
-	// known outlasts asked, so that a failed call does not pass for a recovery.
+	// known is kept longer than asked, so that a failed call is not mistaken for a recovery.
 	known Memo[types.InstanceStatus]
 	asked Memo[bool]
 	fault atomic.Pointer[string]

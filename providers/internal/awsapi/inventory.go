@@ -44,9 +44,9 @@ type Entry struct {
 	EC2 Instance
 }
 
-// Take reports on the instances behind nodes, and on others that the caller has
+// Report reports on the instances behind nodes, and on others that the caller has
 // described already. It is sorted by providerID.
-func (v *Inventory) Take(ctx context.Context, nodes []providers.Node, described []Instance) ([]Entry, error) {
+func (v *Inventory) Report(ctx context.Context, nodes []providers.Node, described []Instance) ([]Entry, error) {
 	clients, err := v.session.Clients(ctx)
 	if err != nil {
 		return nil, err
@@ -95,21 +95,21 @@ func (v *Inventory) goneForGood(id string) bool {
 		since = time.Now()
 	}
 	v.missingSince.Set(id, since)
-	return time.Since(since) >= Settle && (v.sawCluster.Load() || v.abandoned.Has(id))
+	return time.Since(since) >= ConsistencyDelay && (v.sawCluster.Load() || v.abandoned.Has(id))
 }
 
 // ErrNotShown is for a Node's instance that EC2 does not know, and that does not count as gone yet.
 var ErrNotShown = errors.New("EC2 does not know the instance, which may be too new to show: " +
 	"if this lasts, check that Tenure's credentials and AWS_REGION are for the cluster's account and region")
 
-// ToEnd gives the instance behind a node, checked for termination. live is false
+// ToTerminate gives the instance behind a node, checked for termination. live is false
 // when there is nothing left to terminate. It gives ErrNotShown while that is in doubt.
-func (v *Inventory) ToEnd(ctx context.Context, node providers.Node) (instance Instance, live bool, err error) {
+func (v *Inventory) ToTerminate(ctx context.Context, node providers.Node) (instance Instance, live bool, err error) {
 	instance, err = v.session.Behind(ctx, node)
 	switch {
 	case errors.Is(err, providers.ErrNotFound):
 		_, id, _ := ParseProviderID(node.ProviderID)
-		// Every Node has labels. To call its instance gone would have its pods force-deleted.
+		// No labels means that the instance has no Node. Reporting a Node's instance as gone would get its pods force-deleted.
 		if len(node.Labels) == 0 {
 			v.abandoned.Set(id, true)
 		} else if !v.goneForGood(id) {

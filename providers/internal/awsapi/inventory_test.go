@@ -47,13 +47,13 @@ func TestNodeIsNotGoneToCredentialsForAnotherAccount(t *testing.T) {
 					Region: "us-east-1", Credentials: aws.AnonymousCredentials{}, BaseEndpoint: aws.String("http://127.0.0.1:1"), HTTPClient: emptyAccount{},
 				}, nil))
 				if test.ended {
-					_, _, err := inventory.ToEnd(t.Context(), test.nodes[0])
+					_, _, err := inventory.ToTerminate(t.Context(), test.nodes[0])
 					require.Equal(t, test.gone, err == nil, "%v", err)
 				}
-				_, err := inventory.Take(t.Context(), test.nodes, test.shown)
+				_, err := inventory.Report(t.Context(), test.nodes, test.shown)
 				require.NoError(t, err)
-				time.Sleep(Settle)
-				entries, err := inventory.Take(t.Context(), test.nodes, test.shown)
+				time.Sleep(ConsistencyDelay)
+				entries, err := inventory.Report(t.Context(), test.nodes, test.shown)
 				require.NoError(t, err)
 				assert.Equal(t, test.gone, slices.ContainsFunc(entries, func(entry Entry) bool { return entry.State == providers.Gone }))
 			})
@@ -107,7 +107,7 @@ func TestOnlyAnIDThatEC2DeniesIsGone(t *testing.T) {
 		inventory := (&patchyEC2{running: []string{"i-2", "i-3"}, zoneDown: []string{"i-4"}}).inventory()
 		forgotten, cutOff := joinedNode("i-1"), joinedNode("i-4")
 		states := func(nodes ...providers.Node) (states []providers.State) {
-			entries, err := inventory.Take(t.Context(), nodes, nil)
+			entries, err := inventory.Report(t.Context(), nodes, nil)
 			require.NoError(t, err)
 			for _, entry := range entries {
 				states = append(states, entry.State)
@@ -115,7 +115,7 @@ func TestOnlyAnIDThatEC2DeniesIsGone(t *testing.T) {
 			return states
 		}
 		end := func(node providers.Node) error {
-			_, _, err := inventory.ToEnd(t.Context(), node)
+			_, _, err := inventory.ToTerminate(t.Context(), node)
 			return err
 		}
 		nodes := []providers.Node{forgotten, joinedNode("i-2"), joinedNode("i-3")}
@@ -123,7 +123,7 @@ func TestOnlyAnIDThatEC2DeniesIsGone(t *testing.T) {
 		assert.Empty(t, states(cutOff))
 		assert.ErrorIs(t, end(forgotten), ErrNotShown)
 
-		time.Sleep(Settle)
+		time.Sleep(ConsistencyDelay)
 		assert.Equal(t, []providers.State{providers.Gone, providers.Running, providers.Running}, states(nodes...))
 		assert.Empty(t, states(cutOff))
 		assert.NoError(t, end(forgotten))

@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/cache"
 )
 
-// Settle is how long AWS may take to show what a call changed. Its Describe
+// ConsistencyDelay is how long AWS may take to show what a call changed. Its Describe
 // calls are eventually consistent, and its guide says "a few minutes" at worst.
-const Settle = 3 * time.Minute
+const ConsistencyDelay = 3 * time.Minute
 
 // Memo remembers things for a while. It is safe for concurrent use.
 type Memo[V any] struct {

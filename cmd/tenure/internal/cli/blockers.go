@@ -37,13 +37,13 @@ type blockages []blockage
 
 // causes groups them by kind, with the one that holds the most nodes first.
 func (all blockages) causes() []htmlreport.Cause {
-	nodes, culprits := map[string][]string{}, map[string]map[string][]string{}
+	nodes, names := map[string][]string{}, map[string]map[string][]string{}
 	for _, b := range all {
 		if nodes[b.kind] == nil {
-			culprits[b.kind] = map[string][]string{}
+			names[b.kind] = map[string][]string{}
 		}
 		nodes[b.kind] = append(nodes[b.kind], b.node)
-		culprits[b.kind][b.culprit] = append(culprits[b.kind][b.culprit], b.node)
+		names[b.kind][b.culprit] = append(names[b.kind][b.culprit], b.node)
 	}
 	for kind := range nodes {
 		nodes[kind] = slices.Compact(nodes[kind])
@@ -52,7 +52,7 @@ func (all blockages) causes() []htmlreport.Cause {
 	for _, kind := range commonestFirst(nodes) {
 		what := kind
 		// A node's own annotation has no other name than the node's.
-		if named := few(commonestFirst(culprits[kind])); named != "" && named != few(nodes[kind]) {
+		if named := few(commonestFirst(names[kind])); named != "" && named != few(nodes[kind]) {
 			what += " (" + named + ")"
 		}
 		causes = append(causes, htmlreport.Cause{

@@ -56,7 +56,7 @@ func nodeName(argument string) string { return strings.TrimPrefix(argument, "nod
 
 func printExplanation(p *page, e *core.Explanation) {
 	p.linef("Node %s, of pool %s, at %s", e.Name, e.Pool, timestamp(e.Now))
-	p.say(gistOf(e))
+	p.say(summaryOf(e))
 	p.headingf("Decision")
 	printFields(p, slices.Concat(
 		[][]string{{"Decision", string(e.Decision)}, {"Phase", string(e.Phase)}},
@@ -78,8 +78,8 @@ func printExplanation(p *page, e *core.Explanation) {
 		verdictRows(sdk.HookCandidate, e.Candidate, e.Now, candidateText)), decisionColours)
 }
 
-// gistOf answers "why has this node not been replaced?" in a line.
-func gistOf(e *core.Explanation) string {
+// summaryOf answers "why has this node not been replaced?" in a line.
+func summaryOf(e *core.Explanation) string {
 	switch e.Decision {
 	case v1alpha1.Keep:
 		return "It is kept: nothing is due or foreseen."
@@ -146,7 +146,7 @@ func nextStep(e *core.Explanation) string {
 	return "it can start at " + when(last, e.Now)
 }
 
-// recorded shows the controller's own word, which differs if it is down, or has other plugins or waits.
+// recorded shows what the controller stored, which differs from the plan if it is down, or has other plugins or waits.
 func recorded(e *core.Explanation) string {
 	if e.Tenure == nil {
 		return ""

@@ -10,8 +10,8 @@ import (
 	"github.com/tenure-project/tenure/internal/duration"
 )
 
-// patience is how long work goes on before it gets a bar.
-const patience = time.Second
+// barDelay is how long work goes on before it gets a bar.
+const barDelay = time.Second
 
 // progressBar draws on a terminal only, and only once the work has proved slow.
 //
@@ -34,7 +34,7 @@ func newProgressBar(w io.Writer) *progressBar {
 	return &progressBar{out: w, columns: func() int { return terminalColumns(w) }}
 }
 
-// follow returns what a task tells of the share that it has done.
+// follow returns the function that a task calls with the share that it has done.
 func (b *progressBar) follow(task string) func(done float64) {
 	if b.columns() == 0 {
 		return func(float64) {}
@@ -43,7 +43,7 @@ func (b *progressBar) follow(task string) func(done float64) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		if b.task, b.done = task, done; b.timer == nil {
-			b.began, b.timer = time.Now(), time.AfterFunc(patience, b.draw)
+			b.began, b.timer = time.Now(), time.AfterFunc(barDelay, b.draw)
 		}
 	}
 }

@@ -26,7 +26,7 @@ func TestTheBarWaitsForSlowWorkAndFitsItsLine(t *testing.T) {
 		tell := bar.follow("Reading")
 		assert.Empty(t, after(time.Minute), "something may be asking for a password")
 		tell(0.5)
-		assert.Empty(t, after(patience-1))
+		assert.Empty(t, after(barDelay-1))
 		assert.Equal(t, "\rReading [######-------]  50% 1s\x1b[K", after(1))
 		assert.Contains(t, after(time.Minute), "50% 1m1s", "the clock moves through a long step")
 		bar.clear()

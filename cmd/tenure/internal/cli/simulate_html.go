@@ -69,7 +69,7 @@ func (f reportFile) write(title string, results []*core.Simulation) error {
 	}
 	for _, result := range results {
 		page.Runs = append(page.Runs, htmlreport.Run{
-			Simulation: result, Deeds: deedsOf(result), Saving: savingOf(result), Figures: figuresOf(result), Causes: causesOf(result),
+			Simulation: result, Actions: actionsOf(result), Saving: savingOf(result), Figures: figuresOf(result), Causes: causesOf(result),
 		})
 	}
 	var text bytes.Buffer

@@ -24,8 +24,8 @@ func retiredIn(s core.SimulationSummary) (nodes int) {
 	return nodes
 }
 
-// deedsOf says in a sentence what Tenure would do.
-func deedsOf(result *core.Simulation) string {
+// actionsOf says in a sentence what Tenure would do.
+func actionsOf(result *core.Simulation) string {
 	var deeds []string
 	add := func(verb string, nodes int) {
 		if nodes > 0 && len(deeds) == 0 {
@@ -82,7 +82,7 @@ func savingOf(result *core.Simulation) string {
 	}
 }
 
-// stillPending keeps a cluster that has lost its nodes from passing for a thrifty one.
+// stillPending reports pending pods, so that a cluster that has lost its nodes does not just look cheap.
 func stillPending(result *core.Simulation) string {
 	pods := 0
 	for _, entry := range result.Unfinished {
@@ -148,9 +148,9 @@ func causesOf(result *core.Simulation) []htmlreport.Cause {
 	return all.causes()
 }
 
-// verdictOf names the settings that do best by each of the aims that pull against each other.
+// verdictOf names the settings that do best on each of the competing goals.
 func verdictOf(results []*core.Simulation) string {
-	// draw keeps a difference that the table is too coarse to show from passing for a win.
+	// draw treats as a tie any difference too small for the table to show.
 	const draw = 1.01
 	var wins []string
 	best := func(aim string, figure func(core.SimulationSummary) float64) {

@@ -18,7 +18,7 @@ var timelineColours = map[string]colour{"Event": cyan, "Blocked": yellow, "Pendi
 
 func printSimulation(p *page, result *core.Simulation, all bool) {
 	printScenario(p, result)
-	p.say(deedsOf(result))
+	p.say(actionsOf(result))
 	p.say(savingOf(result))
 	var rows [][]string
 	for _, figure := range figuresOf(result) {
@@ -71,7 +71,7 @@ func printTimeline(p *page, result *core.Simulation, all bool) {
 	const screenful, lull = 30, time.Hour
 	entries, limit := result.Timeline, math.MaxInt
 	if !all {
-		entries, limit = inWaves(slices.DeleteFunc(slices.Clone(entries), func(e core.TimelineEntry) bool { return e.Detail })), screenful
+		entries, limit = groupBySecond(slices.DeleteFunc(slices.Clone(entries), func(e core.TimelineEntry) bool { return e.Detail })), screenful
 	}
 	layout := time.TimeOnly
 	if result.End.Sub(result.Start.Truncate(duration.Day)) > duration.Day {
@@ -93,8 +93,8 @@ func printTimeline(p *page, result *core.Simulation, all bool) {
 	printMore(p, more)
 }
 
-// inWaves makes one entry of what happens to many nodes in the same second.
-func inWaves(entries []core.TimelineEntry) (folded []core.TimelineEntry) {
+// groupBySecond makes one entry of what happens to many nodes in the same second.
+func groupBySecond(entries []core.TimelineEntry) (folded []core.TimelineEntry) {
 	const many = 4
 	type wave struct {
 		at   int64

@@ -39,7 +39,7 @@ func addWiringFlags(cmd *cobra.Command, g *globals) wiring {
 	return wiring{globals: g, loadPlugins: addPluginFlags(cmd), buildProviders: addProviderFlags(cmd.Flags())}
 }
 
-// with builds them, for use alone. cluster is nil when the command works on files.
+// with builds the plugins and providers, and closes them when use returns. cluster is nil when the command works on files.
 func (w wiring) with(ctx context.Context, cluster *rest.Config, log *slog.Logger, use func(*loader.Set, providerSet) error) (err error) {
 	loaded, err := w.loadPlugins(ctx, w.globals.config)
 	if err != nil {

@@ -43,8 +43,8 @@ type node struct {
 	Untold int `json:"untold,omitempty"`
 
 	goneAt time.Time
-	// stirredAt is when something first happened to it, or infinity.
-	stirredAt float64
+	// firstEventAt is when something first happened to it, or infinity.
+	firstEventAt float64
 }
 
 type span struct {
@@ -65,7 +65,7 @@ type entry struct {
 func fleetOf(result *core.Simulation, room int) fleet {
 	nodes := nodesOf(result)
 	stories := storiesOf(result, nodes)
-	slices.SortStableFunc(nodes, func(a, b *node) int { return cmp.Compare(a.stirredAt, b.stirredAt) })
+	slices.SortStableFunc(nodes, func(a, b *node) int { return cmp.Compare(a.firstEventAt, b.firstEventAt) })
 
 	f := fleet{Start: result.Start.Unix(), Length: since(result, result.End), Total: len(nodes), Nodes: []*node{}}
 	forStories := room / 4
@@ -108,7 +108,7 @@ func nodesOf(result *core.Simulation) []*node {
 	for _, life := range result.Nodes {
 		n := &node{
 			Name: text(life.Name), Pool: text(life.Pool), Type: text(life.InstanceType), Zone: text(life.Zone), Price: life.Price,
-			Outcome: cmp.Or(string(life.Reason), "Gone"), Why: text(life.Why), goneAt: life.GoneAt, stirredAt: math.Inf(1),
+			Outcome: cmp.Or(string(life.Reason), "Gone"), Why: text(life.Why), goneAt: life.GoneAt, firstEventAt: math.Inf(1),
 		}
 		if life.GoneAt.IsZero() {
 			n.Outcome, n.Why = cmp.Or(unfinished[life.Name].What, "Running"), text(unfinished[life.Name].Why)
@@ -122,7 +122,7 @@ func nodesOf(result *core.Simulation) []*node {
 				n.Spans = append(n.Spans, span{phase.Phase, from, max(from, since(result, until))})
 			}
 			if phase.Phase != v1alpha1.Active {
-				n.stirredAt = min(n.stirredAt, since(result, phase.From))
+				n.firstEventAt = min(n.firstEventAt, since(result, phase.From))
 			}
 		}
 		nodes = append(nodes, n)
@@ -130,7 +130,7 @@ func nodesOf(result *core.Simulation) []*node {
 	return nodes
 }
 
-// storiesOf deals the timeline out to nodes, which are in the result's order. A name may pass from one machine to the next.
+// storiesOf splits the timeline by node, in the result's order of nodes. A name may pass from one machine to the next.
 func storiesOf(result *core.Simulation, nodes []*node) map[*node][]core.TimelineEntry {
 	namesakes := map[string][]*node{}
 	for i, life := range result.Nodes {
@@ -147,7 +147,7 @@ func storiesOf(result *core.Simulation, nodes []*node) map[*node][]core.Timeline
 		}
 		n := bearers[0]
 		if stories[n] = append(stories[n], e); !e.Detail {
-			n.stirredAt = min(n.stirredAt, since(result, e.At))
+			n.firstEventAt = min(n.firstEventAt, since(result, e.At))
 		}
 	}
 	return stories

@@ -33,9 +33,9 @@ type Page struct {
 // Run is one simulation.
 type Run struct {
 	*core.Simulation
-	// Deeds says what Tenure would do, and Saving what that would save.
-	Deeds, Saving string
-	Figures       []Figure
+	// Actions says what Tenure would do, and Saving what that would save.
+	Actions, Saving string
+	Figures         []Figure
 	// Causes are what holds nodes back at the end.
 	Causes []Cause
 }

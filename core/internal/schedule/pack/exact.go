@@ -5,15 +5,15 @@ import (
 	"slices"
 )
 
-// holder is a kind, with how many of one lane's items it holds.
-type holder struct {
+// fit is a kind, with how many of one size class's items it holds.
+type fit struct {
 	*kind
 	holds int
 }
 
-// packAlone packs a lane at the optimum if no other item could share its bins, and reports whether it did.
-func (p *packer) packAlone(l *lane) bool {
-	if slices.ContainsFunc(p.sites, func(s *site) bool { return s.allows[l.set] && s.lanes > 1 }) {
+// packAlone packs a size class at the optimum if no other item could share its bins, and reports whether it did.
+func (p *packer) packAlone(l *sizeClass) bool {
+	if slices.ContainsFunc(p.groups, func(s *optionGroup) bool { return s.allows[l.set] && s.classes > 1 }) {
 		return false
 	}
 	most := l.left
@@ -25,17 +25,17 @@ func (p *packer) packAlone(l *lane) bool {
 			most = min(most, c.Max)
 		}
 	}
-	holders := p.holders(l, most)
-	if len(holders) == 0 {
+	fits := p.fits(l, most)
+	if len(fits) == 0 {
 		return false
 	}
-	cover, drawn := p.cheapestCover(holders, l.left), make(Vector, len(p.headroom))
+	cover, used := p.cheapestCover(fits, l.left), make(Vector, len(p.headroom))
 	for _, h := range cover {
-		drawn.add(h.Draws, 1)
+		used.add(h.LimitUse, 1)
 	}
-	if !drawn.fits(p.headroom) {
-		// Other lanes would need their share of the limits.
-		if len(p.lanes) > 1 || p.limitsPriced {
+	if !used.fits(p.headroom) {
+		// Other size classes would need their share of the limits.
+		if len(p.classes) > 1 || p.limitsPriced {
 			return false
 		}
 		if cover = p.coverWithinLimits(l, most); cover == nil {
@@ -54,8 +54,8 @@ func (p *packer) packAlone(l *lane) bool {
 	return true
 }
 
-// capacity is how many of the lane's items fit, up to most.
-func (k *kind) capacity(l *lane, most int) int {
+// capacity is how many of the size class's items fit, up to most.
+func (k *kind) capacity(l *sizeClass, most int) int {
 	for d, amount := range l.size {
 		if amount > 0 {
 			most = int(min(int64(most), k.Room[d]/amount))
@@ -64,51 +64,51 @@ func (k *kind) capacity(l *lane, most int) int {
 	return most
 }
 
-// holders lists the kinds that each hold more than any cheaper one.
-func (p *packer) holders(l *lane, most int) []holder {
-	var holders []holder
+// fits lists the kinds that each hold more than any cheaper one.
+func (p *packer) fits(l *sizeClass, most int) []fit {
+	var fits []fit
 	largest := 0
 	for _, k := range p.kinds {
-		if !k.site.allows[l.set] || !k.Draws.fits(p.headroom) {
+		if !k.group.allows[l.set] || !k.LimitUse.fits(p.headroom) {
 			continue
 		}
 		if holds := k.capacity(l, most); holds > largest {
-			holders, largest = append(holders, holder{k, holds}), holds
+			fits, largest = append(fits, fit{k, holds}), holds
 		}
 	}
 	p.work += len(p.kinds)
-	return holders
+	return fits
 }
 
 // cheapestCover returns the cheapest bins that hold count items, largest first.
-func (p *packer) cheapestCover(holders []holder, count int) []holder {
-	best := holders[0]
-	for _, h := range holders {
+func (p *packer) cheapestCover(fits []fit, count int) []fit {
+	best := fits[0]
+	for _, h := range fits {
 		if h.Price*float64(best.holds) < best.Price*float64(h.holds) {
 			best = h
 		}
 	}
-	// Among any best.holds other bins, some hold a multiple of best.holds between
-	// them, and best does that for no more. So all but the last few bins are best.
-	var cover []holder
-	for ; count > best.holds*(holders[len(holders)-1].holds+1); count -= best.holds {
+	// Any best.holds other bins have a subset that holds a multiple of best.holds items, and bins of the best kind
+	// hold those for no more. So an optimum uses the best kind for all but its last few bins.
+	var cover []fit
+	for ; count > best.holds*(fits[len(fits)-1].holds+1); count -= best.holds {
 		cover = append(cover, best)
 	}
 	prices, last := make([]float64, count+1), make([]int32, count+1)
 	for n := 1; n <= count; n++ {
 		prices[n] = math.Inf(1)
-		for i, h := range holders {
+		for i, h := range fits {
 			if price := h.Price + prices[max(n-h.holds, 0)]; price < prices[n] {
 				prices[n], last[n] = price, int32(i)
 			}
 		}
 	}
-	p.work += count * len(holders) / 8
-	for ; count > 0; count -= holders[last[count]].holds {
-		cover = append(cover, holders[last[count]])
+	p.work += count * len(fits) / 8
+	for ; count > 0; count -= fits[last[count]].holds {
+		cover = append(cover, fits[last[count]])
 	}
 	slices.SortStableFunc(cover, largestFirst)
 	return cover
 }
 
-func largestFirst(a, b holder) int { return b.holds - a.holds }
+func largestFirst(a, b fit) int { return b.holds - a.holds }

@@ -6,53 +6,53 @@ import (
 )
 
 const (
-	// windowSize bounds the lanes that one fill weighs, which keeps packing linear however many sizes there are.
+	// windowSize bounds the size classes that one fill weighs, which keeps packing linear however many sizes there are.
 	windowSize = 192
 	// maxTrials bounds the kinds that are tried for one bin.
 	maxTrials = 8
-	// maxMisses bounds the items of one lane that a fill finds in conflict with the bin before it gives the lane up.
+	// maxMisses bounds the items of one size class that a fill finds in conflict with the bin before it gives the size class up.
 	maxMisses = 8
 	// fairShareSlack is how far past its share of the demand a bin may go when more bins are forced anyway.
 	fairShareSlack = 1.5
 )
 
-// trial is a bin being filled. It takes nothing from the lanes until it is kept.
+// trial is a bin being filled. It takes nothing from the size classes until it is kept.
 type trial struct {
 	free    Vector
 	weights []float64
-	draws   []draw
+	cursors []cursor
 	picks   []pick
 }
 
-// draw is how far a trial has gone through a lane.
-type draw struct {
-	*lane
+// cursor is how far a trial has gone through a size class.
+type cursor struct {
+	*sizeClass
 	at, taken, misses int
 }
 
 type pick struct {
-	lane *lane
-	item int
+	class *sizeClass
+	item  int
 }
 
 // packBin packs one bin around an item of the seed, and reports false if no kind holds it.
-func (p *packer) packBin(seed *lane) bool {
+func (p *packer) packBin(seed *sizeClass) bool {
 	p.slideWindow(seed)
 	var best *bin
 	var picks []pick
-	bestYield := -1.0
-	candidates := p.promising(seed, p.companion(seed))
+	bestValue := -1.0
+	candidates := p.bestCandidates(seed, p.filler(seed))
 	if len(candidates) == 0 {
-		candidates = p.promising(seed, nil)
+		candidates = p.bestCandidates(seed, nil)
 	}
 	for _, c := range candidates {
-		if c.yield <= bestYield {
+		if c.valuePerPrice <= bestValue {
 			break
 		}
 		b := p.fill(c.kind, seed)
 		b.kind = p.cheapest(b.load, b.sets, p.headroom, c.Price)
-		if yield := b.load.Worth(p.prices) / b.kind.Price; yield > bestYield {
-			best, bestYield, picks = b, yield, append(picks[:0], p.trial.picks...)
+		if valuePerPrice := b.load.Worth(p.prices) / b.kind.Price; valuePerPrice > bestValue {
+			best, bestValue, picks = b, valuePerPrice, append(picks[:0], p.trial.picks...)
 		}
 	}
 	if best == nil {
@@ -60,13 +60,13 @@ func (p *packer) packBin(seed *lane) bool {
 	}
 	for _, taken := range picks {
 		best.items = append(best.items, taken.item)
-		p.take(taken.lane, taken.item)
+		p.take(taken.class, taken.item)
 	}
 	p.keep(best)
 	return true
 }
 
-func (p *packer) take(l *lane, item int) {
+func (p *packer) take(l *sizeClass, item int) {
 	p.change(l, -1)
 	if p.left[item]--; p.left[item] == 0 {
 		// It is near the front, so the few before it move up and not the many behind.
@@ -76,28 +76,29 @@ func (p *packer) take(l *lane, item int) {
 	}
 }
 
-func (p *packer) slideWindow(seed *lane) {
-	p.window = slices.DeleteFunc(p.window, func(l *lane) bool { return l.left == 0 })
+func (p *packer) slideWindow(seed *sizeClass) {
+	p.window = slices.DeleteFunc(p.window, func(l *sizeClass) bool { return l.left == 0 })
 	p.enterWindow(seed)
 	for ; len(p.window) < windowSize && len(p.queue) > 0; p.queue = p.queue[1:] {
 		p.enterWindow(p.queue[0])
 	}
 }
 
-func (p *packer) enterWindow(l *lane) {
+func (p *packer) enterWindow(l *sizeClass) {
 	if !l.inWindow {
 		l.inWindow, p.window = true, append(p.window, l)
 	}
 }
 
-// candidate is a kind, with the most worth that it could hold for each unit of its price.
+// candidate is a kind of bin, with the most value that it could hold for each unit of its price.
 type candidate struct {
 	*kind
-	yield float64
+	valuePerPrice float64
 }
 
-// companion returns the largest lane that forces no bins, if the seed does. Left to the end, it would need bins of its own.
-func (p *packer) companion(seed *lane) *lane {
+// filler returns the largest size class with no anti-affinity cap, to share the bins that
+// the seed's cap forces anyway. It is nil if the seed has no cap.
+func (p *packer) filler(seed *sizeClass) *sizeClass {
 	for ; len(p.unforced) > 0 && seed.apart.Max > 0; p.unforced = p.unforced[1:] {
 		if l := p.unforced[0]; l.left > 0 {
 			p.enterWindow(l)
@@ -107,13 +108,13 @@ func (p *packer) companion(seed *lane) *lane {
 	return nil
 }
 
-// promising lists the best candidates that hold an item of the seed, and one of the companion if there is one, best first.
-func (p *packer) promising(seed, companion *lane) []candidate {
+// bestCandidates lists the best candidates that hold an item of the seed, and one of the filler if there is one, best first.
+func (p *packer) bestCandidates(seed, filler *sizeClass) []candidate {
 	size, set := seed.size, seed.set
-	if companion != nil {
-		size, set = size.plus(companion.size, 1), companion.set
+	if filler != nil {
+		size, set = size.plus(filler.size, 1), filler.set
 	}
-	// A bin that took more than its share would leave the other forced bins with nothing to fill them.
+	// The cap forces several bins. If this one took more than its share of the demand, the others would stay half empty.
 	ceiling := math.Inf(1)
 	if seed.apart.Max > 0 {
 		forced := (p.tagged[seed.apart.Tag] + seed.apart.Max - 1) / seed.apart.Max
@@ -125,16 +126,16 @@ func (p *packer) promising(seed, companion *lane) []candidate {
 			break
 		}
 		p.work++
-		if !k.site.allows[seed.set] || !k.site.allows[set] || !size.fits(k.Room) || !k.Draws.fits(p.headroom) {
+		if !k.group.allows[seed.set] || !k.group.allows[set] || !size.fits(k.Room) || !k.LimitUse.fits(p.headroom) {
 			continue
 		}
 		ceiling = max(ceiling, k.Price)
 		worth := 0.0
 		for d, room := range k.Room {
-			worth += float64(max(min(room, k.site.demand[d]), 0)) * p.prices[d]
+			worth += float64(max(min(room, k.group.demand[d]), 0)) * p.prices[d]
 		}
 		c, at := candidate{k, worth / k.Price}, len(best)
-		for at > 0 && best[at-1].yield < c.yield {
+		for at > 0 && best[at-1].valuePerPrice < c.valuePerPrice {
 			at--
 		}
 		if at < maxTrials {
@@ -146,35 +147,35 @@ func (p *packer) promising(seed, companion *lane) []candidate {
 }
 
 // fill packs a trial bin of that kind. Items that must be kept apart go in first, since each bin that lacks one may cost another.
-func (p *packer) fill(k *kind, seed *lane) *bin {
+func (p *packer) fill(k *kind, seed *sizeClass) *bin {
 	t := &p.trial
 	t.free, t.picks = append(t.free[:0], k.Room...), t.picks[:0]
 	t.weigh(k)
 	p.tags.reset()
-	first := draw{lane: seed}
-	p.drawFrom(&first)
+	first := cursor{sizeClass: seed}
+	p.takeFrom(&first)
 	for _, apart := range []bool{true, false} {
-		t.draws = t.draws[:0]
+		t.cursors = t.cursors[:0]
 		for _, l := range p.window {
-			if (l.apart.Max > 0) != apart || !k.site.allows[l.set] || l.left == 0 {
+			if (l.apart.Max > 0) != apart || !k.group.allows[l.set] || l.left == 0 {
 				continue
 			}
 			if l == seed {
-				t.draws = append(t.draws, first)
+				t.cursors = append(t.cursors, first)
 			} else if !apart || !p.tags.full(l.apart) {
-				t.draws = append(t.draws, draw{lane: l})
+				t.cursors = append(t.cursors, cursor{sizeClass: l})
 			}
 		}
-		for at := p.bestDraw(); at >= 0; at = p.bestDraw() {
-			if !p.drawFrom(&t.draws[at]) {
+		for at := p.bestCursor(); at >= 0; at = p.bestCursor() {
+			if !p.takeFrom(&t.cursors[at]) {
 				t.drop(at)
 			}
 		}
 	}
 	b := &bin{load: k.Room.plus(t.free, -1)}
 	for _, taken := range t.picks {
-		if !slices.Contains(b.sets, taken.lane.set) {
-			b.sets = append(b.sets, taken.lane.set)
+		if !slices.Contains(b.sets, taken.class.set) {
+			b.sets = append(b.sets, taken.class.set)
 		}
 	}
 	return b
@@ -186,20 +187,20 @@ func (t *trial) weigh(k *kind) {
 	for d, room := range k.Room {
 		weight := 0.0
 		if room > 0 {
-			weight = float64(k.site.demand[d]) / float64(room)
+			weight = float64(k.group.demand[d]) / float64(room)
 			weight = weight * weight / float64(room) / float64(room)
 		}
 		t.weights = append(t.weights, weight)
 	}
 }
 
-// bestDraw returns the lane whose item brings the free room closest to nothing, or -1.
-func (p *packer) bestDraw() int {
+// bestCursor returns the size class whose item brings the free room closest to nothing, or -1.
+func (p *packer) bestCursor() int {
 	t := &p.trial
 	best, bestGain := -1, -1.0
-	p.work += len(t.draws) / 4
-	for at := 0; at < len(t.draws); {
-		size := t.draws[at].size
+	p.work += len(t.cursors) / 4
+	for at := 0; at < len(t.cursors); {
+		size := t.cursors[at].size
 		if !size.fits(t.free) {
 			t.drop(at)
 			continue
@@ -217,12 +218,12 @@ func (p *packer) bestDraw() int {
 }
 
 func (t *trial) drop(at int) {
-	t.draws[at] = t.draws[len(t.draws)-1]
-	t.draws = t.draws[:len(t.draws)-1]
+	t.cursors[at] = t.cursors[len(t.cursors)-1]
+	t.cursors = t.cursors[:len(t.cursors)-1]
 }
 
-// drawFrom adds the lane's next item that the bin's caps allow, and reports whether there was one.
-func (p *packer) drawFrom(d *draw) bool {
+// takeFrom adds the size class's next item that the bin's caps allow, and reports whether there was one.
+func (p *packer) takeFrom(d *cursor) bool {
 	for ; d.at < len(d.items) && d.misses < maxMisses; d.at, d.taken = d.at+1, 0 {
 		item := d.items[d.at]
 		if d.taken == p.left[item] {
@@ -234,7 +235,7 @@ func (p *packer) drawFrom(d *draw) bool {
 		}
 		d.taken++
 		p.trial.free.add(d.size, -1)
-		p.trial.picks = append(p.trial.picks, pick{d.lane, item})
+		p.trial.picks = append(p.trial.picks, pick{d.sizeClass, item})
 		return true
 	}
 	return false

@@ -8,37 +8,37 @@ import (
 // maxLimitedSteps bounds the search for the optimum within limits.
 const maxLimitedSteps = 1_000_000
 
-// stack is some bins: the last, and those before it.
-type stack struct {
+// partialCover is some bins: the last, and those before it.
+type partialCover struct {
 	price  float64
-	drawn  Vector
-	last   holder
-	before *stack
+	used   Vector
+	last   fit
+	before *partialCover
 }
 
-// coverWithinLimits returns the cheapest bins that hold as many of the lane's items
+// coverWithinLimits returns the cheapest bins that hold as many of the size class's items
 // as the limits allow, largest first. It returns nil if the search is too long.
-func (p *packer) coverWithinLimits(l *lane, most int) []holder {
-	holders, steps := p.frugalHolders(l, most), 0
+func (p *packer) coverWithinLimits(l *sizeClass, most int) []fit {
+	fits, steps := p.fitsWithinLimits(l, most), 0
 	defer func() { p.work += steps / 8 }()
-	// fronts[n] are the stacks that hold n items, and that no other beats on both price and draws.
-	fronts := [][]*stack{{{drawn: make(Vector, len(p.headroom))}}}
-	drawn := make(Vector, len(p.headroom))
+	// fronts[n] are the partial covers that hold n items, and that no other beats on both price and use of the limits.
+	fronts := [][]*partialCover{{{used: make(Vector, len(p.headroom))}}}
+	used := make(Vector, len(p.headroom))
 	for n := 1; n <= l.left; n++ {
-		var front []*stack
-		for _, h := range holders {
+		var front []*partialCover
+		for _, h := range fits {
 			for _, before := range fronts[max(n-h.holds, 0)] {
 				if steps += 1 + len(front); steps > maxLimitedSteps {
 					return nil
 				}
 				price := before.price + h.Price
-				copy(drawn, before.drawn)
-				drawn.add(h.Draws, 1)
-				if !drawn.fits(p.headroom) || slices.ContainsFunc(front, func(s *stack) bool { return s.price <= price && s.drawn.fits(drawn) }) {
+				copy(used, before.used)
+				used.add(h.LimitUse, 1)
+				if !used.fits(p.headroom) || slices.ContainsFunc(front, func(s *partialCover) bool { return s.price <= price && s.used.fits(used) }) {
 					continue
 				}
-				front = slices.DeleteFunc(front, func(s *stack) bool { return price <= s.price && drawn.fits(s.drawn) })
-				front = append(front, &stack{price, slices.Clone(drawn), h, before})
+				front = slices.DeleteFunc(front, func(s *partialCover) bool { return price <= s.price && used.fits(s.used) })
+				front = append(front, &partialCover{price, slices.Clone(used), h, before})
 			}
 		}
 		if len(front) == 0 {
@@ -46,8 +46,8 @@ func (p *packer) coverWithinLimits(l *lane, most int) []holder {
 		}
 		fronts = append(fronts, front)
 	}
-	var cover []holder
-	cheapest := slices.MinFunc(fronts[len(fronts)-1], func(a, b *stack) int { return cmp.Compare(a.price, b.price) })
+	var cover []fit
+	cheapest := slices.MinFunc(fronts[len(fronts)-1], func(a, b *partialCover) int { return cmp.Compare(a.price, b.price) })
 	for s := cheapest; s.before != nil; s = s.before {
 		cover = append(cover, s.last)
 	}
@@ -55,16 +55,16 @@ func (p *packer) coverWithinLimits(l *lane, most int) []holder {
 	return cover
 }
 
-// frugalHolders lists the kinds that each hold more, or draw less, than any cheaper one.
-func (p *packer) frugalHolders(l *lane, most int) []holder {
-	var holders []holder
+// fitsWithinLimits lists the kinds that each hold more, or use less of the limits, than any cheaper one.
+func (p *packer) fitsWithinLimits(l *sizeClass, most int) []fit {
+	var fits []fit
 	for _, k := range p.kinds {
 		holds := k.capacity(l, most)
-		if holds > 0 && k.site.allows[l.set] &&
-			!slices.ContainsFunc(holders, func(h holder) bool { return h.holds >= holds && h.Draws.fits(k.Draws) }) {
-			holders = append(holders, holder{k, holds})
+		if holds > 0 && k.group.allows[l.set] &&
+			!slices.ContainsFunc(fits, func(h fit) bool { return h.holds >= holds && h.LimitUse.fits(k.LimitUse) }) {
+			fits = append(fits, fit{k, holds})
 		}
 	}
 	p.work += len(p.kinds)
-	return holders
+	return fits
 }

@@ -29,7 +29,7 @@ func (p *packer) join(parts ...*bin) bool {
 	for _, part := range parts {
 		whole.load.add(part.load, 1)
 		whole.sets = append(whole.sets, part.sets...)
-		headroom.add(part.kind.Draws, 1)
+		headroom.add(part.kind.LimitUse, 1)
 		price += part.kind.Price
 	}
 	if whole.kind = p.cheapest(whole.load, whole.sets, headroom, price); whole.kind == nil {
@@ -42,7 +42,7 @@ func (p *packer) join(parts ...*bin) bool {
 		}
 		whole.items = append(whole.items, part.items...)
 	}
-	*parts[0], p.headroom = *whole, headroom.plus(whole.kind.Draws, -1)
+	*parts[0], p.headroom = *whole, headroom.plus(whole.kind.LimitUse, -1)
 	rest := slices.Clone(parts[1:])
 	p.bins = slices.DeleteFunc(p.bins, func(b *bin) bool { return slices.Contains(rest, b) })
 	return true

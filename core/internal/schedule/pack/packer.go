@@ -15,19 +15,19 @@ const perBin = 1e-7
 type packer struct {
 	Problem
 	// kinds are the options worth trying, cheapest first.
-	kinds []*kind
-	sites []*site
-	// lanes are in the order in which they seed bins, and unforced are the last of them, which no cap keeps apart.
-	lanes, unforced []*lane
-	// window is the lanes that a fill draws on, and queue the rest.
-	window, queue []*lane
+	kinds  []*kind
+	groups []*optionGroup
+	// classes are in the order in which they seed bins. unforced are the last of them, which no cap keeps apart.
+	classes, unforced []*sizeClass
+	// window is the size classes that a fill chooses from, and queue the rest.
+	window, queue []*sizeClass
 
 	left   []int
 	demand Vector
 	// tagged counts, for each tag, the items left that its cap keeps apart.
 	tagged   []int
 	headroom Vector
-	// limitsPriced is set if the kinds' prices include one for what they draw.
+	// limitsPriced is set if the kinds' prices include a charge for their use of the limits.
 	limitsPriced bool
 	prices       []float64
 	// repriceAt is the worth of the demand below which prices are out of date.
@@ -44,21 +44,21 @@ type packer struct {
 type kind struct {
 	Option
 	index int
-	site  *site
+	group *optionGroup
 }
 
-// site is the options that the same sets allow.
-type site struct {
+// optionGroup is the options that the same sets allow.
+type optionGroup struct {
 	allows []bool
-	// demand and lanes are what is left that could go there.
-	demand Vector
-	lanes  int
-	kinds  []*kind
-	most   Vector
+	// demand and classes are what is left to pack that these options could hold.
+	demand  Vector
+	classes int
+	kinds   []*kind
+	most    Vector
 }
 
-// lane is the items that differ only in their tags and caps, so that a fill weighs them once.
-type lane struct {
+// sizeClass is the items that differ only in their tags and caps, so that a fill weighs them once.
+type sizeClass struct {
 	size  Vector
 	set   int
 	items []int
@@ -93,18 +93,18 @@ func newPacker(problem Problem, limitPrice float64) *packer {
 func (p *packer) makeKinds(limitPrice float64) {
 	all := make([]kind, 0, len(p.Options))
 	for i, option := range p.Options {
-		if !option.Draws.fits(p.Limits) {
+		if !option.LimitUse.fits(p.Limits) {
 			continue
 		}
 		share := 0.0
-		for l, draw := range option.Draws {
-			share = max(share, float64(draw)/float64(max(p.Limits[l], 1)))
+		for l, use := range option.LimitUse {
+			share = max(share, float64(use)/float64(max(p.Limits[l], 1)))
 		}
 		option.Price += perBin + limitPrice*share
 		all = append(all, kind{Option: option, index: i})
 	}
 	slices.SortStableFunc(all, func(a, b kind) int { return cmp.Compare(a.Price, b.Price) })
-	sites, signature := map[string]*site{}, make([]byte, len(p.Sets))
+	groups, signature := map[string]*optionGroup{}, make([]byte, len(p.Sets))
 	for i := range all {
 		k := &all[i]
 		for s, set := range p.Sets {
@@ -112,14 +112,14 @@ func (p *packer) makeKinds(limitPrice float64) {
 				signature[s] = 1
 			}
 		}
-		if k.site = sites[string(signature)]; k.site == nil {
-			k.site = &site{demand: make(Vector, len(p.demand)), most: make(Vector, len(p.demand))}
+		if k.group = groups[string(signature)]; k.group == nil {
+			k.group = &optionGroup{demand: make(Vector, len(p.demand)), most: make(Vector, len(p.demand))}
 			for _, allowed := range signature {
-				k.site.allows = append(k.site.allows, allowed == 1)
+				k.group.allows = append(k.group.allows, allowed == 1)
 			}
-			sites[string(signature)], p.sites = k.site, append(p.sites, k.site)
+			groups[string(signature)], p.groups = k.group, append(p.groups, k.group)
 		}
-		if k.site.admit(k) {
+		if k.group.admit(k) {
 			p.kinds = append(p.kinds, k)
 		}
 	}
@@ -127,10 +127,10 @@ func (p *packer) makeKinds(limitPrice float64) {
 }
 
 // admit adds a kind, unless one that is no dearer is as good in every way.
-func (s *site) admit(k *kind) bool {
+func (s *optionGroup) admit(k *kind) bool {
 	if k.Room.fits(s.most) {
 		for _, other := range slices.Backward(s.kinds) {
-			if k.Room.fits(other.Room) && other.Draws.fits(k.Draws) {
+			if k.Room.fits(other.Room) && other.LimitUse.fits(k.LimitUse) {
 				return false
 			}
 		}
@@ -143,7 +143,7 @@ func (s *site) admit(k *kind) bool {
 }
 
 func (p *packer) makeLanes() {
-	// A tag's cap forces only the items that have both apart, however many others have the tag.
+	// A cap keeps apart only the items that have both the cap and its tag, however many others have the tag.
 	capped := map[Cap]int{}
 	for _, item := range p.Items {
 		for _, c := range item.ownCaps() {
@@ -151,7 +151,7 @@ func (p *packer) makeLanes() {
 		}
 	}
 	forced := func(c Cap) int { return capped[c] / max(c.Max, 1) }
-	lanes := map[string]*lane{}
+	classes := map[string]*sizeClass{}
 	for i, item := range p.Items {
 		var apart Cap
 		for _, c := range item.ownCaps() {
@@ -163,24 +163,24 @@ func (p *packer) makeLanes() {
 		for _, number := range append(Vector{int64(item.Set), int64(apart.Tag), int64(apart.Max)}, item.Size...) {
 			key = binary.AppendVarint(key, number)
 		}
-		l := lanes[string(key)]
+		l := classes[string(key)]
 		if l == nil {
-			l = &lane{size: item.Size, set: item.Set, apart: apart}
-			lanes[string(key)], p.lanes = l, append(p.lanes, l)
+			l = &sizeClass{size: item.Size, set: item.Set, apart: apart}
+			classes[string(key)], p.classes = l, append(p.classes, l)
 		}
 		l.items, p.left[i] = append(l.items, i), item.Count
 		p.change(l, item.Count)
 	}
 	p.reprice()
-	slices.SortStableFunc(p.lanes, func(a, b *lane) int {
+	slices.SortStableFunc(p.classes, func(a, b *sizeClass) int {
 		return cmp.Or(cmp.Compare(forced(b.apart), forced(a.apart)), cmp.Compare(b.size.Worth(p.prices), a.size.Worth(p.prices)))
 	})
-	p.unforced = slices.DeleteFunc(slices.Clone(p.lanes), func(l *lane) bool { return l.apart.Max > 0 })
-	// Every stretch of the queue is a sample of the whole.
-	stride := (len(p.lanes) + windowSize - 1) / windowSize
+	p.unforced = slices.DeleteFunc(slices.Clone(p.classes), func(l *sizeClass) bool { return l.apart.Max > 0 })
+	// Interleave the classes, so that any window of the queue has a mix of sizes.
+	stride := (len(p.classes) + windowSize - 1) / windowSize
 	for first := range stride {
-		for i := first; i < len(p.lanes); i += stride {
-			p.queue = append(p.queue, p.lanes[i])
+		for i := first; i < len(p.classes); i += stride {
+			p.queue = append(p.queue, p.classes[i])
 		}
 	}
 }
@@ -190,18 +190,18 @@ func (item Item) ownCaps() []Cap {
 	return slices.DeleteFunc(slices.Clone(item.Caps), func(c Cap) bool { return !slices.Contains(item.Tags, c.Tag) })
 }
 
-// change adds to what is left of a lane.
-func (p *packer) change(l *lane, count int) {
-	lanes := min(l.left+count, 1) - min(l.left, 1)
+// change adds to what is left of a size class.
+func (p *packer) change(l *sizeClass, count int) {
+	classes := min(l.left+count, 1) - min(l.left, 1)
 	l.left += count
 	p.demand.add(l.size, count)
 	if l.apart.Max > 0 {
 		p.tagged[l.apart.Tag] += count
 	}
-	for _, s := range p.sites {
+	for _, s := range p.groups {
 		if s.allows[l.set] {
 			s.demand.add(l.size, count)
-			s.lanes += lanes
+			s.classes += classes
 		}
 	}
 }
@@ -212,7 +212,7 @@ func (p *packer) reprice() {
 		options[i] = k.Option
 	}
 	p.prices = UnitPrices(p.demand, options)
-	// A dimension that is free just now is still better used than not.
+	// Give CPU and memory a small price even when they are not scarce, so that a bin that uses them is preferred.
 	worth := max(p.demand.Worth(p.prices), perBin)
 	for d, amount := range p.demand[:min(2, len(p.demand))] {
 		p.prices[d] += spareShare * worth / float64(max(amount, 1))
@@ -227,7 +227,7 @@ const (
 )
 
 func (p *packer) run() []Bin {
-	for _, seed := range p.lanes {
+	for _, seed := range p.classes {
 		for seed.left > 0 {
 			if p.packAlone(seed) {
 				break
@@ -255,7 +255,7 @@ func (p *packer) cheapest(load Vector, sets []int, headroom Vector, ceiling floa
 		if k.Price > ceiling {
 			break
 		}
-		if load.fits(k.Room) && k.Draws.fits(headroom) && !slices.ContainsFunc(sets, func(set int) bool { return !k.site.allows[set] }) {
+		if load.fits(k.Room) && k.LimitUse.fits(headroom) && !slices.ContainsFunc(sets, func(set int) bool { return !k.group.allows[set] }) {
 			p.work += i / 8
 			return k
 		}
@@ -265,5 +265,5 @@ func (p *packer) cheapest(load Vector, sets []int, headroom Vector, ceiling floa
 
 func (p *packer) keep(b *bin) {
 	p.bins = append(p.bins, b)
-	p.headroom.add(b.kind.Draws, -1)
+	p.headroom.add(b.kind.LimitUse, -1)
 }

@@ -13,7 +13,7 @@ type Problem struct {
 	Options []Option
 	// Sets each say which Options are allowed.
 	Sets [][]bool
-	// Limits cap the sum of the bins' Draws.
+	// Limits cap the sum of the bins' LimitUse.
 	Limits Vector
 	// Tags is one more than the highest tag.
 	Tags int
@@ -37,8 +37,8 @@ type Cap struct{ Tag, Max int }
 type Option struct {
 	Room  Vector
 	Price float64
-	// Draws is what one bin takes of each of the Limits.
-	Draws Vector
+	// LimitUse is what one bin takes of each of the Limits.
+	LimitUse Vector
 }
 
 // Bin is one of an Option, and an index into Items for each thing in it.

@@ -68,8 +68,8 @@ type Alarm struct {
 // NewAlarm returns an alarm that is not set.
 func (a *Agenda) NewAlarm(work func()) *Alarm { return &Alarm{agenda: a, work: work} }
 
-// By has the work run no later than at, and ignores the zero time. A run answers
-// every request so far, so work that is too early for one must ask again.
+// By has the work run no later than at, and ignores the zero time. One run clears all requests
+// so far, so work that finds itself too early must set the alarm again.
 func (a *Alarm) By(at time.Time) {
 	if at.IsZero() || !a.due.IsZero() && !a.due.After(at) {
 		return

@@ -15,19 +15,19 @@ import (
 
 var cloudFaults = []sim.FaultKind{sim.NoCapacity, sim.NeverJoins, sim.Throttled, sim.Misconfigured, sim.LostRequest, sim.LostReply}
 
-// addEvents gives the engine work to do, and then gets in its way. Half of the hindrances wait for a retirement to strike at.
+// addEvents gives the engine work to do, and adds faults that interfere. Half of the faults wait for a retirement to begin.
 func (g generator) addEvents() {
 	most := pick(g, 3, 6, 12)
 	for range 1 + g.IntN(most) {
 		g.Events = append(g.Events, g.timed(g.work, 15))
 	}
-	for _, hinder := range []func(*scenario.Event){g.meddling, g.controllerFault} {
+	for _, hinder := range []func(*scenario.Event){g.interference, g.controllerFault} {
 		for range g.IntN(most) {
 			g.Events = append(g.Events, g.timed(hinder, 55))
 		}
 	}
 	if g.chance(3) {
-		g.addSecondThoughts()
+		g.addLateCancel()
 	}
 	if g.chance(4) {
 		g.addLossInReboot()
@@ -43,11 +43,11 @@ func (g generator) runUntil(at duration.Value) {
 	g.Events = append(g.Events, scenario.Event{At: at, For: second, Lag: &scenario.Lag{By: second, Watch: scenario.WatchOthers}})
 }
 
-// addLastingFault sometimes spoils new nodes for hours, or for over a day, which is what the back-off of launches is for.
-// It outlasts every edit of the storm, so that undoing one cannot bring it back.
+// addLastingFault sometimes makes new nodes fail for hours, or for over a day, to exercise the launch back-off. It
+// outlasts every other edit of the pool, so that undoing one of those cannot bring it back.
 func (g generator) addLastingFault() {
 	pool := pick(g, g.Pools...)
-	event := scenario.Event{At: pick(g, 0, g.between(0, storm/2)), For: g.between(3*time.Hour, pick(g, 5*time.Hour, 5*time.Hour, 30*time.Hour))}
+	event := scenario.Event{At: pick(g, 0, g.between(0, faultWindow/2)), For: g.between(3*time.Hour, pick(g, 5*time.Hour, 5*time.Hour, 30*time.Hour))}
 	switch {
 	case g.sometimesHas(lastingBadImage, 5):
 		event.BadImage = g.badImage(pool.Name)
@@ -89,12 +89,12 @@ func (g generator) addLossInReboot() {
 	hung := scenario.Fault{Type: "KernelReady", Status: "False", Reason: "Hung"}
 	g.Events = append(g.Events,
 		scenario.Event{Condition: &scenario.Condition{Nodes: scenario.Nodes{Node: pick(g, g.Nodes[0].Names()...)}, Fault: hung}},
-		scenario.Event{When: api.Rebooting, Until: duration.Value(storm), DeleteNode: &scenario.DeleteNode{}},
+		scenario.Event{When: api.Rebooting, Until: duration.Value(faultWindow), DeleteNode: &scenario.DeleteNode{}},
 	)
 }
 
-// addSecondThoughts withdraws a request late, when the node has become due and blocked for another reason. Chance alone all but never does.
-func (g generator) addSecondThoughts() {
+// addLateCancel cancels a request after the node has become due and blocked for another reason. Random events almost never do that.
+func (g generator) addLateCancel() {
 	group, soon := g.Nodes[0], duration.Value(20*time.Minute)
 	node := scenario.Nodes{Node: pick(g, group.Names()...)}
 	edit := patch(group.Pool, `"budgets":[{"nodes":0}],"policies":{"expiration":[{"settings":{"after":"8d"}}]}`)
@@ -106,13 +106,13 @@ func (g generator) addSecondThoughts() {
 }
 
 func (g generator) timed(fill func(*scenario.Event), percentTriggered int) scenario.Event {
-	event := scenario.Event{At: g.between(0, storm)}
+	event := scenario.Event{At: g.between(0, faultWindow)}
 	if g.chance(percentTriggered) {
 		event.At /= 3 * duration.Value(time.Second)
 		event.At *= duration.Value(time.Second)
 		event.When = pick(g, api.Launching, api.Candidate, api.Replacing, api.Replacing, api.Draining, api.Draining, api.Detaching, api.Rebooting, api.Terminating)
 		event.Delay = pick(g, 0, 0, duration.Value(15*time.Millisecond), g.between(time.Second, time.Minute))
-		event.Until = duration.Value(storm + 40*time.Minute)
+		event.Until = duration.Value(faultWindow + 40*time.Minute)
 	}
 	fill(&event)
 	return event
@@ -155,7 +155,7 @@ func (g generator) work(event *scenario.Event) {
 		// A flapping condition.
 		event.Condition = &scenario.Condition{Nodes: nodes, Fault: g.fault()}
 		event.For = g.between(10*time.Second, 6*time.Minute)
-		event.Every, event.Until = event.For+g.between(time.Second, 2*time.Minute), duration.Value(storm+20*time.Minute)
+		event.Every, event.Until = event.For+g.between(time.Second, 2*time.Minute), duration.Value(faultWindow+20*time.Minute)
 	case 4:
 		event.Silence, event.For = &scenario.Silence{Nodes: nodes}, g.sometimes()
 	case 5:
@@ -185,8 +185,8 @@ func (g generator) work(event *scenario.Event) {
 	}
 }
 
-// meddling is what people and the cloud do to a retirement.
-func (g generator) meddling(event *scenario.Event) {
+// interference is what people and the cloud do to a retirement.
+func (g generator) interference(event *scenario.Event) {
 	// These two make the rarest changes of phase, so they get more chances.
 	const cancel, deleteNode = 5, 6
 	nodes, pool, lasting := g.nodes(event), g.pool(), g.between(time.Second, 30*time.Minute)
@@ -222,7 +222,7 @@ func (g generator) meddling(event *scenario.Event) {
 		event.EditNode.Cordon = pick(g, nil, new(true))
 	case 14:
 		g.has(readyBlip)
-		event.At, event.Until = 0, duration.Value(storm)
+		event.At, event.Until = 0, duration.Value(faultWindow)
 		event.When, event.Delay = pick(g, api.Draining, api.Draining, api.Detaching), g.between(0, 10*time.Second)
 		event.Condition, event.For = &scenario.Condition{Fault: scenario.Fault{Type: "Ready", Status: "False"}}, g.between(time.Second, time.Minute)
 	case 15:

@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	// storm is the time within which faults begin, and length the most that a run may take to come to rest.
-	storm  = 80 * time.Minute
-	length = 5 * duration.Day
+	// faultWindow is the time within which faults begin, and length the most that a run may take to come to rest.
+	faultWindow = 80 * time.Minute
+	length      = 5 * duration.Day
 	// lifetime is long enough that no node which is launched in a run expires in it.
 	lifetime = 10 * duration.Day
 )
@@ -99,7 +99,7 @@ func (g generator) addPool(name string) {
 		pool.Drift.Mode = pick(g, "", "", api.Eventual)
 		pool.Consolidation = api.Consolidation{When: pick(g, "", "", api.WhenEmpty, api.WhenNever), StabilizationWindow: pick[api.Duration](g, "", "0", "15m")}
 	}
-	// The nodes expire during the storm, together or one by one; some of them may be overdue at the start.
+	// The nodes expire during the fault window, together or one by one. Some may be overdue at the start.
 	nodes.Age = duration.Value(lifetime) + duration.Value(20*time.Minute) - g.between(0, time.Hour)
 	nodes.Stagger = pick(g, 0, g.between(time.Second, 10*time.Minute))
 	if g.chance(10) {
@@ -150,7 +150,7 @@ func (g generator) group(pool *scenario.Pool, size int) {
 		// At its minimum a group makes up for each node that consolidation removes, so that must end.
 		pool.Group.MinSize = size - g.IntN(2)
 		g.Events = append(g.Events, scenario.Event{
-			At: g.between(0, storm), For: g.between(20*time.Minute, time.Hour),
+			At: g.between(0, faultWindow), For: g.between(20*time.Minute, time.Hour),
 			EditPool: patch(pool.Name, `"consolidation":{"when":"EmptyOrUnderutilized"}`),
 		})
 	case g.chance(30):
@@ -240,7 +240,7 @@ func (g generator) expirationPolicies() []api.Policy {
 func (g generator) candidatePolicies() []api.Policy {
 	policies := []api.Policy{{Settings: raw(map[string]string{"taint": pick(g, "None", "PreferNoSchedule", "NoSchedule"), "minTTL": pick(g, "0", "10m")})}}
 	if start, _ := g.Span(); g.chance(30) {
-		until := start.Add(time.Duration(g.between(0, storm))).Unix()
+		until := start.Add(time.Duration(g.between(0, faultWindow))).Unix()
 		policies = append(policies, api.Policy{Plugin: pluginName, Settings: raw(vendorSettings{HoldUntil: until, Hold: g.chance(20)})})
 	}
 	return policies

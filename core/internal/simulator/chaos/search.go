@@ -113,13 +113,13 @@ func goals() []string {
 		goals = append(goals, fmt.Sprintf("phase %s > %s", edge.From, edge.To))
 	}
 	goals = append(goals, simulator.LateAnswer, simulator.FalseListing, simulator.HostLost)
-	goals = named(goals, "", cluster.Happenings())
+	goals = named(goals, "", cluster.Events())
 	goals = named(goals, "", features)
 	goals = named(goals, "event", scenario.VerbNames())
 	goals = named(goals, "call", scenario.Calls())
 	goals = named(goals, "fate", scenario.Fates())
 	goals = named(goals, "cloud", cloudFaults)
-	return named(goals, "deleted, then", []scenario.Sequel{scenario.Rejoin, scenario.ReuseName})
+	return named(goals, "deleted, then", []scenario.AfterDelete{scenario.Rejoin, scenario.ReuseName})
 }
 
 func named[T ~string](goals []string, kind string, names []T) []string {

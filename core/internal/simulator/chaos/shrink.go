@@ -15,7 +15,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
 )
 
-// essential are the fields without which a fault would never end, or a run be shorter than it takes to come to rest.
+// essential are the fields that shrinking must keep: without them a fault would never end, or the run would stop too early.
 var essential = []string{"for", "until", "duration", "stopAtRest", "description", "instanceTypes", "maxSize"}
 
 // Shrink returns, as YAML, the least of a scenario that still breaks a promise. It takes parts away one at a time.

@@ -84,7 +84,7 @@ func (g generator) workload(name, pool, sibling string) scenario.Workload {
 		w.GracePeriod = new(g.between(30*time.Minute, 3*time.Hour))
 		w.Shutdown = pick(g, w.Shutdown, new(g.between(time.Minute, time.Duration(*w.GracePeriod))))
 	}
-	g.addPeculiarity(&w, sibling)
+	g.addConstraint(&w, sibling)
 	return w
 }
 
@@ -144,7 +144,7 @@ func pods(workload string) *metav1.LabelSelector {
 	return &metav1.LabelSelector{MatchLabels: map[string]string{"app": workload}}
 }
 
-func (g generator) addPeculiarity(w *scenario.Workload, sibling string) {
+func (g generator) addConstraint(w *scenario.Workload, sibling string) {
 	switch g.IntN(18) {
 	case 0:
 		w.Critical = true

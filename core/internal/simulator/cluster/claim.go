@@ -95,7 +95,7 @@ func (c *Cluster) releaseClaimsOn(node string) {
 		c.API.Claims.Remove(claim)
 		c.API.Volumes.Remove(c.API.Volumes.Named(claim.Spec.VolumeName))
 		c.addClaim(key, localClass)
-		c.Tell(VolumeIsLost, node)
+		c.OnEvent(VolumeIsLost, node)
 	}
 	delete(c.localClaims, node)
 }

@@ -1,8 +1,7 @@
 // Package cluster is the rest of Kubernetes: kubelets, the scheduler, and the
 // controllers of nodes, workloads, volumes and disruption budgets.
 //
-// Each part looks at the present state when its alarm rings, so that none
-// writes while the API server is telling of another write.
+// Each part acts when its alarm fires, and never in a watch callback, so that no write happens in the middle of another.
 package cluster
 
 import (
@@ -42,40 +41,40 @@ const (
 	reaction = 50 * time.Millisecond
 )
 
-// Happening is something that the cluster does by itself, in the words of the timeline.
-type Happening string
+// Event is something that the cluster does by itself, in the words of the timeline.
+type Event string
 
-// The happenings.
+// The events.
 const (
-	Refilled     Happening = "its group launches it, to keep its size"
-	Provisioned  Happening = "Karpenter launches it for pending pods"
-	Culled       Happening = "its group ends it, as it has stopped or has no Node"
-	AtMinimum    Happening = "its group is at its minimum size, and will make up for it"
-	AtMaximum    Happening = "its group is at its maximum size, and launches nothing for it"
-	FaultShows   Happening = "the fault of its image shows"
-	VolumeIsLost Happening = "a local volume has gone with it, so its claim starts anew"
+	Refilled     Event = "its group launches it, to keep its size"
+	Provisioned  Event = "Karpenter launches it for pending pods"
+	Culled       Event = "its group ends it, as it has stopped or has no Node"
+	AtMinimum    Event = "its group is at its minimum size, and will make up for it"
+	AtMaximum    Event = "its group is at its maximum size, and launches nothing for it"
+	FaultShows   Event = "the fault of its image shows"
+	VolumeIsLost Event = "a local volume has gone with it, so its claim starts anew"
 )
 
-// Happenings lists them all.
-func Happenings() []Happening {
-	return []Happening{Refilled, Provisioned, Culled, AtMinimum, AtMaximum, FaultShows, VolumeIsLost}
+// Events lists them all.
+func Events() []Event {
+	return []Event{Refilled, Provisioned, Culled, AtMinimum, AtMaximum, FaultShows, VolumeIsLost}
 }
 
 // Cluster is a cluster and its cloud.
 type Cluster struct {
 	API   *apiserver.Server
 	Cloud *sim.Cloud
-	// Tell is told of what the cluster does by itself that no write or call would explain.
-	Tell func(happening Happening, node string)
+	// OnEvent is called for what the cluster does by itself, which no write or call of Tenure's would explain.
+	OnEvent func(event Event, node string)
 
 	agenda   *agenda.Agenda
 	scenario *scenario.Scenario
-	// settling makes everything take no time, while the starting state is built.
-	settling bool
+	// populating makes everything take no time, while the starting state is built.
+	populating bool
 	// outages counts those under way. While every node looks dead, Kubernetes evicts from none.
 	outages int
 
-	truth      *view.Cluster
+	state      *view.Cluster
 	scheduler  *schedule.Scheduler
 	unbound    []*pod
 	scheduling *agenda.Alarm
@@ -113,12 +112,12 @@ func New(s *scenario.Scenario, clock *agenda.Agenda) *Cluster {
 			RebootDelay:      scenario.Or(s.Timing.Reboot, defaultReboot),
 			TerminationDelay: scenario.Or(s.Timing.Terminate, defaultTerminate),
 		}),
-		agenda: clock, scenario: s, truth: view.New(),
+		agenda: clock, scenario: s, state: view.New(),
 		kubelets: map[string]*kubelet{}, pods: map[view.Key]*pod{}, workloads: map[string]*workload{},
 		budgets: map[view.Key]*budget{}, volumes: map[string]*volume{}, localClaims: map[string][]view.Key{},
-		members: map[string]*member{}, Tell: func(Happening, string) {},
+		members: map[string]*member{}, OnEvent: func(Event, string) {},
 	}
-	c.scheduler = schedule.NewScheduler(c.truth)
+	c.scheduler = schedule.NewScheduler(c.state)
 	c.scheduling = clock.NewAlarm(c.schedule)
 	c.cloudAlarm = clock.NewAlarm(c.SyncCloud)
 	c.API.Watch(c.notice)
@@ -134,7 +133,7 @@ func (c *Cluster) WatchMachines(notice func(sim.Machine)) {
 func (c *Cluster) SyncCloud() {
 	for _, machine := range c.Cloud.Changed() {
 		told := machine
-		if m := c.enrol(machine); m != nil && m.unasked {
+		if m := c.track(machine); m != nil && m.unasked {
 			told.Pool, told.Token = "", ""
 		}
 		c.kubeletFor(machine).follow(machine)
@@ -147,7 +146,7 @@ func (c *Cluster) SyncCloud() {
 
 // ShapeOf returns the shape of a stored pod.
 func (c *Cluster) ShapeOf(pod *corev1.Pod) *view.Shape {
-	return c.truth.Pod(apiserver.KeyOf(pod)).Shape
+	return c.state.Pod(apiserver.KeyOf(pod)).Shape
 }
 
 // BusyUntil is when the last wait that is running ends: for a pod to start, finish or stop, or for an image's fault to show.
@@ -179,7 +178,7 @@ func (c *Cluster) BusyUntil() time.Time {
 
 // takes is how long something takes now.
 func (c *Cluster) takes(usually time.Duration) time.Duration {
-	if c.settling {
+	if c.populating {
 		return 0
 	}
 	return usually
@@ -191,7 +190,7 @@ func (c *Cluster) notice(change apiserver.Change) {
 		c.noticePod(apiserver.Sides[*corev1.Pod](change))
 		if change.Old != nil && change.New != nil {
 			// No edit in a simulation changes a pod's shape.
-			c.truth.SetPod(view.NewPodOfShape(object, c.ShapeOf(object)), c.agenda.Now())
+			c.state.SetPod(view.NewPodOfShape(object, c.ShapeOf(object)), c.agenda.Now())
 			return
 		}
 	case *corev1.Node:
@@ -200,9 +199,9 @@ func (c *Cluster) notice(change apiserver.Change) {
 		c.wakeScheduler()
 	}
 	if change.New == nil {
-		c.truth.Delete(change.Old, c.agenda.Now())
+		c.state.Delete(change.Old, c.agenda.Now())
 	} else {
-		c.truth.Set(change.New, c.agenda.Now())
+		c.state.Set(change.New, c.agenda.Now())
 	}
 }
 
@@ -237,7 +236,7 @@ func (c *Cluster) schedule() {
 		if p.object == nil || p.node() != "" {
 			continue
 		}
-		pending := c.truth.Pod(apiserver.KeyOf(p.object))
+		pending := c.state.Pod(apiserver.KeyOf(p.object))
 		node := ""
 		if pending.Pending() && (!unfit[pending.Shape] || len(pending.Claims) > 0) {
 			node = c.scheduler.Pick(pending)

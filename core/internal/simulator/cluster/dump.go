@@ -83,7 +83,7 @@ func (c *Cluster) restoreNode(node *corev1.Node) error {
 	case corev1.ConditionUnknown:
 		c.Silence(&restored, false)
 	case corev1.ConditionFalse:
-		c.Afflict(&restored, scenario.Fault{Type: ready.Type, Status: scenario.Status(ready.Status), Reason: ready.Reason, Message: ready.Message})
+		c.ReportFault(&restored, scenario.Fault{Type: ready.Type, Status: scenario.Status(ready.Status), Reason: ready.Reason, Message: ready.Message})
 	}
 	return nil
 }

@@ -14,8 +14,8 @@ import (
 // Undo ends a fault.
 type Undo func()
 
-// Afflict has a node report a fault.
-func (c *Cluster) Afflict(node *corev1.Node, fault scenario.Fault) Undo {
+// ReportFault has a node report a fault.
+func (c *Cluster) ReportFault(node *corev1.Node, fault scenario.Fault) Undo {
 	k := c.kubelets[node.Spec.ProviderID]
 	k.faults = append(k.faults, &fault)
 	k.alarm.Within(0)
@@ -50,8 +50,8 @@ func (c *Cluster) ListedAsGone(id string) bool {
 	return k.reporting() && k.misreports > 0 && c.kubeletOf(k.machine.Node.Name) == k
 }
 
-// SpoilImage gives a fault to each machine that is launched from now on.
-func (c *Cluster) SpoilImage(image scenario.BadImage) Undo {
+// UseBadImage gives a fault to each machine that is launched from now on.
+func (c *Cluster) UseBadImage(image scenario.BadImage) Undo {
 	c.images = append(c.images, &image)
 	return func() {
 		c.images = slices.DeleteFunc(c.images, func(other *scenario.BadImage) bool { return other == &image })
@@ -82,7 +82,7 @@ func (c *Cluster) CutOff() Undo {
 }
 
 // DeleteNode is `kubectl delete node`, and what follows.
-func (c *Cluster) DeleteNode(node *corev1.Node, then scenario.Sequel) error {
+func (c *Cluster) DeleteNode(node *corev1.Node, then scenario.AfterDelete) error {
 	k := c.kubelets[node.Spec.ProviderID]
 	c.API.RequestNodeDeletion(node)
 	switch then {
@@ -92,9 +92,9 @@ func (c *Cluster) DeleteNode(node *corev1.Node, then scenario.Sequel) error {
 			k.alarm.Within(0)
 		})
 	case scenario.ReuseName:
-		namesake := k.machine.Node.DeepCopy()
-		namesake.CreationTimestamp.Time, namesake.Annotations = time.Time{}, nil
-		return c.addMachine(namesake)
+		successor := k.machine.Node.DeepCopy()
+		successor.CreationTimestamp.Time, successor.Annotations = time.Time{}, nil
+		return c.addMachine(successor)
 	}
 	return nil
 }

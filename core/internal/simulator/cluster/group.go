@@ -40,7 +40,7 @@ type group struct {
 
 	// serving are the members that count towards its size, oldest first.
 	serving []*member
-	// owed holds, for each machine that an Auto Scaling group lacks, the member that it will be like.
+	// owed holds one template member for each machine that an Auto Scaling group is short of.
 	owed []*member
 	// failing means that the last launch of one that is owed came to nothing.
 	failing bool
@@ -100,11 +100,11 @@ func (c *Cluster) SetBounds(pool string, bounds scenario.Group) {
 // InGroup reports whether a machine is, or was, a group's.
 func (c *Cluster) InGroup(id string) bool { return c.members[id] != nil }
 
-// enrol follows a machine that is new or has changed. It returns nil for one that is in no group.
-func (c *Cluster) enrol(machine sim.Machine) *member {
+// track follows a machine that is new or has changed. It returns nil for one that is in no group.
+func (c *Cluster) track(machine sim.Machine) *member {
 	m, now := c.members[machine.ID], c.agenda.Now()
 	if m == nil {
-		if m = c.newcomer(machine); m == nil {
+		if m = c.newMember(machine); m == nil {
 			return nil
 		}
 		g := m.group
@@ -123,7 +123,7 @@ func (c *Cluster) enrol(machine sim.Machine) *member {
 	return m
 }
 
-func (c *Cluster) newcomer(machine sim.Machine) *member {
+func (c *Cluster) newMember(machine sim.Machine) *member {
 	if machine.Pool != "" || c.kubelets[machine.ID] != nil {
 		if c.launching != nil && c.launching.machine.Token == machine.Token {
 			return c.launching
@@ -132,7 +132,7 @@ func (c *Cluster) newcomer(machine sim.Machine) *member {
 	}
 	for _, g := range c.groups {
 		if named := machine.Node.Labels[v1alpha1.LabelPool]; named == g.pool || named == "" && g.selector.Matches(labels.Set(machine.Node.Labels)) {
-			return &member{group: g, started: c.settling}
+			return &member{group: g, started: c.populating}
 		}
 	}
 	return nil
@@ -169,13 +169,13 @@ func (g *group) launch(request providers.LaunchRequest, like *member, unasked bo
 }
 
 // launchUnasked reports whether the cloud gave it a machine.
-func (g *group) launchUnasked(like *member, why Happening) bool {
+func (g *group) launchUnasked(like *member, why Event) bool {
 	m, _ := g.launch(providers.LaunchRequest{Pool: providers.Pool{Name: g.pool}, Token: g.freshToken()}, like, true)
 	if m == nil {
 		g.alarm.Within(groupRetry)
 		return false
 	}
-	g.Tell(why, m.machine.Node.Name)
+	g.OnEvent(why, m.machine.Node.Name)
 	return true
 }
 
@@ -191,7 +191,7 @@ func (g *group) release(m *member, shrink bool) {
 	}
 	if shrink && g.size() <= g.MinSize {
 		shrink = false
-		g.Tell(AtMinimum, m.machine.Node.Name)
+		g.OnEvent(AtMinimum, m.machine.Node.Name)
 	}
 	g.serving = slices.DeleteFunc(g.serving, func(other *member) bool { return other == m })
 	if !shrink && !g.karpenter {
@@ -201,13 +201,13 @@ func (g *group) release(m *member, shrink bool) {
 }
 
 func (g *group) sync() {
-	if g.settling {
+	if g.populating {
 		return
 	}
 	for _, m := range slices.Clone(g.serving) {
 		if !m.downSince.IsZero() && g.alarm.Reached(m.downSince.Add(healthCheck)) ||
 			g.karpenter && !m.nodelessSince.IsZero() && g.alarm.Reached(m.nodelessSince.Add(registrationTTL)) {
-			g.cull(m)
+			g.removeDead(m)
 		}
 	}
 	if g.karpenter {
@@ -217,10 +217,10 @@ func (g *group) sync() {
 	}
 }
 
-func (g *group) cull(m *member) {
+func (g *group) removeDead(m *member) {
 	// A notice ends a machine without counting as a call of Tenure's.
 	if g.Cloud.Interrupt(m.machine.ID, g.agenda.Now(), string(Culled)) == nil {
-		g.Tell(Culled, m.machine.Node.Name)
+		g.OnEvent(Culled, m.machine.Node.Name)
 	}
 	g.release(m, false)
 	g.SyncCloud()

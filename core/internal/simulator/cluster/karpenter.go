@@ -70,12 +70,12 @@ func (p karpenter) Find(ctx context.Context, request providers.LaunchRequest) (p
 
 // provision launches for pending pods, as Karpenter does. It has the types and zones that the pool has had, and takes the first that serves.
 func (g *group) provision() {
-	pods := slices.DeleteFunc(slices.Clone(g.truth.UnboundPods()), func(pod *view.Pod) bool { return !pod.Pending() })
+	pods := slices.DeleteFunc(slices.Clone(g.state.UnboundPods()), func(pod *view.Pod) bool { return !pod.Pending() })
 	if len(pods) == 0 || g.headroom() <= 0 {
 		return
 	}
 	for _, like := range g.patterns {
-		outcome := schedule.New(g.truth, nil, g.arriving()).Place(schedule.Request{Pods: pods, Like: like.whenNew()})
+		outcome := schedule.New(g.state, nil, g.arriving()).Place(schedule.Request{Pods: pods, Like: like.freshNode()})
 		for range min(len(outcome.Launches), g.headroom()) {
 			if !g.launchUnasked(like, Provisioned) {
 				break
@@ -94,17 +94,17 @@ func (c *Cluster) arriving() (arriving []schedule.Arriving) {
 			if m.started || !m.downSince.IsZero() {
 				continue
 			}
-			node := m.whenNew()
+			node := m.freshNode()
 			arriving = append(arriving, schedule.Arriving{
-				Name: "arriving/" + node.Name, Labels: node.Labels, Taints: node.Taints, Allocatable: node.Allocatable, Node: c.truth.NodeOf(m.machine.ID),
+				Name: "arriving/" + node.Name, Labels: node.Labels, Taints: node.Taints, Allocatable: node.Allocatable, Node: c.state.NodeOf(m.machine.ID),
 			})
 		}
 	}
 	return arriving
 }
 
-// whenNew is what a node like the member would be.
-func (m *member) whenNew() *view.Node {
+// freshNode is what a node like the member would be.
+func (m *member) freshNode() *view.Node {
 	node := view.NewNode(m.machine.Node)
 	labels := scenario.Merged(node.Labels)
 	delete(labels, corev1.LabelHostname)

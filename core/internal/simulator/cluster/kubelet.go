@@ -118,7 +118,7 @@ func (k *kubelet) sync() {
 func (k *kubelet) register() {
 	node := *k.machine.Node
 	node.UID, node.DeletionTimestamp, node.Finalizers = "", nil, nil
-	if !k.settling {
+	if !k.populating {
 		node.CreationTimestamp, k.registeredAt = metav1.Time{}, k.agenda.Now()
 	}
 	k.registering = false
@@ -141,7 +141,7 @@ func (k *kubelet) showLatentFaults() {
 		shows := k.alarm.Reached(k.registeredAt.Add(time.Duration(image.After)))
 		if shows {
 			k.faults = append(k.faults, &image.Fault)
-			k.Tell(FaultShows, k.machine.Node.Name)
+			k.OnEvent(FaultShows, k.machine.Node.Name)
 		}
 		return shows
 	})
@@ -192,7 +192,7 @@ func (k *kubelet) describe(node *corev1.Node) {
 	if !k.alarm.Reached(k.registeredAt.Add(networkUp)) {
 		ready = &scenario.Fault{Type: corev1.NodeReady, Status: scenario.Status(corev1.ConditionFalse), Reason: "KubeletNotReady"}
 	}
-	// Of several words on one condition, the last counts.
+	// If several faults set one condition, the last wins.
 	var words []*scenario.Fault
 	for _, fault := range k.cleared {
 		words = append(words, healed(fault))
@@ -223,7 +223,7 @@ func (k *kubelet) setCondition(node *corev1.Node, conditionType corev1.NodeCondi
 		return
 	}
 	next := corev1.NodeCondition{Type: conditionType, Status: status, Reason: reason, Message: message, LastTransitionTime: k.API.Timestamp()}
-	if k.settling && !node.CreationTimestamp.IsZero() {
+	if k.populating && !node.CreationTimestamp.IsZero() {
 		next.LastTransitionTime = node.CreationTimestamp
 	}
 	others := slices.DeleteFunc(slices.Clone(node.Status.Conditions), func(c corev1.NodeCondition) bool { return c.Type == conditionType })

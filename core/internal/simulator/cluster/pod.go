@@ -102,7 +102,7 @@ func (p *pod) sync() {
 			p.API.Pods.Remove(p.object)
 		}
 	case !apiserver.NodeReady(node):
-		p.strand(node)
+		p.handleNodeNotReady(node)
 	case live:
 		p.run(node)
 	}
@@ -135,8 +135,8 @@ func (p *pod) setStatus(phase corev1.PodPhase, ready bool) {
 	})
 }
 
-// strand is what the control plane does with a pod on a node that is not Ready.
-func (p *pod) strand(node *corev1.Node) {
+// handleNodeNotReady is what the control plane does with a pod on a node that is not Ready.
+func (p *pod) handleNodeNotReady(node *corev1.Node) {
 	p.setStatus(p.object.Status.Phase, false)
 	if p.object.DeletionTimestamp != nil || apiserver.PartOfNode(p.object) || p.outages > 0 {
 		return

@@ -22,8 +22,8 @@ type Offerings func(pool string) []providers.Offering
 
 // Populate builds the starting state: every pod that has room is running when the clock starts.
 func (c *Cluster) Populate(offerings Offerings) error {
-	c.settling = true
-	defer func() { c.settling = false }()
+	c.populating = true
+	defer func() { c.populating = false }()
 
 	for _, pool := range c.scenario.Pools {
 		object := pool.Object()
@@ -46,8 +46,8 @@ func (c *Cluster) Populate(offerings Offerings) error {
 			return badinput.In(fmt.Sprintf("%s: nodes[%d]", c.scenario.Source, i), err)
 		}
 	}
-	c.settle()
-	// Daemons take their room first, and pods that are dealt out take theirs before the scheduler's.
+	c.runDueWork()
+	// DaemonSet pods are bound first, then the pods with startOn, and last those that the scheduler places.
 	for _, daemons := range []bool{true, false} {
 		for i := range c.scenario.Workloads {
 			if spec := &c.scenario.Workloads[i]; (spec.Kind == scenario.DaemonSet) == daemons {
@@ -61,14 +61,14 @@ func (c *Cluster) Populate(offerings Offerings) error {
 	for i := range c.scenario.Workloads {
 		c.workloads[c.scenario.Workloads[i].ID()].sync()
 	}
-	c.settle()
+	c.runDueWork()
 	for _, g := range c.groups {
 		g.alarm.Within(groupReaction)
 	}
 	return nil
 }
 
-func (c *Cluster) settle() {
+func (c *Cluster) runDueWork() {
 	for more := true; more; {
 		more = c.agenda.Advance(c.agenda.Now())
 	}
@@ -157,7 +157,7 @@ func (c *Cluster) addWorkload(spec *scenario.Workload) {
 			w.startOn = append(w.startOn, pattern)
 			continue
 		}
-		for _, node := range c.truth.Nodes() {
+		for _, node := range c.state.Nodes() {
 			if scenario.Matches(pattern, node.Name) {
 				w.startOn = append(w.startOn, node.Name)
 			}

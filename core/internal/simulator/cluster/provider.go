@@ -84,7 +84,7 @@ func (p grouped) like(request providers.LaunchRequest) (*member, error) {
 	return nil, fmt.Errorf("%w: %s is in no group: keep it out of the pool's nodeSelector", providers.ErrMisconfigured, request.Like.ProviderID)
 }
 
-// beginFind is like, for a Find.
+// beginFind does for Find what like does for Launch.
 func (p grouped) beginFind(ctx context.Context, request providers.LaunchRequest) (*member, error) {
 	if _, err := p.Find(ctx, request); err != nil && !errors.Is(err, providers.ErrNotFound) {
 		return nil, err
@@ -101,6 +101,6 @@ func (g *group) checkRoom(like *member) error {
 	if g.headroom() > 0 {
 		return nil
 	}
-	g.Tell(AtMaximum, like.machine.Node.Name)
+	g.OnEvent(AtMaximum, like.machine.Node.Name)
 	return fmt.Errorf("%w: group %s is at its maximum size of %d", providers.ErrNoCapacity, g.pool, g.size()+g.headroom())
 }

@@ -63,7 +63,7 @@ func (p *pod) mount(node *corev1.Node) bool {
 			continue
 		}
 		a := v.on(node.Name)
-		if !p.settling && (!p.storageWorksOn(node.Name) || a == nil && !v.shared && len(v.attachments) > 0) {
+		if !p.populating && (!p.storageWorksOn(node.Name) || a == nil && !v.shared && len(v.attachments) > 0) {
 			p.alarm.Within(storageRetry)
 			return false
 		}

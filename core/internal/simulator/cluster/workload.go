@@ -125,7 +125,7 @@ func (w *workload) sync() {
 			w.add(w.nextName(), w.template)
 		}
 		if surplus := len(w.members) - w.replicas; surplus > 0 {
-			w.shed(surplus)
+			w.scaleDown(surplus)
 		}
 	}
 }
@@ -146,14 +146,14 @@ func (w *workload) add(name string, template *corev1.Pod) {
 	}
 	object := *template
 	object.Name, object.Status = name, corev1.PodStatus{Phase: corev1.PodPending}
-	if w.settling && len(w.startOn) > 0 {
+	if w.populating && len(w.startOn) > 0 {
 		w.bind(&object, w.startOn[len(w.members)%len(w.startOn)])
 	}
 	w.members = append(w.members, w.createPod(&object, w, w.budgets))
 }
 
-// shed removes pods in a ReplicaSet's order: unbound, then unready, then those on crowded nodes, then the newest.
-func (w *workload) shed(surplus int) {
+// scaleDown removes pods in a ReplicaSet's order: unbound, then unready, then those on crowded nodes, then the newest.
+func (w *workload) scaleDown(surplus int) {
 	crowd := map[string]int{}
 	for _, p := range w.members {
 		crowd[p.node()]++
@@ -178,7 +178,7 @@ func (w *workload) shed(surplus int) {
 	}
 }
 
-// syncOrdinals manages a StatefulSet's pods in parallel. A pod comes back only when its namesake has gone.
+// syncOrdinals manages a StatefulSet's pods in parallel. A pod is recreated only once the old one of that name has gone.
 func (w *workload) syncOrdinals() {
 	w.members = slices.DeleteFunc(w.members, func(p *pod) bool { return p.object == nil })
 	for _, p := range w.members {

@@ -43,7 +43,7 @@ func active(pod *corev1.Pod) bool {
 type replicas struct {
 	// pods counts the terminating ones too.
 	pods, active, unbound, serving int
-	// vacancies are the pods that Tenure removed, that are still shutting down and have no successor yet.
+	// vacancies are the pods that Tenure removed, which are still shutting down and have not been replaced yet.
 	vacancies []vacancy
 	// grewAt is when it last gained a replica.
 	grewAt time.Time
@@ -161,13 +161,13 @@ func (c *evictionChecker) checkLastReplica(pod *corev1.Pod, m *machine, by *apis
 		}
 	}
 	if size > 1 {
-		c.broke(Applications, m.name(), "its pod %s was evicted, though it was the last Ready one of %d replicas", apiserver.KeyOf(pod), size)
+		c.violated(Applications, m.name(), "its pod %s was evicted, though it was the last Ready one of %d replicas", apiserver.KeyOf(pod), size)
 	}
 }
 
 // losesWork reports whether the pod would start again from nothing, and its owner has not said that it may.
 func (c *evictionChecker) losesWork(pod *corev1.Pod) bool {
-	// A mark that is "false" or has run out releases the pod, and any other is promise 2's.
+	// An annotated pod is not judged here: "false" or an expired duration releases it, and promise 2 covers any other value.
 	hasMark := slices.ContainsFunc(doNotDisrupt, func(key string) bool {
 		_, found := pod.Annotations[key]
 		return found
@@ -178,15 +178,15 @@ func (c *evictionChecker) losesWork(pod *corev1.Pod) bool {
 
 func (c *evictionChecker) checkRunsToCompletion(pod *corev1.Pod, m *machine, by *apiserver.Caller) {
 	if c.losesWork(pod) && c.podRecords[pod.UID].runningAt.Before(by.Horizon) &&
-		m.licence(by.Horizon, func(t *v1alpha1.Tenure) bool { return underway(t) && t.Status.Mode != v1alpha1.Graceful }) == nil {
-		c.broke(Applications, m.name(), "its Graceful drain evicted %s, which had yet to finish", apiserver.KeyOf(pod))
+		m.findTenure(by.Horizon, func(t *v1alpha1.Tenure) bool { return underway(t) && t.Status.Mode != v1alpha1.Graceful }) == nil {
+		c.violated(Applications, m.name(), "its Graceful drain evicted %s, which had yet to finish", apiserver.KeyOf(pod))
 	}
 }
 
 // checkAskedFirst is for a deletion. An eviction that is slow, or that a crash cut off, may not have arrived.
 func (c *evictionChecker) checkAskedFirst(pod *corev1.Pod, m *machine, by *apiserver.Caller) {
 	if !c.podRecords[pod.UID].evictionAsked && c.unhindered(by.Horizon) && !c.mayBeDead(m.node, by.Horizon) {
-		c.broke(Applications, m.name(), "its pod %s was deleted before any eviction was asked for", apiserver.KeyOf(pod))
+		c.violated(Applications, m.name(), "its pod %s was deleted before any eviction was asked for", apiserver.KeyOf(pod))
 	}
 }
 

@@ -19,37 +19,37 @@ type budgetChecker struct {
 	*observer
 	verdicts  *verdictChecker
 	evictions *evictionChecker
-	// census is the latest, if it may still be of use.
-	census *census
+	// lastCount is the latest, if it may still be of use.
+	lastCount *budgetCount
 }
 
 // checkBudget counts the nodes that were surely disrupted against the most that the budget may have allowed.
 func (c *budgetChecker) checkBudget(tenure *v1alpha1.Tenure, by *apiserver.Caller) {
-	census := c.censusFor(tenure, by)
+	count := c.countFor(tenure, by)
 	allowed := 0
 	for pool := range c.pools[tenure.Spec.Pool].since(by.Horizon) {
 		for _, at := range []time.Time{by.DecidedAt.Add(-c.skew), by.DecidedAt, by.DecidedAt.Add(c.skew)} {
 			if pool != nil {
-				allowed = max(allowed, allowance(pool, tenure.Status.Reason, len(census.counted), at))
+				allowed = max(allowed, allowance(pool, tenure.Status.Reason, len(count.counted), at))
 			}
 		}
 	}
-	// A retirement that waits for a replacement, or for a budget, gives its slot to one that cannot make things worse.
+	// A retirement that is stuck waiting gives up its slot to a node that is down, or that launches its replacement first.
 	down := c.mayBeDown(c.nodeOf(tenure), by.Horizon)
 	yields := down || c.pools[tenure.Spec.Pool].ever(by.Horizon, launchesFirst)
-	others := census.beside(tenure, func(other *v1alpha1.Tenure) bool {
-		return (!yields || !c.stuck(other)) && (!down || !c.progress[other.UID].inOvertime())
+	others := count.beside(tenure, func(other *v1alpha1.Tenure) bool {
+		return (!yields || !c.stuck(other)) && (!down || !c.tenureRecords[other.UID].drainExtended())
 	})
 	if len(others) < allowed {
 		return
 	}
 	for pool := range c.pools[tenure.Spec.Pool].since(by.Horizon) {
-		if pool != nil && tenure.Status.Reason == v1alpha1.Expired && len(others) < pace(pool, len(census.counted)) && c.mayBeLate(tenure, pool, by) {
+		if pool != nil && tenure.Status.Reason == v1alpha1.Expired && len(others) < expiryBudget(pool, len(count.counted)) && c.mayBeLate(tenure, pool, by) {
 			return
 		}
 	}
 	slices.Sort(others)
-	c.broke(Budget, subject(tenure), "its retirement (%s) began with a budget of %d, and these disrupted already: %v", tenure.Status.Reason, allowed, others)
+	c.violated(Budget, subject(tenure), "its retirement (%s) began with a budget of %d, and these disrupted already: %v", tenure.Status.Reason, allowed, others)
 }
 
 func launchesFirst(pool *v1alpha1.TenurePool) bool {
@@ -86,9 +86,9 @@ func inForce(budget v1alpha1.Budget, at time.Time) bool {
 	return (!opened.IsZero() && !opened.After(at)) == (budget.Applies != v1alpha1.Outside)
 }
 
-// census is a pool as one step may have seen it. One step starts hundreds of retirements
+// budgetCount is a pool as one step may have seen it. One step starts hundreds of retirements
 // in a large pool, so from one to the next only the nodes that changed are counted again.
-type census struct {
+type budgetCount struct {
 	pool   string
 	reason v1alpha1.Reason
 	by     apiserver.Caller
@@ -99,11 +99,11 @@ type census struct {
 	changed   view.Set
 }
 
-// censusFor is of the step that started a retirement.
-func (c *budgetChecker) censusFor(starter *v1alpha1.Tenure, by *apiserver.Caller) *census {
-	s := c.census
+// countFor is of the step that started a retirement.
+func (c *budgetChecker) countFor(starter *v1alpha1.Tenure, by *apiserver.Caller) *budgetCount {
+	s := c.lastCount
 	if s == nil || s.pool != starter.Spec.Pool || s.reason != starter.Status.Reason || s.by != *by {
-		s = &census{pool: starter.Spec.Pool, reason: starter.Status.Reason, by: *by, counted: view.Set{}, disrupted: map[string]*v1alpha1.Tenure{}}
+		s = &budgetCount{pool: starter.Spec.Pool, reason: starter.Status.Reason, by: *by, counted: view.Set{}, disrupted: map[string]*v1alpha1.Tenure{}}
 		for name := range c.nodes {
 			c.count(s, name)
 		}
@@ -111,18 +111,18 @@ func (c *budgetChecker) censusFor(starter *v1alpha1.Tenure, by *apiserver.Caller
 	for name := range s.changed {
 		c.count(s, name)
 	}
-	c.census, s.changed = s, view.Set{}
+	c.lastCount, s.changed = s, view.Set{}
 	return s
 }
 
 // recount must be told of each change to a node, or to its Tenure.
 func (c *budgetChecker) recount(n *node) {
-	if c.census != nil && n != nil {
-		c.census.changed.Add(n.name)
+	if c.lastCount != nil && n != nil {
+		c.lastCount.changed.Add(n.name)
 	}
 }
 
-func (c *budgetChecker) count(s *census, name string) {
+func (c *budgetChecker) count(s *budgetCount, name string) {
 	n, horizon := c.nodes[name], s.by.Horizon
 	delete(s.counted, name)
 	if delete(s.disrupted, name); !c.mayHold(s.pool, n, horizon) {
@@ -133,7 +133,7 @@ func (c *budgetChecker) count(s *census, name string) {
 	if p == nil || !p.always(horizon, uncounted) {
 		s.counted.Add(name)
 	}
-	if tenure == nil || n.machine.licence(horizon, uncounted) != nil || !c.holds(s.pool, n, horizon) {
+	if tenure == nil || n.machine.findTenure(horizon, uncounted) != nil || !c.holds(s.pool, n, horizon) {
 		return
 	}
 	retiring := disrupting(tenure) && s.knewOf(p)
@@ -153,17 +153,17 @@ func (c *budgetChecker) count(s *census, name string) {
 }
 
 // knewOf reports whether the step must have known of another retirement.
-func (s *census) knewOf(p *progress) bool {
+func (s *budgetCount) knewOf(p *tenureRecord) bool {
 	if p.startedBy.Controller != s.by.Controller {
 		return p.startedAt.Before(s.by.Horizon)
 	}
-	// Within one step only the order of reasons is known, and the writes may land in any order.
+	// Retirements of one step may be stored in any order, so only those with the same reason are sure to have counted each other.
 	return p.startedBy.DecidedAt.Before(s.by.DecidedAt) ||
 		p.startedBy.DecidedAt.Equal(s.by.DecidedAt) && p.latest().Status.Reason == s.reason
 }
 
 // beside names the other disrupted nodes that count against a starter, in no order.
-func (s *census) beside(starter *v1alpha1.Tenure, counts func(*v1alpha1.Tenure) bool) (names []string) {
+func (s *budgetCount) beside(starter *v1alpha1.Tenure, counts func(*v1alpha1.Tenure) bool) (names []string) {
 	for name, tenure := range s.disrupted {
 		if tenure != starter && counts(tenure) {
 			names = append(names, name)

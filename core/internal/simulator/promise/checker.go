@@ -1,8 +1,8 @@
 // Package promise checks that Tenure keeps its promises. It judges from the
 // simulated API server's and cloud's truth, and shares no rule with the engine.
 //
-// A controller cannot act on what it has not heard of. So a call is at fault
-// only if it would have been at every moment since its caller's horizon.
+// A controller's watches lag. Each call carries a horizon: the time up to which its controller had seen every change. A call
+// breaks a promise only if it would have been wrong in every state of the cluster since that horizon.
 package promise
 
 import (
@@ -92,14 +92,14 @@ type observer struct {
 	api    *apiserver.Server
 	agenda *agenda.Agenda
 
-	pools     map[string]*history[v1alpha1.TenurePool]
-	nodes     map[string]*node // by name
-	machines  map[string]*machine
-	progress  map[types.UID]*progress
-	selectors map[*v1alpha1.TenurePool]labels.Selector
-	pods      podLedger
-	fleets    map[string]*fleet
-	workloads map[Workload]*replicas
+	pools         map[string]*history[v1alpha1.TenurePool]
+	nodes         map[string]*node // by name
+	machines      map[string]*machine
+	tenureRecords map[types.UID]*tenureRecord
+	selectors     map[*v1alpha1.TenurePool]labels.Selector
+	pods          podLedger
+	poolRecords   map[string]*poolRecord
+	workloads     map[Workload]*replicas
 
 	hinderedUntil time.Time
 	// leader is the latest controller to have started.
@@ -113,14 +113,14 @@ type observer struct {
 // New returns a checker, which must see every write from the first.
 func New(api *apiserver.Server, clock *agenda.Agenda) *Checker {
 	o := &observer{
-		api: api, agenda: clock, pods: newPodLedger(), fleets: map[string]*fleet{}, workloads: map[Workload]*replicas{},
+		api: api, agenda: clock, pods: newPodLedger(), poolRecords: map[string]*poolRecord{}, workloads: map[Workload]*replicas{},
 		pools: map[string]*history[v1alpha1.TenurePool]{}, nodes: map[string]*node{}, machines: map[string]*machine{},
-		progress: map[types.UID]*progress{}, selectors: map[*v1alpha1.TenurePool]labels.Selector{},
+		tenureRecords: map[types.UID]*tenureRecord{}, selectors: map[*v1alpha1.TenurePool]labels.Selector{},
 	}
 	c := &Checker{observer: o, connectedAt: map[int]time.Time{}}
 	c.verdicts = &verdictChecker{o, map[answerKey]answer{}}
 	c.storage = &volumeChecker{o, newVolumeLedger()}
-	c.pdbs = &pdbChecker{o, map[view.Key]*account{}}
+	c.pdbs = &pdbChecker{o, map[view.Key]*pdbUsage{}}
 	c.launches = &launchChecker{o, c.verdicts}
 	c.evictions = &evictionChecker{o, c.verdicts, c.storage, c.pdbs, map[types.UID]podRecord{}}
 	c.budgets = &budgetChecker{observer: o, verdicts: c.verdicts, evictions: c.evictions}
@@ -133,7 +133,7 @@ func (c *Checker) Violations() []Violation { return c.violations }
 
 // Hindered says that the controller is down, cut off or failing for this long, so that it cannot be expected to be on time.
 func (c *Checker) Hindered(length time.Duration) {
-	c.writes.stirred()
+	c.writes.reset()
 	if until := c.now().Add(length); until.After(c.hinderedUntil) {
 		c.hinderedUntil = until
 	}
@@ -157,18 +157,18 @@ func (c *observer) now() time.Time { return c.agenda.Now() }
 // leeway is how far a time of the controller's may be from the true one.
 func (c *observer) leeway() time.Duration { return rounding + 2*c.skew }
 
-func (c *observer) broke(promise Promise, subject, format string, args ...any) {
+func (c *observer) violated(promise Promise, subject, format string, args ...any) {
 	known := slices.ContainsFunc(c.violations, func(v Violation) bool { return v.Promise == promise && v.Subject == subject })
 	if !known && len(c.violations) < maxViolations {
 		c.violations = append(c.violations, Violation{c.now(), promise, subject, fmt.Sprintf(format, args...)})
 	}
 }
 
-// by checks, at a time, something that the controller owes by then. One that was hindered gets time to recover.
-func (c *observer) by(at time.Time, check func()) {
+// checkBy runs a check of something that the controller must have done by then. After a fault, it waits for the controller to recover.
+func (c *observer) checkBy(at time.Time, check func()) {
 	c.agenda.At(at, func() {
 		if recovered := c.hinderedUntil.Add(recovery); recovered.After(c.now()) {
-			c.by(recovered, check)
+			c.checkBy(recovered, check)
 		} else {
 			check()
 		}
@@ -202,7 +202,7 @@ func (c *Checker) notice(change apiserver.Change) {
 
 // NoticeMachine must be told of every change to a machine.
 func (c *Checker) NoticeMachine(truth sim.Machine) {
-	c.writes.stirred()
+	c.writes.reset()
 	m := c.machine(truth.ID)
 	fresh := m.ID == ""
 	m.Machine = truth

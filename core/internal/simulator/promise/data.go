@@ -21,8 +21,8 @@ type volumeChecker struct {
 }
 
 // checkShutDown is for the end of a machine: a pod that is still shutting down may be writing its data.
-func (c *volumeChecker) checkShutDown(m *machine, decided time.Time, deed string) {
-	if c.pressed(m, decided) || c.mayBeDead(m.node, decided) {
+func (c *volumeChecker) checkShutDown(m *machine, decided time.Time, action string) {
+	if c.deadlineReached(m, decided) || c.mayBeDead(m.node, decided) {
 		return
 	}
 	for _, pod := range c.api.PodsOn(m.Node.Name) {
@@ -30,7 +30,7 @@ func (c *volumeChecker) checkShutDown(m *machine, decided time.Time, deed string
 			continue
 		}
 		if left := pod.DeletionTimestamp.Sub(c.now()); left > c.leeway() && c.pods.boundAt(pod).Before(decided) {
-			c.broke(Data, m.name(), "%s while the node was live and %s had %s left to shut down", deed, apiserver.KeyOf(pod), left.Round(time.Second))
+			c.violated(Data, m.name(), "%s while the node was live and %s had %s left to shut down", action, apiserver.KeyOf(pod), left.Round(time.Second))
 		}
 	}
 }
@@ -45,7 +45,7 @@ func (c *Checker) checkNotGone(before, after *v1alpha1.Tenure, by *apiserver.Cal
 	}
 	m := c.machines[after.Status.ProviderID]
 	if lost(after) && !lost(before) && m != nil && m.State == providers.Running && m.Up && m.Notice == nil && !m.toldToTerminate && m.node.readyThroughout(by.Horizon) {
-		c.broke(Data, m.name(), "it was taken for gone while its instance ran and its kubelet reported")
+		c.violated(Data, m.name(), "it was taken for gone while its instance ran and its kubelet reported")
 	}
 }
 
@@ -135,6 +135,6 @@ func (c *volumeChecker) checkLocalData(tenure *v1alpha1.Tenure, n *node, by *api
 		return
 	}
 	if volume := c.dataOn(n.latest(), by.Horizon); volume != "" {
-		c.broke(Data, n.name, "its Graceful retirement (%s) began, though local volume %s is bound", tenure.Status.Reason, volume)
+		c.violated(Data, n.name, "its Graceful retirement (%s) began, though local volume %s is bound", tenure.Status.Reason, volume)
 	}
 }

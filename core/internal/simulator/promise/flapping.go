@@ -10,7 +10,7 @@ import (
 	"github.com/tenure-project/tenure/sdk"
 )
 
-// episode follows one verdict of the built-in's, known by its wording, through the gaps of a flapping condition.
+// episode follows one built-in repair verdict, identified by its text, while its condition flaps.
 type episode struct {
 	why    string
 	status corev1.ConditionStatus
@@ -38,7 +38,7 @@ func (c *verdictChecker) checkFlapping(n *node, said Answer) {
 			e.clearedAt = now
 		}
 		over := !e.clearedAt.IsZero() && now.Sub(e.clearedAt) > sameEpisodeWithin
-		return over || p.startedAt.After(e.beganAt) || tenure.CreationTimestamp.After(e.beganAt) || !c.undisturbed(c.fleet(tenure.Spec.Pool), e.beganAt)
+		return over || p.startedAt.After(e.beganAt) || tenure.CreationTimestamp.After(e.beganAt) || !c.undisturbed(c.poolRecord(tenure.Spec.Pool), e.beganAt)
 	})
 	for _, v := range said.Repair {
 		i := slices.IndexFunc(n.episodes, func(e *episode) bool { return e.why == v.Why })
@@ -51,7 +51,7 @@ func (c *verdictChecker) checkFlapping(n *node, said Answer) {
 			e.restarts++
 		}
 		if e.lastDueAt, e.clearedAt = v.At, (time.Time{}); e.restarts > 1 && now.Unix() > e.dueAt && v.At > now.Unix() && c.neverCleared(n, v.Condition, e) {
-			c.broke(Ends, n.name, "%s has flapped for %s, and each time its repair was put off anew", v.Condition, now.Sub(e.beganAt).Round(time.Minute))
+			c.violated(Ends, n.name, "%s has flapped for %s, and each time its repair was put off anew", v.Condition, now.Sub(e.beganAt).Round(time.Minute))
 		}
 	}
 }

@@ -10,29 +10,29 @@ import (
 
 const day = 24 * time.Hour
 
-// fleet is what was seen of one pool as a whole, kept up as it changes so that no check need count its nodes.
-type fleet struct {
+// poolRecord is what was seen of one pool as a whole, kept up as it changes so that no check need count its nodes.
+type poolRecord struct {
 	name     string
 	editedAt time.Time
 	// size counts its Tenures that are not Retired. Percentages are taken of the peak, which errs on Tenure's side.
 	size, peak int
 	// underway holds its retirements, startedAt is when the latest began, and idleSince when the last ended.
-	underway             map[*progress]bool
+	underway             map[*tenureRecord]bool
 	startedAt, idleSince time.Time
 	// owing holds the nodes that went ahead of a replacement that is not Ready yet.
-	owing map[*progress]bool
+	owing map[*tenureRecord]bool
 	// replacements are the launches for retirements that may still count towards its growth.
-	replacements []*progress
+	replacements []*tenureRecord
 	growthAlarm  *agenda.Alarm
 	launches     launchLedger
-	rush         rush
+	burst        expiryBurst
 }
 
-func (c *observer) fleet(pool string) *fleet {
-	f := c.fleets[pool]
+func (c *observer) poolRecord(pool string) *poolRecord {
+	f := c.poolRecords[pool]
 	if f == nil {
-		f = &fleet{name: pool, underway: map[*progress]bool{}, owing: map[*progress]bool{}, launches: newLaunchLedger()}
-		c.fleets[pool] = f
+		f = &poolRecord{name: pool, underway: map[*tenureRecord]bool{}, owing: map[*tenureRecord]bool{}, launches: newLaunchLedger()}
+		c.poolRecords[pool] = f
 	}
 	return f
 }
@@ -41,11 +41,11 @@ func owes(tenure *v1alpha1.Tenure) bool {
 	return tenure != nil && tenure.Status.Retirement.ReplacementOwed
 }
 
-// enrol must be told of each change to a Tenure.
-func (c *observer) enrol(p *progress, before, after *v1alpha1.Tenure) {
+// updatePoolRecord must be told of each change to a Tenure.
+func (c *observer) updatePoolRecord(p *tenureRecord, before, after *v1alpha1.Tenure) {
 	retiring := false
 	if before != nil {
-		f := c.fleet(before.Spec.Pool)
+		f := c.poolRecord(before.Spec.Pool)
 		if !in(before, v1alpha1.Retired) {
 			f.size--
 		}
@@ -55,7 +55,7 @@ func (c *observer) enrol(p *progress, before, after *v1alpha1.Tenure) {
 		delete(f.underway, p)
 		delete(f.owing, p)
 	}
-	f := c.fleet(cmp.Or(after, before).Spec.Pool)
+	f := c.poolRecord(cmp.Or(after, before).Spec.Pool)
 	if after != nil && !in(after, v1alpha1.Retired) {
 		f.size++
 		f.peak = max(f.peak, f.size)
@@ -74,6 +74,6 @@ func (c *observer) enrol(p *progress, before, after *v1alpha1.Tenure) {
 }
 
 // undisturbed reports whether the controller has been free to act on a pool, as it is now, all the time since then.
-func (c *observer) undisturbed(f *fleet, since time.Time) bool {
+func (c *observer) undisturbed(f *poolRecord, since time.Time) bool {
 	return working(c.pools[f.name].latest()) && !f.editedAt.After(since) && c.unhindered(since)
 }

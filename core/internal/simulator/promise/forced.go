@@ -13,7 +13,7 @@ import (
 const roomMargin = 5 * time.Minute
 
 // drainBegan is the earliest that the drain can be said to have begun. A Forceful deadline runs while the node waits for room too.
-func drainBegan(tenure *v1alpha1.Tenure, p *progress) time.Time {
+func drainBegan(tenure *v1alpha1.Tenure, p *tenureRecord) time.Time {
 	retirement, began := tenure.Status.Retirement, p.startedAt
 	if retirement.StartedAt != nil && retirement.StartedAt.Time.Before(began) {
 		began = retirement.StartedAt.Time
@@ -24,7 +24,7 @@ func drainBegan(tenure *v1alpha1.Tenure, p *progress) time.Time {
 	return began
 }
 
-// untilForced is how long it is until the deadline calls for the pod's end, by the version of its Tenure that leaves it least.
+// untilForced is the time left until the deadline allows the pod to be forced, by whichever recent version of its Tenure leaves least.
 // At most half of a drain is set aside for one pod, or a long grace period would skip every protection.
 func (c *observer) untilForced(pod *corev1.Pod, m *machine, horizon time.Time, margin time.Duration) (least time.Duration, timed bool) {
 	grace := time.Duration(apiserver.GraceSeconds(pod)) * time.Second
@@ -53,9 +53,9 @@ func (c *observer) forced(pod *corev1.Pod, m *machine, horizon time.Time, margin
 	return timed && left <= c.leeway()+promptly
 }
 
-// pressed reports whether the machine's deadline has come.
-func (c *observer) pressed(m *machine, horizon time.Time) bool {
-	return m.licence(horizon, func(t *v1alpha1.Tenure) bool {
+// deadlineReached reports whether the machine's deadline has come.
+func (c *observer) deadlineReached(m *machine, horizon time.Time) bool {
+	return m.findTenure(horizon, func(t *v1alpha1.Tenure) bool {
 		return !deadlineOf(t).IsZero() && deadlineOf(t).Sub(c.now()) <= c.leeway()+promptly
 	}) != nil
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/tenure-project/tenure/providers"
 )
 
-// blip is how long a node can be not Ready, or silent, with its pods still running.
-const blip = 5 * time.Minute
+// briefOutage is how long a node can be not Ready, or silent, with its pods still running.
+const briefOutage = 5 * time.Minute
 
 func silent(object *corev1.Node) bool {
 	return object != nil && apiserver.Condition(object, corev1.NodeReady).Status == corev1.ConditionUnknown
@@ -41,14 +41,14 @@ func (c *observer) mayHaveLasted(n *node, horizon time.Time, bad func(*corev1.No
 		case v.object == nil && held:
 			return true
 		case bad(v.object):
-			if c.now().Sub(apiserver.Condition(v.object, corev1.NodeReady).LastTransitionTime.Time) >= blip-c.leeway() {
+			if c.now().Sub(apiserver.Condition(v.object, corev1.NodeReady).LastTransitionTime.Time) >= briefOutage-c.leeway() {
 				return true
 			}
 		case !held:
 			return false
 		}
 		if held && v.since.Before(horizon) {
-			// Older versions count only while they lengthen this one's spell.
+			// Older versions matter only while the node was bad in them too, which makes the outage longer.
 			if held = false; !bad(v.object) {
 				return false
 			}

@@ -79,10 +79,10 @@ func (c *Checker) noticePool(before, after *v1alpha1.TenurePool) {
 	}
 	if before == nil || after == nil || before.Generation != after.Generation || !maps.Equal(before.Annotations, after.Annotations) {
 		c.pools[name].add(c.now(), after)
-		c.budgets.census = nil
-		f := c.fleet(name)
+		c.budgets.lastCount = nil
+		f := c.poolRecord(name)
 		f.editedAt = c.now()
-		f.launches.startAfresh(c.now())
+		f.launches.reset(c.now())
 	}
 }
 

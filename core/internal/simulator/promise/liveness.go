@@ -22,7 +22,7 @@ const quietFor = time.Hour
 type Ending struct {
 	// Controller numbers the one that runs.
 	Controller int
-	// Excuses are the kinds of blocker that it gives for each node. They are checked, and not believed.
+	// Excuses are the kinds of blocker that the engine gives for each node. The checker verifies each.
 	Excuses map[string][]string
 	// Offerings lists what a pool's provider has.
 	Offerings func(pool string) []providers.Offering
@@ -36,11 +36,11 @@ type livenessChecker struct{ *Checker }
 
 func (c livenessChecker) check(ending Ending) {
 	if quiet := c.now().Sub(c.writes.last); quiet < quietFor && !c.retrying() {
-		c.broke(Liveness, "the cluster", "it has not come to rest: %s came %s before the end", c.writes.lastOn, quiet.Round(time.Second))
+		c.violated(Liveness, "the cluster", "it has not come to rest: %s came %s before the end", c.writes.lastOn, quiet.Round(time.Second))
 	}
 	for _, tenure := range c.api.Tenures.List() {
 		if (underway(tenure) || in(tenure, v1alpha1.Launching)) && !paused(c.api.Pools.Named(tenure.Spec.Pool)) && !c.mayStillRun(tenure) {
-			c.broke(Liveness, subject(tenure), "it is still %s", tenure.Status.Phase)
+			c.violated(Liveness, subject(tenure), "it is still %s", tenure.Status.Phase)
 		}
 	}
 	for _, pool := range c.api.Pools.List() {
@@ -49,7 +49,7 @@ func (c livenessChecker) check(ending Ending) {
 		}
 		for _, object := range c.api.Nodes.List() {
 			if n := c.nodes[object.Name]; c.holds(pool.Name, n, c.now()) {
-				c.checkSettled(pool, n, ending)
+				c.checkNothingDue(pool, n, ending)
 			}
 		}
 		if c.failing(pool.Name, catchUp) {
@@ -57,7 +57,7 @@ func (c livenessChecker) check(ending Ending) {
 		}
 		for _, pod := range c.api.Pods.List() {
 			if pod.Spec.NodeName == "" && c.launchable(pod, pool, ending.Offerings(pool.Name)) {
-				c.broke(Liveness, apiserver.KeyOf(pod).String(), "it is pending, though pool %s could launch a node for it", pool.Name)
+				c.violated(Liveness, apiserver.KeyOf(pod).String(), "it is pending, though pool %s could launch a node for it", pool.Name)
 			}
 		}
 	}
@@ -68,8 +68,8 @@ const catchUp = 2 * time.Hour
 
 // retrying reports whether Tenure has cause to be writing still: a back-off may end at any time, and a slow budget paces a roll.
 func (c livenessChecker) retrying() bool {
-	for name := range c.fleets {
-		if c.failing(name, catchUp) || c.hasOvertime(name) {
+	for name := range c.poolRecords {
+		if c.failing(name, catchUp) || c.hasExtendedDrain(name) {
 			return true
 		}
 	}
@@ -79,13 +79,13 @@ func (c livenessChecker) retrying() bool {
 // backsOff reports whether a node has been called off again and again, and its back-off is running or has just ended.
 func (c livenessChecker) backsOff(tenure *v1alpha1.Tenure) bool {
 	backOff := tenure.Status.BackOff
-	return backOff != nil && len(c.progress[tenure.UID].callOffs) > 1 && c.now().Sub(backOff.Until.Time) < quietFor
+	return backOff != nil && len(c.tenureRecords[tenure.UID].callOffs) > 1 && c.now().Sub(backOff.Until.Time) < quietFor
 }
 
 // mayStillRun reports whether a launch or a retirement has a true reason not to be over.
 func (c livenessChecker) mayStillRun(tenure *v1alpha1.Tenure) bool {
-	p := c.progress[tenure.UID]
-	if p.inOvertime() && c.pdbs.mayExtend(p) {
+	p := c.tenureRecords[tenure.UID]
+	if p.drainExtended() && c.pdbs.mayExtend(p) {
 		return true
 	}
 	waitsForRoom := in(tenure, v1alpha1.Replacing, v1alpha1.Draining) && c.failing(tenure.Spec.Pool, 0)
@@ -96,19 +96,19 @@ func (c livenessChecker) mayStillRun(tenure *v1alpha1.Tenure) bool {
 	return waitsForRoom || c.now().Sub(begun) < catchUp && c.retrying()
 }
 
-func (c livenessChecker) checkSettled(pool *v1alpha1.TenurePool, n *node, ending Ending) {
+func (c livenessChecker) checkNothingDue(pool *v1alpha1.TenurePool, n *node, ending Ending) {
 	object := n.latest()
 	tenure, _ := n.machine.tenure()
 	if tenure == nil {
-		c.broke(Liveness, object.Name, "it has no Tenure")
+		c.violated(Liveness, object.Name, "it has no Tenure")
 		return
 	}
-	reason, excuses := c.verdicts.due(pool, n, ending.Controller), ending.Excuses[object.Name]
-	if tenure.Status.Reason == v1alpha1.Empty && slices.Equal(excuses, []string{"Budget"}) && !c.budgets.budgetIsFull(pool, tenure) {
-		c.broke(Ends, object.Name, "it is empty, and waits for a budget that only nodes that are not Ready take up")
+	reason, blockers := c.verdicts.due(pool, n, ending.Controller), ending.Excuses[object.Name]
+	if tenure.Status.Reason == v1alpha1.Empty && slices.Equal(blockers, []string{"Budget"}) && !c.budgets.budgetIsFull(pool, tenure) {
+		c.violated(Ends, object.Name, "it is empty, and waits for a budget that only nodes that are not Ready take up")
 	}
-	if reason != "" && !underway(tenure) && !slices.ContainsFunc(excuses, func(kind string) bool { return c.blocks(kind, pool, n, tenure, ending) }) {
-		c.broke(Liveness, object.Name, "it is due (%s), and of its blockers %v none is true", reason, excuses)
+	if reason != "" && !underway(tenure) && !slices.ContainsFunc(blockers, func(kind string) bool { return c.blocks(kind, pool, n, tenure, ending) }) {
+		c.violated(Liveness, object.Name, "it is due (%s), and of its blockers %v none is true", reason, blockers)
 	}
 }
 
@@ -169,7 +169,7 @@ func (c livenessChecker) launchable(pod *corev1.Pod, pool *v1alpha1.TenurePool, 
 	})
 }
 
-// blocks reports whether a kind of blocker truly holds a node at rest.
+// blocks reports whether a blocker that the engine gave for a node is really there.
 func (c livenessChecker) blocks(kind string, pool *v1alpha1.TenurePool, n *node, tenure *v1alpha1.Tenure, ending Ending) bool {
 	object, now := n.latest(), c.now()
 	pods := slices.DeleteFunc(c.api.PodsOn(object.Name), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
@@ -183,7 +183,7 @@ func (c livenessChecker) blocks(kind string, pool *v1alpha1.TenurePool, n *node,
 	case "Maintenance":
 		return mayBeInMaintenance(object)
 	case "PodDisruptionBudget":
-		return slices.ContainsFunc(pods, c.heldByBudget)
+		return slices.ContainsFunc(pods, c.blockedByPDB)
 	case "LastReplica":
 		return c.evictions.holdsLastReplica(pods)
 	case "RunsToCompletion":
@@ -193,15 +193,15 @@ func (c livenessChecker) blocks(kind string, pool *v1alpha1.TenurePool, n *node,
 	case "NoController":
 		return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return apiserver.OwnerKind(pod) == "" })
 	case "BackOff":
-		return c.heldBack(tenure)
+		return c.inBackOff(tenure)
 	case "Budget":
 		return c.budgets.budgetIsFull(pool, tenure)
 	case "Restraint", "CatchUp":
 		if c.budgets.unreplaced(pool) > 0 {
 			return true
 		}
-		// These wait for other work, which at rest only a back-off or a budget can be holding up.
-		return c.failing(pool.Name, 0) || c.hasOvertime(pool.Name)
+		// These wait for other retirements. At the end of a run, only a back-off or a PodDisruptionBudget can still be delaying those.
+		return c.failing(pool.Name, 0) || c.hasExtendedDrain(pool.Name)
 	case "Policy", "PolicyError":
 		return slices.ContainsFunc(c.verdicts.lastAnswers(ending.Controller, pool, object.Name, sdk.HookCandidate), func(last answer) bool {
 			return last.Err != nil || slices.ContainsFunc(last.Candidate, func(v sdk.CandidateVerdict) bool { return v.Hold || v.NotBefore > now.Unix() })
@@ -213,19 +213,19 @@ func (c livenessChecker) blocks(kind string, pool *v1alpha1.TenurePool, n *node,
 	}
 }
 
-// heldBack reports whether a back-off is running, and will end within hours.
-func (c *observer) heldBack(tenure *v1alpha1.Tenure) bool {
+// inBackOff reports whether a back-off is running, and will end within hours.
+func (c *observer) inBackOff(tenure *v1alpha1.Tenure) bool {
 	backOff := tenure.Status.BackOff
 	return backOff != nil && backOff.Until.After(c.now()) && backOff.Until.Sub(c.now()) <= longestBackOff+c.leeway()
 }
 
-// heldByBudget reports whether a pod's budget refuses, or may have nothing to spare beyond what other drains need of it.
-func (c livenessChecker) heldByBudget(pod *corev1.Pod) bool {
+// blockedByPDB reports whether a pod's budget refuses, or may have nothing to spare beyond what other drains need of it.
+func (c livenessChecker) blockedByPDB(pod *corev1.Pod) bool {
 	if _, refusal := c.api.Admit(pod); refusal != nil {
 		return true
 	}
 	for _, budget := range c.api.BudgetsOver(pod) {
-		for _, f := range c.fleets {
+		for _, f := range c.poolRecords {
 			for p := range f.underway {
 				if slices.Contains(p.budgets, apiserver.KeyOf(budget)) {
 					return true
@@ -238,16 +238,16 @@ func (c livenessChecker) heldByBudget(pod *corev1.Pod) bool {
 
 func (c *budgetChecker) budgetIsFull(pool *v1alpha1.TenurePool, tenure *v1alpha1.Tenure) bool {
 	now := c.now()
-	census := c.censusFor(tenure, &apiserver.Caller{Horizon: now, DecidedAt: now})
-	taken := len(census.beside(tenure, func(*v1alpha1.Tenure) bool { return true }))
-	return taken+c.unreplaced(pool) >= allowance(pool, tenure.Status.Reason, len(census.counted), now)
+	count := c.countFor(tenure, &apiserver.Caller{Horizon: now, DecidedAt: now})
+	taken := len(count.beside(tenure, func(*v1alpha1.Tenure) bool { return true }))
+	return taken+c.unreplaced(pool) >= allowance(pool, tenure.Status.Reason, len(count.counted), now)
 }
 
 // unreplaced counts the nodes that have gone, and that a limit or a launch that fails leaves with no replacement.
 func (c *budgetChecker) unreplaced(pool *v1alpha1.TenurePool) (count int) {
 	pending := slices.ContainsFunc(c.api.Pods.List(), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
 	if pending && limited(pool) || c.failing(pool.Name, 0) {
-		for p := range c.fleet(pool.Name).owing {
+		for p := range c.poolRecord(pool.Name).owing {
 			if !disrupting(p.latest()) {
 				count++
 			}
@@ -258,9 +258,9 @@ func (c *budgetChecker) unreplaced(pool *v1alpha1.TenurePool) (count int) {
 
 func (c livenessChecker) lacksRoom(pool *v1alpha1.TenurePool, tenure *v1alpha1.Tenure, pods []*corev1.Pod, ending Ending) bool {
 	switch {
-	case c.failing(pool.Name, 0) || limited(pool) && len(pods) > 0 || c.heldBack(tenure):
+	case c.failing(pool.Name, 0) || limited(pool) && len(pods) > 0 || c.inBackOff(tenure):
 		return true
-	case tenure.Status.Reason != v1alpha1.Unhealthy && c.launches.overgrown(pool.Name):
+	case tenure.Status.Reason != v1alpha1.Unhealthy && c.launches.atSurgeLimit(pool.Name):
 		return true
 	case tenure.Status.Mode == v1alpha1.Eventual || tenure.Status.Mode == v1alpha1.Forceful:
 		return false // The deadline forces a pod that fits nowhere.
@@ -274,22 +274,22 @@ func (c livenessChecker) lacksRoom(pool *v1alpha1.TenurePool, tenure *v1alpha1.T
 		if pool.Spec.Launch != nil {
 			return !c.launchable(pod, pool, ending.Offerings(pool.Name))
 		}
-		return !c.fitsOnTwin(pod)
+		return !c.fitsOnCopy(pod)
 	})
 }
 
-// fitsOnTwin reports whether a pod could surely run on a new node like its own.
-func (c livenessChecker) fitsOnTwin(pod *corev1.Pod) bool {
-	twin := c.api.Nodes.Named(pod.Spec.NodeName).DeepCopy()
-	twin.Name += "-twin"
-	twin.Labels = labels.Merge(twin.Labels, labels.Set{corev1.LabelHostname: twin.Name})
-	selected, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(twin)
-	return selected && !dependsOnOthers(pod) && matchesAll(c.volumeSelectors(pod), twin)
+// fitsOnCopy reports whether a pod could surely run on a new node like its own.
+func (c livenessChecker) fitsOnCopy(pod *corev1.Pod) bool {
+	fresh := c.api.Nodes.Named(pod.Spec.NodeName).DeepCopy()
+	fresh.Name += "-twin"
+	fresh.Labels = labels.Merge(fresh.Labels, labels.Set{corev1.LabelHostname: fresh.Name})
+	selected, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(fresh)
+	return selected && !dependsOnOthers(pod) && matchesAll(c.volumeSelectors(pod), fresh)
 }
 
-func (c *observer) hasOvertime(pool string) bool {
-	for p := range c.fleet(pool).underway {
-		if p.inOvertime() {
+func (c *observer) hasExtendedDrain(pool string) bool {
+	for p := range c.poolRecord(pool).underway {
+		if p.drainExtended() {
 			return true
 		}
 	}

@@ -18,7 +18,7 @@ type machine struct {
 	sim.Machine
 	// node is nil until it joins.
 	node    *node
-	tenures []*progress
+	tenures []*tenureRecord
 
 	// provedAt is when a launched one was first seen Ready and healthy.
 	provedAt time.Time
@@ -35,7 +35,7 @@ func (c *observer) machine(id string) *machine {
 }
 
 // tenure returns the machine's live Tenure, if it has one; of two, the one that is under way.
-func (m *machine) tenure() (tenure *v1alpha1.Tenure, seen *progress) {
+func (m *machine) tenure() (tenure *v1alpha1.Tenure, seen *tenureRecord) {
 	for _, p := range m.tenures {
 		if t := p.latest(); t != nil && !in(t, v1alpha1.Retired) && !underway(tenure) {
 			tenure, seen = t, p
@@ -44,8 +44,8 @@ func (m *machine) tenure() (tenure *v1alpha1.Tenure, seen *progress) {
 	return tenure, seen
 }
 
-// licence returns the latest version of a Tenure of the machine's, since the horizon, that allows a deed.
-func (m *machine) licence(horizon time.Time, allows func(*v1alpha1.Tenure) bool) *v1alpha1.Tenure {
+// findTenure returns the latest version since the horizon, of any of the machine's Tenures, for which allows is true.
+func (m *machine) findTenure(horizon time.Time, allows func(*v1alpha1.Tenure) bool) *v1alpha1.Tenure {
 	for _, p := range m.tenures {
 		for tenure := range p.since(horizon) {
 			if allows(tenure) {
@@ -67,24 +67,24 @@ func (m *machine) ending() bool { return m.State == providers.Terminating || m.S
 
 // Launching must be told of each launch before the cloud is.
 func (c *Checker) Launching(request providers.LaunchRequest, by *apiserver.Caller) {
-	c.writes.stirred() // A refusal is news too.
+	c.writes.reset() // A refusal is news too.
 	c.launches.noteAsked(request)
 	c.launches.checkOrder(request)
 	if !c.pools[request.Pool.Name].ever(by.Horizon, enforcing) {
-		c.broke(HandsOff, request.Pool.Name, "an instance was launched, though the pool is deleted or only observes")
+		c.violated(HandsOff, request.Pool.Name, "an instance was launched, though the pool is deleted or only observes")
 	}
-	intent := c.progress[types.UID(request.Token)]
+	intent := c.tenureRecords[types.UID(request.Token)]
 	if intent == nil || !intent.ever(by.Horizon, func(t *v1alpha1.Tenure) bool { return in(t, v1alpha1.Launching) }) {
-		c.broke(Instances, request.Token, "an instance was launched whose token is not the UID of a stored Tenure, so a restart would launch it again")
+		c.violated(Instances, request.Token, "an instance was launched whose token is not the UID of a stored Tenure, so a restart would launch it again")
 	}
 }
 
 // Rebooting must be told of each reboot before the cloud is.
 func (c *Checker) Rebooting(id string, by *apiserver.Caller) {
 	m := c.machine(id)
-	tenure := m.licence(by.Horizon, func(t *v1alpha1.Tenure) bool { return in(t, v1alpha1.Rebooting) })
+	tenure := m.findTenure(by.Horizon, func(t *v1alpha1.Tenure) bool { return in(t, v1alpha1.Rebooting) })
 	if m.rebootCalls++; tenure == nil || m.rebootCalls > m.rebootsAllowed {
-		c.broke(Instances, m.name(), "it was told to reboot a second time, or with no reboot stored")
+		c.violated(Instances, m.name(), "it was told to reboot a second time, or with no reboot stored")
 		return
 	}
 	c.checkEnd(m, tenure, by, "it was told to reboot")
@@ -98,13 +98,13 @@ func (c *Checker) Terminating(id string, by *apiserver.Caller) {
 	m := c.machine(id)
 	repeated := m.toldToTerminate
 	m.toldToTerminate = true
-	tenure := m.licence(by.Horizon, func(t *v1alpha1.Tenure) bool { return in(t, v1alpha1.Terminating) })
+	tenure := m.findTenure(by.Horizon, func(t *v1alpha1.Tenure) bool { return in(t, v1alpha1.Terminating) })
 	switch joined := m.node != nil && m.node.always(by.Horizon, func(object *corev1.Node) bool { return object != nil }); {
 	case m.ending():
 	case tenure == nil && joined:
-		c.broke(cmp.Or(c.afterDeletion(m), Instances), m.name(), "it was terminated, though it has a Node and no Tenure says that it is Terminating")
+		c.violated(cmp.Or(c.afterDeletion(m), Instances), m.name(), "it was terminated, though it has a Node and no Tenure says that it is Terminating")
 	case tenure == nil && m.Pool == "":
-		c.broke(Instances, m.name(), "it was terminated as a leak, though Tenure did not launch it")
+		c.violated(Instances, m.name(), "it was terminated as a leak, though Tenure did not launch it")
 	case tenure != nil && !repeated:
 		c.checkEnd(m, tenure, by, "it was told to terminate")
 	}
@@ -121,25 +121,25 @@ func (c *observer) afterDeletion(m *machine) Promise {
 }
 
 // checkEnd is for a call that ends whatever still runs on a machine.
-func (c *Checker) checkEnd(m *machine, tenure *v1alpha1.Tenure, by *apiserver.Caller, deed string) {
+func (c *Checker) checkEnd(m *machine, tenure *v1alpha1.Tenure, by *apiserver.Caller, action string) {
 	if c.leaving(tenure, by.Horizon) || tenure.Status.Reason == "" {
 		return
 	}
-	c.checkHandsOff(tenure, by, deed)
+	c.checkHandsOff(tenure, by, action)
 	// A pod that tolerates the taint can land after the decision to end the node, and is then beyond saving.
-	p := c.progress[tenure.UID]
+	p := c.tenureRecords[tenure.UID]
 	decided := earliest(p.entered(tenure.Status.Phase).Add(by.Horizon.Sub(c.now())), p.horizonOf(by))
 	for _, pod := range c.api.PodsOn(m.Node.Name) {
 		if pod.DeletionTimestamp == nil && !apiserver.PartOfNode(pod) && (!toleratesRetirement(pod) || c.pods.boundAt(pod).Before(decided)) {
-			c.evictions.checkOverride(pod, tenure, m, by, deed)
+			c.evictions.checkOverride(pod, tenure, m, by, action)
 		}
 	}
-	c.storage.checkShutDown(m, decided, deed)
-	c.storage.checkDetached(m, tenure, decided, deed)
+	c.storage.checkShutDown(m, decided, action)
+	c.storage.checkDetached(m, tenure, decided, action)
 }
 
-// horizonOf is the horizon of the decision behind a call. That to end a machine is made before the call, and never made again.
-func (p *progress) horizonOf(by *apiserver.Caller) time.Time {
+// horizonOf is the horizon of the decision behind a call. A termination or reboot is decided once, in an earlier step than its call.
+func (p *tenureRecord) horizonOf(by *apiserver.Caller) time.Time {
 	if p.endedBy.Horizon.IsZero() || !in(p.latest(), v1alpha1.Terminating, v1alpha1.Rebooting) {
 		return by.Horizon
 	}
@@ -154,7 +154,7 @@ func earliest(a, b time.Time) time.Time {
 }
 
 // entered is when the Tenure last came into a phase.
-func (p *progress) entered(phase v1alpha1.Phase) time.Time {
+func (p *tenureRecord) entered(phase v1alpha1.Phase) time.Time {
 	var at time.Time
 	for i, v := range p.versions {
 		if in(v.object, phase) && (i == 0 || !in(p.versions[i-1].object, phase)) {
@@ -169,13 +169,13 @@ const leakAfter = 30 * time.Minute
 
 // watchForLeak looks at a launched machine from time to time, for as long as it lives.
 func (c *launchChecker) watchForLeak(m *machine) {
-	c.by(c.now().Add(leakAfter), func() {
+	c.checkBy(c.now().Add(leakAfter), func() {
 		since := c.now().Add(-leakAfter)
 		lost := m.node == nil || m.node.always(since, func(object *corev1.Node) bool { return object == nil })
 		switch {
 		case m.ending():
 		case lost && c.pools[m.Pool].always(since, working) && c.hinderedUntil.Before(since):
-			c.broke(Instances, m.name(), "it has run for %s with no Node", leakAfter)
+			c.violated(Instances, m.name(), "it has run for %s with no Node", leakAfter)
 		default:
 			c.watchForLeak(m)
 		}

@@ -42,7 +42,7 @@ func (c *Checker) checkVetoes(tenure *v1alpha1.Tenure, n *node, by *apiserver.Ca
 	status := tenure.Status
 	veto := func(promise Promise, what string, holds func(*corev1.Node) bool) {
 		if n.always(by.Horizon, func(object *corev1.Node) bool { return object != nil && holds(object) }) {
-			c.broke(promise, n.name, "its retirement (%s, %s) began in spite of %s", status.Reason, status.Mode, what)
+			c.violated(promise, n.name, "its retirement (%s, %s) began in spite of %s", status.Reason, status.Mode, what)
 		}
 	}
 	keys := doNotDisrupt

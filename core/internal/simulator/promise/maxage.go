@@ -13,8 +13,8 @@ import (
 	"github.com/tenure-project/tenure/sdk"
 )
 
-// pace is how many nodes go at once to meet maxAge: the budget's count, with the budgets of 0 left out.
-func pace(pool *v1alpha1.TenurePool, size int) int {
+// expiryBudget is how many nodes go at once to meet maxAge: the budget's count, with the budgets of 0 left out.
+func expiryBudget(pool *v1alpha1.TenurePool, size int) int {
 	least := math.MaxInt
 	for _, budget := range pool.Spec.Budgets {
 		if count := share(budget.Nodes.String(), size); count > 0 && (len(budget.Reasons) == 0 || slices.Contains(budget.Reasons, v1alpha1.Expired)) {
@@ -42,22 +42,22 @@ func (c *budgetChecker) mayBeLate(tenure *v1alpha1.Tenure, pool *v1alpha1.Tenure
 		return false
 	}
 	// At the slowest, each node and each pod under a budget takes a round of its own.
-	rounds := 1 + c.fleet(pool.Name).peak
+	rounds := 1 + c.poolRecord(pool.Name).peak
 	for _, budget := range c.api.Budgets.List() {
 		rounds += int(budget.Status.ExpectedPods)
 	}
 	return (life.forcedAt.Sub(c.now()) - c.leeway()).Seconds() <= float64(rounds)*life.grace.Seconds()
 }
 
-// rush counts the nodes that reached their maxAge together, in a pool that had been idle.
-type rush struct {
+// expiryBurst counts the nodes that reached their maxAge together, in a pool that had been idle.
+type expiryBurst struct {
 	since time.Time
 	nodes view.Set
 }
 
-// checkPace is for the start of a Forceful expiry.
-func (c *budgetChecker) checkPace(tenure *v1alpha1.Tenure, n *node, by *apiserver.Caller) {
-	f, pool := c.fleet(tenure.Spec.Pool), c.pools[tenure.Spec.Pool].latest()
+// checkForcefulExpiry is for the start of a Forceful expiry.
+func (c *budgetChecker) checkForcefulExpiry(tenure *v1alpha1.Tenure, n *node, by *apiserver.Caller) {
+	f, pool := c.poolRecord(tenure.Spec.Pool), c.pools[tenure.Spec.Pool].latest()
 	if pool == nil || !f.editedAt.Before(by.Horizon) {
 		return
 	}
@@ -67,33 +67,33 @@ func (c *budgetChecker) checkPace(tenure *v1alpha1.Tenure, n *node, by *apiserve
 	case c.now().Add(c.leeway()).Before(life.forcedAt):
 		c.checkEarly(tenure, pool, life, by)
 	default:
-		c.checkStampede(tenure, pool, life, by)
+		c.checkBurst(tenure, pool, life, by)
 	}
 }
 
 // checkEarly holds a Forceful start that comes before its time to the budget's count.
 func (c *budgetChecker) checkEarly(tenure *v1alpha1.Tenure, pool *v1alpha1.TenurePool, life lifetime, by *apiserver.Caller) {
 	if c.now().Add(c.leeway()).Before(life.halfway) {
-		c.broke(Budget, subject(tenure), "it was forced to expire before half of its life")
+		c.violated(Budget, subject(tenure), "it was forced to expire before half of its life")
 	}
-	c.progress[tenure.UID].early = true
-	others := c.censusFor(tenure, by).beside(tenure, func(t *v1alpha1.Tenure) bool {
+	c.tenureRecords[tenure.UID].early = true
+	others := c.countFor(tenure, by).beside(tenure, func(t *v1alpha1.Tenure) bool {
 		// Within one step, one whose time has come may have been started after this one.
-		p := c.progress[t.UID]
+		p := c.tenureRecords[t.UID]
 		earlier := p.early || p.startedBy.DecidedAt.Before(by.DecidedAt)
 		return earlier && disrupting(t) && t.Status.Reason == v1alpha1.Expired && t.Status.Mode == v1alpha1.Forceful && !c.stuck(t)
 	})
-	if allowed := pace(pool, c.fleet(pool.Name).peak); len(others) >= allowed {
+	if allowed := expiryBudget(pool, c.poolRecord(pool.Name).peak); len(others) >= allowed {
 		slices.Sort(others)
-		c.broke(Budget, subject(tenure), "it was forced to expire early with a budget of %d, and these retiring already: %v", allowed, others)
+		c.violated(Budget, subject(tenure), "it was forced to expire early with a budget of %d, and these retiring already: %v", allowed, others)
 	}
 }
 
-// checkStampede counts the nodes that start at the last moment, though nothing kept them from starting a round earlier.
-func (c *budgetChecker) checkStampede(tenure *v1alpha1.Tenure, pool *v1alpha1.TenurePool, life lifetime, by *apiserver.Caller) {
-	f, n, earlier := c.fleet(pool.Name), c.nodeOf(tenure), life.forcedAt.Add(-life.grace)
+// checkBurst counts the nodes that start at the last moment, though nothing kept them from starting a round earlier.
+func (c *budgetChecker) checkBurst(tenure *v1alpha1.Tenure, pool *v1alpha1.TenurePool, life lifetime, by *apiserver.Caller) {
+	f, n, earlier := c.poolRecord(pool.Name), c.nodeOf(tenure), life.forcedAt.Add(-life.grace)
 	_, foreseen := lifetimeOf(c.verdicts.known(by.Controller, n, sdk.HookExpiration, earlier).Expiration, pool, n)
-	free := !limited(pool) && tenure.Status.BackOff == nil && c.undisturbed(f, earlier) && !f.launches.troubledSince(earlier.Add(-longestBackOff))
+	free := !limited(pool) && tenure.Status.BackOff == nil && c.undisturbed(f, earlier) && !f.launches.failedSince(earlier.Add(-longestBackOff))
 	// An early start would throw a job's work away.
 	free = free && !slices.ContainsFunc(c.api.PodsOn(n.name), func(pod *corev1.Pod) bool {
 		return runsOnce(pod) && active(pod) && (c.evictions.losesWork(pod) || Marked(pod, earlier) || apiserver.OwnerKind(pod) == "")
@@ -103,14 +103,14 @@ func (c *budgetChecker) checkStampede(tenure *v1alpha1.Tenure, pool *v1alpha1.Te
 		return
 	}
 	if len(f.underway) == 1 && f.idleSince.Before(earlier) {
-		f.rush = rush{c.now(), view.Set{}}
+		f.burst = expiryBurst{c.now(), view.Set{}}
 	}
-	if c.now().Sub(f.rush.since) > life.grace/2 {
+	if c.now().Sub(f.burst.since) > life.grace/2 {
 		return
 	}
-	f.rush.nodes.Add(n.name)
-	if allowed := pace(pool, f.peak); len(f.rush.nodes) > allowed {
-		c.broke(Applications, "pool "+pool.Name, "%d nodes were forced to expire together with a budget of %d, though there was time to start earlier", len(f.rush.nodes), allowed)
+	f.burst.nodes.Add(n.name)
+	if allowed := expiryBudget(pool, f.peak); len(f.burst.nodes) > allowed {
+		c.violated(Applications, "pool "+pool.Name, "%d nodes were forced to expire together with a budget of %d, though there was time to start earlier", len(f.burst.nodes), allowed)
 	}
 }
 

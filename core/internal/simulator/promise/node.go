@@ -18,30 +18,30 @@ type node struct {
 	history[corev1.Node]
 	name    string
 	machine *machine
-	// namesake is the machine's whose name it took, if any.
-	namesake *node
-	// cordonedByTenure and excludedByTenure say who set a mark that bears no name.
+	// predecessor is the earlier node with the same name, if there was one.
+	predecessor *node
+	// cordonedByTenure and excludedByTenure record who set these marks, which the Node itself does not show.
 	cordonedByTenure, excludedByTenure bool
 	marksAlarm                         *agenda.Alarm
 	// changedAt is when its marks or its phase last changed.
 	changedAt time.Time
 	// bornAt is when the Node says that it was made, and joinedAt when it was first seen.
 	bornAt, joinedAt time.Time
-	// ailedAt is when a plugin last named a repair for it, or failed to say.
-	ailedAt time.Time
-	// answeredBy is when the controller has surely had the answer that followed one of those, or given up on it.
+	// unhealthyAt is when a plugin last named a repair for it, or failed to say.
+	unhealthyAt time.Time
+	// answeredBy is when the controller has surely received the plugin's next answer, or timed out waiting for it.
 	answeredBy time.Time
-	// ailing lists the answers that do so now, so that a healthy node is known at a glance.
-	ailing         []answerKey
-	episodes       []*episode
-	silenceWatched bool
+	// unhealthyAnswers lists the plugins' current answers that name a repair or failed. It is empty for a healthy node.
+	unhealthyAnswers []answerKey
+	episodes         []*episode
+	silenceWatched   bool
 }
 
 func (c *Checker) noticeNode(before, after *corev1.Node, by *apiserver.Caller) {
 	object := cmp.Or(after, before)
 	m := c.machine(object.Spec.ProviderID)
 	if m.node == nil {
-		m.node = &node{name: object.Name, machine: m, namesake: c.nodes[object.Name], bornAt: object.CreationTimestamp.Time, joinedAt: c.now()}
+		m.node = &node{name: object.Name, machine: m, predecessor: c.nodes[object.Name], bornAt: object.CreationTimestamp.Time, joinedAt: c.now()}
 		m.node.marksAlarm = c.agenda.NewAlarm(func() { c.checkMarks(m.node) })
 	}
 	n := m.node
@@ -96,15 +96,15 @@ func (c *Checker) checkNodeWrite(n *node, before, after *corev1.Node, by *apiser
 		// Letting go of a Node that someone deleted is no deletion, if no enforcing pool holds it.
 		released := by.Call == "EditNode" && !c.enforced(before, by.Horizon)
 		if n.machine.State != providers.Gone && !released {
-			c.broke(GoneFirst, before.Name, "the Node was deleted while its instance was %s", n.machine.State)
+			c.violated(GoneFirst, before.Name, "the Node was deleted while its instance was %s", n.machine.State)
 		}
 		return
 	}
 	if before.Spec.Unschedulable && !after.Spec.Unschedulable && !n.cordonedByTenure && before.Annotations[providers.AnnotationBorrowed] == "" {
-		c.broke(NoLeftovers, before.Name, "someone else's cordon was lifted")
+		c.violated(NoLeftovers, before.Name, "someone else's cordon was lifted")
 	}
 	if excluded(after) && !excluded(before) {
-		c.checkBalanced(n, by)
+		c.checkLoadBalancerExclusion(n, by)
 	}
 	for _, key := range []string{v1alpha1.TaintCandidate, v1alpha1.TaintRetiring} {
 		if tainted(after, key) && !tainted(before, key) && tenure != nil {
@@ -143,7 +143,7 @@ func (c *Checker) checkMarks(n *node) {
 	switch {
 	case tainted(object, v1alpha1.TaintRetiring):
 		left = "the taint " + v1alpha1.TaintRetiring
-	case tainted(object, v1alpha1.TaintCandidate) && !in(tenure, v1alpha1.Candidate) && (!markedSick(object) || len(n.ailing) == 0):
+	case tainted(object, v1alpha1.TaintCandidate) && !in(tenure, v1alpha1.Candidate) && (!markedSick(object) || len(n.unhealthyAnswers) == 0):
 		left = "the taint " + v1alpha1.TaintCandidate
 	case n.excludedByTenure:
 		left = "the label " + corev1.LabelNodeExcludeBalancers
@@ -152,7 +152,7 @@ func (c *Checker) checkMarks(n *node) {
 	default:
 		return
 	}
-	c.broke(NoLeftovers, object.Name, "it still has %s, though its phase is %q", left, phaseOf(tenure))
+	c.violated(NoLeftovers, object.Name, "it still has %s, though its phase is %q", left, phaseOf(tenure))
 }
 
 // writeLedger counts Tenure's writes since anything else happened.
@@ -162,14 +162,14 @@ type writeLedger struct {
 	lastOn   string
 }
 
-// restless is more writes to one object than any retirement needs, retries and all.
-const restless = 40
+// maxWrites is more writes to one object than any retirement needs, retries and all.
+const maxWrites = 40
 
-func (w *writeLedger) stirred() { w.byObject = nil }
+func (w *writeLedger) reset() { w.byObject = nil }
 
 func (c *Checker) countWrite(change apiserver.Change) {
 	if change.By == nil {
-		c.writes.stirred()
+		c.writes.reset()
 		return
 	}
 	if extended(apiserver.Sides[*v1alpha1.Tenure](change)) {
@@ -186,7 +186,7 @@ func (c *Checker) countWrite(change apiserver.Change) {
 	if c.now().Before(c.hinderedUntil) {
 		return // Two leaders may undo each other's writes, and a lost reply is followed by the same write again.
 	}
-	if c.writes.byObject[name]++; c.writes.byObject[name] == restless {
-		c.broke(NoLeftovers, name, "it was written %d times (last by %s) while nothing else happened", restless, change.By.Call)
+	if c.writes.byObject[name]++; c.writes.byObject[name] == maxWrites {
+		c.violated(NoLeftovers, name, "it was written %d times (last by %s) while nothing else happened", maxWrites, change.By.Call)
 	}
 }

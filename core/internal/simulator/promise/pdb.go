@@ -15,33 +15,33 @@ import (
 // pdbChecker follows what Tenure's evictions take from each PodDisruptionBudget.
 type pdbChecker struct {
 	*observer
-	accounts map[view.Key]*account
+	usage map[view.Key]*pdbUsage
 }
 
-// account is what Tenure has taken from one PodDisruptionBudget.
-type account struct {
-	// draws are the Ready pods that Tenure removed and that have no Ready successor, oldest first.
+// pdbUsage is what Tenure has taken from one PodDisruptionBudget.
+type pdbUsage struct {
+	// evictions are the Ready pods that Tenure removed and that have no Ready successor, oldest first.
 	// They are forgotten once the budget is short for any other reason too.
-	draws []draw
+	evictions []pdbEviction
 	// healthy is the budget's count from before them.
 	healthy int32
-	drawnOn bool
+	used    bool
 	// changedAt is when its counts last changed, and gainedAt when it last gained a healthy pod.
 	changedAt, gainedAt time.Time
 }
 
-type draw struct {
-	by *progress
+type pdbEviction struct {
+	by *tenureRecord
 	// startedAt is when the retirement that made it began.
 	startedAt time.Time
 }
 
-func (c *pdbChecker) account(budget *policyv1.PodDisruptionBudget) *account {
+func (c *pdbChecker) usageOf(budget *policyv1.PodDisruptionBudget) *pdbUsage {
 	key := apiserver.KeyOf(budget)
-	if c.accounts[key] == nil {
-		c.accounts[key] = &account{}
+	if c.usage[key] == nil {
+		c.usage[key] = &pdbUsage{}
 	}
-	return c.accounts[key]
+	return c.usage[key]
 }
 
 func (c *pdbChecker) noticeBudget(before, after *policyv1.PodDisruptionBudget) {
@@ -52,52 +52,52 @@ func (c *pdbChecker) noticeBudget(before, after *policyv1.PodDisruptionBudget) {
 	if was.CurrentHealthy == is.CurrentHealthy && was.DesiredHealthy == is.DesiredHealthy {
 		return
 	}
-	a := c.account(after)
+	a := c.usageOf(after)
 	if a.changedAt = c.now(); is.CurrentHealthy > was.CurrentHealthy {
 		a.gainedAt = c.now()
 	}
-	if missing := int(a.healthy - is.CurrentHealthy); missing <= 0 || missing > len(a.draws) || was.DesiredHealthy != is.DesiredHealthy {
-		a.draws = nil
+	if missing := int(a.healthy - is.CurrentHealthy); missing <= 0 || missing > len(a.evictions) || was.DesiredHealthy != is.DesiredHealthy {
+		a.evictions = nil
 	} else {
-		a.draws = a.draws[len(a.draws)-missing:]
+		a.evictions = a.evictions[len(a.evictions)-missing:]
 	}
 }
 
-// noteDraw is for a pod that Tenure removes.
-func (c *pdbChecker) noteDraw(pod *corev1.Pod, p *progress) {
+// noteEviction is for a pod that Tenure removes.
+func (c *pdbChecker) noteEviction(pod *corev1.Pod, p *tenureRecord) {
 	for _, budget := range c.api.BudgetsOver(pod) {
-		a := c.account(budget)
-		if a.drawnOn = true; !Serving(pod) {
+		a := c.usageOf(budget)
+		if a.used = true; !Serving(pod) {
 			continue
 		}
-		if len(a.draws) == 0 {
+		if len(a.evictions) == 0 {
 			a.healthy = budget.Status.CurrentHealthy
 		}
-		a.draws = append(a.draws, draw{p, p.startedAt})
+		a.evictions = append(a.evictions, pdbEviction{p, p.startedAt})
 	}
 }
 
-// usedUp returns the account of the pod's budget if the controller must have known that it refuses only for want of
-// the successors of pods that Tenure evicted, and that those have a node and are starting.
-func (c *pdbChecker) usedUp(pod *corev1.Pod, horizon time.Time) *account {
+// usedUp returns the usage of the pod's PodDisruptionBudget if that refuses evictions only because the replacements of pods
+// that Tenure evicted are still starting, and the controller must have known so. Otherwise it returns nil.
+func (c *pdbChecker) usedUp(pod *corev1.Pod, horizon time.Time) *pdbUsage {
 	budgets, w := c.api.BudgetsOver(pod), c.workloads[WorkloadOf(pod)]
 	if len(budgets) != 1 || !Serving(pod) || w == nil || w.unbound > 0 || w.active == w.serving {
 		return nil
 	}
-	a, status := c.account(budgets[0]), budgets[0].Status
-	lapsed := slices.ContainsFunc(a.draws, func(d draw) bool {
+	a, status := c.usageOf(budgets[0]), budgets[0].Status
+	lapsed := slices.ContainsFunc(a.evictions, func(d pdbEviction) bool {
 		tenure := d.by.latest()
 		return !underway(tenure) && !in(tenure, v1alpha1.Retired) || !d.by.startedAt.Equal(d.startedAt) || c.now().Sub(d.startedAt) > day-time.Hour
 	})
-	if len(a.draws) == 0 || lapsed || !a.changedAt.Before(horizon) || status.CurrentHealthy > status.DesiredHealthy || a.healthy <= status.DesiredHealthy {
+	if len(a.evictions) == 0 || lapsed || !a.changedAt.Before(horizon) || status.CurrentHealthy > status.DesiredHealthy || a.healthy <= status.DesiredHealthy {
 		return nil
 	}
 	return a
 }
 
-// checkNotSpent is for a pod that is ended though its budget refuses.
-func (c *pdbChecker) checkNotSpent(pod *corev1.Pod, tenure *v1alpha1.Tenure, m *machine, by *apiserver.Caller, deed string) {
-	p, status := c.progress[tenure.UID], tenure.Status
+// checkOverrideAgainstPDB is for a pod that is ended though its budget refuses.
+func (c *pdbChecker) checkOverrideAgainstPDB(pod *corev1.Pod, tenure *v1alpha1.Tenure, m *machine, by *apiserver.Caller, action string) {
+	p, status := c.tenureRecords[tenure.UID], tenure.Status
 	grace := status.Retirement.GracePeriodSeconds
 	goesAhead := status.Action == v1alpha1.Reboot || owes(tenure) || len(status.Retirement.Displaced) > 0
 	// The deadline is moved ahead of time, so the controller needs a while in which it could have.
@@ -107,20 +107,20 @@ func (c *pdbChecker) checkNotSpent(pod *corev1.Pod, tenure *v1alpha1.Tenure, m *
 		return
 	}
 	if a := c.usedUp(pod, since); a != nil {
-		c.broke(Applications, m.name(), "%s, though the budget of %s waits only for the successors of %d pods that Tenure evicted", deed, apiserver.KeyOf(pod), len(a.draws))
+		c.violated(Applications, m.name(), "%s, though the budget of %s waits only for the successors of %d pods that Tenure evicted", action, apiserver.KeyOf(pod), len(a.evictions))
 	}
 }
 
-// checkSpared is for the start of an Eventual retirement, whose deadline would run against a budget that Tenure has used up.
-func (c *pdbChecker) checkSpared(tenure *v1alpha1.Tenure, n *node, by *apiserver.Caller) {
-	if tenure.Status.Mode != v1alpha1.Eventual || len(c.accounts) == 0 || !n.readyThroughout(by.Horizon) {
+// checkStartAgainstPDB is for the start of an Eventual retirement, whose deadline would run against a budget that Tenure has used up.
+func (c *pdbChecker) checkStartAgainstPDB(tenure *v1alpha1.Tenure, n *node, by *apiserver.Caller) {
+	if tenure.Status.Mode != v1alpha1.Eventual || len(c.usage) == 0 || !n.readyThroughout(by.Horizon) {
 		return
 	}
 	for _, pod := range c.api.PodsOn(n.name) {
 		a := c.usedUp(pod, by.Horizon)
 		// A pod that the budget gained during the earlier drain may have left it as healthy as before.
-		if a != nil && a.gainedAt.Before(a.draws[0].by.startedBy.Horizon) && a.draws[0].by != c.progress[tenure.UID] {
-			c.broke(Applications, n.name, "its retirement began while the budget of %s waits for the successors of pods that Tenure evicted", apiserver.KeyOf(pod))
+		if a != nil && a.gainedAt.Before(a.evictions[0].by.startedBy.Horizon) && a.evictions[0].by != c.tenureRecords[tenure.UID] {
+			c.violated(Applications, n.name, "its retirement began while the budget of %s waits for the successors of pods that Tenure evicted", apiserver.KeyOf(pod))
 		}
 	}
 }
@@ -131,15 +131,15 @@ func extended(before, after *v1alpha1.Tenure) bool {
 		!deadlineOf(before).IsZero() && deadlineOf(after).After(deadlineOf(before))
 }
 
-// mayExtend reports whether a drain may be waiting for a budget that Tenure has drawn on.
-func (c *pdbChecker) mayExtend(p *progress) bool {
+// mayExtend reports whether a drain may be waiting for a PodDisruptionBudget under which Tenure has evicted pods.
+func (c *pdbChecker) mayExtend(p *tenureRecord) bool {
 	return c.now().Sub(p.timedAt) <= day+c.leeway()+time.Minute && slices.ContainsFunc(p.budgets, func(key view.Key) bool {
-		return c.accounts[key] != nil && c.accounts[key].drawnOn
+		return c.usage[key] != nil && c.usage[key].used
 	})
 }
 
 // noteBudgets remembers the budgets over a node's pods, since a controller may act on a pod that has just gone.
-func (c *pdbChecker) noteBudgets(p *progress, node string) {
+func (c *pdbChecker) noteBudgets(p *tenureRecord, node string) {
 	for _, pod := range c.api.PodsOn(node) {
 		for _, budget := range c.api.BudgetsOver(pod) {
 			if key := apiserver.KeyOf(budget); !slices.Contains(p.budgets, key) {
@@ -149,5 +149,5 @@ func (c *pdbChecker) noteBudgets(p *progress, node string) {
 	}
 }
 
-// inOvertime reports whether the drain has had its deadline moved back.
-func (p *progress) inOvertime() bool { return p.overtime && draining(p.latest()) }
+// drainExtended reports whether the drain has had its deadline moved back.
+func (p *tenureRecord) drainExtended() bool { return p.extended && draining(p.latest()) }

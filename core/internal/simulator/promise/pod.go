@@ -37,36 +37,36 @@ func (c *evictionChecker) noticePod(before, after *corev1.Pod, by *apiserver.Cal
 // checkRemoval is for an eviction or a deletion. It reports whether the controller was free to leave the pod.
 func (c *evictionChecker) checkRemoval(pod, after *corev1.Pod, by *apiserver.Caller) (chosen bool) {
 	name, n := apiserver.KeyOf(pod).String(), c.nodes[pod.Spec.NodeName]
-	if n != nil && n.namesake != nil && n.namesake.ever(by.Horizon, func(object *corev1.Node) bool { return object != nil }) {
-		n = n.namesake // The caller cannot know that the name has passed on.
+	if n != nil && n.predecessor != nil && n.predecessor.ever(by.Horizon, func(object *corev1.Node) bool { return object != nil }) {
+		n = n.predecessor // The caller cannot know that the name has passed on.
 	}
 	if n == nil || apiserver.Finished(pod) || n.machine.State == providers.Gone {
 		return false
 	}
 	m := n.machine
 	if after == nil && apiserver.GraceSeconds(pod) > 0 {
-		c.broke(GoneFirst, name, "it was force-deleted while the instance of %s was %s", m.name(), m.State)
+		c.violated(GoneFirst, name, "it was force-deleted while the instance of %s was %s", m.name(), m.State)
 	}
 	if pod.DeletionTimestamp != nil {
 		return false
 	}
-	tenure := m.licence(by.Horizon, func(t *v1alpha1.Tenure) bool { return draining(t) || in(t, v1alpha1.Terminating) })
+	tenure := m.findTenure(by.Horizon, func(t *v1alpha1.Tenure) bool { return draining(t) || in(t, v1alpha1.Terminating) })
 	if tenure == nil {
-		c.broke(Restart, name, "it was removed from %s with no drain stored, so a restart would forget the drain", m.name())
+		c.violated(Restart, name, "it was removed from %s with no drain stored, so a restart would forget the drain", m.name())
 		return false
 	}
-	deed := "its pod " + name + " was removed"
-	c.checkHandsOff(tenure, by, deed)
+	action := "its pod " + name + " was removed"
+	c.checkHandsOff(tenure, by, action)
 	if apiserver.PartOfNode(pod) {
-		c.storage.checkDetached(m, tenure, by.Horizon, deed)
+		c.storage.checkDetached(m, tenure, by.Horizon, action)
 		return false
 	}
 	if by.Call == "DeletePod" || Marked(pod, by.DecidedAt.Add(c.skew)) {
-		c.checkOverride(pod, tenure, m, by, deed)
+		c.checkOverride(pod, tenure, m, by, action)
 	}
 	c.checkRoom(pod, tenure, n, by)
 	c.noteStranded(pod, tenure, n)
-	c.pdbs.noteDraw(pod, c.progress[tenure.UID])
+	c.pdbs.noteEviction(pod, c.tenureRecords[tenure.UID])
 	if c.leaving(tenure, by.Horizon) {
 		return false
 	}
@@ -95,23 +95,23 @@ func Marked(pod *corev1.Pod, now time.Time) bool {
 	return slices.Contains([]string{"false", "on-completion"}, pod.Annotations[safeToEvict])
 }
 
-// checkOverride is for a pod that is ended without the eviction API's leave, or in spite of its mark.
-func (c *evictionChecker) checkOverride(pod *corev1.Pod, tenure *v1alpha1.Tenure, m *machine, by *apiserver.Caller, deed string) {
+// checkOverride checks a pod that is ended although its PodDisruptionBudget or its do-not-disrupt annotation protects it.
+func (c *evictionChecker) checkOverride(pod *corev1.Pod, tenure *v1alpha1.Tenure, m *machine, by *apiserver.Caller, action string) {
 	protection := "a PodDisruptionBudget"
 	if Marked(pod, by.DecidedAt.Add(c.skew)) && !apiserver.Finished(pod) {
 		protection = "its do-not-disrupt mark"
 	} else if _, refusal := c.api.Admit(pod); refusal == nil {
 		return
 	}
-	c.pdbs.checkNotSpent(pod, tenure, m, by, deed)
+	c.pdbs.checkOverrideAgainstPDB(pod, tenure, m, by, action)
 	early, timed := c.untilForced(pod, m, by.Horizon, 0)
 	if !timed && tenure.Status.Mode != v1alpha1.Graceful && in(tenure, v1alpha1.Rebooting) {
 		return
 	}
 	if !timed {
-		c.broke(Protection, m.name(), "%s with no deadline, though %s protects %s", deed, protection, apiserver.KeyOf(pod))
-	} else if early > c.leeway()+promptly && !c.mayBeDead(m.node, c.progress[tenure.UID].startedBy.Horizon) {
-		c.broke(Protection, m.name(), "%s %s before the deadline called for it, though %s protects %s", deed, early.Round(time.Second), protection, apiserver.KeyOf(pod))
+		c.violated(Protection, m.name(), "%s with no deadline, though %s protects %s", action, protection, apiserver.KeyOf(pod))
+	} else if early > c.leeway()+promptly && !c.mayBeDead(m.node, c.tenureRecords[tenure.UID].startedBy.Horizon) {
+		c.violated(Protection, m.name(), "%s %s before the deadline called for it, though %s protects %s", action, early.Round(time.Second), protection, apiserver.KeyOf(pod))
 	}
 }
 
@@ -145,15 +145,15 @@ func (c *volumeChecker) noticeAttachment(before, after *storagev1.VolumeAttachme
 }
 
 // checkDetached is for the end of a machine, or of a daemon on it that may be the storage driver.
-func (c *volumeChecker) checkDetached(m *machine, tenure *v1alpha1.Tenure, horizon time.Time, deed string) {
-	p, leeway := c.progress[tenure.UID], c.leeway()
+func (c *volumeChecker) checkDetached(m *machine, tenure *v1alpha1.Tenure, horizon time.Time, action string) {
+	p, leeway := c.tenureRecords[tenure.UID], c.leeway()
 	waited := !p.entered(v1alpha1.Detaching).IsZero() && c.now().Sub(p.entered(v1alpha1.Detaching)) >= detachWait-leeway
-	if c.pressed(m, horizon) || waited || c.mayBeDead(m.node, horizon) {
+	if c.deadlineReached(m, horizon) || waited || c.mayBeDead(m.node, horizon) {
 		return
 	}
 	for _, a := range c.pods.on(m.Node.Name).attachments {
 		if volume := a.object.Spec.Source.PersistentVolumeName; volume != nil && a.since.Before(horizon) && !c.staysInUse(*volume, m.Node.Name) {
-			c.broke(Volumes, m.name(), "%s while volume %s was attached", deed, *volume)
+			c.violated(Volumes, m.name(), "%s while volume %s was attached", action, *volume)
 		}
 	}
 }

@@ -48,8 +48,8 @@ type podLedger struct {
 	bound map[view.Key]loadChange
 	// moved holds each owner's recent evictions, whose successors take room too.
 	moved map[view.Key][]eviction
-	// roomy names the nodes on which room was last found.
-	roomy []string
+	// withRoom names the nodes on which room was last found.
+	withRoom []string
 }
 
 type eviction struct {
@@ -119,13 +119,13 @@ func (l *load) least(horizon time.Time) amounts {
 	return requested
 }
 
-// checkRoom asks for a place for the pod, and for each of its siblings that was evicted so lately that its successor's place is not counted.
+// checkRoom requires room for the pod, and for each replica evicted so recently that its replacement may not be bound yet.
 func (c *evictionChecker) checkRoom(pod *corev1.Pod, tenure *v1alpha1.Tenure, from *node, by *apiserver.Caller) {
 	owner, status := metav1.GetControllerOfNoCopy(pod), tenure.Status
-	launchFirst := c.pools[tenure.Spec.Pool].always(c.progress[tenure.UID].startedBy.Horizon, launchesFirst)
+	launchFirst := c.pools[tenure.Spec.Pool].always(c.tenureRecords[tenure.UID].startedBy.Horizon, launchesFirst)
 	downSince := by.Horizon
 	if owes(tenure) {
-		downSince = c.progress[tenure.UID].startedBy.Horizon // It went ahead while it was down, and has come back.
+		downSince = c.tenureRecords[tenure.UID].startedBy.Horizon // It went ahead while it was down, and has come back.
 	}
 	if owner == nil || !launchFirst || status.Action == v1alpha1.Reboot || c.forced(pod, from.machine, by.Horizon, roomMargin) ||
 		c.mayBeDown(from, downSince) || c.leaving(tenure, by.Horizon) {
@@ -138,70 +138,70 @@ func (c *evictionChecker) checkRoom(pod *corev1.Pod, tenure *v1alpha1.Tenure, fr
 	if len(pod.Spec.Volumes) > 0 {
 		needed = 1 // Siblings with disks are bound to zones of their own.
 	}
-	found := c.places(pod, from, by.Horizon, needed, func(n *node) bool { return !c.goesNext(n, tenure, by) })
+	found := c.countRoom(pod, from, by.Horizon, needed, func(n *node) bool { return !c.sickOrDue(n, tenure, by) })
 	if found >= needed {
 		return
 	}
 	promise, nodes := Room, "Ready nodes"
-	if c.places(pod, from, by.Horizon, needed, anyNode) >= needed {
+	if c.countRoom(pod, from, by.Horizon, needed, anyNode) >= needed {
 		promise, nodes = BadNodes, "the nodes that are neither sick nor due"
 	} else if status.Mode == v1alpha1.Forceful {
 		promise = Applications
 	}
-	c.broke(promise, from.machine.name(), "its pod %s was evicted when %d like it needed room, and %s had room for %d", apiserver.KeyOf(pod), needed, nodes, found)
+	c.violated(promise, from.machine.name(), "its pod %s was evicted when %d like it needed room, and %s had room for %d", apiserver.KeyOf(pod), needed, nodes, found)
 }
 
 func anyNode(*node) bool { return true }
 
-// goesNext reports whether the controller knew a node to be sick or due, so that a pod that moved there would have to move again.
-func (c *evictionChecker) goesNext(n *node, leaving *v1alpha1.Tenure, by *apiserver.Caller) bool {
+// sickOrDue reports whether the controller knew a node to be sick or due, so that a pod that moved there would have to move again.
+func (c *evictionChecker) sickOrDue(n *node, leaving *v1alpha1.Tenure, by *apiserver.Caller) bool {
 	_, p := n.machine.tenure()
 	due := p != nil && p.always(by.Horizon, func(t *v1alpha1.Tenure) bool {
 		return in(t, v1alpha1.Candidate) && (t.Status.Reason == v1alpha1.Expired || t.Status.Reason == v1alpha1.Drifted)
 	})
 	if due && p.latest().Status.Launch != nil && p.latest().Status.Launch.Replaces == leaving.Name {
-		// A node that works is better than none for the pods of one that has to go, which a routine replacement does not.
+		// When a node has to go, its pods may move to a replacement that is already due. For a routine expiry or drift they may not.
 		due = leaving.Status.Reason != v1alpha1.Unhealthy && leaving.Status.Reason != v1alpha1.Requested && leaving.Status.Mode != v1alpha1.Forceful
 	}
 	// The step that finds a node no longer due may use it at once, before that is stored.
-	due = due && c.undisturbed(c.fleet(p.latest().Spec.Pool), by.Horizon.Add(-time.Minute)) && (n.machine.Drift != "" || c.verdicts.expired(n))
+	due = due && c.undisturbed(c.poolRecord(p.latest().Spec.Pool), by.Horizon.Add(-time.Minute)) && (n.machine.Drift != "" || c.verdicts.expired(n))
 	return due || c.verdicts.sick(by.Controller, n, by.Horizon.Add(-promptly))
 }
 
-// places counts, up to enough, how many pods like this one may have had room on other nodes since the horizon.
-func (c *evictionChecker) places(pod *corev1.Pod, except *node, horizon time.Time, enough int64, usable func(*node) bool) (found int64) {
+// countRoom counts, up to enough, how many pods like this one may have had room on other nodes since the horizon.
+func (c *evictionChecker) countRoom(pod *corev1.Pod, except *node, horizon time.Time, enough int64, usable func(*node) bool) (found int64) {
 	requests, affinity, zones := c.pods.bound[apiserver.KeyOf(pod)].requests, nodeaffinity.GetRequiredNodeAffinity(pod), c.volumeSelectors(pod)
-	welcomes := func(object *corev1.Node) bool {
+	accepts := func(object *corev1.Node) bool {
 		if !apiserver.NodeReady(object) || object.Spec.Unschedulable || tainted(object, v1alpha1.TaintRetiring) || !tolerates(pod, object.Spec.Taints...) {
 			return false
 		}
 		selected, _ := affinity.Match(object)
 		return selected && matchesAll(zones, object)
 	}
-	placesOn := func(name string) int64 {
+	roomOn := func(name string) int64 {
 		if n := c.nodes[name]; n != nil && n != except {
 			for object := range n.since(horizon) {
 				if object == nil {
 					continue
 				}
-				if fit := fits(requests, object, c.pods.on(name).least(horizon)); fit > 0 && welcomes(object) && usable(n) {
+				if fit := fits(requests, object, c.pods.on(name).least(horizon)); fit > 0 && accepts(object) && usable(n) {
 					return fit
 				}
 			}
 		}
 		return 0
 	}
-	for _, name := range c.pods.roomy {
-		if found += placesOn(name); found >= enough {
+	for _, name := range c.pods.withRoom {
+		if found += roomOn(name); found >= enough {
 			return enough
 		}
 	}
 	// Looking for more than is needed spares the next evictions a search of the whole cluster.
 	const plenty = 4
-	found, c.pods.roomy = 0, nil
+	found, c.pods.withRoom = 0, nil
 	for name := range c.nodes {
-		if fit := placesOn(name); fit > 0 {
-			found, c.pods.roomy = found+fit, append(c.pods.roomy, name)
+		if fit := roomOn(name); fit > 0 {
+			found, c.pods.withRoom = found+fit, append(c.pods.withRoom, name)
 		}
 		if found >= plenty*enough {
 			break

@@ -12,7 +12,7 @@ import (
 
 // stuck reports whether a retirement may have waited so long for its replacement that its slot is free.
 func (c *observer) stuck(tenure *v1alpha1.Tenure) bool {
-	return owes(tenure) && c.now().Sub(c.progress[tenure.UID].owingSince) >= joinWithin-c.leeway()-time.Minute
+	return owes(tenure) && c.now().Sub(c.tenureRecords[tenure.UID].owingSince) >= joinWithin-c.leeway()-time.Minute
 }
 
 // watchSilence looks at a silent node from time to time, for as long as it stays so.
@@ -35,13 +35,13 @@ func (c *budgetChecker) checkStarved(n *node) {
 	if !in(tenure, v1alpha1.Active, v1alpha1.Candidate) || tenure.Status.BackOff != nil || !p.startedAt.IsZero() {
 		return
 	}
-	f, pool := c.fleet(tenure.Spec.Pool), c.pools[tenure.Spec.Pool].latest()
+	f, pool := c.poolRecord(tenure.Spec.Pool), c.pools[tenure.Spec.Pool].latest()
 	if len(f.owing)+len(f.underway) == 0 || pool == nil || pool.Spec.Replacement == v1alpha1.TerminateFirst || limited(pool) {
 		return
 	}
 	// While launches fail, it may have to wait out a pause before its turn comes.
 	since, zone := c.now().Add(-time.Hour), n.machine.Choice.Zone
-	if f.launches.troubledSince(since.Add(-longestBackOff)) {
+	if f.launches.failedSince(since.Add(-longestBackOff)) {
 		since = since.Add(-longestBackOff)
 	}
 	due := c.verdicts.repairDue(c.leader, n, since)
@@ -60,5 +60,5 @@ func (c *budgetChecker) checkStarved(n *node) {
 			return
 		}
 	}
-	c.broke(BadNodes, n.name, "it is dead, and has waited %s for the slot of a retirement whose replacement does not come", c.now().Sub(due).Round(time.Minute))
+	c.violated(BadNodes, n.name, "it is dead, and has waited %s for the slot of a retirement whose replacement does not come", c.now().Sub(due).Round(time.Minute))
 }

@@ -14,10 +14,10 @@ import (
 	"github.com/tenure-project/tenure/providers"
 )
 
-// progress is what was seen of one Tenure.
-type progress struct {
+// tenureRecord is what was seen of one Tenure.
+type tenureRecord struct {
 	history[v1alpha1.Tenure]
-	// machines are those that it has been of.
+	// machines are the instances that the Tenure has named.
 	machines []*machine
 	// startedBy is the call that began the retirement under way, and startedAt when that was stored.
 	startedBy apiserver.Caller
@@ -26,9 +26,9 @@ type progress struct {
 	endedBy apiserver.Caller
 	// deadlineAt is when the present deadline was stored, and timedAt when the retirement first had one.
 	deadlineAt, timedAt time.Time
-	// budgets are the PodDisruptionBudgets that the retirement has met, and overtime says that its deadline has moved back.
+	// budgets are the PodDisruptionBudgets over the node's pods. extended is set once the deadline has moved back.
 	budgets    []view.Key
-	overtime   bool
+	extended   bool
 	owingSince time.Time
 	// stranded is a workload with a pod that the drain evicted with nowhere to go.
 	stranded *replicas
@@ -37,7 +37,7 @@ type progress struct {
 	early bool
 
 	// These are set for a replacement that counts towards its pool's growth.
-	replaces  *progress
+	replaces  *tenureRecord
 	forRepair bool
 	createdAt time.Time
 }
@@ -74,10 +74,10 @@ func subject(tenure *v1alpha1.Tenure) string { return cmp.Or(tenure.Status.NodeN
 
 func (c *Checker) noticeTenure(before, after *v1alpha1.Tenure, by *apiserver.Caller) {
 	tenure := cmp.Or(after, before)
-	if c.progress[tenure.UID] == nil {
-		c.progress[tenure.UID] = &progress{}
+	if c.tenureRecords[tenure.UID] == nil {
+		c.tenureRecords[tenure.UID] = &tenureRecord{}
 	}
-	p := c.progress[tenure.UID]
+	p := c.tenureRecords[tenure.UID]
 	p.add(c.now(), after)
 	if id := tenure.Status.ProviderID; id != "" {
 		m := c.machine(id)
@@ -95,18 +95,18 @@ func (c *Checker) noticeTenure(before, after *v1alpha1.Tenure, by *apiserver.Cal
 		c.budgets.recount(m.node)
 	}
 	if underway(after) && !underway(before) {
-		p.startedAt, p.budgets, p.overtime, p.early, p.stranded = c.now(), nil, false, false, nil
+		p.startedAt, p.budgets, p.extended, p.early, p.stranded = c.now(), nil, false, false, nil
 		if by != nil {
 			p.startedBy = *by
 		}
 	}
-	c.enrol(p, before, after)
+	c.updatePoolRecord(p, before, after)
 	if !deadlineOf(after).IsZero() && deadlineOf(before).IsZero() {
 		p.timedAt = c.now()
 	}
 	if draining(after) && after.Status.Mode == v1alpha1.Eventual && !deadlineOf(after).Equal(deadlineOf(before)) {
 		c.pdbs.noteBudgets(p, after.Status.NodeName)
-		p.overtime = p.overtime || extended(before, after)
+		p.extended = p.extended || extended(before, after)
 	}
 	if givenUp(after) && !givenUp(before) {
 		c.launches.noteGivenUp(after)
@@ -120,7 +120,7 @@ func (c *Checker) noticeTenure(before, after *v1alpha1.Tenure, by *apiserver.Cal
 		}
 		c.checkTenureWrite(before, after, by)
 	} else if after == nil {
-		c.fleet(before.Spec.Pool).launches.startAfresh(c.now())
+		c.poolRecord(before.Spec.Pool).launches.reset(c.now())
 	}
 	if deadline := deadlineOf(after); !deadline.Equal(deadlineOf(before)) {
 		if p.deadlineAt = c.now(); !deadline.IsZero() {
@@ -135,9 +135,9 @@ func (c *Checker) checkTenureWrite(before, after *v1alpha1.Tenure, by *apiserver
 	}
 	if draining(after) && !c.leaving(after, by.Horizon) {
 		if graceful, timed := after.Status.Mode == v1alpha1.Graceful, after.Status.Deadline != nil; graceful && timed {
-			c.broke(Protection, subject(after), "its retirement is Graceful, but has a deadline")
+			c.violated(Protection, subject(after), "its retirement is Graceful, but has a deadline")
 		} else if !graceful && !timed {
-			c.broke(Deadline, subject(after), "its drain is %s, but has no deadline", after.Status.Mode)
+			c.violated(Deadline, subject(after), "its drain is %s, but has no deadline", after.Status.Mode)
 		}
 	}
 	if disrupting(before) {
@@ -160,18 +160,18 @@ func (c *observer) leaving(tenure *v1alpha1.Tenure, horizon time.Time) bool {
 func (c *Checker) checkStart(tenure *v1alpha1.Tenure, by *apiserver.Caller) {
 	status, n := tenure.Status, c.nodeOf(tenure)
 	if n.always(by.Horizon, offLimits) {
-		c.broke(Marks, subject(tenure), "its retirement began, though it is part of the control plane or is managed by EKS")
+		c.violated(Marks, subject(tenure), "its retirement began, though it is part of the control plane or is managed by EKS")
 		return
 	}
 	if !c.mayHold(tenure.Spec.Pool, n, by.Horizon) {
-		c.broke(FailSafe, subject(tenure), "its retirement began, though pool %s does not hold it", tenure.Spec.Pool)
+		c.violated(FailSafe, subject(tenure), "its retirement began, though pool %s does not hold it", tenure.Spec.Pool)
 		return
 	}
 	c.checkHandsOff(tenure, by, "its retirement began")
 	c.verdicts.checkVerdicts(tenure, by)
 	if status.Mode == v1alpha1.Forceful {
 		if status.Reason == v1alpha1.Expired {
-			c.budgets.checkPace(tenure, n, by)
+			c.budgets.checkForcefulExpiry(tenure, n, by)
 		}
 		return
 	}
@@ -181,41 +181,41 @@ func (c *Checker) checkStart(tenure *v1alpha1.Tenure, by *apiserver.Caller) {
 	}
 	c.checkVetoes(tenure, n, by)
 	c.storage.checkLocalData(tenure, n, by)
-	c.pdbs.checkSpared(tenure, n, by)
+	c.pdbs.checkStartAgainstPDB(tenure, n, by)
 	if waited := by.DecidedAt.Sub(c.connectedAt[by.Controller]); status.Repair != nil && status.Reason == v1alpha1.Unhealthy &&
 		status.Repair.Condition == string(corev1.NodeReady) && n.always(by.Horizon, silent) && waited < kubeletsReportWithin-c.leeway() {
-		c.broke(Patience, subject(tenure), "it was given up as Unknown only %s after the controller found the API server", waited)
+		c.violated(Patience, subject(tenure), "it was given up as Unknown only %s after the controller found the API server", waited)
 	}
 }
 
 const kubeletsReportWithin = 2 * time.Minute
 
-// checkHandsOff is for what a paused or observing pool must be spared.
-func (c *observer) checkHandsOff(tenure *v1alpha1.Tenure, by *apiserver.Caller, deed string) {
+// checkHandsOff checks that an action does not touch a pool that is paused, deleted or in Observe.
+func (c *observer) checkHandsOff(tenure *v1alpha1.Tenure, by *apiserver.Caller, action string) {
 	pool := c.pools[tenure.Spec.Pool]
 	switch {
 	case c.leaving(tenure, by.Horizon):
 	case in(tenure, v1alpha1.Terminating) && !pool.always(by.Horizon, paused):
 		// From Terminating on there is no way back, whatever becomes of the pool.
 	case !pool.ever(by.Horizon, enforcing):
-		c.broke(HandsOff, subject(tenure), "%s, though pool %s is deleted or only observes", deed, tenure.Spec.Pool)
+		c.violated(HandsOff, subject(tenure), "%s, though pool %s is deleted or only observes", action, tenure.Spec.Pool)
 	case pool.always(by.Horizon, paused) && c.machine(tenure.Status.ProviderID).Notice == nil:
-		c.broke(HandsOff, subject(tenure), "%s, though pool %s is paused", deed, tenure.Spec.Pool)
+		c.violated(HandsOff, subject(tenure), "%s, though pool %s is paused", action, tenure.Spec.Pool)
 	}
 }
 
 // checkContinuity holds a retirement to what was stored before: no restart may drop it or move its deadline back.
 func (c *Checker) checkContinuity(before, after *v1alpha1.Tenure, by *apiserver.Caller) {
-	p, pool, old := c.progress[before.UID], c.pools[before.Spec.Pool], deadlineOf(before)
+	p, pool, old := c.tenureRecords[before.UID], c.pools[before.Spec.Pool], deadlineOf(before)
 	if old.IsZero() || in(before, v1alpha1.Rebooting) || in(after, v1alpha1.Rebooting, v1alpha1.Terminating, v1alpha1.Retired) {
 		return
 	}
 	if disrupting(after) {
 		moved := deadlineOf(after).Sub(old)
 		if deadlineOf(after).IsZero() && draining(before) {
-			c.broke(Restart, subject(before), "it lost its deadline, %s", old.Format(time.RFC3339))
+			c.violated(Restart, subject(before), "it lost its deadline, %s", old.Format(time.RFC3339))
 		} else if moved > 0 && draining(before) && !pool.ever(p.deadlineAt.Add(-remembered/4), paused) && (!extended(before, after) || !c.pdbs.mayExtend(p)) {
-			c.broke(Restart, subject(before), "its deadline moved back by %s, with no pause and no budget to wait for", moved)
+			c.violated(Restart, subject(before), "its deadline moved back by %s, with no pause and no budget to wait for", moved)
 		}
 		return
 	}
@@ -225,7 +225,7 @@ func (c *Checker) checkContinuity(before, after *v1alpha1.Tenure, by *apiserver.
 			return object == nil || object.Annotations[v1alpha1.AnnotationRetire] == ""
 		})
 	if draining(before) && !withdrawn && !c.leaving(before, by.Horizon) && c.holds(before.Spec.Pool, n, by.Horizon) && pool.always(by.Horizon, enforcing) {
-		c.broke(Restart, subject(before), "its %s drain was dropped, though nobody cancelled it", before.Status.Mode)
+		c.violated(Restart, subject(before), "its %s drain was dropped, though nobody cancelled it", before.Status.Mode)
 	}
 }
 
@@ -238,19 +238,19 @@ func (c *Checker) watchDeadline(tenure *v1alpha1.Tenure, deadline time.Time) {
 	}
 	var check func()
 	check = func() {
-		current, m := c.progress[tenure.UID].latest(), c.machine(tenure.Status.ProviderID)
+		current, m := c.tenureRecords[tenure.UID].latest(), c.machine(tenure.Status.ProviderID)
 		switch since := c.now().Add(-promptly); {
 		case !underway(current) || in(current, v1alpha1.Rebooting) || !deadlineOf(current).Equal(deadline):
 		case m.toldToTerminate || m.State == providers.Terminating || m.State == providers.Gone || c.leaving(current, since):
 		case !c.pools[current.Spec.Pool].always(since, working) || !c.holds(current.Spec.Pool, m.node, since):
-			c.by(c.now().Add(time.Minute), check)
+			c.checkBy(c.now().Add(time.Minute), check)
 		case c.now().Before(deadline.Add(c.skew)):
-			c.by(deadline.Add(c.skew), check)
+			c.checkBy(deadline.Add(c.skew), check)
 		default:
-			c.broke(Deadline, subject(current), "it is still %s, and was to be told to terminate by %s", current.Status.Phase, deadline.Format(time.RFC3339))
+			c.violated(Deadline, subject(current), "it is still %s, and was to be told to terminate by %s", current.Status.Phase, deadline.Format(time.RFC3339))
 		}
 	}
-	c.by(due, check)
+	c.checkBy(due, check)
 }
 
 // promptly is time enough for a taint to settle, and for a few calls one after another.

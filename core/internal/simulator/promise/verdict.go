@@ -57,14 +57,14 @@ func (c *Checker) Answered(controller int, plugin plugins.Info, hook sdk.Hook, n
 	}
 	c.verdicts.answers[key] = answer{said, plugin.Name, c.now(), since, len(plugin.Conditions) > 0}
 	if n := c.nodes[node]; n != nil && hook == sdk.HookRepair {
-		if slices.Contains(n.ailing, key) {
+		if slices.Contains(n.unhealthyAnswers, key) {
 			// The reason for its taint may end with this answer, which the controller may not have yet.
 			c.watchMarks(n)
 			n.answeredBy = c.now().Add(answerAwaited)
 		}
-		n.ailing = slices.DeleteFunc(n.ailing, func(other answerKey) bool { return other == key })
+		n.unhealthyAnswers = slices.DeleteFunc(n.unhealthyAnswers, func(other answerKey) bool { return other == key })
 		if said.Err != nil || slices.ContainsFunc(said.Repair, func(v sdk.RepairVerdict) bool { return v.Action != sdk.Ignore }) {
-			n.ailedAt, n.ailing = c.now(), append(n.ailing, key)
+			n.unhealthyAt, n.unhealthyAnswers = c.now(), append(n.unhealthyAnswers, key)
 		}
 		if plugin.Name == plugins.Builtin && controller == c.leader {
 			c.verdicts.checkFlapping(n, said)
@@ -104,7 +104,7 @@ func (c *verdictChecker) checkVerdicts(tenure *v1alpha1.Tenure, by *apiserver.Ca
 	}
 	var failing []string
 	for _, last := range c.lastAnswers(by.Controller, pool.latest(), status.NodeName, hook) {
-		// A verdict that is no fallback stands, whatever else fails; and what was said since the decision says nothing of it.
+		// A verdict that is not a fallback holds even if other plugins fail. An answer given after the decision cannot have caused it.
 		if last.at.After(by.DecidedAt) || slices.ContainsFunc(last.Repair, func(v sdk.RepairVerdict) bool { return !v.Fallback && v.Action != sdk.Ignore }) {
 			return
 		}
@@ -113,11 +113,11 @@ func (c *verdictChecker) checkVerdicts(tenure *v1alpha1.Tenure, by *apiserver.Ca
 		}
 	}
 	if len(failing) > 0 {
-		c.broke(FailSafe, subject(tenure), "its retirement (%s) began while the %s hook of %v was failing", status.Reason, hook, failing)
+		c.violated(FailSafe, subject(tenure), "its retirement (%s) began while the %s hook of %v was failing", status.Reason, hook, failing)
 	}
 }
 
-// sameAs reports whether a later answer leaves the node as sick and as due as it was. Losing one of several repairs does.
+// sameAs reports whether a later answer leaves the node as unhealthy and as due as before. Losing a fallback repair is no change.
 func (a Answer) sameAs(other Answer) bool {
 	added := slices.ContainsFunc(other.Repair, func(x sdk.RepairVerdict) bool { return !hasVerdict(a.Repair, x) })
 	// The loss of one that overruled another may make the node sick.
@@ -141,7 +141,7 @@ func (c *verdictChecker) known(controller int, n *node, hook sdk.Hook, before ti
 		return Answer{}
 	}
 	pool := c.pools[tenure.Spec.Pool].latest()
-	if pool == nil || c.fleet(pool.Name).editedAt.After(before) {
+	if pool == nil || c.poolRecord(pool.Name).editedAt.After(before) {
 		return Answer{}
 	}
 	for _, last := range c.lastAnswers(controller, pool, n.name, hook) {
@@ -156,7 +156,7 @@ func (c *verdictChecker) known(controller int, n *node, hook sdk.Hook, before ti
 
 // repairDue returns when the node's first repair falls due, or the zero time if it is not surely sick.
 func (c *verdictChecker) repairDue(controller int, n *node, before time.Time) (first time.Time) {
-	if len(n.ailing) == 0 {
+	if len(n.unhealthyAnswers) == 0 {
 		return time.Time{}
 	}
 	verdicts := c.known(controller, n, sdk.HookRepair, before).Repair

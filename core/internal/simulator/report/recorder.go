@@ -331,15 +331,15 @@ func (r *Recorder) retired(m *machine, status v1alpha1.TenureStatus) string {
 
 // drained says what the drain did, and forgets it.
 func (m *machine) drained() string {
-	var deeds []string
+	var actions []string
 	if m.evicted > 0 {
-		deeds = append(deeds, fmt.Sprintf("%s evicted", pods(m.evicted)))
+		actions = append(actions, fmt.Sprintf("%s evicted", pods(m.evicted)))
 	}
 	if m.deleted > 0 {
-		deeds = append(deeds, fmt.Sprintf("%s deleted for the deadline", pods(m.deleted)))
+		actions = append(actions, fmt.Sprintf("%s deleted for the deadline", pods(m.deleted)))
 	}
 	m.evicted, m.deleted = 0, 0
-	return cmp.Or(strings.Join(deeds, ", "), "no pod had to be evicted")
+	return cmp.Or(strings.Join(actions, ", "), "no pod had to be evicted")
 }
 
 func pods(n int) string {

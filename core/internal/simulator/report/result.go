@@ -43,7 +43,7 @@ type Summary struct {
 	NodesAtEnd   int `json:"nodesAtEnd"`
 	// Cost is for every instance, from its launch until it has gone.
 	Cost float64 `json:"cost"`
-	// CostBound is what no choice of nodes could beat, for the pods that ran.
+	// CostBound is a lower bound on the cost of any nodes that could have run the same pods.
 	CostBound    float64 `json:"costBound"`
 	PriceAtStart float64 `json:"priceAtStart"`
 	PriceAtEnd   float64 `json:"priceAtEnd"`
@@ -91,7 +91,7 @@ type Blocker struct {
 	Name string `json:"name,omitempty"`
 }
 
-// What an entry can tell of, besides a phase.
+// The values of Entry.What, besides the phases.
 const (
 	// Event is one of the scenario's.
 	Event   = "Event"
@@ -150,7 +150,7 @@ type Sample struct {
 	PendingPods float64 `json:"pendingPods"`
 }
 
-// Transcript is the whole timeline, and how things stand at the end, for someone who hunts a fault.
+// Transcript is the whole timeline and the final state, for debugging.
 func Transcript(result *Result) string {
 	var text strings.Builder
 	for _, e := range slices.Concat(result.Timeline, result.Unfinished) {
@@ -159,7 +159,7 @@ func Transcript(result *Result) string {
 	return text.String() + strings.Join(result.Warnings, "\n")
 }
 
-// Whats lists all that an entry can tell of.
+// Whats lists every value of Entry.What.
 func Whats() []string {
 	whats := []string{
 		Event, Blocked, WouldStart, Told, Launched, Ready, NotReady, Tainted, Untainted, Cordoned, Uncordoned, Unbalanced,

@@ -20,8 +20,8 @@ type objectKey struct {
 	namespace, name string
 }
 
-// AddDump reads a cluster and its pools as the starting state, and returns any warnings. A pool of the
-// scenario's takes the place of its namesake. Unless the scenario has a start, it is the dump's latest time.
+// AddDump reads a cluster and its pools as the starting state, and returns any warnings. A pool in the scenario replaces
+// a dumped pool of the same name. Unless the scenario has a start, it is the dump's latest time.
 func (s *Scenario) AddDump(paths []string, stdin io.Reader, progress func(done float64)) ([]string, error) {
 	places := map[objectKey]int{}
 	var latest time.Time

@@ -131,7 +131,7 @@ func (s *Status) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// What can befall nodes.
+// Events on nodes.
 type (
 	// Condition has nodes report a fault.
 	Condition struct {
@@ -172,24 +172,24 @@ type (
 	DeleteNode struct {
 		Nodes
 		// Then is what becomes of a machine that outlives its Node. By default it runs on unseen.
-		Then Sequel `json:"then,omitempty"`
+		Then AfterDelete `json:"then,omitempty"`
 	}
 	// DeleteTenure is `kubectl delete tenure`.
 	DeleteTenure struct{ Nodes }
 )
 
-// Sequel is what follows the deletion of a Node.
-type Sequel string
+// AfterDelete is what follows the deletion of a Node.
+type AfterDelete string
 
-// The sequels.
+// What can follow.
 const (
 	// Rejoin has the same machine register again.
-	Rejoin Sequel = "Rejoin"
+	Rejoin AfterDelete = "Rejoin"
 	// ReuseName has another machine register under the name.
-	ReuseName Sequel = "ReuseName"
+	ReuseName AfterDelete = "ReuseName"
 )
 
-// What can befall workloads and pools.
+// Events on workloads and pools.
 type (
 	// Scale sets the size of a Deployment or a StatefulSet, or starts a run of a job with that many pods.
 	Scale struct {
@@ -227,7 +227,7 @@ func (f *CloudFault) Fault() sim.Fault {
 	return sim.Fault{Kind: f.Kind, Call: f.Call, Pool: f.Pool, Zone: f.Zone, InstanceType: f.InstanceType, Times: f.Times}
 }
 
-// What can befall the controller.
+// Faults of the controller.
 type (
 	// PluginFault makes a plugin's calls fail.
 	PluginFault struct {

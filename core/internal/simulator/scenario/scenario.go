@@ -1,5 +1,4 @@
-// Package scenario is the file that says what to simulate: pools, nodes,
-// workloads, and what befalls them when.
+// Package scenario is the file that says what to simulate: pools, nodes, workloads, and the events that happen to them.
 package scenario
 
 import (

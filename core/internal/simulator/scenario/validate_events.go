@@ -55,14 +55,14 @@ func (v *validator) checkEvents() {
 	}
 }
 
-// final is for what cannot be undone.
+// final refuses `for` on an event that cannot be undone.
 func (v *validator) final(event *Event) {
 	if event.For > 0 {
 		v.fail("", "cannot be undone: remove for")
 	}
 }
 
-// passing is for what makes no sense without an end.
+// passing requires `for` on an event that must end.
 func (v *validator) passing(event *Event) {
 	if event.For == 0 {
 		v.fail("", "say how long it lasts, such as for: 5m")

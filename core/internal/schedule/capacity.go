@@ -7,7 +7,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// tier sorts rooms by how gladly they are used.
+// tier orders rooms: a pod takes one of the lowest tier that has space.
 type tier int
 
 const (
@@ -15,8 +15,8 @@ const (
 	pendingOnlyTier
 	arrivingTier
 	tiers
-	// roomyTier is no tier of its own, but the part of readyTier that is not full.
-	roomyTier
+	// notFullTier is no tier of its own, but the part of readyTier that is not full.
+	notFullTier
 )
 
 // tier returns tiers for a room that takes no pod.
@@ -26,20 +26,19 @@ func (r *room) tier() tier {
 		return tiers
 	case r.use == PendingOnly || r.leaving:
 		return pendingOnlyTier
-	case r.settled:
+	case r.initialized:
 		return readyTier
 	default:
 		return arrivingTier
 	}
 }
 
-// shelves find the next room that may have space for a pod without looking at
-// the full ones, so that placing stays near-linear in a large cluster. Each tier
-// has a binary tree whose inner nodes hold the most that is free below them.
-type shelves struct {
+// capacityIndex finds the next room that may have space for a pod without looking at the full ones, so that placing stays
+// near-linear in a large cluster. Each tier has a binary tree whose inner nodes hold the most that is free below them.
+type capacityIndex struct {
 	order []*room
 	// trees are built on first use. The leaves are the second half.
-	trees [roomyTier + 1][]space
+	trees [notFullTier + 1][]space
 }
 
 // space is an amount of CPU and memory. both is the lesser of the two on one
@@ -64,7 +63,7 @@ func (s space) or(other space) space {
 }
 
 func (r *room) spaceIn(t tier) space {
-	if t == roomyTier && (r.visited || !r.full()) {
+	if t == notFullTier && (r.visited || !r.full()) {
 		t = readyTier
 	}
 	if r.tier() != t || r.free.Pods <= 0 {
@@ -73,7 +72,7 @@ func (r *room) spaceIn(t tier) space {
 	return spaceOf(r.free)
 }
 
-func (s *shelves) add(r *room) {
+func (s *capacityIndex) add(r *room) {
 	s.order = append(s.order, r)
 	for t, tree := range s.trees {
 		if len(s.order) > len(tree)/2 {
@@ -83,21 +82,21 @@ func (s *shelves) add(r *room) {
 	s.update(r)
 }
 
-func (s *shelves) removeLast() {
+func (s *capacityIndex) removeLast() {
 	r := s.order[len(s.order)-1]
 	r.closed = true
 	s.update(r)
 	s.order = s.order[:r.position]
 }
 
-func (s *shelves) swap(a, b *room) {
+func (s *capacityIndex) swap(a, b *room) {
 	a.position, b.position = b.position, a.position
 	s.order[a.position], s.order[b.position] = a, b
 	s.update(a)
 	s.update(b)
 }
 
-func (s *shelves) update(r *room) {
+func (s *capacityIndex) update(r *room) {
 	for t, tree := range s.trees {
 		if tree == nil {
 			continue
@@ -110,7 +109,7 @@ func (s *shelves) update(r *room) {
 	}
 }
 
-func (s *shelves) tree(t tier) []space {
+func (s *capacityIndex) tree(t tier) []space {
 	if s.trees[t] == nil {
 		leaves := 1 << bits.Len(uint(len(s.order)))
 		tree := make([]space, 2*leaves)
@@ -126,7 +125,7 @@ func (s *shelves) tree(t tier) []space {
 }
 
 // next returns the first room of the tier, from that position on, with the CPU and memory, or nil.
-func (s *shelves) next(t tier, from int, need space) *room {
+func (s *capacityIndex) next(t tier, from int, need space) *room {
 	tree := s.tree(t)
 	leaves := len(tree) / 2
 	if from >= len(s.order) || !tree[1].holds(need) {
@@ -148,23 +147,23 @@ func (s *shelves) next(t tier, from int, need space) *room {
 	}
 }
 
-func (s *shelves) arrange(order []*room) {
+func (s *capacityIndex) arrange(order []*room) {
 	copy(s.order, order)
 	for position, r := range s.order {
 		r.position = position
 	}
-	s.trees = [roomyTier + 1][]space{}
+	s.trees = [notFullTier + 1][]space{}
 }
 
 // FillLast has pods go to these nodes only when no other has room, and then to the last of them first.
 func (m *Model) FillLast(nodes []string) {
-	old := slices.Clone(m.shelves.order)
+	old := slices.Clone(m.capacity.order)
 	rank := make([]int, len(m.rooms))
 	for i, name := range nodes {
 		if r := m.byName[name]; r != nil {
 			rank[r.id] = len(nodes) - i
 		}
 	}
-	m.shelves.arrange(slices.SortedStableFunc(slices.Values(old), func(a, b *room) int { return rank[a.id] - rank[b.id] }))
-	m.record(func() { m.shelves.arrange(old) })
+	m.capacity.arrange(slices.SortedStableFunc(slices.Values(old), func(a, b *room) int { return rank[a.id] - rank[b.id] }))
+	m.record(func() { m.capacity.arrange(old) })
 }

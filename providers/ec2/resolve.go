@@ -20,11 +20,11 @@ import (
 	"github.com/tenure-project/tenure/providers/internal/awsapi"
 )
 
-// siteMaxAge matters only if Describe, which always looks afresh, is not being called.
-const siteMaxAge = 10 * time.Minute
+// resolvedMaxAge matters only if Describe, which always looks afresh, is not being called.
+const resolvedMaxAge = 10 * time.Minute
 
-// site is a pool's providerConfig with its selectors and its alias looked up.
-type site struct {
+// resolvedConfig is a pool's providerConfig with its selectors and its alias looked up.
+type resolvedConfig struct {
 	config  ec2config.Config
 	cluster userdata.Cluster
 	// zones holds, for each zone, the subnet with the most free addresses.
@@ -38,7 +38,7 @@ type zone struct{ id, subnet string }
 
 // poolState is what is remembered of one providerConfig of one pool.
 type poolState struct {
-	site     awsapi.Cached[*site]
+	resolved awsapi.Cached[*resolvedConfig]
 	measured measurements
 }
 
@@ -54,13 +54,12 @@ func (p *provider) stateOf(pool providers.Pool) *poolState {
 	return state
 }
 
-// siteOf gives the pool's site, no older than maxAge. Beside an error it gives
-// the last good one, if there was one.
-func (p *provider) siteOf(ctx context.Context, pool providers.Pool, maxAge time.Duration) (*site, error) {
-	return p.stateOf(pool).site.Get(ctx, maxAge, 0, func(ctx context.Context) (*site, error) { return p.survey(ctx, pool) })
+// resolve returns the pool's resolved config, no older than maxAge. With an error it also returns the last good one, if any.
+func (p *provider) resolve(ctx context.Context, pool providers.Pool, maxAge time.Duration) (*resolvedConfig, error) {
+	return p.stateOf(pool).resolved.Get(ctx, maxAge, 0, func(ctx context.Context) (*resolvedConfig, error) { return p.resolveNow(ctx, pool) })
 }
 
-func (p *provider) survey(ctx context.Context, pool providers.Pool) (*site, error) {
+func (p *provider) resolveNow(ctx context.Context, pool providers.Pool) (*resolvedConfig, error) {
 	config, err := parseConfig(pool)
 	if err != nil {
 		return nil, awsapi.Misconfigured("%v", err)
@@ -73,7 +72,7 @@ func (p *provider) survey(ctx context.Context, pool providers.Pool) (*site, erro
 	if err != nil {
 		return nil, err
 	}
-	found := &site{config: config, cluster: cluster.Cluster}
+	found := &resolvedConfig{config: config, cluster: cluster.Cluster}
 	if err := found.findSubnets(ctx, clients, cluster.vpc); err != nil {
 		return nil, err
 	}
@@ -115,7 +114,7 @@ func describeCluster(ctx context.Context, clients *awsapi.Clients, name string) 
 	return found, nil
 }
 
-func (s *site) findSubnets(ctx context.Context, clients *awsapi.Clients, vpc string) error {
+func (s *resolvedConfig) findSubnets(ctx context.Context, clients *awsapi.Clients, vpc string) error {
 	subnets, err := selectAll("subnets", "subnet-id", s.config.Subnets, vpc, func(filters []types.Filter) ([]types.Subnet, error) {
 		paginator := ec2.NewDescribeSubnetsPaginator(clients.EC2, &ec2.DescribeSubnetsInput{Filters: filters})
 		return awsapi.Pages(ctx, paginator, func(page *ec2.DescribeSubnetsOutput) []types.Subnet { return page.Subnets })
@@ -132,7 +131,7 @@ func (s *site) findSubnets(ctx context.Context, clients *awsapi.Clients, vpc str
 	return err
 }
 
-func (s *site) findSecurityGroups(ctx context.Context, clients *awsapi.Clients, vpc string) error {
+func (s *resolvedConfig) findSecurityGroups(ctx context.Context, clients *awsapi.Clients, vpc string) error {
 	groups, err := selectAll("securityGroups", "group-id", s.config.SecurityGroups, vpc, func(filters []types.Filter) ([]types.SecurityGroup, error) {
 		paginator := ec2.NewDescribeSecurityGroupsPaginator(clients.EC2, &ec2.DescribeSecurityGroupsInput{Filters: filters})
 		return awsapi.Pages(ctx, paginator, func(page *ec2.DescribeSecurityGroupsOutput) []types.SecurityGroup { return page.SecurityGroups })
