@@ -82,7 +82,7 @@ func request[T any](e *Engine, c call, do func(context.Context, World) (T, error
 	}
 	state.call, state.busy = c, true
 	e.out.Actions = append(e.out.Actions, Action{
-		Call: c.call, Subject: c.subject, Provider: c.provider, Urgent: c.urgent,
+		Call: c.call, Subject: c.subject, Provider: c.provider, Urgent: c.urgent, variant: c.variant,
 		do: func(ctx context.Context, world World) Result {
 			value, err := do(ctx, world)
 			return Result{Err: err, key: c.callKey, note: func() { done(value, err) }}

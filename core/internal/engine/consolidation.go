@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
@@ -124,7 +125,13 @@ func (s *step) watch(name string) {
 	if s.nodes[name] != nil && !s.watched.Has(name) {
 		s.watched.Add(name)
 		m := s.memberOf(name)
-		if s.members = append(s.members, m); m.held() {
+		at, _ := slices.BinarySearchFunc(s.members, name, func(other *member, name string) int {
+			if other.node == nil {
+				return 1
+			}
+			return strings.Compare(other.node.Name, name)
+		})
+		if s.members = slices.Insert(s.members, at, m); m.held() {
 			s.assessNode(m)
 		}
 	}

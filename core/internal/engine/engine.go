@@ -121,7 +121,10 @@ func (e *Engine) Step(now time.Time) Output {
 
 	out := e.out
 	e.out = Output{}
-	slices.SortStableFunc(out.Actions, func(a, b Action) int { return compareTrueFirst(a.Urgent, b.Urgent) })
+	slices.SortFunc(out.Actions, func(a, b Action) int {
+		return cmp.Or(compareTrueFirst(a.Urgent, b.Urgent), cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Call, b.Call), cmp.Compare(a.variant, b.variant))
+	})
+	slices.SortStableFunc(out.Events, func(a, b Event) int { return cmp.Compare(a.subject(), b.subject()) })
 	return out
 }
 

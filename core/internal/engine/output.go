@@ -158,3 +158,10 @@ type Unschedulable struct {
 	Pod view.Key
 	Why string
 }
+
+func (e Event) subject() string {
+	if e.Node != nil {
+		return e.Node.Name
+	}
+	return e.Pod.String()
+}

@@ -72,7 +72,8 @@ type Action struct {
 	// Urgent actions go before bookkeeping.
 	Urgent bool
 
-	do func(context.Context, World) Result
+	variant string
+	do      func(context.Context, World) Result
 }
 
 // Do makes the call. It touches neither the engine nor the view.
