@@ -120,6 +120,7 @@ func (c *controller) step() {
 		return
 	}
 	output := c.engine.Step(now)
+	c.trace("wakes at %s", output.WakeAt)
 	c.recorder.Explain(c.blockages)
 	for _, event := range output.Events {
 		c.tell(event)
@@ -155,6 +156,7 @@ func (c *controller) spins() bool {
 
 // tell records an Event, unless it only repeats a step of a retirement.
 func (c *controller) tell(event engine.Event) {
+	c.trace("Event %s: %s", event.Reason, event.Message)
 	if v1alpha1.Phase(event.Reason).Underway() {
 		return
 	}
@@ -206,16 +208,21 @@ func (c *controller) dispatch(action engine.Action, caller apiserver.Caller) {
 
 func (c *controller) do(action engine.Action, caller *apiserver.Caller, fate scenario.Fate) engine.Result {
 	c.api.Caller = caller
-	result := action.Do(c.ctx, c.world(&line{simulation: c.simulation, fate: fate}))
+	l := &line{simulation: c.simulation, fate: fate}
+	result := action.Do(c.ctx, c.world(l))
 	c.api.Caller = nil
 	if action.Provider != "" {
 		c.cluster.SyncCloud()
 	}
 	c.recorder.Reach("call " + caller.Call)
-	if c.options.Trace != nil {
-		c.options.Trace(fmt.Sprintf("%s controller %d: %s %s %s %v", c.agenda.Now().Format("15:04:05.000"), c.number, action.Call, action.Subject, fate, result.Err))
-	}
+	c.trace("%s %s %s %v %s", action.Call, action.Subject, fate, result.Err, l.payload)
 	return result
+}
+
+func (c *controller) trace(format string, values ...any) {
+	if c.options.Trace != nil {
+		c.options.Trace(fmt.Sprintf("%s controller %d: ", c.agenda.Now().Format("02T15:04:05.000"), c.number) + fmt.Sprintf(format, values...))
+	}
 }
 
 func (c *controller) blockages() map[string]string {
@@ -249,6 +256,7 @@ func (c *controller) conclude() []report.Entry {
 	var unfinished []report.Entry
 	excuses := map[string][]string{}
 	for _, d := range mind.Nodes {
+		c.trace("ends with %s %s %s %s %s %s %s %q %q %v", d.Node, d.Phase, d.Decision, d.Reason, d.Mode, d.At, d.Taint, d.Why, d.Next, d.BlockedBy)
 		entry := report.Entry{At: c.agenda.Now(), Node: d.Node, Pool: d.Pool}
 		switch d.Decision {
 		case v1alpha1.Blocked:

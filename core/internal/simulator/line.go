@@ -2,6 +2,7 @@ package simulator
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +21,14 @@ import (
 type line struct {
 	*simulation
 	fate scenario.Fate
+	// payload is what the call sent, as JSON. It is kept only for a trace.
+	payload []byte
+}
+
+func (l *line) send(payload ...any) {
+	if l.options.Trace != nil {
+		l.payload, _ = json.Marshal(payload) // The API's own types always encode.
+	}
 }
 
 var errUnreachable = errors.New("connection refused")
@@ -72,6 +81,7 @@ func update[T any](l apiLine, name string, call func() (T, error)) (nothing T, e
 }
 
 func (l apiLine) SaveTenure(ctx context.Context, tenure *v1alpha1.Tenure) (*v1alpha1.Tenure, error) {
+	l.send(tenure)
 	return update(l, tenure.Name, func() (*v1alpha1.Tenure, error) { return l.api.SaveTenure(ctx, tenure) })
 }
 
@@ -80,18 +90,26 @@ func (l apiLine) ReadTenure(ctx context.Context, name string) (*v1alpha1.Tenure,
 }
 
 func (l apiLine) DeleteTenure(ctx context.Context, tenure *v1alpha1.Tenure) error {
+	l.send(tenure.UID, tenure.ResourceVersion)
 	return errorOf(update(l, tenure.Name, resultless(func() error { return l.api.DeleteTenure(ctx, tenure) })))
 }
 
 func (l apiLine) SavePoolStatus(ctx context.Context, pool *v1alpha1.TenurePool) (*v1alpha1.TenurePool, error) {
+	l.send(pool.Status)
 	return read(l, func() (*v1alpha1.TenurePool, error) { return l.api.SavePoolStatus(ctx, pool) })
 }
 
 func (l apiLine) EditNode(ctx context.Context, name string, uid types.UID, edit func(*corev1.Node)) (*corev1.Node, error) {
+	if node := l.api.Nodes.Named(name); node != nil && l.options.Trace != nil {
+		node = node.DeepCopy()
+		edit(node)
+		l.send(uid, node.ObjectMeta, node.Spec)
+	}
 	return update(l, name, func() (*corev1.Node, error) { return l.api.EditNode(ctx, name, uid, edit) })
 }
 
 func (l apiLine) DeleteNode(ctx context.Context, name string, uid types.UID) error {
+	l.send(uid)
 	return errorOf(read(l, resultless(func() error { return l.api.DeleteNode(ctx, name, uid) })))
 }
 
@@ -100,10 +118,12 @@ func (l apiLine) ReadPods(ctx context.Context, node string) ([]corev1.Pod, error
 }
 
 func (l apiLine) EvictPod(ctx context.Context, pod view.Key, uid types.UID) error {
+	l.send(uid)
 	l.checker.Evicting(uid)
 	return errorOf(update(l, pod.Name, resultless(func() error { return l.api.EvictPod(ctx, pod, uid) })))
 }
 
 func (l apiLine) DeletePod(ctx context.Context, pod view.Key, uid types.UID, graceSeconds int64) error {
+	l.send(uid, graceSeconds)
 	return errorOf(read(l, resultless(func() error { return l.api.DeletePod(ctx, pod, uid, graceSeconds) })))
 }

@@ -38,7 +38,7 @@ type Options struct {
 	ExpectRest bool
 	// StopWhenBroken ends the run soon after a promise is broken, since an engine that has gone wrong may never rest.
 	StopWhenBroken bool
-	// Trace, if set, is told of each call of the controller's and its result.
+	// Trace, if set, is told of each of the controller's calls, Events and wake-ups, and of its last decisions.
 	Trace func(line string)
 }
 

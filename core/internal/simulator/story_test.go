@@ -2,6 +2,7 @@ package simulator_test
 
 import (
 	"context"
+	"crypto/sha256"
 	"flag"
 	"fmt"
 	"os"
@@ -43,11 +44,12 @@ func TestStories(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEmpty(t, files)
 	for _, file := range files {
-		t.Run(strings.TrimSuffix(filepath.Base(file), ".txt"), func(t *testing.T) { playStory(t, file) })
+		t.Run(strings.TrimSuffix(filepath.Base(file), ".txt"), func(t *testing.T) { fmt.Println("DIGEST", file, playStory(t, file)) })
 	}
 }
 
-func playStory(t *testing.T, file string) {
+// playStory returns a digest of all that the engine did.
+func playStory(t *testing.T, file string) string {
 	story, err := txtar.ParseFile(file)
 	require.NoError(t, err)
 	dir, options := t.TempDir(), simulator.Options{Plugins: append(builtinOnly(t), chaos.Plugin{})}
@@ -66,8 +68,11 @@ func playStory(t *testing.T, file string) {
 		options.Plugins = set.Plugins()
 	}
 	options.ExpectRest = slices.Contains(expectations, "rest")
-	if *showCalls {
-		options.Trace = func(line string) { t.Log(line) }
+	trace := sha256.New()
+	options.Trace = func(line string) {
+		if fmt.Fprintln(trace, line); *showCalls {
+			t.Log(line)
+		}
 	}
 	s, err := scenario.Load(filepath.Join(dir, "scenario.yaml"))
 	require.NoError(t, err)
@@ -87,6 +92,7 @@ func playStory(t *testing.T, file string) {
 	if t.Failed() || testing.Verbose() {
 		t.Log("\n" + report.Transcript(result))
 	}
+	return fmt.Sprintf("%x", trace.Sum(nil)[:8])
 }
 
 var (
