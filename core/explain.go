@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/preview"
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/internal/textfile"
@@ -45,7 +45,7 @@ func Explain(ctx context.Context, s *Snapshot, name string, options PlanOptions)
 	}
 	pool, warning := s.view.PoolOf(node)
 	if len(s.view.Pools()) == 0 {
-		return nil, badinput.Errorf("no pool holds node %s: %s", name, s.gaps(engine.Report{})[0])
+		return nil, badinput.Errorf("no pool holds node %s: %s", name, s.gaps(decision.Report{})[0])
 	} else if pool == nil {
 		return nil, badinput.Errorf("%s", cmp.Or(warning, "no pool holds node "+name+
 			": it matches no spec.nodeSelector, or it is a control-plane or Fargate node"))
@@ -57,7 +57,7 @@ func Explain(ctx context.Context, s *Snapshot, name string, options PlanOptions)
 	if err != nil {
 		return nil, err
 	}
-	at := slices.IndexFunc(mind.Nodes, func(d engine.Decision) bool { return d.Node == name })
+	at := slices.IndexFunc(mind.Nodes, func(d decision.Node) bool { return d.Node == name })
 	verdicts := policies.Verdicts(name)
 	if at < 0 || verdicts == nil {
 		return nil, badinput.Errorf("node %s is left alone: see the warnings of tenure plan", name)
@@ -91,7 +91,7 @@ func (s *Snapshot) noSuchNode(name string) error {
 	return badinput.Errorf("there is no node %q: %s", name, textfile.Suggest(name, names))
 }
 
-func answers[V any](hook engine.Hook[V]) []Answer[V] {
+func answers[V any](hook decision.Hook[V]) []Answer[V] {
 	var all []Answer[V]
 	for _, a := range hook.Answers {
 		answer := Answer[V]{Decider: a.By, Verdicts: a.Verdicts}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/policy"
 	"github.com/tenure-project/tenure/core/internal/preview"
 	"github.com/tenure-project/tenure/plugins"
@@ -43,7 +43,7 @@ func Plan(ctx context.Context, s *Snapshot, options PlanOptions) (*Report, error
 	return report, nil
 }
 
-func (s *Snapshot) preview(ctx context.Context, options PlanOptions) (engine.Report, engine.Policies, error) {
+func (s *Snapshot) preview(ctx context.Context, options PlanOptions) (decision.Report, decision.Policies, error) {
 	policies, known := policy.New(s.view, options.Plugins), options.Providers
 	if !s.live {
 		known = preview.Offline(known, options.Catalog)
@@ -53,7 +53,7 @@ func (s *Snapshot) preview(ctx context.Context, options PlanOptions) (engine.Rep
 }
 
 // gaps explains a plan that says less than its reader will expect.
-func (s *Snapshot) gaps(mind engine.Report) []string {
+func (s *Snapshot) gaps(mind decision.Report) []string {
 	switch {
 	case len(s.view.Pools()) == 0 && s.live:
 		return []string{"the cluster has no TenurePool, so Tenure holds no node: apply one"}

@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/core/internal/kube"
 	"github.com/tenure-project/tenure/core/internal/release"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -35,6 +35,6 @@ func Release(ctx context.Context, cluster *rest.Config, known map[string]provide
 			return Released{}, err
 		}
 	}
-	r := release.Release{View: c, World: engine.World{Cluster: client, Providers: known}, Settle: DefaultWaits().TaintSettle, Poll: 2 * time.Second}
+	r := release.Release{View: c, World: call.World{Cluster: client, Providers: known}, Settle: DefaultWaits().TaintSettle, Poll: 2 * time.Second}
 	return r.Do(ctx)
 }

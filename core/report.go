@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/decision"
 )
 
 // Report is what would happen now. Its JSON form is that of `tenure plan -o json`.
@@ -81,7 +81,7 @@ type UnschedulablePod struct {
 	Why string `json:"why"`
 }
 
-func newReport(mind engine.Report, now time.Time) *Report {
+func newReport(mind decision.Report, now time.Time) *Report {
 	report := &Report{Now: now, Warnings: mind.Warnings}
 	for _, node := range mind.Nodes {
 		report.Nodes = append(report.Nodes, newNodeDecision(node))
@@ -99,14 +99,14 @@ func newReport(mind engine.Report, now time.Time) *Report {
 	return report
 }
 
-func newNodeDecision(d engine.Decision) NodeDecision {
+func newNodeDecision(d decision.Node) NodeDecision {
 	return NodeDecision{
 		Name: d.Node, Pool: d.Pool, Phase: d.Phase, Decision: d.Decision, Finding: newFinding(d.Finding),
 		Deadline: d.Deadline.UTC(), Taint: d.Taint, Next: d.Next,
 	}
 }
 
-func newFinding(f engine.Finding) Finding {
+func newFinding(f decision.Finding) Finding {
 	finding := Finding{Reason: f.Reason, Action: f.Action, Mode: f.Mode, At: f.At.UTC(), DecidedBy: f.DecidedBy, Why: f.Why, Saving: f.Saving}
 	if f.Mode == v1alpha1.Eventual || f.Mode == v1alpha1.Forceful {
 		finding.GracePeriodSeconds = new(int64(f.Grace / time.Second))

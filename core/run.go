@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/controller"
 	"github.com/tenure-project/tenure/core/internal/engine"
 	"github.com/tenure-project/tenure/plugins"
@@ -15,10 +16,10 @@ import (
 )
 
 // Waits are the engine's own waits. Each has a flag of `tenure run`, whose help describes it.
-type Waits = engine.Waits
+type Waits = clock.Waits
 
 // DefaultWaits returns the waits that suit a cloud.
-func DefaultWaits() Waits { return engine.DefaultWaits() }
+func DefaultWaits() Waits { return clock.DefaultWaits() }
 
 // DefaultLeaseDuration is how long a standby waits for a leader that has fallen silent.
 const DefaultLeaseDuration = 15 * time.Second

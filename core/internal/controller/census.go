@@ -7,7 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/lifecycle"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
@@ -56,13 +57,13 @@ func (l *loop) takeCensus() []prometheus.Metric {
 // poolCensus is what is counted of one pool. Times are in seconds.
 type poolCensus struct {
 	nodes, longest   map[v1alpha1.Phase]float64
-	blocked          map[engine.BlockerKind]float64
+	blocked          map[decision.BlockerKind]float64
 	repairs, overdue float64
 }
 
 func newPoolCensus() *poolCensus {
-	p := &poolCensus{nodes: map[v1alpha1.Phase]float64{}, longest: map[v1alpha1.Phase]float64{}, blocked: map[engine.BlockerKind]float64{}}
-	for _, edge := range engine.Edges {
+	p := &poolCensus{nodes: map[v1alpha1.Phase]float64{}, longest: map[v1alpha1.Phase]float64{}, blocked: map[decision.BlockerKind]float64{}}
+	for _, edge := range lifecycle.Edges {
 		p.nodes[edge.From] = 0
 		if edge.From == v1alpha1.Launching || edge.From.Underway() {
 			p.longest[edge.From] = 0
@@ -80,7 +81,7 @@ func (p *poolCensus) countTenure(c *view.Cluster, status *v1alpha1.TenureStatus,
 	}
 }
 
-func (p *poolCensus) countNode(node *engine.Decision, now time.Time) {
+func (p *poolCensus) countNode(node *decision.Node, now time.Time) {
 	p.nodes[node.Phase]++
 	if node.Decision != v1alpha1.Blocked {
 		return
@@ -89,14 +90,14 @@ func (p *poolCensus) countNode(node *engine.Decision, now time.Time) {
 	if !node.At.IsZero() {
 		p.overdue = max(p.overdue, now.Sub(node.At).Seconds())
 	}
-	counted := map[engine.BlockerKind]bool{}
+	counted := map[decision.BlockerKind]bool{}
 	for _, blocker := range node.BlockedBy {
 		p.blocked[blocker.Kind] += oneIf(!counted[blocker.Kind])
 		counted[blocker.Kind] = true
 	}
 }
 
-func census(c *view.Cluster, report engine.Report, now time.Time) []prometheus.Metric {
+func census(c *view.Cluster, report decision.Report, now time.Time) []prometheus.Metric {
 	pools := map[string]*poolCensus{}
 	for _, pool := range c.Pools() {
 		pools[pool.Name] = newPoolCensus()

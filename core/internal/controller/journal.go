@@ -14,7 +14,8 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/policy"
 	"github.com/tenure-project/tenure/providers"
 )
@@ -36,7 +37,7 @@ func newJournal(ctx context.Context, core corev1client.CoreV1Interface, log *slo
 
 func (j *journal) close() { j.broadcaster.Shutdown() }
 
-func (j *journal) event(event engine.Event) {
+func (j *journal) event(event decision.Event) {
 	about := &corev1.ObjectReference{APIVersion: "v1"}
 	switch {
 	case event.Node != nil:
@@ -54,7 +55,7 @@ func (j *journal) event(event engine.Event) {
 }
 
 // transition logs a change of phase. The line for Retired is the audit trail.
-func (j *journal) transition(t engine.Transition) {
+func (j *journal) transition(t decision.Transition) {
 	status := t.Tenure.Status
 	attributes := stated(
 		"node", status.NodeName, "pool", t.Tenure.Spec.Pool, "tenure", t.Tenure.Name, "providerID", status.ProviderID,
@@ -94,8 +95,8 @@ func timeText(t *metav1.Time) string {
 	return t.UTC().Format(time.RFC3339)
 }
 
-func (j *journal) action(action engine.Action, err error) {
-	attributes := stated("call", string(action.Call), "subject", action.Subject, "provider", action.Provider)
+func (j *journal) action(action call.Call, err error) {
+	attributes := stated("call", string(action.Kind), "subject", action.Subject, "provider", action.Provider)
 	level, message := slog.LevelDebug, "call made"
 	switch {
 	case err != nil:
@@ -103,31 +104,31 @@ func (j *journal) action(action engine.Action, err error) {
 		if !routine(action, err) {
 			level = slog.LevelWarn
 		}
-	case action.Call == engine.Launch, action.Call == engine.Reboot, action.Call == engine.Terminate,
-		action.Call == engine.EvictPod, action.Call == engine.DeletePod, action.Call == engine.DeleteNode:
+	case action.Kind == call.Launch, action.Kind == call.Reboot, action.Kind == call.Terminate,
+		action.Kind == call.EvictPod, action.Kind == call.DeletePod, action.Kind == call.DeleteNode:
 		level = slog.LevelInfo
 	}
 	j.log.LogAttrs(context.Background(), level, message, attributes...)
 }
 
 // routine reports whether an error is an answer that the engine expects, and no sign of trouble.
-func routine(action engine.Action, err error) bool {
+func routine(action call.Call, err error) bool {
 	if action.Provider != "" {
-		return action.Call == engine.Find && errors.Is(err, providers.ErrNotFound)
+		return action.Kind == call.Find && errors.Is(err, providers.ErrNotFound)
 	}
 	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || refusedEviction(action, err)
 }
 
-func refusedEviction(action engine.Action, err error) bool {
-	return action.Call == engine.EvictPod && apierrors.IsTooManyRequests(err)
+func refusedEviction(action call.Call, err error) bool {
+	return action.Kind == call.EvictPod && apierrors.IsTooManyRequests(err)
 }
 
 // pluginCall logs a plugin's first failure for a node, and its recovery.
-func (j *journal) pluginCall(call *policy.Call, err error) {
+func (j *journal) pluginCall(asked *policy.Call, err error) {
 	switch {
-	case err != nil && !call.Retry:
-		j.log.Warn("plugin failed", "plugin", call.Plugin, "hook", call.Hook, "subject", call.Subject, "error", err)
-	case err == nil && call.Retry:
-		j.log.Info("plugin recovered", "plugin", call.Plugin, "hook", call.Hook, "subject", call.Subject)
+	case err != nil && !asked.Retry:
+		j.log.Warn("plugin failed", "plugin", asked.Plugin, "hook", asked.Hook, "subject", asked.Subject, "error", err)
+	case err == nil && asked.Retry:
+		j.log.Info("plugin recovered", "plugin", asked.Plugin, "hook", asked.Hook, "subject", asked.Subject)
 	}
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/engine"
 	"github.com/tenure-project/tenure/core/internal/kube"
 	"github.com/tenure-project/tenure/core/internal/policy"
@@ -37,7 +39,7 @@ const (
 // loop owns the view, the policies and the engine. Other goroutines reach them through the inbox.
 type loop struct {
 	client  *kube.Client
-	world   engine.World
+	world   call.World
 	log     *slog.Logger
 	inbox   *inbox
 	jobs    *dispatcher
@@ -71,7 +73,7 @@ type pendingNotice struct {
 
 func newLoop(calls context.Context, client *kube.Client, options Options) *loop {
 	l := &loop{
-		client: client, world: engine.World{Cluster: client, Providers: options.Engine.Providers},
+		client: client, world: call.World{Cluster: client, Providers: options.Engine.Providers},
 		log: options.Log, inbox: newInbox(), jobs: newDispatcher(), metrics: newMetrics(options.Plugins), view: view.New(),
 	}
 	l.calls, l.stopCalls = context.WithCancel(calls)
@@ -210,7 +212,7 @@ func (l *loop) step(now time.Time) time.Time {
 	})
 	l.ask(now)
 	output := l.engine.Step(now)
-	for _, action := range output.Actions {
+	for _, action := range output.Calls {
 		l.dispatch(action)
 	}
 	for _, transition := range output.Transitions {
@@ -220,7 +222,7 @@ func (l *loop) step(now time.Time) time.Time {
 	for _, event := range output.Events {
 		l.journal.event(event)
 	}
-	return engine.Earliest(output.WakeAt, l.policies.WakeAt())
+	return clock.Earliest(output.WakeAt, l.policies.WakeAt())
 }
 
 // ask sends the plugins what they have not seen.
@@ -243,12 +245,12 @@ func (l *loop) ask(now time.Time) {
 	}
 }
 
-func (l *loop) dispatch(action engine.Action) {
+func (l *loop) dispatch(action call.Call) {
 	timeout := apiTimeout
 	if action.Provider != "" {
 		timeout = providerTimeout
 	}
-	l.jobs.add(lane{provider: action.Provider, urgent: action.Urgent}, func() {
+	l.jobs.add(lane{provider: action.Provider, urgent: action.Class != call.Bookkeeping}, func() {
 		ctx, cancel := context.WithTimeout(l.calls, timeout)
 		defer cancel()
 		result := action.Do(ctx, l.world)

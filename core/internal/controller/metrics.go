@@ -13,7 +13,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/policy"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/plugins"
@@ -29,8 +30,8 @@ const (
 
 // The calls that the controller makes by itself, on a provider and on the API server.
 const (
-	listenCall engine.Call = "Listen"
-	probeCall  engine.Call = "Probe"
+	listenCall call.Kind = "Listen"
+	probeCall  call.Kind = "Probe"
 )
 
 type errorKind struct {
@@ -44,12 +45,12 @@ var (
 	reasons = []v1alpha1.Reason{
 		"", v1alpha1.Interrupted, v1alpha1.Requested, v1alpha1.Unhealthy, v1alpha1.Expired, v1alpha1.Drifted, v1alpha1.Empty, v1alpha1.Underutilized,
 	}
-	apiCalls = []engine.Call{
-		engine.SaveTenure, engine.ReadTenure, engine.DeleteTenure, engine.SavePoolStatus,
-		engine.EditNode, engine.DeleteNode, engine.ReadPods, engine.EvictPod, engine.DeletePod, probeCall,
+	apiCalls = []call.Kind{
+		call.SaveTenure, call.ReadTenure, call.DeleteTenure, call.SavePoolStatus,
+		call.EditNode, call.DeleteNode, call.ReadPods, call.EvictPod, call.DeletePod, probeCall,
 	}
-	providerCalls = []engine.Call{
-		engine.Describe, engine.Instances, engine.Launch, engine.Find, engine.Reboot, engine.Terminate, engine.Unshield, listenCall,
+	providerCalls = []call.Kind{
+		call.Describe, call.Instances, call.Launch, call.Find, call.Reboot, call.Terminate, call.Unshield, listenCall,
 	}
 	errorKinds = []errorKind{
 		{"no_capacity", providers.ErrNoCapacity}, {"throttled", providers.ErrThrottled}, {"not_found", providers.ErrNotFound},
@@ -193,7 +194,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 }
 
 // transition is called on the loop only.
-func (m *metrics) transition(t engine.Transition, now time.Time) {
+func (m *metrics) transition(t decision.Transition, now time.Time) {
 	name, pool, status := t.Tenure.Name, t.Tenure.Spec.Pool, t.Tenure.Status
 	if !m.pools.Has(pool) {
 		// A termination outlasts its pool, and must not bring the pool's series back.
@@ -226,23 +227,23 @@ func (m *metrics) transition(t engine.Transition, now time.Time) {
 	}
 }
 
-func (m *metrics) action(action engine.Action, err error) {
+func (m *metrics) action(action call.Call, err error) {
 	switch {
-	case err == nil && action.Call == engine.EvictPod:
+	case err == nil && action.Kind == call.EvictPod:
 		m.evictions.WithLabelValues(evicted).Inc()
-	case err == nil && action.Call == engine.DeletePod:
+	case err == nil && action.Kind == call.DeletePod:
 		m.evictions.WithLabelValues(deleted).Inc()
 	case refusedEviction(action, err):
 		m.evictions.WithLabelValues(refused).Inc()
 	case err == nil || routine(action, err):
 	case action.Provider != "":
-		m.providerError(action.Provider, action.Call, err)
+		m.providerError(action.Provider, action.Kind, err)
 	default:
-		m.apiErrors.WithLabelValues(string(action.Call)).Inc()
+		m.apiErrors.WithLabelValues(string(action.Kind)).Inc()
 	}
 }
 
-func (m *metrics) providerError(provider string, call engine.Call, err error) {
+func (m *metrics) providerError(provider string, call call.Kind, err error) {
 	i := slices.IndexFunc(errorKinds, func(kind errorKind) bool { return kind.is == nil || errors.Is(err, kind.is) })
 	m.providerErrors.WithLabelValues(provider, string(call), errorKinds[i].name).Inc()
 }

@@ -20,7 +20,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/internal/test/golden"
 	"github.com/tenure-project/tenure/plugins"
@@ -38,7 +39,7 @@ func (idlePlugin) Info() plugins.Info {
 type leader struct {
 	*metrics
 	cluster *view.Cluster
-	report  engine.Report
+	report  decision.Report
 	now     time.Time
 }
 
@@ -56,13 +57,13 @@ func tenureWith(status v1alpha1.TenureStatus) *v1alpha1.Tenure {
 
 // move ends a phase that took a minute.
 func (l *leader) move(from v1alpha1.Phase, to v1alpha1.TenureStatus) {
-	l.transition(engine.Transition{From: from, Since: l.now.Add(-time.Minute), Tenure: tenureWith(to)}, l.now)
+	l.transition(decision.Transition{From: from, Since: l.now.Add(-time.Minute), Tenure: tenureWith(to)}, l.now)
 }
 
-func (l *leader) block(reason v1alpha1.Reason, since time.Duration, by ...engine.Blocker) {
-	l.report.Nodes = append(l.report.Nodes, engine.Decision{
+func (l *leader) block(reason v1alpha1.Reason, since time.Duration, by ...decision.Blocker) {
+	l.report.Nodes = append(l.report.Nodes, decision.Node{
 		Pool: "p", Phase: v1alpha1.Candidate, Decision: v1alpha1.Blocked,
-		Finding: engine.Finding{Reason: reason, At: l.now.Add(-since), BlockedBy: by},
+		Finding: decision.Finding{Reason: reason, At: l.now.Add(-since), BlockedBy: by},
 	})
 }
 
@@ -119,8 +120,8 @@ func TestARetirementThatAnotherLeaderBeganKeepsItsReason(t *testing.T) {
 
 func TestTheCensus(t *testing.T) {
 	l := newLeader()
-	l.block(v1alpha1.Expired, time.Hour, engine.Blocker{Kind: engine.NoController, Name: "a"}, engine.Blocker{Kind: engine.NoController, Name: "b"})
-	l.block(v1alpha1.Unhealthy, time.Minute, engine.Blocker{Kind: engine.Restraint})
+	l.block(v1alpha1.Expired, time.Hour, decision.Blocker{Kind: decision.NoController, Name: "a"}, decision.Blocker{Kind: decision.NoController, Name: "b"})
+	l.block(v1alpha1.Unhealthy, time.Minute, decision.Blocker{Kind: decision.Restraint})
 	l.cluster.SetTenure(tenureWith(v1alpha1.TenureStatus{Phase: v1alpha1.Launching, PhaseSince: &metav1.Time{Time: l.now.Add(-time.Minute)}}))
 
 	assert.Subset(t, gathered(t, l.metrics), map[string]float64{
@@ -160,12 +161,12 @@ func TestALeaderThatCannotReadCountsErrors(t *testing.T) {
 func TestNoFailureMakesANewSeries(t *testing.T) {
 	l := newLeader()
 	before := slices.Collect(maps.Keys(gathered(t, l.metrics)))
-	for method := range reflect.TypeFor[engine.Cluster]().Methods() {
-		l.action(engine.Action{Call: engine.Call(method.Name)}, nil)
-		l.action(engine.Action{Call: engine.Call(method.Name)}, errors.New("broken"))
+	for method := range reflect.TypeFor[call.Cluster]().Methods() {
+		l.action(call.Call{Key: call.Key{Kind: call.Kind(method.Name)}}, nil)
+		l.action(call.Call{Key: call.Key{Kind: call.Kind(method.Name)}}, errors.New("broken"))
 	}
 	for _, err := range []error{providers.ErrThrottled, context.DeadlineExceeded, errors.New("broken")} {
-		l.action(engine.Action{Call: engine.Terminate, Provider: "ec2"}, fmt.Errorf("terminating: %w", err))
+		l.action(call.Call{Key: call.Key{Kind: call.Terminate}, Provider: "ec2"}, fmt.Errorf("terminating: %w", err))
 	}
 	l.move(v1alpha1.Active, v1alpha1.TenureStatus{Phase: v1alpha1.Retired})
 	l.move(v1alpha1.Rebooting, v1alpha1.TenureStatus{Phase: v1alpha1.Active})
@@ -184,7 +185,7 @@ func TestNoFailureMakesANewSeries(t *testing.T) {
 
 func TestAPoolTakesItsSeriesWithIt(t *testing.T) {
 	l := newLeader()
-	l.block(v1alpha1.Expired, time.Hour, engine.Blocker{Kind: engine.Budget})
+	l.block(v1alpha1.Expired, time.Hour, decision.Blocker{Kind: decision.Budget})
 	l.cluster.DeletePool("p")
 	l.follow(l.cluster)
 	l.move(v1alpha1.Terminating, v1alpha1.TenureStatus{Phase: v1alpha1.Retired})

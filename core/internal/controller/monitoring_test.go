@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/internal/test/golden"
 )
 
@@ -86,7 +86,7 @@ var (
 // exported lists, for the name of each series that a leader serves, its labels and each label=value.
 func exported(t *testing.T) map[string][]string {
 	l := newLeader()
-	l.block(v1alpha1.Expired, time.Hour, engine.Blocker{Kind: engine.Budget})
+	l.block(v1alpha1.Expired, time.Hour, decision.Blocker{Kind: decision.Budget})
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(append(runtimeCollectors(), l.metrics)...)
 	families, err := registry.Gather()

@@ -29,7 +29,7 @@ policies: {expiration: [{settings: {after: %s}}]}`, c.expireAfter))
 				for i := 0; b.Loop(); i++ {
 					d.view.Set(fullNodesPod(i%nodes, nodes, i/nodes%2 == 1), d.now)
 					if actions := d.step(b); len(actions) > 0 {
-						b.Fatalf("the step asks for %s of %s", actions[0].Call, actions[0].Subject)
+						b.Fatalf("the step asks for %s of %s", actions[0].Kind, actions[0].Subject)
 					}
 				}
 			})

@@ -7,116 +7,106 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/admit"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/engine/pools"
 	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
 // decide sums up each node, now that it is known which ones start, and picks the Candidates.
-func (s *step) decide() {
-	var candidates []contender
-	for _, m := range s.members {
-		if !m.held() {
+func (e *Engine) decide() {
+	var candidates []admit.Contender
+	for _, m := range e.fleet.Members {
+		if !m.InPool() {
 			continue
 		}
-		if m.idle() && m.starts == nil {
-			s.completeBlockers(m)
-			if m.candidate = candidateReason(m); m.candidate != nil {
-				candidates = append(candidates, s.contender(m, m.candidate))
+		d := &decision.Node{Node: m.Node.Name, Pool: m.Pool.Name, Phase: m.StoredPhase, Deadline: view.TimeOf(m.Status.Deadline)}
+		starts := e.admission.Starting(m)
+		if m.InService() && starts == nil {
+			e.completeBlockers(m)
+			if f := candidateReason(m); f != nil {
+				d.CandidateFor, candidates = f.Reason, append(candidates, e.admission.Contender(m, f))
 			}
 		}
-		if m.candidate == nil && m.starts == nil && !m.underway() && s.warnsOff(m) {
-			m.decision.Taint = corev1.TaintEffectPreferNoSchedule
+		if d.CandidateFor == "" && starts == nil && !m.Retiring() && e.warnsOff(m) {
+			d.Taint = corev1.TaintEffectPreferNoSchedule
 		}
-		s.sumUp(m)
+		e.sumUp(d, m, starts)
+		e.decisions[d.Node] = d
 	}
-	s.chooseTaints(candidates)
+	e.chooseTaints(candidates)
 }
 
 // completeBlockers names everything that blocks each reason, as the step leaves the budgets.
-func (s *step) completeBlockers(m *member) {
-	for i := range m.due {
-		f := &m.due[i]
-		f.BlockedBy = append(f.BlockedBy, s.sharedBlockers(m, f)...)
-		if i == 0 && s.options.Preview {
-			s.checkRoomToo(m, f)
+func (e *Engine) completeBlockers(m *fleet.Member) {
+	for i := range m.Due {
+		f := &m.Due[i]
+		f.Block(e.admission.Blockers(m, f)...)
+		if i == 0 && e.options.Preview {
+			if why := e.rooms.ObstacleIfUnblocked(m, f); why != "" {
+				e.lackedRoom(m, f, why)
+			}
 		}
 		for _, blocker := range f.BlockedBy {
-			s.wake(blocker.Until)
+			e.clock.Wake(blocker.Until)
 		}
-	}
-}
-
-// maxRoomChecks bounds the work of a preview in which thousands of nodes are blocked.
-const maxRoomChecks = 100
-
-// checkRoomToo tells a person that lifting the other blockers would not be enough. The engine itself has no need to know.
-func (s *step) checkRoomToo(m *member, f *Finding) {
-	if f.lacksRoom() || f.Reason.Consolidates() || f.Mode == v1alpha1.Forceful || s.roomChecks == maxRoomChecks {
-		return
-	}
-	s.roomChecks++
-	s.model().SetUse(m.node.Name, schedule.NoRoom)
-	r := s.findRoom(m, f)
-	r.undo()
-	s.model().SetUse(m.node.Name, s.useOf(m))
-	if why := r.obstacle(); why != "" {
-		s.lackedRoom(m, f, why)
 	}
 }
 
 // warnsOff reports whether a sick node gets the soft taint. The scheduler sees only that it is Ready, and would send it the pods of every drain.
-func (s *step) warnsOff(m *member) bool {
+func (e *Engine) warnsOff(m *fleet.Member) bool {
 	// A node that has just turned Ready is sick only by its last verdict. Neither that nor a pause adds the taint, or lifts it.
-	return m.sick() && m.node.Ready() && s.candidacyOf(m, v1alpha1.Unhealthy).taint != "" &&
-		(!m.paused() && !m.verdicts.Repair.Outdated || m.node.Marks.CandidateReason == v1alpha1.Unhealthy)
+	return m.Sick() && m.Node.Ready() && e.assessor.CandidacyOf(m, v1alpha1.Unhealthy).Taint != "" &&
+		(!m.Paused() && !m.Verdicts.Repair.Outdated || m.Node.Marks.CandidateReason == v1alpha1.Unhealthy)
 }
 
 // candidateReason is the first reason that the node is due for, and neither vetoed, held nor kept.
-func candidateReason(m *member) *Finding {
-	for i := range m.due {
-		f := &m.due[i]
+func candidateReason(m *fleet.Member) *decision.Finding {
+	for i := range m.Due {
+		f := &m.Due[i]
 		// A pause adds no taint, but is no reason to lift one.
-		tainted := m.node.Marks.CandidateReason == f.Reason
-		if f.asksCandidateHook() && !slices.ContainsFunc(f.BlockedBy, func(b Blocker) bool { return b.keeps && (b.Kind != Paused || !tainted) }) {
+		tainted := m.Node.Marks.CandidateReason == f.Reason
+		if f.AsksCandidateHook() && !slices.ContainsFunc(f.BlockedBy, func(b decision.Blocker) bool { return b.Keeps && (b.Kind != decision.Paused || !tainted) }) {
 			return f
 		}
 	}
 	return nil
 }
 
-func (s *step) sumUp(m *member) {
-	d := &m.decision
-	d.Node, d.Pool, d.Deadline = m.node.Name, m.pool.name, view.TimeOf(m.status.Deadline)
-	var reported *Finding
+func (e *Engine) sumUp(d *decision.Node, m *fleet.Member, starts *decision.Finding) {
+	next, holds := e.lifecycle.Awaited(m)
+	d.Next = next
+	var reported *decision.Finding
 	switch {
-	case m.starts != nil:
-		d.Decision, reported = v1alpha1.Start, m.starts
-		d.Deadline = cmp.Or(d.Deadline, view.TimeOf(stamp(s.deadlineFor(m, m.starts))))
-	case m.underway():
-		holds := d.BlockedBy
-		slices.SortStableFunc(holds, compareBlockers)
-		d.Decision, d.Finding, reported = v1alpha1.InProgress, m.current(), m.dueFor(m.status.Reason)
-		d.BlockedBy = slices.CompactFunc(holds, func(a, b Blocker) bool { return compareBlockers(a, b) == 0 })
-	case m.removedByOther():
-		d.Decision, d.Finding = v1alpha1.InProgress, Finding{Why: "another controller is removing it"}
-	case m.status.Phase == v1alpha1.Launching:
-		d.Decision, d.Finding = v1alpha1.Keep, Finding{Why: m.status.Why}
-	case len(m.due) > 0:
-		d.Decision, reported = v1alpha1.Blocked, &m.due[0]
-	case len(m.foreseen) > 0:
-		d.Decision, reported = v1alpha1.Wait, &m.foreseen[0]
-		for i := range m.foreseen {
-			if m.foreseen[i].At.Before(reported.At) {
-				reported = &m.foreseen[i]
+	case starts != nil:
+		d.Decision, reported = v1alpha1.Start, starts
+		d.Deadline = cmp.Or(d.Deadline, view.TimeOf(clock.Stamp(e.lifecycle.DeadlineFor(m, starts))))
+	case m.Retiring():
+		d.Decision, d.Finding, reported = v1alpha1.InProgress, m.Current(), m.DueFor(m.Status.Reason)
+		d.BlockedBy = decision.Distinct(holds)
+	case m.RemovedByOther():
+		d.Decision, d.Finding = v1alpha1.InProgress, decision.Finding{Why: "another controller is removing it"}
+	case m.Status.Phase == v1alpha1.Launching:
+		d.Decision, d.Finding = v1alpha1.Keep, decision.Finding{Why: m.Status.Why}
+	case len(m.Due) > 0:
+		d.Decision, reported = v1alpha1.Blocked, &m.Due[0]
+	case len(m.Upcoming) > 0:
+		d.Decision, reported = v1alpha1.Wait, &m.Upcoming[0]
+		for i := range m.Upcoming {
+			if m.Upcoming[i].At.Before(reported.At) {
+				reported = &m.Upcoming[i]
 			}
 		}
 	default:
-		d.Decision, d.Finding = v1alpha1.Keep, Finding{}
+		d.Decision, d.Finding = v1alpha1.Keep, decision.Finding{}
 	}
 	if reported != nil && d.Decision != v1alpha1.InProgress {
 		d.Finding = *reported
 	}
-	for _, findings := range [][]Finding{m.due, m.foreseen} {
+	for _, findings := range [][]decision.Finding{m.Due, m.Upcoming} {
 		for i := range findings {
 			if &findings[i] != reported {
 				d.Others = append(d.Others, findings[i])
@@ -126,25 +116,27 @@ func (s *step) sumUp(m *member) {
 }
 
 // chooseTaints gives each Candidate its policies' taint. NoSchedule takes capacity away, so the budget limits it.
-func (s *step) chooseTaints(candidates []contender) {
-	hard := func(c contender) bool { return c.node.Marks.CandidateEffect == corev1.TaintEffectNoSchedule }
-	slices.SortFunc(candidates, func(a, b contender) int { return cmp.Or(compareTrueFirst(hard(a), hard(b)), startingOrder(a, b)) })
-	given := map[*pool]int{}
+func (e *Engine) chooseTaints(candidates []admit.Contender) {
+	hard := func(c admit.Contender) bool { return c.Node.Marks.CandidateEffect == corev1.TaintEffectNoSchedule }
+	slices.SortFunc(candidates, func(a, b admit.Contender) int {
+		return cmp.Or(decision.TrueFirst(hard(a), hard(b)), admit.StartingOrder(a, b))
+	})
+	given := map[*pools.Pool]int{}
 	for _, c := range candidates {
-		effect := s.candidacyOf(c.member, c.finding.Reason).taint
+		effect := e.assessor.CandidacyOf(c.Member, c.Finding.Reason).Taint
 		if effect == corev1.TaintEffectNoSchedule {
 			// Its share of the budget depends on the others that want it.
-			c.busy = true
-			taint := view.Marks{CandidateReason: c.finding.Reason, CandidateEffect: effect}.Taints()[0]
-			if given[c.pool] < s.allowanceOf(c.pool, c.finding.Reason).nodes && !schedule.KeepsDaemonOff(s.view, c.node, taint) {
-				given[c.pool]++
+			c.KeepWatching()
+			taint := view.Marks{CandidateReason: c.Finding.Reason, CandidateEffect: effect}.Taints()[0]
+			if given[c.Pool] < e.admission.AllowedIn(c.Pool, c.Finding.Reason) && !schedule.KeepsDaemonOff(e.view, c.Node, taint) {
+				given[c.Pool]++
 			} else {
 				effect = corev1.TaintEffectPreferNoSchedule
 			}
 		}
-		if c.pool.paused && !hard(c) {
-			effect = c.node.Marks.CandidateEffect
+		if c.Pool.Paused && !hard(c) {
+			effect = c.Node.Marks.CandidateEffect
 		}
-		c.decision.Taint = effect
+		e.decisions[c.Node.Name].Taint = effect
 	}
 }

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/engine"
 	"github.com/tenure-project/tenure/core/internal/policy"
 	"github.com/tenure-project/tenure/core/internal/preview"
@@ -28,7 +30,7 @@ const podsPerNode = 30
 
 // driver runs an engine on nodes of one pool, and stores what it writes. A test plays the scheduler itself.
 type driver struct {
-	engine.Cluster
+	call.Cluster
 	view     *view.Cluster
 	policies *policy.Evaluator
 	engine   *engine.Engine
@@ -54,9 +56,9 @@ func newDriver(t testing.TB, nodes, podsEach int, spec string) *driver {
 	builtin, err := loader.Load(t.Context(), "", loader.Options{})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, builtin.Close()) })
-	world := engine.World{Cluster: d, Providers: preview.Offline(map[string]providers.Provider{"sim": sim.New(sim.Options{})}, nil)}
+	world := call.World{Cluster: d, Providers: preview.Offline(map[string]providers.Provider{"sim": sim.New(sim.Options{})}, nil)}
 	d.policies = policy.New(d.view, builtin.Plugins())
-	d.engine = engine.New(d.view, d.policies, engine.Options{Waits: engine.DefaultWaits(), Providers: world.Providers})
+	d.engine = engine.New(d.view, d.policies, engine.Options{Waits: clock.DefaultWaits(), Providers: world.Providers})
 	const settleSteps = 10
 	for range settleSteps {
 		d.now = d.now.Add(4 * time.Second)
@@ -69,11 +71,11 @@ func newDriver(t testing.TB, nodes, podsEach int, spec string) *driver {
 	return d
 }
 
-func (d *driver) step(t testing.TB) []engine.Action {
+func (d *driver) step(t testing.TB) []call.Call {
 	if err := d.policies.Evaluate(t.Context(), d.now); err != nil {
 		t.Fatal(err)
 	}
-	return d.engine.Step(d.now).Actions
+	return d.engine.Step(d.now).Calls
 }
 
 func (d *driver) SaveTenure(_ context.Context, tenure *v1alpha1.Tenure) (*v1alpha1.Tenure, error) {

@@ -1,198 +1,216 @@
-// Package engine decides what happens to each node, and how.
+// Package engine decides how and when nodes go and come. It picks the nodes that a step looks at, and passes values
+// between the parts in the folders below it, each of which owns its own state. Start with Step.
 //
 // It does no I/O, reads no clock and starts no goroutine. A step reads the view
-// and the verdicts, and returns the actions to take and when to be woken; a
-// driver does the actions and reports their results. What must survive a restart
-// is written to a Tenure before the action that depends on it. Everything that
+// and the verdicts, and returns the calls to make and when to be woken; a
+// driver makes the calls and reports their results. What must survive a restart
+// is written to a Tenure before the call that depends on it. Everything that
 // an Engine holds in memory can be lost at the price of a little waiting.
 package engine
 
 import (
 	"cmp"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/admit"
+	"github.com/tenure-project/tenure/core/internal/engine/assess"
+	"github.com/tenure-project/tenure/core/internal/engine/capacity"
+	"github.com/tenure-project/tenure/core/internal/engine/consolidation"
+	"github.com/tenure-project/tenure/core/internal/engine/drain"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/engine/instances"
+	"github.com/tenure-project/tenure/core/internal/engine/lifecycle"
+	"github.com/tenure-project/tenure/core/internal/engine/newnodes"
+	"github.com/tenure-project/tenure/core/internal/engine/pools"
+	"github.com/tenure-project/tenure/core/internal/engine/store"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
 )
 
 // Options configure an Engine.
 type Options struct {
-	Waits Waits
+	Waits clock.Waits
 	// Providers are asked only for their Capabilities, and to Validate.
 	Providers map[string]providers.Provider
 	// OwnNode is the node that this controller runs on, if any.
 	OwnNode string
-	// Preview decides as usual, but asks only for the actions that change nothing, and waits for no batch.
+	// Preview decides as usual, but asks only for the calls that change nothing, and waits for no batch.
 	Preview bool
+}
+
+// Output is the work that a step asks of its driver.
+type Output struct {
+	// Calls has the most urgent first.
+	Calls []call.Call
+	// Transitions are the changes of phase that have been stored since the last step.
+	Transitions []decision.Transition
+	Events      []decision.Event
+	// WakeAt is when to step again if nothing happens sooner, and zero for never.
+	WakeAt time.Time
 }
 
 // Engine is the state machine. One goroutine uses it, together with its view.
 type Engine struct {
 	view     *view.Cluster
 	changes  *view.Changes
-	policies Policies
+	policies decision.Policies
 	options  Options
-	waits    Waits
 
-	now   time.Time
-	out   Output
-	calls callLedger
-	// doubts are the Tenures whose last write failed, and may or may not have been stored.
-	doubts view.Set
+	clock         *clock.Clock
+	calls         *call.Ledger
+	pools         *pools.Pools
+	fleet         *fleet.Fleet
+	store         *store.Store
+	instances     *instances.Tracker
+	assessor      *assess.Assessor
+	newNodes      *newnodes.Tracker
+	admission     *admit.Admission
+	model         *capacity.Model
+	rooms         *capacity.Rooms
+	pending       *capacity.Pending
+	consolidation *consolidation.Planner
+	drainer       *drain.Drainer
+	lifecycle     *lifecycle.Lifecycle
 
-	pools map[string]*pool
 	roster
-	progress map[string]*progress
-	// hints remember the room that each pod was last promised, so that a packing is not lost between steps.
-	hints         map[view.Key]string
-	notices       map[string]providers.Notice
-	strays        map[string]stray
-	pending       pendingPods
-	consolidation consolidation
-	// silenceExcusedUntil is how long kubelets still have to report after the API server was lost.
-	silenceExcusedUntil time.Time
-	launches            []PlannedLaunch
-	// budgetSpentAt is when an eviction under each PodDisruptionBudget was last asked for.
-	budgetSpentAt map[view.Key]time.Time
-	evictions     map[view.Key]eviction
-	// tainting names the Candidates that lacked their taint at the last step.
-	tainting []string
+	// decisions has the latest on each node that a pool holds.
+	decisions map[string]*decision.Node
+	// failing has the nodes whose policies failed when they last answered.
+	failing map[string]*fleet.Member
+	out     Output
 }
 
 // New returns an engine that reads cluster and policies.
-func New(cluster *view.Cluster, policies Policies, options Options) *Engine {
-	options.Waits.Down = cmp.Or(options.Waits.Down, DefaultWaits().Down)
-	return &Engine{
-		view: cluster, changes: cluster.Watch(), policies: policies, options: options, waits: options.Waits,
-		calls: callLedger{states: map[callKey]*callState{}}, doubts: view.Set{},
-		pools: map[string]*pool{}, roster: newRoster(), progress: map[string]*progress{},
-		hints: map[view.Key]string{}, notices: map[string]providers.Notice{}, strays: map[string]stray{},
-		consolidation: newConsolidation(), budgetSpentAt: map[view.Key]time.Time{}, evictions: map[view.Key]eviction{},
+func New(cluster *view.Cluster, policies decision.Policies, options Options) *Engine {
+	options.Waits.Down = cmp.Or(options.Waits.Down, clock.DefaultWaits().Down)
+	e := &Engine{
+		view: cluster, changes: cluster.Watch(), policies: policies, options: options, clock: &clock.Clock{Waits: options.Waits},
+		roster: roster{watched: view.Set{}, nodeless: view.Set{}}, decisions: map[string]*decision.Node{}, failing: map[string]*fleet.Member{},
 	}
-}
-
-// step is the scratch work of one call of Step.
-type step struct {
-	*Engine
-	// members are the nodes that need a look, by name, and then the Tenures that have no node.
-	members []*member
-	tallies map[*pool]*tally
-	// untracedSince is when the oldest launch of each pool was asked for whose instance is not known yet.
-	untracedSince map[*pool]time.Time
-	// waitingPods are the pending pods, once pendingPods has listed them.
-	waitingPods []*view.Pod
-	// draws and departures are nil until they are first needed.
-	draws      map[*view.DisruptionBudget]draw
-	departures map[view.App][]departure
-	rooms
+	e.calls = call.NewLedger(e.clock, options.Preview)
+	e.pools = pools.New(cluster, e.clock, e.calls, options.Providers)
+	e.fleet = fleet.New(cluster, e.clock, e.pools, options.Preview)
+	e.store, e.instances, e.drainer = store.New(e.fleet, e.calls), instances.New(e.fleet, e.calls), drain.New(e.fleet, e.calls)
+	e.newNodes = newnodes.New(e.fleet)
+	e.assessor = assess.New(e.fleet, policies, e.newNodes)
+	e.admission = admit.New(e.fleet, e.assessor, e.newNodes, e.instances)
+	e.model = capacity.NewModel(e.fleet, e.newNodes)
+	e.rooms, e.pending = capacity.NewRooms(e.model, e.admission, options.OwnNode), capacity.NewPending(e.model)
+	e.consolidation = consolidation.New(e.fleet, e.assessor, e.model)
+	e.lifecycle = lifecycle.New(e.fleet, lifecycle.Parts{
+		Calls: e.calls, Store: e.store, Instances: e.instances, Assessor: e.assessor, NewNodes: e.newNodes,
+		Admission: e.admission, Rooms: e.rooms, Pending: e.pending, Drainer: e.drainer,
+	})
+	return e
 }
 
 // Step decides, and returns what to do. Repeating it is safe.
 func (e *Engine) Step(now time.Time) Output {
+	e.beginStep(now)
+	e.assess()
+	e.admission.Count()
+	e.admission.AdmitForceful()
+	e.launchForPending()
+	e.lifecycle.ReserveRoom()
+	e.lifecycle.Advance()
+	// Nodes that must go start before consolidation is planned, so that it counts on none of them.
+	e.startDue(func(f *decision.Finding) bool { return !f.Reason.Consolidates() })
+	e.passOnNews()
+	e.consolidate()
+	e.startDue(func(f *decision.Finding) bool { return f.Reason.Consolidates() })
+	e.decide()
+	e.lifecycle.Conclude(e.decisions, e.consolidation.Planned())
+	e.instances.Poll()
+	e.reportPools()
+	return e.endStep()
+}
+
+func (e *Engine) beginStep(now time.Time) {
 	e.setClock(now)
-	e.launches = nil
 	changes, newVerdicts := e.changes.Take(), e.policies.Changed()
-	e.pending.note(changes, e.now)
-	e.consolidation.note(changes, len(newVerdicts) > 0, e.now)
+	e.model.BeginStep()
+	e.pending.Note(changes)
+	e.consolidation.Note(changes, len(newVerdicts) > 0)
 	if changes.Pools {
-		e.refreshPools()
+		e.model.VoidPlan()
+		e.pools.Refresh()
 	}
-	s := &step{Engine: e, members: e.gather(changes, newVerdicts), tallies: map[*pool]*tally{}}
+	e.gather(changes, newVerdicts)
+}
 
-	s.assess()
-	s.countDisruptions()
-	s.admitForceful()
-	s.launchForPending()
-	s.reserveRoom()
-	s.advance()
-	s.startDue(mustGo)
-	s.consolidate()
-	s.startDue(mayGo)
-	s.decide()
-
-	s.mark()
-	s.record()
-	s.askProviders()
-	s.reportPools()
-	s.tidy()
-
-	out := e.out
-	e.out = Output{}
-	slices.SortFunc(out.Actions, func(a, b Action) int {
-		return cmp.Or(compareTrueFirst(a.Urgent, b.Urgent), cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Call, b.Call), cmp.Compare(a.variant, b.variant))
-	})
-	slices.SortStableFunc(out.Events, func(a, b Event) int { return cmp.Compare(a.subject(), b.subject()) })
+func (e *Engine) endStep() (out Output) {
+	e.store.ReadBack()
+	e.store.DeleteOldTenures()
+	e.rest()
+	if e.calls.Sweep() {
+		e.model.Sweep()
+		e.drainer.Sweep()
+		e.instances.Sweep()
+	}
+	for _, part := range [...]interface{ EndStep() }{e.fleet, e.newNodes, e.admission, e.model, e.rooms, e.drainer, e.lifecycle} {
+		part.EndStep()
+	}
+	out, e.out = e.out, Output{}
+	slices.SortStableFunc(out.Events, func(a, b decision.Event) int { return cmp.Compare(a.Subject(), b.Subject()) })
+	out.Calls, out.WakeAt = e.calls.Release(), e.clock.TakeWakeAt()
 	return out
+}
+
+// Finish takes the result of a call. A step should follow.
+func (e *Engine) Finish(result call.Result, now time.Time) {
+	e.setClock(now)
+	e.lookAtParked = true
+	e.calls.Finish(result)
+	e.passOnNews()
+}
+
+// passOnNews tells each part what the others have done that outdates its plans. No part calls one above it.
+func (e *Engine) passOnNews() {
+	provider, nodes := e.pools.TakeNews(), e.lifecycle.TakeNews()
+	e.out.Transitions, e.out.Events = append(e.out.Transitions, nodes.Transitions...), append(e.out.Events, nodes.Events...)
+	if provider.Described {
+		e.pending.Replan()
+	}
+	if provider.Refused {
+		e.model.VoidPlan()
+	}
+	if e.model.TakeVoided() || provider.Described || nodes.CalledOff {
+		e.consolidation.Replan()
+	}
+	e.consolidation.NoteUnplannedLaunch(nodes.Unplanned)
+	for _, moved := range e.drainer.TakeMoved() {
+		e.consolidation.NoteEviction(moved.Pool, moved.Pod)
+	}
 }
 
 // setClock takes the time. If the clock was set back, the engine's own pacing must not wait for it to catch up.
 func (e *Engine) setClock(now time.Time) {
-	back := e.now.Sub(now)
-	if e.now = now.UTC(); back < time.Second {
-		return
+	if back := e.clock.Set(now); back > 0 {
+		e.calls.SetBack(back)
+		e.drainer.SetBack(back)
+		e.pending.SetBack()
+		e.consolidation.SetBack()
+		e.lookAtParked = true
 	}
-	for _, state := range e.calls.states {
-		state.notBefore = state.notBefore.Add(-back)
-	}
-	e.pending, e.parking.stirred = pendingPods{outdated: true, unplaced: e.pending.unplaced}, true
-	for key, asked := range e.evictions {
-		asked.firstAt, asked.lastAt = asked.firstAt.Add(-back), asked.lastAt.Add(-back)
-		e.evictions[key] = asked
-	}
-	c := &e.consolidation
-	c.plannedAt, c.demandAt, c.outdatedAt = Earliest(c.plannedAt, e.now), e.now, e.now
 }
 
 // Reconnected says that the API server is back, or that the controller has just
 // started. A kubelet that could not report either looks dead, so it gets time.
 func (e *Engine) Reconnected(now time.Time) {
-	e.silenceExcusedUntil = now.UTC().Add(e.waits.Reconnect)
+	e.fleet.Excuse(now)
 	e.view.MissedPodsUntil(now)
 }
 
-// Report returns the decision on every node, as of the last step.
-func (e *Engine) Report() Report {
-	report := Report{Launches: e.launches, Unschedulable: e.pending.unschedulable(), Faults: map[string]error{}}
-	for _, pool := range e.sortedPools() {
-		if fault := pool.userFault(); fault != nil {
-			report.Faults[pool.name] = fault
-		}
-		for _, problem := range slices.Concat(pool.problems(), pool.warnings()) {
-			report.Warnings = append(report.Warnings, "pool "+pool.name+": "+problem.message)
-		}
+// Notice takes a provider's word that an instance will be taken away. It reports
+// whether that is stored now, or concerns no node; until then, ask again after each step.
+func (e *Engine) Notice(notice providers.Notice, now time.Time) (stored bool) {
+	node := e.instances.Notice(notice, now)
+	if node != "" {
+		e.watched.Add(node)
 	}
-	if e.consolidation.cutShort {
-		report.Warnings = append(report.Warnings, "the consolidation plan was cut short by its work limit, so more nodes may be able to go")
-	}
-	for _, name := range slices.Sorted(maps.Keys(e.nodes)) {
-		m := e.nodes[name]
-		report.Warnings = append(report.Warnings, m.warnings...)
-		if m.pool != nil {
-			report.Nodes = append(report.Nodes, m.decision)
-			report.Warnings = append(report.Warnings, unreadableMarks(e.view.PodsOn(name))...)
-		}
-	}
-	return report
-}
-
-func (e *Engine) sortedPools() []*pool {
-	return slices.SortedFunc(maps.Values(e.pools), func(a, b *pool) int { return strings.Compare(a.name, b.name) })
-}
-
-// reached reports whether the time has come, and if not asks to be woken then.
-func (e *Engine) reached(t time.Time) bool {
-	if !e.now.Before(t) {
-		return true
-	}
-	e.wake(t)
-	return false
-}
-
-func (e *Engine) wake(t time.Time) {
-	if t.After(e.now) {
-		e.out.WakeAt = Earliest(e.out.WakeAt, t)
-	}
+	return node == ""
 }

@@ -3,7 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"math/rand/v2"
+	rand "math/rand/v2"
 	"testing"
 	"time"
 
@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/sim"
@@ -22,14 +24,14 @@ import (
 var noon = time.Date(2026, time.March, 2, 12, 0, 0, 0, time.UTC)
 
 // fixedVerdicts gives every node the same.
-type fixedVerdicts struct{ verdicts Verdicts }
+type fixedVerdicts struct{ verdicts decision.Verdicts }
 
-func (f *fixedVerdicts) Verdicts(string) *Verdicts { return &f.verdicts }
-func (*fixedVerdicts) Changed() []string           { return nil }
-func (*fixedVerdicts) Faults(string) []error       { return nil }
+func (f *fixedVerdicts) Verdicts(string) *decision.Verdicts { return &f.verdicts }
+func (*fixedVerdicts) Changed() []string                    { return nil }
+func (*fixedVerdicts) Faults(string) []error                { return nil }
 
 // decisionOn is what the engine makes of one Ready node with these verdicts.
-func decisionOn(verdicts Verdicts) Decision {
+func decisionOn(verdicts decision.Verdicts) decision.Node {
 	cluster, labels := view.New(), map[string]string{"group": "web"}
 	cluster.Set(&v1alpha1.TenurePool{
 		ObjectMeta: metav1.ObjectMeta{Name: "web"},
@@ -41,7 +43,7 @@ func decisionOn(verdicts Verdicts) Decision {
 		Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
 	}, noon)
 	e := New(cluster, &fixedVerdicts{verdicts}, Options{
-		Waits: DefaultWaits(), Preview: true, Providers: map[string]providers.Provider{"sim": sim.New(sim.Options{})},
+		Waits: clock.DefaultWaits(), Preview: true, Providers: map[string]providers.Provider{"sim": sim.New(sim.Options{})},
 	})
 	e.Step(noon)
 	return e.Report().Nodes[0]
@@ -49,10 +51,10 @@ func decisionOn(verdicts Verdicts) Decision {
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
-func randomHook[V any](random *rand.Rand, verdict func() V) Hook[V] {
-	var hook Hook[V]
+func randomHook[V any](random *rand.Rand, verdict func() V) decision.Hook[V] {
+	var hook decision.Hook[V]
 	for plugin := range random.IntN(4) {
-		answer := Answer[V]{By: v1alpha1.Decider{Plugin: fmt.Sprint("plugin-", plugin)}}
+		answer := decision.Answer[V]{By: v1alpha1.Decider{Plugin: fmt.Sprint("plugin-", plugin)}}
 		for range random.IntN(4) {
 			answer.Verdicts = append(answer.Verdicts, verdict())
 		}
@@ -61,7 +63,7 @@ func randomHook[V any](random *rand.Rand, verdict func() V) Hook[V] {
 	return hook
 }
 
-func shuffle[V any](random *rand.Rand, hook Hook[V]) {
+func shuffle[V any](random *rand.Rand, hook decision.Hook[V]) {
 	random.Shuffle(len(hook.Answers), func(i, j int) { hook.Answers[i], hook.Answers[j] = hook.Answers[j], hook.Answers[i] })
 	for _, answer := range hook.Answers {
 		v := answer.Verdicts
@@ -75,7 +77,7 @@ func TestOrderOfPluginsAndVerdictsNeverMatters(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		at := func() int64 { return noon.Unix() + pick[int64](random, -120, -60, 60, 120, 180) }
 		grace := func() *int64 { return pick(random, nil, new(int64(0)), new(int64(600))) }
-		verdicts := Verdicts{
+		verdicts := decision.Verdicts{
 			Repair: randomHook(random, func() sdk.RepairVerdict {
 				return sdk.RepairVerdict{
 					Action: pick(random, sdk.Reboot, sdk.Replace, sdk.Ignore), Condition: pick(random, "A", "B"), At: at(),
@@ -100,13 +102,13 @@ func TestOrderOfPluginsAndVerdictsNeverMatters(t *testing.T) {
 }
 
 func TestFailedRepairPluginDropsOnlyTheFallbacksThatItMightOverrule(t *testing.T) {
-	fallback := Answer[sdk.RepairVerdict]{Verdicts: []sdk.RepairVerdict{{Action: sdk.Replace, Condition: "KernelReady", At: noon.Unix(), Fallback: true}}}
+	fallback := decision.Answer[sdk.RepairVerdict]{Verdicts: []sdk.RepairVerdict{{Action: sdk.Replace, Condition: "KernelReady", At: noon.Unix(), Fallback: true}}}
 	for _, c := range []struct {
 		conditions []string
 		want       v1alpha1.Decision
 	}{{nil, v1alpha1.Keep}, {[]string{"KernelReady"}, v1alpha1.Keep}, {[]string{"GPUReady"}, v1alpha1.Start}} {
-		failed := Answer[sdk.RepairVerdict]{Err: errors.New("trap"), Conditions: c.conditions}
-		got := decisionOn(Verdicts{Repair: Hook[sdk.RepairVerdict]{Answers: []Answer[sdk.RepairVerdict]{fallback, failed}}})
+		failed := decision.Answer[sdk.RepairVerdict]{Err: errors.New("trap"), Conditions: c.conditions}
+		got := decisionOn(decision.Verdicts{Repair: decision.Hook[sdk.RepairVerdict]{Answers: []decision.Answer[sdk.RepairVerdict]{fallback, failed}}})
 		assert.Equal(t, c.want, got.Decision, "conditions %v", c.conditions)
 	}
 }

@@ -9,30 +9,30 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/decision"
 )
 
 // No time passes, so only the change itself can bring the parked node back.
 func TestAParkedNodeSeesWhatBlocksItChange(t *testing.T) {
 	d := newDriver(t, 2, 1, "budgets: [{nodes: 0}]\npolicies: {expiration: [{settings: {after: 1d}}]}")
-	blockers := func() (kinds []engine.BlockerKind) {
+	blockers := func() (kinds []decision.BlockerKind) {
 		require.Empty(t, d.step(t), "both nodes still count as blocked in the pool's status")
 		for _, blocker := range d.engine.Report().Nodes[0].BlockedBy {
 			kinds = append(kinds, blocker.Kind)
 		}
 		return kinds
 	}
-	require.Equal(t, []engine.BlockerKind{engine.Budget}, blockers())
+	require.Equal(t, []decision.BlockerKind{decision.Budget}, blockers())
 
 	budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: "all"}, Spec: policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}}}
 	d.view.Set(budget, d.now)
-	assert.Contains(t, blockers(), engine.PodDisruptionBudget)
+	assert.Contains(t, blockers(), decision.PodDisruptionBudget)
 	budget.Status.DisruptionsAllowed = 1
 	d.view.Set(budget, d.now)
-	assert.NotContains(t, blockers(), engine.PodDisruptionBudget)
+	assert.NotContains(t, blockers(), decision.PodDisruptionBudget)
 
 	pod := fullNodesPod(0, 2, true)
 	pod.Annotations = map[string]string{v1alpha1.AnnotationDoNotDisrupt: "true"}
 	d.view.Set(pod, d.now)
-	assert.Contains(t, blockers(), engine.DoNotDisrupt)
+	assert.Contains(t, blockers(), decision.DoNotDisrupt)
 }

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/call"
 )
 
 func TestLaunchesWaitForTheSchedulersBacklog(t *testing.T) {
@@ -22,7 +22,7 @@ func TestLaunchesWaitForTheSchedulersBacklog(t *testing.T) {
 	}
 	launchesWithin := func(d *driver, wait time.Duration) bool {
 		for end := d.now.Add(wait); d.now.Before(end); d.now = d.now.Add(time.Second) {
-			if slices.ContainsFunc(d.step(t), func(a engine.Action) bool { return a.Call == engine.SaveTenure }) {
+			if slices.ContainsFunc(d.step(t), func(a call.Call) bool { return a.Kind == call.SaveTenure }) {
 				return true
 			}
 		}

@@ -2,205 +2,166 @@ package engine
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/view"
-	"github.com/tenure-project/tenure/providers"
 )
 
 // roster keeps a step's work to the nodes and Tenures that can need any: those
 // that changed, those whose time has come, and those with something under way.
+//
+// A node that is due but blocked is parked. A whole pool may wait days for its window,
+// and each pod event elsewhere would otherwise cost a look at every node.
 type roster struct {
-	// nodes has a member for every node, held by a pool or not.
-	nodes map[string]*member
 	// watched are the nodes that get a look in every step.
 	watched view.Set
-	// recheckAt is the earliest recheckAt of the other nodes.
+	// recheckAt is the earliest RecheckAt of the other nodes.
 	recheckAt time.Time
-	parking   parking
-
-	// loose are the Tenures with unfinished business and no node.
-	loose view.Set
-	// repairs have a repair record, launched a launch record, and failures a launch that failed.
-	repairs, launched, failures view.Set
-	retired                     retention
+	// nodeless are the Tenures with unfinished business and no node.
+	nodeless view.Set
+	// parkedUntil is the earliest wake-up that a step with a parked node in it asked for.
+	parkedUntil time.Time
+	// lookAtParked means that the next step must look at them all, though the view may show no reason to.
+	lookAtParked bool
 }
 
-func newRoster() roster {
-	return roster{
-		nodes: map[string]*member{}, watched: view.Set{}, parking: newParking(), loose: view.Set{},
-		repairs: view.Set{}, launched: view.Set{}, failures: view.Set{}, retired: retention{names: view.Set{}},
-	}
-}
-
-func (e *Engine) gather(changes view.Changes, newVerdicts []string) []*member {
-	for _, name := range changes.Tenures.Sorted() {
-		e.file(name)
+// gather makes this step's members.
+func (e *Engine) gather(changes view.Changes, newVerdicts []string) {
+	for name := range changes.Tenures {
+		e.index(name)
 	}
 	maps.Copy(e.watched, changes.Nodes)
 	e.recallParked(changes)
 	for _, name := range newVerdicts {
 		e.watched.Add(name)
 	}
-	if changes.Pools || !e.recheckAt.IsZero() && !e.now.Before(e.recheckAt) {
+	passed := func(at time.Time) bool { return !at.IsZero() && !e.clock.Now().Before(at) }
+	if changes.Pools || passed(e.recheckAt) {
 		e.recheckAt = time.Time{}
-		for name, m := range e.nodes {
-			if changes.Pools || !m.recheckAt.IsZero() && !e.now.Before(m.recheckAt) {
+		for name, m := range e.fleet.All() {
+			if changes.Pools || passed(m.RecheckAt) {
 				e.watched.Add(name)
 			} else {
-				e.recheckAt = Earliest(e.recheckAt, m.recheckAt)
+				e.recheckAt = clock.Earliest(e.recheckAt, m.RecheckAt)
 			}
 		}
 	}
-	var members []*member
 	for _, name := range e.watched.Sorted() {
-		if m := e.memberOf(name); m != nil {
-			members = append(members, m)
-		}
+		e.lookAt(name)
 	}
-	for _, name := range e.loose.Sorted() {
-		if m := e.looseMember(name); m != nil {
-			members = append(members, m)
-		} else {
-			delete(e.loose, name)
-		}
+	for _, name := range e.nodeless.Sorted() {
+		fleet.Include(e.nodeless, name, e.fleet.LookAtTenure(name))
 	}
-	return members
 }
 
-// file brings the sets of Tenures up to date with one that changed.
-func (e *Engine) file(name string) {
+// index tells the parts of a Tenure that came, went or changed.
+func (e *Engine) index(name string) {
+	e.fleet.Index(name)
+	e.store.Index(name)
 	tenure := e.view.Tenure(name)
 	if tenure == nil {
-		for _, set := range []view.Set{e.repairs, e.launched, e.failures, e.retired.names} {
-			delete(set, name)
-		}
-		delete(e.progress, name)
+		e.instances.Forget(name)
+		e.drainer.Forget(name)
+		e.lifecycle.Forget(name)
 		return
 	}
-	status := &tenure.Status
-	e.loose.Add(name)
-	for _, rival := range e.view.TenuresFor(status.ProviderID) {
-		e.loose.Add(rival.Name)
-	}
-	include(e.repairs, name, status.Repair != nil)
-	include(e.launched, name, status.Launch != nil)
-	include(e.failures, name, !failedAt(status).IsZero())
-	include(e.retired.names, name, status.Phase == v1alpha1.Retired)
-	if status.Phase == v1alpha1.Retired {
-		e.retired.outdated = true
+	e.nodeless.Add(name)
+	for _, rival := range e.view.TenuresFor(tenure.Status.ProviderID) {
+		e.nodeless.Add(rival.Name)
 	}
 }
 
-func include(set view.Set, name string, included bool) {
-	if included {
-		set.Add(name)
-	} else {
-		delete(set, name)
-	}
-}
-
-// memberOf makes the node's member afresh, or drops it if the node has gone.
-func (e *Engine) memberOf(name string) *member {
-	node, old := e.view.Node(name), e.nodes[name]
-	e.parking.release(name)
-	if old != nil && old.pool != nil {
-		delete(old.pool.members, name)
-		delete(old.pool.failing, name)
-	}
-	if old != nil && (node == nil || node.ProviderID != old.node.ProviderID) && len(e.view.TenuresFor(old.node.ProviderID)) == 0 {
-		e.view.ForgetInstance(old.node.ProviderID)
-	}
-	if node == nil {
-		if old != nil && old.pool != nil {
-			old.pool.lifetimes.drop(name)
-		}
-		delete(e.nodes, name)
+func (e *Engine) lookAt(name string) *fleet.Member {
+	old, m := e.fleet.Node(name), e.fleet.LookAt(name)
+	delete(e.decisions, name)
+	if m == nil {
 		delete(e.watched, name)
-		return nil
-	}
-	m := e.newMember(node, e.view.TenureOf(node))
-	if old != nil && old.node.UID == node.UID {
-		m.toldFailure = old.toldFailure
-	}
-	e.nodes[name] = m
-	source, warning := e.view.PoolOf(node)
-	switch {
-	case m.tenure == nil && e.hasRetired(node):
-		// The watch has yet to show that we deleted it.
-		return m
-	case m.status.Phase == v1alpha1.Terminating:
-		m.pool = e.poolOfTenure(m.tenure)
-	case source != nil:
-		m.pool = e.pools[source.Name]
-	case warning != "":
-		m.warnings = append(m.warnings, warning)
-	}
-	if m.pool != nil && m.pool.members != nil {
-		m.pool.members[name] = m
+		delete(e.failing, name)
+		if old != nil {
+			e.assessor.Forget(old)
+		}
 	}
 	return m
 }
 
-func (e *Engine) hasRetired(node *view.Node) bool {
-	for _, tenure := range e.view.TenuresFor(node.ProviderID) {
-		if tenure.Status.TerminatedAt != nil && node.UID != "" && tenure.Status.NodeUID == node.UID {
-			return true
+// watch brings nodes into a step that has begun.
+func (e *Engine) watch(names []string) {
+	for _, name := range names {
+		if e.fleet.Node(name) != nil && !e.watched.Has(name) {
+			e.watched.Add(name)
+			e.assessNode(e.lookAt(name))
 		}
 	}
-	return false
 }
 
-func (e *Engine) looseMember(name string) *member {
-	tenure := e.view.Tenure(name)
-	if tenure == nil || tenure.Status.Phase == v1alpha1.Retired && !unfinished(&tenure.Status) {
-		return nil
-	}
-	if node := e.view.NodeOf(tenure.Status.ProviderID); node != nil && e.view.TenureOf(node) == tenure {
-		return nil
-	}
-	m := e.newMember(nil, tenure)
-	m.pool = e.poolOfTenure(tenure)
-	return m
-}
-
-// unfinished reports whether a Tenure has business that outlives its node.
-func unfinished(status *v1alpha1.TenureStatus) bool {
-	return status.Retirement.ReplacementOwed || unproven(status) || len(status.Disruptions) > 0
-}
-
-func (e *Engine) poolOfTenure(tenure *v1alpha1.Tenure) *pool {
-	if p := e.pools[tenure.Spec.Pool]; p != nil && (tenure.Status.Provider == "" || p.provider == tenure.Status.Provider) {
-		return p
-	}
-	return e.forgottenPool(tenure)
-}
-
-// tidy stops watching the nodes that are at rest, and forgets what is no longer needed.
-func (s *step) tidy() {
-	for _, m := range s.members {
-		if m.node != nil && m.atRest() {
-			delete(s.watched, m.node.Name)
-			s.recheckAt = Earliest(s.recheckAt, m.recheckAt)
+// recallParked watches those of the parked nodes that the changes may have unblocked.
+func (e *Engine) recallParked(changes view.Changes) {
+	shared := len(changes.Nodes)+len(changes.Tenures) > 0 || changes.Pools || changes.Blocking
+	if shared || e.lookAtParked || !e.parkedUntil.IsZero() && !e.clock.Now().Before(e.parkedUntil) {
+		for _, name := range e.unparkAll() {
+			e.watched.Add(name)
 		}
-		s.wake(m.recheckAt)
+		return
 	}
-	s.wake(s.recheckAt)
-	s.resolveDoubts()
-	s.deleteOldTenures()
-	s.park()
+	for name := range changes.PodsOn {
+		if e.fleet.Parked[name] != nil {
+			e.watched.Add(name)
+		}
+	}
+}
+
+func (e *Engine) unparkAll() []string {
+	e.parkedUntil, e.lookAtParked = time.Time{}, false
+	return e.fleet.UnparkAll()
+}
+
+// rest stops watching the nodes that are at rest, and parks the blocked ones. It must follow all of the step's wake-ups.
+func (e *Engine) rest() {
+	members := e.fleet.Members
+	for _, m := range members {
+		if m.Node != nil && atRest(m) {
+			delete(e.watched, m.Node.Name)
+			e.recheckAt = clock.Earliest(e.recheckAt, m.RecheckAt)
+		}
+		e.clock.Wake(m.RecheckAt)
+	}
+	e.clock.Wake(e.recheckAt)
+	// A node that would start holds a slot that no Tenure may show, so its letting go would pass unseen.
+	e.lookAtParked = e.options.Preview || slices.ContainsFunc(members, func(m *fleet.Member) bool { return e.admission.Starting(m) != nil })
+	for _, m := range members {
+		if !e.lookAtParked && m.InService() && e.decisions[m.Node.Name].Decision == v1alpha1.Blocked && parkable(m) {
+			delete(e.watched, m.Node.Name)
+			e.fleet.Park(m)
+			e.parkedUntil = clock.Earliest(e.parkedUntil, e.clock.WakeAt())
+		}
+	}
+	e.clock.Wake(e.parkedUntil)
 	// A map never shrinks, and one that once held every node would slow every step.
-	if len(s.members) > 2*len(s.watched)+1 {
-		s.watched, s.loose = s.watched.Compacted(), s.loose.Compacted()
+	if len(members) > 2*len(e.watched)+1 {
+		e.watched, e.nodeless = e.watched.Compacted(), e.nodeless.Compacted()
 	}
-	if s.calls.sweep(s.now) {
-		maps.DeleteFunc(s.hints, func(pod view.Key, _ string) bool { return s.view.Pod(pod) == nil })
-		maps.DeleteFunc(s.evictions, func(key view.Key, e eviction) bool {
-			pod := s.view.Pod(key)
-			return pod == nil || pod.UID != e.uid
-		})
-		maps.DeleteFunc(s.budgetSpentAt, func(_ view.Key, at time.Time) bool { return s.now.Sub(at) > readLasts })
-		maps.DeleteFunc(s.notices, func(_ string, notice providers.Notice) bool { return s.now.Sub(notice.At) > noticeLapses })
+}
+
+func atRest(m *fleet.Member) bool {
+	// A candidate taint that was found at the start stays until the first plan, and must be looked at again then.
+	if m.Busy() || m.Node.Marks.CandidateEffect != "" || fleet.OutForMaintenance(m.Node) {
+		return false
 	}
+	return m.Pool == nil || m.InService() && m.Status.Phase == v1alpha1.Active && len(m.Due) == 0 && m.Node.Ready() && !m.Sick() && !fleet.Unfinished(&m.Status)
+}
+
+// parkable reports whether a blocked node is held by nothing that a pod on another node can change.
+func parkable(m *fleet.Member) bool {
+	if m.Busy() || !m.Node.Ready() || m.Sick() || fleet.OutForMaintenance(m.Node) || fleet.Unfinished(&m.Status) {
+		return false
+	}
+	return !slices.ContainsFunc(m.Due, func(f decision.Finding) bool {
+		return !f.AsksCandidateHook() || f.Surplus || len(f.BlockedBy) == 0 ||
+			slices.ContainsFunc(f.BlockedBy, func(b decision.Blocker) bool { return b.Kind == decision.NoRoom || b.Transient })
+	})
 }

@@ -23,7 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
@@ -34,7 +34,7 @@ type Client struct {
 	Core corev1client.CoreV1Interface
 }
 
-var _ engine.Cluster = (*Client)(nil)
+var _ call.Cluster = (*Client)(nil)
 
 // New returns a client, and calls nothing.
 func New(config *rest.Config) (*Client, error) {
@@ -59,7 +59,7 @@ func New(config *rest.Config) (*Client, error) {
 	return &Client{api: api, Core: core}, err
 }
 
-// SaveTenure implements engine.Cluster.
+// SaveTenure implements call.Cluster.
 func (c *Client) SaveTenure(ctx context.Context, tenure *v1alpha1.Tenure) (*v1alpha1.Tenure, error) {
 	saved := tenure.DeepCopy()
 	if saved.ResourceVersion == "" {
@@ -76,18 +76,18 @@ func trimmed(tenure *v1alpha1.Tenure, err error) (*v1alpha1.Tenure, error) {
 	return tenure, nil
 }
 
-// ReadTenure implements engine.Cluster.
+// ReadTenure implements call.Cluster.
 func (c *Client) ReadTenure(ctx context.Context, name string) (*v1alpha1.Tenure, error) {
 	tenure := &v1alpha1.Tenure{}
 	return trimmed(tenure, c.api.Get(ctx, client.ObjectKey{Name: name}, tenure))
 }
 
-// DeleteTenure implements engine.Cluster.
+// DeleteTenure implements call.Cluster.
 func (c *Client) DeleteTenure(ctx context.Context, tenure *v1alpha1.Tenure) error {
 	return c.api.Delete(ctx, tenure.DeepCopy(), client.Preconditions{UID: &tenure.UID, ResourceVersion: &tenure.ResourceVersion})
 }
 
-// SavePoolStatus implements engine.Cluster.
+// SavePoolStatus implements call.Cluster.
 func (c *Client) SavePoolStatus(ctx context.Context, pool *v1alpha1.TenurePool) (*v1alpha1.TenurePool, error) {
 	patch, err := json.Marshal([]map[string]any{
 		{"op": "test", "path": "/metadata/uid", "value": pool.UID},
@@ -110,7 +110,7 @@ func (c *Client) SavePoolStatus(ctx context.Context, pool *v1alpha1.TenurePool) 
 	return saved, nil
 }
 
-// EditNode implements engine.Cluster. It writes nothing when edit changes
+// EditNode implements call.Cluster. It writes nothing when edit changes
 // nothing, and reads again when a heartbeat got in between.
 func (c *Client) EditNode(ctx context.Context, name string, uid types.UID, edit func(*corev1.Node)) (*corev1.Node, error) {
 	var edited *corev1.Node
@@ -134,19 +134,19 @@ func (c *Client) EditNode(ctx context.Context, name string, uid types.UID, edit 
 	return edited, nil
 }
 
-// DeleteNode implements engine.Cluster.
+// DeleteNode implements call.Cluster.
 func (c *Client) DeleteNode(ctx context.Context, name string, uid types.UID) error {
 	return c.api.Delete(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}, client.Preconditions{UID: &uid})
 }
 
-// ReadPods implements engine.Cluster.
+// ReadPods implements call.Cluster.
 func (c *Client) ReadPods(ctx context.Context, node string) ([]corev1.Pod, error) {
 	var pods corev1.PodList
 	err := c.api.List(ctx, &pods, client.MatchingFields{"spec.nodeName": node})
 	return pods.Items, err
 }
 
-// EvictPod implements engine.Cluster. The client's own retries are off: one that
+// EvictPod implements call.Cluster. The client's own retries are off: one that
 // came ten seconds later might follow a pause, or a retirement called off.
 func (c *Client) EvictPod(ctx context.Context, pod view.Key, uid types.UID) error {
 	eviction := &policyv1.Eviction{
@@ -157,7 +157,7 @@ func (c *Client) EvictPod(ctx context.Context, pod view.Key, uid types.UID) erro
 		MaxRetries(0).Body(eviction).Do(ctx).Error()
 }
 
-// DeletePod implements engine.Cluster.
+// DeletePod implements call.Cluster.
 func (c *Client) DeletePod(ctx context.Context, pod view.Key, uid types.UID, graceSeconds int64) error {
 	return c.api.Delete(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}},
 		client.Preconditions{UID: &uid}, client.GracePeriodSeconds(graceSeconds))

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/sdk"
 )
 
@@ -111,7 +111,7 @@ func (c *Call) Do(ctx context.Context) error {
 
 // withoutForce holds a plugin that has no leave to override pods to the pool's terms.
 func (c *Call) withoutForce(a answer) answer {
-	floor := seconds(engine.DefaultGracePeriod)
+	floor := seconds(decision.DefaultGracePeriod)
 	if stated := c.input.Pool.GracePeriodSeconds; stated != nil {
 		floor = *stated
 	}

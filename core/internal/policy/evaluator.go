@@ -12,7 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/plugins"
 	"github.com/tenure-project/tenure/sdk"
@@ -36,7 +37,7 @@ type Evaluator struct {
 	touched, changed view.Set
 }
 
-var _ engine.Policies = (*Evaluator)(nil)
+var _ decision.Policies = (*Evaluator)(nil)
 
 type poolState struct {
 	source                *view.Pool
@@ -104,7 +105,7 @@ func (e *Evaluator) Due(now time.Time) []*Call {
 			due, again := node.due(now)
 			calls = append(calls, due...)
 			if !again.IsZero() {
-				e.timed[name], e.nextTimed = again, engine.Earliest(e.nextTimed, again)
+				e.timed[name], e.nextTimed = again, clock.Earliest(e.nextTimed, again)
 			}
 		}
 	}
@@ -128,7 +129,7 @@ func (e *Evaluator) releaseTimed(now time.Time) {
 	e.nextTimed = time.Time{}
 	for name, at := range e.timed {
 		if now.Before(at) {
-			e.nextTimed = engine.Earliest(e.nextTimed, at)
+			e.nextTimed = clock.Earliest(e.nextTimed, at)
 		} else {
 			e.ready.Add(name)
 		}
@@ -168,11 +169,11 @@ func (e *Evaluator) WakeAt() time.Time {
 	at := e.nextTimed
 	for _, pool := range e.pools {
 		if pool.needsClock {
-			at = engine.Earliest(at, time.Unix(e.minute, 0).Add(time.Minute).UTC())
+			at = clock.Earliest(at, time.Unix(e.minute, 0).Add(time.Minute).UTC())
 		}
 		for _, b := range pool.bindings {
 			if b.validation.sentAt.IsZero() {
-				at = engine.Earliest(at, b.validation.retryAt())
+				at = clock.Earliest(at, b.validation.retryAt())
 			}
 		}
 	}
@@ -277,8 +278,8 @@ func (e *Evaluator) publish() {
 	}
 }
 
-// Verdicts implements engine.Policies.
-func (e *Evaluator) Verdicts(node string) *engine.Verdicts {
+// Verdicts implements decision.Policies.
+func (e *Evaluator) Verdicts(node string) *decision.Verdicts {
 	e.publish()
 	if state := e.nodes[node]; state != nil {
 		return state.published
@@ -286,13 +287,13 @@ func (e *Evaluator) Verdicts(node string) *engine.Verdicts {
 	return nil
 }
 
-// Changed implements engine.Policies. The names are in order.
+// Changed implements decision.Policies. The names are in order.
 func (e *Evaluator) Changed() []string {
 	e.publish()
 	return take(&e.changed)
 }
 
-// Faults implements engine.Policies.
+// Faults implements decision.Policies.
 func (e *Evaluator) Faults(pool string) []error {
 	var faults []error
 	if state := e.pools[pool]; state != nil {

@@ -9,7 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/sdk"
 )
@@ -20,7 +21,7 @@ type nodeState struct {
 	pool      *poolState
 	input     sdk.Input
 	slots     []*slot
-	published *engine.Verdicts
+	published *decision.Verdicts
 }
 
 // slot is the memo of one node, hook and plugin.
@@ -85,10 +86,10 @@ func (n *nodeState) due(now time.Time) (calls []*Call, again time.Time) {
 		}
 		switch giveUpAt := s.sentAt.Add(patience); {
 		case s.sentAt.IsZero():
-			again = engine.Earliest(again, s.retryAt())
+			again = clock.Earliest(again, s.retryAt())
 		case s.err != nil:
 		case now.Before(giveUpAt):
-			again = engine.Earliest(again, giveUpAt)
+			again = clock.Earliest(again, giveUpAt)
 		default:
 			s.answer = answer{err: fmt.Errorf("plugin %s: %s: no answer in %s: too many of its calls are slow", b.Plugin, b.Hook, patience)}
 		}
@@ -96,8 +97,8 @@ func (n *nodeState) due(now time.Time) (calls []*Call, again time.Time) {
 	return calls, again
 }
 
-func (n *nodeState) verdicts() *engine.Verdicts {
-	var v engine.Verdicts
+func (n *nodeState) verdicts() *decision.Verdicts {
+	var v decision.Verdicts
 	for _, s := range n.slots {
 		switch s.binding.Hook {
 		case sdk.HookRepair:
@@ -113,8 +114,8 @@ func (n *nodeState) verdicts() *engine.Verdicts {
 
 // addAnswer never calls a failure outdated. It is the safe answer to any input,
 // and waiting for the retry would keep the other plugins' verdicts from use.
-func addAnswer[V any](hook *engine.Hook[V], s *slot, verdicts []V) {
-	a := engine.Answer[V]{By: s.binding.decider(), Verdicts: verdicts, Err: s.err, Conditions: s.binding.info.Conditions}
+func addAnswer[V any](hook *decision.Hook[V], s *slot, verdicts []V) {
+	a := decision.Answer[V]{By: s.binding.decider(), Verdicts: verdicts, Err: s.err, Conditions: s.binding.info.Conditions}
 	if faults := s.binding.faults; len(faults) > 0 {
 		a.Verdicts, a.Err = nil, errors.Join(faults...)
 	}

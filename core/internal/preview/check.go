@@ -9,7 +9,7 @@ import (
 	"github.com/tenure-project/tenure/internal/badinput"
 )
 
-// PoolFaults turns an engine.Report's Faults into bad input. files names the file of each pool that has one.
+// PoolFaults turns an decision.Report's Faults into bad input. files names the file of each pool that has one.
 func PoolFaults(faults map[string]error, files map[string]string) error {
 	var all []error
 	for _, pool := range slices.Sorted(maps.Keys(faults)) {

@@ -6,6 +6,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine"
 	"github.com/tenure-project/tenure/core/internal/policy"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -19,13 +22,13 @@ const (
 )
 
 // Run steps the engine until it has no more to ask of the providers, and returns its mind.
-func Run(ctx context.Context, c *view.Cluster, policies *policy.Evaluator, known map[string]providers.Provider, now time.Time) (engine.Report, error) {
-	e := engine.New(c, policies, engine.Options{Waits: engine.DefaultWaits(), Providers: known, Preview: true})
+func Run(ctx context.Context, c *view.Cluster, policies *policy.Evaluator, known map[string]providers.Provider, now time.Time) (decision.Report, error) {
+	e := engine.New(c, policies, engine.Options{Waits: clock.DefaultWaits(), Providers: known, Preview: true})
 	for range mostRounds {
 		if err := policies.Evaluate(ctx, now); err != nil {
-			return engine.Report{}, err
+			return decision.Report{}, err
 		}
-		actions := e.Step(now).Actions
+		actions := e.Step(now).Calls
 		if len(actions) == 0 {
 			return e.Report(), nil
 		}
@@ -33,17 +36,17 @@ func Run(ctx context.Context, c *view.Cluster, policies *policy.Evaluator, known
 			e.Finish(result, now)
 		}
 	}
-	return engine.Report{}, errors.New("the plan does not settle: this is a fault in Tenure; please report it")
+	return decision.Report{}, errors.New("the plan does not settle: this is a fault in Tenure; please report it")
 }
 
 // ask gives the actions a World with no Cluster, so a preview has nothing to write with.
-func ask(ctx context.Context, actions []engine.Action, known map[string]providers.Provider) []engine.Result {
+func ask(ctx context.Context, actions []call.Call, known map[string]providers.Provider) []call.Result {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	results := make([]engine.Result, len(actions))
+	results := make([]call.Result, len(actions))
 	var calls sync.WaitGroup
 	for i, action := range actions {
-		calls.Go(func() { results[i] = action.Do(ctx, engine.World{Providers: known}) })
+		calls.Go(func() { results[i] = action.Do(ctx, call.World{Providers: known}) })
 	}
 	calls.Wait()
 	return results

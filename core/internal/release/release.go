@@ -18,7 +18,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/engine/pools"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
 )
@@ -46,7 +48,7 @@ type Result struct {
 type Release struct {
 	// View holds the cluster's pools, Tenures and nodes.
 	View  *view.Cluster
-	World engine.World
+	World call.World
 	// Settle is how long after a taint a pod may still land on a node.
 	Settle time.Duration
 	// Poll is how often to ask whether an instance has gone.
@@ -181,12 +183,12 @@ func (r *Release) unshield(ctx context.Context, tenure *v1alpha1.Tenure) error {
 }
 
 func (r *Release) poolOf(tenure *v1alpha1.Tenure) providers.Pool {
-	return engine.ProviderPool(r.View, tenure.Spec.Pool)
+	return pools.ForProvider(r.View, tenure.Spec.Pool)
 }
 
 func (r *Release) nodeOf(providerID string) providers.Node {
 	if node := r.View.NodeOf(providerID); node != nil {
-		return engine.ProviderNode(r.View, node)
+		return fleet.ProviderNode(r.View, node)
 	}
 	return providers.Node{ProviderID: providerID}
 }

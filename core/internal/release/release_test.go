@@ -14,14 +14,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
 )
 
 // cluster has a node "old" being drained, and a node "new" that its group was raised for.
 type cluster struct {
-	engine.Cluster
+	call.Cluster
 	mutex   sync.Mutex
 	nodes   map[string]*corev1.Node
 	tenures map[string]*v1alpha1.Tenure
@@ -56,7 +56,7 @@ func (c *cluster) release(t *testing.T) (Result, error) {
 	for _, tenure := range c.tenures {
 		seen.SetTenure(tenure.DeepCopy())
 	}
-	world := engine.World{Cluster: c, Providers: map[string]providers.Provider{"group": &c.group}}
+	world := call.World{Cluster: c, Providers: map[string]providers.Provider{"group": &c.group}}
 	return (&Release{View: seen, World: world, Poll: time.Millisecond}).Do(t.Context())
 }
 

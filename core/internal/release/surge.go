@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/engine/lifecycle"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
 )
@@ -93,7 +93,7 @@ func (r *Release) instanceOf(ctx context.Context, provider providers.Provider, t
 	if status := tenure.Status; status.ProviderID != "" || status.Launch == nil || status.Launch.Refill {
 		return status.ProviderID, nil
 	}
-	switch found, err := provider.Find(ctx, engine.LaunchRequestOf(r.View, tenure)); {
+	switch found, err := provider.Find(ctx, lifecycle.LaunchRequestOf(r.View, tenure)); {
 	case errors.Is(err, providers.ErrNotFound), errors.Is(err, providers.ErrNoCapacity):
 		return "", nil
 	case err == nil && found.ID == "":

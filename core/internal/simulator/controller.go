@@ -10,6 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine"
 	"github.com/tenure-project/tenure/core/internal/policy"
 	"github.com/tenure-project/tenure/core/internal/simulator/agenda"
@@ -70,7 +73,7 @@ func (s *simulation) startController() {
 		c.watch.show(c.watch.eventOf(apiserver.Change{New: object}))
 	}
 	c.policies = policy.New(c.view, c.watchedPlugins())
-	options := engine.Options{Waits: engine.DefaultWaits(), Providers: c.world(&line{simulation: s}).Providers}
+	options := engine.Options{Waits: clock.DefaultWaits(), Providers: c.world(&line{simulation: s}).Providers}
 	if host != nil {
 		options.OwnNode = host.Spec.NodeName
 	}
@@ -126,8 +129,8 @@ func (c *controller) step() {
 		c.tell(event)
 	}
 	caller := apiserver.Caller{Controller: c.number, DecidedAt: c.agenda.Now(), Horizon: c.watch.horizon()}
-	for _, action := range output.Actions {
-		caller.Call = string(action.Call)
+	for _, action := range output.Calls {
+		caller.Call = string(action.Kind)
 		c.dispatch(action, caller)
 	}
 	c.troubles.notices = slices.DeleteFunc(c.troubles.notices, func(notice providers.Notice) bool {
@@ -155,7 +158,7 @@ func (c *controller) spins() bool {
 }
 
 // tell records an Event, unless it only repeats a step of a retirement.
-func (c *controller) tell(event engine.Event) {
+func (c *controller) tell(event decision.Event) {
 	c.trace("Event %s: %s", event.Reason, event.Message)
 	if v1alpha1.Phase(event.Reason).Underway() {
 		return
@@ -170,11 +173,11 @@ func (c *controller) tell(event engine.Event) {
 }
 
 // dispatch makes a call, with the fate that the scenario has for it.
-func (c *controller) dispatch(action engine.Action, caller apiserver.Caller) {
+func (c *controller) dispatch(action call.Call, caller apiserver.Caller) {
 	if c.dead {
 		return
 	}
-	fate := c.troubles.fateOf(action.Call, c.agenda.Now())
+	fate := c.troubles.fateOf(action.Kind, c.agenda.Now())
 	there, back := latency, latency
 	switch fate {
 	case scenario.Hang:
@@ -187,14 +190,14 @@ func (c *controller) dispatch(action engine.Action, caller apiserver.Caller) {
 		c.checker.Hindered(there + back)
 	}
 	if fate == scenario.CrashBefore {
-		c.recorder.Add(report.Entry{What: report.Event, Why: fmt.Sprintf("the controller crashes before %s %s", action.Call, action.Subject)})
+		c.recorder.Add(report.Entry{What: report.Event, Why: fmt.Sprintf("the controller crashes before %s %s", action.Kind, action.Subject)})
 		c.crash(failover)
 		return
 	}
 	c.agenda.After(there, func() {
 		result := c.do(action, &caller, fate)
 		if fate == scenario.CrashAfter {
-			c.recorder.Add(report.Entry{What: report.Event, Why: fmt.Sprintf("the controller crashes after %s %s", action.Call, action.Subject)})
+			c.recorder.Add(report.Entry{What: report.Event, Why: fmt.Sprintf("the controller crashes after %s %s", action.Kind, action.Subject)})
 			c.crash(failover)
 		}
 		c.agenda.After(back, func() {
@@ -206,7 +209,7 @@ func (c *controller) dispatch(action engine.Action, caller apiserver.Caller) {
 	})
 }
 
-func (c *controller) do(action engine.Action, caller *apiserver.Caller, fate scenario.Fate) engine.Result {
+func (c *controller) do(action call.Call, caller *apiserver.Caller, fate scenario.Fate) call.Result {
 	c.api.Caller = caller
 	l := &line{simulation: c.simulation, fate: fate}
 	result := action.Do(c.ctx, c.world(l))
@@ -215,7 +218,7 @@ func (c *controller) do(action engine.Action, caller *apiserver.Caller, fate sce
 		c.cluster.SyncCloud()
 	}
 	c.recorder.Reach("call " + caller.Call)
-	c.trace("%s %s %s %v %s", action.Call, action.Subject, fate, result.Err, l.payload)
+	c.trace("%s %s %s %v %s", action.Kind, action.Subject, fate, result.Err, l.payload)
 	return result
 }
 
@@ -235,7 +238,7 @@ func (c *controller) blockages() map[string]string {
 	return whys
 }
 
-func blockage(d engine.Decision) string {
+func blockage(d decision.Node) string {
 	const most = 3
 	var blockers []string
 	for _, blocker := range d.BlockedBy[:min(most, len(d.BlockedBy))] {

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
@@ -33,8 +33,8 @@ func (l *line) send(payload ...any) {
 
 var errUnreachable = errors.New("connection refused")
 
-func (c *controller) world(l *line) engine.World {
-	world := engine.World{Cluster: apiLine{l}, Providers: map[string]providers.Provider{}}
+func (c *controller) world(l *line) call.World {
+	world := call.World{Cluster: apiLine{l}, Providers: map[string]providers.Provider{}}
 	for _, name := range c.market.providers {
 		world.Providers[name] = cloudLine{l, name}
 	}
@@ -62,7 +62,7 @@ func resultless(call func() error) func() (struct{}, error) {
 
 func errorOf[T any](_ T, err error) error { return err }
 
-// apiLine is an engine.Cluster.
+// apiLine is an call.Cluster.
 type apiLine struct{ *line }
 
 func read[T any](l apiLine, call func() (T, error)) (nothing T, err error) {

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
 	"github.com/tenure-project/tenure/plugins"
 	"github.com/tenure-project/tenure/providers"
@@ -60,10 +60,10 @@ func (t *troubles) pluginFate(plugin string, hook sdk.Hook) (fails bool, late ti
 	return fails, late
 }
 
-func (t *troubles) fateOf(call engine.Call, now time.Time) scenario.Fate {
-	poll := call == engine.Instances || call == engine.Describe
+func (t *troubles) fateOf(kind call.Kind, now time.Time) scenario.Fate {
+	poll := kind == call.Instances || kind == call.Describe
 	for i, fault := range t.callFaults {
-		if fault.Call != call && (fault.Call != "" || poll) || !fault.until.IsZero() && !now.Before(fault.until) {
+		if fault.Call != kind && (fault.Call != "" || poll) || !fault.until.IsZero() && !now.Before(fault.until) {
 			continue
 		}
 		if fault.Skip > 0 {

@@ -14,10 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/call"
 )
 
-var _ engine.Cluster = (*Server)(nil)
+var _ call.Cluster = (*Server)(nil)
 
 var (
 	nodes   = corev1.Resource("nodes")
@@ -39,7 +39,7 @@ func overTheWire[T any](value *T) (*T, error) {
 	return &copied, json.Unmarshal(text, &copied)
 }
 
-// SaveTenure implements engine.Cluster.
+// SaveTenure implements call.Cluster.
 func (s *Server) SaveTenure(_ context.Context, tenure *v1alpha1.Tenure) (*v1alpha1.Tenure, error) {
 	next, err := overTheWire(tenure)
 	if err != nil {
@@ -64,7 +64,7 @@ func (s *Server) SaveTenure(_ context.Context, tenure *v1alpha1.Tenure) (*v1alph
 	return s.Tenures.Put(next).DeepCopy(), nil
 }
 
-// ReadTenure implements engine.Cluster.
+// ReadTenure implements call.Cluster.
 func (s *Server) ReadTenure(_ context.Context, name string) (*v1alpha1.Tenure, error) {
 	if stored := s.Tenures.Named(name); stored != nil {
 		return stored.DeepCopy(), nil
@@ -72,7 +72,7 @@ func (s *Server) ReadTenure(_ context.Context, name string) (*v1alpha1.Tenure, e
 	return nil, apierrors.NewNotFound(tenures, name)
 }
 
-// DeleteTenure implements engine.Cluster.
+// DeleteTenure implements call.Cluster.
 func (s *Server) DeleteTenure(_ context.Context, tenure *v1alpha1.Tenure) error {
 	switch stored := s.Tenures.Named(tenure.Name); {
 	case stored == nil:
@@ -85,7 +85,7 @@ func (s *Server) DeleteTenure(_ context.Context, tenure *v1alpha1.Tenure) error 
 	}
 }
 
-// SavePoolStatus implements engine.Cluster.
+// SavePoolStatus implements call.Cluster.
 func (s *Server) SavePoolStatus(_ context.Context, pool *v1alpha1.TenurePool) (*v1alpha1.TenurePool, error) {
 	stored := s.Pools.Named(pool.Name)
 	if stored == nil {
@@ -98,7 +98,7 @@ func (s *Server) SavePoolStatus(_ context.Context, pool *v1alpha1.TenurePool) (*
 	return s.Pools.Edit(stored, func(p *v1alpha1.TenurePool) { p.Status = *status }), nil
 }
 
-// EditNode implements engine.Cluster.
+// EditNode implements call.Cluster.
 func (s *Server) EditNode(_ context.Context, name string, uid types.UID, edit func(*corev1.Node)) (*corev1.Node, error) {
 	stored := s.Nodes.Named(name)
 	if stored == nil || stored.UID != uid {
@@ -122,7 +122,7 @@ func (s *Server) EditNode(_ context.Context, name string, uid types.UID, edit fu
 	}
 }
 
-// DeleteNode implements engine.Cluster. A node with finalizers is only marked.
+// DeleteNode implements call.Cluster. A node with finalizers is only marked.
 func (s *Server) DeleteNode(_ context.Context, name string, uid types.UID) error {
 	switch stored := s.Nodes.Named(name); {
 	case stored == nil:
@@ -144,7 +144,7 @@ func (s *Server) RequestNodeDeletion(node *corev1.Node) {
 	}
 }
 
-// ReadPods implements engine.Cluster.
+// ReadPods implements call.Cluster.
 func (s *Server) ReadPods(_ context.Context, node string) ([]corev1.Pod, error) {
 	var list []corev1.Pod
 	for _, pod := range s.PodsOn(node) {

@@ -70,7 +70,7 @@ func (s *Server) Admit(pod *corev1.Pod) (*policyv1.PodDisruptionBudget, error) {
 	}
 }
 
-// EvictPod implements engine.Cluster.
+// EvictPod implements call.Cluster.
 func (s *Server) EvictPod(_ context.Context, key view.Key, uid types.UID) error {
 	pod, err := s.podWithUID(key, uid)
 	if err != nil {
@@ -87,7 +87,7 @@ func (s *Server) EvictPod(_ context.Context, key view.Key, uid types.UID) error 
 	return nil
 }
 
-// DeletePod implements engine.Cluster.
+// DeletePod implements call.Cluster.
 func (s *Server) DeletePod(_ context.Context, key view.Key, uid types.UID, graceSeconds int64) error {
 	pod, err := s.podWithUID(key, uid)
 	if err == nil {

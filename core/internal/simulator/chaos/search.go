@@ -11,7 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/engine/lifecycle"
 	"github.com/tenure-project/tenure/core/internal/simulator"
 	"github.com/tenure-project/tenure/core/internal/simulator/cluster"
 	"github.com/tenure-project/tenure/core/internal/simulator/promise"
@@ -109,7 +109,7 @@ func (f *Findings) add(seed uint64, features map[feature]bool, result *report.Re
 // goals lists all that a search should reach.
 func goals() []string {
 	var goals []string
-	for _, edge := range engine.Edges {
+	for _, edge := range lifecycle.Edges {
 		goals = append(goals, fmt.Sprintf("phase %s > %s", edge.From, edge.To))
 	}
 	goals = append(goals, simulator.LateAnswer, simulator.FalseListing, simulator.HostLost)

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/internal/duration"
 	"github.com/tenure-project/tenure/providers/sim"
 	"github.com/tenure-project/tenure/sdk"
@@ -240,7 +240,7 @@ type (
 	CallFault struct {
 		Fate Fate `json:"fate"`
 		// Call is, by default, any but the polls of the cloud.
-		Call engine.Call `json:"call,omitempty"`
+		Call call.Kind `json:"call,omitempty"`
 		// Skip spares that many calls first.
 		Skip  int `json:"skip,omitempty"`
 		Times int `json:"times,omitempty"`
@@ -296,11 +296,11 @@ const (
 func Fates() []Fate { return []Fate{Fail, Conflict, Hang, Slow, LoseReply, CrashBefore, CrashAfter} }
 
 // Calls lists the calls that a fault can strike.
-func Calls() []engine.Call {
-	return []engine.Call{
-		engine.SaveTenure, engine.ReadTenure, engine.DeleteTenure, engine.SavePoolStatus, engine.EditNode, engine.DeleteNode,
-		engine.ReadPods, engine.EvictPod, engine.DeletePod,
-		engine.Describe, engine.Instances, engine.Launch, engine.Find, engine.Reboot, engine.Terminate,
+func Calls() []call.Kind {
+	return []call.Kind{
+		call.SaveTenure, call.ReadTenure, call.DeleteTenure, call.SavePoolStatus, call.EditNode, call.DeleteNode,
+		call.ReadPods, call.EvictPod, call.DeletePod,
+		call.Describe, call.Instances, call.Launch, call.Find, call.Reboot, call.Terminate,
 	}
 }
 

@@ -1,0 +1,117 @@
+// Package call describes, as plain data, each call that the engine can make on the API server or a provider.
+// Its Ledger paces them, and a driver makes them.
+package call
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// Kind names the method of a Cluster or a Provider.
+type Kind string
+
+// The calls on a Cluster, then those on a Provider.
+const (
+	SaveTenure     Kind = "SaveTenure"
+	ReadTenure     Kind = "ReadTenure"
+	DeleteTenure   Kind = "DeleteTenure"
+	SavePoolStatus Kind = "SavePoolStatus"
+	EditNode       Kind = "EditNode"
+	DeleteNode     Kind = "DeleteNode"
+	ReadPods       Kind = "ReadPods"
+	EvictPod       Kind = "EvictPod"
+	DeletePod      Kind = "DeletePod"
+
+	Describe  Kind = "Describe"
+	Instances Kind = "Instances"
+	Launch    Kind = "Launch"
+	Find      Kind = "Find"
+	Reboot    Kind = "Reboot"
+	Terminate Kind = "Terminate"
+	Unshield  Kind = "Unshield"
+)
+
+// Key names a call, so that only one like it is under way and each backs off by itself.
+type Key struct {
+	Kind Kind
+	// Subject names the Tenure, node, pod, pool or instance.
+	Subject string
+	// Variant tells apart calls on one subject that must not wait for each other.
+	Variant string
+}
+
+// Call is one call, with its arguments. A driver makes it once, on any goroutine and with a
+// timeout, and hands its Result to the engine. Nothing may change what it points to.
+type Call struct {
+	Key
+	Class Class
+	// Provider is set when the call is a provider's.
+	Provider string
+	// Rest is the least time between one that succeeded and the next.
+	Rest time.Duration
+	// MaxBackOff is the longest wait after a failure, if not the usual.
+	MaxBackOff time.Duration
+	// For names the Tenure whose node the call disrupts.
+	For string
+
+	// Each kind has those of the following that its method takes. Do shows which.
+	Tenure       *v1alpha1.Tenure
+	TenurePool   *v1alpha1.TenurePool
+	Pod          view.Key
+	UID          types.UID
+	Edit         NodeEdit
+	GraceSeconds int64
+	Pool         providers.Pool
+	Node         providers.Node
+	Nodes        []providers.Node
+	Request      *providers.LaunchRequest
+	Shrink       bool
+}
+
+// Result is what came of a call. Only the field that its kind returns is set.
+type Result struct {
+	Key
+	Err error
+
+	Tenure      *v1alpha1.Tenure
+	TenurePool  *v1alpha1.TenurePool
+	Node        *corev1.Node
+	Pods        []*view.Pod
+	Description providers.Description
+	Instance    providers.Instance
+	Instances   []providers.Instance
+}
+
+// NodeEdit is a change to a Node. It is applied to a fresh read, so it undoes nobody else's.
+type NodeEdit struct {
+	// Marks replace Tenure's own, unless nil.
+	Marks *view.Marks
+	// Labels are added where the node has none of that key.
+	Labels map[string]string
+	// OutOfService adds the taint that has Kubernetes detach volumes by force.
+	OutOfService bool
+}
+
+// Apply makes the change.
+func (e NodeEdit) Apply(node *corev1.Node) {
+	if e.Marks != nil {
+		e.Marks.ApplyTo(node)
+	}
+	if len(e.Labels) > 0 {
+		all := maps.Clone(e.Labels)
+		maps.Copy(all, node.Labels)
+		node.Labels = all
+	}
+	if e.OutOfService {
+		taint := corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute}
+		node.Spec.Taints = append(slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool { return t.MatchTaint(&taint) }), taint)
+	}
+}

@@ -1,0 +1,88 @@
+// Package decision has the values that the parts of the engine pass to each other and to its drivers:
+// what the policies said, why a node should go, what blocks it, and the report. It holds no state.
+package decision
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+)
+
+// Finding is one reason for a node to go.
+type Finding struct {
+	Reason v1alpha1.Reason
+	Action v1alpha1.Action
+	Mode   v1alpha1.Mode
+	// At is when it fell or falls due, and zero for a reason that has no time.
+	At        time.Time
+	Grace     time.Duration
+	DecidedBy []v1alpha1.Decider
+	Why       string
+	BlockedBy []Blocker
+	// Saving is the node's share of what a consolidation saves an hour, and 0 where prices are not known.
+	Saving float64
+
+	// Condition and Priority are a repair's.
+	Condition string
+	Priority  int
+	// GoneAt is an interruption's own deadline.
+	GoneAt time.Time
+	// LatestAt is set on a Forceful expiry that starts early, and is its verdict's own time.
+	LatestAt time.Time
+	// Coarseness is, for a consolidation, higher the larger the pods that must move.
+	Coarseness float64
+	// Surplus marks a replacement that turned out not to be needed.
+	Surplus bool
+}
+
+// AsksCandidateHook reports whether the candidate hook has a say, and so whether the node can be a Candidate for it.
+func (f *Finding) AsksCandidateHook() bool { return f.Rank() >= rankExpired }
+
+// Early reports whether this is a Forceful expiry that starts ahead of its time.
+func (f *Finding) Early() bool { return !f.LatestAt.IsZero() }
+
+// lateAfter keeps a grace period of next to nothing from making every node late.
+const lateAfter = 30 * time.Second
+
+// Late reports whether a Forceful expiry's deadline passed before it could start, so that it has no guarantee left to keep.
+func (f *Finding) Late(now time.Time) bool {
+	return f.Rank() == rankExpiredForcefully && !f.Early() && !now.Before(f.At.Add(max(f.Grace, lateAfter)))
+}
+
+// Block adds to what holds the finding back.
+func (f *Finding) Block(blockers ...Blocker) { f.BlockedBy = append(f.BlockedBy, blockers...) }
+
+// LacksRoom reports whether NoRoom is among its blockers.
+func (f *Finding) LacksRoom() bool {
+	return slices.ContainsFunc(f.BlockedBy, func(b Blocker) bool { return b.Kind == NoRoom })
+}
+
+// NoGrace is the grace period of a verdict or a pool that states none.
+const NoGrace time.Duration = -1
+
+// DefaultGracePeriod applies when neither a verdict nor the pool states one.
+const DefaultGracePeriod = time.Hour
+
+// Shortest returns the shorter of two grace periods, either of which may be NoGrace.
+func Shortest(a, b time.Duration) time.Duration {
+	if a == NoGrace || b != NoGrace && b < a {
+		return b
+	}
+	return a
+}
+
+// GraceOf reads a grace period that may be left out.
+func GraceOf(seconds *int64) time.Duration {
+	if seconds == nil {
+		return NoGrace
+	}
+	// A century is as good as for ever, and cannot overflow.
+	return time.Duration(min(*seconds, 100*365*86400)) * time.Second
+}
+
+// Modes are in order of strength.
+var Modes = []v1alpha1.Mode{v1alpha1.Graceful, v1alpha1.Eventual, v1alpha1.Forceful}
+
+// Strength is higher the more a mode overrides.
+func Strength(mode v1alpha1.Mode) int { return slices.Index(Modes, mode) }

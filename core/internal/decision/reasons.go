@@ -1,0 +1,57 @@
+package decision
+
+import "github.com/tenure-project/tenure/core/api/v1alpha1"
+
+// The ranks of the reasons: the first wins.
+const (
+	rankInterrupted = iota
+	rankRequested
+	rankExpiredForcefully
+	rankUnhealthy
+	rankExpired
+	rankDrifted
+	rankEmpty
+	rankUnderutilized
+)
+
+// Purpose is what a launch is for, which decides how much a failure holds it back.
+type Purpose int
+
+const (
+	// ForPods is for pods that have no node, and so cannot wait long.
+	ForPods Purpose = iota
+	// ForRepair needs a node that works.
+	ForRepair
+	// ForRoll replaces a node that works, so it also needs one that is not due itself.
+	ForRoll
+)
+
+// reasons has all that the engine needs to know to tell one reason from another.
+var reasons = map[v1alpha1.Reason]struct {
+	rank    int
+	purpose Purpose
+}{
+	v1alpha1.Interrupted:   {rankInterrupted, ForPods},
+	v1alpha1.Requested:     {rankRequested, ForRepair},
+	v1alpha1.Unhealthy:     {rankUnhealthy, ForRepair},
+	v1alpha1.Expired:       {rankExpired, ForRoll},
+	v1alpha1.Drifted:       {rankDrifted, ForRoll},
+	v1alpha1.Empty:         {rankEmpty, ForRoll},
+	v1alpha1.Underutilized: {rankUnderutilized, ForRoll},
+}
+
+// Rank orders findings: the lowest goes first.
+func (f *Finding) Rank() int {
+	if f.Reason == v1alpha1.Expired && f.Mode == v1alpha1.Forceful {
+		return rankExpiredForcefully
+	}
+	return reasons[f.Reason].rank
+}
+
+// PurposeOf is what the replacement of a node that goes for this reason is for.
+func PurposeOf(reason v1alpha1.Reason) Purpose {
+	if known, found := reasons[reason]; found {
+		return known.purpose
+	}
+	return ForRepair
+}

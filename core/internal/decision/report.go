@@ -1,0 +1,88 @@
+package decision
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// Report holds the latest decision on each node.
+type Report struct {
+	// Nodes has every node that a pool holds, by name.
+	Nodes []Node
+	// Launches are those that the last step decided on.
+	Launches      []PlannedLaunch
+	Unschedulable []Unschedulable
+	Warnings      []string
+	// Faults has, for each pool that is wrongly written, all that is wrong with it.
+	Faults map[string]error
+}
+
+// Node is what the engine makes of one node, and why.
+type Node struct {
+	Node string
+	Pool string
+	// Phase is the one that the step began with.
+	Phase    v1alpha1.Phase
+	Decision v1alpha1.Decision
+	// Finding is the reason that is reported. It is empty for Keep.
+	Finding
+	Deadline time.Time
+	// Taint is the effect of the candidate taint, if the node is to carry it.
+	Taint corev1.TaintEffect
+	// CandidateFor is the reason that the node is a Candidate for, if it is one.
+	CandidateFor v1alpha1.Reason
+	// Next says what a retirement under way is doing or waiting for.
+	Next string
+	// Others are the node's other reasons, due or upcoming.
+	Others []Finding
+}
+
+// PlannedLaunch is one instance to launch.
+type PlannedLaunch struct {
+	Pool         string
+	InstanceType string
+	Zone         string
+	CapacityType string
+	// Price is 0 where it is not known.
+	Price float64
+	Pods  []view.Key
+	// Replaces names the node that it is for, if any.
+	Replaces string
+}
+
+// Unschedulable is a pending pod that no room or launch serves.
+type Unschedulable struct {
+	Pod view.Key
+	Why string
+}
+
+// Transition is a stored change of phase.
+type Transition struct {
+	// From is empty when the Tenure is new.
+	From v1alpha1.Phase
+	// Since is when that phase began.
+	Since  time.Time
+	Tenure *v1alpha1.Tenure
+}
+
+// Event is something to tell the people who watch a node or a pod.
+type Event struct {
+	// One of Node and Pod is set.
+	Node    *view.Node
+	Pod     *view.Pod
+	Warning bool
+	Reason  string
+	Message string
+}
+
+// Subject names the node or the pod.
+func (e Event) Subject() string {
+	if e.Node != nil {
+		return e.Node.Name
+	}
+	return e.Pod.String()
+}

@@ -1,0 +1,127 @@
+// Package admit says which nodes may start, and in what order. It counts each step's retirements against the pool's
+// budgets, against the pace that repairs have earned, and against the PodDisruptionBudgets of their pods.
+package admit
+
+import (
+	"slices"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/assess"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/engine/instances"
+	"github.com/tenure-project/tenure/core/internal/engine/newnodes"
+	"github.com/tenure-project/tenure/core/internal/engine/pools"
+	"github.com/tenure-project/tenure/core/internal/engine/workloads"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// Admission holds one step's counts.
+type Admission struct {
+	view      *view.Cluster
+	clock     *clock.Clock
+	pools     *pools.Pools
+	fleet     *fleet.Fleet
+	rules     workloads.Rules
+	assessor  *assess.Assessor
+	newNodes  *newnodes.Tracker
+	instances *instances.Tracker
+
+	tallies fleet.Memory[*pools.Pool, tally]
+	grants  fleet.Memory[*fleet.Member, grant]
+	// draws is nil until it is first needed.
+	draws map[*view.DisruptionBudget]draw
+}
+
+// grant is what a node has been allowed in this step.
+type grant struct{ forceful, starts *decision.Finding }
+
+// New returns an Admission with nothing counted. It only reads the other parts.
+func New(fl *fleet.Fleet, assessor *assess.Assessor, newNodes *newnodes.Tracker, machines *instances.Tracker) *Admission {
+	return &Admission{view: fl.View, clock: fl.Clock, pools: fl.Pools, fleet: fl, rules: fl.Rules, assessor: assessor, newNodes: newNodes, instances: machines}
+}
+
+// EndStep forgets the counts.
+func (ad *Admission) EndStep() { ad.tallies, ad.grants, ad.draws = nil, nil, nil }
+
+// Forceful returns the node's Forceful finding if nothing holds that back, or nil.
+func (ad *Admission) Forceful(m *fleet.Member) *decision.Finding {
+	if g := ad.grants[m]; g != nil {
+		return g.forceful
+	}
+	return nil
+}
+
+// Starting returns the finding that the node starts for in this step, or would if its pool enforced. It is nil for any other node.
+func (ad *Admission) Starting(m *fleet.Member) *decision.Finding {
+	if g := ad.grants[m]; g != nil {
+		return g.starts
+	}
+	return nil
+}
+
+// AdmitForceful charges the Forceful nodes first. They wait for no budget, so every other node must see them in it.
+func (ad *Admission) AdmitForceful() {
+	for _, c := range ad.Contenders(func(m *fleet.Member, f *decision.Finding) bool {
+		return f.Mode == v1alpha1.Forceful && len(f.BlockedBy) == 0 && (m.InService() || m.Retiring() && m.Status.Phase != v1alpha1.Terminating)
+	}) {
+		if ad.Forceful(c.Member) != nil {
+			continue
+		}
+		late := c.Finding.Late(ad.clock.Now()) && (!c.Retiring() || c.Status.Mode != v1alpha1.Forceful)
+		if !c.Retiring() || c.Status.Mode != v1alpha1.Forceful {
+			if c.Finding.Block(ad.forcefulBlockers(c.Member, c.Finding)...); len(c.Finding.BlockedBy) > 0 {
+				continue
+			}
+		}
+		ad.grants.Of(c.Member).forceful = c.Finding
+		ad.tallyOf(c.Pool).charge(c.Member, slotUse{reason: c.Finding.Reason, catchingUp: late})
+	}
+}
+
+// forcefulBlockers hold a Forceful expiry only where no guarantee is at stake: it is ahead of its time, past it, or never had any.
+func (ad *Admission) forcefulBlockers(m *fleet.Member, f *decision.Finding) []decision.Blocker {
+	switch {
+	case f.Early():
+		return slices.Concat(ad.overBudget(m, f), ad.newNodes.Blockers(m, f), ad.rules.JobsThatMayFinish(m.Node))
+	case f.Late(ad.clock.Now()):
+		return append(ad.overCatchUp(m), ad.newNodes.Blockers(m, f)...)
+	case m.Status.Launch != nil && m.Status.Launch.BornDue:
+		return ad.newNodes.Blockers(m, f)
+	default:
+		return nil
+	}
+}
+
+// Blockers are those that depend on what the pool's other nodes are doing.
+func (ad *Admission) Blockers(m *fleet.Member, f *decision.Finding) []decision.Blocker {
+	if f.Mode == v1alpha1.Forceful {
+		return nil
+	}
+	blockers := append(ad.overBudget(m, f), ad.newNodes.Blockers(m, f)...)
+	if f.Reason == v1alpha1.Unhealthy {
+		blockers = append(blockers, ad.restrained(m, f)...)
+	}
+	if len(blockers)+len(f.BlockedBy) == 0 && !m.Retiring() {
+		return ad.budgetsInUse(m)
+	}
+	return blockers
+}
+
+// Start counts a node that starts in this step.
+func (ad *Admission) Start(m *fleet.Member, f *decision.Finding) {
+	ad.grants.Of(m).starts = f
+	ad.Charge(m, f)
+	if ad.Forceful(m) == nil {
+		ad.claimBudgets(m)
+	}
+}
+
+// Charge counts the node against its pool's budgets for that finding.
+func (ad *Admission) Charge(m *fleet.Member, f *decision.Finding) {
+	ad.tallyOf(m.Pool).charge(m, slotUse{reason: f.Reason, catchingUp: f.Late(ad.clock.Now())})
+	if f.Reason == v1alpha1.Unhealthy {
+		ad.restraintOf(m.Pool).lane(laneKey{m.Node.Zone(), f.Condition}).unproven.Add(m.TenureName())
+	}
+}

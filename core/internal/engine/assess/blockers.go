@@ -1,0 +1,99 @@
+package assess
+
+import (
+	"slices"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/engine/workloads"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// Other autoscalers' marks are honoured, so that nothing need be relabelled to move to Tenure.
+var (
+	doNotRepairKeys      = []string{v1alpha1.AnnotationDoNotRepair, "karpenter.sh/do-not-repair"}
+	doNotConsolidateKeys = []string{"cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-consolidate"}
+)
+
+// Blockers are those that depend on no other node: the pool's state, the node's vetoes, its policies and its pods.
+func (as *Assessor) Blockers(m *fleet.Member, f *decision.Finding) []decision.Blocker {
+	if f.Reason == v1alpha1.Interrupted {
+		if as.view.Instance(m.Node.ProviderID).State == providers.Stopped {
+			// Whoever is working on it may have stopped it, and will start it again.
+			return fleet.UnderMaintenance(m.Node)
+		}
+		return nil
+	}
+	var blockers []decision.Blocker
+	if m.Pool.Paused {
+		blockers = append(blockers, decision.Blocker{Kind: decision.Paused, Name: m.Pool.Name, Why: "the pool is paused", Keeps: true})
+	}
+	if m.Pool.Fault != nil {
+		blockers = append(blockers, decision.Blocker{Kind: decision.PolicyError, Name: m.Pool.Name, Why: "the pool is not valid: see its Ready condition", Keeps: true})
+	}
+	if m.Node.ProviderID == "" {
+		blockers = append(blockers, decision.Blocker{Kind: decision.NoProviderID, Name: m.Node.Name, Why: "it has no spec.providerID to say which instance it is", Keeps: true})
+	}
+	blockers = append(blockers, as.BackOff(m, f)...)
+	if f.Mode != v1alpha1.Forceful {
+		blockers = append(blockers, Vetoes(m.Node, f.Reason, m.MayBeBroken())...)
+	}
+	if f.AsksCandidateHook() {
+		blockers = append(blockers, as.CandidacyOf(m, f.Reason).Holds...)
+	}
+	if f.Mode == v1alpha1.Graceful {
+		blockers = append(blockers, as.rules.PodBlockers(m.Node)...)
+		blockers = append(blockers, as.rules.DataBlockers(m.Node)...)
+	}
+	return blockers
+}
+
+// Vetoes are the node's own marks against a reason. broken says whether it may have a fault.
+func Vetoes(node *view.Node, reason v1alpha1.Reason, broken bool) []decision.Blocker {
+	blockers := fleet.UnderMaintenance(node)
+	veto := func(kind decision.BlockerKind, keys ...string) {
+		if at := slices.IndexFunc(keys, func(key string) bool { return workloads.Protects(node.Annotations, key) }); at >= 0 {
+			blockers = append(blockers, decision.Blocker{Kind: kind, Name: node.Name, Why: "the node has the annotation " + keys[at], Keeps: true})
+		}
+	}
+	if reason.Consolidates() {
+		veto(decision.DoNotDisrupt, slices.Concat(workloads.DoNotDisruptKeys, doNotConsolidateKeys)...)
+	} else if reason != v1alpha1.Unhealthy {
+		veto(decision.DoNotDisrupt, workloads.DoNotDisruptKeys...)
+	}
+	// Someone is keeping it for a look, so it must not go for another reason either.
+	if reason == v1alpha1.Unhealthy || broken && reason != v1alpha1.Requested {
+		veto(decision.DoNotRepair, doNotRepairKeys...)
+	}
+	return blockers
+}
+
+// BackOff blocks a finding after a retirement that was cancelled, stuck or called off.
+func (as *Assessor) BackOff(m *fleet.Member, f *decision.Finding) []decision.Blocker {
+	b := m.Status.BackOff
+	if b == nil || !as.clock.Now().Before(b.Until.Time) {
+		return nil
+	}
+	blocker := decision.Blocker{Kind: decision.BackOff, Name: m.Node.Name, Until: b.Until.UTC()}
+	sameReason := b.Reason == f.Reason || b.Reason.Consolidates() && f.Reason.Consolidates()
+	switch {
+	case b.Cancelled && f.Reason != v1alpha1.Requested:
+		blocker.Why, blocker.Keeps = "its last retirement was cancelled", true
+	case b.Cancelled || f.Mode == v1alpha1.Forceful:
+		return nil
+	case b.Reason == "" && f.Mode == v1alpha1.Graceful:
+		blocker.Why = "its last drain was stuck"
+	case b.PoolGeneration != m.Pool.Generation(), decision.Strength(f.Mode) > decision.Strength(b.Mode), as.fleet.Down(m.Node) && !as.newNodes.NeedsProof(m, f):
+		// The next try will not go as the last did.
+		return nil
+	case b.NoRoom && (sameReason || f.Action == v1alpha1.Replace && !b.Reason.Consolidates()):
+		blocker.Kind, blocker.Name, blocker.Why = decision.NoRoom, m.Pool.Name, b.Why
+	case sameReason:
+		blocker.Why = "its last retirement was called off, since " + b.Why
+	default:
+		return nil
+	}
+	return []decision.Blocker{blocker}
+}

@@ -1,0 +1,68 @@
+package assess
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+)
+
+func (as *Assessor) findDrift(m *fleet.Member) {
+	if why := as.Drifted(m); why != "" && m.Status.Phase != v1alpha1.Launching {
+		as.Add(m, decision.Finding{Reason: v1alpha1.Drifted, Mode: m.Pool.Drift, Grace: decision.NoGrace, Why: why})
+	}
+}
+
+// Drifted says why the node no longer fits its pool, if the pool cares.
+func (as *Assessor) Drifted(m *fleet.Member) string {
+	if m.Pool.Drift == v1alpha1.DriftNever || m.Pool.Fault != nil {
+		return ""
+	}
+	return cmp.Or(misfit(m), as.view.Instance(m.Node.ProviderID).Drift)
+}
+
+// misfit says why a launched node no longer fits its pool's launch, if it does not.
+func misfit(m *fleet.Member) string {
+	launch := m.Pool.Launch
+	if launch == nil || !m.Launched() {
+		return ""
+	}
+	// The record counts where there is one: a label or taint that someone lifts from a node is no reason to replace it.
+	labels, taints := m.Node.Labels, m.Node.Taints
+	if record := m.Status.Launch; record != nil && record.Like == nil {
+		labels, taints = record.Labels, record.Taints
+		for _, key := range slices.Sorted(maps.Keys(labels)) {
+			if _, kept := launch.Labels[key]; !kept && key != v1alpha1.LabelPool {
+				return fmt.Sprintf("it has the label %s, which the pool no longer gives", key)
+			}
+		}
+		if taint := firstMissing(taints, launch.Taints); taint != nil {
+			return fmt.Sprintf("it has the taint %s, which the pool no longer gives", taint.ToString())
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(launch.Labels)) {
+		if value, found := labels[key]; !found || value != launch.Labels[key] {
+			return fmt.Sprintf("it lacks the pool's label %s=%s", key, launch.Labels[key])
+		}
+	}
+	if taint := firstMissing(launch.Taints, taints); taint != nil {
+		return "it lacks the pool's taint " + taint.ToString()
+	}
+	return m.Pool.Requirements.Misfit(m.Node)
+}
+
+// firstMissing returns the first of wanted that is not among have.
+func firstMissing(wanted, have []corev1.Taint) *corev1.Taint {
+	for i, taint := range wanted {
+		if !slices.ContainsFunc(have, func(other corev1.Taint) bool { return other.MatchTaint(&taint) && other.Value == taint.Value }) {
+			return &wanted[i]
+		}
+	}
+	return nil
+}

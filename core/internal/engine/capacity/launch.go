@@ -1,0 +1,107 @@
+package capacity
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/newnodes"
+	"github.com/tenure-project/tenure/core/internal/engine/pools"
+	"github.com/tenure-project/tenure/core/internal/schedule"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// Launch is an instance that has been decided on: one of some offerings, or one like a node.
+type Launch struct {
+	Pool      *pools.Pool
+	Offerings []providers.Offering
+	Like      *v1alpha1.NodeLikeness
+	// RefillSince is set when the provider launches it unasked, and is the earliest that it could have.
+	RefillSince time.Time
+	Pods        []*view.Pod
+	// Room is its name in the model.
+	Room string
+	// Planned means that the consolidation plan counted on it.
+	Planned bool
+}
+
+// LaunchOf turns the scheduler model's launch into the engine's.
+func (md *Model) LaunchOf(planned *schedule.Launch) Launch {
+	return Launch{Pool: md.pools.Named(planned.Pool), Offerings: planned.Offerings, Pods: planned.Pods, Room: planned.Name}
+}
+
+// Record is what the launch's Tenure stores.
+func (l Launch) Record(now time.Time) *v1alpha1.LaunchRecord {
+	record := &v1alpha1.LaunchRecord{RequestedAt: *clock.Stamp(clock.Earliest(l.RefillSince, now)), Like: l.Like, Refill: !l.RefillSince.IsZero(), PoolGeneration: l.Pool.Generation()}
+	if !l.Pool.Capabilities.Refills {
+		record.Labels = map[string]string{v1alpha1.LabelPool: l.Pool.Name}
+	}
+	if l.Like != nil {
+		record.Allocatable = l.Like.Allocatable
+		return record
+	}
+	spec := l.Pool.Launch
+	record.Labels = map[string]string{v1alpha1.LabelPool: l.Pool.Name}
+	maps.Copy(record.Labels, spec.Labels)
+	record.Taints, record.StartupTaints, record.Allocatable = spec.Taints, spec.StartupTaints, l.Offerings[0].Allocatable
+	for _, o := range l.Offerings {
+		record.Choices = append(record.Choices, v1alpha1.Choice{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType})
+	}
+	return record
+}
+
+// Placement is the zone and the type that it is expected to get.
+func (l Launch) Placement() newnodes.Placement {
+	if l.Like != nil {
+		return newnodes.PlacementOf(&view.Node{Labels: l.Like.Labels})
+	}
+	return newnodes.Placement{Zone: l.Offerings[0].Zone, InstanceType: l.Offerings[0].InstanceType}
+}
+
+// announce puts a launch in the report.
+func (md *Model) announce(l Launch, replaces string) {
+	planned := decision.PlannedLaunch{Pool: l.Pool.Name, Replaces: replaces}
+	if l.Like == nil {
+		first := l.Offerings[0]
+		planned.InstanceType, planned.Zone, planned.CapacityType, planned.Price = first.InstanceType, first.Zone, first.CapacityType, first.Price
+	} else {
+		like := &view.Node{Labels: l.Like.Labels}
+		planned.InstanceType, planned.Zone, planned.CapacityType = like.InstanceType(), like.Zone(), like.CapacityType()
+		if l.Pool.Catalogue != nil {
+			planned.Price, _ = l.Pool.Catalogue.Price(like)
+		}
+	}
+	for _, pod := range l.Pods {
+		planned.Pods = append(planned.Pods, pod.Key)
+	}
+	md.launches = append(md.launches, planned)
+}
+
+// Launches lists what the last step decided to launch.
+func (md *Model) Launches() []decision.PlannedLaunch { return md.launches }
+
+// CallOff takes a node's replacements out of the report.
+func (md *Model) CallOff(node string) {
+	md.launches = slices.DeleteFunc(md.launches, func(l decision.PlannedLaunch) bool { return l.Replaces == node })
+}
+
+// NoteLaunch takes the name of the Tenure that was made for a launch, or "" if the launch must wait.
+func (md *Model) NoteLaunch(l Launch, tenure string) {
+	var room string
+	if tenure != "" {
+		room = arrivingPrefix + tenure
+		for _, pod := range l.Pods {
+			md.hints[pod.Key] = room
+		}
+	}
+	if l.Planned {
+		md.plan.made[l.Room] = room
+	} else if tenure != "" && l.Like == nil {
+		// The plan's launches were within the pool's limits without this one.
+		md.VoidPlan()
+	}
+}

@@ -1,0 +1,237 @@
+// Package capacity finds room for pods, and says what to launch where there is none. Model is the
+// step's picture of the scheduler; Rooms serves the nodes that are retiring, and Pending the pods that wait.
+package capacity
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/engine/newnodes"
+	"github.com/tenure-project/tenure/core/internal/engine/pools"
+	"github.com/tenure-project/tenure/core/internal/engine/workloads"
+	"github.com/tenure-project/tenure/core/internal/schedule"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// Model owns the room that each pod has been promised. It builds the scheduler's model only if a step needs it.
+type Model struct {
+	view     *view.Cluster
+	clock    *clock.Clock
+	pools    *pools.Pools
+	fleet    *fleet.Fleet
+	rules    workloads.Rules
+	newNodes *newnodes.Tracker
+
+	// hints remember the room that each pod was last promised, so that a packing is not lost between steps.
+	hints map[view.Key]string
+	plan  plan
+	// retryAt is when time alone may change what can be launched for pending pods.
+	retryAt time.Time
+	// launches are those that the last step decided on.
+	launches []decision.PlannedLaunch
+	scratch
+}
+
+// scratch lasts for one step.
+type scratch struct {
+	built       *schedule.Model
+	pendingPods []*view.Pod
+	// pendingPlaced means that the pending pods have had their first call on the room.
+	pendingPlaced bool
+	// promised are the rooms that a pod has been placed in.
+	promised view.Set
+}
+
+// NewModel returns a model with no promises.
+func NewModel(fl *fleet.Fleet, newNodes *newnodes.Tracker) *Model {
+	return &Model{view: fl.View, clock: fl.Clock, pools: fl.Pools, fleet: fl, rules: fl.Rules, newNodes: newNodes, hints: map[view.Key]string{}}
+}
+
+// BeginStep forgets the last step's launches.
+func (md *Model) BeginStep() { md.launches = nil }
+
+// EndStep forgets the scheduler's model.
+func (md *Model) EndStep() { md.scratch = scratch{} }
+
+// Sweep forgets the promises to pods that have gone.
+func (md *Model) Sweep() {
+	maps.DeleteFunc(md.hints, func(pod view.Key, _ string) bool { return md.view.Pod(pod) == nil })
+}
+
+// arrivingPrefix makes a Tenure's name the name of its room. No node's name has a slash.
+const arrivingPrefix = "tenure/"
+
+// Schedule returns the scheduler model, with the pending pods in it.
+func (md *Model) Schedule() *schedule.Model {
+	if !md.pendingPlaced {
+		md.pendingPlaced = true
+		if pods := md.PendingPods(); len(pods) > 0 {
+			md.keep(md.bareModel().Place(schedule.Request{Pods: pods, Hint: md.Hint}))
+		}
+	}
+	return md.bareModel()
+}
+
+// PendingPods lists the pods that wait for a node.
+func (md *Model) PendingPods() []*view.Pod {
+	if md.pendingPods == nil {
+		md.pendingPods = slices.DeleteFunc(slices.Clone(md.view.UnboundPods()), func(pod *view.Pod) bool { return !pod.Pending() })
+	}
+	return md.pendingPods
+}
+
+// Promised reports whether a pod is to go to the node.
+func (md *Model) Promised(node *view.Node) bool {
+	if len(md.PendingPods()) > 0 {
+		md.Schedule()
+	}
+	return md.promised.Has(node.Name)
+}
+
+func (md *Model) bareModel() *schedule.Model {
+	if md.built != nil {
+		return md.built
+	}
+	use := map[string]schedule.Use{}
+	var arriving []schedule.Arriving
+	for _, m := range md.fleet.Members {
+		if m.Node != nil {
+			use[m.Node.Name] = md.useOf(m)
+		}
+		if m.Pool != nil && m.Status.Phase == v1alpha1.Launching && m.Status.Launch != nil && !md.fleet.Stalled(m.Tenure) && !md.fleet.Abandoned(m.Tenure) && fleet.FailedAt(&m.Status).IsZero() {
+			delete(use, m.Name())
+			arriving = append(arriving, arrivingOf(arrivingPrefix+m.Tenure.Name, m.Pool, m.Status.Launch, m.Node))
+		} else if md.Booting(m) {
+			delete(use, m.Name())
+			arriving = append(arriving, arrivingOf("booting/"+m.Node.Name, m.Pool, m.InferredLaunch(md.clock.Now()), m.Node))
+		}
+	}
+	for name, m := range md.fleet.Parked {
+		use[name] = md.useOf(m)
+	}
+	for _, p := range md.pools.All() {
+		if p.Catalogue != nil && p.Launch != nil {
+			p.Catalogue.Used, p.Catalogue.Nodes = md.usage(p)
+		}
+	}
+	md.built, md.promised = schedule.New(md.view, use, arriving), view.Set{}
+	return md.built
+}
+
+func (md *Model) useOf(m *fleet.Member) schedule.Use {
+	switch {
+	case m.Pool == nil:
+		return schedule.Room
+	case !m.InService() || md.fleet.InstanceEnded(m.Node.ProviderID) || m.Node.Deleting || md.fleet.MayBeLaunching(m):
+		return schedule.NoRoom
+	case m.Node.Marks.CandidateEffect == corev1.TaintEffectNoSchedule:
+		return schedule.NoRoom
+	case md.fleet.ServedBy(m) != nil && !md.plan.removes(m.Node.Name):
+		return schedule.Room
+	case m.Leaving() || md.plan.removes(m.Node.Name):
+		return schedule.PendingOnly
+	default:
+		return schedule.Room
+	}
+}
+
+// usage is what counts against the pool's limits: every instance that it has or has asked for.
+func (md *Model) usage(p *pools.Pool) (used view.Resources, nodes int) {
+	if len(p.Launch.Limits) == 0 {
+		return used, 0
+	}
+	for _, m := range md.fleet.In(p) {
+		used, nodes = used.Plus(m.Allocatable()), nodes+1
+	}
+	for _, m := range md.fleet.Members {
+		if m.Node == nil && m.Pool == p && m.Status.Phase != v1alpha1.Retired {
+			used, nodes = used.Plus(m.Allocatable()), nodes+1
+		}
+	}
+	return used, nodes
+}
+
+// arrivingOf is the node that a launch is expected to make.
+func arrivingOf(name string, p *pools.Pool, launch *v1alpha1.LaunchRecord, joined *view.Node) schedule.Arriving {
+	a := schedule.Arriving{
+		Name: name, Labels: map[string]string{}, Taints: launch.Taints, Allocatable: view.ResourcesOf(launch.Allocatable), Node: joined,
+	}
+	if launch.Like != nil {
+		maps.Copy(a.Labels, launch.Like.Labels)
+		a.Taints = launch.Like.Taints
+	} else if offering, found := p.OfferingOf(launch); found {
+		maps.Copy(a.Labels, offering.Labels)
+		a.VolumeLimits = offering.VolumeLimits
+	}
+	maps.Copy(a.Labels, launch.Labels)
+	a.Labels[corev1.LabelHostname] = name
+	if joined != nil {
+		maps.Copy(a.Labels, joined.Labels)
+	}
+	return a
+}
+
+// keep remembers an outcome's promises for the next step.
+func (md *Model) keep(outcome *schedule.Outcome) {
+	for pod, placement := range outcome.Placed {
+		md.hints[pod] = placement.Room
+		md.promised.Add(placement.Room)
+	}
+}
+
+// Hint follows a promise from the plan to the launch that was made for it, and on to the node that came of that.
+func (md *Model) Hint(pod *view.Pod) string {
+	room := md.hints[pod.Key]
+	if made, found := md.plan.made[room]; found {
+		room = made
+	}
+	if name, arriving := strings.CutPrefix(room, arrivingPrefix); arriving {
+		if tenure := md.view.Tenure(name); tenure != nil && tenure.Status.Phase != v1alpha1.Launching {
+			return tenure.Status.NodeName
+		}
+	}
+	return room
+}
+
+// launchingPools lists the pools that could launch now.
+func (md *Model) launchingPools(wanted func(*pools.Pool) bool) []*schedule.Pool {
+	var catalogues []*schedule.Pool
+	for _, p := range md.pools.All() {
+		if p.Launch != nil && p.Fault == nil && p.Catalogue != nil && md.Refusal(p, nil) == "" && wanted(p) {
+			catalogues = append(catalogues, p.Catalogue)
+		}
+	}
+	return catalogues
+}
+
+// Refusal says why the pool can launch nothing now, or nothing like that node, if that is so.
+func (md *Model) Refusal(p *pools.Pool, like *v1alpha1.NodeLikeness) string {
+	why, retryAt := md.pools.Refusal(p, like)
+	md.retryAt = clock.Earliest(md.retryAt, retryAt)
+	return why
+}
+
+// SteerLaunches tells the model which offerings to leave alone, and which to try last. It returns when that next changes.
+func (md *Model) SteerLaunches(purpose decision.Purpose) (changesAt time.Time) {
+	for _, p := range md.pools.All() {
+		if p.Catalogue == nil || p.Launch == nil {
+			continue
+		}
+		st := md.newNodes.SteeringOf(p, purpose)
+		avoid, retryAt := md.pools.Avoided(p)
+		md.retryAt = clock.Earliest(md.retryAt, retryAt)
+		p.Catalogue.Avoid, p.Catalogue.Suspect, changesAt = avoid, st.Suspect, clock.Earliest(changesAt, st.ChangesAt)
+		for _, choice := range slices.Concat(st.Paused, st.OnTrial) {
+			p.Catalogue.Avoid[choice] = true
+		}
+	}
+	return changesAt
+}

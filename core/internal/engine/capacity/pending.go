@@ -1,0 +1,222 @@
+package capacity
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/pools"
+	"github.com/tenure-project/tenure/core/internal/engine/workloads"
+	"github.com/tenure-project/tenure/core/internal/schedule"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// MaxBatch is the longest that a batch stays open, in Waits.Batch.
+const MaxBatch = 10
+
+// Pending paces the launches for pending pods. Pods that arrive together pack better than one by one.
+type Pending struct {
+	*Model
+	batch
+}
+
+type batch struct {
+	// openedAt and lastAt are when the first and the latest pod of the open batch came.
+	openedAt, lastAt time.Time
+	// outdated means that something has changed since plannedAt.
+	outdated  bool
+	plannedAt time.Time
+	unplaced  map[view.Key]schedule.Unplaced
+	// backlogSince is when launches began to wait for the scheduler.
+	backlogSince time.Time
+}
+
+// NewPending returns a Pending that places pods in the model.
+func NewPending(model *Model) *Pending { return &Pending{Model: model} }
+
+// Note takes a step's changes.
+func (pp *Pending) Note(changes view.Changes) {
+	if now := pp.clock.Now(); changes.Pending {
+		pp.openedAt, pp.lastAt = clock.Earliest(pp.openedAt, now), now
+	}
+	pp.outdated = pp.outdated || changes.Any()
+}
+
+// Replan has the pods placed again, though the view has not changed.
+func (pp *Pending) Replan() { pp.outdated = true }
+
+// SetBack follows a clock that was set back.
+func (pp *Pending) SetBack() {
+	pp.batch, pp.retryAt = batch{outdated: true, unplaced: pp.unplaced}, time.Time{}
+}
+
+// Hopeless reports whether no launch could ever serve the pod.
+func (pp *Pending) Hopeless(pod view.Key) bool {
+	unplaced, found := pp.unplaced[pod]
+	return found && unplaced.Cause != schedule.Refused
+}
+
+// Unschedulable lists the pods that no room or launch serves.
+func (pp *Pending) Unschedulable() []decision.Unschedulable {
+	var all []decision.Unschedulable
+	for _, pod := range slices.SortedFunc(maps.Keys(pp.unplaced), view.CompareKeys) {
+		all = append(all, decision.Unschedulable{Pod: pod, Why: pp.unplaced[pod].Why})
+	}
+	return all
+}
+
+func launching(p *pools.Pool) bool { return p.Launch != nil && p.Fault == nil }
+
+// CloseBatch ends the batch of pending pods if it is time to, and reports whether Plan should follow.
+func (pp *Pending) CloseBatch() bool {
+	if !pp.pools.Any(launching) || len(pp.PendingPods()) == 0 {
+		pp.batch, pp.retryAt = batch{}, time.Time{}
+		return false
+	}
+	if wait := pp.clock.Waits.Batch; !pp.fleet.Preview {
+		if !pp.openedAt.IsZero() && !pp.clock.Reached(clock.Earliest(pp.lastAt.Add(wait), pp.openedAt.Add(MaxBatch*wait))) {
+			return false
+		}
+		pp.openedAt = time.Time{}
+		if !pp.outdated && (pp.retryAt.IsZero() || !pp.clock.Reached(pp.retryAt)) || !pp.clock.Reached(pp.plannedAt.Add(wait)) {
+			return false
+		}
+	}
+	// A lighter pool must not take the pods only because a heavier one is slower to be described.
+	return !pp.pools.Any(func(p *pools.Pool) bool { return launching(p) && p.Catalogue == nil && p.DescribeErr == nil })
+}
+
+// Plan returns the launches for the pending pods that fit no room, and an Event for each pod that is newly left without.
+// waiting counts, by controller, the pods that get no launch because they wait for their old node.
+func (pp *Pending) Plan(waiting map[string]int32) (launches []Launch, events []decision.Event) {
+	pp.outdated, pp.plannedAt, pp.retryAt = false, pp.clock.Now(), time.Time{}
+	pods, heldBack := holdBack(pp.PendingPods(), waiting)
+	pp.pendingPlaced = true
+	pods = pp.awaitScheduler(pods)
+	changesAt := pp.SteerLaunches(decision.ForPods)
+	pp.retryAt = clock.Earliest(pp.retryAt, changesAt)
+	outcome := pp.bareModel().Place(schedule.Request{Pods: pods, Hint: pp.Hint, Pools: pp.launchingPools(func(p *pools.Pool) bool {
+		return p.Enforces || !pp.pools.Any(pools.Enforcing)
+	})})
+	pp.keep(outcome)
+	for _, planned := range outcome.Launches {
+		l := pp.LaunchOf(planned)
+		pp.announce(l, "")
+		// A write that is backing off launches nothing, so the plan is made again. The end of a trial is a change in itself.
+		pp.outdated = pp.outdated || l.Pool.Enforces && !pp.newNodes.AwaitsTrial(l.Pool, l.Placement())
+		launches = append(launches, l)
+	}
+	if len(heldBack) > 0 {
+		pp.keep(pp.built.Place(schedule.Request{Pods: heldBack, Hint: pp.Hint}))
+	}
+	return launches, pp.noteUnplaced(pp.observeLaunches(outcome.Unplaced))
+}
+
+// backlog is how many pending pods with room make it too early to tell which pods will be left without.
+const backlog = 50
+
+// awaitScheduler returns the pods that may be launched for now. The scheduler follows no plan, so while it works through a
+// backlog some pods seem to have lost their room. They wait, for one Poll at most: most of those launches would stand empty.
+func (pp *Pending) awaitScheduler(pods []*view.Pod) []*view.Pod {
+	model := pp.bareModel()
+	var promised, fresh []*view.Pod
+	for _, pod := range pods {
+		if model.UseOf(pp.Hint(pod)) == schedule.NoRoom {
+			fresh = append(fresh, pod)
+		} else {
+			promised = append(promised, pod)
+		}
+	}
+	since := clock.Earliest(pp.backlogSince, pp.clock.Now())
+	pp.backlogSince = time.Time{}
+	if pp.fleet.Preview || len(promised) <= backlog || pp.clock.Now().Sub(since) >= pp.clock.Waits.Poll {
+		return pods
+	}
+	outcome := model.Place(schedule.Request{Pods: promised, Hint: pp.Hint})
+	if len(outcome.Placed) < backlog || outranks(outcome.Unplaced, fresh) {
+		outcome.Undo()
+		return pods
+	}
+	pp.keep(outcome)
+	pp.backlogSince, pp.retryAt = since, clock.Earliest(pp.retryAt, since.Add(pp.clock.Waits.Poll))
+	pp.clock.Wake(pp.retryAt)
+	return fresh
+}
+
+// outranks reports whether one of the unplaced pods has the better claim to what a pool's limits still allow.
+func outranks(unplaced []schedule.Unplaced, pods []*view.Pod) bool {
+	lowest := int32(math.MaxInt32)
+	for _, pod := range pods {
+		lowest = min(lowest, pod.Priority)
+	}
+	return slices.ContainsFunc(unplaced, func(u schedule.Unplaced) bool { return u.Pod.Priority > lowest })
+}
+
+func holdBack(pods []*view.Pod, waiting map[string]int32) (free, held []*view.Pod) {
+	if len(waiting) == 0 {
+		return pods, nil
+	}
+	for _, pod := range pods {
+		if controller := workloads.ControllerOf(pod); waiting[controller] > 0 {
+			waiting[controller]--
+			held = append(held, pod)
+		} else {
+			free = append(free, pod)
+		}
+	}
+	return free, held
+}
+
+// observeLaunches reports what the pools that only observe would launch beside those that enforce, and returns the pods that are still left.
+func (pp *Pending) observeLaunches(unplaced []schedule.Unplaced) []schedule.Unplaced {
+	observing := pp.launchingPools(func(p *pools.Pool) bool { return !p.Enforces && pp.pools.Any(pools.Enforcing) })
+	if len(observing) == 0 || len(unplaced) == 0 {
+		return unplaced
+	}
+	request := schedule.Request{Pools: observing}
+	for _, u := range unplaced {
+		request.Pods = append(request.Pods, u.Pod)
+	}
+	outcome := pp.built.Place(request)
+	outcome.Undo()
+	for _, planned := range outcome.Launches {
+		pp.announce(pp.LaunchOf(planned), "")
+	}
+	return outcome.Unplaced
+}
+
+func (pp *Pending) noteUnplaced(unplaced []schedule.Unplaced) (events []decision.Event) {
+	before := pp.unplaced
+	pp.unplaced = map[view.Key]schedule.Unplaced{}
+	if pp.pools.Any(func(p *pools.Pool) bool { return p.Launch != nil && p.Unpriced() }) {
+		return nil
+	}
+	for _, u := range unplaced {
+		// The model was not shown the pools that are backing off.
+		for _, p := range pp.pools.All() {
+			if why := pp.whyNoLaunch(p); why != "" && u.Cause == schedule.NoFit {
+				u.Cause, u.Why = schedule.Refused, "pool "+p.Name+": "+why
+			}
+		}
+		pp.unplaced[u.Pod.Key] = u
+		if _, told := before[u.Pod.Key]; !told && pp.pools.Any(func(p *pools.Pool) bool { return p.Launch != nil && p.Enforces }) {
+			events = append(events, decision.Event{Pod: u.Pod, Warning: true, Reason: "NoLaunch", Message: u.Why})
+		}
+	}
+	return events
+}
+
+// whyNoLaunch says why a pool that launches is not doing so now.
+func (pp *Pending) whyNoLaunch(p *pools.Pool) string {
+	switch {
+	case p.Launch == nil || p.Fault != nil:
+		return ""
+	case p.Catalogue == nil && p.DescribeErr != nil:
+		return p.DescribeErr.Error()
+	default:
+		return pp.Refusal(p, nil)
+	}
+}

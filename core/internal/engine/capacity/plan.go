@@ -1,0 +1,75 @@
+package capacity
+
+import (
+	"maps"
+
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/schedule"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// plan is as much of the consolidation plan as bears on room.
+type plan struct {
+	groupOf map[string]*Group
+	// made leads from the room of a planned launch to that of the launch that was made for it.
+	made map[string]string
+	// voided means that a launch of the plan has been ruled out since TakeVoided.
+	voided bool
+}
+
+// Group is one node that consolidation would remove, or the nodes that some launches would replace together.
+type Group struct {
+	Launches []Launch
+	stays    bool
+	// launched means that the launches have been made; void, that they may no longer be.
+	launched, void bool
+	// arrivedIn is the model that has the launches already.
+	arrivedIn *schedule.Model
+}
+
+// NewGroup returns a group with those launches.
+func NewGroup(launches []Launch) *Group {
+	for i := range launches {
+		launches[i].Planned = true
+	}
+	return &Group{Launches: launches}
+}
+
+// SetStays says whether something keeps the group's nodes for now, so that other pods may move to them.
+func (g *Group) SetStays(stays bool) { g.stays = stays }
+
+// ToLaunch reports whether the group has launches that are still to be made.
+func (g *Group) ToLaunch() bool { return len(g.Launches) > 0 && !g.launched && !g.void }
+
+func (p *plan) removes(node string) bool { return p.groupOf[node] != nil && !p.groupOf[node].stays }
+
+// FollowPlan takes a new plan: the group of each node, and the room for each pod that must move.
+func (md *Model) FollowPlan(groupOf map[string]*Group, placed map[view.Key]string) {
+	md.plan.groupOf, md.plan.made = groupOf, map[string]string{}
+	maps.Copy(md.hints, placed)
+}
+
+// DropPlan is for when no pool consolidates.
+func (md *Model) DropPlan() { md.plan.groupOf = nil }
+
+// VoidPlan rules out the plan's launches that have not been made.
+func (md *Model) VoidPlan() {
+	for _, g := range md.plan.groupOf {
+		if len(g.Launches) > 0 && !g.launched {
+			g.void, md.plan.voided = true, true
+		}
+	}
+}
+
+// TakeVoided reports whether a launch of the plan has been ruled out since it was last called.
+func (md *Model) TakeVoided() (voided bool) {
+	voided, md.plan.voided = md.plan.voided, false
+	return voided
+}
+
+// NoteDue keeps moving pods off a node that the plan has just made due.
+func (md *Model) NoteDue(m *fleet.Member) {
+	if md.built != nil && md.plan.removes(m.Node.Name) && md.useOf(m) == schedule.PendingOnly {
+		md.built.SetUse(m.Node.Name, schedule.PendingOnly)
+	}
+}

@@ -1,0 +1,92 @@
+package capacity
+
+import (
+	"cmp"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/engine/workloads"
+	"github.com/tenure-project/tenure/core/internal/schedule"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// Room is where a retiring node's pods would go. A nil Room waits for nothing.
+type Room struct {
+	// order is the pool's replacement as it applies to this retirement, and empty for a Forceful one, which launches beside its drain.
+	order   v1alpha1.Replacement
+	outcome *schedule.Outcome
+	// launches are still to be made.
+	launches []Launch
+	group    *Group
+	// arriving means that a replacement is on its way; wanted, that TerminateFirst will need one.
+	arriving, wanted bool
+	// refusal says why a launch that is needed cannot be had now; lacking, why a pod has no place at all.
+	refusal, lacking string
+	// unsure means that the provider has yet to say what it offers.
+	unsure bool
+	// patient is a Forceful retirement whose pods wait for their room while time allows.
+	patient bool
+	// stalls says why a drain that goes ahead of its replacement could not finish.
+	stalls string
+}
+
+// Obstacle says why the retirement cannot go ahead for want of room, if that is so.
+func (r *Room) Obstacle() string {
+	switch {
+	case r == nil:
+		return ""
+	case r.Waits():
+		return cmp.Or(r.refusal, r.lacking)
+	default:
+		return r.stalls
+	}
+}
+
+// HoldsPods reports whether a pod stays until its own room is Ready, or a deadline forces it.
+func (r *Room) HoldsPods() bool { return r.Waits() || r != nil && r.patient }
+
+// Waits reports whether evictions wait for Ready room.
+func (r *Room) Waits() bool {
+	return r != nil && (r.order == v1alpha1.LaunchFirst || r.order == v1alpha1.PreferLaunchFirst && r.refusal == "")
+}
+
+// Unsure reports whether the retirement must wait for the provider to say what it offers.
+func (r *Room) Unsure() bool { return r.Waits() && r.unsure }
+
+// TerminatesFirst reports whether the node's pods get their launch only once it has gone.
+func (r *Room) TerminatesFirst() bool { return r != nil && r.order == v1alpha1.TerminateFirst }
+
+// GoesAhead reports whether the node goes before a replacement that it needs is Ready.
+func (r *Room) GoesAhead() bool {
+	return r != nil && !r.Waits() && (r.wanted || r.arriving || len(r.launches) > 0 || r.refusal != "")
+}
+
+func (r *Room) replaced() bool {
+	return !r.arriving && !r.unsure && r.refusal == "" && len(r.launches) == 0
+}
+
+// Ready reports whether all the room that can be had is Ready.
+func (r *Room) Ready() bool {
+	if r.outcome != nil {
+		for _, placement := range r.outcome.Placed {
+			if !placement.Ready {
+				return false
+			}
+		}
+	}
+	return r.replaced()
+}
+
+// ReadyFor reports whether the pod's own room is Ready.
+func (r *Room) ReadyFor(pod *view.Pod) bool {
+	if r.outcome == nil {
+		return r.replaced()
+	}
+	return workloads.Bare(pod) || r.outcome.Placed[pod.Key].Ready
+}
+
+// Undo gives back the room of a retirement that does not start.
+func (r *Room) Undo() {
+	if r != nil && r.outcome != nil {
+		r.outcome.Undo()
+	}
+}

@@ -1,0 +1,317 @@
+package capacity
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/engine/newnodes"
+	"github.com/tenure-project/tenure/core/internal/engine/pools"
+	"github.com/tenure-project/tenure/core/internal/schedule"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// Budgets is what Rooms needs to know of a pool's budgets.
+type Budgets interface {
+	Allowed(m *fleet.Member, reason v1alpha1.Reason) int
+	ShortOfNodes(p *pools.Pool) bool
+}
+
+// Rooms holds, for one step, the room of each node that is retiring or starts to.
+type Rooms struct {
+	*Model
+	budgets Budgets
+	// ownNode is the node that this controller runs on, if any.
+	ownNode string
+
+	kept map[*fleet.Member]*Room
+	// growth is by growthOf.
+	growth map[*pools.Pool]int
+	// checks counts those made only to be reported.
+	checks int
+}
+
+// NewRooms returns Rooms that place pods in the model.
+func NewRooms(model *Model, budgets Budgets, ownNode string) *Rooms {
+	return &Rooms{Model: model, budgets: budgets, ownNode: ownNode}
+}
+
+// EndStep forgets the rooms. Their promises stay in the model.
+func (rs *Rooms) EndStep() { rs.kept, rs.growth, rs.checks = nil, nil, 0 }
+
+// Of returns the room that was kept for the node, or nil.
+func (rs *Rooms) Of(m *fleet.Member) *Room { return rs.kept[m] }
+
+// MayGoAhead reports whether a node that has begun to go before its replacement may go on. One that was dead may have come back.
+func (rs *Rooms) MayGoAhead(m *fleet.Member) bool {
+	return rs.fleet.Down(m.Node) || m.Node.Name != rs.ownNode && m.Pool.Replacement != v1alpha1.LaunchFirst
+}
+
+// orderFor is the order of a node's end and its replacement's start.
+func (rs *Rooms) orderFor(m *fleet.Member, f *decision.Finding) v1alpha1.Replacement {
+	switch {
+	case f.Mode == v1alpha1.Forceful:
+		return ""
+	case m.Node.Name == rs.ownNode, f.Action == v1alpha1.Remove && f.Reason.Consolidates():
+		return v1alpha1.LaunchFirst
+	case m.Pool.Replacement == v1alpha1.TerminateFirst:
+		return v1alpha1.TerminateFirst
+	case rs.newNodes.NeedsProof(m, f):
+		return v1alpha1.LaunchFirst
+	case rs.fleet.Down(m.Node):
+		return v1alpha1.PreferLaunchFirst
+	case rs.budgets.ShortOfNodes(m.Pool):
+		// It may have the slot of a node that went ahead and was never replaced.
+		return v1alpha1.LaunchFirst
+	default:
+		return m.Pool.Replacement
+	}
+}
+
+// Find works out where the node's pods would go. Keep or Undo must follow.
+func (rs *Rooms) Find(m *fleet.Member, f *decision.Finding) *Room {
+	if f.Action == v1alpha1.Reboot {
+		return nil
+	}
+	p, r := m.Pool, rs.seek(m, f, true)
+	if len(r.launches) > 0 && f.Mode != v1alpha1.Forceful && !mayGrow(rs.growthOf(p), len(r.launches), rs.budgets.Allowed(m, f.Reason)) {
+		r.Undo()
+		r = rs.seek(m, f, false)
+	}
+	if f.Mode == v1alpha1.Forceful {
+		r.patient = p.Replacement == v1alpha1.LaunchFirst || m.Node.Name == rs.ownNode || r.refusal == "" && (r.arriving || len(r.launches) > 0)
+	}
+	if f.Mode == v1alpha1.Graceful && r.Waits() && m.Status.Phase != v1alpha1.Draining {
+		r.lacking = cmp.Or(r.lacking, rs.rules.Inseparable(m.Node))
+	}
+	if f.Mode == v1alpha1.Graceful && !r.Waits() && m.Status.Phase != v1alpha1.Draining {
+		r.Undo()
+		r.outcome, r.launches, r.stalls = nil, nil, cmp.Or(rs.rules.Inseparable(m.Node), rs.cannotFinish(m))
+	}
+	return r
+}
+
+// seek is Find, with launches only if the pool may grow.
+func (rs *Rooms) seek(m *fleet.Member, f *decision.Finding, grow bool) *Room {
+	p, r := m.Pool, &Room{order: rs.orderFor(m, f)}
+	request := schedule.Request{Pods: rs.rules.NeedingRoom(m.Node, &m.Status), Hint: rs.Hint}
+	if r.order == v1alpha1.TerminateFirst {
+		r.wanted = f.Action == v1alpha1.Replace && p.Launch == nil && p.Capabilities.LaunchLike || p.Launch != nil && len(request.Pods) > 0
+		return r
+	}
+	have := rs.countReplacements(r, m, f)
+	switch g := rs.plan.groupOf[m.Node.Name]; {
+	case !grow:
+	case f.Reason.Consolidates() && m.Status.Phase != v1alpha1.Draining:
+		// It saves what it does only with the launches that were planned.
+		rs.requestGroup(r, &request, g)
+	case p.Launch == nil:
+		rs.requestLike(r, &request, m, f, have)
+	case p.Unpriced():
+		return r
+	default:
+		rs.SteerLaunches(decision.PurposeOf(f.Reason))
+		request.Pools, request.Prefer = rs.launchingPools(func(other *pools.Pool) bool { return other.Enforces || other == p }), p.Catalogue
+		if !slices.Contains(request.Pools, p.Catalogue) {
+			request.Prefer = nil
+		}
+	}
+	if len(request.Pods)+len(request.Arriving) > 0 {
+		r.outcome = rs.Schedule().Place(request)
+		rs.readOutcome(r, m, f)
+	}
+	unproven := have == 0 && r.replaced() && !f.Reason.Consolidates() && f.Mode != v1alpha1.Forceful && rs.newNodes.NeedsProof(m, f)
+	switch {
+	case !grow && (unproven || r.lacking != ""):
+		r.lacking = whyNoGrowth
+	case unproven && p.Launch != nil:
+		rs.requestProbe(r, m)
+	}
+	return r
+}
+
+// countReplacements counts those that the node can count on, and notes in its room the ones that it must wait for.
+func (rs *Rooms) countReplacements(r *Room, m *fleet.Member, f *decision.Finding) (count int) {
+	for _, tenure := range rs.fleet.ReplacementsOf(m) {
+		fresh := rs.fleet.OfTenure(tenure)
+		switch {
+		case rs.fleet.Stalled(tenure):
+			r.refusal = "the provider took the request for its replacement, but has no instance for it"
+		case tenure.Status.Phase == v1alpha1.Launching:
+			r.arriving = true
+		case fresh == nil:
+		case !rs.newNodes.FailsAt(fresh).IsZero():
+			// It will soon be either well or a failed launch.
+			r.arriving = true
+		case fresh.Sick() || fresh.Unfit() && decision.PurposeOf(f.Reason) == decision.ForRoll && f.Mode != v1alpha1.Forceful:
+			continue
+		case rs.newNodes.NeedsProof(m, f) && !rs.fleet.Down(m.Node):
+			r.arriving = r.arriving || !rs.clock.Reached(view.TimeOf(tenure.Status.Launch.ReadyAt).Add(rs.newNodes.ProofTime(m, f)))
+		}
+		count++
+	}
+	return count
+}
+
+// requestGroup adds the launches that were planned with the node, unless the model has them already.
+func (rs *Rooms) requestGroup(r *Room, request *schedule.Request, g *Group) {
+	if g == nil || !g.ToLaunch() {
+		return
+	}
+	if r.arriving = true; g.arrivedIn == rs.Schedule() {
+		return
+	}
+	r.group, r.launches = g, slices.Clone(g.Launches)
+	for _, l := range g.Launches {
+		request.Arriving = append(request.Arriving, arrivingOf(l.Room, l.Pool, l.Record(rs.clock.Now()), nil))
+	}
+}
+
+// requestLike asks for one node like the old, whatever its pods need, and for more if they lose their room.
+func (rs *Rooms) requestLike(r *Room, request *schedule.Request, m *fleet.Member, f *decision.Finding, have int) {
+	p, like := m.Pool, cmp.Or(m.Status.Retirement.Like, rs.fleet.LikenessOf(m))
+	// A group makes up for a dead instance by itself.
+	if p.Capabilities.Refills && rs.fleet.InstanceEnded(m.Node.ProviderID) {
+		return
+	}
+	needsOne := have == 0 && f.Action == v1alpha1.Replace && (p.Capabilities.LaunchLike || p.Replacement != v1alpha1.TerminateFirst)
+	if refusal := rs.likeRefusal(m, f, like); refusal != "" {
+		if needsOne {
+			r.refusal = refusal
+		}
+		return
+	}
+	if needsOne {
+		l := Launch{Pool: p, Like: like, Room: "like/" + m.Node.Name}
+		r.launches, request.Arriving = []Launch{l}, []schedule.Arriving{arrivingOf(l.Room, p, l.Record(rs.clock.Now()), nil)}
+	}
+	if have+len(r.launches) < launchesPerSlot {
+		request.Like = &view.Node{Name: like.Name, Labels: like.Labels, Taints: like.Taints, Allocatable: view.ResourcesOf(like.Allocatable)}
+	}
+}
+
+// likeRefusal says why the node's pool can launch nothing for it now, if that is so.
+func (rs *Rooms) likeRefusal(m *fleet.Member, f *decision.Finding, like *v1alpha1.NodeLikeness) string {
+	p := m.Pool
+	switch refusal := rs.Refusal(p, like); {
+	case refusal != "":
+		return refusal
+	case p.Launch == nil:
+		return rs.newNodes.LaunchPause(p, newnodes.PlacementOf(m.Node), decision.PurposeOf(f.Reason))
+	case p.Catalogue != nil && p.Catalogue.Empty():
+		return "no offering meets the pool's requirements"
+	default:
+		return ""
+	}
+}
+
+// requestProbe asks for a node that no pod may need. After a failed launch, only a new node that works shows that old ones can be spared.
+func (rs *Rooms) requestProbe(r *Room, m *fleet.Member) {
+	rs.Schedule()
+	p := m.Pool
+	if r.refusal = rs.Refusal(p, nil); r.refusal != "" {
+		return
+	}
+	// A launch of this step is not in the pool's usage yet.
+	if r.unsure = p.Catalogue == nil || slices.ContainsFunc(rs.launches, func(l decision.PlannedLaunch) bool { return l.Pool == p.Name }); r.unsure {
+		return
+	}
+	if offering, found := p.Catalogue.Like(m.Node); found {
+		r.launches = []Launch{{Pool: p, Offerings: []providers.Offering{offering}}}
+	} else {
+		r.refusal = "a launch failed, and no other can be made yet to show that new nodes work"
+	}
+}
+
+func (rs *Rooms) readOutcome(r *Room, m *fleet.Member, f *decision.Finding) {
+	p := m.Pool
+	for i := range r.launches {
+		if l := &r.launches[i]; l.Like != nil {
+			l.Pods = slices.DeleteFunc(rs.rules.NeedingRoom(m.Node, &m.Status), func(pod *view.Pod) bool { return r.outcome.Placed[pod.Key].Room != l.Room })
+		}
+	}
+	for _, planned := range r.outcome.Launches {
+		l := rs.LaunchOf(planned)
+		if len(planned.Offerings) == 0 {
+			l.Pool, l.Like = p, cmp.Or(m.Status.Retirement.Like, rs.fleet.LikenessOf(m))
+		}
+		r.launches = append(r.launches, l)
+	}
+	mayLaunch := !f.Reason.Consolidates() || m.Status.Phase == v1alpha1.Draining
+	for _, unplaced := range r.outcome.Unplaced {
+		why := fmt.Sprintf("pod %s: %s", unplaced.Pod, unplaced.Why)
+		refusal := rs.likeRefusal(m, f, m.Status.Retirement.Like)
+		switch {
+		case unplaced.Cause == schedule.Unmodelled:
+			// Under a deadline it goes when its time is up, which is no guess.
+			if f.Mode == v1alpha1.Graceful {
+				r.lacking = cmp.Or(r.lacking, why)
+			}
+		case unplaced.Cause == schedule.Refused:
+			r.refusal = cmp.Or(r.refusal, why)
+		case mayLaunch && refusal != "":
+			r.refusal = cmp.Or(r.refusal, refusal)
+		case mayLaunch && p.Launch != nil && p.Catalogue == nil:
+			if r.unsure = true; p.DescribeErr != nil {
+				r.lacking = "the provider cannot say what it offers: " + p.DescribeErr.Error()
+			}
+		case f.Mode == v1alpha1.Graceful && (!mayLaunch || !rs.fleet.Down(m.Node)):
+			// Under a deadline, a pod that can run nowhere else goes when its time is up.
+			r.lacking = cmp.Or(r.lacking, why)
+		}
+	}
+}
+
+// Keep makes the room's promises. Those of a pool that only observes would never be kept, so they must not mislead one that enforces.
+func (rs *Rooms) Keep(m *fleet.Member, r *Room) {
+	if r == nil {
+		return
+	}
+	if rs.kept == nil {
+		rs.kept = map[*fleet.Member]*Room{}
+	}
+	rs.kept[m] = r
+	for _, l := range r.launches {
+		rs.announce(l, m.Node.Name)
+		grown := rs.growthOf(m.Pool) + 1
+		rs.growth[m.Pool] = grown
+	}
+	if !m.Enforced() && rs.pools.Any(pools.Enforcing) {
+		r.Undo()
+		return
+	}
+	if r.outcome != nil {
+		rs.keep(r.outcome)
+	}
+	if r.group != nil {
+		r.group.arrivedIn = rs.built
+	}
+	if r.group != nil || r.outcome == nil {
+		// The model counts only the launches that it chose itself.
+		for _, l := range r.launches {
+			if c := l.Pool.Catalogue; len(l.Offerings) > 0 {
+				c.Used, c.Nodes = c.Used.Plus(view.ResourcesOf(l.Offerings[0].Allocatable)), c.Nodes+1
+			}
+		}
+	}
+}
+
+// TakeLaunches returns what the node's room still lacks, for the caller to launch. A group's launches are given out once.
+func (rs *Rooms) TakeLaunches(m *fleet.Member) []Launch {
+	r := rs.kept[m]
+	if r == nil || len(r.launches) == 0 || r.Obstacle() != "" && m.Status.Phase == v1alpha1.Replacing {
+		return nil
+	}
+	if r.group == nil {
+		return r.launches
+	}
+	if !r.group.ToLaunch() {
+		return nil
+	}
+	r.group.launched = true
+	return r.group.Launches
+}

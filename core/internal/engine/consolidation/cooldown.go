@@ -1,0 +1,68 @@
+package consolidation
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/engine/consolidation/search"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/engine/pools"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// cooldown is how long a pool is slow to move pods again, after consolidation has evicted one of them.
+const cooldown = time.Hour
+
+// evictions is when consolidation evicted a pool's pods: first in the plan under way, if there is one, and last.
+type evictions struct{ first, last time.Time }
+
+// NoteEviction takes an eviction that was made to consolidate.
+func (c *Planner) NoteEviction(p *pools.Pool, pod *view.Pod) {
+	now := c.clock.Now()
+	c.moved[pod.Shape.Key], c.evicted[p.Name] = now, evictions{clock.Earliest(c.evicted[p.Name].first, now), now}
+}
+
+// justLaunchedToSave reports whether the node is a recent replacement of consolidation's own. Its pods have only
+// just moved, and it may look spare only because the other nodes that it was to replace have yet to go.
+func (c *Planner) justLaunchedToSave(m *fleet.Member) bool {
+	record := m.Status.Launch
+	if record == nil || c.clock.Now().Sub(record.RequestedAt.Time) >= cooldown {
+		return false
+	}
+	old := c.view.Tenure(record.Replaces)
+	return old != nil && old.Status.Reason.Consolidates()
+}
+
+// noteCooldown tells the offers what consolidation has lately done in their pools.
+func (c *Planner) noteCooldown(offers []search.Node) {
+	maps.DeleteFunc(c.evicted, func(_ string, st evictions) bool { return c.clock.Now().Sub(st.last) >= cooldown })
+	underWay := view.Set{}
+	for _, m := range c.fleet.Members {
+		if m.Pool != nil && m.Retiring() && m.Status.Reason.Consolidates() {
+			underWay.Add(m.Pool.Name)
+		}
+	}
+	for _, offer := range offers {
+		if offer.Awaiting() {
+			underWay.Add(c.fleet.Node(offer.Node.Name).Pool.Name)
+		}
+	}
+	for name, st := range c.evicted {
+		if !underWay.Has(name) {
+			c.evicted[name] = evictions{last: st.last}
+		}
+	}
+	for i := range offers {
+		offer := &offers[i]
+		m := c.fleet.Node(offer.Node.Name)
+		st, cooling := c.evicted[m.Pool.Name]
+		// A successor may be made before its eviction's answer is read, and its time is in whole seconds.
+		since := st.first.Add(-c.clock.Waits.Batch).Truncate(time.Second)
+		offer.Settling = cooling
+		offer.Received = c.justLaunchedToSave(m) || !st.first.IsZero() && slices.ContainsFunc(c.view.PodsOn(offer.Node.Name), func(pod *view.Pod) bool {
+			return pod.Movable() && !pod.CreatedAt.Before(since)
+		})
+	}
+}

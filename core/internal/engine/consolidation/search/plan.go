@@ -1,0 +1,196 @@
+package search
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tenure-project/tenure/core/internal/schedule"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// The work limit, in the model's steps, grows with the cluster, so that only tangled constraints reach it.
+const (
+	baseWork   = 20_000_000
+	workPerPod = 2_000
+)
+
+// planner chooses the nodes in one Standing after another. The model holds the moves of those chosen so far.
+type planner struct {
+	model      *schedule.Model
+	candidates []*candidate
+	hint       func(*view.Pod) string
+	maxWork    int
+	// held names the nodes that are Held, and tight what a replacement must save in each large pool.
+	held  view.Set
+	tight map[*schedule.Pool]float64
+	// awaited names the nodes that the last plan meant to fill.
+	awaited view.Set
+	// underWay holds the pools that have candidates left to drain.
+	underWay map[*schedule.Pool]bool
+	// riders are the nodes that could join a replacement, the last plan's first so that it stands, and then those with the least to move.
+	riders []*candidate
+	result Result
+}
+
+// Plan chooses which of the nodes go, and leaves the model as it found it. One that
+// it has promised to a pod stays. hint is the last plan's Placed.
+func Plan(m *schedule.Model, nodes []Node, hint func(*view.Pod) string) Result {
+	candidates, pods := appraise(m, nodes)
+	m.Expect(pods)
+	return plan(m, candidates, hint, baseWork+workPerPod*pods)
+}
+
+func plan(m *schedule.Model, candidates []*candidate, hint func(*view.Pod) string, work int) Result {
+	defer m.Rewind(m.Checkpoint())
+	p := &planner{
+		model: m, candidates: candidates, hint: hint, maxWork: m.Work() + work,
+		held: view.Set{}, awaited: view.Set{}, underWay: map[*schedule.Pool]bool{},
+	}
+	for _, c := range candidates {
+		if c.Planned && hint != nil {
+			p.recall(c)
+		}
+		if c.Awaiting() {
+			p.underWay[c.Pool] = true
+		}
+		if c.movers = m.Uphold(c.pods); c.Standing == Held {
+			p.held.Add(c.name())
+		}
+	}
+	p.shunLapsing()
+	for _, standing := range []Standing{Free, PodBlocked, Held} {
+		peers := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.Standing != standing })
+		p.removeEmpty(peers)
+		peers = p.unfrozen(staying(peers))
+		p.remove(peers)
+		p.replace(staying(peers))
+	}
+	moved := moversOf(slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return !c.chosen }))
+	p.result.Placed = make(map[view.Key]string, len(moved))
+	maps.Insert(p.result.Placed, moved.Placed)
+	return p.result
+}
+
+// staying lists the nodes that have pods to move, may move them, and have not been chosen.
+func staying(candidates []*candidate) []*candidate {
+	return slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.chosen || c.EmptyOnly && len(c.pods) > 0 })
+}
+
+func (p *planner) exhausted() bool {
+	p.result.CutShort = p.result.CutShort || p.model.Work() > p.maxWork
+	return p.result.CutShort
+}
+
+// shunLapsing keeps pods off the nodes that would go if their holds had ended, since they would soon move again.
+func (p *planner) shunLapsing() {
+	shun := func(c *candidate) {
+		if c.Lapsing && c.use == schedule.Room && !p.awaited.Has(c.name()) {
+			c.use = schedule.PendingOnly
+			p.model.SetUse(c.name(), c.use)
+		}
+	}
+	var loaded []*candidate
+	for _, c := range staying(p.candidates) {
+		if len(c.pods) == 0 {
+			shun(c)
+		}
+		if c.Standing == Free || c.Lapsing && len(c.pods) > 0 {
+			loaded = append(loaded, c)
+		}
+	}
+	if slices.ContainsFunc(loaded, func(c *candidate) bool { return c.Lapsing }) {
+		for _, c := range p.bestSet(loaded) {
+			shun(c)
+		}
+	}
+}
+
+// recall notes where the last plan put a node's pods.
+func (p *planner) recall(c *candidate) {
+	for _, pod := range c.pods {
+		room := p.hint(pod)
+		if c.Standing == Free {
+			p.awaited.Add(room)
+		}
+		c.awaitsLaunch = c.awaitsLaunch || room != "" && p.model.UseOf(room) == schedule.NoRoom && p.model.Cluster().Node(room) == nil
+	}
+}
+
+// removeEmpty chooses the empty nodes, but for those that are awaited: a replacement is empty when it arrives.
+func (p *planner) removeEmpty(peers []*candidate) {
+	for _, c := range peers {
+		if len(c.pods) == 0 && !p.awaited.Has(c.name()) && len(p.model.Promised(c.name())) == 0 {
+			p.model.SetUse(c.name(), schedule.NoRoom)
+			p.choose([]*candidate{c}, nil)
+		}
+	}
+}
+
+// hintFor keeps the last plan's places for its own nodes only.
+func (p *planner) hintFor(group ...*candidate) func(*view.Pod) string {
+	if slices.ContainsFunc(group, isNew) {
+		return nil
+	}
+	return p.hint
+}
+
+// mayMove reports whether the pods that the plan has placed on a node may be placed again. None that really moves may for a node that will not go.
+func (p *planner) mayMove(c *candidate) bool {
+	return c.Standing != Held || !slices.ContainsFunc(p.model.Promised(c.name()), func(pod *view.Pod) bool { return !p.held.Has(pod.Node) })
+}
+
+// try chooses the nodes if their pods can move as the scheduler would move them, with the launches that the move allows.
+func (p *planner) try(group []*candidate, move schedule.Move) bool {
+	if slices.ContainsFunc(group, func(c *candidate) bool { return !p.mayMove(c) }) {
+		return false
+	}
+	m := p.model
+	before := m.Checkpoint()
+	var guests schedule.Movers
+	move.SpareFull = p.wary(group[0]) && (move.Pool != nil && !group[0].Planned || p.marginal(group[0]))
+	for _, c := range group {
+		guests = append(guests, m.Guests(c.name())...)
+		m.SetUse(c.name(), schedule.NoRoom)
+	}
+	// Those pods move earlier, so they cannot wait for this group's launches.
+	_, rehoused := m.TryMove(schedule.Move{Pods: guests, SpareFull: move.SpareFull})
+	if len(group) == 1 {
+		group[0].anchored = !rehoused
+	}
+	if move.Pods = moversOf(group); rehoused {
+		if launches, made := m.TryMove(move); made {
+			p.choose(group, launches)
+			return true
+		}
+	}
+	m.Rewind(before)
+	return false
+}
+
+// wary reports whether the rules against churn apply to the node. A plan alone does not
+// turn them on its own nodes: it would undo itself, and the next would be the same again.
+func (p *planner) wary(c *candidate) bool { return c.Settling || p.underWay[c.Pool] && !c.Planned }
+
+// marginal reports whether removing the node must not count on the slivers that full nodes have left. Those
+// come and go as pods land, so each new plan would find another node to squeeze away, and move pods again.
+func (p *planner) marginal(c *candidate) bool {
+	return !c.Planned && p.model.Full(c.name())
+}
+
+func (p *planner) choose(candidates []*candidate, launches []*schedule.Launch) {
+	saving := priceOf(candidates)
+	for _, launch := range launches {
+		saving -= launch.Offerings[0].Price
+	}
+	group := Group{Launches: launches, Saving: saving}
+	for _, c := range candidates {
+		c.chosen, c.replaced = true, len(launches) > 0
+		if len(launches) == 0 {
+			p.result.Groups = append(p.result.Groups, Group{Nodes: []*view.Node{c.Node.Node}, Empty: len(c.pods) == 0, Saving: c.price, Coarseness: c.coarseness})
+		}
+		group.Nodes = append(group.Nodes, c.Node.Node)
+	}
+	if len(launches) > 0 {
+		p.result.Groups = append(p.result.Groups, group)
+	}
+}

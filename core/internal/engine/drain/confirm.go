@@ -1,0 +1,49 @@
+package drain
+
+import (
+	"time"
+
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// readLasts is how long a fresh read of a node's pods counts as fresh.
+const readLasts = 5 * time.Second
+
+// podRead is a node's pods as the API server itself listed them.
+type podRead struct {
+	askedAt, answeredAt time.Time
+	pods                []*view.Pod
+}
+
+// ConfirmPods reports whether the view has every pod that is on the node, now that its taint has had time to
+// work. If it cannot tell, it reads them. The read is not merged in: it could bring back a pod whose deletion the watch has shown.
+func (dr *Drainer) ConfirmPods(m *fleet.Member) bool {
+	progress, now := dr.of(m), dr.clock.Now()
+	settled := progress.taintedAt.Add(dr.clock.Waits.TaintSettle)
+	if progress.taintedAt.IsZero() || !dr.clock.Reached(settled) {
+		return false
+	}
+	if read := progress.read; !read.askedAt.Before(settled) && now.Sub(read.answeredAt) < readLasts && dr.viewShows(read.pods) {
+		return true
+	}
+	dr.calls.Request(call.Call{Key: call.Key{Kind: call.ReadPods, Subject: m.Node.Name}, Class: call.ClassOf(&m.Status), Rest: time.Second}, func(r call.Result) {
+		if r.Err == nil {
+			progress.read = podRead{askedAt: now, answeredAt: dr.clock.Now(), pods: r.Pods}
+		}
+	})
+	return false
+}
+
+func (dr *Drainer) viewShows(pods []*view.Pod) bool {
+	for _, read := range pods {
+		if read.Finished() || read.Terminating() {
+			continue
+		}
+		if held := dr.view.Pod(read.Key); held == nil || held.UID != read.UID || held.Version.Before(read.Version) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,76 @@
+package drain
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/engine/workloads"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// drainTime is the time that a drain has. It has no deadline if Graceful.
+type drainTime struct {
+	deadline time.Time
+	// length is the time that it had at its start.
+	length time.Duration
+}
+
+func drainTimeOf(m *fleet.Member) drainTime {
+	t := drainTime{deadline: view.TimeOf(m.Status.Deadline), length: m.Current().Grace}
+	if start := m.Status.Retirement.DrainStartedAt; start != nil {
+		t.length = max(0, min(t.length, t.deadline.Sub(start.Time)))
+	}
+	return t
+}
+
+// lastMoment is the latest start of something that takes that long. It gets half of the
+// drain at most, or a pod that asks for a week to shut down would be forced at once.
+func (t drainTime) lastMoment(takes time.Duration) time.Time {
+	return t.deadline.Add(-min(takes, t.length/2))
+}
+
+// lastWaitForRoom is when a pod with that grace period stops waiting for room. The margin lets
+// its budget free it in time. A shutdown that fits the drain is never cut short for room that may not come.
+func (t drainTime) lastWaitForRoom(grace, margin time.Duration) time.Time {
+	if grace > t.length {
+		return t.lastMoment(grace + margin)
+	}
+	return clock.Earliest(t.lastMoment(grace+margin), t.deadline.Add(-grace))
+}
+
+// outOfTime reports whether something that takes that long must begin now.
+func (dr *Drainer) outOfTime(m *fleet.Member, takes time.Duration) bool {
+	return m.Status.Deadline != nil && dr.clock.Reached(drainTimeOf(m).lastMoment(takes))
+}
+
+// overtime is how far a deadline moves at a time, in Waits.Detach.
+const overtime = 2
+
+// LaterDeadline returns a new deadline for an Eventual drain that is about to override a budget that Tenure has
+// itself used up, and otherwise nil. awaitsSuccessors reports whether a pod is under such a budget.
+func (dr *Drainer) LaterDeadline(m *fleet.Member, awaitsSuccessors func(*view.Pod) bool) *metav1.Time {
+	status, t := &m.Status, drainTimeOf(m)
+	if status.Mode != v1alpha1.Eventual || status.Phase != v1alpha1.Draining || status.Deadline == nil || t.length == 0 || dr.fleet.Down(m.Node) {
+		return nil
+	}
+	var takes time.Duration
+	for _, pod := range dr.view.PodsOn(m.Node.Name) {
+		if awaitsSuccessors(pod) {
+			takes = max(takes, pod.Grace+dr.clock.Waits.Detach)
+		}
+	}
+	if takes == 0 || !dr.clock.Reached(t.lastMoment(takes).Add(-dr.clock.Waits.PodOverstay)) {
+		return nil
+	}
+	later := dr.clock.Now().Add(min(takes, t.length/2) + dr.clock.Waits.PodOverstay + overtime*dr.clock.Waits.Detach)
+	later = slices.MinFunc([]time.Time{later, view.TimeOf(status.Retirement.DrainStartedAt).Add(workloads.SuccessorsAwaitedFor)}, time.Time.Compare)
+	if !clock.Stamp(later).After(t.deadline) {
+		return nil
+	}
+	return clock.Stamp(later)
+}

@@ -1,0 +1,193 @@
+package drain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/engine/workloads"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// Room is what a drain needs to know of where its pods would go.
+type Room interface {
+	// HoldsPods reports whether a pod stays until ReadyFor it, or a deadline forces it.
+	HoldsPods() bool
+	ReadyFor(pod *view.Pod) bool
+	// Obstacle says why there is no room, if that is known.
+	Obstacle() string
+	// GoesAhead reports whether the node goes before a replacement that it needs is Ready.
+	GoesAhead() bool
+}
+
+// State is how far a drain has got.
+type State int
+
+// The states. In all but Waiting no call was asked for, and the Tenure must change.
+const (
+	// Waiting is for what Result.Next says.
+	Waiting State = iota
+	// Done means that nothing is left to wait for.
+	Done
+	// GoesAhead means that the Tenure must first say that a replacement is owed.
+	GoesAhead
+	// LastWave means that the Tenure must first say when the last wave begins.
+	LastWave
+	// Stuck is a Graceful drain that has stopped moving. It must not hold the budget for ever.
+	Stuck
+	// PodsLanded means that a pod has come to a node that was drained.
+	PodsLanded
+)
+
+// Result is what one step of a drain found.
+type Result struct {
+	State State
+	Next  string
+	Holds []decision.Blocker
+	// LeaveBalancers means that no pod needs its traffic any more.
+	LeaveBalancers bool
+}
+
+// Drain evicts the pods that may go now, and ends those whose time is up.
+func (dr *Drainer) Drain(m *fleet.Member, room Room) Result {
+	pods, holds := dr.leftToDrain(m)
+	retirement, progress := &m.Status.Retirement, dr.of(m)
+	switch {
+	case len(pods)+len(holds) == 0:
+		return Result{State: Done, LeaveBalancers: true}
+	case !retirement.ReplacementOwed && room.GoesAhead():
+		return Result{State: GoesAhead}
+	case len(pods) > 0 && workloads.WaveOf(pods[0]) == workloads.WaveTolerant && retirement.LastWaveAt == nil:
+		return Result{State: LastWave}
+	}
+
+	graceful := m.Current().Mode == v1alpha1.Graceful
+	if graceful {
+		holds = append(holds, dr.rules.DataBlockers(m.Node)...)
+	}
+	var evictable []*view.Pod
+	shuttingDown := 0
+	for _, pod := range pods {
+		if pod.Terminating() || progress.wasEvicted(pod) {
+			shuttingDown++
+			continue
+		}
+		switch hold := dr.holdOn(m, room, pod); {
+		case dr.outOfTime(m, pod.Grace):
+			dr.force(m, pod)
+		case hold != nil:
+			holds = append(holds, *hold)
+		case workloads.WaveOf(pod) == workloads.WaveOf(pods[0]):
+			evictable = append(evictable, pod)
+			holds = append(holds, dr.rules.Refusals(pod)...)
+		}
+	}
+	// A pod that may yet be refused must keep its traffic.
+	result := Result{Next: fmt.Sprintf("waiting for %d of its pods to go", len(pods)), Holds: holds, LeaveBalancers: shuttingDown == len(pods) && len(holds) == 0}
+	if shuttingDown > 0 {
+		progress.movedAt = dr.clock.Now()
+	}
+	if graceful && slices.ContainsFunc(holds, decision.Blocker.Lasting) {
+		// The node cannot go, so moving its other pods would gain nothing.
+		evictable = nil
+	}
+	if graceful && (len(holds) > 0 || progress.refused) && dr.clock.Reached(dr.lastMoved(m).Add(dr.clock.Waits.StuckDrain)) {
+		result.State = Stuck
+	} else if dr.clock.Reached(view.TimeOf(retirement.LastWaveAt)) {
+		dr.evictAll(m, evictable)
+	}
+	return result
+}
+
+// leftToDrain lists the pods that must go, largest first so that they get the pick of the room, and the marks that hold any other.
+func (dr *Drainer) leftToDrain(m *fleet.Member) (pods []*view.Pod, holds []decision.Blocker) {
+	var returned []*view.Pod
+	for _, pod := range dr.view.PodsOn(m.Node.Name) {
+		if !dr.awaited(m, pod) {
+			continue
+		}
+		if pod.Workload() && !workloads.CameBack(&m.Status, pod) {
+			pods = append(pods, pod)
+			continue
+		}
+		if mark := dr.rules.Protection(pod); mark != nil && !pod.Terminating() {
+			holds = append(holds, *mark)
+		}
+		if pod.Workload() {
+			returned = append(returned, pod)
+		}
+	}
+	holds = append(holds, dr.refusalsOfAll(returned)...)
+	slices.SortStableFunc(pods, func(a, b *view.Pod) int {
+		return cmp.Or(workloads.WaveOf(a)-workloads.WaveOf(b), cmp.Compare(b.Shape.Requests.MilliCPU, a.Shape.Requests.MilliCPU),
+			cmp.Compare(b.Shape.Requests.Memory, a.Shape.Requests.Memory))
+	})
+	return pods, holds
+}
+
+// awaited reports whether the pod still runs, or is shutting down and worth waiting for.
+func (dr *Drainer) awaited(m *fleet.Member, pod *view.Pod) bool {
+	return !pod.Finished() && (!pod.Terminating() || dr.fleet.Live(m.Node) && !dr.clock.Reached(pod.GoneBy.Add(dr.clock.Waits.PodOverstay)))
+}
+
+// holdOn is what keeps the engine from even asking to evict the pod.
+func (dr *Drainer) holdOn(m *fleet.Member, room Room, pod *view.Pod) *decision.Blocker {
+	if mark := dr.rules.Protection(pod); mark != nil {
+		return mark
+	}
+	if blocker := dr.rules.Irreplaceable(pod); blocker != nil && m.Current().Mode == v1alpha1.Graceful {
+		return blocker
+	}
+	if budget := dr.spentWithoutEviction(pod); budget != nil {
+		return &decision.Blocker{Kind: decision.PodDisruptionBudget, Name: budget.String(), Why: "one of its pods is ending with another node"}
+	}
+	if room.HoldsPods() && !dr.fleet.Down(m.Node) && !room.ReadyFor(pod) &&
+		(m.Status.Deadline == nil || !dr.clock.Reached(drainTimeOf(m).lastWaitForRoom(pod.Grace, dr.clock.Waits.Detach))) {
+		return &decision.Blocker{Kind: decision.NoRoom, Name: pod.String(), Why: cmp.Or(room.Obstacle(), "its room is not Ready yet")}
+	}
+	return dr.keepsAppUp(m, pod)
+}
+
+// force ends a pod whose time is up. Even now it is evicted if it can be, since its controller and any webhook understand that.
+func (dr *Drainer) force(m *fleet.Member, pod *view.Pod) {
+	if !dr.askedToEvict(m, pod) {
+		dr.evict(m, pod)
+	}
+	if asked := dr.evictions[pod.Key]; !dr.askedToEvict(m, pod) || !asked.failed && !dr.clock.Reached(asked.firstAt.Add(evictionAnswersWithin)) {
+		return
+	}
+	dr.stopPod(m, pod, min(pod.Grace, m.Status.Deadline.Sub(dr.clock.Now()).Round(time.Second)))
+}
+
+// lastMoved is when the drain last made progress.
+func (dr *Drainer) lastMoved(m *fleet.Member) time.Time {
+	since := clock.Latest(view.TimeOf(m.Status.Retirement.DrainStartedAt), dr.of(m).movedAt)
+	for _, pod := range dr.view.PodsOn(m.Node.Name) {
+		// Such a pod's mark began anew with its eviction, as it would after each further try.
+		if mark := dr.rules.Protection(pod); mark != nil && workloads.CameBack(&m.Status, pod) {
+			since = clock.Latest(since, mark.Until)
+		}
+	}
+	return since
+}
+
+func (dr *Drainer) evictAll(m *fleet.Member, pods []*view.Pod) {
+	pods = slices.DeleteFunc(pods, func(pod *view.Pod) bool { return !dr.calls.May(dr.evictionOf(m, pod).Key) })
+	if len(pods) == 0 || !m.Node.Marks.Retiring || !m.Node.Marks.Cordon && !m.Node.Cordoned {
+		return
+	}
+	if m.Current().Mode == v1alpha1.Graceful && !dr.ConfirmPods(m) {
+		return
+	}
+	for _, pod := range pods {
+		// Each eviction leaves one replica fewer for the next.
+		if dr.keepsAppUp(m, pod) == nil {
+			dr.evict(m, pod)
+		}
+	}
+}

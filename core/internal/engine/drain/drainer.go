@@ -1,0 +1,123 @@
+// Package drain gets the pods off a node. It asks for the evictions and deletions that may be made
+// now, and says what the rest wait for. It changes no Tenure: package lifecycle acts on its results.
+package drain
+
+import (
+	"cmp"
+	"maps"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/engine/pools"
+	"github.com/tenure-project/tenure/core/internal/engine/workloads"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// Drainer owns the progress of each drain, and the evictions that the watch may not show yet.
+type Drainer struct {
+	view  *view.Cluster
+	clock *clock.Clock
+	fleet *fleet.Fleet
+	rules workloads.Rules
+	calls *call.Ledger
+
+	// progress is by the Tenure's name.
+	progress  fleet.Memory[string, progress]
+	evictions map[view.Key]eviction
+	// budgetSpentAt is when an eviction under each PodDisruptionBudget was last asked for.
+	budgetSpentAt map[view.Key]time.Time
+	// departures lasts for one step, and is nil until it is first needed.
+	departures map[view.App][]departure
+	moved      []Moved
+}
+
+// Moved is a pod that was evicted to consolidate its pool.
+type Moved struct {
+	Pool *pools.Pool
+	Pod  *view.Pod
+}
+
+// progress is what the engine remembers of one drain.
+type progress struct {
+	// taintedAt and unbalancedAt are when the marks were first seen. A restart only makes their waits longer.
+	taintedAt, unbalancedAt time.Time
+	read                    podRead
+	// evicted has the pods whose end was accepted, which the watch may not show yet.
+	evicted map[view.Key]types.UID
+	// movedAt is when a pod was last on its way out; refused, whether the last eviction was refused.
+	movedAt time.Time
+	refused bool
+	// cleared has the pods that were force-deleted after the instance had gone.
+	cleared map[view.Key]types.UID
+}
+
+func (p *progress) wasEvicted(pod *view.Pod) bool {
+	uid, found := p.evicted[pod.Key]
+	return found && uid == pod.UID
+}
+
+// New returns a drainer that makes its calls through the ledger.
+func New(fl *fleet.Fleet, calls *call.Ledger) *Drainer {
+	return &Drainer{
+		view: fl.View, clock: fl.Clock, fleet: fl, rules: fl.Rules, calls: calls,
+		evictions: map[view.Key]eviction{}, budgetSpentAt: map[view.Key]time.Time{},
+	}
+}
+
+func (dr *Drainer) of(m *fleet.Member) *progress { return dr.progress.Of(m.TenureName()) }
+
+// Reset is for a retirement that begins.
+func (dr *Drainer) Reset(m *fleet.Member) { *dr.of(m) = progress{} }
+
+// Resume is for the end of a pause, which does not count towards being stuck.
+func (dr *Drainer) Resume(m *fleet.Member) { dr.of(m).movedAt = dr.clock.Now() }
+
+// NoteMarks starts the waits that run from when the node's marks are first seen.
+func (dr *Drainer) NoteMarks(m *fleet.Member) {
+	p, now := dr.of(m), dr.clock.Now()
+	since := func(present bool, first time.Time) time.Time {
+		if !present {
+			return time.Time{}
+		}
+		return clock.Earliest(first, now)
+	}
+	// A pod may have gone just before a restart.
+	p.movedAt = cmp.Or(p.movedAt, now)
+	p.taintedAt, p.unbalancedAt = since(m.Node.Marks.Retiring, p.taintedAt), since(m.Node.Marks.Unbalanced, p.unbalancedAt)
+}
+
+// Refused reports whether the node's last eviction was refused.
+func (dr *Drainer) Refused(m *fleet.Member) bool { return dr.of(m).refused }
+
+// TakeMoved returns the pods that have been evicted to consolidate since it was last called.
+func (dr *Drainer) TakeMoved() (moved []Moved) {
+	moved, dr.moved = dr.moved, nil
+	return moved
+}
+
+// Forget follows the deletion of a Tenure.
+func (dr *Drainer) Forget(tenure string) { delete(dr.progress, tenure) }
+
+// EndStep forgets what was true of one step only.
+func (dr *Drainer) EndStep() { dr.departures = nil }
+
+// SetBack follows a clock that was set back.
+func (dr *Drainer) SetBack(by time.Duration) {
+	for key, asked := range dr.evictions {
+		asked.firstAt, asked.lastAt = asked.firstAt.Add(-by), asked.lastAt.Add(-by)
+		dr.evictions[key] = asked
+	}
+}
+
+// Sweep forgets the evictions that no longer matter.
+func (dr *Drainer) Sweep() {
+	maps.DeleteFunc(dr.evictions, func(key view.Key, e eviction) bool {
+		pod := dr.view.Pod(key)
+		return pod == nil || pod.UID != e.uid
+	})
+	maps.DeleteFunc(dr.budgetSpentAt, func(_ view.Key, at time.Time) bool { return dr.clock.Now().Sub(at) > readLasts })
+}

@@ -1,0 +1,127 @@
+package drain
+
+import (
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/engine/workloads"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+const (
+	// evictionAnswersWithin is how long a pod whose time is up waits for its eviction, before it is deleted.
+	evictionAnswersWithin = 5 * time.Second
+	// evictionShowsWithin is how long an eviction with no answer may still take effect.
+	evictionShowsWithin = 2 * time.Minute
+)
+
+// eviction is one that has been asked for, and that the watch may not show yet.
+type eviction struct {
+	uid              types.UID
+	firstAt, lastAt  time.Time
+	accepted, failed bool
+}
+
+// evictionOf paces the tries at a pod. While its budget is known to be spent they
+// are rare, and they start afresh the moment that it is not.
+func (dr *Drainer) evictionOf(m *fleet.Member, pod *view.Pod) call.Call {
+	c := podCall(call.EvictPod, m, pod)
+	c.MaxBackOff = 10 * time.Second
+	if len(dr.rules.Refusals(pod)) > 0 {
+		c.Variant, c.MaxBackOff = c.Variant+" over budget", time.Minute
+	}
+	return c
+}
+
+func podCall(kind call.Kind, m *fleet.Member, pod *view.Pod) call.Call {
+	return call.Call{
+		Key:   call.Key{Kind: kind, Subject: pod.String(), Variant: string(pod.UID)},
+		Class: call.ClassOf(&m.Status), For: m.Tenure.Name, Pod: pod.Key, UID: pod.UID,
+	}
+}
+
+func (dr *Drainer) evict(m *fleet.Member, pod *view.Pod) {
+	key, uid, now, ended := pod.Key, pod.UID, dr.clock.Now(), dr.podEnded(m, pod)
+	if len(dr.rules.Refusals(pod)) == 0 {
+		for _, budget := range dr.view.BudgetsOver(pod) {
+			dr.budgetSpentAt[budget.Key] = now
+		}
+	}
+	asked := dr.calls.Request(dr.evictionOf(m, pod), func(r call.Result) {
+		if record := dr.evictions[key]; record.uid == uid {
+			record.accepted, record.failed = r.Err == nil, r.Err != nil
+			dr.evictions[key] = record
+		}
+		ended(r)
+	})
+	if !asked {
+		return
+	}
+	record := dr.evictions[key]
+	if !dr.askedToEvict(m, pod) {
+		record = eviction{uid: uid, firstAt: now}
+	}
+	record.lastAt = now
+	dr.evictions[key] = record
+	dr.depart(pod, time.Time{})
+}
+
+// askedToEvict reports whether this drain has asked for the pod's eviction.
+func (dr *Drainer) askedToEvict(m *fleet.Member, pod *view.Pod) bool {
+	asked, found := dr.evictions[pod.Key]
+	return found && asked.uid == pod.UID && !asked.firstAt.Before(view.TimeOf(m.Status.Retirement.StartedAt))
+}
+
+// stopPod deletes a pod gracefully. A grace period of 0 would force it, which is never done while its instance may run.
+func (dr *Drainer) stopPod(m *fleet.Member, pod *view.Pod, grace time.Duration) {
+	dr.deletePod(m, pod, max(1, int64(grace/time.Second)), dr.podEnded(m, pod))
+}
+
+func (dr *Drainer) deletePod(m *fleet.Member, pod *view.Pod, graceSeconds int64, done func(call.Result)) {
+	c := podCall(call.DeletePod, m, pod)
+	c.MaxBackOff, c.GraceSeconds = 5*time.Second, graceSeconds
+	dr.calls.Request(c, done)
+}
+
+// podEnded returns what takes the result of an eviction or a deletion.
+func (dr *Drainer) podEnded(m *fleet.Member, pod *view.Pod) func(call.Result) {
+	progress, pool, consolidated := dr.of(m), m.Pool, m.Status.Reason.Consolidates()
+	return func(r call.Result) {
+		// A conflict may be the UID precondition, or a race on the budget's status; the view will tell.
+		if progress.refused = r.Err != nil && !apierrors.IsNotFound(r.Err); progress.refused || progress.wasEvicted(pod) {
+			return
+		}
+		if progress.evicted == nil {
+			progress.evicted = map[view.Key]types.UID{}
+		}
+		progress.evicted[pod.Key], progress.movedAt = pod.UID, dr.clock.Now()
+		if consolidated {
+			dr.moved = append(dr.moved, Moved{pool, pod})
+		}
+	}
+}
+
+// ClearPods force-deletes what is left on a node whose instance is gone, and reports whether that is done.
+func (dr *Drainer) ClearPods(m *fleet.Member) bool {
+	progress, done := dr.of(m), true
+	for _, pod := range dr.view.PodsOn(m.Node.Name) {
+		// A DaemonSet would only put its pod back; those, and finished pods, go with the Node.
+		if uid, cleared := progress.cleared[pod.Key]; !pod.Workload() || cleared && uid == pod.UID || workloads.CameBack(&m.Status, pod) && len(progress.cleared) > 0 {
+			continue
+		}
+		done = false
+		dr.deletePod(m, pod, 0, func(r call.Result) {
+			if r.Err == nil || apierrors.IsNotFound(r.Err) {
+				if progress.cleared == nil {
+					progress.cleared = map[view.Key]types.UID{}
+				}
+				progress.cleared[pod.Key] = pod.UID
+			}
+		})
+	}
+	return done
+}

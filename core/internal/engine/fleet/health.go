@@ -1,0 +1,84 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/internal/nodelabels"
+	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/sdk"
+)
+
+// Excuse gives kubelets time to report, since they may have been cut off from the API server as the controller was.
+func (fl *Fleet) Excuse(now time.Time) { fl.ExcusedUntil = now.UTC().Add(fl.Clock.Waits.Reconnect) }
+
+// InstanceEnded reports whether the instance has stopped, or is going or gone.
+func (fl *Fleet) InstanceEnded(providerID string) bool {
+	return Ended(fl.View.Instance(providerID).State)
+}
+
+// Ended reports whether an instance in that state runs no pods.
+func Ended(state providers.State) bool {
+	return state == providers.Stopped || state == providers.Terminating || state == providers.Gone
+}
+
+// Excused reports whether the node may look dead only because the API server was out of reach.
+func (fl *Fleet) Excused(node *view.Node) bool {
+	return node.ReadyCondition().Status == corev1.ConditionUnknown && !fl.Clock.Reached(fl.ExcusedUntil)
+}
+
+// Reporting reports whether the node's kubelet is running. Only a kubelet writes Ready=False.
+func Reporting(node *view.Node) bool {
+	status := node.ReadyCondition().Status
+	return status == corev1.ConditionTrue || status == corev1.ConditionFalse
+}
+
+// downAt is when a node that stays as it is has been out of service for too long to be a blip. It is zero for a Ready one.
+func downAt(node *view.Node, wait time.Duration) time.Time {
+	ready := node.ReadyCondition()
+	if node.Ready() {
+		return time.Time{}
+	}
+	return cmp.Or(ready.Reported, ready.Since, node.CreatedAt).Add(wait)
+}
+
+// Down reports whether the node's pods serve nobody, so that waiting for room for them gains nothing.
+func (fl *Fleet) Down(node *view.Node) bool {
+	return fl.InstanceEnded(node.ProviderID) || !node.Ready() && !fl.Excused(node) && fl.Clock.Reached(downAt(node, fl.Clock.Waits.Down))
+}
+
+// Live reports whether the node's kubelet may still end pods and unmount volumes.
+func (fl *Fleet) Live(node *view.Node) bool {
+	return !fl.InstanceEnded(node.ProviderID) && (Reporting(node) || !fl.Down(node))
+}
+
+// Sick reports whether the node has a repair ahead of it, due or not.
+func (m *Member) Sick() bool { return len(m.Faults) > 0 }
+
+// MayBeBroken is wider than sick: it takes in the faults that no repair will follow, and those that a failed plugin might have named.
+func (m *Member) MayBeBroken() bool {
+	return m.Sick() || !m.Node.Ready() || m.Verdicts != nil && slices.ContainsFunc(m.Verdicts.Repair.Answers, func(answer decision.Answer[sdk.RepairVerdict]) bool {
+		return answer.Err != nil || len(answer.Verdicts) > 0
+	})
+}
+
+// Unfit reports whether pods that moved to the node would suffer there, or soon move again.
+func (m *Member) Unfit() bool {
+	return m.Sick() || slices.ContainsFunc(m.Due, func(f decision.Finding) bool { return !f.Reason.Consolidates() })
+}
+
+// UnderMaintenance is the blocker for a node that another tool is working on, or is about to.
+func UnderMaintenance(node *view.Node) []decision.Blocker {
+	if why := nodelabels.Maintenance(node.Labels, node.Annotations, node.Taints); why != "" {
+		return []decision.Blocker{{Kind: decision.Maintenance, Name: node.Name, Why: why, Keeps: true}}
+	}
+	return nil
+}
+
+// OutForMaintenance reports whether another tool has taken the node out of service.
+func OutForMaintenance(node *view.Node) bool { return node.Cordoned && UnderMaintenance(node) != nil }

@@ -1,0 +1,190 @@
+package fleet
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/base32"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/pools"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// Member is a node and its Tenure as one step sees them. Either may be missing.
+type Member struct {
+	Node   *view.Node
+	Tenure *v1alpha1.Tenure
+	// Pool is nil for a node that no pool holds.
+	Pool *pools.Pool
+	// Status is what the Tenure should say after this step. Only package lifecycle changes it.
+	// It shares its pointers with the stored status, so what they point to is replaced and never edited.
+	Status v1alpha1.TenureStatus
+	// StoredPhase is the phase that the step began with.
+	StoredPhase v1alpha1.Phase
+	// WritePending means that a write of the Tenure has no known outcome yet, so nothing may be done on the strength of it.
+	WritePending bool
+	Assessment
+
+	busy bool
+}
+
+// Assessment is what package assess has found out about a node. No other package changes it.
+type Assessment struct {
+	// Verdicts is nil until the policies have been asked.
+	Verdicts *decision.Verdicts
+	// Due and Upcoming are in order of rank.
+	Due, Upcoming []decision.Finding
+	// Faults are the conditions that the node is to be repaired for, each with when it falls due.
+	Faults map[string]time.Time
+	// Notice is the interruption that the Tenure should record.
+	Notice *v1alpha1.Notice
+	// PolicyFailure says how its plugins fail, if they do.
+	PolicyFailure string
+	Warnings      []string
+	// RecheckAt is when time alone next changes any of this.
+	RecheckAt time.Time
+}
+
+// KeepWatching has the next step look at the node, whether or not it changes.
+func (m *Member) KeepWatching() { m.busy = true }
+
+// Busy reports whether the next step must look at the node.
+func (m *Member) Busy() bool { return m.busy || m.WritePending }
+
+// Name is the node's, or else one made of the Tenure's. Node names cannot hold a space, so the two never clash.
+func (m *Member) Name() string {
+	if m.Node != nil {
+		return m.Node.Name
+	}
+	return "tenure " + m.Tenure.Name
+}
+
+// TenureName is that of the member's Tenure, or of the one that it will get. Two leaders agree on it.
+func (m *Member) TenureName() string {
+	if m.Tenure != nil {
+		return m.Tenure.Name
+	}
+	return OpaqueName(m.Pool.Name, m.Node.Name+" "+m.Node.ProviderID+" "+string(m.Node.UID))
+}
+
+// OpaqueName makes a Tenure's name. The same seed always gives the same name.
+func OpaqueName(pool, seed string) string {
+	sum := sha256.Sum256([]byte(seed))
+	return pool + "-" + strings.ToLower(base32.StdEncoding.EncodeToString(sum[:5]))
+}
+
+// InPool reports whether the member is a node that a pool holds.
+func (m *Member) InPool() bool { return m.Node != nil && m.Pool != nil }
+
+// InService reports whether the member is a node of a pool that is neither launching nor being removed.
+func (m *Member) InService() bool {
+	return m.InPool() && (m.Status.Phase == v1alpha1.Active || m.Status.Phase == v1alpha1.Candidate) && !m.RemovedByOther()
+}
+
+// Retiring reports whether a retirement or a reboot is under way.
+func (m *Member) Retiring() bool { return m.Status.Phase.Underway() }
+
+// GoingDown reports whether whatever still runs on the node is about to end with it.
+func (m *Member) GoingDown() bool {
+	return m.Status.Phase == v1alpha1.Terminating || m.Status.Phase == v1alpha1.Rebooting
+}
+
+// Enforced reports whether the engine may touch the node. Without a providerID there is no knowing which instance it is.
+func (m *Member) Enforced() bool {
+	return m.Pool != nil && m.Pool.Enforces && (m.Node == nil || m.Node.ProviderID != "")
+}
+
+// Paused reports whether the emergency stop holds this node. An interruption does not wait for it.
+func (m *Member) Paused() bool {
+	return m.Pool.Paused && (!m.Retiring() || m.Status.Reason != v1alpha1.Interrupted)
+}
+
+// Launched reports whether the instance is Tenure's own, and not a group's or another autoscaler's.
+// The finalizer says so even after the Tenure has been deleted.
+func (m *Member) Launched() bool {
+	_, labelled := m.Node.Labels[v1alpha1.LabelPool]
+	return !m.Pool.Capabilities.Refills && (m.Status.Launch != nil || m.Node.Marks.Finalizer || labelled && m.Pool.Launch != nil)
+}
+
+// DeletedByHand reports whether only Tenure's finalizer keeps the Node.
+func (m *Member) DeletedByHand() bool { return m.Node.Deleting && m.Node.Marks.Finalizer }
+
+// RemovedByOther reports whether another controller is taking the node away.
+func (m *Member) RemovedByOther() bool { return m.Node.RemovedByOther() && !m.DeletedByHand() }
+
+// DueFor returns the due finding with that reason, or nil.
+func (m *Member) DueFor(reason v1alpha1.Reason) *decision.Finding {
+	for i := range m.Due {
+		if m.Due[i].Reason == reason {
+			return &m.Due[i]
+		}
+	}
+	return nil
+}
+
+// Outdated reports whether a verdict that the finding rests on is being worked out anew.
+func (m *Member) Outdated(f *decision.Finding) bool {
+	if f.Reason == v1alpha1.Interrupted || f.Reason == v1alpha1.Requested {
+		return false
+	}
+	v := m.Verdicts
+	return v == nil || f.Reason == v1alpha1.Unhealthy && v.Repair.Outdated ||
+		f.Reason == v1alpha1.Expired && v.Expiration.Outdated || f.AsksCandidateHook() && v.Candidate.Outdated
+}
+
+// Current is the retirement under way, as a finding.
+func (m *Member) Current() decision.Finding {
+	status := &m.Status
+	f := decision.Finding{
+		Reason: status.Reason, Action: cmp.Or(status.Action, v1alpha1.Replace), Mode: cmp.Or(status.Mode, v1alpha1.Graceful),
+		At: view.TimeOf(status.DueAt), Grace: decision.GraceOf(status.Retirement.GracePeriodSeconds), DecidedBy: status.DecidedBy, Why: status.Why,
+	}
+	if f.Grace == decision.NoGrace {
+		f.Grace = m.Pool.GraceWith(decision.NoGrace)
+	}
+	if status.Repair != nil {
+		f.Condition = status.Repair.Condition
+	}
+	return f
+}
+
+// Leaving reports whether the node is likely to go soon: it is sick, or due with nothing to keep it.
+func (m *Member) Leaving() bool {
+	return m.Unfit() || slices.ContainsFunc(m.Due, func(f decision.Finding) bool { return !decision.AnyKeeps(f.BlockedBy) })
+}
+
+// Allocatable is what the node offers, or is expected to once it has joined.
+func (m *Member) Allocatable() view.Resources {
+	if launch := m.Status.Launch; launch != nil && (m.Node == nil || m.Status.Phase == v1alpha1.Launching) {
+		return view.ResourcesOf(launch.Allocatable)
+	}
+	if m.Node == nil {
+		return view.Resources{}
+	}
+	return m.Node.Allocatable
+}
+
+// InferredLaunch is the launch that a joining node with no record of one must have come from.
+func (m *Member) InferredLaunch(now time.Time) *v1alpha1.LaunchRecord {
+	record := &v1alpha1.LaunchRecord{RequestedAt: *clock.Stamp(now), Allocatable: m.Node.Allocatable.List()}
+	if launch := m.Pool.Launch; launch != nil {
+		record.StartupTaints = launch.StartupTaints
+	}
+	record.Taints = slices.DeleteFunc(slices.Clone(m.Node.Taints), func(taint corev1.Taint) bool {
+		return TransientTaint(taint) || slices.ContainsFunc(record.StartupTaints, func(other corev1.Taint) bool { return other.MatchTaint(&taint) })
+	})
+	return record
+}
+
+// TransientTaint reports whether a taint tells of a node's state, rather than of what the node is for.
+func TransientTaint(taint corev1.Taint) bool {
+	return strings.HasPrefix(taint.Key, "node.kubernetes.io/") || strings.HasPrefix(taint.Key, "node.cloudprovider.kubernetes.io/") ||
+		strings.HasPrefix(taint.Key, "readiness.k8s.io/") || strings.HasPrefix(taint.Key, "karpenter.sh/") || strings.HasSuffix(taint.Key, "ClusterAutoscaler")
+}

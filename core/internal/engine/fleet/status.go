@@ -1,0 +1,58 @@
+package fleet
+
+import (
+	"time"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// These read a Tenure's status.
+
+// FailedAt is when the Tenure's launch failed, if it did.
+func FailedAt(status *v1alpha1.TenureStatus) time.Time {
+	if status.Launch == nil {
+		return time.Time{}
+	}
+	return view.TimeOf(status.Launch.FailedAt)
+}
+
+// TurnedDown reports whether the Tenure's launch failed, so that it does not count as a replacement.
+func TurnedDown(status *v1alpha1.TenureStatus) bool {
+	return !FailedAt(status).IsZero() && !status.Launch.Kept
+}
+
+// Unproven reports whether the Tenure has a repair whose outcome is not known yet.
+func Unproven(status *v1alpha1.TenureStatus) bool {
+	return status.Repair != nil && status.Repair.Outcome == ""
+}
+
+// Unfinished reports whether a Tenure has business that outlives its node.
+func Unfinished(status *v1alpha1.TenureStatus) bool {
+	return status.Retirement.ReplacementOwed || Unproven(status) || len(status.Disruptions) > 0
+}
+
+// TakesAnyNode reports whether a retirement accepts a replacement that is due itself. Only an expiry or
+// a drift that can still be called off does not.
+func TakesAnyNode(status *v1alpha1.TenureStatus) bool {
+	return decision.PurposeOf(status.Reason) != decision.ForRoll || status.Mode == v1alpha1.Forceful || status.Retirement.ReplacementOwed
+}
+
+// NoticeLapses is how long after its time a notice is dropped if the instance is still there.
+const NoticeLapses = time.Hour
+
+// OvertimeFrom is the first deadline of a drain whose deadline has been moved back, and zero for any other.
+func OvertimeFrom(status *v1alpha1.TenureStatus) time.Time {
+	r := &status.Retirement
+	if status.Mode != v1alpha1.Eventual || status.Phase != v1alpha1.Draining || r.DrainStartedAt == nil || r.GracePeriodSeconds == nil {
+		return time.Time{}
+	}
+	if end := r.DrainStartedAt.Add(decision.GraceOf(r.GracePeriodSeconds)); view.TimeOf(status.Deadline).After(end) {
+		return end
+	}
+	return time.Time{}
+}
+
+// FailureCountsFor is how long a failed launch is held against others.
+const FailureCountsFor = 24 * time.Hour

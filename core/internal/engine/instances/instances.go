@@ -1,0 +1,193 @@
+// Package instances follows the machines: it polls their state, takes notices of interruption, ends them, and collects leaks.
+package instances
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/engine/pools"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// ClosePoll is how often a provider is asked about an instance that something waits on.
+const ClosePoll = 3 * time.Second
+
+// Tracker keeps the view's instances fresh.
+type Tracker struct {
+	view  *view.Cluster
+	clock *clock.Clock
+	pools *pools.Pools
+	fleet *fleet.Fleet
+	calls *call.Ledger
+
+	// notices are by provider ID.
+	notices map[string]providers.Notice
+	strays  map[string]stray
+	// terminated are the Tenures whose provider has accepted the call to terminate.
+	terminated fleet.TenureSet
+}
+
+// New returns a tracker that makes its calls through the ledger.
+func New(fl *fleet.Fleet, calls *call.Ledger) *Tracker {
+	return &Tracker{
+		view: fl.View, clock: fl.Clock, pools: fl.Pools, fleet: fl, calls: calls,
+		notices: map[string]providers.Notice{}, strays: map[string]stray{}, terminated: fleet.TenureSet{},
+	}
+}
+
+// Forget follows the deletion of a Tenure.
+func (tr *Tracker) Forget(tenure string) { delete(tr.terminated, tenure) }
+
+// Poll keeps the offerings and the instances' states fresh, and collects leaks.
+func (tr *Tracker) Poll() {
+	for _, p := range tr.pools.All() {
+		if tr.pools.Provider(p.Provider) != nil {
+			tr.pools.Describe(p, tr.nodesOf)
+			tr.pollPool(p)
+		}
+	}
+	tr.pollClosely()
+	tr.collectLeaks()
+}
+
+func (tr *Tracker) nodesOf(p *pools.Pool) []providers.Node {
+	var nodes []providers.Node
+	for _, name := range slices.Sorted(maps.Keys(tr.fleet.In(p))) {
+		if m := tr.fleet.In(p)[name]; m.Node.ProviderID != "" {
+			nodes = append(nodes, tr.fleet.ForProvider(m))
+		}
+	}
+	return nodes
+}
+
+func (tr *Tracker) pollPool(p *pools.Pool) {
+	key := call.Key{Kind: call.Instances, Subject: p.Name, Variant: string(p.Source.UID)}
+	if !tr.calls.May(key) {
+		return
+	}
+	nodes := tr.nodesOf(p)
+	for _, m := range tr.fleet.Members {
+		if m.Node == nil && m.Pool == p && m.Status.ProviderID != "" && m.Status.Phase != v1alpha1.Retired {
+			nodes = append(nodes, tr.fleet.ForProvider(m))
+		}
+	}
+	c := call.Call{Key: key, Class: call.Bookkeeping, Provider: p.Provider, Rest: tr.clock.Waits.Poll, Pool: p.ForProvider, Nodes: nodes}
+	tr.calls.Request(c, func(r call.Result) {
+		if p.NotePoll(r.Err); r.Err == nil {
+			tr.noteStrays(p, tr.noteInstances(nodes, r.Instances))
+		}
+	})
+}
+
+// pollClosely asks often about the instances whose end something waits for.
+func (tr *Tracker) pollClosely() {
+	type poolKey struct{ name, provider string }
+	var order []*pools.Pool
+	nodes, eager := map[poolKey][]providers.Node{}, map[poolKey]bool{}
+	for _, m := range tr.fleet.Members {
+		if m.Pool == nil || m.Status.ProviderID == "" || m.Status.Phase == v1alpha1.Retired {
+			continue
+		}
+		terminating := m.Status.Phase == v1alpha1.Terminating && tr.view.Instance(m.Status.ProviderID).State != providers.Gone
+		// The poll of a pool covers the rest, unless that pool is gone.
+		if !terminating && m.Pool.Source != nil {
+			continue
+		}
+		key := poolKey{m.Pool.Name, m.Pool.Provider}
+		if nodes[key] == nil {
+			order = append(order, m.Pool)
+		}
+		nodes[key] = append(nodes[key], tr.fleet.ForProvider(m))
+		eager[key] = eager[key] || terminating && tr.clock.Now().Sub(view.TimeOf(m.Status.PhaseSince)) < tr.clock.Waits.Detach
+	}
+	for _, p := range order {
+		key := poolKey{p.Name, p.Provider}
+		c := call.Call{
+			Key: call.Key{Kind: call.Instances, Subject: p.Name, Variant: "ending " + p.Provider}, Class: call.ForRepair,
+			Provider: p.Provider, Rest: tr.clock.Waits.Poll, Pool: p.ForProvider, Nodes: nodes[key],
+		}
+		if eager[key] {
+			c.Variant, c.Rest = "just "+c.Variant, min(ClosePoll, c.Rest)
+		}
+		tr.calls.Request(c, func(r call.Result) {
+			if r.Err == nil {
+				tr.noteInstances(c.Nodes, r.Instances)
+			}
+		})
+	}
+}
+
+// noteInstances takes a provider's listing, and returns the instances in it that were not asked about.
+func (tr *Tracker) noteInstances(asked []providers.Node, listed []providers.Instance) []providers.Instance {
+	reports := make(map[string]providers.Instance, len(listed))
+	for _, instance := range listed {
+		reports[instance.ID] = instance
+	}
+	for _, node := range asked {
+		tr.noteInstance(node.ProviderID, reports)
+		delete(reports, node.ProviderID)
+	}
+	return slices.Collect(maps.Values(reports))
+}
+
+func (tr *Tracker) noteInstance(id string, reports map[string]providers.Instance) {
+	report, listed := reports[id]
+	known := tr.view.Instance(id)
+	switch {
+	case known.State == providers.Gone && (!listed || report.State == providers.Terminating):
+		// Two polls can cross, and a provider forgets an instance some time after it has gone.
+	case report.State == providers.Gone && !fleet.Ended(known.State) && tr.stillReports(id):
+		// A listing can lack an instance that runs. If it has really gone, its kubelet will fall silent.
+	case listed && tr.accountedFor(id):
+		tr.view.SetInstance(report, tr.clock.Now())
+	default:
+		tr.view.ForgetInstance(id)
+	}
+}
+
+// stillReports reports whether the instance's kubelet is running, and Tenure has not told it to terminate.
+func (tr *Tracker) stillReports(providerID string) bool {
+	node := tr.view.NodeOf(providerID)
+	if node == nil || !fleet.Reporting(node) && !tr.fleet.Excused(node) {
+		return false
+	}
+	tenure := tr.view.TenureOf(node)
+	return tenure == nil || !tr.terminated.Has(tenure)
+}
+
+func (tr *Tracker) accountedFor(providerID string) bool {
+	return tr.view.NodeOf(providerID) != nil ||
+		slices.ContainsFunc(tr.view.TenuresFor(providerID), func(t *v1alpha1.Tenure) bool { return t.Status.Phase != v1alpha1.Retired })
+}
+
+// Terminate ends the member's instance.
+func (tr *Tracker) Terminate(m *fleet.Member) {
+	c, tenure := tr.termination(m.Pool, tr.fleet.ForProvider(m), m.Status.Retirement.Shrink), m.Tenure
+	c.Class, c.For = call.ClassOf(&m.Status), tenure.Name
+	tr.calls.Request(c, func(r call.Result) {
+		if m.Pool.NoteTermination(r.Err); r.Err == nil {
+			tr.terminated.Add(tenure)
+		}
+	})
+}
+
+func (tr *Tracker) termination(p *pools.Pool, node providers.Node, shrink bool) call.Call {
+	return call.Call{
+		Key: call.Key{Kind: call.Terminate, Subject: node.ProviderID}, Class: call.ForDrain,
+		Provider: p.Provider, Rest: tr.clock.Waits.Poll, Pool: p.ForProvider, Node: node, Shrink: shrink,
+	}
+}
+
+// Terminated reports whether the provider has accepted this process's call to terminate.
+func (tr *Tracker) Terminated(tenure *v1alpha1.Tenure) bool { return tr.terminated.Has(tenure) }
+
+// TerminateError is the failure of the last call to terminate the instance, if that failed.
+func (tr *Tracker) TerminateError(providerID string) error {
+	return tr.calls.LastError(call.Key{Kind: call.Terminate, Subject: providerID})
+}

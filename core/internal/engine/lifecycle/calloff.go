@@ -1,0 +1,133 @@
+package lifecycle
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/assess"
+)
+
+const (
+	// cancelLasts is how long a cancelled node is left alone: time enough to mend its policy or to veto it.
+	cancelLasts = time.Hour
+	// maxBackOff is the longest wait, in Waits.StuckDrain, before a stuck drain is tried again.
+	maxBackOff = 16
+	// maxBackOffUndrained is that for a retirement that moved no pod. Its next try costs less, and its node may be broken.
+	maxBackOffUndrained = 8
+	// triesCountFor is how long after its back-off a try is held against the next.
+	triesCountFor = 24 * time.Hour
+)
+
+// withdrawn says why the retirement is no longer wanted by those who may stop it in any phase, if that is so.
+func (m retiring) withdrawn() (why string, cancelled bool) {
+	status := &m.Status
+	switch {
+	case !m.Enforced():
+		return "its pool only observes", false
+	case m.Tenure.Spec.Pool != m.Pool.Name:
+		return "it moved to another pool", false
+	case m.Tenure.Spec.Cancel && status.Reason != v1alpha1.Interrupted:
+		return "it was cancelled", true
+	case status.Reason == v1alpha1.Requested && m.DueFor(v1alpha1.Requested) == nil && m.admission.Forceful(m.Member) == nil &&
+		(status.Phase == v1alpha1.Replacing || status.Retirement.StartedAt != nil):
+		return "the request was withdrawn", false
+	default:
+		return "", false
+	}
+}
+
+// reconsider says why a retirement that has evicted nothing yet should be called off, if it should, and whether that is for want of room.
+func (m retiring) reconsider() (why string, noRoom bool) {
+	current := m.Current()
+	switch {
+	case m.RemovedByOther() && m.Status.Deadline == nil:
+		return "another controller is removing it", false
+	case m.Outdated(&current):
+		return "", false
+	case m.reasonEnded(&current):
+		return "its reason has ended", false
+	case current.Mode == v1alpha1.Forceful:
+		return "", false
+	case m.Pool.Fault != nil:
+		return "its pool is not valid", false
+	case m.admission.Allowed(m.Member, current.Reason) == 0:
+		return "its budget has dropped to zero", false
+	}
+	blockers := assess.Vetoes(m.Node, current.Reason, m.MayBeBroken())
+	if current.Mode == v1alpha1.Graceful {
+		blockers = slices.DeleteFunc(m.assessor.Blockers(m.Member, &current), func(b decision.Blocker) bool { return b.Kind == decision.Paused })
+	}
+	if len(blockers) > 0 {
+		return "it is blocked: " + blockers[0].String(), false
+	}
+	return m.rooms.Of(m.Member).Obstacle(), true
+}
+
+// cleared reports whether the condition of the repair under way is absent just now.
+func (m retiring) cleared(current *decision.Finding) bool {
+	// New wording, even with a later time, is the same fault.
+	_, ailing := m.Faults[current.Condition]
+	return current.Reason == v1alpha1.Unhealthy && current.Condition != "" && !ailing && (!m.Status.Retirement.RebootFailed || m.Node.Ready())
+}
+
+func (m retiring) reasonEnded(current *decision.Finding) bool {
+	due := m.DueFor(current.Reason)
+	switch {
+	case current.Reason == v1alpha1.Unhealthy && current.Condition != "":
+		return m.cleared(current) && m.clock.Reached(m.view.ChangedAt(m.Node, current.Condition).Add(m.clock.Waits.Proof))
+	case current.Reason.Consolidates():
+		stillWanted := m.Pool.When == v1alpha1.WhenEmptyOrUnderutilized || m.Pool.When == v1alpha1.WhenEmpty && current.Reason == v1alpha1.Empty
+		surplus := slices.ContainsFunc(m.Due, func(f decision.Finding) bool { return f.Surplus })
+		return !surplus && (!stillWanted || m.fleet.StandsIn(m.Member)) || current.Reason == v1alpha1.Empty && !m.rules.Empty(m.Node)
+	case current.Reason == v1alpha1.Drifted && due == nil:
+		// After a restart the provider has yet to be asked.
+		return m.Pool.Polled || m.Pool.Drift == v1alpha1.DriftNever
+	case current.Reason == v1alpha1.Interrupted:
+		return due == nil && m.Pool.Polled
+	default:
+		return due == nil || decision.Strength(due.Mode) < decision.Strength(current.Mode)
+	}
+}
+
+// backOff is for a retirement that is called off before its drain.
+func (m retiring) backOff(why string, noRoom bool) {
+	first := m.clock.Waits.FailurePause
+	if m.Status.Reason.Consolidates() {
+		// The next plan may find it a replacement instead.
+		first = m.clock.Waits.Consolidate
+	}
+	next := nextBackOff(m.Status.BackOff, first, maxBackOffUndrained*m.clock.Waits.StuckDrain, m.clock.Now())
+	next.Reason, next.Mode, next.Why, next.NoRoom, next.PoolGeneration = m.Status.Reason, m.Status.Mode, why, noRoom, m.Pool.Generation()
+	m.Status.BackOff = next
+}
+
+// nextBackOff doubles the wait with each try, so that nothing starts and is called off in a loop.
+func nextBackOff(last *v1alpha1.BackOff, first, longest time.Duration, now time.Time) *v1alpha1.BackOff {
+	next := &v1alpha1.BackOff{Tries: 1}
+	if last != nil && now.Sub(last.Until.Time) < triesCountFor {
+		next.Tries += last.Tries
+	}
+	next.Until = *clock.Stamp(now.Add(clock.Doubled(first, int(next.Tries), longest)))
+	return next
+}
+
+// callOff ends a retirement or a reboot with the node still in service. Its marks follow from the phase.
+func (m *node) callOff(why string) {
+	m.recordOutcome(v1alpha1.RepairMoot)
+	m.backInService("called off, since " + why)
+	if m.news.CalledOff = true; m.Node != nil {
+		m.rooms.CallOff(m.Node.Name)
+	}
+}
+
+func (m *node) backInService(why string) {
+	m.enter(v1alpha1.Active)
+	m.Status.Retirement, m.Status.Deadline, m.Status.PausedAt = v1alpha1.Retirement{}, nil, nil
+	m.justActive, m.note = true, why
+	for i := range m.Due {
+		m.Due[i].Block(m.assessor.BackOff(m.Member, &m.Due[i])...)
+	}
+}

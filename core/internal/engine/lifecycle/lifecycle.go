@@ -1,0 +1,162 @@
+// Package lifecycle takes a node through its phases, and is the only writer of a Tenure's status and a node's marks.
+// Start with Edges in phases.go, and Advance below it.
+//
+// In one step a handler either changes the Tenure or acts on what it already says, never both. So an
+// intent is always stored before its effect, and a restart at any moment loses nothing.
+package lifecycle
+
+import (
+	"time"
+
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/admit"
+	"github.com/tenure-project/tenure/core/internal/engine/assess"
+	"github.com/tenure-project/tenure/core/internal/engine/capacity"
+	"github.com/tenure-project/tenure/core/internal/engine/drain"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/engine/instances"
+	"github.com/tenure-project/tenure/core/internal/engine/newnodes"
+	"github.com/tenure-project/tenure/core/internal/engine/pools"
+	"github.com/tenure-project/tenure/core/internal/engine/store"
+	"github.com/tenure-project/tenure/core/internal/engine/workloads"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// Parts are the other parts of the engine that the lifecycle asks.
+type Parts struct {
+	Calls     *call.Ledger
+	Store     *store.Store
+	Instances *instances.Tracker
+	Assessor  *assess.Assessor
+	NewNodes  *newnodes.Tracker
+	Admission *admit.Admission
+	Rooms     *capacity.Rooms
+	Pending   *capacity.Pending
+	Drainer   *drain.Drainer
+}
+
+// Lifecycle owns what is remembered of each Tenure between steps.
+type Lifecycle struct {
+	view      *view.Cluster
+	clock     *clock.Clock
+	pools     *pools.Pools
+	fleet     *fleet.Fleet
+	rules     workloads.Rules
+	calls     *call.Ledger
+	store     *store.Store
+	instances *instances.Tracker
+	assessor  *assess.Assessor
+	newNodes  *newnodes.Tracker
+	admission *admit.Admission
+	rooms     *capacity.Rooms
+	pending   *capacity.Pending
+	drainer   *drain.Drainer
+
+	// remembered is by the Tenure's name.
+	remembered fleet.Memory[string, progress]
+	// tainting names the Candidates that lacked their taint at the last step.
+	tainting []string
+	news     News
+	// nodes lasts for one step.
+	nodes fleet.Memory[*fleet.Member, node]
+}
+
+// News is what the lifecycle has done that others should hear of.
+type News struct {
+	Transitions []decision.Transition
+	Events      []decision.Event
+	// CalledOff means that a retirement has been called off.
+	CalledOff bool
+	// Unplanned are the pods that a consolidation had to launch for, though its plan had room for them.
+	Unplanned []*view.Pod
+}
+
+// progress is what is remembered of a Tenure. Losing it costs a little waiting at most.
+type progress struct {
+	// permit allows the one call that the last write announced: a launch or a reboot. A restart loses it, which is what makes that call at most once.
+	permit bool
+	// instance is what the provider has said of a launch, until that is stored.
+	instance providers.Instance
+	// answered means that the provider took or refused the launch, so only Find can tell more.
+	answered  bool
+	rebootErr error
+	// nodeMissingSince is when the Tenure was first seen without its node.
+	nodeMissingSince time.Time
+	// freeingSince is when the volumes of an instance that had gone began to be detached by force.
+	freeingSince time.Time
+	unshielded   bool
+	// noRefill means that the provider launched nothing to make up for this node.
+	noRefill bool
+}
+
+// node is a member, and what the lifecycle has made of it in this step.
+type node struct {
+	*fleet.Member
+	*Lifecycle
+	progress *progress
+
+	// undecided means that the node is left as it is until an answer that is on its way has come.
+	undecided bool
+	// justActive means that it became Active in this step, and starts nothing before that is stored.
+	justActive bool
+	// discarded means that the Tenure is to be deleted.
+	discarded bool
+	// leaveBalancers means that the node may now be taken out of load balancers.
+	leaveBalancers bool
+	// note is what the Event for this step's change of phase says, if not the usual.
+	note string
+	// next and holds say what it is waiting for.
+	next  string
+	holds []decision.Blocker
+}
+
+// New returns a lifecycle that remembers nothing.
+func New(fl *fleet.Fleet, p Parts) *Lifecycle {
+	return &Lifecycle{
+		view: fl.View, clock: fl.Clock, pools: fl.Pools, fleet: fl, rules: fl.Rules, calls: p.Calls, store: p.Store, instances: p.Instances,
+		assessor: p.Assessor, newNodes: p.NewNodes, admission: p.Admission, rooms: p.Rooms, pending: p.Pending, drainer: p.Drainer,
+	}
+}
+
+func (lc *Lifecycle) of(member *fleet.Member) *node {
+	m := lc.nodes.Of(member)
+	if m.Member != nil {
+		return m
+	}
+	if m.Member, m.Lifecycle = member, lc; member.Tenure != nil {
+		m.progress = lc.remembered.Of(member.Tenure.Name)
+	} else {
+		m.progress = &progress{}
+	}
+	return m
+}
+
+// Forget follows the deletion of a Tenure.
+func (lc *Lifecycle) Forget(tenure string) { delete(lc.remembered, tenure) }
+
+// EndStep forgets what was true of one step only.
+func (lc *Lifecycle) EndStep() { lc.nodes = nil }
+
+// TakeNews returns what has happened since it was last called.
+func (lc *Lifecycle) TakeNews() (news News) {
+	news, lc.news = lc.news, News{}
+	return news
+}
+
+// Undecided reports whether the node must be left as it is in this step.
+func (lc *Lifecycle) Undecided(m *fleet.Member) bool {
+	return lc.nodes[m] != nil && lc.nodes[m].undecided
+}
+
+// JustActive reports whether the node came into service in this step.
+func (lc *Lifecycle) JustActive(m *fleet.Member) bool {
+	return lc.nodes[m] != nil && lc.nodes[m].justActive
+}
+
+// Awaited says what the node is waiting for, and what holds its drain.
+func (lc *Lifecycle) Awaited(m *fleet.Member) (next string, holds []decision.Blocker) {
+	return lc.of(m).next, lc.of(m).holds
+}

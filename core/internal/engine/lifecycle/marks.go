@@ -1,0 +1,118 @@
+package lifecycle
+
+import (
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/engine/pools"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// Conclude ends a step. It brings each node's marks and each Tenure in line with the decisions,
+// which are by node. planned says whether consolidation has made its first plan.
+func (lc *Lifecycle) Conclude(decisions map[string]*decision.Node, planned bool) {
+	lc.tainting = nil
+	for _, m := range lc.fleet.Members {
+		if m.Node != nil {
+			concluding{lc.of(m), decisions[m.Node.Name], planned}.mark()
+		}
+	}
+	for _, m := range lc.fleet.Members {
+		concluding{lc.of(m), decisions[m.Name()], planned}.record()
+	}
+}
+
+// concluding is a node and the step's decision on it, which is nil unless a pool holds the node.
+type concluding struct {
+	*node
+	decision *decision.Node
+	planned  bool
+}
+
+// mark works the node's marks out afresh, so that none outlasts its reason.
+func (m concluding) mark() {
+	// The marks of a retirement follow what is stored.
+	if m.WritePending || m.Retiring() != m.StoredPhase.Underway() || m.Pool != nil && m.fleet.MayBeLaunching(m.Member) {
+		m.KeepWatching()
+		return
+	}
+	marks, labels := m.marks(), missingLabels(m.Member)
+	if m.Node.Bears(marks) && len(labels) == 0 {
+		return
+	}
+	m.KeepWatching()
+	if marks.CandidateEffect != "" && m.Node.Marks.CandidateEffect == "" {
+		m.tainting = append(m.tainting, m.Node.Name)
+	}
+	if len(marks.Shield) == 0 && !m.unshield() {
+		marks.Shield = m.Node.Marks.Shield
+	}
+	if !m.Node.Bears(marks) || len(labels) > 0 {
+		class := call.Bookkeeping
+		if m.Retiring() || marks.CandidateEffect != "" || m.Node.Marks.Retiring {
+			class = call.ClassOf(&m.Status)
+		}
+		m.store.EditNode(m.Node, class, call.NodeEdit{Marks: new(marks), Labels: labels})
+	}
+}
+
+func (m concluding) marks() view.Marks {
+	status, has := &m.Status, m.Node.Marks
+	if m.Pool == nil || !m.Enforced() && status.Phase != v1alpha1.Terminating {
+		return view.Marks{}
+	}
+	gone := status.Phase == v1alpha1.Terminating && m.view.Instance(status.ProviderID).State == providers.Gone
+	marks := view.Marks{Finalizer: m.Launched() && !gone}
+	if status.Phase == v1alpha1.Terminating && !gone {
+		// Its pool may be gone, and with it the knowledge that it was launched.
+		marks.Finalizer = has.Finalizer
+	}
+	if m.Retiring() && status.Action != v1alpha1.Reboot && status.Action != v1alpha1.Remove || m.fleet.StandsIn(m.Member) {
+		marks.Shield = m.Pool.Capabilities.Shield
+	}
+	switch {
+	case m.Retiring():
+		marks.Retiring, marks.Unbalanced = true, has.Unbalanced || m.leaveBalancers || status.Phase == v1alpha1.Terminating && m.fleet.Live(m.Node)
+		// The cordon waits for the drain to be stored, so that one patch carries the drain's other marks too.
+		marks.Cordon = m.StoredPhase != v1alpha1.Replacing || has.Cordon
+		if m.Paused() {
+			marks.Retiring, marks.Unbalanced, marks.Cordon = has.Retiring, has.Unbalanced, has.Cordon
+			if !has.Retiring {
+				marks.CandidateReason, marks.CandidateEffect = has.CandidateReason, has.CandidateEffect
+			}
+		}
+	case status.Phase == v1alpha1.Launching && m.Tenure != nil && !fleet.FailedAt(&m.Tenure.Status).IsZero() && !m.Paused():
+		marks.Retiring = true
+	case m.standsAsItIs():
+		marks.CandidateReason, marks.CandidateEffect = has.CandidateReason, has.CandidateEffect
+	case m.decision.Taint != "" && m.decision.CandidateFor != "":
+		marks.CandidateReason, marks.CandidateEffect = m.decision.CandidateFor, m.decision.Taint
+	case m.decision.Taint != "":
+		marks.CandidateReason, marks.CandidateEffect = v1alpha1.Unhealthy, m.decision.Taint
+	}
+	return marks
+}
+
+// standsAsItIs reports whether too little is known just now to make a node a Candidate, or to stop it being one.
+func (m concluding) standsAsItIs() bool {
+	v, reason := m.Verdicts, m.Node.Marks.CandidateReason
+	return m.InService() && (m.undecided || v == nil || v.Candidate.Outdated || v.Expiration.Outdated ||
+		reason == v1alpha1.Drifted && m.decision.CandidateFor == "" && !m.Pool.Polled && m.Pool.InstancesErr == nil ||
+		reason.Consolidates() && m.decision.CandidateFor == "" && m.Pool.When != v1alpha1.WhenNever && !m.planned && m.Pool.DescribeErr == nil && m.Pool.Fault == nil)
+}
+
+// unshield has the provider undo its own part of a shield before the node's goes, and reports whether that is done.
+func (m concluding) unshield() bool {
+	provider := m.pools.Provider(m.Status.Provider)
+	if len(m.Node.Marks.Shield) == 0 || m.Status.Launch == nil || m.progress.unshielded || provider == nil || len(provider.Capabilities().Shield) == 0 {
+		return true
+	}
+	c := call.Call{
+		Key: call.Key{Kind: call.Unshield, Subject: m.Node.Name}, Class: call.Bookkeeping,
+		Provider: m.Status.Provider, Pool: pools.ForProvider(m.view, m.Tenure.Spec.Pool), Node: m.fleet.ForProvider(m.Member),
+	}
+	m.calls.Request(c, func(r call.Result) { m.progress.unshielded = r.Err == nil })
+	return false
+}

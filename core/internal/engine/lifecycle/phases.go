@@ -1,0 +1,111 @@
+package lifecycle
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// Edge is a change of phase that the engine can make.
+type Edge struct {
+	From, To v1alpha1.Phase
+	When     string
+}
+
+// Edges is the whole life of a node. The engine makes no other change of phase.
+var Edges = []Edge{
+	{v1alpha1.Launching, v1alpha1.Active, "the node is Ready"},
+	{v1alpha1.Launching, v1alpha1.Terminating, "it is not Ready in time"},
+
+	{v1alpha1.Active, v1alpha1.Candidate, "it is due, but blocked"},
+	{v1alpha1.Active, v1alpha1.Replacing, "it starts"},
+	{v1alpha1.Active, v1alpha1.Retired, "something else removed the node"},
+
+	{v1alpha1.Candidate, v1alpha1.Active, "its reason ended, or it is vetoed or held"},
+	{v1alpha1.Candidate, v1alpha1.Replacing, "it starts"},
+	{v1alpha1.Candidate, v1alpha1.Retired, "something else removed the node"},
+
+	{v1alpha1.Replacing, v1alpha1.Draining, "there is Ready room for its pods, or none is awaited"},
+	{v1alpha1.Replacing, v1alpha1.Active, "it is called off"},
+	{v1alpha1.Replacing, v1alpha1.Candidate, "it is called off, but still due"},
+	{v1alpha1.Replacing, v1alpha1.Terminating, "the deadline has come"},
+	{v1alpha1.Replacing, v1alpha1.Retired, "something else removed the node"},
+
+	{v1alpha1.Draining, v1alpha1.Detaching, "its pods have gone"},
+	{v1alpha1.Draining, v1alpha1.Active, "it is cancelled"},
+	{v1alpha1.Draining, v1alpha1.Candidate, "it is Graceful, and stuck"},
+	{v1alpha1.Draining, v1alpha1.Terminating, "the deadline has come, or its Node was deleted"},
+	{v1alpha1.Draining, v1alpha1.Rebooting, "the deadline of a reboot has come"},
+
+	{v1alpha1.Detaching, v1alpha1.Terminating, "its volumes and daemons have gone"},
+	{v1alpha1.Detaching, v1alpha1.Rebooting, "its volumes have gone"},
+	{v1alpha1.Detaching, v1alpha1.Draining, "a pod has landed after all"},
+	{v1alpha1.Detaching, v1alpha1.Active, "it is cancelled"},
+	{v1alpha1.Detaching, v1alpha1.Candidate, "it is cancelled, but due for another reason"},
+
+	{v1alpha1.Rebooting, v1alpha1.Active, "the reboot cured it"},
+	{v1alpha1.Rebooting, v1alpha1.Candidate, "the reboot cured it, but it is due for another reason"},
+	{v1alpha1.Rebooting, v1alpha1.Replacing, "the reboot did not cure it"},
+	{v1alpha1.Rebooting, v1alpha1.Retired, "something else removed the node"},
+
+	{v1alpha1.Terminating, v1alpha1.Retired, "the instance is confirmed gone, and its Node deleted"},
+}
+
+// Advance moves on whatever is under way.
+func (lc *Lifecycle) Advance() {
+	for _, m := range lc.fleet.Members {
+		if m.Tenure != nil && !m.WritePending {
+			lc.of(m).advance()
+		}
+	}
+}
+
+func (m *node) advance() {
+	if m.Pool == nil {
+		// No pool holds it any more. The Tenure names the provider that lifts a shield, so it outlasts the marks.
+		m.discarded = m.Node.Marks.Equal(view.Marks{})
+		return
+	}
+	if phase := m.Status.Phase; m.Status.PhaseSince == nil && phase != v1alpha1.Active && phase != v1alpha1.Candidate {
+		// Someone has edited the Tenure. Its waits must not count as over.
+		m.Status.PhaseSince = m.clock.Stamp()
+	}
+	m.judgeNewNode()
+	m.judgeRepair()
+	m.replaceAfterwards()
+	switch phase := m.Status.Phase; {
+	case phase == v1alpha1.Retired:
+	case m.Node == nil && m.view.NodeOf(m.Status.ProviderID) != nil:
+		// Another Tenure has its node.
+		m.discarded = true
+	case phase == v1alpha1.Launching:
+		launching{m}.advance()
+	case phase == v1alpha1.Terminating:
+		terminating{m}.advance()
+	case m.Node == nil:
+		terminating{m}.withoutNode()
+	case m.Retiring():
+		retiring{m}.advance()
+	}
+	m.forgetDisruptions()
+	if m.Node != nil {
+		m.progress.nodeMissingSince = time.Time{}
+	}
+}
+
+func (m *node) enter(phase v1alpha1.Phase) {
+	from := m.Status.Phase
+	if !slices.ContainsFunc(Edges, func(edge Edge) bool { return edge.From == from && edge.To == phase }) {
+		panic(fmt.Sprintf("lifecycle: no way from %s to %s", from, phase))
+	}
+	m.Status.Phase, m.Status.PhaseSince = phase, clock.Stamp(m.clock.Now())
+}
+
+// inPhaseFor reports whether the phase has lasted that long.
+func (m *node) inPhaseFor(wait time.Duration) bool {
+	return m.clock.Reached(m.Status.PhaseSince.Add(wait))
+}

@@ -1,0 +1,75 @@
+package lifecycle
+
+import (
+	"errors"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/internal/duration"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// rebootsKept is how many of a node's reboots its Tenure lists.
+const rebootsKept = 10
+
+func (m retiring) beginReboot() {
+	m.enter(v1alpha1.Rebooting)
+	reboots := slices.Concat(m.Status.Reboots, []metav1.Time{*clock.Stamp(m.clock.Now())})
+	m.Status.Reboots = reboots[max(0, len(reboots)-rebootsKept):]
+	m.Status.Retirement.BootID, m.Status.Deadline = m.Node.BootID, nil
+	m.progress.rebootErr = nil
+}
+
+func (m retiring) rebooting() {
+	progress := m.progress
+	if progress.permit {
+		m.reboot()
+	}
+	if m.Verdicts == nil || m.Verdicts.Repair.Outdated {
+		return
+	}
+	condition := m.Current().Condition
+	_, ailing := m.Faults[condition]
+	wellAgain := m.Status.Retirement.StartedAt != nil && m.Node.BootID != m.Status.Retirement.BootID && m.Node.Ready() && !ailing
+	switch {
+	case progress.rebootErr != nil:
+		// It did not happen, so it does not count.
+		m.Status.Reboots = m.Status.Reboots[:max(0, len(m.Status.Reboots)-1)]
+		m.escalate("it could not be rebooted: " + progress.rebootErr.Error())
+	case wellAgain:
+		m.backInService("the reboot cured it")
+	case m.inPhaseFor(m.clock.Waits.Reboot) && !m.fleet.Excused(m.Node):
+		m.escalate("a reboot did not cure it within " + duration.Format(m.clock.Waits.Reboot))
+	default:
+		m.next = "waiting for it to come back with a new boot ID, Ready and free of " + condition
+	}
+}
+
+// reboot spends the permit. Only an answer that the call was not made gives it back.
+func (m retiring) reboot() {
+	c := call.Call{
+		Key: call.Key{Kind: call.Reboot, Subject: m.Node.Name}, Class: call.ClassOf(&m.Status), For: m.Tenure.Name,
+		Provider: m.Pool.Provider, Pool: m.Pool.ForProvider, Node: m.fleet.ForProvider(m.Member),
+	}
+	m.progress.permit = !m.calls.Request(c, func(r call.Result) {
+		switch {
+		case errors.Is(r.Err, providers.ErrThrottled):
+			m.progress.permit = true
+		case errors.Is(r.Err, providers.ErrUnsupported), errors.Is(r.Err, providers.ErrMisconfigured), errors.Is(r.Err, providers.ErrNotFound):
+			m.progress.rebootErr = r.Err
+		}
+	})
+}
+
+// escalate replaces a node that a reboot did not cure. It keeps its slot, its taint and its cordon.
+func (m retiring) escalate(why string) {
+	f := m.Current()
+	f.Action, f.Why = v1alpha1.Replace, f.Why+"; "+why
+	m.enter(v1alpha1.Replacing)
+	m.Status.Retirement = v1alpha1.Retirement{StartedAt: m.Status.Retirement.StartedAt, RebootFailed: true}
+	m.takeOn(&f)
+}

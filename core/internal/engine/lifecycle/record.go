@@ -1,0 +1,213 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// record writes the Tenure if it should now say something else.
+func (m concluding) record() {
+	switch {
+	case m.WritePending || m.Pool == nil && m.Tenure == nil:
+	case m.discarded:
+		m.KeepWatching()
+		m.store.DeleteTenure(m.Tenure)
+	case m.Pool == nil:
+		m.KeepWatching()
+	case m.Tenure == nil:
+		m.adopt()
+	default:
+		if m.Node != nil {
+			m.describeNode()
+		}
+		m.update()
+	}
+}
+
+func (m concluding) adopt() {
+	// The first write waits for the verdicts, which saves a second.
+	if m.Node.ProviderID == "" || m.Verdicts == nil && len(m.Due) == 0 {
+		return
+	}
+	if m.KeepWatching(); m.fleet.MayBeLaunching(m.Member) {
+		return
+	}
+	name := m.TenureName()
+	// A Retired Tenure has the name if the node was taken for gone.
+	for m.view.Tenure(name) != nil {
+		name = fleet.OpaqueName(m.Pool.Name, name)
+	}
+	m.Status.PhaseSince = clock.Stamp(m.clock.Now())
+	m.describeNode()
+	tenure := &v1alpha1.Tenure{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.TenureSpec{Pool: m.Pool.Name}, Status: m.Status}
+	class := call.Bookkeeping
+	if m.admission.Starting(m.Member) != nil {
+		class = call.ClassOf(&m.Status)
+	}
+	m.save(tenure, class, m.note)
+}
+
+// describeNode brings the facts about the node, and the decision on it, up to date.
+func (m concluding) describeNode() {
+	status, node := &m.Status, m.Node
+	status.NodeName, status.NodeUID, status.ProviderID, status.Notice = node.Name, node.UID, node.ProviderID, m.Notice
+	if status.Phase == v1alpha1.Launching {
+		return
+	}
+	status.Provider, status.InstanceType, status.Zone = m.Pool.Provider, node.InstanceType(), node.Zone()
+	// Keeping the stored pointer lets update's quick comparison succeed.
+	if created := clock.Stamp(m.view.CreatedAt(node)); !created.Equal(status.CreatedAt) {
+		status.CreatedAt = created
+	}
+	m.keepEpisodes()
+	if m.Retiring() {
+		return
+	}
+	if forceful := m.DueFor(v1alpha1.Expired); forceful == nil || forceful.Mode != v1alpha1.Forceful {
+		if m.Verdicts != nil {
+			status.PausedAt = nil
+		}
+	} else if m.Pool.Paused && status.PausedAt == nil {
+		status.PausedAt = clock.Stamp(m.clock.Now())
+	}
+	if m.standsAsItIs() && m.Tenure != nil && !m.justActive {
+		return
+	}
+	phase := v1alpha1.Active
+	if m.decision.CandidateFor != "" && m.Enforced() && m.Tenure != nil && m.StoredPhase != v1alpha1.Launching {
+		phase = v1alpha1.Candidate
+	}
+	if phase != status.Phase {
+		m.enter(phase)
+	}
+	m.describeDecision()
+}
+
+// driftingDueTime is how far a due time may move later unrecorded. A policy that reads the clock may move it every minute.
+const driftingDueTime = time.Hour
+
+func (m concluding) describeDecision() {
+	status, d := &m.Status, *m.decision
+	if d.Decision == v1alpha1.Blocked && d.Reason.Consolidates() && d.CandidateFor == "" {
+		// Most young nodes are this for a while, which is not worth two writes.
+		d = decision.Node{Decision: v1alpha1.Keep}
+		if len(m.Upcoming) > 0 {
+			return
+		}
+	}
+	if m.undecided && m.Enforced() {
+		d.Decision = v1alpha1.Wait
+	}
+	moved := d.At.Sub(view.TimeOf(status.DueAt))
+	if status.Decision == d.Decision && status.Reason == d.Reason && status.Mode == d.Mode && moved > -time.Second && moved < driftingDueTime {
+		return
+	}
+	if d.Decision == v1alpha1.Blocked && status.Decision != v1alpha1.Blocked && m.note == "" && len(d.BlockedBy) > 0 && !awaitsItsTurn(d) {
+		m.note = string(d.Reason) + ": " + d.Why + "; blocked by " + d.BlockedBy[0].String()
+	}
+	status.Decision, status.Reason, status.Action, status.Mode = d.Decision, d.Reason, d.Action, d.Mode
+	status.DueAt, status.DecidedBy, status.Why = clock.Stamp(d.At), d.DecidedBy, d.Why
+}
+
+// awaitsItsTurn reports whether the node is only in consolidation's queue, which is no news.
+func awaitsItsTurn(d decision.Node) bool {
+	return d.Reason.Consolidates() && len(d.BlockedBy) == 1 && d.BlockedBy[0].Kind == decision.Budget && d.BlockedBy[0].Until.IsZero()
+}
+
+// keepEpisodes stores the start of each condition that a policy cares about and whose own time says otherwise.
+func (m concluding) keepEpisodes() {
+	if m.Verdicts == nil {
+		return
+	}
+	var episodes []v1alpha1.Episode
+	for _, c := range m.view.Conditions(m.Node) {
+		_, ailing := m.Faults[c.Type]
+		kept := slices.ContainsFunc(m.Status.Episodes, func(episode v1alpha1.Episode) bool {
+			return episode.Type == c.Type && episode.Since.Time.Equal(c.Since)
+		})
+		if !c.Since.Equal(c.Reported) && (ailing && !m.Verdicts.Repair.Outdated || kept) {
+			episodes = append(episodes, v1alpha1.Episode{Type: c.Type, Status: c.Status, Since: *clock.Stamp(c.Since), Reported: clock.Stamp(c.Reported)})
+		}
+	}
+	// An instance's conditions are not known until the provider has been asked.
+	if m.Pool.Polled || len(episodes) >= len(m.Status.Episodes) {
+		m.Status.Episodes = episodes
+	}
+}
+
+func (m concluding) update() {
+	spec := v1alpha1.TenureSpec{Pool: m.Pool.Name}
+	// The plain comparison is quick, but takes one instant in two zones for two.
+	if m.Tenure.Spec == spec && (reflect.DeepEqual(&m.Status, &m.Tenure.Status) || equality.Semantic.DeepEqual(&m.Status, &m.Tenure.Status)) {
+		return
+	}
+	m.KeepWatching()
+	// The group is not worth a write of its own.
+	m.Status.Group = m.fleet.ForProvider(m.Member).Group
+	next := *m.Tenure
+	next.Spec, next.Status = spec, m.Status
+	class := call.Bookkeeping
+	if m.Status.Phase != v1alpha1.Active && m.Status.Phase != v1alpha1.Candidate || m.justActive {
+		class = call.ClassOf(&m.Status)
+	}
+	m.save(&next, class, m.note)
+}
+
+// save writes a Tenure, and reports whether it asked for that. note is for the Event.
+func (lc *Lifecycle) save(tenure *v1alpha1.Tenure, class call.Class, note string) bool {
+	return lc.store.Save(tenure, class, func(before, saved *v1alpha1.Tenure) { lc.stored(before, saved, note) })
+}
+
+// stored follows a write that is known to be this process's own.
+func (lc *Lifecycle) stored(before, saved *v1alpha1.Tenure, note string) {
+	status, change := &saved.Status, decision.Transition{Tenure: saved}
+	if before != nil {
+		change.From, change.Since = before.Status.Phase, view.TimeOf(before.Status.PhaseSince)
+	}
+	event := decision.Event{Node: lc.view.NodeOf(status.ProviderID), Reason: string(status.Decision), Message: note}
+	if change.From != status.Phase {
+		lc.news.Transitions = append(lc.news.Transitions, change)
+		lc.remembered.Of(saved.Name).permit = status.Phase == v1alpha1.Rebooting || status.Phase == v1alpha1.Launching
+		event.Reason, event.Message = string(status.Phase), cmp.Or(note, announcement(status))
+	}
+	if status.Phase == v1alpha1.Retired {
+		lc.view.ForgetInstance(status.ProviderID)
+	}
+	if event.Node != nil && event.Message != "" {
+		lc.news.Events = append(lc.news.Events, event)
+	}
+}
+
+// announcement is the Event for a phase that people would want to hear of.
+func announcement(status *v1alpha1.TenureStatus) string {
+	// Consolidation takes nodes by the hundred, and its phases follow within seconds with the same words.
+	if status.Reason.Consolidates() && status.Phase != v1alpha1.Draining {
+		return ""
+	}
+	switch status.Phase {
+	case v1alpha1.Replacing, v1alpha1.Draining, v1alpha1.Rebooting, v1alpha1.Terminating:
+		if status.Reason == "" {
+			return status.Why
+		}
+		message := fmt.Sprintf("%s, %s: %s", status.Reason, status.Mode, status.Why)
+		if status.Deadline != nil {
+			message += "; the deadline is " + clock.Text(status.Deadline.Time)
+		}
+		return message
+	default:
+		return ""
+	}
+}

@@ -1,0 +1,182 @@
+package lifecycle
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/capacity"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/engine/pools"
+	"github.com/tenure-project/tenure/core/internal/engine/workloads"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// ReserveRoom renews the promises to the retirements under way, and launches what they still lack.
+// They take their turns in the order in which they started, so that each finds the room that it started with.
+func (lc *Lifecycle) ReserveRoom() {
+	var leaving []*fleet.Member
+	for _, m := range lc.fleet.Members {
+		if phase := m.Status.Phase; m.InPool() && m.Enforced() && (phase == v1alpha1.Replacing || phase == v1alpha1.Draining) {
+			leaving = append(leaving, m)
+		}
+	}
+	slices.SortStableFunc(leaving, func(a, b *fleet.Member) int {
+		return view.TimeOf(a.Status.Retirement.StartedAt).Compare(view.TimeOf(b.Status.Retirement.StartedAt))
+	})
+	for _, m := range leaving {
+		current := m.Current()
+		if m.Status.Retirement.ReplacementOwed && current.Mode != v1alpha1.Forceful {
+			if lc.rooms.MayGoAhead(m) {
+				continue
+			}
+			m.Status.Retirement.ReplacementOwed = false
+		}
+		lc.rooms.Keep(m, lc.rooms.Find(m, &current))
+	}
+}
+
+// KeepSurplus makes an ordinary node of a surplus replacement that pods have come to need.
+func KeepSurplus(m *fleet.Member) {
+	record := *m.Status.Launch
+	record.Kept = true
+	m.Status.Launch = &record
+}
+
+// launchReplacements launches what the room lacks. It is for a retirement that is stored, and still wanted.
+func (m retiring) launchReplacements() {
+	for _, l := range m.rooms.TakeLaunches(m.Member) {
+		m.launch(l, m.Member, decision.PurposeOf(m.Status.Reason))
+		if m.Status.Reason.Consolidates() && !l.Planned {
+			m.news.Unplanned = append(m.news.Unplanned, l.Pods...)
+		}
+	}
+}
+
+// LaunchForPods makes a launch for pending pods. It stands in for a node that went ahead of its replacement, if there is one.
+func (lc *Lifecycle) LaunchForPods(l capacity.Launch) {
+	lc.launch(l, lc.owing(l.Pool), decision.ForPods)
+}
+
+// owing returns a node of the pool that went ahead of its replacement; one with none on its way, if there is such.
+func (lc *Lifecycle) owing(p *pools.Pool) *fleet.Member {
+	var found *fleet.Member
+	for _, m := range lc.fleet.Members {
+		if m.Pool == p && m.Tenure != nil && m.Status.Retirement.ReplacementOwed && m.Status.Retirement.Like == nil {
+			if found = m; len(lc.fleet.ReplacementsOf(m)) == 0 {
+				break
+			}
+		}
+	}
+	return found
+}
+
+// WaitingForTheirNodes counts, by controller, the evicted pods whose successors get no launch yet. They
+// wait for their old node: for its reboot, or under TerminateFirst for its end.
+func (lc *Lifecycle) WaitingForTheirNodes() map[string]int32 {
+	waiting := map[string]int32{}
+	for _, m := range lc.fleet.Members {
+		if m.Pool == nil || !m.Retiring() {
+			continue
+		}
+		// A drain whose budget waits for those very pods would never get to the reboot.
+		rebooting := m.Status.Action == v1alpha1.Reboot && (m.Status.Phase != v1alpha1.Draining || !lc.drainer.Refused(m))
+		if rebooting || m.Status.Retirement.ReplacementOwed && m.Pool.Replacement == v1alpha1.TerminateFirst && m.Status.Mode != v1alpha1.Forceful {
+			for controller, count := range m.Status.Retirement.Displaced {
+				waiting[controller] += count
+			}
+		}
+	}
+	return waiting
+}
+
+func (lc *Lifecycle) launch(l capacity.Launch, replaced *fleet.Member, why decision.Purpose) {
+	lc.rooms.NoteLaunch(l, lc.createTenure(l, replaced, why))
+}
+
+// createTenure writes the Tenure that the launch follows from, and returns its name. It returns "" if the launch must wait.
+func (lc *Lifecycle) createTenure(l capacity.Launch, replaced *fleet.Member, why decision.Purpose) string {
+	if !l.Pool.Enforces || !lc.newNodes.TakeTurn(l.Pool, l.Placement(), why) {
+		return ""
+	}
+	record := l.Record(lc.clock.Now())
+	status := v1alpha1.TenureStatus{Phase: v1alpha1.Launching, PhaseSince: clock.Stamp(lc.clock.Now()), Provider: l.Pool.Provider, Launch: record}
+	var purpose string
+	if replaced != nil {
+		purpose, record.Replaces = replaced.Tenure.Name, replaced.Tenure.Name
+		status.Why = "it replaces " + replaced.Status.NodeName
+	} else {
+		purpose = l.Pods[0].String() + string(l.Pods[0].UID)
+		status.Why = fmt.Sprintf("it is for %d pending pods, such as %s", len(l.Pods), l.Pods[0])
+		if len(l.Pods) == 1 {
+			status.Why = fmt.Sprintf("it is for the pending pod %s", l.Pods[0])
+		}
+	}
+	// The name follows from the purpose, so that two leaders, or one with a stale view, collide instead of launching twice.
+	var name string
+	for try := 0; name == "" || lc.view.Tenure(name) != nil; try++ {
+		name = fleet.OpaqueName(l.Pool.Name, fmt.Sprint("launch ", purpose, " ", try))
+	}
+	tenure := &v1alpha1.Tenure{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.TenureSpec{Pool: l.Pool.Name}, Status: status}
+	if !lc.save(tenure, call.ForLaunch, "") {
+		return ""
+	}
+	return name
+}
+
+// replaceAfterwards sees to the replacement of a node that went ahead of it, and frees its slot in the budget once that is Ready.
+func (m *node) replaceAfterwards() {
+	status, p := &m.Status, m.Pool
+	retired := status.Phase == v1alpha1.Retired
+	if !status.Retirement.ReplacementOwed || !retired && status.Phase != v1alpha1.Terminating {
+		return
+	}
+	like, replacements := status.Retirement.Like, m.fleet.ReplacementsOf(m.Member)
+	refill := p.Capabilities.Refills && !status.Retirement.Shrink
+	var paid bool
+	switch {
+	case !m.Enforced():
+		paid = true
+	case len(replacements) > 0:
+		paid = allReady(replacements)
+	case like == nil:
+		// The pool launches for whichever of its pods are left pending.
+		paid = retired && m.inPhaseFor(2*capacity.MaxBatch*m.clock.Waits.Batch) && !m.leftPodsPending()
+	case m.progress.noRefill || !p.Capabilities.LaunchLike:
+		paid = true
+	case p.Paused && status.Reason != v1alpha1.Interrupted || m.rooms.Refusal(p, like) != "":
+	case retired && refill:
+		// The group may have acted before we learnt that the instance was dead.
+		m.launch(capacity.Launch{Pool: p, Like: like, RefillSince: view.TimeOf(status.Retirement.StartedAt).Add(-2 * m.clock.Waits.Poll)}, m.Member, decision.ForPods)
+	case retired || status.Mode == v1alpha1.Forceful && !refill:
+		m.launch(capacity.Launch{Pool: p, Like: like}, m.Member, decision.ForPods)
+	}
+	if paid {
+		status.Retirement.ReplacementOwed = false
+		if retired {
+			status.Retirement.Like, status.Retirement.Displaced = nil, nil
+		}
+	}
+}
+
+// leftPodsPending reports whether a pod that was made while the node went still waits for a launch.
+// If the drain noted whose pods it moved, only those count: another workload may always have a queue.
+func (m *node) leftPodsPending() bool {
+	from, to := view.TimeOf(m.Status.Retirement.StartedAt), view.TimeOf(m.Status.TerminatedAt).Add(time.Minute)
+	return slices.ContainsFunc(m.pending.PendingPods(), func(pod *view.Pod) bool {
+		displaced := m.Status.Retirement.Displaced
+		own := len(displaced) == 0 || displaced[workloads.ControllerOf(pod)] > 0
+		return own && !pod.CreatedAt.Before(from) && !pod.CreatedAt.After(to) && !m.pending.Hopeless(pod.Key)
+	})
+}
+
+func allReady(replacements []*v1alpha1.Tenure) bool {
+	return len(replacements) > 0 &&
+		!slices.ContainsFunc(replacements, func(tenure *v1alpha1.Tenure) bool { return tenure.Status.Phase == v1alpha1.Launching })
+}

@@ -1,0 +1,174 @@
+package lifecycle
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/engine/drain"
+	"github.com/tenure-project/tenure/core/internal/engine/workloads"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// retiring handles the phases from Replacing to Rebooting.
+type retiring struct{ *node }
+
+// deadlineLead is how early a deadline is acted on, so that the write and the call are done by then.
+const deadlineLead = time.Second
+
+func (m retiring) advance() {
+	m.drainer.NoteMarks(m.Member)
+	if why, cancelled := m.withdrawn(); why != "" {
+		if cancelled {
+			m.Status.BackOff = &v1alpha1.BackOff{Until: *clock.Stamp(m.clock.Now().Add(cancelLasts)), Cancelled: true}
+		}
+		m.callOff(why)
+		return
+	}
+	if m.followPause() || m.strengthen() {
+		return
+	}
+	if m.Status.Phase == v1alpha1.Replacing {
+		if why, noRoom := m.reconsider(); why != "" {
+			m.backOff(why, noRoom)
+			m.callOff(why)
+			return
+		}
+	}
+	if m.Paused() {
+		m.next = "the pool is paused"
+		return
+	}
+	if later := m.drainer.LaterDeadline(m.Member, m.awaitsSuccessors); later != nil {
+		m.Status.Deadline = later
+		return
+	}
+	m.launchReplacements()
+	switch deadline := m.Status.Deadline; {
+	case m.Status.Phase == v1alpha1.Rebooting:
+		m.rebooting()
+	case m.Status.Phase == v1alpha1.Replacing && m.Status.Action == v1alpha1.Reboot:
+		m.replacing()
+	case deadline != nil && m.clock.Reached(deadline.Add(-deadlineLead)):
+		m.endDrain()
+	case m.Status.Phase == v1alpha1.Replacing:
+		m.replacing()
+	case m.Status.Phase == v1alpha1.Draining:
+		m.follow(m.drainer.Drain(m.Member, m.rooms.Of(m.Member)))
+	default:
+		m.follow(m.drainer.Detach(m.Member))
+	}
+}
+
+// followPause stops a retirement's clock for a pause, and reports whether it changed the Tenure.
+func (m retiring) followPause() bool {
+	status := &m.Status
+	if m.Paused() == (status.PausedAt != nil) {
+		return false
+	}
+	if m.Paused() {
+		status.PausedAt = clock.Stamp(m.clock.Now())
+		return true
+	}
+	paused := clock.Stamp(m.clock.Now()).Sub(status.PausedAt.Time)
+	for _, t := range []**metav1.Time{&status.Deadline, &status.PhaseSince, &status.Retirement.DrainStartedAt} {
+		if *t != nil {
+			*t = clock.Stamp((*t).Add(paused))
+		}
+	}
+	// What fell due meanwhile is taken on while the length of the pause is still known.
+	m.strengthen()
+	status.PausedAt = nil
+	m.drainer.Resume(m.Member)
+	return true
+}
+
+// replacing begins the drain once every gate is open.
+func (m retiring) replacing() {
+	current, room := m.Current(), m.rooms.Of(m.Member)
+	for _, gate := range gatesBeforeDrain {
+		if m.next = gate(m, &current); m.next != "" {
+			return
+		}
+	}
+	m.enter(v1alpha1.Draining)
+	retirement := &m.Status.Retirement
+	retirement.DrainStartedAt, retirement.ReplacementOwed = m.clock.Stamp(), room.GoesAhead()
+	m.recordDisruptions()
+	if current.Action == v1alpha1.Reboot || room.TerminatesFirst() {
+		retirement.Displaced = map[string]int32{}
+		for _, pod := range m.rules.NeedingRoom(m.Node, &m.Status) {
+			retirement.Displaced[workloads.ControllerOf(pod)]++
+		}
+	}
+	if current.Mode == v1alpha1.Eventual {
+		m.Status.Deadline = clock.Stamp(m.clock.Now().Add(current.Grace))
+	}
+}
+
+// follow acts on what a step of Draining or Detaching found.
+func (m retiring) follow(result drain.Result) {
+	m.next, m.holds, m.leaveBalancers = result.Next, result.Holds, result.LeaveBalancers
+	switch result.State {
+	case drain.Done:
+		if m.Status.Phase == v1alpha1.Draining {
+			m.enter(v1alpha1.Detaching)
+		} else {
+			m.endDrain()
+		}
+	case drain.GoesAhead:
+		m.Status.Retirement.ReplacementOwed = true
+	case drain.LastWave:
+		// Times are stored to the second, so the wave begins on the next one.
+		m.Status.Retirement.LastWaveAt = clock.Stamp(m.clock.Now().Add(time.Second))
+	case drain.Stuck:
+		m.Status.BackOff = nextBackOff(m.Status.BackOff, m.clock.Waits.StuckDrain, maxBackOff*m.clock.Waits.StuckDrain, m.clock.Now())
+		m.callOff("its drain was stuck")
+	case drain.PodsLanded:
+		m.enter(v1alpha1.Draining)
+	}
+}
+
+// endDrain goes on to the reboot or the termination, whatever is left.
+func (m retiring) endDrain() {
+	if m.Status.Action == v1alpha1.Reboot {
+		m.beginReboot()
+	} else {
+		m.beginTermination()
+	}
+}
+
+// recordDisruptions is for a drain that begins.
+func (m retiring) recordDisruptions() {
+	disruptions := slices.Clone(m.Status.Disruptions)
+	for _, budget := range m.rules.BudgetsAtStake(m.Node) {
+		disruptions = append(disruptions, v1alpha1.Disruption{
+			Namespace: budget.Namespace, Name: budget.Name, Healthy: budget.Healthy, OnNode: m.rules.ServingUnder(budget, m.Node), At: *clock.Stamp(m.clock.Now()),
+		})
+	}
+	m.Status.Disruptions = disruptions
+}
+
+// forgetDisruptions drops those whose pods are Ready again, so that a later fault is not put down to them.
+func (m *node) forgetDisruptions() {
+	if len(m.Status.Disruptions) == 0 || m.Retiring() {
+		return
+	}
+	m.Status.Disruptions = slices.DeleteFunc(slices.Clone(m.Status.Disruptions), func(d v1alpha1.Disruption) bool {
+		return !m.rules.Recovering(d) || m.clock.Reached(d.At.Add(workloads.SuccessorsAwaitedFor))
+	})
+}
+
+// awaitsSuccessors reports whether the pod is refused only because pods that Tenure evicted are not Ready again yet.
+func (m retiring) awaitsSuccessors(pod *view.Pod) bool {
+	budgets := m.rules.BudgetsOver(pod)
+	if len(budgets) != 1 || !pod.Serving() || !m.admission.UsedUp(budgets[0]) {
+		return false
+	}
+	// A successor that needs this very node back, or gone, would be awaited in vain.
+	noRoomComing := m.Status.Action == v1alpha1.Reboot || m.Status.Retirement.ReplacementOwed
+	return !noRoomComing || !slices.ContainsFunc(m.pending.PendingPods(), func(other *view.Pod) bool { return slices.Contains(m.view.BudgetsOver(other), budgets[0]) })
+}

@@ -1,0 +1,120 @@
+package lifecycle
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// Start begins the retirement that package admit has let start, in the room that has been kept for it.
+func (lc *Lifecycle) Start(member *fleet.Member, f *decision.Finding) {
+	m := lc.of(member)
+	m.undecided = m.Outdated(f) || lc.rooms.Of(member).Unsure() && f.Mode != v1alpha1.Forceful ||
+		m.justActive || m.WritePending || m.Tenure == nil && !lc.fleet.Preview
+	if m.undecided || !m.Enforced() {
+		return
+	}
+	m.recordOutcome(v1alpha1.RepairMoot)
+	m.Status.Retirement = v1alpha1.Retirement{StartedAt: m.clock.Stamp()}
+	m.Status.Deadline, m.Status.Action = nil, f.Action
+	m.enter(v1alpha1.Replacing)
+	m.takeOn(f)
+	m.Status.PausedAt = nil
+	lc.drainer.Reset(member)
+}
+
+// takeOn makes the finding the reason of the retirement under way. A deadline only ever moves earlier.
+func (m *node) takeOn(f *decision.Finding) {
+	status := &m.Status
+	if status.Mode != v1alpha1.Forceful || status.Deadline == nil {
+		status.Retirement.CatchingUp = f.Late(m.clock.Now())
+	}
+	if f.Action == v1alpha1.Replace {
+		status.Action = v1alpha1.Replace
+	}
+	if status.Action == v1alpha1.Replace && m.Pool.Launch == nil && status.Retirement.Like == nil {
+		status.Retirement.Like = m.fleet.LikenessOf(m.Member)
+	}
+	if f.Reason == v1alpha1.Unhealthy && !fleet.Unproven(status) {
+		status.Repair = &v1alpha1.RepairRecord{Condition: f.Condition, StartedAt: *clock.Stamp(m.clock.Now())}
+	}
+	status.Decision, status.Reason, status.Mode = v1alpha1.InProgress, f.Reason, f.Mode
+	status.DueAt, status.DecidedBy, status.Why = clock.Stamp(cmp.Or(f.At, m.clock.Now())), f.DecidedBy, f.Why
+	status.Retirement.GracePeriodSeconds = new(int64(f.Grace / time.Second))
+	status.Deadline = clock.Stamp(clock.Earliest(view.TimeOf(status.Deadline), m.DeadlineFor(m.Member, f)))
+}
+
+// DeadlineFor is the deadline that a finding sets if it is taken on now, and zero if it sets none yet.
+func (lc *Lifecycle) DeadlineFor(m *fleet.Member, f *decision.Finding) time.Time {
+	drainStart := view.TimeOf(m.Status.Retirement.DrainStartedAt)
+	switch {
+	case f.Reason == v1alpha1.Interrupted:
+		return clock.Latest(f.GoneAt, lc.clock.Now())
+	case f.Early():
+		// A round that starts late is cut short, by half at most, so that the next can start on time.
+		return clock.Earliest(clock.Latest(f.At.Add(f.Grace), lc.clock.Now().Add(f.Grace/2)), f.LatestAt.Add(f.Grace))
+	case f.Mode == v1alpha1.Forceful && !f.At.IsZero() && !f.Late(lc.clock.Now()):
+		deadline := f.At.Add(f.Grace)
+		if pausedAt := m.Status.PausedAt; pausedAt != nil {
+			// It was due during a pause, which moves its deadline back as it does any other.
+			deadline = deadline.Add(lc.clock.Now().Sub(clock.Latest(pausedAt.UTC(), f.At)))
+		}
+		return clock.Latest(deadline, lc.clock.Now())
+	case f.Mode == v1alpha1.Forceful:
+		return lc.clock.Now().Add(f.Grace)
+	case f.Mode == v1alpha1.Graceful || drainStart.IsZero():
+		return time.Time{}
+	case drainStart.Add(f.Grace).After(lc.clock.Now()):
+		return drainStart.Add(f.Grace)
+	default:
+		return lc.clock.Now().Add(f.Grace)
+	}
+}
+
+// strengthen takes on a stronger mode, a stronger action or an earlier deadline that has come due, and reports whether it did.
+func (m retiring) strengthen() bool {
+	current := m.Current()
+	for i := range m.Due {
+		f := &m.Due[i]
+		if m.Outdated(f) || !m.supersedes(f, &current) {
+			continue
+		}
+		if m.Status.Phase == v1alpha1.Rebooting {
+			m.enter(v1alpha1.Replacing)
+		}
+		if f.Mode != current.Mode {
+			m.admission.Charge(m.Member, f)
+		}
+		m.takeOn(f)
+		return true
+	}
+	return false
+}
+
+func (m retiring) supersedes(f, current *decision.Finding) bool {
+	if f.Mode == v1alpha1.Forceful {
+		if f != m.admission.Forceful(m.Member) && (current.Mode != v1alpha1.Forceful || len(f.BlockedBy) > 0) {
+			return false
+		}
+		if current.Mode != v1alpha1.Forceful || f.Reason == v1alpha1.Interrupted && current.Reason != v1alpha1.Interrupted {
+			return true
+		}
+		// The stored deadline may have been moved back by a pause, which the same finding must not undo.
+		sooner := f.Reason != current.Reason || f.Reason == v1alpha1.Interrupted ||
+			cmp.Or(f.At, current.At).Add(f.Grace).Before(current.At.Add(current.Grace))
+		return sooner && clock.Stamp(m.DeadlineFor(m.Member, f)).Before(m.Status.Deadline)
+	}
+	if f.Mode != v1alpha1.Eventual || len(f.BlockedBy) > 0 || m.Status.Phase == v1alpha1.Rebooting {
+		return false
+	}
+	if current.Mode == v1alpha1.Graceful {
+		return len(m.admission.Blockers(m.Member, f)) == 0
+	}
+	return current.Mode == v1alpha1.Eventual && f.Reason == current.Reason &&
+		(f.Grace.Truncate(time.Second) < current.Grace || f.Action == v1alpha1.Replace && current.Action == v1alpha1.Reboot)
+}

@@ -1,0 +1,110 @@
+package lifecycle
+
+import (
+	"cmp"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// terminating ends the instance and, only once that is confirmed, its pods and its Node.
+type terminating struct{ *node }
+
+// forcedDetach is how long a Node outlasts its instance for its volumes' sake.
+const forcedDetach = 30 * time.Second
+
+func (m *node) beginTermination() {
+	retirement := &m.Status.Retirement
+	replacements := m.fleet.ReplacementsOf(m.Member)
+	if retirement.Like != nil {
+		like := *retirement.Like
+		like.Group = cmp.Or(m.fleet.ForProvider(m.Member).Group, like.Group)
+		retirement.Like = &like
+		retirement.ReplacementOwed = m.Pool.Capabilities.LaunchLike && !allReady(replacements)
+	} else if len(replacements) > 0 && !allReady(replacements) {
+		retirement.ReplacementOwed = true
+	}
+	retirement.Shrink = retirement.Like == nil && m.Status.Action != v1alpha1.Reboot || len(replacements) > 0
+	m.Status.PausedAt = nil
+	m.enter(v1alpha1.Terminating)
+}
+
+func (m terminating) advance() {
+	state := m.view.Instance(m.Status.ProviderID).State
+	// A group that was raised for a replacement must hear of the end even of an instance that has gone.
+	if state != providers.Gone && state != providers.Terminating || !m.instances.Terminated(m.Tenure) && m.Pool.Capabilities.Refills {
+		if m.Paused() && state != providers.Gone {
+			m.next = "the pool is paused"
+			return
+		}
+		m.instances.Terminate(m.Member)
+		m.next = "waiting for the provider to confirm that the instance is gone"
+		if err := m.instances.TerminateError(m.Status.ProviderID); err != nil {
+			m.next = "the instance could not be terminated: " + err.Error()
+		}
+		return
+	}
+	if state != providers.Gone {
+		m.next = "waiting for the provider to confirm that the instance is gone"
+		return
+	}
+	m.next = "deleting the Node"
+	if m.Node == nil {
+		m.Status.TerminatedAt = clock.Stamp(m.clock.Now())
+		m.retire()
+	} else if m.drainer.ClearPods(m.Member) && m.freeVolumes() && !m.Node.Marks.Finalizer {
+		m.store.DeleteNode(m.Member)
+	}
+}
+
+// freeVolumes has Kubernetes detach what a dead kubelet never unmounted, and reports whether that is done or has had
+// its time. Without the taint a volume stays for six minutes more; with it on a live machine, data would be lost.
+func (m terminating) freeVolumes() bool {
+	if len(m.view.AttachmentsOn(m.Node.Name)) == 0 {
+		return true
+	}
+	m.progress.freeingSince = clock.Earliest(m.progress.freeingSince, m.clock.Now())
+	if !m.Node.HasTaint(corev1.TaintNodeOutOfService) {
+		m.store.EditNode(m.Node, call.ClassOf(&m.Status), call.NodeEdit{OutOfService: true})
+	}
+	return m.clock.Reached(m.progress.freeingSince.Add(forcedDetach))
+}
+
+func (m terminating) retire() {
+	m.enter(v1alpha1.Retired)
+	m.Status.Decision, m.Status.Episodes, m.Status.BackOff, m.Status.PausedAt = "", nil, nil, nil
+	if !m.Status.Retirement.ReplacementOwed {
+		m.Status.Retirement.Like, m.Status.Retirement.Displaced = nil, nil
+	}
+}
+
+// withoutNode closes the Tenure of a node that something else deleted. Its
+// instance is ended only if the engine was draining it for that already.
+func (m terminating) withoutNode() {
+	draining := (m.Status.Phase == v1alpha1.Draining || m.Status.Phase == v1alpha1.Detaching) && m.Status.Action != v1alpha1.Reboot
+	deadline := view.TimeOf(m.Status.Deadline)
+	m.progress.nodeMissingSince = cmp.Or(m.progress.nodeMissingSince, m.clock.Now())
+	// A kubelet may register again, and the watch on Nodes may be behind that on Tenures.
+	giveUpAt := m.progress.nodeMissingSince.Add(m.clock.Waits.Poll)
+	if !deadline.IsZero() && m.Status.Action != v1alpha1.Reboot && !m.Paused() {
+		giveUpAt, draining = clock.Earliest(giveUpAt, deadline.Add(-deadlineLead)), true
+	}
+	switch {
+	case !m.clock.Reached(giveUpAt):
+	case draining && m.Enforced():
+		m.beginTermination()
+	case m.Status.Phase == v1alpha1.Draining || m.Status.Phase == v1alpha1.Detaching:
+		m.callOff("its Node was deleted")
+	default:
+		status := &m.Status
+		status.Reason, status.Action, status.Mode, status.DueAt, status.Deadline, status.DecidedBy = "", "", "", nil, nil, nil
+		status.Why, status.Retirement = "something else removed its Node", v1alpha1.Retirement{}
+		m.retire()
+	}
+}

@@ -1,0 +1,73 @@
+package newnodes
+
+import (
+	"time"
+
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/engine/pools"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// Steering is what a pool's failed launches mean for each of its offerings.
+type Steering struct {
+	// Paused may not be launched now.
+	Paused []providers.Choice
+	// OnTrial wait for a launch that is under way. A plan for pending pods that counted on them would launch elsewhere in vain.
+	OnTrial []providers.Choice
+	// Suspect are tried last, the more so the higher the count.
+	Suspect map[providers.Choice]int
+	// allPausedUntil is set if nothing can be launched; changesAt is when any of this next changes.
+	allPausedUntil, ChangesAt time.Time
+}
+
+func steer(h *launchHistory, choices []providers.Choice, now time.Time, waits clock.Waits) *Steering {
+	st := &Steering{Suspect: map[providers.Choice]int{}, ChangesAt: h.changesAt}
+	ahead := func(t time.Time) bool {
+		if t.After(now) {
+			st.ChangesAt = clock.Earliest(st.ChangesAt, t)
+		}
+		return t.After(now)
+	}
+	for _, choice := range choices {
+		at := Placement{choice.Zone, choice.InstanceType}
+		prospect := h.prospectOf(at, waits)
+		if h.purpose == decision.ForPods && h.awaitsTrial(at, waits) {
+			st.OnTrial = append(st.OnTrial, choice)
+		}
+		if ahead(prospect.pausedUntil) {
+			st.Paused, st.allPausedUntil = append(st.Paused, choice), clock.Earliest(st.allPausedUntil, prospect.pausedUntil)
+		}
+		for _, until := range []time.Time{prospect.zoneLastUntil, prospect.typeLastUntil} {
+			if ahead(until) {
+				st.Suspect[choice]++
+			}
+		}
+	}
+	if len(st.Paused) < len(choices) {
+		st.allPausedUntil = time.Time{}
+	}
+	return st
+}
+
+// SteeringOf says which of a pool's offerings to avoid for a purpose.
+func (nn *Tracker) SteeringOf(p *pools.Pool, purpose decision.Purpose) *Steering {
+	t := nn.byPool.Of(p)
+	if t.steerings[purpose] == nil {
+		t.steerings[purpose] = &Steering{}
+		if h := nn.historyOf(p, purpose); len(h.failures) > 0 && p.Catalogue != nil {
+			t.steerings[purpose] = steer(h, p.Catalogue.Choices(), nn.clock.Now(), nn.clock.Waits)
+			nn.clock.Wake(t.steerings[purpose].ChangesAt)
+		}
+	}
+	return t.steerings[purpose]
+}
+
+// noLaunchUntil is the end of a pause that covers every launch that could replace the node.
+func (nn *Tracker) noLaunchUntil(m *fleet.Member, purpose decision.Purpose) time.Time {
+	if m.Pool.Launch != nil {
+		return nn.SteeringOf(m.Pool, purpose).allPausedUntil
+	}
+	return nn.historyOf(m.Pool, purpose).prospectOf(PlacementOf(m.Node), nn.clock.Waits).pausedUntil
+}

@@ -1,0 +1,177 @@
+package pools
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/schedule"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// Pools holds every pool.
+type Pools struct {
+	view      *view.Cluster
+	clock     *clock.Clock
+	calls     *call.Ledger
+	providers map[string]providers.Provider
+	// all is sorted by name.
+	all  []*Pool
+	news News
+}
+
+// News is what providers have said that bears on the plans of other parts.
+type News struct {
+	// Described means that a pool's offerings have changed, and Refused that a launch was refused.
+	Described, Refused bool
+}
+
+// New returns an empty set. Refresh fills it.
+func New(cluster *view.Cluster, c *clock.Clock, calls *call.Ledger, known map[string]providers.Provider) *Pools {
+	return &Pools{view: cluster, clock: c, calls: calls, providers: known}
+}
+
+// All lists the pools by name.
+func (ps *Pools) All() []*Pool { return ps.all }
+
+// Named returns the pool of that name, or nil.
+func (ps *Pools) Named(name string) *Pool {
+	if at, found := slices.BinarySearchFunc(ps.all, name, func(p *Pool, name string) int { return strings.Compare(p.Name, name) }); found {
+		return ps.all[at]
+	}
+	return nil
+}
+
+// Any reports whether a pool passes the test.
+func (ps *Pools) Any(test func(*Pool) bool) bool { return slices.ContainsFunc(ps.all, test) }
+
+// Provider returns the provider of that name, or nil. It is for asking its capabilities.
+func (ps *Pools) Provider(name string) providers.Provider { return ps.providers[name] }
+
+// TakeNews returns what has happened since it was last called.
+func (ps *Pools) TakeNews() (news News) {
+	news, ps.news = ps.news, News{}
+	return news
+}
+
+// Refresh follows the view. A pool that was deleted and made again is a new Pool.
+func (ps *Pools) Refresh() {
+	var all []*Pool
+	for _, source := range ps.view.Pools() {
+		p := ps.Named(source.Name)
+		if p == nil || p.Source.UID != source.UID {
+			p = &Pool{Name: source.Name}
+		}
+		if all = append(all, p); p.Source == source {
+			continue
+		}
+		before := p.ForProvider.Config
+		p.Source, p.Settings = source, ps.settingsOf(source)
+		if string(before) != string(p.ForProvider.Config) {
+			// The edit may be the remedy, so what failed before is tried again at once.
+			p.Catalogue, p.description, p.DescribeErr, p.LaunchErr, p.refusals = nil, providers.Description{}, nil, nil, refusals{}
+		}
+		if p.Catalogue != nil {
+			p.describe(p.description)
+		}
+	}
+	slices.SortFunc(all, func(a, b *Pool) int { return strings.Compare(a.Name, b.Name) })
+	ps.all = all
+}
+
+func (ps *Pools) settingsOf(source *view.Pool) Settings {
+	spec := source.Spec
+	s := Settings{
+		Fault: source.Fault, Provider: spec.Provider, Enforces: !source.Observes(), Paused: source.Paused(),
+		Launch: spec.Launch, Replacement: cmp.Or(spec.Replacement, v1alpha1.LaunchFirst),
+		Drift: driftOf(spec), When: whenOf(spec), ForProvider: providerPool(source.TenurePool),
+		Window: spec.Consolidation.StabilizationWindow.Or(defaultStabilizationWindow),
+		Grace:  spec.Drain.GracePeriod.Or(decision.NoGrace), LoadBalancerDelay: spec.Drain.LoadBalancerDelay.Or(defaultLoadBalancerDelay),
+	}
+	if s.Fault == nil {
+		s.Budgets, s.Requirements = budgetsOf(spec), schedule.NewPool(source.Name, s.Launch, nil)
+	}
+	s.Revision = fmt.Sprintf("%s %x", source.UID, sha256.Sum256(fmt.Append(nil, s.ForProvider)))
+	if provider := ps.providers[spec.Provider]; provider != nil {
+		s.Capabilities = provider.Capabilities()
+	}
+	if s.Fault == nil {
+		s.Fault = providerFault(source.TenurePool, ps.providers)
+	}
+	return s
+}
+
+// providerFault says why none of the providers can serve a pool, if that is so.
+func providerFault(pool *v1alpha1.TenurePool, known map[string]providers.Provider) error {
+	provider := known[pool.Spec.Provider]
+	if provider == nil {
+		return fmt.Errorf("spec.provider: %q is not known: give one of %s, or declare it under providers in tenure.yaml",
+			pool.Spec.Provider, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+	}
+	var faults []error
+	if pool.Spec.Launch != nil && !provider.Capabilities().Launch {
+		faults = append(faults, fmt.Errorf("spec.launch: provider %q cannot launch for pending pods: remove launch, and adopt its nodes with nodeSelector", pool.Spec.Provider))
+	}
+	return errors.Join(append(faults, provider.Validate(providerPool(pool)))...)
+}
+
+// OfTenure returns the Tenure's pool. If that has been deleted it returns a stand-in, since the instance must still be seen to its end.
+func (ps *Pools) OfTenure(tenure *v1alpha1.Tenure) *Pool {
+	if p := ps.Named(tenure.Spec.Pool); p != nil && (tenure.Status.Provider == "" || p.Provider == tenure.Status.Provider) {
+		return p
+	}
+	p := &Pool{Name: tenure.Spec.Pool}
+	p.Provider, p.ForProvider = tenure.Status.Provider, providers.Pool{Name: p.Name}
+	if provider := ps.providers[p.Provider]; provider != nil {
+		p.Capabilities = provider.Capabilities()
+	}
+	return p
+}
+
+// describeEvery is how often offerings and warnings are refreshed.
+const describeEvery = 5 * time.Minute
+
+// Describe asks the provider for the pool's offerings, when it is time to.
+func (ps *Pools) Describe(p *Pool, nodesOf func(*Pool) []providers.Node) {
+	// The variant has an edited pool described at once.
+	key := call.Key{Kind: call.Describe, Subject: p.Name, Variant: p.Revision}
+	if p.Fault != nil || !ps.calls.May(key) {
+		return
+	}
+	asked := p.ForProvider
+	ps.calls.Request(call.Call{Key: key, Class: call.Bookkeeping, Provider: p.Provider, Rest: describeEvery, Pool: asked, Nodes: nodesOf(p)}, func(r call.Result) {
+		if string(p.ForProvider.Config) != string(asked.Config) {
+			return
+		}
+		changed := (r.Err == nil) != (p.DescribeErr == nil)
+		if p.DescribeErr = r.Err; r.Err == nil && (p.Catalogue == nil || !reflect.DeepEqual(r.Description, p.description)) {
+			p.describe(r.Description)
+			changed = true
+		}
+		ps.news.Described = ps.news.Described || changed
+	})
+}
+
+// NotePoll records how the last listing of the pool's instances went.
+func (p *Pool) NotePoll(err error) { p.InstancesErr, p.Polled = err, p.Polled || err == nil }
+
+// NoteTermination records how the last termination went.
+func (p *Pool) NoteTermination(err error) { p.terminateErr = err }
+
+// NoteLaunch records how the last launch went, unless it was refused.
+func (ps *Pools) NoteLaunch(p *Pool, err error) {
+	if p.LaunchErr = err; err != nil {
+		p.launchErrLapses = ps.clock.Now().Add(describeEvery)
+	}
+}

@@ -1,0 +1,99 @@
+package pools
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// refusals are the launches that a pool's provider has lately refused, which keep it from trying the same again at once.
+type refusals struct {
+	// noCapacity has the offerings that could not be had, and refusedLike the kinds of node, each until when.
+	noCapacity  map[providers.Choice]time.Time
+	refusedLike map[likeKey]refused
+	// misconfiguredUntil stops every launch.
+	misconfiguredUntil time.Time
+}
+
+type likeKey struct{ group, instanceType, zone string }
+
+func likeKeyOf(like *v1alpha1.NodeLikeness) likeKey {
+	node := view.Node{Labels: like.Labels}
+	return likeKey{like.Group, node.InstanceType(), node.Zone()}
+}
+
+type refused struct {
+	until time.Time
+	why   string
+}
+
+// IsRefusal reports whether a launch's error means that nothing was launched.
+func IsRefusal(err error) bool {
+	return errors.Is(err, providers.ErrNoCapacity) || errors.Is(err, providers.ErrMisconfigured) || errors.Is(err, providers.ErrUnsupported)
+}
+
+// NoteRefusal notes that a launch was refused.
+func (ps *Pools) NoteRefusal(p *Pool, record *v1alpha1.LaunchRecord, err error) {
+	b, until := &p.refusals, ps.clock.Now().Add(ps.clock.Waits.NoCapacity)
+	p.LaunchErr = err
+	switch {
+	case record.Like != nil:
+		// What is wrong may be one group's, and the pool may have others.
+		if b.refusedLike == nil {
+			b.refusedLike = map[likeKey]refused{}
+		}
+		b.refusedLike[likeKeyOf(record.Like)] = refused{until, err.Error()}
+	case errors.Is(err, providers.ErrMisconfigured):
+		b.misconfiguredUntil = until
+	default:
+		if b.noCapacity == nil {
+			b.noCapacity = map[providers.Choice]time.Time{}
+		}
+		for _, choice := range record.Choices {
+			b.noCapacity[providers.Choice(choice)] = until
+		}
+	}
+	p.launchErrLapses = until.Add(describeEvery)
+	ps.news.Refused = true
+}
+
+// Refusal says why the pool can launch nothing now, or nothing like that node, if that is so.
+// It also returns when pending pods should be tried again, if a time is known.
+func (ps *Pools) Refusal(p *Pool, like *v1alpha1.NodeLikeness) (why string, retryAt time.Time) {
+	if p.Launch == nil {
+		if !p.Capabilities.LaunchLike {
+			return fmt.Sprintf("provider %s cannot launch: set the pool's replacement to TerminateFirst", p.Provider), retryAt
+		}
+		if like == nil {
+			return "", retryAt
+		}
+		if r := p.refusals.refusedLike[likeKeyOf(like)]; !ps.clock.Reached(r.until) {
+			return "its replacement was refused: " + r.why, retryAt
+		}
+		return "", retryAt
+	}
+	switch {
+	case errors.Is(p.DescribeErr, providers.ErrMisconfigured):
+		return "the pool cannot launch: " + p.DescribeErr.Error(), retryAt
+	case p.LaunchErr != nil && !ps.clock.Reached(p.refusals.misconfiguredUntil):
+		return "the pool cannot launch: " + p.LaunchErr.Error(), p.refusals.misconfiguredUntil
+	default:
+		return "", retryAt
+	}
+}
+
+// Avoided returns the offerings that lately had no capacity, and when the first may be tried again.
+func (ps *Pools) Avoided(p *Pool) (avoid map[providers.Choice]bool, retryAt time.Time) {
+	maps.DeleteFunc(p.refusals.noCapacity, func(_ providers.Choice, until time.Time) bool { return ps.clock.Reached(until) })
+	avoid = map[providers.Choice]bool{}
+	for choice, until := range p.refusals.noCapacity {
+		avoid[choice], retryAt = true, clock.Earliest(retryAt, until)
+	}
+	return avoid, retryAt
+}

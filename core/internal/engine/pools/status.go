@@ -1,0 +1,150 @@
+package pools
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// maxMessage keeps a condition well within what the API server stores.
+const maxMessage = 4096
+
+// statusEvery is the least time between writes of a pool's status.
+const statusEvery = 5 * time.Second
+
+// Census is what the other parts have found out about a pool, for its status.
+type Census struct {
+	Nodes, Blocked, InProgress int
+	Need                       []v1alpha1.Need
+	PolicyFaults               []error
+	// Failing counts the nodes that a policy fails on. FailingNode is the first of them, and Failure its error.
+	Failing              int
+	FailingNode, Failure string
+	// LaunchFailing means that no new node has worked since a launch failed.
+	LaunchFailing bool
+}
+
+// problem is something that an operator should know of a pool.
+type problem struct{ reason, message string }
+
+// UserFault is all that is wrong with the pool as written.
+func (p *Pool) UserFault() error { return errors.Join(p.Fault, errors.Join(p.census.PolicyFaults...)) }
+
+// Messages lists all that the pool's conditions say.
+func (p *Pool) Messages() []string { return messagesOf(slices.Concat(p.problems(), p.warnings())) }
+
+func messagesOf(problems []problem) []string {
+	messages := make([]string, len(problems))
+	for i, problem := range problems {
+		messages[i] = problem.message
+	}
+	return messages
+}
+
+// problems keep the pool from doing all that it was asked to.
+func (p *Pool) problems() []problem {
+	var problems []problem
+	if p.Fault != nil {
+		problems = append(problems, problem{"InvalidPool", p.Fault.Error()})
+	}
+	for _, fault := range p.census.PolicyFaults {
+		problems = append(problems, problem{"InvalidPolicy", fault.Error()})
+	}
+	if c := p.census; c.Failing > 0 && len(p.census.PolicyFaults) == 0 {
+		problems = append(problems, problem{"PolicyFailed", fmt.Sprintf("a policy fails on %d of its nodes, such as %s: %s", c.Failing, c.FailingNode, c.Failure)})
+	}
+	problems = append(problems, p.providerTrouble(true)...)
+	if p.Fault == nil && p.Launch == nil && !p.Capabilities.LaunchLike && p.Replacement == v1alpha1.LaunchFirst {
+		problems = append(problems, problem{"CannotLaunch", fmt.Sprintf(
+			"spec.replacement: provider %s cannot launch, so LaunchFirst can replace no Ready node: give TerminateFirst", p.Provider)})
+	}
+	if p.Fault == nil && p.Launch != nil && p.Catalogue != nil && p.Catalogue.Empty() {
+		problems = append(problems, problem{"NoOfferings", "spec.launch.requirements: none of the provider's offerings meets them: loosen them"})
+	}
+	return problems
+}
+
+// warnings deserve a look, but may pass by themselves or be meant.
+func (p *Pool) warnings() []problem {
+	warnings := p.providerTrouble(false)
+	for _, message := range p.description.Warnings {
+		warnings = append(warnings, problem{"ProviderWarning", message})
+	}
+	if p.Unpriced() && p.Capabilities.Launch && (p.Launch != nil || p.When != v1alpha1.WhenNever) {
+		warnings = append(warnings, problem{"NoCatalog", fmt.Sprintf(
+			"its launches and consolidation are left out, since the offerings of provider %s are not known: give --catalog, which `tenure catalog` writes", p.Provider)})
+	}
+	if p.census.LaunchFailing {
+		warnings = append(warnings, problem{"LaunchFailed",
+			"its last launch did not join, was sick or was due from the start: mend the image or the policy, and edit the pool to try again at once"})
+	}
+	return warnings
+}
+
+// providerTrouble lists the provider's failures that last until a person acts, or else those that may not.
+func (p *Pool) providerTrouble(lasting bool) []problem {
+	var problems []problem
+	for _, err := range []error{p.DescribeErr, p.InstancesErr, p.LaunchErr, p.terminateErr} {
+		if err == nil || errors.Is(err, providers.ErrUnsupported) || errors.Is(err, providers.ErrThrottled) {
+			continue
+		}
+		next := problem{"ProviderError", err.Error()}
+		if lasting {
+			next.reason = "Misconfigured"
+		}
+		if errors.Is(err, providers.ErrMisconfigured) == lasting && !slices.Contains(problems, next) {
+			problems = append(problems, next)
+		}
+	}
+	return problems
+}
+
+// SaveStatus writes the pool's status, if it has changed.
+func (ps *Pools) SaveStatus(p *Pool, census Census) {
+	if p.census = census; p.LaunchErr != nil && ps.clock.Reached(p.launchErrLapses) {
+		p.LaunchErr = nil
+	}
+	status := &v1alpha1.PoolStatus{
+		Nodes: int32(census.Nodes), Blocked: int32(census.Blocked), InProgress: int32(census.InProgress),
+		Need: census.Need, Conditions: slices.Clone(p.Source.Status.Conditions),
+	}
+	ps.setCondition(p, status, v1alpha1.ConditionReady, p.problems(), metav1.ConditionFalse, metav1.ConditionTrue)
+	ps.setCondition(p, status, v1alpha1.ConditionWarning, p.warnings(), metav1.ConditionTrue, metav1.ConditionFalse)
+	key := call.Key{Kind: call.SavePoolStatus, Subject: p.Name}
+	if sameStatus(status, &p.Source.Status) || !ps.calls.May(key) {
+		return
+	}
+	written := p.Source.DeepCopy()
+	status.DeepCopyInto(&written.Status)
+	ps.calls.Request(call.Call{Key: key, Class: call.Bookkeeping, Rest: statusEvery, TenurePool: written}, func(r call.Result) {
+		if known := ps.view.Pool(p.Name); r.Err == nil && known != nil && known.UID == r.TenurePool.UID && known.Generation == r.TenurePool.Generation {
+			ps.view.SetPool(r.TenurePool, known.Fault)
+		}
+	})
+}
+
+func sameStatus(a, b *v1alpha1.PoolStatus) bool {
+	return a.Nodes == b.Nodes && a.Blocked == b.Blocked && a.InProgress == b.InProgress &&
+		slices.Equal(a.Conditions, b.Conditions) && (len(a.Need)+len(b.Need) == 0 || equality.Semantic.DeepEqual(a.Need, b.Need))
+}
+
+func (ps *Pools) setCondition(p *Pool, status *v1alpha1.PoolStatus, kind string, problems []problem, ifAny, ifNone metav1.ConditionStatus) {
+	condition := metav1.Condition{Type: kind, Status: ifNone, Reason: "AllIsWell", ObservedGeneration: p.Source.Generation, LastTransitionTime: *clock.Stamp(ps.clock.Now())}
+	if len(problems) > 0 {
+		message := strings.Join(messagesOf(problems), "\n")
+		condition.Status, condition.Reason = ifAny, problems[0].reason
+		condition.Message = strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")
+	}
+	meta.SetStatusCondition(&status.Conditions, condition)
+}

@@ -1,0 +1,63 @@
+package engine
+
+import (
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/engine/pools"
+	"github.com/tenure-project/tenure/core/internal/engine/workloads"
+)
+
+// Report returns the decision on every node, as of the last step.
+func (e *Engine) Report() decision.Report {
+	report := decision.Report{Launches: e.model.Launches(), Unschedulable: e.pending.Unschedulable(), Faults: map[string]error{}}
+	for _, p := range e.pools.All() {
+		if fault := p.UserFault(); fault != nil {
+			report.Faults[p.Name] = fault
+		}
+		for _, message := range p.Messages() {
+			report.Warnings = append(report.Warnings, "pool "+p.Name+": "+message)
+		}
+	}
+	if e.consolidation.CutShort() {
+		report.Warnings = append(report.Warnings, "the consolidation plan was cut short by its work limit, so more nodes may be able to go")
+	}
+	for _, name := range e.fleet.Names() {
+		report.Warnings = append(report.Warnings, e.fleet.Node(name).Warnings...)
+		if d := e.decisions[name]; d != nil {
+			report.Nodes = append(report.Nodes, *d)
+			report.Warnings = append(report.Warnings, workloads.UnreadableMarks(e.view.PodsOn(name))...)
+		}
+	}
+	return report
+}
+
+func (e *Engine) reportPools() {
+	var counted fleet.Memory[*pools.Pool, pools.Census]
+	for _, m := range e.fleet.Members {
+		if !m.InPool() {
+			continue
+		}
+		switch e.decisions[m.Node.Name].Decision {
+		case v1alpha1.Blocked:
+			counted.Of(m.Pool).Blocked++
+		case v1alpha1.Start, v1alpha1.InProgress:
+			counted.Of(m.Pool).InProgress++
+		}
+	}
+	for name, m := range e.failing {
+		if e.fleet.Node(name) != m {
+			continue
+		}
+		census := counted.Of(m.Pool)
+		if census.Failing++; census.Failing == 1 || name < census.FailingNode {
+			census.FailingNode, census.Failure = name, m.PolicyFailure
+		}
+	}
+	for _, p := range e.pools.All() {
+		census := *counted.Of(p)
+		census.Nodes, census.Blocked = len(e.fleet.In(p)), census.Blocked+e.fleet.ParkedIn(p)
+		census.Need, census.PolicyFaults, census.LaunchFailing = e.consolidation.Need(p), e.policies.Faults(p.Name), e.newNodes.Failing(p)
+		e.pools.SaveStatus(p, census)
+	}
+}

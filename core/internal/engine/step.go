@@ -1,0 +1,111 @@
+package engine
+
+import (
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/engine/lifecycle"
+	"github.com/tenure-project/tenure/core/internal/engine/pools"
+)
+
+// These are the stages of a step that need more than one part.
+
+// assess finds each node's reasons to go, and what blocks each one.
+func (e *Engine) assess() {
+	rescheduled := e.assessor.PlanLifetimes()
+	for _, m := range e.fleet.Members {
+		e.assessNode(m)
+	}
+	e.watch(rescheduled)
+	// Whether a replacement is surplus depends on what was found for the node that it replaces.
+	for _, m := range e.fleet.Members {
+		if m.InPool() {
+			e.assessor.Surplus(m, e.consolidation.MayTake)
+		}
+	}
+}
+
+func (e *Engine) assessNode(m *fleet.Member) {
+	if !m.InPool() {
+		return
+	}
+	e.assessor.Node(m, e.instances.Heard(m.Node.ProviderID))
+	e.lifecycle.Complete(m)
+	name := m.Node.Name
+	if m.PolicyFailure != "" {
+		// A message may differ from try to try, so only the start of a run of failures gets an Event.
+		if last := e.failing[name]; last == nil || last.Node.UID != m.Node.UID {
+			e.out.Events = append(e.out.Events, decision.Event{Node: m.Node, Warning: true, Reason: "PolicyFailed", Message: m.PolicyFailure})
+		}
+		e.failing[name] = m
+	} else if m.Verdicts != nil {
+		delete(e.failing, name)
+	}
+}
+
+func (e *Engine) launchForPending() {
+	if !e.pending.CloseBatch() {
+		return
+	}
+	launches, events := e.pending.Plan(e.lifecycle.WaitingForTheirNodes())
+	e.out.Events = append(e.out.Events, events...)
+	for _, l := range launches {
+		e.lifecycle.LaunchForPods(l)
+		e.consolidation.NoteLaunch(l.Pods)
+	}
+}
+
+// startDue starts each node for the first of its wanted findings that nothing blocks. A blocked node holds up no other.
+func (e *Engine) startDue(wanted func(*decision.Finding) bool) {
+	for _, c := range e.admission.Contenders(func(m *fleet.Member, f *decision.Finding) bool { return m.InService() && wanted(f) }) {
+		m, f := c.Member, c.Finding
+		if e.admission.Starting(m) != nil || e.lifecycle.Undecided(m) || len(f.BlockedBy) > 0 || len(e.admission.Blockers(m, f)) > 0 {
+			continue
+		}
+		if why := e.rooms.ObstacleToStronger(m, f); why != "" {
+			e.lackedRoom(m, f, why)
+			continue
+		}
+		room := e.rooms.Find(m, f)
+		if why := room.Obstacle(); why != "" && f.Mode != v1alpha1.Forceful {
+			room.Undo()
+			e.lackedRoom(m, f, why)
+			continue
+		}
+		e.rooms.Keep(m, room)
+		e.admission.Start(m, f)
+		e.lifecycle.Start(m, f)
+	}
+}
+
+// lackedRoom deals with a node that would have started, but for room.
+func (e *Engine) lackedRoom(m *fleet.Member, f *decision.Finding, why string) {
+	f.Block(decision.Blocker{Kind: decision.NoRoom, Name: m.Pool.Name, Why: why})
+	if f.Surplus {
+		lifecycle.KeepSurplus(m)
+	} else if f.Reason.Consolidates() {
+		e.consolidation.NoteLackOfRoom()
+	}
+}
+
+// consolidate plans if it is time to, and gives each node of the plan its reason.
+func (e *Engine) consolidate() {
+	if !e.pools.Any((*pools.Pool).Consolidates) {
+		e.consolidation.Drop()
+		return
+	}
+	if e.consolidation.TimeToPlan() {
+		e.watch(e.unparkAll())
+		e.consolidation.Plan(func(m *fleet.Member) bool { return e.admission.Starting(m) != nil || e.lifecycle.JustActive(m) })
+	}
+	// While nodes stay parked, the plan and the windows are as they were.
+	if len(e.fleet.Parked) == 0 {
+		e.consolidation.Stabilize()
+		e.watch(e.consolidation.Nodes())
+	}
+	for _, m := range e.fleet.Members {
+		if e.admission.Starting(m) == nil {
+			e.consolidation.Assess(m)
+		}
+	}
+}

@@ -1,0 +1,65 @@
+package store
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// maxRetired is how many Retired Tenures stay.
+const maxRetired = 5000
+
+// retention keeps track of the Retired Tenures.
+type retention struct {
+	names    view.Set
+	outdated bool
+	sweepAt  time.Time
+}
+
+// Index follows a Tenure that came, went or changed.
+func (st *Store) Index(name string) {
+	tenure := st.view.Tenure(name)
+	retired := tenure != nil && tenure.Status.Phase == v1alpha1.Retired
+	fleet.Include(st.retired.names, name, retired)
+	st.retired.outdated = st.retired.outdated || retired
+}
+
+// DeleteOldTenures deletes the Retired Tenures that have had their time, and the oldest of too many.
+func (st *Store) DeleteOldTenures() {
+	r := &st.retired
+	if !r.outdated && (r.sweepAt.IsZero() || !st.clock.Reached(r.sweepAt)) {
+		return
+	}
+	r.outdated, r.sweepAt = false, time.Time{}
+	var retired []*v1alpha1.Tenure
+	for _, name := range r.names.Sorted() {
+		if tenure := st.view.Tenure(name); tenure != nil && !st.view.Unsettled(name) && !fleet.Unfinished(&tenure.Status) {
+			retired = append(retired, tenure)
+		}
+	}
+	slices.SortStableFunc(retired, func(a, b *v1alpha1.Tenure) int {
+		return view.TimeOf(b.Status.PhaseSince).Compare(view.TimeOf(a.Status.PhaseSince))
+	})
+	for newer, tenure := range retired {
+		keepFor := st.clock.Waits.Retention
+		// Restraint, and the back-off after failed launches, are worked out from these.
+		if tenure.Status.Repair != nil {
+			keepFor = max(keepFor, st.clock.Waits.RestraintReset)
+		}
+		if tenure.Status.Launch != nil && len(st.fleet.Failures) > 0 {
+			keepFor = max(keepFor, fleet.FailureCountsFor)
+		}
+		goesAt := view.TimeOf(tenure.Status.PhaseSince).Add(keepFor)
+		if newer >= maxRetired || !st.clock.Now().Before(goesAt) {
+			st.DeleteTenure(tenure)
+			goesAt = st.clock.Now().Add(call.UsualBackOff)
+		}
+		r.sweepAt = clock.Earliest(r.sweepAt, goesAt)
+	}
+	st.clock.Wake(r.sweepAt)
+}

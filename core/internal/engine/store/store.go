@@ -1,0 +1,124 @@
+// Package store writes Tenures and Nodes, and keeps the view true to those writes.
+// Until a write of a Tenure has a known outcome, the view shows what was asked for.
+package store
+
+import (
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// Store owns the writes whose outcome is unknown, and the deletion of old Tenures.
+type Store struct {
+	view  *view.Cluster
+	clock *clock.Clock
+	fleet *fleet.Fleet
+	calls *call.Ledger
+	// unknown names the Tenures whose last write failed, and may or may not have been stored.
+	unknown view.Set
+	retired retention
+}
+
+// New returns a store that makes its calls through the ledger.
+func New(fl *fleet.Fleet, calls *call.Ledger) *Store {
+	return &Store{view: fl.View, clock: fl.Clock, fleet: fl, calls: calls, unknown: view.Set{}, retired: retention{names: view.Set{}}}
+}
+
+// Save writes a Tenure, and reports whether it asked for that. stored follows only a write that is known to be this process's own.
+func (st *Store) Save(tenure *v1alpha1.Tenure, class call.Class, stored func(before, saved *v1alpha1.Tenure)) bool {
+	name, before := tenure.Name, st.view.StoredTenure(tenure.Name)
+	// Two nodes that claim one instance have one Tenure.
+	if st.view.Unsettled(name) {
+		return false
+	}
+	c := call.Call{Key: call.Key{Kind: call.SaveTenure, Subject: name}, Class: class, MaxBackOff: 10 * time.Second, Tenure: tenure}
+	asked := st.calls.Request(c, func(r call.Result) {
+		if r.Err != nil {
+			st.unknown.Add(name)
+			return
+		}
+		// The watch may have shown its deletion meanwhile.
+		if before == nil || st.view.StoredTenure(name) != nil {
+			st.view.SetTenure(r.Tenure)
+		}
+		st.view.Settle(name)
+		stored(before, r.Tenure)
+	})
+	if asked {
+		st.view.Intend(tenure)
+	}
+	return asked
+}
+
+// ReadBack reads each Tenure whose write failed. The write may have been stored all
+// the same, so what it asked for keeps its slot in the budget until that is known.
+func (st *Store) ReadBack() {
+	for _, name := range st.unknown.Sorted() {
+		known := st.view.StoredTenure(name)
+		c := call.Call{Key: call.Key{Kind: call.ReadTenure, Subject: name}, Class: call.ClassOf(&st.view.Tenure(name).Status), MaxBackOff: 5 * time.Second}
+		st.calls.Request(c, func(r call.Result) {
+			switch {
+			case r.Err == nil:
+				st.view.SetTenure(r.Tenure)
+			case !apierrors.IsNotFound(r.Err):
+				return
+			case known != nil:
+				st.forget(known)
+			}
+			delete(st.unknown, name)
+			st.view.Settle(name)
+		})
+	}
+}
+
+// DeleteTenure deletes a Tenure, unless it has changed.
+func (st *Store) DeleteTenure(tenure *v1alpha1.Tenure) {
+	c := call.Call{Key: call.Key{Kind: call.DeleteTenure, Subject: tenure.Name}, Class: call.Bookkeeping, Tenure: tenure}
+	if tenure.Status.Phase == v1alpha1.Launching {
+		c.Class = call.ForLaunch
+	}
+	st.calls.Request(c, func(r call.Result) {
+		if r.Err == nil || apierrors.IsNotFound(r.Err) {
+			st.forget(tenure)
+		}
+	})
+}
+
+func (st *Store) forget(tenure *v1alpha1.Tenure) {
+	st.view.Bury(tenure.UID, st.clock.Now())
+	st.view.DeleteTenure(tenure.Name, tenure.UID)
+}
+
+// EditNode changes a Node.
+func (st *Store) EditNode(node *view.Node, class call.Class, edit call.NodeEdit) {
+	st.calls.Request(call.Call{Key: editKey(node.Name), Class: class, UID: node.UID, Edit: edit}, func(r call.Result) {
+		// The watch may have shown its deletion meanwhile.
+		if known := st.view.Node(node.Name); r.Err == nil && known != nil && known.UID == node.UID {
+			st.view.SetNode(view.NewNode(r.Node), st.clock.Now())
+		}
+	})
+}
+
+// EditFails reports whether the last edit of the node failed.
+func (st *Store) EditFails(node string) bool { return st.calls.LastError(editKey(node)) != nil }
+
+func editKey(node string) call.Key { return call.Key{Kind: call.EditNode, Subject: node} }
+
+// DeleteNode deletes the member's Node.
+func (st *Store) DeleteNode(m *fleet.Member) {
+	name, uid := m.Node.Name, m.Node.UID
+	c := call.Call{Key: call.Key{Kind: call.DeleteNode, Subject: name}, Class: call.ClassOf(&m.Status), For: m.Tenure.Name, UID: uid}
+	st.calls.Request(c, func(r call.Result) {
+		// Someone else's finalizer may keep the Node a while, but it is no longer ours.
+		if r.Err == nil || apierrors.IsNotFound(r.Err) {
+			st.view.Bury(uid, st.clock.Now())
+			st.view.DeleteNode(name, uid)
+		}
+	})
+}

@@ -1,0 +1,169 @@
+package workloads
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/internal/duration"
+)
+
+// safeToEvict is cluster-autoscaler's. Other autoscalers' marks are honoured, so that nothing need be relabelled to move to Tenure.
+const safeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+
+// DoNotDisruptKeys are the annotations that protect a pod or a node.
+var DoNotDisruptKeys = []string{v1alpha1.AnnotationDoNotDisrupt, "karpenter.sh/do-not-disrupt", "karpenter.sh/do-not-evict"}
+
+// Protects reports whether the mark is in force. It fails closed: whoever wrote "yes" or a ticket's number meant it.
+func Protects(annotations map[string]string, key string) bool {
+	value, marked := annotations[key]
+	return marked && value != "false"
+}
+
+// PodBlockers names, once each and in order, everything about a node's pods that stops a Graceful retirement.
+func (ru Rules) PodBlockers(node *view.Node) []decision.Blocker {
+	var blockers []decision.Blocker
+	for _, pod := range ru.view.PodsOn(node.Name) {
+		if pod.Finished() || pod.Terminating() {
+			continue
+		}
+		for _, blocker := range []*decision.Blocker{ru.Protection(pod), ru.Irreplaceable(pod), ru.onlyReplica(pod)} {
+			if blocker != nil {
+				blockers = append(blockers, *blocker)
+			}
+		}
+		if pod.Workload() {
+			blockers = append(blockers, ru.Refusals(pod)...)
+		}
+	}
+	return decision.Distinct(blockers)
+}
+
+// DataBlockers are the node's local volumes, whether or not a pod is using them.
+func (ru Rules) DataBlockers(node *view.Node) []decision.Blocker {
+	var blockers []decision.Blocker
+	for _, volume := range ru.view.DataOn(node) {
+		why := "its data would be lost with the node"
+		if claim := volume.Spec.ClaimRef; claim != nil {
+			why = fmt.Sprintf("the data of claim %s/%s would be lost with the node", claim.Namespace, claim.Name)
+		}
+		blockers = append(blockers, decision.Blocker{Kind: decision.LocalVolume, Name: volume.Name, Why: why, Keeps: true})
+	}
+	return blockers
+}
+
+// Irreplaceable blocks a pod that nothing would recreate, or that would lose its work, unless its owner has said that it may go.
+func (ru Rules) Irreplaceable(pod *view.Pod) *decision.Blocker {
+	// A do-not-disrupt mark that is "false", or has run out, is such a word too. One that is in force blocks by itself.
+	spokenFor := func(key string) bool {
+		_, marked := pod.Annotations[key]
+		return marked
+	}
+	switch {
+	case !pod.Workload() || pod.Annotations[safeToEvict] == "true":
+		return nil
+	case Bare(pod):
+		return &decision.Blocker{Kind: decision.NoController, Name: pod.String(), Why: "nothing would recreate the pod"}
+	case pod.AtWork && len(ru.view.BudgetsOver(pod)) == 0 && !slices.ContainsFunc(DoNotDisruptKeys, spokenFor):
+		return &decision.Blocker{Kind: decision.RunsToCompletion, Name: pod.String(), Why: "it runs to completion, and would lose its work"}
+	default:
+		return nil
+	}
+}
+
+// Refusals are the PodDisruptionBudgets for which the eviction API would refuse the pod now.
+func (ru Rules) Refusals(pod *view.Pod) []decision.Blocker {
+	if pod.Phase == corev1.PodPending {
+		return nil
+	}
+	var blockers []decision.Blocker
+	budgets := ru.view.BudgetsOver(pod)
+	for _, budget := range budgets {
+		if len(budgets) > 1 {
+			why := fmt.Sprintf("%d budgets cover pod %s, and the eviction API refuses a pod with more than one", len(budgets), pod)
+			blockers = append(blockers, decision.Blocker{Kind: decision.PodDisruptionBudget, Name: budget.String(), Why: why})
+		} else if budget.Allowed <= 0 && (pod.Ready || !budget.UnreadyMayGo) {
+			blockers = append(blockers, decision.Blocker{Kind: decision.PodDisruptionBudget, Name: budget.String(), Why: "it allows no disruption of pod " + pod.String()})
+		}
+	}
+	return blockers
+}
+
+// Protection is the pod's do-not-disrupt mark that lasts longest, if any is in force.
+func (ru Rules) Protection(pod *view.Pod) *decision.Blocker {
+	if len(pod.Annotations) == 0 {
+		return nil
+	}
+	var longest *decision.Blocker
+	protect := func(key string, until time.Time) {
+		why := fmt.Sprintf("the pod has the annotation %s: %q", key, pod.Annotations[key])
+		if next := (&decision.Blocker{Kind: decision.DoNotDisrupt, Name: pod.String(), Until: until, Why: why}); longest == nil || decision.Outlasts(next, longest) {
+			longest = next
+		}
+	}
+	if value, marked := pod.Annotations[safeToEvict]; marked && !strings.EqualFold(value, "true") {
+		protect(safeToEvict, time.Time{})
+	}
+	for _, key := range DoNotDisruptKeys {
+		if !Protects(pod.Annotations, key) {
+			continue
+		}
+		if lasts, timed := markDuration(pod.Annotations[key]); !timed || pod.StartedAt.IsZero() {
+			protect(key, time.Time{})
+		} else if until := pod.StartedAt.Add(lasts); !ru.clock.Reached(until) {
+			protect(key, until)
+		}
+	}
+	return longest
+}
+
+func markDuration(value string) (time.Duration, bool) {
+	if value == "true" {
+		return 0, false
+	}
+	lasts, err := duration.Parse(value)
+	return lasts, err == nil && lasts >= 0
+}
+
+// UnreadableMarks warns of the marks that protect a pod only because their meaning is unknown.
+func UnreadableMarks(pods []*view.Pod) []string {
+	var warnings []string
+	for _, pod := range pods {
+		for _, key := range DoNotDisruptKeys {
+			value, marked := pod.Annotations[key]
+			if !marked || value == "true" || value == "false" || pod.Finished() {
+				continue
+			}
+			if _, timed := markDuration(value); !timed {
+				warnings = append(warnings, fmt.Sprintf(
+					`pod %s: annotation %s: %q is taken to protect it: give "true", "false" or a duration such as 4h`, pod, key, value))
+			}
+		}
+	}
+	return warnings
+}
+
+// JobsThatMayFinish lists the jobs whose work would be lost if the node expired early. Expiry starts early
+// to keep replicas up, so a node that also has a replica is not held.
+func (ru Rules) JobsThatMayFinish(node *view.Node) []decision.Blocker {
+	if len(ru.BudgetsAtStake(node)) > 0 {
+		return nil
+	}
+	var blockers []decision.Blocker
+	for _, pod := range ru.view.PodsOn(node.Name) {
+		if _, several := ru.Replicated(pod); several {
+			return nil
+		}
+		if hold := cmp.Or(ru.Protection(pod), ru.Irreplaceable(pod)); hold != nil && pod.Movable() && pod.AtWork {
+			blockers = append(blockers, *hold)
+		}
+	}
+	return blockers
+}
