@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -101,6 +102,9 @@ func fieldError(err error) error {
 		}
 	}
 	at := strings.TrimPrefix(path.String(), ".")
+	if inner, ok := errors.AsType[*stdjson.UnmarshalTypeError](wrong.Err); ok {
+		return fmt.Errorf("%s: %w", at, textfile.WrongType(fmt.Sprintf("%.60s", strings.TrimPrefix(inner.Value, "number ")), inner.Type))
+	}
 	if wrong.Err != nil {
 		return fmt.Errorf("%s: %.200w", at, wrong.Err)
 	}

@@ -73,6 +73,7 @@ func TestReadNamesTheObjectAndTheField(t *testing.T) {
 		`metadata.creationTimestamp: "2026-03-02" is not a time`:             {"{kind: Node, metadata: {name: a, creationTimestamp: 2026-03-02}}"},
 		"standard input: it is empty":                                        {"\n"},
 		`metadata.labels.a: got true, but it must be text: put it in quotes`: {pool("name: p, labels: {a: y}", "provider: sim")},
+		"spec.minAvailable: got 1.0, but it must be a whole number":          {`{"kind": "PodDisruptionBudget", "metadata": {"name": "a"}, "spec": {"minAvailable": 1.0}}`},
 		"metadata.name is missing":                                           {"{apiVersion: v1, kind: Node}"},
 		`Node "a": status.conditions[0].status: got false, but it must be text: put it in quotes`: {
 			"{apiVersion: v1, kind: Node, metadata: {name: a}, status: {conditions: [{status: False}]}}"},

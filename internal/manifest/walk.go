@@ -178,7 +178,7 @@ func (w *walker) text(r io.Reader) error {
 	switch {
 	case len(head) < w.batchSize && len(bytes.TrimSpace(head)) == 0 && !w.lenient:
 		return errors.New("it is empty: did the command that wrote it fail?")
-	case len(head) < w.batchSize:
+	case len(head) < w.batchSize, bytes.IndexByte(head, 0) >= 0: // What is not text is refused as that, whatever its size.
 		documents, err := textfile.Documents(head)
 		if err != nil {
 			return err

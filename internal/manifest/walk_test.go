@@ -59,6 +59,7 @@ items:
     taints:
     - key: k
 - ` + nodeB + "\n- " + nodeC + "\nkind: List",
+	"joined by cat": "\uFEFFitems:\r\n- " + nodeA + "\r\n\uFEFF---\r\nitems:\r\n- " + nodeB + "\r\n- " + nodeC,
 	"aliases across items": `kind: List
 items:
 - &node {apiVersion: v1, kind: Node, metadata: {name: a}}
@@ -87,6 +88,7 @@ func TestFaultsKeepTheirLineInBatchesOfAnySize(t *testing.T) {
 func TestWhatIsNoManifestIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"NAME STATUS\nn1 Ready\n":                        "not a Kubernetes object",
+		"k\x00i\x00n\x00d\x00":                           "line 1 is not UTF-8 text",
 		"plugins: []\n":                                  "not a Kubernetes object",
 		"apiVersion: v1\nmetadata: {name: a}":            "has no kind",
 		"kind: List\nitems: [{metadata: {name: a}}]":     `the item "a" has no kind`,

@@ -61,7 +61,8 @@ func (s *splitter) split(r io.Reader) error {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, textfile.MaxSize)
 	for lines.Scan() {
-		if err := s.add(lines.Bytes()); err != nil {
+		// Files that were joined by cat each have their byte-order mark.
+		if err := s.add(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF"))); err != nil {
 			return err
 		}
 	}

@@ -39,12 +39,13 @@ func keepWords(value any, node *yamltree.Node, t reflect.Type) any {
 	case map[string]any:
 		fields := fieldsOf(t)
 		for i := 1; i < len(node.Content); i += 2 {
-			name, _ := keyName(node.Content[i-1])
+			key := node.Content[i-1]
+			name := key.Value
 			field := fields[name]
 			if t.Kind() == reflect.Map {
 				field = t.Elem()
 			}
-			if member, ok := value[name]; ok {
+			if member, ok := value[name]; ok && key.Tag == "!!str" && !bareWord(key) {
 				value[name] = keepWords(member, node.Content[i], field)
 			}
 		}

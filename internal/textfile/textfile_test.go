@@ -126,13 +126,14 @@ func TestDocumentsRefuses(t *testing.T) {
 		"a: 1\n---\nb: 1\nc: d: e":          "not valid YAML: line 4: mapping values",
 		"{\"a\": \"caf\xe9\"}":              "line 1 is not UTF-8",
 		"a: &a " + strings.Repeat("x", 1<<20) + "\nb: [*a, *a, *a, *a, *a]": "aliases expand past the limit of 4 MiB",
-		"a: .inf":                             "not a finite number",
-		"a: &a [*a]":                          "nested deeper",
-		"a: &a {<<: *a}":                      "nested deeper",
-		strings.Repeat("[", 20000):            "nested deeper",
-		strings.Repeat(`{"a":`, 200):          "nested deeper",
-		aliasBomb("[*a%[2]d, *a%[2]d]"):       "aliases expand past the limit of 4 MiB",
-		aliasBomb("{<<: [*a%[2]d, *a%[2]d]}"): "aliases expand past the limit of 4 MiB",
+		strings.Repeat("- [[[[]]]]\n", 50_000):                              "very short YAML entries",
+		"a: .inf":                                                           "not a finite number",
+		"a: &a [*a]":                                                        "nested deeper",
+		"a: &a {<<: *a}":                                                    "nested deeper",
+		strings.Repeat("[", 20000):                                          "nested deeper",
+		strings.Repeat(`{"a":`, 200):                                        "nested deeper",
+		aliasBomb("[*a%[2]d, *a%[2]d]"):                                     "aliases expand past the limit of 4 MiB",
+		aliasBomb("{<<: [*a%[2]d, *a%[2]d]}"):                               "aliases expand past the limit of 4 MiB",
 	} {
 		_, err := Documents([]byte(text))
 		assert.ErrorContains(t, err, want, "%.40s", text)

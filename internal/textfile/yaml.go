@@ -31,7 +31,7 @@ func yamlDocuments(text []byte, skipped int) ([]Document, error) {
 		return nil, fmt.Errorf("more than the limit of %d very short YAML entries", maxShortEntries)
 	}
 	var documents []Document
-	var v vetter
+	v := vetter{names: map[string]string{}}
 	// The library can lose a last line that has no line feed.
 	text = append(bytes.TrimSuffix(text, []byte("\n")), '\n')
 	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
@@ -56,7 +56,10 @@ func yamlDocuments(text []byte, skipped int) ([]Document, error) {
 // tooDense finds text such as [a,a,a,…] before the YAML library spends hundreds
 // of bytes on each two. What people and kubectl write has far longer entries.
 func tooDense(text []byte) bool {
-	entries := bytes.Count(text, []byte(",")) + bytes.Count(text, []byte("\n")) + bytes.Count(text, []byte("- "))
+	entries := 0
+	for _, start := range []string{",", "\n", "- ", "? ", "[", "{"} {
+		entries += bytes.Count(text, []byte(start))
+	}
 	return entries > maxShortEntries && entries > len(text)/8
 }
 
@@ -96,6 +99,8 @@ type vetter struct {
 	// inAlias counts the aliases being followed, and aliased the bytes that they have added.
 	inAlias, aliased int
 	sawBareWord      bool
+	// names holds what keyName has asked the library, which aliases would have it ask again and again.
+	names map[string]string
 }
 
 // refusal is a fault in YAML that is well formed.
@@ -107,6 +112,9 @@ func refuse(node *yamltree.Node, err error) error {
 
 // convert vets and converts the text between two separators. An empty document has no JSON.
 func (v *vetter) convert(part []byte) (Document, error) {
+	if string(part) == "---\n" {
+		return Document{}, nil // Starting a parser for each would make a flood of these slow to refuse.
+	}
 	var root, next yamltree.Node
 	decoder := yamltree.NewDecoder(bytes.NewReader(part))
 	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
@@ -169,7 +177,7 @@ func (v *vetter) members(node *yamltree.Node, depth int, above []sets.Set[string
 			return err
 		}
 		var aboveValue []sets.Set[string]
-		switch name, ok := keyName(key); {
+		switch name, ok := v.keyName(key); {
 		case key.Tag == "!!merge":
 			aboveValue = append(slices.Clip(above), seen)
 		case !ok:
@@ -191,17 +199,20 @@ func (v *vetter) members(node *yamltree.Node, depth int, above []sets.Set[string
 }
 
 // keyName is what a key becomes in JSON, where on is "true" and 1.10 is "1.1".
-func keyName(key *yamltree.Node) (name string, ok bool) {
+func (v *vetter) keyName(key *yamltree.Node) (name string, ok bool) {
 	if key.Kind == yamltree.AliasNode {
 		key = key.Alias
 	}
 	if key.Kind != yamltree.ScalarNode || key.Style != 0 || key.Tag == "!!str" && !bareWord(key) {
 		return key.Value, key.Kind == yamltree.ScalarNode
 	}
-	var read map[string]any
-	_ = yaml.Unmarshal([]byte(key.Value+":"), &read) // A key that it refuses leaves the map empty.
-	for name := range read {
-		return name, true
+	if _, asked := v.names[key.Value]; !asked {
+		var read map[string]any
+		_ = yaml.Unmarshal([]byte(key.Value+":"), &read) // A key that it refuses leaves the map empty.
+		for name := range read {
+			v.names[key.Value] = name
+		}
 	}
-	return "", false
+	name, ok = v.names[key.Value]
+	return name, ok
 }
