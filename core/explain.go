@@ -50,27 +50,27 @@ func Explain(ctx context.Context, s *Snapshot, name string, options PlanOptions)
 		return nil, badinput.Errorf("%s", cmp.Or(warning, "no pool holds node "+name+
 			": it matches no spec.nodeSelector, or it is a control-plane or Fargate node"))
 	}
-	mind, policies, err := s.preview(ctx, options)
+	decided, policies, err := s.preview(ctx, options)
 	if err == nil {
-		err = preview.PoolFaults(map[string]error{pool.Name: mind.Faults[pool.Name]}, s.files.PoolFiles)
+		err = preview.PoolFaults(map[string]error{pool.Name: decided.Faults[pool.Name]}, s.files.PoolFiles)
 	}
 	if err != nil {
 		return nil, err
 	}
-	at := slices.IndexFunc(mind.Nodes, func(d decision.Node) bool { return d.Node == name })
+	at := slices.IndexFunc(decided.Nodes, func(d decision.Node) bool { return d.Node == name })
 	verdicts := policies.Verdicts(name)
 	if at < 0 || verdicts == nil {
 		return nil, badinput.Errorf("node %s is left alone: see the warnings of tenure plan", name)
 	}
 	e := &Explanation{
-		Now: s.now, NodeDecision: newNodeDecision(mind.Nodes[at]), Enforcement: cmp.Or(pool.Spec.Enforcement, v1alpha1.Enforce),
+		Now: s.now, NodeDecision: newNodeDecision(decided.Nodes[at]), Enforcement: cmp.Or(pool.Spec.Enforcement, v1alpha1.Enforce),
 		Repair: answers(verdicts.Repair), Expiration: answers(verdicts.Expiration), Candidate: answers(verdicts.Candidate),
-		Tenure: s.view.TenureOf(node).DeepCopy(), Warnings: slices.Concat(s.files.Warnings, mind.Warnings),
+		Tenure: s.view.TenureOf(node).DeepCopy(), Warnings: slices.Concat(s.files.Warnings, decided.Warnings),
 	}
 	prices := newPriceList(options.Catalog)
 	prices.complete(&e.Finding, node)
 	e.Warnings = append(e.Warnings, prices.warnings...)
-	for _, other := range mind.Nodes[at].Others {
+	for _, other := range decided.Nodes[at].Others {
 		e.Others = append(e.Others, newFinding(other))
 	}
 	return e, nil

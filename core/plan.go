@@ -26,15 +26,15 @@ type PlanOptions struct {
 
 // Plan says what the controller would do now, and does none of it. A pool with a fault is an error.
 func Plan(ctx context.Context, s *Snapshot, options PlanOptions) (*Report, error) {
-	mind, _, err := s.preview(ctx, options)
+	decided, _, err := s.preview(ctx, options)
 	if err == nil {
-		err = preview.PoolFaults(mind.Faults, s.files.PoolFiles)
+		err = preview.PoolFaults(decided.Faults, s.files.PoolFiles)
 	}
 	if err != nil {
 		return nil, err
 	}
-	report := newReport(mind, s.now)
-	report.Warnings = slices.Concat(s.files.Warnings, s.gaps(mind), report.Warnings)
+	report := newReport(decided, s.now)
+	report.Warnings = slices.Concat(s.files.Warnings, s.gaps(decided), report.Warnings)
 	prices := newPriceList(options.Catalog)
 	for i := range report.Nodes {
 		prices.complete(&report.Nodes[i].Finding, s.view.Node(report.Nodes[i].Name))
@@ -48,12 +48,12 @@ func (s *Snapshot) preview(ctx context.Context, options PlanOptions) (decision.R
 	if !s.live {
 		known = preview.Offline(known, options.Catalog)
 	}
-	mind, err := preview.Run(ctx, s.view, policies, known, s.now)
-	return mind, policies, err
+	decided, err := preview.Run(ctx, s.view, policies, known, s.now)
+	return decided, policies, err
 }
 
 // gaps explains a plan that says less than its reader will expect.
-func (s *Snapshot) gaps(mind decision.Report) []string {
+func (s *Snapshot) gaps(decided decision.Report) []string {
 	switch {
 	case len(s.view.Pools()) == 0 && s.live:
 		return []string{"the cluster has no TenurePool, so Tenure holds no node: apply one"}
@@ -61,7 +61,7 @@ func (s *Snapshot) gaps(mind decision.Report) []string {
 		return []string{"the files have no TenurePool, so Tenure holds no node: add one with another -f"}
 	case len(s.view.Nodes()) == 0 && len(s.view.UnboundPods()) == 0 && !s.live:
 		return []string{"the files have no Node: add a dump of the cluster with another -f, or leave out -f to read the live one"}
-	case len(s.view.Nodes()) > 0 && len(mind.Nodes)+len(mind.Launches) == 0:
+	case len(s.view.Nodes()) > 0 && len(decided.Nodes)+len(decided.Launches) == 0:
 		return []string{"no pool holds any node: compare the pools' spec.nodeSelector with the nodes' labels"}
 	default:
 		return nil

@@ -81,19 +81,19 @@ type UnschedulablePod struct {
 	Why string `json:"why"`
 }
 
-func newReport(mind decision.Report, now time.Time) *Report {
-	report := &Report{Now: now, Warnings: mind.Warnings}
-	for _, node := range mind.Nodes {
+func newReport(decided decision.Report, now time.Time) *Report {
+	report := &Report{Now: now, Warnings: decided.Warnings}
+	for _, node := range decided.Nodes {
 		report.Nodes = append(report.Nodes, newNodeDecision(node))
 	}
-	for _, l := range mind.Launches {
+	for _, l := range decided.Launches {
 		launch := PlannedLaunch{Pool: l.Pool, InstanceType: l.InstanceType, Zone: l.Zone, CapacityType: l.CapacityType, Price: l.Price, Replaces: l.Replaces}
 		for _, pod := range l.Pods {
 			launch.Pods = append(launch.Pods, pod.String())
 		}
 		report.Launches = append(report.Launches, launch)
 	}
-	for _, stuck := range mind.Unschedulable {
+	for _, stuck := range decided.Unschedulable {
 		report.Unschedulable = append(report.Unschedulable, UnschedulablePod{Pod: stuck.Pod.String(), Why: stuck.Why})
 	}
 	return report

@@ -127,7 +127,7 @@ func (c *Call) withoutForce(a answer) answer {
 	for i, verdict := range a.expiration {
 		raise(&a.expiration[i].GracePeriodSeconds)
 		if verdict.Mode == sdk.Forceful {
-			a.err = fmt.Errorf("plugin %s: %s: a Forceful verdict overrides pods, which takes leave: "+
+			a.err = fmt.Errorf("plugin %s: %s: a Forceful verdict can override a PodDisruptionBudget, so the plugin must be allowed it: "+
 				"give the plugin allowForceful: true in tenure.yaml", c.Plugin, c.Hook)
 		}
 	}

@@ -130,7 +130,7 @@ func TestAHookIsCalledOnlyWhenItsInputChanges(t *testing.T) {
 
 	marked := testNode("a")
 	marked.Status.Conditions[0].LastHeartbeatTime = metav1.NewTime(noon.Add(time.Minute))
-	view.Marks{Retiring: true, Cordon: true, Unbalanced: true}.ApplyTo(marked)
+	view.Marks{Retiring: true, Cordon: true, OutOfBalancers: true}.ApplyTo(marked)
 	marked.Spec.Taints = append(marked.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
 	r.cluster.Set(marked, noon)
 	assert.Empty(t, r.evaluate(time.Hour), "heartbeats, Tenure's marks and time")

@@ -21,7 +21,7 @@ const (
 	mostRounds = 20
 )
 
-// Run steps the engine until it has no more to ask of the providers, and returns its mind.
+// Run steps the engine until it has no more to ask of the providers, and returns its report.
 func Run(ctx context.Context, c *view.Cluster, policies *policy.Evaluator, known map[string]providers.Provider, now time.Time) (decision.Report, error) {
 	e := engine.New(c, policies, engine.Options{Waits: clock.DefaultWaits(), Providers: known, Preview: true})
 	for range mostRounds {

@@ -252,13 +252,13 @@ func blockage(d decision.Node) string {
 
 // conclude lists what the engine has not finished, and has the checker judge whether that is as it should be.
 func (c *controller) conclude() []report.Entry {
-	mind := c.engine.Report()
-	for _, warning := range mind.Warnings {
+	decided := c.engine.Report()
+	for _, warning := range decided.Warnings {
 		c.recorder.Warn(warning)
 	}
 	var unfinished []report.Entry
 	excuses := map[string][]string{}
-	for _, d := range mind.Nodes {
+	for _, d := range decided.Nodes {
 		c.trace("ends with %s %s %s %s %s %s %s %q %q %v", d.Node, d.Phase, d.Decision, d.Reason, d.Mode, d.At, d.Taint, d.Why, d.Next, d.BlockedBy)
 		entry := report.Entry{At: c.agenda.Now(), Node: d.Node, Pool: d.Pool}
 		switch d.Decision {
@@ -281,7 +281,7 @@ func (c *controller) conclude() []report.Entry {
 		c.checker.AtRest(promise.Ending{Controller: c.number, Excuses: excuses, Offerings: c.market.offerings})
 	}
 	why := map[view.Key]string{}
-	for _, pod := range mind.Unschedulable {
+	for _, pod := range decided.Unschedulable {
 		why[pod.Pod] = pod.Why
 	}
 	for _, pod := range c.view.UnboundPods() {

@@ -26,8 +26,8 @@ type Marks struct {
 	// Other controllers set these too, so Tenure records that it set them, in the same write.
 	// One that someone else has set is neither taken over nor removed.
 	Cordon bool
-	// Unbalanced is the label that takes the node out of external load balancers.
-	Unbalanced bool
+	// OutOfBalancers is the label that takes the node out of external load balancers.
+	OutOfBalancers bool
 	// Shield is the annotations that keep another autoscaler away.
 	Shield map[string]string
 }
@@ -54,7 +54,7 @@ func MarksOf(node *corev1.Node) Marks {
 		case key == borrowedCordon && node.Spec.Unschedulable:
 			marks.Cordon = true
 		case key == corev1.LabelNodeExcludeBalancers && labelled:
-			marks.Unbalanced = true
+			marks.OutOfBalancers = true
 		case annotated:
 			marks.shield(key, value)
 		default:
@@ -91,7 +91,7 @@ func (m Marks) ApplyTo(node *corev1.Node) {
 		node.Spec.Unschedulable = true
 		borrowed = append(borrowed, borrowedCordon)
 	}
-	if m.Unbalanced && addAbsent(&node.Labels, corev1.LabelNodeExcludeBalancers, "true") {
+	if m.OutOfBalancers && addAbsent(&node.Labels, corev1.LabelNodeExcludeBalancers, "true") {
 		borrowed = append(borrowed, corev1.LabelNodeExcludeBalancers)
 	}
 	for _, key := range slices.Sorted(maps.Keys(m.Shield)) {
@@ -113,7 +113,7 @@ func (m Marks) removeFrom(node *corev1.Node) {
 	if m.Cordon {
 		node.Spec.Unschedulable = false
 	}
-	if m.Unbalanced {
+	if m.OutOfBalancers {
 		delete(node.Labels, corev1.LabelNodeExcludeBalancers)
 	}
 	for key := range m.Shield {
@@ -148,13 +148,13 @@ func (m Marks) Taints() []corev1.Taint {
 func (m Marks) Equal(other Marks) bool {
 	return m.CandidateReason == other.CandidateReason && m.CandidateEffect == other.CandidateEffect &&
 		m.Retiring == other.Retiring && m.Finalizer == other.Finalizer && m.Cordon == other.Cordon &&
-		m.Unbalanced == other.Unbalanced && maps.Equal(m.Shield, other.Shield)
+		m.OutOfBalancers == other.OutOfBalancers && maps.Equal(m.Shield, other.Shield)
 }
 
 // Bears reports whether applying the marks to the node would change nothing.
 func (n *Node) Bears(marks Marks) bool {
 	_, excluded := n.Labels[corev1.LabelNodeExcludeBalancers]
-	marks.Unbalanced = marks.Unbalanced && !excluded
+	marks.OutOfBalancers = marks.OutOfBalancers && !excluded
 	marks.Cordon = marks.Cordon && !n.Cordoned
 	marks.Finalizer = marks.Finalizer && (n.Marks.Finalizer || !n.Deleting)
 	marks.Shield = maps.Clone(marks.Shield)

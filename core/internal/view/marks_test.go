@@ -16,7 +16,7 @@ const shieldKey = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 
 // marksFrom has one mark for each bit.
 func marksFrom(bits int) Marks {
-	marks := Marks{Cordon: bits&1 != 0, Unbalanced: bits&2 != 0, Retiring: bits&8 != 0, Finalizer: bits&16 != 0}
+	marks := Marks{Cordon: bits&1 != 0, OutOfBalancers: bits&2 != 0, Retiring: bits&8 != 0, Finalizer: bits&16 != 0}
 	if bits&4 != 0 {
 		marks.Shield = map[string]string{shieldKey: "true"}
 	}

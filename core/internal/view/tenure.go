@@ -47,18 +47,18 @@ func (c *Cluster) DeleteTenure(name string, uid types.UID) {
 	}
 }
 
-// Intend shows a Tenure that is about to be written, until Settle.
+// Intend shows a Tenure that is about to be written, until EndWrite.
 func (c *Cluster) Intend(tenure *v1alpha1.Tenure) {
 	c.editTenure(tenure.Name, func() { c.tenures.intended[tenure.Name] = tenure })
 }
 
-// Settle drops an intent, once the stored Tenure shows what came of it.
-func (c *Cluster) Settle(name string) {
+// EndWrite drops an intent, once the stored Tenure shows what came of it.
+func (c *Cluster) EndWrite(name string) {
 	c.editTenure(name, func() { delete(c.tenures.intended, name) })
 }
 
-// Unsettled reports whether the Tenure's last write has no known outcome yet.
-func (c *Cluster) Unsettled(name string) bool { return c.tenures.intended[name] != nil }
+// WritePending reports whether the Tenure's last write has no known outcome yet.
+func (c *Cluster) WritePending(name string) bool { return c.tenures.intended[name] != nil }
 
 func (c *Cluster) editTenure(name string, edit func()) {
 	c.indexTenure(name, index[string].remove)

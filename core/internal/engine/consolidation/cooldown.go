@@ -60,7 +60,7 @@ func (c *Planner) noteCooldown(offers []search.Node) {
 		st, cooling := c.evicted[m.Pool.Name]
 		// A successor may be made before its eviction's answer is read, and its time is in whole seconds.
 		since := st.first.Add(-c.clock.Waits.Batch).Truncate(time.Second)
-		offer.Settling = cooling
+		offer.CoolingDown = cooling
 		offer.Received = c.justLaunchedToSave(m) || !st.first.IsZero() && slices.ContainsFunc(c.view.PodsOn(offer.Node.Name), func(pod *view.Pod) bool {
 			return pod.Movable() && !pod.CreatedAt.Before(since)
 		})

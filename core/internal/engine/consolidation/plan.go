@@ -109,7 +109,7 @@ func (c *Planner) offer(m *fleet.Member, taken func(*fleet.Member) bool) (search
 			offer.Standing = search.PodBlocked
 		}
 	}
-	offer.Lapsing = lapses && offer.Standing == search.Held
+	offer.HeldBriefly = lapses && offer.Standing == search.Held
 	c.clock.Wake(c.replanAt)
 	return offer, true
 }

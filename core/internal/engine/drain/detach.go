@@ -82,5 +82,5 @@ func (dr *Drainer) leftLoadBalancers(m *fleet.Member) bool {
 	if excludedByOther || m.Pool.LoadBalancerDelay == 0 {
 		return true
 	}
-	return m.Node.Marks.Unbalanced && dr.clock.Reached(dr.of(m).unbalancedAt.Add(m.Pool.LoadBalancerDelay))
+	return m.Node.Marks.OutOfBalancers && dr.clock.Reached(dr.of(m).outOfBalancersAt.Add(m.Pool.LoadBalancerDelay))
 }

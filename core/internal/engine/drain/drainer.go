@@ -43,9 +43,9 @@ type Moved struct {
 
 // progress is what the engine remembers of one drain.
 type progress struct {
-	// taintedAt and unbalancedAt are when the marks were first seen. A restart only makes their waits longer.
-	taintedAt, unbalancedAt time.Time
-	read                    podRead
+	// taintedAt and outOfBalancersAt are when the marks were first seen. A restart only makes their waits longer.
+	taintedAt, outOfBalancersAt time.Time
+	read                        podRead
 	// evicted has the pods whose end was accepted, which the watch may not show yet.
 	evicted map[view.Key]types.UID
 	// movedAt is when a pod was last on its way out; refused, whether the last eviction was refused.
@@ -87,7 +87,7 @@ func (dr *Drainer) NoteMarks(m *fleet.Member) {
 	}
 	// A pod may have gone just before a restart.
 	p.movedAt = cmp.Or(p.movedAt, now)
-	p.taintedAt, p.unbalancedAt = since(m.Node.Marks.Retiring, p.taintedAt), since(m.Node.Marks.Unbalanced, p.unbalancedAt)
+	p.taintedAt, p.outOfBalancersAt = since(m.Node.Marks.Retiring, p.taintedAt), since(m.Node.Marks.OutOfBalancers, p.outOfBalancersAt)
 }
 
 // Refused reports whether the node's last eviction was refused.

@@ -28,7 +28,7 @@ func lastReplica(pod view.Key, deadline time.Time, serving int, departures []dep
 	return serving <= 1
 }
 
-// keepsAppUp keeps a drain from evicting the pod, with all that the other drains are doing in mind.
+// keepsAppUp keeps a drain from evicting the pod, counting what the other drains are doing.
 func (dr *Drainer) keepsAppUp(m *fleet.Member, pod *view.Pod) *decision.Blocker {
 	app, several := dr.rules.Replicated(pod)
 	if several && !dr.fleet.InstanceEnded(m.Node.ProviderID) && lastReplica(pod.Key, view.TimeOf(m.Status.Deadline), dr.view.ReplicasOf(app).Serving, dr.departuresOf(app)) {

@@ -171,7 +171,7 @@ func (fl *Fleet) newMember(node *view.Node, tenure *v1alpha1.Tenure) *Member {
 	}
 	status := tenure.Status
 	status.Phase = cmp.Or(status.Phase, v1alpha1.Active)
-	return &Member{Node: node, Tenure: tenure, Status: status, StoredPhase: status.Phase, WritePending: fl.View.Unsettled(tenure.Name)}
+	return &Member{Node: node, Tenure: tenure, Status: status, StoredPhase: status.Phase, WritePending: fl.View.WritePending(tenure.Name)}
 }
 
 func (fl *Fleet) hasRetired(node *view.Node) bool {

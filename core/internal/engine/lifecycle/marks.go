@@ -74,11 +74,11 @@ func (m concluding) marks() view.Marks {
 	}
 	switch {
 	case m.Retiring():
-		marks.Retiring, marks.Unbalanced = true, has.Unbalanced || m.leaveBalancers || status.Phase == v1alpha1.Terminating && m.fleet.Live(m.Node)
+		marks.Retiring, marks.OutOfBalancers = true, has.OutOfBalancers || m.leaveBalancers || status.Phase == v1alpha1.Terminating && m.fleet.Live(m.Node)
 		// The cordon waits for the drain to be stored, so that one patch carries the drain's other marks too.
 		marks.Cordon = m.StoredPhase != v1alpha1.Replacing || has.Cordon
 		if m.Paused() {
-			marks.Retiring, marks.Unbalanced, marks.Cordon = has.Retiring, has.Unbalanced, has.Cordon
+			marks.Retiring, marks.OutOfBalancers, marks.Cordon = has.Retiring, has.OutOfBalancers, has.Cordon
 			if !has.Retiring {
 				marks.CandidateReason, marks.CandidateEffect = has.CandidateReason, has.CandidateEffect
 			}

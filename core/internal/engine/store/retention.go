@@ -38,7 +38,7 @@ func (st *Store) DeleteOldTenures() {
 	r.outdated, r.sweepAt = false, time.Time{}
 	var retired []*v1alpha1.Tenure
 	for _, name := range r.names.Sorted() {
-		if tenure := st.view.Tenure(name); tenure != nil && !st.view.Unsettled(name) && !fleet.Unfinished(&tenure.Status) {
+		if tenure := st.view.Tenure(name); tenure != nil && !st.view.WritePending(name) && !fleet.Unfinished(&tenure.Status) {
 			retired = append(retired, tenure)
 		}
 	}

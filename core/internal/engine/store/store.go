@@ -34,7 +34,7 @@ func New(fl *fleet.Fleet, calls *call.Ledger) *Store {
 func (st *Store) Save(tenure *v1alpha1.Tenure, class call.Class, stored func(before, saved *v1alpha1.Tenure)) bool {
 	name, before := tenure.Name, st.view.StoredTenure(tenure.Name)
 	// Two nodes that claim one instance have one Tenure.
-	if st.view.Unsettled(name) {
+	if st.view.WritePending(name) {
 		return false
 	}
 	c := call.Call{Key: call.Key{Kind: call.SaveTenure, Subject: name}, Class: class, MaxBackOff: 10 * time.Second, Tenure: tenure}
@@ -47,7 +47,7 @@ func (st *Store) Save(tenure *v1alpha1.Tenure, class call.Class, stored func(bef
 		if before == nil || st.view.StoredTenure(name) != nil {
 			st.view.SetTenure(r.Tenure)
 		}
-		st.view.Settle(name)
+		st.view.EndWrite(name)
 		stored(before, r.Tenure)
 	})
 	if asked {
@@ -72,7 +72,7 @@ func (st *Store) ReadBack() {
 				st.forget(known)
 			}
 			delete(st.unknown, name)
-			st.view.Settle(name)
+			st.view.EndWrite(name)
 		})
 	}
 }

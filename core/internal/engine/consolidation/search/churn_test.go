@@ -18,7 +18,7 @@ func TestPodsDoNotMoveToANodeThatGoesWhenItsHoldEnds(t *testing.T) {
 		w := worldOf(large, node("old", large[0], oldPods), node("young", large[0], youngPods))
 		return w.planWith(func(name string, n *Node) {
 			if name == "young" {
-				n.Standing, n.Lapsing = Held, lapsing
+				n.Standing, n.HeldBriefly = Held, lapsing
 			}
 		})
 	}
@@ -37,7 +37,7 @@ func TestNodeThatReceivedPodsJoinsOnlyIfDemandCollapses(t *testing.T) {
 	assert.Len(t, w.planWith(received), 2)
 }
 
-func TestRulesAgainstChurnApplyOnlyWhileSettling(t *testing.T) {
+func TestRulesAgainstChurnApplyOnlyWhileCoolingDown(t *testing.T) {
 	// Only slivers are left for the pods of n0.
 	slivers := worldOf(nil, node("n0", small[0], 0), node("n1", large[0], 7))
 	fx.Set(slivers.Cluster, fx.Pod("filler", "filler", fx.Size(500, 128), fx.On("n1")))
@@ -55,7 +55,7 @@ func TestRulesAgainstChurnApplyOnlyWhileSettling(t *testing.T) {
 
 	for want, w := range map[string]*world{"n0": slivers, "n0 +small": tight} {
 		assert.Equal(t, []string{want}, w.planWith(func(string, *Node) {}))
-		assert.Empty(t, w.planWith(func(_ string, n *Node) { n.Settling = true }), want)
+		assert.Empty(t, w.planWith(func(_ string, n *Node) { n.CoolingDown = true }), want)
 		w.mark(w.Node("n0"), view.Marks{CandidateReason: v1alpha1.Underutilized})
 		assert.Equal(t, []string{want}, w.planWith(func(name string, n *Node) { n.Planned = name == "n0" }), "a plan does not undo itself")
 	}

@@ -27,8 +27,8 @@ type planner struct {
 	awaited view.Set
 	// underWay holds the pools that have candidates left to drain.
 	underWay map[*schedule.Pool]bool
-	// riders are the nodes that could join a replacement, the last plan's first so that it stands, and then those with the least to move.
-	riders []*candidate
+	// extras are the nodes that could join a replacement, the last plan's first so that it stands, and then those with the least to move.
+	extras []*candidate
 	result Result
 }
 
@@ -57,7 +57,7 @@ func plan(m *schedule.Model, candidates []*candidate, hint func(*view.Pod) strin
 			p.held.Add(c.name())
 		}
 	}
-	p.shunLapsing()
+	p.avoidHeldBriefly()
 	for _, standing := range []Standing{Free, PodBlocked, Held} {
 		peers := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.Standing != standing })
 		p.removeEmpty(peers)
@@ -81,10 +81,10 @@ func (p *planner) exhausted() bool {
 	return p.result.CutShort
 }
 
-// shunLapsing keeps pods off the nodes that would go if their holds had ended, since they would soon move again.
-func (p *planner) shunLapsing() {
-	shun := func(c *candidate) {
-		if c.Lapsing && c.use == schedule.Room && !p.awaited.Has(c.name()) {
+// avoidHeldBriefly keeps pods off the nodes that would go if their holds had ended, since they would soon move again.
+func (p *planner) avoidHeldBriefly() {
+	avoid := func(c *candidate) {
+		if c.HeldBriefly && c.use == schedule.Room && !p.awaited.Has(c.name()) {
 			c.use = schedule.PendingOnly
 			p.model.SetUse(c.name(), c.use)
 		}
@@ -92,15 +92,15 @@ func (p *planner) shunLapsing() {
 	var loaded []*candidate
 	for _, c := range staying(p.candidates) {
 		if len(c.pods) == 0 {
-			shun(c)
+			avoid(c)
 		}
-		if c.Standing == Free || c.Lapsing && len(c.pods) > 0 {
+		if c.Standing == Free || c.HeldBriefly && len(c.pods) > 0 {
 			loaded = append(loaded, c)
 		}
 	}
-	if slices.ContainsFunc(loaded, func(c *candidate) bool { return c.Lapsing }) {
+	if slices.ContainsFunc(loaded, func(c *candidate) bool { return c.HeldBriefly }) {
 		for _, c := range p.bestSet(loaded) {
-			shun(c)
+			avoid(c)
 		}
 	}
 }
@@ -134,7 +134,8 @@ func (p *planner) hintFor(group ...*candidate) func(*view.Pod) string {
 	return p.hint
 }
 
-// mayMove reports whether the pods that the plan has placed on a node may be placed again. None that really moves may for a node that will not go.
+// mayMove reports whether the pods that the plan has placed on a node may be placed again. A Held node is chosen only
+// for the report, so it must not displace a pod that will really move: that pod would be promised the wrong room.
 func (p *planner) mayMove(c *candidate) bool {
 	return c.Standing != Held || !slices.ContainsFunc(p.model.Promised(c.name()), func(pod *view.Pod) bool { return !p.held.Has(pod.Node) })
 }
@@ -146,18 +147,18 @@ func (p *planner) try(group []*candidate, move schedule.Move) bool {
 	}
 	m := p.model
 	before := m.Checkpoint()
-	var guests schedule.Movers
-	move.SpareFull = p.wary(group[0]) && (move.Pool != nil && !group[0].Planned || p.marginal(group[0]))
+	var promised schedule.Movers
+	move.SpareFull = p.damped(group[0]) && (move.Pool != nil && !group[0].Planned || p.marginal(group[0]))
 	for _, c := range group {
-		guests = append(guests, m.Guests(c.name())...)
+		promised = append(promised, m.Guests(c.name())...)
 		m.SetUse(c.name(), schedule.NoRoom)
 	}
 	// Those pods move earlier, so they cannot wait for this group's launches.
-	_, rehoused := m.TryMove(schedule.Move{Pods: guests, SpareFull: move.SpareFull})
+	_, placedAgain := m.TryMove(schedule.Move{Pods: promised, SpareFull: move.SpareFull})
 	if len(group) == 1 {
-		group[0].anchored = !rehoused
+		group[0].anchored = !placedAgain
 	}
-	if move.Pods = moversOf(group); rehoused {
+	if move.Pods = moversOf(group); placedAgain {
 		if launches, made := m.TryMove(move); made {
 			p.choose(group, launches)
 			return true
@@ -167,9 +168,9 @@ func (p *planner) try(group []*candidate, move schedule.Move) bool {
 	return false
 }
 
-// wary reports whether the rules against churn apply to the node. A plan alone does not
-// turn them on its own nodes: it would undo itself, and the next would be the same again.
-func (p *planner) wary(c *candidate) bool { return c.Settling || p.underWay[c.Pool] && !c.Planned }
+// damped reports whether the stricter rules against churn apply to the node. While a plan is under way they apply
+// only to nodes outside it. Otherwise each plan would drop its own nodes, and the next would choose them again.
+func (p *planner) damped(c *candidate) bool { return c.CoolingDown || p.underWay[c.Pool] && !c.Planned }
 
 // marginal reports whether removing the node must not count on the slivers that full nodes have left. Those
 // come and go as pods land, so each new plan would find another node to squeeze away, and move pods again.

@@ -8,17 +8,17 @@ import (
 )
 
 const (
-	// maxRounds bounds how often a set of removals is made bolder.
+	// maxRounds bounds how often more nodes are added to a set of removals.
 	maxRounds = 4
-	// boldness is the share of the remaining price by which each round tries to.
-	boldness = 0.01
+	// addedPerRound is the share of the remaining nodes' price that each round adds.
+	addedPerRound = 0.01
 )
 
 // remove chooses the nodes whose pods fit on those that stay.
 //
 // The first set comes from emptying one node after another. Its drains are then rehearsed as the
 // scheduler will see them, and a node whose pods do not fit that way stays. The order of a rehearsal
-// often leaves room for more, so bolder sets are tried now, or else a later plan would move pods again.
+// often leaves room for more, so larger sets are tried now, or else a later plan would move pods again.
 func (p *planner) remove(candidates []*candidate) {
 	start, before := p.model.Checkpoint(), len(p.result.Groups)
 	rehearse := func(a attempt) attempt {
@@ -53,7 +53,7 @@ func (p *planner) remove(candidates []*candidate) {
 	}
 	untried := without(fresh, set)
 	for round := 0; round < maxRounds && len(untried) > 0 && !p.exhausted() && slices.ContainsFunc(best.chosen, isNew); round++ {
-		more, wanted := 1, boldness*priceOf(untried)
+		more, wanted := 1, addedPerRound*priceOf(untried)
 		for sum := untried[0].price; sum < wanted; more++ {
 			sum += untried[more].price
 		}
@@ -93,7 +93,7 @@ func isNew(c *candidate) bool { return !c.Planned }
 const (
 	// realChange is the share of a pool's remaining price that must be spare before a plan under way takes on more nodes.
 	realChange = 0.08
-	// collapse takes its place for the nodes that have received the plan's pods. No luck in where they landed frees that much.
+	// collapse is that share for the nodes that have received the plan's pods. Where those happened to land cannot free so much.
 	collapse = 0.5
 )
 

@@ -33,7 +33,7 @@ func tightSaving(excess float64) float64 {
 func (p *planner) replace(candidates []*candidate) {
 	p.noteTightPools()
 	candidates = slices.DeleteFunc(candidates, func(c *candidate) bool { return !c.replaceable || len(c.pods) == 0 })
-	p.riders = slices.SortedStableFunc(slices.Values(candidates), func(a, b *candidate) int {
+	p.extras = slices.SortedStableFunc(slices.Values(candidates), func(a, b *candidate) int {
 		return cmp.Or(plannedFirst(a, b), cmp.Compare(a.worth, b.worth))
 	})
 	for _, c := range candidates {
@@ -48,7 +48,7 @@ func (p *planner) replace(candidates []*candidate) {
 		candidates = slices.DeleteFunc(candidates, func(c *candidate) bool { return c.chosen || c.anchored })
 		for first := 0; first+size <= len(candidates); {
 			if group := candidates[first : first+size]; p.promising(group) && p.tryReplacing(group) {
-				// Riders go too, so that the nodes on either side of one are tried together, as they will be in the next plan.
+				// The extra nodes are dropped too, so that the nodes on either side of one are tried together, as they will be in the next plan.
 				candidates = candidates[:first+len(slices.DeleteFunc(candidates[first:], func(c *candidate) bool { return c.chosen }))]
 			} else {
 				// The larger the groups, the fewer are tried, so that each size costs about the same.
@@ -65,7 +65,7 @@ func (p *planner) promising(group []*candidate) bool {
 
 func (p *planner) maxPriceFor(group []*candidate) float64 {
 	saving := minSaving
-	if p.wary(group[0]) {
+	if p.damped(group[0]) {
 		saving = max(saving, p.tight[group[0].Pool])
 	}
 	return (1-saving)*priceOf(group) + negligible
@@ -93,10 +93,10 @@ func (p *planner) noteTightPools() {
 	}
 }
 
-// maxRiders is how many nodes in a row may fail to join a replacement before no more are tried.
-const maxRiders = 3
+// maxExtraFailures is how many nodes in a row may fail to join a replacement before no more are tried.
+const maxExtraFailures = 3
 
-// tryReplacing chooses the group if that saves enough, and with it any of the riders whose pods fit on launches that cost no more.
+// tryReplacing chooses the group if that saves enough, and with it any of the extras whose pods fit on launches that cost no more.
 func (p *planner) tryReplacing(group []*candidate) bool {
 	start, groups := p.model.Checkpoint(), len(p.result.Groups)
 	attempt := func(nodes []*candidate, maxPrice float64) bool {
@@ -115,18 +115,18 @@ func (p *planner) tryReplacing(group []*candidate) bool {
 	if len(p.result.Groups[groups].Launches) == 0 {
 		return true
 	}
-	for len(p.riders) > 0 && p.riders[0].chosen {
-		p.riders = p.riders[1:]
+	for len(p.extras) > 0 && p.extras[0].chosen {
+		p.extras = p.extras[1:]
 	}
-	for _, rider := range p.riders {
-		tooLarge := worthOf(group)+rider.worth > price
-		if failures == maxRiders || len(group) == maxGroup || tooLarge && !rider.Planned {
+	for _, extra := range p.extras {
+		tooLarge := worthOf(group)+extra.worth > price
+		if failures == maxExtraFailures || len(group) == maxGroup || tooLarge && !extra.Planned {
 			break
 		}
-		if tooLarge || rider.chosen || rider.anchored || rider.Pool != group[0].Pool {
+		if tooLarge || extra.chosen || extra.anchored || extra.Pool != group[0].Pool {
 			continue
 		}
-		if larger := append(slices.Clone(group), rider); attempt(larger, price) {
+		if larger := append(slices.Clone(group), extra); attempt(larger, price) {
 			group, maxPrice, failures = larger, price, 0
 		} else {
 			failures++

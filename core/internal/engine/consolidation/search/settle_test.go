@@ -86,7 +86,7 @@ func (w *world) shrink(seed uint64) {
 func (w *world) offers() []Node {
 	var nodes []Node
 	for _, node := range w.Nodes() {
-		nodes = append(nodes, Node{Node: node, Pool: w.pool, Planned: w.planned.Has(node.Name), Settling: len(w.moves) > 0})
+		nodes = append(nodes, Node{Node: node, Pool: w.pool, Planned: w.planned.Has(node.Name), CoolingDown: len(w.moves) > 0})
 	}
 	return nodes
 }

@@ -17,12 +17,12 @@ type Node struct {
 	Cost float64
 	// Planned marks the nodes of the previous plan, which stay in it while that still works.
 	Planned bool
-	// Settling means that consolidation has lately evicted pods in its pool.
-	Settling bool
+	// CoolingDown means that consolidation has lately evicted pods in its pool.
+	CoolingDown bool
 	// Received means that the plan under way has moved pods to it.
 	Received bool
-	// Lapsing marks a Held node whose hold ends by itself. It takes no pods if it could go then.
-	Lapsing bool
+	// HeldBriefly marks a Held node whose hold ends by itself. It takes no pods if it could go then.
+	HeldBriefly bool
 }
 
 // Awaiting reports whether the node is a Candidate of the previous plan, and waits only for its turn.
@@ -30,7 +30,7 @@ func (n Node) Awaiting() bool {
 	return n.Planned && n.Standing == Free && n.Node.Marks.CandidateReason != ""
 }
 
-// Standing is what stands between a node and its going.
+// Standing says what a node waits for before it can go.
 type Standing int
 
 const (
