@@ -36,6 +36,8 @@ type Waits struct {
 	Consolidate time.Duration
 	// Poll is how often providers are asked about their instances.
 	Poll time.Duration
+	// Lag is the longest that a change may take to show: in a watch, in a provider's listing, or in what the scheduler binds.
+	Lag time.Duration
 	// Retention is how long a Retired Tenure stays.
 	Retention time.Duration
 }
@@ -58,6 +60,7 @@ func DefaultWaits() Waits {
 		Batch:          time.Second,
 		Consolidate:    10 * time.Second,
 		Poll:           time.Minute,
+		Lag:            time.Minute,
 		Retention:      24 * time.Hour,
 	}
 }

@@ -86,7 +86,9 @@ type Engine struct {
 
 // New returns an engine that reads cluster and policies.
 func New(cluster *view.Cluster, policies decision.Policies, options Options) *Engine {
-	options.Waits.Down = cmp.Or(options.Waits.Down, clock.DefaultWaits().Down)
+	// At zero, these two would give nodes up at once.
+	usual := clock.DefaultWaits()
+	options.Waits.Down, options.Waits.Lag = cmp.Or(options.Waits.Down, usual.Down), cmp.Or(options.Waits.Lag, usual.Lag)
 	e := &Engine{
 		view: cluster, changes: cluster.Watch(), policies: policies, options: options, clock: &clock.Clock{Waits: options.Waits},
 		roster: roster{watched: view.Set{}, nodeless: view.Set{}}, decisions: map[string]*decision.Node{}, failing: map[string]*fleet.Member{},

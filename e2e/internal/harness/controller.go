@@ -19,7 +19,7 @@ import (
 
 // quickWaits shorten the waits that every story would otherwise sit through.
 var quickWaits = []string{
-	"--reboot-timeout=20s", "--repair-proof=3s", "--failure-pause=2s", "--reconnect-grace=2s", "--consolidation-interval=2s", "--poll-interval=2s",
+	"--reboot-timeout=20s", "--repair-proof=3s", "--failure-pause=2s", "--reconnect-grace=2s", "--consolidation-interval=2s", "--poll-interval=2s", "--max-lag=2s",
 	"--down-timeout=20s",
 }
 

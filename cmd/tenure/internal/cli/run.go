@@ -138,6 +138,7 @@ func addWaitFlags(flags *pflag.FlagSet, waits *core.Waits) func() error {
 		{&waits.Batch, true, "batch-window", "the quiet that ends a batch of pending pods"},
 		{&waits.Consolidate, true, "consolidation-interval", "the least time between consolidation plans"},
 		{&waits.Poll, false, "poll-interval", "how often providers are asked about their instances"},
+		{&waits.Lag, false, "max-lag", "the longest that a change may take to show in a watch, a provider's listing or the scheduler; a Node that is missing this long is gone"},
 		{&waits.Retention, true, "retention", "how long a Retired Tenure stays"},
 	}
 	for _, wait := range all {

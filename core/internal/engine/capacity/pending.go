@@ -119,7 +119,7 @@ func (pp *Pending) Plan(waiting map[string]int32) (launches []Launch, events []d
 const backlog = 50
 
 // awaitScheduler returns the pods that may be launched for now. The scheduler follows no plan, so while it works through a
-// backlog some pods seem to have lost their room. They wait, for one Poll at most: most of those launches would stand empty.
+// backlog some pods seem to have lost their room. They wait, for Waits.Lag at most: most of those launches would stand empty.
 func (pp *Pending) awaitScheduler(pods []*view.Pod) []*view.Pod {
 	model := pp.bareModel()
 	var promised, fresh []*view.Pod
@@ -132,7 +132,7 @@ func (pp *Pending) awaitScheduler(pods []*view.Pod) []*view.Pod {
 	}
 	since := clock.Earliest(pp.backlogSince, pp.clock.Now())
 	pp.backlogSince = time.Time{}
-	if pp.fleet.Preview || len(promised) <= backlog || pp.clock.Now().Sub(since) >= pp.clock.Waits.Poll {
+	if pp.fleet.Preview || len(promised) <= backlog || pp.clock.Now().Sub(since) >= pp.clock.Waits.Lag {
 		return pods
 	}
 	outcome := model.Place(schedule.Request{Pods: promised, Hint: pp.Hint})
@@ -141,7 +141,7 @@ func (pp *Pending) awaitScheduler(pods []*view.Pod) []*view.Pod {
 		return pods
 	}
 	pp.keep(outcome)
-	pp.backlogSince, pp.retryAt = since, clock.Earliest(pp.retryAt, since.Add(pp.clock.Waits.Poll))
+	pp.backlogSince, pp.retryAt = since, clock.Earliest(pp.retryAt, since.Add(pp.clock.Waits.Lag))
 	pp.clock.Wake(pp.retryAt)
 	return fresh
 }

@@ -17,7 +17,7 @@ type backOff struct {
 const maxBackOff = 24 * time.Hour
 
 // blameWithin is how soon after its eviction a launch for a pod is blamed on consolidation.
-func (c *Planner) blameWithin() time.Duration { return 2 * c.clock.Waits.Poll }
+func (c *Planner) blameWithin() time.Duration { return 2 * c.clock.Waits.Lag }
 
 // NoteLaunch takes the pods of a launch that no plan counted on. If consolidation has just moved pods
 // like them, it left them no room, so it backs off from them instead of looping.

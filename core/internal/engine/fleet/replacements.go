@@ -76,7 +76,7 @@ func (fl *Fleet) MayBeLaunching(m *Member) bool {
 			}
 		}
 	}
-	since, patience := fl.untracedSince[m.Pool], fl.Clock.Waits.Poll
+	since, patience := fl.untracedSince[m.Pool], fl.Clock.Waits.Lag
 	if len(m.Node.Marks.Shield) > 0 {
 		// Only a launch of ours gives a new node a shield.
 		patience = fl.Clock.Waits.Launch

@@ -91,7 +91,7 @@ func (m terminating) withoutNode() {
 	deadline := view.TimeOf(m.Status.Deadline)
 	m.progress.nodeMissingSince = cmp.Or(m.progress.nodeMissingSince, m.clock.Now())
 	// A kubelet may register again, and the watch on Nodes may be behind that on Tenures.
-	giveUpAt := m.progress.nodeMissingSince.Add(m.clock.Waits.Poll)
+	giveUpAt := m.progress.nodeMissingSince.Add(m.clock.Waits.Lag)
 	if !deadline.IsZero() && m.Status.Action != v1alpha1.Reboot && !m.Paused() {
 		giveUpAt, draining = clock.Earliest(giveUpAt, deadline.Add(-deadlineLead)), true
 	}

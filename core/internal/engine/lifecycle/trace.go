@@ -100,7 +100,7 @@ func (m launching) callFind(timedOut bool) {
 	}
 	progress, record, c := m.progress, m.Status.Launch, m.callOf(call.Find)
 	// A call whose outcome is unknown, such as one from before a restart, may take a while to show.
-	conclusive := progress.answered || progress.permit || record.Refill || m.clock.Now().Sub(view.TimeOf(m.Status.PhaseSince)) >= m.clock.Waits.Poll
+	conclusive := progress.answered || progress.permit || record.Refill || m.clock.Now().Sub(view.TimeOf(m.Status.PhaseSince)) >= m.clock.Waits.Lag
 	if c.Rest = instances.ClosePoll; timedOut {
 		c.Rest = m.clock.Waits.Poll
 	}
