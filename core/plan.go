@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/handwritten"
 	"github.com/tenure-project/tenure/core/internal/policy"
 	"github.com/tenure-project/tenure/core/internal/preview"
 	"github.com/tenure-project/tenure/plugins"
@@ -44,10 +45,20 @@ func Plan(ctx context.Context, s *Snapshot, options PlanOptions) (*Report, error
 }
 
 func (s *Snapshot) preview(ctx context.Context, options PlanOptions) (decision.Report, decision.Policies, error) {
-	policies, known := policy.New(s.view, options.Plugins), options.Providers
+	known := options.Providers
 	if !s.live {
 		known = preview.Offline(known, options.Catalog)
+		completed, err := handwritten.Complete(ctx, s.view, options.Plugins, known, s.now)
+		if err != nil {
+			return decision.Report{}, nil, err
+		}
+		for _, tenure := range completed {
+			// The view would take it for no newer than the one that it has.
+			s.view.DeleteTenure(tenure.Name, tenure.UID)
+			s.view.SetTenure(tenure)
+		}
 	}
+	policies := policy.New(s.view, options.Plugins)
 	decided, err := preview.Run(ctx, s.view, policies, known, s.now)
 	return decided, policies, err
 }

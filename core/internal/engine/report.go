@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"time"
+
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
@@ -60,4 +62,15 @@ func (e *Engine) reportPools() {
 		census.Need, census.PolicyFaults, census.LaunchFailing = e.consolidation.Need(p), e.policies.Faults(p.Name), e.newNodes.Failing(p)
 		e.pools.SaveStatus(p, census)
 	}
+}
+
+// Due returns each node's due findings, and decides nothing. It is for an engine that is used for nothing else.
+func (e *Engine) Due(now time.Time) map[string][]decision.Finding {
+	e.beginStep(now)
+	e.assess()
+	due := map[string][]decision.Finding{}
+	for _, m := range e.fleet.Members {
+		due[m.Name()] = m.Due
+	}
+	return due
 }

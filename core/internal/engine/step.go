@@ -30,7 +30,6 @@ func (e *Engine) assessNode(m *fleet.Member) {
 		return
 	}
 	e.assessor.Node(m, e.instances.Heard(m.Node.ProviderID))
-	e.lifecycle.Complete(m)
 	name := m.Node.Name
 	if m.PolicyFailure != "" {
 		// A message may differ from try to try, so only the start of a run of failures gets an Event.

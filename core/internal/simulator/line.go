@@ -33,9 +33,9 @@ func (l *line) send(payload ...any) {
 
 var errUnreachable = errors.New("connection refused")
 
-func (c *controller) world(l *line) call.World {
+func (s *simulation) world(l *line) call.World {
 	world := call.World{Cluster: apiLine{l}, Providers: map[string]providers.Provider{}}
-	for _, name := range c.market.providers {
+	for _, name := range s.market.providers {
 		world.Providers[name] = cloudLine{l, name}
 	}
 	return world

@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tenure-project/tenure/core/internal/handwritten"
 	"github.com/tenure-project/tenure/core/internal/policy"
 	"github.com/tenure-project/tenure/core/internal/simulator/agenda"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
@@ -93,6 +94,9 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (*report.Re
 	if err := sim.cluster.Populate(market.offerings); err != nil {
 		return nil, err
 	}
+	if err := sim.completeTenures(); err != nil {
+		return nil, err
+	}
 	sim.api.Watch(sim.notice)
 	sim.recorder.Begin()
 	for _, warning := range market.warnings {
@@ -142,6 +146,22 @@ func prepare(ctx context.Context, s *scenario.Scenario, options Options) (*marke
 		}
 	}
 	return market, errors.Join(faults...)
+}
+
+// completeTenures fills in those that the scenario's files gave in part.
+func (s *simulation) completeTenures() error {
+	if len(s.scenario.Dump) == 0 {
+		return nil
+	}
+	seen := view.New()
+	for _, object := range s.api.Objects() {
+		seen.Set(object, s.agenda.Now())
+	}
+	completed, err := handwritten.Complete(s.ctx, seen, s.options.Plugins, s.world(&line{simulation: s}).Providers, s.agenda.Now())
+	for _, tenure := range completed {
+		s.api.Tenures.Put(tenure)
+	}
+	return err
 }
 
 func (s *simulation) play(start, end time.Time) error {

@@ -65,12 +65,6 @@ func (ad *Admission) restraintOf(p *pools.Pool) *restraint {
 			}
 		}
 	}
-	for _, m := range ad.fleet.Members {
-		// A repair whose record was filled in by this step is not in the view yet.
-		if m.Pool == p && m.Node != nil && m.Retiring() && fleet.Unproven(&m.Status) {
-			t.restraint.lane(laneKey{m.Node.Zone(), m.Status.Repair.Condition}).unproven.Add(m.Tenure.Name)
-		}
-	}
 	for key, history := range events {
 		t.restraint.lane(key).replay(history, ad.clock.Now(), ad.clock.Waits)
 	}

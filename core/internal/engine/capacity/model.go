@@ -111,7 +111,7 @@ func (md *Model) bareModel() *schedule.Model {
 			arriving = append(arriving, arrivingOf(arrivingPrefix+m.Tenure.Name, m.Pool, m.Status.Launch, m.Node))
 		} else if md.Booting(m) {
 			delete(use, m.Name())
-			arriving = append(arriving, arrivingOf("booting/"+m.Node.Name, m.Pool, m.InferredLaunch(md.clock.Now()), m.Node))
+			arriving = append(arriving, arrivingOf("booting/"+m.Node.Name, m.Pool, fleet.InferredLaunch(m.Node, m.Pool.Launch, md.clock.Now()), m.Node))
 		}
 	}
 	for name, m := range md.fleet.Parked {

@@ -172,12 +172,12 @@ func (m *Member) Allocatable() view.Resources {
 }
 
 // InferredLaunch is the launch that a joining node with no record of one must have come from.
-func (m *Member) InferredLaunch(now time.Time) *v1alpha1.LaunchRecord {
-	record := &v1alpha1.LaunchRecord{RequestedAt: *clock.Stamp(now), Allocatable: m.Node.Allocatable.List()}
-	if launch := m.Pool.Launch; launch != nil {
+func InferredLaunch(node *view.Node, launch *v1alpha1.LaunchSpec, now time.Time) *v1alpha1.LaunchRecord {
+	record := &v1alpha1.LaunchRecord{RequestedAt: *clock.Stamp(now), Allocatable: node.Allocatable.List()}
+	if launch != nil {
 		record.StartupTaints = launch.StartupTaints
 	}
-	record.Taints = slices.DeleteFunc(slices.Clone(m.Node.Taints), func(taint corev1.Taint) bool {
+	record.Taints = slices.DeleteFunc(slices.Clone(node.Taints), func(taint corev1.Taint) bool {
 		return TransientTaint(taint) || slices.ContainsFunc(record.StartupTaints, func(other corev1.Taint) bool { return other.MatchTaint(&taint) })
 	})
 	return record

@@ -23,7 +23,7 @@ type launching struct{ *node }
 func (m launching) advance() {
 	record := m.Status.Launch
 	if record == nil {
-		// With neither a node nor a request, there is nothing to follow.
+		// There is no request to follow. Its node, if it has one, is adopted.
 		m.discarded = true
 		return
 	}
