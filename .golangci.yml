@@ -30,7 +30,7 @@ linters:
             - {pkg: github.com/tenure-project/tenure/providers/, desc: cmd wires the providers in}
         internal:
           list-mode: lax
-          files: ["${base-path}/internal/**", "!${base-path}/internal/test/**", "!${base-path}/internal/manifest/**"]
+          files: ["${base-path}/internal/**", "!${base-path}/internal/test/**"]
           allow: [github.com/tenure-project/tenure/internal/]
           deny:
             - {pkg: github.com/tenure-project/tenure/, desc: every area imports internal. Code that needs an area belongs in it}

@@ -15,7 +15,7 @@ test:
 
 # The engine and the scheduler model start no goroutine, and would only be slow here.
 race:
-	go test -race ./core/internal/kube ./core/internal/policy ./core/internal/release ./internal/manifest ./plugins/internal/rego \
+	go test -race ./core/internal/dump ./core/internal/kube ./core/internal/policy ./core/internal/release ./internal/manifest ./plugins/internal/rego \
 		./providers/external ./providers/internal/... ./providers/sim
 	go test -race ./core/internal/simulator/chaos -run Seeds -seeds 4
 

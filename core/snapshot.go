@@ -14,10 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
+	"github.com/tenure-project/tenure/core/internal/dump"
 	"github.com/tenure-project/tenure/core/internal/kube"
 	"github.com/tenure-project/tenure/core/internal/policy"
 	"github.com/tenure-project/tenure/core/internal/view"
-	"github.com/tenure-project/tenure/internal/manifest"
 	"github.com/tenure-project/tenure/sdk"
 )
 
@@ -27,7 +27,7 @@ type Snapshot struct {
 	now  time.Time
 	// live means that providers may be asked about its instances.
 	live  bool
-	files manifest.Summary
+	files dump.Summary
 }
 
 // ReadFiles reads a cluster from files, folders or "-" for stdin: the output of
@@ -36,7 +36,7 @@ type Snapshot struct {
 func ReadFiles(paths []string, stdin io.Reader, now time.Time, progress func(done float64)) (*Snapshot, error) {
 	s := &Snapshot{view: view.New(), now: now.UTC()}
 	var err error
-	s.files, err = manifest.Read(paths, stdin, progress, func(object runtime.Object) error {
+	s.files, err = dump.Read(paths, stdin, progress, func(object runtime.Object) error {
 		// A node written by hand would otherwise be two thousand years old.
 		if node, ok := object.(*corev1.Node); ok && node.CreationTimestamp.IsZero() {
 			node.CreationTimestamp = metav1.NewTime(now)

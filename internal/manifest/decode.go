@@ -29,8 +29,8 @@ func skip[T any]() *json.Unmarshalers {
 	return json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, _ *T) error { return decoder.SkipValue() })
 }
 
-// decodeLeniently passes over unknown fields, which a newer cluster's objects have.
-func decodeLeniently(data []byte, into typed) error {
+// Decode reads an object without its bulk. It passes over unknown fields, which a newer cluster's objects have.
+func Decode(data []byte, into metav1.Object) error {
 	return fieldError(json.Unmarshal(data, into, lenient))
 }
 

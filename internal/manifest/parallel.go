@@ -1,6 +1,12 @@
 package manifest
 
-import "runtime"
+import (
+	"cmp"
+	"io"
+	"runtime"
+
+	"github.com/tenure-project/tenure/internal/badinput"
+)
 
 // pipeline does work on every core, and finishes each piece in order, on its caller's goroutine.
 type pipeline struct {
@@ -27,4 +33,57 @@ func (p *pipeline) await(left int) error {
 		}
 	}
 	return p.err
+}
+
+// WalkDecoded is Walk that runs decode on every core, and passes each result to use in the order of the files.
+// progress, unless nil, is called with the share of the files that has been read, where their size is known.
+func WalkDecoded[T any](paths []string, stdin io.Reader, progress func(done float64), decode func(Object) (T, error), use func(Object, T) error) error {
+	d := decoding[T]{decode: decode, use: func(raw Object, object T) error {
+		if progress != nil && raw.done > 0 {
+			progress(raw.done)
+		}
+		return use(raw, object)
+	}}
+	err := Walk(paths, stdin, d.add)
+	// A fault in what was still being decoded comes earlier in the files.
+	return cmp.Or(d.flush(), d.await(0), err)
+}
+
+// decoding decodes objects in batches, and hands them on in their order.
+type decoding[T any] struct {
+	pipeline
+	decode func(Object) (T, error)
+	use    func(Object, T) error
+	// batch has not been started, and size is the length of its JSON.
+	batch []Object
+	size  int
+}
+
+func (d *decoding[T]) add(raw Object) error {
+	if d.batch, d.size = append(d.batch, raw), d.size+len(raw.JSON); d.size < batchSize {
+		return nil
+	}
+	return d.flush()
+}
+
+func (d *decoding[T]) flush() error {
+	batch := d.batch
+	d.batch, d.size = nil, 0
+	return d.start(func() func() error {
+		objects, faults := make([]T, len(batch)), make([]error, len(batch))
+		for i, raw := range batch {
+			objects[i], faults[i] = d.decode(raw)
+		}
+		return func() error {
+			for i, raw := range batch {
+				if faults[i] != nil {
+					return badinput.In(raw.String(), faults[i])
+				}
+				if err := d.use(raw, objects[i]); err != nil {
+					return err
+				}
+			}
+			return nil
+		}
+	})
 }

@@ -38,7 +38,7 @@ func addChoiceFlag(cmd *cobra.Command, name, shorthand, usage string, allowed ..
 	return &value
 }
 
-// addFilesFlag adds -f, whose values are for manifest.Read or manifest.Walk.
+// addFilesFlag adds -f, whose values are for core.ReadFiles or manifest.Walk.
 func addFilesFlag(cmd *cobra.Command) *[]string {
 	return cmd.Flags().StringArrayP("filename", "f", nil, "read the cluster and pools from this `file`, folder or - (may be repeated)")
 }

@@ -3,6 +3,7 @@ package firstpools
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -12,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/internal/badinput"
@@ -35,12 +35,14 @@ func read(t *testing.T, result Result) (pools []*v1alpha1.TenurePool) {
 	if result.Pools == 0 {
 		return nil
 	}
-	_, err := manifest.Read([]string{"-"}, bytes.NewReader(result.YAML), nil, func(object runtime.Object) error {
-		pools = append(pools, object.(*v1alpha1.TenurePool))
-		return nil
+	names := map[string]bool{}
+	err := manifest.Walk([]string{"-"}, bytes.NewReader(result.YAML), func(object manifest.Object) error {
+		pool := &v1alpha1.TenurePool{}
+		pools, names[object.Name] = append(pools, pool), true
+		return errors.Join(textfile.DecodeStrict(object.JSON, pool), pool.Validate())
 	})
 	require.NoError(t, err, "%s", result.YAML)
-	require.Len(t, pools, result.Pools, "two pools have one name:\n%s", result.YAML)
+	require.Len(t, names, result.Pools, "two pools have one name:\n%s", result.YAML)
 	return pools
 }
 

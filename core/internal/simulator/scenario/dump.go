@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/internal/manifest"
+	"github.com/tenure-project/tenure/core/internal/dump"
 )
 
 type objectKey struct {
@@ -25,7 +25,7 @@ type objectKey struct {
 func (s *Scenario) AddDump(paths []string, stdin io.Reader, progress func(done float64)) ([]string, error) {
 	places := map[objectKey]int{}
 	var latest time.Time
-	summary, err := manifest.Read(paths, stdin, progress, func(object runtime.Object) error {
+	summary, err := dump.Read(paths, stdin, progress, func(object runtime.Object) error {
 		if pool, ok := object.(*v1alpha1.TenurePool); ok {
 			if !slices.Contains(s.poolNames(), pool.Name) {
 				s.Pools = append(s.Pools, PoolOf(pool))

@@ -1,4 +1,5 @@
-package manifest
+// Package dump reads a cluster's objects and its pools from files.
+package dump
 
 import (
 	"cmp"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/internal/manifest"
 	"github.com/tenure-project/tenure/internal/textfile"
 )
 
@@ -27,16 +29,13 @@ type Summary struct {
 	Warnings  []string
 }
 
-// Read visits, as Walk does, the objects of the kinds that Tenure reads, decoded
+// Read visits, as manifest.Walk does, the objects of the kinds that Tenure reads, decoded
 // without their bulk and with their namespace filled in. An object that is given again
 // is visited again, and should replace the first. Pools come last, once each, and valid.
 // progress, unless nil, is told what share of the files has been read, where their size is known.
 func Read(paths []string, stdin io.Reader, progress func(done float64), visit func(runtime.Object) error) (Summary, error) {
 	r := reader{seen: sets.New[string](), pools: map[string]*v1alpha1.TenurePool{}, files: map[string]string{}}
-	d := decoding{use: func(raw Object, object typed) error {
-		if progress != nil && raw.done > 0 {
-			progress(raw.done)
-		}
+	err := manifest.WalkDecoded(paths, stdin, progress, decode, func(raw manifest.Object, object typed) error {
 		switch {
 		case raw.Kind == poolKind:
 			return badinput.In(raw.String(), r.addPool(raw))
@@ -45,10 +44,7 @@ func Read(paths []string, stdin io.Reader, progress func(done float64), visit fu
 		}
 		r.noteRepeat(raw, object)
 		return visit(object)
-	}}
-	err := Walk(paths, stdin, d.add)
-	// A fault in what was still being decoded comes earlier in the files.
-	err = cmp.Or(d.flush(), d.await(0), err)
+	})
 	if err = errors.Join(append(r.poolFaults, err)...); err != nil {
 		return Summary{}, err
 	}
@@ -65,45 +61,6 @@ func Read(paths []string, stdin io.Reader, progress func(done float64), visit fu
 	return summary, nil
 }
 
-// decoding decodes objects in batches, and hands them on in their order.
-type decoding struct {
-	pipeline
-	// use gets nil for a pool, and for a kind that does not matter.
-	use func(Object, typed) error
-	// batch has not been started, and size is the length of its JSON.
-	batch []Object
-	size  int
-}
-
-func (d *decoding) add(raw Object) error {
-	if d.batch, d.size = append(d.batch, raw), d.size+len(raw.JSON); d.size < batchSize {
-		return nil
-	}
-	return d.flush()
-}
-
-func (d *decoding) flush() error {
-	batch := d.batch
-	d.batch, d.size = nil, 0
-	return d.start(func() func() error {
-		objects, faults := make([]typed, len(batch)), make([]error, len(batch))
-		for i, raw := range batch {
-			objects[i], faults[i] = decode(raw)
-		}
-		return func() error {
-			for i, raw := range batch {
-				if faults[i] != nil {
-					return badinput.In(raw.String(), faults[i])
-				}
-				if err := d.use(raw, objects[i]); err != nil {
-					return err
-				}
-			}
-			return nil
-		}
-	})
-}
-
 type reader struct {
 	seen        sets.Set[string]
 	repeats     int
@@ -114,7 +71,7 @@ type reader struct {
 	poolFaults []error
 }
 
-func (r *reader) noteRepeat(raw Object, object typed) {
+func (r *reader) noteRepeat(raw manifest.Object, object typed) {
 	key := raw.Kind + "/" + object.GetNamespace() + "/" + raw.Name
 	if r.seen.Has(key) {
 		r.repeats++
@@ -123,7 +80,7 @@ func (r *reader) noteRepeat(raw Object, object typed) {
 	r.seen.Insert(key)
 }
 
-func (r *reader) addPool(raw Object) error {
+func (r *reader) addPool(raw manifest.Object) error {
 	const mostFaultyPools = 10
 	if len(raw.JSON) > maxPoolSize {
 		return fmt.Errorf("larger than a pool's limit of %s", textfile.Size(maxPoolSize))

@@ -1,4 +1,4 @@
-package manifest
+package dump
 
 import (
 	"bytes"
@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/internal/manifest"
 	"github.com/tenure-project/tenure/internal/textfile"
 )
 
@@ -54,7 +55,7 @@ var kinds = map[string]kind{
 }
 
 // decode returns nil for a pool, which is read strictly, and for a kind that does not matter.
-func decode(raw Object) (typed, error) {
+func decode(raw manifest.Object) (typed, error) {
 	ours := raw.Group() == v1alpha1.GroupVersion.Group
 	switch {
 	case (ours || raw.Kind == poolKind) && raw.APIVersion != v1alpha1.GroupVersion.String():
@@ -78,7 +79,7 @@ func decode(raw Object) (typed, error) {
 		return nil, fmt.Errorf("has more than the limit of %d maps", maxMaps)
 	}
 	object := k.empty.DeepCopyObject().(typed)
-	if err := decodeLeniently(raw.JSON, object); err != nil {
+	if err := manifest.Decode(raw.JSON, object); err != nil {
 		return nil, err
 	}
 	if tenure, ok := object.(*v1alpha1.Tenure); ok {

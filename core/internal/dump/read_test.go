@@ -1,4 +1,4 @@
-package manifest
+package dump
 
 import (
 	"fmt"
@@ -13,6 +13,8 @@ import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/internal/badinput"
 )
+
+const nodeA = `{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"}}`
 
 func read(documents ...string) (objects []runtime.Object, summary Summary, err error) {
 	summary, err = Read([]string{"-"}, strings.NewReader(strings.Join(documents, "\n---\n")), nil, func(object runtime.Object) error {
@@ -87,6 +89,7 @@ func TestReadNamesTheObjectAndTheField(t *testing.T) {
 }
 
 func TestManyObjectsKeepTheirOrderUpToTheFirstFault(t *testing.T) {
+	// Each object is 5 KiB, so that they span many batches.
 	const faulty = 700
 	var documents []string
 	for i := range 1000 {
@@ -94,7 +97,7 @@ func TestManyObjectsKeepTheirOrderUpToTheFirstFault(t *testing.T) {
 		if i >= faulty {
 			cpu = "four"
 		}
-		documents = append(documents, fmt.Sprintf("kind: Node\nmetadata:\n  name: n%d\nstatus:\n  capacity:\n    cpu: %s\nbulk: %s", i, cpu, strings.Repeat("a", batchSize/50)))
+		documents = append(documents, fmt.Sprintf("kind: Node\nmetadata:\n  name: n%d\nstatus:\n  capacity:\n    cpu: %s\nbulk: %s", i, cpu, strings.Repeat("a", 5<<10)))
 	}
 	objects, _, err := read(append(documents, "[")...)
 	require.ErrorContains(t, err, `Node "n700": status.capacity.cpu`)
