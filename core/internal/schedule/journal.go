@@ -11,7 +11,7 @@ type entry struct {
 	// other is the inverse of a change that is about no pod.
 	other func()
 	mover *mover
-	// room is where the pod had been placed, and at its place among the placed pods.
+	// room is where the pod had been placed, and at is its index in that room's placed.
 	room *room
 	at   int
 }

@@ -155,7 +155,7 @@ func (k ruleKind) String() string {
 // allows reports whether the pod may join the room.
 func (r *rule) allows(in *room) bool { return r.excess(in, r.self) <= 0 }
 
-// excess is by how many pods the rule would be broken in the room's domain, after adding joining more matching pods there.
+// excess is by how many pods the room's domain would break the rule. joining is how many matching pods are about to be added there.
 func (r *rule) excess(in *room, joining int32) int32 {
 	d := r.domainOf(in)
 	switch {

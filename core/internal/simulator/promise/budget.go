@@ -99,7 +99,7 @@ type budgetCount struct {
 	changed   view.Set
 }
 
-// countFor is of the step that started a retirement.
+// countFor counts the pool as the step that started a retirement may have seen it.
 func (c *budgetChecker) countFor(starter *v1alpha1.Tenure, by *apiserver.Caller) *budgetCount {
 	s := c.lastCount
 	if s == nil || s.pool != starter.Spec.Pool || s.reason != starter.Status.Reason || s.by != *by {

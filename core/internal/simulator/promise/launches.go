@@ -57,7 +57,7 @@ func newLaunchLedger() launchLedger {
 	return launchLedger{streaks: map[kind]*streak{}, failedAt: map[string]time.Time{}}
 }
 
-// reset is for an edit of the pool, which may have mended the fault, and for the loss of the Tenures that record it.
+// reset forgets the failures: after an edit of the pool, which may have fixed the fault, or when the Tenures that record them are deleted.
 func (l *launchLedger) reset(now time.Time) {
 	clear(l.streaks)
 	l.workedAt = now
@@ -101,7 +101,7 @@ func (c *launchChecker) noteGivenUp(tenure *v1alpha1.Tenure) {
 	l.failedAt[zone], l.lastFailedAt = c.now(), c.now()
 }
 
-// mayHaveBeenUnhealthy is for a node that was good at first.
+// mayHaveBeenUnhealthy reports whether a node that started well may have looked bad to the controller since.
 func (c *launchChecker) mayHaveBeenUnhealthy(m *machine) bool {
 	return !m.node.unhealthyAt.Before(m.provedAt) || !m.node.readyThroughout(m.provedAt) || c.verdicts.expired(m.node) || !c.unhindered(m.LaunchedAt)
 }
