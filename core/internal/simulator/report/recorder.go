@@ -254,7 +254,7 @@ func marksOf(node *corev1.Node) []mark {
 		marks = append(marks, mark{set: Cordoned, lifted: Uncordoned})
 	}
 	if _, found := node.Labels[corev1.LabelNodeExcludeBalancers]; found {
-		marks = append(marks, mark{set: Unbalanced})
+		marks = append(marks, mark{set: ExcludedFromLB})
 	}
 	return marks
 }
