@@ -90,7 +90,7 @@ func TestChartDefaults(t *testing.T) {
 	assert.ElementsMatch(t, []string{
 		"CustomResourceDefinition/tenurepools.tenure.sh", "CustomResourceDefinition/tenures.tenure.sh",
 		"ClusterRole/tenure-controller", "ClusterRoleBinding/tenure-controller", "Role/tenure-controller", "RoleBinding/tenure-controller",
-		"ServiceAccount/tenure", "ConfigMap/tenure", "Deployment/tenure", "PodDisruptionBudget/tenure", "Service/tenure",
+		"FlowSchema/tenure-leader-election", "ServiceAccount/tenure", "ConfigMap/tenure", "Deployment/tenure", "PodDisruptionBudget/tenure", "Service/tenure",
 	}, slices.Collect(maps.Keys(rendered)))
 
 	pod := podOf(t, rendered)

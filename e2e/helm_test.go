@@ -16,10 +16,12 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
@@ -75,6 +77,8 @@ func TestHelmChart(t *testing.T) {
 	require.Len(t, pods, 2)
 	assert.ElementsMatch(t, system, []string{pods[0].Spec.NodeName, pods[1].Spec.NodeName})
 	r.refusesASecondRelease(`ClusterRole "tenure-controller"`)
+
+	r.theLeaseHasPriority()
 
 	controller := runPod(mended, &pods[0])
 	mended.Await(broken + " enters Active")
@@ -205,6 +209,21 @@ func (r *helmRelease) forgetTenure() {
 	r.Delete(&rbacv1.ClusterRoleBinding{ObjectMeta: named("tenure")})
 	require.NoError(r, r.Stage.Client.DeleteAllOf(r.Context(), &rbacv1.RoleBinding{}, client.InNamespace(releaseHome)))
 	r.Patch(&corev1.Namespace{ObjectMeta: named(releaseHome)}, "metadata: {labels: {pod-security.kubernetes.io/enforce: restricted}}")
+}
+
+// theLeaseHasPriority asks as the controller does. The API server's answer names the priority that it gave.
+func (r *helmRelease) theLeaseHasPriority() {
+	config := rest.CopyConfig(r.Stage.Admin.Config)
+	config.Impersonate.UserName = "system:serviceaccount:" + releaseHome + ":tenure"
+	asTenure, err := rest.HTTPClientFor(config)
+	require.NoError(r, err)
+	level := fetch(r.Story, "", "leader-election", &flowcontrolv1.PriorityLevelConfiguration{})
+	r.Until("the lease has the priority of leader election", func() bool {
+		response, err := asTenure.Get(strings.TrimSuffix(config.Host, "/") + "/apis/coordination.k8s.io/v1/namespaces/" + releaseHome + "/leases/tenure")
+		require.NoError(r, err)
+		defer response.Body.Close()
+		return response.Header.Get(flowcontrolv1.ResponseHeaderMatchedPriorityLevelConfigurationUID) == string(level.UID)
+	})
 }
 
 func (r *helmRelease) refusesASecondRelease(why string) {

@@ -56,6 +56,7 @@ crds:
   enabled: true
 
 rbac:
+  # The roles, and a FlowSchema that keeps the lease from queueing behind other requests.
   create: true
   # Also grant NodeClaims and NodePools, which only pools with the provider karpenter need.
   karpenter: false

@@ -1,5 +1,5 @@
 name: tenure
-command: [../../bin/tenure, run, --leader-elect=false]
+command: [../../bin/tenure, run, --leader-elect-namespace=default]
 pool: |
   apiVersion: tenure.sh/v1alpha1
   kind: TenurePool

@@ -39,6 +39,11 @@ const (
 	Unshield  Kind = "Unshield"
 )
 
+// Disrupts reports whether such a call takes a pod or a machine out of service.
+func (k Kind) Disrupts() bool {
+	return k == EvictPod || k == DeletePod || k == Reboot || k == Terminate || k == DeleteNode
+}
+
 // Key names a call, so that only one like it is under way and each backs off by itself.
 type Key struct {
 	Kind Kind
@@ -80,6 +85,8 @@ type Call struct {
 type Result struct {
 	Key
 	Err error
+	// Took is how long the call took. The driver sets it.
+	Took time.Duration
 
 	Tenure      *v1alpha1.Tenure
 	TenurePool  *v1alpha1.TenurePool

@@ -2,7 +2,7 @@ package call
 
 import "github.com/tenure-project/tenure/core/api/v1alpha1"
 
-// Class says how much a call's lateness would cost. The lowest goes first.
+// Class says how much it would cost if a call were late. The lowest is the most urgent.
 type Class int
 
 // The classes.
@@ -24,7 +24,7 @@ func ClassOf(status *v1alpha1.TenureStatus) Class {
 	switch {
 	case status.Phase == v1alpha1.Launching:
 		return ForLaunch
-	case status.Mode == v1alpha1.Forceful:
+	case status.Mode == v1alpha1.Forceful, status.Phase == v1alpha1.Terminating && status.Deadline != nil:
 		return ForDeadline
 	case status.Reason == v1alpha1.Unhealthy:
 		return ForRepair

@@ -13,8 +13,7 @@ import (
 
 const (
 	firstBackOff = 250 * time.Millisecond
-	// UsualBackOff is the longest wait after a failure, for a call that names no other.
-	UsualBackOff = 30 * time.Second
+	usualBackOff = 30 * time.Second
 	// A misconfiguration lasts until a person acts, so asking often gains nothing.
 	firstMisconfiguredBackOff = 30 * time.Second
 	maxMisconfiguredBackOff   = 5 * time.Minute
@@ -23,37 +22,55 @@ const (
 )
 
 // Ledger knows which calls are under way, and when each may be made again.
+//
+// It keeps no queue of decisions. A call that is over its cap is refused, and a later step decides on it afresh,
+// so a pause stops whatever has not been sent. Only the write of a Tenure waits its turn: see Request.
 type Ledger struct {
 	clock *clock.Clock
-	// readOnly refuses every call but the questions to providers.
-	readOnly bool
-	entries  map[Key]*entry
-	// wanted are the calls that this step has asked for.
-	wanted  []Call
-	sweptAt time.Time
+	// allows can forbid a call, whoever asks for it.
+	allows  func(Call) bool
+	entries map[Key]*entry
+	// waiting are the calls that have been taken and not yet released.
+	waiting []Call
+	// taken counts each lane's calls from Request to Finish, and sent from Release to Finish.
+	taken, sent map[lane]int
+	throttle    throttle
+	sweptAt     time.Time
 }
 
 type entry struct {
+	lane             lane
 	rest, maxBackOff time.Duration
-	// done is set while the call is under way.
-	done      func(Result)
+	// done is set from Request to Finish.
+	done func(Result)
+	// round is the throttle's when the call was released.
+	round     int
 	failures  int
 	err       error
 	notBefore time.Time
 }
 
-// NewLedger returns an empty ledger. A read-only one takes only the questions to providers.
-func NewLedger(c *clock.Clock, readOnly bool) *Ledger {
-	return &Ledger{clock: c, readOnly: readOnly, entries: map[Key]*entry{}}
+// NewLedger returns an empty ledger, which takes only the calls that pass allows.
+func NewLedger(c *clock.Clock, allows func(Call) bool) *Ledger {
+	return &Ledger{clock: c, allows: allows, entries: map[Key]*entry{}, taken: map[lane]int{}, sent: map[lane]int{}}
 }
 
-// May reports whether the call could be made now. If it is only backing off, a step follows when that ends.
-func (l *Ledger) May(key Key) bool {
-	if l.readOnly && key.Kind != Describe && key.Kind != Instances {
+// May reports whether Request would take the call. It reads none of the call's arguments but For and Pool.
+// If the call must only wait, a step follows when it no longer need.
+func (l *Ledger) May(c Call) bool {
+	e := l.entries[c.Key]
+	if !l.allows(c) || e != nil && (e.done != nil || !l.clock.Reached(e.notBefore)) {
 		return false
 	}
-	e := l.entries[key]
-	return e == nil || e.done == nil && l.clock.Reached(e.notBefore)
+	if c.Kind == SaveTenure && c.Class != Bookkeeping {
+		return true
+	}
+	limit := l.throttle.capOf(laneOf(&c), l.clock)
+	if e != nil && e.failures > 0 {
+		// Calls that keep timing out must not take the places of those that have had no try.
+		limit = (limit + 1) / 2
+	}
+	return l.taken[laneOf(&c)] < limit
 }
 
 // UnderWay reports whether the call has been asked for, and has no result yet.
@@ -67,9 +84,12 @@ func (l *Ledger) LastError(key Key) error {
 	return nil
 }
 
-// Request asks for a call if it May be made, and reports whether it did. Finish gives done the result.
+// Request takes a call if it May be made, and reports whether it did. Finish gives done the result.
+//
+// A write that moves a Tenure on is taken even over the cap, since the step has counted on it. It
+// disrupts nothing by itself, and whatever it announces is decided afresh once it is stored.
 func (l *Ledger) Request(c Call, done func(Result)) bool {
-	if !l.May(c.Key) {
+	if !l.May(c) {
 		return false
 	}
 	e := l.entries[c.Key]
@@ -77,17 +97,25 @@ func (l *Ledger) Request(c Call, done func(Result)) bool {
 		e = &entry{}
 		l.entries[c.Key] = e
 	}
-	e.rest, e.maxBackOff, e.done = c.Rest, c.MaxBackOff, done
-	l.wanted = append(l.wanted, c)
+	e.lane, e.rest, e.maxBackOff, e.done = laneOf(&c), c.Rest, c.MaxBackOff, done
+	l.taken[e.lane]++
+	l.waiting = append(l.waiting, c)
 	return true
 }
 
-// Release ends a step, and returns the calls to make.
+// Release ends a step. It returns the calls to make, by class and then in the order in which they were asked for.
 func (l *Ledger) Release() (calls []Call) {
-	calls, l.wanted = l.wanted, nil
-	slices.SortFunc(calls, func(a, b Call) int {
-		return cmp.Or(cmp.Compare(a.Class/Bookkeeping, b.Class/Bookkeeping), cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Variant, b.Variant))
-	})
+	var left []Call
+	for _, c := range l.waiting {
+		if e := l.entries[c.Key]; l.sent[e.lane] < l.throttle.capOf(e.lane, l.clock) {
+			l.sent[e.lane]++
+			e.round, calls = l.throttle.round, append(calls, c)
+		} else {
+			left = append(left, c)
+		}
+	}
+	l.waiting = left
+	slices.SortStableFunc(calls, func(a, b Call) int { return cmp.Compare(a.Class, b.Class) })
 	return calls
 }
 
@@ -96,6 +124,10 @@ func (l *Ledger) Finish(result Result) {
 	e, now := l.entries[result.Key], l.clock.Now()
 	done := e.done
 	e.done, e.err = nil, result.Err
+	l.taken[e.lane]--
+	if l.sent[e.lane]--; e.lane.provider == "" {
+		l.throttle.note(e.lane, e.round, &result, now)
+	}
 	switch {
 	case result.Err == nil && e.rest == 0:
 		delete(l.entries, result.Key)
@@ -106,13 +138,14 @@ func (l *Ledger) Finish(result Result) {
 		e.notBefore = now.Add(clock.Doubled(firstMisconfiguredBackOff, e.failures, maxMisconfiguredBackOff))
 	default:
 		e.failures++
-		e.notBefore = now.Add(clock.Doubled(firstBackOff, e.failures, cmp.Or(e.maxBackOff, UsualBackOff)))
+		e.notBefore = now.Add(max(retryAfter(result.Err), clock.Doubled(firstBackOff, e.failures, cmp.Or(e.maxBackOff, usualBackOff))))
 	}
 	done(result)
 }
 
 // SetBack follows a clock that was set back, so that no call waits for it to catch up.
 func (l *Ledger) SetBack(by time.Duration) {
+	l.throttle.heldUntil = l.throttle.heldUntil.Add(-by)
 	for _, e := range l.entries {
 		e.notBefore = e.notBefore.Add(-by)
 	}

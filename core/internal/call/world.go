@@ -43,7 +43,7 @@ var errNoProvider = errors.Join(providers.ErrMisconfigured, errors.New("this con
 
 // Do makes the call. It touches neither the engine nor the view.
 func (c Call) Do(ctx context.Context, world World) Result {
-	if c.Provider == "" && world.Cluster != nil && slices.Contains(OnCluster, c.Kind) {
+	if slices.Contains(OnCluster, c.Kind) {
 		return c.onCluster(ctx, world.Cluster)
 	}
 	if provider := world.Providers[c.Provider]; provider != nil {

@@ -14,25 +14,25 @@ func TestAFullLaneHoldsUpNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d, release := newDispatcher(), make(chan struct{})
 		var hanging, done atomic.Int32
-		full := []lane{{}, {provider: "slow", urgent: true}, {plugin: "looping"}}
+		full := []lane{{plugin: "slow"}, {plugin: "looping", retry: true}}
 		for _, l := range full {
 			for range 1000 {
 				d.add(l, func() { hanging.Add(1); <-release })
 			}
 		}
-		for _, l := range []lane{{urgent: true}, {provider: "other", urgent: true}, {plugin: "looping", urgent: true}} {
+		for _, l := range []lane{{plugin: "other"}, {plugin: "looping"}} {
 			d.add(l, func() { done.Add(1) })
 		}
 		synctest.Wait()
-		assert.EqualValues(t, 3, done.Load())
-		assert.EqualValues(t, 8+256+1, hanging.Load())
+		assert.EqualValues(t, 2, done.Load())
+		assert.EqualValues(t, 8+1, hanging.Load())
 
 		var stopping sync.WaitGroup
 		stopping.Go(d.stop)
 		synctest.Wait()
 		close(release)
 		stopping.Wait()
-		assert.EqualValues(t, 8+256+1, hanging.Load(), "nothing begins once it stops")
+		assert.EqualValues(t, 8+1, hanging.Load(), "nothing begins once it stops")
 	})
 }
 

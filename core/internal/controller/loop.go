@@ -227,18 +227,18 @@ func (l *loop) step(now time.Time) time.Time {
 
 // ask sends the plugins what they have not seen.
 func (l *loop) ask(now time.Time) {
-	for _, call := range l.policies.Due(now) {
+	for _, asked := range l.policies.Due(now) {
 		l.asking++
-		l.jobs.add(lane{plugin: call.Plugin, urgent: !call.Retry}, func() {
+		l.jobs.add(lane{plugin: asked.Plugin, retry: asked.Retry}, func() {
 			start := time.Now()
-			err := call.Do(l.calls)
+			err := asked.Do(l.calls)
 			if !errors.Is(err, context.Canceled) {
-				l.metrics.pluginCall(call, time.Since(start), err)
-				l.journal.pluginCall(call, err)
+				l.metrics.pluginCall(asked, time.Since(start), err)
+				l.journal.pluginCall(asked, err)
 			}
 			l.inbox.post(func() {
 				l.asking--
-				l.policies.Finish(call, time.Now())
+				l.policies.Finish(asked, time.Now())
 				l.news = true
 			})
 		})
@@ -250,10 +250,12 @@ func (l *loop) dispatch(action call.Call) {
 	if action.Provider != "" {
 		timeout = providerTimeout
 	}
-	l.jobs.add(lane{provider: action.Provider, urgent: action.Class != call.Bookkeeping}, func() {
+	l.jobs.running.Go(func() {
 		ctx, cancel := context.WithTimeout(l.calls, timeout)
 		defer cancel()
+		start := time.Now()
 		result := action.Do(ctx, l.world)
+		result.Took = time.Since(start)
 		if !errors.Is(result.Err, context.Canceled) {
 			l.metrics.action(action, result.Err)
 			l.journal.action(action, result.Err)

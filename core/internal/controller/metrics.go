@@ -45,14 +45,9 @@ var (
 	reasons = []v1alpha1.Reason{
 		"", v1alpha1.Interrupted, v1alpha1.Requested, v1alpha1.Unhealthy, v1alpha1.Expired, v1alpha1.Drifted, v1alpha1.Empty, v1alpha1.Underutilized,
 	}
-	apiCalls = []call.Kind{
-		call.SaveTenure, call.ReadTenure, call.DeleteTenure, call.SavePoolStatus,
-		call.EditNode, call.DeleteNode, call.ReadPods, call.EvictPod, call.DeletePod, probeCall,
-	}
-	providerCalls = []call.Kind{
-		call.Describe, call.Instances, call.Launch, call.Find, call.Reboot, call.Terminate, call.Unshield, listenCall,
-	}
-	errorKinds = []errorKind{
+	apiCalls      = append(slices.Clip(call.OnCluster), probeCall)
+	providerCalls = append(slices.Clip(call.OnProvider), listenCall)
+	errorKinds    = []errorKind{
 		{"no_capacity", providers.ErrNoCapacity}, {"throttled", providers.ErrThrottled}, {"not_found", providers.ErrNotFound},
 		{"misconfigured", providers.ErrMisconfigured}, {"timeout", context.DeadlineExceeded}, {"other", nil},
 	}
@@ -243,9 +238,9 @@ func (m *metrics) action(action call.Call, err error) {
 	}
 }
 
-func (m *metrics) providerError(provider string, call call.Kind, err error) {
+func (m *metrics) providerError(provider string, failed call.Kind, err error) {
 	i := slices.IndexFunc(errorKinds, func(kind errorKind) bool { return kind.is == nil || errors.Is(err, kind.is) })
-	m.providerErrors.WithLabelValues(provider, string(call), errorKinds[i].name).Inc()
+	m.providerErrors.WithLabelValues(provider, string(failed), errorKinds[i].name).Inc()
 }
 
 func (m *metrics) pluginCall(call *policy.Call, took time.Duration, err error) {

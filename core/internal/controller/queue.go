@@ -34,31 +34,21 @@ func (b *inbox) drain() {
 	}
 }
 
-// lane names a queue with workers of its own, so that slow calls in one keep no other waiting.
+// lane names a queue of a plugin's calls, with workers of its own, so that a slow plugin keeps no other waiting.
 type lane struct {
-	// With neither a plugin nor a provider, the lane is the API server's.
-	plugin, provider string
-	// urgent work never queues behind the rest.
-	urgent bool
+	plugin string
+	retry  bool
 }
 
-// width is how many of the lane's calls run at once.
+// width is how many of the lane's calls run at once. A plugin that loops for ever costs one core at most.
 func (l lane) width() int {
-	switch {
-	case l.plugin != "" && l.urgent:
-		return 8
-	case l.plugin != "":
-		return 1 // Retries: a plugin that loops for ever costs one core at most.
-	case l.provider != "" && l.urgent:
-		return 256
-	case l.urgent, l.provider != "":
-		return 64
-	default:
-		return 8
+	if l.retry {
+		return 1
 	}
+	return 8
 }
 
-// dispatcher runs jobs off the loop, each lane's in the order given.
+// dispatcher runs jobs off the loop: a plugin's in the order given, and the engine's at once, since it caps them itself.
 type dispatcher struct {
 	mutex   sync.Mutex
 	waiting map[lane][]func()

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/decision"
@@ -40,6 +41,8 @@ type Options struct {
 	OwnNode string
 	// Preview decides as usual, but asks only for the calls that change nothing, and waits for no batch.
 	Preview bool
+	// EveryNode has each step look at every node. That must change nothing but the cost, which a test checks.
+	EveryNode bool
 }
 
 // Output is the work that a step asks of its driver.
@@ -93,7 +96,7 @@ func New(cluster *view.Cluster, policies decision.Policies, options Options) *En
 		view: cluster, changes: cluster.Watch(), policies: policies, options: options, clock: &clock.Clock{Waits: options.Waits},
 		roster: roster{watched: view.Set{}, nodeless: view.Set{}}, decisions: map[string]*decision.Node{}, failing: map[string]*fleet.Member{},
 	}
-	e.calls = call.NewLedger(e.clock, options.Preview)
+	e.calls = call.NewLedger(e.clock, e.allows)
 	e.pools = pools.New(cluster, e.clock, e.calls, options.Providers)
 	e.fleet = fleet.New(cluster, e.clock, e.pools, options.Preview)
 	e.store, e.instances, e.drainer = store.New(e.fleet, e.calls), instances.New(e.fleet, e.calls), drain.New(e.fleet, e.calls)
@@ -160,6 +163,29 @@ func (e *Engine) endStep() (out Output) {
 	slices.SortStableFunc(out.Events, func(a, b decision.Event) int { return cmp.Compare(a.Subject(), b.Subject()) })
 	out.Calls, out.WakeAt = e.calls.Release(), e.clock.TakeWakeAt()
 	return out
+}
+
+// allows is the one gate that every call passes. Whatever a part decides, a preview changes nothing, and
+// nothing is disrupted in a pool that is paused or only observes, or before its Tenure says so.
+func (e *Engine) allows(c call.Call) bool {
+	switch {
+	case e.options.Preview:
+		return c.Kind == call.Describe || c.Kind == call.Instances
+	case !c.Kind.Disrupts():
+		return true
+	case c.For == "":
+		// Only a leaked instance has no Tenure.
+		p := e.pools.Named(c.Pool.Name)
+		return c.Kind == call.Terminate && p != nil && p.Enforces && !p.Paused
+	}
+	tenure := e.view.StoredTenure(c.For)
+	if tenure == nil || !tenure.Status.Phase.Underway() {
+		return false
+	}
+	// A termination that has begun is seen through, and a pause cannot save a machine that the cloud takes.
+	status, p := &tenure.Status, e.pools.OfTenure(tenure)
+	return (p.Enforces || status.Phase == v1alpha1.Terminating) &&
+		(!p.Paused || status.Reason == v1alpha1.Interrupted || e.view.Instance(status.ProviderID).State == providers.Gone)
 }
 
 // Finish takes the result of a call. A step should follow.

@@ -40,11 +40,12 @@ func (e *Engine) gather(changes view.Changes, newVerdicts []string) {
 	for _, name := range newVerdicts {
 		e.watched.Add(name)
 	}
+	all := changes.Pools || e.options.EveryNode
 	passed := func(at time.Time) bool { return !at.IsZero() && !e.clock.Now().Before(at) }
-	if changes.Pools || passed(e.recheckAt) {
+	if all || passed(e.recheckAt) {
 		e.recheckAt = time.Time{}
 		for name, m := range e.fleet.All() {
-			if changes.Pools || passed(m.RecheckAt) {
+			if all || passed(m.RecheckAt) {
 				e.watched.Add(name)
 			} else {
 				e.recheckAt = clock.Earliest(e.recheckAt, m.RecheckAt)

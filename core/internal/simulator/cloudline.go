@@ -44,12 +44,10 @@ func (l cloudLine) Validate(pool providers.Pool) error {
 }
 
 func (l cloudLine) Describe(ctx context.Context, pool providers.Pool, nodes []providers.Node) (providers.Description, error) {
-	l.send(pool, nodes)
 	return ask(l, func() (providers.Description, error) { return l.cloud().Describe(ctx, l.translate(pool), nodes) })
 }
 
 func (l cloudLine) Launch(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
-	l.send(request)
 	request.Pool = l.translate(request.Pool)
 	return ask(l, func() (providers.Instance, error) {
 		l.checker.Launching(request, l.api.Caller)
@@ -58,12 +56,10 @@ func (l cloudLine) Launch(ctx context.Context, request providers.LaunchRequest) 
 }
 
 func (l cloudLine) Find(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
-	l.send(request)
 	return ask(l, func() (providers.Instance, error) { return l.cloud().Find(ctx, request) })
 }
 
 func (l cloudLine) Instances(ctx context.Context, pool providers.Pool, nodes []providers.Node) ([]providers.Instance, error) {
-	l.send(pool, nodes)
 	return ask(l, func() ([]providers.Instance, error) {
 		instances, err := l.cloud().Instances(ctx, l.translate(pool), nodes)
 		for i, instance := range instances {
@@ -77,7 +73,6 @@ func (l cloudLine) Instances(ctx context.Context, pool providers.Pool, nodes []p
 }
 
 func (l cloudLine) Reboot(ctx context.Context, pool providers.Pool, node providers.Node) error {
-	l.send(pool, node)
 	return errorOf(ask(l, resultless(func() error {
 		l.checker.Rebooting(node.ProviderID, l.api.Caller)
 		err := l.cloud().Reboot(ctx, pool, node)
@@ -89,7 +84,6 @@ func (l cloudLine) Reboot(ctx context.Context, pool providers.Pool, node provide
 }
 
 func (l cloudLine) Terminate(ctx context.Context, request providers.TerminateRequest) error {
-	l.send(request)
 	return errorOf(ask(l, resultless(func() error {
 		l.checker.Terminating(request.Node.ProviderID, l.api.Caller)
 		return l.cloud().Terminate(ctx, request)
@@ -97,6 +91,5 @@ func (l cloudLine) Terminate(ctx context.Context, request providers.TerminateReq
 }
 
 func (l cloudLine) Unshield(ctx context.Context, pool providers.Pool, node providers.Node) error {
-	l.send(pool, node)
 	return l.cloud().Unshield(ctx, pool, node)
 }

@@ -2,6 +2,7 @@ package simulator
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -73,7 +74,7 @@ func (s *simulation) startController() {
 		c.watch.show(c.watch.eventOf(apiserver.Change{New: object}))
 	}
 	c.policies = policy.New(c.view, c.watchedPlugins())
-	options := engine.Options{Waits: clock.DefaultWaits(), Providers: c.world(&line{simulation: s}).Providers}
+	options := engine.Options{Waits: clock.DefaultWaits(), EveryNode: s.options.EveryNode, Providers: c.world(&line{simulation: s}).Providers}
 	if host != nil {
 		options.OwnNode = host.Spec.NodeName
 	}
@@ -123,7 +124,7 @@ func (c *controller) step() {
 		return
 	}
 	output := c.engine.Step(now)
-	c.trace("wakes at %s", output.WakeAt)
+	c.trace("\twakes at %s", output.WakeAt)
 	c.recorder.Explain(c.blockages)
 	for _, event := range output.Events {
 		c.tell(event)
@@ -163,7 +164,7 @@ func (c *controller) tell(event decision.Event) {
 	if v1alpha1.Phase(event.Reason).Underway() {
 		return
 	}
-	entry := report.Entry{What: report.Told, Why: event.Reason + ": " + event.Message, Detail: true}
+	entry := report.Entry{What: report.KubernetesEvent, Why: event.Reason + ": " + event.Message, Detail: true}
 	if event.Node != nil {
 		entry.Node = event.Node.Name
 	} else if event.Pod != nil {
@@ -196,6 +197,7 @@ func (c *controller) dispatch(action call.Call, caller apiserver.Caller) {
 	}
 	c.agenda.After(there, func() {
 		result := c.do(action, &caller, fate)
+		result.Took = there + back
 		if fate == scenario.CrashAfter {
 			c.recorder.Add(report.Entry{What: report.Event, Why: fmt.Sprintf("the controller crashes after %s %s", action.Kind, action.Subject)})
 			c.crash(failover)
@@ -211,14 +213,16 @@ func (c *controller) dispatch(action call.Call, caller apiserver.Caller) {
 
 func (c *controller) do(action call.Call, caller *apiserver.Caller, fate scenario.Fate) call.Result {
 	c.api.Caller = caller
-	l := &line{simulation: c.simulation, fate: fate}
-	result := action.Do(c.ctx, c.world(l))
+	result := action.Do(c.ctx, c.world(&line{simulation: c.simulation, fate: fate}))
 	c.api.Caller = nil
 	if action.Provider != "" {
 		c.cluster.SyncCloud()
 	}
 	c.recorder.Reach("call " + caller.Call)
-	c.trace("%s %s %s %v %s", action.Kind, action.Subject, fate, result.Err, l.payload)
+	if c.options.Trace != nil {
+		arguments, _ := json.Marshal(action) // The API's own types always encode.
+		c.trace("%s %s %s %v\t%s", action.Kind, action.Subject, fate, result.Err, arguments)
+	}
 	return result
 }
 

@@ -2,7 +2,6 @@ package simulator
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,15 +20,10 @@ import (
 type line struct {
 	*simulation
 	fate scenario.Fate
-	// payload is what the call sent, as JSON. It is kept only for a trace.
-	payload []byte
 }
 
-func (l *line) send(payload ...any) {
-	if l.options.Trace != nil {
-		l.payload, _ = json.Marshal(payload) // The API's own types always encode.
-	}
-}
+// retryAfterSeconds is the wait that an overloaded API server asks for.
+const retryAfterSeconds = 8
 
 var errUnreachable = errors.New("connection refused")
 
@@ -45,6 +39,8 @@ func carry[T any](l *line, call func() (T, error)) (nothing T, err error) {
 	switch l.fate {
 	case scenario.Fail, scenario.Conflict:
 		return nothing, errUnreachable
+	case scenario.Throttle:
+		return nothing, providers.ErrThrottled
 	case scenario.Hang:
 		return nothing, context.DeadlineExceeded
 	case scenario.LoseReply:
@@ -69,6 +65,9 @@ func read[T any](l apiLine, call func() (T, error)) (nothing T, err error) {
 	if l.troubles.outages > 0 {
 		return nothing, errUnreachable
 	}
+	if l.fate == scenario.Throttle {
+		return nothing, apierrors.NewTooManyRequests("too many requests, please try again later", retryAfterSeconds)
+	}
 	return carry(l.line, call)
 }
 
@@ -81,7 +80,6 @@ func update[T any](l apiLine, name string, call func() (T, error)) (nothing T, e
 }
 
 func (l apiLine) SaveTenure(ctx context.Context, tenure *v1alpha1.Tenure) (*v1alpha1.Tenure, error) {
-	l.send(tenure)
 	return update(l, tenure.Name, func() (*v1alpha1.Tenure, error) { return l.api.SaveTenure(ctx, tenure) })
 }
 
@@ -90,26 +88,18 @@ func (l apiLine) ReadTenure(ctx context.Context, name string) (*v1alpha1.Tenure,
 }
 
 func (l apiLine) DeleteTenure(ctx context.Context, tenure *v1alpha1.Tenure) error {
-	l.send(tenure.UID, tenure.ResourceVersion)
 	return errorOf(update(l, tenure.Name, resultless(func() error { return l.api.DeleteTenure(ctx, tenure) })))
 }
 
 func (l apiLine) SavePoolStatus(ctx context.Context, pool *v1alpha1.TenurePool) (*v1alpha1.TenurePool, error) {
-	l.send(pool.Status)
 	return read(l, func() (*v1alpha1.TenurePool, error) { return l.api.SavePoolStatus(ctx, pool) })
 }
 
 func (l apiLine) EditNode(ctx context.Context, name string, uid types.UID, edit func(*corev1.Node)) (*corev1.Node, error) {
-	if node := l.api.Nodes.Named(name); node != nil && l.options.Trace != nil {
-		node = node.DeepCopy()
-		edit(node)
-		l.send(uid, node.ObjectMeta, node.Spec)
-	}
 	return update(l, name, func() (*corev1.Node, error) { return l.api.EditNode(ctx, name, uid, edit) })
 }
 
 func (l apiLine) DeleteNode(ctx context.Context, name string, uid types.UID) error {
-	l.send(uid)
 	return errorOf(read(l, resultless(func() error { return l.api.DeleteNode(ctx, name, uid) })))
 }
 
@@ -118,12 +108,10 @@ func (l apiLine) ReadPods(ctx context.Context, node string) ([]corev1.Pod, error
 }
 
 func (l apiLine) EvictPod(ctx context.Context, pod view.Key, uid types.UID) error {
-	l.send(uid)
 	l.checker.Evicting(uid)
 	return errorOf(update(l, pod.Name, resultless(func() error { return l.api.EvictPod(ctx, pod, uid) })))
 }
 
 func (l apiLine) DeletePod(ctx context.Context, pod view.Key, uid types.UID, graceSeconds int64) error {
-	l.send(uid, graceSeconds)
 	return errorOf(read(l, resultless(func() error { return l.api.DeletePod(ctx, pod, uid, graceSeconds) })))
 }

@@ -40,7 +40,10 @@ type Options struct {
 	// StopWhenBroken ends the run soon after a promise is broken, since an engine that has gone wrong may never rest.
 	StopWhenBroken bool
 	// Trace, if set, is told of each of the controller's calls, Events and wake-ups, and of its last decisions.
+	// What follows a tab is detail.
 	Trace func(line string)
+	// EveryNode is the engine's option of that name.
+	EveryNode bool
 }
 
 // What a result's Reached counts, besides phases, calls, and the events of the scenario and the cluster.

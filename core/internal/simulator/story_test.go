@@ -17,13 +17,16 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/txtar"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/core/internal/simulator"
 	"github.com/tenure-project/tenure/core/internal/simulator/chaos"
 	"github.com/tenure-project/tenure/core/internal/simulator/report"
 	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
 	"github.com/tenure-project/tenure/internal/duration"
+	"github.com/tenure-project/tenure/internal/test/golden"
 	"github.com/tenure-project/tenure/plugins"
 	"github.com/tenure-project/tenure/plugins/loader"
 )
@@ -38,21 +41,65 @@ func builtinOnly(t testing.TB) []plugins.Plugin {
 	return slices.Clip(set.Plugins())
 }
 
+const digestsFile = "testdata/digests.txt"
+
 // TestStories plays each file of testdata/stories. See the README there.
 func TestStories(t *testing.T) {
 	files, err := filepath.Glob("testdata/stories/*.txt")
 	require.NoError(t, err)
 	require.NotEmpty(t, files)
+	recorded, err := os.ReadFile(digestsFile)
+	require.NoError(t, err)
+	var digests strings.Builder
 	for _, file := range files {
-		t.Run(strings.TrimSuffix(filepath.Base(file), ".txt"), func(t *testing.T) { fmt.Println("DIGEST", file, playStory(t, file)) })
+		name := strings.TrimSuffix(filepath.Base(file), ".txt")
+		// A story that -run leaves out keeps its line.
+		line := string(regexp.MustCompile(`(?m)^` + name + ` .*\n`).Find(recorded))
+		t.Run(name, func(t *testing.T) {
+			trace := playStory(t, file, false)
+			line = name + " " + digest(trace) + "\n"
+			if !t.Failed() && !*showCalls {
+				assert.Equal(t, actsIn(trace), actsIn(playStory(t, file, true)), "looking at every node in every step changes a call")
+			}
+		})
+		digests.WriteString(line)
 	}
+	golden.Check(t, digestsFile, digests.String())
 }
 
-// playStory returns a digest of all that the engine did.
-func playStory(t *testing.T, file string) string {
+// digest counts a trace's calls by kind, and ends with a hash of all of it.
+func digest(trace []string) string {
+	var counts []string
+	for _, kind := range slices.Concat(call.OnCluster, call.OnProvider) {
+		if n := len(callsIn(trace, kind)); n > 0 {
+			counts = append(counts, fmt.Sprint(kind, "=", n))
+		}
+	}
+	return fmt.Sprintf("%s %.6x", strings.Join(counts, " "), sha256.Sum256([]byte(strings.Join(trace, "\n"))))
+}
+
+// actsIn leaves out the writes of a pool's status, and the resourceVersions that those move on.
+// A node that steps pass by may count as blocked there for a few seconds longer.
+func actsIn(trace []string) string {
+	kinds := slices.DeleteFunc(slices.Concat(call.OnCluster, call.OnProvider), func(kind call.Kind) bool { return kind == call.SavePoolStatus })
+	return resourceVersion.ReplaceAllString(strings.Join(callsIn(trace, kinds...), "\n"), "")
+}
+
+var resourceVersion = regexp.MustCompile(`"resourceVersion":"\d+"`)
+
+func callsIn(trace []string, kinds ...call.Kind) []string {
+	return slices.DeleteFunc(slices.Clone(trace), func(line string) bool {
+		_, what, _ := strings.Cut(line, ": ")
+		kind, _, _ := strings.Cut(what, " ")
+		return !slices.Contains(kinds, call.Kind(kind))
+	})
+}
+
+// playStory returns the trace of all that the engine did.
+func playStory(t *testing.T, file string, everyNode bool) (trace []string) {
 	story, err := txtar.ParseFile(file)
 	require.NoError(t, err)
-	dir, options := t.TempDir(), simulator.Options{Plugins: append(builtinOnly(t), chaos.Plugin{})}
+	dir, options := t.TempDir(), simulator.Options{Plugins: append(builtinOnly(t), chaos.Plugin{}), EveryNode: everyNode}
 	var expectations []string
 	for _, part := range append(story.Files, txtar.File{Name: "scenario.yaml", Data: story.Comment}) {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, part.Name), part.Data, 0o600))
@@ -68,10 +115,10 @@ func playStory(t *testing.T, file string) string {
 		options.Plugins = set.Plugins()
 	}
 	options.ExpectRest = slices.Contains(expectations, "rest")
-	trace := sha256.New()
 	options.Trace = func(line string) {
-		if fmt.Fprintln(trace, line); *showCalls {
-			t.Log(line)
+		trace = append(trace, line)
+		if brief, _, _ := strings.Cut(line, "\t"); *showCalls && !strings.HasSuffix(brief, ": ") {
+			t.Log(brief)
 		}
 	}
 	s, err := scenario.Load(filepath.Join(dir, "scenario.yaml"))
@@ -89,10 +136,10 @@ func playStory(t *testing.T, file string) string {
 			}
 		}
 	}
-	if t.Failed() || testing.Verbose() {
+	if t.Failed() || testing.Verbose() && !everyNode {
 		t.Log("\n" + report.Transcript(result))
 	}
-	return fmt.Sprintf("%x", trace.Sum(nil)[:8])
+	return trace
 }
 
 var (

@@ -177,7 +177,7 @@ func (dr *Drainer) lastMoved(m *fleet.Member) time.Time {
 }
 
 func (dr *Drainer) evictAll(m *fleet.Member, pods []*view.Pod) {
-	pods = slices.DeleteFunc(pods, func(pod *view.Pod) bool { return !dr.calls.May(dr.evictionOf(m, pod).Key) })
+	pods = slices.DeleteFunc(pods, func(pod *view.Pod) bool { return !dr.calls.May(dr.evictionOf(m, pod)) })
 	if len(pods) == 0 || !m.Node.Marks.Retiring || !m.Node.Marks.Cordon && !m.Node.Cordoned {
 		return
 	}

@@ -29,7 +29,7 @@ type eviction struct {
 // evictionOf paces the tries at a pod. While its budget is known to be spent they
 // are rare, and they start afresh the moment that it is not.
 func (dr *Drainer) evictionOf(m *fleet.Member, pod *view.Pod) call.Call {
-	c := podCall(call.EvictPod, m, pod)
+	c := dr.podCall(call.EvictPod, m, pod)
 	c.MaxBackOff = 10 * time.Second
 	if len(dr.rules.Refusals(pod)) > 0 {
 		c.Variant, c.MaxBackOff = c.Variant+" over budget", time.Minute
@@ -37,20 +37,19 @@ func (dr *Drainer) evictionOf(m *fleet.Member, pod *view.Pod) call.Call {
 	return c
 }
 
-func podCall(kind call.Kind, m *fleet.Member, pod *view.Pod) call.Call {
+func (dr *Drainer) podCall(kind call.Kind, m *fleet.Member, pod *view.Pod) call.Call {
+	class := call.ClassOf(&m.Status)
+	if dr.outOfTime(m, pod.Grace) {
+		class = call.ForDeadline
+	}
 	return call.Call{
 		Key:   call.Key{Kind: kind, Subject: pod.String(), Variant: string(pod.UID)},
-		Class: call.ClassOf(&m.Status), For: m.Tenure.Name, Pod: pod.Key, UID: pod.UID,
+		Class: class, For: m.Tenure.Name, Pod: pod.Key, UID: pod.UID,
 	}
 }
 
 func (dr *Drainer) evict(m *fleet.Member, pod *view.Pod) {
 	key, uid, now, ended := pod.Key, pod.UID, dr.clock.Now(), dr.podEnded(m, pod)
-	if len(dr.rules.Refusals(pod)) == 0 {
-		for _, budget := range dr.view.BudgetsOver(pod) {
-			dr.budgetSpentAt[budget.Key] = now
-		}
-	}
 	asked := dr.calls.Request(dr.evictionOf(m, pod), func(r call.Result) {
 		if record := dr.evictions[key]; record.uid == uid {
 			record.accepted, record.failed = r.Err == nil, r.Err != nil
@@ -60,6 +59,11 @@ func (dr *Drainer) evict(m *fleet.Member, pod *view.Pod) {
 	})
 	if !asked {
 		return
+	}
+	if len(dr.rules.Refusals(pod)) == 0 {
+		for _, budget := range dr.view.BudgetsOver(pod) {
+			dr.budgetSpentAt[budget.Key] = now
+		}
 	}
 	record := dr.evictions[key]
 	if !dr.askedToEvict(m, pod) {
@@ -82,7 +86,7 @@ func (dr *Drainer) stopPod(m *fleet.Member, pod *view.Pod, grace time.Duration) 
 }
 
 func (dr *Drainer) deletePod(m *fleet.Member, pod *view.Pod, graceSeconds int64, done func(call.Result)) {
-	c := podCall(call.DeletePod, m, pod)
+	c := dr.podCall(call.DeletePod, m, pod)
 	c.MaxBackOff, c.GraceSeconds = 5*time.Second, graceSeconds
 	dr.calls.Request(c, done)
 }

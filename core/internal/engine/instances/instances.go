@@ -67,8 +67,11 @@ func (tr *Tracker) nodesOf(p *pools.Pool) []providers.Node {
 }
 
 func (tr *Tracker) pollPool(p *pools.Pool) {
-	key := call.Key{Kind: call.Instances, Subject: p.Name, Variant: string(p.Source.UID)}
-	if !tr.calls.May(key) {
+	c := call.Call{
+		Key: call.Key{Kind: call.Instances, Subject: p.Name, Variant: string(p.Source.UID)}, Class: call.Bookkeeping,
+		Provider: p.Provider, Rest: tr.clock.Waits.Poll, Pool: p.ForProvider,
+	}
+	if !tr.calls.May(c) {
 		return
 	}
 	nodes := tr.nodesOf(p)
@@ -77,7 +80,7 @@ func (tr *Tracker) pollPool(p *pools.Pool) {
 			nodes = append(nodes, tr.fleet.ForProvider(m))
 		}
 	}
-	c := call.Call{Key: key, Class: call.Bookkeeping, Provider: p.Provider, Rest: tr.clock.Waits.Poll, Pool: p.ForProvider, Nodes: nodes}
+	c.Nodes = nodes
 	tr.calls.Request(c, func(r call.Result) {
 		if p.NotePoll(r.Err); r.Err == nil {
 			tr.noteStrays(p, tr.noteInstances(nodes, r.Instances))

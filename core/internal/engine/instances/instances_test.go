@@ -58,8 +58,6 @@ func TestLeaks(t *testing.T) {
 		"it has a Node":                    {in: et.Cluster{Nodes: []et.Node{{Name: "a"}}}, listed: ours},
 		"Tenure did not launch it":         {listed: providers.Instance{ID: "a", State: providers.Running}},
 		"it is ending already":             {listed: providers.Instance{ID: "a", State: providers.Terminating, Token: "launch-1"}},
-		"the pool is paused":               {in: et.Cluster{Paused: true}, listed: ours},
-		"the pool only observes":           {in: et.Cluster{Pool: "enforcement: Observe"}, listed: ours},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := et.New(t, test.in)

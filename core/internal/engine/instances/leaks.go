@@ -35,7 +35,7 @@ func (tr *Tracker) noteStrays(p *pools.Pool, unasked []providers.Instance) {
 	})
 }
 
-// collectLeaks ends the instances that have been strays for as long as a launch has to join.
+// collectLeaks ends the instances that have been strays for as long as a launch has to join. The engine allows that only in a pool that enforces and is not paused.
 func (tr *Tracker) collectLeaks() {
 	for _, id := range slices.Sorted(maps.Keys(tr.strays)) {
 		st := tr.strays[id]
@@ -44,7 +44,7 @@ func (tr *Tracker) collectLeaks() {
 			delete(tr.strays, id)
 			continue
 		}
-		if !p.Enforces || p.Paused || !tr.clock.Reached(clock.Latest(st.since.Add(tr.clock.Waits.Launch), tr.fleet.ExcusedUntil)) || tr.mayYetBeClaimed(st) {
+		if !tr.clock.Reached(clock.Latest(st.since.Add(tr.clock.Waits.Launch), tr.fleet.ExcusedUntil)) || tr.mayYetBeClaimed(st) {
 			continue
 		}
 		tr.calls.Request(tr.termination(p, providers.Node{ProviderID: id}, true), func(r call.Result) { p.NoteTermination(r.Err) })

@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/capacity"
@@ -124,7 +123,7 @@ func (lc *Lifecycle) createTenure(l capacity.Launch, replaced *fleet.Member, why
 		name = fleet.OpaqueName(l.Pool.Name, fmt.Sprint("launch ", purpose, " ", try))
 	}
 	tenure := &v1alpha1.Tenure{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.TenureSpec{Pool: l.Pool.Name}, Status: status}
-	if !lc.save(tenure, call.ForLaunch, "") {
+	if !lc.save(tenure, lc.launchClass(record), "") {
 		return ""
 	}
 	return name

@@ -57,6 +57,14 @@ func LaunchRequestOf(cluster *view.Cluster, tenure *v1alpha1.Tenure) providers.L
 	return request
 }
 
+// launchClass is as urgent as the retirement that the launch is for.
+func (lc *Lifecycle) launchClass(record *v1alpha1.LaunchRecord) call.Class {
+	if old := lc.view.Tenure(record.Replaces); old != nil {
+		return min(call.ForLaunch, call.ClassOf(&old.Status))
+	}
+	return call.ForLaunch
+}
+
 // callOf is a Launch or a Find. Both carry the whole request.
 func (m launching) callOf(kind call.Kind) call.Call {
 	request := LaunchRequestOf(m.view, m.Tenure)
@@ -65,7 +73,7 @@ func (m launching) callOf(kind call.Kind) call.Call {
 		view.Marks{Shield: shield}.ApplyTo(&node)
 		request.Annotations = node.Annotations
 	}
-	return call.Call{Key: m.keyOf(kind), Class: call.ForLaunch, Provider: m.Pool.Provider, Request: &request}
+	return call.Call{Key: m.keyOf(kind), Class: m.launchClass(m.Status.Launch), Provider: m.Pool.Provider, Request: &request}
 }
 
 func (m launching) keyOf(kind call.Kind) call.Key {

@@ -145,12 +145,16 @@ const describeEvery = 5 * time.Minute
 // Describe asks the provider for the pool's offerings, when it is time to.
 func (ps *Pools) Describe(p *Pool, nodesOf func(*Pool) []providers.Node) {
 	// The variant has an edited pool described at once.
-	key := call.Key{Kind: call.Describe, Subject: p.Name, Variant: p.Revision}
-	if p.Fault != nil || !ps.calls.May(key) {
+	c := call.Call{
+		Key: call.Key{Kind: call.Describe, Subject: p.Name, Variant: p.Revision}, Class: call.Bookkeeping,
+		Provider: p.Provider, Rest: describeEvery, Pool: p.ForProvider,
+	}
+	if p.Fault != nil || !ps.calls.May(c) {
 		return
 	}
-	asked := p.ForProvider
-	ps.calls.Request(call.Call{Key: key, Class: call.Bookkeeping, Provider: p.Provider, Rest: describeEvery, Pool: asked, Nodes: nodesOf(p)}, func(r call.Result) {
+	asked := c.Pool
+	c.Nodes = nodesOf(p)
+	ps.calls.Request(c, func(r call.Result) {
 		if string(p.ForProvider.Config) != string(asked.Config) {
 			return
 		}

@@ -121,13 +121,13 @@ func (ps *Pools) SaveStatus(p *Pool, census Census) {
 	}
 	ps.setCondition(p, status, v1alpha1.ConditionReady, p.problems(), metav1.ConditionFalse, metav1.ConditionTrue)
 	ps.setCondition(p, status, v1alpha1.ConditionWarning, p.warnings(), metav1.ConditionTrue, metav1.ConditionFalse)
-	key := call.Key{Kind: call.SavePoolStatus, Subject: p.Name}
-	if sameStatus(status, &p.Source.Status) || !ps.calls.May(key) {
+	c := call.Call{Key: call.Key{Kind: call.SavePoolStatus, Subject: p.Name}, Class: call.Bookkeeping, Rest: statusEvery}
+	if sameStatus(status, &p.Source.Status) || !ps.calls.May(c) {
 		return
 	}
-	written := p.Source.DeepCopy()
-	status.DeepCopyInto(&written.Status)
-	ps.calls.Request(call.Call{Key: key, Class: call.Bookkeeping, Rest: statusEvery, TenurePool: written}, func(r call.Result) {
+	c.TenurePool = p.Source.DeepCopy()
+	status.DeepCopyInto(&c.TenurePool.Status)
+	ps.calls.Request(c, func(r call.Result) {
 		if known := ps.view.Pool(p.Name); r.Err == nil && known != nil && known.UID == r.TenurePool.UID && known.Generation == r.TenurePool.Generation {
 			ps.view.SetPool(r.TenurePool, known.Fault)
 		}

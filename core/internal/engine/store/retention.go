@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -56,10 +55,12 @@ func (st *Store) DeleteOldTenures() {
 		}
 		goesAt := view.TimeOf(tenure.Status.PhaseSince).Add(keepFor)
 		if newer >= maxRetired || !st.clock.Now().Before(goesAt) {
+			// One that is over the cap, or fails, is tried again in a later step.
 			st.DeleteTenure(tenure)
-			goesAt = st.clock.Now().Add(call.UsualBackOff)
+			r.outdated = true
+		} else {
+			r.sweepAt = clock.Earliest(r.sweepAt, goesAt)
 		}
-		r.sweepAt = clock.Earliest(r.sweepAt, goesAt)
 	}
 	st.clock.Wake(r.sweepAt)
 }

@@ -273,7 +273,7 @@ func (g generator) controllerFault(event *scenario.Event) {
 		late.Hook = pick(g, "", "", sdk.HookRepair, sdk.HookExpiration, sdk.HookCandidate)
 		event.PluginFault, event.For = late, g.between(time.Minute, time.Hour)
 	case 9, 10:
-		fate := pick(g, scenario.Fail, scenario.Conflict, scenario.Hang, scenario.Slow, scenario.LoseReply)
+		fate := pick(g, scenario.Fail, scenario.Conflict, scenario.Hang, scenario.Slow, scenario.Throttle, scenario.LoseReply)
 		event.CallFault, event.For = &scenario.CallFault{Fate: fate, Call: pick(g, scenario.Calls()...)}, g.between(time.Second, 10*time.Minute)
 	default:
 		event.CallFault = &scenario.CallFault{Fate: pick(g, scenario.Fates()...), Skip: g.IntN(8), Times: 1 + g.IntN(2)}

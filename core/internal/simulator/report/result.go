@@ -98,24 +98,24 @@ const (
 	Blocked = "Blocked"
 	// WouldStart is the decision of a pool that only observes.
 	WouldStart = "WouldStart"
-	// Told is a Kubernetes Event of the controller's.
-	Told           = "KubernetesEvent"
-	Launched       = "Launched"
-	Ready          = "Ready"
-	NotReady       = "NotReady"
-	Tainted        = "Tainted"
-	Untainted      = "Untainted"
-	Cordoned       = "Cordoned"
-	Uncordoned     = "Uncordoned"
-	ExcludedFromLB = "ExcludedFromLB"
-	Evicted        = "Evicted"
-	Deleted        = "Deleted"
-	Pending        = "Pending"
-	Detached       = "Detached"
-	Rebooted       = "Rebooted"
-	Terminated     = "Terminated"
-	Gone           = "Gone"
-	NodeDeleted    = "NodeDeleted"
+	// KubernetesEvent is one that the controller sent.
+	KubernetesEvent = "KubernetesEvent"
+	Launched        = "Launched"
+	Ready           = "Ready"
+	NotReady        = "NotReady"
+	Tainted         = "Tainted"
+	Untainted       = "Untainted"
+	Cordoned        = "Cordoned"
+	Uncordoned      = "Uncordoned"
+	ExcludedFromLB  = "ExcludedFromLB"
+	Evicted         = "Evicted"
+	Deleted         = "Deleted"
+	Pending         = "Pending"
+	Detached        = "Detached"
+	Rebooted        = "Rebooted"
+	Terminated      = "Terminated"
+	Gone            = "Gone"
+	NodeDeleted     = "NodeDeleted"
 )
 
 // Life is one machine, and the phases of its node.
@@ -162,7 +162,7 @@ func Transcript(result *Result) string {
 // Whats lists every value of Entry.What.
 func Whats() []string {
 	whats := []string{
-		Event, Blocked, WouldStart, Told, Launched, Ready, NotReady, Tainted, Untainted, Cordoned, Uncordoned, ExcludedFromLB,
+		Event, Blocked, WouldStart, KubernetesEvent, Launched, Ready, NotReady, Tainted, Untainted, Cordoned, Uncordoned, ExcludedFromLB,
 		Evicted, Deleted, Pending, Detached, Rebooted, Terminated, Gone, NodeDeleted,
 	}
 	for _, phase := range scenario.Phases() {

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -285,6 +286,8 @@ const (
 	Hang Fate = "Hang"
 	// Slow is an effect and an answer just before the call would time out.
 	Slow Fate = "Slow"
+	// Throttle is no effect, and a request to slow down. The API server's has a Retry-After.
+	Throttle Fate = "Throttle"
 	// LoseReply is an effect, and an error all the same.
 	LoseReply Fate = "LoseReply"
 	// CrashBefore and CrashAfter kill the controller on either side of the effect.
@@ -293,15 +296,13 @@ const (
 )
 
 // Fates lists every fate.
-func Fates() []Fate { return []Fate{Fail, Conflict, Hang, Slow, LoseReply, CrashBefore, CrashAfter} }
+func Fates() []Fate {
+	return []Fate{Fail, Conflict, Hang, Slow, Throttle, LoseReply, CrashBefore, CrashAfter}
+}
 
 // Calls lists the calls that a fault can strike.
 func Calls() []call.Kind {
-	return []call.Kind{
-		call.SaveTenure, call.ReadTenure, call.DeleteTenure, call.SavePoolStatus, call.EditNode, call.DeleteNode,
-		call.ReadPods, call.EvictPod, call.DeletePod,
-		call.Describe, call.Instances, call.Launch, call.Find, call.Reboot, call.Terminate,
-	}
+	return slices.DeleteFunc(slices.Concat(call.OnCluster, call.OnProvider), func(kind call.Kind) bool { return kind == call.Unshield })
 }
 
 // Watch names one of the controller's watches. Empty stands for all.
