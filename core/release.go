@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/kube"
 	"github.com/tenure-project/tenure/core/internal/release"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -15,10 +16,10 @@ import (
 )
 
 // Released is what Release did. Its JSON form is that of `tenure release -o json`.
-type Released = release.Result
+type Released = decision.Released
 
 // ReleasedInstance is an instance that Released lists.
-type ReleasedInstance = release.Instance
+type ReleasedInstance = decision.Instance
 
 // Release takes all that is Tenure's off the nodes, and terminates the empty
 // replacements of nodes that now stay. It refuses while a pool enforces.
@@ -35,6 +36,5 @@ func Release(ctx context.Context, cluster *rest.Config, known map[string]provide
 			return Released{}, err
 		}
 	}
-	r := release.Release{View: c, World: call.World{Cluster: client, Providers: known}, Settle: DefaultWaits().TaintSettle, Poll: 2 * time.Second}
-	return r.Do(ctx)
+	return release.Run(ctx, c, call.World{Cluster: client, Providers: known}, DefaultWaits())
 }

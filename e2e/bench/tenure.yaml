@@ -1,5 +1,5 @@
 name: tenure
-command: [../../bin/tenure, run, --leader-elect-namespace=default]
+command: [../../bin/tenure, run, --leader-elect-namespace=tenure-system]
 pool: |
   apiVersion: tenure.sh/v1alpha1
   kind: TenurePool

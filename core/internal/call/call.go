@@ -102,7 +102,8 @@ type NodeEdit struct {
 	// Marks replace Tenure's own, unless nil.
 	Marks *view.Marks
 	// Labels are added where the node has none of that key.
-	Labels map[string]string
+	Labels                      map[string]string
+	DropLabels, DropAnnotations []string
 	// OutOfService adds the taint that has Kubernetes detach volumes by force.
 	OutOfService bool
 }
@@ -116,6 +117,12 @@ func (e NodeEdit) Apply(node *corev1.Node) {
 		all := maps.Clone(e.Labels)
 		maps.Copy(all, node.Labels)
 		node.Labels = all
+	}
+	for _, key := range e.DropLabels {
+		delete(node.Labels, key)
+	}
+	for _, key := range e.DropAnnotations {
+		delete(node.Annotations, key)
 	}
 	if e.OutOfService {
 		taint := corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute}

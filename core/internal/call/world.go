@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -50,6 +52,19 @@ func (c Call) Do(ctx context.Context, world World) Result {
 		return c.onProvider(ctx, provider)
 	}
 	return Result{Key: c.Key, Err: errNoProvider}
+}
+
+// DoAll makes calls side by side, for a driver that has nothing else to do meanwhile.
+func DoAll(ctx context.Context, calls []Call, world World, timeout time.Duration) []Result {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	results := make([]Result, len(calls))
+	var running sync.WaitGroup
+	for i, c := range calls {
+		running.Go(func() { results[i] = c.Do(ctx, world) })
+	}
+	running.Wait()
+	return results
 }
 
 // OnCluster and OnProvider list the kinds.

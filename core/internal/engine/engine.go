@@ -43,6 +43,8 @@ type Options struct {
 	Preview bool
 	// EveryNode has each step look at every node. That must change nothing but the cost, which a test checks.
 	EveryNode bool
+
+	releasing bool
 }
 
 // Output is the work that a step asks of its driver.
@@ -97,7 +99,7 @@ func New(cluster *view.Cluster, policies decision.Policies, options Options) *En
 		roster: roster{watched: view.Set{}, nodeless: view.Set{}}, decisions: map[string]*decision.Node{}, failing: map[string]*fleet.Member{},
 	}
 	e.calls = call.NewLedger(e.clock, e.allows)
-	e.pools = pools.New(cluster, e.clock, e.calls, options.Providers)
+	e.pools = pools.New(cluster, e.clock, e.calls, options.Providers, options.releasing)
 	e.fleet = fleet.New(cluster, e.clock, e.pools, options.Preview)
 	e.store, e.instances, e.drainer = store.New(e.fleet, e.calls), instances.New(e.fleet, e.calls), drain.New(e.fleet, e.calls)
 	e.newNodes = newnodes.New(e.fleet)
@@ -131,6 +133,7 @@ func (e *Engine) Step(now time.Time) Output {
 	e.lifecycle.Conclude(e.decisions, e.consolidation.Planned())
 	e.instances.Poll()
 	e.reportPools()
+	e.store.DeleteOldTenures()
 	return e.endStep()
 }
 
@@ -149,7 +152,6 @@ func (e *Engine) beginStep(now time.Time) {
 
 func (e *Engine) endStep() (out Output) {
 	e.store.ReadBack()
-	e.store.DeleteOldTenures()
 	e.rest()
 	if e.calls.Sweep() {
 		e.model.Sweep()

@@ -3,7 +3,6 @@ package preview
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/tenure-project/tenure/core/internal/call"
@@ -28,26 +27,14 @@ func Run(ctx context.Context, c *view.Cluster, policies *policy.Evaluator, known
 		if err := policies.Evaluate(ctx, now); err != nil {
 			return decision.Report{}, err
 		}
-		actions := e.Step(now).Calls
-		if len(actions) == 0 {
+		calls := e.Step(now).Calls
+		if len(calls) == 0 {
 			return e.Report(), nil
 		}
-		for _, result := range ask(ctx, actions, known) {
+		// The World has no Cluster, so a preview has nothing to write with.
+		for _, result := range call.DoAll(ctx, calls, call.World{Providers: known}, callTimeout) {
 			e.Finish(result, now)
 		}
 	}
 	return decision.Report{}, errors.New("the plan does not settle: this is a fault in Tenure; please report it")
-}
-
-// ask gives the actions a World with no Cluster, so a preview has nothing to write with.
-func ask(ctx context.Context, actions []call.Call, known map[string]providers.Provider) []call.Result {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	results := make([]call.Result, len(actions))
-	var calls sync.WaitGroup
-	for i, action := range actions {
-		calls.Go(func() { results[i] = action.Do(ctx, call.World{Providers: known}) })
-	}
-	calls.Wait()
-	return results
 }

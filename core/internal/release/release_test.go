@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -15,6 +16,8 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
 )
@@ -48,7 +51,7 @@ func newCluster() *cluster {
 	return c
 }
 
-func (c *cluster) release(t *testing.T) (Result, error) {
+func (c *cluster) release(t *testing.T) (done decision.Released, err error) {
 	seen := view.New()
 	for _, node := range c.nodes {
 		seen.Set(node.DeepCopy(), time.Now())
@@ -57,7 +60,13 @@ func (c *cluster) release(t *testing.T) (Result, error) {
 		seen.SetTenure(tenure.DeepCopy())
 	}
 	world := call.World{Cluster: c, Providers: map[string]providers.Provider{"group": &c.group}}
-	return (&Release{View: seen, World: world, Poll: time.Millisecond}).Do(t.Context())
+	// Time is virtual in the bubble, so the waits cost nothing.
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
+		defer cancel()
+		done, err = Run(ctx, seen, world, clock.DefaultWaits())
+	})
+	return done, err
 }
 
 func (c *cluster) lock() (unlock func()) {
@@ -137,12 +146,13 @@ func (g *group) Instances(context.Context, providers.Pool, []providers.Node) ([]
 func (c *cluster) requireFinished(t *testing.T) {
 	result, err := c.release(t)
 	require.NoError(t, err)
-	assert.Equal(t, []Instance{{ProviderID: "new", Node: "new"}}, result.Terminated)
+	assert.Equal(t, []decision.Instance{{ProviderID: "new", Node: "new"}}, result.Terminated)
 	assert.Empty(t, result.Unmanaged)
 	assert.Equal(t, []string{"new"}, c.group.shrunk)
 	assert.NotContains(t, c.nodes, "new")
 	assert.Zero(t, view.MarksOf(c.nodes["old"]))
-	assert.Empty(t, c.tenures)
+	require.Len(t, c.tenures, 1)
+	assert.Equal(t, v1alpha1.Retired, c.tenures["new"].Status.Phase)
 }
 
 func TestASurgeWithPodsWaitsForItsDrain(t *testing.T) {
@@ -192,7 +202,7 @@ func TestAReplacementThatIsNeededStays(t *testing.T) {
 
 func TestALaunchWhoseAnswerWasLostIsLookedFor(t *testing.T) {
 	c := newCluster()
-	c.tenures["new"].Status.ProviderID = ""
+	c.tenures["new"].Status.ProviderID, c.tenures["new"].Status.Phase = "", v1alpha1.Launching
 	_, err := c.release(t)
 	require.ErrorContains(t, err, "its instance is still to come")
 

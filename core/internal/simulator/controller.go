@@ -45,7 +45,9 @@ type controller struct {
 	host     *corev1.Pod
 	view     *view.Cluster
 	policies *policy.Evaluator
+	// engine is nil in `tenure release`. finish takes a result in either.
 	engine   *engine.Engine
+	finish   func(call.Result, time.Time)
 	watch    *watch
 	stepping *agenda.Alarm
 
@@ -56,6 +58,9 @@ type controller struct {
 
 // startController starts one as soon as the API server can be reached, and it has somewhere to run.
 func (s *simulation) startController() {
+	if s.left || s.leaving && len(s.controllers) > 0 {
+		return
+	}
 	if s.troubles.outages > 0 {
 		s.agenda.After(failover, s.fillVacancy)
 		return
@@ -73,17 +78,25 @@ func (s *simulation) startController() {
 	for _, object := range s.api.Objects() {
 		c.watch.show(c.watch.eventOf(apiserver.Change{New: object}))
 	}
+	known := c.world(&line{simulation: s}).Providers
+	if s.controllers = append(s.controllers, c); s.leaving {
+		c.startRelease(known)
+		return
+	}
 	c.policies = policy.New(c.view, c.watchedPlugins())
-	options := engine.Options{Waits: clock.DefaultWaits(), EveryNode: s.options.EveryNode, Providers: c.world(&line{simulation: s}).Providers}
+	options := engine.Options{Waits: clock.DefaultWaits(), EveryNode: s.options.EveryNode, Providers: known}
 	if host != nil {
 		options.OwnNode = host.Spec.NodeName
 	}
 	c.engine = engine.New(c.view, c.policies, options)
-	s.controllers = append(s.controllers, c)
+	c.finish = c.engine.Finish
 	c.reconnected()
 }
 
 func (c *controller) reconnected() {
+	if c.engine == nil {
+		return
+	}
 	c.engine.Reconnected(c.now())
 	c.checker.Connected(c.number)
 	c.stepping.Within(0)
@@ -124,8 +137,19 @@ func (c *controller) step() {
 		return
 	}
 	output := c.engine.Step(now)
-	c.trace("\twakes at %s", output.WakeAt)
 	c.recorder.Explain(c.blockages)
+	c.carryOut(output)
+	c.troubles.notices = slices.DeleteFunc(c.troubles.notices, func(notice providers.Notice) bool {
+		return c.engine.Notice(notice, now)
+	})
+	if len(c.troubles.notices) > 0 {
+		c.stepping.Within(time.Second)
+	}
+	c.wakeAt(c.policies.WakeAt())
+}
+
+func (c *controller) carryOut(output engine.Output) {
+	c.trace("\twakes at %s", output.WakeAt)
 	for _, event := range output.Events {
 		c.tell(event)
 	}
@@ -134,16 +158,12 @@ func (c *controller) step() {
 		caller.Call = string(action.Kind)
 		c.dispatch(action, caller)
 	}
-	c.troubles.notices = slices.DeleteFunc(c.troubles.notices, func(notice providers.Notice) bool {
-		return c.engine.Notice(notice, now)
-	})
-	if len(c.troubles.notices) > 0 {
-		c.stepping.Within(time.Second)
-	}
-	for _, at := range []time.Time{output.WakeAt, c.policies.WakeAt()} {
-		if !at.IsZero() {
-			c.stepping.Within(max(at.Sub(now), time.Millisecond/10))
-		}
+	c.wakeAt(output.WakeAt)
+}
+
+func (c *controller) wakeAt(at time.Time) {
+	if !at.IsZero() {
+		c.stepping.Within(max(at.Sub(c.now()), time.Millisecond/10))
 	}
 }
 
@@ -204,7 +224,7 @@ func (c *controller) dispatch(action call.Call, caller apiserver.Caller) {
 		}
 		c.agenda.After(back, func() {
 			if !c.dead {
-				c.engine.Finish(result, c.now())
+				c.finish(result, c.now())
 				c.stepping.Within(0)
 			}
 		})

@@ -18,6 +18,9 @@ const rescueAfter = 30 * time.Minute
 func (s *simulation) findHost() (host *corev1.Pod, found bool) {
 	now := s.agenda.Now()
 	host, needed := s.cluster.TenurePod()
+	if s.leaving {
+		return nil, true
+	}
 	if needed && host == nil {
 		s.noteActivity(now)
 		if s.noHostSince = cmp.Or(s.noHostSince, now); now.Sub(s.noHostSince) < rescueAfter {

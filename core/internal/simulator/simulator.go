@@ -76,6 +76,8 @@ type simulation struct {
 	lastActivityAt time.Time
 	// launchFailedAt is the time of the latest launch that failed.
 	launchFailedAt time.Time
+	// leaving is set by the event release, and left once that command has ended.
+	leaving, left bool
 	// err ends the run.
 	err error
 }
@@ -192,7 +194,9 @@ func (s *simulation) play(start, end time.Time) error {
 func (s *simulation) notice(change apiserver.Change) {
 	s.noteActivity(s.agenda.Now())
 	for _, c := range s.controllers {
-		c.watch.enqueue(change)
+		if !s.leaving {
+			c.watch.enqueue(change)
+		}
 	}
 	s.trigger(change)
 	s.noticeLaunch(change)
@@ -219,7 +223,7 @@ func (s *simulation) note(what, node string) {
 
 func (s *simulation) finish() *report.Result {
 	var unfinished []report.Entry
-	if len(s.controllers) > 0 {
+	if len(s.controllers) > 0 && !s.leaving {
 		unfinished = s.controllers[len(s.controllers)-1].conclude()
 	}
 	result := s.recorder.Finish()

@@ -75,8 +75,11 @@ func digest(trace []string) string {
 			counts = append(counts, fmt.Sprint(kind, "=", n))
 		}
 	}
-	return fmt.Sprintf("%s %.6x", strings.Join(counts, " "), sha256.Sum256([]byte(strings.Join(trace, "\n"))))
+	return fmt.Sprintf("%s %.6x", strings.Join(counts, " "), sha256.Sum256(unset.ReplaceAll([]byte(strings.Join(trace, "\n")), nil)))
 }
+
+// unset is left out of a digest, so that a new field changes only the stories that use it.
+var unset = regexp.MustCompile(`"\w+":(null|0|""|false)|,`)
 
 // actsIn leaves out the writes of a pool's status, and the resourceVersions that those move on.
 // A node that steps pass by may count as blocked there for a few seconds longer.

@@ -87,6 +87,9 @@ func (s *simulation) trouble(verb scenario.Verb, lasting time.Duration) (string,
 		}
 	}
 	switch v := verb.(type) {
+	case *scenario.Release:
+		s.leave()
+		return "the controller is stopped, the pools are deleted, and tenure release is run", nil
 	case *scenario.Restart:
 		eachController(func(c *controller) { c.crash(cmp.Or(lasting, failover)) })
 		return "the controller is killed", nil

@@ -3,7 +3,7 @@ package capacity
 import (
 	"fmt"
 
-	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
 )
 
@@ -26,12 +26,12 @@ func (rs *Rooms) growthOf(p *pools.Pool) int {
 	}
 	for name := range rs.fleet.Launched {
 		tenure := rs.view.Tenure(name)
-		if tenure == nil || tenure.Status.Launch == nil || !staysForNow(tenure) {
+		if tenure == nil || tenure.Status.Launch == nil || !fleet.StaysForNow(tenure) {
 			continue
 		}
 		// A pool that launches would have launched a node that pods need in any case.
 		old := rs.view.Tenure(tenure.Status.Launch.Replaces)
-		if old != nil && old.Spec.Pool == p.Name && staysForNow(old) && (p.Launch == nil || !tenure.Status.Launch.Kept) {
+		if old != nil && old.Spec.Pool == p.Name && fleet.StaysForNow(old) && (p.Launch == nil || !tenure.Status.Launch.Kept) {
 			count++
 		}
 	}
@@ -40,8 +40,4 @@ func (rs *Rooms) growthOf(p *pools.Pool) int {
 	}
 	rs.growth[p] = count
 	return count
-}
-
-func staysForNow(tenure *v1alpha1.Tenure) bool {
-	return tenure.Status.Phase != v1alpha1.Terminating && tenure.Status.Phase != v1alpha1.Retired
 }

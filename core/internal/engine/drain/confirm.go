@@ -17,23 +17,38 @@ type podRead struct {
 	pods                []*view.Pod
 }
 
-// ConfirmPods reports whether the view has every pod that is on the node, now that its taint has had time to
-// work. If it cannot tell, it reads them. The read is not merged in: it could bring back a pod whose deletion the watch has shown.
+// ConfirmPods reports whether the view has every pod that is on the node, now that its taint has had time to work.
+// The read is not merged into the view: it could bring back a pod whose deletion the watch has shown.
 func (dr *Drainer) ConfirmPods(m *fleet.Member) bool {
-	progress, now := dr.of(m), dr.clock.Now()
-	settled := progress.taintedAt.Add(dr.clock.Waits.TaintSettle)
-	if progress.taintedAt.IsZero() || !dr.clock.Reached(settled) {
+	pods, read := dr.ReadPods(m)
+	if read && !dr.viewShows(pods) {
+		dr.readAgain(m)
 		return false
 	}
-	if read := progress.read; !read.askedAt.Before(settled) && now.Sub(read.answeredAt) < readLasts && dr.viewShows(read.pods) {
-		return true
+	return read
+}
+
+// ReadPods returns the node's pods as the API server has just listed them, after its taint had time to work. If there is no such list, it asks for one.
+func (dr *Drainer) ReadPods(m *fleet.Member) (pods []*view.Pod, read bool) {
+	progress := dr.of(m)
+	settled := progress.taintedAt.Add(dr.clock.Waits.TaintSettle)
+	if progress.taintedAt.IsZero() || !dr.clock.Reached(settled) {
+		return nil, false
 	}
+	if last := progress.read; !last.askedAt.Before(settled) && dr.clock.Now().Sub(last.answeredAt) < readLasts {
+		return last.pods, true
+	}
+	dr.readAgain(m)
+	return nil, false
+}
+
+func (dr *Drainer) readAgain(m *fleet.Member) {
+	progress, now := dr.of(m), dr.clock.Now()
 	dr.calls.Request(call.Call{Key: call.Key{Kind: call.ReadPods, Subject: m.Node.Name}, Class: call.ClassOf(&m.Status), Rest: time.Second}, func(r call.Result) {
 		if r.Err == nil {
 			progress.read = podRead{askedAt: now, answeredAt: dr.clock.Now(), pods: r.Pods}
 		}
 	})
-	return false
 }
 
 func (dr *Drainer) viewShows(pods []*view.Pod) bool {

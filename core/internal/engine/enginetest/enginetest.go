@@ -69,7 +69,7 @@ func New(t testing.TB, c Cluster) *World {
 	}
 
 	w := &World{Calls: call.NewLedger(now, func(call.Call) bool { return true })}
-	w.Fleet = fleet.New(cluster, now, pools.New(cluster, now, w.Calls, map[string]providers.Provider{"fixed": provider{reboots: !c.CannotReboot}}), false)
+	w.Fleet = fleet.New(cluster, now, pools.New(cluster, now, w.Calls, map[string]providers.Provider{"fixed": provider{reboots: !c.CannotReboot}}, false), false)
 	w.Instances, w.NewNodes, w.Drainer = instances.New(w.Fleet, w.Calls), newnodes.New(w.Fleet), drain.New(w.Fleet, w.Calls)
 	w.Assessor = assess.New(w.Fleet, verdicts, w.NewNodes)
 	w.Admission, w.Model = admit.New(w.Fleet, w.Assessor, w.NewNodes, w.Instances), capacity.NewModel(w.Fleet, w.NewNodes)

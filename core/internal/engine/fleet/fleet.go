@@ -111,6 +111,7 @@ func (fl *Fleet) LookAt(name string) *Member {
 		// The watch has yet to show that we deleted it.
 	case m.Status.Phase == v1alpha1.Terminating:
 		m.Pool = fl.Pools.OfTenure(m.Tenure)
+	case fl.Pools.Releasing:
 	case source != nil:
 		m.Pool = fl.Pools.Named(source.Name)
 	case warning != "":

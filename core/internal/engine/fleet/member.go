@@ -15,6 +15,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
 	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
 )
 
 // Member is a node and its Tenure as one step sees them. Either may be missing.
@@ -110,7 +111,12 @@ func (m *Member) Paused() bool {
 // The finalizer says so even after the Tenure has been deleted.
 func (m *Member) Launched() bool {
 	_, labelled := m.Node.Labels[v1alpha1.LabelPool]
-	return !m.Pool.Capabilities.Refills && (m.Status.Launch != nil || m.Node.Marks.Finalizer || labelled && m.Pool.Launch != nil)
+	recorded := m.Status.Launch != nil || m.Node.Marks.Finalizer
+	if m.Pool == nil {
+		// A person may have given it the pool's label, but only a launch gives both.
+		return recorded || labelled && m.Node.Labels[providers.LabelCapacityType] != ""
+	}
+	return !m.Pool.Capabilities.Refills && (recorded || labelled && m.Pool.Launch != nil)
 }
 
 // DeletedByHand reports whether only Tenure's finalizer keeps the Node.

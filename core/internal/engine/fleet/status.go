@@ -56,3 +56,8 @@ func OvertimeFrom(status *v1alpha1.TenureStatus) time.Time {
 
 // FailureCountsFor is how long a failed launch is held against others.
 const FailureCountsFor = 24 * time.Hour
+
+// StaysForNow reports whether the Tenure's instance has not been told to end.
+func StaysForNow(tenure *v1alpha1.Tenure) bool {
+	return tenure.Status.Phase != v1alpha1.Terminating && tenure.Status.Phase != v1alpha1.Retired
+}

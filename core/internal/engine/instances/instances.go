@@ -52,8 +52,13 @@ func (tr *Tracker) Poll() {
 			tr.pollPool(p)
 		}
 	}
-	tr.pollClosely()
+	tr.pollClosely(func(*fleet.Member) bool { return true })
 	tr.collectLeaks()
+}
+
+// PollTerminated is Poll for a release. It asks only about the instances that this process has ended.
+func (tr *Tracker) PollTerminated() {
+	tr.pollClosely(func(m *fleet.Member) bool { return m.Tenure != nil && tr.terminated.Has(m.Tenure) })
 }
 
 func (tr *Tracker) nodesOf(p *pools.Pool) []providers.Node {
@@ -89,12 +94,12 @@ func (tr *Tracker) pollPool(p *pools.Pool) {
 }
 
 // pollClosely asks often about the instances whose end something waits for.
-func (tr *Tracker) pollClosely() {
+func (tr *Tracker) pollClosely(wanted func(*fleet.Member) bool) {
 	type poolKey struct{ name, provider string }
 	var order []*pools.Pool
 	nodes, eager := map[poolKey][]providers.Node{}, map[poolKey]bool{}
 	for _, m := range tr.fleet.Members {
-		if m.Pool == nil || m.Status.ProviderID == "" || m.Status.Phase == v1alpha1.Retired {
+		if m.Pool == nil || m.Status.ProviderID == "" || m.Status.Phase == v1alpha1.Retired || !wanted(m) {
 			continue
 		}
 		terminating := m.Status.Phase == v1alpha1.Terminating && tr.view.Instance(m.Status.ProviderID).State != providers.Gone

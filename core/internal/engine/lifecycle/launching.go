@@ -170,7 +170,12 @@ func (m launching) dismiss() {
 			return
 		}
 	}
-	m.Status.Retirement = v1alpha1.Retirement{StartedAt: clock.Stamp(m.clock.Now()), Shrink: !record.Refill}
+	m.terminate()
+}
+
+// terminate is for a launched node that has no pods, and so needs no drain.
+func (m launching) terminate() {
+	m.Status.Retirement = v1alpha1.Retirement{StartedAt: m.clock.Stamp(), Shrink: !m.Status.Launch.Refill}
 	m.enter(v1alpha1.Terminating)
 }
 

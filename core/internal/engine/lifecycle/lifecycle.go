@@ -60,6 +60,9 @@ type Lifecycle struct {
 	// tainting names the Candidates that lacked their taint at the last step.
 	tainting []string
 	news     News
+	// released is what a release has done. cleaning names the nodes that it is editing, and listed the instances in released.
+	released         decision.Released
+	cleaning, listed view.Set
 	// nodes lasts for one step.
 	nodes fleet.Memory[*fleet.Member, node]
 }
@@ -90,6 +93,8 @@ type progress struct {
 	unshielded   bool
 	// noRefill means that the provider launched nothing to make up for this node.
 	noRefill bool
+	// hasPods means that a release found pods on a replacement that it would have ended.
+	hasPods bool
 }
 
 // node is a member, and what the lifecycle has made of it in this step.
@@ -118,6 +123,7 @@ func New(fl *fleet.Fleet, p Parts) *Lifecycle {
 	return &Lifecycle{
 		view: fl.View, clock: fl.Clock, pools: fl.Pools, fleet: fl, rules: fl.Rules, calls: p.Calls, store: p.Store, instances: p.Instances,
 		assessor: p.Assessor, newNodes: p.NewNodes, admission: p.Admission, rooms: p.Rooms, pending: p.Pending, drainer: p.Drainer,
+		cleaning: view.Set{}, listed: view.Set{},
 	}
 }
 

@@ -1,6 +1,8 @@
 package lifecycle
 
 import (
+	"errors"
+
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/core/internal/decision"
@@ -46,7 +48,7 @@ func (m concluding) mark() {
 	if marks.CandidateEffect != "" && m.Node.Marks.CandidateEffect == "" {
 		m.tainting = append(m.tainting, m.Node.Name)
 	}
-	if len(marks.Shield) == 0 && !m.unshield() {
+	if len(marks.Shield) == 0 && len(m.Node.Marks.Shield) > 0 && m.Status.Launch != nil && !m.unshield() {
 		marks.Shield = m.Node.Marks.Shield
 	}
 	if !m.Node.Bears(marks) || len(labels) > 0 {
@@ -104,15 +106,15 @@ func (m concluding) standsAsItIs() bool {
 }
 
 // unshield has the provider undo its own part of a shield before the node's goes, and reports whether that is done.
-func (m concluding) unshield() bool {
+func (m *node) unshield() bool {
 	provider := m.pools.Provider(m.Status.Provider)
-	if len(m.Node.Marks.Shield) == 0 || m.Status.Launch == nil || m.progress.unshielded || provider == nil || len(provider.Capabilities().Shield) == 0 {
+	if m.progress.unshielded || provider == nil || len(provider.Capabilities().Shield) == 0 {
 		return true
 	}
 	c := call.Call{
 		Key: call.Key{Kind: call.Unshield, Subject: m.Node.Name}, Class: call.Bookkeeping,
 		Provider: m.Status.Provider, Pool: pools.ForProvider(m.view, m.Tenure.Spec.Pool), Node: m.fleet.ForProvider(m.Member),
 	}
-	m.calls.Request(c, func(r call.Result) { m.progress.unshielded = r.Err == nil })
+	m.calls.Request(c, func(r call.Result) { m.progress.unshielded = r.Err == nil || errors.Is(r.Err, providers.ErrNotFound) })
 	return false
 }

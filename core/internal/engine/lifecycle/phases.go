@@ -23,6 +23,7 @@ var Edges = []Edge{
 
 	{v1alpha1.Active, v1alpha1.Candidate, "it is due, but blocked"},
 	{v1alpha1.Active, v1alpha1.Replacing, "it starts"},
+	{v1alpha1.Active, v1alpha1.Terminating, "tenure release finds it an empty replacement of a node that stays"},
 	{v1alpha1.Active, v1alpha1.Retired, "something else removed the node"},
 
 	{v1alpha1.Candidate, v1alpha1.Active, "its reason ended, or it is vetoed or held"},

@@ -22,6 +22,9 @@ import (
 
 // Pools holds every pool.
 type Pools struct {
+	// Releasing means that `tenure release` is running. No pool holds a node then, and a pause holds nothing back.
+	Releasing bool
+
 	view      *view.Cluster
 	clock     *clock.Clock
 	calls     *call.Ledger
@@ -38,8 +41,8 @@ type News struct {
 }
 
 // New returns an empty set. Refresh fills it.
-func New(cluster *view.Cluster, c *clock.Clock, calls *call.Ledger, known map[string]providers.Provider) *Pools {
-	return &Pools{view: cluster, clock: c, calls: calls, providers: known}
+func New(cluster *view.Cluster, c *clock.Clock, calls *call.Ledger, known map[string]providers.Provider, releasing bool) *Pools {
+	return &Pools{Releasing: releasing, view: cluster, clock: c, calls: calls, providers: known}
 }
 
 // All lists the pools by name.
@@ -93,7 +96,7 @@ func (ps *Pools) Refresh() {
 func (ps *Pools) settingsOf(source *view.Pool) Settings {
 	spec := source.Spec
 	s := Settings{
-		Fault: source.Fault, Provider: spec.Provider, Enforces: !source.Observes(), Paused: source.Paused(),
+		Fault: source.Fault, Provider: spec.Provider, Enforces: !source.Observes(), Paused: source.Paused() && !ps.Releasing,
 		Launch: spec.Launch, Replacement: cmp.Or(spec.Replacement, v1alpha1.LaunchFirst),
 		Drift: driftOf(spec), When: whenOf(spec), ForProvider: providerPool(source.TenurePool),
 		Window: spec.Consolidation.StabilizationWindow.Or(defaultStabilizationWindow),

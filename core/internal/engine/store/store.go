@@ -6,6 +6,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/call"
@@ -34,7 +35,7 @@ func New(fl *fleet.Fleet, calls *call.Ledger) *Store {
 func (st *Store) Save(tenure *v1alpha1.Tenure, class call.Class, stored func(before, saved *v1alpha1.Tenure)) bool {
 	name, before := tenure.Name, st.view.StoredTenure(tenure.Name)
 	// Two nodes that claim one instance have one Tenure.
-	if st.view.WritePending(name) {
+	if st.view.WritePending(name) || st.unknown.Has(name) {
 		return false
 	}
 	c := call.Call{Key: call.Key{Kind: call.SaveTenure, Subject: name}, Class: class, MaxBackOff: 10 * time.Second, Tenure: tenure}
@@ -60,8 +61,11 @@ func (st *Store) Save(tenure *v1alpha1.Tenure, class call.Class, stored func(bef
 // the same, so what it asked for keeps its slot in the budget until that is known.
 func (st *Store) ReadBack() {
 	for _, name := range st.unknown.Sorted() {
-		known := st.view.StoredTenure(name)
-		c := call.Call{Key: call.Key{Kind: call.ReadTenure, Subject: name}, Class: call.ClassOf(&st.view.Tenure(name).Status), MaxBackOff: 5 * time.Second}
+		known, pending := st.view.StoredTenure(name), st.view.WritePending(name)
+		c := call.Call{Key: call.Key{Kind: call.ReadTenure, Subject: name}, Class: call.Bookkeeping, MaxBackOff: 5 * time.Second}
+		if pending {
+			c.Class = call.ClassOf(&st.view.Tenure(name).Status)
+		}
 		st.calls.Request(c, func(r call.Result) {
 			switch {
 			case r.Err == nil:
@@ -71,8 +75,9 @@ func (st *Store) ReadBack() {
 			case known != nil:
 				st.forget(known)
 			}
-			delete(st.unknown, name)
-			st.view.EndWrite(name)
+			if delete(st.unknown, name); pending {
+				st.view.EndWrite(name)
+			}
 		})
 	}
 }
@@ -86,6 +91,8 @@ func (st *Store) DeleteTenure(tenure *v1alpha1.Tenure) {
 	st.calls.Request(c, func(r call.Result) {
 		if r.Err == nil || apierrors.IsNotFound(r.Err) {
 			st.forget(tenure)
+		} else if apierrors.IsConflict(r.Err) {
+			st.unknown.Add(tenure.Name)
 		}
 	})
 }
@@ -101,6 +108,8 @@ func (st *Store) EditNode(node *view.Node, class call.Class, edit call.NodeEdit)
 		// The watch may have shown its deletion meanwhile.
 		if known := st.view.Node(node.Name); r.Err == nil && known != nil && known.UID == node.UID {
 			st.view.SetNode(view.NewNode(r.Node), st.clock.Now())
+		} else if apierrors.IsNotFound(r.Err) {
+			st.forgetNode(node.Name, node.UID)
 		}
 	})
 }
@@ -117,8 +126,12 @@ func (st *Store) DeleteNode(m *fleet.Member) {
 	st.calls.Request(c, func(r call.Result) {
 		// Someone else's finalizer may keep the Node a while, but it is no longer ours.
 		if r.Err == nil || apierrors.IsNotFound(r.Err) {
-			st.view.Bury(uid, st.clock.Now())
-			st.view.DeleteNode(name, uid)
+			st.forgetNode(name, uid)
 		}
 	})
+}
+
+func (st *Store) forgetNode(name string, uid types.UID) {
+	st.view.Bury(uid, st.clock.Now())
+	st.view.DeleteNode(name, uid)
 }

@@ -33,6 +33,12 @@ func (g generator) addEvents() {
 		g.addLossInReboot()
 	}
 	g.addLastingFault()
+	if g.chance(5) {
+		g.Events = append(g.Events, scenario.Event{
+			At: g.between(0, faultWindow/2), When: pick(g, api.Replacing, api.Draining, api.Draining), Delay: pick(g, 0, g.between(0, 2*time.Minute)),
+			Until: duration.Value(faultWindow), Release: &scenario.Release{},
+		})
+	}
 	g.liftMaximums()
 	slices.SortStableFunc(g.Events, func(a, b scenario.Event) int { return cmp.Compare(a.At, b.At) })
 }

@@ -82,7 +82,8 @@ type Checker struct {
 	evictions *evictionChecker
 	budgets   *budgetChecker
 
-	writes writeLedger
+	writes    writeLedger
+	releasing bool
 	// connectedAt is when each controller last found the API server.
 	connectedAt map[int]time.Time
 }

@@ -107,7 +107,8 @@ func (c *Checker) checkNodeWrite(n *node, before, after *corev1.Node, by *apiser
 		c.checkLoadBalancerExclusion(n, by)
 	}
 	for _, key := range []string{v1alpha1.TaintCandidate, v1alpha1.TaintRetiring} {
-		if tainted(after, key) && !tainted(before, key) && tenure != nil {
+		// A release taints a replacement while it sees whether that is empty.
+		if tainted(after, key) && !tainted(before, key) && tenure != nil && (!c.releasing || tenure.Status.Launch == nil) {
 			c.checkHandsOff(tenure, by, "it was tainted "+key)
 		}
 	}

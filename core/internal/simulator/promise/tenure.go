@@ -130,6 +130,10 @@ func (c *Checker) noticeTenure(before, after *v1alpha1.Tenure, by *apiserver.Cal
 }
 
 func (c *Checker) checkTenureWrite(before, after *v1alpha1.Tenure, by *apiserver.Caller) {
+	if c.releasing {
+		c.checkReleaseWrite(before, after)
+		return
+	}
 	if after != nil && !underway(before) && underway(after) && !in(before, v1alpha1.Launching) && !c.leaving(after, by.Horizon) {
 		c.checkStart(after, by)
 	}

@@ -50,6 +50,7 @@ type Event struct {
 	CloudFault   *CloudFault   `json:"cloudFault,omitempty"`
 	PluginFault  *PluginFault  `json:"pluginFault,omitempty"`
 	CallFault    *CallFault    `json:"callFault,omitempty"`
+	Release      *Release      `json:"release,omitempty"`
 	Restart      *Restart      `json:"restart,omitempty"`
 	SecondLeader *SecondLeader `json:"secondLeader,omitempty"`
 	Outage       *Outage       `json:"outage,omitempty"`
@@ -246,6 +247,8 @@ type (
 		Skip  int `json:"skip,omitempty"`
 		Times int `json:"times,omitempty"`
 	}
+	// Release stops the controller for good, deletes every pool, and runs `tenure release`.
+	Release struct{}
 	// Restart kills the controller. The next starts after For.
 	Restart struct{}
 	// SecondLeader starts another controller, and ends the first only after For.

@@ -216,6 +216,8 @@ func (f *CallFault) check(v *validator, _ *Event) {
 	v.within("times", f.Times, maxOccurrences)
 }
 
+func (*Release) check(*validator, *Event) {}
+
 func (*Restart) check(*validator, *Event) {}
 
 func (*SecondLeader) check(v *validator, event *Event) {

@@ -1,0 +1,205 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// Release takes the place of Advance and Conclude for `tenure release`. It takes all that is Tenure's
+// off each node, deletes the Tenures, and ends the empty replacements of nodes that now stay.
+// It returns what has been done so far, and what is left.
+func (lc *Lifecycle) Release() (done decision.Released, left []decision.Unreleased) {
+	for _, member := range lc.fleet.Members {
+		m := releasing{lc.of(member)}
+		if why, stuck := m.advance(); why != "" {
+			m.KeepWatching()
+			left = append(left, decision.Unreleased{Instance: m.instance(), Why: why, Stuck: stuck})
+		}
+	}
+	return lc.released, left
+}
+
+// releasing is a node or a Tenure that is being given up. No pool holds it.
+type releasing struct{ *node }
+
+// advance says what is left to do, and whether that needs a person.
+func (m releasing) advance() (why string, stuck bool) {
+	status := &m.Status
+	switch {
+	case m.WritePending:
+		return "its Tenure could not be written", false
+	case status.Phase == v1alpha1.Retired:
+		return "", false
+	case (status.Launch != nil || status.Phase == v1alpha1.Terminating) && m.pools.Provider(status.Provider) == nil:
+		m.clean()
+		return fmt.Sprintf("provider %q is not known: give the --config that the controller had", status.Provider), true
+	case status.Launch != nil && status.ProviderID == "" && !m.fleet.Abandoned(m.Tenure) && !status.Launch.Refill:
+		launching{m.node}.trace(false)
+		m.write()
+		return "its instance is still to come", false
+	case dismissed(status):
+		return m.terminate(), false
+	}
+	old := m.surplusFor(m.Tenure)
+	if old != nil && !m.progress.hasPods {
+		if why := m.dismissIfEmpty(old); why != "" {
+			return why, false
+		}
+	}
+	if old != nil && m.pools.OfTenure(m.Tenure).Capabilities.Refills {
+		m.clean()
+		return fmt.Sprintf("it was added to its group to replace %s, but it runs pods: run kubectl drain, then tenure release again", old.Status.NodeName), true
+	}
+	m.listIfUnmanaged()
+	if !m.clean() {
+		return "its marks are still on it", false
+	}
+	if m.Tenure == nil {
+		return "", false
+	}
+	// A later run tells a surplus replacement by the Tenure of the node that it was to replace.
+	if slices.ContainsFunc(m.view.Replacements(m.Tenure.Name), func(t *v1alpha1.Tenure) bool { return t.Status.ProviderID == "" || m.surplusFor(t) != nil }) {
+		m.KeepWatching()
+		return "", false
+	}
+	// Otherwise a controller that is installed later would take up a retirement from long ago.
+	m.store.DeleteTenure(m.Tenure)
+	return "its Tenure is still to be deleted", false
+}
+
+// surplusFor returns the Tenure that a launch was to replace, if that node stays. One that is broken, or as good as gone, needs its replacement.
+func (lc *Lifecycle) surplusFor(tenure *v1alpha1.Tenure) *v1alpha1.Tenure {
+	if tenure == nil || tenure.Status.Launch == nil || tenure.Status.Launch.Refill || tenure.Status.ProviderID == "" || !fleet.StaysForNow(tenure) {
+		return nil
+	}
+	if own := lc.view.NodeOf(tenure.Status.ProviderID); own != nil && lc.view.TenureOf(own).Name != tenure.Name {
+		return nil
+	}
+	old := lc.view.Tenure(tenure.Status.Launch.Replaces)
+	if old == nil || !fleet.StaysForNow(old) || old.Status.Reason == v1alpha1.Unhealthy || old.Status.Reason == v1alpha1.Interrupted {
+		return nil
+	}
+	if node := lc.view.NodeOf(old.Status.ProviderID); node == nil || !node.Ready() || node.Deleting {
+		return nil
+	}
+	return old
+}
+
+// dismissIfEmpty goes on to Terminating once the node is tainted and has no pods. It returns "" if the node has some.
+func (m releasing) dismissIfEmpty(old *v1alpha1.Tenure) string {
+	if m.view.NodeOf(old.Status.ProviderID).Marks.Retiring {
+		return "the node that it was to replace cannot take pods yet"
+	}
+	if m.Node != nil {
+		if m.drainer.NoteMarks(m.Member); !m.Node.Marks.Retiring {
+			m.setMarks(func(marks *view.Marks) { marks.Retiring = true })
+			return "it is not tainted yet"
+		}
+		pods, read := m.drainer.ReadPods(m.Member)
+		if !read {
+			return "it is tainted, and its pods have not been read yet"
+		}
+		if m.progress.hasPods = slices.ContainsFunc(pods, (*view.Pod).Workload); m.progress.hasPods {
+			return ""
+		}
+	}
+	if phase := m.Status.Phase; phase == v1alpha1.Active || phase == v1alpha1.Launching {
+		m.Status.Reason, m.Status.Why = "", "tenure release found that it was not needed"
+		launching{m.node}.terminate()
+	} else {
+		m.backInService("")
+	}
+	m.write()
+	return "it is still to be terminated"
+}
+
+// dismissed reports whether the Tenure is of a launch that is ended with no drain, since it never served.
+// Any other termination is left as it is: whoever stopped the controller may have meant to stop that too.
+func dismissed(status *v1alpha1.TenureStatus) bool {
+	return status.Phase == v1alpha1.Terminating && status.Launch != nil && status.Retirement.DrainStartedAt == nil && status.Deadline == nil
+}
+
+func (m releasing) terminate() string {
+	if m.Node != nil && m.Node.Marks.Finalizer && m.view.Instance(m.Status.ProviderID).State == providers.Gone {
+		m.setMarks(func(marks *view.Marks) { marks.Finalizer = false })
+	}
+	terminating{m.node}.advance()
+	if m.write(); m.Status.Phase == v1alpha1.Retired {
+		m.list(&m.released.Terminated)
+	}
+	return cmp.Or(m.next, "it is terminating")
+}
+
+func (m releasing) setMarks(change func(*view.Marks)) {
+	marks := m.Node.Marks
+	change(&marks)
+	m.store.EditNode(m.Node, call.ForDrain, call.NodeEdit{Marks: &marks})
+}
+
+func (m releasing) write() {
+	if next := *m.Tenure; !equality.Semantic.DeepEqual(&m.Status, &next.Status) {
+		next.Status = m.Status
+		m.save(&next, call.ForDrain, "")
+	}
+}
+
+// clean takes all that is Tenure's off the node, and reports whether that is done.
+func (m releasing) clean() bool {
+	if m.Node == nil {
+		return true
+	}
+	// A provider may put a shield back on the Node from wherever else it keeps one, so that goes first.
+	if m.Tenure != nil && (m.Status.Launch != nil || len(m.Node.Marks.Shield) > 0) && !m.unshield() {
+		return false
+	}
+	edit := call.NodeEdit{Marks: &view.Marks{}, DropAnnotations: []string{v1alpha1.AnnotationRetire}}
+	if m.Launched() {
+		edit.DropLabels = []string{v1alpha1.LabelPool, providers.LabelCapacityType}
+	}
+	_, requested := m.Node.Annotations[v1alpha1.AnnotationRetire]
+	labelled := slices.ContainsFunc(edit.DropLabels, func(key string) bool { return m.Node.Labels[key] != "" })
+	if m.Node.Marks.Equal(view.Marks{}) && !requested && !labelled {
+		if m.cleaning.Has(m.Node.Name) {
+			delete(m.cleaning, m.Node.Name)
+			m.released.Cleaned = append(m.released.Cleaned, m.Node.Name)
+		}
+		return true
+	}
+	m.cleaning.Add(m.Node.Name)
+	m.store.EditNode(m.Node, call.ForDrain, edit)
+	return false
+}
+
+// listIfUnmanaged must come before the labels go, since they may be all that says who launched the node.
+func (m releasing) listIfUnmanaged() {
+	ours := m.Node != nil && m.Launched() || m.Status.Launch != nil || m.Status.Phase == v1alpha1.Terminating
+	// A provider that cannot launch by itself launches through something, such as a group, that goes on managing the instance.
+	provider := m.pools.Provider(m.Status.Provider)
+	if ours && (provider == nil || provider.Capabilities().Launch) {
+		m.list(&m.released.Unmanaged)
+	}
+}
+
+func (m releasing) list(in *[]decision.Instance) {
+	if instance := m.instance(); instance.ProviderID != "" && !m.listed.Has(instance.ProviderID) {
+		m.listed.Add(instance.ProviderID)
+		*in = append(*in, instance)
+	}
+}
+
+func (m releasing) instance() decision.Instance {
+	if m.Tenure == nil {
+		return decision.Instance{ProviderID: m.Node.ProviderID, Node: m.Node.Name, Pool: m.Node.Labels[v1alpha1.LabelPool]}
+	}
+	return decision.Instance{ProviderID: m.Status.ProviderID, Node: m.Status.NodeName, Pool: m.Tenure.Spec.Pool}
+}
