@@ -28,6 +28,66 @@ linters:
           deny:
             - {pkg: github.com/tenure-project/tenure/plugins/, desc: cmd wires the runtimes in}
             - {pkg: github.com/tenure-project/tenure/providers/, desc: cmd wires the providers in}
+        # Each part of the engine may import those that its rule allows. docs/architecture.md lists them in this order.
+        below-the-parts:
+          list-mode: lax
+          files: ["**/core/internal/clock/*.go", "**/core/internal/decision/*.go", "**/core/internal/call/*.go", "**/core/internal/view/*.go", "**/core/internal/schedule/*.go", "**/core/internal/policy/*.go", "**/core/internal/kube/*.go", "**/core/internal/engine/pools/*.go", "**/core/internal/engine/workloads/*.go", "**/core/internal/engine/consolidation/search/*.go", "!$test"]
+          deny: &engine
+            - {pkg: github.com/tenure-project/tenure/core/internal/engine, desc: a part imports only those below it. Pass a value through package engine}
+        fleet:
+          list-mode: lax
+          files: ["**/core/internal/engine/fleet/*.go", "!$test"]
+          deny: *engine
+          allow: [&pools github.com/tenure-project/tenure/core/internal/engine/pools, &workloads github.com/tenure-project/tenure/core/internal/engine/workloads]
+        store:
+          list-mode: lax
+          files: ["**/core/internal/engine/store/*.go", "!$test"]
+          deny: *engine
+          allow: [&fleet github.com/tenure-project/tenure/core/internal/engine/fleet]
+        instances:
+          list-mode: lax
+          files: ["**/core/internal/engine/instances/*.go", "!$test"]
+          deny: *engine
+          allow: [*pools, *fleet]
+        newnodes:
+          list-mode: lax
+          files: ["**/core/internal/engine/newnodes/*.go", "!$test"]
+          deny: *engine
+          allow: [*pools, *fleet]
+        drain:
+          list-mode: lax
+          files: ["**/core/internal/engine/drain/*.go", "!$test"]
+          deny: *engine
+          allow: [*pools, *workloads, *fleet]
+        assess:
+          list-mode: lax
+          files: ["**/core/internal/engine/assess/*.go", "!$test"]
+          deny: *engine
+          allow: [*pools, *workloads, *fleet, &newnodes github.com/tenure-project/tenure/core/internal/engine/newnodes]
+        capacity:
+          list-mode: lax
+          files: ["**/core/internal/engine/capacity/*.go", "!$test"]
+          deny: *engine
+          allow: [*pools, *workloads, *fleet, *newnodes]
+        admit:
+          list-mode: lax
+          files: ["**/core/internal/engine/admit/*.go", "!$test"]
+          deny: *engine
+          allow: [*pools, *workloads, *fleet, *newnodes, &instances github.com/tenure-project/tenure/core/internal/engine/instances, &assess github.com/tenure-project/tenure/core/internal/engine/assess]
+        consolidation:
+          list-mode: lax
+          files: ["**/core/internal/engine/consolidation/*.go", "!$test"]
+          deny: *engine
+          allow: [*pools, *workloads, *fleet, *assess, &capacity github.com/tenure-project/tenure/core/internal/engine/capacity, &search github.com/tenure-project/tenure/core/internal/engine/consolidation/search]
+        lifecycle:
+          list-mode: lax
+          files: ["**/core/internal/engine/lifecycle/*.go", "!$test"]
+          deny: *engine
+          allow: [*pools, *workloads, *fleet, &store github.com/tenure-project/tenure/core/internal/engine/store, *instances, *newnodes, &drain github.com/tenure-project/tenure/core/internal/engine/drain, *assess, *capacity, &admit github.com/tenure-project/tenure/core/internal/engine/admit]
+        no-calls:
+          files: ["**/engine/{workloads,fleet,newnodes,assess,admit,capacity,consolidation}/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/tenure-project/tenure/core/internal/call, desc: this part only decides}
         internal:
           list-mode: lax
           files: ["${base-path}/internal/**", "!${base-path}/internal/test/**"]

@@ -62,39 +62,15 @@ type Blocker struct {
 }
 
 // PlannedLaunch is one instance that would be launched.
-type PlannedLaunch struct {
-	Pool         string `json:"pool"`
-	InstanceType string `json:"instanceType,omitempty"`
-	Zone         string `json:"zone,omitempty"`
-	CapacityType string `json:"capacityType,omitempty"`
-	// Price is for an hour, and 0 where it is not known.
-	Price float64 `json:"price"`
-	// Pods are those that it is for, as namespace/name.
-	Pods []string `json:"pods,omitempty"`
-	// Replaces names the node that it is for, if any.
-	Replaces string `json:"replaces,omitempty"`
-}
+type PlannedLaunch = decision.PlannedLaunch
 
 // UnschedulablePod is a pending pod that no room or launch serves.
-type UnschedulablePod struct {
-	Pod string `json:"pod"`
-	Why string `json:"why"`
-}
+type UnschedulablePod = decision.Unschedulable
 
 func newReport(decided decision.Report, now time.Time) *Report {
-	report := &Report{Now: now, Warnings: decided.Warnings}
+	report := &Report{Now: now, Launches: decided.Launches, Unschedulable: decided.Unschedulable, Warnings: decided.Warnings}
 	for _, node := range decided.Nodes {
 		report.Nodes = append(report.Nodes, newNodeDecision(node))
-	}
-	for _, l := range decided.Launches {
-		launch := PlannedLaunch{Pool: l.Pool, InstanceType: l.InstanceType, Zone: l.Zone, CapacityType: l.CapacityType, Price: l.Price, Replaces: l.Replaces}
-		for _, pod := range l.Pods {
-			launch.Pods = append(launch.Pods, pod.String())
-		}
-		report.Launches = append(report.Launches, launch)
-	}
-	for _, stuck := range decided.Unschedulable {
-		report.Unschedulable = append(report.Unschedulable, UnschedulablePod{Pod: stuck.Pod.String(), Why: stuck.Why})
 	}
 	return report
 }

@@ -43,21 +43,22 @@ type Node struct {
 
 // PlannedLaunch is one instance to launch.
 type PlannedLaunch struct {
-	Pool         string
-	InstanceType string
-	Zone         string
-	CapacityType string
-	// Price is 0 where it is not known.
-	Price float64
-	Pods  []view.Key
+	Pool         string `json:"pool"`
+	InstanceType string `json:"instanceType,omitempty"`
+	Zone         string `json:"zone,omitempty"`
+	CapacityType string `json:"capacityType,omitempty"`
+	// Price is for an hour, and 0 where it is not known.
+	Price float64 `json:"price"`
+	// Pods are those that it is for, as namespace/name.
+	Pods []string `json:"pods,omitempty"`
 	// Replaces names the node that it is for, if any.
-	Replaces string
+	Replaces string `json:"replaces,omitempty"`
 }
 
 // Unschedulable is a pending pod that no room or launch serves.
 type Unschedulable struct {
-	Pod view.Key
-	Why string
+	Pod string `json:"pod"`
+	Why string `json:"why"`
 }
 
 // Transition is a stored change of phase.

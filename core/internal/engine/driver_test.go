@@ -62,10 +62,13 @@ func newDriver(t testing.TB, nodes, podsEach int, spec string) *driver {
 	const settleSteps = 10
 	for range settleSteps {
 		d.now = d.now.Add(4 * time.Second)
-		for _, action := range d.step(t) {
-			result := action.Do(t.Context(), world)
-			require.NoError(t, result.Err)
-			d.engine.Finish(result, d.now)
+		// The caps let only so many calls out in a step.
+		for calls := d.step(t); len(calls) > 0; calls = d.step(t) {
+			for _, c := range calls {
+				result := c.Do(t.Context(), world)
+				require.NoError(t, result.Err)
+				d.engine.Finish(result, d.now)
+			}
 		}
 	}
 	return d

@@ -5,7 +5,6 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/decision"
-	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
 	"github.com/tenure-project/tenure/core/internal/engine/workloads"
 )
@@ -35,31 +34,30 @@ func (e *Engine) Report() decision.Report {
 }
 
 func (e *Engine) reportPools() {
-	var counted fleet.Memory[*pools.Pool, pools.Census]
-	for _, m := range e.fleet.Members {
-		if !m.InPool() {
-			continue
-		}
-		switch e.decisions[m.Node.Name].Decision {
-		case v1alpha1.Blocked:
-			counted.Of(m.Pool).Blocked++
-		case v1alpha1.Start, v1alpha1.InProgress:
-			counted.Of(m.Pool).InProgress++
-		}
-	}
-	for name, m := range e.failing {
-		if e.fleet.Node(name) != m {
-			continue
-		}
-		census := counted.Of(m.Pool)
-		if census.Failing++; census.Failing == 1 || name < census.FailingNode {
-			census.FailingNode, census.Failure = name, m.PolicyFailure
-		}
-	}
 	for _, p := range e.pools.All() {
-		census := *counted.Of(p)
-		census.Nodes, census.Blocked = len(e.fleet.In(p)), census.Blocked+e.fleet.ParkedIn(p)
-		census.Need, census.PolicyFaults, census.LaunchFailing = e.consolidation.Need(p), e.policies.Faults(p.Name), e.newNodes.Failing(p)
+		census := pools.Census{
+			Nodes: len(e.fleet.In(p)), Blocked: e.fleet.ParkedIn(p),
+			Need: e.consolidation.Need(p), PolicyFaults: e.policies.Faults(p.Name), LaunchFailing: e.newNodes.Failing(p),
+		}
+		for _, m := range e.fleet.Members {
+			if m.Pool != p || m.Node == nil {
+				continue
+			}
+			switch e.decisions[m.Node.Name].Decision {
+			case v1alpha1.Blocked:
+				census.Blocked++
+			case v1alpha1.Start, v1alpha1.InProgress:
+				census.InProgress++
+			}
+		}
+		for name, m := range e.failing {
+			if m.Pool != p || e.fleet.Node(name) != m {
+				continue
+			}
+			if census.Failing++; census.Failing == 1 || name < census.FailingNode {
+				census.FailingNode, census.Failure = name, m.PolicyFailure
+			}
+		}
 		e.pools.SaveStatus(p, census)
 	}
 }

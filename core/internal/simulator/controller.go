@@ -304,13 +304,13 @@ func (c *controller) conclude() []report.Entry {
 	if c.options.ExpectRest && !c.cutShort() {
 		c.checker.AtRest(promise.Ending{Controller: c.number, Excuses: excuses, Offerings: c.market.offerings})
 	}
-	why := map[view.Key]string{}
+	why := map[string]string{}
 	for _, pod := range decided.Unschedulable {
 		why[pod.Pod] = pod.Why
 	}
 	for _, pod := range c.view.UnboundPods() {
 		if pod.Pending() {
-			unfinished = append(unfinished, report.Entry{At: c.agenda.Now(), What: report.Pending, Pod: pod.String(), Why: cmp.Or(why[pod.Key], "no node has room for it")})
+			unfinished = append(unfinished, report.Entry{At: c.agenda.Now(), What: report.Pending, Pod: pod.String(), Why: cmp.Or(why[pod.String()], "no node has room for it")})
 		}
 	}
 	return unfinished

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -136,4 +137,13 @@ func precedence(tenure *v1alpha1.Tenure) int {
 	default:
 		return 0
 	}
+}
+
+// StatusOf reads a Tenure's status. A node with no Tenure, or one that gives no phase, is Active.
+func StatusOf(tenure *v1alpha1.Tenure) (status v1alpha1.TenureStatus) {
+	if tenure != nil {
+		status = tenure.Status
+	}
+	status.Phase = cmp.Or(status.Phase, v1alpha1.Active)
+	return status
 }

@@ -76,7 +76,7 @@ func (md *Model) announce(l Launch, replaces string) {
 		}
 	}
 	for _, pod := range l.Pods {
-		planned.Pods = append(planned.Pods, pod.Key)
+		planned.Pods = append(planned.Pods, pod.String())
 	}
 	md.launches = append(md.launches, planned)
 }

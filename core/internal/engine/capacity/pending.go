@@ -63,7 +63,7 @@ func (pp *Pending) Hopeless(pod view.Key) bool {
 func (pp *Pending) Unschedulable() []decision.Unschedulable {
 	var all []decision.Unschedulable
 	for _, pod := range slices.SortedFunc(maps.Keys(pp.unplaced), view.CompareKeys) {
-		all = append(all, decision.Unschedulable{Pod: pod, Why: pp.unplaced[pod].Why})
+		all = append(all, decision.Unschedulable{Pod: pod.String(), Why: pp.unplaced[pod].Why})
 	}
 	return all
 }

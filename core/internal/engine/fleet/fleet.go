@@ -3,7 +3,6 @@
 package fleet
 
 import (
-	"cmp"
 	"iter"
 	"maps"
 	"slices"
@@ -167,12 +166,8 @@ func (fl *Fleet) LookAtTenure(name string) bool {
 }
 
 func (fl *Fleet) newMember(node *view.Node, tenure *v1alpha1.Tenure) *Member {
-	if tenure == nil {
-		return &Member{Node: node, Status: v1alpha1.TenureStatus{Phase: v1alpha1.Active}, StoredPhase: v1alpha1.Active}
-	}
-	status := tenure.Status
-	status.Phase = cmp.Or(status.Phase, v1alpha1.Active)
-	return &Member{Node: node, Tenure: tenure, Status: status, StoredPhase: status.Phase, WritePending: fl.View.WritePending(tenure.Name)}
+	status := view.StatusOf(tenure)
+	return &Member{Node: node, Tenure: tenure, Status: status, StoredPhase: status.Phase, WritePending: tenure != nil && fl.View.WritePending(tenure.Name)}
 }
 
 func (fl *Fleet) hasRetired(node *view.Node) bool {

@@ -44,7 +44,7 @@ func (m releasing) advance() (why string, stuck bool) {
 		m.clean()
 		return fmt.Sprintf("provider %q is not known: give the --config that the controller had", status.Provider), true
 	case status.Launch != nil && status.ProviderID == "" && !m.fleet.Abandoned(m.Tenure) && !status.Launch.Refill:
-		launching{m.node}.trace(false)
+		launching(m).trace(false)
 		m.write()
 		return "its instance is still to come", false
 	case dismissed(status):
@@ -115,7 +115,7 @@ func (m releasing) dismissIfEmpty(old *v1alpha1.Tenure) string {
 	}
 	if phase := m.Status.Phase; phase == v1alpha1.Active || phase == v1alpha1.Launching {
 		m.Status.Reason, m.Status.Why = "", "tenure release found that it was not needed"
-		launching{m.node}.terminate()
+		launching(m).terminate()
 	} else {
 		m.backInService("")
 	}
@@ -133,7 +133,7 @@ func (m releasing) terminate() string {
 	if m.Node != nil && m.Node.Marks.Finalizer && m.view.Instance(m.Status.ProviderID).State == providers.Gone {
 		m.setMarks(func(marks *view.Marks) { marks.Finalizer = false })
 	}
-	terminating{m.node}.advance()
+	terminating(m).advance()
 	if m.write(); m.Status.Phase == v1alpha1.Retired {
 		m.list(&m.released.Terminated)
 	}
