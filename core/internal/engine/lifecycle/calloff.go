@@ -69,8 +69,8 @@ func (m retiring) reconsider() (why string, noRoom bool) {
 // cleared reports whether the condition of the repair under way is absent just now.
 func (m retiring) cleared(current *decision.Finding) bool {
 	// New wording, even with a later time, is the same fault.
-	_, ailing := m.Faults[current.Condition]
-	return current.Reason == v1alpha1.Unhealthy && current.Condition != "" && !ailing && (!m.Status.Retirement.RebootFailed || m.Node.Ready())
+	_, faulty := m.Faults[current.Condition]
+	return current.Reason == v1alpha1.Unhealthy && current.Condition != "" && !faulty && (!m.Status.Retirement.RebootFailed || m.Node.Ready())
 }
 
 func (m retiring) reasonEnded(current *decision.Finding) bool {

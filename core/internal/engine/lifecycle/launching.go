@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/internal/duration"
@@ -122,7 +121,7 @@ func (m launching) welcome() {
 	if expired := m.DueFor(v1alpha1.Expired); expired != nil {
 		due = expired.Why
 	}
-	record.ReadyAt = clock.Stamp(m.clock.Now())
+	record.ReadyAt = m.clock.Stamp()
 	if due == "" || record.PoolGeneration != m.Pool.Generation() {
 		m.Status.Launch = &record
 		m.join("it is Ready")
@@ -148,7 +147,7 @@ func (m launching) join(note string) {
 // giveUp ends a launch that never gave a node that works.
 func (m launching) giveUp(why string) {
 	record := *m.Status.Launch
-	record.FailedAt = clock.Stamp(m.clock.Now())
+	record.FailedAt = m.clock.Stamp()
 	m.Status.Launch, m.Status.Why = &record, why
 	if m.Node == nil || m.fleet.InstanceEnded(m.Status.ProviderID) {
 		m.dismiss()
@@ -190,7 +189,7 @@ func (m *node) judgeNewNode() {
 // failLaunch records that a node which has joined is bad. It is turned down while the node that it was to replace can still serve.
 func (m *node) failLaunch(bornDue bool) {
 	record, old := *m.Status.Launch, m.fleet.Replaced(m.Member)
-	record.ReadyAt, record.FailedAt, record.BornDue = cmp.Or(record.ReadyAt, clock.Stamp(m.clock.Now())), clock.Stamp(m.clock.Now()), bornDue
+	record.ReadyAt, record.FailedAt, record.BornDue = cmp.Or(record.ReadyAt, m.clock.Stamp()), m.clock.Stamp(), bornDue
 	record.Kept = old == nil || old.Status.Phase == v1alpha1.Terminating || bornDue && fleet.TakesAnyNode(&old.Status)
 	m.Status.Launch = &record
 }

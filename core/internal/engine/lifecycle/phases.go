@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
@@ -103,7 +102,7 @@ func (m *node) enter(phase v1alpha1.Phase) {
 	if !slices.ContainsFunc(Edges, func(edge Edge) bool { return edge.From == from && edge.To == phase }) {
 		panic(fmt.Sprintf("lifecycle: no way from %s to %s", from, phase))
 	}
-	m.Status.Phase, m.Status.PhaseSince = phase, clock.Stamp(m.clock.Now())
+	m.Status.Phase, m.Status.PhaseSince = phase, m.clock.Stamp()
 }
 
 // inPhaseFor reports whether the phase has lasted that long.

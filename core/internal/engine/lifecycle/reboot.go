@@ -8,7 +8,6 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/call"
-	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/internal/duration"
 	"github.com/tenure-project/tenure/providers"
 )
@@ -18,7 +17,7 @@ const rebootsKept = 10
 
 func (m retiring) beginReboot() {
 	m.enter(v1alpha1.Rebooting)
-	reboots := slices.Concat(m.Status.Reboots, []metav1.Time{*clock.Stamp(m.clock.Now())})
+	reboots := slices.Concat(m.Status.Reboots, []metav1.Time{*m.clock.Stamp()})
 	m.Status.Reboots = reboots[max(0, len(reboots)-rebootsKept):]
 	m.Status.Retirement.BootID, m.Status.Deadline = m.Node.BootID, nil
 	m.progress.rebootErr = nil
@@ -33,8 +32,8 @@ func (m retiring) rebooting() {
 		return
 	}
 	condition := m.Current().Condition
-	_, ailing := m.Faults[condition]
-	wellAgain := m.Status.Retirement.StartedAt != nil && m.Node.BootID != m.Status.Retirement.BootID && m.Node.Ready() && !ailing
+	_, faulty := m.Faults[condition]
+	wellAgain := m.Status.Retirement.StartedAt != nil && m.Node.BootID != m.Status.Retirement.BootID && m.Node.Ready() && !faulty
 	switch {
 	case progress.rebootErr != nil:
 		// It did not happen, so it does not count.

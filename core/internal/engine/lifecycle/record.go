@@ -50,7 +50,7 @@ func (m concluding) adopt() {
 	for m.view.Tenure(name) != nil {
 		name = fleet.OpaqueName(m.Pool.Name, name)
 	}
-	m.Status.PhaseSince = clock.Stamp(m.clock.Now())
+	m.Status.PhaseSince = m.clock.Stamp()
 	m.describeNode()
 	tenure := &v1alpha1.Tenure{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.TenureSpec{Pool: m.Pool.Name}, Status: m.Status}
 	class := call.Bookkeeping
@@ -81,7 +81,7 @@ func (m concluding) describeNode() {
 			status.PausedAt = nil
 		}
 	} else if m.Pool.Paused && status.PausedAt == nil {
-		status.PausedAt = clock.Stamp(m.clock.Now())
+		status.PausedAt = m.clock.Stamp()
 	}
 	if m.standsAsItIs() && m.Tenure != nil && !m.justActive {
 		return
@@ -134,11 +134,11 @@ func (m concluding) keepEpisodes() {
 	}
 	var episodes []v1alpha1.Episode
 	for _, c := range m.view.Conditions(m.Node) {
-		_, ailing := m.Faults[c.Type]
+		_, faulty := m.Faults[c.Type]
 		kept := slices.ContainsFunc(m.Status.Episodes, func(episode v1alpha1.Episode) bool {
 			return episode.Type == c.Type && episode.Since.Time.Equal(c.Since)
 		})
-		if !c.Since.Equal(c.Reported) && (ailing && !m.Verdicts.Repair.Outdated || kept) {
+		if !c.Since.Equal(c.Reported) && (faulty && !m.Verdicts.Repair.Outdated || kept) {
 			episodes = append(episodes, v1alpha1.Episode{Type: c.Type, Status: c.Status, Since: *clock.Stamp(c.Since), Reported: clock.Stamp(c.Reported)})
 		}
 	}

@@ -26,7 +26,7 @@ func (m *node) judgeRepair() {
 func (m *node) recordOutcome(outcome v1alpha1.RepairOutcome) {
 	if fleet.Unproven(&m.Status) {
 		repair := *m.Status.Repair
-		repair.Outcome, repair.SettledAt = outcome, clock.Stamp(m.clock.Now())
+		repair.Outcome, repair.SettledAt = outcome, m.clock.Stamp()
 		m.Status.Repair = &repair
 	}
 }
@@ -38,7 +38,7 @@ func (m *node) repairOutcome() v1alpha1.RepairOutcome {
 		return v1alpha1.RepairMoot
 	case m.Node != nil && !m.Retiring():
 		// It was rebooted. If the fault is back, the next repair takes over.
-		if _, ailing := m.Faults[condition]; ailing || !m.Node.Ready() {
+		if _, faulty := m.Faults[condition]; faulty || !m.Node.Ready() {
 			return v1alpha1.RepairMoot
 		}
 		return m.proof(m.Member, condition, view.TimeOf(m.Status.PhaseSince))
@@ -56,7 +56,7 @@ func (m *node) repairOutcome() v1alpha1.RepairOutcome {
 			return ""
 		}
 		// A fault may show while a node boots, so it has until it is due, or as long as a launch has.
-		if dueAt, ailing := fresh.Faults[condition]; ailing || !fresh.Node.Ready() {
+		if dueAt, faulty := fresh.Faults[condition]; faulty || !fresh.Node.Ready() {
 			if m.clock.Reached(clock.Earliest(dueAt, clock.Latest(tenure.Status.Launch.RequestedAt.UTC(), fresh.Node.CreatedAt).Add(m.clock.Waits.Launch))) {
 				return v1alpha1.RepairFailed
 			}

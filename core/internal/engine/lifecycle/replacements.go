@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/capacity"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
@@ -105,7 +104,7 @@ func (lc *Lifecycle) createTenure(l capacity.Launch, replaced *fleet.Member, why
 		return ""
 	}
 	record := l.Record(lc.clock.Now())
-	status := v1alpha1.TenureStatus{Phase: v1alpha1.Launching, PhaseSince: clock.Stamp(lc.clock.Now()), Provider: l.Pool.Provider, Launch: record}
+	status := v1alpha1.TenureStatus{Phase: v1alpha1.Launching, PhaseSince: lc.clock.Stamp(), Provider: l.Pool.Provider, Launch: record}
 	var purpose string
 	if replaced != nil {
 		purpose, record.Replaces = replaced.Tenure.Name, replaced.Tenure.Name

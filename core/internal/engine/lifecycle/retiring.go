@@ -70,10 +70,10 @@ func (m retiring) followPause() bool {
 		return false
 	}
 	if m.Paused() {
-		status.PausedAt = clock.Stamp(m.clock.Now())
+		status.PausedAt = m.clock.Stamp()
 		return true
 	}
-	paused := clock.Stamp(m.clock.Now()).Sub(status.PausedAt.Time)
+	paused := m.clock.Stamp().Sub(status.PausedAt.Time)
 	for _, t := range []**metav1.Time{&status.Deadline, &status.PhaseSince, &status.Retirement.DrainStartedAt} {
 		if *t != nil {
 			*t = clock.Stamp((*t).Add(paused))
@@ -146,7 +146,7 @@ func (m retiring) recordDisruptions() {
 	disruptions := slices.Clone(m.Status.Disruptions)
 	for _, budget := range m.rules.BudgetsAtStake(m.Node) {
 		disruptions = append(disruptions, v1alpha1.Disruption{
-			Namespace: budget.Namespace, Name: budget.Name, Healthy: budget.Healthy, OnNode: m.rules.ServingUnder(budget, m.Node), At: *clock.Stamp(m.clock.Now()),
+			Namespace: budget.Namespace, Name: budget.Name, Healthy: budget.Healthy, OnNode: m.rules.ServingUnder(budget, m.Node), At: *m.clock.Stamp(),
 		})
 	}
 	m.Status.Disruptions = disruptions

@@ -41,7 +41,7 @@ func (m *node) takeOn(f *decision.Finding) {
 		status.Retirement.Like = m.fleet.LikenessOf(m.Member)
 	}
 	if f.Reason == v1alpha1.Unhealthy && !fleet.Unproven(status) {
-		status.Repair = &v1alpha1.RepairRecord{Condition: f.Condition, StartedAt: *clock.Stamp(m.clock.Now())}
+		status.Repair = &v1alpha1.RepairRecord{Condition: f.Condition, StartedAt: *m.clock.Stamp()}
 	}
 	status.Decision, status.Reason, status.Mode = v1alpha1.InProgress, f.Reason, f.Mode
 	status.DueAt, status.DecidedBy, status.Why = clock.Stamp(cmp.Or(f.At, m.clock.Now())), f.DecidedBy, f.Why

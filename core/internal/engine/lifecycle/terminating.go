@@ -56,7 +56,7 @@ func (m terminating) advance() {
 	}
 	m.next = "deleting the Node"
 	if m.Node == nil {
-		m.Status.TerminatedAt = clock.Stamp(m.clock.Now())
+		m.Status.TerminatedAt = m.clock.Stamp()
 		m.retire()
 	} else if m.drainer.ClearPods(m.Member) && m.freeVolumes() && !m.Node.Marks.Finalizer {
 		m.store.DeleteNode(m.Member)

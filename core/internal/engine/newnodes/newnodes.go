@@ -227,7 +227,7 @@ func (nn *Tracker) sickSince(m *fleet.Member) (since, sickAt time.Time) {
 		sickAt = clock.Earliest(sickAt, due)
 	}
 	for _, c := range nn.view.Conditions(m.Node) {
-		if _, ailing := m.Faults[c.Type]; ailing {
+		if _, faulty := m.Faults[c.Type]; faulty {
 			since = clock.Earliest(since, c.Since)
 		}
 	}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/call"
-	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/providers"
 )
 
@@ -140,7 +139,7 @@ func sameStatus(a, b *v1alpha1.PoolStatus) bool {
 }
 
 func (ps *Pools) setCondition(p *Pool, status *v1alpha1.PoolStatus, kind string, problems []problem, ifAny, ifNone metav1.ConditionStatus) {
-	condition := metav1.Condition{Type: kind, Status: ifNone, Reason: "AllIsWell", ObservedGeneration: p.Source.Generation, LastTransitionTime: *clock.Stamp(ps.clock.Now())}
+	condition := metav1.Condition{Type: kind, Status: ifNone, Reason: "AllIsWell", ObservedGeneration: p.Source.Generation, LastTransitionTime: *ps.clock.Stamp()}
 	if len(problems) > 0 {
 		message := strings.Join(messagesOf(problems), "\n")
 		condition.Status, condition.Reason = ifAny, problems[0].reason
