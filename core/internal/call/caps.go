@@ -9,19 +9,36 @@ import (
 	"github.com/tenure-project/tenure/core/internal/clock"
 )
 
-// Each class has caps of its own, so no call waits for one of another class. Evictions and deletions of
-// pods are capped apart from the other calls, since they pass through webhooks that may be slow.
+// Each class has caps of its own, so no call waits for one of another class.
 
 // lane is the calls that share a cap.
 type lane struct {
 	class Class
 	// provider is empty for the API server.
 	provider string
-	pods     bool
+	cost     cost
 }
 
+// cost sets apart the calls that can be slow on an API server that is well.
+type cost int
+
+const (
+	ordinary cost = iota
+	// admitted calls end a pod. They pass through webhooks, which may take seconds.
+	admitted
+	// listed calls read a node's pods. An API server that cannot answer from its cache reads every pod of the cluster for each.
+	listed
+)
+
 func laneOf(c *Call) lane {
-	return lane{c.Class, c.Provider, c.Kind == EvictPod || c.Kind == DeletePod}
+	l := lane{class: c.Class, provider: c.Provider}
+	switch c.Kind {
+	case EvictPod, DeletePod:
+		l.cost = admitted
+	case ReadPods:
+		l.cost = listed
+	}
+	return l
 }
 
 var (
@@ -38,27 +55,43 @@ const (
 	maxRetryAfter = time.Minute
 )
 
-// throttle shrinks the caps of launches, drains and bookkeeping while the API server is slow. That leaves it to deadlines and repairs.
+// throttle shrinks the caps while the API server is slow.
 type throttle struct {
-	// slowdown is how far the speed is below fullSpeed.
-	slowdown int
-	// round counts the times that the speed was halved. Calls that were sent before the last say nothing new.
-	round int
+	// usual paces launches, drains and bookkeeping, which leaves the API server to deadlines and repairs.
+	usual speed
+	// lists paces the reads of pods in every class. It starts at its lowest, since a few dozen slow ones can bring an API server down.
+	lists speed
 	// heldUntil is when the API server's Retry-After ends.
 	heldUntil time.Time
 }
 
+// speed is the share of a cap that may be used.
+type speed struct {
+	sixteenths int
+	// round counts the times that it was halved. Calls that were sent before the last say nothing new.
+	round int
+}
+
+func newThrottle() throttle { return throttle{usual: speed{sixteenths: fullSpeed}, lists: speed{sixteenths: 1}} }
+
+func (t *throttle) speedOf(l lane) *speed {
+	if l.cost == listed {
+		return &t.lists
+	}
+	return &t.usual
+}
+
 // capOf is how many of a lane's calls may be under way now.
 func (t *throttle) capOf(l lane, c *clock.Clock) int {
-	switch {
+	switch urgent := l.class <= ForRepair; {
 	case l.provider != "":
 		return providerCaps[l.class]
-	case l.class <= ForRepair:
+	case urgent && l.cost != listed:
 		return apiCaps[l.class]
-	case !c.Reached(t.heldUntil):
+	case !urgent && !c.Reached(t.heldUntil):
 		return 0
 	default:
-		return apiCaps[l.class] * (fullSpeed - t.slowdown) / fullSpeed
+		return apiCaps[l.class] * t.speedOf(l).sixteenths / fullSpeed
 	}
 }
 
@@ -69,12 +102,12 @@ func (t *throttle) note(l lane, round int, result *Result, now time.Time) {
 	if overloaded {
 		t.heldUntil = clock.Latest(t.heldUntil, now.Add(retryAfter(result.Err)))
 	}
-	switch slow := result.Took > slowCall; {
-	case round != t.round:
-	case overloaded || slow && !l.pods:
-		t.slowdown, t.round = fullSpeed-max(1, (fullSpeed-t.slowdown)/2), round+1
-	case !slow:
-		t.slowdown = max(0, t.slowdown-1)
+	switch s, slow := t.speedOf(l), result.Took > slowCall; {
+	case round != s.round:
+	case overloaded || slow && l.cost != admitted:
+		*s = speed{max(1, s.sixteenths/2), round + 1}
+	case !slow && result.Err == nil:
+		s.sixteenths = min(fullSpeed, s.sixteenths+1)
 	}
 }
 

@@ -52,7 +52,7 @@ type entry struct {
 
 // NewLedger returns an empty ledger, which takes only the calls that pass allows.
 func NewLedger(c *clock.Clock, allows func(Call) bool) *Ledger {
-	return &Ledger{clock: c, allows: allows, entries: map[Key]*entry{}, taken: map[lane]int{}, sent: map[lane]int{}}
+	return &Ledger{clock: c, allows: allows, entries: map[Key]*entry{}, taken: map[lane]int{}, sent: map[lane]int{}, throttle: newThrottle()}
 }
 
 // May reports whether Request would take the call. It reads none of the call's arguments but For and Pool.
@@ -109,7 +109,7 @@ func (l *Ledger) Release() (calls []Call) {
 	for _, c := range l.waiting {
 		if e := l.entries[c.Key]; l.sent[e.lane] < l.throttle.capOf(e.lane, l.clock) {
 			l.sent[e.lane]++
-			e.round, calls = l.throttle.round, append(calls, c)
+			e.round, calls = l.throttle.speedOf(e.lane).round, append(calls, c)
 		} else {
 			left = append(left, c)
 		}

@@ -122,12 +122,12 @@ func TestCapsFollowTheAPIServer(t *testing.T) {
 		b := newBench()
 		b.finish(b.step(of(test.kind, ForRepair)), test.took, test.err)
 		assert.Len(t, b.step(of(DeleteNode, ForRepair)), 64, name)
-		atOnce := len(b.step(of(ReadPods, ForDrain)))
+		atOnce := len(b.step(of(ReadTenure, ForDrain)))
 		if atOnce == 0 {
 			assert.Equal(t, noon.Add(10*time.Second), b.clock.WakeAt(), name)
 		}
 		b.wait(10 * time.Second)
-		assert.Equal(t, test.want, [2]int{atOnce, atOnce + len(b.step(of(ReadPods, ForDrain)))}, name)
+		assert.Equal(t, test.want, [2]int{atOnce, atOnce + len(b.step(of(ReadTenure, ForDrain)))}, name)
 	}
 }
 
@@ -142,6 +142,22 @@ func TestASlowServerIsNeverLeftAloneAndCapsComeBack(t *testing.T) {
 		b.finish(calls, took, nil)
 	}
 	assert.Equal(t, []int{32, 16, 8, 4, 2, 2, 2, 6, 18, 32}, caps)
+}
+
+func TestReadsOfPodsEarnTheirPace(t *testing.T) {
+	for took, want := range map[time.Duration][]int{time.Second: {2, 2, 2, 2}, time.Millisecond: {2, 6, 18, 32}} {
+		b := newBench()
+		var caps []int
+		for range want {
+			calls := b.step(of(ReadPods, ForDrain))
+			caps = append(caps, len(calls))
+			b.finish(calls, took, nil)
+			writes := b.step(of(EditNode, ForDrain))
+			assert.Len(t, writes, 32, "a slow read is no sign of a slow server")
+			b.finish(writes, 0, nil)
+		}
+		assert.Equal(t, want, caps, took)
+	}
 }
 
 func TestACallWaitsAsLongAsItsAnswerAsks(t *testing.T) {
