@@ -26,10 +26,10 @@ func noChanges() Changes { return Changes{Nodes: Set{}, PodsOn: Set{}, Tenures: 
 func (c *Cluster) Watch() *Changes {
 	changes := noChanges()
 	for name := range c.nodes.byName {
-		changes.Nodes.Add(name)
+		changes.Nodes.Insert(name)
 	}
 	for name := range c.tenures.stored {
-		changes.Tenures.Add(name)
+		changes.Tenures.Insert(name)
 	}
 	changes.Pools, changes.Pending, changes.Demand, changes.Other = true, true, true, true
 	c.watchers = append(c.watchers, &changes)
@@ -61,7 +61,7 @@ func (c *Cluster) changed(note func(*Changes)) {
 func (c *Cluster) nodeChanged(providerID string, names ...string) {
 	c.changed(func(changes *Changes) {
 		for _, name := range append(names, c.nodesByID[providerID]...) {
-			changes.Nodes.Add(name)
+			changes.Nodes.Insert(name)
 		}
 	})
 }

@@ -1,31 +1,13 @@
 package view
 
 import (
-	"maps"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Set is a set of names.
-type Set map[string]struct{}
-
-// Add puts a name in the set.
-func (s Set) Add(name string) { s[name] = struct{}{} }
-
-// Has reports whether the name is in the set.
-func (s Set) Has(name string) bool {
-	_, found := s[name]
-	return found
-}
-
-// Sorted lists the names in order.
-func (s Set) Sorted() []string { return slices.Sorted(maps.Keys(s)) }
-
-// Compacted returns a copy sized for the present names. A Go map never shrinks, so one that was once large stays slow to range over.
-func (s Set) Compacted() Set {
-	compact := make(Set, len(s))
-	maps.Copy(compact, s)
-	return compact
-}
+type Set = sets.Set[string]
 
 // index maps a key to a few names, in order.
 type index[K comparable] map[K][]string
@@ -69,7 +51,7 @@ func (m *sortedMap[V]) outdate(name string) {
 	if m.stale == nil {
 		m.stale = Set{}
 	}
-	m.stale.Add(name)
+	m.stale.Insert(name)
 	if len(m.stale) > 2*(len(m.byName)+len(m.names)) {
 		m.all() // Or the names of all that came and went unseen would pile up.
 	}
@@ -80,7 +62,7 @@ func (m *sortedMap[V]) all() []V {
 		return m.values
 	}
 	names, values := make([]string, 0, len(m.byName)), make([]V, 0, len(m.byName))
-	for _, name := range m.stale.Sorted() {
+	for _, name := range sets.List(m.stale) {
 		at, listed := slices.BinarySearch(m.names, name)
 		names, values = append(names, m.names[:at]...), append(values, m.values[:at]...)
 		if value, exists := m.byName[name]; exists {

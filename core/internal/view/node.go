@@ -139,7 +139,7 @@ func (c *Cluster) unindexNode(old *Node) {
 	c.nodeChanged(old.ProviderID, old.Name)
 	c.changed(func(changes *Changes) {
 		for _, name := range c.tenures.byID[old.ProviderID] {
-			changes.Tenures.Add(name)
+			changes.Tenures.Insert(name)
 		}
 	})
 }

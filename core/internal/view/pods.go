@@ -77,7 +77,7 @@ func (c *Changes) notePod(pod *Pod) {
 	if pod.Node == "" {
 		c.Other = true
 	} else {
-		c.PodsOn.Add(pod.Node)
+		c.PodsOn.Insert(pod.Node)
 	}
 }
 
@@ -118,7 +118,7 @@ func (c *Cluster) MissedPodsUntil(now time.Time) {
 	c.pods.missedUntil = now.UTC()
 	c.changed(func(changes *Changes) {
 		for name := range c.nodes.byName {
-			changes.PodsOn.Add(name)
+			changes.PodsOn.Insert(name)
 		}
 	})
 }

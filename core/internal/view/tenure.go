@@ -79,7 +79,7 @@ func (c *Cluster) indexTenure(name string, apply func(index[string], string, str
 	if launch := tenure.Status.Launch; launch != nil && launch.Replaces != "" {
 		apply(c.tenures.replaces, launch.Replaces, name)
 	}
-	c.changed(func(changes *Changes) { changes.Tenures.Add(name) })
+	c.changed(func(changes *Changes) { changes.Tenures.Insert(name) })
 }
 
 // Tenure returns the Tenure of that name, as intended, or nil.

@@ -8,7 +8,154 @@ import (
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
+	"github.com/tenure-project/tenure/core/internal/view"
 )
+
+// slotUse is why a node counts against its pool's budgets.
+type slotUse struct {
+	// reason is empty for a node that is out of service with no retirement of Tenure's.
+	reason     v1alpha1.Reason
+	catchingUp bool
+	// dead means that it serves nothing: it is not Ready, or has gone.
+	dead bool
+	// unreplaced means that its replacement is long overdue; overtime, that its drain is.
+	unreplaced, overtime bool
+}
+
+// starter is the kind of retirement that asks for a slot.
+type starter struct {
+	reason v1alpha1.Reason
+	// early is a Forceful expiry ahead of its time, and catchingUp one that is behind it.
+	early, catchingUp bool
+	// down means that the node serves nothing anyway; launchFirst, that it will not go without a replacement.
+	down, launchFirst bool
+}
+
+// holdsBack reports whether the use takes a slot from such a retirement.
+func (u slotUse) holdsBack(s starter) bool {
+	switch {
+	case s.catchingUp:
+		return u.catchingUp
+	case u.unreplaced && (s.launchFirst || s.down), u.overtime && s.down:
+		// A retirement that is stuck gives way to those that cannot make things worse.
+		return false
+	case s.reason == v1alpha1.Unhealthy:
+		// Broken nodes must not block their own repair.
+		return u.reason == v1alpha1.Unhealthy
+	case s.reason == v1alpha1.Empty:
+		// Removing it disrupts nothing.
+		return !u.dead
+	case s.early:
+		return u.reason != ""
+	default:
+		return true
+	}
+}
+
+// tally is what one step has counted of a pool.
+type tally struct {
+	size int
+	// slots has the nodes that count against a budget, and uses how many do in each way.
+	slots      map[string]slotUse
+	uses       map[slotUse]int
+	allowances map[v1alpha1.Reason]allowance
+
+	// restraint is nil until it is first needed.
+	restraint *restraint
+}
+
+func (ad *Admission) tallyOf(p *pools.Pool) *tally {
+	t := ad.tallies.Of(p)
+	if t.slots == nil {
+		*t = tally{size: len(ad.fleet.In(p)), slots: map[string]slotUse{}, uses: map[slotUse]int{}, allowances: map[v1alpha1.Reason]allowance{}}
+	}
+	return t
+}
+
+// Count begins a step: it counts the nodes that are disrupted already.
+func (ad *Admission) Count() {
+	for _, m := range ad.fleet.Members {
+		if m.Pool == nil {
+			continue
+		}
+		t, status := ad.tallyOf(m.Pool), &m.Status
+		onNeitherSide := status.Phase == v1alpha1.Launching || status.Phase == v1alpha1.Terminating
+		// A node and its replacement are one, or a percentage would grow with each retirement that it allows.
+		if old := ad.fleet.Replaced(m); m.Node != nil && (onNeitherSide || old != nil && old.Status.Phase != v1alpha1.Terminating && !m.Retiring()) {
+			t.size--
+		}
+		// A slot is taken from when that is asked for, and is free only once that is stored.
+		if m.WritePending {
+			if stored := ad.view.StoredTenure(m.Tenure.Name); stored != nil && ad.holdsSlot(&stored.Status) {
+				t.charge(m, ad.useOfSlot(&stored.Status))
+			}
+		}
+		switch {
+		case ad.holdsSlot(status):
+			t.charge(m, ad.useOfSlot(status))
+		case m.Node != nil && !onNeitherSide && (!m.Node.Ready() || m.RemovedByOther() || fleet.OutForMaintenance(m.Node)):
+			t.charge(m, slotUse{})
+		}
+	}
+}
+
+// holdsSlot reports whether a retirement counts against the budget.
+func (ad *Admission) holdsSlot(status *v1alpha1.TenureStatus) bool {
+	switch {
+	case status.Retirement.ReplacementOwed:
+		return true
+	case status.Phase == v1alpha1.Terminating:
+		// Otherwise a provider that cannot terminate would let the whole pool be drained.
+		return status.Reason != "" && ad.instances.TerminateError(status.ProviderID) != nil
+	default:
+		return status.Phase.Underway()
+	}
+}
+
+func (ad *Admission) useOfSlot(status *v1alpha1.TenureStatus) slotUse {
+	overtimeAt := fleet.OvertimeFrom(status)
+	return slotUse{
+		reason: status.Reason, catchingUp: status.Retirement.CatchingUp, overtime: !overtimeAt.IsZero() && ad.clock.Reached(overtimeAt),
+		unreplaced: status.Phase == v1alpha1.Retired && ad.clock.Reached(view.TimeOf(status.PhaseSince).Add(ad.clock.Waits.Launch)),
+	}
+}
+
+// charge gives the member a slot. One that it has already still counts for all that it did.
+func (t *tally) charge(m *fleet.Member, use slotUse) {
+	if before, had := t.slots[m.Name()]; had {
+		t.uses[before]--
+		use.catchingUp = use.catchingUp || before.catchingUp
+		if before.reason == v1alpha1.Unhealthy || use.reason == "" {
+			use.reason = before.reason
+		}
+	}
+	use.dead = m.Node == nil || !m.Node.Ready()
+	t.slots[m.Name()] = use
+	t.uses[use]++
+}
+
+// taken counts the slots that other nodes keep from the member.
+func (t *tally) taken(m *fleet.Member, s starter) (count int) {
+	for use, nodes := range t.uses {
+		if use.holdsBack(s) {
+			count += nodes
+		}
+	}
+	if own, has := t.slots[m.Name()]; has && own.holdsBack(s) {
+		count--
+	}
+	return count
+}
+
+// ShortOfNodes reports whether a node of the pool has long gone unreplaced.
+func (ad *Admission) ShortOfNodes(p *pools.Pool) bool {
+	for use, nodes := range ad.tallyOf(p).uses {
+		if use.unreplaced && nodes > 0 {
+			return true
+		}
+	}
+	return false
+}
 
 // allowance is what a pool's budgets allow for one reason.
 type allowance struct {

@@ -31,7 +31,7 @@ func (m retiring) withdrawn() (why string, cancelled bool) {
 		return "it moved to another pool", false
 	case m.Tenure.Spec.Cancel && status.Reason != v1alpha1.Interrupted:
 		return "it was cancelled", true
-	case status.Reason == v1alpha1.Requested && m.DueFor(v1alpha1.Requested) == nil && m.admission.Forceful(m.Member) == nil &&
+	case status.Reason == v1alpha1.Requested && m.DueFor(v1alpha1.Requested) == nil && m.Admission.Forceful(m.Member) == nil &&
 		(status.Phase == v1alpha1.Replacing || status.Retirement.StartedAt != nil):
 		return "the request was withdrawn", false
 	default:
@@ -53,17 +53,17 @@ func (m retiring) reconsider() (why string, noRoom bool) {
 		return "", false
 	case m.Pool.Fault != nil:
 		return "its pool is not valid", false
-	case m.admission.Allowed(m.Member, current.Reason) == 0:
+	case m.Admission.Allowed(m.Member, current.Reason) == 0:
 		return "its budget has dropped to zero", false
 	}
 	blockers := assess.Vetoes(m.Node, current.Reason, m.MayBeBroken())
 	if current.Mode == v1alpha1.Graceful {
-		blockers = slices.DeleteFunc(m.assessor.Blockers(m.Member, &current), func(b decision.Blocker) bool { return b.Kind == decision.Paused })
+		blockers = slices.DeleteFunc(m.Assessor.Blockers(m.Member, &current), func(b decision.Blocker) bool { return b.Kind == decision.Paused })
 	}
 	if len(blockers) > 0 {
 		return "it is blocked: " + blockers[0].String(), false
 	}
-	return m.rooms.Of(m.Member).Obstacle(), true
+	return m.Rooms.Of(m.Member).Obstacle(), true
 }
 
 // cleared reports whether the condition of the repair under way is absent just now.
@@ -119,7 +119,7 @@ func (m *node) callOff(why string) {
 	m.recordOutcome(v1alpha1.RepairMoot)
 	m.backInService("called off, since " + why)
 	if m.news.CalledOff = true; m.Node != nil {
-		m.rooms.CallOff(m.Node.Name)
+		m.Rooms.CallOff(m.Node.Name)
 	}
 }
 
@@ -128,6 +128,6 @@ func (m *node) backInService(why string) {
 	m.Status.Retirement, m.Status.Deadline, m.Status.PausedAt = v1alpha1.Retirement{}, nil, nil
 	m.justActive, m.note = true, why
 	for i := range m.Due {
-		m.Due[i].Block(m.assessor.BackOff(m.Member, &m.Due[i])...)
+		m.Due[i].Block(m.Assessor.BackOff(m.Member, &m.Due[i])...)
 	}
 }

@@ -29,14 +29,14 @@ func awaitFault(m retiring, current *decision.Finding) string {
 
 func awaitNewNode(m retiring, current *decision.Finding) string {
 	rolls := current.Mode != v1alpha1.Forceful && current.Action == v1alpha1.Replace && decision.PurposeOf(current.Reason) == decision.ForRoll
-	if rolls && m.newNodes.SickNewNode(m.Pool) != nil {
+	if rolls && m.NewNodes.SickNewNode(m.Pool) != nil {
 		return "waiting to see whether a new node stays sick"
 	}
 	return ""
 }
 
 func awaitRoom(m retiring, _ *decision.Finding) string {
-	if room := m.rooms.Of(m.Member); room.Waits() && !room.Ready() {
+	if room := m.Rooms.Of(m.Member); room.Waits() && !room.Ready() {
 		return "waiting for room for its pods to be Ready"
 	}
 	return ""
@@ -44,8 +44,8 @@ func awaitRoom(m retiring, _ *decision.Finding) string {
 
 // awaitTaints also waits for the Candidates' taints, or an evicted pod could land on a node that goes next.
 func awaitTaints(m retiring, current *decision.Finding) string {
-	coming := func(candidate string) bool { return !m.store.EditFails(candidate) }
-	if current.Mode == v1alpha1.Graceful && (slices.ContainsFunc(m.tainting, coming) || !m.drainer.ConfirmPods(m.Member)) {
+	coming := func(candidate string) bool { return !m.Store.EditFails(candidate) }
+	if current.Mode == v1alpha1.Graceful && (slices.ContainsFunc(m.tainting, coming) || !m.Drainer.ConfirmPods(m.Member)) {
 		return "waiting for the taint to settle"
 	}
 	return ""

@@ -117,7 +117,7 @@ func missingLabels(m *fleet.Member) map[string]string {
 
 // welcome takes in a node that works. One that is due already is a failed launch, unless the pool was edited while it booted.
 func (m launching) welcome() {
-	record, due := *m.Status.Launch, m.assessor.Drifted(m.Member)
+	record, due := *m.Status.Launch, m.Assessor.Drifted(m.Member)
 	if expired := m.DueFor(v1alpha1.Expired); expired != nil {
 		due = expired.Why
 	}
@@ -158,14 +158,14 @@ func (m launching) giveUp(why string) {
 func (m launching) dismiss() {
 	record := m.Status.Launch
 	if m.Node != nil && !m.fleet.InstanceEnded(m.Status.ProviderID) {
-		m.drainer.NoteMarks(m.Member)
+		m.Drainer.NoteMarks(m.Member)
 		if m.Paused() || !m.Enforced() || !m.rules.Empty(m.Node) {
 			m.join(m.Status.Why)
 			// A node that is only due serves those pods well.
 			m.Status.Launch.Kept = record.BornDue && !m.rules.Empty(m.Node)
 			return
 		}
-		if m.next = "waiting for the taint to settle"; !m.drainer.ConfirmPods(m.Member) {
+		if m.next = "waiting for the taint to settle"; !m.Drainer.ConfirmPods(m.Member) {
 			return
 		}
 	}
@@ -180,7 +180,7 @@ func (m launching) terminate() {
 
 // judgeNewNode marks the launch of a node that fell sick soon after it joined. Many faults take minutes to show.
 func (m *node) judgeNewNode() {
-	if at := m.newNodes.FailsAt(m.Member); !at.IsZero() && !m.Verdicts.Repair.Outdated && !m.fleet.Excused(m.Node) && m.clock.Reached(at) {
+	if at := m.NewNodes.FailsAt(m.Member); !at.IsZero() && !m.Verdicts.Repair.Outdated && !m.fleet.Excused(m.Node) && m.clock.Reached(at) {
 		m.failLaunch(false)
 		m.undecided = true
 	}

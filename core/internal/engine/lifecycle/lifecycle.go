@@ -40,20 +40,12 @@ type Parts struct {
 
 // Lifecycle owns what is remembered of each Tenure between steps.
 type Lifecycle struct {
-	view      *view.Cluster
-	clock     *clock.Clock
-	pools     *pools.Pools
-	fleet     *fleet.Fleet
-	rules     workloads.Rules
-	calls     *call.Ledger
-	store     *store.Store
-	instances *instances.Tracker
-	assessor  *assess.Assessor
-	newNodes  *newnodes.Tracker
-	admission *admit.Admission
-	rooms     *capacity.Rooms
-	pending   *capacity.Pending
-	drainer   *drain.Drainer
+	view  *view.Cluster
+	clock *clock.Clock
+	pools *pools.Pools
+	fleet *fleet.Fleet
+	rules workloads.Rules
+	Parts
 
 	// remembered is by the Tenure's name.
 	remembered fleet.Memory[string, progress]
@@ -120,11 +112,7 @@ type node struct {
 
 // New returns a lifecycle that remembers nothing.
 func New(fl *fleet.Fleet, p Parts) *Lifecycle {
-	return &Lifecycle{
-		view: fl.View, clock: fl.Clock, pools: fl.Pools, fleet: fl, rules: fl.Rules, calls: p.Calls, store: p.Store, instances: p.Instances,
-		assessor: p.Assessor, newNodes: p.NewNodes, admission: p.Admission, rooms: p.Rooms, pending: p.Pending, drainer: p.Drainer,
-		cleaning: view.Set{}, listed: view.Set{},
-	}
+	return &Lifecycle{view: fl.View, clock: fl.Clock, pools: fl.Pools, fleet: fl, rules: fl.Rules, Parts: p, cleaning: view.Set{}, listed: view.Set{}}
 }
 
 func (lc *Lifecycle) of(member *fleet.Member) *node {

@@ -56,7 +56,7 @@ func (m concluding) mark() {
 		if m.Retiring() || marks.CandidateEffect != "" || m.Node.Marks.Retiring {
 			class = call.ClassOf(&m.Status)
 		}
-		m.store.EditNode(m.Node, class, call.NodeEdit{Marks: new(marks), Labels: labels})
+		m.Store.EditNode(m.Node, class, call.NodeEdit{Marks: new(marks), Labels: labels})
 	}
 }
 
@@ -115,6 +115,6 @@ func (m *node) unshield() bool {
 		Key: call.Key{Kind: call.Unshield, Subject: m.Node.Name}, Class: call.Bookkeeping,
 		Provider: m.Status.Provider, Pool: pools.ForProvider(m.view, m.Tenure.Spec.Pool), Node: m.fleet.ForProvider(m.Member),
 	}
-	m.calls.Request(c, func(r call.Result) { m.progress.unshielded = r.Err == nil || errors.Is(r.Err, providers.ErrNotFound) })
+	m.Calls.Request(c, func(r call.Result) { m.progress.unshielded = r.Err == nil || errors.Is(r.Err, providers.ErrNotFound) })
 	return false
 }

@@ -54,7 +54,7 @@ func (m retiring) reboot() {
 		Key: call.Key{Kind: call.Reboot, Subject: m.Node.Name}, Class: call.ClassOf(&m.Status), For: m.Tenure.Name,
 		Provider: m.Pool.Provider, Pool: m.Pool.ForProvider, Node: m.fleet.ForProvider(m.Member),
 	}
-	m.progress.permit = !m.calls.Request(c, func(r call.Result) {
+	m.progress.permit = !m.Calls.Request(c, func(r call.Result) {
 		switch {
 		case errors.Is(r.Err, providers.ErrThrottled):
 			m.progress.permit = true

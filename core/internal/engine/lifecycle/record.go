@@ -24,7 +24,7 @@ func (m concluding) record() {
 	case m.WritePending || m.Pool == nil && m.Tenure == nil:
 	case m.discarded:
 		m.KeepWatching()
-		m.store.DeleteTenure(m.Tenure)
+		m.Store.DeleteTenure(m.Tenure)
 	case m.Pool == nil:
 		m.KeepWatching()
 	case m.Tenure == nil:
@@ -54,7 +54,7 @@ func (m concluding) adopt() {
 	m.describeNode()
 	tenure := &v1alpha1.Tenure{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.TenureSpec{Pool: m.Pool.Name}, Status: m.Status}
 	class := call.Bookkeeping
-	if m.admission.Starting(m.Member) != nil {
+	if m.Admission.Starting(m.Member) != nil {
 		class = call.ClassOf(&m.Status)
 	}
 	m.save(tenure, class, m.note)
@@ -168,7 +168,7 @@ func (m concluding) update() {
 
 // save writes a Tenure, and reports whether it asked for that. note is for the Event.
 func (lc *Lifecycle) save(tenure *v1alpha1.Tenure, class call.Class, note string) bool {
-	return lc.store.Save(tenure, class, func(before, saved *v1alpha1.Tenure) { lc.stored(before, saved, note) })
+	return lc.Store.Save(tenure, class, func(before, saved *v1alpha1.Tenure) { lc.stored(before, saved, note) })
 }
 
 // stored follows a write that is known to be this process's own.

@@ -73,7 +73,7 @@ func (m releasing) advance() (why string, stuck bool) {
 		return "", false
 	}
 	// Otherwise a controller that is installed later would take up a retirement from long ago.
-	m.store.DeleteTenure(m.Tenure)
+	m.Store.DeleteTenure(m.Tenure)
 	return "its Tenure is still to be deleted", false
 }
 
@@ -101,11 +101,11 @@ func (m releasing) dismissIfEmpty(old *v1alpha1.Tenure) string {
 		return "the node that it was to replace cannot take pods yet"
 	}
 	if m.Node != nil {
-		if m.drainer.NoteMarks(m.Member); !m.Node.Marks.Retiring {
+		if m.Drainer.NoteMarks(m.Member); !m.Node.Marks.Retiring {
 			m.setMarks(func(marks *view.Marks) { marks.Retiring = true })
 			return "it is not tainted yet"
 		}
-		pods, read := m.drainer.ReadPods(m.Member)
+		pods, read := m.Drainer.ReadPods(m.Member)
 		if !read {
 			return "it is tainted, and its pods have not been read yet"
 		}
@@ -143,7 +143,7 @@ func (m releasing) terminate() string {
 func (m releasing) setMarks(change func(*view.Marks)) {
 	marks := m.Node.Marks
 	change(&marks)
-	m.store.EditNode(m.Node, call.ForDrain, call.NodeEdit{Marks: &marks})
+	m.Store.EditNode(m.Node, call.ForDrain, call.NodeEdit{Marks: &marks})
 }
 
 func (m releasing) write() {
@@ -176,7 +176,7 @@ func (m releasing) clean() bool {
 		return true
 	}
 	m.cleaning.Add(m.Node.Name)
-	m.store.EditNode(m.Node, call.ForDrain, edit)
+	m.Store.EditNode(m.Node, call.ForDrain, edit)
 	return false
 }
 

@@ -31,12 +31,12 @@ func (lc *Lifecycle) ReserveRoom() {
 	for _, m := range leaving {
 		current := m.Current()
 		if m.Status.Retirement.ReplacementOwed && current.Mode != v1alpha1.Forceful {
-			if lc.rooms.MayGoAhead(m) {
+			if lc.Rooms.MayGoAhead(m) {
 				continue
 			}
 			m.Status.Retirement.ReplacementOwed = false
 		}
-		lc.rooms.Keep(m, lc.rooms.Find(m, &current))
+		lc.Rooms.Keep(m, lc.Rooms.Find(m, &current))
 	}
 }
 
@@ -49,7 +49,7 @@ func KeepSurplus(m *fleet.Member) {
 
 // launchReplacements launches what the room lacks. It is for a retirement that is stored, and still wanted.
 func (m retiring) launchReplacements() {
-	for _, l := range m.rooms.TakeLaunches(m.Member) {
+	for _, l := range m.Rooms.TakeLaunches(m.Member) {
 		m.launch(l, m.Member, decision.PurposeOf(m.Status.Reason))
 		if m.Status.Reason.Consolidates() && !l.Planned {
 			m.news.Unplanned = append(m.news.Unplanned, l.Pods...)
@@ -84,7 +84,7 @@ func (lc *Lifecycle) WaitingForTheirNodes() map[string]int32 {
 			continue
 		}
 		// A drain whose budget waits for those very pods would never get to the reboot.
-		rebooting := m.Status.Action == v1alpha1.Reboot && (m.Status.Phase != v1alpha1.Draining || !lc.drainer.Refused(m))
+		rebooting := m.Status.Action == v1alpha1.Reboot && (m.Status.Phase != v1alpha1.Draining || !lc.Drainer.Refused(m))
 		if rebooting || m.Status.Retirement.ReplacementOwed && m.Pool.Replacement == v1alpha1.TerminateFirst && m.Status.Mode != v1alpha1.Forceful {
 			for controller, count := range m.Status.Retirement.Displaced {
 				waiting[controller] += count
@@ -95,12 +95,12 @@ func (lc *Lifecycle) WaitingForTheirNodes() map[string]int32 {
 }
 
 func (lc *Lifecycle) launch(l capacity.Launch, replaced *fleet.Member, why decision.Purpose) {
-	lc.rooms.NoteLaunch(l, lc.createTenure(l, replaced, why))
+	lc.Rooms.NoteLaunch(l, lc.createTenure(l, replaced, why))
 }
 
 // createTenure writes the Tenure that the launch follows from, and returns its name. It returns "" if the launch must wait.
 func (lc *Lifecycle) createTenure(l capacity.Launch, replaced *fleet.Member, why decision.Purpose) string {
-	if !l.Pool.Enforces || !lc.newNodes.TakeTurn(l.Pool, l.Placement(), why) {
+	if !l.Pool.Enforces || !lc.NewNodes.TakeTurn(l.Pool, l.Placement(), why) {
 		return ""
 	}
 	record := l.Record(lc.clock.Now())
@@ -148,7 +148,7 @@ func (m *node) replaceAfterwards() {
 		paid = retired && m.inPhaseFor(2*capacity.MaxBatch*m.clock.Waits.Batch) && !m.leftPodsPending()
 	case m.progress.noRefill || !p.Capabilities.LaunchLike:
 		paid = true
-	case p.Paused && status.Reason != v1alpha1.Interrupted || m.rooms.Refusal(p, like) != "":
+	case p.Paused && status.Reason != v1alpha1.Interrupted || m.Rooms.Refusal(p, like) != "":
 	case retired && refill:
 		// The group may have acted before we learnt that the instance was dead.
 		m.launch(capacity.Launch{Pool: p, Like: like, RefillSince: view.TimeOf(status.Retirement.StartedAt).Add(-2 * m.clock.Waits.Poll)}, m.Member, decision.ForPods)
@@ -167,10 +167,10 @@ func (m *node) replaceAfterwards() {
 // If the drain noted whose pods it moved, only those count: another workload may always have a queue.
 func (m *node) leftPodsPending() bool {
 	from, to := view.TimeOf(m.Status.Retirement.StartedAt), view.TimeOf(m.Status.TerminatedAt).Add(time.Minute)
-	return slices.ContainsFunc(m.pending.PendingPods(), func(pod *view.Pod) bool {
+	return slices.ContainsFunc(m.Pending.PendingPods(), func(pod *view.Pod) bool {
 		displaced := m.Status.Retirement.Displaced
 		own := len(displaced) == 0 || displaced[workloads.ControllerOf(pod)] > 0
-		return own && !pod.CreatedAt.Before(from) && !pod.CreatedAt.After(to) && !m.pending.Hopeless(pod.Key)
+		return own && !pod.CreatedAt.Before(from) && !pod.CreatedAt.After(to) && !m.Pending.Hopeless(pod.Key)
 	})
 }
 

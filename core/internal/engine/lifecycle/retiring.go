@@ -20,7 +20,7 @@ type retiring struct{ *node }
 const deadlineLead = time.Second
 
 func (m retiring) advance() {
-	m.drainer.NoteMarks(m.Member)
+	m.Drainer.NoteMarks(m.Member)
 	if why, cancelled := m.withdrawn(); why != "" {
 		if cancelled {
 			m.Status.BackOff = &v1alpha1.BackOff{Until: *clock.Stamp(m.clock.Now().Add(cancelLasts)), Cancelled: true}
@@ -42,7 +42,7 @@ func (m retiring) advance() {
 		m.next = "the pool is paused"
 		return
 	}
-	if later := m.drainer.LaterDeadline(m.Member, m.awaitsSuccessors); later != nil {
+	if later := m.Drainer.LaterDeadline(m.Member, m.awaitsSuccessors); later != nil {
 		m.Status.Deadline = later
 		return
 	}
@@ -57,9 +57,9 @@ func (m retiring) advance() {
 	case m.Status.Phase == v1alpha1.Replacing:
 		m.replacing()
 	case m.Status.Phase == v1alpha1.Draining:
-		m.follow(m.drainer.Drain(m.Member, m.rooms.Of(m.Member)))
+		m.follow(m.Drainer.Drain(m.Member, m.Rooms.Of(m.Member)))
 	default:
-		m.follow(m.drainer.Detach(m.Member))
+		m.follow(m.Drainer.Detach(m.Member))
 	}
 }
 
@@ -82,13 +82,13 @@ func (m retiring) followPause() bool {
 	// What fell due meanwhile is taken on while the length of the pause is still known.
 	m.strengthen()
 	status.PausedAt = nil
-	m.drainer.Resume(m.Member)
+	m.Drainer.Resume(m.Member)
 	return true
 }
 
 // replacing begins the drain once every gate is open.
 func (m retiring) replacing() {
-	current, room := m.Current(), m.rooms.Of(m.Member)
+	current, room := m.Current(), m.Rooms.Of(m.Member)
 	for _, gate := range gatesBeforeDrain {
 		if m.next = gate(m, &current); m.next != "" {
 			return
@@ -165,10 +165,10 @@ func (m *node) forgetDisruptions() {
 // awaitsSuccessors reports whether the pod is refused only because pods that Tenure evicted are not Ready again yet.
 func (m retiring) awaitsSuccessors(pod *view.Pod) bool {
 	budgets := m.rules.BudgetsOver(pod)
-	if len(budgets) != 1 || !pod.Serving() || !m.admission.UsedUp(budgets[0]) {
+	if len(budgets) != 1 || !pod.Serving() || !m.Admission.UsedUp(budgets[0]) {
 		return false
 	}
 	// A successor that needs this very node back, or gone, would be awaited in vain.
 	noRoomComing := m.Status.Action == v1alpha1.Reboot || m.Status.Retirement.ReplacementOwed
-	return !noRoomComing || !slices.ContainsFunc(m.pending.PendingPods(), func(other *view.Pod) bool { return slices.Contains(m.view.BudgetsOver(other), budgets[0]) })
+	return !noRoomComing || !slices.ContainsFunc(m.Pending.PendingPods(), func(other *view.Pod) bool { return slices.Contains(m.view.BudgetsOver(other), budgets[0]) })
 }

@@ -14,7 +14,7 @@ import (
 // Start begins the retirement that package admit has let start, in the room that has been kept for it.
 func (lc *Lifecycle) Start(member *fleet.Member, f *decision.Finding) {
 	m := lc.of(member)
-	m.undecided = m.Outdated(f) || lc.rooms.Of(member).Unsure() && f.Mode != v1alpha1.Forceful ||
+	m.undecided = m.Outdated(f) || lc.Rooms.Of(member).Unsure() && f.Mode != v1alpha1.Forceful ||
 		m.justActive || m.WritePending || m.Tenure == nil && !lc.fleet.Preview
 	if m.undecided || !m.Enforced() {
 		return
@@ -25,7 +25,7 @@ func (lc *Lifecycle) Start(member *fleet.Member, f *decision.Finding) {
 	m.enter(v1alpha1.Replacing)
 	m.takeOn(f)
 	m.Status.PausedAt = nil
-	lc.drainer.Reset(member)
+	lc.Drainer.Reset(member)
 }
 
 // takeOn makes the finding the reason of the retirement under way. A deadline only ever moves earlier.
@@ -88,7 +88,7 @@ func (m retiring) strengthen() bool {
 			m.enter(v1alpha1.Replacing)
 		}
 		if f.Mode != current.Mode {
-			m.admission.Charge(m.Member, f)
+			m.Admission.Charge(m.Member, f)
 		}
 		m.takeOn(f)
 		return true
@@ -98,7 +98,7 @@ func (m retiring) strengthen() bool {
 
 func (m retiring) supersedes(f, current *decision.Finding) bool {
 	if f.Mode == v1alpha1.Forceful {
-		if f != m.admission.Forceful(m.Member) && (current.Mode != v1alpha1.Forceful || len(f.BlockedBy) > 0) {
+		if f != m.Admission.Forceful(m.Member) && (current.Mode != v1alpha1.Forceful || len(f.BlockedBy) > 0) {
 			return false
 		}
 		if current.Mode != v1alpha1.Forceful || f.Reason == v1alpha1.Interrupted && current.Reason != v1alpha1.Interrupted {
@@ -113,7 +113,7 @@ func (m retiring) supersedes(f, current *decision.Finding) bool {
 		return false
 	}
 	if current.Mode == v1alpha1.Graceful {
-		return len(m.admission.Blockers(m.Member, f)) == 0
+		return len(m.Admission.Blockers(m.Member, f)) == 0
 	}
 	return current.Mode == v1alpha1.Eventual && f.Reason == current.Reason &&
 		(f.Grace.Truncate(time.Second) < current.Grace || f.Action == v1alpha1.Replace && current.Action == v1alpha1.Reboot)

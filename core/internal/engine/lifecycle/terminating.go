@@ -38,14 +38,14 @@ func (m *node) beginTermination() {
 func (m terminating) advance() {
 	state := m.view.Instance(m.Status.ProviderID).State
 	// A group that was raised for a replacement must hear of the end even of an instance that has gone.
-	if state != providers.Gone && state != providers.Terminating || !m.instances.Terminated(m.Tenure) && m.Pool.Capabilities.Refills {
+	if state != providers.Gone && state != providers.Terminating || !m.Instances.Terminated(m.Tenure) && m.Pool.Capabilities.Refills {
 		if m.Paused() && state != providers.Gone {
 			m.next = "the pool is paused"
 			return
 		}
-		m.instances.Terminate(m.Member)
+		m.Instances.Terminate(m.Member)
 		m.next = "waiting for the provider to confirm that the instance is gone"
-		if err := m.instances.TerminateError(m.Status.ProviderID); err != nil {
+		if err := m.Instances.TerminateError(m.Status.ProviderID); err != nil {
 			m.next = "the instance could not be terminated: " + err.Error()
 		}
 		return
@@ -58,8 +58,8 @@ func (m terminating) advance() {
 	if m.Node == nil {
 		m.Status.TerminatedAt = m.clock.Stamp()
 		m.retire()
-	} else if m.drainer.ClearPods(m.Member) && m.freeVolumes() && !m.Node.Marks.Finalizer {
-		m.store.DeleteNode(m.Member)
+	} else if m.Drainer.ClearPods(m.Member) && m.freeVolumes() && !m.Node.Marks.Finalizer {
+		m.Store.DeleteNode(m.Member)
 	}
 }
 
@@ -71,7 +71,7 @@ func (m terminating) freeVolumes() bool {
 	}
 	m.progress.freeingSince = clock.Earliest(m.progress.freeingSince, m.clock.Now())
 	if !m.Node.HasTaint(corev1.TaintNodeOutOfService) {
-		m.store.EditNode(m.Node, call.ClassOf(&m.Status), call.NodeEdit{OutOfService: true})
+		m.Store.EditNode(m.Node, call.ClassOf(&m.Status), call.NodeEdit{OutOfService: true})
 	}
 	return m.clock.Reached(m.progress.freeingSince.Add(forcedDetach))
 }

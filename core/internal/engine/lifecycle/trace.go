@@ -82,7 +82,7 @@ func (m launching) keyOf(kind call.Kind) call.Key {
 
 func (m launching) callLaunch() {
 	progress, record, first := m.progress, m.Status.Launch, m.progress.permit
-	asked := m.calls.Request(m.callOf(call.Launch), func(r call.Result) {
+	asked := m.Calls.Request(m.callOf(call.Launch), func(r call.Result) {
 		switch {
 		case errors.Is(r.Err, providers.ErrThrottled):
 			progress.permit = first
@@ -103,7 +103,7 @@ func (m launching) callLaunch() {
 
 func (m launching) callFind(timedOut bool) {
 	// A Find that ran beside its Launch could miss it.
-	if m.calls.UnderWay(m.keyOf(call.Launch)) {
+	if m.Calls.UnderWay(m.keyOf(call.Launch)) {
 		return
 	}
 	progress, record, c := m.progress, m.Status.Launch, m.callOf(call.Find)
@@ -112,7 +112,7 @@ func (m launching) callFind(timedOut bool) {
 	if c.Rest = instances.ClosePoll; timedOut {
 		c.Rest = m.clock.Waits.Poll
 	}
-	m.calls.Request(c, func(r call.Result) {
+	m.Calls.Request(c, func(r call.Result) {
 		notFound := errors.Is(r.Err, providers.ErrNotFound)
 		switch {
 		case r.Err == nil:

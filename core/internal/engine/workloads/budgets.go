@@ -1,12 +1,74 @@
 package workloads
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
+
+// Most workloads have no PodDisruptionBudget. One that has several replicas plainly wants to stay up, so one of them is kept Ready.
+
+// remadeWithin is how long a controller may take to make a pod again.
+const remadeWithin = time.Minute
+
+// Replicated returns the pod's App if it is a Ready one of several replicas, and no budget speaks for them.
+func (ru Rules) Replicated(pod *view.Pod) (view.App, bool) {
+	app, replica := pod.App()
+	if !replica || !pod.Serving() || len(ru.view.BudgetsOver(pod)) > 0 {
+		return app, false
+	}
+	r := ru.view.ReplicasOf(app)
+	return app, r.Count > 1 || !ru.clock.Reached(r.ShrankAt.Add(remadeWithin))
+}
+
+// LastReplica is the blocker for the one Ready replica of an App.
+func LastReplica(pod *view.Pod, app view.App) *decision.Blocker {
+	why := fmt.Sprintf("it is the last Ready replica of %s %s", app.Kind, app.Name)
+	return &decision.Blocker{Kind: decision.LastReplica, Name: pod.String(), Why: why, Transient: true}
+}
+
+// onlyReplica keeps a Graceful retirement from starting on the one replica that is Ready.
+func (ru Rules) onlyReplica(pod *view.Pod) *decision.Blocker {
+	if app, several := ru.Replicated(pod); several && ru.view.ReplicasOf(app).Serving == 1 {
+		return LastReplica(pod, app)
+	}
+	return nil
+}
+
+// Inseparable says why the node's replicas cannot move one at a time, if that is so. Their affinity ties each
+// new pod to the node that the others are still on.
+func (ru Rules) Inseparable(node *view.Node) string {
+	for _, pod := range ru.view.PodsOn(node.Name) {
+		together := pod.Shape.Bound[node.Name].Live
+		if !pod.Serving() || !pod.Workload() || !slices.ContainsFunc(pod.Shape.Terms().Affinity, func(term view.Term) bool {
+			return term.Weight == 0 && term.TopologyKey == corev1.LabelHostname && ru.view.Selects(term.Selector, pod.Shape)
+		}) {
+			continue
+		}
+		app, several := ru.Replicated(pod)
+		if several && ru.view.ReplicasOf(app).Serving > 1 && ru.servingElsewhere(app, node) == 0 ||
+			slices.ContainsFunc(ru.view.BudgetsOver(pod), func(b *view.DisruptionBudget) bool { return together > max(b.Allowed, 1) && together >= b.Healthy }) {
+			return fmt.Sprintf("pod %s must share a node with its other replicas, and they may not all stop at once", pod)
+		}
+	}
+	return ""
+}
+
+func (ru Rules) servingElsewhere(app view.App, node *view.Node) int {
+	serving := ru.view.ReplicasOf(app).Serving
+	for _, pod := range ru.view.PodsOn(node.Name) {
+		if other, _ := pod.App(); other == app && pod.Serving() {
+			serving--
+		}
+	}
+	return serving
+}
 
 // SuccessorsAwaitedFor is the longest that an evicted pod's successor is awaited.
 const SuccessorsAwaitedFor = 24 * time.Hour

@@ -108,7 +108,7 @@ func (c *budgetChecker) checkBurst(tenure *v1alpha1.Tenure, pool *v1alpha1.Tenur
 	if c.now().Sub(f.burst.since) > life.grace/2 {
 		return
 	}
-	f.burst.nodes.Add(n.name)
+	f.burst.nodes.Insert(n.name)
 	if allowed := expiryBudget(pool, f.peak); len(f.burst.nodes) > allowed {
 		c.violated(Applications, "pool "+pool.Name, "%d nodes were forced to expire together with a budget of %d, though there was time to start earlier", len(f.burst.nodes), allowed)
 	}
