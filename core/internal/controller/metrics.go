@@ -143,7 +143,7 @@ func (m *metrics) follow(c *view.Cluster) {
 }
 
 func (m *metrics) startPool(pool *view.Pool) {
-	m.pools.Add(pool.Name)
+	m.pools.Insert(pool.Name)
 	for _, reason := range reasons {
 		m.retirements.WithLabelValues(pool.Name, string(reason), retired)
 		m.retirements.WithLabelValues(pool.Name, string(reason), calledOff)

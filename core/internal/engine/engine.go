@@ -240,7 +240,7 @@ func (e *Engine) Reconnected(now time.Time) {
 func (e *Engine) Notice(notice providers.Notice, now time.Time) (stored bool) {
 	node := e.instances.Notice(notice, now)
 	if node != "" {
-		e.watched.Add(node)
+		e.watched.Insert(node)
 	}
 	return node == ""
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/decision"
@@ -38,7 +40,7 @@ func (e *Engine) gather(changes view.Changes, newVerdicts []string) {
 	maps.Copy(e.watched, changes.Nodes)
 	e.recallParked(changes)
 	for _, name := range newVerdicts {
-		e.watched.Add(name)
+		e.watched.Insert(name)
 	}
 	all := changes.Pools || e.options.EveryNode
 	passed := func(at time.Time) bool { return !at.IsZero() && !e.clock.Now().Before(at) }
@@ -46,16 +48,16 @@ func (e *Engine) gather(changes view.Changes, newVerdicts []string) {
 		e.recheckAt = time.Time{}
 		for name, m := range e.fleet.All() {
 			if all || passed(m.RecheckAt) {
-				e.watched.Add(name)
+				e.watched.Insert(name)
 			} else {
 				e.recheckAt = clock.Earliest(e.recheckAt, m.RecheckAt)
 			}
 		}
 	}
-	for _, name := range e.watched.Sorted() {
+	for _, name := range sets.List(e.watched) {
 		e.lookAt(name)
 	}
-	for _, name := range e.nodeless.Sorted() {
+	for _, name := range sets.List(e.nodeless) {
 		fleet.Include(e.nodeless, name, e.fleet.LookAtTenure(name))
 	}
 }
@@ -71,9 +73,9 @@ func (e *Engine) index(name string) {
 		e.lifecycle.Forget(name)
 		return
 	}
-	e.nodeless.Add(name)
+	e.nodeless.Insert(name)
 	for _, rival := range e.view.TenuresFor(tenure.Status.ProviderID) {
-		e.nodeless.Add(rival.Name)
+		e.nodeless.Insert(rival.Name)
 	}
 }
 
@@ -94,7 +96,7 @@ func (e *Engine) lookAt(name string) *fleet.Member {
 func (e *Engine) watch(names []string) {
 	for _, name := range names {
 		if e.fleet.Node(name) != nil && !e.watched.Has(name) {
-			e.watched.Add(name)
+			e.watched.Insert(name)
 			e.assessNode(e.lookAt(name))
 		}
 	}
@@ -105,13 +107,13 @@ func (e *Engine) recallParked(changes view.Changes) {
 	shared := len(changes.Nodes)+len(changes.Tenures) > 0 || changes.Pools || changes.Blocking
 	if shared || e.lookAtParked || !e.parkedUntil.IsZero() && !e.clock.Now().Before(e.parkedUntil) {
 		for _, name := range e.unparkAll() {
-			e.watched.Add(name)
+			e.watched.Insert(name)
 		}
 		return
 	}
 	for name := range changes.PodsOn {
 		if e.fleet.Parked[name] != nil {
-			e.watched.Add(name)
+			e.watched.Insert(name)
 		}
 	}
 }
@@ -144,7 +146,7 @@ func (e *Engine) rest() {
 	e.clock.Wake(e.parkedUntil)
 	// A map never shrinks, and one that once held every node would slow every step.
 	if len(members) > 2*len(e.watched)+1 {
-		e.watched, e.nodeless = e.watched.Compacted(), e.nodeless.Compacted()
+		e.watched, e.nodeless = e.watched.Clone(), e.nodeless.Clone()
 	}
 }
 

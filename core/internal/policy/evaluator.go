@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -99,7 +101,7 @@ func (e *Evaluator) Due(now time.Time) []*Call {
 	}
 	e.releaseTimed(now)
 	for _, name := range take(&e.ready) {
-		e.touched.Add(name)
+		e.touched.Insert(name)
 		delete(e.timed, name)
 		if node := e.nodes[name]; node != nil {
 			due, again := node.due(now)
@@ -117,7 +119,7 @@ func take(set *view.Set) []string {
 	if len(*set) == 0 {
 		return nil
 	}
-	names := set.Sorted()
+	names := sets.List(*set)
 	*set = view.Set{}
 	return names
 }
@@ -131,7 +133,7 @@ func (e *Evaluator) releaseTimed(now time.Time) {
 		if now.Before(at) {
 			e.nextTimed = clock.Earliest(e.nextTimed, at)
 		} else {
-			e.ready.Add(name)
+			e.ready.Insert(name)
 		}
 	}
 }
@@ -141,8 +143,8 @@ func (e *Evaluator) Finish(call *Call, now time.Time) {
 	if call.slot != nil {
 		call.slot.answer = call.answer
 		call.slot.finish(call.answer.err, now)
-		e.ready.Add(call.Subject)
-		e.touched.Add(call.Subject)
+		e.ready.Insert(call.Subject)
+		e.touched.Insert(call.Subject)
 		return
 	}
 	b := call.binding
@@ -156,7 +158,7 @@ func (e *Evaluator) Finish(call *Call, now time.Time) {
 	}
 	for name, node := range e.nodes {
 		if node.input.Pool.Name == call.Subject {
-			e.ready.Add(name)
+			e.ready.Insert(name)
 		}
 	}
 }
@@ -250,7 +252,7 @@ func (e *Evaluator) refresh(name string, now time.Time) {
 		state = nil
 		delete(e.nodes, name)
 		delete(e.timed, name)
-		e.changed.Add(name)
+		e.changed.Insert(name)
 	}
 	if pool == nil {
 		return
@@ -263,7 +265,7 @@ func (e *Evaluator) refresh(name string, now time.Time) {
 		state.join(e.pools[pool.Name])
 	}
 	state.refresh(e.cluster, node, now)
-	e.ready.Add(name)
+	e.ready.Insert(name)
 }
 
 // publish is put off until someone asks, so that an answer that is the same as the last is no change.
@@ -272,7 +274,7 @@ func (e *Evaluator) publish() {
 		if node := e.nodes[name]; node != nil {
 			if verdicts := node.verdicts(); !reflect.DeepEqual(verdicts, node.published) {
 				node.published = verdicts
-				e.changed.Add(name)
+				e.changed.Insert(name)
 			}
 		}
 	}

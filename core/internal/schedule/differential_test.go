@@ -20,6 +20,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tenure-project/tenure/core/internal/schedule"
@@ -111,13 +112,13 @@ func disagreements(c *view.Cluster, answers []answer) []string {
 		for _, node := range c.Nodes() {
 			out := schedule.New(c, nil, nil).Place(schedule.Request{Pods: pods, Hint: func(*view.Pod) string { return node.Name }})
 			if out.Placed[pods[0].Key].Room == node.Name {
-				allowed.Add(node.Name)
+				allowed.Insert(node.Name)
 			}
 		}
 		picked := schedule.NewScheduler(c).Pick(pods[0])
 		if !maps.Equal(allowed, a.allowed) || !allowed.Has(picked) && (picked != "" || len(allowed) > 0) {
 			found = append(found, fmt.Sprintf("%s: the model allows %v and picks %q; the scheduler allows %v: %s",
-				a.pod.Name, allowed.Sorted(), picked, a.allowed.Sorted(), a.refusal))
+				a.pod.Name, sets.List(allowed), picked, sets.List(a.allowed), a.refusal))
 		}
 		c.Delete(a.pod, time.Time{})
 	}

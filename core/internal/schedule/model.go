@@ -46,7 +46,7 @@ func New(c *view.Cluster, use map[string]Use, arriving []Arriving) *Model {
 	registered := view.Set{}
 	for _, a := range arriving {
 		if a.Node != nil {
-			registered.Add(a.Node.Name)
+			registered.Insert(a.Node.Name)
 		}
 	}
 	for _, node := range c.Nodes() {

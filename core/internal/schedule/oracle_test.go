@@ -77,7 +77,7 @@ func (o *oracle) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	nodes := view.Set{}
 	for _, name := range question.NodeNames {
-		nodes.Add(name)
+		nodes.Insert(name)
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tenure-project/tenure/core/internal/view"
 )
@@ -219,7 +220,7 @@ func (s *Scheduler) catchUp() *Model {
 	c, m := s.cluster, s.model
 	var changed []string
 	if len(s.changes.Nodes) > 0 {
-		changed = s.changes.Take().Nodes.Sorted()
+		changed = sets.List(s.changes.Take().Nodes)
 	}
 	if m == nil || s.revision != c.Revision || len(m.rooms) > 2*len(m.byName)+staleAllowance || len(m.topologies.byShape) > 2*c.ShapeCount()+staleAllowance {
 		m, changed = newModel(c), nil

@@ -123,7 +123,7 @@ func (ad *Admission) Start(m *fleet.Member, f *decision.Finding) {
 func (ad *Admission) Charge(m *fleet.Member, f *decision.Finding) {
 	ad.tallyOf(m.Pool).charge(m, slotUse{reason: f.Reason, catchingUp: f.Late(ad.clock.Now())})
 	if f.Reason == v1alpha1.Unhealthy {
-		ad.restraintOf(m.Pool).lane(laneKey{m.Node.Zone(), f.Condition}).unproven.Add(m.TenureName())
+		ad.restraintOf(m.Pool).lane(laneKey{m.Node.Zone(), f.Condition}).unproven.Insert(m.TenureName())
 	}
 }
 

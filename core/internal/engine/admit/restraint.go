@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/decision"
@@ -46,7 +48,7 @@ func (ad *Admission) restraintOf(p *pools.Pool) *restraint {
 	}
 	t.restraint = &restraint{lanes: map[laneKey]*lane{}}
 	events := map[laneKey][]laneEvent{}
-	for _, name := range ad.fleet.Repairs.Sorted() {
+	for _, name := range sets.List(ad.fleet.Repairs) {
 		tenure := ad.view.Tenure(name)
 		if tenure == nil || tenure.Spec.Pool != p.Name || tenure.Status.Repair == nil {
 			continue
@@ -55,7 +57,7 @@ func (ad *Admission) restraintOf(p *pools.Pool) *restraint {
 		key := laneKey{tenure.Status.Zone, repair.Condition}
 		events[key] = append(events[key], laneEvent{at: repair.StartedAt.UTC(), open: 1})
 		if repair.Outcome == "" {
-			t.restraint.lane(key).unproven.Add(name)
+			t.restraint.lane(key).unproven.Insert(name)
 		} else {
 			events[key] = append(events[key], laneEvent{at: view.TimeOf(repair.SettledAt), open: -1, outcome: repair.Outcome})
 		}

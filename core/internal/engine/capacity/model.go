@@ -183,7 +183,7 @@ func arrivingOf(name string, p *pools.Pool, launch *v1alpha1.LaunchRecord, joine
 func (md *Model) keep(outcome *schedule.Outcome) {
 	for pod, placement := range outcome.Placed {
 		md.hints[pod] = placement.Room
-		md.promised.Add(placement.Room)
+		md.promised.Insert(placement.Room)
 	}
 }
 

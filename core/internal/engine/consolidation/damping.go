@@ -41,12 +41,12 @@ func (c *Planner) noteCooldown(offers []search.Node) {
 	underWay := view.Set{}
 	for _, m := range c.fleet.Members {
 		if m.Pool != nil && m.Retiring() && m.Status.Reason.Consolidates() {
-			underWay.Add(m.Pool.Name)
+			underWay.Insert(m.Pool.Name)
 		}
 	}
 	for _, offer := range offers {
 		if offer.Awaiting() {
-			underWay.Add(c.fleet.Node(offer.Node.Name).Pool.Name)
+			underWay.Insert(c.fleet.Node(offer.Node.Name).Pool.Name)
 		}
 	}
 	for name, st := range c.evicted {

@@ -57,7 +57,7 @@ func (dr *Drainer) stillAttached(m *fleet.Member) int {
 		}
 		for _, name := range pod.Claims {
 			if claim := dr.view.Claims[view.Key{Namespace: pod.Namespace, Name: name}]; claim != nil {
-				staying.Add(claim.Spec.VolumeName)
+				staying.Insert(claim.Spec.VolumeName)
 			}
 		}
 	}

@@ -87,7 +87,7 @@ func (fl *Fleet) Index(name string) {
 // Include adds a name to a set, or takes it out.
 func Include(set view.Set, name string, included bool) {
 	if included {
-		set.Add(name)
+		set.Insert(name)
 	} else {
 		delete(set, name)
 	}

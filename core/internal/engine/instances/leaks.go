@@ -27,7 +27,7 @@ func (tr *Tracker) noteStrays(p *pools.Pool, unasked []providers.Instance) {
 		if instance.Token == "" || instance.State == providers.Gone || instance.State == providers.Terminating || tr.accountedFor(instance.ID) {
 			continue
 		}
-		seen.Add(instance.ID)
+		seen.Insert(instance.ID)
 		tr.strays[instance.ID] = stray{pool: p, instance: instance, since: clock.Earliest(tr.strays[instance.ID].since, tr.clock.Now())}
 	}
 	maps.DeleteFunc(tr.strays, func(id string, st stray) bool {

@@ -175,7 +175,7 @@ func (m releasing) clean() bool {
 		}
 		return true
 	}
-	m.cleaning.Add(m.Node.Name)
+	m.cleaning.Insert(m.Node.Name)
 	m.Store.EditNode(m.Node, call.ForDrain, edit)
 	return false
 }
@@ -192,7 +192,7 @@ func (m releasing) listIfUnmanaged() {
 
 func (m releasing) list(in *[]decision.Instance) {
 	if instance := m.instance(); instance.ProviderID != "" && !m.listed.Has(instance.ProviderID) {
-		m.listed.Add(instance.ProviderID)
+		m.listed.Insert(instance.ProviderID)
 		*in = append(*in, instance)
 	}
 }

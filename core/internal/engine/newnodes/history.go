@@ -163,7 +163,7 @@ func (h *launchHistory) prospectOf(p Placement, waits clock.Waits) prospect {
 			continue
 		}
 		all.add(f)
-		types.Add(f.InstanceType)
+		types.Insert(f.InstanceType)
 		if zoneFailed = zoneFailed || f.Zone == p.Zone; f.ofZone && f.Zone == p.Zone {
 			inZone.add(f)
 		}

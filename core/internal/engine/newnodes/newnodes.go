@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/decision"
@@ -60,7 +62,7 @@ func (nn *Tracker) attemptsOf(p *pools.Pool) []attempt {
 		return nil
 	}
 	var attempts []attempt
-	for _, name := range nn.fleet.Launched.Sorted() {
+	for _, name := range sets.List(nn.fleet.Launched) {
 		tenure := nn.view.Tenure(name)
 		if tenure == nil || tenure.Spec.Pool != p.Name || tenure.Status.Launch == nil || tenure.Status.Launch.RequestedAt.Time.Before(since) {
 			continue
@@ -187,7 +189,7 @@ func (nn *Tracker) Blockers(m *fleet.Member, f *decision.Finding) []decision.Blo
 	if !fleet.FailedAt(&m.Status).IsZero() {
 		return nil
 	}
-	for _, name := range nn.fleet.Failures.Sorted() {
+	for _, name := range sets.List(nn.fleet.Failures) {
 		if tenure := nn.view.Tenure(name); tenure != nil && tenure.Spec.Pool == m.Pool.Name && !fleet.FailedAt(&tenure.Status).Before(failure.requestedAt) {
 			if bad := nn.fleet.OfTenure(tenure); bad != nil && (bad.Sick() || why == decision.ForRoll && bad.Unfit()) {
 				return stop(failure.failedAt.Add(failureCountsFor), fmt.Sprintf("the new node %s is sick or due, and no later one has worked", bad.Node.Name))

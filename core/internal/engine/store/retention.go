@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
@@ -36,7 +38,7 @@ func (st *Store) DeleteOldTenures() {
 	}
 	r.outdated, r.sweepAt = false, time.Time{}
 	var retired []*v1alpha1.Tenure
-	for _, name := range r.names.Sorted() {
+	for _, name := range sets.List(r.names) {
 		if tenure := st.view.Tenure(name); tenure != nil && !st.view.WritePending(name) && !fleet.Unfinished(&tenure.Status) {
 			retired = append(retired, tenure)
 		}

@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/call"
@@ -41,7 +42,7 @@ func (st *Store) Save(tenure *v1alpha1.Tenure, class call.Class, stored func(bef
 	c := call.Call{Key: call.Key{Kind: call.SaveTenure, Subject: name}, Class: class, MaxBackOff: 10 * time.Second, Tenure: tenure}
 	asked := st.calls.Request(c, func(r call.Result) {
 		if r.Err != nil {
-			st.unknown.Add(name)
+			st.unknown.Insert(name)
 			return
 		}
 		// The watch may have shown its deletion meanwhile.
@@ -60,7 +61,7 @@ func (st *Store) Save(tenure *v1alpha1.Tenure, class call.Class, stored func(bef
 // ReadBack reads each Tenure whose write failed. The write may have been stored all
 // the same, so what it asked for keeps its slot in the budget until that is known.
 func (st *Store) ReadBack() {
-	for _, name := range st.unknown.Sorted() {
+	for _, name := range sets.List(st.unknown) {
 		known, pending := st.view.StoredTenure(name), st.view.WritePending(name)
 		c := call.Call{Key: call.Key{Kind: call.ReadTenure, Subject: name}, Class: call.Bookkeeping, MaxBackOff: 5 * time.Second}
 		if pending {
@@ -92,7 +93,7 @@ func (st *Store) DeleteTenure(tenure *v1alpha1.Tenure) {
 		if r.Err == nil || apierrors.IsNotFound(r.Err) {
 			st.forget(tenure)
 		} else if apierrors.IsConflict(r.Err) {
-			st.unknown.Add(tenure.Name)
+			st.unknown.Insert(tenure.Name)
 		}
 	})
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/robfig/cron/v3"
+	cron "github.com/robfig/cron/v3"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
@@ -118,7 +118,7 @@ func (c *budgetChecker) countFor(starter *v1alpha1.Tenure, by *apiserver.Caller)
 // recount must be told of each change to a node, or to its Tenure.
 func (c *budgetChecker) recount(n *node) {
 	if c.lastCount != nil && n != nil {
-		c.lastCount.changed.Add(n.name)
+		c.lastCount.changed.Insert(n.name)
 	}
 }
 
@@ -131,7 +131,7 @@ func (c *budgetChecker) count(s *budgetCount, name string) {
 	tenure, p := n.machine.tenure()
 	uncounted := func(t *v1alpha1.Tenure) bool { return in(t, v1alpha1.Launching, v1alpha1.Terminating) }
 	if p == nil || !p.always(horizon, uncounted) {
-		s.counted.Add(name)
+		s.counted.Insert(name)
 	}
 	if tenure == nil || n.machine.findTenure(horizon, uncounted) != nil || !c.holds(s.pool, n, horizon) {
 		return

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
@@ -70,7 +71,7 @@ func (l *volumeLedger) noteVolume(volume *corev1.PersistentVolume, now time.Time
 		if l.byHost[host] == nil {
 			l.byHost[host] = view.Set{}
 		}
-		l.byHost[host].Add(volume.Name)
+		l.byHost[host].Insert(volume.Name)
 	}
 }
 
@@ -103,7 +104,7 @@ func hostsOf(volume *corev1.PersistentVolume) (hosts []string) {
 // dataOn returns a volume whose data would go with the node, and that has been so since before a time.
 func (c *volumeChecker) dataOn(object *corev1.Node, before time.Time) string {
 	for _, host := range []string{object.Name, object.Labels[corev1.LabelHostname], anyHost} {
-		for _, name := range c.volumes.byHost[host].Sorted() {
+		for _, name := range sets.List(c.volumes.byHost[host]) {
 			volume := c.api.Volumes.Named(name)
 			if volume == nil || !c.volumes.changedAt[name].Before(before) || !c.holdsData(volume) {
 				continue

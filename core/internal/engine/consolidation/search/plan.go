@@ -54,7 +54,7 @@ func plan(m *schedule.Model, candidates []*candidate, hint func(*view.Pod) strin
 			p.underWay[c.Pool] = true
 		}
 		if c.movers = m.Uphold(c.pods); c.Standing == Held {
-			p.held.Add(c.name())
+			p.held.Insert(c.name())
 		}
 	}
 	p.avoidHeldBriefly()
@@ -110,7 +110,7 @@ func (p *planner) recall(c *candidate) {
 	for _, pod := range c.pods {
 		room := p.hint(pod)
 		if c.Standing == Free {
-			p.awaited.Add(room)
+			p.awaited.Insert(room)
 		}
 		c.awaitsLaunch = c.awaitsLaunch || room != "" && p.model.UseOf(room) == schedule.NoRoom && p.model.Cluster().Node(room) == nil
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tenure-project/tenure/core/internal/schedule"
 	fx "github.com/tenure-project/tenure/core/internal/schedule/fixture"
@@ -212,6 +213,6 @@ func TestPlanKeepsItsRemovalsWhileNothingChanges(t *testing.T) {
 		w := randomWorld(seed)
 		removals := slices.DeleteFunc(summary(w.plan()), func(line string) bool { return strings.Contains(line, "+") })
 		w.plan()
-		assert.Subset(t, w.planned.Sorted(), removals, "seed %d", seed)
+		assert.Subset(t, sets.List(w.planned), removals, "seed %d", seed)
 	}
 }

@@ -3,7 +3,7 @@ package search
 import (
 	"cmp"
 	"fmt"
-	"math/rand/v2"
+	rand "math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -96,7 +96,7 @@ func (w *world) plan() Result {
 	w.hints, w.planned = result.Placed, view.Set{}
 	for _, group := range result.Groups {
 		for _, node := range group.Nodes {
-			w.planned.Add(node.Name)
+			w.planned.Insert(node.Name)
 		}
 	}
 	return result
