@@ -8,8 +8,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// readLasts is how long a fresh read of a node's pods counts as fresh.
-const readLasts = 5 * time.Second
+const readFreshFor = 5 * time.Second
 
 // podRead is a node's pods as the API server itself listed them.
 type podRead struct {
@@ -17,8 +16,8 @@ type podRead struct {
 	pods                []*view.Pod
 }
 
-// ConfirmPods reports whether the view has every pod that is on the node, now that its taint has had time to work.
-// The read is not merged into the view: it could bring back a pod whose deletion the watch has shown.
+// ConfirmPods reports whether the view has every pod on the node, by a read made after the taint has settled.
+// The read is not merged into the view, since it could bring back a pod whose deletion the watch has shown.
 func (dr *Drainer) ConfirmPods(m *fleet.Member) bool {
 	pods, read := dr.ReadPods(m)
 	if read && !dr.viewShows(pods) {
@@ -28,14 +27,14 @@ func (dr *Drainer) ConfirmPods(m *fleet.Member) bool {
 	return read
 }
 
-// ReadPods returns the node's pods as the API server has just listed them, after its taint had time to work. If there is no such list, it asks for one.
+// ReadPods returns the node's pods from a fresh read, made after the taint has settled. Without such a read, it asks for one.
 func (dr *Drainer) ReadPods(m *fleet.Member) (pods []*view.Pod, read bool) {
 	progress := dr.of(m)
 	settled := progress.taintedAt.Add(dr.clock.Waits.TaintSettle)
 	if progress.taintedAt.IsZero() || !dr.clock.Reached(settled) {
 		return nil, false
 	}
-	if last := progress.read; !last.askedAt.Before(settled) && dr.clock.Now().Sub(last.answeredAt) < readLasts {
+	if last := progress.read; !last.askedAt.Before(settled) && dr.clock.Now().Sub(last.answeredAt) < readFreshFor {
 		return last.pods, true
 	}
 	dr.readAgain(m)

@@ -13,10 +13,10 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// drainTime is the time that a drain has. It has no deadline if Graceful.
+// drainTime is the time allowed for a drain. A Graceful drain has a zero deadline.
 type drainTime struct {
 	deadline time.Time
-	// length is the time that it had at its start.
+	// length is how long the drain had when it began.
 	length time.Duration
 }
 
@@ -28,31 +28,31 @@ func drainTimeOf(m *fleet.Member) drainTime {
 	return t
 }
 
-// lastMoment is the latest start of something that takes that long. It gets half of the
-// drain at most, or a pod that asks for a week to shut down would be forced at once.
-func (t drainTime) lastMoment(takes time.Duration) time.Time {
+// latestStart is the latest time to start something that takes that long, to finish by the deadline. It allows half
+// of the drain at most, or a pod that asks for a week to shut down would be forced at once.
+func (t drainTime) latestStart(takes time.Duration) time.Time {
 	return t.deadline.Add(-min(takes, t.length/2))
 }
 
-// lastWaitForRoom is when a pod with that grace period stops waiting for room. The margin lets
-// its budget free it in time. A shutdown that fits the drain is never cut short for room that may not come.
+// lastWaitForRoom is when a pod with that grace period stops waiting for room. margin leaves time for its PodDisruptionBudget
+// to allow the eviction. A grace period that fits in the drain is never cut short to wait for room that may not come.
 func (t drainTime) lastWaitForRoom(grace, margin time.Duration) time.Time {
 	if grace > t.length {
-		return t.lastMoment(grace + margin)
+		return t.latestStart(grace + margin)
 	}
-	return clock.Earliest(t.lastMoment(grace+margin), t.deadline.Add(-grace))
+	return clock.Earliest(t.latestStart(grace+margin), t.deadline.Add(-grace))
 }
 
 // outOfTime reports whether something that takes that long must begin now.
 func (dr *Drainer) outOfTime(m *fleet.Member, takes time.Duration) bool {
-	return m.Status.Deadline != nil && dr.clock.Reached(drainTimeOf(m).lastMoment(takes))
+	return m.Status.Deadline != nil && dr.clock.Reached(drainTimeOf(m).latestStart(takes))
 }
 
-// overtime is how far a deadline moves at a time, in Waits.Detach.
+// overtime is how far each extension moves a deadline, as a multiple of Waits.Detach.
 const overtime = 2
 
-// LaterDeadline returns a new deadline for an Eventual drain that is about to override a budget that Tenure has
-// itself used up, and otherwise nil. awaitsSuccessors reports whether a pod is under such a budget.
+// LaterDeadline extends an Eventual drain that is about to override a PodDisruptionBudget which Tenure's own evictions
+// used up. Otherwise it returns nil. awaitsSuccessors reports whether a pod is under such a budget.
 func (dr *Drainer) LaterDeadline(m *fleet.Member, awaitsSuccessors func(*view.Pod) bool) *metav1.Time {
 	status, t := &m.Status, drainTimeOf(m)
 	if status.Mode != v1alpha1.Eventual || status.Phase != v1alpha1.Draining || status.Deadline == nil || t.length == 0 || dr.fleet.Down(m.Node) {
@@ -64,7 +64,7 @@ func (dr *Drainer) LaterDeadline(m *fleet.Member, awaitsSuccessors func(*view.Po
 			takes = max(takes, pod.Grace+dr.clock.Waits.Detach)
 		}
 	}
-	if takes == 0 || !dr.clock.Reached(t.lastMoment(takes).Add(-dr.clock.Waits.PodOverstay)) {
+	if takes == 0 || !dr.clock.Reached(t.latestStart(takes).Add(-dr.clock.Waits.PodOverstay)) {
 		return nil
 	}
 	later := dr.clock.Now().Add(min(takes, t.length/2) + dr.clock.Waits.PodOverstay + overtime*dr.clock.Waits.Detach)

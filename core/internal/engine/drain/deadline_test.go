@@ -9,8 +9,8 @@ import (
 
 func TestAShutdownGetsHalfOfADrainAtMost(t *testing.T) {
 	drain := drainTime{deadline: minute(60), length: time.Hour}
-	assert.Equal(t, minute(50), drain.lastMoment(10*time.Minute))
-	assert.Equal(t, minute(30), drain.lastMoment(7*24*time.Hour))
+	assert.Equal(t, minute(50), drain.latestStart(10*time.Minute))
+	assert.Equal(t, minute(30), drain.latestStart(7*24*time.Hour))
 }
 
 func TestWaitingForRoomCutsNoShutdownShort(t *testing.T) {

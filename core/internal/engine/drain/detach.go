@@ -22,7 +22,7 @@ func (dr *Drainer) Detach(m *fleet.Member) Result {
 		result.Next = fmt.Sprintf("waiting for %d of its volumes to detach", attached)
 		return result
 	}
-	// A DaemonSet may be the ingress, so it serves until the load balancers have let go.
+	// A DaemonSet pod may be the ingress, so daemons run until the load balancers have dropped the node.
 	if !balancersLeft {
 		result.Next = "waiting for load balancers to let it go"
 		return result
@@ -44,7 +44,7 @@ func (dr *Drainer) Detach(m *fleet.Member) Result {
 	return result
 }
 
-// stillAttached counts the node's volumes, but for those of the pods that stay to the end.
+// stillAttached counts the node's attached volumes, except those of pods that run until the node ends.
 func (dr *Drainer) stillAttached(m *fleet.Member) int {
 	attachments := dr.view.AttachmentsOn(m.Node.Name)
 	if len(attachments) == 0 {

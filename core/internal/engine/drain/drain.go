@@ -16,7 +16,7 @@ import (
 
 // Room is what a drain needs to know of where its pods would go.
 type Room interface {
-	// HoldsPods reports whether a pod stays until ReadyFor it, or a deadline forces it.
+	// HoldsPods reports whether each pod must stay until ReadyFor is true of it, or a deadline forces it out.
 	HoldsPods() bool
 	ReadyFor(pod *view.Pod) bool
 	// Obstacle says why there is no room, if that is known.
@@ -28,9 +28,9 @@ type Room interface {
 // State is how far a drain has got.
 type State int
 
-// The states. In all but Waiting no call was asked for, and the Tenure must change.
+// The states of a drain. In every state but Waiting, the step made no call and the caller must change the Tenure.
 const (
-	// Waiting is for what Result.Next says.
+	// Waiting means that the drain goes on. Result.Next says what it waits for.
 	Waiting State = iota
 	// Done means that nothing is left to wait for.
 	Done
@@ -38,7 +38,7 @@ const (
 	GoesAhead
 	// LastWave means that the Tenure must first say when the last wave begins.
 	LastWave
-	// Stuck is a Graceful drain that has stopped moving. It must not hold the budget for ever.
+	// Stuck means that a Graceful drain has stopped moving. It is called off, or it would keep its slot for ever.
 	Stuck
 	// PodsLanded means that a pod has come to a node that was drained.
 	PodsLanded
@@ -49,7 +49,7 @@ type Result struct {
 	State State
 	Next  string
 	Holds []decision.Blocker
-	// LeaveBalancers means that no pod needs its traffic any more.
+	// LeaveBalancers means that the node can leave its load balancers, since no pod on it needs traffic any more.
 	LeaveBalancers bool
 }
 
@@ -77,7 +77,7 @@ func (dr *Drainer) Drain(m *fleet.Member, room Room) Result {
 			shuttingDown++
 			continue
 		}
-		switch hold := dr.holdOn(m, room, pod); {
+		switch hold := dr.blockerFor(m, room, pod); {
 		case dr.outOfTime(m, pod.Grace):
 			dr.force(m, pod)
 		case hold != nil:
@@ -87,7 +87,7 @@ func (dr *Drainer) Drain(m *fleet.Member, room Room) Result {
 			holds = append(holds, dr.rules.Refusals(pod)...)
 		}
 	}
-	// A pod that may yet be refused must keep its traffic.
+	// The node stays in its load balancers while an eviction may yet be refused, since that pod would go on serving.
 	result := Result{Next: fmt.Sprintf("waiting for %d of its pods to go", len(pods)), Holds: holds, LeaveBalancers: shuttingDown == len(pods) && len(holds) == 0}
 	if shuttingDown > 0 {
 		progress.movedAt = dr.clock.Now()
@@ -104,7 +104,8 @@ func (dr *Drainer) Drain(m *fleet.Member, room Room) Result {
 	return result
 }
 
-// leftToDrain lists the pods that must go, largest first so that they get the pick of the room, and the marks that hold any other.
+// leftToDrain lists the pods that must go, by wave and then largest first, so that large pods get the pick of the room.
+// holds are the blockers of the pods that are not evicted: daemons, and pods that came back.
 func (dr *Drainer) leftToDrain(m *fleet.Member) (pods []*view.Pod, holds []decision.Blocker) {
 	var returned []*view.Pod
 	for _, pod := range dr.view.PodsOn(m.Node.Name) {
@@ -122,7 +123,7 @@ func (dr *Drainer) leftToDrain(m *fleet.Member) (pods []*view.Pod, holds []decis
 			returned = append(returned, pod)
 		}
 	}
-	holds = append(holds, dr.refusalsOfAll(returned)...)
+	holds = append(holds, dr.refusalsTogether(returned)...)
 	slices.SortStableFunc(pods, func(a, b *view.Pod) int {
 		return cmp.Or(workloads.WaveOf(a)-workloads.WaveOf(b), cmp.Compare(b.Shape.Requests.MilliCPU, a.Shape.Requests.MilliCPU),
 			cmp.Compare(b.Shape.Requests.Memory, a.Shape.Requests.Memory))
@@ -135,8 +136,8 @@ func (dr *Drainer) awaited(m *fleet.Member, pod *view.Pod) bool {
 	return !pod.Finished() && (!pod.Terminating() || dr.fleet.Live(m.Node) && !dr.clock.Reached(pod.GoneBy.Add(dr.clock.Waits.PodOverstay)))
 }
 
-// holdOn is what keeps the engine from even asking to evict the pod.
-func (dr *Drainer) holdOn(m *fleet.Member, room Room, pod *view.Pod) *decision.Blocker {
+// blockerFor returns the blocker that keeps the engine from even asking to evict the pod, or nil.
+func (dr *Drainer) blockerFor(m *fleet.Member, room Room, pod *view.Pod) *decision.Blocker {
 	if mark := dr.rules.Protection(pod); mark != nil {
 		return mark
 	}
@@ -150,10 +151,10 @@ func (dr *Drainer) holdOn(m *fleet.Member, room Room, pod *view.Pod) *decision.B
 		(m.Status.Deadline == nil || !dr.clock.Reached(drainTimeOf(m).lastWaitForRoom(pod.Grace, dr.clock.Waits.Detach))) {
 		return &decision.Blocker{Kind: decision.NoRoom, Name: pod.String(), Why: cmp.Or(room.Obstacle(), "its room is not Ready yet")}
 	}
-	return dr.keepsAppUp(m, pod)
+	return dr.lastReplicaBlocker(m, pod)
 }
 
-// force ends a pod whose time is up. Even now it is evicted if it can be, since its controller and any webhook understand that.
+// force ends a pod whose time is up. It tries an eviction before a deletion, since controllers and webhooks understand evictions.
 func (dr *Drainer) force(m *fleet.Member, pod *view.Pod) {
 	if !dr.askedToEvict(m, pod) {
 		dr.evict(m, pod)
@@ -164,11 +165,10 @@ func (dr *Drainer) force(m *fleet.Member, pod *view.Pod) {
 	dr.stopPod(m, pod, min(pod.Grace, m.Status.Deadline.Sub(dr.clock.Now()).Round(time.Second)))
 }
 
-// lastMoved is when the drain last made progress.
 func (dr *Drainer) lastMoved(m *fleet.Member) time.Time {
 	since := clock.Latest(view.TimeOf(m.Status.Retirement.DrainStartedAt), dr.of(m).movedAt)
 	for _, pod := range dr.view.PodsOn(m.Node.Name) {
-		// Such a pod's mark began anew with its eviction, as it would after each further try.
+		// A pod that came back has a new timed do-not-disrupt mark, as it would after every retry. So waiting it out is not being stuck.
 		if mark := dr.rules.Protection(pod); mark != nil && workloads.CameBack(&m.Status, pod) {
 			since = clock.Latest(since, mark.Until)
 		}
@@ -186,7 +186,7 @@ func (dr *Drainer) evictAll(m *fleet.Member, pods []*view.Pod) {
 	}
 	for _, pod := range pods {
 		// Each eviction leaves one replica fewer for the next.
-		if dr.keepsAppUp(m, pod) == nil {
+		if dr.lastReplicaBlocker(m, pod) == nil {
 			dr.evict(m, pod)
 		}
 	}

@@ -41,14 +41,13 @@ type Moved struct {
 	Pod  *view.Pod
 }
 
-// progress is what the engine remembers of one drain.
 type progress struct {
 	// taintedAt and outOfBalancersAt are when the marks were first seen. A restart only makes their waits longer.
 	taintedAt, outOfBalancersAt time.Time
 	read                        podRead
-	// evicted has the pods whose end was accepted, which the watch may not show yet.
+	// evicted has the pods whose eviction or deletion was accepted, which the watch may not show yet.
 	evicted map[view.Key]types.UID
-	// movedAt is when a pod was last on its way out; refused, whether the last eviction was refused.
+	// movedAt is when the drain last made progress. refused means that the last eviction or deletion failed.
 	movedAt time.Time
 	refused bool
 	// cleared has the pods that were force-deleted after the instance had gone.
@@ -70,10 +69,10 @@ func New(fl *fleet.Fleet, calls *call.Ledger) *Drainer {
 
 func (dr *Drainer) of(m *fleet.Member) *progress { return dr.progress.Of(m.TenureName()) }
 
-// Reset is for a retirement that begins.
+// Reset clears the drain's progress when a new retirement begins.
 func (dr *Drainer) Reset(m *fleet.Member) { *dr.of(m) = progress{} }
 
-// Resume is for the end of a pause, which does not count towards being stuck.
+// Resume restarts the stuck-drain timer after a pause, so that the pause does not count as being stuck.
 func (dr *Drainer) Resume(m *fleet.Member) { dr.of(m).movedAt = dr.clock.Now() }
 
 // NoteMarks starts the waits that run from when the node's marks are first seen.
@@ -85,7 +84,7 @@ func (dr *Drainer) NoteMarks(m *fleet.Member) {
 		}
 		return clock.Earliest(first, now)
 	}
-	// A pod may have gone just before a restart.
+	// After a restart the stuck-drain timer starts again, since a pod may have left just before it.
 	p.movedAt = cmp.Or(p.movedAt, now)
 	p.taintedAt, p.outOfBalancersAt = since(m.Node.Marks.Retiring, p.taintedAt), since(m.Node.Marks.OutOfBalancers, p.outOfBalancersAt)
 }
@@ -99,13 +98,13 @@ func (dr *Drainer) TakeMoved() (moved []Moved) {
 	return moved
 }
 
-// Forget follows the deletion of a Tenure.
+// Forget drops the progress of a Tenure that was deleted.
 func (dr *Drainer) Forget(tenure string) { delete(dr.progress, tenure) }
 
 // EndStep forgets what was true of one step only.
 func (dr *Drainer) EndStep() { dr.departures = nil }
 
-// SetBack follows a clock that was set back.
+// SetBack shifts the times of evictions when the clock is set back, so that their waits do not grow.
 func (dr *Drainer) SetBack(by time.Duration) {
 	for key, asked := range dr.evictions {
 		asked.firstAt, asked.lastAt = asked.firstAt.Add(-by), asked.lastAt.Add(-by)
@@ -119,5 +118,5 @@ func (dr *Drainer) Sweep() {
 		pod := dr.view.Pod(key)
 		return pod == nil || pod.UID != e.uid
 	})
-	maps.DeleteFunc(dr.budgetSpentAt, func(_ view.Key, at time.Time) bool { return dr.clock.Now().Sub(at) > readLasts })
+	maps.DeleteFunc(dr.budgetSpentAt, func(_ view.Key, at time.Time) bool { return dr.clock.Now().Sub(at) > readFreshFor })
 }

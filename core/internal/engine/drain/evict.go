@@ -19,15 +19,15 @@ const (
 	evictionShowsWithin = 2 * time.Minute
 )
 
-// eviction is one that has been asked for, and that the watch may not show yet.
+// eviction records a request to evict a pod, which the watch may not show yet.
 type eviction struct {
 	uid              types.UID
 	firstAt, lastAt  time.Time
 	accepted, failed bool
 }
 
-// evictionOf paces the tries at a pod. While its budget is known to be spent they
-// are rare, and they start afresh the moment that it is not.
+// evictionOf returns the call that evicts the pod. Retries are slower while its PodDisruptionBudget allows nothing.
+// The variant changes once the budget allows an eviction, so the next try does not wait out that back-off.
 func (dr *Drainer) evictionOf(m *fleet.Member, pod *view.Pod) call.Call {
 	c := dr.podCall(call.EvictPod, m, pod)
 	c.MaxBackOff = 10 * time.Second
@@ -49,7 +49,7 @@ func (dr *Drainer) podCall(kind call.Kind, m *fleet.Member, pod *view.Pod) call.
 }
 
 func (dr *Drainer) evict(m *fleet.Member, pod *view.Pod) {
-	key, uid, now, ended := pod.Key, pod.UID, dr.clock.Now(), dr.podEnded(m, pod)
+	key, uid, now, ended := pod.Key, pod.UID, dr.clock.Now(), dr.onPodEnded(m, pod)
 	asked := dr.calls.Request(dr.evictionOf(m, pod), func(r call.Result) {
 		if record := dr.evictions[key]; record.uid == uid {
 			record.accepted, record.failed = r.Err == nil, r.Err != nil
@@ -71,10 +71,9 @@ func (dr *Drainer) evict(m *fleet.Member, pod *view.Pod) {
 	}
 	record.lastAt = now
 	dr.evictions[key] = record
-	dr.depart(pod, time.Time{})
+	dr.noteDeparture(pod, time.Time{})
 }
 
-// askedToEvict reports whether this drain has asked for the pod's eviction.
 func (dr *Drainer) askedToEvict(m *fleet.Member, pod *view.Pod) bool {
 	asked, found := dr.evictions[pod.Key]
 	return found && asked.uid == pod.UID && !asked.firstAt.Before(view.TimeOf(m.Status.Retirement.StartedAt))
@@ -82,7 +81,7 @@ func (dr *Drainer) askedToEvict(m *fleet.Member, pod *view.Pod) bool {
 
 // stopPod deletes a pod gracefully. A grace period of 0 would force it, which is never done while its instance may run.
 func (dr *Drainer) stopPod(m *fleet.Member, pod *view.Pod, grace time.Duration) {
-	dr.deletePod(m, pod, max(1, int64(grace/time.Second)), dr.podEnded(m, pod))
+	dr.deletePod(m, pod, max(1, int64(grace/time.Second)), dr.onPodEnded(m, pod))
 }
 
 func (dr *Drainer) deletePod(m *fleet.Member, pod *view.Pod, graceSeconds int64, done func(call.Result)) {
@@ -91,8 +90,8 @@ func (dr *Drainer) deletePod(m *fleet.Member, pod *view.Pod, graceSeconds int64,
 	dr.calls.Request(c, done)
 }
 
-// podEnded returns what takes the result of an eviction or a deletion.
-func (dr *Drainer) podEnded(m *fleet.Member, pod *view.Pod) func(call.Result) {
+// onPodEnded returns the callback for the result of an eviction or a deletion.
+func (dr *Drainer) onPodEnded(m *fleet.Member, pod *view.Pod) func(call.Result) {
 	progress, pool, consolidated := dr.of(m), m.Pool, m.Status.Reason.Consolidates()
 	return func(r call.Result) {
 		// A conflict may be the UID precondition, or a race on the budget's status; the view will tell.
@@ -113,7 +112,7 @@ func (dr *Drainer) podEnded(m *fleet.Member, pod *view.Pod) func(call.Result) {
 func (dr *Drainer) ClearPods(m *fleet.Member) bool {
 	progress, done := dr.of(m), true
 	for _, pod := range dr.view.PodsOn(m.Node.Name) {
-		// A DaemonSet would only put its pod back; those, and finished pods, go with the Node.
+		// Daemons and finished pods go with the Node: a DaemonSet would only put its pod back.
 		if uid, cleared := progress.cleared[pod.Key]; !pod.Workload() || cleared && uid == pod.UID || workloads.CameBack(&m.Status, pod) && len(progress.cleared) > 0 {
 			continue
 		}

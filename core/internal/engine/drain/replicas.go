@@ -17,8 +17,8 @@ type departure struct {
 	by  time.Time
 }
 
-// lastReplica reports whether a pod is the only one of its App's Ready replicas that would outlast it.
-// Its own deadline is zero if it has none. Of two that must both go, the one with less time may go first.
+// lastReplica reports whether evicting the pod would leave its App no Ready replica, counting those due to go before it.
+// deadline is the pod's own, or zero for none. Of two replicas that must both go, the one with less time may go first.
 func lastReplica(pod view.Key, deadline time.Time, serving int, departures []departure) bool {
 	for _, d := range departures {
 		if d.pod != pod && (deadline.IsZero() || d.by.Before(deadline)) {
@@ -28,8 +28,8 @@ func lastReplica(pod view.Key, deadline time.Time, serving int, departures []dep
 	return serving <= 1
 }
 
-// keepsAppUp keeps a drain from evicting the pod, counting what the other drains are doing.
-func (dr *Drainer) keepsAppUp(m *fleet.Member, pod *view.Pod) *decision.Blocker {
+// lastReplicaBlocker returns a blocker if the pod is its App's last Ready replica, counting what the other drains are evicting.
+func (dr *Drainer) lastReplicaBlocker(m *fleet.Member, pod *view.Pod) *decision.Blocker {
 	app, several := dr.rules.Replicated(pod)
 	if several && !dr.fleet.InstanceEnded(m.Node.ProviderID) && lastReplica(pod.Key, view.TimeOf(m.Status.Deadline), dr.view.ReplicasOf(app).Serving, dr.departuresOf(app)) {
 		return workloads.LastReplica(pod, app)
@@ -44,7 +44,7 @@ func (dr *Drainer) departuresOf(app view.App) []departure {
 	dr.departures = map[view.App][]departure{}
 	for key, e := range dr.evictions {
 		if pod := dr.view.Pod(key); pod != nil && pod.UID == e.uid && (e.accepted || !dr.clock.Reached(e.lastAt.Add(evictionShowsWithin))) {
-			dr.depart(pod, time.Time{})
+			dr.noteDeparture(pod, time.Time{})
 		}
 	}
 	for _, m := range dr.fleet.Members {
@@ -56,14 +56,14 @@ func (dr *Drainer) departuresOf(app view.App) []departure {
 			by = time.Time{}
 		}
 		for _, pod := range dr.view.PodsOn(m.Node.Name) {
-			dr.depart(pod, by)
+			dr.noteDeparture(pod, by)
 		}
 	}
 	return dr.departures[app]
 }
 
-// depart notes that a pod goes by that time; if that is zero, at once.
-func (dr *Drainer) depart(pod *view.Pod, by time.Time) {
+// noteDeparture notes that a pod goes by that time. The zero time means at once.
+func (dr *Drainer) noteDeparture(pod *view.Pod, by time.Time) {
 	app, several := dr.rules.Replicated(pod)
 	if !several || dr.departures == nil {
 		return
