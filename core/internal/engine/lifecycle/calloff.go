@@ -11,17 +11,17 @@ import (
 )
 
 const (
-	// cancelLasts is how long a cancelled node is left alone: time enough to mend its policy or to veto it.
-	cancelLasts = time.Hour
-	// maxBackOff is the longest wait, in Waits.StuckDrain, before a stuck drain is tried again.
+	// cancelBackOff is how long a node is left alone after a cancel: time enough to fix its policy or to annotate it.
+	cancelBackOff = time.Hour
+	// maxBackOff is the longest wait before a stuck drain is tried again, as a multiple of Waits.StuckDrain.
 	maxBackOff = 16
-	// maxBackOffUndrained is that for a retirement that moved no pod. Its next try costs less, and its node may be broken.
+	// maxBackOffUndrained is the same limit for a retirement that moved no pod. It is lower, since a retry costs less and the node may be broken.
 	maxBackOffUndrained = 8
-	// triesCountFor is how long after its back-off a try is held against the next.
+	// triesCountFor is how long after a back-off has ended it still makes the next one longer.
 	triesCountFor = 24 * time.Hour
 )
 
-// withdrawn says why the retirement is no longer wanted by those who may stop it in any phase, if that is so.
+// withdrawn says why the retirement must stop even if its drain has begun, or "" if it goes on.
 func (m retiring) withdrawn() (why string, cancelled bool) {
 	status := &m.Status
 	switch {
@@ -66,9 +66,9 @@ func (m retiring) reconsider() (why string, noRoom bool) {
 	return m.Rooms.Of(m.Member).Obstacle(), true
 }
 
-// cleared reports whether the condition of the repair under way is absent just now.
-func (m retiring) cleared(current *decision.Finding) bool {
-	// New wording, even with a later time, is the same fault.
+// faultCleared reports whether the condition of the repair under way is absent just now.
+func (m retiring) faultCleared(current *decision.Finding) bool {
+	// Only the condition is compared: a verdict with new wording, or a later time, is still the same fault.
 	_, faulty := m.Faults[current.Condition]
 	return current.Reason == v1alpha1.Unhealthy && current.Condition != "" && !faulty && (!m.Status.Retirement.RebootFailed || m.Node.Ready())
 }
@@ -77,13 +77,13 @@ func (m retiring) reasonEnded(current *decision.Finding) bool {
 	due := m.DueFor(current.Reason)
 	switch {
 	case current.Reason == v1alpha1.Unhealthy && current.Condition != "":
-		return m.cleared(current) && m.clock.Reached(m.view.ChangedAt(m.Node, current.Condition).Add(m.clock.Waits.Proof))
+		return m.faultCleared(current) && m.clock.Reached(m.view.ChangedAt(m.Node, current.Condition).Add(m.clock.Waits.Proof))
 	case current.Reason.Consolidates():
 		stillWanted := m.Pool.When == v1alpha1.WhenEmptyOrUnderutilized || m.Pool.When == v1alpha1.WhenEmpty && current.Reason == v1alpha1.Empty
 		surplus := slices.ContainsFunc(m.Due, func(f decision.Finding) bool { return f.Surplus })
 		return !surplus && (!stillWanted || m.fleet.StandsIn(m.Member)) || current.Reason == v1alpha1.Empty && !m.rules.Empty(m.Node)
 	case current.Reason == v1alpha1.Drifted && due == nil:
-		// After a restart the provider has yet to be asked.
+		// After a restart, drift is unknown until the provider has been polled.
 		return m.Pool.Polled || m.Pool.Drift == v1alpha1.DriftNever
 	case current.Reason == v1alpha1.Interrupted:
 		return due == nil && m.Pool.Polled
@@ -92,11 +92,11 @@ func (m retiring) reasonEnded(current *decision.Finding) bool {
 	}
 }
 
-// backOff is for a retirement that is called off before its drain.
+// backOff delays the next try of a retirement that is called off before its drain.
 func (m retiring) backOff(why string, noRoom bool) {
 	first := m.clock.Waits.FailurePause
 	if m.Status.Reason.Consolidates() {
-		// The next plan may find it a replacement instead.
+		// The wait is short, since the next plan may give the node a replacement instead.
 		first = m.clock.Waits.Consolidate
 	}
 	next := nextBackOff(m.Status.BackOff, first, maxBackOffUndrained*m.clock.Waits.StuckDrain, m.clock.Now())

@@ -21,7 +21,7 @@ func awaitPolicies(m retiring, current *decision.Finding) string {
 }
 
 func awaitFault(m retiring, current *decision.Finding) string {
-	if m.cleared(current) {
+	if m.faultCleared(current) {
 		return "waiting to see whether " + current.Condition + " stays clear"
 	}
 	return ""

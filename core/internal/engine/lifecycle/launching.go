@@ -22,7 +22,7 @@ type launching struct{ *node }
 func (m launching) advance() {
 	record := m.Status.Launch
 	if record == nil {
-		// There is no request to follow. Its node, if it has one, is adopted.
+		// Without a record there is no launch to follow. The Tenure is deleted, and its node, if any, is adopted afresh.
 		m.discarded = true
 		return
 	}
@@ -32,14 +32,14 @@ func (m launching) advance() {
 		return
 	}
 	if record.FailedAt != nil {
-		m.dismiss()
+		m.endFailedLaunch()
 		return
 	}
 	// A group may fill a request late, and its instance still gets its time to boot.
 	timedOut = timedOut && m.clock.Reached(view.TimeOf(m.Status.CreatedAt).Add(m.clock.Waits.Launch))
 	m.next = "waiting for it to join"
 	if m.Node != nil {
-		m.next = m.awaitedOf()
+		m.next = m.awaitedStartup()
 	}
 	if m.next == "" {
 		m.next = awaitedHealth(m.Member)
@@ -49,7 +49,7 @@ func (m launching) advance() {
 	case m.fleet.InstanceEnded(m.Status.ProviderID):
 		m.giveUp("its instance ended before it was Ready")
 	case m.next == "":
-		m.welcome()
+		m.accept()
 	case !timedOut || m.Paused() || !m.clock.Reached(m.fleet.ExcusedUntil):
 	default:
 		waited := min(m.clock.Waits.Launch, m.clock.Now().Sub(m.Status.PhaseSince.Time).Round(time.Second))
@@ -57,8 +57,8 @@ func (m launching) advance() {
 	}
 }
 
-// awaitedOf says what a node that has registered still lacks, if anything.
-func (m launching) awaitedOf() string {
+// awaitedStartup says what a registered node still lacks before it can take pods, or "" if nothing.
+func (m launching) awaitedStartup() string {
 	record, node := m.Status.Launch, m.Node
 	if !node.Ready() {
 		return "waiting for its kubelet to be Ready"
@@ -68,7 +68,7 @@ func (m launching) awaitedOf() string {
 	}
 	for _, taint := range node.Taints {
 		same := func(other corev1.Taint) bool { return other.MatchTaint(&taint) }
-		// Nothing says which taints of a node like another will be lifted, so it waits for those that matter.
+		// A copy of another node has no list of startup taints. So it waits on any new taint that would keep out that node's pods.
 		starting := fleet.TransientTaint(taint) || slices.ContainsFunc(record.StartupTaints, same) ||
 			record.Like != nil && !slices.ContainsFunc(record.Like.Taints, same) && m.rules.KeepsOut(taint, record.Like.Name)
 		if starting && taint.Effect != corev1.TaintEffectPreferNoSchedule && taint.Key != corev1.TaintNodeUnschedulable {
@@ -86,7 +86,7 @@ func (m launching) awaitedOf() string {
 	return ""
 }
 
-// awaitedHealth says what the policies have against a node that is Ready. A fault may show while it boots, so it has until that is due.
+// awaitedHealth says what the policies have against a Ready node. A fault may pass as the node boots, so the launch waits until it is due.
 func awaitedHealth(m *fleet.Member) string {
 	switch {
 	case m.Verdicts == nil || m.Verdicts.Repair.Outdated || m.Verdicts.Expiration.Outdated:
@@ -98,7 +98,7 @@ func awaitedHealth(m *fleet.Member) string {
 	}
 }
 
-// missingLabels are those that a joining node was to have. A kubelet may not set every label on itself.
+// missingLabels returns the labels that a joining node should have but lacks. A kubelet may not set every label on its own Node.
 func missingLabels(m *fleet.Member) map[string]string {
 	if m.Status.Phase != v1alpha1.Launching || m.Status.Launch == nil || !m.Enforced() {
 		return nil
@@ -115,8 +115,8 @@ func missingLabels(m *fleet.Member) map[string]string {
 	return labels
 }
 
-// welcome takes in a node that works. One that is due already is a failed launch, unless the pool was edited while it booted.
-func (m launching) welcome() {
+// accept puts a Ready node into service. A node that is already due is a failed launch, unless the pool was edited while it booted.
+func (m launching) accept() {
 	record, due := *m.Status.Launch, m.Assessor.Drifted(m.Member)
 	if expired := m.DueFor(v1alpha1.Expired); expired != nil {
 		due = expired.Why
@@ -124,16 +124,16 @@ func (m launching) welcome() {
 	record.ReadyAt = m.clock.Stamp()
 	if due == "" || record.PoolGeneration != m.Pool.Generation() {
 		m.Status.Launch = &record
-		m.join("it is Ready")
+		m.activate("it is Ready")
 		return
 	}
 	m.failLaunch(true)
 	if m.Status.Why = "it was due from the start: " + due; m.Status.Launch.Kept {
-		m.join(m.Status.Why)
+		m.activate(m.Status.Why)
 	}
 }
 
-func (m launching) join(note string) {
+func (m launching) activate(note string) {
 	record := *m.Status.Launch
 	record.Choices = nil
 	if record.Like != nil {
@@ -144,24 +144,25 @@ func (m launching) join(note string) {
 	m.justActive = true
 }
 
-// giveUp ends a launch that never gave a node that works.
+// giveUp marks a launch as failed, when it never produced a working node.
 func (m launching) giveUp(why string) {
 	record := *m.Status.Launch
 	record.FailedAt = m.clock.Stamp()
 	m.Status.Launch, m.Status.Why = &record, why
 	if m.Node == nil || m.fleet.InstanceEnded(m.Status.ProviderID) {
-		m.dismiss()
+		m.endFailedLaunch()
 	}
 }
 
-// dismiss ends the instance of a failed launch, once its taint has settled. A node that pods have landed on is not ended without a drain.
-func (m launching) dismiss() {
+// endFailedLaunch terminates the instance of a failed launch, once its taint has settled.
+// If pods have landed on the node, it becomes Active instead, so that it is not ended without a drain.
+func (m launching) endFailedLaunch() {
 	record := m.Status.Launch
 	if m.Node != nil && !m.fleet.InstanceEnded(m.Status.ProviderID) {
 		m.Drainer.NoteMarks(m.Member)
 		if m.Paused() || !m.Enforced() || !m.rules.Empty(m.Node) {
-			m.join(m.Status.Why)
-			// A node that is only due serves those pods well.
+			m.activate(m.Status.Why)
+			// A node whose only flaw is being due still works, so it is kept for the pods that landed on it.
 			m.Status.Launch.Kept = record.BornDue && !m.rules.Empty(m.Node)
 			return
 		}
@@ -178,7 +179,7 @@ func (m launching) terminate() {
 	m.enter(v1alpha1.Terminating)
 }
 
-// judgeNewNode marks the launch of a node that fell sick soon after it joined. Many faults take minutes to show.
+// judgeNewNode fails the launch of a node that fell sick soon after it joined, since many faults take minutes to show.
 func (m *node) judgeNewNode() {
 	if at := m.NewNodes.FailsAt(m.Member); !at.IsZero() && !m.Verdicts.Repair.Outdated && !m.fleet.Excused(m.Node) && m.clock.Reached(at) {
 		m.failLaunch(false)
@@ -186,7 +187,8 @@ func (m *node) judgeNewNode() {
 	}
 }
 
-// failLaunch records that a node which has joined is bad. It is turned down while the node that it was to replace can still serve.
+// failLaunch records that a node which has joined is bad. The node is kept only if the node that it was to replace
+// is gone or terminating, or if it is merely due and that retirement accepts a due replacement.
 func (m *node) failLaunch(bornDue bool) {
 	record, old := *m.Status.Launch, m.fleet.Replaced(m.Member)
 	record.ReadyAt, record.FailedAt, record.BornDue = cmp.Or(record.ReadyAt, m.clock.Stamp()), m.clock.Stamp(), bornDue

@@ -25,7 +25,7 @@ import (
 	"github.com/tenure-project/tenure/providers"
 )
 
-// Parts are the other parts of the engine that the lifecycle asks.
+// Parts are the other parts of the engine that the lifecycle calls.
 type Parts struct {
 	Calls     *call.Ledger
 	Store     *store.Store
@@ -59,7 +59,7 @@ type Lifecycle struct {
 	nodes fleet.Memory[*fleet.Member, node]
 }
 
-// News is what the lifecycle has done that others should hear of.
+// News is what the lifecycle has done that the engine must pass on to other parts.
 type News struct {
 	Transitions []decision.Transition
 	Events      []decision.Event
@@ -71,16 +71,16 @@ type News struct {
 
 // progress is what is remembered of a Tenure. Losing it costs a little waiting at most.
 type progress struct {
-	// permit allows the one call that the last write announced: a launch or a reboot. A restart loses it, which is what makes that call at most once.
+	// permit allows the one launch or reboot that the last write announced. A restart loses it, so the call is never made twice.
 	permit bool
 	// instance is what the provider has said of a launch, until that is stored.
 	instance providers.Instance
-	// answered means that the provider took or refused the launch, so only Find can tell more.
+	// answered means that the provider accepted or refused the launch, so only Find can tell more.
 	answered  bool
 	rebootErr error
 	// nodeMissingSince is when the Tenure was first seen without its node.
 	nodeMissingSince time.Time
-	// freeingSince is when the volumes of an instance that had gone began to be detached by force.
+	// freeingSince is when the forced detach of volumes began, after the instance had gone.
 	freeingSince time.Time
 	unshielded   bool
 	// noRefill means that the provider launched nothing to make up for this node.
@@ -95,17 +95,16 @@ type node struct {
 	*Lifecycle
 	progress *progress
 
-	// undecided means that the node is left as it is until an answer that is on its way has come.
+	// undecided means that the node is left as it is until a verdict, a write or a provider's answer arrives.
 	undecided bool
-	// justActive means that it became Active in this step, and starts nothing before that is stored.
+	// justActive means that the node became Active in this step. It starts no retirement until that is stored.
 	justActive bool
-	// discarded means that the Tenure is to be deleted.
-	discarded bool
+	discarded  bool
 	// leaveBalancers means that the node may now be taken out of load balancers.
 	leaveBalancers bool
-	// note is what the Event for this step's change of phase says, if not the usual.
+	// note replaces the usual message of this step's Event.
 	note string
-	// next and holds say what it is waiting for.
+	// next says what the node is waiting for, and holds what blocks its drain.
 	next  string
 	holds []decision.Blocker
 }
@@ -128,7 +127,7 @@ func (lc *Lifecycle) of(member *fleet.Member) *node {
 	return m
 }
 
-// Forget follows the deletion of a Tenure.
+// Forget drops the progress of a Tenure that was deleted.
 func (lc *Lifecycle) Forget(tenure string) { delete(lc.remembered, tenure) }
 
 // EndStep forgets what was true of one step only.

@@ -12,8 +12,8 @@ import (
 	"github.com/tenure-project/tenure/providers"
 )
 
-// Conclude ends a step. It brings each node's marks and each Tenure in line with the decisions,
-// which are by node. planned says whether consolidation has made its first plan.
+// Conclude ends a step. It brings each node's marks and each Tenure in line with the decisions, which are
+// keyed by node name. planned says whether consolidation has made its first plan.
 func (lc *Lifecycle) Conclude(decisions map[string]*decision.Node, planned bool) {
 	lc.tainting = nil
 	for _, m := range lc.fleet.Members {
@@ -35,7 +35,7 @@ type concluding struct {
 
 // mark works the node's marks out afresh, so that none outlasts its reason.
 func (m concluding) mark() {
-	// The marks of a retirement follow what is stored.
+	// Marks change only once the Tenure that calls for them is stored, so that a restart finds a reason for each.
 	if m.WritePending || m.Retiring() != m.StoredPhase.Underway() || m.Pool != nil && m.fleet.MayBeLaunching(m.Member) {
 		m.KeepWatching()
 		return
@@ -68,7 +68,7 @@ func (m concluding) marks() view.Marks {
 	gone := status.Phase == v1alpha1.Terminating && m.view.Instance(status.ProviderID).State == providers.Gone
 	marks := view.Marks{Finalizer: m.Launched() && !gone}
 	if status.Phase == v1alpha1.Terminating && !gone {
-		// Its pool may be gone, and with it the knowledge that it was launched.
+		// The pool may have been deleted, and then Launched cannot be trusted. So the finalizer stays as it is.
 		marks.Finalizer = has.Finalizer
 	}
 	if m.Retiring() && status.Action != v1alpha1.Reboot && status.Action != v1alpha1.Remove || m.fleet.StandsIn(m.Member) {
@@ -87,7 +87,7 @@ func (m concluding) marks() view.Marks {
 		}
 	case status.Phase == v1alpha1.Launching && m.Tenure != nil && !fleet.FailedAt(&m.Tenure.Status).IsZero() && !m.Paused():
 		marks.Retiring = true
-	case m.standsAsItIs():
+	case m.candidacyUnknown():
 		marks.CandidateReason, marks.CandidateEffect = has.CandidateReason, has.CandidateEffect
 	case m.decision.Taint != "" && m.decision.CandidateFor != "":
 		marks.CandidateReason, marks.CandidateEffect = m.decision.CandidateFor, m.decision.Taint
@@ -97,15 +97,16 @@ func (m concluding) marks() view.Marks {
 	return marks
 }
 
-// standsAsItIs reports whether too little is known just now to make a node a Candidate, or to stop it being one.
-func (m concluding) standsAsItIs() bool {
+// candidacyUnknown reports whether too little is known just now to make the node a Candidate, or to stop it being one.
+func (m concluding) candidacyUnknown() bool {
 	v, reason := m.Verdicts, m.Node.Marks.CandidateReason
 	return m.InService() && (m.undecided || v == nil || v.Candidate.Outdated || v.Expiration.Outdated ||
 		reason == v1alpha1.Drifted && m.decision.CandidateFor == "" && !m.Pool.Polled && m.Pool.InstancesErr == nil ||
 		reason.Consolidates() && m.decision.CandidateFor == "" && m.Pool.When != v1alpha1.WhenNever && !m.planned && m.Pool.DescribeErr == nil && m.Pool.Fault == nil)
 }
 
-// unshield has the provider undo its own part of a shield before the node's goes, and reports whether that is done.
+// unshield has the provider remove its own copy of the shield, and reports whether that is done.
+// That comes first, or the provider could put the shield back on the Node.
 func (m *node) unshield() bool {
 	provider := m.pools.Provider(m.Status.Provider)
 	if m.progress.unshielded || provider == nil || len(provider.Capabilities().Shield) == 0 {

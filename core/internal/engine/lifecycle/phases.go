@@ -55,7 +55,7 @@ var Edges = []Edge{
 	{v1alpha1.Terminating, v1alpha1.Retired, "the instance is confirmed gone, and its Node deleted"},
 }
 
-// Advance moves on whatever is under way.
+// Advance runs the handler of each Tenure's phase. It skips a Tenure whose last write has no known outcome yet.
 func (lc *Lifecycle) Advance() {
 	for _, m := range lc.fleet.Members {
 		if m.Tenure != nil && !m.WritePending {
@@ -66,12 +66,12 @@ func (lc *Lifecycle) Advance() {
 
 func (m *node) advance() {
 	if m.Pool == nil {
-		// No pool holds it any more. The Tenure names the provider that lifts a shield, so it outlasts the marks.
+		// No pool holds the node any more. The Tenure is deleted only after the marks, since it names the provider that must lift the shield.
 		m.discarded = m.Node.Marks.Equal(view.Marks{})
 		return
 	}
 	if phase := m.Status.Phase; m.Status.PhaseSince == nil && phase != v1alpha1.Active && phase != v1alpha1.Candidate {
-		// Someone has edited the Tenure. Its waits must not count as over.
+		// Someone has removed phaseSince. The phase starts now, or its waits would count as over.
 		m.Status.PhaseSince = m.clock.Stamp()
 	}
 	m.judgeNewNode()
@@ -80,7 +80,7 @@ func (m *node) advance() {
 	switch phase := m.Status.Phase; {
 	case phase == v1alpha1.Retired:
 	case m.Node == nil && m.view.NodeOf(m.Status.ProviderID) != nil:
-		// Another Tenure has its node.
+		// The node belongs to another Tenure.
 		m.discarded = true
 	case phase == v1alpha1.Launching:
 		launching{m}.advance()
@@ -105,7 +105,6 @@ func (m *node) enter(phase v1alpha1.Phase) {
 	m.Status.Phase, m.Status.PhaseSince = phase, m.clock.Stamp()
 }
 
-// inPhaseFor reports whether the phase has lasted that long.
 func (m *node) inPhaseFor(wait time.Duration) bool {
 	return m.clock.Reached(m.Status.PhaseSince.Add(wait))
 }

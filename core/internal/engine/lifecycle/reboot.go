@@ -12,7 +12,6 @@ import (
 	"github.com/tenure-project/tenure/providers"
 )
 
-// rebootsKept is how many of a node's reboots its Tenure lists.
 const rebootsKept = 10
 
 func (m retiring) beginReboot() {
@@ -36,7 +35,7 @@ func (m retiring) rebooting() {
 	wellAgain := m.Status.Retirement.StartedAt != nil && m.Node.BootID != m.Status.Retirement.BootID && m.Node.Ready() && !faulty
 	switch {
 	case progress.rebootErr != nil:
-		// It did not happen, so it does not count.
+		// The reboot did not happen, so it must not count towards the limit on reboots.
 		m.Status.Reboots = m.Status.Reboots[:max(0, len(m.Status.Reboots)-1)]
 		m.escalate("it could not be rebooted: " + progress.rebootErr.Error())
 	case wellAgain:
@@ -48,7 +47,7 @@ func (m retiring) rebooting() {
 	}
 }
 
-// reboot spends the permit. Only an answer that the call was not made gives it back.
+// reboot uses up the permit. Only a throttled call, which is known not to have been made, gives the permit back.
 func (m retiring) reboot() {
 	c := call.Call{
 		Key: call.Key{Kind: call.Reboot, Subject: m.Node.Name}, Class: call.ClassOf(&m.Status), For: m.Tenure.Name,
@@ -64,11 +63,11 @@ func (m retiring) reboot() {
 	})
 }
 
-// escalate replaces a node that a reboot did not cure. It keeps its slot, its taint and its cordon.
+// escalate replaces a node that a reboot did not cure. The node keeps its slot, its taint and its cordon.
 func (m retiring) escalate(why string) {
 	f := m.Current()
 	f.Action, f.Why = v1alpha1.Replace, f.Why+"; "+why
 	m.enter(v1alpha1.Replacing)
 	m.Status.Retirement = v1alpha1.Retirement{StartedAt: m.Status.Retirement.StartedAt, RebootFailed: true}
-	m.takeOn(&f)
+	m.applyFinding(&f)
 }

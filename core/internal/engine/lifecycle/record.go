@@ -18,7 +18,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// record writes the Tenure if it should now say something else.
+// record creates, updates or deletes the Tenure to match this step's status.
 func (m concluding) record() {
 	switch {
 	case m.WritePending || m.Pool == nil && m.Tenure == nil:
@@ -38,7 +38,7 @@ func (m concluding) record() {
 }
 
 func (m concluding) adopt() {
-	// The first write waits for the verdicts, which saves a second.
+	// The first write waits for the verdicts, or a second write would follow at once.
 	if m.Node.ProviderID == "" || m.Verdicts == nil && len(m.Due) == 0 {
 		return
 	}
@@ -46,7 +46,7 @@ func (m concluding) adopt() {
 		return
 	}
 	name := m.TenureName()
-	// A Retired Tenure has the name if the node was taken for gone.
+	// A Retired Tenure may already have the name, if the node was once believed to be gone.
 	for m.view.Tenure(name) != nil {
 		name = fleet.OpaqueName(m.Pool.Name, name)
 	}
@@ -83,7 +83,7 @@ func (m concluding) describeNode() {
 	} else if m.Pool.Paused && status.PausedAt == nil {
 		status.PausedAt = m.clock.Stamp()
 	}
-	if m.standsAsItIs() && m.Tenure != nil && !m.justActive {
+	if m.candidacyUnknown() && m.Tenure != nil && !m.justActive {
 		return
 	}
 	phase := v1alpha1.Active
@@ -96,13 +96,13 @@ func (m concluding) describeNode() {
 	m.describeDecision()
 }
 
-// driftingDueTime is how far a due time may move later unrecorded. A policy that reads the clock may move it every minute.
-const driftingDueTime = time.Hour
+// dueTimeTolerance is how much later a due time may move without a write. A policy that reads the clock may move it every minute.
+const dueTimeTolerance = time.Hour
 
 func (m concluding) describeDecision() {
 	status, d := &m.Status, *m.decision
 	if d.Decision == v1alpha1.Blocked && d.Reason.Consolidates() && d.CandidateFor == "" {
-		// Most young nodes are this for a while, which is not worth two writes.
+		// Most young nodes are briefly blocked from consolidation. Recording that is not worth two writes.
 		d = decision.Node{Decision: v1alpha1.Keep}
 		if len(m.Upcoming) > 0 {
 			return
@@ -112,7 +112,7 @@ func (m concluding) describeDecision() {
 		d.Decision = v1alpha1.Wait
 	}
 	moved := d.At.Sub(view.TimeOf(status.DueAt))
-	if status.Decision == d.Decision && status.Reason == d.Reason && status.Mode == d.Mode && moved > -time.Second && moved < driftingDueTime {
+	if status.Decision == d.Decision && status.Reason == d.Reason && status.Mode == d.Mode && moved > -time.Second && moved < dueTimeTolerance {
 		return
 	}
 	if d.Decision == v1alpha1.Blocked && status.Decision != v1alpha1.Blocked && m.note == "" && len(d.BlockedBy) > 0 && !awaitsItsTurn(d) {
@@ -122,12 +122,12 @@ func (m concluding) describeDecision() {
 	status.DueAt, status.DecidedBy, status.Why = clock.Stamp(d.At), d.DecidedBy, d.Why
 }
 
-// awaitsItsTurn reports whether the node is only in consolidation's queue, which is no news.
+// awaitsItsTurn reports whether a consolidation waits only for a free slot, which is not worth an Event.
 func awaitsItsTurn(d decision.Node) bool {
 	return d.Reason.Consolidates() && len(d.BlockedBy) == 1 && d.BlockedBy[0].Kind == decision.Budget && d.BlockedBy[0].Until.IsZero()
 }
 
-// keepEpisodes stores the start of each condition that a policy cares about and whose own time says otherwise.
+// keepEpisodes stores when each faulty condition really began, if its own time differs, so that a restart does not reset its age.
 func (m concluding) keepEpisodes() {
 	if m.Verdicts == nil {
 		return
@@ -150,12 +150,12 @@ func (m concluding) keepEpisodes() {
 
 func (m concluding) update() {
 	spec := v1alpha1.TenureSpec{Pool: m.Pool.Name}
-	// The plain comparison is quick, but takes one instant in two zones for two.
+	// reflect.DeepEqual is quick, but sees the same instant in two time zones as different.
 	if m.Tenure.Spec == spec && (reflect.DeepEqual(&m.Status, &m.Tenure.Status) || equality.Semantic.DeepEqual(&m.Status, &m.Tenure.Status)) {
 		return
 	}
 	m.KeepWatching()
-	// The group is not worth a write of its own.
+	// The group is saved only with another change, since it is not worth a write of its own.
 	m.Status.Group = m.fleet.ForProvider(m.Member).Group
 	next := *m.Tenure
 	next.Spec, next.Status = spec, m.Status
@@ -166,12 +166,12 @@ func (m concluding) update() {
 	m.save(&next, class, m.note)
 }
 
-// save writes a Tenure, and reports whether it asked for that. note is for the Event.
+// save requests a write of the Tenure, and reports whether the request was made. note is the Event's message.
 func (lc *Lifecycle) save(tenure *v1alpha1.Tenure, class call.Class, note string) bool {
 	return lc.Store.Save(tenure, class, func(before, saved *v1alpha1.Tenure) { lc.stored(before, saved, note) })
 }
 
-// stored follows a write that is known to be this process's own.
+// stored runs after a write by this process has succeeded. It grants the permit, and reports the transition and the Event.
 func (lc *Lifecycle) stored(before, saved *v1alpha1.Tenure, note string) {
 	status, change := &saved.Status, decision.Transition{Tenure: saved}
 	if before != nil {
@@ -181,7 +181,7 @@ func (lc *Lifecycle) stored(before, saved *v1alpha1.Tenure, note string) {
 	if change.From != status.Phase {
 		lc.news.Transitions = append(lc.news.Transitions, change)
 		lc.remembered.Of(saved.Name).permit = status.Phase == v1alpha1.Rebooting || status.Phase == v1alpha1.Launching
-		event.Reason, event.Message = string(status.Phase), cmp.Or(note, announcement(status))
+		event.Reason, event.Message = string(status.Phase), cmp.Or(note, phaseMessage(status))
 	}
 	if status.Phase == v1alpha1.Retired {
 		lc.view.ForgetInstance(status.ProviderID)
@@ -191,9 +191,9 @@ func (lc *Lifecycle) stored(before, saved *v1alpha1.Tenure, note string) {
 	}
 }
 
-// announcement is the Event for a phase that people would want to hear of.
-func announcement(status *v1alpha1.TenureStatus) string {
-	// Consolidation takes nodes by the hundred, and its phases follow within seconds with the same words.
+// phaseMessage is the Event's message for a new phase, or "" if the phase deserves no Event.
+func phaseMessage(status *v1alpha1.TenureStatus) string {
+	// Consolidation retires hundreds of nodes, whose phases follow within seconds with the same message. One Event each is enough.
 	if status.Reason.Consolidates() && status.Phase != v1alpha1.Draining {
 		return ""
 	}

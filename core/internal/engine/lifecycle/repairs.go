@@ -13,7 +13,6 @@ import (
 
 // A repair counts as proven once the node, or its replacement, has stayed well. Package admit paces repairs by these outcomes.
 
-// judgeRepair records what came of a repair, once that is known.
 func (m *node) judgeRepair() {
 	if !fleet.Unproven(&m.Status) {
 		return
@@ -37,7 +36,7 @@ func (m *node) repairOutcome() v1alpha1.RepairOutcome {
 	case !m.Enforced():
 		return v1alpha1.RepairMoot
 	case m.Node != nil && !m.Retiring():
-		// It was rebooted. If the fault is back, the next repair takes over.
+		// The node was rebooted and is in service again. If the fault is back, the next repair takes over.
 		if _, faulty := m.Faults[condition]; faulty || !m.Node.Ready() {
 			return v1alpha1.RepairMoot
 		}
@@ -55,7 +54,7 @@ func (m *node) repairOutcome() v1alpha1.RepairOutcome {
 		if fresh == nil || !fresh.InPool() || tenure.Status.Phase == v1alpha1.Launching {
 			return ""
 		}
-		// A fault may show while a node boots, so it has until it is due, or as long as a launch has.
+		// A fault may pass as the replacement boots. The repair fails only once the fault is due, or the time for a launch is up.
 		if dueAt, faulty := fresh.Faults[condition]; faulty || !fresh.Node.Ready() {
 			if m.clock.Reached(clock.Earliest(dueAt, clock.Latest(tenure.Status.Launch.RequestedAt.UTC(), fresh.Node.CreatedAt).Add(m.clock.Waits.Launch))) {
 				return v1alpha1.RepairFailed
@@ -69,7 +68,7 @@ func (m *node) repairOutcome() v1alpha1.RepairOutcome {
 	return outcome
 }
 
-// proof judges a node that is Ready and free of the condition now, and has been watched since the given time.
+// proof returns the outcome for a node that is Ready and free of the condition, or "" until it has been so for Waits.Proof.
 func (lc *Lifecycle) proof(m *fleet.Member, condition string, since time.Time) v1alpha1.RepairOutcome {
 	since = clock.Latest(since, m.Node.ReadyCondition().Since)
 	for _, c := range lc.view.Conditions(m.Node) {
@@ -81,7 +80,7 @@ func (lc *Lifecycle) proof(m *fleet.Member, condition string, since time.Time) v
 	case m.Verdicts == nil || m.Verdicts.Repair.Outdated || !lc.clock.Reached(since.Add(lc.clock.Waits.Proof)):
 		return ""
 	case decision.MightName(m.Verdicts.Repair, condition):
-		// A failing plugin must not speed repairs up.
+		// The plugin that failed might have found the fault. Counting this as proof would let a broken plugin speed repairs up.
 		return v1alpha1.RepairMoot
 	default:
 		return v1alpha1.RepairProven

@@ -16,8 +16,8 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// ReserveRoom renews the promises to the retirements under way, and launches what they still lack.
-// They take their turns in the order in which they started, so that each finds the room that it started with.
+// ReserveRoom finds room again for the retirements under way, and notes the launches that they still need.
+// They go in the order in which they started, so that a later one cannot take an earlier one's room.
 func (lc *Lifecycle) ReserveRoom() {
 	var leaving []*fleet.Member
 	for _, m := range lc.fleet.Members {
@@ -40,14 +40,14 @@ func (lc *Lifecycle) ReserveRoom() {
 	}
 }
 
-// KeepSurplus makes an ordinary node of a surplus replacement that pods have come to need.
+// KeepSurplus turns a surplus replacement into an ordinary node, once pods have come to need it.
 func KeepSurplus(m *fleet.Member) {
 	record := *m.Status.Launch
 	record.Kept = true
 	m.Status.Launch = &record
 }
 
-// launchReplacements launches what the room lacks. It is for a retirement that is stored, and still wanted.
+// launchReplacements launches what the room lacks. The retirement must be stored, and still wanted.
 func (m retiring) launchReplacements() {
 	for _, l := range m.Rooms.TakeLaunches(m.Member) {
 		m.launch(l, m.Member, decision.PurposeOf(m.Status.Reason))
@@ -57,13 +57,13 @@ func (m retiring) launchReplacements() {
 	}
 }
 
-// LaunchForPods makes a launch for pending pods. It stands in for a node that went ahead of its replacement, if there is one.
+// LaunchForPods makes a launch for pending pods. If the pool owes a node a replacement, the launch counts as that replacement.
 func (lc *Lifecycle) LaunchForPods(l capacity.Launch) {
-	lc.launch(l, lc.owing(l.Pool), decision.ForPods)
+	lc.launch(l, lc.owedNode(l.Pool), decision.ForPods)
 }
 
-// owing returns a node of the pool that went ahead of its replacement; one with none on its way, if there is such.
-func (lc *Lifecycle) owing(p *pools.Pool) *fleet.Member {
+// owedNode returns a node of the pool that is owed a replacement. It prefers a node with no replacement on its way.
+func (lc *Lifecycle) owedNode(p *pools.Pool) *fleet.Member {
 	var found *fleet.Member
 	for _, m := range lc.fleet.Members {
 		if m.Pool == p && m.Tenure != nil && m.Status.Retirement.ReplacementOwed && m.Status.Retirement.Like == nil {
@@ -83,7 +83,7 @@ func (lc *Lifecycle) WaitingForTheirNodes() map[string]int32 {
 		if m.Pool == nil || !m.Retiring() {
 			continue
 		}
-		// A drain whose budget waits for those very pods would never get to the reboot.
+		// If evictions are being refused, the PodDisruptionBudget may be waiting for those successors. Without a launch the drain would never end.
 		rebooting := m.Status.Action == v1alpha1.Reboot && (m.Status.Phase != v1alpha1.Draining || !lc.Drainer.Refused(m))
 		if rebooting || m.Status.Retirement.ReplacementOwed && m.Pool.Replacement == v1alpha1.TerminateFirst && m.Status.Mode != v1alpha1.Forceful {
 			for controller, count := range m.Status.Retirement.Displaced {
@@ -98,7 +98,7 @@ func (lc *Lifecycle) launch(l capacity.Launch, replaced *fleet.Member, why decis
 	lc.Rooms.NoteLaunch(l, lc.createTenure(l, replaced, why))
 }
 
-// createTenure writes the Tenure that the launch follows from, and returns its name. It returns "" if the launch must wait.
+// createTenure writes the Tenure for a launch, and returns its name. It returns "" if the launch must wait.
 func (lc *Lifecycle) createTenure(l capacity.Launch, replaced *fleet.Member, why decision.Purpose) string {
 	if !l.Pool.Enforces || !lc.NewNodes.TakeTurn(l.Pool, l.Placement(), why) {
 		return ""
@@ -128,7 +128,7 @@ func (lc *Lifecycle) createTenure(l capacity.Launch, replaced *fleet.Member, why
 	return name
 }
 
-// replaceAfterwards sees to the replacement of a node that went ahead of it, and frees its slot in the budget once that is Ready.
+// replaceAfterwards launches the replacement that a node is owed, and frees the node's slot once the replacement is Ready.
 func (m *node) replaceAfterwards() {
 	status, p := &m.Status, m.Pool
 	retired := status.Phase == v1alpha1.Retired
@@ -137,25 +137,25 @@ func (m *node) replaceAfterwards() {
 	}
 	like, replacements := status.Retirement.Like, m.fleet.ReplacementsOf(m.Member)
 	refill := p.Capabilities.Refills && !status.Retirement.Shrink
-	var paid bool
+	var settled bool
 	switch {
 	case !m.Enforced():
-		paid = true
+		settled = true
 	case len(replacements) > 0:
-		paid = allReady(replacements)
+		settled = allReady(replacements)
 	case like == nil:
-		// The pool launches for whichever of its pods are left pending.
-		paid = retired && m.inPhaseFor(2*capacity.MaxBatch*m.clock.Waits.Batch) && !m.leftPodsPending()
+		// Nothing is launched here: the pool launches for any of the node's pods that are left pending.
+		settled = retired && m.inPhaseFor(2*capacity.MaxBatch*m.clock.Waits.Batch) && !m.leftPodsPending()
 	case m.progress.noRefill || !p.Capabilities.LaunchLike:
-		paid = true
+		settled = true
 	case p.Paused && status.Reason != v1alpha1.Interrupted || m.Rooms.Refusal(p, like) != "":
 	case retired && refill:
-		// The group may have acted before we learnt that the instance was dead.
+		// The group may have launched its refill before the engine learnt that the instance was dead, so the search starts two polls earlier.
 		m.launch(capacity.Launch{Pool: p, Like: like, RefillSince: view.TimeOf(status.Retirement.StartedAt).Add(-2 * m.clock.Waits.Poll)}, m.Member, decision.ForPods)
 	case retired || status.Mode == v1alpha1.Forceful && !refill:
 		m.launch(capacity.Launch{Pool: p, Like: like}, m.Member, decision.ForPods)
 	}
-	if paid {
+	if settled {
 		status.Retirement.ReplacementOwed = false
 		if retired {
 			status.Retirement.Like, status.Retirement.Displaced = nil, nil
@@ -163,8 +163,8 @@ func (m *node) replaceAfterwards() {
 	}
 }
 
-// leftPodsPending reports whether a pod that was made while the node went still waits for a launch.
-// If the drain noted whose pods it moved, only those count: another workload may always have a queue.
+// leftPodsPending reports whether a pod that was created during the retirement still waits for a launch.
+// If the drain recorded whose pods it moved, only those count, since another workload may always have pods pending.
 func (m *node) leftPodsPending() bool {
 	from, to := view.TimeOf(m.Status.Retirement.StartedAt), view.TimeOf(m.Status.TerminatedAt).Add(time.Minute)
 	return slices.ContainsFunc(m.Pending.PendingPods(), func(pod *view.Pod) bool {

@@ -23,7 +23,7 @@ func (m retiring) advance() {
 	m.Drainer.NoteMarks(m.Member)
 	if why, cancelled := m.withdrawn(); why != "" {
 		if cancelled {
-			m.Status.BackOff = &v1alpha1.BackOff{Until: *clock.Stamp(m.clock.Now().Add(cancelLasts)), Cancelled: true}
+			m.Status.BackOff = &v1alpha1.BackOff{Until: *clock.Stamp(m.clock.Now().Add(cancelBackOff)), Cancelled: true}
 		}
 		m.callOff(why)
 		return
@@ -63,7 +63,7 @@ func (m retiring) advance() {
 	}
 }
 
-// followPause stops a retirement's clock for a pause, and reports whether it changed the Tenure.
+// followPause records the start of a pause, and at its end moves the retirement's times back by its length. It reports whether the Tenure changed.
 func (m retiring) followPause() bool {
 	status := &m.Status
 	if m.Paused() == (status.PausedAt != nil) {
@@ -79,7 +79,7 @@ func (m retiring) followPause() bool {
 			*t = clock.Stamp((*t).Add(paused))
 		}
 	}
-	// What fell due meanwhile is taken on while the length of the pause is still known.
+	// Findings that fell due during the pause are applied now, since their deadlines are worked out from PausedAt.
 	m.strengthen()
 	status.PausedAt = nil
 	m.Drainer.Resume(m.Member)
@@ -109,7 +109,6 @@ func (m retiring) replacing() {
 	}
 }
 
-// follow acts on what a step of Draining or Detaching found.
 func (m retiring) follow(result drain.Result) {
 	m.next, m.holds, m.leaveBalancers = result.Next, result.Holds, result.LeaveBalancers
 	switch result.State {
@@ -132,7 +131,7 @@ func (m retiring) follow(result drain.Result) {
 	}
 }
 
-// endDrain goes on to the reboot or the termination, whatever is left.
+// endDrain goes on to the reboot or the termination, even if pods are left.
 func (m retiring) endDrain() {
 	if m.Status.Action == v1alpha1.Reboot {
 		m.beginReboot()
@@ -141,7 +140,7 @@ func (m retiring) endDrain() {
 	}
 }
 
-// recordDisruptions is for a drain that begins.
+// recordDisruptions notes how healthy each PodDisruptionBudget is as the drain begins, to tell later when it has recovered.
 func (m retiring) recordDisruptions() {
 	disruptions := slices.Clone(m.Status.Disruptions)
 	for _, budget := range m.rules.BudgetsAtStake(m.Node) {
@@ -152,7 +151,7 @@ func (m retiring) recordDisruptions() {
 	m.Status.Disruptions = disruptions
 }
 
-// forgetDisruptions drops those whose pods are Ready again, so that a later fault is not put down to them.
+// forgetDisruptions drops the records of budgets that have recovered, so that a later fault is not blamed on this drain.
 func (m *node) forgetDisruptions() {
 	if len(m.Status.Disruptions) == 0 || m.Retiring() {
 		return
@@ -162,13 +161,13 @@ func (m *node) forgetDisruptions() {
 	})
 }
 
-// awaitsSuccessors reports whether the pod is refused only because pods that Tenure evicted are not Ready again yet.
+// awaitsSuccessors reports whether the pod's eviction is refused only because the successors of pods that Tenure evicted are not Ready yet.
 func (m retiring) awaitsSuccessors(pod *view.Pod) bool {
 	budgets := m.rules.BudgetsOver(pod)
 	if len(budgets) != 1 || !pod.Serving() || !m.Admission.UsedUp(budgets[0]) {
 		return false
 	}
-	// A successor that needs this very node back, or gone, would be awaited in vain.
+	// A pending successor may get room only once this node has rebooted or gone. Waiting for it would never end.
 	noRoomComing := m.Status.Action == v1alpha1.Reboot || m.Status.Retirement.ReplacementOwed
 	return !noRoomComing || !slices.ContainsFunc(m.Pending.PendingPods(), func(other *view.Pod) bool { return slices.Contains(m.view.BudgetsOver(other), budgets[0]) })
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// Start begins the retirement that package admit has let start, in the room that has been kept for it.
+// Start begins a retirement that package admit has allowed, and whose room has been kept.
 func (lc *Lifecycle) Start(member *fleet.Member, f *decision.Finding) {
 	m := lc.of(member)
 	m.undecided = m.Outdated(f) || lc.Rooms.Of(member).Unsure() && f.Mode != v1alpha1.Forceful ||
@@ -23,13 +23,13 @@ func (lc *Lifecycle) Start(member *fleet.Member, f *decision.Finding) {
 	m.Status.Retirement = v1alpha1.Retirement{StartedAt: m.clock.Stamp()}
 	m.Status.Deadline, m.Status.Action = nil, f.Action
 	m.enter(v1alpha1.Replacing)
-	m.takeOn(f)
+	m.applyFinding(f)
 	m.Status.PausedAt = nil
 	lc.Drainer.Reset(member)
 }
 
-// takeOn makes the finding the reason of the retirement under way. A deadline only ever moves earlier.
-func (m *node) takeOn(f *decision.Finding) {
+// applyFinding makes the finding the reason of the retirement under way. A deadline only ever moves earlier.
+func (m *node) applyFinding(f *decision.Finding) {
 	status := &m.Status
 	if status.Mode != v1alpha1.Forceful || status.Deadline == nil {
 		status.Retirement.CatchingUp = f.Late(m.clock.Now())
@@ -49,19 +49,19 @@ func (m *node) takeOn(f *decision.Finding) {
 	status.Deadline = clock.Stamp(clock.Earliest(view.TimeOf(status.Deadline), m.DeadlineFor(m.Member, f)))
 }
 
-// DeadlineFor is the deadline that a finding sets if it is taken on now, and zero if it sets none yet.
+// DeadlineFor is the deadline that a finding would set if it were applied now, or zero if it sets none yet.
 func (lc *Lifecycle) DeadlineFor(m *fleet.Member, f *decision.Finding) time.Time {
 	drainStart := view.TimeOf(m.Status.Retirement.DrainStartedAt)
 	switch {
 	case f.Reason == v1alpha1.Interrupted:
 		return clock.Latest(f.GoneAt, lc.clock.Now())
 	case f.Early():
-		// A round that starts late is cut short, by half at most, so that the next can start on time.
+		// An early expiry that starts after its round began loses up to half its grace period, so that the next round starts on time.
 		return clock.Earliest(clock.Latest(f.At.Add(f.Grace), lc.clock.Now().Add(f.Grace/2)), f.LatestAt.Add(f.Grace))
 	case f.Mode == v1alpha1.Forceful && !f.At.IsZero() && !f.Late(lc.clock.Now()):
 		deadline := f.At.Add(f.Grace)
 		if pausedAt := m.Status.PausedAt; pausedAt != nil {
-			// It was due during a pause, which moves its deadline back as it does any other.
+			// The time that the finding was due during the pause is added to its deadline, as it is to any other deadline.
 			deadline = deadline.Add(lc.clock.Now().Sub(clock.Latest(pausedAt.UTC(), f.At)))
 		}
 		return clock.Latest(deadline, lc.clock.Now())
@@ -76,7 +76,7 @@ func (lc *Lifecycle) DeadlineFor(m *fleet.Member, f *decision.Finding) time.Time
 	}
 }
 
-// strengthen takes on a stronger mode, a stronger action or an earlier deadline that has come due, and reports whether it did.
+// strengthen applies a due finding with a stronger mode, a stronger action or an earlier deadline, and reports whether it did.
 func (m retiring) strengthen() bool {
 	current := m.Current()
 	for i := range m.Due {
@@ -90,7 +90,7 @@ func (m retiring) strengthen() bool {
 		if f.Mode != current.Mode {
 			m.Admission.Charge(m.Member, f)
 		}
-		m.takeOn(f)
+		m.applyFinding(f)
 		return true
 	}
 	return false

@@ -16,7 +16,7 @@ import (
 // terminating ends the instance and, only once that is confirmed, its pods and its Node.
 type terminating struct{ *node }
 
-// forcedDetach is how long a Node outlasts its instance for its volumes' sake.
+// forcedDetach is how long a Node is kept after its instance has gone, so that its volumes can detach.
 const forcedDetach = 30 * time.Second
 
 func (m *node) beginTermination() {
@@ -37,7 +37,7 @@ func (m *node) beginTermination() {
 
 func (m terminating) advance() {
 	state := m.view.Instance(m.Status.ProviderID).State
-	// A group that was raised for a replacement must hear of the end even of an instance that has gone.
+	// A group that was raised for a replacement must get the Terminate call even if the instance has gone, or it would stay too large.
 	if state != providers.Gone && state != providers.Terminating || !m.Instances.Terminated(m.Tenure) && m.Pool.Capabilities.Refills {
 		if m.Paused() && state != providers.Gone {
 			m.next = "the pool is paused"
@@ -63,8 +63,8 @@ func (m terminating) advance() {
 	}
 }
 
-// freeVolumes has Kubernetes detach what a dead kubelet never unmounted, and reports whether that is done or has had
-// its time. Without the taint a volume stays for six minutes more; with it on a live machine, data would be lost.
+// freeVolumes adds the out-of-service taint, so that Kubernetes detaches what a dead kubelet never unmounted. It reports whether
+// that is done or has timed out. Without the taint a volume stays six minutes more. On a live machine the taint would lose data.
 func (m terminating) freeVolumes() bool {
 	if len(m.view.AttachmentsOn(m.Node.Name)) == 0 {
 		return true
@@ -84,8 +84,8 @@ func (m terminating) retire() {
 	}
 }
 
-// withoutNode closes the Tenure of a node that something else deleted. Its
-// instance is ended only if the engine was draining it for that already.
+// withoutNode closes the Tenure of a node that something else deleted. The instance is terminated
+// only if the engine was already draining it for termination, or had set a deadline for that.
 func (m terminating) withoutNode() {
 	draining := (m.Status.Phase == v1alpha1.Draining || m.Status.Phase == v1alpha1.Detaching) && m.Status.Action != v1alpha1.Reboot
 	deadline := view.TimeOf(m.Status.Deadline)

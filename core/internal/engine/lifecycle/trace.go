@@ -16,7 +16,7 @@ import (
 	"github.com/tenure-project/tenure/providers"
 )
 
-// trace gets from a stored request to the instance that it made.
+// trace makes the launch that the Tenure requests, or finds the instance that came of it, and records that instance.
 func (m launching) trace(timedOut bool) {
 	progress, record := m.progress, *m.Status.Launch
 	switch instance := progress.instance; {
@@ -39,7 +39,7 @@ func (m launching) trace(timedOut bool) {
 	}
 }
 
-// LaunchRequestOf is the request behind a Tenure that has a launch record. It comes from the Tenure alone, so every try is the same.
+// LaunchRequestOf builds the request from a Tenure's launch record, so that every try sends the same request.
 func LaunchRequestOf(cluster *view.Cluster, tenure *v1alpha1.Tenure) providers.LaunchRequest {
 	record := tenure.Status.Launch
 	request := providers.LaunchRequest{
@@ -57,7 +57,7 @@ func LaunchRequestOf(cluster *view.Cluster, tenure *v1alpha1.Tenure) providers.L
 	return request
 }
 
-// launchClass is as urgent as the retirement that the launch is for.
+// launchClass makes a launch as urgent as the retirement that it is for, and never less urgent than ForLaunch.
 func (lc *Lifecycle) launchClass(record *v1alpha1.LaunchRecord) call.Class {
 	if old := lc.view.Tenure(record.Replaces); old != nil {
 		return min(call.ForLaunch, call.ClassOf(&old.Status))
@@ -65,7 +65,7 @@ func (lc *Lifecycle) launchClass(record *v1alpha1.LaunchRecord) call.Class {
 	return call.ForLaunch
 }
 
-// callOf is a Launch or a Find. Both carry the whole request.
+// callOf builds a Launch or a Find call. Both carry the whole request.
 func (m launching) callOf(kind call.Kind) call.Call {
 	request := LaunchRequestOf(m.view, m.Tenure)
 	if shield := m.Pool.Capabilities.Shield; len(shield) > 0 && m.Status.Launch.Like != nil && !request.Refill {
@@ -87,7 +87,7 @@ func (m launching) callLaunch() {
 		case errors.Is(r.Err, providers.ErrThrottled):
 			progress.permit = first
 		case pools.IsRefusal(r.Err):
-			// The refusal speaks for this call only: an earlier one may have launched.
+			// A refusal proves that nothing was launched only on the first call: an earlier call may have succeeded.
 			if progress.answered = true; first {
 				m.fleet.Abandon(m.Tenure)
 			}
@@ -102,12 +102,12 @@ func (m launching) callLaunch() {
 }
 
 func (m launching) callFind(timedOut bool) {
-	// A Find that ran beside its Launch could miss it.
+	// A Find that ran while the Launch was under way could miss the instance.
 	if m.Calls.UnderWay(m.keyOf(call.Launch)) {
 		return
 	}
 	progress, record, c := m.progress, m.Status.Launch, m.callOf(call.Find)
-	// A call whose outcome is unknown, such as one from before a restart, may take a while to show.
+	// "Not found" is not final at once after a Launch with an unknown outcome, as before a restart: the instance may take a while to show.
 	conclusive := progress.answered || progress.permit || record.Refill || m.clock.Now().Sub(view.TimeOf(m.Status.PhaseSince)) >= m.clock.Waits.Lag
 	if c.Rest = instances.ClosePoll; timedOut {
 		c.Rest = m.clock.Waits.Poll
