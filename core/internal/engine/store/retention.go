@@ -12,17 +12,15 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// maxRetired is how many Retired Tenures stay.
 const maxRetired = 5000
 
-// retention keeps track of the Retired Tenures.
 type retention struct {
 	names    view.Set
 	outdated bool
 	sweepAt  time.Time
 }
 
-// Index follows a Tenure that came, went or changed.
+// Index notes whether a Tenure is Retired, after it was created, changed or deleted.
 func (st *Store) Index(name string) {
 	tenure := st.view.Tenure(name)
 	retired := tenure != nil && tenure.Status.Phase == v1alpha1.Retired
@@ -30,7 +28,7 @@ func (st *Store) Index(name string) {
 	st.retired.outdated = st.retired.outdated || retired
 }
 
-// DeleteOldTenures deletes the Retired Tenures that have had their time, and the oldest of too many.
+// DeleteOldTenures deletes the Retired Tenures that are past their retention, and the oldest beyond maxRetired.
 func (st *Store) DeleteOldTenures() {
 	r := &st.retired
 	if !r.outdated && (r.sweepAt.IsZero() || !st.clock.Reached(r.sweepAt)) {
@@ -48,7 +46,7 @@ func (st *Store) DeleteOldTenures() {
 	})
 	for newer, tenure := range retired {
 		keepFor := st.clock.Waits.Retention
-		// Restraint, and the back-off after failed launches, are worked out from these.
+		// Restraint, and the back-off after failed launches, are worked out from these records, so they are kept while they count.
 		if tenure.Status.Repair != nil {
 			keepFor = max(keepFor, st.clock.Waits.RestraintReset)
 		}
@@ -57,7 +55,7 @@ func (st *Store) DeleteOldTenures() {
 		}
 		goesAt := view.TimeOf(tenure.Status.PhaseSince).Add(keepFor)
 		if newer >= maxRetired || !st.clock.Now().Before(goesAt) {
-			// One that is over the cap, or fails, is tried again in a later step.
+			// The ledger's cap may hold the call back, or the call may fail, so the next step checks again.
 			st.DeleteTenure(tenure)
 			r.outdated = true
 		} else {

@@ -32,10 +32,11 @@ func New(fl *fleet.Fleet, calls *call.Ledger) *Store {
 	return &Store{view: fl.View, clock: fl.Clock, fleet: fl, calls: calls, unknown: view.Set{}, retired: retention{names: view.Set{}}}
 }
 
-// Save writes a Tenure, and reports whether it asked for that. stored follows only a write that is known to be this process's own.
+// Save requests a write of the Tenure, and reports whether the request was made.
+// It calls stored only if the write succeeds, and not if a later read shows that a failed write was stored.
 func (st *Store) Save(tenure *v1alpha1.Tenure, class call.Class, stored func(before, saved *v1alpha1.Tenure)) bool {
 	name, before := tenure.Name, st.view.StoredTenure(tenure.Name)
-	// Two nodes that claim one instance have one Tenure.
+	// Only one write of a Tenure is under way at a time. Two nodes that claim one instance share a Tenure, and both may try to write it.
 	if st.view.WritePending(name) || st.unknown.Has(name) {
 		return false
 	}
@@ -45,7 +46,7 @@ func (st *Store) Save(tenure *v1alpha1.Tenure, class call.Class, stored func(bef
 			st.unknown.Insert(name)
 			return
 		}
-		// The watch may have shown its deletion meanwhile.
+		// The watch may have shown the Tenure's deletion meanwhile, and the result must not bring it back.
 		if before == nil || st.view.StoredTenure(name) != nil {
 			st.view.SetTenure(r.Tenure)
 		}
@@ -58,8 +59,8 @@ func (st *Store) Save(tenure *v1alpha1.Tenure, class call.Class, stored func(bef
 	return asked
 }
 
-// ReadBack reads each Tenure whose write failed. The write may have been stored all
-// the same, so what it asked for keeps its slot in the budget until that is known.
+// ReadBack reads each Tenure whose write failed. The write may have been stored all the same,
+// so the view shows the intended Tenure, and the node keeps its slot, until the read answers.
 func (st *Store) ReadBack() {
 	for _, name := range sets.List(st.unknown) {
 		known, pending := st.view.StoredTenure(name), st.view.WritePending(name)
@@ -106,7 +107,7 @@ func (st *Store) forget(tenure *v1alpha1.Tenure) {
 // EditNode changes a Node.
 func (st *Store) EditNode(node *view.Node, class call.Class, edit call.NodeEdit) {
 	st.calls.Request(call.Call{Key: editKey(node.Name), Class: class, UID: node.UID, Edit: edit}, func(r call.Result) {
-		// The watch may have shown its deletion meanwhile.
+		// The watch may have shown the Node's deletion meanwhile, and the result must not bring it back.
 		if known := st.view.Node(node.Name); r.Err == nil && known != nil && known.UID == node.UID {
 			st.view.SetNode(view.NewNode(r.Node), st.clock.Now())
 		} else if apierrors.IsNotFound(r.Err) {
@@ -125,7 +126,7 @@ func (st *Store) DeleteNode(m *fleet.Member) {
 	name, uid := m.Node.Name, m.Node.UID
 	c := call.Call{Key: call.Key{Kind: call.DeleteNode, Subject: name}, Class: call.ClassOf(&m.Status), For: m.Tenure.Name, UID: uid}
 	st.calls.Request(c, func(r call.Result) {
-		// Someone else's finalizer may keep the Node a while, but it is no longer ours.
+		// Another controller's finalizer may keep the Node for a while, but the engine is done with it.
 		if r.Err == nil || apierrors.IsNotFound(r.Err) {
 			st.forgetNode(name, uid)
 		}
