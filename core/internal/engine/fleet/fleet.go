@@ -22,23 +22,23 @@ type Fleet struct {
 	Clock *clock.Clock
 	Pools *pools.Pools
 	Rules workloads.Rules
-	// Preview means that nothing will be done, so nothing is worth waiting for.
+	// Preview means that nothing will be done, so the engine decides at once instead of waiting.
 	Preview bool
 
-	// Members are those that this step looks at: nodes by name, and then the Tenures that have no node.
+	// Members are what this step looks at: the nodes in order of name, and then the Tenures that have no node.
 	Members []*Member
 	// Parked are the nodes that are due but blocked, and that this step leaves out.
 	Parked map[string]*Member
 	// Repairs names the Tenures with a repair record, Launched those with a launch record, and Failures those whose launch failed.
 	Repairs, Launched, Failures view.Set
-	// ExcusedUntil is how long kubelets still have to report after the API server was lost.
+	// ExcusedUntil is when the time that kubelets get to report ends, after the API server was lost.
 	ExcusedUntil time.Time
 
 	nodes     map[string]*Member
 	byPool    map[*pools.Pool]map[string]*Member
 	parkedIn  map[*pools.Pool]int
 	abandoned TenureSet
-	// untracedSince is when the oldest launch of each pool was asked for whose instance is not known yet.
+	// untracedSince has, for each pool, the request time of the oldest launch whose instance is not known yet.
 	untracedSince map[*pools.Pool]time.Time
 }
 
@@ -51,7 +51,7 @@ func New(cluster *view.Cluster, c *clock.Clock, all *pools.Pools, preview bool) 
 	}
 }
 
-// Node returns the member of that name as the last step that looked at it left it, or nil.
+// Node returns the named node's member, as of the last step that looked at the node, or nil.
 func (fl *Fleet) Node(name string) *Member { return fl.nodes[name] }
 
 // Names lists every node.
@@ -71,7 +71,7 @@ func (fl *Fleet) OfTenure(tenure *v1alpha1.Tenure) *Member {
 	return nil
 }
 
-// Index follows a Tenure that came, went or changed.
+// Index updates Repairs, Launched and Failures after a Tenure was created, changed or deleted.
 func (fl *Fleet) Index(name string) {
 	status := &v1alpha1.TenureStatus{}
 	if tenure := fl.View.Tenure(name); tenure != nil {
@@ -107,7 +107,7 @@ func (fl *Fleet) LookAt(name string) *Member {
 	source, warning := fl.View.PoolOf(node)
 	switch {
 	case m.Tenure == nil && fl.hasRetired(node):
-		// The watch has yet to show that we deleted it.
+		// The engine has deleted this Node, but the watch does not show that yet. It must not be adopted again.
 	case m.Status.Phase == v1alpha1.Terminating:
 		m.Pool = fl.Pools.OfTenure(m.Tenure)
 	case fl.Pools.Releasing:
@@ -151,7 +151,7 @@ func (fl *Fleet) drop(name string, node *view.Node) {
 	delete(fl.nodes, name)
 }
 
-// LookAtTenure adds a Tenure to this step's members if it has business left and no node, and reports whether it did.
+// LookAtTenure adds a Tenure with no node to this step's members, unless it is Retired and finished. It reports whether it did.
 func (fl *Fleet) LookAtTenure(name string) bool {
 	tenure := fl.View.Tenure(name)
 	if tenure == nil || tenure.Status.Phase == v1alpha1.Retired && !Unfinished(&tenure.Status) {

@@ -38,7 +38,7 @@ func Reporting(node *view.Node) bool {
 	return status == corev1.ConditionTrue || status == corev1.ConditionFalse
 }
 
-// downAt is when a node that stays as it is has been out of service for too long to be a blip. It is zero for a Ready one.
+// downAt is when a node will have been not Ready for too long to be a blip. It is zero for a Ready node.
 func downAt(node *view.Node, wait time.Duration) time.Time {
 	ready := node.ReadyCondition()
 	if node.Ready() {
@@ -60,7 +60,7 @@ func (fl *Fleet) Live(node *view.Node) bool {
 // Sick reports whether the node has a repair ahead of it, due or not.
 func (m *Member) Sick() bool { return len(m.Faults) > 0 }
 
-// MayBeBroken is wider than sick: it takes in the faults that no repair will follow, and those that a failed plugin might have named.
+// MayBeBroken is wider than Sick: it includes faults that no repair will follow, and faults that a failed plugin might have found.
 func (m *Member) MayBeBroken() bool {
 	return m.Sick() || !m.Node.Ready() || m.Verdicts != nil && slices.ContainsFunc(m.Verdicts.Repair.Answers, func(answer decision.Answer[sdk.RepairVerdict]) bool {
 		return answer.Err != nil || len(answer.Verdicts) > 0

@@ -29,7 +29,7 @@ type Member struct {
 	Status v1alpha1.TenureStatus
 	// StoredPhase is the phase that the step began with.
 	StoredPhase v1alpha1.Phase
-	// WritePending means that a write of the Tenure has no known outcome yet, so nothing may be done on the strength of it.
+	// WritePending means that a write of the Tenure has no known outcome yet, so nothing may act on what that write says.
 	WritePending bool
 	Assessment
 
@@ -53,13 +53,13 @@ type Assessment struct {
 	RecheckAt time.Time
 }
 
-// KeepWatching has the next step look at the node, whether or not it changes.
+// KeepWatching makes the next step look at the node, even if nothing changes.
 func (m *Member) KeepWatching() { m.busy = true }
 
 // Busy reports whether the next step must look at the node.
 func (m *Member) Busy() bool { return m.busy || m.WritePending }
 
-// Name is the node's, or else one made of the Tenure's. Node names cannot hold a space, so the two never clash.
+// Name is the node's name, or "tenure NAME" if there is no node. Node names cannot hold a space, so the two never clash.
 func (m *Member) Name() string {
 	if m.Node != nil {
 		return m.Node.Name
@@ -67,7 +67,7 @@ func (m *Member) Name() string {
 	return "tenure " + m.Tenure.Name
 }
 
-// TenureName is that of the member's Tenure, or of the one that it will get. Two leaders agree on it.
+// TenureName is the name that the member's Tenure has or will get. It is derived from the node, so two leaders cannot create two.
 func (m *Member) TenureName() string {
 	if m.Tenure != nil {
 		return m.Tenure.Name
@@ -102,7 +102,7 @@ func (m *Member) Enforced() bool {
 	return m.Pool != nil && m.Pool.Enforces && (m.Node == nil || m.Node.ProviderID != "")
 }
 
-// Paused reports whether the emergency stop holds this node. An interruption does not wait for it.
+// Paused reports whether the pool's pause holds this node. A retirement for an interruption goes on, since the instance goes anyway.
 func (m *Member) Paused() bool {
 	return m.Pool.Paused && (!m.Retiring() || m.Status.Reason != v1alpha1.Interrupted)
 }
@@ -113,7 +113,7 @@ func (m *Member) Launched() bool {
 	_, labelled := m.Node.Labels[v1alpha1.LabelPool]
 	recorded := m.Status.Launch != nil || m.Node.Marks.Finalizer
 	if m.Pool == nil {
-		// A person may have given it the pool's label, but only a launch gives both.
+		// A person may have added the pool's label, but only a launch adds both labels.
 		return recorded || labelled && m.Node.Labels[providers.LabelCapacityType] != ""
 	}
 	return !m.Pool.Capabilities.Refills && (recorded || labelled && m.Pool.Launch != nil)
@@ -135,7 +135,7 @@ func (m *Member) DueFor(reason v1alpha1.Reason) *decision.Finding {
 	return nil
 }
 
-// Outdated reports whether a verdict that the finding rests on is being worked out anew.
+// Outdated reports whether the finding rests on a hook whose new answer has not come yet.
 func (m *Member) Outdated(f *decision.Finding) bool {
 	if f.Reason == v1alpha1.Interrupted || f.Reason == v1alpha1.Requested {
 		return false
@@ -177,7 +177,7 @@ func (m *Member) Allocatable() view.Resources {
 	return m.Node.Allocatable
 }
 
-// InferredLaunch is the launch that a joining node with no record of one must have come from.
+// InferredLaunch makes up a launch record for a joining node that has none, from the node and its pool.
 func InferredLaunch(node *view.Node, launch *v1alpha1.LaunchSpec, now time.Time) *v1alpha1.LaunchRecord {
 	record := &v1alpha1.LaunchRecord{RequestedAt: *clock.Stamp(now), Allocatable: node.Allocatable.List()}
 	if launch != nil {

@@ -23,12 +23,12 @@ func (m *Memory[K, T]) Of(key K) *T {
 	return (*m)[key]
 }
 
-// ForgetDeleted drops the entries of pools that are no more.
+// ForgetDeleted drops the entries of pools that have been deleted.
 func ForgetDeleted[T any](m Memory[*pools.Pool, T], all *pools.Pools) {
 	maps.DeleteFunc(m, func(p *pools.Pool, _ *T) bool { return all.Named(p.Name) != p })
 }
 
-// TenureSet is a set of Tenures. One that is made again under the same name is not in it.
+// TenureSet is a set of Tenures. A Tenure that is created again under the same name is not in the set.
 type TenureSet map[string]types.UID
 
 // Add puts a Tenure in the set.

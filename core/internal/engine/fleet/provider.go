@@ -12,8 +12,6 @@ import (
 	"github.com/tenure-project/tenure/providers"
 )
 
-// These put nodes into a provider's terms.
-
 // ForProvider is the member as its provider sees it.
 func (fl *Fleet) ForProvider(m *Member) providers.Node {
 	node := providers.Node{Name: m.Status.NodeName, ProviderID: m.Status.ProviderID, Group: fl.View.Instance(m.Status.ProviderID).Group}
@@ -31,7 +29,7 @@ func ProviderNode(cluster *view.Cluster, node *view.Node) providers.Node {
 	}
 }
 
-// LikenessOf describes the node as it was when it was well.
+// LikenessOf describes the node as it was when healthy, so that a copy of it can be launched.
 func (fl *Fleet) LikenessOf(m *Member) *v1alpha1.NodeLikeness {
 	node := m.Node
 	// A broken device drops out of allocatable, though the pods that have it still run.
@@ -43,7 +41,7 @@ func (fl *Fleet) LikenessOf(m *Member) *v1alpha1.NodeLikeness {
 	}
 	labels := maps.Clone(node.Labels)
 	delete(labels, corev1.LabelHostname)
-	// A sick node's pods were there before any taint that keeps them out, so that came with the fault.
+	// A taint that would keep out a sick node's own pods must have come with the fault, so the copy does not get it.
 	taints := slices.DeleteFunc(slices.Clone(node.Taints), func(taint corev1.Taint) bool {
 		return TransientTaint(taint) || m.Sick() && taint.Effect != corev1.TaintEffectPreferNoSchedule && fl.Rules.KeepsOut(taint, node.Name)
 	})

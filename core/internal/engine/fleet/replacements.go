@@ -21,10 +21,10 @@ func (fl *Fleet) ReplacementsOf(m *Member) []*v1alpha1.Tenure {
 	})
 }
 
-// Abandon notes that nothing came of a launch, and nothing will.
+// Abandon notes that a launch made no instance, and never will.
 func (fl *Fleet) Abandon(tenure *v1alpha1.Tenure) { fl.abandoned.Add(tenure) }
 
-// Abandoned reports whether nothing came of the launch.
+// Abandoned reports whether the launch is known to have made no instance.
 func (fl *Fleet) Abandoned(tenure *v1alpha1.Tenure) bool { return fl.abandoned.Has(tenure) }
 
 // Replaced returns the Tenure that the member was launched to replace, while that node is still there.
@@ -38,10 +38,10 @@ func (fl *Fleet) Replaced(m *Member) *v1alpha1.Tenure {
 	return nil
 }
 
-// StandsIn reports whether the member is kept for a node that has yet to go.
+// StandsIn reports whether the member is the replacement of a node that is still there.
 func (fl *Fleet) StandsIn(m *Member) bool { return fl.Replaced(m) != nil }
 
-// ServedBy returns the retirement whose pods the member must take even if it is due itself, or nil.
+// ServedBy returns the Tenure that the member replaces, if the member must take that node's pods even when it is due itself.
 func (fl *Fleet) ServedBy(m *Member) *v1alpha1.Tenure {
 	if m.Status.Launch == nil || m.Sick() || TurnedDown(&m.Status) {
 		return nil
@@ -52,18 +52,18 @@ func (fl *Fleet) ServedBy(m *Member) *v1alpha1.Tenure {
 	return nil
 }
 
-// SurplusLaunch reports whether the node was turned down as a replacement. A group's own refill is needed all the same.
+// SurplusLaunch reports whether the node was turned down as a replacement. A group's refill is never surplus: the group still needs it.
 func (m *Member) SurplusLaunch() bool {
 	return TurnedDown(&m.Status) && m.Status.Launch.Replaces != "" && !m.Status.Launch.Refill
 }
 
-// Stalled reports whether a launch has run out of time with no instance. It cannot be taken back, but nothing should count on it.
+// Stalled reports whether a launch has timed out with no instance. The request cannot be withdrawn, but nothing should count on it.
 func (fl *Fleet) Stalled(tenure *v1alpha1.Tenure) bool {
 	status := &tenure.Status
 	return status.Phase == v1alpha1.Launching && status.ProviderID == "" && status.PhaseSince != nil && fl.Clock.Reached(status.PhaseSince.Add(fl.Clock.Waits.Launch))
 }
 
-// MayBeLaunching reports whether a node with no Tenure may be the outcome of a launch that has not been traced to it yet.
+// MayBeLaunching reports whether a node with no Tenure may belong to a launch whose instance is not known yet. Adopting it would give it two.
 func (fl *Fleet) MayBeLaunching(m *Member) bool {
 	if m.Tenure != nil || fl.Preview {
 		return false
@@ -76,10 +76,10 @@ func (fl *Fleet) MayBeLaunching(m *Member) bool {
 			}
 		}
 	}
-	since, patience := fl.untracedSince[m.Pool], fl.Clock.Waits.Lag
+	since, wait := fl.untracedSince[m.Pool], fl.Clock.Waits.Lag
 	if len(m.Node.Marks.Shield) > 0 {
-		// Only a launch of ours gives a new node a shield.
-		patience = fl.Clock.Waits.Launch
+		// Only Tenure's own launches give a new node a shield, so this node is worth a longer wait.
+		wait = fl.Clock.Waits.Launch
 	}
-	return !since.IsZero() && !m.Node.CreatedAt.Before(since) && !fl.Clock.Reached(m.Node.CreatedAt.Add(patience))
+	return !since.IsZero() && !m.Node.CreatedAt.Before(since) && !fl.Clock.Reached(m.Node.CreatedAt.Add(wait))
 }

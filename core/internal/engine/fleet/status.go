@@ -8,8 +8,6 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// These read a Tenure's status.
-
 // FailedAt is when the Tenure's launch failed, if it did.
 func FailedAt(status *v1alpha1.TenureStatus) time.Time {
 	if status.Launch == nil {
@@ -18,7 +16,7 @@ func FailedAt(status *v1alpha1.TenureStatus) time.Time {
 	return view.TimeOf(status.Launch.FailedAt)
 }
 
-// TurnedDown reports whether the Tenure's launch failed, so that it does not count as a replacement.
+// TurnedDown reports whether the Tenure's launch failed and its node was not kept, so that it does not count as a replacement.
 func TurnedDown(status *v1alpha1.TenureStatus) bool {
 	return !FailedAt(status).IsZero() && !status.Launch.Kept
 }
@@ -28,13 +26,13 @@ func Unproven(status *v1alpha1.TenureStatus) bool {
 	return status.Repair != nil && status.Repair.Outcome == ""
 }
 
-// Unfinished reports whether a Tenure has business that outlives its node.
+// Unfinished reports whether a Tenure still tracks something that outlives its node: an owed replacement, a repair or a disruption.
 func Unfinished(status *v1alpha1.TenureStatus) bool {
 	return status.Retirement.ReplacementOwed || Unproven(status) || len(status.Disruptions) > 0
 }
 
-// TakesAnyNode reports whether a retirement accepts a replacement that is due itself. Only an expiry or
-// a drift that can still be called off does not.
+// TakesAnyNode reports whether a retirement accepts a replacement that is itself due.
+// Only a roll that can still be called off does not, since it would gain nothing.
 func TakesAnyNode(status *v1alpha1.TenureStatus) bool {
 	return decision.PurposeOf(status.Reason) != decision.ForRoll || status.Mode == v1alpha1.Forceful || status.Retirement.ReplacementOwed
 }
@@ -42,7 +40,7 @@ func TakesAnyNode(status *v1alpha1.TenureStatus) bool {
 // NoticeLapses is how long after its time a notice is dropped if the instance is still there.
 const NoticeLapses = time.Hour
 
-// OvertimeFrom is the first deadline of a drain whose deadline has been moved back, and zero for any other.
+// OvertimeFrom is the original deadline of a drain that has been extended, and zero for any other drain.
 func OvertimeFrom(status *v1alpha1.TenureStatus) time.Time {
 	r := &status.Retirement
 	if status.Mode != v1alpha1.Eventual || status.Phase != v1alpha1.Draining || r.DrainStartedAt == nil || r.GracePeriodSeconds == nil {
@@ -54,7 +52,7 @@ func OvertimeFrom(status *v1alpha1.TenureStatus) time.Time {
 	return time.Time{}
 }
 
-// FailureCountsFor is how long a failed launch is held against others.
+// FailureCountsFor is how long a failed launch holds later launches back.
 const FailureCountsFor = 24 * time.Hour
 
 // StaysForNow reports whether the Tenure's instance has not been told to end.
