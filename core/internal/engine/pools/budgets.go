@@ -22,7 +22,8 @@ var (
 	defaultCatchUpBudget = Share(intstr.FromString("25%"))
 )
 
-// Of rounds up, so that a percentage of a small pool is one node. The value has passed validation.
+// Of is the share of that many nodes. It rounds up, so that a percentage of a small pool still allows one node.
+// It ignores errors, since the value has passed validation.
 func (s Share) Of(nodes int) int {
 	value := intstr.IntOrString(s)
 	if value.Type == intstr.String && !strings.HasSuffix(value.StrVal, "%") {
@@ -85,7 +86,7 @@ func (b Budgets) At(t time.Time, reason v1alpha1.Reason, nodes int) (allowed int
 	return allowed, next
 }
 
-// Count is how many nodes may go at once for a reason, leaving aside the budgets that allow none.
+// Count is how many nodes may go at once for a reason, at any time of day. It ignores the budgets that allow none.
 func (b Budgets) Count(reason v1alpha1.Reason, nodes int) int {
 	least, always := math.MaxInt, false
 	for _, budget := range b.all {
@@ -109,7 +110,7 @@ type Window struct{ Opens, Closes time.Time }
 // maxWindowEdges bounds the work of listing windows. Those beyond it are listed when they are nearer.
 const maxWindowEdges = 5000
 
-// Windows lists the times in which a reason is allowed, from the one that is open now until one that ends after a time.
+// Windows lists the windows in which a reason is allowed, from now to until. It starts with the window that is open now, if any.
 func (b Budgets) Windows(now, until time.Time, reason v1alpha1.Reason) []Window {
 	var windows []Window
 	var opens time.Time
@@ -131,7 +132,7 @@ func (b Budgets) Windows(now, until time.Time, reason v1alpha1.Reason) []Window 
 		t = next
 	}
 	if opens = cmp.Or(opens, t); len(windows) > 0 && opens.Before(until) {
-		// What lies beyond is open, or not known yet. Either way it is no reason to use an earlier window.
+		// The time after the last window is open, or not known yet. It counts as open, so that no node goes early to catch an earlier window.
 		windows = append(windows, Window{opens, until.AddDate(100, 0, 0)})
 	}
 	return windows

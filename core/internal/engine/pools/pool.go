@@ -34,7 +34,7 @@ type Pool struct {
 	Polled bool
 	// These are the provider's failures at the last try.
 	DescribeErr, InstancesErr, LaunchErr, terminateErr error
-	// launchErrLapses is when launchErr stops being shown, if no launch has been tried since.
+	// launchErrLapses is when LaunchErr stops being shown, if no launch has been tried since.
 	launchErrLapses time.Time
 	refusals        refusals
 }
@@ -43,7 +43,7 @@ type Pool struct {
 type Settings struct {
 	// Fault stops new work in the pool.
 	Fault error
-	// Revision differs after each edit that the provider can see.
+	// Revision changes with each edit that the provider can see.
 	Revision     string
 	Provider     string
 	Capabilities providers.Capabilities
@@ -52,7 +52,7 @@ type Settings struct {
 	Paused       bool
 	// Launch is nil for a pool that only adopts.
 	Launch *v1alpha1.LaunchSpec
-	// Requirements judge a node's labels, which takes no offerings.
+	// Requirements checks a node's labels against the pool's requirements. Unlike Catalogue, it needs no offerings.
 	Requirements *schedule.Pool
 	Replacement  v1alpha1.Replacement
 	Drift        v1alpha1.Mode
@@ -94,7 +94,7 @@ func (p *Pool) Generation() int64 {
 	return p.Source.Generation
 }
 
-// Unpriced reports whether no offerings are to be had at all, as in a plan from files with no catalogue.
+// Unpriced reports whether the provider cannot list offerings at all, as in a plan from files with no catalogue.
 func (p *Pool) Unpriced() bool { return errors.Is(p.DescribeErr, providers.ErrUnsupported) }
 
 // Consolidates reports whether consolidation is on, and has the prices that it needs.
@@ -118,7 +118,7 @@ func (p *Pool) GraceWith(verdicts time.Duration) time.Duration {
 	return decision.DefaultGracePeriod
 }
 
-// Enforcing is for Pools.Any.
+// Enforcing reports whether the pool enforces. It is a test to pass to Pools.Any.
 func Enforcing(p *Pool) bool { return p.Enforces }
 
 // ForProvider is the named pool as its provider sees it, whether or not it still exists.

@@ -68,7 +68,7 @@ func (ps *Pools) TakeNews() (news News) {
 	return news
 }
 
-// Refresh follows the view. A pool that was deleted and made again is a new Pool.
+// Refresh brings the pools up to date with the view. A pool that was deleted and created again is a new Pool.
 func (ps *Pools) Refresh() {
 	var all []*Pool
 	for _, source := range ps.view.Pools() {
@@ -129,7 +129,7 @@ func providerFault(pool *v1alpha1.TenurePool, known map[string]providers.Provide
 	return errors.Join(append(faults, provider.Validate(providerPool(pool)))...)
 }
 
-// OfTenure returns the Tenure's pool. If that has been deleted it returns a stand-in, since the instance must still be seen to its end.
+// OfTenure returns the Tenure's pool. If the pool was deleted or has changed provider, it returns a stand-in, so that the instance can still be ended.
 func (ps *Pools) OfTenure(tenure *v1alpha1.Tenure) *Pool {
 	if p := ps.Named(tenure.Spec.Pool); p != nil && (tenure.Status.Provider == "" || p.Provider == tenure.Status.Provider) {
 		return p
@@ -147,7 +147,7 @@ const describeEvery = 5 * time.Minute
 
 // Describe asks the provider for the pool's offerings, when it is time to.
 func (ps *Pools) Describe(p *Pool, nodesOf func(*Pool) []providers.Node) {
-	// The variant has an edited pool described at once.
+	// An edit changes the variant, so an edited pool is described at once.
 	c := call.Call{
 		Key: call.Key{Kind: call.Describe, Subject: p.Name, Variant: p.Revision}, Class: call.Bookkeeping,
 		Provider: p.Provider, Rest: describeEvery, Pool: p.ForProvider,

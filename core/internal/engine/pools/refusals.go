@@ -12,9 +12,9 @@ import (
 	"github.com/tenure-project/tenure/providers"
 )
 
-// refusals are the launches that a pool's provider has lately refused, which keep it from trying the same again at once.
+// refusals are the launches that a pool's provider has lately refused. They keep the pool from repeating a launch at once.
 type refusals struct {
-	// noCapacity has the offerings that could not be had, and refusedLike the kinds of node, each until when.
+	// noCapacity has the offerings that had no capacity, and refusedLike the nodes whose copies were refused, each with when to retry.
 	noCapacity  map[providers.Choice]time.Time
 	refusedLike map[likeKey]refused
 	// misconfiguredUntil stops every launch.
@@ -44,7 +44,7 @@ func (ps *Pools) NoteRefusal(p *Pool, record *v1alpha1.LaunchRecord, err error) 
 	p.LaunchErr = err
 	switch {
 	case record.Like != nil:
-		// What is wrong may be one group's, and the pool may have others.
+		// Only copies of this node are held back: the fault may be in its group, and the pool may have other groups.
 		if b.refusedLike == nil {
 			b.refusedLike = map[likeKey]refused{}
 		}

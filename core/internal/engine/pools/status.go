@@ -74,7 +74,7 @@ func (p *Pool) problems() []problem {
 	return problems
 }
 
-// warnings deserve a look, but may pass by themselves or be meant.
+// warnings deserve a look, but may pass by themselves or be intended.
 func (p *Pool) warnings() []problem {
 	warnings := p.providerTrouble(false)
 	for _, message := range p.description.Warnings {
@@ -91,7 +91,7 @@ func (p *Pool) warnings() []problem {
 	return warnings
 }
 
-// providerTrouble lists the provider's failures that last until a person acts, or else those that may not.
+// providerTrouble lists the provider's failures: with lasting, those that need a person to act, and otherwise the rest.
 func (p *Pool) providerTrouble(lasting bool) []problem {
 	var problems []problem
 	for _, err := range []error{p.DescribeErr, p.InstancesErr, p.LaunchErr, p.terminateErr} {
