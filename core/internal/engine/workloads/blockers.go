@@ -21,7 +21,7 @@ const safeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 // DoNotDisruptKeys are the annotations that protect a pod or a node.
 var DoNotDisruptKeys = []string{v1alpha1.AnnotationDoNotDisrupt, "karpenter.sh/do-not-disrupt", "karpenter.sh/do-not-evict"}
 
-// Protects reports whether the mark is in force. It fails closed: whoever wrote "yes" or a ticket's number meant it.
+// Protects reports whether the annotation is in force. Any value but "false" counts: whoever wrote "yes" or a ticket number meant to protect.
 func Protects(annotations map[string]string, key string) bool {
 	value, marked := annotations[key]
 	return marked && value != "false"
@@ -61,8 +61,8 @@ func (ru Rules) DataBlockers(node *view.Node) []decision.Blocker {
 
 // Irreplaceable blocks a pod that nothing would recreate, or that would lose its work, unless its owner has said that it may go.
 func (ru Rules) Irreplaceable(pod *view.Pod) *decision.Blocker {
-	// A do-not-disrupt mark that is "false", or has run out, is such a word too. One that is in force blocks by itself.
-	spokenFor := func(key string) bool {
+	// A do-not-disrupt mark that is "false", or has run out, also says that the pod may go. Protection handles a mark that is in force.
+	annotated := func(key string) bool {
 		_, marked := pod.Annotations[key]
 		return marked
 	}
@@ -71,7 +71,7 @@ func (ru Rules) Irreplaceable(pod *view.Pod) *decision.Blocker {
 		return nil
 	case Bare(pod):
 		return &decision.Blocker{Kind: decision.NoController, Name: pod.String(), Why: "nothing would recreate the pod"}
-	case pod.AtWork && len(ru.view.BudgetsOver(pod)) == 0 && !slices.ContainsFunc(DoNotDisruptKeys, spokenFor):
+	case pod.AtWork && len(ru.view.BudgetsOver(pod)) == 0 && !slices.ContainsFunc(DoNotDisruptKeys, annotated):
 		return &decision.Blocker{Kind: decision.RunsToCompletion, Name: pod.String(), Why: "it runs to completion, and would lose its work"}
 	default:
 		return nil
@@ -150,8 +150,8 @@ func UnreadableMarks(pods []*view.Pod) []string {
 	return warnings
 }
 
-// JobsThatMayFinish lists the jobs whose work would be lost if the node expired early. Expiry starts early
-// to keep replicas up, so a node that also has a replica is not held.
+// JobsThatMayFinish returns a blocker for each job whose work would be lost if the node expired early.
+// It returns none if the node also runs a replica, since expiry starts early to keep replicas up.
 func (ru Rules) JobsThatMayFinish(node *view.Node) []decision.Blocker {
 	if len(ru.BudgetsAtStake(node)) > 0 {
 		return nil

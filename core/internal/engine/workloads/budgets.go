@@ -12,19 +12,19 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// Most workloads have no PodDisruptionBudget. One that has several replicas plainly wants to stay up, so one of them is kept Ready.
+// Most workloads have no PodDisruptionBudget. A workload with several replicas is plainly meant to stay up, so one replica is kept Ready.
 
-// remadeWithin is how long a controller may take to make a pod again.
-const remadeWithin = time.Minute
+// recreatedWithin is how long a controller may take to make a pod again.
+const recreatedWithin = time.Minute
 
-// Replicated returns the pod's App if it is a Ready one of several replicas, and no budget speaks for them.
+// Replicated returns the pod's App, and whether the pod is a Ready replica of several that no PodDisruptionBudget covers.
 func (ru Rules) Replicated(pod *view.Pod) (view.App, bool) {
 	app, replica := pod.App()
 	if !replica || !pod.Serving() || len(ru.view.BudgetsOver(pod)) > 0 {
 		return app, false
 	}
 	r := ru.view.ReplicasOf(app)
-	return app, r.Count > 1 || !ru.clock.Reached(r.ShrankAt.Add(remadeWithin))
+	return app, r.Count > 1 || !ru.clock.Reached(r.ShrankAt.Add(recreatedWithin))
 }
 
 // LastReplica is the blocker for the one Ready replica of an App.
@@ -33,7 +33,7 @@ func LastReplica(pod *view.Pod, app view.App) *decision.Blocker {
 	return &decision.Blocker{Kind: decision.LastReplica, Name: pod.String(), Why: why, Transient: true}
 }
 
-// onlyReplica keeps a Graceful retirement from starting on the one replica that is Ready.
+// onlyReplica blocks a Graceful retirement from starting if the pod is its App's only Ready replica.
 func (ru Rules) onlyReplica(pod *view.Pod) *decision.Blocker {
 	if app, several := ru.Replicated(pod); several && ru.view.ReplicasOf(app).Serving == 1 {
 		return LastReplica(pod, app)
@@ -82,7 +82,8 @@ func recovering(d v1alpha1.Disruption, budget *view.DisruptionBudget, now time.T
 	if budget == nil || now.Sub(d.At.Time) >= SuccessorsAwaitedFor {
 		return false
 	}
-	// With a number for minAvailable, Expected counts the pods that exist. So it also drops while a StatefulSet makes one again.
+	// With a number for minAvailable, Expected counts the pods that exist, so it also drops while a StatefulSet recreates a pod.
+	// Only Allowed tells that from a real scale-down.
 	scaledDown := budget.Healthy >= budget.Expected && budget.Allowed > 0
 	return budget.Healthy < d.Healthy && !scaledDown
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// Rules reads the view. It uses the clock to be woken when a mark runs out.
+// Rules answers from the view. It uses the clock to ask for a step when a timed do-not-disrupt mark runs out.
 type Rules struct {
 	view  *view.Cluster
 	clock *clock.Clock
@@ -27,7 +27,7 @@ func (ru Rules) Empty(node *view.Node) bool {
 	return !slices.ContainsFunc(ru.view.PodsOn(node.Name), (*view.Pod).Workload)
 }
 
-// Bare reports whether the pod will have no successor.
+// Bare reports whether the pod has no controller, and so will have no successor.
 func Bare(pod *view.Pod) bool { return pod.Owner == view.Owner{} }
 
 // ControllerOf names the pod's controller, as a Tenure's status does.
@@ -73,7 +73,7 @@ func WaveOf(pod *view.Pod) int {
 	}
 }
 
-// CameBack reports whether the pod took the place of one that the last wave evicted. Evicting it would never end.
+// CameBack reports whether the pod is the successor of a pod that the last wave evicted. Evicting it would only bring another.
 func CameBack(status *v1alpha1.TenureStatus, pod *view.Pod) bool {
 	lastWave := view.TimeOf(status.Retirement.LastWaveAt)
 	return !lastWave.IsZero() && !pod.CreatedAt.Before(lastWave) && WaveOf(pod) == WaveTolerant && !pod.Terminating()
