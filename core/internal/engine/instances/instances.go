@@ -28,7 +28,7 @@ type Tracker struct {
 
 	// notices are by provider ID.
 	notices map[string]providers.Notice
-	strays  map[string]stray
+	leaks   map[string]leak
 	// terminated are the Tenures whose provider has accepted the call to terminate.
 	terminated fleet.TenureSet
 }
@@ -37,11 +37,11 @@ type Tracker struct {
 func New(fl *fleet.Fleet, calls *call.Ledger) *Tracker {
 	return &Tracker{
 		view: fl.View, clock: fl.Clock, pools: fl.Pools, fleet: fl, calls: calls,
-		notices: map[string]providers.Notice{}, strays: map[string]stray{}, terminated: fleet.TenureSet{},
+		notices: map[string]providers.Notice{}, leaks: map[string]leak{}, terminated: fleet.TenureSet{},
 	}
 }
 
-// Forget follows the deletion of a Tenure.
+// Forget drops what is known of a Tenure that was deleted.
 func (tr *Tracker) Forget(tenure string) { delete(tr.terminated, tenure) }
 
 // Poll keeps the offerings and the instances' states fresh, and collects leaks.
@@ -88,7 +88,7 @@ func (tr *Tracker) pollPool(p *pools.Pool) {
 	c.Nodes = nodes
 	tr.calls.Request(c, func(r call.Result) {
 		if p.NotePoll(r.Err); r.Err == nil {
-			tr.noteStrays(p, tr.noteInstances(nodes, r.Instances))
+			tr.noteLeaks(p, tr.noteInstances(nodes, r.Instances))
 		}
 	})
 }
@@ -103,7 +103,7 @@ func (tr *Tracker) pollClosely(wanted func(*fleet.Member) bool) {
 			continue
 		}
 		terminating := m.Status.Phase == v1alpha1.Terminating && tr.view.Instance(m.Status.ProviderID).State != providers.Gone
-		// The poll of a pool covers the rest, unless that pool is gone.
+		// pollPool covers the instances that are not terminating, unless their pool has been deleted.
 		if !terminating && m.Pool.Source != nil {
 			continue
 		}
@@ -131,7 +131,7 @@ func (tr *Tracker) pollClosely(wanted func(*fleet.Member) bool) {
 	}
 }
 
-// noteInstances takes a provider's listing, and returns the instances in it that were not asked about.
+// noteInstances records a provider's listing, and returns the listed instances that were not asked about.
 func (tr *Tracker) noteInstances(asked []providers.Node, listed []providers.Instance) []providers.Instance {
 	reports := make(map[string]providers.Instance, len(listed))
 	for _, instance := range listed {
@@ -149,9 +149,9 @@ func (tr *Tracker) noteInstance(id string, reports map[string]providers.Instance
 	known := tr.view.Instance(id)
 	switch {
 	case known.State == providers.Gone && (!listed || report.State == providers.Terminating):
-		// Two polls can cross, and a provider forgets an instance some time after it has gone.
+		// Gone is final: an older poll may answer late, and a provider stops listing an instance some time after it has gone.
 	case report.State == providers.Gone && !fleet.Ended(known.State) && tr.stillReports(id):
-		// A listing can lack an instance that runs. If it has really gone, its kubelet will fall silent.
+		// A provider can wrongly report a running instance as gone. If it has really gone, its kubelet will fall silent.
 	case listed && tr.accountedFor(id):
 		tr.view.SetInstance(report, tr.clock.Now())
 	default:

@@ -14,34 +14,35 @@ import (
 	"github.com/tenure-project/tenure/providers"
 )
 
-// stray is an instance of this cluster's that no Node and no Tenure accounts for.
-type stray struct {
+// leak is an instance that was launched for this cluster, but has no Node and no Tenure.
+type leak struct {
 	pool     *pools.Pool
 	instance providers.Instance
 	since    time.Time
 }
 
-func (tr *Tracker) noteStrays(p *pools.Pool, unasked []providers.Instance) {
+func (tr *Tracker) noteLeaks(p *pools.Pool, unasked []providers.Instance) {
 	seen := view.Set{}
 	for _, instance := range unasked {
 		if instance.Token == "" || instance.State == providers.Gone || instance.State == providers.Terminating || tr.accountedFor(instance.ID) {
 			continue
 		}
 		seen.Insert(instance.ID)
-		tr.strays[instance.ID] = stray{pool: p, instance: instance, since: clock.Earliest(tr.strays[instance.ID].since, tr.clock.Now())}
+		tr.leaks[instance.ID] = leak{pool: p, instance: instance, since: clock.Earliest(tr.leaks[instance.ID].since, tr.clock.Now())}
 	}
-	maps.DeleteFunc(tr.strays, func(id string, st stray) bool {
+	maps.DeleteFunc(tr.leaks, func(id string, st leak) bool {
 		return tr.pools.Named(st.pool.Name) != st.pool || st.pool == p && !seen.Has(id)
 	})
 }
 
-// collectLeaks ends the instances that have been strays for as long as a launch has to join. The engine allows that only in a pool that enforces and is not paused.
+// collectLeaks terminates the instances that have been leaks for Waits.Launch, the time that a launch has to join.
+// Engine.allows lets the call through only in a pool that enforces and is not paused.
 func (tr *Tracker) collectLeaks() {
-	for _, id := range slices.Sorted(maps.Keys(tr.strays)) {
-		st := tr.strays[id]
+	for _, id := range slices.Sorted(maps.Keys(tr.leaks)) {
+		st := tr.leaks[id]
 		p := st.pool
 		if tr.accountedFor(id) || tr.pools.Named(p.Name) != p {
-			delete(tr.strays, id)
+			delete(tr.leaks, id)
 			continue
 		}
 		if !tr.clock.Reached(clock.Latest(st.since.Add(tr.clock.Waits.Launch), tr.fleet.ExcusedUntil)) || tr.mayYetBeClaimed(st) {
@@ -51,8 +52,8 @@ func (tr *Tracker) collectLeaks() {
 	}
 }
 
-// mayYetBeClaimed reports whether the stray's launch is still being traced, or a Node that does not say which instance it is could be its.
-func (tr *Tracker) mayYetBeClaimed(st stray) bool {
+// mayYetBeClaimed reports whether the instance may still get an owner: its Tenure is Launching, or a Node of the pool has no providerID.
+func (tr *Tracker) mayYetBeClaimed(st leak) bool {
 	for _, m := range tr.fleet.In(st.pool) {
 		if m.Node.ProviderID == "" {
 			return true

@@ -9,8 +9,8 @@ import (
 	"github.com/tenure-project/tenure/providers"
 )
 
-// Notice takes a provider's word that an instance will be taken away. It returns the node whose
-// Tenure has yet to store that, and "" once none has.
+// Notice records a provider's warning that an instance will be taken away. It returns the name of the node
+// whose Tenure has yet to store the notice, or "" if nothing is left to store.
 func (tr *Tracker) Notice(notice providers.Notice, now time.Time) (node string) {
 	if now.Sub(notice.At) > fleet.NoticeLapses {
 		return ""
