@@ -54,7 +54,7 @@ func (as *Assessor) Add(m *fleet.Member, f decision.Finding) {
 	f.Action = cmp.Or(f.Action, v1alpha1.Replace)
 	f.Grace = m.Pool.GraceWith(f.Grace)
 	if f.Action == v1alpha1.Replace && f.Reason == v1alpha1.Unhealthy && m.SurplusLaunch() {
-		// The node that it was to replace gets another, so nothing makes up for this one.
+		// The node that this one was to replace gets another replacement, so this one needs none.
 		f.Action = v1alpha1.Remove
 	}
 	byRank := func(a, b decision.Finding) int { return a.Rank() - b.Rank() }
@@ -120,8 +120,8 @@ func (as *Assessor) findRequest(m *fleet.Member) {
 	}
 }
 
-// Surplus finds a replacement whose old node is staying after all, or whose launch was given up and made again.
-// It follows Node for every member. planned reports whether consolidation may yet want a node gone.
+// Surplus adds a finding for a replacement whose old node is staying after all, or whose launch failed.
+// Call it after Node has run for every member. planned reports whether consolidation may yet remove a node.
 func (as *Assessor) Surplus(m *fleet.Member, planned func(*fleet.Member) bool) {
 	record, old := m.Status.Launch, as.fleet.Replaced(m)
 	if record == nil || record.Replaces == "" || m.Status.Phase == v1alpha1.Launching {

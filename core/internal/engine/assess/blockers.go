@@ -17,11 +17,11 @@ var (
 	doNotConsolidateKeys = []string{"cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-consolidate"}
 )
 
-// Blockers are those that depend on no other node: the pool's state, the node's vetoes, its policies and its pods.
+// Blockers returns the finding's blockers that depend on no other node: the pool's state, the node's vetoes, its policies and its pods.
 func (as *Assessor) Blockers(m *fleet.Member, f *decision.Finding) []decision.Blocker {
 	if f.Reason == v1alpha1.Interrupted {
 		if as.view.Instance(m.Node.ProviderID).State == providers.Stopped {
-			// Whoever is working on it may have stopped it, and will start it again.
+			// Whoever is doing maintenance may have stopped the instance, and will start it again.
 			return fleet.UnderMaintenance(m.Node)
 		}
 		return nil
@@ -50,7 +50,7 @@ func (as *Assessor) Blockers(m *fleet.Member, f *decision.Finding) []decision.Bl
 	return blockers
 }
 
-// Vetoes are the node's own marks against a reason. broken says whether it may have a fault.
+// Vetoes returns the blockers that the node's own annotations, labels and taints raise against a reason. broken says whether it may have a fault.
 func Vetoes(node *view.Node, reason v1alpha1.Reason, broken bool) []decision.Blocker {
 	blockers := fleet.UnderMaintenance(node)
 	veto := func(kind decision.BlockerKind, keys ...string) {
@@ -63,7 +63,7 @@ func Vetoes(node *view.Node, reason v1alpha1.Reason, broken bool) []decision.Blo
 	} else if reason != v1alpha1.Unhealthy {
 		veto(decision.DoNotDisrupt, workloads.DoNotDisruptKeys...)
 	}
-	// Someone is keeping it for a look, so it must not go for another reason either.
+	// Someone is keeping the broken node to investigate it, so it must not go for another reason either, unless that is requested.
 	if reason == v1alpha1.Unhealthy || broken && reason != v1alpha1.Requested {
 		veto(decision.DoNotRepair, doNotRepairKeys...)
 	}
@@ -86,7 +86,7 @@ func (as *Assessor) BackOff(m *fleet.Member, f *decision.Finding) []decision.Blo
 	case b.Reason == "" && f.Mode == v1alpha1.Graceful:
 		blocker.Why = "its last drain was stuck"
 	case b.PoolGeneration != m.Pool.Generation(), decision.Strength(f.Mode) > decision.Strength(b.Mode), as.fleet.Down(m.Node) && !as.newNodes.NeedsProof(m, f):
-		// The next try will not go as the last did.
+		// The pool was edited, the mode is stronger or the node is down, so the next try will not fail as the last did.
 		return nil
 	case b.NoRoom && (sameReason || f.Action == v1alpha1.Replace && !b.Reason.Consolidates()):
 		blocker.Kind, blocker.Name, blocker.Why = decision.NoRoom, m.Pool.Name, b.Why

@@ -27,13 +27,13 @@ func (as *Assessor) Drifted(m *fleet.Member) string {
 	return cmp.Or(misfit(m), as.view.Instance(m.Node.ProviderID).Drift)
 }
 
-// misfit says why a launched node no longer fits its pool's launch, if it does not.
+// misfit says why a launched node no longer matches its pool's spec.launch, or "" if it matches.
 func misfit(m *fleet.Member) string {
 	launch := m.Pool.Launch
 	if launch == nil || !m.Launched() {
 		return ""
 	}
-	// The record counts where there is one: a label or taint that someone lifts from a node is no reason to replace it.
+	// The launch record is compared where there is one, since a label or taint that someone removes from a node is no reason to replace it.
 	labels, taints := m.Node.Labels, m.Node.Taints
 	if record := m.Status.Launch; record != nil && record.Like == nil {
 		labels, taints = record.Labels, record.Taints
@@ -57,7 +57,6 @@ func misfit(m *fleet.Member) string {
 	return m.Pool.Requirements.Misfit(m.Node)
 }
 
-// firstMissing returns the first of wanted that is not among have.
 func firstMissing(wanted, have []corev1.Taint) *corev1.Taint {
 	for i, taint := range wanted {
 		if !slices.ContainsFunc(have, func(other corev1.Taint) bool { return other.MatchTaint(&taint) && other.Value == taint.Value }) {

@@ -14,7 +14,7 @@ import (
 	"github.com/tenure-project/tenure/sdk"
 )
 
-// lifetimes are a pool's Forceful expiries, and the head start of each.
+// lifetimes are a pool's Forceful expiries, and the early start of each.
 type lifetimes struct {
 	byNode map[string]*plannedLifetime
 	// source is the pool as it was at plannedAt. outdated means that a node has changed since.
@@ -25,15 +25,14 @@ type lifetimes struct {
 
 type plannedLifetime struct {
 	lifetime
-	headStart
+	earlyStart
 	// leaving means that the node is being retired, so it needs no round and its times stay as they are.
 	leaving bool
 }
 
-// replanLifetimesEvery follows the pods, whose budgets have a say in the rounds.
+// replanLifetimesEvery makes the plan follow the pods as they move, since their PodDisruptionBudgets limit each round.
 const replanLifetimesEvery = 10 * time.Minute
 
-// lifetimeOf is the node's earliest Forceful expiry, if it has one.
 func (as *Assessor) lifetimeOf(m *fleet.Member) (l lifetime, found bool) {
 	verdicts := as.policies.Verdicts(m.Node.Name)
 	if verdicts == nil {
@@ -58,14 +57,14 @@ func (as *Assessor) lifetimeFor(m *fleet.Member) *plannedLifetime {
 	return nil
 }
 
-// Forget follows the deletion of a node.
+// Forget drops the planned expiry of a node that was deleted.
 func (as *Assessor) Forget(m *fleet.Member) {
 	if all := as.lifetimes[m.Pool]; all != nil {
 		all.drop(m.Node.Name)
 	}
 }
 
-// PlanLifetimes brings the head starts up to date, and returns the nodes whose own has changed.
+// PlanLifetimes brings the early starts up to date, and returns the nodes whose times have changed.
 func (as *Assessor) PlanLifetimes() (changed []string) {
 	for _, m := range as.fleet.Members {
 		if m.InPool() && m.Pool.Source != nil {
@@ -91,12 +90,12 @@ func (as *Assessor) noteLifetime(m *fleet.Member) {
 	case !found:
 		all.drop(name)
 	case known == nil || known.lifetime != l:
-		next := &plannedLifetime{l, headStart{l.forceAt, l.forceAt, l.forceAt}, leaving}
+		next := &plannedLifetime{l, earlyStart{l.forceAt, l.forceAt, l.forceAt}, leaving}
 		if dueAt := view.TimeOf(m.Status.DueAt); known == nil && leaving && m.Status.Reason == v1alpha1.Expired {
-			// It started early before a restart, which is no reason to call it off.
-			next.gentleAt, next.anyTimeAt = clock.Earliest(dueAt, l.forceAt), clock.Earliest(dueAt, l.forceAt)
+			// The retirement started early, before a restart. Its due time is kept, or it would be called off as not yet due.
+			next.gracefulAt, next.anyTimeAt = clock.Earliest(dueAt, l.forceAt), clock.Earliest(dueAt, l.forceAt)
 			if m.Status.Mode == v1alpha1.Forceful {
-				next.headStart.forceAt = next.gentleAt
+				next.earlyStart.forceAt = next.gracefulAt
 			}
 		}
 		if all.byNode == nil {
@@ -130,23 +129,23 @@ func (as *Assessor) planRounds(p *pools.Pool) (changed []string) {
 	}
 	slices.SortFunc(ahead, compareLifetimes)
 	windows := p.Budgets.Windows(as.clock.Now(), ahead[len(ahead)-1].forceAt, v1alpha1.Expired)
-	for i, next := range headStarts(ahead, p.Budgets.Count(v1alpha1.Expired, len(as.fleet.In(p))), as.workloadQueues(ahead), windows) {
+	for i, next := range earlyStarts(ahead, p.Budgets.Count(v1alpha1.Expired, len(as.fleet.In(p))), as.workloadQueues(ahead), windows) {
 		l := all.byNode[ahead[i].node]
-		// As a batch shrinks it could wait again, but its nodes are Candidates by now.
-		if !l.gentleAt.After(as.clock.Now()) {
-			next.gentleAt = l.gentleAt
+		// A time that has passed stays. A batch that has shrunk could start later, but its nodes are already Candidates.
+		if !l.gracefulAt.After(as.clock.Now()) {
+			next.gracefulAt = l.gracefulAt
 		}
 		if !l.anyTimeAt.After(as.clock.Now()) {
 			next.anyTimeAt = l.anyTimeAt
 		}
-		if next != l.headStart {
-			l.headStart, changed = next, append(changed, l.node)
+		if next != l.earlyStart {
+			l.earlyStart, changed = next, append(changed, l.node)
 		}
 	}
 	return changed
 }
 
-// workloadQueues has the nodes that hold the pods of each PodDisruptionBudget, and of each workload of several replicas that has none.
+// workloadQueues returns a queue of nodes for each PodDisruptionBudget, and for each workload of several replicas that has no budget.
 func (as *Assessor) workloadQueues(lifetimes []lifetime) []queue {
 	type workload struct {
 		budget *view.DisruptionBudget
@@ -168,7 +167,7 @@ func (as *Assessor) workloadQueues(lifetimes []lifetime) []queue {
 		}
 		for _, pod := range as.view.PodsOn(l.node) {
 			if app, several := as.rules.Replicated(pod); several {
-				// A majority stays, in case it is a quorum.
+				// A majority of the replicas stays up, in case they form a quorum.
 				join(workload{app: app}, (as.view.ReplicasOf(app).Count-1)/2, place)
 			}
 		}
@@ -182,17 +181,17 @@ func (as *Assessor) CannotAwaitWindow(m *fleet.Member) bool {
 	return l != nil && l.anyTimeAt.Before(l.lifetime.forceAt) && as.clock.Reached(l.anyTimeAt)
 }
 
-// aheadOf turns a node's Forceful verdict into the gentle one and the early one that go before it, as far as it has a head start.
-func aheadOf(forceful verdict, start headStart) (gentle, early []verdict) {
-	if start.gentleAt.Before(forceful.At) {
+// earlyVerdicts returns the verdicts that come before a Forceful one if the node starts early: a Graceful one, and a Forceful one for its round.
+func earlyVerdicts(forceful verdict, start earlyStart) (graceful, early []verdict) {
+	if start.gracefulAt.Before(forceful.At) {
 		v := forceful
-		v.Mode, v.At, v.Why = v1alpha1.Graceful, start.gentleAt, v.Why+"; it goes early, to keep within the budget"
-		gentle = []verdict{v}
+		v.Mode, v.At, v.Why = v1alpha1.Graceful, start.gracefulAt, v.Why+"; it goes early, to keep within the budget"
+		graceful = []verdict{v}
 	}
 	if start.forceAt.Before(forceful.At) {
 		v := forceful
 		v.At, v.LatestAt, v.Why = start.forceAt, v.At, v.Why+"; its round has come, among nodes that must go together"
 		early = []verdict{v}
 	}
-	return gentle, early
+	return graceful, early
 }

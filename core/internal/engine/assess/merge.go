@@ -78,7 +78,7 @@ const (
 	rebootsCountFor = 24 * time.Hour
 )
 
-// overruled reports whether a fallback gives way: to a verdict that knows the condition better, or to a failed plugin that might have.
+// overruled reports whether a fallback verdict gives way: to a specific verdict on the condition, or to a failed plugin that might have given one.
 func overruled(hook decision.Hook[sdk.RepairVerdict], condition string) bool {
 	return decision.MightName(hook, condition) || slices.ContainsFunc(hook.Answers, func(answer decision.Answer[sdk.RepairVerdict]) bool {
 		return slices.ContainsFunc(answer.Verdicts, func(v sdk.RepairVerdict) bool {
@@ -112,17 +112,17 @@ func (as *Assessor) findExpiry(m *fleet.Member) {
 	var early []verdict
 	if l := as.lifetimeFor(m); l != nil && l.lifetime.forceAt.After(as.clock.Now()) {
 		forceful := slices.DeleteFunc(slices.Clone(verdicts), func(v verdict) bool { return v.Mode != v1alpha1.Forceful || !v.At.Equal(l.lifetime.forceAt) })
-		var gentle []verdict
+		var graceful []verdict
 		for _, v := range forceful {
-			g, e := aheadOf(v, l.headStart)
-			gentle, early = append(gentle, g...), append(early, e...)
+			g, e := earlyVerdicts(v, l.earlyStart)
+			graceful, early = append(graceful, g...), append(early, e...)
 		}
-		verdicts = append(verdicts, gentle...)
+		verdicts = append(verdicts, graceful...)
 		if l.anyTimeAt.After(as.clock.Now()) {
 			m.RecheckAt = clock.Earliest(m.RecheckAt, l.anyTimeAt)
 		}
 	}
-	// The early one stands apart, since the node may still go gently while it waits for its round.
+	// The early Forceful verdict is merged separately, since the node may still go Gracefully while it waits for its round.
 	for _, f := range slices.Concat(dueAndNext(verdicts, as.clock.Now(), mergeExpiries), dueAndNext(early, as.clock.Now(), mergeExpiries)) {
 		as.Add(m, f)
 	}
@@ -148,7 +148,7 @@ func addDecider(deciders []v1alpha1.Decider, by v1alpha1.Decider) []v1alpha1.Dec
 	return slices.Insert(deciders, at, by)
 }
 
-// dueAndNext merges the verdicts that are due, and apart from them those that fall due next.
+// dueAndNext returns up to two findings: one merged from the verdicts that are due, and one from those that fall due next.
 func dueAndNext(verdicts []verdict, now time.Time, merge func([]verdict) decision.Finding) []decision.Finding {
 	var due, next []verdict
 	for _, v := range verdicts {
@@ -170,7 +170,7 @@ func dueAndNext(verdicts []verdict, now time.Time, merge func([]verdict) decisio
 	return findings
 }
 
-// Candidacy is what the candidate hook makes of one reason.
+// Candidacy is the candidate hook's merged answer for one reason.
 type Candidacy struct {
 	Holds []decision.Blocker
 	Taint corev1.TaintEffect

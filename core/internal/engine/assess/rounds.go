@@ -10,7 +10,7 @@ import (
 )
 
 // Nodes that were launched together reach their maxAge together, and a Forceful expiry waits for no budget.
-// This file works out how much earlier they must start to go in rounds that fit it.
+// This file works out how much earlier they must start, to go in rounds that fit the budget.
 
 // lifetime is a node's Forceful expiry.
 type lifetime struct {
@@ -21,17 +21,17 @@ type lifetime struct {
 	grace   time.Duration
 }
 
-// queue is some of the lifetimes, by their places in a list, of which only so many can go in one round.
+// queue is a set of lifetimes, given by their indexes in a list. Only width of them can go in one round.
 type queue struct {
 	places []int
 	width  int
 }
 
-// headStart is how a node gets ahead of its Forceful expiry. None of its times is after that.
-type headStart struct {
-	// gentleAt is when it falls due for a Graceful expiry, and anyTimeAt when that stops waiting for a window.
-	gentleAt, anyTimeAt time.Time
-	// forceAt is the start of its round, if it is still there then.
+// earlyStart has the times at which a node starts ahead of its Forceful expiry. None is later than that expiry.
+type earlyStart struct {
+	// gracefulAt is when the node falls due for a Graceful expiry, and anyTimeAt when that expiry stops waiting for a window.
+	gracefulAt, anyTimeAt time.Time
+	// forceAt is when the node's round starts, and it is forced if it is still there.
 	forceAt time.Time
 }
 
@@ -39,7 +39,8 @@ func compareLifetimes(a, b lifetime) int {
 	return cmp.Or(a.forceAt.Compare(b.forceAt), cmp.Compare(a.node, b.node))
 }
 
-// latestStarts is when each must start so that no queue has more than its width under way. reach is the last one that each makes way for.
+// latestStarts returns when each node must start so that no queue has more than its width under way.
+// reach is, for each node, the index of the last node that it must start early for.
 func latestStarts(lifetimes []lifetime, queues []queue) (starts []time.Time, reach []int) {
 	followers := make([][]int, len(lifetimes))
 	for _, q := range queues {
@@ -59,34 +60,34 @@ func latestStarts(lifetimes []lifetime, queues []queue) (starts []time.Time, rea
 	return starts, reach
 }
 
-// headStarts takes lifetimes in order. width is the budget's count, workloads has the queues of pods that stand in
-// for each other, and windows is nil if expiry is always allowed.
-func headStarts(lifetimes []lifetime, width int, workloads []queue, windows []pools.Window) []headStart {
+// earlyStarts plans the early starts of lifetimes, which must be sorted. width is how many nodes the budget allows at once.
+// workloads comes from workloadQueues, and windows is nil if expiry is always allowed.
+func earlyStarts(lifetimes []lifetime, width int, workloads []queue, windows []pools.Window) []earlyStart {
 	all := queue{width: width}
 	for i := range lifetimes {
 		all.places = append(all.places, i)
 	}
 	forced, reach := latestStarts(lifetimes, append(slices.Clip(workloads), all))
-	starts := make([]headStart, len(lifetimes))
+	starts := make([]earlyStart, len(lifetimes))
 	for first := 0; first < len(lifetimes); {
-		// A batch is the nodes that get in each other's way. They fall due together, so that no pod moves to one that goes next.
+		// A batch is the nodes that get in each other's way. They fall due together, so that no pod moves to a node that goes next.
 		last, begin := first, forced[first]
 		for i := first; i <= last; i++ {
 			last, begin = max(last, reach[i]), clock.Earliest(begin, forced[i])
 		}
 		if last > first {
-			// The gentle way gets a round to itself.
+			// The batch starts one round earlier still, to give Graceful drains a chance before any is forced.
 			begin = begin.Add(-lifetimes[first].grace)
 		}
 		end := lifetimes[last].forceAt.Add(lifetimes[last].grace)
 		inWindow, opens := lastWindow(windows, begin, end)
 		for i := first; i <= last; i++ {
-			// A pool that cannot keep up must not replace its nodes as soon as they are born.
+			// Nodes wait until half their lifetime, or a pool that cannot keep up would replace them as soon as they joined.
 			l := lifetimes[i]
 			halfLife := clock.Earliest(l.forceAt, l.createdAt.Add(l.forceAt.Add(l.grace).Sub(l.createdAt)/2).Truncate(time.Second))
-			starts[i] = headStart{gentleAt: clock.Latest(inWindow, halfLife), anyTimeAt: clock.Latest(begin, halfLife), forceAt: clock.Latest(forced[i], halfLife)}
+			starts[i] = earlyStart{gracefulAt: clock.Latest(inWindow, halfLife), anyTimeAt: clock.Latest(begin, halfLife), forceAt: clock.Latest(forced[i], halfLife)}
 			if opens.After(l.createdAt) {
-				starts[i].gentleAt = inWindow
+				starts[i].gracefulAt = inWindow
 			}
 		}
 		first = last + 1
@@ -94,8 +95,8 @@ func headStarts(lifetimes []lifetime, width int, workloads []queue, windows []po
 	return starts
 }
 
-// lastWindow is when work that would run from begin to end starts, so as to do all that it can in the last window that opens by then.
-// opens is that window's start, and zero if the work stays where it is.
+// lastWindow moves work that would run from begin to end, so that as much as possible fits in the last window that opens by begin.
+// It returns the new start, and when that window opens. opens is zero if the work is not moved.
 func lastWindow(windows []pools.Window, begin, end time.Time) (start, opens time.Time) {
 	after, _ := slices.BinarySearchFunc(windows, begin.Add(time.Nanosecond), func(w pools.Window, t time.Time) int { return w.Opens.Compare(t) })
 	if after == 0 || !windows[after-1].Closes.Before(end) {
