@@ -31,8 +31,8 @@ type Admission struct {
 
 	tallies fleet.Memory[*pools.Pool, tally]
 	grants  fleet.Memory[*fleet.Member, grant]
-	// draws is nil until it is first needed.
-	draws map[*view.DisruptionBudget]draw
+	// pdbUses is filled in when it is first needed in a step.
+	pdbUses map[*view.DisruptionBudget]pdbUse
 }
 
 // grant is what a node has been allowed in this step.
@@ -44,9 +44,9 @@ func New(fl *fleet.Fleet, assessor *assess.Assessor, newNodes *newnodes.Tracker,
 }
 
 // EndStep forgets the counts.
-func (ad *Admission) EndStep() { ad.tallies, ad.grants, ad.draws = nil, nil, nil }
+func (ad *Admission) EndStep() { ad.tallies, ad.grants, ad.pdbUses = nil, nil, nil }
 
-// Forceful returns the node's Forceful finding if nothing holds that back, or nil.
+// Forceful returns the node's Forceful finding that was admitted in this step, or nil.
 func (ad *Admission) Forceful(m *fleet.Member) *decision.Finding {
 	if g := ad.grants[m]; g != nil {
 		return g.forceful
@@ -62,7 +62,7 @@ func (ad *Admission) Starting(m *fleet.Member) *decision.Finding {
 	return nil
 }
 
-// AdmitForceful charges the Forceful nodes first. They wait for no budget, so every other node must see them in it.
+// AdmitForceful gives the Forceful nodes their slots first. They wait for no budget, so other nodes must find those slots taken.
 func (ad *Admission) AdmitForceful() {
 	for _, c := range ad.Contenders(func(m *fleet.Member, f *decision.Finding) bool {
 		return f.Mode == v1alpha1.Forceful && len(f.BlockedBy) == 0 && (m.InService() || m.Retiring() && m.Status.Phase != v1alpha1.Terminating)
@@ -81,7 +81,7 @@ func (ad *Admission) AdmitForceful() {
 	}
 }
 
-// forcefulBlockers hold a Forceful expiry only where no guarantee is at stake: it is ahead of its time, past it, or never had any.
+// forcefulBlockers holds back a Forceful expiry only if no deadline can be missed by it: it is early or already late, or the node joined due.
 func (ad *Admission) forcefulBlockers(m *fleet.Member, f *decision.Finding) []decision.Blocker {
 	switch {
 	case f.Early():
@@ -95,7 +95,7 @@ func (ad *Admission) forcefulBlockers(m *fleet.Member, f *decision.Finding) []de
 	}
 }
 
-// Blockers are those that depend on what the pool's other nodes are doing.
+// Blockers returns the finding's blockers that depend on what the pool's other nodes are doing.
 func (ad *Admission) Blockers(m *fleet.Member, f *decision.Finding) []decision.Blocker {
 	if f.Mode == v1alpha1.Forceful {
 		return nil
@@ -131,15 +131,15 @@ func (ad *Admission) Charge(m *fleet.Member, f *decision.Finding) {
 type Contender struct {
 	*fleet.Member
 	Finding *decision.Finding
-	// urgency, cost and coarseness order those of one rank.
+	// urgency, cost and coarseness order the contenders of equal rank.
 	urgency, cost, coarseness float64
 }
 
-// largePool is the size from which consolidation drains the largest pods first. A large plan leaves
-// so little room to spare that by its end the scheduler has cut that into slivers, which fit only small pods.
+// largePool is the size from which consolidation drains the nodes with the largest pods first. A large plan leaves
+// little spare room, and by its end that room is in fragments that fit only small pods.
 const largePool = 50
 
-// Contender weighs one of the node's due findings.
+// Contender returns one of the node's due findings, with the values that StartingOrder compares.
 func (ad *Admission) Contender(m *fleet.Member, f *decision.Finding) Contender {
 	c := Contender{Member: m, Finding: f}
 	switch f.Reason {

@@ -16,14 +16,14 @@ type slotUse struct {
 	// reason is empty for a node that is out of service with no retirement of Tenure's.
 	reason     v1alpha1.Reason
 	catchingUp bool
-	// dead means that it serves nothing: it is not Ready, or has gone.
+	// dead means that the node serves nothing: it is not Ready, or has gone.
 	dead bool
-	// unreplaced means that its replacement is long overdue; overtime, that its drain is.
+	// unreplaced means that the node's replacement is long overdue. overtime means that its drain is past its original deadline.
 	unreplaced, overtime bool
 }
 
-// starter is the kind of retirement that asks for a slot.
-type starter struct {
+// slotRequest describes the retirement that asks for a slot.
+type slotRequest struct {
 	reason v1alpha1.Reason
 	// early is a Forceful expiry ahead of its time, and catchingUp one that is behind it.
 	early, catchingUp bool
@@ -31,19 +31,19 @@ type starter struct {
 	down, launchFirst bool
 }
 
-// holdsBack reports whether the use takes a slot from such a retirement.
-func (u slotUse) holdsBack(s starter) bool {
+// holdsBack reports whether this use of a slot counts against the request.
+func (u slotUse) holdsBack(s slotRequest) bool {
 	switch {
 	case s.catchingUp:
 		return u.catchingUp
 	case u.unreplaced && (s.launchFirst || s.down), u.overtime && s.down:
-		// A retirement that is stuck gives way to those that cannot make things worse.
+		// A stuck retirement gives way to one that cannot cost capacity: it launches first, or its node is already down.
 		return false
 	case s.reason == v1alpha1.Unhealthy:
 		// Broken nodes must not block their own repair.
 		return u.reason == v1alpha1.Unhealthy
 	case s.reason == v1alpha1.Empty:
-		// Removing it disrupts nothing.
+		// Removing an empty node disrupts nothing, so dead nodes do not hold it back.
 		return !u.dead
 	case s.early:
 		return u.reason != ""
@@ -79,12 +79,12 @@ func (ad *Admission) Count() {
 			continue
 		}
 		t, status := ad.tallyOf(m.Pool), &m.Status
-		onNeitherSide := status.Phase == v1alpha1.Launching || status.Phase == v1alpha1.Terminating
-		// A node and its replacement are one, or a percentage would grow with each retirement that it allows.
-		if old := ad.fleet.Replaced(m); m.Node != nil && (onNeitherSide || old != nil && old.Status.Phase != v1alpha1.Terminating && !m.Retiring()) {
+		uncounted := status.Phase == v1alpha1.Launching || status.Phase == v1alpha1.Terminating
+		// A node and its replacement count as one, or a percentage budget would grow with each retirement that it allows.
+		if old := ad.fleet.Replaced(m); m.Node != nil && (uncounted || old != nil && old.Status.Phase != v1alpha1.Terminating && !m.Retiring()) {
 			t.size--
 		}
-		// A slot is taken from when that is asked for, and is free only once that is stored.
+		// A slot is taken as soon as the write is requested, but freed only once the write is stored.
 		if m.WritePending {
 			if stored := ad.view.StoredTenure(m.Tenure.Name); stored != nil && ad.holdsSlot(&stored.Status) {
 				t.charge(m, ad.useOfSlot(&stored.Status))
@@ -93,7 +93,7 @@ func (ad *Admission) Count() {
 		switch {
 		case ad.holdsSlot(status):
 			t.charge(m, ad.useOfSlot(status))
-		case m.Node != nil && !onNeitherSide && (!m.Node.Ready() || m.RemovedByOther() || fleet.OutForMaintenance(m.Node)):
+		case m.Node != nil && !uncounted && (!m.Node.Ready() || m.RemovedByOther() || fleet.OutForMaintenance(m.Node)):
 			t.charge(m, slotUse{})
 		}
 	}
@@ -120,7 +120,7 @@ func (ad *Admission) useOfSlot(status *v1alpha1.TenureStatus) slotUse {
 	}
 }
 
-// charge gives the member a slot. One that it has already still counts for all that it did.
+// charge gives the member a slot. If it has one already, the slot goes on counting as a repair or a catch-up if it did before.
 func (t *tally) charge(m *fleet.Member, use slotUse) {
 	if before, had := t.slots[m.Name()]; had {
 		t.uses[before]--
@@ -134,8 +134,8 @@ func (t *tally) charge(m *fleet.Member, use slotUse) {
 	t.uses[use]++
 }
 
-// taken counts the slots that other nodes keep from the member.
-func (t *tally) taken(m *fleet.Member, s starter) (count int) {
+// taken counts the other nodes' slots that count against the member's request.
+func (t *tally) taken(m *fleet.Member, s slotRequest) (count int) {
 	for use, nodes := range t.uses {
 		if use.holdsBack(s) {
 			count += nodes
@@ -190,7 +190,7 @@ func (ad *Admission) allowanceOf(p *pools.Pool, reason v1alpha1.Reason) allowanc
 	return a
 }
 
-// allowanceFor is the pool's, but for an expiry that can wait no longer for a window.
+// allowanceFor is the pool's allowance, except that a closed window does not hold an expiry that can wait no longer.
 func (ad *Admission) allowanceFor(m *fleet.Member, reason v1alpha1.Reason) allowance {
 	a := ad.allowanceOf(m.Pool, reason)
 	if a.nodes == 0 && reason == v1alpha1.Expired && ad.assessor.CannotAwaitWindow(m) {
@@ -214,7 +214,7 @@ func (ad *Admission) overBudget(m *fleet.Member, f *decision.Finding) []decision
 	if f.Reason == v1alpha1.Unhealthy {
 		what = "being repaired"
 	}
-	used := ad.tallyOf(m.Pool).taken(m, starter{
+	used := ad.tallyOf(m.Pool).taken(m, slotRequest{
 		reason: f.Reason, early: f.Early(), down: ad.fleet.Down(m.Node),
 		launchFirst: f.Mode != v1alpha1.Forceful && (m.Pool.Replacement != v1alpha1.TerminateFirst || f.Action != v1alpha1.Replace),
 	})
@@ -231,7 +231,7 @@ func (ad *Admission) overBudget(m *fleet.Member, f *decision.Finding) []decision
 func (ad *Admission) overCatchUp(m *fleet.Member) []decision.Blocker {
 	t := ad.tallyOf(m.Pool)
 	allowed := m.Pool.Budgets.CatchUp.Of(t.size)
-	if t.taken(m, starter{catchingUp: true}) < allowed {
+	if t.taken(m, slotRequest{catchingUp: true}) < allowed {
 		return nil
 	}
 	why := fmt.Sprintf("its deadline had passed before it could start, and catchUpBudget allows %d such at a time", allowed)

@@ -12,67 +12,68 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// The eviction API says only whether a pod may go now. This file keeps the account of what Tenure's own
-// retirements take from each PodDisruptionBudget, so that no deadline overrides a budget that they used up.
+// The eviction API says only whether a pod may go now. This file counts what Tenure's own retirements take from
+// each PodDisruptionBudget, so that no deadline overrides a budget that Tenure itself used up.
 
-// draw is what retirements take from one budget.
-type draw struct {
-	// claimed counts its Ready pods on nodes that are being retired; ending is set while one shuts down there.
+// pdbUse is what retirements are taking from one PodDisruptionBudget.
+type pdbUse struct {
+	// claimed counts the budget's Ready pods on retiring nodes. ending is set while one of its pods is shutting down on such a node.
 	claimed int32
 	ending  bool
-	// healthyBefore is the most healthy pods that it had before a drain whose successors are not Ready yet.
+	// healthyBefore is the most healthy pods that the budget had before any drain whose successors are not Ready yet.
 	healthyBefore int32
-	// until is when the last of those stops being awaited.
+	// until is when the wait for the last of those successors ends.
 	until time.Time
 }
 
-// spares reports whether one more node may start on the budget. One that allows nothing lets one go at a time.
-func (d draw) spares(budget *view.DisruptionBudget) bool {
+// allowsAnother reports whether one more node with pods under the budget may start. A budget that allows nothing still lets one start at a time.
+func (d pdbUse) allowsAnother(budget *view.DisruptionBudget) bool {
 	return budget.Allowed > d.claimed || d.claimed == 0 && !d.ending && d.healthyBefore == 0
 }
 
 // UsedUp reports whether the budget would allow an eviction, but for Tenure's earlier ones.
 func (ad *Admission) UsedUp(budget *view.DisruptionBudget) bool {
-	return ad.drawOn(budget).healthyBefore > budget.Desired && budget.Allowed <= 0
+	return ad.pdbUseOf(budget).healthyBefore > budget.Desired && budget.Allowed <= 0
 }
 
-func (ad *Admission) drawOn(budget *view.DisruptionBudget) draw {
-	if ad.draws != nil {
-		return ad.draws[budget]
+func (ad *Admission) pdbUseOf(budget *view.DisruptionBudget) pdbUse {
+	if ad.pdbUses != nil {
+		return ad.pdbUses[budget]
 	}
-	ad.draws = map[*view.DisruptionBudget]draw{}
+	ad.pdbUses = map[*view.DisruptionBudget]pdbUse{}
 	for _, m := range ad.fleet.Members {
 		for _, disruption := range m.Status.Disruptions {
 			if b := ad.rules.BudgetOf(disruption); ad.rules.Recovering(disruption) && !ad.untouched(m, disruption, b) {
-				d := ad.draws[b]
+				d := ad.pdbUses[b]
 				d.healthyBefore, d.until = max(d.healthyBefore, disruption.Healthy), clock.Latest(d.until, disruption.At.Add(workloads.SuccessorsAwaitedFor))
-				ad.draws[b] = d
+				ad.pdbUses[b] = d
 			}
 		}
 		if m.InPool() && (m.Retiring() || ad.grants[m] != nil) {
 			ad.claimBudgets(m)
 		}
 	}
-	return ad.draws[budget]
+	return ad.pdbUses[budget]
 }
 
-// untouched reports whether the drain has yet to take a pod from the budget, so that whatever it lacks has another cause.
+// untouched reports whether the drain has taken no pod from the budget yet, so that any shortfall has another cause.
 func (ad *Admission) untouched(m *fleet.Member, d v1alpha1.Disruption, budget *view.DisruptionBudget) bool {
 	return m.Node != nil && m.Status.Phase == v1alpha1.Draining && !d.At.Before(m.Status.Retirement.DrainStartedAt) && ad.rules.ServingUnder(budget, m.Node) >= d.OnNode
 }
 
-// claimBudgets counts the pods of a node that is being retired. Those of a pool that is paused, or observes beside one that enforces, stay.
+// claimBudgets counts a retiring node's pods against their budgets. It skips pods that will not be evicted:
+// those of a paused pool, and of a pool that observes while another enforces.
 func (ad *Admission) claimBudgets(m *fleet.Member) {
-	if ad.draws == nil || m.Paused() || !m.Enforced() && ad.pools.Any(pools.Enforcing) {
+	if ad.pdbUses == nil || m.Paused() || !m.Enforced() && ad.pools.Any(pools.Enforcing) {
 		return
 	}
 	for _, pod := range ad.view.PodsOn(m.Node.Name) {
 		for _, budget := range ad.rules.BudgetsOver(pod) {
-			d := ad.draws[budget]
+			d := ad.pdbUses[budget]
 			if d.ending = d.ending || pod.Terminating() && pod.Ready; pod.Serving() {
 				d.claimed++
 			}
-			ad.draws[budget] = d
+			ad.pdbUses[budget] = d
 		}
 	}
 }
@@ -84,7 +85,7 @@ func (ad *Admission) budgetsInUse(m *fleet.Member) []decision.Blocker {
 	}
 	var blockers []decision.Blocker
 	for _, budget := range ad.rules.BudgetsAtStake(m.Node) {
-		if d := ad.drawOn(budget); !d.spares(budget) {
+		if d := ad.pdbUseOf(budget); !d.allowsAnother(budget) {
 			ad.clock.Wake(d.until)
 			blockers = append(blockers, decision.Blocker{
 				Kind: decision.PodDisruptionBudget, Name: budget.String(), Why: "another retirement is using it, until its pods' successors are Ready", Transient: true,

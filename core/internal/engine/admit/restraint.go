@@ -15,11 +15,10 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// Many nodes failing alike often means that the fault is not in the nodes, so
-// repairs must earn their pace. Restraint stores nothing of its own: it is worked
-// out from the repair records on Tenures, and so can never disagree with them.
+// Many nodes failing alike often means that the fault is not in the nodes, so repairs start one at a time and speed up as they work.
+// Restraint is worked out from the repair records on Tenures and stores nothing, so it can never disagree with them.
 
-// laneKey is the kind of failure that one width applies to, within a pool.
+// laneKey groups a pool's repairs by zone and condition. Each lane has its own width: how many repairs may be unproven at once.
 type laneKey struct{ zone, condition string }
 
 type lane struct {
@@ -28,7 +27,6 @@ type lane struct {
 	pausedUntil time.Time
 }
 
-// restraint is one pool's.
 type restraint struct {
 	lanes map[laneKey]*lane
 }
