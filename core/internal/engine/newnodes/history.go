@@ -10,13 +10,13 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// A launch that failed may be the fault of its zone, of its instance type, or of something that every new node
-// has. Each stays possible until a later launch that shares it works. This file works out, from the launch records
-// on Tenures, what that means for the next launch. It stores nothing, so a restart forgets no back-off.
+// A launch may fail because of its zone, its instance type, or something that every new node has. Each cause stays
+// possible until a later launch that shares it works. This file works out what that means for the next launch.
+// It reads only the launch records on Tenures, so a restart forgets no back-off.
 
 const (
 	failureCountsFor = fleet.FailureCountsFor
-	// longestPause is in Waits.FailurePause: six hours by default.
+	// longestPause is a multiple of Waits.FailurePause: six hours by default.
 	longestPause = 360
 	// manyTypes is how many instance types must fail for the type to be an unlikely cause.
 	manyTypes = 3
@@ -39,8 +39,8 @@ type attempt struct {
 	outdated bool
 }
 
-// proof is how long a later node must be well to show that it lacks this one's fault: half as long again as this one looked well.
-func (a attempt) proof() time.Duration {
+// proofTime is how long a later node must stay healthy to show that it lacks this fault: 1.5 times as long as this node seemed healthy.
+func (a attempt) proofTime() time.Duration {
 	if a.readyAt.IsZero() {
 		return 0
 	}
@@ -66,15 +66,15 @@ type launchHistory struct {
 	trials []attempt
 	// changesAt is when time alone next changes the history.
 	changesAt time.Time
-	// prospects saves working one out for each offering and each trial.
-	prospects map[Placement]prospect
+	// backOffs caches backOffFor, which is asked for each offering and each trial.
+	backOffs map[Placement]backOff
 }
 
 func newLaunchHistory(attempts []attempt, purpose decision.Purpose, now time.Time) *launchHistory {
-	h := &launchHistory{purpose: purpose, prospects: map[Placement]prospect{}}
+	h := &launchHistory{purpose: purpose, backOffs: map[Placement]backOff{}}
 	unproven := map[attempt]bool{}
 	proves := func(success, failure attempt) bool {
-		provenAt := success.readyAt.Add(failure.proof())
+		provenAt := success.readyAt.Add(failure.proofTime())
 		switch {
 		case success.readyAt.IsZero() || success.requestedAt.Before(failure.requestedAt) || !success.failedAt.IsZero() && (purpose == decision.ForRoll || !success.bornDue):
 			return false
@@ -120,24 +120,24 @@ func (h *launchHistory) unexplained() (openFailure, bool) {
 	return openFailure{}, false
 }
 
-// prospect is what the history says of a launch with one placement.
-type prospect struct {
-	// failingSince is when the first of the failures that concern it came, and zero if none does.
+// backOff is how past failures hold back a launch with one placement.
+type backOff struct {
+	// failingSince is the time of the first failure that concerns the placement, and zero if none does.
 	failingSince time.Time
 	failures     int
-	// pausedUntil is set, though it may have passed, if launches like it have failed.
+	// pausedUntil is when such launches may resume. It is set, though perhaps in the past, if launches like this one have failed.
 	pausedUntil time.Time
-	// zoneLastUntil and typeLastUntil are how long other zones, and other types, are tried before it.
+	// zoneLastUntil and typeLastUntil are until when this zone, and this type, are tried last.
 	zoneLastUntil, typeLastUntil time.Time
 }
 
-// streak counts failures. Those that were under way together are one round.
-type streak struct {
+// failureCount counts failed launches, and rounds of them. Launches that were under way together are one round.
+type failureCount struct {
 	rounds, launches      int
 	first, roundEnd, last time.Time
 }
 
-func (s *streak) add(f openFailure) {
+func (s *failureCount) add(f openFailure) {
 	if !f.requestedAt.Before(s.roundEnd) {
 		s.rounds, s.roundEnd = s.rounds+1, f.failedAt
 	}
@@ -145,18 +145,18 @@ func (s *streak) add(f openFailure) {
 }
 
 // until is the end of a wait that quadruples with each of n failures.
-func (s *streak) until(first time.Duration, n int, limit time.Duration) time.Time {
+func (s *failureCount) until(first time.Duration, n int, limit time.Duration) time.Time {
 	if n == 0 {
 		return time.Time{}
 	}
 	return s.last.Add(clock.Doubled(first, 2*n-1, limit))
 }
 
-func (h *launchHistory) prospectOf(p Placement, waits clock.Waits) prospect {
-	if known, found := h.prospects[p]; found {
+func (h *launchHistory) backOffFor(p Placement, waits clock.Waits) backOff {
+	if known, found := h.backOffs[p]; found {
 		return known
 	}
-	var all, inZone, ofType streak
+	var all, inZone, ofType failureCount
 	types, zoneFailed := view.Set{}, false
 	for _, f := range h.failures {
 		if f.outdated || !f.concerns(p) {
@@ -171,7 +171,7 @@ func (h *launchHistory) prospectOf(p Placement, waits clock.Waits) prospect {
 			ofType.add(f)
 		}
 	}
-	result := prospect{
+	result := backOff{
 		failingSince: all.first, failures: all.launches,
 		// Another zone costs much the same, but another type may not, so a type gets its next chance sooner.
 		zoneLastUntil: inZone.until(failureCountsFor, inZone.rounds, failureCountsFor),
@@ -180,25 +180,25 @@ func (h *launchHistory) prospectOf(p Placement, waits clock.Waits) prospect {
 	if zoneFailed && (types.Has(p.InstanceType) || len(types) >= manyTypes) {
 		n := all.rounds
 		if n > 1 && h.purpose != decision.ForPods {
-			// No pod waits for these, so a wide first round can be paid for with a longer pause.
+			// No pod is pending for these launches, so the pause can grow with each failed launch, and not only with each round.
 			n = all.launches
 		}
 		result.pausedUntil = all.until(waits.FailurePause, n, longestPause*waits.FailurePause)
 	}
-	h.prospects[p] = result
+	h.backOffs[p] = result
 	return result
 }
 
-// awaitsTrial reports whether a launch must wait for another that is under way. After a failure launches go one at a time,
-// but one that is likely to fail again holds up none that is likely to work.
+// awaitsTrial reports whether a launch must wait for another that is under way. After a failure, launches go one at a time.
+// But a launch that is likely to fail again does not hold up one that is likely to work.
 func (h *launchHistory) awaitsTrial(p Placement, waits clock.Waits) bool {
-	own := h.prospectOf(p, waits)
+	own := h.backOffFor(p, waits)
 	if own.failures == 0 {
 		return false
 	}
 	waiting := false
 	for _, trial := range h.trials {
-		other := h.prospectOf(trial.Placement, waits)
+		other := h.backOffFor(trial.Placement, waits)
 		if other.failures == 0 || trial.requestedAt.Before(other.failingSince) || other.pausedUntil.IsZero() != own.pausedUntil.IsZero() {
 			continue
 		}

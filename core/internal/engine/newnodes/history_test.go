@@ -55,7 +55,7 @@ func TestFailedLaunchesPauseThoseLikeThem(t *testing.T) {
 		"born due stops no repair":           {[]attempt{bornDue}, decision.ForRepair, Placement{"a", "small"}, none},
 	} {
 		h := newLaunchHistory(test.attempts, test.purpose, minute(50))
-		assert.Equal(t, test.want, h.prospectOf(test.at, clock.DefaultWaits()).pausedUntil, name)
+		assert.Equal(t, test.want, h.backOffFor(test.at, clock.DefaultWaits()).pausedUntil, name)
 	}
 }
 
@@ -65,7 +65,7 @@ func TestAFaultOfEveryNewNodeCostsTenLaunchesADay(t *testing.T) {
 		var attempts []attempt
 		for at := 0; at < 4*24*60; at++ {
 			here := Placement{"a", "small"}
-			if !newLaunchHistory(attempts, purpose, minute(at)).prospectOf(here, clock.DefaultWaits()).pausedUntil.After(minute(at)) {
+			if !newLaunchHistory(attempts, purpose, minute(at)).backOffFor(here, clock.DefaultWaits()).pausedUntil.After(minute(at)) {
 				attempts = append(attempts, attempt{Placement: here, requestedAt: minute(at), failedAt: minute(at + 1)})
 			}
 		}

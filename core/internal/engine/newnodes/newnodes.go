@@ -50,7 +50,7 @@ func (nn *Tracker) historyOf(p *pools.Pool, purpose decision.Purpose) *launchHis
 	return t.histories[purpose]
 }
 
-// attemptsOf lists the pool's launches since the first that failed. Earlier ones say nothing of it.
+// attemptsOf lists the pool's launches since the first that failed. Earlier launches say nothing about that failure.
 func (nn *Tracker) attemptsOf(p *pools.Pool) []attempt {
 	var since time.Time
 	for name := range nn.fleet.Failures {
@@ -87,7 +87,7 @@ func (nn *Tracker) attemptOf(p *pools.Pool, tenure *v1alpha1.Tenure) attempt {
 		a.Placement = Placement{record.Choices[0].Zone, record.Choices[0].InstanceType}
 	}
 	if m := nn.fleet.OfTenure(tenure); m != nil && !nn.FailsAt(m).IsZero() {
-		// It is on trial again.
+		// The node has fallen sick since joining, so it counts as under way until it recovers or fails.
 		a.readyAt = time.Time{}
 	}
 	if status.Phase == v1alpha1.Retired {
@@ -106,7 +106,7 @@ func (nn *Tracker) Failing(p *pools.Pool) (failing bool) {
 
 // LaunchPause says why no launch with that placement is made now, if that is so.
 func (nn *Tracker) LaunchPause(p *pools.Pool, at Placement, purpose decision.Purpose) string {
-	until := nn.historyOf(p, purpose).prospectOf(at, nn.clock.Waits).pausedUntil
+	until := nn.historyOf(p, purpose).backOffFor(at, nn.clock.Waits).pausedUntil
 	if nn.clock.Reached(until) {
 		return ""
 	}
@@ -136,17 +136,17 @@ func (nn *Tracker) NeedsProof(m *fleet.Member, f *decision.Finding) bool {
 	if !found || !nn.fleet.Down(m.Node) || fleet.FailedAt(&m.Status).IsZero() {
 		return found
 	}
-	// A bad new node that is down goes, or they would pile up. Only a group would launch another at once, pause or no pause.
+	// A bad new node that is down goes without proof, or such nodes would pile up. But a group would refill it at once, so there it waits out the pause.
 	return m.Pool.Capabilities.Refills && nn.LaunchPause(m.Pool, PlacementOf(m.Node), decision.ForRepair) != ""
 }
 
-// ProofTime is how long a replacement must stay well to show that.
+// ProofTime is how long a replacement must stay healthy to show that new nodes work.
 func (nn *Tracker) ProofTime(m *fleet.Member, f *decision.Finding) time.Duration {
 	failure, _ := nn.failureAgainst(m, f)
-	return failure.proof()
+	return failure.proofTime()
 }
 
-// failureAgainst is the failure that stands against the node's repair, expiry or drift, if one does.
+// failureAgainst returns the unexplained launch failure that holds back the node's repair or roll, if there is one.
 func (nn *Tracker) failureAgainst(m *fleet.Member, f *decision.Finding) (openFailure, bool) {
 	if f.Action != v1alpha1.Replace || f.Reason != v1alpha1.Unhealthy && decision.PurposeOf(f.Reason) != decision.ForRoll {
 		return openFailure{}, false
@@ -154,7 +154,7 @@ func (nn *Tracker) failureAgainst(m *fleet.Member, f *decision.Finding) (openFai
 	return nn.historyOf(m.Pool, decision.PurposeOf(f.Reason)).unexplained()
 }
 
-// Blockers hold back a retirement that no failed replacement of its own would stop in time.
+// Blockers holds a retirement back while new nodes are bad, in the cases where waiting for its own replacement would not protect the node.
 func (nn *Tracker) Blockers(m *fleet.Member, f *decision.Finding) []decision.Blocker {
 	stop := func(until time.Time, why string) []decision.Blocker {
 		return []decision.Blocker{{Kind: decision.Restraint, Name: m.Pool.Name, Until: until, Why: why}}
@@ -173,14 +173,15 @@ func (nn *Tracker) Blockers(m *fleet.Member, f *decision.Finding) []decision.Blo
 		return nil
 	}
 	if f.Mode != v1alpha1.Forceful && m.Pool.Replacement != v1alpha1.TerminateFirst {
-		// Looking for room would find the same, at a far higher price when a whole pool waits for hours.
+		// Rooms.Find would block it too, but at a far higher cost when a whole pool waits for hours.
 		if until := nn.noLaunchUntil(m, why); nn.clock.Now().Before(until) && !m.Retiring() && nn.NeedsProof(m, f) && len(nn.fleet.ReplacementsOf(m)) == 0 {
 			return stop(until, "new nodes have failed, so launches pause; an edit of the pool ends that")
 		}
 		return nil
 	}
-	// Such a retirement can try a new node only by giving up an old one. The bad ones go first, and none while one is unreplaced.
-	if until := nn.historyOf(m.Pool, why).prospectOf(failure.Placement, nn.clock.Waits).pausedUntil; nn.clock.Now().Before(until) {
+	// A Forceful or TerminateFirst retirement can try a new node only by giving up an old one.
+	// So bad new nodes go first, and no node goes while another is still owed its replacement.
+	if until := nn.historyOf(m.Pool, why).backOffFor(failure.Placement, nn.clock.Waits).pausedUntil; nn.clock.Now().Before(until) {
 		return stop(until, "the pool's last launch failed")
 	}
 	if slices.ContainsFunc(nn.fleet.Members, func(other *fleet.Member) bool { return other.Pool == m.Pool && other.Status.Retirement.ReplacementOwed }) {
@@ -223,7 +224,7 @@ func (nn *Tracker) FailsAt(m *fleet.Member) time.Time {
 	return at
 }
 
-// sickSince is when the first of the node's faults began, and sickAt when the first of them is due or has lasted long enough to be believed.
+// sickSince returns when the node's first fault began, and when a fault is first due or has lasted long enough to be believed.
 func (nn *Tracker) sickSince(m *fleet.Member) (since, sickAt time.Time) {
 	for _, due := range m.Faults {
 		sickAt = clock.Earliest(sickAt, due)
@@ -234,7 +235,7 @@ func (nn *Tracker) sickSince(m *fleet.Member) (since, sickAt time.Time) {
 		}
 	}
 	if since.IsZero() {
-		// A plugin may name a finding that is no condition.
+		// A plugin may name a fault that is not a node condition, and so has no start time.
 		return sickAt, sickAt
 	}
 	return since, clock.Earliest(sickAt, since.Add(nn.clock.Waits.Proof))

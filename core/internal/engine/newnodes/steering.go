@@ -12,13 +12,13 @@ import (
 
 // Steering is what a pool's failed launches mean for each of its offerings.
 type Steering struct {
-	// Paused may not be launched now.
+	// Paused are the offerings that may not be launched now.
 	Paused []providers.Choice
-	// OnTrial wait for a launch that is under way. A plan for pending pods that counted on them would launch elsewhere in vain.
+	// OnTrial are the offerings that wait for a launch under way. Plans for pending pods avoid them, since their launches would not be made.
 	OnTrial []providers.Choice
-	// Suspect are tried last, the more so the higher the count.
+	// Suspect are the offerings to try last. A higher count means later.
 	Suspect map[providers.Choice]int
-	// allPausedUntil is set if nothing can be launched; changesAt is when any of this next changes.
+	// allPausedUntil is set if nothing can be launched. ChangesAt is when any of this next changes.
 	allPausedUntil, ChangesAt time.Time
 }
 
@@ -32,14 +32,14 @@ func steer(h *launchHistory, choices []providers.Choice, now time.Time, waits cl
 	}
 	for _, choice := range choices {
 		at := Placement{choice.Zone, choice.InstanceType}
-		prospect := h.prospectOf(at, waits)
+		backOff := h.backOffFor(at, waits)
 		if h.purpose == decision.ForPods && h.awaitsTrial(at, waits) {
 			st.OnTrial = append(st.OnTrial, choice)
 		}
-		if ahead(prospect.pausedUntil) {
-			st.Paused, st.allPausedUntil = append(st.Paused, choice), clock.Earliest(st.allPausedUntil, prospect.pausedUntil)
+		if ahead(backOff.pausedUntil) {
+			st.Paused, st.allPausedUntil = append(st.Paused, choice), clock.Earliest(st.allPausedUntil, backOff.pausedUntil)
 		}
-		for _, until := range []time.Time{prospect.zoneLastUntil, prospect.typeLastUntil} {
+		for _, until := range []time.Time{backOff.zoneLastUntil, backOff.typeLastUntil} {
 			if ahead(until) {
 				st.Suspect[choice]++
 			}
@@ -69,5 +69,5 @@ func (nn *Tracker) noLaunchUntil(m *fleet.Member, purpose decision.Purpose) time
 	if m.Pool.Launch != nil {
 		return nn.SteeringOf(m.Pool, purpose).allPausedUntil
 	}
-	return nn.historyOf(m.Pool, purpose).prospectOf(PlacementOf(m.Node), nn.clock.Waits).pausedUntil
+	return nn.historyOf(m.Pool, purpose).backOffFor(PlacementOf(m.Node), nn.clock.Waits).pausedUntil
 }
