@@ -7,13 +7,13 @@ import (
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
 )
 
-// launchesPerSlot bounds how far retirements grow a pool, when other pods keep taking their room or they are called off.
+// launchesPerSlot bounds how far retirements grow a pool when other pods keep taking the new room, or the retirements are called off.
 const launchesPerSlot = 3
 
 var whyNoGrowth = fmt.Sprintf("retirements have already grown the pool by %d nodes for each slot of its budget", launchesPerSlot)
 
-// mayGrow reports whether a retirement may launch more nodes, beside those that stand next to the nodes that they are to replace.
-// With none standing any number may, since a large node can need many small ones.
+// mayGrow reports whether a retirement may launch more nodes. standing counts the replacements whose old nodes are still there.
+// If there are none, any number may be launched, since a large node can need many small ones.
 func mayGrow(standing, more, slots int) bool {
 	return more == 0 || standing == 0 || standing+more <= launchesPerSlot*max(1, slots)
 }
@@ -29,7 +29,7 @@ func (rs *Rooms) growthOf(p *pools.Pool) int {
 		if tenure == nil || tenure.Status.Launch == nil || !fleet.StaysForNow(tenure) {
 			continue
 		}
-		// A pool that launches would have launched a node that pods need in any case.
+		// A Kept node does not count in a pool with spec.launch, which would have launched it for its pods anyway.
 		old := rs.view.Tenure(tenure.Status.Launch.Replaces)
 		if old != nil && old.Spec.Pool == p.Name && fleet.StaysForNow(old) && (p.Launch == nil || !tenure.Status.Launch.Kept) {
 			count++

@@ -15,15 +15,15 @@ import (
 	"github.com/tenure-project/tenure/providers"
 )
 
-// Launch is an instance that has been decided on: one of some offerings, or one like a node.
+// Launch is an instance that the engine has decided to launch: either one of Offerings, or a copy of the node in Like.
 type Launch struct {
 	Pool      *pools.Pool
 	Offerings []providers.Offering
 	Like      *v1alpha1.NodeLikeness
-	// RefillSince is set when the provider launches it unasked, and is the earliest that it could have.
+	// RefillSince is set if the provider launches the instance unasked, and is the earliest time that it could have done so.
 	RefillSince time.Time
 	Pods        []*view.Pod
-	// Room is its name in the model.
+	// Room is the launch's name in the scheduler model.
 	Room string
 	// Planned means that the consolidation plan counted on it.
 	Planned bool
@@ -62,7 +62,6 @@ func (l Launch) Placement() newnodes.Placement {
 	return newnodes.Placement{Zone: l.Offerings[0].Zone, InstanceType: l.Offerings[0].InstanceType}
 }
 
-// announce puts a launch in the report.
 func (md *Model) announce(l Launch, replaces string) {
 	planned := decision.PlannedLaunch{Pool: l.Pool.Name, Replaces: replaces}
 	if l.Like == nil {
@@ -89,7 +88,7 @@ func (md *Model) CallOff(node string) {
 	md.launches = slices.DeleteFunc(md.launches, func(l decision.PlannedLaunch) bool { return l.Replaces == node })
 }
 
-// NoteLaunch takes the name of the Tenure that was made for a launch, or "" if the launch must wait.
+// NoteLaunch records the Tenure that was created for a launch. tenure is "" if the launch must wait.
 func (md *Model) NoteLaunch(l Launch, tenure string) {
 	var room string
 	if tenure != "" {
@@ -101,7 +100,7 @@ func (md *Model) NoteLaunch(l Launch, tenure string) {
 	if l.Planned {
 		md.plan.made[l.Room] = room
 	} else if tenure != "" && l.Like == nil {
-		// The plan's launches were within the pool's limits without this one.
+		// The plan did not count this launch, so the planned launches might now exceed the pool's limits.
 		md.VoidPlan()
 	}
 }

@@ -44,7 +44,7 @@ type Model struct {
 type scratch struct {
 	built       *schedule.Model
 	pendingPods []*view.Pod
-	// pendingPlaced means that the pending pods have had their first call on the room.
+	// pendingPlaced means that the pending pods have been placed. They get room before the pods of retiring nodes.
 	pendingPlaced bool
 	// promised are the rooms that a pod has been placed in.
 	promised view.Set
@@ -187,7 +187,7 @@ func (md *Model) keep(outcome *schedule.Outcome) {
 	}
 }
 
-// Hint follows a promise from the plan to the launch that was made for it, and on to the node that came of that.
+// Hint returns the room last promised to the pod. A planned launch resolves to the real launch, and that to its node once it has joined.
 func (md *Model) Hint(pod *view.Pod) string {
 	room := md.hints[pod.Key]
 	if made, found := md.plan.made[room]; found {
@@ -236,8 +236,8 @@ func (md *Model) SteerLaunches(purpose decision.Purpose) (changesAt time.Time) {
 	return changesAt
 }
 
-// stumblesFor is how long a node that has joined may still stumble.
-const stumblesFor = time.Minute
+// settleTime is how long after joining a node may be briefly unusable, and still count as launching.
+const settleTime = time.Minute
 
 // Booting reports whether a young node that is not usable now still counts as capacity that is launching.
 func (md *Model) Booting(m *fleet.Member) bool {
@@ -248,7 +248,7 @@ func (md *Model) Booting(m *fleet.Member) bool {
 	if m.Status.Launch == nil {
 		until = md.bootsUntil(m)
 	} else {
-		until = md.stumblesUntil(m)
+		until = md.settlesUntil(m)
 	}
 	if md.clock.Reached(until) {
 		return false
@@ -257,7 +257,7 @@ func (md *Model) Booting(m *fleet.Member) bool {
 	return true
 }
 
-// bootsUntil is for a node whose launch no Tenure records, as in a dump without them. It is zero if the node is not booting.
+// bootsUntil is when a node with no launch record, as in a dump without Tenures, stops counting as booting. It is zero if the node is not booting.
 func (md *Model) bootsUntil(m *fleet.Member) time.Time {
 	if m.Pool.Launch == nil || !m.Launched() || md.fleet.MayBeLaunching(m) {
 		return time.Time{}
@@ -272,14 +272,14 @@ func (md *Model) bootsUntil(m *fleet.Member) time.Time {
 	return m.Node.CreatedAt.Add(md.clock.Waits.Launch)
 }
 
-// stumblesUntil is for a node that has only just joined, and is zero if it is in service. The node
-// lifecycle controller can put its not-ready taint back for a moment, which is no reason to launch another.
-func (md *Model) stumblesUntil(m *fleet.Member) time.Time {
-	stumbling := !m.Node.Ready() || slices.ContainsFunc(m.Node.Taints, func(taint corev1.Taint) bool {
+// settlesUntil is when a node that has just joined, but is unusable, stops counting as booting. It is zero for a usable node.
+// Kubernetes can put the not-ready taint back for a moment, which is no reason to launch another node.
+func (md *Model) settlesUntil(m *fleet.Member) time.Time {
+	unusable := !m.Node.Ready() || slices.ContainsFunc(m.Node.Taints, func(taint corev1.Taint) bool {
 		return fleet.TransientTaint(taint) && taint.Effect != corev1.TaintEffectPreferNoSchedule
 	})
-	if !stumbling || m.Status.Launch.FailedAt != nil {
+	if !unusable || m.Status.Launch.FailedAt != nil {
 		return time.Time{}
 	}
-	return clock.Earliest(view.TimeOf(m.Status.PhaseSince).Add(stumblesFor), m.Status.Launch.RequestedAt.Add(md.clock.Waits.Launch))
+	return clock.Earliest(view.TimeOf(m.Status.PhaseSince).Add(settleTime), m.Status.Launch.RequestedAt.Add(md.clock.Waits.Launch))
 }

@@ -13,8 +13,8 @@ import (
 
 // These find out, without promising any room, why a retirement should not start.
 
-// ObstacleToStronger is for a Graceful start on a node that is also due for an Eventual reason, which it would soon take on.
-// It says why that one has no room. Starting all the same would only get it called off, and started again.
+// ObstacleToStronger checks a Graceful start on a node that is also due for an Eventual reason, which would soon take over.
+// It says why the Eventual one has no room. Starting anyway would only get the retirement called off and started again, in a loop.
 func (rs *Rooms) ObstacleToStronger(m *fleet.Member, f *decision.Finding) string {
 	for i := range m.Due {
 		stronger := &m.Due[i]
@@ -33,7 +33,7 @@ func (rs *Rooms) ObstacleToStronger(m *fleet.Member, f *decision.Finding) string
 // maxRoomChecks bounds the work of a preview in which thousands of nodes are blocked.
 const maxRoomChecks = 100
 
-// ObstacleIfUnblocked tells a person that lifting a finding's other blockers would not be enough. The engine itself has no need to know.
+// ObstacleIfUnblocked says why a blocked finding would also lack room. It is only for reports, to show that lifting the blockers is not enough.
 func (rs *Rooms) ObstacleIfUnblocked(m *fleet.Member, f *decision.Finding) string {
 	if f.LacksRoom() || f.Reason.Consolidates() || f.Mode == v1alpha1.Forceful || rs.checks == maxRoomChecks {
 		return ""

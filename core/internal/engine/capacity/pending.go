@@ -14,7 +14,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// MaxBatch is the longest that a batch stays open, in Waits.Batch.
+// MaxBatch is the longest that a batch stays open, as a multiple of Waits.Batch.
 const MaxBatch = 10
 
 // Pending paces the launches for pending pods. Pods that arrive together pack better than one by one.
@@ -37,7 +37,7 @@ type batch struct {
 // NewPending returns a Pending that places pods in the model.
 func NewPending(model *Model) *Pending { return &Pending{Model: model} }
 
-// Note takes a step's changes.
+// Note opens or extends the batch for a step's changes.
 func (pp *Pending) Note(changes view.Changes) {
 	if now := pp.clock.Now(); changes.Pending {
 		pp.openedAt, pp.lastAt = clock.Earliest(pp.openedAt, now), now
@@ -45,10 +45,10 @@ func (pp *Pending) Note(changes view.Changes) {
 	pp.outdated = pp.outdated || changes.Any()
 }
 
-// Replan has the pods placed again, though the view has not changed.
+// Replan makes the next batch place the pods again, even if the view has not changed.
 func (pp *Pending) Replan() { pp.outdated = true }
 
-// SetBack follows a clock that was set back.
+// SetBack resets the batch's times when the clock is set back, so that launches do not wait for it to catch up.
 func (pp *Pending) SetBack() {
 	pp.batch, pp.retryAt = batch{outdated: true, unplaced: pp.unplaced}, time.Time{}
 }
@@ -85,11 +85,11 @@ func (pp *Pending) CloseBatch() bool {
 			return false
 		}
 	}
-	// A lighter pool must not take the pods only because a heavier one is slower to be described.
+	// Wait until every pool is described, or a pool of lower weight would take the pods only because it answered first.
 	return !pp.pools.Any(func(p *pools.Pool) bool { return launching(p) && p.Catalogue == nil && p.DescribeErr == nil })
 }
 
-// Plan returns the launches for the pending pods that fit no room, and an Event for each pod that is newly left without.
+// Plan returns the launches for the pending pods that fit no room, and an Event for each pod that newly gets neither.
 // waiting counts, by controller, the pods that get no launch because they wait for their old node.
 func (pp *Pending) Plan(waiting map[string]int32) (launches []Launch, events []decision.Event) {
 	pp.outdated, pp.plannedAt, pp.retryAt = false, pp.clock.Now(), time.Time{}
@@ -105,7 +105,7 @@ func (pp *Pending) Plan(waiting map[string]int32) (launches []Launch, events []d
 	for _, planned := range outcome.Launches {
 		l := pp.LaunchOf(planned)
 		pp.announce(l, "")
-		// A write that is backing off launches nothing, so the plan is made again. The end of a trial is a change in itself.
+		// Plan again, since the Tenure's write may be backing off and launch nothing. A launch that awaits a trial need not: the trial's end is a change.
 		pp.outdated = pp.outdated || l.Pool.Enforces && !pp.newNodes.AwaitsTrial(l.Pool, l.Placement())
 		launches = append(launches, l)
 	}
@@ -115,11 +115,11 @@ func (pp *Pending) Plan(waiting map[string]int32) (launches []Launch, events []d
 	return launches, pp.noteUnplaced(pp.observeLaunches(outcome.Unplaced))
 }
 
-// backlog is how many pending pods with room make it too early to tell which pods will be left without.
+// backlog is how many pending pods must have room before the scheduler counts as behind.
 const backlog = 50
 
-// awaitScheduler returns the pods that may be launched for now. The scheduler follows no plan, so while it works through a
-// backlog some pods seem to have lost their room. They wait, for Waits.Lag at most: most of those launches would stand empty.
+// awaitScheduler returns the pods to launch for now. The scheduler ignores the engine's packing, so while it works through a backlog
+// some pods seem to have lost their room. They wait, for Waits.Lag at most, since most launches for them would stand empty.
 func (pp *Pending) awaitScheduler(pods []*view.Pod) []*view.Pod {
 	model := pp.bareModel()
 	var promised, fresh []*view.Pod
@@ -146,7 +146,7 @@ func (pp *Pending) awaitScheduler(pods []*view.Pod) []*view.Pod {
 	return fresh
 }
 
-// outranks reports whether one of the unplaced pods has the better claim to what a pool's limits still allow.
+// outranks reports whether an unplaced pod has a higher priority than one of pods, and so the better claim to what a pool's limits still allow.
 func outranks(unplaced []schedule.Unplaced, pods []*view.Pod) bool {
 	lowest := int32(math.MaxInt32)
 	for _, pod := range pods {
@@ -195,7 +195,7 @@ func (pp *Pending) noteUnplaced(unplaced []schedule.Unplaced) (events []decision
 		return nil
 	}
 	for _, u := range unplaced {
-		// The model was not shown the pools that are backing off.
+		// The model was not shown the pools that are backing off, so its "no fit" may really be their refusal.
 		for _, p := range pp.pools.All() {
 			if why := pp.whyNoLaunch(p); why != "" && u.Cause == schedule.NoFit {
 				u.Cause, u.Why = schedule.Refused, "pool "+p.Name+": "+why

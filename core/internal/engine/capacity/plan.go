@@ -8,10 +8,10 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// plan is as much of the consolidation plan as bears on room.
+// plan is the part of the consolidation plan that affects room.
 type plan struct {
 	groupOf map[string]*Group
-	// made leads from the room of a planned launch to that of the launch that was made for it.
+	// made maps the room of each planned launch to the room of the real launch.
 	made map[string]string
 	// voided means that a launch of the plan has been ruled out since TakeVoided.
 	voided bool
@@ -21,7 +21,7 @@ type plan struct {
 type Group struct {
 	Launches []Launch
 	stays    bool
-	// launched means that the launches have been made; void, that they may no longer be.
+	// launched means that the launches have been made. void means that they must not be made any more.
 	launched, void bool
 	// arrivedIn is the model that has the launches already.
 	arrivedIn *schedule.Model
@@ -49,7 +49,7 @@ func (md *Model) FollowPlan(groupOf map[string]*Group, placed map[view.Key]strin
 	maps.Copy(md.hints, placed)
 }
 
-// DropPlan is for when no pool consolidates.
+// DropPlan forgets the plan, when no pool consolidates.
 func (md *Model) DropPlan() { md.plan.groupOf = nil }
 
 // VoidPlan rules out the plan's launches that have not been made.
@@ -67,7 +67,7 @@ func (md *Model) TakeVoided() (voided bool) {
 	return voided
 }
 
-// NoteDue keeps moving pods off a node that the plan has just made due.
+// NoteDue keeps the pods of other drains off a node that the plan has just made due.
 func (md *Model) NoteDue(m *fleet.Member) {
 	if md.built != nil && md.plan.removes(m.Node.Name) && md.useOf(m) == schedule.PendingOnly {
 		md.built.SetUse(m.Node.Name, schedule.PendingOnly)

@@ -17,14 +17,14 @@ type Room struct {
 	// launches are still to be made.
 	launches []Launch
 	group    *Group
-	// arriving means that a replacement is on its way; wanted, that TerminateFirst will need one.
+	// arriving means that a replacement is on its way. wanted means that TerminateFirst will need one.
 	arriving, wanted bool
 	// refusal says why a launch that is needed cannot be had now; lacking, why a pod has no place at all.
 	refusal, lacking string
 	// unsure means that the provider has yet to say what it offers.
 	unsure bool
-	// patient is a Forceful retirement whose pods wait for their room while time allows.
-	patient bool
+	// holdsUntilDeadline is set for a Forceful retirement whose pods wait for their room while the deadline allows.
+	holdsUntilDeadline bool
 	// stalls says why a drain that goes ahead of its replacement could not finish.
 	stalls string
 }
@@ -42,7 +42,7 @@ func (r *Room) Obstacle() string {
 }
 
 // HoldsPods reports whether a pod stays until its own room is Ready, or a deadline forces it.
-func (r *Room) HoldsPods() bool { return r.Waits() || r != nil && r.patient }
+func (r *Room) HoldsPods() bool { return r.Waits() || r != nil && r.holdsUntilDeadline }
 
 // Waits reports whether evictions wait for Ready room.
 func (r *Room) Waits() bool {

@@ -29,9 +29,9 @@ type Rooms struct {
 	ownNode string
 
 	kept map[*fleet.Member]*Room
-	// growth is by growthOf.
+	// growth caches growthOf.
 	growth map[*pools.Pool]int
-	// checks counts those made only to be reported.
+	// checks counts this step's searches by ObstacleIfUnblocked.
 	checks int
 }
 
@@ -46,12 +46,12 @@ func (rs *Rooms) EndStep() { rs.kept, rs.growth, rs.checks = nil, nil, 0 }
 // Of returns the room that was kept for the node, or nil.
 func (rs *Rooms) Of(m *fleet.Member) *Room { return rs.kept[m] }
 
-// MayGoAhead reports whether a node that has begun to go before its replacement may go on. One that was dead may have come back.
+// MayGoAhead reports whether a node that began to go before its replacement may continue. A node that was down may have recovered since.
 func (rs *Rooms) MayGoAhead(m *fleet.Member) bool {
 	return rs.fleet.Down(m.Node) || m.Node.Name != rs.ownNode && m.Pool.Replacement != v1alpha1.LaunchFirst
 }
 
-// orderFor is the order of a node's end and its replacement's start.
+// orderFor says which comes first for this retirement: the replacement's launch or the node's end. It is empty for Forceful.
 func (rs *Rooms) orderFor(m *fleet.Member, f *decision.Finding) v1alpha1.Replacement {
 	switch {
 	case f.Mode == v1alpha1.Forceful:
@@ -65,7 +65,7 @@ func (rs *Rooms) orderFor(m *fleet.Member, f *decision.Finding) v1alpha1.Replace
 	case rs.fleet.Down(m.Node):
 		return v1alpha1.PreferLaunchFirst
 	case rs.budgets.ShortOfNodes(m.Pool):
-		// It may have the slot of a node that went ahead and was never replaced.
+		// This node may be using the slot of a node that was never replaced, and the pool must not shrink further.
 		return v1alpha1.LaunchFirst
 	default:
 		return m.Pool.Replacement
@@ -83,7 +83,7 @@ func (rs *Rooms) Find(m *fleet.Member, f *decision.Finding) *Room {
 		r = rs.seek(m, f, false)
 	}
 	if f.Mode == v1alpha1.Forceful {
-		r.patient = p.Replacement == v1alpha1.LaunchFirst || m.Node.Name == rs.ownNode || r.refusal == "" && (r.arriving || len(r.launches) > 0)
+		r.holdsUntilDeadline = p.Replacement == v1alpha1.LaunchFirst || m.Node.Name == rs.ownNode || r.refusal == "" && (r.arriving || len(r.launches) > 0)
 	}
 	if f.Mode == v1alpha1.Graceful && r.Waits() && m.Status.Phase != v1alpha1.Draining {
 		r.lacking = cmp.Or(r.lacking, rs.rules.Inseparable(m.Node))
@@ -107,7 +107,7 @@ func (rs *Rooms) seek(m *fleet.Member, f *decision.Finding, grow bool) *Room {
 	switch g := rs.plan.groupOf[m.Node.Name]; {
 	case !grow:
 	case f.Reason.Consolidates() && m.Status.Phase != v1alpha1.Draining:
-		// It saves what it does only with the launches that were planned.
+		// A consolidation saves money only with the launches that were planned, so it may make no others.
 		rs.requestGroup(r, &request, g)
 	case p.Launch == nil:
 		rs.requestLike(r, &request, m, f, have)
@@ -134,7 +134,7 @@ func (rs *Rooms) seek(m *fleet.Member, f *decision.Finding, grow bool) *Room {
 	return r
 }
 
-// countReplacements counts those that the node can count on, and notes in its room the ones that it must wait for.
+// countReplacements counts the node's usable replacements, and notes in the room whether any must still be waited for.
 func (rs *Rooms) countReplacements(r *Room, m *fleet.Member, f *decision.Finding) (count int) {
 	for _, tenure := range rs.fleet.ReplacementsOf(m) {
 		fresh := rs.fleet.OfTenure(tenure)
@@ -145,7 +145,7 @@ func (rs *Rooms) countReplacements(r *Room, m *fleet.Member, f *decision.Finding
 			r.arriving = true
 		case fresh == nil:
 		case !rs.newNodes.FailsAt(fresh).IsZero():
-			// It will soon be either well or a failed launch.
+			// The replacement has fallen sick, and will soon either recover or count as a failed launch.
 			r.arriving = true
 		case fresh.Sick() || fresh.Unfit() && decision.PurposeOf(f.Reason) == decision.ForRoll && f.Mode != v1alpha1.Forceful:
 			continue
@@ -171,7 +171,7 @@ func (rs *Rooms) requestGroup(r *Room, request *schedule.Request, g *Group) {
 	}
 }
 
-// requestLike asks for one node like the old, whatever its pods need, and for more if they lose their room.
+// requestLike asks for one copy of the old node, whatever its pods need, and allows more copies if the pods lose their room.
 func (rs *Rooms) requestLike(r *Room, request *schedule.Request, m *fleet.Member, f *decision.Finding, have int) {
 	p, like := m.Pool, cmp.Or(m.Status.Retirement.Like, rs.fleet.LikenessOf(m))
 	// A group makes up for a dead instance by itself.
@@ -247,7 +247,7 @@ func (rs *Rooms) readOutcome(r *Room, m *fleet.Member, f *decision.Finding) {
 		refusal := rs.likeRefusal(m, f, m.Status.Retirement.Like)
 		switch {
 		case unplaced.Cause == schedule.Unmodelled:
-			// Under a deadline it goes when its time is up, which is no guess.
+			// The model cannot tell whether the pod fits. That blocks only Graceful: under a deadline the pod goes when its time is up anyway.
 			if f.Mode == v1alpha1.Graceful {
 				r.lacking = cmp.Or(r.lacking, why)
 			}
@@ -266,7 +266,7 @@ func (rs *Rooms) readOutcome(r *Room, m *fleet.Member, f *decision.Finding) {
 	}
 }
 
-// Keep makes the room's promises. Those of a pool that only observes would never be kept, so they must not mislead one that enforces.
+// Keep reserves the room for the node's pods. A pool that only observes reserves none while another enforces, since its pods will never move.
 func (rs *Rooms) Keep(m *fleet.Member, r *Room) {
 	if r == nil {
 		return
@@ -291,7 +291,7 @@ func (rs *Rooms) Keep(m *fleet.Member, r *Room) {
 		r.group.arrivedIn = rs.built
 	}
 	if r.group != nil || r.outcome == nil {
-		// The model counts only the launches that it chose itself.
+		// The model has counted only its own launches against the pool's limits, so these are added here.
 		for _, l := range r.launches {
 			if c := l.Pool.Catalogue; len(l.Offerings) > 0 {
 				c.Used, c.Nodes = c.Used.Plus(view.ResourcesOf(l.Offerings[0].Allocatable)), c.Nodes+1
