@@ -34,13 +34,13 @@ type Planner struct {
 	cutShort bool
 
 	plannedAt time.Time
-	// outdatedAt is when something first changed after that; demandAt, when a pod last came or went.
+	// outdatedAt is the first change since plannedAt. demandAt is when a pod last came or went.
 	outdatedAt, demandAt time.Time
 	// replanAt is when the first hold or back-off ends.
 	replanAt time.Time
 
 	needs fleet.Memory[*pools.Pool, needHistory]
-	// moved is when consolidation last evicted a pod of each shape; backOffs has the shapes that it then left pending.
+	// moved is when consolidation last evicted a pod of each shape. backOffs has the shapes whose pods then needed a launch.
 	moved    map[view.ShapeKey]time.Time
 	backOffs map[view.ShapeKey]backOff
 	// evicted has, by name, the pools where consolidation has lately evicted a pod.
@@ -53,7 +53,7 @@ type group struct {
 	saving float64
 	// coarseness is higher the larger its pods are.
 	coarseness float64
-	// held groups are only reported. kept is set while the stabilization window keeps the group.
+	// held means that a node of the group is Held, so the group is only reported. kept is set while the stabilization window keeps it.
 	held bool
 	kept *decision.Blocker
 	// takes is how much smaller each pool would be without the group.
@@ -68,7 +68,7 @@ func New(fl *fleet.Fleet, assessor *assess.Assessor, model *capacity.Model) *Pla
 	}
 }
 
-// Note takes a step's changes.
+// Note marks the plan as outdated if a step's changes can affect it.
 func (c *Planner) Note(changes view.Changes, newVerdicts bool) {
 	if changes.Demand {
 		c.demandAt = c.clock.Now()
@@ -84,14 +84,14 @@ func (c *Planner) Replan() {
 	c.clock.Wake(c.plannedAt.Add(c.clock.Waits.Consolidate))
 }
 
-// NoteLackOfRoom is for a node of the plan whose pods turned out to have no room.
+// NoteLackOfRoom asks for a new plan when a planned node's pods turn out to have no room, unless the plan was made in this step.
 func (c *Planner) NoteLackOfRoom() {
 	if !c.plannedAt.Equal(c.clock.Now()) {
 		c.Replan()
 	}
 }
 
-// SetBack follows a clock that was set back.
+// SetBack resets the planner's times when the clock is set back, so that planning does not wait for it to catch up.
 func (c *Planner) SetBack() {
 	now := c.clock.Now()
 	c.plannedAt, c.demandAt, c.outdatedAt = clock.Earliest(c.plannedAt, now), now, now
@@ -109,15 +109,15 @@ func (c *Planner) Planned() bool { return !c.plannedAt.IsZero() }
 // CutShort reports whether the last plan ran into its work limit.
 func (c *Planner) CutShort() bool { return c.cutShort }
 
-// MayTake reports whether the node is in the plan, or could be in the first.
+// MayTake reports whether consolidation may remove the node: it is in the plan, or no plan has been made yet.
 func (c *Planner) MayTake(m *fleet.Member) bool {
 	return m.Pool.Consolidates() && (!c.Planned() || c.groupOf[m.Node.Name] != nil)
 }
 
-// Nodes names those that are in the plan.
+// Nodes lists the names of the nodes in the plan.
 func (c *Planner) Nodes() []string { return slices.Sorted(maps.Keys(c.groupOf)) }
 
-// TimeToPlan waits for a burst of change to end, since a plan made in the middle of one moves pods twice.
+// TimeToPlan reports whether to plan now. It waits for a burst of change to end, since a plan made during one moves pods twice.
 func (c *Planner) TimeToPlan() bool {
 	if c.fleet.Preview {
 		return true
@@ -130,7 +130,7 @@ func (c *Planner) TimeToPlan() bool {
 		return false
 	}
 	for _, m := range c.fleet.Members {
-		// Its launches come in the step after its start, and a new plan would lose them.
+		// A group's launches are made in the step after it starts, and a new plan would lose them.
 		if g := c.groupOf[m.Name()]; g != nil && m.Status.Phase == v1alpha1.Replacing && g.ToLaunch() && !m.Paused() {
 			return false
 		}
@@ -168,7 +168,7 @@ func (c *Planner) Assess(m *fleet.Member) {
 		added.Block(*g.kept)
 	}
 	if g.held && !decision.AnyKeeps(added.BlockedBy) {
-		// No room was kept for its pods, so it waits for a plan that knows that it may go.
+		// The node's hold has ended, but the plan kept no room for its pods. So it waits for a new plan.
 		assess.Drop(m, f.Reason)
 		m.KeepWatching()
 		c.Replan()

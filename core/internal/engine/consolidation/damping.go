@@ -15,10 +15,10 @@ import (
 // cooldown is how long a pool is slow to move pods again, after consolidation has evicted one of them.
 const cooldown = time.Hour
 
-// evictions is when consolidation evicted a pool's pods: first in the plan under way, if there is one, and last.
+// evictions has the times of consolidation's evictions in a pool: the first of the plan under way, if any, and the latest.
 type evictions struct{ first, last time.Time }
 
-// NoteEviction takes an eviction that was made to consolidate.
+// NoteEviction records that consolidation evicted a pod.
 func (c *Planner) NoteEviction(p *pools.Pool, pod *view.Pod) {
 	now := c.clock.Now()
 	c.moved[pod.Shape.Key], c.evicted[p.Name] = now, evictions{clock.Earliest(c.evicted[p.Name].first, now), now}
@@ -35,7 +35,7 @@ func (c *Planner) justLaunchedToSave(m *fleet.Member) bool {
 	return old != nil && old.Status.Reason.Consolidates()
 }
 
-// noteCooldown tells the offers what consolidation has lately done in their pools.
+// noteCooldown sets CoolingDown and Received on the offered nodes, from consolidation's recent evictions.
 func (c *Planner) noteCooldown(offers []search.Node) {
 	maps.DeleteFunc(c.evicted, func(_ string, st evictions) bool { return c.clock.Now().Sub(st.last) >= cooldown })
 	underWay := view.Set{}
@@ -58,7 +58,7 @@ func (c *Planner) noteCooldown(offers []search.Node) {
 		offer := &offers[i]
 		m := c.fleet.Node(offer.Node.Name)
 		st, cooling := c.evicted[m.Pool.Name]
-		// A successor may be made before its eviction's answer is read, and its time is in whole seconds.
+		// The margin is needed since a successor may be created before the eviction's answer is read, and creation times are in whole seconds.
 		since := st.first.Add(-c.clock.Waits.Batch).Truncate(time.Second)
 		offer.CoolingDown = cooling
 		offer.Received = c.justLaunchedToSave(m) || !st.first.IsZero() && slices.ContainsFunc(c.view.PodsOn(offer.Node.Name), func(pod *view.Pod) bool {
@@ -73,20 +73,19 @@ type backOff struct {
 	times int
 }
 
-// maxBackOff is the longest back-off from a shape.
 const maxBackOff = 24 * time.Hour
 
 // blameWithin is how soon after its eviction a launch for a pod is blamed on consolidation.
 func (c *Planner) blameWithin() time.Duration { return 2 * c.clock.Waits.Lag }
 
-// NoteLaunch takes the pods of a launch that no plan counted on. If consolidation has just moved pods
-// like them, it left them no room, so it backs off from them instead of looping.
+// NoteLaunch is told the pods of a launch that no plan counted on. If consolidation has just moved pods of
+// the same shape, it left them no room. It then backs off from that shape, or it would remove and launch in a loop.
 func (c *Planner) NoteLaunch(pods []*view.Pod) {
 	for _, pod := range pods {
 		key := pod.Shape.Key
 		if at, moved := c.moved[key]; moved && c.clock.Now().Sub(at) <= c.blameWithin() && !c.clock.Now().Before(c.backOffs[key].until) {
 			times := c.backOffs[key].times + 1
-			// It quadruples: one miss should cost little, and a loop should end within the hour.
+			// The back-off quadruples: one miss should cost little, and a loop should end within the hour.
 			c.backOffs[key] = backOff{c.clock.Now().Add(clock.Doubled(c.blameWithin(), 2*times-1, maxBackOff)), times}
 			c.Replan()
 		}

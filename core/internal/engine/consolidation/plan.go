@@ -71,7 +71,7 @@ func (c *Planner) Plan(taken func(*fleet.Member) bool) {
 	c.measureNeeds()
 }
 
-// offer offers a node to the plan, unless it is going already or is needed as it is.
+// offer describes a node for the search. It returns false if the node is already going, or must stay as it is.
 func (c *Planner) offer(m *fleet.Member, taken func(*fleet.Member) bool) (search.Node, bool) {
 	if m == nil || !m.InService() || !m.Pool.Consolidates() || m.Verdicts == nil || taken(m) ||
 		!m.Node.Ready() || c.fleet.StandsIn(m) || c.fleet.MayBeLaunching(m) || c.model.Booting(m) ||
@@ -99,7 +99,7 @@ func (c *Planner) offer(m *fleet.Member, taken func(*fleet.Member) bool) (search
 	if offer.Pool == nil {
 		offer.Pool = m.Pool.Requirements
 	}
-	// A pool with no window has asked for its nodes to go as early as they can.
+	// A pool with no stabilization window wants nodes gone as early as possible, so no node is kept free of pods for a hold that will end.
 	lapses := m.Pool.Window > 0
 	for _, blocker := range c.assessor.Blockers(m, &f) {
 		c.replanAt, lapses = clock.Earliest(c.replanAt, blocker.Until), lapses && !blocker.Until.IsZero()

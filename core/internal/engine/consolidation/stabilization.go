@@ -34,11 +34,11 @@ func (a size) covers(b size) bool { return a.milliCPU >= b.milliCPU && a.memory 
 
 // needHistory is what a pool has needed within its stabilization window.
 type needHistory struct {
-	// entries are the pool's status. Each holds until the next.
+	// entries are stored in the pool's status. Each applies until the next.
 	entries []v1alpha1.Need
-	// has is the pool's size at the last plan, and needs what it would be after the whole of it.
+	// has is the pool's size at the last plan, and needs the smallest that it would get in carrying that plan out.
 	has, needs size
-	// peak is the highest need since the last entry, which are a minute apart at least.
+	// peak is the highest need since the last entry. Entries are needEvery apart at least, and would otherwise miss it.
 	peak     size
 	measured bool
 }
@@ -99,14 +99,14 @@ func (c *Planner) takenBy(g *group) map[*pools.Pool]size {
 	return takes
 }
 
-// Stabilize keeps the groups whose going would take a pool below its highest need within the window.
+// Stabilize blocks the groups whose removal would take a pool below its highest need within the window.
 func (c *Planner) Stabilize() {
 	left := map[*pools.Pool]size{}
 	for _, p := range c.pools.All() {
 		c.needOf(p).record(c.clock, p.Window)
 		left[p] = c.needOf(p).has
 	}
-	// Held groups go first. They lowered the need but stay, and no other node may go early on their account.
+	// Held groups are counted first. They lowered the need but do not go, and no other node may go early on their account.
 	groups := slices.Clone(c.groups)
 	slices.SortStableFunc(groups, func(a, b *group) int { return decision.TrueFirst(a.held, b.held) })
 	for _, g := range groups {

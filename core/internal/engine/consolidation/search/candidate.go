@@ -12,28 +12,28 @@ import (
 // negligible is a difference in price that only rounding can make.
 const negligible = 1e-9
 
-// candidate is a Node with what its going would save, and take.
+// candidate is a Node, with what removing it would save and which pods would move.
 type candidate struct {
 	Node
 	pods []*view.Pod
 	// movers are the same pods, as the model knows them.
 	movers schedule.Movers
-	// use is what the node is room for if it stays.
+	// use says which pods the node may take if it stays.
 	use schedule.Use
-	// price is an estimate unless the pool knows it. Only then, and if the pool can launch, is the node replaceable.
+	// price is an estimate unless the pool knows the real one. replaceable needs a real price, and a pool that has offerings.
 	price       float64
 	replaceable bool
 	// worth is the least that launches for its pods could cost.
 	worth  float64
 	prices schedule.UnitPrices
-	// markup is by how many steps the node is dearer than its pool's best offerings, for what it holds.
+	// markup is how much dearer the node is than its pool's best offerings for the same capacity, in units of markupStep.
 	markup int
 	// coarseness is higher the larger its pods are.
 	coarseness float64
 	// awaitsLaunch is set if the last plan put one of its pods in a room that does not exist.
 	awaitsLaunch bool
-	// anchored is set if the pods promised to it can go nowhere else.
-	anchored bool
+	// pinned is set if the pods that the plan has placed on the node can go nowhere else.
+	pinned bool
 	// chosen is set once it is in the plan, and replaced if launches come with it.
 	chosen, replaced bool
 }
@@ -84,7 +84,7 @@ func appraise(m *schedule.Model, nodes []Node) (candidates []*candidate, pods in
 		}
 	}
 	slices.SortFunc(candidates, func(a, b *candidate) int {
-		return cmp.Or(plannedFirst(a, b), b.markup-a.markup, cmp.Compare(a.movesPerPrice(), b.movesPerPrice()), amongEquals(a, b))
+		return cmp.Or(plannedFirst(a, b), b.markup-a.markup, cmp.Compare(a.movesPerPrice(), b.movesPerPrice()), tieBreak(a, b))
 	})
 	return candidates, pods
 }
@@ -108,7 +108,7 @@ func plannedFirst(a, b *candidate) int {
 	}
 }
 
-func amongEquals(a, b *candidate) int {
+func tieBreak(a, b *candidate) int {
 	return cmp.Or(cmp.Compare(b.price, a.price), cmp.Compare(a.Cost, b.Cost), cmp.Compare(a.name(), b.name()))
 }
 

@@ -20,7 +20,7 @@ type planner struct {
 	candidates []*candidate
 	hint       func(*view.Pod) string
 	maxWork    int
-	// held names the nodes that are Held, and tight what a replacement must save in each large pool.
+	// held names the Held nodes. tight is the share that a replacement must save in each large pool.
 	held  view.Set
 	tight map[*schedule.Pool]float64
 	// awaited names the nodes that the last plan meant to fill.
@@ -32,8 +32,8 @@ type planner struct {
 	result Result
 }
 
-// Plan chooses which of the nodes go, and leaves the model as it found it. One that
-// it has promised to a pod stays. hint is the last plan's Placed.
+// Plan chooses which of the nodes go, and leaves the model as it found it. A node that the model
+// has promised to a pod stays. hint returns the room that the last plan gave a pod.
 func Plan(m *schedule.Model, nodes []Node, hint func(*view.Pod) string) Result {
 	candidates, pods := appraise(m, nodes)
 	m.Expect(pods)
@@ -48,7 +48,7 @@ func plan(m *schedule.Model, candidates []*candidate, hint func(*view.Pod) strin
 	}
 	for _, c := range candidates {
 		if c.Planned && hint != nil {
-			p.recall(c)
+			p.noteLastPlan(c)
 		}
 		if c.Awaiting() {
 			p.underWay[c.Pool] = true
@@ -105,8 +105,7 @@ func (p *planner) avoidHeldBriefly() {
 	}
 }
 
-// recall notes where the last plan put a node's pods.
-func (p *planner) recall(c *candidate) {
+func (p *planner) noteLastPlan(c *candidate) {
 	for _, pod := range c.pods {
 		room := p.hint(pod)
 		if c.Standing == Free {
@@ -116,7 +115,7 @@ func (p *planner) recall(c *candidate) {
 	}
 }
 
-// removeEmpty chooses the empty nodes, but for those that are awaited: a replacement is empty when it arrives.
+// removeEmpty chooses the empty nodes, except those that pods are meant to move to: a replacement is empty when it arrives.
 func (p *planner) removeEmpty(peers []*candidate) {
 	for _, c := range peers {
 		if len(c.pods) == 0 && !p.awaited.Has(c.name()) && len(p.model.Promised(c.name())) == 0 {
@@ -126,7 +125,7 @@ func (p *planner) removeEmpty(peers []*candidate) {
 	}
 }
 
-// hintFor keeps the last plan's places for its own nodes only.
+// hintFor returns the last plan's hints if every node of the group was in that plan, and otherwise nil.
 func (p *planner) hintFor(group ...*candidate) func(*view.Pod) string {
 	if slices.ContainsFunc(group, isNew) {
 		return nil
@@ -153,10 +152,10 @@ func (p *planner) try(group []*candidate, move schedule.Move) bool {
 		promised = append(promised, m.Guests(c.name())...)
 		m.SetUse(c.name(), schedule.NoRoom)
 	}
-	// Those pods move earlier, so they cannot wait for this group's launches.
+	// Pods that the plan placed on these nodes move before this group does, so they cannot use its launches.
 	_, placedAgain := m.TryMove(schedule.Move{Pods: promised, SpareFull: move.SpareFull})
 	if len(group) == 1 {
-		group[0].anchored = !placedAgain
+		group[0].pinned = !placedAgain
 	}
 	if move.Pods = moversOf(group); placedAgain {
 		if launches, made := m.TryMove(move); made {
@@ -172,8 +171,8 @@ func (p *planner) try(group []*candidate, move schedule.Move) bool {
 // only to nodes outside it. Otherwise each plan would drop its own nodes, and the next would choose them again.
 func (p *planner) damped(c *candidate) bool { return c.CoolingDown || p.underWay[c.Pool] && !c.Planned }
 
-// marginal reports whether removing the node must not count on the slivers that full nodes have left. Those
-// come and go as pods land, so each new plan would find another node to squeeze away, and move pods again.
+// marginal reports whether removing the node must not count on the small gaps left on full nodes. The gaps come
+// and go as pods land, so each new plan would find another node to squeeze away, and move pods again.
 func (p *planner) marginal(c *candidate) bool {
 	return !c.Planned && p.model.Full(c.name())
 }

@@ -45,7 +45,7 @@ func (p *planner) remove(candidates []*candidate) {
 		}
 		return current
 	}
-	// Before a planned node is given up, the new ones make way, and then the last plan's places, which the scheduler never followed.
+	// If a node of the last plan no longer fits, retry without the new nodes, and then without the last plan's hints, which the scheduler never followed.
 	for _, a := range []attempt{{set: planned, hinted: true}, {set: planned}} {
 		if len(plannedOf(best.chosen)) < len(planned) && (!a.hinted || len(set) > len(planned)) {
 			improve(a)
@@ -75,7 +75,7 @@ func (p *planner) remove(candidates []*candidate) {
 // attempt is a set of nodes to remove, and those of them that came through its rehearsal.
 type attempt struct {
 	set, chosen []*candidate
-	// hinted attempts follow the last plan's places, and others pack.
+	// hinted attempts put pods where the last plan did. Other attempts pack them afresh.
 	hinted bool
 }
 
@@ -91,14 +91,14 @@ func plannedOf(candidates []*candidate) []*candidate {
 func isNew(c *candidate) bool { return !c.Planned }
 
 const (
-	// realChange is the share of a pool's remaining price that must be spare before a plan under way takes on more nodes.
-	realChange = 0.08
-	// collapse is that share for the nodes that have received the plan's pods. Where those happened to land cannot free so much.
-	collapse = 0.5
+	// minSpare is the share of a pool's remaining price that must be spare before a plan under way takes on more nodes.
+	minSpare = 0.08
+	// minSpareIfReceived replaces minSpare for nodes that have received the plan's pods. Chance in where pods landed cannot free this much.
+	minSpareIfReceived = 0.5
 )
 
-// unfrozen leaves out the new nodes of a pool whose last plan is being carried out, unless its demand has really changed.
-// The pods that have moved are on those nodes, and where they happened to land is no reason to move them again.
+// unfrozen drops the candidates that are not in the last plan while that plan is under way, unless demand has really changed.
+// Moved pods have landed on those nodes, and where they happened to land is no reason to move them again.
 func (p *planner) unfrozen(candidates []*candidate) []*candidate {
 	frozen := func(c *candidate) bool { return !c.Planned && (c.Received || c.Standing == Free && p.underWay[c.Pool]) }
 	if !slices.ContainsFunc(candidates, frozen) {
@@ -116,9 +116,9 @@ func (p *planner) unfrozen(candidates []*candidate) []*candidate {
 	spare, rest := newPrices(p.packAway(candidates)), newPrices(candidates)
 	return slices.DeleteFunc(candidates, func(c *candidate) bool {
 		if c.Received {
-			return frozen(c) && spare[c.Pool] <= collapse*rest[c.Pool]+negligible
+			return frozen(c) && spare[c.Pool] <= minSpareIfReceived*rest[c.Pool]+negligible
 		}
-		return frozen(c) && spare[c.Pool] < realChange*rest[c.Pool]
+		return frozen(c) && spare[c.Pool] < minSpare*rest[c.Pool]
 	})
 }
 
@@ -145,7 +145,7 @@ func (p *planner) bestSet(candidates []*candidate) []*candidate {
 	return best
 }
 
-// packAway lists the nodes that could go, taken in that order, if the last of them were the first to be filled.
+// packAway empties the nodes in that order, filling the last of them first, and returns those whose pods all fit.
 func (p *planner) packAway(order []*candidate) []*candidate {
 	if len(order) == 0 {
 		return nil
@@ -174,7 +174,7 @@ func (p *planner) packAway(order []*candidate) []*candidate {
 
 // rehearse chooses those of the set whose pods fit, and returns them.
 func (p *planner) rehearse(set []*candidate, hinted bool) []*candidate {
-	// The nodes with the largest pods drain first, while there is still room for those anywhere.
+	// The nodes with the largest pods drain first, while large pods can still find room.
 	set = slices.SortedStableFunc(slices.Values(set), func(a, b *candidate) int {
 		return cmp.Or(plannedFirst(a, b), cmp.Compare(b.coarseness, a.coarseness), cmp.Compare(a.Cost, b.Cost), cmp.Compare(a.name(), b.name()))
 	})

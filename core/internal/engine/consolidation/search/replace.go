@@ -10,14 +10,14 @@ import (
 const (
 	// minSaving is the share of their price that replacing some nodes must save.
 	minSaving = 0.1
-	// tightNodes is the size from which a pool can be tight.
+	// tightNodes is how many nodes a pool needs before tightSaving applies.
 	tightNodes = 20
 	// maxGroup bounds the nodes of one replacement, whose launches are all paid for from when its first node starts.
 	maxGroup = 16
 )
 
-// tightSaving takes the place of minSaving in a pool that costs this share more than its lower bound. Once a
-// pool has been consolidated, some node is always emptier than the rest by chance, and its pods have just moved.
+// tightSaving replaces minSaving in a pool whose cost is only excess (a share) above its lower bound. In a well packed pool
+// some node is always emptier than the rest by chance, and replacing it would move pods that have just moved.
 func tightSaving(excess float64) float64 {
 	switch {
 	case excess <= 0.05:
@@ -29,7 +29,7 @@ func tightSaving(excess float64) float64 {
 	}
 }
 
-// replace chooses the nodes that cheaper launches can stand in for: alone if that saves enough, and else in the smallest groups that do.
+// replace chooses the nodes that cheaper launches can replace: singly if that saves enough, and otherwise in the smallest groups that do.
 func (p *planner) replace(candidates []*candidate) {
 	p.noteTightPools()
 	candidates = slices.DeleteFunc(candidates, func(c *candidate) bool { return !c.replaceable || len(c.pods) == 0 })
@@ -39,16 +39,16 @@ func (p *planner) replace(candidates []*candidate) {
 	for _, c := range candidates {
 		p.tryReplacing([]*candidate{c})
 	}
-	// Neighbours are alike, and their pods are more likely to be able to share a node.
+	// The sort puts similar nodes side by side, since their pods are more likely to be able to share a node.
 	slices.SortStableFunc(candidates, func(a, b *candidate) int {
 		return cmp.Or(cmp.Compare(a.Pool.Name, b.Pool.Name), plannedFirst(a, b), cmp.Compare(a.Node.Node.Zone(), b.Node.Node.Zone()),
 			cmp.Compare(a.worth*b.price, b.worth*a.price))
 	})
 	for size := 2; size <= maxGroup; size++ {
-		candidates = slices.DeleteFunc(candidates, func(c *candidate) bool { return c.chosen || c.anchored })
+		candidates = slices.DeleteFunc(candidates, func(c *candidate) bool { return c.chosen || c.pinned })
 		for first := 0; first+size <= len(candidates); {
 			if group := candidates[first : first+size]; p.promising(group) && p.tryReplacing(group) {
-				// The extra nodes are dropped too, so that the nodes on either side of one are tried together, as they will be in the next plan.
+				// Every chosen node is dropped, extras too, so that the nodes on either side become neighbours, as they will be in the next plan.
 				candidates = candidates[:first+len(slices.DeleteFunc(candidates[first:], func(c *candidate) bool { return c.chosen }))]
 			} else {
 				// The larger the groups, the fewer are tried, so that each size costs about the same.
@@ -71,7 +71,7 @@ func (p *planner) maxPriceFor(group []*candidate) float64 {
 	return (1-saving)*priceOf(group) + negligible
 }
 
-// noteTightPools judges each pool as the removals so far would leave it.
+// noteTightPools works out tightSaving for each large pool, as the removals so far would leave it.
 func (p *planner) noteTightPools() {
 	type sums struct {
 		nodes        int
@@ -123,7 +123,7 @@ func (p *planner) tryReplacing(group []*candidate) bool {
 		if failures == maxExtraFailures || len(group) == maxGroup || tooLarge && !extra.Planned {
 			break
 		}
-		if tooLarge || extra.chosen || extra.anchored || extra.Pool != group[0].Pool {
+		if tooLarge || extra.chosen || extra.pinned || extra.Pool != group[0].Pool {
 			continue
 		}
 		if larger := append(slices.Clone(group), extra); attempt(larger, price) {

@@ -19,9 +19,9 @@ type Node struct {
 	Planned bool
 	// CoolingDown means that consolidation has lately evicted pods in its pool.
 	CoolingDown bool
-	// Received means that the plan under way has moved pods to it.
+	// Received means that the plan under way has moved pods to the node, or that consolidation has just launched it.
 	Received bool
-	// HeldBriefly marks a Held node whose hold ends by itself. It takes no pods if it could go then.
+	// HeldBriefly marks a Held node whose hold ends by itself. If the node could go then, it takes no pods, since they would move twice.
 	HeldBriefly bool
 }
 
