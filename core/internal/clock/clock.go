@@ -1,4 +1,4 @@
-// Package clock is the engine's sense of time: the moment of the step, the waits, and when to step again.
+// Package clock holds the engine's time: the moment of the step, the waits, and when to step again.
 package clock
 
 import (
@@ -74,7 +74,7 @@ func Stamp(t time.Time) *metav1.Time {
 	return &metav1.Time{Time: t.UTC().Truncate(time.Second)}
 }
 
-// Unix is a verdict's time.
+// Unix converts a verdict's time, in Unix seconds, to UTC.
 func Unix(seconds int64) time.Time { return time.Unix(seconds, 0).UTC() }
 
 // Text is a time as messages show it.

@@ -21,16 +21,16 @@ type Waits struct {
 	Reboot time.Duration
 	// Proof is how long a node stays healthy to prove a repair.
 	Proof time.Duration
-	// FailurePause follows a failed launch or a retirement that was called off, and grows with each.
+	// FailurePause is the first wait after a failed launch or a retirement that was called off. The wait grows with each repeat.
 	FailurePause time.Duration
-	// RestraintReset is the time with nothing to repair that resets the width to one.
+	// RestraintReset is how long with nothing to repair puts restraint back to one repair at a time.
 	// It is also how long a new node counts as new, and how long the type of a first failed launch is tried last.
 	RestraintReset time.Duration
 	// Reconnect is how long kubelets get to report after the API server was lost.
 	Reconnect time.Duration
 	// NoCapacity is how long an offering that could not be had is avoided.
 	NoCapacity time.Duration
-	// Batch is the quiet that ends a batch of pending pods. A batch lasts ten times that at most.
+	// Batch is how long with no new pending pod ends a batch. A batch lasts ten times that at most.
 	Batch time.Duration
 	// Consolidate is the least time between consolidation plans.
 	Consolidate time.Duration
