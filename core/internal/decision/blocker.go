@@ -18,7 +18,7 @@ type Blocker struct {
 
 	// Keeps means that the node is not on its way out: it is no Candidate, and other pods may move to it.
 	Keeps bool
-	// Transient means that a pod on another node can end it, so the node must be looked at in every step.
+	// Transient means that a pod on another node can lift the blocker, so the node is never parked.
 	Transient bool
 }
 

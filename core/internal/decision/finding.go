@@ -36,16 +36,16 @@ type Finding struct {
 	Surplus bool
 }
 
-// AsksCandidateHook reports whether the candidate hook has a say, and so whether the node can be a Candidate for it.
+// AsksCandidateHook reports whether the candidate hook applies to this finding. Only such a finding can make a node a Candidate.
 func (f *Finding) AsksCandidateHook() bool { return f.Rank() >= rankExpired }
 
 // Early reports whether this is a Forceful expiry that starts ahead of its time.
 func (f *Finding) Early() bool { return !f.LatestAt.IsZero() }
 
-// lateAfter keeps a grace period of next to nothing from making every node late.
+// lateAfter is the least delay that counts as late. Without it, a tiny grace period would make every node late.
 const lateAfter = 30 * time.Second
 
-// Late reports whether a Forceful expiry's deadline passed before it could start, so that it has no guarantee left to keep.
+// Late reports whether a Forceful expiry's deadline passed before it could start, so that hurrying can no longer meet it.
 func (f *Finding) Late(now time.Time) bool {
 	return f.Rank() == rankExpiredForcefully && !f.Early() && !now.Before(f.At.Add(max(f.Grace, lateAfter)))
 }

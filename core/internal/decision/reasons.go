@@ -22,7 +22,7 @@ const (
 	ForPods Purpose = iota
 	// ForRepair needs a node that works.
 	ForRepair
-	// ForRoll replaces a node that works, so it also needs one that is not due itself.
+	// ForRoll replaces a node that still works, so the new node must work and must not be due itself.
 	ForRoll
 )
 
@@ -48,7 +48,7 @@ func (f *Finding) Rank() int {
 	return reasons[f.Reason].rank
 }
 
-// PurposeOf is what the replacement of a node that goes for this reason is for.
+// PurposeOf is the purpose of a launch that replaces a node retired for this reason.
 func PurposeOf(reason v1alpha1.Reason) Purpose {
 	if known, found := reasons[reason]; found {
 		return known.purpose

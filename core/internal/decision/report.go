@@ -21,7 +21,7 @@ type Report struct {
 	Faults map[string]error
 }
 
-// Node is what the engine makes of one node, and why.
+// Node is the engine's decision on one node, and why.
 type Node struct {
 	Node string
 	Pool string
@@ -88,7 +88,7 @@ func (e Event) Subject() string {
 	return e.Pod.String()
 }
 
-// Released is what a release did.
+// Released is what `tenure release` did.
 type Released struct {
 	// Cleaned names the nodes that had something of Tenure's taken off.
 	Cleaned []string `json:"cleaned,omitempty"`

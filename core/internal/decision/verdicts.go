@@ -18,7 +18,7 @@ type Verdicts struct {
 type Hook[V any] struct {
 	Answers []Answer[V]
 	// Outdated means that the input has changed and a new answer is on its way.
-	// Nothing starts, and nothing is called off, on the strength of an old one.
+	// Nothing starts, and nothing is called off, because of an outdated answer.
 	Outdated bool
 }
 
@@ -27,7 +27,7 @@ type Answer[V any] struct {
 	By       v1alpha1.Decider
 	Verdicts []V
 	Err      error
-	// Conditions are the manifest's: the only fallbacks that a failed repair hook drops. None means all.
+	// Conditions are those that the plugin's manifest lists. If its repair hook fails, only their fallbacks are dropped. Empty means all.
 	Conditions []string
 }
 
@@ -41,7 +41,7 @@ type Policies interface {
 	Faults(pool string) []error
 }
 
-// MightName reports whether a repair plugin failed that could have had a verdict on the condition.
+// MightName reports whether a repair plugin has failed that could have given a verdict on the condition.
 func MightName(hook Hook[sdk.RepairVerdict], condition string) bool {
 	return slices.ContainsFunc(hook.Answers, func(answer Answer[sdk.RepairVerdict]) bool {
 		return answer.Err != nil && (len(answer.Conditions) == 0 || slices.Contains(answer.Conditions, condition))
