@@ -31,7 +31,7 @@ func (e *Engine) decide() {
 				d.CandidateFor, candidates = f.Reason, append(candidates, e.admission.Contender(m, f))
 			}
 		}
-		if d.CandidateFor == "" && starts == nil && !m.Retiring() && e.warnsOff(m) {
+		if d.CandidateFor == "" && starts == nil && !m.Retiring() && e.getsSoftTaint(m) {
 			d.Taint = corev1.TaintEffectPreferNoSchedule
 		}
 		e.sumUp(d, m, starts)
@@ -40,7 +40,7 @@ func (e *Engine) decide() {
 	e.chooseTaints(candidates)
 }
 
-// completeBlockers names everything that blocks each reason, as the step leaves the budgets.
+// completeBlockers adds the blockers that depend on other nodes, now that this step's starts have taken their slots.
 func (e *Engine) completeBlockers(m *fleet.Member) {
 	for i := range m.Due {
 		f := &m.Due[i]
@@ -56,14 +56,14 @@ func (e *Engine) completeBlockers(m *fleet.Member) {
 	}
 }
 
-// warnsOff reports whether a sick node gets the soft taint. The scheduler sees only that it is Ready, and would send it the pods of every drain.
-func (e *Engine) warnsOff(m *fleet.Member) bool {
-	// A node that has just turned Ready is sick only by its last verdict. Neither that nor a pause adds the taint, or lifts it.
+// getsSoftTaint reports whether a sick node gets the PreferNoSchedule taint. The scheduler sees only that it is Ready, and would send it evicted pods.
+func (e *Engine) getsSoftTaint(m *fleet.Member) bool {
+	// While the verdict is outdated, as when the node has just turned Ready, or the pool is paused, the taint is neither added nor lifted.
 	return m.Sick() && m.Node.Ready() && e.assessor.CandidacyOf(m, v1alpha1.Unhealthy).Taint != "" &&
 		(!m.Paused() && !m.Verdicts.Repair.Outdated || m.Node.Marks.CandidateReason == v1alpha1.Unhealthy)
 }
 
-// candidateReason is the first reason that the node is due for, and neither vetoed, held nor kept.
+// candidateReason returns the first due finding that makes the node a Candidate: the candidate hook applies, and no blocker keeps the node.
 func candidateReason(m *fleet.Member) *decision.Finding {
 	for i := range m.Due {
 		f := &m.Due[i]
@@ -125,7 +125,7 @@ func (e *Engine) chooseTaints(candidates []admit.Contender) {
 	for _, c := range candidates {
 		effect := e.assessor.CandidacyOf(c.Member, c.Finding.Reason).Taint
 		if effect == corev1.TaintEffectNoSchedule {
-			// Its share of the budget depends on the others that want it.
+			// Whether this node gets NoSchedule depends on the other Candidates, so it is looked at in every step.
 			c.KeepWatching()
 			taint := view.Marks{CandidateReason: c.Finding.Reason, CandidateEffect: effect}.Taints()[0]
 			if given[c.Pool] < e.admission.AllowedIn(c.Pool, c.Finding.Reason) && !schedule.KeepsDaemonOff(e.view, c.Node, taint) {

@@ -41,7 +41,7 @@ type Options struct {
 	OwnNode string
 	// Preview decides as usual, but asks only for the calls that change nothing, and waits for no batch.
 	Preview bool
-	// EveryNode has each step look at every node. That must change nothing but the cost, which a test checks.
+	// EveryNode makes each step look at every node. A test uses it to check that skipping nodes changes no decision.
 	EveryNode bool
 
 	releasing bool
@@ -82,7 +82,7 @@ type Engine struct {
 	lifecycle     *lifecycle.Lifecycle
 
 	roster
-	// decisions has the latest on each node that a pool holds.
+	// decisions has the latest decision on each node that a pool holds.
 	decisions map[string]*decision.Node
 	// failing has the nodes whose policies failed when they last answered.
 	failing map[string]*fleet.Member
@@ -91,7 +91,7 @@ type Engine struct {
 
 // New returns an engine that reads cluster and policies.
 func New(cluster *view.Cluster, policies decision.Policies, options Options) *Engine {
-	// At zero, these two would give nodes up at once.
+	// If Down or Lag were zero, the engine would give up on nodes at once.
 	usual := clock.DefaultWaits()
 	options.Waits.Down, options.Waits.Lag = cmp.Or(options.Waits.Down, usual.Down), cmp.Or(options.Waits.Lag, usual.Lag)
 	e := &Engine{
@@ -184,7 +184,7 @@ func (e *Engine) allows(c call.Call) bool {
 	if tenure == nil || !tenure.Status.Phase.Underway() {
 		return false
 	}
-	// A termination that has begun is seen through, and a pause cannot save a machine that the cloud takes.
+	// A termination that has begun is finished even under Observe. A pause cannot save an instance that is interrupted or gone.
 	status, p := &tenure.Status, e.pools.OfTenure(tenure)
 	return (p.Enforces || status.Phase == v1alpha1.Terminating) &&
 		(!p.Paused || status.Reason == v1alpha1.Interrupted || e.view.Instance(status.ProviderID).State == providers.Gone)
@@ -198,7 +198,7 @@ func (e *Engine) Finish(result call.Result, now time.Time) {
 	e.passOnNews()
 }
 
-// passOnNews tells each part what the others have done that outdates its plans. No part calls one above it.
+// passOnNews tells each part what the others have done that outdates its plans, since a part cannot call the parts that import it.
 func (e *Engine) passOnNews() {
 	provider, nodes := e.pools.TakeNews(), e.lifecycle.TakeNews()
 	e.out.Transitions, e.out.Events = append(e.out.Transitions, nodes.Transitions...), append(e.out.Events, nodes.Events...)
@@ -217,7 +217,7 @@ func (e *Engine) passOnNews() {
 	}
 }
 
-// setClock takes the time. If the clock was set back, the engine's own pacing must not wait for it to catch up.
+// setClock sets the time of the step. If the clock was set back, the engine's own pacing must not wait for it to catch up.
 func (e *Engine) setClock(now time.Time) {
 	if back := e.clock.Set(now); back > 0 {
 		e.calls.SetBack(back)
@@ -228,15 +228,15 @@ func (e *Engine) setClock(now time.Time) {
 	}
 }
 
-// Reconnected says that the API server is back, or that the controller has just
-// started. A kubelet that could not report either looks dead, so it gets time.
+// Reconnected tells the engine that the API server is back, or that the controller has just started.
+// Kubelets may have been cut off too and so look dead, so they get time to report.
 func (e *Engine) Reconnected(now time.Time) {
 	e.fleet.Excuse(now)
 	e.view.MissedPodsUntil(now)
 }
 
-// Notice takes a provider's word that an instance will be taken away. It reports
-// whether that is stored now, or concerns no node; until then, ask again after each step.
+// Notice records a provider's warning that an instance will be taken away. It reports whether the notice
+// is stored, or concerns no node. Until then, the driver must call it again after each step.
 func (e *Engine) Notice(notice providers.Notice, now time.Time) (stored bool) {
 	node := e.instances.Notice(notice, now)
 	if node != "" {

@@ -12,7 +12,7 @@ import (
 	"github.com/tenure-project/tenure/providers"
 )
 
-// Release is the engine of `tenure release`, which takes all that is Tenure's off a cluster. It evicts no
+// Release is the engine of `tenure release`, which removes Tenure's marks and objects from a cluster. It evicts no
 // pod. It needs no watch: its view may hold only the pools, Tenures and nodes, as they were at its start.
 type Release struct{ engine *Engine }
 

@@ -62,7 +62,7 @@ func (e *Engine) reportPools() {
 	}
 }
 
-// Due returns each node's due findings, and decides nothing. It is for an engine that is used for nothing else.
+// Due returns each node's due findings, and decides nothing. It leaves a step unfinished, so the engine must be used for nothing else.
 func (e *Engine) Due(now time.Time) map[string][]decision.Finding {
 	e.beginStep(now)
 	e.assess()

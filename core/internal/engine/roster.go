@@ -24,11 +24,11 @@ type roster struct {
 	watched view.Set
 	// recheckAt is the earliest RecheckAt of the other nodes.
 	recheckAt time.Time
-	// nodeless are the Tenures with unfinished business and no node.
+	// nodeless are the Tenures that have no node, but still need steps.
 	nodeless view.Set
 	// parkedUntil is the earliest wake-up that a step with a parked node in it asked for.
 	parkedUntil time.Time
-	// lookAtParked means that the next step must look at them all, though the view may show no reason to.
+	// lookAtParked means that the next step must look at every parked node, even if the view shows no change.
 	lookAtParked bool
 }
 
@@ -62,7 +62,7 @@ func (e *Engine) gather(changes view.Changes, newVerdicts []string) {
 	}
 }
 
-// index tells the parts of a Tenure that came, went or changed.
+// index tells the parts that a Tenure was created, changed or deleted.
 func (e *Engine) index(name string) {
 	e.fleet.Index(name)
 	e.store.Index(name)
@@ -74,8 +74,8 @@ func (e *Engine) index(name string) {
 		return
 	}
 	e.nodeless.Insert(name)
-	for _, rival := range e.view.TenuresFor(tenure.Status.ProviderID) {
-		e.nodeless.Insert(rival.Name)
+	for _, other := range e.view.TenuresFor(tenure.Status.ProviderID) {
+		e.nodeless.Insert(other.Name)
 	}
 }
 
@@ -102,7 +102,6 @@ func (e *Engine) watch(names []string) {
 	}
 }
 
-// recallParked watches those of the parked nodes that the changes may have unblocked.
 func (e *Engine) recallParked(changes view.Changes) {
 	shared := len(changes.Nodes)+len(changes.Tenures) > 0 || changes.Pools || changes.Blocking
 	if shared || e.lookAtParked || !e.parkedUntil.IsZero() && !e.clock.Now().Before(e.parkedUntil) {
@@ -123,7 +122,7 @@ func (e *Engine) unparkAll() []string {
 	return e.fleet.UnparkAll()
 }
 
-// rest stops watching the nodes that are at rest, and parks the blocked ones. It must follow all of the step's wake-ups.
+// rest stops watching the nodes that need no step, and parks the blocked ones. It runs last, since parkedUntil must cover every wake-up.
 func (e *Engine) rest() {
 	members := e.fleet.Members
 	for _, m := range members {
@@ -134,7 +133,7 @@ func (e *Engine) rest() {
 		e.clock.Wake(m.RecheckAt)
 	}
 	e.clock.Wake(e.recheckAt)
-	// A node that would start holds a slot that no Tenure may show, so its letting go would pass unseen.
+	// A starting node may hold a slot that no Tenure shows, as under Observe. No change would announce its release, so no node is parked.
 	e.lookAtParked = e.options.Preview || slices.ContainsFunc(members, func(m *fleet.Member) bool { return e.admission.Starting(m) != nil })
 	for _, m := range members {
 		if !e.lookAtParked && m.InService() && e.decisions[m.Node.Name].Decision == v1alpha1.Blocked && parkable(m) {
@@ -151,14 +150,14 @@ func (e *Engine) rest() {
 }
 
 func atRest(m *fleet.Member) bool {
-	// A candidate taint that was found at the start stays until the first plan, and must be looked at again then.
+	// A candidate taint found after a restart stays until the first plan, so the node must still be watched then.
 	if m.Busy() || m.Node.Marks.CandidateEffect != "" || fleet.OutForMaintenance(m.Node) {
 		return false
 	}
 	return m.Pool == nil || m.InService() && m.Status.Phase == v1alpha1.Active && len(m.Due) == 0 && m.Node.Ready() && !m.Sick() && !fleet.Unfinished(&m.Status)
 }
 
-// parkable reports whether a blocked node is held by nothing that a pod on another node can change.
+// parkable reports whether a blocked node can be parked: no pod on another node can lift its blockers.
 func parkable(m *fleet.Member) bool {
 	if m.Busy() || !m.Node.Ready() || m.Sick() || fleet.OutForMaintenance(m.Node) || fleet.Unfinished(&m.Status) {
 		return false

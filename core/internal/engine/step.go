@@ -77,7 +77,7 @@ func (e *Engine) startDue(wanted func(*decision.Finding) bool) {
 	}
 }
 
-// lackedRoom deals with a node that would have started, but for room.
+// lackedRoom blocks a finding that would have started if its pods had room.
 func (e *Engine) lackedRoom(m *fleet.Member, f *decision.Finding, why string) {
 	f.Block(decision.Blocker{Kind: decision.NoRoom, Name: m.Pool.Name, Why: why})
 	if f.Surplus {
