@@ -95,7 +95,7 @@ linters:
           deny:
             - {pkg: github.com/tenure-project/tenure/, desc: every area imports internal. Code that needs an area belongs in it}
         test-support:
-          files: ["!$test", "!${base-path}/internal/test/**", "!${base-path}/e2e/**", "!**/cli/sandbox*.go", "!**/cli/sim.go"]
+          files: ["!$test", "!${base-path}/internal/test/**", "!${base-path}/e2e/**", "!**/cli/sandbox*.go", "!**/cli/providers.go"]
           deny:
             - {pkg: github.com/tenure-project/tenure/internal/test/, desc: it is for tests and the sandbox command}
         examples:

@@ -7,40 +7,58 @@ import (
 
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/autoscaling"
 	"github.com/tenure-project/tenure/providers/ec2"
+	"github.com/tenure-project/tenure/providers/karpenter"
 )
 
 // eksClusterName is EKS's own rule. It also keeps wildcards out of the filters that say which instances are the cluster's.
 var eksClusterName = regexp.MustCompile(`^[0-9A-Za-z][\w-]{0,99}$`)
 
-func setUpAWS(flags *pflag.FlagSet) providerBuilder {
+func addAWSFlags(flags *pflag.FlagSet) *ec2.Options {
 	var options ec2.Options
 	flags.StringVar(&options.ClusterName, "cluster-name", "", "the EKS cluster's `name`, which pools on AWS need")
 	flags.StringVar(&options.InterruptionQueue, "interruption-queue", "", "the `name` or URL of the SQS queue for spot warnings and EC2 maintenance")
 	flags.BoolVar(&options.Rebalance, "rebalance", false, "retire a spot node on a rebalance recommendation, too")
-	return func(_ context.Context, env providerEnv) (providerSet, error) {
-		switch {
-		case options.ClusterName != "" && !eksClusterName.MatchString(options.ClusterName):
-			return nil, badinput.Errorf("--cluster-name is %q: give the name that `aws eks list-clusters` shows, not an ARN", options.ClusterName)
-		case options.InterruptionQueue != "" && options.ClusterName == "":
-			return nil, badinput.Errorf("--interruption-queue needs --cluster-name")
-		case options.Rebalance && options.InterruptionQueue == "":
-			return nil, badinput.Errorf("--rebalance needs --interruption-queue")
-		}
-		options.Logger, options.Fence = env.log, env.fence
-		if env.cluster != nil {
-			options.ClusterUID = func(ctx context.Context) (string, error) { return clusterUID(ctx, env.cluster) }
-		}
-		return providerSet{
-			"ec2":         ec2.New(options),
-			"autoscaling": autoscaling.New(autoscaling.Options{ClusterName: options.ClusterName, Logger: env.log, Fence: env.fence}),
-		}, nil
+	return &options
+}
+
+// buildAWSAndKarpenter builds them together because the karpenter provider reboots through ec2.
+func buildAWSAndKarpenter(options ec2.Options, env providerEnv) (set providerSet, err error) {
+	switch {
+	case options.ClusterName != "" && !eksClusterName.MatchString(options.ClusterName):
+		return nil, badinput.Errorf("--cluster-name is %q: give the name that `aws eks list-clusters` shows, not an ARN", options.ClusterName)
+	case options.InterruptionQueue != "" && options.ClusterName == "":
+		return nil, badinput.Errorf("--interruption-queue needs --cluster-name")
+	case options.Rebalance && options.InterruptionQueue == "":
+		return nil, badinput.Errorf("--rebalance needs --interruption-queue")
 	}
+	options.Logger, options.Fence = env.log, env.fence
+	var claims karpenter.Options
+	if env.cluster != nil {
+		options.ClusterUID = func(ctx context.Context) (string, error) { return clusterUID(ctx, env.cluster) }
+		if claims.Cluster, err = dynamic.NewForConfig(env.cluster); err != nil {
+			return nil, err
+		}
+	}
+	instances := ec2.New(options)
+	// With no cluster's name EC2 would refuse each reboot, and only after the node's drain.
+	if env.cluster == nil || options.ClusterName != "" {
+		claims.RebootEC2 = func(ctx context.Context, providerID string) error {
+			return instances.Reboot(ctx, providers.Pool{}, providers.Node{ProviderID: providerID})
+		}
+	}
+	return providerSet{
+		"ec2":         instances,
+		"autoscaling": autoscaling.New(autoscaling.Options{ClusterName: options.ClusterName, Logger: env.log, Fence: env.fence}),
+		"karpenter":   karpenter.New(claims),
+	}, nil
 }
 
 // clusterUID is that of kube-system, which lasts as long as the cluster does.

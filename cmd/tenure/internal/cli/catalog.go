@@ -15,7 +15,7 @@ import (
 	"github.com/tenure-project/tenure/providers/ec2"
 )
 
-func newCatalogCommand(*globals) *cobra.Command {
+func newCatalogCommand() *cobra.Command {
 	var instanceTypes, zones []string
 	cmd := &cobra.Command{
 		Use:   "catalog",

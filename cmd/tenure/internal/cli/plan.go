@@ -52,7 +52,7 @@ A pool written by hand takes the place of a dumped one of the same name.`,
 				defer out.warn(cmd, report.Warnings)
 				return out.print(cmd.OutOrStdout(), report, func(p *page) { printPlan(p, report, rowLimit(*all)) })
 			}
-			loaded, err := planning.wiring.loadPlugins(cmd.Context(), *other)
+			loaded, err := loader.Load(cmd.Context(), *other, *planning.wiring.plugins)
 			if err != nil {
 				return err
 			}

@@ -6,29 +6,16 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"maps"
 
-	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
 
 	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/internal/test/sandbox/simclient"
 	"github.com/tenure-project/tenure/plugins/loader"
 	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/providers/ec2"
+	"github.com/tenure-project/tenure/providers/external"
 )
-
-// providerSetups lists every source of providers. Each adds its flags to a
-// command, and returns what builds its providers once they are parsed.
-func providerSetups() []func(*pflag.FlagSet) providerBuilder {
-	return []func(*pflag.FlagSet) providerBuilder{
-		setUpSim,
-		setUpAWSAndKarpenter,
-		setUpExternal,
-	}
-}
-
-// providerBuilder makes providers, by the names that pools give them. Those
-// that are an io.Closer are closed when the command ends.
-type providerBuilder func(context.Context, providerEnv) (providerSet, error)
 
 // providerEnv is what a provider may be built from, besides its flags.
 type providerEnv struct {
@@ -41,6 +28,7 @@ type providerEnv struct {
 	fence func() error
 }
 
+// providerSet holds providers by the names that pools give them. Those that are an io.Closer are closed when the command ends.
 type providerSet map[string]providers.Provider
 
 func (s providerSet) close() error {
@@ -55,27 +43,25 @@ func (s providerSet) close() error {
 	return errors.Join(errs...)
 }
 
-// addProviderFlags gives a command every provider's flags, and returns the
-// builder of them all.
-func addProviderFlags(flags *pflag.FlagSet) providerBuilder {
-	var builders []providerBuilder
-	for _, setup := range providerSetups() {
-		builders = append(builders, setup(flags))
+// buildProviders starts the external programs even for a command that works on
+// files, since only they know what they can do and which providerConfig they take.
+func buildProviders(ctx context.Context, aws ec2.Options, env providerEnv) (providerSet, error) {
+	set, err := buildAWSAndKarpenter(aws, env)
+	if err != nil {
+		return nil, err
 	}
-	return func(ctx context.Context, env providerEnv) (providerSet, error) {
-		all := providerSet{}
-		for _, build := range builders {
-			built, err := build(ctx, env)
-			if err != nil {
-				return nil, errors.Join(err, all.close())
-			}
-			for name := range built {
-				if all[name] != nil {
-					return nil, errors.Join(badinput.Errorf("two providers are named %q: rename the external one", name), all.close(), built.close())
-				}
-			}
-			maps.Copy(all, built)
+	set["sim"] = simclient.New(env.cluster)
+	for _, p := range env.programs {
+		if set[p.Name] != nil {
+			return nil, errors.Join(badinput.Errorf("two providers are named %q: rename the external one", p.Name), set.close())
 		}
-		return all, nil
+		provider, err := external.Start(ctx, external.Program{
+			Name: p.Name, Path: p.Path, Args: p.Args, Dir: p.Dir, Digest: p.Digest, Timeout: p.Timeout, Log: env.log, Fence: env.fence,
+		})
+		if err != nil {
+			return nil, errors.Join(badinput.Mark(err), set.close())
+		}
+		set[p.Name] = provider
 	}
+	return set, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/tenure-project/tenure/core"
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/internal/duration"
+	"github.com/tenure-project/tenure/plugins/loader"
 )
 
 // simulating is one use of simulate.
@@ -60,7 +61,7 @@ exits with 1 if one is broken.`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	s := &simulating{out: addOutputFlag(cmd), files: addFilesFlag(cmd)}
-	load, flags := addPluginFlags(cmd), cmd.Flags()
+	plugins, flags := addPluginFlags(cmd), cmd.Flags()
 	flags.StringVar(&s.catalog, "catalog", "", "take a cloud's offerings from this `file`, which tenure catalog writes")
 	flags.StringVar(&s.report, "report", "", "also write the result to this HTML `file`, which works offline")
 	flags.BoolVar(&s.enforce, "enforce", false, "play the pools that are in Observe as if they enforced")
@@ -89,7 +90,7 @@ exits with 1 if one is broken.`,
 		if err != nil {
 			return err
 		}
-		loaded, err := load(cmd.Context(), g.config)
+		loaded, err := loader.Load(cmd.Context(), g.config, *plugins)
 		if err != nil {
 			return err
 		}

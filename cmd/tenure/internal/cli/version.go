@@ -21,7 +21,7 @@ func version() string {
 	return "devel"
 }
 
-func newVersionCommand(*globals) *cobra.Command {
+func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version of this program",

@@ -13,35 +13,31 @@ import (
 	"github.com/tenure-project/tenure/core"
 	"github.com/tenure-project/tenure/internal/fence"
 	"github.com/tenure-project/tenure/plugins/loader"
+	"github.com/tenure-project/tenure/providers/ec2"
 )
 
-// pluginLoader loads the built-in, and the plugins of a tenure.yaml if one is named.
-type pluginLoader func(ctx context.Context, config string) (*loader.Set, error)
-
-func addPluginFlags(cmd *cobra.Command) pluginLoader {
+func addPluginFlags(cmd *cobra.Command) *loader.Options {
 	var options loader.Options
 	cmd.Flags().StringVar(&options.CacheDir, "plugin-cache", "", plugincmd.CacheUsage)
-	return func(ctx context.Context, config string) (*loader.Set, error) {
-		return loader.Load(ctx, config, options)
-	}
+	return &options
 }
 
 // wiring builds the plugins and the providers that core works with.
 type wiring struct {
-	globals        *globals
-	loadPlugins    pluginLoader
-	buildProviders providerBuilder
+	globals *globals
+	plugins *loader.Options
+	aws     *ec2.Options
 	// fence is set by a command that may lose its right to make calls.
 	fence fence.Check
 }
 
 func addWiringFlags(cmd *cobra.Command, g *globals) wiring {
-	return wiring{globals: g, loadPlugins: addPluginFlags(cmd), buildProviders: addProviderFlags(cmd.Flags())}
+	return wiring{globals: g, plugins: addPluginFlags(cmd), aws: addAWSFlags(cmd.Flags())}
 }
 
 // with builds the plugins and providers, and closes them when use returns. cluster is nil when the command works on files.
 func (w wiring) with(ctx context.Context, cluster *rest.Config, log *slog.Logger, use func(*loader.Set, providerSet) error) (err error) {
-	loaded, err := w.loadPlugins(ctx, w.globals.config)
+	loaded, err := loader.Load(ctx, w.globals.config, *w.plugins)
 	if err != nil {
 		return err
 	}
@@ -49,7 +45,7 @@ func (w wiring) with(ctx context.Context, cluster *rest.Config, log *slog.Logger
 	if w.fence != nil {
 		cluster = w.fence.Config(cluster)
 	}
-	built, err := w.buildProviders(ctx, providerEnv{cluster: cluster, programs: loaded.Providers(), log: log, fence: w.fence})
+	built, err := buildProviders(ctx, *w.aws, providerEnv{cluster: cluster, programs: loaded.Providers(), log: log, fence: w.fence})
 	if err != nil {
 		return err
 	}
