@@ -30,7 +30,7 @@ func Release(ctx context.Context, cluster *rest.Config, known map[string]provide
 		return Released{}, err
 	}
 	c := view.New()
-	for _, kind := range []kube.Kind{kube.Pools, kube.Tenures, kube.Nodes} {
+	for _, kind := range []view.Kind{view.PoolKind, view.TenureKind, view.NodeKind} {
 		// The marks outlast the CRDs.
 		if err := client.Load(ctx, c, time.Now(), kind); err != nil && !errors.Is(err, kube.ErrNoCRDs) {
 			return Released{}, err

@@ -57,7 +57,7 @@ func ReadCluster(ctx context.Context, config *rest.Config, now time.Time) (*Snap
 		return nil, err
 	}
 	s := &Snapshot{view: view.New(), now: now.UTC(), live: true}
-	if err := client.Load(ctx, s.view, now, kube.Kinds...); err != nil {
+	if err := client.Load(ctx, s.view, now, view.Kinds...); err != nil {
 		return nil, err
 	}
 	return s, nil

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/tenure-project/tenure/core/internal/kube"
+	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
 )
 
@@ -19,7 +19,7 @@ const (
 func (l *loop) probe(ctx context.Context) {
 	for sleep(ctx, probeEvery) {
 		probeCtx, cancel := context.WithTimeout(ctx, probeEvery)
-		err := l.client.Probe(probeCtx, kube.Pools)
+		err := l.client.Probe(probeCtx, view.PoolKind)
 		cancel()
 		if ctx.Err() == nil {
 			l.inbox.post(func() { l.noteContact(err) })

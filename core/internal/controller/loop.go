@@ -101,8 +101,8 @@ func (l *loop) run(ctx context.Context) error {
 // start fills the view, and gives the plugins a head start.
 func (l *loop) start(ctx context.Context, helpers *sync.WaitGroup) (alive bool) {
 	began := time.Now()
-	unlisted := len(kube.Kinds)
-	for _, kind := range kube.Kinds {
+	unlisted := len(view.Kinds)
+	for _, kind := range view.Kinds {
 		helpers.Go(func() { l.client.Watch(ctx, kind, l.apply, func() { l.inbox.post(func() { unlisted-- }) }) })
 	}
 	for unlisted > 0 {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/tenure-project/tenure/core/internal/engine"
 	"github.com/tenure-project/tenure/core/internal/kube"
+	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/internal/fence"
 	"github.com/tenure-project/tenure/plugins"
 )
@@ -87,7 +88,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 func checkAccess(ctx context.Context, client *kube.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	for _, kind := range kube.Kinds {
+	for _, kind := range view.Kinds {
 		err := client.Probe(ctx, kind)
 		if apierrors.IsForbidden(err) {
 			return fmt.Errorf("%w: bind the ClusterRole in deploy/rbac.yaml", err)

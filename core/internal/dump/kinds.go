@@ -10,14 +10,11 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/internal/manifest"
 	"github.com/tenure-project/tenure/internal/textfile"
 )
@@ -33,26 +30,15 @@ type typed interface {
 	metav1.Object
 }
 
-// kind is one that Tenure reads.
-type kind struct {
-	group      string
-	namespaced bool
-	empty      typed
-}
-
-var kinds = map[string]kind{
-	"Node":                  {empty: &corev1.Node{}},
-	"Pod":                   {empty: &corev1.Pod{}, namespaced: true},
-	"Namespace":             {empty: &corev1.Namespace{}},
-	"PersistentVolume":      {empty: &corev1.PersistentVolume{}},
-	"PersistentVolumeClaim": {empty: &corev1.PersistentVolumeClaim{}, namespaced: true},
-	"DaemonSet":             {group: appsv1.GroupName, empty: &appsv1.DaemonSet{}, namespaced: true},
-	"PodDisruptionBudget":   {group: policyv1.GroupName, empty: &policyv1.PodDisruptionBudget{}, namespaced: true},
-	"CSINode":               {group: storagev1.GroupName, empty: &storagev1.CSINode{}},
-	"StorageClass":          {group: storagev1.GroupName, empty: &storagev1.StorageClass{}},
-	"VolumeAttachment":      {group: storagev1.GroupName, empty: &storagev1.VolumeAttachment{}},
-	"Tenure":                {group: v1alpha1.GroupVersion.Group, empty: &v1alpha1.Tenure{}},
-}
+// kinds are by name. Pools are read apart.
+var kinds = func() map[string]view.Kind {
+	byName := map[string]view.Kind{}
+	for _, kind := range view.Kinds {
+		byName[kind.Kind] = kind
+	}
+	delete(byName, poolKind)
+	return byName
+}()
 
 // decode returns nil for a pool, which is read strictly, and for a kind that does not matter.
 func decode(raw manifest.Object) (typed, error) {
@@ -69,7 +55,7 @@ func decode(raw manifest.Object) (typed, error) {
 	if !known {
 		return nil, checkOtherKind(raw.Kind)
 	}
-	if raw.Group() != k.group && raw.Group() != "" {
+	if raw.Group() != k.Group && raw.Group() != "" {
 		return nil, nil
 	}
 	if raw.Name == "" {
@@ -78,7 +64,7 @@ func decode(raw manifest.Object) (typed, error) {
 	if bytes.Count(raw.JSON, []byte("{")) > maxMaps {
 		return nil, fmt.Errorf("has more than the limit of %d maps", maxMaps)
 	}
-	object := k.empty.DeepCopyObject().(typed)
+	object := k.Empty.DeepCopyObject().(typed)
 	if err := manifest.Decode(raw.JSON, object); err != nil {
 		return nil, err
 	}
@@ -87,7 +73,7 @@ func decode(raw manifest.Object) (typed, error) {
 			return nil, err
 		}
 	}
-	if k.namespaced {
+	if k.Namespaced {
 		object.SetNamespace(cmp.Or(raw.Namespace, metav1.NamespaceDefault))
 	}
 	return object, nil

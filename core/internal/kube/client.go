@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
@@ -36,17 +37,18 @@ type Client struct {
 
 var _ call.Cluster = (*Client)(nil)
 
+// known holds the types of all of view.Kinds.
+var known = runtime.NewScheme()
+
+func init() { utilruntime.Must(errors.Join(scheme.AddToScheme(known), v1alpha1.AddToScheme(known))) }
+
 // New returns a client, and calls nothing.
 func New(config *rest.Config) (*Client, error) {
-	known := runtime.NewScheme()
-	if err := errors.Join(scheme.AddToScheme(known), v1alpha1.AddToScheme(known)); err != nil {
-		return nil, err
-	}
 	// The kinds are fixed, so there is no need for discovery, which any broken API extension can fail.
 	mapper := meta.NewDefaultRESTMapper(nil)
-	for _, kind := range Kinds {
+	for _, kind := range view.Kinds {
 		scope := meta.RESTScopeRoot
-		if kind.namespaced {
+		if kind.Namespaced {
 			scope = meta.RESTScopeNamespace
 		}
 		mapper.Add(kind.GroupVersionKind, scope)
@@ -97,7 +99,7 @@ func (c *Client) SavePoolStatus(ctx context.Context, pool *v1alpha1.TenurePool) 
 		return nil, err
 	}
 	stored := &unstructured.Unstructured{}
-	stored.SetGroupVersionKind(Pools.GroupVersionKind)
+	stored.SetGroupVersionKind(view.PoolKind.GroupVersionKind)
 	stored.SetName(pool.Name)
 	if err := c.api.Status().Patch(ctx, stored, client.RawPatch(types.JSONPatchType, patch)); err != nil {
 		return nil, err

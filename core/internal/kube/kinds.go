@@ -7,12 +7,9 @@ import (
 	"slices"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
@@ -20,39 +17,15 @@ import (
 	"github.com/tenure-project/tenure/internal/textfile"
 )
 
-// Kind is one that the view holds.
-type Kind struct {
-	schema.GroupVersionKind
-	namespaced bool
-	empty      client.ObjectList
-}
-
-// The kinds that some callers need by themselves. Pools are read untyped, so
-// that one which does not decode cannot fail the list of them all.
-var (
-	Pools   = Kind{v1alpha1.GroupVersion.WithKind("TenurePool"), false, &unstructured.UnstructuredList{}}
-	Tenures = Kind{v1alpha1.GroupVersion.WithKind("Tenure"), false, &v1alpha1.TenureList{}}
-	Nodes   = Kind{corev1.SchemeGroupVersion.WithKind("Node"), false, &corev1.NodeList{}}
-)
-
-// Kinds lists them all.
-var Kinds = []Kind{
-	Pools, Tenures, Nodes,
-	{corev1.SchemeGroupVersion.WithKind("Pod"), true, &corev1.PodList{}},
-	{corev1.SchemeGroupVersion.WithKind("Namespace"), false, &corev1.NamespaceList{}},
-	{corev1.SchemeGroupVersion.WithKind("PersistentVolume"), false, &corev1.PersistentVolumeList{}},
-	{corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim"), true, &corev1.PersistentVolumeClaimList{}},
-	{appsv1.SchemeGroupVersion.WithKind("DaemonSet"), true, &appsv1.DaemonSetList{}},
-	{policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget"), true, &policyv1.PodDisruptionBudgetList{}},
-	{storagev1.SchemeGroupVersion.WithKind("CSINode"), false, &storagev1.CSINodeList{}},
-	{storagev1.SchemeGroupVersion.WithKind("StorageClass"), false, &storagev1.StorageClassList{}},
-	{storagev1.SchemeGroupVersion.WithKind("VolumeAttachment"), false, &storagev1.VolumeAttachmentList{}},
-}
-
-func (k Kind) newList() client.ObjectList {
-	list := k.empty.DeepCopyObject().(client.ObjectList)
-	list.GetObjectKind().SetGroupVersionKind(k.GroupVersion().WithKind(k.Kind + "List"))
-	return list
+// newList leaves pools untyped, so that one which does not decode cannot fail the list of them all.
+func newList(kind view.Kind) client.ObjectList {
+	name := kind.GroupVersion().WithKind(kind.Kind + "List")
+	var list runtime.Object = &unstructured.UnstructuredList{}
+	if kind != view.PoolKind {
+		list, _ = known.New(name) // It fails only for a type that it lacks.
+	}
+	list.GetObjectKind().SetGroupVersionKind(name)
+	return list.(client.ObjectList)
 }
 
 // Change is an edit to the view, for the goroutine that owns it to make.

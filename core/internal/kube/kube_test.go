@@ -52,7 +52,7 @@ func (p *paged) List(_ context.Context, list client.ObjectList, options ...clien
 
 func TestANewListRemovesWhatTheWatchMissed(t *testing.T) {
 	c, api := view.New(), &paged{names: []string{"a", "b", "c"}}
-	f := &feed{client: &Client{api: api}, kind: Nodes, known: map[view.Key]Change{}, listed: func() {}, apply: func(change Change) { change(c, time.Now()) }}
+	f := &feed{client: &Client{api: api}, kind: view.NodeKind, known: map[view.Key]Change{}, listed: func() {}, apply: func(change Change) { change(c, time.Now()) }}
 	_, err := f.list(t.Context(), metav1.ListOptions{})
 	require.NoError(t, err)
 	require.NoError(t, f.Add(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "d"}}))

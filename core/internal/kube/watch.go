@@ -27,7 +27,7 @@ const (
 // ErrNoCRDs means that the cluster does not know Tenure's kinds.
 var ErrNoCRDs = errors.New("the cluster does not have Tenure's CustomResourceDefinitions: install the Helm chart, or apply those in deploy/crds")
 
-func (k Kind) listError(err error) error {
+func listError(k view.Kind, err error) error {
 	if apierrors.IsNotFound(err) && k.Group == v1alpha1.GroupVersion.Group {
 		return ErrNoCRDs
 	}
@@ -35,18 +35,18 @@ func (k Kind) listError(err error) error {
 }
 
 // Probe checks that a kind can be read now, at the cost of one object.
-func (c *Client) Probe(ctx context.Context, kind Kind) error {
-	if err := c.api.List(ctx, kind.newList(), client.Limit(1)); err != nil {
-		return kind.listError(err)
+func (c *Client) Probe(ctx context.Context, kind view.Kind) error {
+	if err := c.api.List(ctx, newList(kind), client.Limit(1)); err != nil {
+		return listError(kind, err)
 	}
 	return nil
 }
 
 // list reads a kind as it is now, never from a cache that lags, and a page at a
 // time. It returns the resourceVersion from which to watch.
-func (c *Client) list(ctx context.Context, kind Kind, visit func(client.Object)) (string, error) {
+func (c *Client) list(ctx context.Context, kind view.Kind, visit func(client.Object)) (string, error) {
 	for next := ""; ; {
-		page := kind.newList()
+		page := newList(kind)
 		pageCtx, cancel := context.WithTimeout(ctx, pageTimeout)
 		err := c.api.List(pageCtx, page, client.Limit(pageSize), client.Continue(next))
 		cancel()
@@ -58,7 +58,7 @@ func (c *Client) list(ctx context.Context, kind Kind, visit func(client.Object))
 			})
 		}
 		if err != nil {
-			return "", kind.listError(err)
+			return "", listError(kind, err)
 		}
 		if next = page.GetContinue(); next == "" {
 			return page.GetResourceVersion(), nil
@@ -67,7 +67,7 @@ func (c *Client) list(ctx context.Context, kind Kind, visit func(client.Object))
 }
 
 // Load reads these kinds into a view.
-func (c *Client) Load(ctx context.Context, into *view.Cluster, now time.Time, kinds ...Kind) error {
+func (c *Client) Load(ctx context.Context, into *view.Cluster, now time.Time, kinds ...view.Kind) error {
 	for _, kind := range kinds {
 		_, err := c.list(ctx, kind, func(object client.Object) {
 			set, _ := changesFor(object)
@@ -82,7 +82,7 @@ func (c *Client) Load(ctx context.Context, into *view.Cluster, now time.Time, ki
 
 // Watch passes every change of a kind to apply, until ctx ends. It calls listed
 // once, when apply has been given the whole of the first list.
-func (c *Client) Watch(ctx context.Context, kind Kind, apply func(Change), listed func()) {
+func (c *Client) Watch(ctx context.Context, kind view.Kind, apply func(Change), listed func()) {
 	f := &feed{client: c, kind: kind, apply: apply, listed: sync.OnceFunc(listed), known: map[view.Key]Change{}}
 	source := cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}, f)
 	options := cache.ReflectorOptions{Name: kind.Kind, TypeDescription: kind.Kind}
@@ -93,7 +93,7 @@ func (c *Client) Watch(ctx context.Context, kind Kind, apply func(Change), liste
 // off. It stores nothing but how to remove each object, should a new list lack it.
 type feed struct {
 	client *Client
-	kind   Kind
+	kind   view.Kind
 	apply  func(Change)
 	listed func()
 	known  map[view.Key]Change
@@ -120,7 +120,7 @@ func (f *feed) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, 
 }
 
 func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	return f.client.api.Watch(ctx, f.kind.newList(), &client.ListOptions{Raw: &options})
+	return f.client.api.Watch(ctx, newList(f.kind), &client.ListOptions{Raw: &options})
 }
 
 func (f *feed) set(object client.Object) view.Key {

@@ -9,7 +9,39 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
 )
+
+// Kind is one that the view holds.
+type Kind struct {
+	schema.GroupVersionKind
+	Namespaced bool
+	// Empty is to be copied, and never changed.
+	Empty runtime.Object
+}
+
+// The kinds that some callers need by themselves.
+var (
+	PoolKind   = Kind{v1alpha1.GroupVersion.WithKind("TenurePool"), false, &v1alpha1.TenurePool{}}
+	TenureKind = Kind{v1alpha1.GroupVersion.WithKind("Tenure"), false, &v1alpha1.Tenure{}}
+	NodeKind   = Kind{corev1.SchemeGroupVersion.WithKind("Node"), false, &corev1.Node{}}
+)
+
+// Kinds lists all that Tenure reads, from a cluster or from files.
+var Kinds = []Kind{
+	PoolKind, TenureKind, NodeKind,
+	{corev1.SchemeGroupVersion.WithKind("Pod"), true, &corev1.Pod{}},
+	{corev1.SchemeGroupVersion.WithKind("Namespace"), false, &corev1.Namespace{}},
+	{corev1.SchemeGroupVersion.WithKind("PersistentVolume"), false, &corev1.PersistentVolume{}},
+	{corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim"), true, &corev1.PersistentVolumeClaim{}},
+	{appsv1.SchemeGroupVersion.WithKind("DaemonSet"), true, &appsv1.DaemonSet{}},
+	{policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget"), true, &policyv1.PodDisruptionBudget{}},
+	{storagev1.SchemeGroupVersion.WithKind("CSINode"), false, &storagev1.CSINode{}},
+	{storagev1.SchemeGroupVersion.WithKind("StorageClass"), false, &storagev1.StorageClass{}},
+	{storagev1.SchemeGroupVersion.WithKind("VolumeAttachment"), false, &storagev1.VolumeAttachment{}},
+}
 
 // Supporting holds the kinds that only the scheduler model reads much of. They are few, so they are kept whole.
 type Supporting struct {
