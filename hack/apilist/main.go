@@ -3,51 +3,33 @@ package main
 
 import (
 	"fmt"
-	"go/importer"
-	"go/token"
 	"go/types"
-	"io"
 	"log"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
+
+	"golang.org/x/tools/go/packages"
 )
 
 func main() {
 	log.SetFlags(0)
-	var public []string
-	for _, line := range goList(`{{if and .GoFiles (ne .Name "main")}}{{.ImportPath}}{{end}}`, "./...") {
-		if !slices.Contains(strings.Split(line, "/"), "internal") {
-			public = append(public, line)
-		}
-	}
-	exports := map[string]string{}
-	for _, line := range goList("{{.ImportPath}} {{.Export}}", append([]string{"-export", "-deps"}, public...)...) {
-		path, file, _ := strings.Cut(line, " ")
-		exports[path] = file
-	}
-	compiled := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
-	module := goList("{{.Path}}", "-m")[0] + "/"
-	for _, path := range public {
-		pkg, err := compiled.Import(path)
-		if err != nil {
-			log.Fatal(err)
-		}
-		for _, promise := range promises(pkg) {
-			fmt.Println(strings.ReplaceAll(path+": "+promise, module, ""))
-		}
-	}
-}
-
-func goList(format string, args ...string) []string {
-	cmd := exec.Command("go", append([]string{"list", "-f", format}, args...)...)
-	cmd.Stderr = os.Stderr
-	output, err := cmd.Output()
+	all, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedTypes | packages.NeedModule}, "./...")
 	if err != nil {
 		log.Fatal(err)
 	}
-	return strings.Split(strings.TrimSpace(string(output)), "\n")
+	if packages.PrintErrors(all) > 0 {
+		os.Exit(1)
+	}
+	slices.SortFunc(all, func(a, b *packages.Package) int { return strings.Compare(a.PkgPath, b.PkgPath) })
+	for _, pkg := range all {
+		if pkg.Name == "main" || slices.Contains(strings.Split(pkg.PkgPath, "/"), "internal") {
+			continue
+		}
+		for _, promise := range promises(pkg.Types) {
+			fmt.Println(strings.ReplaceAll(pkg.PkgPath+": "+promise, pkg.Module.Path+"/", ""))
+		}
+	}
 }
 
 func promises(pkg *types.Package) []string {
