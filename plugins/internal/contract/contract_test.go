@@ -26,12 +26,10 @@ type canned struct {
 func (c *canned) Manifest() sdk.Manifest { return c.manifest }
 func (c *canned) Close() error           { return nil }
 
-func (c *canned) Call(_ context.Context, _ sdk.Hook, in *sdk.Input) (json.RawMessage, error) {
-	c.given = in
-	return []byte(c.answer), nil
-}
-
-func (c *canned) Validate(context.Context, *sdk.ValidateInput) (json.RawMessage, error) {
+func (c *canned) Call(_ context.Context, _ sdk.Hook, input any) (json.RawMessage, error) {
+	if in, ok := input.(*sdk.Input); ok {
+		c.given = in
+	}
 	return []byte(c.answer), nil
 }
 

@@ -3,6 +3,7 @@
 package contract
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -22,8 +23,8 @@ var AllHooks = append(slices.Clone(NodeHooks), sdk.HookValidate)
 // use. Its answers are JSON lists, and are not trusted.
 type Runtime interface {
 	Manifest() sdk.Manifest
-	Call(ctx context.Context, hook sdk.Hook, in *sdk.Input) (json.RawMessage, error)
-	Validate(ctx context.Context, in *sdk.ValidateInput) (json.RawMessage, error)
+	// Call takes a *sdk.ValidateInput for the validate hook, and a *sdk.Input for the others.
+	Call(ctx context.Context, hook sdk.Hook, input any) (json.RawMessage, error)
 	Close() error
 }
 
@@ -36,9 +37,7 @@ type plugin struct {
 // New holds runtime to the contract. It completes info from the manifest.
 func New(runtime Runtime, info plugins.Info) plugins.Plugin {
 	manifest := runtime.Manifest()
-	if info.Version == "" {
-		info.Version = manifest.Version
-	}
+	info.Version = cmp.Or(info.Version, manifest.Version)
 	for _, hook := range NodeHooks {
 		if slices.Contains(manifest.Hooks, hook) {
 			info.Hooks = append(info.Hooks, hook)
@@ -72,7 +71,7 @@ func (p *plugin) Validate(ctx context.Context, hook sdk.Hook, settings json.RawM
 	if !p.validates {
 		return nil, nil
 	}
-	answer, err := p.runtime.Validate(ctx, &sdk.ValidateInput{Hook: hook, Settings: settings})
+	answer, err := p.runtime.Call(ctx, sdk.HookValidate, &sdk.ValidateInput{Hook: hook, Settings: settings})
 	if err != nil {
 		return nil, p.failure(sdk.HookValidate, err)
 	}

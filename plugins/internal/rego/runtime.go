@@ -147,7 +147,7 @@ func (r *runtime) evaluate(ctx context.Context, query opa.PreparedEvalQuery, inp
 	return answer, r.limits.CheckOutput(int64(len(answer)))
 }
 
-func (r *runtime) ask(ctx context.Context, hook sdk.Hook, in any) (json.RawMessage, error) {
+func (r *runtime) Call(ctx context.Context, hook sdk.Hook, in any) (json.RawMessage, error) {
 	input, err := ast.InterfaceToValue(in)
 	if err != nil {
 		return nil, fmt.Errorf("its input is not JSON: %w", err)
@@ -157,14 +157,6 @@ func (r *runtime) ask(ctx context.Context, hook sdk.Hook, in any) (json.RawMessa
 		return json.RawMessage("[]"), nil
 	}
 	return answer, err
-}
-
-func (r *runtime) Call(ctx context.Context, hook sdk.Hook, in *sdk.Input) (json.RawMessage, error) {
-	return r.ask(ctx, hook, in)
-}
-
-func (r *runtime) Validate(ctx context.Context, in *sdk.ValidateInput) (json.RawMessage, error) {
-	return r.ask(ctx, sdk.HookValidate, in)
 }
 
 func (r *runtime) Manifest() sdk.Manifest { return r.manifest }

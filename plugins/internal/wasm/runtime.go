@@ -180,7 +180,7 @@ func (r *runtime) takeInstance(ctx context.Context) (*instance, error) {
 	}
 }
 
-func (r *runtime) ask(ctx context.Context, hook sdk.Hook, input any) (result json.RawMessage, err error) {
+func (r *runtime) Call(ctx context.Context, hook sdk.Hook, input any) (result json.RawMessage, err error) {
 	data, err := json.Marshal(input)
 	if err != nil {
 		return nil, fmt.Errorf("its input is not JSON: %w", err)
@@ -190,14 +190,6 @@ func (r *runtime) ask(ctx context.Context, hook sdk.Hook, input any) (result jso
 		return err
 	})
 	return result, err
-}
-
-func (r *runtime) Call(ctx context.Context, hook sdk.Hook, in *sdk.Input) (json.RawMessage, error) {
-	return r.ask(ctx, hook, in)
-}
-
-func (r *runtime) Validate(ctx context.Context, in *sdk.ValidateInput) (json.RawMessage, error) {
-	return r.ask(ctx, sdk.HookValidate, in)
 }
 
 func (r *runtime) Manifest() sdk.Manifest { return r.manifest }
