@@ -1,6 +1,7 @@
 package external
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -54,10 +55,7 @@ func decodeError(encoded *pb.Error) error {
 	if encoded == nil {
 		return nil
 	}
-	err := remoteError{message: encoded.GetMessage()}
-	if err.message == "" {
-		err.message = encoded.GetKind().String()
-	}
+	err := remoteError{message: cmp.Or(encoded.GetMessage(), encoded.GetKind().String())}
 	for _, known := range errorKinds {
 		if known.kind == encoded.GetKind() {
 			err.kind = known.err

@@ -161,13 +161,16 @@ func sameDomains(a, b *option, topologies []*topology) bool {
 }
 
 // holds reports whether an empty node of the option has the resources for a pod.
-func (o *option) holds(c *class) bool {
-	for driver, count := range c.attach {
+func (o *option) holds(c *class) bool { return o.attaches(c.attach) && c.within(o.free) }
+
+// attaches reports whether a node of the option can take so many volumes of each driver.
+func (o *option) attaches(counts map[string]int) bool {
+	for driver, count := range counts {
 		if limit, known := o.VolumeLimits[driver]; known && count > limit {
 			return false
 		}
 	}
-	return c.within(o.free)
+	return true
 }
 
 func (o *option) avoided() bool {

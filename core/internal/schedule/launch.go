@@ -185,12 +185,7 @@ func (c *launchNeeds) suits(o *option) bool {
 			return false
 		}
 	}
-	for driver, count := range c.attach {
-		if limit, known := o.VolumeLimits[driver]; known && count > limit {
-			return false
-		}
-	}
-	return (!c.hasPodRules || o.daemonPods == c.daemonPods) && sameDomains(o, c.option, c.topologies) &&
+	return o.attaches(c.attach) && (!c.hasPodRules || o.daemonPods == c.daemonPods) && sameDomains(o, c.option, c.topologies) &&
 		!slices.ContainsFunc(c.sets, func(set *optionSet) bool { return !set.has[o.at] }) &&
 		!slices.ContainsFunc(c.scopes, func(s *scope) bool { return s.admits(o.asRoom()) != s.admits(c.asRoom()) })
 }

@@ -2,14 +2,13 @@ package view
 
 import (
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/utils/ptr"
 )
 
 // Attachment is a VolumeAttachment.
 type Attachment struct {
-	Name string
 	// Volume names the PersistentVolume. An inline volume has none.
 	Volume string
-	Driver string
 }
 
 type attachmentIndex struct {
@@ -27,11 +26,7 @@ func (x attachmentIndex) set(object *storagev1.VolumeAttachment, exists bool) {
 		x.byNode.remove(object.Spec.NodeName, object.Name)
 		return
 	}
-	attachment := Attachment{Name: object.Name, Driver: object.Spec.Attacher}
-	if volume := object.Spec.Source.PersistentVolumeName; volume != nil {
-		attachment.Volume = *volume
-	}
-	x.byName[object.Name] = attachment
+	x.byName[object.Name] = Attachment{Volume: ptr.Deref(object.Spec.Source.PersistentVolumeName, "")}
 	x.byNode.add(object.Spec.NodeName, object.Name)
 }
 

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -67,9 +68,7 @@ func NewPodOfShape(pod *corev1.Pod, shape *Shape) *Pod {
 	}
 	p.AtWork = p.RunsToCompletion && (p.Phase == corev1.PodRunning || p.Phase == corev1.PodPending &&
 		slices.ContainsFunc(pod.Status.InitContainerStatuses, func(c corev1.ContainerStatus) bool { return c.State.Running != nil }))
-	if p.Namespace == "" {
-		p.Namespace = metav1.NamespaceDefault
-	}
+	p.Namespace = cmp.Or(p.Namespace, metav1.NamespaceDefault)
 	if _, found := pod.Annotations[corev1.LastAppliedConfigAnnotation]; found {
 		// It holds the whole pod over again.
 		p.Annotations = maps.Clone(pod.Annotations)

@@ -35,7 +35,7 @@ func (r record) brokenPromises() []string {
 				p.checkTenure(cmp.Or(old, &v1alpha1.Tenure{}), object)
 			}
 		case *corev1.Pod:
-			if e.old != nil && e.old.GetDeletionTimestamp() == nil && object.DeletionTimestamp != nil && !finished(object) {
+			if e.old != nil && e.old.GetDeletionTimestamp() == nil && object.DeletionTimestamp != nil && !kubelet.Finished(object) {
 				p.checkRemoval(object)
 			}
 		case nil:

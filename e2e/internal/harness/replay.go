@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/internal/test/sandbox/kubelet"
 	"github.com/tenure-project/tenure/providers/sim"
 )
 
@@ -103,7 +104,7 @@ func (p *replay) machineOf(node string) (sim.Machine, bool) {
 func (p *replay) podsOn(node string) []*corev1.Pod {
 	var pods []*corev1.Pod
 	for _, pod := range p.pods {
-		if pod.Spec.NodeName == node && pod.DeletionTimestamp == nil && !finished(pod) {
+		if pod.Spec.NodeName == node && pod.DeletionTimestamp == nil && !kubelet.Finished(pod) {
 			pods = append(pods, pod)
 		}
 	}
@@ -128,8 +129,4 @@ func (p *replay) removalOf(pod *corev1.Pod) (Request, bool) {
 		}
 	}
 	return Request{}, false
-}
-
-func finished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }

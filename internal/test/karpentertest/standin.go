@@ -16,7 +16,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -120,11 +119,7 @@ func (s *StandIn) Provision(ctx context.Context, nodePool string) (string, error
 
 // Claims lists every claim.
 func (s *StandIn) Claims(ctx context.Context) ([]*api.NodeClaim, error) {
-	list, err := s.cluster.Resource(api.NodeClaims).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	return decodeAll[api.NodeClaim](list)
+	return listAll[api.NodeClaim](ctx, s.cluster.Resource(api.NodeClaims))
 }
 
 // Step takes each claim one stage further.
@@ -150,11 +145,7 @@ func (s *StandIn) Step(ctx context.Context) error {
 }
 
 func (s *StandIn) hashedNodePools(ctx context.Context) (map[string]*api.NodePool, error) {
-	list, err := s.cluster.Resource(api.NodePools).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	all, err := decodeAll[api.NodePool](list)
+	all, err := listAll[api.NodePool](ctx, s.cluster.Resource(api.NodePools))
 	if err != nil {
 		return nil, err
 	}
@@ -188,7 +179,11 @@ func patch(ctx context.Context, resource dynamic.ResourceInterface, name string,
 	return err
 }
 
-func decodeAll[T any](list *unstructured.UnstructuredList) ([]*T, error) {
+func listAll[T any](ctx context.Context, resource dynamic.ResourceInterface) ([]*T, error) {
+	list, err := resource.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
 	var all []*T
 	for i := range list.Items {
 		one, err := api.Decode[T](&list.Items[i])

@@ -26,6 +26,18 @@ func Loop(b *testing.B, run func()) {
 	b.ReportMetric(float64(peak())/(1<<20), "peak-MiB")
 }
 
+// Calls is b.Loop around a short step that must succeed. It also reports the CPU time of the whole process.
+func Calls(b *testing.B, step func() error) {
+	b.Helper()
+	before := cpuTime(b)
+	for b.Loop() {
+		if err := step(); err != nil {
+			b.Fatal(err)
+		}
+	}
+	b.ReportMetric(float64(cpuTime(b)-before)/float64(b.N)/1000, "cpu-µs/op")
+}
+
 func cpuTime(b *testing.B) time.Duration {
 	var used syscall.Rusage
 	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &used))

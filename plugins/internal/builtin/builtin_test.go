@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenure-project/tenure/internal/test/measure"
 	"github.com/tenure-project/tenure/plugins"
 	"github.com/tenure-project/tenure/plugins/internal/fixture"
 	"github.com/tenure-project/tenure/plugins/loader"
@@ -98,13 +99,13 @@ func BenchmarkCallBuiltin(b *testing.B) {
 			in.Settings = []byte(`{"after": "30d"}`)
 		}
 		b.Run(string(hook), func(b *testing.B) {
-			fixture.Benchmark(b, func() error { return call(b, plugin, hook, in) })
+			measure.Calls(b, func() error { return call(b, plugin, hook, in) })
 		})
 	}
 }
 
 func BenchmarkLoadBuiltin(b *testing.B) {
-	fixture.Benchmark(b, func() error {
+	measure.Calls(b, func() error {
 		_, err := loader.Load(b.Context(), "", loader.Options{})
 		return err
 	})

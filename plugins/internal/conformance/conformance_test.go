@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure-project/tenure/internal/test/guestbuild"
+	"github.com/tenure-project/tenure/internal/test/measure"
 	"github.com/tenure-project/tenure/plugins"
 	"github.com/tenure-project/tenure/plugins/internal/fixture"
 	"github.com/tenure-project/tenure/plugins/loader"
@@ -111,7 +112,7 @@ func benchmarkCall(b *testing.B, location string) {
 	plugin := open(b, location, loader.Options{CacheDir: b.TempDir()})
 	in := fixture.Typical()
 	in.Node.Conditions[0].Status = "False"
-	fixture.Benchmark(b, func() error {
+	measure.Calls(b, func() error {
 		verdicts, err := plugin.Repair(b.Context(), in)
 		if err == nil && len(verdicts) != 1 {
 			err = fmt.Errorf("got %v, not one verdict", verdicts)

@@ -193,9 +193,6 @@ func (t *Table[T, P]) Get(key view.Key) P { return t.byKey[key] }
 // Named returns the cluster-scoped object of that name, or nil.
 func (t *Table[T, P]) Named(name string) P { return t.byKey[view.Key{Name: name}] }
 
-// Len counts the objects.
-func (t *Table[T, P]) Len() int { return len(t.byKey) }
-
 // List returns every object, by namespace and name.
 func (t *Table[T, P]) List() []P { return sorted(t.byKey) }
 

@@ -82,7 +82,7 @@ func (f *Fleet) mounted(k kubelet, pod *corev1.Pod) (bool, error) {
 func (f *Fleet) reportVolumes(k kubelet, node *corev1.Node) (again time.Duration) {
 	inUse := map[corev1.UniqueVolumeName]bool{}
 	for _, pod := range f.pods.by(indexClaimants, node.Name) {
-		if !finished(pod) {
+		if !Finished(pod) {
 			names, _ := f.volumesOf(pod) // The pod's own sync reports and retries it.
 			for _, name := range names {
 				inUse[name] = true

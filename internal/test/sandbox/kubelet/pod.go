@@ -24,7 +24,7 @@ func (f *Fleet) syncPod(ctx context.Context, key string) (time.Duration, error) 
 		return 0, nil
 	case pod.DeletionTimestamp != nil:
 		return f.shutDown(ctx, k, pod)
-	case finished(pod):
+	case Finished(pod):
 		return 0, nil
 	}
 	if booting := k.bootRemaining(); booting > 0 {
@@ -64,7 +64,7 @@ func (f *Fleet) shutDown(ctx context.Context, k kubelet, pod *corev1.Pod) (time.
 		return 0, nil
 	}
 	// Whoever holds a finalizer, such as the Job controller, wants to see how the pod ended.
-	if len(pod.Finalizers) > 0 && !finished(pod) {
+	if len(pod.Finalizers) > 0 && !Finished(pod) {
 		return 0, f.updatePod(ctx, exited(pod, exitTerminated))
 	}
 	if grace == 0 {
@@ -94,7 +94,8 @@ func (f *Fleet) updatePod(ctx context.Context, pod *corev1.Pod) error {
 	return err
 }
 
-func finished(pod *corev1.Pod) bool {
+// Finished reports whether the pod has succeeded or failed.
+func Finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
