@@ -3,9 +3,11 @@ package karpenter
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -16,6 +18,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	api "github.com/tenure-project/tenure/internal/karpenterapi"
+	"github.com/tenure-project/tenure/providers"
 )
 
 const byProviderID = "providerID"
@@ -214,4 +217,33 @@ func (s *claimStore) annotate(ctx context.Context, claim *api.NodeClaim, provide
 func (s *claimStore) delete(ctx context.Context, claim *api.NodeClaim, provided precondition) error {
 	err := s.client().Delete(ctx, claim.Name, metav1.DeleteOptions{Preconditions: provided(claim)})
 	return apiError("deleting NodeClaim "+claim.Name, err)
+}
+
+// apiError gives the API server's refusals their kind. Nil stays nil.
+func apiError(doing string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case apierrors.IsTooManyRequests(err):
+		return fmt.Errorf("%w: %s: %w", providers.ErrThrottled, doing, err)
+	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
+		return fmt.Errorf("%w: %s: %w", providers.ErrMisconfigured, doing, err)
+	}
+	return fmt.Errorf("%s: %w", doing, err)
+}
+
+var errNotInstalled = errors.New("this cluster does not serve " + api.APIVersion + ": install Karpenter 1.0 or later, or give the pool another provider")
+
+func listError(err error) error {
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("%w: %w", providers.ErrMisconfigured, errNotInstalled)
+	}
+	return apiError("listing NodeClaims", err)
+}
+
+func ignoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
 }

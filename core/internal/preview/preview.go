@@ -1,8 +1,12 @@
+// Package preview runs the engine with nothing done, for plan and explain.
 package preview
 
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/tenure-project/tenure/core/internal/call"
@@ -11,7 +15,9 @@ import (
 	"github.com/tenure-project/tenure/core/internal/engine"
 	"github.com/tenure-project/tenure/core/internal/policy"
 	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/providers/sim"
 )
 
 const (
@@ -37,4 +43,54 @@ func Run(ctx context.Context, c *view.Cluster, policies *policy.Evaluator, known
 		}
 	}
 	return decision.Report{}, errors.New("the plan does not settle: this is a fault in Tenure; please report it")
+}
+
+// PoolFaults turns a decision.Report's Faults into bad input. files names the file of each pool that has one.
+func PoolFaults(faults map[string]error, files map[string]string) error {
+	var all []error
+	for _, pool := range slices.Sorted(maps.Keys(faults)) {
+		place := fmt.Sprintf("TenurePool %q", pool)
+		if file := files[pool]; file != "" {
+			place = file + ": " + place
+		}
+		all = append(all, badinput.In(place, faults[pool]))
+	}
+	return errors.Join(all...)
+}
+
+const simProvider = "sim"
+
+// Offline returns providers that describe pools from what is at hand, and call
+// no cloud. catalog stands for the offerings of every cloud that launches.
+func Offline(known map[string]providers.Provider, catalog []providers.Offering) map[string]providers.Provider {
+	all := map[string]providers.Provider{}
+	for name, provider := range known {
+		all[name] = offline{Provider: provider, simulated: name == simProvider, catalog: catalog}
+	}
+	return all
+}
+
+// offline replaces the only two calls that a preview makes.
+type offline struct {
+	providers.Provider
+	simulated bool
+	catalog   []providers.Offering
+}
+
+func (o offline) Describe(_ context.Context, pool providers.Pool, _ []providers.Node) (providers.Description, error) {
+	switch {
+	case o.simulated:
+		offerings, err := sim.Offerings(pool.Config)
+		return providers.Description{Offerings: offerings}, err
+	case !o.Capabilities().Launch:
+		return providers.Description{}, nil
+	case o.catalog == nil:
+		return providers.Description{}, providers.ErrUnsupported
+	default:
+		return providers.Description{Offerings: o.catalog}, nil
+	}
+}
+
+func (offline) Instances(context.Context, providers.Pool, []providers.Node) ([]providers.Instance, error) {
+	return nil, nil
 }

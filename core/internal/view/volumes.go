@@ -5,8 +5,10 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/utils/ptr"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 )
@@ -90,4 +92,38 @@ func (c *Cluster) holdsData(volume *corev1.PersistentVolume) bool {
 	// The claim of an ephemeral volume ends with its pod.
 	owner := metav1.GetControllerOfNoCopy(claim)
 	return !scratch(claim.Annotations) && (owner == nil || owner.Kind != "Pod")
+}
+
+// Attachment is a VolumeAttachment.
+type Attachment struct {
+	// Volume names the PersistentVolume. An inline volume has none.
+	Volume string
+}
+
+type attachmentIndex struct {
+	byName map[string]Attachment
+	byNode index[string]
+}
+
+func newAttachmentIndex() attachmentIndex {
+	return attachmentIndex{byName: map[string]Attachment{}, byNode: index[string]{}}
+}
+
+func (x attachmentIndex) set(object *storagev1.VolumeAttachment, exists bool) {
+	if !exists {
+		delete(x.byName, object.Name)
+		x.byNode.remove(object.Spec.NodeName, object.Name)
+		return
+	}
+	x.byName[object.Name] = Attachment{Volume: ptr.Deref(object.Spec.Source.PersistentVolumeName, "")}
+	x.byNode.add(object.Spec.NodeName, object.Name)
+}
+
+// AttachmentsOn lists a node's VolumeAttachments by name.
+func (c *Cluster) AttachmentsOn(node string) []Attachment {
+	var attachments []Attachment
+	for _, name := range c.attachments.byNode[node] {
+		attachments = append(attachments, c.attachments.byName[name])
+	}
+	return attachments
 }

@@ -3,6 +3,7 @@ package scenario
 
 import (
 	"cmp"
+	_ "embed" // The demo needs no file at hand.
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -317,3 +318,8 @@ func Parse(source string, text []byte) (*Scenario, error) {
 	}
 	return s, nil
 }
+
+// Demo is the text of the scenario that ships in the command.
+//
+//go:embed demo.yaml
+var Demo string

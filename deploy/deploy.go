@@ -7,3 +7,9 @@ import "embed"
 //
 //go:embed crds/*.yaml
 var CRDs embed.FS
+
+// RBAC is the least that the controller needs, as YAML: the ClusterRole
+// "tenure", and the Role "tenure-leader-election" for the lease's namespace.
+//
+//go:embed rbac.yaml
+var RBAC []byte
