@@ -64,8 +64,11 @@ type Call struct {
 	Rest time.Duration
 	// MaxBackOff is the longest wait after a failure, if not the usual.
 	MaxBackOff time.Duration
-	// For names the Tenure whose node the call disrupts.
+	// For names the Tenure that the call carries out, if any.
 	For string
+	// Timed means that the Tenure's deadline is running. Such a node may always have one call of each kind under
+	// way, beyond the caps. Otherwise other nodes' calls could use up its time, and its pods would be forced.
+	Timed bool
 
 	// Each kind has those of the following that its method takes. Do shows which.
 	Tenure       *v1alpha1.Tenure
@@ -79,6 +82,11 @@ type Call struct {
 	Nodes        []providers.Node
 	Request      *providers.LaunchRequest
 	Shrink       bool
+}
+
+// For returns a call, without its arguments, that carries out what the named Tenure's status says.
+func For(tenure string, status *v1alpha1.TenureStatus, key Key) Call {
+	return Call{Key: key, Class: ClassOf(status), For: tenure, Timed: status.Deadline != nil && status.Phase != v1alpha1.Retired}
 }
 
 // Result is what came of a call. Only the field that its kind returns is set.

@@ -1,6 +1,7 @@
 package call
 
 import (
+	"slices"
 	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
@@ -48,27 +49,20 @@ type lane struct {
 	class Class
 	// provider is empty for the API server.
 	provider string
-	cost     cost
+	// apart is the kind, for one of capsApart.
+	apart Kind
+	// retry is for calls whose last try failed. They neither crowd out first tries, nor wait for them.
+	retry bool
 }
 
-// cost sets apart the calls that can be slow on an API server that is well.
-type cost int
+// capsApart would hold up other calls, even on an API server that is well. Evictions and deletions pass through
+// webhooks, a read of a node's pods may scan all pods, and the writes of Tenures come in queues.
+var capsApart = []Kind{EvictPod, DeletePod, ReadPods, SaveTenure}
 
-const (
-	ordinary cost = iota
-	// admitted calls end a pod. They pass through webhooks, which may take seconds.
-	admitted
-	// listed calls read a node's pods. An API server that cannot answer from its cache reads every pod of the cluster for each.
-	listed
-)
-
-func laneOf(c *Call) lane {
-	l := lane{class: c.Class, provider: c.Provider}
-	switch c.Kind {
-	case EvictPod, DeletePod:
-		l.cost = admitted
-	case ReadPods:
-		l.cost = listed
+func laneOf(c *Call, retry bool) lane {
+	l := lane{class: c.Class, provider: c.Provider, retry: retry}
+	if slices.Contains(capsApart, c.Kind) {
+		l.apart = c.Kind
 	}
 	return l
 }
@@ -79,71 +73,90 @@ var (
 )
 
 const (
-	// slowCall is how long a call takes on an API server that has more to do than it can.
-	slowCall = 500 * time.Millisecond
-	// fullSpeed is the speed at which the caps apply in full.
-	fullSpeed = 16
+	// slowCall is how long a call takes on an API server that has more to do than it can, and quickCall on one with time to spare.
+	slowCall, quickCall = 500 * time.Millisecond, 100 * time.Millisecond
+	// A speed is in sixteenths of a cap.
+	usualSpeed, topSpeed = 16, 256
 	// maxRetryAfter bounds the wait that an API server can ask for.
 	maxRetryAfter = time.Minute
 )
 
-// throttle shrinks the caps while the API server is slow.
+// throttle fits the caps to how fast the API server answers.
 type throttle struct {
-	// usual paces launches, drains and bookkeeping, which leaves the API server to deadlines and repairs.
-	usual speed
-	// lists paces the reads of pods in every class. It starts at its lowest, since a few dozen slow ones can bring an API server down.
-	lists speed
+	// writes shrinks the caps of launches, drains and bookkeeping, which leaves a slow API server to deadlines and repairs.
+	writes speed
+	// reads is for ReadPods in every class. It starts at its lowest, since a few dozen slow reads can bring an API server down.
+	reads speed
+	// pods is for evictions and deletions. It never falls below the usual, since a slow webhook is no slow API server.
+	pods speed
 	// heldUntil is when the API server's Retry-After ends.
 	heldUntil time.Time
 }
 
-// speed is the share of a cap that may be used.
 type speed struct {
-	sixteenths int
-	// round counts the times that it was halved. Calls that were sent before the last say nothing new.
+	now, least int
+	// round counts the times that the speed was halved. Calls that were sent before the last say nothing new.
 	round int
 }
 
 func newThrottle() throttle {
-	return throttle{usual: speed{sixteenths: fullSpeed}, lists: speed{sixteenths: 1}}
+	return throttle{writes: speed{now: usualSpeed, least: 1}, reads: speed{now: 1, least: 1}, pods: speed{now: usualSpeed, least: usualSpeed}}
 }
 
 func (t *throttle) speedOf(l lane) *speed {
-	if l.cost == listed {
-		return &t.lists
+	switch l.apart {
+	case ReadPods:
+		return &t.reads
+	case EvictPod, DeletePod:
+		return &t.pods
+	default:
+		return &t.writes
 	}
-	return &t.usual
 }
 
 // capOf is how many of a lane's calls may be under way now.
 func (t *throttle) capOf(l lane, c *clock.Clock) int {
-	switch urgent := l.class <= ForRepair; {
-	case l.provider != "":
+	if l.provider != "" {
 		return providerCaps[l.class]
-	case urgent && l.cost != listed:
-		return apiCaps[l.class]
+	}
+	speed := t.speedOf(l).now
+	switch urgent := l.class <= ForRepair; {
 	case !urgent && !c.Reached(t.heldUntil):
 		return 0
-	default:
-		return apiCaps[l.class] * t.speedOf(l).sixteenths / fullSpeed
+	case l.apart == ReadPods:
+	case urgent:
+		speed = max(speed, usualSpeed)
+	case t.writes.now < usualSpeed:
+		speed = t.writes.now
+	}
+	return apiCaps[l.class] * speed / usualSpeed
+}
+
+// note takes the result of a call to the API server.
+func (t *throttle) note(e *entry, result *Result, now time.Time) {
+	s := t.speedOf(e.lane)
+	// A PodDisruptionBudget's refusal can name a wait too, but only for its own pod.
+	if wait := retryAfter(result.Err); wait > 0 && !apierrors.HasStatusCause(result.Err, policyv1.DisruptionBudgetCause) {
+		if !now.Before(t.heldUntil) {
+			t.writes.halve()
+		}
+		t.heldUntil = clock.Latest(t.heldUntil, now.Add(wait))
+		return
+	}
+	switch {
+	case e.round != s.round:
+	case result.Took > slowCall:
+		s.halve()
+	case result.Err != nil:
+	case s.now < usualSpeed, e.crowded && result.Took < quickCall:
+		s.now = min(topSpeed, s.now+1)
+	case !e.crowded:
+		// Speed that is not used runs down, so that a later burst does not begin with it.
+		s.now = max(usualSpeed, s.now-1)
 	}
 }
 
-// note takes the result of a call to the API server, which was sent in that round.
-func (t *throttle) note(l lane, round int, result *Result, now time.Time) {
-	// A PodDisruptionBudget's refusal can name a wait too, but only for its own pod.
-	overloaded := retryAfter(result.Err) > 0 && !apierrors.HasStatusCause(result.Err, policyv1.DisruptionBudgetCause)
-	if overloaded {
-		t.heldUntil = clock.Latest(t.heldUntil, now.Add(retryAfter(result.Err)))
-	}
-	switch s, slow := t.speedOf(l), result.Took > slowCall; {
-	case round != s.round:
-	case overloaded || slow && l.cost != admitted:
-		*s = speed{max(1, s.sixteenths/2), round + 1}
-	case !slow && result.Err == nil:
-		s.sixteenths = min(fullSpeed, s.sixteenths+1)
-	}
-}
+func (s *speed) halve() { s.now, s.round = max(s.least, s.now/2), s.round+1 }
 
 // retryAfter is the wait that the API server asked for with an error, or 0.
 func retryAfter(err error) time.Duration {

@@ -34,17 +34,28 @@ type Ledger struct {
 	waiting []Call
 	// taken counts each lane's calls from Request to Finish, and sent from Release to Finish.
 	taken, sent map[lane]int
-	throttle    throttle
-	sweptAt     time.Time
+	// reserved has the places beyond the caps that are in use. See Call.Timed.
+	reserved map[place]bool
+	throttle throttle
+	sweptAt  time.Time
+}
+
+// place is one node's own, for one kind of call.
+type place struct {
+	tenure string
+	kind   Kind
 }
 
 type entry struct {
+	// place is zero unless the call has a reserved one.
+	place            place
 	lane             lane
 	rest, maxBackOff time.Duration
 	// done is set from Request to Finish.
 	done func(Result)
-	// round is the throttle's when the call was released.
+	// round is its speed's when the call was released. crowded means that its lane was over half full then.
 	round     int
+	crowded   bool
 	failures  int
 	err       error
 	notBefore time.Time
@@ -52,26 +63,21 @@ type entry struct {
 
 // NewLedger returns an empty ledger, which takes only the calls that pass allows.
 func NewLedger(c *clock.Clock, allows func(Call) bool) *Ledger {
-	return &Ledger{clock: c, allows: allows, entries: map[Key]*entry{}, taken: map[lane]int{}, sent: map[lane]int{}, throttle: newThrottle()}
+	return &Ledger{clock: c, allows: allows, entries: map[Key]*entry{}, taken: map[lane]int{}, sent: map[lane]int{}, reserved: map[place]bool{}, throttle: newThrottle()}
 }
 
-// May reports whether Request would take the call. It reads none of the call's arguments but For and Pool.
-// If the call must only wait, a step follows when it no longer need.
+// May reports whether Request would take the call. Of its arguments, only Pool need be set.
+// If the call must only wait, a step follows when the wait ends.
 func (l *Ledger) May(c Call) bool {
 	e := l.entries[c.Key]
 	if !l.allows(c) || e != nil && (e.done != nil || !l.clock.Reached(e.notBefore)) {
 		return false
 	}
-	if c.Kind == SaveTenure && c.Class != Bookkeeping {
-		return true
-	}
-	limit := l.throttle.capOf(laneOf(&c), l.clock)
-	if e != nil && e.failures > 0 {
-		// Calls that keep timing out must not take the places of those that have had no try.
-		limit = (limit + 1) / 2
-	}
-	return l.taken[laneOf(&c)] < limit
+	lane := laneOf(&c, e != nil && e.failures > 0)
+	return c.Kind == SaveTenure && c.Class != Bookkeeping || l.hasPlace(&c) || l.taken[lane] < l.throttle.capOf(lane, l.clock)
 }
+
+func (l *Ledger) hasPlace(c *Call) bool { return c.Timed && !l.reserved[place{c.For, c.Kind}] }
 
 // UnderWay reports whether the call has been asked for, and has no result yet.
 func (l *Ledger) UnderWay(key Key) bool { return l.entries[key] != nil && l.entries[key].done != nil }
@@ -97,8 +103,13 @@ func (l *Ledger) Request(c Call, done func(Result)) bool {
 		e = &entry{}
 		l.entries[c.Key] = e
 	}
-	e.lane, e.rest, e.maxBackOff, e.done = laneOf(&c), c.Rest, c.MaxBackOff, done
-	l.taken[e.lane]++
+	e.lane, e.rest, e.maxBackOff, e.done = laneOf(&c, e.failures > 0), c.Rest, c.MaxBackOff, done
+	if e.place = (place{}); l.hasPlace(&c) {
+		e.place = place{c.For, c.Kind}
+		l.reserved[e.place] = true
+	} else {
+		l.taken[e.lane]++
+	}
 	l.waiting = append(l.waiting, c)
 	return true
 }
@@ -107,12 +118,16 @@ func (l *Ledger) Request(c Call, done func(Result)) bool {
 func (l *Ledger) Release() (calls []Call) {
 	var left []Call
 	for _, c := range l.waiting {
-		if e := l.entries[c.Key]; l.sent[e.lane] < l.throttle.capOf(e.lane, l.clock) {
+		e := l.entries[c.Key]
+		limit := l.throttle.capOf(e.lane, l.clock)
+		if e.place == (place{}) {
+			if l.sent[e.lane] >= limit {
+				left = append(left, c)
+				continue
+			}
 			l.sent[e.lane]++
-			e.round, calls = l.throttle.speedOf(e.lane).round, append(calls, c)
-		} else {
-			left = append(left, c)
 		}
+		e.round, e.crowded, calls = l.throttle.speedOf(e.lane).round, 2*l.taken[e.lane] > limit, append(calls, c)
 	}
 	l.waiting = left
 	slices.SortStableFunc(calls, func(a, b Call) int { return cmp.Compare(a.Class, b.Class) })
@@ -124,9 +139,12 @@ func (l *Ledger) Finish(result Result) {
 	e, now := l.entries[result.Key], l.clock.Now()
 	done := e.done
 	e.done, e.err = nil, result.Err
-	l.taken[e.lane]--
-	if l.sent[e.lane]--; e.lane.provider == "" {
-		l.throttle.note(e.lane, e.round, &result, now)
+	if e.place == (place{}) {
+		l.taken[e.lane]--
+		l.sent[e.lane]--
+	}
+	if delete(l.reserved, e.place); e.lane.provider == "" {
+		l.throttle.note(e, &result, now)
 	}
 	switch {
 	case result.Err == nil && e.rest == 0:

@@ -55,7 +55,8 @@ func TestNoCallWaitsForOneOfAnotherClassOrForAWebhook(t *testing.T) {
 		want int
 	}{
 		{of(EvictPod, ForDrain), 32},
-		{of(DeletePod, ForDrain), 0},
+		{of(DeletePod, ForDrain), 32},
+		{of(SaveTenure, ForDrain), 32},
 		{of(EditNode, ForDrain), 32},
 		{of(EditNode, Bookkeeping), 32},
 		{of(EvictPod, ForRepair), 64},
@@ -88,18 +89,50 @@ func TestOnlyTheWriteOfAPhaseOutlastsItsStep(t *testing.T) {
 		b := newBench()
 		first := b.step(test.call)
 		require.Len(t, first, 32)
-		b.finish(first, 0, nil)
+		b.finish(first, 200*time.Millisecond, nil)
 		assert.Len(t, b.Release(), test.later, "%s of class %d", test.call.Kind, test.call.Class)
 	}
 }
 
-func TestRetriesLeaveRoomForFirstTries(t *testing.T) {
+func TestRetriesAndFirstTriesDoNotCrowdEachOtherOut(t *testing.T) {
 	b := newBench()
 	b.finish(b.step(of(EvictPod, ForDrain)), 30*time.Second, context.DeadlineExceeded)
+	require.Len(t, b.step(of(EvictPod, ForDrain)), 32, "first tries, while the others back off")
 	b.wait(time.Minute)
-	calls := b.step(of(EvictPod, ForDrain))
-	require.Len(t, calls, 32)
-	assert.Equal(t, []string{"3/15", "3/32"}, []string{calls[15].Subject, calls[16].Subject})
+	retries := b.step(of(EvictPod, ForDrain))
+	require.Len(t, retries, 32)
+	assert.Equal(t, "3/0", retries[0].Subject)
+}
+
+func TestANodeWithADeadlineAlwaysHasOnePlace(t *testing.T) {
+	b := newBench()
+	b.step(of(EvictPod, ForDrain))
+	for _, tenure := range []string{"a", "b"} {
+		timed := Call{Key: Key{Kind: EvictPod, Variant: tenure}, Class: ForDrain, For: tenure, Timed: true}
+		for range 2 {
+			calls := b.step(timed)
+			require.Len(t, calls, 1)
+			b.finish(calls, time.Second, nil)
+		}
+	}
+}
+
+func TestCapsGrowOnlyWhileAQuickServerFillsThem(t *testing.T) {
+	for took, want := range map[time.Duration][]int{time.Millisecond: {32, 96, 288, 500}, 200 * time.Millisecond: {32, 32, 32, 32}} {
+		b := newBench()
+		var caps []int
+		for range want {
+			calls := b.step(of(EvictPod, ForDrain))
+			caps = append(caps, len(calls))
+			b.finish(calls, took, nil)
+		}
+		assert.Equal(t, want, caps, took)
+		for range topSpeed {
+			b.Request(of(EvictPod, ForDrain), func(Result) {})
+			b.finish(b.Release(), took, nil)
+		}
+		assert.Len(t, b.step(of(EvictPod, ForDrain)), 32, "after a time with little to do")
+	}
 }
 
 func TestCapsFollowTheAPIServer(t *testing.T) {
@@ -112,7 +145,7 @@ func TestCapsFollowTheAPIServer(t *testing.T) {
 		// want is a drain's cap at once, and after ten seconds.
 		want [2]int
 	}{
-		"quick writes":                     {EditNode, time.Millisecond, nil, [2]int{32, 32}},
+		"quick writes":                     {EditNode, 200 * time.Millisecond, nil, [2]int{32, 32}},
 		"a round of slow writes halves it": {EditNode, time.Second, nil, [2]int{16, 16}},
 		"a slow webhook is no slow server": {EvictPod, 10 * time.Second, nil, [2]int{32, 32}},
 		"Retry-After":                      {EvictPod, 0, apierrors.NewTooManyRequests("try again later", 10), [2]int{0, 16}},
@@ -137,7 +170,7 @@ func TestASlowServerIsNeverLeftAloneAndCapsComeBack(t *testing.T) {
 	for round := range 10 {
 		calls, took := b.step(of(EditNode, ForDrain)), time.Second
 		if caps = append(caps, len(calls)); round > 5 {
-			took = 0
+			took = 200 * time.Millisecond
 		}
 		b.finish(calls, took, nil)
 	}
@@ -145,7 +178,7 @@ func TestASlowServerIsNeverLeftAloneAndCapsComeBack(t *testing.T) {
 }
 
 func TestReadsOfPodsEarnTheirPace(t *testing.T) {
-	for took, want := range map[time.Duration][]int{time.Second: {2, 2, 2, 2}, time.Millisecond: {2, 6, 18, 32}} {
+	for took, want := range map[time.Duration][]int{time.Second: {2, 2, 2, 2}, 200 * time.Millisecond: {2, 6, 18, 32}} {
 		b := newBench()
 		var caps []int
 		for range want {
@@ -154,7 +187,7 @@ func TestReadsOfPodsEarnTheirPace(t *testing.T) {
 			b.finish(calls, took, nil)
 			writes := b.step(of(EditNode, ForDrain))
 			assert.Len(t, writes, 32, "a slow read is no sign of a slow server")
-			b.finish(writes, 0, nil)
+			b.finish(writes, 200*time.Millisecond, nil)
 		}
 		assert.Equal(t, want, caps, took)
 	}

@@ -43,6 +43,9 @@ func (r Release) Step(now time.Time) (out Output, done decision.Released, left [
 // Finish is Engine.Finish.
 func (r Release) Finish(result call.Result, now time.Time) { r.engine.Finish(result, now) }
 
+// Abort returns the last calls of a release that stops short.
+func (r Release) Abort() []call.Call { return r.engine.lifecycle.Abort() }
+
 type noPolicies struct{}
 
 func (noPolicies) Verdicts(string) *decision.Verdicts { return nil }

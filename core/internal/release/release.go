@@ -37,6 +37,9 @@ func Run(ctx context.Context, cluster *view.Cluster, world call.World, waits clo
 	for {
 		out, done, left := e.Step(time.Now())
 		if len(out.Calls) == 0 && out.WakeAt.IsZero() || ctx.Err() != nil {
+			for _, result := range call.DoAll(context.WithoutCancel(ctx), e.Abort(), world, time.Minute) {
+				faults = append(faults, result.Err)
+			}
 			return sorted(done), errors.Join(append(faults, unfinished(left)...)...)
 		}
 		if len(out.Calls) == 0 {
@@ -46,13 +49,13 @@ func Run(ctx context.Context, cluster *view.Cluster, world call.World, waits clo
 			}
 		}
 		for _, result := range call.DoAll(ctx, out.Calls, world, callTimeout) {
-			if failed(result.Err) {
+			if failed(result.Err) || result.Kind == call.Find && result.Err == nil && result.Instance.ID == "" {
 				failures[result.Key]++
 			}
+			// The engine never hears of a call that is given up, and so never asks for it again.
 			if failures[result.Key] < tries {
 				e.Finish(result, time.Now())
-			} else {
-				// The engine never hears of it, and so never asks for it again.
+			} else if result.Err != nil {
 				faults = append(faults, fmt.Errorf("%s of %s: %w", result.Kind, result.Subject, result.Err))
 			}
 		}

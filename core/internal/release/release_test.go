@@ -30,6 +30,7 @@ type cluster struct {
 	tenures map[string]*v1alpha1.Tenure
 	// podsOnNew is what a read of the new node's pods gives.
 	podsOnNew []corev1.Pod
+	readErr   error
 	group     group
 }
 
@@ -65,6 +66,7 @@ func (c *cluster) release(t *testing.T) (done decision.Released, err error) {
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 		defer cancel()
 		done, err = Run(ctx, seen, world, clock.DefaultWaits())
+		assert.NoError(t, ctx.Err(), "a person is waiting")
 	})
 	return done, err
 }
@@ -86,7 +88,9 @@ func (c *cluster) DeleteNode(_ context.Context, name string, _ types.UID) error 
 	return nil
 }
 
-func (c *cluster) ReadPods(context.Context, string) ([]corev1.Pod, error) { return c.podsOnNew, nil }
+func (c *cluster) ReadPods(context.Context, string) ([]corev1.Pod, error) {
+	return c.podsOnNew, c.readErr
+}
 
 func (c *cluster) ReadTenure(_ context.Context, name string) (*v1alpha1.Tenure, error) {
 	defer c.lock()()
@@ -112,11 +116,12 @@ type group struct {
 	found        string
 	findErr      error
 	shrunk       []string
+	launches     bool
 	unshielded   sync.Map
 }
 
-func (*group) Capabilities() providers.Capabilities {
-	return providers.Capabilities{LaunchLike: true, Refills: true, Shield: map[string]string{"other/keep-off": "true"}}
+func (g *group) Capabilities() providers.Capabilities {
+	return providers.Capabilities{Launch: g.launches, LaunchLike: true, Refills: true, Shield: map[string]string{"other/keep-off": "true"}}
 }
 
 func (g *group) Unshield(_ context.Context, _ providers.Pool, node providers.Node) error {
@@ -171,6 +176,15 @@ func TestASurgeWithPodsWaitsForItsDrain(t *testing.T) {
 	c.requireFinished(t)
 }
 
+func TestAReplacementWhosePodsCannotBeReadIsLeftUntainted(t *testing.T) {
+	c := newCluster()
+	c.readErr = errors.New("forbidden")
+	_, err := c.release(t)
+	require.ErrorContains(t, err, "forbidden")
+	assert.False(t, view.MarksOf(c.nodes["new"]).Retiring)
+	assert.Empty(t, c.group.shrunk)
+}
+
 func TestASecondRunFinishesATermination(t *testing.T) {
 	c := newCluster()
 	c.group.terminateErr = errors.New("unreachable")
@@ -206,7 +220,8 @@ func TestALaunchWhoseAnswerWasLostIsLookedFor(t *testing.T) {
 	_, err := c.release(t)
 	require.ErrorContains(t, err, "its instance is still to come")
 
-	c.group.found = "new"
+	c.group.found, c.group.launches = "new", true
+	c.nodes["new"].Labels = map[string]string{v1alpha1.LabelPool: "web", providers.LabelCapacityType: providers.OnDemand}
 	c.requireFinished(t)
 }
 

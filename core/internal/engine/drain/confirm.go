@@ -43,7 +43,9 @@ func (dr *Drainer) ReadPods(m *fleet.Member) (pods []*view.Pod, read bool) {
 
 func (dr *Drainer) readAgain(m *fleet.Member) {
 	progress, now := dr.of(m), dr.clock.Now()
-	dr.calls.Request(call.Call{Key: call.Key{Kind: call.ReadPods, Subject: m.Node.Name}, Class: call.ClassOf(&m.Status), Rest: time.Second}, func(r call.Result) {
+	c := call.For(m.TenureName(), &m.Status, call.Key{Kind: call.ReadPods, Subject: m.Node.Name})
+	c.Rest = time.Second
+	dr.calls.Request(c, func(r call.Result) {
 		if r.Err == nil {
 			progress.read = podRead{askedAt: now, answeredAt: dr.clock.Now(), pods: r.Pods}
 		}

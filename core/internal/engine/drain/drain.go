@@ -159,7 +159,14 @@ func (dr *Drainer) force(m *fleet.Member, pod *view.Pod) {
 	if !dr.askedToEvict(m, pod) {
 		dr.evict(m, pod)
 	}
-	if asked := dr.evictions[pod.Key]; !dr.askedToEvict(m, pod) || !asked.failed && !dr.clock.Reached(asked.firstAt.Add(evictionAnswersWithin)) {
+	asked := dr.evictions[pod.Key]
+	if progress := dr.of(m); !dr.askedToEvict(m, pod) {
+		// Evictions that hang may hold every place. The pod must still get its graceful stop.
+		since := progress.forcedAt.Of(pod.UID)
+		*since = clock.Earliest(*since, dr.clock.Now())
+		asked = eviction{firstAt: *since}
+	}
+	if !asked.failed && !dr.clock.Reached(asked.firstAt.Add(evictionAnswersWithin)) {
 		return
 	}
 	dr.stopPod(m, pod, min(pod.Grace, m.Status.Deadline.Sub(dr.clock.Now()).Round(time.Second)))

@@ -50,6 +50,8 @@ type progress struct {
 	// movedAt is when the drain last made progress. refused means that the last eviction or deletion failed.
 	movedAt time.Time
 	refused bool
+	// forcedAt is when each pod ran out of time, if its eviction could not be sent then.
+	forcedAt fleet.Memory[types.UID, time.Time]
 	// cleared has the pods that were force-deleted after the instance had gone.
 	cleared map[view.Key]types.UID
 }

@@ -38,14 +38,11 @@ func (dr *Drainer) evictionOf(m *fleet.Member, pod *view.Pod) call.Call {
 }
 
 func (dr *Drainer) podCall(kind call.Kind, m *fleet.Member, pod *view.Pod) call.Call {
-	class := call.ClassOf(&m.Status)
-	if dr.outOfTime(m, pod.Grace) {
-		class = call.ForDeadline
+	c := call.For(m.Tenure.Name, &m.Status, call.Key{Kind: kind, Subject: pod.String(), Variant: string(pod.UID)})
+	if c.Pod, c.UID = pod.Key, pod.UID; dr.outOfTime(m, pod.Grace) {
+		c.Class = call.ForDeadline
 	}
-	return call.Call{
-		Key:   call.Key{Kind: kind, Subject: pod.String(), Variant: string(pod.UID)},
-		Class: class, For: m.Tenure.Name, Pod: pod.Key, UID: pod.UID,
-	}
+	return c
 }
 
 func (dr *Drainer) evict(m *fleet.Member, pod *view.Pod) {

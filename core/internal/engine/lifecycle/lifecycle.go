@@ -52,7 +52,7 @@ type Lifecycle struct {
 	// tainting names the Candidates that lacked their taint at the last step.
 	tainting []string
 	news     News
-	// released is what a release has done. cleaning names the nodes that it is editing, and listed the instances in released.
+	// released is what a release has done. cleaning names the nodes that it is editing, and listed the instances in released.Unmanaged.
 	released         decision.Released
 	cleaning, listed view.Set
 	// nodes lasts for one step.

@@ -56,7 +56,7 @@ func (m concluding) mark() {
 		if m.Retiring() || marks.CandidateEffect != "" || m.Node.Marks.Retiring {
 			class = call.ClassOf(&m.Status)
 		}
-		m.Store.EditNode(m.Node, class, call.NodeEdit{Marks: new(marks), Labels: labels})
+		m.Store.EditNode(m.Member, class, call.NodeEdit{Marks: new(marks), Labels: labels})
 	}
 }
 

@@ -29,6 +29,19 @@ func (lc *Lifecycle) Release() (done decision.Released, left []decision.Unreleas
 	return lc.released, left
 }
 
+// Abort returns the calls with which a release that stops short lifts the taint from the replacements that it has not ended.
+// They may run pods, and no controller is left to lift it.
+func (lc *Lifecycle) Abort() (calls []call.Call) {
+	for _, tenure := range lc.view.Tenures() {
+		if node := lc.view.NodeOf(tenure.Status.ProviderID); node != nil && lc.surplusFor(tenure) != nil {
+			marks := node.Marks
+			marks.Retiring = false
+			calls = append(calls, call.Call{Key: call.Key{Kind: call.EditNode, Subject: node.Name}, UID: node.UID, Edit: call.NodeEdit{Marks: &marks}})
+		}
+	}
+	return calls
+}
+
 // releasing is a node or a Tenure that is being given up. No pool holds it.
 type releasing struct{ *node }
 
@@ -135,7 +148,10 @@ func (m releasing) terminate() string {
 	}
 	terminating(m).advance()
 	if m.write(); m.Status.Phase == v1alpha1.Retired {
-		m.list(&m.released.Terminated)
+		// It was listed as unmanaged if its node was seen before its launch had been traced to it.
+		same := func(i decision.Instance) bool { return i.ProviderID == m.Status.ProviderID }
+		m.released.Unmanaged = slices.DeleteFunc(m.released.Unmanaged, same)
+		m.released.Terminated = append(slices.DeleteFunc(m.released.Terminated, same), m.instance())
 	}
 	return cmp.Or(m.next, "it is terminating")
 }
@@ -143,7 +159,7 @@ func (m releasing) terminate() string {
 func (m releasing) setMarks(change func(*view.Marks)) {
 	marks := m.Node.Marks
 	change(&marks)
-	m.Store.EditNode(m.Node, call.ForDrain, call.NodeEdit{Marks: &marks})
+	m.Store.EditNode(m.Member, call.ForDrain, call.NodeEdit{Marks: &marks})
 }
 
 func (m releasing) write() {
@@ -176,7 +192,7 @@ func (m releasing) clean() bool {
 		return true
 	}
 	m.cleaning.Insert(m.Node.Name)
-	m.Store.EditNode(m.Node, call.ForDrain, edit)
+	m.Store.EditNode(m.Member, call.ForDrain, edit)
 	return false
 }
 
@@ -185,15 +201,9 @@ func (m releasing) listIfUnmanaged() {
 	ours := m.Node != nil && m.Launched() || m.Status.Launch != nil || m.Status.Phase == v1alpha1.Terminating
 	// A provider that cannot launch by itself launches through something, such as a group, that goes on managing the instance.
 	provider := m.pools.Provider(m.Status.Provider)
-	if ours && (provider == nil || provider.Capabilities().Launch) {
-		m.list(&m.released.Unmanaged)
-	}
-}
-
-func (m releasing) list(in *[]decision.Instance) {
-	if instance := m.instance(); instance.ProviderID != "" && !m.listed.Has(instance.ProviderID) {
+	if instance := m.instance(); ours && (provider == nil || provider.Capabilities().Launch) && instance.ProviderID != "" && !m.listed.Has(instance.ProviderID) {
 		m.listed.Insert(instance.ProviderID)
-		*in = append(*in, instance)
+		m.released.Unmanaged = append(m.released.Unmanaged, instance)
 	}
 }
 

@@ -71,7 +71,7 @@ func (m terminating) freeVolumes() bool {
 	}
 	m.progress.freeingSince = clock.Earliest(m.progress.freeingSince, m.clock.Now())
 	if !m.Node.HasTaint(corev1.TaintNodeOutOfService) {
-		m.Store.EditNode(m.Node, call.ClassOf(&m.Status), call.NodeEdit{OutOfService: true})
+		m.Store.EditNode(m.Member, call.ClassOf(&m.Status), call.NodeEdit{OutOfService: true})
 	}
 	return m.clock.Reached(m.progress.freeingSince.Add(forcedDetach))
 }

@@ -40,7 +40,8 @@ func (st *Store) Save(tenure *v1alpha1.Tenure, class call.Class, stored func(bef
 	if st.view.WritePending(name) || st.unknown.Has(name) {
 		return false
 	}
-	c := call.Call{Key: call.Key{Kind: call.SaveTenure, Subject: name}, Class: class, MaxBackOff: 10 * time.Second, Tenure: tenure}
+	c := call.For(name, &tenure.Status, call.Key{Kind: call.SaveTenure, Subject: name})
+	c.Class, c.MaxBackOff, c.Tenure = class, 10*time.Second, tenure
 	asked := st.calls.Request(c, func(r call.Result) {
 		if r.Err != nil {
 			st.unknown.Insert(name)
@@ -64,10 +65,11 @@ func (st *Store) Save(tenure *v1alpha1.Tenure, class call.Class, stored func(bef
 func (st *Store) ReadBack() {
 	for _, name := range sets.List(st.unknown) {
 		known, pending := st.view.StoredTenure(name), st.view.WritePending(name)
-		c := call.Call{Key: call.Key{Kind: call.ReadTenure, Subject: name}, Class: call.Bookkeeping, MaxBackOff: 5 * time.Second}
+		c := call.Call{Key: call.Key{Kind: call.ReadTenure, Subject: name}, Class: call.Bookkeeping}
 		if pending {
-			c.Class = call.ClassOf(&st.view.Tenure(name).Status)
+			c = call.For(name, &st.view.Tenure(name).Status, c.Key)
 		}
+		c.MaxBackOff = 5 * time.Second
 		st.calls.Request(c, func(r call.Result) {
 			switch {
 			case r.Err == nil:
@@ -105,8 +107,12 @@ func (st *Store) forget(tenure *v1alpha1.Tenure) {
 }
 
 // EditNode changes a Node.
-func (st *Store) EditNode(node *view.Node, class call.Class, edit call.NodeEdit) {
-	st.calls.Request(call.Call{Key: editKey(node.Name), Class: class, UID: node.UID, Edit: edit}, func(r call.Result) {
+func (st *Store) EditNode(m *fleet.Member, class call.Class, edit call.NodeEdit) {
+	node, c := m.Node, call.For("", &m.Status, editKey(m.Node.Name))
+	if c.Class, c.UID, c.Edit = class, node.UID, edit; m.Tenure != nil {
+		c.For = m.Tenure.Name
+	}
+	st.calls.Request(c, func(r call.Result) {
 		// The watch may have shown the Node's deletion meanwhile, and the result must not bring it back.
 		if known := st.view.Node(node.Name); r.Err == nil && known != nil && known.UID == node.UID {
 			st.view.SetNode(view.NewNode(r.Node), st.clock.Now())
@@ -124,7 +130,8 @@ func editKey(node string) call.Key { return call.Key{Kind: call.EditNode, Subjec
 // DeleteNode deletes the member's Node.
 func (st *Store) DeleteNode(m *fleet.Member) {
 	name, uid := m.Node.Name, m.Node.UID
-	c := call.Call{Key: call.Key{Kind: call.DeleteNode, Subject: name}, Class: call.ClassOf(&m.Status), For: m.Tenure.Name, UID: uid}
+	c := call.For(m.Tenure.Name, &m.Status, call.Key{Kind: call.DeleteNode, Subject: name})
+	c.UID = uid
 	st.calls.Request(c, func(r call.Result) {
 		// Another controller's finalizer may keep the Node for a while, but the engine is done with it.
 		if r.Err == nil || apierrors.IsNotFound(r.Err) {

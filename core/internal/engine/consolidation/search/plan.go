@@ -186,7 +186,7 @@ func (p *planner) choose(candidates []*candidate, launches []*schedule.Launch) {
 	for _, c := range candidates {
 		c.chosen, c.replaced = true, len(launches) > 0
 		if len(launches) == 0 {
-			p.result.Groups = append(p.result.Groups, Group{Nodes: []*view.Node{c.Node.Node}, Empty: len(c.pods) == 0, Saving: c.price, Coarseness: c.coarseness})
+			p.result.Groups = append(p.result.Groups, Group{Nodes: []*view.Node{c.Node.Node}, Saving: c.price, Coarseness: c.coarseness})
 		}
 		group.Nodes = append(group.Nodes, c.Node.Node)
 	}

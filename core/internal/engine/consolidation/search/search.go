@@ -55,7 +55,6 @@ type Result struct {
 // Group is one node to remove, or the nodes that some launches replace.
 type Group struct {
 	Nodes    []*view.Node
-	Empty    bool
 	Launches []*schedule.Launch
 	// Saving is for an hour.
 	Saving float64
