@@ -44,7 +44,8 @@ func (dr *Drainer) ReadPods(m *fleet.Member) (pods []*view.Pod, read bool) {
 func (dr *Drainer) readAgain(m *fleet.Member) {
 	progress, now := dr.of(m), dr.clock.Now()
 	c := call.For(m.TenureName(), &m.Status, call.Key{Kind: call.ReadPods, Subject: m.Node.Name})
-	c.Rest = time.Second
+	// A deadline gives no place beyond the cap here: it does not wait for the read, and many at once can bring an API server down.
+	c.Rest, c.Timed = time.Second, false
 	dr.calls.Request(c, func(r call.Result) {
 		if r.Err == nil {
 			progress.read = podRead{askedAt: now, answeredAt: dr.clock.Now(), pods: r.Pods}
