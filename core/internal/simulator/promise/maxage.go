@@ -77,13 +77,15 @@ func (c *budgetChecker) checkEarly(tenure *v1alpha1.Tenure, pool *v1alpha1.Tenur
 		c.violated(Budget, subject(tenure), "it was forced to expire before half of its life")
 	}
 	c.tenureRecords[tenure.UID].early = true
-	others := c.countFor(tenure, by).beside(tenure, func(t *v1alpha1.Tenure) bool {
+	count := c.countFor(tenure, by)
+	others := count.beside(tenure, func(t *v1alpha1.Tenure) bool {
 		// Within one step, one whose time has come may have been started after this one.
 		p := c.tenureRecords[t.UID]
 		earlier := p.early || p.startedBy.DecidedAt.Before(by.DecidedAt)
 		return earlier && disrupting(t) && t.Status.Reason == v1alpha1.Expired && t.Status.Mode == v1alpha1.Forceful && !c.stuck(t)
 	})
-	if allowed := expiryBudget(pool, c.poolRecord(pool.Name).peak); len(others) >= allowed {
+	// The peak counts Tenures, and a large pool's nodes do not all get theirs at once.
+	if allowed := expiryBudget(pool, max(c.poolRecord(pool.Name).peak, len(count.counted))); len(others) >= allowed {
 		slices.Sort(others)
 		c.violated(Budget, subject(tenure), "it was forced to expire early with a budget of %d, and these retiring already: %v", allowed, others)
 	}
@@ -100,6 +102,10 @@ func (c *budgetChecker) checkBurst(tenure *v1alpha1.Tenure, pool *v1alpha1.Tenur
 	})
 	// Of a life that has a grace period added to it, the middle comes later.
 	if !foreseen || !free || life.grace < time.Minute || earlier.Before(life.halfway.Add(life.grace/2)) {
+		return
+	}
+	// With a clock that is off by a whole round, an early start cannot be told from one at the last moment.
+	if life.grace < c.leeway() {
 		return
 	}
 	if len(f.underway) == 1 && f.idleSince.Before(earlier) {
