@@ -26,7 +26,7 @@ import (
 // Promise names what was broken.
 type Promise string
 
-// The fifteen promises, and then the other rules that are checked as they are.
+// The sixteen promises, and then the other rules that are checked as they are.
 const (
 	Budget       Promise = "1 budget"
 	Protection   Promise = "2 protection"
@@ -43,6 +43,7 @@ const (
 	BadNodes     Promise = "13 bad nodes"
 	Marks        Promise = "14 marks"
 	Ends         Promise = "15 ends"
+	Outlasts     Promise = "16 nothing outlasts"
 	// HandsOff is that a pool that is paused, or only observes, is left alone.
 	HandsOff Promise = "hands off"
 	// Patience is that kubelets get time to report after the API server was lost.
