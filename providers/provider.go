@@ -74,6 +74,9 @@ type Capabilities struct {
 	// second instance. Without it, Launch is called at most once for a token.
 	RepeatableLaunch bool
 	Reboot           bool
+	// Keep means that a drained instance may be left running for days: nothing
+	// else ends it for being idle or sick, and its pool can do without its place.
+	Keep bool
 	// Refills means that the instances belong to something, such as a group,
 	// that makes up by itself for one terminated without Shrink.
 	Refills bool

@@ -99,7 +99,7 @@ func New(options Options) providers.Provider {
 
 // Capabilities implements providers.Provider.
 func (*provider) Capabilities() providers.Capabilities {
-	return providers.Capabilities{Launch: true, RepeatableLaunch: true, Reboot: true}
+	return providers.Capabilities{Launch: true, RepeatableLaunch: true, Reboot: true, Keep: true}
 }
 
 // Validate implements providers.Provider.

@@ -140,14 +140,14 @@ func decodeResources(encoded map[string]string) (corev1.ResourceList, error) {
 func encodeCapabilities(c providers.Capabilities) *pb.GetCapabilitiesResponse {
 	return &pb.GetCapabilitiesResponse{
 		Launch: c.Launch, LaunchLike: c.LaunchLike, RepeatableLaunch: c.RepeatableLaunch,
-		Reboot: c.Reboot, Refills: c.Refills, Shield: c.Shield,
+		Reboot: c.Reboot, Keep: c.Keep, Refills: c.Refills, Shield: c.Shield,
 	}
 }
 
 func decodeCapabilities(c *pb.GetCapabilitiesResponse) providers.Capabilities {
 	return providers.Capabilities{
 		Launch: c.GetLaunch(), LaunchLike: c.GetLaunchLike(), RepeatableLaunch: c.GetRepeatableLaunch(),
-		Reboot: c.GetReboot(), Refills: c.GetRefills(), Shield: c.GetShield(),
+		Reboot: c.GetReboot(), Keep: c.GetKeep(), Refills: c.GetRefills(), Shield: c.GetShield(),
 	}
 }
 

@@ -12,7 +12,7 @@ var _ providers.Provider = (*Cloud)(nil)
 
 // Capabilities implements providers.Provider.
 func (*Cloud) Capabilities() providers.Capabilities {
-	return providers.Capabilities{Launch: true, LaunchLike: true, RepeatableLaunch: true, Reboot: true}
+	return providers.Capabilities{Launch: true, LaunchLike: true, RepeatableLaunch: true, Reboot: true, Keep: true}
 }
 
 // Validate implements providers.Provider.

@@ -8,6 +8,8 @@ const (
 	AnnotationPaused = "tenure.sh/paused"
 	// AnnotationRetire on a node asks for its retirement, in the Mode that is its value.
 	AnnotationRetire = "tenure.sh/retire"
+	// AnnotationKeep on a node asks that its instance be kept, once it is drained, for the Duration that is its value.
+	AnnotationKeep = "tenure.sh/keep"
 	// AnnotationDoNotDisrupt protects a node or a pod, unless it is "false". On a pod, a duration counts from its start.
 	AnnotationDoNotDisrupt = "tenure.sh/do-not-disrupt"
 	// AnnotationDoNotRepair keeps a sick node as it is, unless it is "false".

@@ -251,7 +251,9 @@ type GetCapabilitiesResponse struct {
 	// Something makes up by itself for an instance terminated without shrink.
 	Refills bool `protobuf:"varint,5,opt,name=refills,proto3" json:"refills,omitempty"`
 	// Node annotations that keep another autoscaler off a node while pods move.
-	Shield        map[string]string `protobuf:"bytes,6,rep,name=shield,proto3" json:"shield,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Shield map[string]string `protobuf:"bytes,6,rep,name=shield,proto3" json:"shield,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// A drained instance may be left running for days, for a person to look at.
+	Keep          bool `protobuf:"varint,7,opt,name=keep,proto3" json:"keep,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -326,6 +328,13 @@ func (x *GetCapabilitiesResponse) GetShield() map[string]string {
 		return x.Shield
 	}
 	return nil
+}
+
+func (x *GetCapabilitiesResponse) GetKeep() bool {
+	if x != nil {
+		return x.Keep
+	}
+	return false
 }
 
 type ValidateRequest struct {
@@ -1640,7 +1649,7 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\x0eKIND_NOT_FOUND\x10\x03\x12\x16\n" +
 	"\x12KIND_MISCONFIGURED\x10\x04\x12\x14\n" +
 	"\x10KIND_UNSUPPORTED\x10\x05\"\x18\n" +
-	"\x16GetCapabilitiesRequest\"\xbd\x02\n" +
+	"\x16GetCapabilitiesRequest\"\xd1\x02\n" +
 	"\x17GetCapabilitiesResponse\x12\x16\n" +
 	"\x06launch\x18\x01 \x01(\bR\x06launch\x12\x1f\n" +
 	"\vlaunch_like\x18\x02 \x01(\bR\n" +
@@ -1648,7 +1657,8 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\x11repeatable_launch\x18\x03 \x01(\bR\x10repeatableLaunch\x12\x16\n" +
 	"\x06reboot\x18\x04 \x01(\bR\x06reboot\x12\x18\n" +
 	"\arefills\x18\x05 \x01(\bR\arefills\x12O\n" +
-	"\x06shield\x18\x06 \x03(\v27.tenure.provider.v1.GetCapabilitiesResponse.ShieldEntryR\x06shield\x1a9\n" +
+	"\x06shield\x18\x06 \x03(\v27.tenure.provider.v1.GetCapabilitiesResponse.ShieldEntryR\x06shield\x12\x12\n" +
+	"\x04keep\x18\a \x01(\bR\x04keep\x1a9\n" +
 	"\vShieldEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"?\n" +
