@@ -33,6 +33,10 @@ rules:
 - apiGroups: [apps]
   resources: [daemonsets]
   verbs: [list, watch]
+# Move a one-replica Deployment with no downtime, by restarting its rollout. Without this rule its pod is evicted.
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [list, watch, patch]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [list, watch]

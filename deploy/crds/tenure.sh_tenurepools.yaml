@@ -196,6 +196,13 @@ spec:
                     - message: must be a duration with a unit, such as 90s, 2h or
                         1d12h
                       rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h|d))+)$'')'
+                  singleReplica:
+                    description: 'SingleReplica is how the pod of a one-replica Deployment
+                      moves: Restart (the default), which has no downtime, or Evict.'
+                    enum:
+                    - Restart
+                    - Evict
+                    type: string
                 type: object
               drift:
                 description: Drift replaces launched nodes that no longer fit the

@@ -125,6 +125,10 @@ spec:
                     - Empty
                     - Underutilized
                     type: string
+                  refused:
+                    description: Refused means that an operator was asked to move
+                      its pod, and did not.
+                    type: boolean
                   tries:
                     description: Tries counts the retirements that were stuck or called
                       off, each within a day of the last.
@@ -508,10 +512,43 @@ spec:
                 - condition
                 - startedAt
                 type: object
+              restarts:
+                description: Restarts are the rollouts that were restarted to move
+                  a pod, for as long as that pod is on the node.
+                items:
+                  description: RestartRecord is the restart of a Deployment's rollout.
+                  properties:
+                    at:
+                      format: date-time
+                      type: string
+                    generation:
+                      description: Generation is the Deployment's from before the
+                        restart.
+                      format: int64
+                      type: integer
+                    name:
+                      type: string
+                    namespace:
+                      description: Namespace and Name are the pod's.
+                      type: string
+                  required:
+                  - at
+                  - generation
+                  - name
+                  - namespace
+                  type: object
+                type: array
               retirement:
                 description: Retirement is the progress of the retirement or reboot
                   under way.
                 properties:
+                  asked:
+                    description: Asked are the pods, as namespace/name, that their
+                      operators are asked to move. The node's other pods wait for
+                      them.
+                    items:
+                      type: string
+                    type: array
                   bootID:
                     description: BootID is the node's from before the reboot.
                     type: string

@@ -16,6 +16,8 @@ const (
 	AnnotationDoNotRepair = "tenure.sh/do-not-repair"
 	// AnnotationScratch, when "true" on a local volume, its claim or its StorageClass, lets the data go with the node.
 	AnnotationScratch = "tenure.sh/scratch"
+	// AnnotationMove on a pod says how it leaves a node. Its value is a Move.
+	AnnotationMove = "tenure.sh/move"
 )
 
 // What Tenure sets on nodes.
@@ -26,6 +28,22 @@ const (
 	TaintRetiring = "tenure.sh/retiring"
 	// Finalizer turns the deletion of a Node that Tenure launched into a retirement.
 	Finalizer = "tenure.sh/retirement"
+)
+
+// AnnotationMovedFrom is what Tenure sets on a Deployment's pod template to restart its rollout. Its value is a node's name and a time.
+const AnnotationMovedFrom = "tenure.sh/moved-from"
+
+// Move is how a pod leaves a node.
+type Move string
+
+// The ways to leave.
+const (
+	// Evict uses the eviction API, once the pod's PodDisruptionBudget allows that.
+	Evict Move = "Evict"
+	// Restart restarts the rollout of a one-replica Deployment, so that the new pod is Ready before the old one stops.
+	Restart Move = "Restart"
+	// Ask cordons the node and asks for an eviction that the budget refuses, so that the pod's operator moves it.
+	Ask Move = "Ask"
 )
 
 // Reason is why a node goes.

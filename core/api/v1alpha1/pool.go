@@ -187,6 +187,9 @@ type Drain struct {
 	GracePeriod Duration `json:"gracePeriod,omitempty"`
 	// LoadBalancerDelay is the least time between a node's exclusion from load balancers and its end. The default is 30s.
 	LoadBalancerDelay Duration `json:"loadBalancerDelay,omitempty"`
+	// SingleReplica is how the pod of a one-replica Deployment moves: Restart (the default), which has no downtime, or Evict.
+	// +kubebuilder:validation:Enum=Restart;Evict
+	SingleReplica Move `json:"singleReplica,omitempty"`
 }
 
 // Budget limits how many of a pool's nodes are disrupted at once.

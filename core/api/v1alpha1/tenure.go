@@ -99,6 +99,8 @@ type TenureStatus struct {
 	Notice *Notice `json:"notice,omitempty"`
 	// Disruptions are the PodDisruptionBudgets that the node's drain drew on, until its pods' successors are Ready.
 	Disruptions []Disruption `json:"disruptions,omitempty"`
+	// Restarts are the rollouts that were restarted to move a pod, for as long as that pod is on the node.
+	Restarts []RestartRecord `json:"restarts,omitempty"`
 	// BackOff delays the next try after a retirement that was stuck, called off or cancelled.
 	BackOff *BackOff `json:"backOff,omitempty"`
 	// PausedAt is when a pause began to hold this node's clock.
@@ -121,6 +123,8 @@ type Retirement struct {
 	DrainStartedAt *metav1.Time `json:"drainStartedAt,omitempty"`
 	// LastWaveAt is when the pods that tolerate the taint began to be evicted. Later ones have come back.
 	LastWaveAt *metav1.Time `json:"lastWaveAt,omitempty"`
+	// Asked are the pods, as namespace/name, that their operators are asked to move. The node's other pods wait for them.
+	Asked []string `json:"asked,omitempty"`
 	// BootID is the node's from before the reboot.
 	BootID string `json:"bootID,omitempty"`
 	// RebootFailed means that the node is being replaced because a reboot did not cure it.
@@ -231,6 +235,16 @@ type Disruption struct {
 	At     metav1.Time `json:"at"`
 }
 
+// RestartRecord is the restart of a Deployment's rollout.
+type RestartRecord struct {
+	// Namespace and Name are the pod's.
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Generation is the Deployment's from before the restart.
+	Generation int64       `json:"generation"`
+	At         metav1.Time `json:"at"`
+}
+
 // BackOff delays a node's next try.
 type BackOff struct {
 	Until metav1.Time `json:"until"`
@@ -242,6 +256,8 @@ type BackOff struct {
 	// Why says what it was called off for, and NoRoom whether that was a lack of room.
 	Why    string `json:"why,omitempty"`
 	NoRoom bool   `json:"noRoom,omitempty"`
+	// Refused means that an operator was asked to move its pod, and did not.
+	Refused bool `json:"refused,omitempty"`
 	// PoolGeneration is the pool's when it was called off. An edit may be the remedy, so it ends the wait.
 	PoolGeneration int64 `json:"poolGeneration,omitempty"`
 	// Cancelled means that a person asked for it, so it holds for every mode and not only Graceful.

@@ -29,6 +29,7 @@ const (
 	ReadPods       Kind = "ReadPods"
 	EvictPod       Kind = "EvictPod"
 	DeletePod      Kind = "DeletePod"
+	RestartRollout Kind = "RestartRollout"
 
 	Describe  Kind = "Describe"
 	Instances Kind = "Instances"
@@ -41,7 +42,7 @@ const (
 
 // Disrupts reports whether such a call takes a pod or a machine out of service.
 func (k Kind) Disrupts() bool {
-	return k == EvictPod || k == DeletePod || k == Reboot || k == Terminate || k == DeleteNode
+	return k == EvictPod || k == DeletePod || k == RestartRollout || k == Reboot || k == Terminate || k == DeleteNode
 }
 
 // Key names a call, so that only one like it is under way and each backs off by itself.
@@ -77,6 +78,8 @@ type Call struct {
 	UID          types.UID
 	Edit         NodeEdit
 	GraceSeconds int64
+	Deployment   *view.Deployment
+	MovedFrom    string
 	Pool         providers.Pool
 	Node         providers.Node
 	Nodes        []providers.Node
@@ -100,6 +103,7 @@ type Result struct {
 	TenurePool  *v1alpha1.TenurePool
 	Node        *corev1.Node
 	Pods        []*view.Pod
+	Deployment  *view.Deployment
 	Description providers.Description
 	Instance    providers.Instance
 	Instances   []providers.Instance

@@ -55,9 +55,9 @@ type lane struct {
 	retry bool
 }
 
-// capsApart would hold up other calls, even on an API server that is well. Evictions and deletions pass through
+// capsApart would hold up other calls, even on an API server that is well. Evictions, deletions and restarts pass through
 // webhooks, a read of a node's pods may scan all pods, and the writes of Tenures come in queues.
-var capsApart = []Kind{EvictPod, DeletePod, ReadPods, SaveTenure}
+var capsApart = []Kind{EvictPod, DeletePod, RestartRollout, ReadPods, SaveTenure}
 
 func laneOf(c *Call, retry bool) lane {
 	l := lane{class: c.Class, provider: c.Provider, retry: retry}
@@ -87,7 +87,7 @@ type throttle struct {
 	writes speed
 	// reads is for ReadPods in every class. It starts at its lowest, since a few dozen slow reads can bring an API server down.
 	reads speed
-	// pods is for evictions and deletions. It never falls below the usual, since a slow webhook is no slow API server.
+	// pods is for evictions, deletions and restarts. It never falls below the usual, since a slow webhook is no slow API server.
 	pods speed
 	// heldUntil is when the API server's Retry-After ends.
 	heldUntil time.Time
@@ -107,7 +107,7 @@ func (t *throttle) speedOf(l lane) *speed {
 	switch l.apart {
 	case ReadPods:
 		return &t.reads
-	case EvictPod, DeletePod:
+	case EvictPod, DeletePod, RestartRollout:
 		return &t.pods
 	default:
 		return &t.writes

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -32,6 +33,8 @@ type Cluster interface {
 	ReadPods(ctx context.Context, node string) ([]corev1.Pod, error)
 	EvictPod(ctx context.Context, pod view.Key, uid types.UID) error
 	DeletePod(ctx context.Context, pod view.Key, uid types.UID, graceSeconds int64) error
+	// RestartRollout sets v1alpha1.AnnotationMovedFrom on the pod template, with the resourceVersion as a precondition.
+	RestartRollout(ctx context.Context, deployment view.Key, version view.Version, movedFrom string) (*appsv1.Deployment, error)
 }
 
 // World is what calls act on.
@@ -69,7 +72,7 @@ func DoAll(ctx context.Context, calls []Call, world World, timeout time.Duration
 
 // OnCluster and OnProvider list the kinds.
 var (
-	OnCluster  = []Kind{SaveTenure, ReadTenure, DeleteTenure, SavePoolStatus, EditNode, DeleteNode, ReadPods, EvictPod, DeletePod}
+	OnCluster  = []Kind{SaveTenure, ReadTenure, DeleteTenure, SavePoolStatus, EditNode, DeleteNode, ReadPods, EvictPod, DeletePod, RestartRollout}
 	OnProvider = []Kind{Describe, Instances, Launch, Find, Reboot, Terminate, Unshield}
 )
 
@@ -98,6 +101,11 @@ func (c Call) onCluster(ctx context.Context, cluster Cluster) Result {
 		r.Err = cluster.EvictPod(ctx, c.Pod, c.UID)
 	case DeletePod:
 		r.Err = cluster.DeletePod(ctx, c.Pod, c.UID, c.GraceSeconds)
+	case RestartRollout:
+		var restarted *appsv1.Deployment
+		if restarted, r.Err = cluster.RestartRollout(ctx, c.Deployment.Key, c.Deployment.Version, c.MovedFrom); r.Err == nil {
+			r.Deployment = view.NewDeployment(restarted)
+		}
 	}
 	return r
 }

@@ -104,8 +104,7 @@ func (j *journal) action(action call.Call, err error) {
 		if !routine(action, err) {
 			level = slog.LevelWarn
 		}
-	case action.Kind == call.Launch, action.Kind == call.Reboot, action.Kind == call.Terminate,
-		action.Kind == call.EvictPod, action.Kind == call.DeletePod, action.Kind == call.DeleteNode:
+	case action.Kind == call.Launch, action.Kind.Disrupts():
 		level = slog.LevelInfo
 	}
 	j.log.LogAttrs(context.Background(), level, message, attributes...)

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -163,4 +164,12 @@ func (c *Client) EvictPod(ctx context.Context, pod view.Key, uid types.UID) erro
 func (c *Client) DeletePod(ctx context.Context, pod view.Key, uid types.UID, graceSeconds int64) error {
 	return c.api.Delete(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}},
 		client.Preconditions{UID: &uid}, client.GracePeriodSeconds(graceSeconds))
+}
+
+// RestartRollout implements call.Cluster.
+func (c *Client) RestartRollout(ctx context.Context, deployment view.Key, version view.Version, movedFrom string) (*appsv1.Deployment, error) {
+	before := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: deployment.Namespace, Name: deployment.Name, ResourceVersion: version.String()}}
+	restarted := before.DeepCopy()
+	restarted.Spec.Template.Annotations = map[string]string{v1alpha1.AnnotationMovedFrom: movedFrom}
+	return restarted, c.api.Patch(ctx, restarted, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -32,7 +33,7 @@ func newList(kind view.Kind) client.ObjectList {
 type Change func(*view.Cluster, time.Time)
 
 // changesFor returns the changes that add an object and remove it. Neither
-// keeps hold of a whole Pod or Node.
+// keeps hold of a whole Pod, Node or Deployment.
 func changesFor(object client.Object) (set, remove Change) {
 	key, uid := view.Key{Namespace: object.GetNamespace(), Name: object.GetName()}, object.GetUID()
 	object.SetManagedFields(nil)
@@ -45,6 +46,10 @@ func changesFor(object client.Object) (set, remove Change) {
 		node := view.NewNode(o)
 		return func(c *view.Cluster, now time.Time) { c.SetNode(node, now) },
 			func(c *view.Cluster, _ time.Time) { c.DeleteNode(key.Name, uid) }
+	case *appsv1.Deployment:
+		deployment := view.NewDeployment(o)
+		return func(c *view.Cluster, _ time.Time) { c.SetDeployment(deployment) },
+			func(c *view.Cluster, _ time.Time) { c.DeleteDeployment(key) }
 	case *unstructured.Unstructured:
 		pool, undecodable := decodePool(o)
 		return func(c *view.Cluster, _ time.Time) { c.SetPool(pool, undecodable) },

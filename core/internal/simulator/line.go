@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -114,4 +115,8 @@ func (l apiLine) EvictPod(ctx context.Context, pod view.Key, uid types.UID) erro
 
 func (l apiLine) DeletePod(ctx context.Context, pod view.Key, uid types.UID, graceSeconds int64) error {
 	return errorOf(read(l, resultless(func() error { return l.api.DeletePod(ctx, pod, uid, graceSeconds) })))
+}
+
+func (l apiLine) RestartRollout(ctx context.Context, deployment view.Key, version view.Version, movedFrom string) (*appsv1.Deployment, error) {
+	return update(l, deployment.Name, func() (*appsv1.Deployment, error) { return l.api.RestartRollout(ctx, deployment, version, movedFrom) })
 }

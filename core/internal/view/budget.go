@@ -18,8 +18,16 @@ type DisruptionBudget struct {
 	Healthy, Desired, Expected int32
 	// UnreadyMayGo means that a pod that is not Ready may go whatever Allowed is.
 	UnreadyMayGo bool
-	selector     labels.Selector
+	// Forbids means that it is written to allow no disruption, however many pods there are.
+	Forbids  bool
+	selector labels.Selector
 }
+
+// Met reports whether the budget has the healthy pods that it asks for.
+func (b *DisruptionBudget) Met() bool { return b.Healthy >= b.Desired }
+
+// AllHealthy reports whether none of the budget's pods is missing or unready, so that waiting will not make it allow more.
+func (b *DisruptionBudget) AllHealthy() bool { return b.Healthy >= b.Expected }
 
 // budgetIndex holds each namespace's budgets.
 type budgetIndex map[string]*namespaceBudgets
@@ -44,6 +52,11 @@ func (x budgetIndex) set(pdb *policyv1.PodDisruptionBudget, exists bool) (refusa
 		Healthy: status.CurrentHealthy, Desired: status.DesiredHealthy, Expected: status.ExpectedPods,
 		UnreadyMayGo: policy != nil && *policy == policyv1.AlwaysAllow || status.CurrentHealthy >= status.DesiredHealthy && status.DesiredHealthy > 0,
 	}
+	if most, least := pdb.Spec.MaxUnavailable, pdb.Spec.MinAvailable; most != nil {
+		next.Forbids = most.String() == "0" || most.String() == "0%"
+	} else if least != nil {
+		next.Forbids = least.String() == "100%"
+	}
 	if status.ObservedGeneration < pdb.Generation {
 		next.Allowed = 0
 	}
@@ -55,7 +68,8 @@ func (x budgetIndex) set(pdb *policyv1.PodDisruptionBudget, exists bool) (refusa
 	if found && exists && all[at].selector.String() == selector.String() && all[at].selector.Empty() == selector.Empty() {
 		before := *all[at]
 		*all[at] = next
-		return before.Allowed > 0 != (next.Allowed > 0) || before.UnreadyMayGo != next.UnreadyMayGo
+		return before.Allowed > 0 != (next.Allowed > 0) || before.UnreadyMayGo != next.UnreadyMayGo || before.Forbids != next.Forbids ||
+			next.Allowed <= 0 && (before.Met() != next.Met() || before.AllHealthy() != next.AllHealthy())
 	}
 	all = slices.Clone(all)
 	if found {

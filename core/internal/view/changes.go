@@ -16,7 +16,7 @@ type Changes struct {
 	Demand bool
 	// Other is set by any other change that can decide where a pod may go, or whether it may be evicted.
 	Other bool
-	// Blocking is set, beside Other, when a PodDisruptionBudget or a local volume may have begun or ceased to hold a node.
+	// Blocking is set, beside Other, when a PodDisruptionBudget, a Deployment or a local volume may have begun or ceased to hold a node.
 	Blocking bool
 }
 

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -29,6 +30,7 @@ type Cluster struct {
 	budgets     budgetIndex
 	instances   map[string]instance
 	attachments attachmentIndex
+	Deployments deploymentIndex
 	Supporting
 	// tombstones holds the UIDs of objects that we deleted, so that late events cannot bring them back.
 	tombstones map[types.UID]time.Time
@@ -46,6 +48,7 @@ func New() *Cluster {
 		budgets:     budgetIndex{},
 		instances:   map[string]instance{},
 		attachments: newAttachmentIndex(),
+		Deployments: deploymentIndex{byKey: map[Key]*Deployment{}, refusals: map[Key]Refusal{}},
 		Supporting:  newSupporting(),
 		tombstones:  map[types.UID]time.Time{},
 	}
@@ -62,6 +65,8 @@ func (c *Cluster) Set(object runtime.Object, now time.Time) {
 		c.SetPool(o, nil)
 	case *v1alpha1.Tenure:
 		c.SetTenure(o)
+	case *appsv1.Deployment:
+		c.SetDeployment(NewDeployment(o))
 	default:
 		c.setOther(object, true)
 	}
@@ -78,6 +83,8 @@ func (c *Cluster) Delete(object runtime.Object, now time.Time) {
 		c.DeletePool(o.Name)
 	case *v1alpha1.Tenure:
 		c.DeleteTenure(o.Name, o.UID)
+	case *appsv1.Deployment:
+		c.DeleteDeployment(keyOf(o))
 	default:
 		c.setOther(object, false)
 	}
@@ -114,6 +121,8 @@ func versionOf(resourceVersion string) Version {
 	version, _ := strconv.ParseUint(resourceVersion, 10, 64)
 	return Version(version)
 }
+
+func (v Version) String() string { return strconv.FormatUint(uint64(v), 10) }
 
 // Before reports whether v is known to be older than other.
 func (v Version) Before(other Version) bool { return v != 0 && v < other }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,6 +30,8 @@ type Pod struct {
 	RunsToCompletion bool
 	// AtWork means that such a pod has begun. Its init containers may be the steps of the job.
 	AtWork bool
+	// Operated means that its controller is a custom resource.
+	Operated bool
 	// Owner is the pod's controller, if it has one.
 	Owner       Owner
 	Annotations map[string]string
@@ -76,7 +79,8 @@ func NewPodOfShape(pod *corev1.Pod, shape *Shape) *Pod {
 	}
 	_, p.Mirror = pod.Annotations[corev1.MirrorPodAnnotationKey]
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		p.Owner = Owner{owner.Kind, owner.Name}
+		// A custom resource's group must have a dot, and that of no built-in controller of pods has one.
+		p.Owner, p.Operated = Owner{owner.Kind, owner.Name}, strings.Contains(owner.APIVersion, ".")
 	}
 	if seconds := pod.Spec.TerminationGracePeriodSeconds; seconds != nil {
 		p.Grace = time.Duration(min(*seconds, 1<<31)) * time.Second

@@ -27,11 +27,13 @@ var (
 	PoolKind   = Kind{v1alpha1.GroupVersion.WithKind("TenurePool"), false, &v1alpha1.TenurePool{}}
 	TenureKind = Kind{v1alpha1.GroupVersion.WithKind("Tenure"), false, &v1alpha1.Tenure{}}
 	NodeKind   = Kind{corev1.SchemeGroupVersion.WithKind("Node"), false, &corev1.Node{}}
+	// DeploymentKind is the only one that Tenure can do without. It then evicts the pods that it would have restarted.
+	DeploymentKind = Kind{appsv1.SchemeGroupVersion.WithKind("Deployment"), true, &appsv1.Deployment{}}
 )
 
 // Kinds lists all that Tenure reads, from a cluster or from files.
 var Kinds = []Kind{
-	PoolKind, TenureKind, NodeKind,
+	PoolKind, TenureKind, NodeKind, DeploymentKind,
 	{corev1.SchemeGroupVersion.WithKind("Pod"), true, &corev1.Pod{}},
 	{corev1.SchemeGroupVersion.WithKind("Namespace"), false, &corev1.Namespace{}},
 	{corev1.SchemeGroupVersion.WithKind("PersistentVolume"), false, &corev1.PersistentVolume{}},

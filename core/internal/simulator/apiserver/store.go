@@ -75,6 +75,7 @@ type Server struct {
 	StorageClasses Table[storagev1.StorageClass, *storagev1.StorageClass]
 	CSINodes       Table[storagev1.CSINode, *storagev1.CSINode]
 	DaemonSets     Table[appsv1.DaemonSet, *appsv1.DaemonSet]
+	Deployments    Table[appsv1.Deployment, *appsv1.Deployment]
 	Namespaces     Table[corev1.Namespace, *corev1.Namespace]
 
 	// Caller is set for the length of each call of Tenure's.
@@ -97,7 +98,7 @@ type table interface {
 func New(now func() time.Time) *Server {
 	s := &Server{now: now, podsOn: map[string]map[view.Key]*corev1.Pod{}, selectors: map[string][]budgetSelector{}}
 	s.tables = []table{
-		&s.Namespaces, &s.StorageClasses, &s.Volumes, &s.Claims, &s.CSINodes, &s.DaemonSets,
+		&s.Namespaces, &s.StorageClasses, &s.Volumes, &s.Claims, &s.CSINodes, &s.DaemonSets, &s.Deployments,
 		&s.Pools, &s.Tenures, &s.Nodes, &s.Budgets, &s.Pods, &s.Attachments,
 	}
 	for _, t := range s.tables {
