@@ -68,7 +68,7 @@ linters:
           list-mode: lax
           files: ["**/core/internal/engine/capacity/*.go", "!$test"]
           deny: *engine
-          allow: [*pools, *workloads, *fleet, *newnodes]
+          allow: [*pools, *workloads, *fleet, *newnodes, &drain github.com/tenure-project/tenure/core/internal/engine/drain]
         admit:
           list-mode: lax
           files: ["**/core/internal/engine/admit/*.go", "!$test"]
@@ -83,7 +83,7 @@ linters:
           list-mode: lax
           files: ["**/core/internal/engine/lifecycle/*.go", "!$test"]
           deny: *engine
-          allow: [*pools, *workloads, *fleet, &store github.com/tenure-project/tenure/core/internal/engine/store, *instances, *newnodes, &drain github.com/tenure-project/tenure/core/internal/engine/drain, *assess, *capacity, &admit github.com/tenure-project/tenure/core/internal/engine/admit]
+          allow: [*pools, *workloads, *fleet, &store github.com/tenure-project/tenure/core/internal/engine/store, *instances, *newnodes, *drain, *assess, *capacity, &admit github.com/tenure-project/tenure/core/internal/engine/admit]
         no-calls:
           files: ["**/engine/{workloads,fleet,newnodes,assess,admit,capacity,consolidation}/*.go", "!$test"]
           deny:

@@ -131,6 +131,8 @@ type Retirement struct {
 	RebootFailed bool `json:"rebootFailed,omitempty"`
 	// ReplacementOwed means that the node went ahead of its replacement, and keeps its slot in the budget until that is Ready.
 	ReplacementOwed bool `json:"replacementOwed,omitempty"`
+	// LaunchDeferred means that the drain went on with no room for a pod that could not move yet.
+	LaunchDeferred bool `json:"launchDeferred,omitempty"`
 	// Displaced counts, by namespace/kind/name of their controller, the pods for which nothing is launched until the node is back or gone.
 	Displaced map[string]int32 `json:"displaced,omitempty"`
 	// Like describes the node, so that one like it can be asked for after it has gone.

@@ -3,6 +3,7 @@ package capacity
 import (
 	"fmt"
 
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
 )
@@ -29,9 +30,9 @@ func (rs *Rooms) growthOf(p *pools.Pool) int {
 		if tenure == nil || tenure.Status.Launch == nil || !fleet.StaysForNow(tenure) {
 			continue
 		}
-		// A Kept node does not count in a pool with spec.launch, which would have launched it for its pods anyway.
+		// A pool with spec.launch would have launched a node that pods need in any case.
 		old := rs.view.Tenure(tenure.Status.Launch.Replaces)
-		if old != nil && old.Spec.Pool == p.Name && fleet.StaysForNow(old) && (p.Launch == nil || !tenure.Status.Launch.Kept) {
+		if old != nil && old.Spec.Pool == p.Name && fleet.StaysForNow(old) && (p.Launch == nil || !rs.needed(tenure, old)) {
 			count++
 		}
 	}
@@ -40,4 +41,11 @@ func (rs *Rooms) growthOf(p *pools.Pool) int {
 	}
 	rs.growth[p] = count
 	return count
+}
+
+// needed reports whether pods have come to need a replacement: it was kept, or it has taken the first pods of a drain
+// that launches in stages. Counting the early stages would leave no launch for the last.
+func (rs *Rooms) needed(replacement, old *v1alpha1.Tenure) bool {
+	m := rs.fleet.OfTenure(replacement)
+	return replacement.Status.Launch.Kept || old.Status.Retirement.LaunchDeferred && m != nil && !rs.rules.Empty(m.Node)
 }

@@ -2,8 +2,11 @@ package capacity
 
 import (
 	"cmp"
+	"slices"
+	"time"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/workloads"
 	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -13,6 +16,7 @@ import (
 type Room struct {
 	// order is the pool's replacement as it applies to this retirement, and empty for a Forceful one, which launches beside its drain.
 	order   v1alpha1.Replacement
+	demand  demand
 	outcome *schedule.Outcome
 	// launches are still to be made.
 	launches []Launch
@@ -82,6 +86,30 @@ func (r *Room) ReadyFor(pod *view.Pod) bool {
 		return r.replaced()
 	}
 	return workloads.Bare(pod) || r.outcome.Placed[pod.Key].Ready
+}
+
+// Deferral returns what holds a pod that has been given no room because it cannot move yet, and nil for any other pod.
+func (r *Room) Deferral(pod *view.Pod) *decision.Blocker {
+	if r == nil {
+		return nil
+	}
+	if hold, deferred := r.demand.deferred[pod.Key]; deferred {
+		return &hold
+	}
+	return nil
+}
+
+// DeferredUntil is when room is next sought for a pod that cannot move yet. It is zero if there is no such pod.
+func (r *Room) DeferredUntil() time.Time {
+	if r == nil {
+		return time.Time{}
+	}
+	return r.demand.resumesAt
+}
+
+// Lacks reports whether the pod is owed Ready room before it goes, and that room is still being launched or refused.
+func (r *Room) Lacks(pod *view.Pod) bool {
+	return r != nil && r.order == v1alpha1.LaunchFirst && (!r.Ready() || r.Obstacle() != "") && slices.Contains(r.demand.pods, pod) && !r.ReadyFor(pod)
 }
 
 // Undo gives back the room of a retirement that does not start.

@@ -15,10 +15,11 @@ import (
 	"github.com/tenure-project/tenure/providers"
 )
 
-// Budgets is what Rooms needs to know of a pool's budgets.
+// Budgets is what Rooms needs to know of a pool's budgets, and of PodDisruptionBudgets.
 type Budgets interface {
 	Allowed(m *fleet.Member, reason v1alpha1.Reason) int
 	ShortOfNodes(p *pools.Pool) bool
+	UsedUp(budget *view.DisruptionBudget) bool
 }
 
 // Rooms holds, for one step, the room of each node that is retiring or starts to.
@@ -77,10 +78,24 @@ func (rs *Rooms) Find(m *fleet.Member, f *decision.Finding) *Room {
 	if f.Action == v1alpha1.Reboot {
 		return nil
 	}
-	p, r := m.Pool, rs.seek(m, f, true)
+	d := rs.demandOf(m, f)
+	if len(d.deferred) > 0 && f.Mode != v1alpha1.Forceful && m.Status.Phase != v1alpha1.Draining {
+		// No deadline is set for pods that are already known to have no room coming.
+		whole := rs.roomFor(m, f, rs.wholeDemand(m))
+		if whole.Obstacle() != "" || whole.Unsure() {
+			return whole
+		}
+		whole.Undo()
+	}
+	return rs.roomFor(m, f, d)
+}
+
+// roomFor is Find, for that demand.
+func (rs *Rooms) roomFor(m *fleet.Member, f *decision.Finding, d demand) *Room {
+	p, r := m.Pool, rs.seek(m, f, d, true)
 	if len(r.launches) > 0 && f.Mode != v1alpha1.Forceful && !mayGrow(rs.growthOf(p), len(r.launches), rs.budgets.Allowed(m, f.Reason)) {
 		r.Undo()
-		r = rs.seek(m, f, false)
+		r = rs.seek(m, f, d, false)
 	}
 	if f.Mode == v1alpha1.Forceful {
 		r.holdsUntilDeadline = p.Replacement == v1alpha1.LaunchFirst || m.Node.Name == rs.ownNode || r.refusal == "" && (r.arriving || len(r.launches) > 0)
@@ -95,10 +110,10 @@ func (rs *Rooms) Find(m *fleet.Member, f *decision.Finding) *Room {
 	return r
 }
 
-// seek is Find, with launches only if the pool may grow.
-func (rs *Rooms) seek(m *fleet.Member, f *decision.Finding, grow bool) *Room {
-	p, r := m.Pool, &Room{order: rs.orderFor(m, f)}
-	request := schedule.Request{Pods: rs.rules.NeedingRoom(m.Node, &m.Status), Hint: rs.Hint}
+// seek is roomFor, with launches only if the pool may grow.
+func (rs *Rooms) seek(m *fleet.Member, f *decision.Finding, d demand, grow bool) *Room {
+	p, r := m.Pool, &Room{order: rs.orderFor(m, f), demand: d}
+	request := schedule.Request{Pods: slices.Clone(d.pods), Hint: rs.Hint}
 	if r.order == v1alpha1.TerminateFirst {
 		r.wanted = f.Action == v1alpha1.Replace && p.Launch == nil && p.Capabilities.LaunchLike || p.Launch != nil && len(request.Pods) > 0
 		return r
@@ -172,13 +187,14 @@ func (rs *Rooms) requestGroup(r *Room, request *schedule.Request, g *Group) {
 }
 
 // requestLike asks for one copy of the old node, whatever its pods need, and allows more copies if the pods lose their room.
+// While a pod is sure to keep the old node for a while, it asks only for the copies that the other pods need.
 func (rs *Rooms) requestLike(r *Room, request *schedule.Request, m *fleet.Member, f *decision.Finding, have int) {
 	p, like := m.Pool, cmp.Or(m.Status.Retirement.Like, rs.fleet.LikenessOf(m))
 	// A group makes up for a dead instance by itself.
 	if p.Capabilities.Refills && rs.fleet.InstanceEnded(m.Node.ProviderID) {
 		return
 	}
-	needsOne := have == 0 && f.Action == v1alpha1.Replace && (p.Capabilities.LaunchLike || p.Replacement != v1alpha1.TerminateFirst)
+	needsOne := have == 0 && len(r.demand.deferred) == 0 && f.Action == v1alpha1.Replace && (p.Capabilities.LaunchLike || p.Replacement != v1alpha1.TerminateFirst)
 	if refusal := rs.likeRefusal(m, f, like); refusal != "" {
 		if needsOne {
 			r.refusal = refusal
@@ -231,7 +247,7 @@ func (rs *Rooms) readOutcome(r *Room, m *fleet.Member, f *decision.Finding) {
 	p := m.Pool
 	for i := range r.launches {
 		if l := &r.launches[i]; l.Like != nil {
-			l.Pods = slices.DeleteFunc(rs.rules.NeedingRoom(m.Node, &m.Status), func(pod *view.Pod) bool { return r.outcome.Placed[pod.Key].Room != l.Room })
+			l.Pods = slices.DeleteFunc(slices.Clone(r.demand.pods), func(pod *view.Pod) bool { return r.outcome.Placed[pod.Key].Room != l.Room })
 		}
 	}
 	for _, planned := range r.outcome.Launches {

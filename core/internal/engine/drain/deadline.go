@@ -1,7 +1,6 @@
 package drain
 
 import (
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -52,15 +51,15 @@ func (dr *Drainer) outOfTime(m *fleet.Member, takes time.Duration) bool {
 const overtime = 2
 
 // LaterDeadline extends an Eventual drain that is about to override a PodDisruptionBudget which Tenure's own evictions
-// used up. Otherwise it returns nil. awaitsSuccessors reports whether a pod is under such a budget.
-func (dr *Drainer) LaterDeadline(m *fleet.Member, awaitsSuccessors func(*view.Pod) bool) *metav1.Time {
+// used up, or to force a pod whose room Tenure launched too late. Otherwise it returns nil. excused reports whether a pod is such a one.
+func (dr *Drainer) LaterDeadline(m *fleet.Member, excused func(*view.Pod) bool) *metav1.Time {
 	status, t := &m.Status, drainTimeOf(m)
 	if status.Mode != v1alpha1.Eventual || status.Phase != v1alpha1.Draining || status.Deadline == nil || t.length == 0 || dr.fleet.Down(m.Node) {
 		return nil
 	}
 	var takes time.Duration
 	for _, pod := range dr.view.PodsOn(m.Node.Name) {
-		if awaitsSuccessors(pod) {
+		if excused(pod) {
 			takes = max(takes, pod.Grace+dr.clock.Waits.Detach)
 		}
 	}
@@ -68,7 +67,12 @@ func (dr *Drainer) LaterDeadline(m *fleet.Member, awaitsSuccessors func(*view.Po
 		return nil
 	}
 	later := dr.clock.Now().Add(min(takes, t.length/2) + dr.clock.Waits.PodOverstay + overtime*dr.clock.Waits.Detach)
-	later = slices.MinFunc([]time.Time{later, view.TimeOf(status.Retirement.DrainStartedAt).Add(workloads.SuccessorsAwaitedFor)}, time.Time.Compare)
+	limit := view.TimeOf(status.Retirement.DrainStartedAt).Add(workloads.SuccessorsAwaitedFor)
+	if status.Retirement.LaunchDeferred {
+		// The wait began only near the end of the grace period.
+		limit = limit.Add(m.Current().Grace)
+	}
+	later = clock.Earliest(later, limit)
 	if !clock.Stamp(later).After(t.deadline) {
 		return nil
 	}

@@ -19,6 +19,8 @@ type Room interface {
 	// HoldsPods reports whether each pod must stay until ReadyFor is true of it, or a deadline forces it out.
 	HoldsPods() bool
 	ReadyFor(pod *view.Pod) bool
+	// Deferral returns what holds a pod that has been given no room because it cannot move yet.
+	Deferral(pod *view.Pod) *decision.Blocker
 	// Obstacle says why there is no room, if that is known.
 	Obstacle() string
 	// GoesAhead reports whether the node goes before a replacement that it needs is Ready.
@@ -138,7 +140,7 @@ func (dr *Drainer) awaited(m *fleet.Member, pod *view.Pod) bool {
 
 // blockerFor returns the blocker that keeps the engine from even asking to evict the pod, or nil.
 func (dr *Drainer) blockerFor(m *fleet.Member, room Room, pod *view.Pod) *decision.Blocker {
-	if mark := dr.rules.Protection(pod); mark != nil {
+	if mark := cmp.Or(dr.rules.Protection(pod), room.Deferral(pod)); mark != nil {
 		return mark
 	}
 	if blocker := dr.rules.Irreplaceable(pod); blocker != nil && m.Current().Mode == v1alpha1.Graceful {

@@ -12,6 +12,7 @@ import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/drain"
 	et "github.com/tenure-project/tenure/core/internal/engine/enginetest"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -20,10 +21,11 @@ import (
 // room is Ready for every pod but the one that it names.
 type room string
 
-func (room) HoldsPods() bool               { return true }
-func (r room) ReadyFor(pod *view.Pod) bool { return pod.Name != string(r) }
-func (room) Obstacle() string              { return "" }
-func (room) GoesAhead() bool               { return false }
+func (room) Deferral(*view.Pod) *decision.Blocker { return nil }
+func (room) HoldsPods() bool                      { return true }
+func (r room) ReadyFor(pod *view.Pod) bool        { return pod.Name != string(r) }
+func (room) Obstacle() string                     { return "" }
+func (room) GoesAhead() bool                      { return false }
 
 func silent(n *et.Node) { n.Ready = corev1.ConditionUnknown }
 

@@ -42,8 +42,11 @@ func (m retiring) advance() {
 		m.next = "the pool is paused"
 		return
 	}
-	if later := m.Drainer.LaterDeadline(m.Member, m.awaitsSuccessors); later != nil {
+	if later := m.Drainer.LaterDeadline(m.Member, m.waitsOnTenure); later != nil {
 		m.Status.Deadline = later
+		return
+	}
+	if m.recordDeferral() {
 		return
 	}
 	m.launchReplacements()
@@ -58,6 +61,7 @@ func (m retiring) advance() {
 		m.replacing()
 	case m.Status.Phase == v1alpha1.Draining:
 		m.follow(m.Drainer.Drain(m.Member, m.Rooms.Of(m.Member)))
+		m.next += m.deferralNote()
 	default:
 		m.follow(m.Drainer.Detach(m.Member))
 	}

@@ -218,7 +218,7 @@ func (c *Checker) checkContinuity(before, after *v1alpha1.Tenure, by *apiserver.
 		moved := deadlineOf(after).Sub(old)
 		if deadlineOf(after).IsZero() && draining(before) {
 			c.violated(Restart, subject(before), "it lost its deadline, %s", old.Format(time.RFC3339))
-		} else if moved > 0 && draining(before) && !pool.ever(p.deadlineAt.Add(-remembered/4), paused) && (!extended(before, after) || !c.pdbs.mayExtend(p)) {
+		} else if moved > 0 && draining(before) && !pool.ever(p.deadlineAt.Add(-remembered/4), paused) && (!extended(before, after) || !c.pdbs.mayExtend(p) && !c.mayAwaitLateRoom(after, p)) {
 			c.violated(Restart, subject(before), "its deadline moved back by %s, with no pause and no budget to wait for", moved)
 		}
 		return

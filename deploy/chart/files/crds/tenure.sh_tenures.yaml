@@ -575,6 +575,10 @@ spec:
                       began to be evicted. Later ones have come back.
                     format: date-time
                     type: string
+                  launchDeferred:
+                    description: LaunchDeferred means that the drain went on with
+                      no room for a pod that could not move yet.
+                    type: boolean
                   like:
                     description: Like describes the node, so that one like it can
                       be asked for after it has gone.
