@@ -65,7 +65,7 @@ func Explain(ctx context.Context, s *Snapshot, name string, options PlanOptions)
 	e := &Explanation{
 		Now: s.now, NodeDecision: newNodeDecision(decided.Nodes[at]), Enforcement: cmp.Or(pool.Spec.Enforcement, v1alpha1.Enforce),
 		Repair: answers(verdicts.Repair), Expiration: answers(verdicts.Expiration), Candidate: answers(verdicts.Candidate),
-		Tenure: s.view.TenureOf(node).DeepCopy(), Warnings: slices.Concat(s.files.Warnings, decided.Warnings),
+		Tenure: s.view.TenureOf(node).DeepCopy(), Warnings: slices.Concat(s.warnings, decided.Warnings),
 	}
 	prices := newPriceList(options.Catalog)
 	prices.complete(&e.Finding, node)

@@ -40,7 +40,7 @@ func Plan(ctx context.Context, s *Snapshot, options PlanOptions) (*Report, error
 		return nil, err
 	}
 	report := newReport(decided, s.now)
-	report.Warnings = slices.Concat(s.files.Warnings, s.gaps(decided), report.Warnings)
+	report.Warnings = slices.Concat(s.warnings, s.gaps(decided), report.Warnings)
 	prices := newPriceList(options.Catalog)
 	for i := range report.Nodes {
 		prices.complete(&report.Nodes[i].Finding, s.view.Node(report.Nodes[i].Name))

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
@@ -28,6 +29,8 @@ type Snapshot struct {
 	// live means that providers may be asked about its instances.
 	live  bool
 	files dump.Summary
+	// warnings say what is doubtful or missing in what was read.
+	warnings []string
 }
 
 // ReadFiles reads a cluster from files, folders or "-" for stdin: the output of
@@ -47,6 +50,8 @@ func ReadFiles(paths []string, stdin io.Reader, now time.Time, progress func(don
 	if err != nil {
 		return nil, err
 	}
+	s.warnings = s.files.Warnings
+	s.view.DenyRestarts(s.view.ReportedDenial())
 	return s, nil
 }
 
@@ -57,7 +62,17 @@ func ReadCluster(ctx context.Context, config *rest.Config, now time.Time) (*Snap
 		return nil, err
 	}
 	s := &Snapshot{view: view.New(), now: now.UTC(), live: true}
-	if err := client.Load(ctx, s.view, now, view.Kinds...); err != nil {
+	if err := client.Load(ctx, s.view, now, view.RequiredKinds...); err != nil {
+		return nil, err
+	}
+	if denied := s.view.ReportedDenial(); denied != "" {
+		s.view.DenyRestarts(denied)
+		return s, nil
+	}
+	switch err := client.Load(ctx, s.view, now, view.DeploymentKind); {
+	case apierrors.IsForbidden(err):
+		s.warnings = []string{"you may not list Deployments, so a pod that the controller would move by a restart is taken to need an eviction: ask for that right"}
+	case err != nil:
 		return nil, err
 	}
 	return s, nil

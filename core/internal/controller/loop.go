@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/core/internal/clock"
@@ -45,6 +46,8 @@ type loop struct {
 	jobs    *dispatcher
 	metrics *metrics
 	journal *journal
+	// deployments is apart from the other watches, since the controller may lack the right to it.
+	deployments *kube.DeploymentWatch
 	// calls is the context of all that jobs do.
 	calls     context.Context
 	stopCalls context.CancelFunc
@@ -77,6 +80,7 @@ func newLoop(calls context.Context, client *kube.Client, options Options) *loop 
 		log: options.Log, inbox: newInbox(), jobs: newDispatcher(), metrics: newMetrics(options.Plugins), view: view.New(),
 	}
 	l.calls, l.stopCalls = context.WithCancel(calls)
+	l.deployments = client.NewDeploymentWatch(l.apply, l.log)
 	l.changes = l.view.Watch()
 	l.policies = policy.New(l.view, options.Plugins)
 	l.engine = engine.New(l.view, l.policies, options.Engine)
@@ -102,9 +106,11 @@ func (l *loop) run(ctx context.Context) error {
 func (l *loop) start(ctx context.Context, helpers *sync.WaitGroup) (alive bool) {
 	began := time.Now()
 	unlisted := len(view.Kinds)
-	for _, kind := range view.Kinds {
-		helpers.Go(func() { l.client.Watch(ctx, kind, l.apply, func() { l.inbox.post(func() { unlisted-- }) }) })
+	listed := func() { l.inbox.post(func() { unlisted-- }) }
+	for _, kind := range view.RequiredKinds {
+		helpers.Go(func() { l.client.Watch(ctx, kind, l.apply, listed) })
 	}
+	helpers.Go(func() { l.deployments.Run(ctx, listed) })
 	for unlisted > 0 {
 		if !l.await(ctx, time.Time{}) {
 			return false
@@ -198,6 +204,8 @@ func (l *loop) step(now time.Time) time.Time {
 	l.news = false
 	if l.changes.Take().Pools {
 		l.metrics.follow(l.view)
+		// Whoever has just granted the right can edit a pool, and need not wait.
+		l.deployments.Review()
 	}
 	if l.lost {
 		// The watches may come back before the probe finds that they can.
@@ -259,6 +267,9 @@ func (l *loop) dispatch(action call.Call) {
 		if !errors.Is(result.Err, context.Canceled) {
 			l.metrics.action(action, result.Err)
 			l.journal.action(action, result.Err)
+		}
+		if action.Kind == call.RestartRollout && apierrors.IsForbidden(result.Err) {
+			l.deployments.Review()
 		}
 		l.inbox.post(func() {
 			l.engine.Finish(result, time.Now())

@@ -26,6 +26,7 @@ import (
 const (
 	retired, rebooted, calledOff = "retired", "rebooted", "called_off"
 	evicted, refused, deleted    = "evicted", "refused", "deleted"
+	restarted                    = "restarted"
 )
 
 // The calls that the controller makes by itself, on a provider and on the API server.
@@ -86,7 +87,8 @@ func newMetrics(loaded []plugins.Plugin) *metrics {
 		"Retirements that ended, by outcome: retired, rebooted or called_off. The reason is empty for a failed launch, or a node that something else removed.",
 		"pool", "reason", "outcome")
 	m.launchFailures = counter("tenure_launch_failures_total", "Launches that were given up, since no node became Ready.", "pool")
-	m.evictions = counter("tenure_evictions_total", "Attempts to remove a pod, by outcome: evicted, refused or deleted.", "outcome")
+	m.evictions = counter("tenure_evictions_total",
+		"Attempts to remove a pod, by outcome: evicted, refused, deleted, or restarted when its Deployment's rollout was.", "outcome")
 	m.apiErrors = counter("tenure_api_errors_total", "Calls to the API server that failed, but for conflicts and objects that were gone.", "call")
 	m.providerErrors = counter("tenure_provider_errors_total",
 		"Calls to a provider that failed, by kind: no_capacity, throttled, not_found, misconfigured, timeout or other.", "provider", "call", "kind")
@@ -109,7 +111,7 @@ func newMetrics(loaded []plugins.Plugin) *metrics {
 		}
 		m.pluginTimes.WithLabelValues(about.Name)
 	}
-	for _, outcome := range []string{evicted, refused, deleted} {
+	for _, outcome := range []string{evicted, refused, deleted, restarted} {
 		m.evictions.WithLabelValues(outcome)
 	}
 	for _, call := range apiCalls {
@@ -228,6 +230,8 @@ func (m *metrics) action(action call.Call, err error) {
 		m.evictions.WithLabelValues(evicted).Inc()
 	case err == nil && action.Kind == call.DeletePod:
 		m.evictions.WithLabelValues(deleted).Inc()
+	case err == nil && action.Kind == call.RestartRollout:
+		m.evictions.WithLabelValues(restarted).Inc()
 	case refusedEviction(action, err):
 		m.evictions.WithLabelValues(refused).Inc()
 	case err == nil || routine(action, err):

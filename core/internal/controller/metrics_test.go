@@ -175,6 +175,7 @@ func TestNoFailureMakesANewSeries(t *testing.T) {
 	assert.ElementsMatch(t, before, slices.Collect(maps.Keys(after)))
 	assert.Subset(t, after, map[string]float64{
 		"tenure_api_errors_total EditNode":                     1,
+		"tenure_evictions_total restarted":                     1,
 		"tenure_evictions_total evicted":                       1,
 		"tenure_provider_errors_total Terminate throttled ec2": 1,
 		"tenure_provider_errors_total Terminate timeout ec2":   1,

@@ -88,7 +88,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 func checkAccess(ctx context.Context, client *kube.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	for _, kind := range view.Kinds {
+	for _, kind := range view.RequiredKinds {
 		err := client.Probe(ctx, kind)
 		if apierrors.IsForbidden(err) {
 			return fmt.Errorf("%w: bind the ClusterRole in deploy/rbac.yaml", err)

@@ -54,6 +54,7 @@ func New(config *rest.Config) (*Client, error) {
 		}
 		mapper.Add(kind.GroupVersionKind, scope)
 	}
+	mapper.Add(accessReviewKind, meta.RESTScopeRoot)
 	api, err := client.NewWithWatch(config, client.Options{Scheme: known, Mapper: mapper, FieldOwner: "tenure"})
 	if err != nil {
 		return nil, err

@@ -83,9 +83,16 @@ func (c *Client) Load(ctx context.Context, into *view.Cluster, now time.Time, ki
 // Watch passes every change of a kind to apply, until ctx ends. It calls listed
 // once, when apply has been given the whole of the first list.
 func (c *Client) Watch(ctx context.Context, kind view.Kind, apply func(Change), listed func()) {
-	f := &feed{client: c, kind: kind, apply: apply, listed: sync.OnceFunc(listed), known: map[view.Key]Change{}}
+	c.newFeed(kind, apply, listed).run(ctx)
+}
+
+func (c *Client) newFeed(kind view.Kind, apply func(Change), listed func()) *feed {
+	return &feed{client: c, kind: kind, apply: apply, listed: sync.OnceFunc(listed), known: map[view.Key]Change{}}
+}
+
+func (f *feed) run(ctx context.Context) {
 	source := cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}, f)
-	options := cache.ReflectorOptions{Name: kind.Kind, TypeDescription: kind.Kind}
+	options := cache.ReflectorOptions{Name: f.kind.Kind, TypeDescription: f.kind.Kind}
 	cache.NewReflectorWithOptions(source, nil, f, options).RunWithContext(ctx)
 }
 
@@ -97,6 +104,8 @@ type feed struct {
 	apply  func(Change)
 	listed func()
 	known  map[view.Key]Change
+	// forbidden, unless nil, is called when the API server refuses a list or a watch.
+	forbidden func()
 }
 
 // IsWatchListSemanticsUnSupported keeps the Reflector from gathering a whole list in memory.
@@ -107,7 +116,7 @@ func (f *feed) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, 
 	present := map[view.Key]bool{}
 	version, err := f.client.list(ctx, f.kind, func(object client.Object) { present[f.set(object)] = true })
 	if err != nil {
-		return nil, err
+		return nil, f.noted(err)
 	}
 	for key, remove := range f.known {
 		if !present[key] {
@@ -120,7 +129,15 @@ func (f *feed) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, 
 }
 
 func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	return f.client.api.Watch(ctx, newList(f.kind), &client.ListOptions{Raw: &options})
+	events, err := f.client.api.Watch(ctx, newList(f.kind), &client.ListOptions{Raw: &options})
+	return events, f.noted(err)
+}
+
+func (f *feed) noted(err error) error {
+	if f.forbidden != nil && apierrors.IsForbidden(err) {
+		f.forbidden()
+	}
+	return err
 }
 
 func (f *feed) set(object client.Object) view.Key {

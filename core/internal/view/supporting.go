@@ -32,8 +32,11 @@ var (
 )
 
 // Kinds lists all that Tenure reads, from a cluster or from files.
-var Kinds = []Kind{
-	PoolKind, TenureKind, NodeKind, DeploymentKind,
+var Kinds = append([]Kind{DeploymentKind}, RequiredKinds...)
+
+// RequiredKinds are those without which Tenure does not run.
+var RequiredKinds = []Kind{
+	PoolKind, TenureKind, NodeKind,
 	{corev1.SchemeGroupVersion.WithKind("Pod"), true, &corev1.Pod{}},
 	{corev1.SchemeGroupVersion.WithKind("Namespace"), false, &corev1.Namespace{}},
 	{corev1.SchemeGroupVersion.WithKind("PersistentVolume"), false, &corev1.PersistentVolume{}},
