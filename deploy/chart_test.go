@@ -16,6 +16,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -90,6 +91,7 @@ func TestChartDefaults(t *testing.T) {
 	assert.ElementsMatch(t, []string{
 		"CustomResourceDefinition/tenurepools.tenure.sh", "CustomResourceDefinition/tenures.tenure.sh",
 		"ClusterRole/tenure-controller", "ClusterRoleBinding/tenure-controller", "Role/tenure-controller", "RoleBinding/tenure-controller",
+		"ValidatingAdmissionPolicy/tenure-controller", "ValidatingAdmissionPolicyBinding/tenure-controller",
 		"FlowSchema/tenure-leader-election", "ServiceAccount/tenure", "ConfigMap/tenure", "Deployment/tenure", "PodDisruptionBudget/tenure", "Service/tenure",
 	}, slices.Collect(maps.Keys(rendered)))
 
@@ -111,6 +113,28 @@ func TestChartGrantsKarpentersResourcesOnlyIfAsked(t *testing.T) {
 	assert.Equal(t, all, decode[rbacv1.ClusterRole](t, asked, "ClusterRole/tenure-controller").Rules)
 	assert.Equal(t, all[:len(all)-2], decode[rbacv1.ClusterRole](t, plain, "ClusterRole/tenure-controller").Rules)
 	assert.Equal(t, decode[rbacv1.Role](t, source, "Role/tenure-leader-election").Rules, decode[rbacv1.Role](t, plain, "Role/tenure-controller").Rules)
+}
+
+func TestChartGrantsDeploymentsOnlyWithThePolicy(t *testing.T) {
+	t.Parallel()
+	const cluster, policies = "--api-versions=apps/v1/Deployment", "--api-versions=admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy"
+	for name, test := range map[string]struct {
+		flags   []string
+		granted bool
+	}{
+		"with no cluster to ask":       {nil, true},
+		"where policies are served":    {[]string{cluster, policies}, true},
+		"where they are not":           {[]string{cluster}, false},
+		"where the value turns it off": {[]string{cluster, policies, "--set=rbac.restartDeployments=false"}, false},
+	} {
+		rendered := render(t, "", test.flags...)
+		rules := decode[rbacv1.ClusterRole](t, rendered, "ClusterRole/tenure-controller").Rules
+		assert.Equal(t, test.granted, slices.ContainsFunc(rules, func(r rbacv1.PolicyRule) bool { return slices.Contains(r.Resources, "deployments") }), name)
+		assert.Equal(t, test.granted, rendered["ValidatingAdmissionPolicy/tenure-controller"] != nil, name)
+		assert.Equal(t, test.granted, rendered["ValidatingAdmissionPolicyBinding/tenure-controller"] != nil, name)
+	}
+	policy := decode[admissionv1.ValidatingAdmissionPolicy](t, render(t, "serviceAccount: {name: nodes}"), "ValidatingAdmissionPolicy/tenure-controller")
+	assert.Equal(t, `request.userInfo.username == "system:serviceaccount:here:nodes"`, policy.Spec.MatchConditions[0].Expression)
 }
 
 func TestChartWithEveryValue(t *testing.T) {

@@ -10,6 +10,8 @@ var CRDs embed.FS
 
 // RBAC is the least that the controller needs, as YAML: the ClusterRole
 // "tenure", and the Role "tenure-leader-election" for the lease's namespace.
+// With them is the admission policy that lets the service account
+// tenure-system/tenure change nothing in a Deployment but one annotation.
 //
 //go:embed rbac.yaml
 var RBAC []byte

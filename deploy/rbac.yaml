@@ -1,6 +1,10 @@
 # The least that `tenure run` needs. Bind the ClusterRole to its service account
 # with a ClusterRoleBinding, and the Role with a RoleBinding in the namespace
 # that --leader-elect-namespace names.
+#
+# The admission policy at the end takes the service account to be tenure, in the
+# namespace tenure-system. If yours is another, change the name there, or nothing
+# limits what it can change in a Deployment.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -34,6 +38,7 @@ rules:
   resources: [daemonsets]
   verbs: [list, watch]
 # Move a one-replica Deployment with no downtime, by restarting its rollout. Without this rule its pod is evicted.
+# Grant it only with the admission policy below: by itself, it is the right to run anything.
 - apiGroups: [apps]
   resources: [deployments]
   verbs: [list, watch, patch]
@@ -66,3 +71,45 @@ rules:
   resources: [leases]
   resourceNames: [tenure]
   verbs: [get, update]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tenure-only-restarts
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [apps]
+      apiVersions: [v1]
+      resources: [deployments]
+      operations: [UPDATE]
+  matchConditions:
+  - name: is-tenure
+    expression: request.userInfo.username == "system:serviceaccount:tenure-system:tenure"
+  variables:
+  # Each level from the Deployment down to the annotation, before and after, with the keys that may differ.
+  # Every other key is compared, so a field that a later Kubernetes adds is held too.
+  - name: levels
+    expression: |-
+      [
+        [dyn(oldObject.metadata), dyn(object.metadata), dyn(["generation", "managedFields"])],
+        [dyn(oldObject.spec), dyn(object.spec), dyn(["template"])],
+        [dyn(oldObject.spec.template), dyn(object.spec.template), dyn(["metadata"])],
+        [dyn(oldObject.spec.template.metadata), dyn(object.spec.template.metadata), dyn(["annotations"])],
+        [dyn(oldObject.spec.template.metadata.?annotations.orValue({})), dyn(object.spec.template.metadata.?annotations.orValue({})), dyn(["tenure.sh/moved-from"])]
+      ]
+  validations:
+  - expression: |-
+      variables.levels.all(level,
+        level[0].all(key, key in level[2] || key in level[1] && level[0][key] == level[1][key]) &&
+        level[1].all(key, key in level[2] || key in level[0]))
+    message: Tenure may change nothing in a Deployment but the annotation tenure.sh/moved-from of its pod template
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tenure-only-restarts
+spec:
+  policyName: tenure-only-restarts
+  validationActions: [Deny]

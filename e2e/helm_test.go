@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
@@ -79,6 +80,7 @@ func TestHelmChart(t *testing.T) {
 	r.refusesASecondRelease(`ClusterRole "tenure-controller"`)
 
 	r.theLeaseHasPriority()
+	onlyRestartsAreAdmitted(stage.Story(t, "admission"))
 
 	controller := runPod(mended, &pods[0])
 	mended.Await(broken + " enters Active")
@@ -207,6 +209,7 @@ func (r *helmRelease) forgetTenure() {
 		return err == nil && !slices.Contains(metav1.ExtractGroupVersions(groups), v1alpha1.GroupVersion.String())
 	})
 	r.Delete(&rbacv1.ClusterRoleBinding{ObjectMeta: named("tenure")})
+	r.Delete(&admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: named("tenure-only-restarts")})
 	require.NoError(r, r.Stage.Client.DeleteAllOf(r.Context(), &rbacv1.RoleBinding{}, client.InNamespace(releaseHome)))
 	r.Patch(&corev1.Namespace{ObjectMeta: named(releaseHome)}, "metadata: {labels: {pod-security.kubernetes.io/enforce: restricted}}")
 }

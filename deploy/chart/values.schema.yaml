@@ -85,6 +85,7 @@ properties:
     properties:
       create: {type: boolean}
       karpenter: {type: boolean}
+      restartDeployments: {type: boolean}
   serviceAccount:
     type: object
     required: [name]

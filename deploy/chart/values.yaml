@@ -60,6 +60,9 @@ rbac:
   create: true
   # Also grant NodeClaims and NodePools, which only pools with the provider karpenter need.
   karpenter: false
+  # Let Tenure move a one-replica Deployment with no downtime, by restarting its rollout. The right comes with a
+  # ValidatingAdmissionPolicy that holds it to one annotation. Without it, such a pod is evicted.
+  restartDeployments: true
 
 serviceAccount:
   create: true

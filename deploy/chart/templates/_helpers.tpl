@@ -62,3 +62,13 @@ labels:
 {{- $annotations := (last .).metadata.annotations | default dict }}
 {{- if and (eq (get $annotations "meta.helm.sh/release-name") $release.Name) (eq (get $annotations "meta.helm.sh/release-namespace") $release.Namespace) }}true{{ end }}
 {{- end }}
+
+{{/*
+Is not empty if the chart grants the right to restart Deployments, which it does only with the policy that limits it.
+`helm template` knows of no kind, not even Deployment, and then prints both.
+*/}}
+{{- define "tenure.restarts" -}}
+{{- $served := .Capabilities.APIVersions }}
+{{- $policies := or ($served.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy") (not ($served.Has "apps/v1/Deployment")) }}
+{{- if and .Values.rbac.create .Values.rbac.restartDeployments $policies }}true{{ end }}
+{{- end }}

@@ -6,6 +6,7 @@ of its own, and two controllers would act on the same nodes.
 {{- if .Values.rbac.create }}
 {{- range .Files.Get "files/rbac.yaml" | splitList "\n---\n" }}
 {{- $role := fromYaml . }}
+{{- if hasSuffix "Role" $role.kind }}
 {{- $metadata := include "tenure.metadata" (list $ $name dict) | fromYaml }}
 {{- if eq $role.kind "ClusterRole" }}
 {{- $_ := unset $metadata "namespace" }}
@@ -17,7 +18,9 @@ metadata:
   {{- toYaml $metadata | nindent 2 }}
 rules:
   {{- range $role.rules }}
-  {{- if or $.Values.rbac.karpenter (not (has "karpenter.sh" .apiGroups)) }}
+  {{- $karpenter := or $.Values.rbac.karpenter (not (has "karpenter.sh" .apiGroups)) }}
+  {{- $restarts := or (include "tenure.restarts" $) (not (has "deployments" .resources)) }}
+  {{- if and $karpenter $restarts }}
   {{- list . | toYaml | nindent 2 }}
   {{- end }}
   {{- end }}
@@ -34,5 +37,6 @@ subjects:
   - kind: ServiceAccount
     name: {{ quote $.Values.serviceAccount.name }}
     namespace: {{ quote $.Release.Namespace }}
+{{- end }}
 {{- end }}
 {{- end }}
