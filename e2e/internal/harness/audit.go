@@ -35,9 +35,9 @@ func (r Request) String() string {
 	return fmt.Sprintf("%s %s %s: %d", r.At.Format(timeFormat), r.Verb, path.Join(o.Resource, o.Namespace, o.Name, o.Subresource), r.Response.Code)
 }
 
-// Writes reports whether the request tries to change something, other than the leader's lease.
+// Writes reports whether the request tries to change something, other than the leader's lease. An access review is a question.
 func (r Request) Writes() bool {
-	return !slices.Contains([]string{"get", "list", "watch"}, r.Verb) && r.Object.Resource != "leases"
+	return !slices.Contains([]string{"get", "list", "watch"}, r.Verb) && !slices.Contains([]string{"leases", "selfsubjectaccessreviews"}, r.Object.Resource)
 }
 
 func (r Request) succeeded() bool { return r.Response.Code/100 == 2 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -37,6 +38,10 @@ func (r record) brokenPromises() []string {
 		case *corev1.Pod:
 			if e.old != nil && e.old.GetDeletionTimestamp() == nil && object.DeletionTimestamp != nil && !kubelet.Finished(object) {
 				p.checkRemoval(object)
+			}
+		case *appsv1.Deployment:
+			if e.restarts() {
+				p.checkRestart(object)
 			}
 		case nil:
 			p.checkCall(e.call, e.machine)
@@ -158,10 +163,17 @@ func (p *replay) checkRemoval(pod *corev1.Pod) {
 	if protected(pod) || !request.evicts() {
 		p.breaks(2, "pod %s was forced off %s (%s), with the deadline at %v", pod.Name, node.Name, request, tenure.Status.Deadline)
 	}
+	if p.restarted[pod.UID] && sandbox.Ready(node) {
+		p.breaks(11, "pod %s was evicted from %s, though a restart was moving it", pod.Name, node.Name)
+	}
+	p.checkRoom(pod, node, tenure)
+}
+
+func (p *replay) checkRoom(pod *corev1.Pod, node *corev1.Node, tenure *v1alpha1.Tenure) {
 	pool := p.pools[tenure.Spec.Pool]
 	if pool != nil && cmp.Or(pool.Spec.Replacement, v1alpha1.LaunchFirst) == v1alpha1.LaunchFirst &&
 		tenure.Status.Mode != v1alpha1.Forceful && tenure.Status.Action != v1alpha1.Reboot && sandbox.Ready(node) && !p.hasRoom(pod) {
-		p.breaks(3, "pod %s was evicted from %s with no Ready room for it", pod.Name, node.Name)
+		p.breaks(3, "pod %s was moved from %s with no Ready room for it", pod.Name, node.Name)
 	}
 }
 
@@ -264,6 +276,8 @@ func (p *replay) checkRequests() {
 		switch o := r.Options; {
 		case r.Response.Code == http.StatusForbidden && strings.Contains(r.Response.Message, " cannot "):
 			p.broken = append(p.broken, "the shipped role lacks a permission: "+r.Response.Message)
+		case strings.Contains(r.Response.Message, "ValidatingAdmissionPolicy"):
+			p.broken = append(p.broken, "the shipped admission policy refuses the controller: "+r.Response.Message)
 		case r.deletes("nodes"):
 			node = r.Object.Name
 		case r.deletes("pods") && o.GracePeriodSeconds != nil && *o.GracePeriodSeconds == 0:

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -71,6 +72,21 @@ func (s *script) remove(verb, subresource string) {
 
 func (s *script) evict() { s.remove("create", "eviction") }
 
+// restart restarts the Deployment of the pod "web".
+func (s *script) restart() {
+	if s.latest["app"] == nil {
+		s.put(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "app"}, Spec: appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{}}})
+	}
+	edit(s, "app", func(d *appsv1.Deployment) {
+		d.Spec.Template.Annotations = map[string]string{v1alpha1.AnnotationMovedFrom: s.end.String()}
+	})
+}
+
+func (s *script) storeAndRestart() {
+	edit(s, "of-old", func(t *v1alpha1.Tenure) { t.Status.Restarts = []v1alpha1.RestartRecord{{Name: "web"}} })
+	s.restart()
+}
+
 func (s *script) enter(tenure string, phase v1alpha1.Phase) {
 	edit(s, tenure, func(t *v1alpha1.Tenure) { t.Status.Phase = phase })
 }
@@ -94,6 +110,14 @@ func TestSoundRetirementBreaksNoPromise(t *testing.T) {
 	assert.Empty(t, append(s.brokenPromises(), s.leftovers()...))
 }
 
+func TestSoundRestartBreaksNoPromise(t *testing.T) {
+	s := newScript()
+	s.storeAndRestart()
+	edit(s, "web", func(pod *corev1.Pod) { pod.DeletionTimestamp = &metav1.Time{Time: s.end} })
+	s.terminate()
+	assert.Empty(t, s.brokenPromises())
+}
+
 func TestEachBrokenPromiseIsCaught(t *testing.T) {
 	for name, test := range map[string]struct {
 		promise int
@@ -108,6 +132,24 @@ func TestEachBrokenPromiseIsCaught(t *testing.T) {
 		}},
 		"no room": {3, func(s *script) {
 			edit(s, "new", func(node *corev1.Node) { node.Status.Conditions = nil })
+			s.evict()
+		}},
+		"a restart with no room": {3, func(s *script) {
+			edit(s, "new", func(node *corev1.Node) { node.Status.Conditions = nil })
+			s.storeAndRestart()
+		}},
+		"a protected pod's restart": {2, func(s *script) {
+			edit(s, "of-old", func(t *v1alpha1.Tenure) { t.Status.Phase, t.Status.Deadline = v1alpha1.Candidate, nil })
+			edit(s, "web", func(pod *corev1.Pod) { pod.Annotations = map[string]string{v1alpha1.AnnotationDoNotDisrupt: "true"} })
+			s.storeAndRestart()
+		}},
+		"an unrecorded restart": {8, (*script).restart},
+		"a second restart": {11, func(s *script) {
+			s.storeAndRestart()
+			s.restart()
+		}},
+		"an eviction during a restart": {11, func(s *script) {
+			s.storeAndRestart()
 			s.evict()
 		}},
 		"a missed deadline": {4, func(s *script) { s.end = s.end.Add(2 * time.Hour) }},

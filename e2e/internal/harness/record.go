@@ -8,7 +8,9 @@ import (
 	"sync"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -64,7 +66,9 @@ type recorder struct {
 }
 
 func (r *recorder) watch(ctx context.Context, objects cache.Cache) error {
-	for _, kind := range []client.Object{&corev1.Node{}, &corev1.Pod{}, &storagev1.VolumeAttachment{}, &v1alpha1.Tenure{}, &v1alpha1.TenurePool{}} {
+	for _, kind := range []client.Object{
+		&corev1.Node{}, &corev1.Pod{}, &storagev1.VolumeAttachment{}, &appsv1.Deployment{}, &discoveryv1.EndpointSlice{}, &v1alpha1.Tenure{}, &v1alpha1.TenurePool{},
+	} {
 		informer, err := objects.GetInformer(ctx, kind)
 		if err != nil {
 			return err

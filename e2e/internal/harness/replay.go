@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
@@ -24,6 +25,8 @@ type replay struct {
 	tenures     map[string]*v1alpha1.Tenure
 	pools       map[string]*v1alpha1.TenurePool
 	everPaused  map[string]bool
+	// restarted has the pods that a restart was to move.
+	restarted map[types.UID]bool
 
 	now    time.Time
 	broken []string
@@ -39,6 +42,7 @@ func (r record) replay(check func(*replay, event)) *replay {
 		tenures:     map[string]*v1alpha1.Tenure{},
 		pools:       map[string]*v1alpha1.TenurePool{},
 		everPaused:  map[string]bool{},
+		restarted:   map[types.UID]bool{},
 	}
 	for _, e := range r.events {
 		switch object := cmp.Or(e.new, e.old).(type) {

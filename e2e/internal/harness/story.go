@@ -169,7 +169,10 @@ func (s *Story) Timeline() Timeline {
 	defer s.Stage.mu.Unlock()
 	return slices.DeleteFunc(timeline, func(line Line) bool {
 		subject, _, _ := strings.Cut(line.Text, " ")
-		owner := subject[:max(0, strings.LastIndex(subject, "-"))]
+		owner, _, namespaced := strings.Cut(subject, "/")
+		if !namespaced {
+			owner = subject[:max(0, strings.LastIndex(subject, "-"))]
+		}
 		return owner != s.ID && s.Stage.stories[owner]
 	})
 }

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -18,13 +20,15 @@ import (
 
 const timeFormat = "15:04:05.000"
 
-// Line is one thing that happened to a node, or on it. Its text is one of:
+// Line is one thing that happened to a node or an application. Its text is one of:
 //
 //	NODE is [no longer] Ready | cordoned | tainted KEY:EFFECT | excluded | deleted
 //	NODE enters PHASE [REASON] [MODE]
 //	NODE pod NAME is [no longer] bound | Running | Succeeded | Failed | leaving | deleted
 //	NODE volume is attached | detached
 //	NODE gets launch | reboot | terminate
+//	NAMESPACE/DEPLOYMENT is restarted
+//	NAMESPACE/SERVICE is [no longer] served
 //
 // A Tenure that has no node yet goes by its own name.
 type Line struct {
@@ -81,12 +85,30 @@ func (e event) describe() []string {
 		} else if e.new == nil {
 			return []string{object.Spec.NodeName + " volume is detached"}
 		}
+	case *appsv1.Deployment:
+		if e.restarts() {
+			return []string{object.Namespace + "/" + object.Name + " is restarted"}
+		}
+	case *discoveryv1.EndpointSlice:
+		// A story's Service is small, and so has one slice.
+		service := object.Namespace + "/" + object.Labels[discoveryv1.LabelServiceName]
+		if was, is := serves(e.old), serves(e.new); is && !was {
+			return []string{service + " is served"}
+		} else if was && !is {
+			return []string{service + " is no longer served"}
+		}
 	case *v1alpha1.Tenure:
 		if old, _ := e.old.(*v1alpha1.Tenure); old == nil || phaseText(old) != phaseText(object) {
 			return []string{cmp.Or(object.Status.NodeName, object.Name) + " enters " + phaseText(object)}
 		}
 	}
 	return nil
+}
+
+// serves reports whether the object is an EndpointSlice with a ready endpoint.
+func serves(object client.Object) bool {
+	slice, ok := object.(*discoveryv1.EndpointSlice)
+	return ok && slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return e.Conditions.Ready != nil && *e.Conditions.Ready })
 }
 
 func phaseText(tenure *v1alpha1.Tenure) string {

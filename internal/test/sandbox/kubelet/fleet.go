@@ -20,6 +20,8 @@ import (
 
 // The pod annotations that script a pod's life.
 const (
+	// AnnotationStartupTakes is how long a pod runs before it is Ready.
+	AnnotationStartupTakes = "sandbox.tenure.sh/startup-takes"
 	// AnnotationRunFor is how long after its start a pod that may finish succeeds.
 	AnnotationRunFor = "sandbox.tenure.sh/run-for"
 	// AnnotationShutdownTakes is how long a pod takes to end, grace period permitting.

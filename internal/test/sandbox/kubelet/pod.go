@@ -2,6 +2,8 @@ package kubelet
 
 import (
 	"context"
+	"crypto/sha256"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -30,15 +32,19 @@ func (f *Fleet) syncPod(ctx context.Context, key string) (time.Duration, error) 
 	if booting := k.bootRemaining(); booting > 0 {
 		return booting, nil
 	}
+	startup, _ := f.scripted(pod, AnnotationStartupTakes)
 	if pod.Status.Phase != corev1.PodRunning || pod.Status.StartTime == nil {
 		if mounted, err := f.mounted(k, pod); !mounted {
 			return 0, err
 		}
-		return 0, f.updatePod(ctx, running(pod))
+		return 0, f.updatePod(ctx, running(pod, startup <= 0))
+	}
+	if left := startup - time.Since(pod.Status.StartTime.Time); startup > 0 && left > 0 {
+		return left, nil
 	}
 	// Kubernetes marks the pods of a node that is not Ready, and leaves it to the kubelet to undo that.
 	if !ready(pod) && !k.has(corev1.NodeReady) {
-		return 0, f.updatePod(ctx, running(pod))
+		return 0, f.updatePod(ctx, running(pod, true))
 	}
 	runFor, limited := f.scripted(pod, AnnotationRunFor)
 	if !limited || pod.Spec.RestartPolicy == corev1.RestartPolicyAlways {
@@ -105,13 +111,22 @@ func ready(pod *corev1.Pod) bool {
 	})
 }
 
-func running(pod *corev1.Pod) *corev1.Pod {
+func running(pod *corev1.Pod, isReady bool) *corev1.Pod {
 	pod, now := pod.DeepCopy(), metav1.Now()
 	if pod.Status.StartTime == nil {
 		pod.Status.StartTime = &now
 	}
-	setPhase(pod, corev1.PodRunning, corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: now}})
+	if pod.Status.PodIP == "" {
+		pod.Status.PodIP = addressOf(pod)
+	}
+	setPhase(pod, corev1.PodRunning, isReady, corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: now}})
 	return pod
+}
+
+// addressOf is in the range that is set aside for benchmarks. Nothing answers there, but a Service lists no pod without one.
+func addressOf(pod *corev1.Pod) string {
+	sum := sha256.Sum256([]byte(pod.UID))
+	return netip.AddrFrom4([4]byte{198, 18, sum[0], sum[1]}).String()
 }
 
 func exited(pod *corev1.Pod, code int32) *corev1.Pod {
@@ -120,16 +135,16 @@ func exited(pod *corev1.Pod, code int32) *corev1.Pod {
 	if code != 0 {
 		phase, reason = corev1.PodFailed, "Error"
 	}
-	setPhase(pod, phase, corev1.ContainerState{
+	setPhase(pod, phase, false, corev1.ContainerState{
 		Terminated: &corev1.ContainerStateTerminated{ExitCode: code, Reason: reason, FinishedAt: metav1.Now()},
 	})
 	return pod
 }
 
-func setPhase(pod *corev1.Pod, phase corev1.PodPhase, state corev1.ContainerState) {
-	isReady, readiness := true, corev1.ConditionTrue
-	if phase != corev1.PodRunning {
-		isReady, readiness = false, corev1.ConditionFalse
+func setPhase(pod *corev1.Pod, phase corev1.PodPhase, isReady bool, state corev1.ContainerState) {
+	readiness := corev1.ConditionFalse
+	if isReady {
+		readiness = corev1.ConditionTrue
 	}
 	pod.Status.Phase = phase
 	setPodCondition(&pod.Status, corev1.PodInitialized, corev1.ConditionTrue)
