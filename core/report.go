@@ -32,7 +32,12 @@ type NodeDecision struct {
 	Taint corev1.TaintEffect `json:"taint,omitempty"`
 	// Next is what a retirement under way is doing or waiting for.
 	Next string `json:"next,omitempty"`
+	// Gates are the pool's gates that apply to the reason: those that the retirement has come to, and then those that are ahead.
+	Gates []Gate `json:"gates,omitempty"`
 }
+
+// Gate is one of a pool's gates, as it stands for one node.
+type Gate = decision.Gate
 
 // Finding is one reason for a node to go.
 type Finding struct {
@@ -78,7 +83,7 @@ func newReport(decided decision.Report, now time.Time) *Report {
 func newNodeDecision(d decision.Node) NodeDecision {
 	return NodeDecision{
 		Name: d.Node, Pool: d.Pool, Phase: d.Phase, Decision: d.Decision, Finding: newFinding(d.Finding),
-		Deadline: d.Deadline.UTC(), Taint: d.Taint, Next: d.Next,
+		Deadline: d.Deadline.UTC(), Taint: d.Taint, Next: d.Next, Gates: d.Gates,
 	}
 }
 

@@ -47,6 +47,8 @@ type RunOptions struct {
 	Waits Waits
 	// NodeName is the node that the controller runs on, which is never given up before its replacement is Ready.
 	NodeName string
+	// Namespace holds the CronJobs of gates, and their Jobs. Left out, it is LeaseNamespace, or else "default".
+	Namespace string
 	// LeaseNamespace holds the lease. Left out, there is no leader election, and only one controller may run.
 	LeaseNamespace string
 	// LeaseDuration, if left out, is DefaultLeaseDuration.
@@ -64,7 +66,10 @@ type RunOptions struct {
 // when it cannot start or has lost the lease, and the process must then end.
 func Run(ctx context.Context, cluster *rest.Config, options RunOptions) error {
 	return controller.Run(ctx, cluster, controller.Options{
-		Engine:         engine.Options{Waits: cmp.Or(options.Waits, DefaultWaits()), Providers: options.Providers, OwnNode: options.NodeName},
+		Engine: engine.Options{
+			Waits: cmp.Or(options.Waits, DefaultWaits()), Providers: options.Providers, OwnNode: options.NodeName,
+			Namespace: cmp.Or(options.Namespace, options.LeaseNamespace, "default"),
+		},
 		Plugins:        options.Plugins,
 		LeaseNamespace: options.LeaseNamespace,
 		LeaseDuration:  cmp.Or(options.LeaseDuration, DefaultLeaseDuration),

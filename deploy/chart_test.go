@@ -238,13 +238,15 @@ func TestChartRestartsThePodsOnlyForWhatTheyReadAtTheStart(t *testing.T) {
 func TestChartNamesWhatIsWrongInValues(t *testing.T) {
 	t.Parallel()
 	for values, want := range map[string]string{
-		"replicaCount: 3":                                              "replicaCount",
-		"aws: {clustername: demo}":                                     "clustername",
-		"log: {level: verbose}":                                        "level",
-		"tolerations: [{key: a, efect: NoSchedule}]":                   "efect",
-		"plugins: [{name: a, source: /a, forceful: true}]":             "forceful",
-		"pools: {p: {spec: {provider: sim, drain: {grace: 1h}}}}":      "grace",
-		"pools: {p: {spec: {provider: sim, enforcement: observe}}}":    "enforcement",
+		"replicaCount: 3":                                           "replicaCount",
+		"aws: {clustername: demo}":                                  "clustername",
+		"log: {level: verbose}":                                     "level",
+		"tolerations: [{key: a, efect: NoSchedule}]":                "efect",
+		"plugins: [{name: a, source: /a, forceful: true}]":          "forceful",
+		"pools: {p: {spec: {provider: sim, drain: {grace: 1h}}}}":   "grace",
+		"pools: {p: {spec: {provider: sim, enforcement: observe}}}": "enforcement",
+		"pools: {p: {spec: {provider: ec2, gates: [{name: g, before: Drain, cronJob: c, timeout: 1m, onTimeout: Proceed}]}}}": "set rbac.gateJobs",
+
 		"pools: {p: {spec: {provider: karpenter}}}":                    "set rbac.karpenter",
 		`image: {repository: ""}`:                                      "image.repository is missing",
 		"image: {repository: 'registry.example.com/tenure:v1'}":        "give the tag in image.tag",
@@ -261,4 +263,12 @@ func TestChartNamesWhatIsWrongInValues(t *testing.T) {
 		assert.Error(t, err, want)
 		assert.Contains(t, string(output[:min(len(output), 1000)]), want)
 	}
+}
+
+func TestJobsAreGrantedOnlyIfAskedFor(t *testing.T) {
+	const role = "Role/tenure-gate-jobs"
+	assert.NotContains(t, render(t, ""), role)
+	asked := render(t, "rbac: {gateJobs: true}")
+	assert.Equal(t, decode[rbacv1.Role](t, objectsIn(t, deploy.RBAC), role).Rules, decode[rbacv1.Role](t, asked, role).Rules)
+	assert.Equal(t, "tenure-gate-jobs", decode[rbacv1.RoleBinding](t, asked, "RoleBinding/tenure-gate-jobs").RoleRef.Name)
 }

@@ -12,6 +12,7 @@ var CRDs embed.FS
 // "tenure", and the Role "tenure-leader-election" for the lease's namespace.
 // With them is the admission policy that lets the service account
 // tenure-system/tenure change nothing in a Deployment but one annotation.
+// Only gates with a CronJob need the Role "tenure-gate-jobs".
 //
 //go:embed rbac.yaml
 var RBAC []byte

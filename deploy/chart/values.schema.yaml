@@ -86,6 +86,7 @@ properties:
       create: {type: boolean}
       karpenter: {type: boolean}
       restartDeployments: {type: boolean}
+      gateJobs: {type: boolean}
   serviceAccount:
     type: object
     required: [name]

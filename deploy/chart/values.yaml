@@ -63,6 +63,8 @@ rbac:
   # Let Tenure move a one-replica Deployment with no downtime, by restarting its rollout. The right comes with a
   # ValidatingAdmissionPolicy that holds it to one annotation. Without it, such a pod is evicted.
   restartDeployments: true
+  # Also grant Jobs in this namespace, which only gates with a cronJob need. A Job may run as any service account here.
+  gateJobs: false
 
 serviceAccount:
   create: true

@@ -43,6 +43,9 @@ spec:
     - jsonPath: .status.deadline
       name: Deadline
       type: string
+    - jsonPath: .status.retirement.gates[?(@.state=="Awaited")].name
+      name: Gate
+      type: string
     - jsonPath: .status.why
       name: Why
       priority: 1
@@ -102,6 +105,9 @@ spec:
                     description: Cancelled means that a person asked for it, so it
                       holds for every mode and not only Graceful.
                     type: boolean
+                  gate:
+                    description: Gate names the gate that called it off, if one did.
+                    type: string
                   mode:
                     description: Mode is how much a retirement waits for.
                     type: string
@@ -238,6 +244,25 @@ spec:
                 type: string
               instanceType:
                 type: string
+              jobs:
+                description: Jobs are the Jobs of gates that may not have ended. One
+                  that no gate waits for is stopped.
+                items:
+                  description: GateJob is a gate's Job that may not have ended.
+                  properties:
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    uid:
+                      description: UID is stored while the Job is still suspended.
+                        Only the Job with this UID is ever started.
+                      type: string
+                  required:
+                  - name
+                  - namespace
+                  type: object
+                type: array
               launch:
                 description: Launch is set on a node that Tenure asked for.
                 properties:
@@ -567,6 +592,52 @@ spec:
                   drainStartedAt:
                     format: date-time
                     type: string
+                  gates:
+                    description: Gates are those of the pool's gates that the retirement
+                      has come to.
+                    items:
+                      description: GateStatus is a gate that a retirement has come
+                        to.
+                      properties:
+                        before:
+                          description: GatePoint is the step of a retirement that
+                            a gate comes before.
+                          enum:
+                          - Drain
+                          - Termination
+                          type: string
+                        failed:
+                          description: Failed means that the gate timed out, or that
+                            its Job failed.
+                          type: boolean
+                        job:
+                          description: Job names the gate's one Job, if it has one.
+                          type: string
+                        name:
+                          type: string
+                        since:
+                          description: Since is when the wait began, moved back by
+                            any pause.
+                          format: date-time
+                          type: string
+                        state:
+                          description: GateState is how far a gate has got.
+                          enum:
+                          - Awaited
+                          - Opened
+                          - Skipped
+                          type: string
+                        why:
+                          description: Why says how the wait ended, or what is wrong
+                            while it lasts.
+                          type: string
+                      required:
+                      - before
+                      - name
+                      - since
+                      - state
+                      type: object
+                    type: array
                   gracePeriodSeconds:
                     format: int64
                     type: integer
@@ -647,6 +718,13 @@ spec:
                     description: Shrink tells the provider that nothing should make
                       up for the instance.
                     type: boolean
+                  staleGates:
+                    description: StaleGates names the gates whose annotation was on
+                      the node before the retirement began. It opens nothing, and
+                      is being removed.
+                    items:
+                      type: string
+                    type: array
                   startedAt:
                     format: date-time
                     type: string

@@ -72,6 +72,10 @@ type PoolSpec struct {
 	// Drain times the eviction of a node's pods.
 	// +optional
 	Drain Drain `json:"drain,omitzero"`
+	// Gates are steps of your own that a retirement waits for, in order, before the drain or the termination.
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, b.name == a.name))",message="give each gate a name of its own"
+	Gates []Gate `json:"gates,omitempty"`
 	// CatchUpBudget is how many Forceful nodes that are past their deadline
 	// already may drain at once: a count, or a percentage of the pool. The default is 25%.
 	// +kubebuilder:validation:XIntOrString

@@ -22,6 +22,7 @@ import (
 // +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=`.status.mode`
 // +kubebuilder:printcolumn:name="Due",type=string,JSONPath=`.status.dueAt`
 // +kubebuilder:printcolumn:name="Deadline",type=string,JSONPath=`.status.deadline`
+// +kubebuilder:printcolumn:name="Gate",type=string,JSONPath=`.status.retirement.gates[?(@.state=="Awaited")].name`
 // +kubebuilder:printcolumn:name="Why",type=string,JSONPath=`.status.why`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type Tenure struct {
@@ -101,6 +102,8 @@ type TenureStatus struct {
 	Disruptions []Disruption `json:"disruptions,omitempty"`
 	// Restarts are the rollouts that were restarted to move a pod, for as long as that pod is on the node.
 	Restarts []RestartRecord `json:"restarts,omitempty"`
+	// Jobs are the Jobs of gates that may not have ended. One that no gate waits for is stopped.
+	Jobs []GateJob `json:"jobs,omitempty"`
 	// BackOff delays the next try after a retirement that was stuck, called off or cancelled.
 	BackOff *BackOff `json:"backOff,omitempty"`
 	// PausedAt is when a pause began to hold this node's clock.
@@ -125,6 +128,10 @@ type Retirement struct {
 	LastWaveAt *metav1.Time `json:"lastWaveAt,omitempty"`
 	// Asked are the pods, as namespace/name, that their operators are asked to move. The node's other pods wait for them.
 	Asked []string `json:"asked,omitempty"`
+	// Gates are those of the pool's gates that the retirement has come to.
+	Gates []GateStatus `json:"gates,omitempty"`
+	// StaleGates names the gates whose annotation was on the node before the retirement began. It opens nothing, and is being removed.
+	StaleGates []string `json:"staleGates,omitempty"`
 	// BootID is the node's from before the reboot.
 	BootID string `json:"bootID,omitempty"`
 	// RebootFailed means that the node is being replaced because a reboot did not cure it.
@@ -260,6 +267,8 @@ type BackOff struct {
 	NoRoom bool   `json:"noRoom,omitempty"`
 	// Refused means that an operator was asked to move its pod, and did not.
 	Refused bool `json:"refused,omitempty"`
+	// Gate names the gate that called it off, if one did.
+	Gate string `json:"gate,omitempty"`
 	// PoolGeneration is the pool's when it was called off. An edit may be the remedy, so it ends the wait.
 	PoolGeneration int64 `json:"poolGeneration,omitempty"`
 	// Cancelled means that a person asked for it, so it holds for every mode and not only Graceful.

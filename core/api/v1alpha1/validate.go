@@ -47,6 +47,7 @@ func (p *TenurePool) Validate() error {
 	f.duration("spec.drain.gracePeriod", spec.Drain.GracePeriod)
 	f.duration("spec.drain.loadBalancerDelay", spec.Drain.LoadBalancerDelay)
 	oneOf(&f, "spec.drain.singleReplica", spec.Drain.SingleReplica, Restart, Evict)
+	f.gates(spec.Gates)
 	f.count("spec.catchUpBudget", spec.CatchUpBudget)
 	f.atMost("spec.policies.repair", len(spec.Policies.Repair), maxPolicies)
 	f.atMost("spec.policies.expiration", len(spec.Policies.Expiration), maxPolicies)

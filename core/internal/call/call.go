@@ -29,6 +29,11 @@ const (
 	ReadPods       Kind = "ReadPods"
 	EvictPod       Kind = "EvictPod"
 	DeletePod      Kind = "DeletePod"
+
+	CreateJob      Kind = "CreateJob"
+	StartJob       Kind = "StartJob"
+	ReadJob        Kind = "ReadJob"
+	StopJob        Kind = "StopJob"
 	RestartRollout Kind = "RestartRollout"
 
 	Describe  Kind = "Describe"
@@ -40,9 +45,9 @@ const (
 	Unshield  Kind = "Unshield"
 )
 
-// Disrupts reports whether such a call takes a pod or a machine out of service.
+// Disrupts reports whether such a call takes a pod or a machine out of service, as a gate's Job may.
 func (k Kind) Disrupts() bool {
-	return k == EvictPod || k == DeletePod || k == RestartRollout || k == Reboot || k == Terminate || k == DeleteNode
+	return k == CreateJob || k == StartJob || k == EvictPod || k == DeletePod || k == RestartRollout || k == Reboot || k == Terminate || k == DeleteNode
 }
 
 // Key names a call, so that only one like it is under way and each backs off by itself.
@@ -85,6 +90,7 @@ type Call struct {
 	Nodes        []providers.Node
 	Request      *providers.LaunchRequest
 	Shrink       bool
+	Job          *JobRequest
 }
 
 // For returns a call, without its arguments, that carries out what the named Tenure's status says.
@@ -107,6 +113,7 @@ type Result struct {
 	Description providers.Description
 	Instance    providers.Instance
 	Instances   []providers.Instance
+	Job         Job
 }
 
 // NodeEdit is a change to a Node. It is applied to a fresh read, so it undoes nobody else's.

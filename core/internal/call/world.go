@@ -8,6 +8,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -33,6 +34,14 @@ type Cluster interface {
 	ReadPods(ctx context.Context, node string) ([]corev1.Pod, error)
 	EvictPod(ctx context.Context, pod view.Key, uid types.UID) error
 	DeletePod(ctx context.Context, pod view.Key, uid types.UID, graceSeconds int64) error
+
+	// CreateJob creates a suspended Job from the gate's CronJob, or returns the Job that has its name already.
+	CreateJob(ctx context.Context, request *JobRequest) (*batchv1.Job, error)
+	// StartJob resumes the Job if it has that UID and has never been started. It returns the Job either way.
+	StartJob(ctx context.Context, job view.Key, uid types.UID) (*batchv1.Job, error)
+	ReadJob(ctx context.Context, job view.Key) (*batchv1.Job, error)
+	// StopJob deletes a Job and its pods, unless it has finished.
+	StopJob(ctx context.Context, job view.Key) error
 	// RestartRollout sets v1alpha1.AnnotationMovedFrom on the pod template, with the resourceVersion as a precondition.
 	RestartRollout(ctx context.Context, deployment view.Key, version view.Version, movedFrom string) (*appsv1.Deployment, error)
 }
@@ -72,7 +81,7 @@ func DoAll(ctx context.Context, calls []Call, world World, timeout time.Duration
 
 // OnCluster and OnProvider list the kinds.
 var (
-	OnCluster  = []Kind{SaveTenure, ReadTenure, DeleteTenure, SavePoolStatus, EditNode, DeleteNode, ReadPods, EvictPod, DeletePod, RestartRollout}
+	OnCluster  = []Kind{SaveTenure, ReadTenure, DeleteTenure, SavePoolStatus, EditNode, DeleteNode, ReadPods, EvictPod, DeletePod, CreateJob, StartJob, ReadJob, StopJob, RestartRollout}
 	OnProvider = []Kind{Describe, Instances, Launch, Find, Reboot, Terminate, Unshield}
 )
 
@@ -101,6 +110,14 @@ func (c Call) onCluster(ctx context.Context, cluster Cluster) Result {
 		r.Err = cluster.EvictPod(ctx, c.Pod, c.UID)
 	case DeletePod:
 		r.Err = cluster.DeletePod(ctx, c.Pod, c.UID, c.GraceSeconds)
+	case CreateJob:
+		r.setJob(cluster.CreateJob(ctx, c.Job))
+	case StartJob:
+		r.setJob(cluster.StartJob(ctx, c.Job.Key, c.UID))
+	case ReadJob:
+		r.setJob(cluster.ReadJob(ctx, c.Job.Key))
+	case StopJob:
+		r.Err = cluster.StopJob(ctx, c.Job.Key)
 	case RestartRollout:
 		var restarted *appsv1.Deployment
 		if restarted, r.Err = cluster.RestartRollout(ctx, c.Deployment.Key, c.Deployment.Version, c.MovedFrom); r.Err == nil {

@@ -104,7 +104,7 @@ func (j *journal) action(action call.Call, err error) {
 		if !routine(action, err) {
 			level = slog.LevelWarn
 		}
-	case action.Kind == call.Launch, action.Kind.Disrupts():
+	case action.Kind == call.StopJob, action.Kind == call.Launch, action.Kind.Disrupts():
 		level = slog.LevelInfo
 	}
 	j.log.LogAttrs(context.Background(), level, message, attributes...)

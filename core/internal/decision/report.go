@@ -37,6 +37,8 @@ type Node struct {
 	CandidateFor v1alpha1.Reason
 	// Next says what a retirement under way is doing or waiting for.
 	Next string
+	// Gates are the pool's gates that apply to the reported reason.
+	Gates []Gate
 	// Others are the node's other reasons, due or upcoming.
 	Others []Finding
 }

@@ -35,6 +35,7 @@ func (e *Engine) decide() {
 			d.Taint = corev1.TaintEffectPreferNoSchedule
 		}
 		e.sumUp(d, m, starts)
+		d.Gates = e.lifecycle.Gates(m, &d.Finding)
 		e.decisions[d.Node] = d
 	}
 	e.chooseTaints(candidates)

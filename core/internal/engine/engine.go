@@ -39,6 +39,8 @@ type Options struct {
 	Providers map[string]providers.Provider
 	// OwnNode is the node that this controller runs on, if any.
 	OwnNode string
+	// Namespace is the controller's own. The CronJobs of gates are read there, and their Jobs run there.
+	Namespace string
 	// Preview decides as usual, but asks only for the calls that change nothing, and waits for no batch.
 	Preview bool
 	// EveryNode makes each step look at every node. A test uses it to check that skipping nodes changes no decision.
@@ -110,7 +112,7 @@ func New(cluster *view.Cluster, policies decision.Policies, options Options) *En
 	e.consolidation = consolidation.New(e.fleet, e.assessor, e.model)
 	e.lifecycle = lifecycle.New(e.fleet, lifecycle.Parts{
 		Calls: e.calls, Store: e.store, Instances: e.instances, Assessor: e.assessor, NewNodes: e.newNodes,
-		Admission: e.admission, Rooms: e.rooms, Pending: e.pending, Drainer: e.drainer,
+		Admission: e.admission, Rooms: e.rooms, Pending: e.pending, Drainer: e.drainer, Namespace: options.Namespace,
 	})
 	return e
 }

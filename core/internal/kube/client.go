@@ -8,6 +8,7 @@ import (
 	"errors"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -55,6 +56,9 @@ func New(config *rest.Config) (*Client, error) {
 		mapper.Add(kind.GroupVersionKind, scope)
 	}
 	mapper.Add(accessReviewKind, meta.RESTScopeRoot)
+	for _, kind := range []string{"CronJob", "Job"} {
+		mapper.Add(batchv1.SchemeGroupVersion.WithKind(kind), meta.RESTScopeNamespace)
+	}
 	api, err := client.NewWithWatch(config, client.Options{Scheme: known, Mapper: mapper, FieldOwner: "tenure"})
 	if err != nil {
 		return nil, err

@@ -84,7 +84,7 @@ func (s *simulation) startController() {
 		return
 	}
 	c.policies = policy.New(c.view, c.watchedPlugins())
-	options := engine.Options{Waits: clock.DefaultWaits(), EveryNode: s.options.EveryNode, Providers: known}
+	options := engine.Options{Waits: clock.DefaultWaits(), EveryNode: s.options.EveryNode, Providers: known, Namespace: ownNamespace}
 	if host != nil {
 		options.OwnNode = host.Spec.NodeName
 	}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/core/internal/handwritten"
@@ -193,6 +194,9 @@ func (s *simulation) play(start, end time.Time) error {
 
 func (s *simulation) notice(change apiserver.Change) {
 	s.noteActivity(s.agenda.Now())
+	if _, unwatched := change.Object().(*batchv1.Job); unwatched {
+		return
+	}
 	for _, c := range s.controllers {
 		if !s.leaving {
 			c.watch.enqueue(change)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/providers"
@@ -22,6 +23,8 @@ type Marks struct {
 	CandidateEffect corev1.TaintEffect
 	Retiring        bool
 	Finalizer       bool
+	// Gate is the label that names the gate which the node waits at.
+	Gate string
 
 	// Other controllers set these too, so Tenure records that it set them, in the same write.
 	// One that someone else has set is neither taken over nor removed.
@@ -34,7 +37,7 @@ type Marks struct {
 
 // MarksOf reads the marks that are Tenure's.
 func MarksOf(node *corev1.Node) Marks {
-	marks := Marks{Finalizer: slices.Contains(node.Finalizers, v1alpha1.Finalizer)}
+	marks := Marks{Finalizer: slices.Contains(node.Finalizers, v1alpha1.Finalizer), Gate: node.Labels[v1alpha1.LabelGate]}
 	for _, taint := range node.Spec.Taints {
 		switch taint.Key {
 		case v1alpha1.TaintRetiring:
@@ -86,6 +89,9 @@ func (m Marks) ApplyTo(node *corev1.Node) {
 	if m.Finalizer && (old.Finalizer || node.DeletionTimestamp == nil) {
 		node.Finalizers = append(slices.Clone(node.Finalizers), v1alpha1.Finalizer)
 	}
+	if m.Gate != "" {
+		node.Labels = labels.Merge(node.Labels, labels.Set{v1alpha1.LabelGate: m.Gate})
+	}
 	var borrowed []string
 	if m.Cordon && !node.Spec.Unschedulable {
 		node.Spec.Unschedulable = true
@@ -119,6 +125,7 @@ func (m Marks) removeFrom(node *corev1.Node) {
 	for key := range m.Shield {
 		delete(node.Annotations, key)
 	}
+	delete(node.Labels, v1alpha1.LabelGate)
 	delete(node.Annotations, providers.AnnotationBorrowed)
 }
 
@@ -147,7 +154,7 @@ func (m Marks) Taints() []corev1.Taint {
 // Equal reports whether both are the same marks.
 func (m Marks) Equal(other Marks) bool {
 	return m.CandidateReason == other.CandidateReason && m.CandidateEffect == other.CandidateEffect &&
-		m.Retiring == other.Retiring && m.Finalizer == other.Finalizer && m.Cordon == other.Cordon &&
+		m.Retiring == other.Retiring && m.Finalizer == other.Finalizer && m.Cordon == other.Cordon && m.Gate == other.Gate &&
 		m.OutOfBalancers == other.OutOfBalancers && maps.Equal(m.Shield, other.Shield)
 }
 

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/storage/ephemeral"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
 )
 
 // Pod is what Tenure needs of a pod. All that decides where it may run is in its Shape, which pods share.
@@ -26,6 +28,8 @@ type Pod struct {
 	Ready    bool
 	Gated    bool
 	Mirror   bool
+	// ForGate means that it belongs to the Job of a gate of the node that it is on. It must not hold up the retirement that it serves.
+	ForGate bool
 	// RunsToCompletion means that its restartPolicy is Never or OnFailure, so an eviction throws its work away.
 	RunsToCompletion bool
 	// AtWork means that such a pod has begun. Its init containers may be the steps of the job.
@@ -82,6 +86,7 @@ func NewPodOfShape(pod *corev1.Pod, shape *Shape) *Pod {
 		// A custom resource's group must have a dot, and that of no built-in controller of pods has one.
 		p.Owner, p.Operated = Owner{owner.Kind, owner.Name}, strings.Contains(owner.APIVersion, ".")
 	}
+	p.ForGate = p.Owner.Kind == "Job" && p.Node != "" && pod.Annotations[v1alpha1.AnnotationGateNode] == p.Node
 	if seconds := pod.Spec.TerminationGracePeriodSeconds; seconds != nil {
 		p.Grace = time.Duration(min(*seconds, 1<<31)) * time.Second
 	}
@@ -111,7 +116,7 @@ func (p *Pod) Terminating() bool { return !p.GoneBy.IsZero() }
 func (p *Pod) Daemon() bool { return p.Owner.Kind == "DaemonSet" }
 
 // Workload reports whether the pod runs, or waits to, and is not part of its node.
-func (p *Pod) Workload() bool { return !p.Finished() && !p.Daemon() && !p.Mirror }
+func (p *Pod) Workload() bool { return !p.Finished() && !p.Daemon() && !p.Mirror && !p.ForGate }
 
 // Movable reports whether the pod would need room elsewhere if its node went.
 func (p *Pod) Movable() bool { return p.Workload() && !p.Terminating() }

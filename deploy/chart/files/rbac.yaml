@@ -72,6 +72,21 @@ rules:
   resourceNames: [tenure]
   verbs: [get, update]
 ---
+# Bind this Role, in Tenure's own namespace, only if a pool has a gate with a cronJob.
+# Whoever may create a Job there may run a pod as any service account of that namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: tenure-gate-jobs
+rules:
+- apiGroups: [batch]
+  resources: [cronjobs]
+  verbs: [get]
+# A Job is created suspended, patched to start it, and deleted if it runs for too long.
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, create, patch, delete]
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

@@ -45,6 +45,11 @@
 {{- if and (eq $pool.spec.provider "karpenter") $values.rbac.create (not $values.rbac.karpenter) }}
 {{- fail (printf "pools.%s has the provider karpenter: set rbac.karpenter to true" $name) }}
 {{- end }}
+{{- range $pool.spec.gates }}
+{{- if and .cronJob $values.rbac.create (not $values.rbac.gateJobs) }}
+{{- fail (printf "pools.%s: gate %s has a cronJob: set rbac.gateJobs to true" $name .name) }}
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{- /* Whoever may make the roles may list leases. An upgrade is never held up. */}}

@@ -2,10 +2,14 @@
 The name is fixed so that Helm refuses a second release in the cluster. That one would hold a lease
 of its own, and two controllers would act on the same nodes.
 */}}
-{{- $name := "tenure-controller" }}
 {{- if .Values.rbac.create }}
 {{- range .Files.Get "files/rbac.yaml" | splitList "\n---\n" }}
 {{- $role := fromYaml . }}
+{{- $forGates := eq $role.metadata.name "tenure-gate-jobs" }}
+{{- if and $forGates (not $.Values.rbac.gateJobs) }}
+{{- continue }}
+{{- end }}
+{{- $name := ternary $role.metadata.name "tenure-controller" $forGates }}
 {{- if hasSuffix "Role" $role.kind }}
 {{- $metadata := include "tenure.metadata" (list $ $name dict) | fromYaml }}
 {{- if eq $role.kind "ClusterRole" }}

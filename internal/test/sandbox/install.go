@@ -30,11 +30,17 @@ var (
 	//go:embed cluster.yaml
 	clusterYAML []byte
 
-	leaseBinding = []byte(`
+	roleBindings = []byte(`
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {name: tenure-leader-election}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tenure-leader-election}
+subjects: [{kind: ServiceAccount, name: tenure}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: tenure-gate-jobs}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tenure-gate-jobs}
 subjects: [{kind: ServiceAccount, name: tenure}]
 `)
 )
@@ -57,7 +63,7 @@ func (s *Sandbox) install(ctx context.Context, address string) error {
 	if err != nil {
 		return err
 	}
-	for _, objects := range append(crds, clusterYAML, deploy.RBAC, leaseBinding) {
+	for _, objects := range append(crds, clusterYAML, deploy.RBAC, roleBindings) {
 		if err := s.Apply(ctx, controlplane.TenureNamespace, objects); err != nil {
 			return err
 		}

@@ -29,7 +29,7 @@ func addCompletions(cmd *cobra.Command, g *globals) {
 	switch _, arguments, _ := strings.Cut(cmd.Use, " "); {
 	case arguments == "" && !cmd.HasSubCommands():
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
-	case arguments == "NODE":
+	case arguments == "NODE", arguments == "NODE GATE":
 		cmd.ValidArgsFunction = firstOnly(nodes)
 	case strings.Contains(arguments, "POOL..."):
 		cmd.ValidArgsFunction = pools

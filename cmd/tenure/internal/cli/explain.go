@@ -66,6 +66,7 @@ func printExplanation(p *page, e *core.Explanation) {
 		p.headingf("Blocked by")
 		printEachBlocker(p, e.BlockedBy, e.Now)
 	}
+	printGates(p, e)
 	for _, other := range e.Others {
 		p.headingf("Another reason")
 		printFields(p, findingFields(other, e.Now))

@@ -27,6 +27,7 @@ func printPlan(p *page, report *core.Report, limit int) {
 	printSummary(p, report)
 	printNodes(p, report, limit)
 	printCauses(p, "Blocked by", blockagesOf(report.Nodes).causes())
+	printPlannedGates(p, report, limit)
 	printLaunches(p, report.Launches, limit)
 	printUnschedulable(p, report.Unschedulable, limit)
 }

@@ -128,7 +128,7 @@ is 0 for success, 1 for a failure and 2 for bad input.`,
 	root.AddCommand(
 		newCatalogCommand(), newImportCommand(g), newInitCommand(g), newPluginCommand(g), newSandboxCommand(g),
 		newRunCommand(g), newPlanCommand(g), newExplainCommand(g), newSimulateCommand(g),
-		newRetireCommand(g), newPauseCommand(g), newResumeCommand(g), newReleaseCommand(g), newVersionCommand(),
+		newRetireCommand(g), newOpenCommand(g), newPauseCommand(g), newResumeCommand(g), newReleaseCommand(g), newVersionCommand(),
 	)
 	addCompletions(root, g)
 	return root

@@ -12,6 +12,7 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/klog/v2"
 	runtimelog "sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -44,6 +45,7 @@ run at once: one leads, and one that loses the lease exits with status 1.`,
 	options := core.RunOptions{Waits: core.DefaultWaits(), LeaseDuration: core.DefaultLeaseDuration, Lease: new(core.Lease)}
 	flags := cmd.Flags()
 	elect := flags.Bool("leader-elect", true, "hold a lease, so that only one controller acts")
+	own := flags.String("namespace", "", "the controller's own `namespace`, in which the Jobs of gates run (default: the lease's)")
 	namespace := flags.String("leader-elect-namespace", "", "the lease's `namespace` (default: the pod's, or the kubeconfig context's)")
 	flags.Var((*duration.Value)(&options.LeaseDuration), "leader-elect-lease-duration", "how long a standby waits for a leader that has fallen silent")
 	flags.StringVar(&options.HealthAddress, "health-address", "", "serve /healthz and /readyz at this `address`, such as :8081")
@@ -59,6 +61,9 @@ run at once: one leads, and one that loses the lease exits with status 1.`,
 		if err != nil {
 			return err
 		}
+		if *own != "" && len(validation.IsDNS1123Label(*own)) > 0 {
+			return badinput.Errorf("--namespace is %q: give 1 to 63 lower-case letters, digits and dashes", *own)
+		}
 		if options.LeaseDuration < shortestLease {
 			return badinput.Errorf("--leader-elect-lease-duration is %s: give %s or more", options.LeaseDuration, shortestLease)
 		}
@@ -66,11 +71,11 @@ run at once: one leads, and one that loses the lease exits with status 1.`,
 		if err != nil {
 			return err
 		}
-		if *elect {
-			fallback, _, err := g.clientConfig().Namespace()
-			if err != nil {
-				return badinput.In("kubeconfig", err)
-			}
+		fallback, _, err := g.clientConfig().Namespace()
+		if err != nil {
+			return badinput.In("kubeconfig", err)
+		}
+		if options.Namespace = cmp.Or(*own, *namespace, fallback); *elect {
 			options.LeaseNamespace = cmp.Or(*namespace, fallback)
 		}
 		options.NodeName = cmp.Or(options.NodeName, os.Getenv("NODE_NAME"))

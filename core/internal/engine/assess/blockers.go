@@ -83,6 +83,11 @@ func (as *Assessor) BackOff(m *fleet.Member, f *decision.Finding) []decision.Blo
 		blocker.Why, blocker.Keeps = "its last retirement was cancelled", true
 	case b.Cancelled || f.Mode == v1alpha1.Forceful:
 		return nil
+	case b.Gate != "":
+		if !as.heldByGate(m, f) {
+			return nil
+		}
+		blocker.Why = "its last retirement was called off, since " + b.Why
 	case b.Reason == "" && f.Mode == v1alpha1.Graceful:
 		blocker.Why = "its last drain was stuck"
 	case b.PoolGeneration != m.Pool.Generation(), decision.Strength(f.Mode) > decision.Strength(b.Mode), as.fleet.Down(m.Node) && !as.newNodes.NeedsProof(m, f):
@@ -96,4 +101,15 @@ func (as *Assessor) BackOff(m *fleet.Member, f *decision.Finding) []decision.Blo
 		return nil
 	}
 	return []decision.Blocker{blocker}
+}
+
+// heldByGate reports whether the back-off after a gate's call-off holds a finding. It holds every Graceful one
+// but a new request, or a node that was drained in vain would go as Empty, perhaps with no gate at all.
+func (as *Assessor) heldByGate(m *fleet.Member, f *decision.Finding) bool {
+	b := m.Status.BackOff
+	if b.PoolGeneration != m.Pool.Generation() || decision.Strength(f.Mode) > decision.Strength(b.Mode) || f.Reason == v1alpha1.Requested && b.Reason != f.Reason {
+		return false
+	}
+	gate, applies := m.Gate(b.Gate, f)
+	return f.Mode == v1alpha1.Graceful || applies && as.fleet.GateIsMoot(m, gate) == ""
 }

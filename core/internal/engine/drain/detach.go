@@ -12,8 +12,8 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// Detach follows Drain. It lets the volumes go while the storage daemons still run, and then stops the daemons.
-func (dr *Drainer) Detach(m *fleet.Member) Result {
+// LetGo follows Drain. It waits for the volumes and the load balancers to let go of the node, while its daemons still run.
+func (dr *Drainer) LetGo(m *fleet.Member) Result {
 	if pods, holds := dr.leftToDrain(m); len(pods)+len(holds) > 0 {
 		return Result{State: PodsLanded}
 	}
@@ -27,7 +27,13 @@ func (dr *Drainer) Detach(m *fleet.Member) Result {
 		result.Next = "waiting for load balancers to let it go"
 		return result
 	}
-	daemons := dr.daemonsToStop(m)
+	result.State = Done
+	return result
+}
+
+// StopDaemons follows LetGo.
+func (dr *Drainer) StopDaemons(m *fleet.Member) Result {
+	result, daemons := Result{LeaveBalancers: true}, dr.daemonsToStop(m)
 	if len(daemons) > 0 {
 		result.Next = fmt.Sprintf("waiting for %d of its DaemonSet pods to stop", len(daemons))
 	}

@@ -127,7 +127,11 @@ func TestDetach(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := et.New(t, et.Cluster{Pool: test.pool, Nodes: []et.Node{test.node}, Pods: test.pods})
 			w.StepSettled("a", test.at)
-			assert.Equal(t, test.state, w.Drainer.Detach(w.Node("a")).State)
+			result := w.Drainer.LetGo(w.Node("a"))
+			if result.State == drain.Done {
+				result = w.Drainer.StopDaemons(w.Node("a"))
+			}
+			assert.Equal(t, test.state, result.State)
 			assert.Equal(t, test.calls, w.Take())
 		})
 	}

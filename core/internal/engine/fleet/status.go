@@ -26,9 +26,9 @@ func Unproven(status *v1alpha1.TenureStatus) bool {
 	return status.Repair != nil && status.Repair.Outcome == ""
 }
 
-// Unfinished reports whether a Tenure still tracks something that outlives its node: an owed replacement, a repair or a disruption.
+// Unfinished reports whether a Tenure still tracks something that outlives its node: an owed replacement, a repair, a disruption or a Job.
 func Unfinished(status *v1alpha1.TenureStatus) bool {
-	return status.Retirement.ReplacementOwed || Unproven(status) || len(status.Disruptions) > 0
+	return status.Retirement.ReplacementOwed || Unproven(status) || len(status.Disruptions) > 0 || len(status.Jobs) > 0
 }
 
 // TakesAnyNode reports whether a retirement accepts a replacement that is itself due.

@@ -58,7 +58,9 @@ func (m retiring) reconsider() (why string, noRoom bool) {
 	}
 	blockers := assess.Vetoes(m.Node, current.Reason, m.MayBeBroken())
 	if current.Mode == v1alpha1.Graceful {
-		blockers = slices.DeleteFunc(m.Assessor.Blockers(m.Member, &current), func(b decision.Blocker) bool { return b.Kind == decision.Paused })
+		// The work behind a gate may itself make pods unready for a while. What they block is judged once the gate is open.
+		atGate := m.Status.Retirement.AwaitedGate() != nil
+		blockers = slices.DeleteFunc(m.Assessor.Blockers(m.Member, &current), func(b decision.Blocker) bool { return b.Kind == decision.Paused || atGate && !b.Keeps })
 	}
 	if len(blockers) > 0 {
 		return "it is blocked: " + blockers[0].String(), false

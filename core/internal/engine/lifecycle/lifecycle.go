@@ -36,6 +36,8 @@ type Parts struct {
 	Rooms     *capacity.Rooms
 	Pending   *capacity.Pending
 	Drainer   *drain.Drainer
+	// Namespace is where the Jobs of gates run.
+	Namespace string
 }
 
 // Lifecycle owns what is remembered of each Tenure between steps.
@@ -87,6 +89,8 @@ type progress struct {
 	noRefill bool
 	// hasPods means that a release found pods on a replacement that it would have ended.
 	hasPods bool
+	// jobs is by the Job's name.
+	jobs fleet.Memory[string, jobProgress]
 }
 
 // node is a member, and what the lifecycle has made of it in this step.

@@ -40,8 +40,8 @@ func (m concluding) mark() {
 		m.KeepWatching()
 		return
 	}
-	marks, labels := m.marks(), missingLabels(m.Member)
-	if m.Node.Bears(marks) && len(labels) == 0 {
+	marks, labels, spent := m.marks(), missingLabels(m.Member), m.spentGateAnnotations()
+	if m.Node.Bears(marks) && len(labels)+len(spent) == 0 {
 		return
 	}
 	m.KeepWatching()
@@ -51,12 +51,12 @@ func (m concluding) mark() {
 	if len(marks.Shield) == 0 && len(m.Node.Marks.Shield) > 0 && m.Status.Launch != nil && !m.unshield() {
 		marks.Shield = m.Node.Marks.Shield
 	}
-	if !m.Node.Bears(marks) || len(labels) > 0 {
+	if !m.Node.Bears(marks) || len(labels)+len(spent) > 0 {
 		class := call.Bookkeeping
 		if m.Retiring() || marks.CandidateEffect != "" || m.Node.Marks.Retiring {
 			class = call.ClassOf(&m.Status)
 		}
-		m.Store.EditNode(m.Member, class, call.NodeEdit{Marks: new(marks), Labels: labels})
+		m.Store.EditNode(m.Member, class, call.NodeEdit{Marks: new(marks), Labels: labels, DropAnnotations: spent})
 	}
 }
 
@@ -79,6 +79,7 @@ func (m concluding) marks() view.Marks {
 		marks.Retiring, marks.OutOfBalancers = true, has.OutOfBalancers || m.leaveBalancers || status.Phase == v1alpha1.Terminating && m.fleet.Live(m.Node)
 		// The cordon waits for the drain to be stored, so that one patch carries the drain's other marks too.
 		marks.Cordon = m.StoredPhase != v1alpha1.Replacing || has.Cordon
+		marks.Gate = m.storedGate()
 		if m.Paused() {
 			marks.Retiring, marks.OutOfBalancers, marks.Cordon = has.Retiring, has.OutOfBalancers, has.Cordon
 			if !has.Retiring {

@@ -44,8 +44,8 @@ var Edges = []Edge{
 	{v1alpha1.Detaching, v1alpha1.Terminating, "its volumes and daemons have gone"},
 	{v1alpha1.Detaching, v1alpha1.Rebooting, "its volumes have gone"},
 	{v1alpha1.Detaching, v1alpha1.Draining, "a pod has landed after all"},
-	{v1alpha1.Detaching, v1alpha1.Active, "it is cancelled"},
-	{v1alpha1.Detaching, v1alpha1.Candidate, "it is cancelled, but due for another reason"},
+	{v1alpha1.Detaching, v1alpha1.Active, "it is cancelled, or a gate calls it off"},
+	{v1alpha1.Detaching, v1alpha1.Candidate, "the same, but it is still due"},
 
 	{v1alpha1.Rebooting, v1alpha1.Active, "the reboot cured it"},
 	{v1alpha1.Rebooting, v1alpha1.Candidate, "the reboot cured it, but it is due for another reason"},
@@ -74,6 +74,7 @@ func (m *node) advance() {
 		// Someone has removed phaseSince. The phase starts now, or its waits would count as over.
 		m.Status.PhaseSince = m.clock.Stamp()
 	}
+	m.stopJobs()
 	m.judgeNewNode()
 	m.judgeRepair()
 	m.replaceAfterwards()

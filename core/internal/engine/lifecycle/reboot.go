@@ -68,6 +68,6 @@ func (m retiring) escalate(why string) {
 	f := m.Current()
 	f.Action, f.Why = v1alpha1.Replace, f.Why+"; "+why
 	m.enter(v1alpha1.Replacing)
-	m.Status.Retirement = v1alpha1.Retirement{StartedAt: m.Status.Retirement.StartedAt, RebootFailed: true}
+	m.Status.Retirement = v1alpha1.Retirement{StartedAt: m.Status.Retirement.StartedAt, Gates: m.Status.Retirement.Gates, RebootFailed: true}
 	m.applyFinding(&f)
 }

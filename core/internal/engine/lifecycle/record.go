@@ -183,6 +183,7 @@ func (lc *Lifecycle) stored(before, saved *v1alpha1.Tenure, note string) {
 		lc.remembered.Of(saved.Name).permit = status.Phase == v1alpha1.Rebooting || status.Phase == v1alpha1.Launching
 		event.Reason, event.Message = string(status.Phase), cmp.Or(note, phaseMessage(status))
 	}
+	lc.tellOfGates(before, saved)
 	if status.Phase == v1alpha1.Retired {
 		lc.view.ForgetInstance(status.ProviderID)
 	}

@@ -51,6 +51,11 @@ func (m releasing) advance() (why string, stuck bool) {
 	switch {
 	case m.WritePending:
 		return "its Tenure could not be written", false
+	case len(status.Jobs) > 0:
+		m.stopJobs()
+		m.write()
+		m.clean()
+		return "the Job of its gate is still to be stopped", false
 	case status.Phase == v1alpha1.Retired:
 		return "", false
 	case (status.Launch != nil || status.Phase == v1alpha1.Terminating) && m.pools.Provider(status.Provider) == nil:
@@ -179,12 +184,14 @@ func (m releasing) clean() bool {
 		return false
 	}
 	edit := call.NodeEdit{Marks: &view.Marks{}, DropAnnotations: []string{v1alpha1.AnnotationRetire}}
+	spent := m.spentGateAnnotations()
+	edit.DropAnnotations = append(edit.DropAnnotations, spent...)
 	if m.Launched() {
 		edit.DropLabels = []string{v1alpha1.LabelPool, providers.LabelCapacityType}
 	}
 	_, requested := m.Node.Annotations[v1alpha1.AnnotationRetire]
 	labelled := slices.ContainsFunc(edit.DropLabels, func(key string) bool { return m.Node.Labels[key] != "" })
-	if m.Node.Marks.Equal(view.Marks{}) && !requested && !labelled {
+	if m.Node.Marks.Equal(view.Marks{}) && !requested && !labelled && len(spent) == 0 {
 		if m.cleaning.Has(m.Node.Name) {
 			delete(m.cleaning, m.Node.Name)
 			m.released.Cleaned = append(m.released.Cleaned, m.Node.Name)

@@ -39,6 +39,7 @@ func (m retiring) advance() {
 		}
 	}
 	if m.Paused() {
+		m.followGates()
 		m.next = "the pool is paused"
 		return
 	}
@@ -46,7 +47,7 @@ func (m retiring) advance() {
 		m.Status.Deadline = later
 		return
 	}
-	if m.recordDeferral() {
+	if m.followGates() || m.recordDeferral() {
 		return
 	}
 	m.launchReplacements()
@@ -63,7 +64,7 @@ func (m retiring) advance() {
 		m.follow(m.Drainer.Drain(m.Member, m.Rooms.Of(m.Member)))
 		m.next += m.deferralNote()
 	default:
-		m.follow(m.Drainer.Detach(m.Member))
+		m.detaching()
 	}
 }
 
@@ -83,6 +84,7 @@ func (m retiring) followPause() bool {
 			*t = clock.Stamp((*t).Add(paused))
 		}
 	}
+	m.delayGate(paused)
 	// Findings that fell due during the pause are applied now, since their deadlines are worked out from PausedAt.
 	m.strengthen()
 	status.PausedAt = nil

@@ -21,6 +21,7 @@ func (lc *Lifecycle) Start(member *fleet.Member, f *decision.Finding) {
 	}
 	m.recordOutcome(v1alpha1.RepairMoot)
 	m.Status.Retirement = v1alpha1.Retirement{StartedAt: m.clock.Stamp()}
+	m.Status.Retirement.StaleGates = annotatedGates(m.Node)
 	m.Status.Deadline, m.Status.Action = nil, f.Action
 	m.enter(v1alpha1.Replacing)
 	m.applyFinding(f)

@@ -98,7 +98,7 @@ func (m terminating) withoutNode() {
 	switch {
 	case !m.clock.Reached(giveUpAt):
 	case draining && m.Enforced():
-		m.beginTermination()
+		m.terminateAfterGates()
 	case m.Status.Phase == v1alpha1.Draining || m.Status.Phase == v1alpha1.Detaching:
 		m.callOff("its Node was deleted")
 	default:

@@ -62,6 +62,8 @@ type Settings struct {
 	Grace             time.Duration
 	LoadBalancerDelay time.Duration
 	Budgets           Budgets
+	// Gates are kept even if the pool is not valid, so that a mistake in it opens none.
+	Gates []v1alpha1.Gate
 }
 
 func driftOf(spec v1alpha1.PoolSpec) v1alpha1.Mode {

@@ -97,7 +97,7 @@ func (ps *Pools) settingsOf(source *view.Pool) Settings {
 	spec := source.Spec
 	s := Settings{
 		Fault: source.Fault, Provider: spec.Provider, Enforces: !source.Observes(), Paused: source.Paused() && !ps.Releasing,
-		Launch: spec.Launch, Replacement: cmp.Or(spec.Replacement, v1alpha1.LaunchFirst),
+		Launch: spec.Launch, Gates: spec.Gates, Replacement: cmp.Or(spec.Replacement, v1alpha1.LaunchFirst),
 		Drift: driftOf(spec), When: whenOf(spec), ForProvider: providerPool(source.TenurePool),
 		Window: spec.Consolidation.StabilizationWindow.Or(defaultStabilizationWindow),
 		Grace:  spec.Drain.GracePeriod.Or(decision.NoGrace), LoadBalancerDelay: spec.Drain.LoadBalancerDelay.Or(defaultLoadBalancerDelay),

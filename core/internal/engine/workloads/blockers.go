@@ -98,7 +98,7 @@ func (ru Rules) Refusals(pod *view.Pod) []decision.Blocker {
 
 // Protection is the pod's do-not-disrupt mark that lasts longest, if any is in force.
 func (ru Rules) Protection(pod *view.Pod) *decision.Blocker {
-	if len(pod.Annotations) == 0 {
+	if len(pod.Annotations) == 0 || pod.ForGate {
 		return nil
 	}
 	var longest *decision.Blocker

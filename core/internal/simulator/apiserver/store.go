@@ -11,6 +11,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -78,6 +79,11 @@ type Server struct {
 	Deployments    Table[appsv1.Deployment, *appsv1.Deployment]
 	Namespaces     Table[corev1.Namespace, *corev1.Namespace]
 
+	// Jobs are those of gates. The controller does not watch them, so Objects leaves them out.
+	Jobs Table[batchv1.Job, *batchv1.Job]
+	// CronJobOf returns the CronJob that a gate names, or nil if there is none.
+	CronJobOf func(gate string) *batchv1.CronJob
+
 	// Caller is set for the length of each call of Tenure's.
 	Caller *Caller
 
@@ -104,6 +110,7 @@ func New(now func() time.Time) *Server {
 	for _, t := range s.tables {
 		t.attach(s)
 	}
+	s.Jobs.attach(s)
 	s.Watch(s.index)
 	return s
 }

@@ -63,6 +63,7 @@ func generate(seed uint64) generator {
 	g.addDaemons()
 	g.addController()
 	g.addEvents()
+	g.addGates(seed)
 	return g
 }
 

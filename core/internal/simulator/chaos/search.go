@@ -115,6 +115,7 @@ func goals() []string {
 	goals = append(goals, simulator.LateAnswer, simulator.FalseListing, simulator.HostLost)
 	goals = named(goals, "", cluster.Events())
 	goals = named(goals, "", features)
+	goals = named(goals, "", report.GateGoals())
 	goals = named(goals, "event", scenario.VerbNames())
 	goals = named(goals, "call", scenario.Calls())
 	goals = named(goals, "fate", scenario.Fates())

@@ -121,6 +121,7 @@ func New(s *scenario.Scenario, clock *agenda.Agenda) *Cluster {
 	c.scheduling = clock.NewAlarm(c.schedule)
 	c.cloudAlarm = clock.NewAlarm(c.SyncCloud)
 	c.API.Watch(c.notice)
+	c.keepGates()
 	return c
 }
 

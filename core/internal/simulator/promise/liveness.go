@@ -213,10 +213,14 @@ func (c livenessChecker) blocks(kind string, pool *v1alpha1.TenurePool, n *node,
 	}
 }
 
-// inBackOff reports whether a back-off is running, and will end within hours.
+// inBackOff reports whether a back-off is running, and will end in time.
 func (c *observer) inBackOff(tenure *v1alpha1.Tenure) bool {
 	backOff := tenure.Status.BackOff
-	return backOff != nil && backOff.Until.After(c.now()) && backOff.Until.Sub(c.now()) <= longestBackOff+c.leeway()
+	longest := longestBackOff
+	if backOff != nil && backOff.Gate != "" {
+		longest = longestGateBackOff
+	}
+	return backOff != nil && backOff.Until.After(c.now()) && backOff.Until.Sub(c.now()) <= longest+c.leeway()
 }
 
 // blockedByPDB reports whether a pod's budget refuses, or may have nothing to spare beyond what other drains need of it.

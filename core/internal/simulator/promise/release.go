@@ -14,6 +14,7 @@ func (c *Checker) Releasing() { c.releasing = true }
 
 // Released is for a release that has reported success. Nothing of Tenure's may be left.
 func (c *Checker) Released() {
+	c.checkGatesReleased()
 	for _, object := range c.api.Nodes.List() {
 		n := c.nodes[object.Name]
 		if tainted(object, v1alpha1.TaintRetiring) || tainted(object, v1alpha1.TaintCandidate) || n.cordonedByTenure || n.excludedByTenure ||

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
@@ -145,6 +146,8 @@ func (r *Recorder) notice(change apiserver.Change) {
 	case *corev1.Pod:
 		before, after := apiserver.Sides[*corev1.Pod](change)
 		r.noticePod(before, after, change.By)
+	case *batchv1.Job:
+		r.noticeJob(apiserver.Sides[*batchv1.Job](change))
 	case *storagev1.VolumeAttachment:
 		if change.New == nil {
 			r.Add(Entry{What: Detached, Node: object.Spec.NodeName, Why: "volume " + *object.Spec.Source.PersistentVolumeName, Detail: true})
@@ -272,6 +275,7 @@ func (r *Recorder) noticeTenure(before, after *v1alpha1.Tenure) {
 		return
 	}
 	m.Pool = after.Spec.Pool
+	r.noticeGates(m, was, status)
 	if len(m.Phases) == 0 || m.Phases[len(m.Phases)-1].Phase != status.Phase {
 		m.Phases = append(m.Phases, Span{status.Phase, r.agenda.Now()})
 	}

@@ -163,7 +163,7 @@ func Transcript(result *Result) string {
 func Whats() []string {
 	whats := []string{
 		Event, Blocked, WouldStart, KubernetesEvent, Launched, Ready, NotReady, Tainted, Untainted, Cordoned, Uncordoned, ExcludedFromLB,
-		Evicted, Deleted, Pending, Detached, Rebooted, Terminated, Gone, NodeDeleted,
+		Evicted, Deleted, Pending, Detached, Rebooted, Terminated, Gone, NodeDeleted, Gate, Job,
 	}
 	for _, phase := range scenario.Phases() {
 		whats = append(whats, string(phase))

@@ -38,6 +38,8 @@ type Scenario struct {
 	Nodes      []NodeGroup `json:"nodes,omitempty"`
 	Workloads  []Workload  `json:"workloads,omitempty"`
 	Events     []Event     `json:"events,omitempty"`
+	// Gates say what comes of the pools' gates.
+	Gates []Gate `json:"gates,omitempty"`
 	// Alternatives are other settings, to be compared on the same load.
 	Alternatives []Alternative `json:"alternatives,omitempty"`
 
@@ -45,6 +47,8 @@ type Scenario struct {
 	Source string `json:"-"`
 	// Dump is the objects of a real cluster to start from, but for its pools.
 	Dump []runtime.Object `json:"-"`
+
+	isAlternative bool
 }
 
 // Timing is how long machines take.
@@ -237,7 +241,7 @@ func (s *Scenario) Pool(name string) (Pool, bool) {
 // With returns the scenario under other settings.
 func (s *Scenario) With(alternative Alternative) (*Scenario, error) {
 	changed := *s
-	changed.Pools, changed.Alternatives = slices.Clone(s.Pools), nil
+	changed.Pools, changed.Alternatives, changed.isAlternative = slices.Clone(s.Pools), nil, true
 	changed.Source = fmt.Sprintf("%s: alternative %q", s.Source, alternative.Name)
 	for _, patch := range alternative.Pools {
 		at := slices.IndexFunc(changed.Pools, func(p Pool) bool { return p.Name == patch.Name })

@@ -61,6 +61,7 @@ func (s *Scenario) Validate() ([]PoolVersion, error) {
 	v.checkNodes()
 	v.checkWorkloads()
 	v.checkEvents()
+	v.checkGates()
 	v.checkAlternatives()
 	return v.versions, badinput.In(s.Source, errors.Join(v.faults...))
 }

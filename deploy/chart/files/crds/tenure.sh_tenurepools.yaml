@@ -225,6 +225,84 @@ spec:
                 - Enforce
                 - Observe
                 type: string
+              gates:
+                description: Gates are steps of your own that a retirement waits for,
+                  in order, before the drain or the termination.
+                items:
+                  description: Gate is a step of the user's own that a retirement
+                    waits for.
+                  properties:
+                    before:
+                      description: Before is Drain, while the node's pods still run,
+                        or Termination, when only its DaemonSet pods do.
+                      enum:
+                      - Drain
+                      - Termination
+                      type: string
+                    cronJob:
+                      description: CronJob names a suspended CronJob in Tenure's namespace.
+                        A Job is made from it, and opens the gate by succeeding.
+                      maxLength: 52
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    name:
+                      description: 'Name is also in the annotation that opens the
+                        gate: gate.tenure.sh/NAME=open on the Node.'
+                      maxLength: 40
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    onTimeout:
+                      description: 'OnTimeout is what follows the timeout, or a Job
+                        that fails: Proceed, or CallOff to leave the node in service.'
+                      enum:
+                      - Proceed
+                      - CallOff
+                      type: string
+                    reasons:
+                      description: Reasons are those that the gate applies to; all,
+                        if none is given.
+                      items:
+                        description: Reason is why a node goes.
+                        enum:
+                        - Interrupted
+                        - Requested
+                        - Unhealthy
+                        - Expired
+                        - Drifted
+                        - Empty
+                        - Underutilized
+                        type: string
+                      maxItems: 7
+                      type: array
+                    runOnNode:
+                      description: RunOnNode runs the Job's pods on the node that
+                        is retiring, in spite of its taint and its cordon.
+                      type: boolean
+                    timeout:
+                      description: Timeout is how long the gate is awaited. A deadline
+                        may end it sooner.
+                      maxLength: 32
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: must be longer than 0
+                        rule: type(self) == string && self.matches('[1-9]')
+                      - message: must be a duration with a unit, such as 90s, 2h or
+                          1d12h
+                        rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h|d))+)$'')'
+                  required:
+                  - before
+                  - name
+                  - onTimeout
+                  - timeout
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'runOnNode is for a Job: give cronJob too'
+                    rule: has(self.cronJob) || !has(self.runOnNode) || !self.runOnNode
+                maxItems: 16
+                type: array
+                x-kubernetes-validations:
+                - message: give each gate a name of its own
+                  rule: self.all(a, self.exists_one(b, b.name == a.name))
               launch:
                 description: Launch has the pool launch nodes for pending pods.
                 properties:

@@ -1,0 +1,45 @@
+package fleet
+
+import (
+	"slices"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/decision"
+)
+
+// Gates lists, in order, the gates of the member's pool that apply to a finding. A reboot has no termination.
+func (m *Member) Gates(f *decision.Finding) (gates []v1alpha1.Gate) {
+	for _, gate := range m.Pool.Gates {
+		if (len(gate.Reasons) == 0 || slices.Contains(gate.Reasons, f.Reason)) && (gate.Before == v1alpha1.BeforeDrain || f.Action != v1alpha1.Reboot) {
+			gates = append(gates, gate)
+		}
+	}
+	return gates
+}
+
+// Gate returns the gate of that name, if it applies to the finding.
+func (m *Member) Gate(name string, f *decision.Finding) (gate v1alpha1.Gate, applies bool) {
+	for _, gate := range m.Gates(f) {
+		if gate.Name == name {
+			return gate, true
+		}
+	}
+	return gate, false
+}
+
+// GateIsMoot says why a gate has nothing left to protect, or "" if it has. The pods of a dead node are lost
+// already, and cannot start elsewhere while it waits. Only a gate that asks for repairs by name holds such a drain.
+func (fl *Fleet) GateIsMoot(m *Member, gate v1alpha1.Gate) string {
+	switch {
+	case fl.InstanceEnded(m.Status.ProviderID):
+		return "the instance has ended"
+	case gate.Before != v1alpha1.BeforeDrain:
+		return ""
+	case m.Node == nil:
+		return "the Node was deleted"
+	case !fl.Live(m.Node) && !slices.Contains(gate.Reasons, v1alpha1.Unhealthy):
+		return "the node is dead"
+	default:
+		return ""
+	}
+}
