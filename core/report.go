@@ -34,6 +34,8 @@ type NodeDecision struct {
 	Next string `json:"next,omitempty"`
 	// Gates are the pool's gates that apply to the reason: those that the retirement has come to, and then those that are ahead.
 	Gates []Gate `json:"gates,omitempty"`
+	// Keep says whether the instance is kept after its drain, or would be as things stand. It is nil if nobody asks for that.
+	Keep *v1alpha1.KeepRecord `json:"keep,omitempty"`
 }
 
 // Gate is one of a pool's gates, as it stands for one node.
@@ -83,7 +85,7 @@ func newReport(decided decision.Report, now time.Time) *Report {
 func newNodeDecision(d decision.Node) NodeDecision {
 	return NodeDecision{
 		Name: d.Node, Pool: d.Pool, Phase: d.Phase, Decision: d.Decision, Finding: newFinding(d.Finding),
-		Deadline: d.Deadline.UTC(), Taint: d.Taint, Next: d.Next, Gates: d.Gates,
+		Deadline: d.Deadline.UTC(), Taint: d.Taint, Next: d.Next, Gates: d.Gates, Keep: d.Keeping,
 	}
 }
 

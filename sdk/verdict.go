@@ -11,6 +11,9 @@ const (
 	Ignore Action = "Ignore"
 )
 
+// MaxKeepSeconds is seven days.
+const MaxKeepSeconds = 7 * 24 * 60 * 60
+
 // RepairVerdict says that a node is unhealthy, and when to act on that.
 type RepairVerdict struct {
 	Action Action `json:"action"`
@@ -20,6 +23,8 @@ type RepairVerdict struct {
 	At int64 `json:"at,omitempty"`
 	// GracePeriodSeconds bounds the drain; 0 skips it, and nil leaves it to the pool.
 	GracePeriodSeconds *int64 `json:"gracePeriodSeconds,omitempty"`
+	// KeepSeconds, up to MaxKeepSeconds, is how long the instance is kept once the node has been replaced and drained.
+	KeepSeconds int64 `json:"keepSeconds,omitempty"`
 	// Priority, from 0 to 100, orders the repairs that wait for the budget.
 	Priority int `json:"priority,omitempty"`
 	// Fallback makes this verdict yield to any other that names its condition.

@@ -43,6 +43,12 @@ duration_fault(value) := sprintf("%[1]v has no unit: write %[1]vs, %[1]vm, %[1]v
 }
 
 # METADATA
+# description: What is wrong with value as a setting for a repair verdict's keepSeconds. Undefined if nothing is.
+keep_fault(value) := sprintf("%v is too long: a machine is kept for at most 7d", [value]) if {
+	duration(value) > 7 * 86400
+} else := duration_fault(value)
+
+# METADATA
 # description: |
 #   A whole number from 0 to most that depends on key alone. With a node's name
 #   as the key, it spreads out nodes that were born together.

@@ -114,11 +114,12 @@ const (
 	Draining    Phase = "Draining"
 	Detaching   Phase = "Detaching"
 	Rebooting   Phase = "Rebooting"
+	Kept        Phase = "Kept"
 	Terminating Phase = "Terminating"
 	Retired     Phase = "Retired"
 )
 
 // Underway reports whether the phase is part of a retirement or a reboot.
 func (p Phase) Underway() bool {
-	return p == Replacing || p == Draining || p == Detaching || p == Rebooting || p == Terminating
+	return p == Replacing || p == Draining || p == Detaching || p == Rebooting || p == Kept || p == Terminating
 }

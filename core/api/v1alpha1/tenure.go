@@ -69,7 +69,7 @@ type TenureStatus struct {
 	// TerminatedAt is when the instance was confirmed gone. A node that something else removed has none.
 	TerminatedAt *metav1.Time `json:"terminatedAt,omitempty"`
 
-	// +kubebuilder:validation:Enum=Launching;Active;Candidate;Replacing;Draining;Detaching;Rebooting;Terminating;Retired
+	// +kubebuilder:validation:Enum=Launching;Active;Candidate;Replacing;Draining;Detaching;Rebooting;Kept;Terminating;Retired
 	Phase Phase `json:"phase,omitempty"`
 	// PhaseSince is when the phase began, moved back by any pause.
 	PhaseSince *metav1.Time `json:"phaseSince,omitempty"`
@@ -79,7 +79,7 @@ type TenureStatus struct {
 	Mode       Mode         `json:"mode,omitempty"`
 	// DueAt is when the reason fell, or falls, due.
 	DueAt *metav1.Time `json:"dueAt,omitempty"`
-	// Deadline is when the instance is told to terminate at the latest.
+	// Deadline is when the instance is told to terminate at the latest. For a Kept node, that is when the keep ends.
 	Deadline  *metav1.Time `json:"deadline,omitempty"`
 	DecidedBy []Decider    `json:"decidedBy,omitempty"`
 	// Why is one sentence for a person.
@@ -146,6 +146,8 @@ type Retirement struct {
 	Like *NodeLikeness `json:"like,omitempty"`
 	// Shrink tells the provider that nothing should make up for the instance.
 	Shrink bool `json:"shrink,omitempty"`
+	// Keep is set when the instance is to be kept after its drain, is kept, or could not be.
+	Keep *KeepRecord `json:"keep,omitempty"`
 }
 
 // NodeLikeness is what a provider needs to launch a node like another.

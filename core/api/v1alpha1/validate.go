@@ -62,7 +62,7 @@ func (p *TenurePool) Validate() error {
 // Validate names every value in the status that is not known.
 func (t *Tenure) Validate() error {
 	var f faults
-	oneOf(&f, "status.phase", t.Status.Phase, Launching, Active, Candidate, Replacing, Draining, Detaching, Rebooting, Terminating, Retired)
+	oneOf(&f, "status.phase", t.Status.Phase, Launching, Active, Candidate, Replacing, Draining, Detaching, Rebooting, Kept, Terminating, Retired)
 	oneOf(&f, "status.reason", t.Status.Reason, reasons...)
 	oneOf(&f, "status.action", t.Status.Action, Reboot, Replace, Remove)
 	oneOf(&f, "status.mode", t.Status.Mode, Graceful, Eventual, Forceful)

@@ -205,7 +205,7 @@ func (m *metrics) transition(t decision.Transition, now time.Time) {
 	case t.Since.IsZero():
 	case t.From == v1alpha1.Launching && (to == v1alpha1.Active || to == v1alpha1.Candidate):
 		m.launches.WithLabelValues(pool).Observe(took)
-	case t.From == v1alpha1.Draining && (to == v1alpha1.Detaching || to == v1alpha1.Terminating || to == v1alpha1.Rebooting):
+	case t.From == v1alpha1.Draining && (to == v1alpha1.Detaching || to == v1alpha1.Kept || to == v1alpha1.Terminating || to == v1alpha1.Rebooting):
 		m.drains.WithLabelValues(pool).Observe(took)
 	}
 	if status.Phase.Underway() {

@@ -26,6 +26,8 @@ type Finding struct {
 	// Condition and Priority are a repair's.
 	Condition string
 	Priority  int
+	// Keep is how long a repair asks that the instance be kept after its drain.
+	Keep time.Duration
 	// GoneAt is an interruption's own deadline.
 	GoneAt time.Time
 	// LatestAt is set on a Forceful expiry that starts early, and is its verdict's own time.

@@ -39,6 +39,8 @@ type Node struct {
 	Next string
 	// Gates are the pool's gates that apply to the reported reason.
 	Gates []Gate
+	// Keeping says whether the instance is kept after its drain, or would be as things stand. It is nil if nobody asks for that.
+	Keeping *v1alpha1.KeepRecord
 	// Others are the node's other reasons, due or upcoming.
 	Others []Finding
 }
@@ -98,6 +100,8 @@ type Released struct {
 	Terminated []Instance `json:"terminated,omitempty"`
 	// Unmanaged are the instances that Tenure launched, or was ending, and that nothing manages now.
 	Unmanaged []Instance `json:"unmanaged,omitempty"`
+	// Kept are the instances that were being kept. They run on, cordoned, and nothing will terminate them.
+	Kept []Instance `json:"kept,omitempty"`
 }
 
 // Instance is a machine, and its node if it has one.

@@ -36,6 +36,7 @@ func (e *Engine) decide() {
 		}
 		e.sumUp(d, m, starts)
 		d.Gates = e.lifecycle.Gates(m, &d.Finding)
+		d.Keeping = e.lifecycle.Keeping(m, &d.Finding)
 		e.decisions[d.Node] = d
 	}
 	e.chooseTaints(candidates)

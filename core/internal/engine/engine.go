@@ -128,6 +128,7 @@ func (e *Engine) Step(now time.Time) Output {
 	e.lifecycle.Advance()
 	// Nodes that must go start before consolidation is planned, so that it counts on none of them.
 	e.startDue(func(f *decision.Finding) bool { return !f.Reason.Consolidates() })
+	e.lifecycle.GiveUpKept()
 	e.passOnNews()
 	e.consolidate()
 	e.startDue(func(f *decision.Finding) bool { return f.Reason.Consolidates() })

@@ -81,7 +81,7 @@ func TestOrderOfPluginsAndVerdictsNeverMatters(t *testing.T) {
 			Repair: randomHook(random, func() sdk.RepairVerdict {
 				return sdk.RepairVerdict{
 					Action: pick(random, sdk.Reboot, sdk.Replace, sdk.Ignore), Condition: pick(random, "A", "B"), At: at(),
-					GracePeriodSeconds: grace(), Priority: pick(random, 0, 50), Fallback: pick(random, true, false),
+					GracePeriodSeconds: grace(), KeepSeconds: pick[int64](random, 0, 60, 3600), Priority: pick(random, 0, 50), Fallback: pick(random, true, false),
 				}
 			}),
 			Expiration: randomHook(random, func() sdk.ExpirationVerdict {

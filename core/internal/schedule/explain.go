@@ -13,16 +13,19 @@ import (
 const maxPoolsNamed = 4
 
 // explain says why a pod has no place.
-func (p *placing) explain(mv *mover) *unschedulable {
-	if mv.class.unschedulable != nil {
-		return mv.class.unschedulable
+func (p *placing) explain(mv *mover) *Unplaced {
+	if never := mv.class.unschedulable; never != nil {
+		return &Unplaced{Cause: never.cause, Why: never.why}
 	}
 	p.canLaunch()
-	found, reasons := &unschedulable{cause: NoFit}, []string{"no node has room for it"}
+	found, reasons := &Unplaced{Cause: NoFit}, []string{"no node has room for it"}
 	for _, pool := range p.catalogue.pools {
 		h := p.whyNotIn(pool, mv)
-		if h.cause == Refused {
-			found.cause = Refused
+		if h.cause == Refused || h.cause == overLimit {
+			found.Cause = Refused
+		}
+		if h.cause == overLimit {
+			found.LimitedBy = append(found.LimitedBy, pool.Name)
 		}
 		if pool.original != nil {
 			reasons = append(reasons, fmt.Sprintf("a node like %s would not do: %s", pool.original.Name, h.why))
@@ -33,7 +36,7 @@ func (p *placing) explain(mv *mover) *unschedulable {
 	if more := len(reasons) - 1 - maxPoolsNamed; more > 1 {
 		reasons = append(reasons[:1+maxPoolsNamed], fmt.Sprintf("nor do %d more pools serve", more))
 	}
-	found.why = strings.Join(reasons, "; ")
+	found.Why = strings.Join(reasons, "; ")
 	return found
 }
 
@@ -66,7 +69,7 @@ func (p *placing) whyNotIn(pool *Pool, mv *mover) unschedulable {
 		// Leave the trial launch out of the usage, to find the limit that it would exceed.
 		used := p.used[pool]
 		limit := pool.exceeded(r.option.offer, usage{used.Minus(r.allocatable), used.nodes - 1})
-		return unschedulable{Refused, fmt.Sprintf("a launch would pass the pool's limit on %s", cmp.Or(limit, "its size"))}
+		return unschedulable{overLimit, fmt.Sprintf("a launch would pass the pool's limit on %s", cmp.Or(limit, "its size"))}
 	}
 	if p.launchAlone(mv, set, func(o *option) bool { return o.pool == pool }) != nil {
 		return unschedulable{Refused, "the offerings that suit it have no capacity just now, or have failed to launch"}

@@ -234,12 +234,14 @@ func (p *placing) outcome(left []*mover) *Outcome {
 			out.Placed[mv.Key] = Placement{Room: mv.room.name, Ready: mv.room.initialized}
 		}
 	}
-	reasons := map[*class]*unschedulable{}
+	reasons := map[*class]*Unplaced{}
 	for _, mv := range left {
 		if reasons[mv.class] == nil {
 			reasons[mv.class] = p.explain(mv)
 		}
-		out.Unplaced = append(out.Unplaced, Unplaced{Pod: mv.Pod, Cause: reasons[mv.class].cause, Why: reasons[mv.class].why})
+		unplaced := *reasons[mv.class]
+		unplaced.Pod = mv.Pod
+		out.Unplaced = append(out.Unplaced, unplaced)
 	}
 	slices.SortFunc(out.Unplaced, func(a, b Unplaced) int { return view.CompareKeys(a.Pod.Key, b.Pod.Key) })
 	return out

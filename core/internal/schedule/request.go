@@ -82,6 +82,8 @@ type Unplaced struct {
 	Cause Cause
 	// Why is a sentence for a person.
 	Why string
+	// LimitedBy names the pools that would launch for the pod, but for their limits.
+	LimitedBy []string
 }
 
 // Cause is the kind of reason for which a pod has no place.
@@ -94,6 +96,8 @@ const (
 	Refused
 	// Unmodelled means that the pod uses something that the model lacks, so any answer would be a guess.
 	Unmodelled
+	// overLimit is one pool's refusal for its limits. Callers see Refused, and Unplaced.LimitedBy.
+	overLimit
 )
 
 // Undo leaves the model as it was before the request.

@@ -24,6 +24,8 @@ type Deployment struct {
 	Replicas   int32
 	// NoSecondPod says why a rollout would not run a new pod beside the old one, if it would not.
 	NoSecondPod string
+	// Exclusive means that an old pod must have ended before a new one runs: the strategy is Recreate, or they would share a disk.
+	Exclusive bool
 	// RollingOut means that its pods are not yet those of its template. Stalled is its own account of a rollout that is failing.
 	RollingOut bool
 	Stalled    string
@@ -41,6 +43,7 @@ func NewDeployment(object *appsv1.Deployment) *Deployment {
 		Replicas: ptr.Deref(object.Spec.Replicas, 1), NoSecondPod: noSecondPod(&object.Spec),
 		Owned: metav1.GetControllerOfNoCopy(object) != nil, MovedFrom: object.Spec.Template.Annotations[v1alpha1.AnnotationMovedFrom],
 	}
+	d.Exclusive = object.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType || slices.ContainsFunc(object.Spec.Template.Spec.Volumes, isDisk)
 	// A hand-written Deployment has no status, and is taken to be at rest.
 	d.RollingOut = status.ObservedGeneration != 0 && status.ObservedGeneration < object.Generation || status.UpdatedReplicas < status.Replicas
 	for _, c := range status.Conditions {

@@ -54,7 +54,7 @@ func TestValidSettingsNeverFailAHook(t *testing.T) {
 	for seed := range uint64(200) {
 		rule := settings(map[string][]any{
 			"condition": {"Ready"}, "status": {false, "Unknown"}, "after": {"5m"}, "reason": {"^B"},
-			"action": {"Reboot", "Ignore"}, "gracePeriod": {"1m"}, "priority": {100},
+			"action": {"Reboot", "Ignore"}, "gracePeriod": {"1m"}, "keep": {"7d", "8d"}, "priority": {100},
 		})
 		fallback := map[string]any{"condition": "Ready", "status": rule["status"], "after": "1h"}
 		for hook, given := range map[sdk.Hook]map[string]any{

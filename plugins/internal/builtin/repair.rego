@@ -72,6 +72,7 @@ outcome(rule, condition) := {
 	"action": action(rule),
 	"at": condition.since + sdk.duration(rule.after),
 	"gracePeriodSeconds": seconds_or_null(rule, "gracePeriod"),
+	"keepSeconds": seconds_or_null(rule, "keep"),
 	"priority": object.get(rule, "priority", 0),
 } if {
 	action(rule) != "Ignore"

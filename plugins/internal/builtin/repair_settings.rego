@@ -60,7 +60,7 @@ fallbacks[key] := [i | some i, rule in pool_rules; pair(rule) == key; pattern(ru
 
 rule_faults[i] contains fault if {
 	some i, rule in pool_rules
-	known := {"condition", "status", "reason", "after", "action", "gracePeriod", "priority"}
+	known := {"condition", "status", "reason", "after", "action", "gracePeriod", "keep", "priority"}
 	some fault in sdk.unknown_settings(rule, known)
 }
 
@@ -110,6 +110,17 @@ rule_faults[i] contains "after: missing: say how long the condition must last, s
 rule_faults[i] contains fault if {
 	some i, rule in pool_rules
 	some fault in duration_faults(rule, {"after", "gracePeriod"})
+}
+
+rule_faults[i] contains sprintf("keep: %s", [sdk.keep_fault(rule.keep)]) if {
+	some i, rule in pool_rules
+	given(rule, "keep")
+}
+
+rule_faults[i] contains "keep: an Ignore replaces no node, so there is none to keep: remove keep" if {
+	some i, rule in pool_rules
+	given(rule, "keep")
+	action(rule) == "Ignore"
 }
 
 rule_faults[i] contains sprintf("priority: %s is not a whole number from 0 to 100", [json.marshal(rule.priority)]) if {

@@ -112,12 +112,15 @@ test_blank_settings_count_as_left_out if {
 }
 
 test_a_verdict_carries_its_rule if {
-	rule := {"condition": "Disk", "status": true, "reason": "Full", "after": "1m", "gracePeriod": "0s", "priority": 7}
+	rule := {
+		"condition": "Disk", "status": true, "reason": "Full",
+		"after": "1m", "gracePeriod": "0s", "keep": "1d", "priority": 7,
+	}
 	condition := {"type": "Disk", "status": "True", "reason": "IsFullNow", "since": since}
 	verdicts := tenure.repair with input as {"node": {"conditions": [condition]}, "settings": {"rules": [rule]}}
 	verdicts == {{
 		"action": "Replace", "condition": "Disk", "at": since + 60,
-		"gracePeriodSeconds": 0, "priority": 7, "fallback": false,
+		"gracePeriodSeconds": 0, "keepSeconds": 86400, "priority": 7, "fallback": false,
 		"why": "Disk is True (IsFullNow), and the pool's rule for reason Full says Replace after 1m",
 	}}
 }
@@ -146,6 +149,9 @@ test_each_fault_of_a_rule_is_named[want] if {
 		"after: missing": {"after": null},
 		"after: -1m is negative": {"after": "-1m"},
 		"gracePeriod: 30 has no unit": {"gracePeriod": 30},
+		"keep: 24 has no unit": {"keep": 24},
+		"keep: 7d1s is too long": {"keep": "7d1s"},
+		"keep: an Ignore replaces no node": {"keep": "1h", "action": "Ignore"},
 		"priority: 101 is not": {"priority": 101},
 		"priority: 1.5 is not": {"priority": 1.5},
 	}

@@ -69,6 +69,7 @@ func describes(t *testing.T, path string, s schema, goType reflect.Type) {
 }
 
 func TestSchemasHaveTheContractsBounds(t *testing.T) {
+	assert.Equal(t, schema{Type: "integer", Maximum: sdk.MaxKeepSeconds}, readSchema(t, "repair").Properties["keepSeconds"])
 	for _, name := range []string{"repair", "expiration"} {
 		properties := readSchema(t, name).Properties
 		assert.Equal(t, schema{Type: "integer", Minimum: earliestTime, Maximum: latestTime}, properties["at"])

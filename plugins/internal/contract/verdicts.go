@@ -70,6 +70,8 @@ func readRepair(f *fields, conditions []string) sdk.RepairVerdict {
 	if len(conditions) > 0 && !slices.Contains(conditions, verdict.Condition) {
 		f.fail("condition", show(verdict.Condition)+" is not among its manifest's conditions, "+join(conditions))
 	}
+	keep, _ := f.number("keepSeconds", 0, sdk.MaxKeepSeconds, "a number of seconds from 0 to 7 days")
+	verdict.KeepSeconds = int64(math.Ceil(keep))
 	const aPriority = "a whole number from 0 to 100"
 	priority, _ := f.number("priority", 0, 100, aPriority)
 	if priority != math.Trunc(priority) {

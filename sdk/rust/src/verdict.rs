@@ -54,6 +54,8 @@ pub struct RepairVerdict {
     pub at: Option<i64>,
     /// Bounds the drain; 0 skips it, and `None` leaves it to the pool.
     pub grace_period_seconds: Option<i64>,
+    /// Up to seven days: how long the instance is kept once the node has been replaced and drained.
+    pub keep_seconds: Option<i64>,
     /// From 0 to 100: orders the repairs that wait for the budget.
     pub priority: u8,
     /// Makes this verdict yield to any other that names its condition.
@@ -79,6 +81,7 @@ impl RepairVerdict {
             condition: condition.to_owned(),
             at: None,
             grace_period_seconds: None,
+            keep_seconds: None,
             priority: 0,
             fallback: false,
             why: String::new(),
@@ -140,6 +143,7 @@ impl From<RepairVerdict> for Value {
             ("condition", Value::String(verdict.condition)),
             ("at", verdict.at.into()),
             ("gracePeriodSeconds", verdict.grace_period_seconds.into()),
+            ("keepSeconds", verdict.keep_seconds.into()),
             ("priority", i64::from(verdict.priority).into()),
             ("fallback", Value::Bool(verdict.fallback)),
             ("why", Value::String(verdict.why)),

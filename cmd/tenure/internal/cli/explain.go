@@ -61,7 +61,7 @@ func printExplanation(p *page, e *core.Explanation) {
 	printFields(p, slices.Concat(
 		[][]string{{"Decision", string(e.Decision)}, {"Phase", string(e.Phase)}},
 		findingFields(e.Finding, e.Now),
-		[][]string{{"Deadline", when(e.Deadline, e.Now)}, {"Taint", string(e.Taint)}, {"Next", nextStep(e)}, {"Recorded", recorded(e)}}))
+		[][]string{{"Deadline", when(e.Deadline, e.Now)}, {"Taint", string(e.Taint)}, {"Next", nextStep(e)}, {"Keep", keepText(e.NodeDecision)}, {"Recorded", recorded(e)}}))
 	if len(e.BlockedBy) > 0 {
 		p.headingf("Blocked by")
 		printEachBlocker(p, e.BlockedBy, e.Now)
@@ -98,6 +98,9 @@ func summaryOf(e *core.Explanation) string {
 		}
 		return fmt.Sprintf("It is %s, and nothing blocks it.", e.Reason)
 	default:
+		if e.Phase == v1alpha1.Kept {
+			return fmt.Sprintf("It is out of service: %s.", e.Next)
+		}
 		return fmt.Sprintf("It is under way: %s.", cmp.Or(e.Next, e.Why, string(e.Phase)))
 	}
 }
@@ -192,6 +195,9 @@ func relativeUnix(seconds int64, now time.Time) string {
 
 func repairText(v sdk.RepairVerdict, now time.Time) (text, why string) {
 	text = string(v.Action) + " for " + v.Condition + prefixed(", due ", relativeUnix(v.At, now)) + prefixed(", grace ", secondsText(v.GracePeriodSeconds))
+	if v.KeepSeconds != 0 {
+		text += ", keep " + secondsText(&v.KeepSeconds)
+	}
 	if v.Priority != 0 {
 		text += fmt.Sprint(", priority ", v.Priority)
 	}

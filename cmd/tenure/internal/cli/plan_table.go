@@ -120,7 +120,7 @@ func printNodes(p *page, report *core.Report, limit int) {
 		for _, node := range shown {
 			rows = append(rows, []string{
 				node.Name, node.Pool, string(node.Decision), string(node.Reason), string(node.Action), string(node.Mode),
-				relative(node.At, report.Now), cmp.Or(node.Next, node.Why),
+				relative(node.At, report.Now), cmp.Or(node.Next, node.Why) + prefixed("; ", keepText(node)),
 			})
 		}
 		if more != "" {

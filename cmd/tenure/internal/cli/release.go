@@ -38,7 +38,7 @@ Give it the controller's --config and --cluster-name, so that it can reach the i
 			ctx, cancel := context.WithTimeout(cmd.Context(), time.Duration(timeout))
 			defer cancel()
 			released, err := core.Release(ctx, cluster, built)
-			if err != nil && len(released.Cleaned)+len(released.Terminated)+len(released.Unmanaged) == 0 {
+			if err != nil && len(released.Cleaned)+len(released.Terminated)+len(released.Unmanaged)+len(released.Kept) == 0 {
 				return err
 			}
 			return errors.Join(err, out.print(cmd.OutOrStdout(), released, func(p *page) { printReleased(p, released) }))
@@ -51,6 +51,7 @@ func printReleased(p *page, released core.Released) {
 	p.linef("Took Tenure's marks off %s%s", count(len(released.Cleaned), "node"), prefixed(": ", few(released.Cleaned)))
 	printInstances(p, "Replacements that were not needed, and were terminated", released.Terminated)
 	printInstances(p, "Instances that nothing manages now", released.Unmanaged)
+	printInstances(p, "Kept instances, which run on, cordoned, until you terminate them", released.Kept)
 }
 
 // printInstances lists them all, however many: once the labels are gone, this is the only list.

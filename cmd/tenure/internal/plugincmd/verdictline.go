@@ -39,6 +39,7 @@ func repairLine(v sdk.RepairVerdict) line {
 	p.addIf(v.Fallback, "fallback")
 	p.addIf(v.Priority != 0, "priority %d", v.Priority)
 	p.addGrace(v.GracePeriodSeconds)
+	p.addIf(v.KeepSeconds != 0, "keep %s", duration.Format(time.Duration(v.KeepSeconds)*time.Second))
 	return line{p.String(), v.At, v.Why}
 }
 

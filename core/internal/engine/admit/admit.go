@@ -65,7 +65,7 @@ func (ad *Admission) Starting(m *fleet.Member) *decision.Finding {
 // AdmitForceful gives the Forceful nodes their slots first. They wait for no budget, so other nodes must find those slots taken.
 func (ad *Admission) AdmitForceful() {
 	for _, c := range ad.Contenders(func(m *fleet.Member, f *decision.Finding) bool {
-		return f.Mode == v1alpha1.Forceful && len(f.BlockedBy) == 0 && (m.InService() || m.Retiring() && m.Status.Phase != v1alpha1.Terminating)
+		return f.Mode == v1alpha1.Forceful && len(f.BlockedBy) == 0 && (m.InService() || m.Retiring() && !m.Kept() && m.Status.Phase != v1alpha1.Terminating)
 	}) {
 		if ad.Forceful(c.Member) != nil {
 			continue

@@ -79,7 +79,7 @@ func (ad *Admission) Count() {
 			continue
 		}
 		t, status := ad.tallyOf(m.Pool), &m.Status
-		uncounted := status.Phase == v1alpha1.Launching || status.Phase == v1alpha1.Terminating
+		uncounted := status.Phase == v1alpha1.Launching || m.Kept() || status.Phase == v1alpha1.Terminating
 		// A node and its replacement count as one, or a percentage budget would grow with each retirement that it allows.
 		if old := ad.fleet.Replaced(m); m.Node != nil && (uncounted || old != nil && old.Status.Phase != v1alpha1.Terminating && !m.Retiring()) {
 			t.size--
@@ -108,7 +108,7 @@ func (ad *Admission) holdsSlot(status *v1alpha1.TenureStatus) bool {
 		// Otherwise a provider that cannot terminate would let the whole pool be drained.
 		return status.Reason != "" && ad.instances.TerminateError(status.ProviderID) != nil
 	default:
-		return status.Phase.Underway()
+		return status.Phase.Underway() && status.Phase != v1alpha1.Kept
 	}
 }
 

@@ -49,7 +49,7 @@ func (ad *Admission) pdbUseOf(budget *view.DisruptionBudget) pdbUse {
 				ad.pdbUses[b] = d
 			}
 		}
-		if m.InPool() && (m.Retiring() || ad.grants[m] != nil) {
+		if m.InPool() && (m.Retiring() && !m.Kept() || ad.grants[m] != nil) {
 			ad.claimBudgets(m)
 		}
 	}

@@ -47,6 +47,7 @@ func (as *Assessor) Node(m *fleet.Member, heard *providers.Notice) {
 		as.findExpiry(m)
 	}
 	as.findDrift(m)
+	findKeep(m)
 }
 
 // Add files a finding as due or upcoming.
@@ -127,7 +128,8 @@ func (as *Assessor) Surplus(m *fleet.Member, planned func(*fleet.Member) bool) {
 	if record == nil || record.Replaces == "" || m.Status.Phase == v1alpha1.Launching {
 		return
 	}
-	if old != nil {
+	// A kept node may yet be put back in service.
+	if old != nil || view.StatusOf(as.view.Tenure(record.Replaces)).Phase == v1alpha1.Kept {
 		m.KeepWatching()
 	}
 	f := decision.Finding{Reason: v1alpha1.Underutilized, Action: v1alpha1.Remove, Mode: v1alpha1.Graceful, Grace: decision.NoGrace, Surplus: true}

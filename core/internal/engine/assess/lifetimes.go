@@ -129,7 +129,7 @@ func (as *Assessor) planRounds(p *pools.Pool) (changed []string) {
 	}
 	slices.SortFunc(ahead, compareLifetimes)
 	windows := p.Budgets.Windows(as.clock.Now(), ahead[len(ahead)-1].forceAt, v1alpha1.Expired)
-	for i, next := range earlyStarts(ahead, p.Budgets.Count(v1alpha1.Expired, len(as.fleet.In(p))), as.workloadQueues(ahead), windows) {
+	for i, next := range earlyStarts(ahead, p.Budgets.Count(v1alpha1.Expired, len(as.fleet.In(p))-len(as.fleet.KeptIn(p))), as.workloadQueues(ahead), windows) {
 		l := all.byNode[ahead[i].node]
 		// A time that has passed stays. A batch that has shrunk could start later, but its nodes are already Candidates.
 		if !l.gracefulAt.After(as.clock.Now()) {

@@ -42,7 +42,7 @@ func (as *Assessor) findRepair(m *fleet.Member) {
 			m.Faults[v.Condition] = clock.Earliest(m.Faults[v.Condition], at)
 			verdicts = append(verdicts, verdict{by: answer.By, Finding: decision.Finding{
 				Reason: v1alpha1.Unhealthy, Action: v1alpha1.Action(v.Action), Mode: v1alpha1.Eventual, At: at,
-				Grace: decision.GraceOf(v.GracePeriodSeconds), Condition: v.Condition, Priority: v.Priority,
+				Grace: decision.GraceOf(v.GracePeriodSeconds), Condition: v.Condition, Priority: v.Priority, Keep: time.Duration(v.KeepSeconds) * time.Second,
 				Why: cmp.Or(v.Why, fmt.Sprintf("policy %s finds %s", answer.By.Plugin, v.Condition)),
 			}})
 		}
@@ -94,6 +94,7 @@ func mergeRepairs(due []verdict) decision.Finding {
 	}).Finding
 	for _, v := range due {
 		merged.Grace, merged.Priority = decision.Shortest(merged.Grace, v.Grace), max(merged.Priority, v.Priority)
+		merged.Keep = max(merged.Keep, v.Keep)
 		merged.DecidedBy = addDecider(merged.DecidedBy, v.by)
 	}
 	return merged

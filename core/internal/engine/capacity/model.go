@@ -48,6 +48,8 @@ type scratch struct {
 	pendingPlaced bool
 	// promised are the rooms that a pod has been placed in.
 	promised view.Set
+	// limited has, by pool, a pod that cannot wait and that only the pool's limits keep from a launch.
+	limited map[string]*view.Pod
 }
 
 // NewModel returns a model with no promises.

@@ -102,6 +102,7 @@ func (pp *Pending) Plan(waiting map[string]int32) (launches []Launch, events []d
 		return p.Enforces || !pp.pools.Any(pools.Enforcing)
 	})})
 	pp.keep(outcome)
+	pp.noteLimits(outcome)
 	for _, planned := range outcome.Launches {
 		l := pp.LaunchOf(planned)
 		pp.announce(l, "")

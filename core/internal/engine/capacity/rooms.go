@@ -257,6 +257,9 @@ func (rs *Rooms) readOutcome(r *Room, m *fleet.Member, f *decision.Finding) {
 		}
 		r.launches = append(r.launches, l)
 	}
+	if f.Mode != v1alpha1.Graceful && len(f.BlockedBy) == 0 {
+		rs.noteLimits(r.outcome)
+	}
 	mayLaunch := !f.Reason.Consolidates() || m.Status.Phase == v1alpha1.Draining
 	for _, unplaced := range r.outcome.Unplaced {
 		why := fmt.Sprintf("pod %s: %s", unplaced.Pod, unplaced.Why)

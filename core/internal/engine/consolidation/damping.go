@@ -40,7 +40,7 @@ func (c *Planner) noteCooldown(offers []search.Node) {
 	maps.DeleteFunc(c.evicted, func(_ string, st evictions) bool { return c.clock.Now().Sub(st.last) >= cooldown })
 	underWay := view.Set{}
 	for _, m := range c.fleet.Members {
-		if m.Pool != nil && m.Retiring() && m.Status.Reason.Consolidates() {
+		if m.Pool != nil && m.Retiring() && !m.Kept() && m.Status.Reason.Consolidates() {
 			underWay.Insert(m.Pool.Name)
 		}
 	}

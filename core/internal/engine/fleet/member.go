@@ -46,6 +46,8 @@ type Assessment struct {
 	Faults map[string]time.Time
 	// Notice is the interruption that the Tenure should record.
 	Notice *v1alpha1.Notice
+	// KeepFor is how long a person has asked that the instance be kept, and nil if nobody has.
+	KeepFor *time.Duration
 	// PolicyFailure says how its plugins fail, if they do.
 	PolicyFailure string
 	Warnings      []string
@@ -158,6 +160,7 @@ func (m *Member) Current() decision.Finding {
 	if status.Repair != nil {
 		f.Condition = status.Repair.Condition
 	}
+	f.Keep = KeepOf(status.Retirement.Keep)
 	return f
 }
 

@@ -32,7 +32,7 @@ func (fl *Fleet) Replaced(m *Member) *v1alpha1.Tenure {
 	if m.Status.Launch == nil || m.Status.Launch.Replaces == "" || m.Status.Launch.Kept {
 		return nil
 	}
-	if old := fl.View.Tenure(m.Status.Launch.Replaces); old != nil && old.Status.Phase != v1alpha1.Retired {
+	if old := fl.View.Tenure(m.Status.Launch.Replaces); old != nil && old.Status.Phase != v1alpha1.Retired && old.Status.Phase != v1alpha1.Kept {
 		return old
 	}
 	return nil
@@ -46,7 +46,7 @@ func (fl *Fleet) ServedBy(m *Member) *v1alpha1.Tenure {
 	if m.Status.Launch == nil || m.Sick() || TurnedDown(&m.Status) {
 		return nil
 	}
-	if old := fl.View.Tenure(m.Status.Launch.Replaces); old != nil && old.Status.Phase.Underway() && TakesAnyNode(&old.Status) {
+	if old := fl.View.Tenure(m.Status.Launch.Replaces); old != nil && old.Status.Phase.Underway() && old.Status.Phase != v1alpha1.Kept && TakesAnyNode(&old.Status) {
 		return old
 	}
 	return nil

@@ -55,7 +55,7 @@ func OvertimeFrom(status *v1alpha1.TenureStatus) time.Time {
 // FailureCountsFor is how long a failed launch holds later launches back.
 const FailureCountsFor = 24 * time.Hour
 
-// StaysForNow reports whether the Tenure's instance has not been told to end.
+// StaysForNow reports whether the Tenure's node has not left service for good.
 func StaysForNow(tenure *v1alpha1.Tenure) bool {
-	return tenure.Status.Phase != v1alpha1.Terminating && tenure.Status.Phase != v1alpha1.Retired
+	return tenure.Status.Phase != v1alpha1.Kept && tenure.Status.Phase != v1alpha1.Terminating && tenure.Status.Phase != v1alpha1.Retired
 }

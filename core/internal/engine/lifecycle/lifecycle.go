@@ -91,6 +91,8 @@ type progress struct {
 	hasPods bool
 	// jobs is by the Job's name.
 	jobs fleet.Memory[string, jobProgress]
+	// toldUnheld means that an Event has said that no pool will end this kept instance.
+	toldUnheld bool
 }
 
 // node is a member, and what the lifecycle has made of it in this step.

@@ -62,6 +62,11 @@ func (m concluding) mark() {
 
 func (m concluding) marks() view.Marks {
 	status, has := &m.Status, m.Node.Marks
+	if !m.Enforced() && m.staysKept() {
+		// The machine may be broken, so it stays out of service. Nothing would act on the finalizer.
+		has.Finalizer = false
+		return has
+	}
 	if m.Pool == nil || !m.Enforced() && status.Phase != v1alpha1.Terminating {
 		return view.Marks{}
 	}
@@ -76,7 +81,7 @@ func (m concluding) marks() view.Marks {
 	}
 	switch {
 	case m.Retiring():
-		marks.Retiring, marks.OutOfBalancers = true, has.OutOfBalancers || m.leaveBalancers || status.Phase == v1alpha1.Terminating && m.fleet.Live(m.Node)
+		marks.Retiring, marks.OutOfBalancers = true, has.OutOfBalancers || m.leaveBalancers || m.Kept() || status.Phase == v1alpha1.Terminating && m.fleet.Live(m.Node)
 		// The cordon waits for the drain to be stored, so that one patch carries the drain's other marks too.
 		marks.Cordon = m.StoredPhase != v1alpha1.Replacing || has.Cordon
 		marks.Gate = m.storedGate()

@@ -33,15 +33,18 @@ var Edges = []Edge{
 	{v1alpha1.Replacing, v1alpha1.Active, "it is called off"},
 	{v1alpha1.Replacing, v1alpha1.Candidate, "it is called off, but still due"},
 	{v1alpha1.Replacing, v1alpha1.Terminating, "the deadline has come"},
+	{v1alpha1.Replacing, v1alpha1.Kept, "the deadline has come, and it is empty and to be kept"},
 	{v1alpha1.Replacing, v1alpha1.Retired, "something else removed the node"},
 
 	{v1alpha1.Draining, v1alpha1.Detaching, "its pods have gone"},
 	{v1alpha1.Draining, v1alpha1.Active, "it is cancelled"},
 	{v1alpha1.Draining, v1alpha1.Candidate, "it is Graceful, and stuck"},
 	{v1alpha1.Draining, v1alpha1.Terminating, "the deadline has come, or its Node was deleted"},
+	{v1alpha1.Draining, v1alpha1.Kept, "the deadline has come, and it is as good as empty and to be kept"},
 	{v1alpha1.Draining, v1alpha1.Rebooting, "the deadline of a reboot has come"},
 
 	{v1alpha1.Detaching, v1alpha1.Terminating, "its volumes and daemons have gone"},
+	{v1alpha1.Detaching, v1alpha1.Kept, "its volumes have gone, and it is to be kept"},
 	{v1alpha1.Detaching, v1alpha1.Rebooting, "its volumes have gone"},
 	{v1alpha1.Detaching, v1alpha1.Draining, "a pod has landed after all"},
 	{v1alpha1.Detaching, v1alpha1.Active, "it is cancelled, or a gate calls it off"},
@@ -51,6 +54,10 @@ var Edges = []Edge{
 	{v1alpha1.Rebooting, v1alpha1.Candidate, "the reboot cured it, but it is due for another reason"},
 	{v1alpha1.Rebooting, v1alpha1.Replacing, "the reboot did not cure it"},
 	{v1alpha1.Rebooting, v1alpha1.Retired, "something else removed the node"},
+
+	{v1alpha1.Kept, v1alpha1.Terminating, "its time is up, or it is in the way"},
+	{v1alpha1.Kept, v1alpha1.Active, "it is cancelled"},
+	{v1alpha1.Kept, v1alpha1.Retired, "something else removed the node, and its pool does not enforce"},
 
 	{v1alpha1.Terminating, v1alpha1.Retired, "the instance is confirmed gone, and its Node deleted"},
 }
@@ -65,6 +72,10 @@ func (lc *Lifecycle) Advance() {
 }
 
 func (m *node) advance() {
+	if m.Pool == nil && m.staysKept() {
+		kept{m}.leaveAlone()
+		return
+	}
 	if m.Pool == nil {
 		// No pool holds the node any more. The Tenure is deleted only after the marks, since it names the provider that must lift the shield.
 		m.discarded = m.Node.Marks.Equal(view.Marks{})
@@ -89,6 +100,8 @@ func (m *node) advance() {
 		terminating{m}.advance()
 	case m.Node == nil:
 		terminating{m}.withoutNode()
+	case phase == v1alpha1.Kept:
+		kept{m}.advance()
 	case m.Retiring():
 		retiring{m}.advance()
 	}

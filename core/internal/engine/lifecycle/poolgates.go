@@ -38,7 +38,7 @@ func (m retiring) detaching() {
 	result := m.Drainer.LetGo(m.Member)
 	if result.State == drain.Done {
 		if result.Next = m.awaitGates(v1alpha1.BeforeTermination); result.Next == "" {
-			result = m.Drainer.StopDaemons(m.Member)
+			result = m.stopDaemons()
 		} else {
 			result.State = drain.Waiting
 		}
@@ -84,7 +84,7 @@ func gatesAhead(m *fleet.Member, f *decision.Finding) []v1alpha1.Gate {
 	retirement := &m.Status.Retirement
 	drained := retirement.DrainStartedAt != nil || retirement.RebootFailed
 	return slices.DeleteFunc(m.Gates(f), func(gate v1alpha1.Gate) bool {
-		return retirement.Gate(gate.Name) != nil || gate.Before == v1alpha1.BeforeDrain && drained
+		return m.Kept() || retirement.Gate(gate.Name) != nil || gate.Before == v1alpha1.BeforeDrain && drained
 	})
 }
 

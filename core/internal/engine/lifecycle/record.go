@@ -190,6 +190,7 @@ func (lc *Lifecycle) stored(before, saved *v1alpha1.Tenure, note string) {
 	if event.Node != nil && event.Message != "" {
 		lc.news.Events = append(lc.news.Events, event)
 	}
+	lc.tellNotKept(event.Node, before, saved)
 }
 
 // phaseMessage is the Event's message for a new phase, or "" if the phase deserves no Event.

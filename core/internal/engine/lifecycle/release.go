@@ -61,6 +61,8 @@ func (m releasing) advance() (why string, stuck bool) {
 	case (status.Launch != nil || status.Phase == v1alpha1.Terminating) && m.pools.Provider(status.Provider) == nil:
 		m.clean()
 		return fmt.Sprintf("provider %q is not known: give the --config that the controller had", status.Provider), true
+	case m.Kept() && !m.handOver():
+		return "its cordon is still Tenure's", false
 	case status.Launch != nil && status.ProviderID == "" && !m.fleet.Abandoned(m.Tenure) && !status.Launch.Refill:
 		launching(m).trace(false)
 		m.write()
@@ -183,15 +185,16 @@ func (m releasing) clean() bool {
 	if m.Tenure != nil && (m.Status.Launch != nil || len(m.Node.Marks.Shield) > 0) && !m.unshield() {
 		return false
 	}
-	edit := call.NodeEdit{Marks: &view.Marks{}, DropAnnotations: []string{v1alpha1.AnnotationRetire}}
+	edit := call.NodeEdit{Marks: &view.Marks{}, DropAnnotations: []string{v1alpha1.AnnotationRetire, v1alpha1.AnnotationKeep}}
 	spent := m.spentGateAnnotations()
 	edit.DropAnnotations = append(edit.DropAnnotations, spent...)
 	if m.Launched() {
 		edit.DropLabels = []string{v1alpha1.LabelPool, providers.LabelCapacityType}
 	}
 	_, requested := m.Node.Annotations[v1alpha1.AnnotationRetire]
+	_, toKeep := m.Node.Annotations[v1alpha1.AnnotationKeep]
 	labelled := slices.ContainsFunc(edit.DropLabels, func(key string) bool { return m.Node.Labels[key] != "" })
-	if m.Node.Marks.Equal(view.Marks{}) && !requested && !labelled && len(spent) == 0 {
+	if m.Node.Marks.Equal(view.Marks{}) && !requested && !toKeep && !labelled && len(spent) == 0 {
 		if m.cleaning.Has(m.Node.Name) {
 			delete(m.cleaning, m.Node.Name)
 			m.released.Cleaned = append(m.released.Cleaned, m.Node.Name)

@@ -45,7 +45,7 @@ func (m *node) repairOutcome() v1alpha1.RepairOutcome {
 		return ""
 	}
 	replacements := m.fleet.ReplacementsOf(m.Member)
-	if len(replacements) == 0 && !m.Retiring() {
+	if len(replacements) == 0 && (!m.Retiring() || m.Kept()) {
 		return v1alpha1.RepairMoot
 	}
 	var outcome v1alpha1.RepairOutcome

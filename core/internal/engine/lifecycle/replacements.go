@@ -132,7 +132,7 @@ func (lc *Lifecycle) createTenure(l capacity.Launch, replaced *fleet.Member, why
 func (m *node) replaceAfterwards() {
 	status, p := &m.Status, m.Pool
 	retired := status.Phase == v1alpha1.Retired
-	if !status.Retirement.ReplacementOwed || !retired && status.Phase != v1alpha1.Terminating {
+	if !status.Retirement.ReplacementOwed || !retired && !m.Kept() && status.Phase != v1alpha1.Terminating {
 		return
 	}
 	like, replacements := status.Retirement.Like, m.fleet.ReplacementsOf(m.Member)

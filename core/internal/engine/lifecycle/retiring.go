@@ -137,11 +137,11 @@ func (m retiring) follow(result drain.Result) {
 	}
 }
 
-// endDrain goes on to the reboot or the termination, even if pods are left.
+// endDrain goes on to the reboot, the keep or the termination, even if pods are left.
 func (m retiring) endDrain() {
 	if m.Status.Action == v1alpha1.Reboot {
 		m.beginReboot()
-	} else {
+	} else if !m.beginKeep() {
 		m.beginTermination()
 	}
 }
@@ -159,7 +159,7 @@ func (m retiring) recordDisruptions() {
 
 // forgetDisruptions drops the records of budgets that have recovered, so that a later fault is not blamed on this drain.
 func (m *node) forgetDisruptions() {
-	if len(m.Status.Disruptions) == 0 || m.Retiring() {
+	if len(m.Status.Disruptions) == 0 || m.Retiring() && !m.Kept() {
 		return
 	}
 	m.Status.Disruptions = slices.DeleteFunc(slices.Clone(m.Status.Disruptions), func(d v1alpha1.Disruption) bool {

@@ -44,6 +44,7 @@ func (m *node) applyFinding(f *decision.Finding) {
 	if f.Reason == v1alpha1.Unhealthy && !fleet.Unproven(status) {
 		status.Repair = &v1alpha1.RepairRecord{Condition: f.Condition, StartedAt: *m.clock.Stamp()}
 	}
+	m.noteKeep(f)
 	status.Decision, status.Reason, status.Mode = v1alpha1.InProgress, f.Reason, f.Mode
 	status.DueAt, status.DecidedBy, status.Why = clock.Stamp(cmp.Or(f.At, m.clock.Now())), f.DecidedBy, f.Why
 	status.Retirement.GracePeriodSeconds = new(int64(f.Grace / time.Second))

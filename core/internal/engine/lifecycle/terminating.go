@@ -20,6 +20,16 @@ type terminating struct{ *node }
 const forcedDetach = 30 * time.Second
 
 func (m *node) beginTermination() {
+	// A kept node's replacement was settled long ago, and may itself have gone since.
+	if !m.Kept() {
+		m.settleReplacement()
+	}
+	m.Status.PausedAt = nil
+	m.enter(v1alpha1.Terminating)
+}
+
+// settleReplacement records, as the node leaves service for good, whether it is still owed a replacement.
+func (m *node) settleReplacement() {
 	retirement := &m.Status.Retirement
 	replacements := m.fleet.ReplacementsOf(m.Member)
 	if retirement.Like != nil {
@@ -31,8 +41,6 @@ func (m *node) beginTermination() {
 		retirement.ReplacementOwed = true
 	}
 	retirement.Shrink = retirement.Like == nil && m.Status.Action != v1alpha1.Reboot || len(replacements) > 0
-	m.Status.PausedAt = nil
-	m.enter(v1alpha1.Terminating)
 }
 
 func (m terminating) advance() {
@@ -87,11 +95,14 @@ func (m terminating) retire() {
 // withoutNode closes the Tenure of a node that something else deleted. The instance is terminated
 // only if the engine was already draining it for termination, or had set a deadline for that.
 func (m terminating) withoutNode() {
-	draining := (m.Status.Phase == v1alpha1.Draining || m.Status.Phase == v1alpha1.Detaching) && m.Status.Action != v1alpha1.Reboot
+	draining := (m.Status.Phase == v1alpha1.Draining || m.Status.Phase == v1alpha1.Detaching || m.Kept()) && m.Status.Action != v1alpha1.Reboot
 	deadline := view.TimeOf(m.Status.Deadline)
 	m.progress.nodeMissingSince = cmp.Or(m.progress.nodeMissingSince, m.clock.Now())
 	// A kubelet may register again, and the watch on Nodes may be behind that on Tenures.
 	giveUpAt := m.progress.nodeMissingSince.Add(m.clock.Waits.Lag)
+	if m.Kept() && m.Paused() {
+		return
+	}
 	if !deadline.IsZero() && m.Status.Action != v1alpha1.Reboot && !m.Paused() {
 		giveUpAt, draining = clock.Earliest(giveUpAt, deadline.Add(-deadlineLead)), true
 	}

@@ -90,7 +90,7 @@ func (nn *Tracker) attemptOf(p *pools.Pool, tenure *v1alpha1.Tenure) attempt {
 		// The node has fallen sick since joining, so it counts as under way until it recovers or fails.
 		a.readyAt = time.Time{}
 	}
-	if status.Phase == v1alpha1.Retired {
+	if status.Phase == v1alpha1.Retired || status.Phase == v1alpha1.Kept {
 		a.endedAt = view.TimeOf(status.PhaseSince)
 	}
 	return a
@@ -192,7 +192,7 @@ func (nn *Tracker) Blockers(m *fleet.Member, f *decision.Finding) []decision.Blo
 	}
 	for _, name := range sets.List(nn.fleet.Failures) {
 		if tenure := nn.view.Tenure(name); tenure != nil && tenure.Spec.Pool == m.Pool.Name && !fleet.FailedAt(&tenure.Status).Before(failure.requestedAt) {
-			if bad := nn.fleet.OfTenure(tenure); bad != nil && (bad.Sick() || why == decision.ForRoll && bad.Unfit()) {
+			if bad := nn.fleet.OfTenure(tenure); bad != nil && !bad.Kept() && (bad.Sick() || why == decision.ForRoll && bad.Unfit()) {
 				return stop(failure.failedAt.Add(failureCountsFor), fmt.Sprintf("the new node %s is sick or due, and no later one has worked", bad.Node.Name))
 			}
 		}

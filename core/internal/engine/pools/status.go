@@ -32,6 +32,7 @@ type Census struct {
 	FailingNode, Failure string
 	// LaunchFailing means that no new node has worked since a launch failed.
 	LaunchFailing bool
+	keeps         keepCount
 }
 
 // problem is something that an operator should know of a pool.
@@ -88,7 +89,7 @@ func (p *Pool) warnings() []problem {
 		warnings = append(warnings, problem{"LaunchFailed",
 			"its last launch did not join, was sick or was due from the start: mend the image or the policy, and edit the pool to try again at once"})
 	}
-	return warnings
+	return append(warnings, p.keepWarnings()...)
 }
 
 // providerTrouble lists the provider's failures: with lasting, those that need a person to act, and otherwise the rest.

@@ -39,6 +39,7 @@ func (g generator) addEvents() {
 			Until: duration.Value(faultWindow), Release: &scenario.Release{},
 		})
 	}
+	g.addKeeps()
 	g.liftMaximums()
 	slices.SortStableFunc(g.Events, func(a, b scenario.Event) int { return cmp.Compare(a.At, b.At) })
 }

@@ -26,11 +26,14 @@ const (
 	oddMark          feature = "a mark with an odd value"
 	olderMark        feature = "the mark do-not-evict"
 	maintenance      feature = "kured at work"
+	keptByRule       feature = "a repair rule that keeps"
+	keptByRequest    feature = "a request to keep"
 )
 
 var features = []feature{
 	largePool, maxAgeTogether, maxAgeWithWindow, zoneSpread, podAffinity, slowStarter, longGrace, unbudgeted, twoBudgets, job, cronJob,
 	localVolume, scratchVolume, standingQueue, lastingBadImage, deadZone, alwaysDue, sickTogether, readyBlip, oddMark, olderMark, maintenance,
+	keptByRule, keptByRequest,
 }
 
 func (g generator) has(f feature) { g.features[f] = true }

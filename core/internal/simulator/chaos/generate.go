@@ -207,16 +207,17 @@ type rule struct {
 	Reason    string `json:"reason,omitempty"`
 	After     string `json:"after"`
 	Action    string `json:"action,omitempty"`
+	Keep      string `json:"keep,omitempty"`
 }
 
 func (g generator) repairPolicies() []api.Policy {
-	after := pick(g, "1m", "5m", "10m")
+	after, keep := pick(g, "1m", "5m", "10m"), g.keepOfRules()
 	policies := []api.Policy{{Settings: raw(struct {
 		Defaults bool   `json:"defaults"`
 		Rules    []rule `json:"rules"`
 	}{Rules: []rule{
-		{"Ready", "Unknown", "", after, ""}, {"Ready", "False", "", after, ""},
-		{"KernelReady", "False", "", after, ""}, {"KernelReady", "False", "Hung", "1m", "Reboot"},
+		{"Ready", "Unknown", "", after, "", keep}, {"Ready", "False", "", after, "", keep},
+		{"KernelReady", "False", "", after, "", keep}, {"KernelReady", "False", "Hung", "1m", "Reboot", keep},
 	}})}}
 	if g.chance(40) {
 		policies = append(policies, api.Policy{Plugin: pluginName, Settings: raw(vendorSettings{RebootAfter: 60, Ignore: pick(g, "", "KernelReady")})})

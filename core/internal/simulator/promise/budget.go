@@ -129,7 +129,7 @@ func (c *budgetChecker) count(s *budgetCount, name string) {
 		return
 	}
 	tenure, p := n.machine.tenure()
-	uncounted := func(t *v1alpha1.Tenure) bool { return in(t, v1alpha1.Launching, v1alpha1.Terminating) }
+	uncounted := func(t *v1alpha1.Tenure) bool { return in(t, v1alpha1.Launching, v1alpha1.Kept, v1alpha1.Terminating) }
 	if p == nil || !p.always(horizon, uncounted) {
 		s.counted.Insert(name)
 	}

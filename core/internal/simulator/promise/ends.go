@@ -67,7 +67,7 @@ func (c *evictionChecker) noteStranded(pod *corev1.Pod, tenure *v1alpha1.Tenure,
 // its evictions were accepted. Until then the drain may be called off.
 func (c *Checker) checkLoadBalancerExclusion(n *node, by *apiserver.Caller) {
 	past := func(t *v1alpha1.Tenure) bool {
-		return in(t, v1alpha1.Detaching, v1alpha1.Rebooting, v1alpha1.Terminating)
+		return in(t, v1alpha1.Detaching, v1alpha1.Rebooting, v1alpha1.Kept, v1alpha1.Terminating)
 	}
 	// At the deadline the label may land before the change of phase does.
 	if n.machine.findTenure(by.Horizon, past) != nil || c.deadlineReached(n.machine, by.Horizon) || c.mayBeDead(n, by.Horizon) {

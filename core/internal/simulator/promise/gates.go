@@ -119,10 +119,10 @@ func (c *gateChecker) noticeTenure(before, after *v1alpha1.Tenure, by *apiserver
 	case by == nil || after == nil:
 	case in(before, v1alpha1.Replacing) && in(after, v1alpha1.Draining) && !after.Status.Retirement.RebootFailed:
 		c.checkBehind(after, v1alpha1.BeforeDrain, by)
-	case disrupting(before) && in(after, v1alpha1.Terminating):
+	case disrupting(before) && in(after, v1alpha1.Kept, v1alpha1.Terminating):
 		c.checkBehind(after, v1alpha1.BeforeTermination, by)
 	}
-	if disrupting(before) && !underway(after) {
+	if (disrupting(before) || kept(before)) && !underway(after) {
 		c.watchLeftovers(c.nodeOf(before))
 	}
 }

@@ -255,7 +255,7 @@ func (c *launchChecker) atSurgeLimit(pool string) bool {
 	standing := 0
 	for _, tenure := range c.api.Tenures.List() {
 		if launch := tenure.Status.Launch; launch != nil && tenure.Spec.Pool == pool && !in(tenure, v1alpha1.Retired) {
-			if old := c.api.Tenures.Named(launch.Replaces); old != nil && !in(old, v1alpha1.Retired) {
+			if old := c.api.Tenures.Named(launch.Replaces); old != nil && !in(old, v1alpha1.Kept, v1alpha1.Retired) {
 				standing++
 			}
 		}

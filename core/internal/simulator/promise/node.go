@@ -29,6 +29,8 @@ type node struct {
 	bornAt, joinedAt time.Time
 	// unhealthyAt is when a plugin last named a repair for it, or failed to say.
 	unhealthyAt time.Time
+	// keepAdvisedAt is when a plugin last asked that its instance be kept.
+	keepAdvisedAt time.Time
 	// answeredBy is when the controller has surely received the plugin's next answer, or timed out waiting for it.
 	answeredBy time.Time
 	// unhealthyAnswers lists the plugins' current answers that name a repair or failed. It is empty for a healthy node.

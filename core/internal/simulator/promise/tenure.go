@@ -58,7 +58,7 @@ func disrupting(tenure *v1alpha1.Tenure) bool {
 }
 
 func underway(tenure *v1alpha1.Tenure) bool {
-	return disrupting(tenure) || in(tenure, v1alpha1.Terminating)
+	return disrupting(tenure) || in(tenure, v1alpha1.Kept, v1alpha1.Terminating)
 }
 
 func draining(tenure *v1alpha1.Tenure) bool { return in(tenure, v1alpha1.Draining, v1alpha1.Detaching) }
@@ -150,6 +150,7 @@ func (c *Checker) checkTenureWrite(before, after *v1alpha1.Tenure, by *apiserver
 	if disrupting(before) && !in(before, v1alpha1.Rebooting) && in(after, v1alpha1.Active, v1alpha1.Candidate) {
 		c.checkCallOff(before)
 	}
+	c.checkKeep(before, after, by)
 	c.checkNotGone(before, after, by)
 }
 
@@ -211,7 +212,7 @@ func (c *observer) checkHandsOff(tenure *v1alpha1.Tenure, by *apiserver.Caller, 
 // checkContinuity holds a retirement to what was stored before: no restart may drop it or move its deadline back.
 func (c *Checker) checkContinuity(before, after *v1alpha1.Tenure, by *apiserver.Caller) {
 	p, pool, old := c.tenureRecords[before.UID], c.pools[before.Spec.Pool], deadlineOf(before)
-	if old.IsZero() || in(before, v1alpha1.Rebooting) || in(after, v1alpha1.Rebooting, v1alpha1.Terminating, v1alpha1.Retired) {
+	if old.IsZero() || in(before, v1alpha1.Rebooting) || in(after, v1alpha1.Rebooting, v1alpha1.Kept, v1alpha1.Terminating, v1alpha1.Retired) {
 		return
 	}
 	if disrupting(after) {

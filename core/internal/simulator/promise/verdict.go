@@ -57,6 +57,7 @@ func (c *Checker) Answered(controller int, plugin plugins.Info, hook sdk.Hook, n
 	}
 	c.verdicts.answers[key] = answer{said, plugin.Name, c.now(), since, len(plugin.Conditions) > 0}
 	if n := c.nodes[node]; n != nil && hook == sdk.HookRepair {
+		n.noteKeepAdvice(said, c.now())
 		if slices.Contains(n.unhealthyAnswers, key) {
 			// The reason for its taint may end with this answer, which the controller may not have yet.
 			c.watchMarks(n)

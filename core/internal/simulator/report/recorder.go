@@ -300,6 +300,10 @@ func (r *Recorder) transition(m *machine, was, status v1alpha1.TenureStatus) Ent
 	switch underway := status.Phase.Underway(); {
 	case status.Phase == v1alpha1.Retired:
 		entry.Why, entry.Detail = r.retired(m, status), false
+	case status.Phase == v1alpha1.Kept && status.Deadline != nil:
+		entry.Why, entry.Detail = "its instance is kept for "+duration.Approximate(status.Deadline.Sub(r.agenda.Now())), false
+	case status.Phase == v1alpha1.Terminating && status.Retirement.Keep != nil && status.Retirement.Keep.WhyNot != "":
+		entry.Why, entry.Detail = status.Retirement.Keep.Refusal(), false
 	case underway && (!was.Phase.Underway() || was.Action != status.Action || was.Mode != status.Mode):
 		entry.Why, entry.Detail = fmt.Sprintf("%s, %s: %s", status.Reason, status.Mode, status.Why), false
 		if status.Reason == "" {

@@ -64,7 +64,7 @@ type Event struct {
 func Phases() []v1alpha1.Phase {
 	return []v1alpha1.Phase{
 		v1alpha1.Launching, v1alpha1.Active, v1alpha1.Candidate, v1alpha1.Replacing, v1alpha1.Draining,
-		v1alpha1.Detaching, v1alpha1.Rebooting, v1alpha1.Terminating, v1alpha1.Retired,
+		v1alpha1.Detaching, v1alpha1.Rebooting, v1alpha1.Kept, v1alpha1.Terminating, v1alpha1.Retired,
 	}
 }
 

@@ -157,7 +157,7 @@ spec:
                 type: string
               deadline:
                 description: Deadline is when the instance is told to terminate at
-                  the latest.
+                  the latest. For a Kept node, that is when the keep ends.
                 format: date-time
                 type: string
               decidedBy:
@@ -485,6 +485,7 @@ spec:
                 - Draining
                 - Detaching
                 - Rebooting
+                - Kept
                 - Terminating
                 - Retired
                 type: string
@@ -641,6 +642,30 @@ spec:
                   gracePeriodSeconds:
                     format: int64
                     type: integer
+                  keep:
+                    description: Keep is set when the instance is to be kept after
+                      its drain, is kept, or could not be.
+                    properties:
+                      requested:
+                        description: Requested means that a person asked for it, and
+                          not a policy.
+                        type: boolean
+                      seconds:
+                        description: Seconds is how long was asked for, counted from
+                          Since.
+                        format: int64
+                        type: integer
+                      since:
+                        description: Since is when the node became Kept.
+                        format: date-time
+                        type: string
+                      whyNot:
+                        description: WhyNot says why the instance is not kept, or
+                          was not kept for all of that time.
+                        type: string
+                    required:
+                    - seconds
+                    type: object
                   lastWaveAt:
                     description: LastWaveAt is when the pods that tolerate the taint
                       began to be evicted. Later ones have come back.
