@@ -48,6 +48,8 @@ type Finding struct {
 	Mode   v1alpha1.Mode   `json:"mode,omitempty"`
 	// At is when it fell or falls due, for a reason that has a time.
 	At time.Time `json:"at,omitzero"`
+	// By is the date of a request, if it has one.
+	By time.Time `json:"by,omitzero"`
 	// GracePeriodSeconds is nil for a Graceful retirement, which has no deadline.
 	GracePeriodSeconds *int64             `json:"gracePeriodSeconds,omitempty"`
 	BlockedBy          []Blocker          `json:"blockedBy,omitempty"`
@@ -90,7 +92,7 @@ func newNodeDecision(d decision.Node) NodeDecision {
 }
 
 func newFinding(f decision.Finding) Finding {
-	finding := Finding{Reason: f.Reason, Action: f.Action, Mode: f.Mode, At: f.At.UTC(), DecidedBy: f.DecidedBy, Why: f.Why, Saving: f.Saving}
+	finding := Finding{Reason: f.Reason, Action: f.Action, Mode: f.Mode, At: f.At.UTC(), By: f.By.UTC(), DecidedBy: f.DecidedBy, Why: f.Why, Saving: f.Saving}
 	if f.Mode == v1alpha1.Eventual || f.Mode == v1alpha1.Forceful {
 		finding.GracePeriodSeconds = new(int64(f.Grace / time.Second))
 	}

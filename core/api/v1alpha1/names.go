@@ -8,6 +8,14 @@ const (
 	AnnotationPaused = "tenure.sh/paused"
 	// AnnotationRetire on a node asks for its retirement, in the Mode that is its value.
 	AnnotationRetire = "tenure.sh/retire"
+	// AnnotationReboot on a node asks for a planned reboot, in the Mode that is its value. It needs AnnotationRebootFrom.
+	AnnotationReboot = "tenure.sh/reboot"
+	// AnnotationRebootFrom is the boot ID that the reboot must end. Once the node has another, the request is met.
+	AnnotationRebootFrom = "tenure.sh/reboot-from"
+	// AnnotationRetireBy gives a requested retirement or reboot a date, in RFC 3339, which is met as a maxAge is.
+	AnnotationRetireBy = "tenure.sh/retire-by"
+	// AnnotationRoll, when "true", makes a requested retirement part of a roll. A date or a reboot implies it.
+	AnnotationRoll = "tenure.sh/roll"
 	// AnnotationKeep on a node asks that its instance be kept, once it is drained, for the Duration that is its value.
 	AnnotationKeep = "tenure.sh/keep"
 	// AnnotationDoNotDisrupt protects a node or a pod, unless it is "false". On a pod, a duration counts from its start.

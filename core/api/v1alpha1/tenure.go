@@ -92,8 +92,10 @@ type TenureStatus struct {
 	Launch *LaunchRecord `json:"launch,omitempty"`
 	// Repair is the node's latest repair, from which restraint is worked out.
 	Repair *RepairRecord `json:"repair,omitempty"`
-	// Reboots are the times of the node's latest reboots.
+	// Reboots are the times of the node's latest reboots for a repair. Planned reboots are not among them.
 	Reboots []metav1.Time `json:"reboots,omitempty"`
+	// FailedReboot is a planned reboot that did not work. It stops the pool's planned reboots while its request stands.
+	FailedReboot *FailedReboot `json:"failedReboot,omitempty"`
 	// Episodes keep the start of conditions whose own time was reset or missing.
 	Episodes []Episode `json:"episodes,omitempty"`
 	// Notice is the provider's word that the instance will be taken away.
@@ -136,6 +138,10 @@ type Retirement struct {
 	BootID string `json:"bootID,omitempty"`
 	// RebootFailed means that the node is being replaced because a reboot did not cure it.
 	RebootFailed bool `json:"rebootFailed,omitempty"`
+	// RebootRepeated means that the call for a planned reboot had no effect, and is being made once more.
+	RebootRepeated bool `json:"rebootRepeated,omitempty"`
+	// Roll means that the retirement was requested as part of a roll, so it waits for what an expiry would.
+	Roll bool `json:"roll,omitempty"`
 	// ReplacementOwed means that the node went ahead of its replacement, and keeps its slot in the budget until that is Ready.
 	ReplacementOwed bool `json:"replacementOwed,omitempty"`
 	// LaunchDeferred means that the drain went on with no room for a pod that could not move yet.
@@ -217,6 +223,13 @@ const (
 	// RepairMoot means that it showed nothing: it was called off, or needed no replacement.
 	RepairMoot RepairOutcome = "Moot"
 )
+
+// FailedReboot is a planned reboot that did not work.
+type FailedReboot struct {
+	// BootID is the one that the request named.
+	BootID string `json:"bootID"`
+	Why    string `json:"why"`
+}
 
 // Episode is a stretch of one condition.
 type Episode struct {

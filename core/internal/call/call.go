@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/request"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
 )
@@ -123,6 +124,8 @@ type NodeEdit struct {
 	// Labels are added where the node has none of that key.
 	Labels                      map[string]string
 	DropLabels, DropAnnotations []string
+	// DropRebootFrom removes the request for a reboot from that boot ID, if the node still has it.
+	DropRebootFrom string
 	// OutOfService adds the taint that has Kubernetes detach volumes by force.
 	OutOfService bool
 }
@@ -142,6 +145,9 @@ func (e NodeEdit) Apply(node *corev1.Node) {
 	}
 	for _, key := range e.DropAnnotations {
 		delete(node.Annotations, key)
+	}
+	if e.DropRebootFrom != "" {
+		request.DropReboot(node.Annotations, e.DropRebootFrom)
 	}
 	if e.OutOfService {
 		taint := corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute}

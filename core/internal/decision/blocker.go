@@ -47,6 +47,10 @@ const (
 	LocalVolume BlockerKind = "LocalVolume"
 	// Maintenance is a node that another tool is working on.
 	Maintenance BlockerKind = "Maintenance"
+	// NoReboot is a provider that cannot make a planned reboot.
+	NoReboot BlockerKind = "NoReboot"
+	// RebootFailed is a node of the pool whose planned reboot did not work.
+	RebootFailed BlockerKind = "RebootFailed"
 	// BackOff follows a retirement that was stuck, called off or cancelled by hand.
 	BackOff BlockerKind = "BackOff"
 	// NoProviderID is a node that does not say which instance it is.

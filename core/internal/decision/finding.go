@@ -32,6 +32,11 @@ type Finding struct {
 	GoneAt time.Time
 	// LatestAt is set on a Forceful expiry that starts early, and is its verdict's own time.
 	LatestAt time.Time
+	// Roll marks a request that is one of many, or has a date, or is for a reboot. It is judged as an expiry is. By is its date, if any.
+	Roll bool
+	By   time.Time
+	// NoWindow is set, in a preview only, on a roll that the budgets allow at no time that it can wait for.
+	NoWindow bool
 	// Coarseness is, for a consolidation, higher the larger the pods that must move.
 	Coarseness float64
 	// Surplus marks a replacement that turned out not to be needed.
@@ -39,7 +44,20 @@ type Finding struct {
 }
 
 // AsksCandidateHook reports whether the candidate hook applies to this finding. Only such a finding can make a node a Candidate.
-func (f *Finding) AsksCandidateHook() bool { return f.Rank() >= rankExpired }
+func (f *Finding) AsksCandidateHook() bool { return f.Rank() >= rankRolled }
+
+// JudgedAs is the reason whose vetoes and candidate verdicts apply to the finding.
+func (f *Finding) JudgedAs() v1alpha1.Reason {
+	if f.Roll {
+		return v1alpha1.Expired
+	}
+	return f.Reason
+}
+
+// PlannedReboot reports whether this is a reboot that was asked for, and not a repair.
+func (f *Finding) PlannedReboot() bool {
+	return f.Reason == v1alpha1.Requested && f.Action == v1alpha1.Reboot
+}
 
 // Early reports whether this is a Forceful expiry that starts ahead of its time.
 func (f *Finding) Early() bool { return !f.LatestAt.IsZero() }

@@ -8,6 +8,7 @@ const (
 	rankRequested
 	rankExpiredForcefully
 	rankUnhealthy
+	rankRolled
 	rankExpired
 	rankDrifted
 	rankEmpty
@@ -42,16 +43,25 @@ var reasons = map[v1alpha1.Reason]struct {
 
 // Rank orders findings: the lowest goes first.
 func (f *Finding) Rank() int {
-	if f.Reason == v1alpha1.Expired && f.Mode == v1alpha1.Forceful {
+	switch {
+	case f.JudgedAs() == v1alpha1.Expired && f.Mode == v1alpha1.Forceful:
 		return rankExpiredForcefully
+	case f.Roll:
+		return rankRolled
+	default:
+		return reasons[f.Reason].rank
 	}
-	return reasons[f.Reason].rank
 }
 
-// PurposeOf is the purpose of a launch that replaces a node retired for this reason.
-func PurposeOf(reason v1alpha1.Reason) Purpose {
-	if known, found := reasons[reason]; found {
+// Purpose is that of a launch that replaces a node retired for this finding.
+func (f *Finding) Purpose() Purpose {
+	if known, found := reasons[f.JudgedAs()]; found {
 		return known.purpose
 	}
 	return ForRepair
+}
+
+// PurposeOf is that of a launch for the retirement under way.
+func PurposeOf(status *v1alpha1.TenureStatus) Purpose {
+	return (&Finding{Reason: status.Reason, Roll: status.Retirement.Roll}).Purpose()
 }

@@ -125,7 +125,7 @@ func (e *Engine) chooseTaints(candidates []admit.Contender) {
 	})
 	given := map[*pools.Pool]int{}
 	for _, c := range candidates {
-		effect := e.assessor.CandidacyOf(c.Member, c.Finding.Reason).Taint
+		effect := e.assessor.CandidacyOf(c.Member, c.Finding.JudgedAs()).Taint
 		if effect == corev1.TaintEffectNoSchedule {
 			// Whether this node gets NoSchedule depends on the other Candidates, so it is looked at in every step.
 			c.KeepWatching()

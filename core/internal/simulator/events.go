@@ -92,7 +92,11 @@ func (s *simulation) runEvent(event *scenario.Event, cause *v1alpha1.Tenure) {
 func (s *simulation) pick(target scenario.Nodes, cause *v1alpha1.Tenure) []*corev1.Node {
 	pool, _ := s.scenario.Pool(target.Pool)
 	selector, _ := metav1.LabelSelectorAsSelector(pool.Object().Spec.NodeSelector) // The pool is valid, if it is used.
+	labelled, _ := labels.Parse(target.Selector)                                   // The scenario is valid.
 	return slices.DeleteFunc(s.api.Nodes.List(), func(node *corev1.Node) bool {
+		if !labelled.Matches(labels.Set(node.Labels)) {
+			return true
+		}
 		if target == (scenario.Nodes{}) {
 			return node.Spec.ProviderID != cause.Status.ProviderID
 		}

@@ -44,16 +44,9 @@ func (s *simulation) applyToNode(node *corev1.Node, verb scenario.Verb) (string,
 	case *scenario.EditNode:
 		return s.editNode(node, *v)
 	case *scenario.Retire:
-		mode := string(cmp.Or(v.Mode, v1alpha1.Graceful))
-		s.editNode(node, scenario.EditNode{Annotations: map[string]*string{v1alpha1.AnnotationRetire: &mode}})
-		return "someone asks for its retirement, " + mode, nil
+		return s.retire(node, v), nil
 	case *scenario.Cancel:
-		s.editNode(node, scenario.EditNode{Annotations: map[string]*string{v1alpha1.AnnotationRetire: nil}})
-		if tenure := s.tenureOf(node); tenure != nil && tenure.Status.Phase.Underway() &&
-			tenure.Status.Phase != v1alpha1.Terminating && tenure.Status.Reason != v1alpha1.Requested {
-			s.api.Tenures.Edit(tenure, func(t *v1alpha1.Tenure) { t.Spec.Cancel = true })
-		}
-		return "someone cancels its retirement", nil
+		return s.cancel(node, v), nil
 	case *scenario.DeleteNode:
 		s.err = cmp.Or(s.err, s.cluster.DeleteNode(node, v.Then))
 		s.recorder.Reach("deleted, then " + string(cmp.Or(v.Then, "nothing")))

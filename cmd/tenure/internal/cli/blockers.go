@@ -25,6 +25,8 @@ var remedies = map[string]string{
 	"Policy":              "wait, or change the plugin's settings in the pool's spec.policies.candidate",
 	"PolicyError":         "mend the plugin or its settings; tenure explain NODE shows its error",
 	"Paused":              "tenure resume POOL",
+	"NoReboot":            "replace the node with tenure retire NODE, or withdraw the request with --cancel",
+	"RebootFailed":        "find out why; then mend or replace that node, or tenure retire NODE --cancel, and the other reboots go on",
 	"BackOff":             "wait: the last try was stuck, called off or cancelled",
 	"NoProviderID":        "have its kubelet or cloud controller set spec.providerID",
 }

@@ -116,11 +116,16 @@ func (g *globals) walkCluster(ctx context.Context, visit func(manifest.Object) e
 
 // annotate sets one annotation, or removes it if value is nil. It fails if the name has passed to another object.
 func annotate(ctx context.Context, api client.Client, object client.Object, key string, value *string) error {
+	return patchAnnotations(ctx, api, object, map[string]*string{key: value})
+}
+
+// patchAnnotations is annotate for several, in one write.
+func patchAnnotations(ctx context.Context, api client.Client, object client.Object, changes map[string]*string) error {
 	type metadata struct {
 		UID         types.UID          `json:"uid"`
 		Annotations map[string]*string `json:"annotations"`
 	}
-	patch, err := json.Marshal(map[string]metadata{"metadata": {UID: object.GetUID(), Annotations: map[string]*string{key: value}}})
+	patch, err := json.Marshal(map[string]metadata{"metadata": {UID: object.GetUID(), Annotations: changes}})
 	if err != nil {
 		return err
 	}

@@ -31,6 +31,8 @@ func addCompletions(cmd *cobra.Command, g *globals) {
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
 	case arguments == "NODE", arguments == "NODE GATE":
 		cmd.ValidArgsFunction = firstOnly(nodes)
+	case strings.Contains(arguments, "NODE..."):
+		cmd.ValidArgsFunction = nodes
 	case strings.Contains(arguments, "POOL..."):
 		cmd.ValidArgsFunction = pools
 	case strings.Contains(arguments, "SCENARIO"):

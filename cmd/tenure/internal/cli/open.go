@@ -57,7 +57,7 @@ func openGate(ctx context.Context, api client.Client, name, gate string) (outcom
 	} else if err != nil {
 		return "", err
 	}
-	tenure, err := retirement{api: api, node: node}.tenure(ctx)
+	tenure, err := tenureOf(ctx, api, node)
 	if err != nil {
 		return "", err
 	}

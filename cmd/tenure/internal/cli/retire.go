@@ -1,152 +1,268 @@
 package cli
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/util/retry"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/tenure-project/tenure/core"
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/internal/duration"
 )
 
 func newRetireCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "retire NODE",
-		Short: "Ask for a node's retirement, or call one off",
-		Long: `Ask the controller to retire a node, by setting its annotation ` + v1alpha1.AnnotationRetire + `.
+		Use:   "retire (NODE... | -l SELECTOR | --pool POOL)",
+		Short: "Ask for nodes to be replaced or rebooted, or call that off",
+		Long: `Ask the controller to retire nodes, by annotating those that exist now.
 
   Graceful   waits for the budget and for every pod that blocks, and has no deadline
   Eventual   waits for the budget, then gives the pods the pool's grace period
   Forceful   waits for nothing, and ends the node a grace period from now
 
---cancel calls off a retirement, whatever its reason, until the instance is told to terminate.`,
+With --by, the nodes go gently from now on, and each is forced only when the date needs it.
+The command says at once what stands in the way. It plans as tenure plan does, so give it
+the controller's --config and --cluster-name.
+
+--cancel withdraws the requests. For a node given by name, it calls off a retirement
+whatever its reason, until the instance is told to terminate.`,
 		Example: `  tenure retire ip-10-0-1-7
   tenure retire ip-10-0-1-7 --mode Eventual
-  tenure retire ip-10-0-1-7 --cancel`,
-		Args: exactlyOne("a node's name"),
+  tenure retire ip-10-0-1-7 --cancel
+
+  # Could this pool be replaced gently within three days?
+  tenure retire --pool general --by 3d --dry-run -f cluster.json -f pool.yaml`,
 	}
-	mode := addChoiceFlag(cmd, "mode", "", "how much to wait for", string(v1alpha1.Graceful), string(v1alpha1.Eventual), string(v1alpha1.Forceful))
-	cancel := cmd.Flags().Bool("cancel", false, "call the retirement off")
-	cmd.MarkFlagsMutuallyExclusive("mode", "cancel")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		api, err := g.client()
-		if err != nil {
-			return err
+	r := &retireCommand{cmd: cmd, globals: g, planning: addPlanningFlags(cmd, g), out: addOutputFlag(cmd)}
+	r.mode = addChoiceFlag(cmd, "mode", "", "how much to wait for", string(v1alpha1.Graceful), string(v1alpha1.Eventual), string(v1alpha1.Forceful))
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&r.selectors, "selector", "l", nil, "the nodes that match this label `selector`, such as team=web")
+	flags.StringArrayVar(&r.pools, "pool", nil, "the nodes of the pool of this `name`")
+	flags.StringVar(&r.by, "by", "", "be done by this `time`: RFC 3339, a day (its start, in UTC), or a duration such as 3d")
+	flags.BoolVar(&r.reboot, "reboot", false, "drain and reboot the nodes, and keep them in service")
+	flags.StringVar(&r.keep, "keep", "", "keep each drained instance, cordoned, for this `duration`")
+	flags.BoolVar(&r.force, "force", false, "go ahead although nodes would be forced at once, or a pool is not valid")
+	flags.BoolVar(&r.dryRun, "dry-run", false, "say what would happen, and change nothing")
+	flags.BoolVar(&r.all, "all", false, "list every selected node in the table, however many there are")
+	flags.BoolVar(&r.cancel, "cancel", false, "call the retirements off")
+	for _, other := range []string{"mode", "by", "reboot", "keep", "force", "filename", "now", "output"} {
+		cmd.MarkFlagsMutuallyExclusive("cancel", other)
+	}
+	cmd.MarkFlagsMutuallyExclusive("reboot", "keep")
+	cmd.Args = func(_ *cobra.Command, args []string) error { return r.readFlags(args) }
+	cmd.RunE = func(*cobra.Command, []string) error {
+		switch {
+		case r.cancel:
+			return r.cancelAll()
+		case r.request.Roll || r.dryRun || r.request.Keep > 0 || flags.Changed("output"):
+			return r.planning.with(cmd, r.roll)
+		default:
+			// One node needs no plan, and so no right to read the whole cluster.
+			return r.requestOne()
 		}
-		r := retirement{cmd: cmd, api: api, node: &corev1.Node{}}
-		err = api.Get(cmd.Context(), client.ObjectKey{Name: nodeName(args[0])}, r.node)
-		if apierrors.IsNotFound(err) {
-			return badinput.Errorf("there is no node %q: kubectl get nodes lists them", nodeName(args[0]))
-		} else if err != nil {
-			return err
-		}
-		var outcome string
-		if *cancel {
-			outcome, err = r.cancel(cmd.Context())
-		} else {
-			outcome, err = r.request(cmd.Context(), v1alpha1.Mode(*mode))
-		}
-		if err != nil {
-			return fmt.Errorf("node %s: %w", r.node.Name, err)
-		}
-		p := newPage(cmd.OutOrStdout())
-		p.linef("node %s: %s", r.node.Name, outcome)
-		return p.err
 	}
 	return cmd
 }
 
-type retirement struct {
-	cmd  *cobra.Command
-	api  client.Client
-	node *corev1.Node
+// retireCommand holds the flags, and what readFlags makes of them.
+type retireCommand struct {
+	cmd      *cobra.Command
+	globals  *globals
+	planning planning
+	out      output
+
+	mode                               *string
+	selectors, pools                   []string
+	by, keep                           string
+	reboot, force, dryRun, all, cancel bool
+
+	selection core.Selection
+	request   core.Request
 }
 
-// tenure returns the node's Tenure, one with a retirement under way if there is a choice, or nil.
-func (r retirement) tenure(ctx context.Context) (*v1alpha1.Tenure, error) {
-	var tenures v1alpha1.TenureList
-	if err := r.api.List(ctx, &tenures, client.MatchingFields{"status.nodeName": r.node.Name}); err != nil {
-		return nil, explainNoCRDs(err)
+func (r *retireCommand) readFlags(args []string) (err error) {
+	if r.selection, err = readSelection(args, r.pools, r.selectors); err != nil {
+		return err
 	}
-	var found *v1alpha1.Tenure
-	for _, tenure := range tenures.Items {
-		if tenure.Status.ProviderID == r.node.Spec.ProviderID && tenure.Status.Phase != v1alpha1.Retired && (found == nil || underway(&tenure)) {
-			found = &tenure
+	flags := r.cmd.Flags()
+	if !r.dryRun && (flags.Changed("filename") || flags.Changed("now")) {
+		return errors.New("-f and --now only show what would happen: add --dry-run")
+	}
+	r.request = core.Request{Mode: v1alpha1.Mode(*r.mode), Reboot: r.reboot, Roll: len(r.selection.Names) != 1 || r.reboot || flags.Changed("by")}
+	if flags.Changed("by") {
+		if r.request.Mode == v1alpha1.Forceful {
+			return errors.New("--mode Forceful waits for no date: leave out --mode or --by")
+		}
+		if r.request.By, err = core.ParseDate(r.by, r.planning.source.now()); err != nil {
+			return fmt.Errorf("--by: %w", err)
 		}
 	}
-	return found, nil
-}
-
-func underway(tenure *v1alpha1.Tenure) bool {
-	return tenure != nil && tenure.Status.Phase.Underway()
-}
-
-func (r retirement) request(ctx context.Context, mode v1alpha1.Mode) (string, error) {
-	tenure, err := r.tenure(ctx)
-	if err != nil {
-		return "", err
-	}
-	if err := annotate(ctx, r.api, r.node, v1alpha1.AnnotationRetire, new(string(mode))); err != nil {
-		return "", err
-	}
-	if tenure == nil {
-		warn(r.cmd, "no controller holds this node now; the request stands until one does, or until tenure retire --cancel")
-	}
-	return fmt.Sprintf("%s retirement requested; tenure explain %s shows how it goes", mode, r.node.Name), nil
-}
-
-func (r retirement) cancel(ctx context.Context) (outcome string, err error) {
-	_, requested := r.node.Annotations[v1alpha1.AnnotationRetire]
-	if r.node.DeletionTimestamp != nil {
-		return "", errors.New("too late to cancel: the Node has been deleted, and that cannot be undone")
-	}
-	// The request goes first, or the controller would start again what it has just called off.
-	if requested {
-		if err := annotate(ctx, r.api, r.node, v1alpha1.AnnotationRetire, nil); err != nil {
-			return "", err
+	if flags.Changed("keep") {
+		if r.request.Keep, err = v1alpha1.ParseKeep(r.keep); err != nil {
+			return fmt.Errorf("--keep: %w", err)
+		} else if r.request.Keep == 0 {
+			return errors.New("--keep is 0: give how long to keep the instance, such as 24h, or leave it out")
 		}
 	}
-	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		tenure, err := r.tenure(ctx)
-		switch {
-		case err != nil:
-			return err
-		case !underway(tenure) && requested:
-			outcome = "request withdrawn"
-		case !underway(tenure):
-			outcome = "no retirement is requested or under way; to prevent one, annotate the node " + v1alpha1.AnnotationDoNotDisrupt + "=true"
-		case tenure.Status.Phase == v1alpha1.Terminating:
-			return errors.New("too late to cancel: its instance is being terminated")
-		case tenure.Status.Phase == v1alpha1.Rebooting:
-			return errors.New("too late to cancel: it is being rebooted")
-		case tenure.Status.Reason == v1alpha1.Interrupted:
-			return errors.New("cannot cancel: its provider is taking the instance away")
-		case tenure.Status.Reason == v1alpha1.Requested:
-			outcome = "retirement cancelled"
-		default:
-			outcome = fmt.Sprintf("retirement cancelled for an hour; it is still %s, and %s", tenure.Status.Reason, wayToKeep(tenure.Status))
-			before := tenure.DeepCopy()
-			tenure.Spec.Cancel = true
-			return r.api.Patch(ctx, tenure, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-		}
-		return nil
-	})
-	return outcome, err
+	return nil
 }
 
-func wayToKeep(status v1alpha1.TenureStatus) string {
+// readSelection refuses what an unset shell variable leaves behind, which would otherwise widen the selection.
+func readSelection(args, pools, selectors []string) (selection core.Selection, err error) {
 	switch {
-	case status.Mode == v1alpha1.Forceful:
-		return "only a change of policy, or tenure pause, keeps it longer"
-	case status.Reason == v1alpha1.Unhealthy:
-		return "the annotation " + v1alpha1.AnnotationDoNotRepair + "=true keeps it longer"
+	case (len(args) > 0) == (len(pools)+len(selectors) > 0):
+		return selection, errors.New("give either the names of nodes, or -l, --pool or both")
+	case len(pools) > 1:
+		return selection, errors.New("--pool takes one pool: run the command for each")
+	case len(pools) == 1 && pools[0] == "":
+		return selection, errors.New("--pool is empty: give a pool's name")
+	case len(pools) == 1:
+		selection.Pool = pools[0]
+	}
+	for _, arg := range args {
+		if nodeName(arg) == "" {
+			return selection, errors.New("a node's name is empty")
+		}
+		selection.Names = append(selection.Names, nodeName(arg))
+	}
+	slices.Sort(selection.Names)
+	selection.Names = slices.Compact(selection.Names)
+	for _, text := range selectors {
+		requirements, err := labels.ParseToRequirements(text)
+		if err != nil {
+			return selection, fmt.Errorf("-l: %w: write it like team=web,tier!=db", err)
+		} else if len(requirements) == 0 {
+			return selection, errors.New("-l is empty, and would select every node: write it like team=web")
+		}
+		if selection.Labels == nil {
+			selection.Labels = labels.NewSelector()
+		}
+		selection.Labels = selection.Labels.Add(requirements...)
+	}
+	return selection, nil
+}
+
+// roll plans the request, and makes it unless it is refused.
+func (r *retireCommand) roll(snapshot *core.Snapshot, options core.PlanOptions) error {
+	roll, err := core.PlanRoll(r.cmd.Context(), snapshot, r.selection, r.request, options)
+	if err != nil {
+		return err
+	}
+	refusal := r.refusal(roll)
+	if refusal == nil && !r.dryRun {
+		if err := r.annotateAll(roll.Nodes); err != nil {
+			return err
+		}
+	}
+	defer r.out.warn(r.cmd, roll.Warnings)
+	if refusal != nil && *r.out.format == "table" {
+		return refusal
+	}
+	return cmp.Or(r.out.print(r.cmd.OutOrStdout(), roll, func(p *page) { r.printRoll(p, roll) }), refusal)
+}
+
+// refusal keeps a slip, such as 3m for 3d, from forcing a whole fleet.
+func (r *retireCommand) refusal(roll *core.Roll) error {
+	const nothing = "nothing was changed: "
+	switch {
+	case r.force:
+		return nil
+	case roll.Faults != nil:
+		return badinput.Errorf(nothing+"the request cannot be planned, and --force would make it unseen: %w", roll.Faults)
+	case roll.NeedsSeconds > 0:
+		return badinput.Errorf(nothing+"%s Give a later --by, raise the budget, or add --force", tooNear(roll))
+	case r.request.Mode == v1alpha1.Forceful && len(roll.Nodes) > 1:
+		return badinput.Errorf(nothing+"Forceful waits for no budget, so all %d nodes would be drained at once. Give --by instead, or add --force", len(roll.Nodes))
 	default:
-		return "the annotation " + v1alpha1.AnnotationDoNotDisrupt + "=true keeps it longer"
+		return nil
+	}
+}
+
+func tooNear(roll *core.Roll) string {
+	return fmt.Sprintf("%s is too near, and nodes would be forced at once. The budgets take %s in rounds of one grace period each, which add up to %s.",
+		when(roll.By, roll.Now), count(len(roll.Nodes), "node"), duration.Format(time.Duration(roll.NeedsSeconds)*time.Second))
+}
+
+func (r *retireCommand) printRoll(p *page, roll *core.Roll) {
+	asked, done := "Asked", "replaced"
+	if r.dryRun {
+		asked = "Would ask"
+	}
+	if r.reboot {
+		done = "rebooted"
+	}
+	p.say(fmt.Sprintf("%s for %s to be %s, %s%s.", asked, count(len(roll.Nodes), "node"), done, r.request.Mode, prefixed(", by ", when(roll.By, roll.Now))))
+	if r.request.Keep > 0 {
+		p.linef("Each drained instance is to be kept for %s.", duration.Format(r.request.Keep))
+	}
+	p.linef("%s", outlook(roll))
+	p.write("")
+
+	// The nodes that need attention come first, so that the limit on rows does not hide them.
+	nodes := slices.Clone(roll.Nodes)
+	slices.SortStableFunc(nodes, func(a, b core.RollNode) int { return min(1, len(b.BlockedBy)) - min(1, len(a.BlockedBy)) })
+	rows := [][]string{{"NODE", "POOL", "FORCED", "NOW"}}
+	var blocked blockages
+	for _, node := range nodes {
+		forced := cmp.Or(relative(node.ForcedAt, roll.Now), "-")
+		if r.request.Mode == v1alpha1.Forceful || !node.ForcedAt.IsZero() && node.ForcedAt.Before(roll.Now) {
+			forced = "now"
+		}
+		rows = append(rows, []string{node.Name, cmp.Or(node.Pool, "-"), forced, standing(node)})
+		for _, b := range node.BlockedBy {
+			blocked = append(blocked, blockage{node.Name, b.Kind, b.Name})
+		}
+	}
+	shown, more := capped(rows[1:], rowLimit(r.all))
+	p.table(append(rows[:1:1], shown...), nil)
+	printMore(p, more)
+	printCauses(p, "What stands in the way", blocked.causes())
+}
+
+// outlook says in a sentence whether the request can be met gently.
+func outlook(roll *core.Roll) string {
+	blocked := 0
+	for _, node := range roll.Nodes {
+		blocked += min(1, len(node.BlockedBy))
+	}
+	switch dated := !roll.By.IsZero(); {
+	case roll.NeedsSeconds > 0:
+		return "The date cannot be met gently: " + tooNear(roll)
+	case blocked > 0 && dated:
+		return fmt.Sprintf("The date cannot be met gently as things stand, because of what holds %s.", count(blocked, "node"))
+	case blocked > 0:
+		return fmt.Sprintf("%s cannot go as things stand.", count(blocked, "node"))
+	case roll.Gentle && dated:
+		return "The date can be met gently as things stand. A node is forced only if it is still there when its round comes."
+	case roll.Gentle:
+		return "Nothing stands in the way."
+	default:
+		return "tenure plan shows how it goes."
+	}
+}
+
+func standing(node core.RollNode) string {
+	var whys []string
+	for _, b := range node.BlockedBy {
+		whys = append(whys, strings.TrimSpace(b.Kind+" "+b.Name)+": "+b.Why)
+	}
+	switch first, more := capped(whys, 1); {
+	case len(whys) > 0:
+		return first[0] + prefixed("; and ", more)
+	case node.Pool == "":
+		return "is in no pool"
+	case node.Decision == v1alpha1.Start:
+		return "starts"
+	case node.Decision == v1alpha1.InProgress:
+		return "is under way"
+	default:
+		return "waits its turn"
 	}
 }

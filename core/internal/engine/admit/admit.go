@@ -4,6 +4,7 @@ package admit
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
@@ -147,6 +148,10 @@ func (ad *Admission) Contender(m *fleet.Member, f *decision.Finding) Contender {
 		c.urgency = float64(f.Priority) + ad.clock.Now().Sub(f.At).Minutes()
 	case v1alpha1.Expired:
 		c.urgency = -float64(f.At.Unix())
+	case v1alpha1.Requested:
+		if c.urgency = math.Inf(-1); !f.By.IsZero() {
+			c.urgency = -float64(cmp.Or(f.At, f.By).Unix())
+		}
 	case v1alpha1.Drifted:
 		c.urgency = -float64(ad.view.CreatedAt(m.Node).Unix())
 	case v1alpha1.Underutilized:
@@ -155,7 +160,7 @@ func (ad *Admission) Contender(m *fleet.Member, f *decision.Finding) Contender {
 		}
 	}
 	if f.AsksCandidateHook() {
-		c.cost = ad.assessor.CandidacyOf(m, f.Reason).Cost
+		c.cost = ad.assessor.CandidacyOf(m, f.JudgedAs()).Cost
 	}
 	return c
 }

@@ -193,7 +193,7 @@ func (ad *Admission) allowanceOf(p *pools.Pool, reason v1alpha1.Reason) allowanc
 // allowanceFor is the pool's allowance, except that a closed window does not hold an expiry that can wait no longer.
 func (ad *Admission) allowanceFor(m *fleet.Member, reason v1alpha1.Reason) allowance {
 	a := ad.allowanceOf(m.Pool, reason)
-	if a.nodes == 0 && reason == v1alpha1.Expired && ad.assessor.CannotAwaitWindow(m) {
+	if a.nodes == 0 && ad.assessor.CannotAwaitWindow(m, reason) {
 		return allowance{nodes: m.Pool.Budgets.Count(reason, ad.tallyOf(m.Pool).size)}
 	}
 	return a

@@ -103,24 +103,6 @@ func (as *Assessor) findInterruption(m *fleet.Member, heard *providers.Notice) {
 	as.Add(m, f)
 }
 
-func (as *Assessor) findRequest(m *fleet.Member) {
-	f := decision.Finding{Reason: v1alpha1.Requested, Grace: decision.NoGrace}
-	if value, asked := m.Node.Annotations[v1alpha1.AnnotationRetire]; asked {
-		if at := slices.IndexFunc(decision.Modes, func(mode v1alpha1.Mode) bool { return strings.EqualFold(string(mode), value) }); at >= 0 {
-			f.Mode, f.Why = decision.Modes[at], "its retirement was asked for"
-		} else {
-			m.Warnings = append(m.Warnings, fmt.Sprintf("node %s: annotation %s: %q is passed over: give Graceful, Eventual or Forceful",
-				m.Node.Name, v1alpha1.AnnotationRetire, value))
-		}
-	}
-	if m.DeletedByHand() && f.Mode != v1alpha1.Forceful {
-		f.Mode, f.Why = v1alpha1.Eventual, "its Node was deleted"
-	}
-	if f.Mode != "" {
-		as.Add(m, f)
-	}
-}
-
 // Surplus adds a finding for a replacement whose old node is staying after all, or whose launch failed.
 // Call it after Node has run for every member. planned reports whether consolidation may yet remove a node.
 func (as *Assessor) Surplus(m *fleet.Member, planned func(*fleet.Member) bool) {
@@ -154,7 +136,7 @@ func (as *Assessor) staying(tenure *v1alpha1.Tenure, planned func(*fleet.Member)
 		return false
 	}
 	unsure := m.Verdicts.Repair.Outdated || m.Verdicts.Expiration.Outdated || m.PolicyFailure != "" || planned(m)
-	return !unsure && !slices.ContainsFunc(m.Due, func(f decision.Finding) bool { return f.Action == v1alpha1.Replace })
+	return !unsure && !slices.ContainsFunc(m.Due, func(f decision.Finding) bool { return f.Action == v1alpha1.Replace }) && !as.rebootsAhead(m.Pool)
 }
 
 func noteFailures(m *fleet.Member) {

@@ -37,14 +37,19 @@ func (as *Assessor) Blockers(m *fleet.Member, f *decision.Finding) []decision.Bl
 		blockers = append(blockers, decision.Blocker{Kind: decision.NoProviderID, Name: m.Node.Name, Why: "it has no spec.providerID to say which instance it is", Keeps: true})
 	}
 	blockers = append(blockers, as.BackOff(m, f)...)
+	if f.PlannedReboot() {
+		blockers = append(blockers, as.rebootBlockers(m)...)
+	}
 	if f.Mode != v1alpha1.Forceful {
-		blockers = append(blockers, Vetoes(m.Node, f.Reason, m.MayBeBroken())...)
+		blockers = append(blockers, Vetoes(m.Node, f.JudgedAs(), m.MayBeBroken())...)
 	}
 	if f.AsksCandidateHook() {
-		blockers = append(blockers, as.CandidacyOf(m, f.Reason).Holds...)
+		blockers = append(blockers, as.CandidacyOf(m, f.JudgedAs()).Holds...)
 	}
 	if f.Mode == v1alpha1.Graceful {
 		blockers = append(blockers, as.rules.PodBlockers(m.Node)...)
+	}
+	if f.Mode == v1alpha1.Graceful && f.Action != v1alpha1.Reboot {
 		blockers = append(blockers, as.rules.DataBlockers(m.Node)...)
 	}
 	return blockers

@@ -2,6 +2,7 @@ package assess
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 	"github.com/tenure-project/tenure/sdk"
 )
 
-// lifetimes are a pool's Forceful expiries, and the early start of each.
+// lifetimes are a pool's Forceful expiries and the dates of its requests, and the early start of each.
 type lifetimes struct {
 	byNode map[string]*plannedLifetime
 	// source is the pool as it was at plannedAt. outdated means that a node has changed since.
@@ -33,14 +34,16 @@ type plannedLifetime struct {
 // replanLifetimesEvery makes the plan follow the pods as they move, since their PodDisruptionBudgets limit each round.
 const replanLifetimesEvery = 10 * time.Minute
 
+// lifetimeOf returns the first of the node's Forceful expiries and its request's date.
 func (as *Assessor) lifetimeOf(m *fleet.Member) (l lifetime, found bool) {
+	l, found = dateOf(m)
 	verdicts := as.policies.Verdicts(m.Node.Name)
 	if verdicts == nil {
-		return l, false
+		return l, found
 	}
 	for _, answer := range verdicts.Expiration.Answers {
 		for _, v := range answer.Verdicts {
-			next := lifetime{m.Node.Name, as.view.CreatedAt(m.Node), clock.Unix(v.At), m.Pool.GraceWith(decision.GraceOf(v.GracePeriodSeconds))}
+			next := lifetime{m.Node.Name, v1alpha1.Expired, as.view.CreatedAt(m.Node), clock.Unix(v.At), m.Pool.GraceWith(decision.GraceOf(v.GracePeriodSeconds))}
 			if v.Mode == sdk.Forceful && (!found || next.forceAt.Before(l.forceAt) || next.forceAt.Equal(l.forceAt) && next.grace < l.grace) {
 				l, found = next, true
 			}
@@ -85,13 +88,13 @@ func (as *Assessor) PlanLifetimes() (changed []string) {
 func (as *Assessor) noteLifetime(m *fleet.Member) {
 	all, name := as.lifetimes.Of(m.Pool), m.Node.Name
 	l, found := as.lifetimeOf(m)
-	known, leaving := all.byNode[name], m.Retiring() && m.Status.Action != v1alpha1.Reboot
+	known, leaving := all.byNode[name], m.Retiring() && (m.Status.Action != v1alpha1.Reboot || l.reason == m.Status.Reason)
 	switch {
 	case !found:
 		all.drop(name)
 	case known == nil || known.lifetime != l:
 		next := &plannedLifetime{l, earlyStart{l.forceAt, l.forceAt, l.forceAt}, leaving}
-		if dueAt := view.TimeOf(m.Status.DueAt); known == nil && leaving && m.Status.Reason == v1alpha1.Expired {
+		if dueAt := view.TimeOf(m.Status.DueAt); known == nil && leaving && m.Status.Reason == l.reason {
 			// The retirement started early, before a restart. Its due time is kept, or it would be called off as not yet due.
 			next.gracefulAt, next.anyTimeAt = clock.Earliest(dueAt, l.forceAt), clock.Earliest(dueAt, l.forceAt)
 			if m.Status.Mode == v1alpha1.Forceful {
@@ -129,7 +132,11 @@ func (as *Assessor) planRounds(p *pools.Pool) (changed []string) {
 	}
 	slices.SortFunc(ahead, compareLifetimes)
 	windows := p.Budgets.Windows(as.clock.Now(), ahead[len(ahead)-1].forceAt, v1alpha1.Expired)
-	for i, next := range earlyStarts(ahead, p.Budgets.Count(v1alpha1.Expired, len(as.fleet.In(p))-len(as.fleet.KeptIn(p))), as.workloadQueues(ahead), windows) {
+	width := math.MaxInt
+	for _, l := range ahead {
+		width = min(width, p.Budgets.Count(l.reason, len(as.fleet.In(p))-len(as.fleet.KeptIn(p))))
+	}
+	for i, next := range earlyStarts(ahead, width, as.workloadQueues(ahead), windows) {
 		l := all.byNode[ahead[i].node]
 		// A time that has passed stays. A batch that has shrunk could start later, but its nodes are already Candidates.
 		if !l.gracefulAt.After(as.clock.Now()) {
@@ -175,10 +182,10 @@ func (as *Assessor) workloadQueues(lifetimes []lifetime) []queue {
 	return queues
 }
 
-// CannotAwaitWindow reports whether the node's Forceful expiry is too near to wait for a window.
-func (as *Assessor) CannotAwaitWindow(m *fleet.Member) bool {
+// CannotAwaitWindow reports whether the node's Forceful expiry, or its date, is too near for that reason to wait for a window.
+func (as *Assessor) CannotAwaitWindow(m *fleet.Member, reason v1alpha1.Reason) bool {
 	l := as.lifetimeFor(m)
-	return l != nil && l.anyTimeAt.Before(l.lifetime.forceAt) && as.clock.Reached(l.anyTimeAt)
+	return l != nil && l.reason == reason && l.anyTimeAt.Before(l.lifetime.forceAt) && as.clock.Reached(l.anyTimeAt)
 }
 
 // earlyVerdicts returns the verdicts that come before a Forceful one if the node starts early: a Graceful one, and a Forceful one for its round.

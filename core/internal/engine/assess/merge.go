@@ -111,7 +111,7 @@ func (as *Assessor) findExpiry(m *fleet.Member) {
 		}
 	}
 	var early []verdict
-	if l := as.lifetimeFor(m); l != nil && l.lifetime.forceAt.After(as.clock.Now()) {
+	if l := as.lifetimeFor(m); l != nil && l.reason == v1alpha1.Expired && l.lifetime.forceAt.After(as.clock.Now()) {
 		forceful := slices.DeleteFunc(slices.Clone(verdicts), func(v verdict) bool { return v.Mode != v1alpha1.Forceful || !v.At.Equal(l.lifetime.forceAt) })
 		var graceful []verdict
 		for _, v := range forceful {

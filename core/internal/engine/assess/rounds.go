@@ -5,16 +5,18 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
 )
 
 // Nodes that were launched together reach their maxAge together, and a Forceful expiry waits for no budget.
-// This file works out how much earlier they must start, to go in rounds that fit the budget.
+// This file works out how much earlier they must start, to go in rounds that fit the budget. A roll meets its date in the same way.
 
-// lifetime is a node's Forceful expiry.
+// lifetime is a node's Forceful expiry, or the date of its request.
 type lifetime struct {
 	node      string
+	reason    v1alpha1.Reason
 	createdAt time.Time
 	// forceAt is when its drain must begin at the latest.
 	forceAt time.Time

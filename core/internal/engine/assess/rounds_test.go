@@ -41,7 +41,7 @@ func TestHeadStarts(t *testing.T) {
 		var lifetimes []lifetime
 		var want []earlyStart
 		for i, at := range test.forceAt {
-			lifetimes = append(lifetimes, lifetime{fmt.Sprint(i), hour(test.bornAt), hour(at), time.Hour})
+			lifetimes = append(lifetimes, lifetime{node: fmt.Sprint(i), createdAt: hour(test.bornAt), forceAt: hour(at), grace: time.Hour})
 			want = append(want, earlyStart{hour(test.want[i][0]), hour(test.want[i][1]), hour(test.want[i][2])})
 		}
 		assert.Equal(t, want, earlyStarts(lifetimes, test.width, test.budgets, test.windows), name)

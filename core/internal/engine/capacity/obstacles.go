@@ -59,10 +59,17 @@ func (rs *Rooms) cannotFinish(m *fleet.Member) string {
 	model := rs.Schedule()
 	defer model.Rewind(model.Checkpoint())
 	model.SetUse(m.Node.Name, schedule.NoRoom)
-	outcome := model.Place(schedule.Request{Pods: pods, AnyRoom: true})
+	var roomless []*view.Pod
+	for _, unplaced := range model.Place(schedule.Request{Pods: pods, AnyRoom: true}).Unplaced {
+		roomless = append(roomless, unplaced.Pod)
+	}
+	return rs.stalledBy(roomless)
+}
+
+// stalledBy says why a node's pods that have no room elsewhere could not all be evicted, if that is so.
+func (rs *Rooms) stalledBy(roomless []*view.Pod) string {
 	underBudget, ofApp := map[*view.DisruptionBudget]int32{}, map[view.App]int{}
-	for _, unplaced := range outcome.Unplaced {
-		pod := unplaced.Pod
+	for _, pod := range roomless {
 		if app, several := rs.rules.Replicated(pod); several {
 			if ofApp[app]++; ofApp[app] >= rs.view.ReplicasOf(app).Serving {
 				return fmt.Sprintf("it has every Ready replica of %s %s, and none has room elsewhere until it has gone", app.Kind, app.Name)

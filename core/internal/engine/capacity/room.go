@@ -29,6 +29,8 @@ type Room struct {
 	unsure bool
 	// holdsUntilDeadline is set for a Forceful retirement whose pods wait for their room while the deadline allows.
 	holdsUntilDeadline bool
+	// sittingOut are the pods that need no room, since they can wait for the node's planned reboot.
+	sittingOut []*view.Pod
 	// stalls says why a drain that goes ahead of its replacement could not finish.
 	stalls string
 }
@@ -85,7 +87,7 @@ func (r *Room) ReadyFor(pod *view.Pod) bool {
 	if r.outcome == nil {
 		return r.replaced()
 	}
-	return workloads.Bare(pod) || r.outcome.Placed[pod.Key].Ready
+	return workloads.Bare(pod) || slices.Contains(r.sittingOut, pod) || r.outcome.Placed[pod.Key].Ready
 }
 
 // Deferral returns what holds a pod that has been given no room because it cannot move yet, and nil for any other pod.

@@ -75,7 +75,7 @@ func (rs *Rooms) orderFor(m *fleet.Member, f *decision.Finding) v1alpha1.Replace
 
 // Find works out where the node's pods would go. Keep or Undo must follow.
 func (rs *Rooms) Find(m *fleet.Member, f *decision.Finding) *Room {
-	if f.Action == v1alpha1.Reboot {
+	if f.Action == v1alpha1.Reboot && !f.PlannedReboot() {
 		return nil
 	}
 	d := rs.demandOf(m, f)
@@ -129,7 +129,7 @@ func (rs *Rooms) seek(m *fleet.Member, f *decision.Finding, d demand, grow bool)
 	case p.Unpriced():
 		return r
 	default:
-		rs.SteerLaunches(decision.PurposeOf(f.Reason))
+		rs.SteerLaunches(f.Purpose())
 		request.Pools, request.Prefer = rs.launchingPools(func(other *pools.Pool) bool { return other.Enforces || other == p }), p.Catalogue
 		if !slices.Contains(request.Pools, p.Catalogue) {
 			request.Prefer = nil
@@ -162,7 +162,7 @@ func (rs *Rooms) countReplacements(r *Room, m *fleet.Member, f *decision.Finding
 		case !rs.newNodes.FailsAt(fresh).IsZero():
 			// The replacement has fallen sick, and will soon either recover or count as a failed launch.
 			r.arriving = true
-		case fresh.Sick() || fresh.Unfit() && decision.PurposeOf(f.Reason) == decision.ForRoll && f.Mode != v1alpha1.Forceful:
+		case fresh.Sick() || fresh.Unfit() && f.Purpose() == decision.ForRoll && f.Mode != v1alpha1.Forceful:
 			continue
 		case rs.newNodes.NeedsProof(m, f) && !rs.fleet.Down(m.Node):
 			r.arriving = r.arriving || !rs.clock.Reached(view.TimeOf(tenure.Status.Launch.ReadyAt).Add(rs.newNodes.ProofTime(m, f)))
@@ -217,7 +217,7 @@ func (rs *Rooms) likeRefusal(m *fleet.Member, f *decision.Finding, like *v1alpha
 	case refusal != "":
 		return refusal
 	case p.Launch == nil:
-		return rs.newNodes.LaunchPause(p, newnodes.PlacementOf(m.Node), decision.PurposeOf(f.Reason))
+		return rs.newNodes.LaunchPause(p, newnodes.PlacementOf(m.Node), f.Purpose())
 	case p.Catalogue != nil && p.Catalogue.Empty():
 		return "no offering meets the pool's requirements"
 	default:
@@ -261,10 +261,14 @@ func (rs *Rooms) readOutcome(r *Room, m *fleet.Member, f *decision.Finding) {
 		rs.noteLimits(r.outcome)
 	}
 	mayLaunch := !f.Reason.Consolidates() || m.Status.Phase == v1alpha1.Draining
+	if f.PlannedReboot() {
+		r.sittingOut = rs.sittingOut(m, r.outcome.Unplaced)
+	}
 	for _, unplaced := range r.outcome.Unplaced {
 		why := fmt.Sprintf("pod %s: %s", unplaced.Pod, unplaced.Why)
 		refusal := rs.likeRefusal(m, f, m.Status.Retirement.Like)
 		switch {
+		case slices.Contains(r.sittingOut, unplaced.Pod):
 		case unplaced.Cause == schedule.Unmodelled:
 			// The model cannot tell whether the pod fits. That blocks only Graceful: under a deadline the pod goes when its time is up anyway.
 			if f.Mode == v1alpha1.Graceful {

@@ -69,7 +69,7 @@ func (dr *Drainer) Drain(m *fleet.Member, room Room) Result {
 	}
 
 	graceful := m.Current().Mode == v1alpha1.Graceful
-	if graceful {
+	if graceful && m.Status.Action != v1alpha1.Reboot {
 		holds = append(holds, dr.rules.DataBlockers(m.Node)...)
 	}
 	var evictable []*view.Pod

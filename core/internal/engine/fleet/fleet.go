@@ -31,6 +31,8 @@ type Fleet struct {
 	Parked map[string]*Member
 	// Repairs names the Tenures with a repair record, Launched those with a launch record, and Failures those whose launch failed.
 	Repairs, Launched, Failures view.Set
+	// FailedReboots names the Tenures whose planned reboot failed.
+	FailedReboots view.Set
 	// ExcusedUntil is when the time that kubelets get to report ends, after the API server was lost.
 	ExcusedUntil time.Time
 
@@ -46,7 +48,7 @@ type Fleet struct {
 func New(cluster *view.Cluster, c *clock.Clock, all *pools.Pools, preview bool) *Fleet {
 	return &Fleet{
 		View: cluster, Clock: c, Pools: all, Rules: workloads.New(cluster, c), Preview: preview,
-		Repairs: view.Set{}, Launched: view.Set{}, Failures: view.Set{},
+		Repairs: view.Set{}, Launched: view.Set{}, Failures: view.Set{}, FailedReboots: view.Set{},
 		nodes: map[string]*Member{}, byPool: map[*pools.Pool]map[string]*Member{}, abandoned: TenureSet{},
 	}
 }
@@ -71,7 +73,7 @@ func (fl *Fleet) OfTenure(tenure *v1alpha1.Tenure) *Member {
 	return nil
 }
 
-// Index updates Repairs, Launched and Failures after a Tenure was created, changed or deleted.
+// Index updates the sets of Tenures after a Tenure was created, changed or deleted.
 func (fl *Fleet) Index(name string) {
 	status := &v1alpha1.TenureStatus{}
 	if tenure := fl.View.Tenure(name); tenure != nil {
@@ -82,6 +84,7 @@ func (fl *Fleet) Index(name string) {
 	Include(fl.Repairs, name, status.Repair != nil)
 	Include(fl.Launched, name, status.Launch != nil)
 	Include(fl.Failures, name, !FailedAt(status).IsZero())
+	Include(fl.FailedReboots, name, status.FailedReboot != nil)
 }
 
 // Include adds a name to a set, or takes it out.

@@ -68,8 +68,9 @@ func (m *Member) MayBeBroken() bool {
 }
 
 // Unfit reports whether pods that moved to the node would suffer there, or soon move again.
+// A node that awaits a planned reboot is fit, or the first of a pool to be rebooted would have nowhere to send its pods.
 func (m *Member) Unfit() bool {
-	return m.Sick() || slices.ContainsFunc(m.Due, func(f decision.Finding) bool { return !f.Reason.Consolidates() })
+	return m.Sick() || slices.ContainsFunc(m.Due, func(f decision.Finding) bool { return !f.Reason.Consolidates() && !f.PlannedReboot() })
 }
 
 // UnderMaintenance is the blocker for a node that another tool is working on, or is about to.

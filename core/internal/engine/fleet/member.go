@@ -94,6 +94,11 @@ func (m *Member) InService() bool {
 // Retiring reports whether a retirement or a reboot is under way.
 func (m *Member) Retiring() bool { return m.Status.Phase.Underway() }
 
+// RebootsAsPlanned reports whether a reboot that was asked for is under way.
+func (m *Member) RebootsAsPlanned() bool {
+	return m.Retiring() && m.Status.Reason == v1alpha1.Requested && m.Status.Action == v1alpha1.Reboot
+}
+
 // GoingDown reports whether whatever still runs on the node is about to end with it.
 func (m *Member) GoingDown() bool {
 	return m.Status.Phase == v1alpha1.Terminating || m.Status.Phase == v1alpha1.Rebooting
@@ -139,7 +144,7 @@ func (m *Member) DueFor(reason v1alpha1.Reason) *decision.Finding {
 
 // Outdated reports whether the finding rests on a hook whose new answer has not come yet.
 func (m *Member) Outdated(f *decision.Finding) bool {
-	if f.Reason == v1alpha1.Interrupted || f.Reason == v1alpha1.Requested {
+	if f.Reason == v1alpha1.Interrupted || f.Reason == v1alpha1.Requested && !f.AsksCandidateHook() {
 		return false
 	}
 	v := m.Verdicts
@@ -153,6 +158,7 @@ func (m *Member) Current() decision.Finding {
 	f := decision.Finding{
 		Reason: status.Reason, Action: cmp.Or(status.Action, v1alpha1.Replace), Mode: cmp.Or(status.Mode, v1alpha1.Graceful),
 		At: view.TimeOf(status.DueAt), Grace: decision.GraceOf(status.Retirement.GracePeriodSeconds), DecidedBy: status.DecidedBy, Why: status.Why,
+		Roll: status.Retirement.Roll,
 	}
 	if f.Grace == decision.NoGrace {
 		f.Grace = m.Pool.GraceWith(decision.NoGrace)
@@ -166,7 +172,7 @@ func (m *Member) Current() decision.Finding {
 
 // Leaving reports whether the node is likely to go soon: it is sick, or due with nothing to keep it.
 func (m *Member) Leaving() bool {
-	return m.Unfit() || slices.ContainsFunc(m.Due, func(f decision.Finding) bool { return !decision.AnyKeeps(f.BlockedBy) })
+	return m.Unfit() || slices.ContainsFunc(m.Due, func(f decision.Finding) bool { return !f.PlannedReboot() && !decision.AnyKeeps(f.BlockedBy) })
 }
 
 // Allocatable is what the node offers, or is expected to once it has joined.

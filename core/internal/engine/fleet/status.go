@@ -34,7 +34,7 @@ func Unfinished(status *v1alpha1.TenureStatus) bool {
 // TakesAnyNode reports whether a retirement accepts a replacement that is itself due.
 // Only a roll that can still be called off does not, since it would gain nothing.
 func TakesAnyNode(status *v1alpha1.TenureStatus) bool {
-	return decision.PurposeOf(status.Reason) != decision.ForRoll || status.Mode == v1alpha1.Forceful || status.Retirement.ReplacementOwed
+	return decision.PurposeOf(status) != decision.ForRoll || status.Mode == v1alpha1.Forceful || status.Retirement.ReplacementOwed
 }
 
 // NoticeLapses is how long after its time a notice is dropped if the instance is still there.

@@ -31,12 +31,17 @@ func (m retiring) withdrawn() (why string, cancelled bool) {
 		return "it moved to another pool", false
 	case m.Tenure.Spec.Cancel && status.Reason != v1alpha1.Interrupted:
 		return "it was cancelled", true
-	case status.Reason == v1alpha1.Requested && m.DueFor(v1alpha1.Requested) == nil && m.Admission.Forceful(m.Member) == nil &&
-		(status.Phase == v1alpha1.Replacing || status.Retirement.StartedAt != nil):
+	case m.requestWithdrawn() && m.Admission.Forceful(m.Member) == nil && (status.Phase == v1alpha1.Replacing || status.Retirement.StartedAt != nil):
 		return "the request was withdrawn", false
 	default:
 		return "", false
 	}
+}
+
+// requestWithdrawn reports whether what is under way was asked for, and no longer is. A reboot that has begun cannot be withdrawn.
+func (m retiring) requestWithdrawn() bool {
+	due := m.DueFor(v1alpha1.Requested)
+	return m.Status.Reason == v1alpha1.Requested && m.Status.Phase != v1alpha1.Rebooting && (due == nil || m.RebootsAsPlanned() && !due.PlannedReboot())
 }
 
 // reconsider says why a retirement that has evicted nothing yet should be called off, if it should, and whether that is for want of room.
@@ -56,7 +61,7 @@ func (m retiring) reconsider() (why string, noRoom bool) {
 	case m.Admission.Allowed(m.Member, current.Reason) == 0:
 		return "its budget has dropped to zero", false
 	}
-	blockers := assess.Vetoes(m.Node, current.Reason, m.MayBeBroken())
+	blockers := assess.Vetoes(m.Node, current.JudgedAs(), m.MayBeBroken())
 	if current.Mode == v1alpha1.Graceful {
 		// The work behind a gate may itself make pods unready for a while. What they block is judged once the gate is open.
 		atGate := m.Status.Retirement.AwaitedGate() != nil

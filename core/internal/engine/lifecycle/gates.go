@@ -28,7 +28,7 @@ func awaitFault(m retiring, current *decision.Finding) string {
 }
 
 func awaitNewNode(m retiring, current *decision.Finding) string {
-	rolls := current.Mode != v1alpha1.Forceful && current.Action == v1alpha1.Replace && decision.PurposeOf(current.Reason) == decision.ForRoll
+	rolls := current.Mode != v1alpha1.Forceful && current.Action == v1alpha1.Replace && current.Purpose() == decision.ForRoll
 	if rolls && m.NewNodes.SickNewNode(m.Pool) != nil {
 		return "waiting to see whether a new node stays sick"
 	}

@@ -19,6 +19,7 @@ func (lc *Lifecycle) Conclude(decisions map[string]*decision.Node, planned bool)
 	for _, m := range lc.fleet.Members {
 		if m.Node != nil {
 			concluding{lc.of(m), decisions[m.Node.Name], planned}.mark()
+			lc.of(m).clearReboot()
 		}
 	}
 	for _, m := range lc.fleet.Members {

@@ -50,9 +50,9 @@ var Edges = []Edge{
 	{v1alpha1.Detaching, v1alpha1.Active, "it is cancelled, or a gate calls it off"},
 	{v1alpha1.Detaching, v1alpha1.Candidate, "the same, but it is still due"},
 
-	{v1alpha1.Rebooting, v1alpha1.Active, "the reboot cured it"},
-	{v1alpha1.Rebooting, v1alpha1.Candidate, "the reboot cured it, but it is due for another reason"},
-	{v1alpha1.Rebooting, v1alpha1.Replacing, "the reboot did not cure it"},
+	{v1alpha1.Rebooting, v1alpha1.Active, "the reboot cured it, or was planned and is over"},
+	{v1alpha1.Rebooting, v1alpha1.Candidate, "the same, but it is due for another reason"},
+	{v1alpha1.Rebooting, v1alpha1.Replacing, "the reboot did not cure it, or was planned and never happened"},
 	{v1alpha1.Rebooting, v1alpha1.Retired, "something else removed the node"},
 
 	{v1alpha1.Kept, v1alpha1.Terminating, "its time is up, or it is in the way"},

@@ -16,8 +16,11 @@ const rebootsKept = 10
 
 func (m retiring) beginReboot() {
 	m.enter(v1alpha1.Rebooting)
-	reboots := slices.Concat(m.Status.Reboots, []metav1.Time{*m.clock.Stamp()})
-	m.Status.Reboots = reboots[max(0, len(reboots)-rebootsKept):]
+	// A planned reboot says nothing of the node's health, so it does not count towards the limit on repairs by reboot.
+	if !m.RebootsAsPlanned() {
+		reboots := slices.Concat(m.Status.Reboots, []metav1.Time{*m.clock.Stamp()})
+		m.Status.Reboots = reboots[max(0, len(reboots)-rebootsKept):]
+	}
 	m.Status.Retirement.BootID, m.Status.Deadline = m.Node.BootID, nil
 	m.progress.rebootErr = nil
 }
@@ -28,6 +31,10 @@ func (m retiring) rebooting() {
 		m.reboot()
 	}
 	if m.Verdicts == nil || m.Verdicts.Repair.Outdated {
+		return
+	}
+	if m.RebootsAsPlanned() {
+		m.awaitPlannedReboot()
 		return
 	}
 	condition := m.Current().Condition

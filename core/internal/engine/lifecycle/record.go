@@ -76,7 +76,7 @@ func (m concluding) describeNode() {
 	if m.Retiring() {
 		return
 	}
-	if forceful := m.DueFor(v1alpha1.Expired); forceful == nil || forceful.Mode != v1alpha1.Forceful {
+	if !slices.ContainsFunc(m.Due, func(f decision.Finding) bool { return f.JudgedAs() == v1alpha1.Expired && f.Mode == v1alpha1.Forceful }) {
 		if m.Verdicts != nil {
 			status.PausedAt = nil
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/request"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
 )
@@ -185,16 +186,14 @@ func (m releasing) clean() bool {
 	if m.Tenure != nil && (m.Status.Launch != nil || len(m.Node.Marks.Shield) > 0) && !m.unshield() {
 		return false
 	}
-	edit := call.NodeEdit{Marks: &view.Marks{}, DropAnnotations: []string{v1alpha1.AnnotationRetire, v1alpha1.AnnotationKeep}}
 	spent := m.spentGateAnnotations()
-	edit.DropAnnotations = append(edit.DropAnnotations, spent...)
+	edit := call.NodeEdit{Marks: &view.Marks{}, DropAnnotations: slices.Concat(request.Keys, spent)}
 	if m.Launched() {
 		edit.DropLabels = []string{v1alpha1.LabelPool, providers.LabelCapacityType}
 	}
-	_, requested := m.Node.Annotations[v1alpha1.AnnotationRetire]
-	_, toKeep := m.Node.Annotations[v1alpha1.AnnotationKeep]
+	requested := len(request.Withdrawal(m.Node.Annotations)) > 0
 	labelled := slices.ContainsFunc(edit.DropLabels, func(key string) bool { return m.Node.Labels[key] != "" })
-	if m.Node.Marks.Equal(view.Marks{}) && !requested && !toKeep && !labelled && len(spent) == 0 {
+	if m.Node.Marks.Equal(view.Marks{}) && !requested && !labelled && len(spent) == 0 {
 		if m.cleaning.Has(m.Node.Name) {
 			delete(m.cleaning, m.Node.Name)
 			m.released.Cleaned = append(m.released.Cleaned, m.Node.Name)

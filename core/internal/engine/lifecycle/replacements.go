@@ -50,7 +50,7 @@ func KeepSurplus(m *fleet.Member) {
 // launchReplacements launches what the room lacks. The retirement must be stored, and still wanted.
 func (m retiring) launchReplacements() {
 	for _, l := range m.Rooms.TakeLaunches(m.Member) {
-		m.launch(l, m.Member, decision.PurposeOf(m.Status.Reason))
+		m.launch(l, m.Member, decision.PurposeOf(&m.Status))
 		if m.Status.Reason.Consolidates() && !l.Planned {
 			m.news.Unplanned = append(m.news.Unplanned, l.Pods...)
 		}

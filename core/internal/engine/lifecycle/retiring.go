@@ -104,7 +104,7 @@ func (m retiring) replacing() {
 	retirement := &m.Status.Retirement
 	retirement.DrainStartedAt, retirement.ReplacementOwed = m.clock.Stamp(), room.GoesAhead()
 	m.recordDisruptions()
-	if current.Action == v1alpha1.Reboot || room.TerminatesFirst() {
+	if current.Action == v1alpha1.Reboot && !current.PlannedReboot() || room.TerminatesFirst() {
 		retirement.Displaced = map[string]int32{}
 		for _, pod := range m.rules.NeedingRoom(m.Node, &m.Status) {
 			retirement.Displaced[workloads.ControllerOf(pod)]++

@@ -47,7 +47,7 @@ func (m *node) applyFinding(f *decision.Finding) {
 	m.noteKeep(f)
 	status.Decision, status.Reason, status.Mode = v1alpha1.InProgress, f.Reason, f.Mode
 	status.DueAt, status.DecidedBy, status.Why = clock.Stamp(cmp.Or(f.At, m.clock.Now())), f.DecidedBy, f.Why
-	status.Retirement.GracePeriodSeconds = new(int64(f.Grace / time.Second))
+	status.Retirement.GracePeriodSeconds, status.Retirement.Roll = new(int64(f.Grace/time.Second)), f.Roll
 	status.Deadline = clock.Stamp(clock.Earliest(view.TimeOf(status.Deadline), m.DeadlineFor(m.Member, f)))
 }
 
@@ -103,7 +103,7 @@ func (m retiring) supersedes(f, current *decision.Finding) bool {
 		if f != m.Admission.Forceful(m.Member) && (current.Mode != v1alpha1.Forceful || len(f.BlockedBy) > 0) {
 			return false
 		}
-		if current.Mode != v1alpha1.Forceful || f.Reason == v1alpha1.Interrupted && current.Reason != v1alpha1.Interrupted {
+		if current.Mode != v1alpha1.Forceful || upgrades(f, current) || f.Reason == v1alpha1.Interrupted && current.Reason != v1alpha1.Interrupted {
 			return true
 		}
 		// The stored deadline may have been moved back by a pause, which the same finding must not undo.
@@ -118,5 +118,10 @@ func (m retiring) supersedes(f, current *decision.Finding) bool {
 		return len(m.Admission.Blockers(m.Member, f)) == 0
 	}
 	return current.Mode == v1alpha1.Eventual && f.Reason == current.Reason &&
-		(f.Grace.Truncate(time.Second) < current.Grace || f.Action == v1alpha1.Replace && current.Action == v1alpha1.Reboot)
+		(f.Grace.Truncate(time.Second) < current.Grace || upgrades(f, current))
+}
+
+// upgrades reports whether a finding would replace a node that is to be rebooted.
+func upgrades(f, current *decision.Finding) bool {
+	return f.Action == v1alpha1.Replace && current.Action == v1alpha1.Reboot
 }

@@ -148,10 +148,10 @@ func (nn *Tracker) ProofTime(m *fleet.Member, f *decision.Finding) time.Duration
 
 // failureAgainst returns the unexplained launch failure that holds back the node's repair or roll, if there is one.
 func (nn *Tracker) failureAgainst(m *fleet.Member, f *decision.Finding) (openFailure, bool) {
-	if f.Action != v1alpha1.Replace || f.Reason != v1alpha1.Unhealthy && decision.PurposeOf(f.Reason) != decision.ForRoll {
+	if f.Action != v1alpha1.Replace || f.Reason != v1alpha1.Unhealthy && f.Purpose() != decision.ForRoll {
 		return openFailure{}, false
 	}
-	return nn.historyOf(m.Pool, decision.PurposeOf(f.Reason)).unexplained()
+	return nn.historyOf(m.Pool, f.Purpose()).unexplained()
 }
 
 // Blockers holds a retirement back while new nodes are bad, in the cases where waiting for its own replacement would not protect the node.
@@ -159,7 +159,7 @@ func (nn *Tracker) Blockers(m *fleet.Member, f *decision.Finding) []decision.Blo
 	stop := func(until time.Time, why string) []decision.Blocker {
 		return []decision.Blocker{{Kind: decision.Restraint, Name: m.Pool.Name, Until: until, Why: why}}
 	}
-	why := decision.PurposeOf(f.Reason)
+	why := f.Purpose()
 	if f.Action == v1alpha1.Replace && why == decision.ForRoll {
 		if old := nn.fleet.ServedBy(m); old != nil {
 			return stop(time.Time{}, "it is taking the pods of "+old.Status.NodeName)

@@ -40,6 +40,7 @@ func (g generator) addEvents() {
 		})
 	}
 	g.addKeeps()
+	g.addRoll()
 	g.liftMaximums()
 	slices.SortStableFunc(g.Events, func(a, b scenario.Event) int { return cmp.Compare(a.At, b.At) })
 }

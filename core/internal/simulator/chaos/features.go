@@ -25,12 +25,16 @@ const (
 	readyBlip        feature = "a blip of Ready in a drain"
 	oddMark          feature = "a mark with an odd value"
 	olderMark        feature = "the mark do-not-evict"
+	roll             feature = "a roll"
+	datedRoll        feature = "a roll by a date"
+	plannedReboots   feature = "planned reboots"
 	maintenance      feature = "kured at work"
 	keptByRule       feature = "a repair rule that keeps"
 	keptByRequest    feature = "a request to keep"
 )
 
 var features = []feature{
+	roll, datedRoll, plannedReboots,
 	largePool, maxAgeTogether, maxAgeWithWindow, zoneSpread, podAffinity, slowStarter, longGrace, unbudgeted, twoBudgets, job, cronJob,
 	localVolume, scratchVolume, standingQueue, lastingBadImage, deadZone, alwaysDue, sickTogether, readyBlip, oddMark, olderMark, maintenance,
 	keptByRule, keptByRequest,

@@ -44,7 +44,7 @@ func (c *budgetChecker) checkBudget(tenure *v1alpha1.Tenure, by *apiserver.Calle
 		return
 	}
 	for pool := range c.pools[tenure.Spec.Pool].since(by.Horizon) {
-		if pool != nil && tenure.Status.Reason == v1alpha1.Expired && len(others) < expiryBudget(pool, len(count.counted)) && c.mayBeLate(tenure, pool, by) {
+		if pool != nil && len(others) < expiryBudget(pool, tenure.Status.Reason, len(count.counted)) && c.mayBeLate(tenure, pool, by) {
 			return
 		}
 	}

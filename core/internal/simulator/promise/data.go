@@ -132,7 +132,7 @@ func (c *volumeChecker) holdsData(volume *corev1.PersistentVolume) bool {
 
 // checkLocalData is for the start of a retirement.
 func (c *volumeChecker) checkLocalData(tenure *v1alpha1.Tenure, n *node, by *apiserver.Caller) {
-	if tenure.Status.Mode != v1alpha1.Graceful || n.latest() == nil {
+	if tenure.Status.Mode != v1alpha1.Graceful || tenure.Status.Action == v1alpha1.Reboot || n.latest() == nil {
 		return
 	}
 	if volume := c.dataOn(n.latest(), by.Horizon); volume != "" {

@@ -103,6 +103,7 @@ func (c livenessChecker) checkNothingDue(pool *v1alpha1.TenurePool, n *node, end
 		c.violated(Liveness, object.Name, "it has no Tenure")
 		return
 	}
+	c.checkRequestCleared(n, tenure)
 	reason, blockers := c.verdicts.due(pool, n, ending.Controller), ending.Excuses[object.Name]
 	if tenure.Status.Reason == v1alpha1.Empty && slices.Equal(blockers, []string{"Budget"}) && !c.budgets.budgetIsFull(pool, tenure) {
 		c.violated(Ends, object.Name, "it is empty, and waits for a budget that only nodes that are not Ready take up")
@@ -130,7 +131,7 @@ func (c *verdictChecker) due(pool *v1alpha1.TenurePool, n *node, controller int)
 	switch {
 	case n.machine.State != providers.Running:
 		return v1alpha1.Interrupted
-	case object.Annotations[v1alpha1.AnnotationRetire] != "" || object.DeletionTimestamp != nil:
+	case requested(object) || object.DeletionTimestamp != nil:
 		return v1alpha1.Requested
 	case unhealthy:
 		return v1alpha1.Unhealthy
@@ -192,6 +193,8 @@ func (c livenessChecker) blocks(kind string, pool *v1alpha1.TenurePool, n *node,
 		return c.storage.dataOn(object, now) != ""
 	case "NoController":
 		return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return apiserver.OwnerKind(pod) == "" })
+	case "RebootFailed":
+		return c.failedReboot(pool.Name, now) != ""
 	case "BackOff":
 		return c.inBackOff(tenure)
 	case "Budget":

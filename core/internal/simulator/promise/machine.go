@@ -87,6 +87,7 @@ func (c *Checker) Rebooting(id string, by *apiserver.Caller) {
 		c.violated(Instances, m.name(), "it was told to reboot a second time, or with no reboot stored")
 		return
 	}
+	c.checkPlannedReboot(m, tenure, by)
 	c.checkEnd(m, tenure, by, "it was told to reboot")
 }
 

@@ -13,11 +13,11 @@ import (
 	"github.com/tenure-project/tenure/sdk"
 )
 
-// expiryBudget is how many nodes go at once to meet maxAge: the budget's count, with the budgets of 0 left out.
-func expiryBudget(pool *v1alpha1.TenurePool, size int) int {
+// expiryBudget is how many nodes go at once to meet maxAge or a date: the budget's count, with the budgets of 0 left out.
+func expiryBudget(pool *v1alpha1.TenurePool, reason v1alpha1.Reason, size int) int {
 	least := math.MaxInt
 	for _, budget := range pool.Spec.Budgets {
-		if count := share(budget.Nodes.String(), size); count > 0 && (len(budget.Reasons) == 0 || slices.Contains(budget.Reasons, v1alpha1.Expired)) {
+		if count := share(budget.Nodes.String(), size); count > 0 && (len(budget.Reasons) == 0 || slices.Contains(budget.Reasons, reason)) {
 			least = min(least, count)
 		}
 	}
@@ -27,8 +27,11 @@ func expiryBudget(pool *v1alpha1.TenurePool, size int) int {
 	return least
 }
 
-// mayBeLate reports whether a node may have to start now, outside any window, to be gone by its maxAge.
+// mayBeLate reports whether a node may have to start now, outside any window, to be gone by its maxAge or its date.
 func (c *budgetChecker) mayBeLate(tenure *v1alpha1.Tenure, pool *v1alpha1.TenurePool, by *apiserver.Caller) bool {
+	if reason := tenure.Status.Reason; reason != v1alpha1.Expired {
+		return reason == v1alpha1.Requested && c.dateIsNear(tenure, by)
+	}
 	n := c.nodeOf(tenure)
 	var verdicts []sdk.ExpirationVerdict
 	for _, last := range c.verdicts.lastAnswers(by.Controller, pool, n.name, sdk.HookExpiration) {
@@ -41,12 +44,16 @@ func (c *budgetChecker) mayBeLate(tenure *v1alpha1.Tenure, pool *v1alpha1.Tenure
 	if !found || c.now().Add(c.leeway()).Before(life.halfway) {
 		return false
 	}
-	// At the slowest, each node and each pod under a budget takes a round of its own.
+	return (life.forcedAt.Sub(c.now()) - c.leeway()).Seconds() <= float64(c.mostRounds(pool))*life.grace.Seconds()
+}
+
+// mostRounds is how many rounds a pool takes at the slowest: one for each node, and for each pod under a budget.
+func (c *budgetChecker) mostRounds(pool *v1alpha1.TenurePool) int {
 	rounds := 1 + c.poolRecord(pool.Name).peak
 	for _, budget := range c.api.Budgets.List() {
 		rounds += int(budget.Status.ExpectedPods)
 	}
-	return (life.forcedAt.Sub(c.now()) - c.leeway()).Seconds() <= float64(rounds)*life.grace.Seconds()
+	return rounds
 }
 
 // expiryBurst counts the nodes that reached their maxAge together, in a pool that had been idle.
@@ -82,10 +89,10 @@ func (c *budgetChecker) checkEarly(tenure *v1alpha1.Tenure, pool *v1alpha1.Tenur
 		// Within one step, one whose time has come may have been started after this one.
 		p := c.tenureRecords[t.UID]
 		earlier := p.early || p.startedBy.DecidedAt.Before(by.DecidedAt)
-		return earlier && disrupting(t) && t.Status.Reason == v1alpha1.Expired && t.Status.Mode == v1alpha1.Forceful && !c.stuck(t)
+		return earlier && disrupting(t) && t.Status.Reason == tenure.Status.Reason && t.Status.Mode == v1alpha1.Forceful && !c.stuck(t)
 	})
 	// The peak counts Tenures, and a large pool's nodes do not all get theirs at once.
-	if allowed := expiryBudget(pool, max(c.poolRecord(pool.Name).peak, len(count.counted))); len(others) >= allowed {
+	if allowed := expiryBudget(pool, tenure.Status.Reason, max(c.poolRecord(pool.Name).peak, len(count.counted))); len(others) >= allowed {
 		slices.Sort(others)
 		c.violated(Budget, subject(tenure), "it was forced to expire early with a budget of %d, and these retiring already: %v", allowed, others)
 	}
@@ -115,7 +122,7 @@ func (c *budgetChecker) checkBurst(tenure *v1alpha1.Tenure, pool *v1alpha1.Tenur
 		return
 	}
 	f.burst.nodes.Insert(n.name)
-	if allowed := expiryBudget(pool, f.peak); len(f.burst.nodes) > allowed {
+	if allowed := expiryBudget(pool, v1alpha1.Expired, f.peak); len(f.burst.nodes) > allowed {
 		c.violated(Applications, "pool "+pool.Name, "%d nodes were forced to expire together with a budget of %d, though there was time to start earlier", len(f.burst.nodes), allowed)
 	}
 }

@@ -50,6 +50,7 @@ func (c *Checker) noticeNode(before, after *corev1.Node, by *apiserver.Caller) {
 	n.add(c.now(), after)
 	c.nodes[object.Name] = n
 	c.budgets.recount(n)
+	c.watchDate(n, before, after)
 	if silent(after) {
 		c.budgets.watchSilence(n)
 	}

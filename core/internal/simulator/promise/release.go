@@ -18,7 +18,7 @@ func (c *Checker) Released() {
 	for _, object := range c.api.Nodes.List() {
 		n := c.nodes[object.Name]
 		if tainted(object, v1alpha1.TaintRetiring) || tainted(object, v1alpha1.TaintCandidate) || (n.cordonedByTenure || n.excludedByTenure) && !n.handedOver() ||
-			slices.Contains(object.Finalizers, v1alpha1.Finalizer) {
+			slices.Contains(object.Finalizers, v1alpha1.Finalizer) || hasRequestAnnotation(object) {
 			c.violated(NoLeftovers, object.Name, "it still has a mark of Tenure's after a release")
 		}
 	}

@@ -127,7 +127,7 @@ func (c *evictionChecker) checkRoom(pod *corev1.Pod, tenure *v1alpha1.Tenure, fr
 	if owes(tenure) {
 		downSince = c.tenureRecords[tenure.UID].startedBy.Horizon // It went ahead while it was down, and has come back.
 	}
-	if owner == nil || !launchFirst || status.Action == v1alpha1.Reboot || c.forced(pod, from.machine, by.Horizon, roomMargin) ||
+	if owner == nil || !launchFirst || status.Action == v1alpha1.Reboot && (!plannedReboot(tenure) || c.maySitOut(pod, by.Horizon)) || c.forced(pod, from.machine, by.Horizon, roomMargin) ||
 		c.mayBeDown(from, downSince) || c.leaving(tenure, by.Horizon) {
 		return
 	}
@@ -165,6 +165,8 @@ func (c *evictionChecker) sickOrDue(n *node, leaving *v1alpha1.Tenure, by *apise
 	}
 	// The step that finds a node no longer due may use it at once, before that is stored.
 	due = due && c.undisturbed(c.poolRecord(p.latest().Spec.Pool), by.Horizon.Add(-time.Minute)) && (n.machine.Drift != "" || c.verdicts.expired(n))
+	due = due || p != nil && p.latest() != nil && (p.latest().Status.Launch == nil || p.latest().Status.Launch.Replaces == "") &&
+		n.always(by.Horizon, func(object *corev1.Node) bool { return asked(object, v1alpha1.Replace) != "" }) && c.holds(p.latest().Spec.Pool, n, by.Horizon)
 	return due || c.verdicts.sick(by.Controller, n, by.Horizon.Add(-promptly))
 }
 

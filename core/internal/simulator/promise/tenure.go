@@ -152,6 +152,7 @@ func (c *Checker) checkTenureWrite(before, after *v1alpha1.Tenure, by *apiserver
 	}
 	c.checkKeep(before, after, by)
 	c.checkNotGone(before, after, by)
+	c.checkRequest(before, after, by)
 }
 
 // leaving reports whether something other than Tenure has been taking the node away.
@@ -227,7 +228,7 @@ func (c *Checker) checkContinuity(before, after *v1alpha1.Tenure, by *apiserver.
 	n := c.nodeOf(before)
 	withdrawn := before.Spec.Cancel || before.Status.Reason == v1alpha1.Requested && n != nil &&
 		n.ever(by.Horizon, func(object *corev1.Node) bool {
-			return object == nil || object.Annotations[v1alpha1.AnnotationRetire] == ""
+			return asked(object, before.Status.Action) == "" || plannedReboot(before) && object.DeletionTimestamp != nil
 		})
 	if draining(before) && !withdrawn && !c.leaving(before, by.Horizon) && c.holds(before.Spec.Pool, n, by.Horizon) && pool.always(by.Horizon, enforcing) {
 		c.violated(Restart, subject(before), "its %s drain was dropped, though nobody cancelled it", before.Status.Mode)

@@ -100,7 +100,7 @@ func (c *verdictChecker) checkVerdicts(tenure *v1alpha1.Tenure, by *apiserver.Ca
 	switch {
 	case status.Reason == v1alpha1.Unhealthy:
 		hook = sdk.HookRepair
-	case status.Mode == v1alpha1.Forceful || status.Reason == v1alpha1.Requested:
+	case status.Mode == v1alpha1.Forceful || status.Reason == v1alpha1.Requested && !c.nodeOf(tenure).always(by.Horizon, inRoll):
 		return
 	}
 	var failing []string

@@ -110,7 +110,12 @@ type Nodes struct {
 	Node string `json:"node,omitempty"`
 	Pool string `json:"pool,omitempty"`
 	Zone string `json:"zone,omitempty"`
+	// Selector is a label selector, as kubectl's -l takes.
+	Selector string `json:"selector,omitempty"`
 }
+
+// Selects reports whether the nodes are picked by what they are, and not by name alone.
+func (n Nodes) Selects() bool { return n != Nodes{Node: n.Node} }
 
 // Target is the nodes that a verb acts on.
 func (n Nodes) Target() Nodes { return n }
@@ -167,6 +172,10 @@ type (
 	Retire struct {
 		Nodes
 		Mode v1alpha1.Mode `json:"mode,omitempty"`
+		// By is a time, a day, or a duration from the event.
+		By     string         `json:"by,omitempty"`
+		Reboot bool           `json:"reboot,omitempty"`
+		Keep   duration.Value `json:"keep,omitempty"`
 	}
 	// Cancel is `tenure retire --cancel`.
 	Cancel struct{ Nodes }

@@ -9,8 +9,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/request"
 	"github.com/tenure-project/tenure/internal/duration"
 	"github.com/tenure-project/tenure/internal/textfile"
 	"github.com/tenure-project/tenure/providers/sim"
@@ -81,6 +83,9 @@ func (n Nodes) checkTarget(v *validator, event *Event) {
 
 // check serves the verbs that are final, and take nothing but their nodes.
 func (n Nodes) check(v *validator, event *Event) {
+	if selector, err := labels.Parse(n.Selector); err != nil || n.Selector != "" && selector.Empty() {
+		v.fail("selector", "%.60q is no label selector: write it like team=web,tier!=db", n.Selector)
+	}
 	n.checkTarget(v, event)
 	v.final(event)
 }
@@ -124,6 +129,17 @@ func (e *EditNode) check(v *validator, event *Event) {
 func (r *Retire) check(v *validator, event *Event) {
 	r.Nodes.check(v, event)
 	oneOf(v, "mode", r.Mode, "", v1alpha1.Graceful, v1alpha1.Eventual, v1alpha1.Forceful)
+	if start, _ := v.Span(); r.By != "" {
+		if _, err := request.ParseDate(r.By, start.Add(time.Duration(event.At))); err != nil {
+			v.fail("by", "%v", err)
+		} else if r.Mode == v1alpha1.Forceful {
+			v.fail("by", "Forceful waits for no date: leave out mode or by")
+		}
+	}
+	v.atMost("keep", time.Duration(r.Keep), v1alpha1.MaxKeep)
+	if r.Reboot && r.Keep > 0 {
+		v.fail("keep", "a rebooted node goes back into service: leave out keep or reboot")
+	}
 }
 
 func (d *DeleteNode) check(v *validator, event *Event) {

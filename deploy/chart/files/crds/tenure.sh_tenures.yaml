@@ -237,6 +237,19 @@ spec:
                   - type
                   type: object
                 type: array
+              failedReboot:
+                description: FailedReboot is a planned reboot that did not work. It
+                  stops the pool's planned reboots while its request stands.
+                properties:
+                  bootID:
+                    description: BootID is the one that the request named.
+                    type: string
+                  why:
+                    type: string
+                required:
+                - bootID
+                - why
+                type: object
               group:
                 description: Group is what the instance belongs to, in the provider's
                   own terms. It may be the only way to ask about it once the Node
@@ -514,7 +527,8 @@ spec:
                 - Underutilized
                 type: string
               reboots:
-                description: Reboots are the times of the node's latest reboots.
+                description: Reboots are the times of the node's latest reboots for
+                  a repair. Planned reboots are not among them.
                 items:
                   format: date-time
                   type: string
@@ -734,10 +748,18 @@ spec:
                     description: RebootFailed means that the node is being replaced
                       because a reboot did not cure it.
                     type: boolean
+                  rebootRepeated:
+                    description: RebootRepeated means that the call for a planned
+                      reboot had no effect, and is being made once more.
+                    type: boolean
                   replacementOwed:
                     description: ReplacementOwed means that the node went ahead of
                       its replacement, and keeps its slot in the budget until that
                       is Ready.
+                    type: boolean
+                  roll:
+                    description: Roll means that the retirement was requested as part
+                      of a roll, so it waits for what an expiry would.
                     type: boolean
                   shrink:
                     description: Shrink tells the provider that nothing should make

@@ -1,0 +1,125 @@
+package assess
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/engine/pools"
+	"github.com/tenure-project/tenure/core/internal/request"
+)
+
+// openRequest returns what is asked of the node and still calls for a finding.
+func openRequest(m *fleet.Member) (r request.Request, faults []string) {
+	r, faults = request.Of(m.Node.Annotations)
+	// Whatever else is under way ends this boot too, and a reboot must not change that retirement's reason.
+	overtaken := m.Retiring() && !m.RebootsAsPlanned() || m.DeletedByHand()
+	if r.Action() == v1alpha1.Reboot && (r.RebootFrom != m.Node.BootID || overtaken) {
+		return request.Request{}, faults
+	}
+	return r, faults
+}
+
+func (as *Assessor) findRequest(m *fleet.Member) {
+	r, faults := openRequest(m)
+	for _, fault := range faults {
+		m.Warnings = append(m.Warnings, "node "+m.Node.Name+": "+fault)
+	}
+	if r.Action() == v1alpha1.Reboot && m.Status.Phase == v1alpha1.Rebooting {
+		return
+	}
+	f := decision.Finding{Reason: v1alpha1.Requested, Action: r.Action(), Mode: r.Mode, Grace: decision.NoGrace, Why: "its retirement was asked for"}
+	if f.Action == v1alpha1.Reboot {
+		f.Why = "its reboot was asked for"
+	}
+	if f.Mode != v1alpha1.Forceful {
+		if f.Roll, f.By = r.Roll, r.By; !r.By.IsZero() {
+			f.Why += ", by " + clock.Text(r.By)
+			as.findDate(m, f)
+		}
+		f.NoWindow = as.fleet.Preview && f.Roll && !as.windowInTime(m)
+		if m.DeletedByHand() {
+			f.Mode, f.Why, f.Roll = v1alpha1.Eventual, "its Node was deleted", false
+		}
+	}
+	if f.Mode != "" {
+		as.Add(m, f)
+	}
+}
+
+// dateOf treats a request's date as a maxAge. It has no createdAt, since a roll need not wait for half of a node's life.
+func dateOf(m *fleet.Member) (l lifetime, found bool) {
+	r, _ := openRequest(m)
+	if r.By.IsZero() || r.Mode == v1alpha1.Forceful {
+		return l, false
+	}
+	grace := m.Pool.GraceWith(decision.NoGrace)
+	return lifetime{node: m.Node.Name, reason: v1alpha1.Requested, forceAt: r.By.Add(-grace), grace: grace}, true
+}
+
+// findDate adds the Forceful findings that meet a request's date: one for the node's round, and one for the last moment.
+func (as *Assessor) findDate(m *fleet.Member, gentle decision.Finding) {
+	date, _ := dateOf(m)
+	forceful := verdict{Finding: gentle}
+	forceful.Mode, forceful.At = v1alpha1.Forceful, date.forceAt
+	if l := as.lifetimeFor(m); l != nil && l.lifetime == date && date.forceAt.After(as.clock.Now()) {
+		_, early := earlyVerdicts(forceful, l.earlyStart)
+		for _, v := range early {
+			as.Add(m, v.Finding)
+		}
+		if l.anyTimeAt.After(as.clock.Now()) {
+			m.RecheckAt = clock.Earliest(m.RecheckAt, l.anyTimeAt)
+		}
+	}
+	as.Add(m, forceful.Finding)
+}
+
+// windowsSought bounds the search for an open window.
+const windowsSought = 100
+
+// windowInTime reports whether the budgets allow a request at some time before the node stops waiting for them.
+func (as *Assessor) windowInTime(m *fleet.Member) bool {
+	var until time.Time
+	if l := as.lifetimeFor(m); l != nil && l.reason == v1alpha1.Requested {
+		until = l.anyTimeAt
+	}
+	at := as.clock.Now()
+	for range windowsSought {
+		allowed, next := m.Pool.Budgets.At(at, v1alpha1.Requested, 1)
+		if allowed > 0 || next.IsZero() || !until.IsZero() && !next.Before(until) {
+			return allowed > 0
+		}
+		at = next
+	}
+	return false
+}
+
+// rebootBlockers holds back a planned reboot that cannot work. One failure stops all of a pool's, whatever
+// their date, since the cause may be the kernel that they would all boot.
+func (as *Assessor) rebootBlockers(m *fleet.Member) []decision.Blocker {
+	if !m.Pool.Capabilities.Reboot {
+		return []decision.Blocker{{Kind: decision.NoReboot, Name: m.Pool.Name, Why: fmt.Sprintf("provider %s cannot reboot", m.Pool.Provider), Keeps: true}}
+	}
+	for _, name := range sets.List(as.fleet.FailedReboots) {
+		if t := as.view.Tenure(name); t != nil && t.Spec.Pool == m.Pool.Name && t.Status.FailedReboot != nil && fleet.StaysForNow(t) {
+			return []decision.Blocker{{Kind: decision.RebootFailed, Name: t.Status.NodeName, Why: t.Status.FailedReboot.Why, Keeps: true}}
+		}
+	}
+	return nil
+}
+
+// rebootsAhead reports whether the pool has planned reboots to do. A node that was launched to make room for one serves the rest too.
+func (as *Assessor) rebootsAhead(p *pools.Pool) bool {
+	for _, m := range as.fleet.In(p) {
+		if m.RebootsAsPlanned() || slices.ContainsFunc(m.Due, func(f decision.Finding) bool { return f.PlannedReboot() && !decision.AnyKeeps(f.BlockedBy) }) {
+			return true
+		}
+	}
+	return false
+}
