@@ -11,7 +11,7 @@ import (
 )
 
 // ownNamespace is the simulated controller's.
-const ownNamespace = "tenure"
+const ownNamespace = "tenure-system"
 
 func (l apiLine) CreateJob(ctx context.Context, request *call.JobRequest) (*batchv1.Job, error) {
 	return read(l, func() (*batchv1.Job, error) { return l.api.CreateJob(ctx, request) })

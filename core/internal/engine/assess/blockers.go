@@ -92,7 +92,7 @@ func (as *Assessor) BackOff(m *fleet.Member, f *decision.Finding) []decision.Blo
 		if !as.heldByGate(m, f) {
 			return nil
 		}
-		blocker.Why = "its last retirement was called off, since " + b.Why
+		blocker.Why = "its last retirement was called off, since " + b.Why + "; an edit of the pool's spec ends the wait"
 	case b.Reason == "" && f.Mode == v1alpha1.Graceful:
 		blocker.Why = "its last drain was stuck"
 	case b.PoolGeneration != m.Pool.Generation(), decision.Strength(f.Mode) > decision.Strength(b.Mode), as.fleet.Down(m.Node) && !as.newNodes.NeedsProof(m, f):

@@ -25,7 +25,7 @@ func (lc *Lifecycle) Gates(member *fleet.Member, f *decision.Finding) (gates []d
 		}
 		gates = append(gates, shown)
 	}
-	if member.Status.Phase == v1alpha1.Terminating {
+	if member.Status.Phase == v1alpha1.Terminating || member.Kept() {
 		return gates
 	}
 	ahead := gatesAhead(member, f)

@@ -55,7 +55,6 @@ func (m releasing) advance() (why string, stuck bool) {
 	case len(status.Jobs) > 0:
 		m.stopJobs()
 		m.write()
-		m.clean()
 		return "the Job of its gate is still to be stopped", false
 	case status.Phase == v1alpha1.Retired:
 		return "", false

@@ -104,7 +104,9 @@ func (c *gateChecker) noticeTenure(before, after *v1alpha1.Tenure, by *apiserver
 		key := keyOfWait(after, record.Name)
 		w, known := c.waits[key]
 		if !known {
-			w = &gateWait{waitKey: key, since: c.now()}
+			if w = (&gateWait{waitKey: key, since: c.now()}); by != nil {
+				w.since = by.DecidedAt
+			}
 			c.waits[key] = w
 			c.watchWait(w)
 		}
