@@ -276,6 +276,27 @@ spec:
                   - namespace
                   type: object
                 type: array
+              lastRetirement:
+                description: LastRetirement is set in a pool whose budgets have an
+                  interval or maxDomains, which are worked out from it.
+                properties:
+                  endedAt:
+                    format: date-time
+                    type: string
+                  reason:
+                    description: Reason is why a node goes.
+                    enum:
+                    - Interrupted
+                    - Requested
+                    - Unhealthy
+                    - Expired
+                    - Drifted
+                    - Empty
+                    - Underutilized
+                    type: string
+                required:
+                - endedAt
+                type: object
               launch:
                 description: Launch is set on a node that Tenure asked for.
                 properties:
@@ -776,11 +797,22 @@ spec:
                     format: date-time
                     type: string
                 type: object
+              softTaintSince:
+                description: SoftTaintSince is when a Candidate last had to give up
+                  its NoSchedule taint. It waits an hour for the next.
+                format: date-time
+                type: string
               terminatedAt:
                 description: TerminatedAt is when the instance was confirmed gone.
                   A node that something else removed has none.
                 format: date-time
                 type: string
+              topology:
+                additionalProperties:
+                  type: string
+                description: Topology has the labels that the pool's budgets count
+                  by, as they were in the node's last retirement.
+                type: object
               why:
                 description: Why is one sentence for a person.
                 type: string

@@ -199,8 +199,10 @@ type Drain struct {
 // Budget limits how many of a pool's nodes are disrupted at once.
 // +kubebuilder:validation:XValidation:rule="has(self.schedule) == has(self.duration)",message="a window needs both schedule and duration"
 // +kubebuilder:validation:XValidation:rule="has(self.schedule) || !(has(self.applies) || has(self.timeZone))",message="applies and timeZone need a window: give schedule and duration"
+// +kubebuilder:validation:XValidation:rule="has(self.topologyKey) || !has(self.maxDomains)",message="maxDomains counts the values of a label: give topologyKey"
+// +kubebuilder:validation:XValidation:rule="!has(self.applies) || self.applies != 'Only' || !(string(self.nodes) in ['0', '0%'])",message="applies: Only with no nodes would allow none at any time: give the count for the window"
 type Budget struct {
-	// Nodes is a count, or a percentage of the pool's nodes, rounded up.
+	// Nodes is a count, or a percentage of the pool's nodes, rounded up. With topologyKey, it is for each value of that label.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,9}|(100|[0-9]{1,2})%)$`
 	// +kubebuilder:validation:XValidation:rule="type(self) in [string] || self >= 0",message="must not be negative"
@@ -216,18 +218,29 @@ type Budget struct {
 	Duration Duration `json:"duration,omitempty"`
 	// TimeZone is the schedule's, such as Europe/Berlin. The default is UTC.
 	TimeZone string `json:"timeZone,omitempty"`
-	// Applies is During the window (the default), or Outside it.
+	// Applies is During the window (the default), Outside it, or Only: during it, and no node may start outside it.
 	Applies Applies `json:"applies,omitempty"`
+	// TopologyKey is a node label, such as topology.kubernetes.io/zone. The nodes that lack it count as one value, and go one at a time.
+	// +kubebuilder:validation:MaxLength=317
+	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$`
+	TopologyKey string `json:"topologyKey,omitempty"`
+	// MaxDomains is how many values of topologyKey may be disrupted at once. The default is all.
+	// +kubebuilder:validation:Minimum=1
+	MaxDomains *int32 `json:"maxDomains,omitempty"`
+	// Interval is the pause between nodes: a node that has gone for one of the budget's reasons keeps its slot for this long.
+	Interval Duration `json:"interval,omitempty"`
 }
 
 // Applies is which side of its window a budget holds on.
-// +kubebuilder:validation:Enum=During;Outside
+// +kubebuilder:validation:Enum=During;Outside;Only
 type Applies string
 
 // The sides of a window.
 const (
 	During  Applies = "During"
 	Outside Applies = "Outside"
+	// Only is During, and also allows no node outside the window. Several such windows for one reason add up.
+	Only Applies = "Only"
 )
 
 // PoolStatus is what the controller reports of a pool.

@@ -88,6 +88,12 @@ type TenureStatus struct {
 	// Retirement is the progress of the retirement or reboot under way.
 	// +optional
 	Retirement Retirement `json:"retirement,omitzero"`
+	// Topology has the labels that the pool's budgets count by, as they were in the node's last retirement.
+	Topology map[string]string `json:"topology,omitempty"`
+	// LastRetirement is set in a pool whose budgets have an interval or maxDomains, which are worked out from it.
+	LastRetirement *PastRetirement `json:"lastRetirement,omitempty"`
+	// SoftTaintSince is when a Candidate last had to give up its NoSchedule taint. It waits an hour for the next.
+	SoftTaintSince *metav1.Time `json:"softTaintSince,omitempty"`
 	// Launch is set on a node that Tenure asked for.
 	Launch *LaunchRecord `json:"launch,omitempty"`
 	// Repair is the node's latest repair, from which restraint is worked out.
@@ -154,6 +160,12 @@ type Retirement struct {
 	Shrink bool `json:"shrink,omitempty"`
 	// Keep is set when the instance is to be kept after its drain, is kept, or could not be.
 	Keep *KeepRecord `json:"keep,omitempty"`
+}
+
+// PastRetirement is a retirement or a reboot that no longer holds a slot in the budget.
+type PastRetirement struct {
+	Reason  Reason      `json:"reason,omitempty"`
+	EndedAt metav1.Time `json:"endedAt"`
 }
 
 // NodeLikeness is what a provider needs to launch a node like another.

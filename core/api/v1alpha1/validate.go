@@ -132,7 +132,19 @@ func (f *faults) budget(field string, budget Budget) {
 	for _, reason := range budget.Reasons {
 		oneOf(f, field+".reasons", reason, reasons...)
 	}
-	oneOf(f, field+".applies", budget.Applies, During, Outside)
+	oneOf(f, field+".applies", budget.Applies, During, Outside, Only)
+	if budget.Applies == Only && budget.Nodes != nil && strings.Trim(budget.Nodes.String(), "0%") == "" {
+		f.add(field+".nodes", "applies: Only with no nodes would allow none at any time: give the count for the window")
+	}
+	if problems := validation.IsQualifiedName(budget.TopologyKey); budget.TopologyKey != "" && len(problems) > 0 {
+		f.add(field+".topologyKey", "%q is not a label's key: give one such as %s", budget.TopologyKey, corev1.LabelTopologyZone)
+	}
+	if budget.MaxDomains != nil && budget.TopologyKey == "" {
+		f.add(field+".maxDomains", "counts the values of a label: give topologyKey")
+	} else if budget.MaxDomains != nil && *budget.MaxDomains < 1 {
+		f.add(field+".maxDomains", "%d is not allowed: give 1 or more, or leave it out for no limit", *budget.MaxDomains)
+	}
+	f.duration(field+".interval", budget.Interval)
 	f.duration(field+".duration", budget.Duration)
 	switch {
 	case (budget.Schedule == "") != (budget.Duration == ""):

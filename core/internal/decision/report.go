@@ -33,6 +33,8 @@ type Node struct {
 	Deadline time.Time
 	// Taint is the effect of the candidate taint, if the node is to carry it.
 	Taint corev1.TaintEffect
+	// Softened means that the node had gone from the soft taint to the hard one, and must now go back.
+	Softened bool
 	// CandidateFor is the reason that the node is a Candidate for, if it is one.
 	CandidateFor v1alpha1.Reason
 	// Next says what a retirement under way is doing or waiting for.

@@ -11,8 +11,6 @@ import (
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/admit"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
-	"github.com/tenure-project/tenure/core/internal/engine/pools"
-	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
@@ -114,31 +112,5 @@ func (e *Engine) sumUp(d *decision.Node, m *fleet.Member, starts *decision.Findi
 				d.Others = append(d.Others, findings[i])
 			}
 		}
-	}
-}
-
-// chooseTaints gives each Candidate its policies' taint. NoSchedule takes capacity away, so the budget limits it.
-func (e *Engine) chooseTaints(candidates []admit.Contender) {
-	hard := func(c admit.Contender) bool { return c.Node.Marks.CandidateEffect == corev1.TaintEffectNoSchedule }
-	slices.SortFunc(candidates, func(a, b admit.Contender) int {
-		return cmp.Or(decision.TrueFirst(hard(a), hard(b)), admit.StartingOrder(a, b))
-	})
-	given := map[*pools.Pool]int{}
-	for _, c := range candidates {
-		effect := e.assessor.CandidacyOf(c.Member, c.Finding.JudgedAs()).Taint
-		if effect == corev1.TaintEffectNoSchedule {
-			// Whether this node gets NoSchedule depends on the other Candidates, so it is looked at in every step.
-			c.KeepWatching()
-			taint := view.Marks{CandidateReason: c.Finding.Reason, CandidateEffect: effect}.Taints()[0]
-			if given[c.Pool] < e.admission.AllowedIn(c.Pool, c.Finding.Reason) && !schedule.KeepsDaemonOff(e.view, c.Node, taint) {
-				given[c.Pool]++
-			} else {
-				effect = corev1.TaintEffectPreferNoSchedule
-			}
-		}
-		if c.Pool.Paused && !hard(c) {
-			effect = c.Node.Marks.CandidateEffect
-		}
-		e.decisions[c.Node.Name].Taint = effect
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/clock"
@@ -132,7 +133,8 @@ func (ad *Admission) Charge(m *fleet.Member, f *decision.Finding) {
 type Contender struct {
 	*fleet.Member
 	Finding *decision.Finding
-	// urgency, cost and coarseness order the contenders of equal rank.
+	// turn, urgency, cost and coarseness order the contenders of equal rank.
+	turn                      time.Time
 	urgency, cost, coarseness float64
 }
 
@@ -142,7 +144,7 @@ const largePool = 50
 
 // Contender returns one of the node's due findings, with the values that StartingOrder compares.
 func (ad *Admission) Contender(m *fleet.Member, f *decision.Finding) Contender {
-	c := Contender{Member: m, Finding: f}
+	c := Contender{Member: m, Finding: f, turn: ad.lastTurn(m, f)}
 	switch f.Reason {
 	case v1alpha1.Unhealthy:
 		c.urgency = float64(f.Priority) + ad.clock.Now().Sub(f.At).Minutes()
@@ -167,7 +169,7 @@ func (ad *Admission) Contender(m *fleet.Member, f *decision.Finding) Contender {
 
 // StartingOrder compares two contenders: the lesser starts first.
 func StartingOrder(a, b Contender) int {
-	return cmp.Or(a.Finding.Rank()-b.Finding.Rank(), cmp.Compare(b.urgency, a.urgency), cmp.Compare(a.cost, b.cost),
+	return cmp.Or(a.Finding.Rank()-b.Finding.Rank(), b.turn.Compare(a.turn), cmp.Compare(b.urgency, a.urgency), cmp.Compare(a.cost, b.cost),
 		cmp.Compare(b.coarseness, a.coarseness), cmp.Compare(a.Node.Name, b.Node.Name))
 }
 

@@ -2,7 +2,6 @@ package admit
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/decision"
@@ -20,6 +19,8 @@ type slotUse struct {
 	dead bool
 	// unreplaced means that the node's replacement is long overdue. overtime means that its drain is past its original deadline.
 	unreplaced, overtime bool
+	// lapsed means that the node has been out of service for so long that it no longer counts as its domain's disruption.
+	lapsed bool
 }
 
 // slotRequest describes the retirement that asks for a slot.
@@ -36,8 +37,7 @@ func (u slotUse) holdsBack(s slotRequest) bool {
 	switch {
 	case s.catchingUp:
 		return u.catchingUp
-	case u.unreplaced && (s.launchFirst || s.down), u.overtime && s.down:
-		// A stuck retirement gives way to one that cannot cost capacity: it launches first, or its node is already down.
+	case u.givesWayTo(s):
 		return false
 	case s.reason == v1alpha1.Unhealthy:
 		// Broken nodes must not block their own repair.
@@ -52,22 +52,37 @@ func (u slotUse) holdsBack(s slotRequest) bool {
 	}
 }
 
+// givesWayTo reports whether this is a stuck retirement, and the request cannot cost capacity: it launches first, or its node is already down.
+func (u slotUse) givesWayTo(s slotRequest) bool {
+	return u.unreplaced && (s.launchFirst || s.down) || u.overtime && s.down
+}
+
+// slot is one node's place in the budget.
+type slot struct {
+	slotUse
+	labels map[string]string
+}
+
 // tally is what one step has counted of a pool.
 type tally struct {
 	size int
-	// slots has the nodes that count against a budget, and uses how many do in each way.
-	slots      map[string]slotUse
-	uses       map[slotUse]int
+	// uncounted are the nodes that are left out of size.
+	uncounted []*fleet.Member
+	// slots has the nodes that count against a budget.
+	slots map[string]slot
+	// topologies has the pool as each topologyKey divides it. The empty key leaves it whole.
+	topologies map[string]*topology
 	allowances map[v1alpha1.Reason]allowance
 
-	// restraint is nil until it is first needed.
+	// restraint and history are nil until they are first needed.
 	restraint *restraint
+	history   *history
 }
 
 func (ad *Admission) tallyOf(p *pools.Pool) *tally {
 	t := ad.tallies.Of(p)
 	if t.slots == nil {
-		*t = tally{size: len(ad.fleet.In(p)), slots: map[string]slotUse{}, uses: map[slotUse]int{}, allowances: map[v1alpha1.Reason]allowance{}}
+		*t = tally{size: len(ad.fleet.In(p)), slots: map[string]slot{}, topologies: topologiesOf(p), allowances: map[v1alpha1.Reason]allowance{}}
 	}
 	return t
 }
@@ -82,7 +97,7 @@ func (ad *Admission) Count() {
 		uncounted := status.Phase == v1alpha1.Launching || m.Kept() || status.Phase == v1alpha1.Terminating
 		// A node and its replacement count as one, or a percentage budget would grow with each retirement that it allows.
 		if old := ad.fleet.Replaced(m); m.Node != nil && (uncounted || old != nil && old.Status.Phase != v1alpha1.Terminating && !m.Retiring()) {
-			t.size--
+			t.size, t.uncounted = t.size-1, append(t.uncounted, m)
 		}
 		// A slot is taken as soon as the write is requested, but freed only once the write is stored.
 		if m.WritePending {
@@ -94,7 +109,7 @@ func (ad *Admission) Count() {
 		case ad.holdsSlot(status):
 			t.charge(m, ad.useOfSlot(status))
 		case m.Node != nil && !uncounted && (!m.Node.Ready() || m.RemovedByOther() || fleet.OutForMaintenance(m.Node)):
-			t.charge(m, slotUse{})
+			t.charge(m, slotUse{lapsed: ad.lapsed(m)})
 		}
 	}
 }
@@ -123,20 +138,20 @@ func (ad *Admission) useOfSlot(status *v1alpha1.TenureStatus) slotUse {
 // charge gives the member a slot. If it has one already, the slot goes on counting as a repair or a catch-up if it did before.
 func (t *tally) charge(m *fleet.Member, use slotUse) {
 	if before, had := t.slots[m.Name()]; had {
-		t.uses[before]--
+		t.count(before, -1)
 		use.catchingUp = use.catchingUp || before.catchingUp
 		if before.reason == v1alpha1.Unhealthy || use.reason == "" {
 			use.reason = before.reason
 		}
 	}
 	use.dead = m.Node == nil || !m.Node.Ready()
-	t.slots[m.Name()] = use
-	t.uses[use]++
+	t.slots[m.Name()] = slot{use, labelsOf(m)}
+	t.count(t.slots[m.Name()], 1)
 }
 
-// taken counts the other nodes' slots that count against the member's request.
-func (t *tally) taken(m *fleet.Member, s slotRequest) (count int) {
-	for use, nodes := range t.uses {
+// taken counts the other nodes' slots that count against the member's request, in its own domain of that topologyKey.
+func (t *tally) taken(m *fleet.Member, s slotRequest, key string) (count int) {
+	for use, nodes := range t.topologies[key].uses[m.Node.Labels[key]] {
 		if use.holdsBack(s) {
 			count += nodes
 		}
@@ -149,7 +164,7 @@ func (t *tally) taken(m *fleet.Member, s slotRequest) (count int) {
 
 // ShortOfNodes reports whether a node of the pool has long gone unreplaced.
 func (ad *Admission) ShortOfNodes(p *pools.Pool) bool {
-	for use, nodes := range ad.tallyOf(p).uses {
+	for use, nodes := range ad.tallyOf(p).topologies[""].uses[""] {
 		if use.unreplaced && nodes > 0 {
 			return true
 		}
@@ -157,81 +172,10 @@ func (ad *Admission) ShortOfNodes(p *pools.Pool) bool {
 	return false
 }
 
-// allowance is what a pool's budgets allow for one reason.
-type allowance struct {
-	nodes int
-	// opensAt is when an allowance of zero ends, if that is in sight.
-	opensAt time.Time
-}
-
-// maxWindowsAhead bounds the search for the end of an allowance of zero.
-const maxWindowsAhead = 100
-
-func (ad *Admission) allowanceOf(p *pools.Pool, reason v1alpha1.Reason) allowance {
-	t := ad.tallyOf(p)
-	if known, found := t.allowances[reason]; found {
-		return known
-	}
-	nodes, next := p.Budgets.At(ad.clock.Now(), reason, t.size)
-	ad.clock.Wake(next)
-	a := allowance{nodes: nodes}
-	for range maxWindowsAhead {
-		if a.nodes > 0 || next.IsZero() {
-			break
-		}
-		later, after := p.Budgets.At(next, reason, t.size)
-		if later > 0 {
-			a.opensAt = next
-			break
-		}
-		next = after
-	}
-	t.allowances[reason] = a
-	return a
-}
-
-// allowanceFor is the pool's allowance, except that a closed window does not hold an expiry that can wait no longer.
-func (ad *Admission) allowanceFor(m *fleet.Member, reason v1alpha1.Reason) allowance {
-	a := ad.allowanceOf(m.Pool, reason)
-	if a.nodes == 0 && ad.assessor.CannotAwaitWindow(m, reason) {
-		return allowance{nodes: m.Pool.Budgets.Count(reason, ad.tallyOf(m.Pool).size)}
-	}
-	return a
-}
-
-// Allowed is how many nodes of the member's pool may be disrupted now, as it applies to that member and reason.
-func (ad *Admission) Allowed(m *fleet.Member, reason v1alpha1.Reason) int {
-	return ad.allowanceFor(m, reason).nodes
-}
-
-// AllowedIn is how many nodes of the pool may be disrupted now for the reason.
-func (ad *Admission) AllowedIn(p *pools.Pool, reason v1alpha1.Reason) int {
-	return ad.allowanceOf(p, reason).nodes
-}
-
-func (ad *Admission) overBudget(m *fleet.Member, f *decision.Finding) []decision.Blocker {
-	allowed, what := ad.allowanceFor(m, f.Reason), "disrupted"
-	if f.Reason == v1alpha1.Unhealthy {
-		what = "being repaired"
-	}
-	used := ad.tallyOf(m.Pool).taken(m, slotRequest{
-		reason: f.Reason, early: f.Early(), down: ad.fleet.Down(m.Node),
-		launchFirst: f.Mode != v1alpha1.Forceful && (m.Pool.Replacement != v1alpha1.TerminateFirst || f.Action != v1alpha1.Replace),
-	})
-	if used < allowed.nodes {
-		return nil
-	}
-	why := "the budget allows no node now"
-	if allowed.nodes > 0 {
-		why = fmt.Sprintf("the budget allows %d at a time, with %d %s", allowed.nodes, used, what)
-	}
-	return []decision.Blocker{{Kind: decision.Budget, Name: m.Pool.Name, Until: allowed.opensAt, Why: why}}
-}
-
 func (ad *Admission) overCatchUp(m *fleet.Member) []decision.Blocker {
 	t := ad.tallyOf(m.Pool)
 	allowed := m.Pool.Budgets.CatchUp.Of(t.size)
-	if t.taken(m, slotRequest{catchingUp: true}) < allowed {
+	if t.taken(m, slotRequest{catchingUp: true}, "") < allowed {
 		return nil
 	}
 	why := fmt.Sprintf("its deadline had passed before it could start, and catchUpBudget allows %d such at a time", allowed)

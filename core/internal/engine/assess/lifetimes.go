@@ -2,7 +2,6 @@ package assess
 
 import (
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -132,11 +131,8 @@ func (as *Assessor) planRounds(p *pools.Pool) (changed []string) {
 	}
 	slices.SortFunc(ahead, compareLifetimes)
 	windows := p.Budgets.Windows(as.clock.Now(), ahead[len(ahead)-1].forceAt, v1alpha1.Expired)
-	width := math.MaxInt
-	for _, l := range ahead {
-		width = min(width, p.Budgets.Count(l.reason, len(as.fleet.In(p))-len(as.fleet.KeptIn(p))))
-	}
-	for i, next := range earlyStarts(ahead, width, as.workloadQueues(ahead), windows) {
+	ahead, queues := as.budgetQueues(p, ahead)
+	for i, next := range earlyStarts(ahead, append(queues, as.workloadQueues(ahead)...), windows) {
 		l := all.byNode[ahead[i].node]
 		// A time that has passed stays. A batch that has shrunk could start later, but its nodes are already Candidates.
 		if !l.gracefulAt.After(as.clock.Now()) {
@@ -152,20 +148,39 @@ func (as *Assessor) planRounds(p *pools.Pool) (changed []string) {
 	return changed
 }
 
+// budgetQueues puts sorted lifetimes in the order that suits the pool's budgets, and returns the queues that those ask for.
+func (as *Assessor) budgetQueues(p *pools.Pool, sorted []lifetime) (ordered []lifetime, queues []pools.Queue) {
+	leavers := make([]pools.Leaver, len(sorted))
+	for i, l := range sorted {
+		leavers[i] = pools.Leaver{Labels: as.fleet.Node(l.node).Node.Labels, Reason: l.reason, By: l.forceAt, Grace: l.grace}
+	}
+	var labels []map[string]string
+	for _, m := range as.fleet.In(p) {
+		if !m.Kept() {
+			labels = append(labels, m.Node.Labels)
+		}
+	}
+	order, queues := p.Budgets.Rounds(leavers, labels)
+	for _, i := range order {
+		ordered = append(ordered, sorted[i])
+	}
+	return ordered, queues
+}
+
 // workloadQueues returns a queue of nodes for each PodDisruptionBudget, and for each workload of several replicas that has no budget.
-func (as *Assessor) workloadQueues(lifetimes []lifetime) []queue {
+func (as *Assessor) workloadQueues(lifetimes []lifetime) []pools.Queue {
 	type workload struct {
 		budget *view.DisruptionBudget
 		app    view.App
 	}
-	var queues []queue
+	var queues []pools.Queue
 	of := map[workload]int{}
 	join := func(w workload, width, place int) {
 		if _, known := of[w]; !known {
-			of[w], queues = len(queues), append(queues, queue{width: max(1, width)})
+			of[w], queues = len(queues), append(queues, pools.Queue{Width: max(1, width)})
 		}
-		if q := &queues[of[w]]; len(q.places) == 0 || q.places[len(q.places)-1] != place {
-			q.places = append(q.places, place)
+		if q := queues[of[w]]; len(q.Places) == 0 || q.Places[len(q.Places)-1] != place {
+			queues[of[w]] = pools.Queue{Places: append(q.Places, place), Width: q.Width}
 		}
 	}
 	for place, l := range lifetimes {

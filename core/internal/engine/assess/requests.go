@@ -91,9 +91,9 @@ func (as *Assessor) windowInTime(m *fleet.Member) bool {
 	}
 	at := as.clock.Now()
 	for range windowsSought {
-		allowed, next := m.Pool.Budgets.At(at, v1alpha1.Requested, 1)
-		if allowed > 0 || next.IsZero() || !until.IsZero() && !next.Before(until) {
-			return allowed > 0
+		limits, next := m.Pool.Budgets.InForce(at, v1alpha1.Requested)
+		if !limits.Closed() || next.IsZero() || !until.IsZero() && !next.Before(until) {
+			return !limits.Closed()
 		}
 		at = next
 	}

@@ -23,12 +23,6 @@ type lifetime struct {
 	grace   time.Duration
 }
 
-// queue is a set of lifetimes, given by their indexes in a list. Only width of them can go in one round.
-type queue struct {
-	places []int
-	width  int
-}
-
 // earlyStart has the times at which a node starts ahead of its Forceful expiry. None is later than that expiry.
 type earlyStart struct {
 	// gracefulAt is when the node falls due for a Graceful expiry, and anyTimeAt when that expiry stops waiting for a window.
@@ -43,33 +37,33 @@ func compareLifetimes(a, b lifetime) int {
 
 // latestStarts returns when each node must start so that no queue has more than its width under way.
 // reach is, for each node, the index of the last node that it must start early for.
-func latestStarts(lifetimes []lifetime, queues []queue) (starts []time.Time, reach []int) {
-	followers := make([][]int, len(lifetimes))
+func latestStarts(lifetimes []lifetime, queues []pools.Queue) (starts []time.Time, reach []int) {
+	type follower struct {
+		place int
+		pause time.Duration
+	}
+	followers := make([][]follower, len(lifetimes))
 	for _, q := range queues {
-		for i := 0; i+q.width < len(q.places); i++ {
-			followers[q.places[i]] = append(followers[q.places[i]], q.places[i+q.width])
+		for i := 0; i+q.Width < len(q.Places); i++ {
+			followers[q.Places[i]] = append(followers[q.Places[i]], follower{q.Places[i+q.Width], q.Pause})
 		}
 	}
 	starts, reach = make([]time.Time, len(lifetimes)), make([]int, len(lifetimes))
 	for i, l := range slices.Backward(lifetimes) {
 		starts[i], reach[i] = l.forceAt, i
 		for _, next := range followers[i] {
-			if by := starts[next].Add(-l.grace); next != i && by.Before(l.forceAt) {
-				starts[i], reach[i] = clock.Earliest(starts[i], by), max(reach[i], next)
+			if by := starts[next.place].Add(-l.grace).Add(-next.pause); next.place != i && by.Before(l.forceAt) {
+				starts[i], reach[i] = clock.Earliest(starts[i], by), max(reach[i], next.place)
 			}
 		}
 	}
 	return starts, reach
 }
 
-// earlyStarts plans the early starts of lifetimes, which must be sorted. width is how many nodes the budget allows at once.
-// workloads comes from workloadQueues, and windows is nil if expiry is always allowed.
-func earlyStarts(lifetimes []lifetime, width int, workloads []queue, windows []pools.Window) []earlyStart {
-	all := queue{width: width}
-	for i := range lifetimes {
-		all.places = append(all.places, i)
-	}
-	forced, reach := latestStarts(lifetimes, append(slices.Clip(workloads), all))
+// earlyStarts plans the early starts of lifetimes, which must be in the order in which they go.
+// queues are the budgets' and the workloads', and windows is nil if expiry is always allowed.
+func earlyStarts(lifetimes []lifetime, queues []pools.Queue, windows []pools.Window) []earlyStart {
+	forced, reach := latestStarts(lifetimes, queues)
 	starts := make([]earlyStart, len(lifetimes))
 	for first := 0; first < len(lifetimes); {
 		// A batch is the nodes that get in each other's way. They fall due together, so that no pod moves to a node that goes next.

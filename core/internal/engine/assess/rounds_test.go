@@ -23,7 +23,7 @@ func TestHeadStarts(t *testing.T) {
 		bornAt  int
 		forceAt []int
 		width   int
-		budgets []queue
+		budgets []pools.Queue
 		windows []pools.Window
 		want    starts
 	}{
@@ -31,7 +31,8 @@ func TestHeadStarts(t *testing.T) {
 		"so do those that are far apart":      {0, []int{97, 98, 99}, 1, nil, nil, starts{{97, 97, 97}, {98, 98, 98}, {99, 99, 99}}},
 		"rounds, and one for Graceful drains": {0, []int{99, 99, 99, 99, 99}, 2, nil, nil, starts{{96, 96, 97}, {96, 96, 98}, {96, 96, 98}, {96, 96, 99}, {96, 96, 99}}},
 		"a later batch is left alone":         {0, []int{80, 80, 99}, 1, nil, nil, starts{{78, 78, 79}, {78, 78, 80}, {99, 99, 99}}},
-		"a shared PodDisruptionBudget":        {0, []int{99, 99, 99}, 9, []queue{{[]int{0, 1, 2}, 1}}, nil, starts{{96, 96, 97}, {96, 96, 98}, {96, 96, 99}}},
+		"a shared PodDisruptionBudget":        {0, []int{99, 99, 99}, 9, []pools.Queue{{Places: []int{0, 1, 2}, Width: 1}}, nil, starts{{96, 96, 97}, {96, 96, 98}, {96, 96, 99}}},
+		"a pause between nodes":               {0, []int{99, 99}, 9, []pools.Queue{{Places: []int{0, 1}, Width: 1, Pause: 3 * time.Hour}}, nil, starts{{94, 94, 95}, {94, 94, 99}}},
 		"the end of the last window":          {0, []int{99, 99}, 1, nil, []pools.Window{{Opens: hour(10), Closes: hour(20)}, {Opens: hour(30), Closes: hour(40)}}, starts{{37, 97, 98}, {37, 97, 99}}},
 		"all of a short window":               {0, []int{99, 99}, 1, nil, []pools.Window{{Opens: hour(30), Closes: hour(31)}}, starts{{30, 97, 98}, {30, 97, 99}}},
 		"a window that is open then":          {0, []int{99}, 1, nil, []pools.Window{{Opens: hour(30), Closes: hour(40)}, {Opens: hour(90), Closes: hour(110)}}, starts{{99, 99, 99}}},
@@ -40,10 +41,12 @@ func TestHeadStarts(t *testing.T) {
 	} {
 		var lifetimes []lifetime
 		var want []earlyStart
+		all := pools.Queue{Width: test.width}
 		for i, at := range test.forceAt {
 			lifetimes = append(lifetimes, lifetime{node: fmt.Sprint(i), createdAt: hour(test.bornAt), forceAt: hour(at), grace: time.Hour})
+			all.Places = append(all.Places, i)
 			want = append(want, earlyStart{hour(test.want[i][0]), hour(test.want[i][1]), hour(test.want[i][2])})
 		}
-		assert.Equal(t, want, earlyStarts(lifetimes, test.width, test.budgets, test.windows), name)
+		assert.Equal(t, want, earlyStarts(lifetimes, append(test.budgets, all), test.windows), name)
 	}
 }

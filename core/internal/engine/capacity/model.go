@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/clock"
@@ -50,6 +51,8 @@ type scratch struct {
 	promised view.Set
 	// limited has, by pool, a pod that cannot wait and that only the pool's limits keep from a launch.
 	limited map[string]*view.Pod
+	// placed are the pods that have room.
+	placed sets.Set[view.Key]
 }
 
 // NewModel returns a model with no promises.
@@ -124,7 +127,7 @@ func (md *Model) bareModel() *schedule.Model {
 			p.Catalogue.Used, p.Catalogue.Nodes = md.usage(p)
 		}
 	}
-	md.built, md.promised = schedule.New(md.view, use, arriving), view.Set{}
+	md.built, md.promised, md.placed = schedule.New(md.view, use, arriving), view.Set{}, sets.New[view.Key]()
 	return md.built
 }
 
@@ -186,6 +189,7 @@ func (md *Model) keep(outcome *schedule.Outcome) {
 	for pod, placement := range outcome.Placed {
 		md.hints[pod] = placement.Room
 		md.promised.Insert(placement.Room)
+		md.placed.Insert(pod)
 	}
 }
 

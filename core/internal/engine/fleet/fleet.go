@@ -33,6 +33,8 @@ type Fleet struct {
 	Repairs, Launched, Failures view.Set
 	// FailedReboots names the Tenures whose planned reboot failed.
 	FailedReboots view.Set
+	// Past names the Tenures that record their last retirement.
+	Past view.Set
 	// ExcusedUntil is when the time that kubelets get to report ends, after the API server was lost.
 	ExcusedUntil time.Time
 
@@ -48,7 +50,7 @@ type Fleet struct {
 func New(cluster *view.Cluster, c *clock.Clock, all *pools.Pools, preview bool) *Fleet {
 	return &Fleet{
 		View: cluster, Clock: c, Pools: all, Rules: workloads.New(cluster, c), Preview: preview,
-		Repairs: view.Set{}, Launched: view.Set{}, Failures: view.Set{}, FailedReboots: view.Set{},
+		Repairs: view.Set{}, Launched: view.Set{}, Failures: view.Set{}, FailedReboots: view.Set{}, Past: view.Set{},
 		nodes: map[string]*Member{}, byPool: map[*pools.Pool]map[string]*Member{}, abandoned: TenureSet{},
 	}
 }
@@ -82,6 +84,7 @@ func (fl *Fleet) Index(name string) {
 		delete(fl.abandoned, name)
 	}
 	Include(fl.Repairs, name, status.Repair != nil)
+	Include(fl.Past, name, status.LastRetirement != nil)
 	Include(fl.Launched, name, status.Launch != nil)
 	Include(fl.Failures, name, !FailedAt(status).IsZero())
 	Include(fl.FailedReboots, name, status.FailedReboot != nil)

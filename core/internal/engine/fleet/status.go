@@ -59,3 +59,6 @@ const FailureCountsFor = 24 * time.Hour
 func StaysForNow(tenure *v1alpha1.Tenure) bool {
 	return tenure.Status.Phase != v1alpha1.Kept && tenure.Status.Phase != v1alpha1.Terminating && tenure.Status.Phase != v1alpha1.Retired
 }
+
+// TurnLasts is how long a domain that is half done keeps its turn after its last retirement, and the pause that follows it.
+const TurnLasts = 15 * time.Minute

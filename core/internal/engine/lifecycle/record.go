@@ -33,6 +33,7 @@ func (m concluding) record() {
 		if m.Node != nil {
 			m.describeNode()
 		}
+		m.recordForBudgets()
 		m.update()
 	}
 }
@@ -93,6 +94,7 @@ func (m concluding) describeNode() {
 	if phase != status.Phase {
 		m.enter(phase)
 	}
+	m.recordSoftening()
 	m.describeDecision()
 }
 

@@ -2,7 +2,6 @@ package pools
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -33,18 +32,60 @@ func (s Share) Of(nodes int) int {
 	return count
 }
 
-type budget struct {
+// Limit is what one budget allows while it is in force.
+type Limit struct {
 	Share
-	reasons []v1alpha1.Reason
+	// TopologyKey is empty for a limit on the whole pool, and MaxDomains is 0 if any number of its values may be disrupted.
+	TopologyKey string
+	MaxDomains  int
+	Interval    time.Duration
+	reasons     []v1alpha1.Reason
+}
+
+// Covers reports whether the limit applies to a reason.
+func (l Limit) Covers(reason v1alpha1.Reason) bool {
+	return len(l.reasons) == 0 || slices.Contains(l.reasons, reason)
+}
+
+// Closed reports whether the limit allows no node, however large the pool.
+func (l Limit) Closed() bool { return l.Of(1) == 0 }
+
+// In is how many nodes may be disrupted in a domain: those with one value of TopologyKey. The nodes that lack
+// the label go one at a time, or a misspelt key would make "a whole rack at once" mean the whole pool.
+func (l Limit) In(domain string, nodes int) int {
+	if l.TopologyKey == "" {
+		return l.Of(nodes)
+	}
+	if domain == "" {
+		return min(1, l.Of(1))
+	}
+	return l.Of(max(1, nodes))
+}
+
+// Limits all hold at once.
+type Limits []Limit
+
+// Closed reports whether no node may start.
+func (ls Limits) Closed() bool { return slices.ContainsFunc(ls, Limit.Closed) }
+
+type budget struct {
+	Limit
 	// window is nil for a budget that always applies.
 	window  *window.Window
-	outside bool
+	applies v1alpha1.Applies
 }
 
 // Budgets say how many of a pool's nodes may be disrupted at once, and when.
 type Budgets struct {
 	all     []budget
 	CatchUp Share
+	// TopologyKeys are the labels that any of them counts by, and LongestInterval the longest pause that any asks for.
+	TopologyKeys    []string
+	LongestInterval time.Duration
+	// LookBack means that what they allow depends on retirements that have ended.
+	LookBack bool
+	// mistakes describe the windows that do not do what they seem meant to.
+	mistakes []string
 }
 
 // budgetsOf reads a spec that has passed validation.
@@ -54,54 +95,66 @@ func budgetsOf(spec v1alpha1.PoolSpec) Budgets {
 		b.CatchUp = Share(*spec.CatchUpBudget)
 	}
 	for _, given := range spec.Budgets {
-		next := budget{Share: Share(*given.Nodes), reasons: given.Reasons, outside: given.Applies == v1alpha1.Outside}
+		next := budget{Limit: Limit{Share: Share(*given.Nodes), TopologyKey: given.TopologyKey, Interval: given.Interval.Or(0), reasons: given.Reasons}}
+		if given.MaxDomains != nil {
+			next.MaxDomains = int(*given.MaxDomains)
+		}
 		if given.Schedule != "" {
+			next.applies = cmp.Or(given.Applies, v1alpha1.During)
 			next.window, _ = window.Parse(given.Schedule, given.TimeZone, given.Duration.Or(0))
 		}
-		b.all = append(b.all, next)
+		if next.TopologyKey != "" && !slices.Contains(b.TopologyKeys, next.TopologyKey) {
+			b.TopologyKeys = append(b.TopologyKeys, next.TopologyKey)
+		}
+		b.all, b.LongestInterval = append(b.all, next), max(b.LongestInterval, next.Interval)
+		b.LookBack = b.LookBack || next.Interval > 0 || next.MaxDomains > 0
 	}
+	b.mistakes = b.findMistakes()
 	return b
 }
 
-// At returns how many nodes may be disrupted for a reason, and when that may next change.
-func (b Budgets) At(t time.Time, reason v1alpha1.Reason, nodes int) (allowed int, next time.Time) {
-	allowed = -1
+// InForce returns the limits on a reason at a time, and when they may next change. There is always at least one.
+func (b Budgets) InForce(t time.Time, reason v1alpha1.Reason) (limits Limits, next time.Time) {
+	if limits, next = b.stated(t, reason); len(limits) == 0 {
+		limits = Limits{{Share: defaultBudget}}
+	}
+	return limits, next
+}
+
+// stated is InForce without the default.
+func (b Budgets) stated(t time.Time, reason v1alpha1.Reason) (limits Limits, next time.Time) {
+	var confined, inWindow bool
 	for _, budget := range b.all {
-		if !budget.covers(reason) {
+		if !budget.Covers(reason) {
 			continue
 		}
-		if budget.window != nil {
+		only := budget.applies == v1alpha1.Only
+		if confined = confined || only; budget.window != nil {
 			open, changes := budget.window.At(t)
-			if next = clock.Earliest(next, changes); open == budget.outside {
+			if next = clock.Earliest(next, changes); open == (budget.applies == v1alpha1.Outside) {
 				continue
 			}
 		}
-		if allowed < 0 || budget.Of(nodes) < allowed {
-			allowed = budget.Of(nodes)
-		}
+		limits, inWindow = append(limits, budget.Limit), inWindow || only
 	}
-	if allowed < 0 {
-		allowed = defaultBudget.Of(nodes)
+	if confined && !inWindow {
+		limits = append(limits, Limit{})
 	}
-	return allowed, next
+	return limits, next
 }
 
-// Count is how many nodes may go at once for a reason, at any time of day. It ignores the budgets that allow none.
-func (b Budgets) Count(reason v1alpha1.Reason, nodes int) int {
-	least, always := math.MaxInt, false
+// AtAnyTime returns the limits on nodes that cannot wait for a window: those of every budget but the ones that allow none.
+func (b Budgets) AtAnyTime(reason v1alpha1.Reason) (limits Limits) {
+	always := false
 	for _, budget := range b.all {
-		if budget.covers(reason) && budget.Of(1) > 0 {
-			least, always = min(least, budget.Of(nodes)), always || budget.window == nil
+		if budget.Covers(reason) && !budget.Closed() {
+			limits, always = append(limits, budget.Limit), always || budget.window == nil || budget.applies == v1alpha1.Only
 		}
 	}
 	if !always {
-		least = min(least, defaultBudget.Of(nodes))
+		limits = append(limits, Limit{Share: defaultBudget})
 	}
-	return max(1, least)
-}
-
-func (b budget) covers(reason v1alpha1.Reason) bool {
-	return len(b.reasons) == 0 || slices.Contains(b.reasons, reason)
+	return limits
 }
 
 // Window is a time in which the budgets allow a reason.
@@ -117,9 +170,9 @@ func (b Budgets) Windows(now, until time.Time, reason v1alpha1.Reason) []Window 
 	// A window that opened longer ago than this is taken to have opened then.
 	t := now.Add(-24 * time.Hour)
 	for range maxWindowEdges {
-		allowed, next := b.At(t, reason, 1)
+		limits, next := b.InForce(t, reason)
 		switch {
-		case allowed > 0:
+		case !limits.Closed():
 			opens = clock.Earliest(opens, t)
 		case t.After(now) && !opens.IsZero():
 			windows, opens = append(windows, Window{opens, t}), time.Time{}

@@ -33,6 +33,8 @@ type Census struct {
 	// LaunchFailing means that no new node has worked since a launch failed.
 	LaunchFailing bool
 	keeps         keepCount
+	// Unlabelled is the first node that lacks a label that a budget counts by, and MissingLabel that label.
+	Unlabelled, MissingLabel string
 }
 
 // problem is something that an operator should know of a pool.
@@ -85,6 +87,7 @@ func (p *Pool) warnings() []problem {
 		warnings = append(warnings, problem{"NoCatalog", fmt.Sprintf(
 			"its launches and consolidation are left out, since the offerings of provider %s are not known: give --catalog, which `tenure catalog` writes", p.Provider)})
 	}
+	warnings = append(warnings, p.budgetWarnings()...)
 	if p.census.LaunchFailing {
 		warnings = append(warnings, problem{"LaunchFailed",
 			"its last launch did not join, was sick or was due from the start: mend the image or the policy, and edit the pool to try again at once"})

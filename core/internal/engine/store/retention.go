@@ -53,6 +53,10 @@ func (st *Store) DeleteOldTenures() {
 		if tenure.Status.Launch != nil && len(st.fleet.Failures) > 0 {
 			keepFor = max(keepFor, fleet.FailureCountsFor)
 		}
+		// So are the pause between nodes, and whose turn it is.
+		if p := st.fleet.Pools.Named(tenure.Spec.Pool); p != nil && tenure.Status.LastRetirement != nil {
+			keepFor = max(keepFor, tenure.Status.LastRetirement.EndedAt.Sub(view.TimeOf(tenure.Status.PhaseSince))+p.Budgets.LongestInterval+fleet.TurnLasts)
+		}
 		goesAt := view.TimeOf(tenure.Status.PhaseSince).Add(keepFor)
 		if newer >= maxRetired || !st.clock.Now().Before(goesAt) {
 			// The ledger's cap may hold the call back, or the call may fail, so the next step checks again.

@@ -35,6 +35,7 @@ const (
 
 var features = []feature{
 	roll, datedRoll, plannedReboots,
+	perDomain, oneDomain, pausedBetween, onlyInWindow, landingPods, longProtection,
 	largePool, maxAgeTogether, maxAgeWithWindow, zoneSpread, podAffinity, slowStarter, longGrace, unbudgeted, twoBudgets, job, cronJob,
 	localVolume, scratchVolume, standingQueue, lastingBadImage, deadZone, alwaysDue, sickTogether, readyBlip, oddMark, olderMark, maintenance,
 	keptByRule, keptByRequest,

@@ -64,6 +64,7 @@ func generate(seed uint64) generator {
 	g.addController()
 	g.addEvents()
 	g.addGates(seed)
+	g.varyBudgets()
 	return g
 }
 

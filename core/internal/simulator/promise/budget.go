@@ -40,6 +40,7 @@ func (c *budgetChecker) checkBudget(tenure *v1alpha1.Tenure, by *apiserver.Calle
 	others := count.beside(tenure, func(other *v1alpha1.Tenure) bool {
 		return (!yields || !c.stuck(other)) && (!down || !c.tenureRecords[other.UID].drainExtended())
 	})
+	c.checkDomains(tenure, count, others)
 	if len(others) < allowed {
 		return
 	}
@@ -58,10 +59,13 @@ func launchesFirst(pool *v1alpha1.TenurePool) bool {
 
 // allowance is how many of a pool's nodes may be disrupted for a reason at a time.
 func allowance(pool *v1alpha1.TenurePool, reason v1alpha1.Reason, size int, at time.Time) int {
+	if outsideItsWindows(pool, reason, at) {
+		return 0
+	}
 	least := math.MaxInt
 	for _, budget := range pool.Spec.Budgets {
-		if (len(budget.Reasons) == 0 || slices.Contains(budget.Reasons, reason)) && inForce(budget, at) {
-			least = min(least, share(budget.Nodes.String(), size))
+		if covers(budget, reason) && inForce(budget, at) {
+			least = min(least, poolShare(budget, size))
 		}
 	}
 	if least == math.MaxInt {

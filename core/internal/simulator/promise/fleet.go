@@ -21,6 +21,8 @@ type poolRecord struct {
 	startedAt, idleSince time.Time
 	// owing holds the nodes that went ahead of a replacement that is not Ready yet.
 	owing map[*tenureRecord]bool
+	// past holds the retirements that have ended.
+	past map[*tenureRecord]pastRetirement
 	// replacements are the launches for retirements that may still count towards its growth.
 	replacements []*tenureRecord
 	growthAlarm  *agenda.Alarm
@@ -31,7 +33,7 @@ type poolRecord struct {
 func (c *observer) poolRecord(pool string) *poolRecord {
 	f := c.poolRecords[pool]
 	if f == nil {
-		f = &poolRecord{name: pool, underway: map[*tenureRecord]bool{}, owing: map[*tenureRecord]bool{}, launches: newLaunchLedger()}
+		f = &poolRecord{name: pool, underway: map[*tenureRecord]bool{}, owing: map[*tenureRecord]bool{}, past: map[*tenureRecord]pastRetirement{}, launches: newLaunchLedger()}
 		c.poolRecords[pool] = f
 	}
 	return f

@@ -182,6 +182,9 @@ const launchesPerSlot = 3
 // noteReplacement is for a launch that has just been stored. It is judged a moment later, when the rest of its step has been too.
 func (c *launchChecker) noteReplacement(p *tenureRecord, tenure *v1alpha1.Tenure, horizon time.Time) {
 	old := c.api.Tenures.Named(tenure.Status.Launch.Replaces)
+	if old != nil {
+		c.checkNotTooSoon(old, horizon)
+	}
 	// A node that is lost, or will be whatever happens, has to be replaced beyond any budget.
 	if old == nil || old.Status.Mode == v1alpha1.Forceful || c.mayBeDown(c.nodeOf(old), horizon) {
 		return
@@ -241,7 +244,7 @@ func (c *launchChecker) checkGrowth(f *poolRecord) {
 func mostSlots(pool *v1alpha1.TenurePool, size int) int {
 	most, always := 1, false
 	for _, budget := range pool.Spec.Budgets {
-		most = max(most, share(budget.Nodes.String(), size))
+		most = max(most, poolShare(budget, size))
 		always = always || len(budget.Reasons) == 0 && budget.Schedule == ""
 	}
 	if !always {

@@ -85,7 +85,7 @@ func (c livenessChecker) backsOff(tenure *v1alpha1.Tenure) bool {
 // mayStillRun reports whether a launch or a retirement has a true reason not to be over.
 func (c livenessChecker) mayStillRun(tenure *v1alpha1.Tenure) bool {
 	p := c.tenureRecords[tenure.UID]
-	if p.drainExtended() && c.pdbs.mayExtend(p) {
+	if p.drainExtended() && (c.pdbs.mayExtend(p) || c.mayAwaitLateRoom(tenure, p)) {
 		return true
 	}
 	waitsForRoom := in(tenure, v1alpha1.Replacing, v1alpha1.Draining) && c.failing(tenure.Spec.Pool, 0)
@@ -247,7 +247,7 @@ func (c *budgetChecker) budgetIsFull(pool *v1alpha1.TenurePool, tenure *v1alpha1
 	now := c.now()
 	count := c.countFor(tenure, &apiserver.Caller{Horizon: now, DecidedAt: now})
 	taken := len(count.beside(tenure, func(*v1alpha1.Tenure) bool { return true }))
-	return taken+c.unreplaced(pool) >= allowance(pool, tenure.Status.Reason, len(count.counted), now)
+	return taken+c.unreplaced(pool) >= allowance(pool, tenure.Status.Reason, len(count.counted), now) || c.waitsForDomainOrPause(pool, tenure, count)
 }
 
 // unreplaced counts the nodes that have gone, and that a limit or a launch that fails leaves with no replacement.

@@ -17,7 +17,7 @@ import (
 func expiryBudget(pool *v1alpha1.TenurePool, reason v1alpha1.Reason, size int) int {
 	least := math.MaxInt
 	for _, budget := range pool.Spec.Budgets {
-		if count := share(budget.Nodes.String(), size); count > 0 && (len(budget.Reasons) == 0 || slices.Contains(budget.Reasons, reason)) {
+		if count := poolShare(budget, size); count > 0 && covers(budget, reason) {
 			least = min(least, count)
 		}
 	}
@@ -44,7 +44,7 @@ func (c *budgetChecker) mayBeLate(tenure *v1alpha1.Tenure, pool *v1alpha1.Tenure
 	if !found || c.now().Add(c.leeway()).Before(life.halfway) {
 		return false
 	}
-	return (life.forcedAt.Sub(c.now()) - c.leeway()).Seconds() <= float64(c.mostRounds(pool))*life.grace.Seconds()
+	return (life.forcedAt.Sub(c.now()) - c.leeway()).Seconds() <= float64(c.mostRounds(pool))*(life.grace+longestInterval(pool)).Seconds()
 }
 
 // mostRounds is how many rounds a pool takes at the slowest: one for each node, and for each pod under a budget.
@@ -91,6 +91,7 @@ func (c *budgetChecker) checkEarly(tenure *v1alpha1.Tenure, pool *v1alpha1.Tenur
 		earlier := p.early || p.startedBy.DecidedAt.Before(by.DecidedAt)
 		return earlier && disrupting(t) && t.Status.Reason == tenure.Status.Reason && t.Status.Mode == v1alpha1.Forceful && !c.stuck(t)
 	})
+	c.checkDomains(tenure, count, others)
 	// The peak counts Tenures, and a large pool's nodes do not all get theirs at once.
 	if allowed := expiryBudget(pool, tenure.Status.Reason, max(c.poolRecord(pool.Name).peak, len(count.counted))); len(others) >= allowed {
 		slices.Sort(others)
@@ -115,7 +116,7 @@ func (c *budgetChecker) checkBurst(tenure *v1alpha1.Tenure, pool *v1alpha1.Tenur
 	if life.grace < c.leeway() {
 		return
 	}
-	if len(f.underway) == 1 && f.idleSince.Before(earlier) {
+	if len(f.underway) == 1 && f.idleSince.Before(earlier.Add(-longestInterval(pool))) {
 		f.burst = expiryBurst{c.now(), view.Set{}}
 	}
 	if c.now().Sub(f.burst.since) > life.grace/2 {

@@ -106,6 +106,9 @@ func (c *Checker) checkNodeWrite(n *node, before, after *corev1.Node, by *apiser
 	if before.Spec.Unschedulable && !after.Spec.Unschedulable && !n.cordonedByTenure && before.Annotations[providers.AnnotationBorrowed] == "" {
 		c.violated(NoLeftovers, before.Name, "someone else's cordon was lifted")
 	}
+	if hardTaint(after) != "" && hardTaint(before) == "" {
+		c.budgets.checkHardTaint(n, by)
+	}
 	if excluded(after) && !excluded(before) {
 		c.checkLoadBalancerExclusion(n, by)
 	}

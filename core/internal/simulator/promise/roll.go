@@ -89,7 +89,7 @@ func (c *budgetChecker) dateIsNear(tenure *v1alpha1.Tenure, by *apiserver.Caller
 	return c.pools[tenure.Spec.Pool].ever(c.now().Add(-remembered), func(pool *v1alpha1.TenurePool) bool {
 		return pool != nil && c.nodeOf(tenure).ever(by.Horizon, func(object *corev1.Node) bool {
 			date := dateOf(object)
-			return !date.IsZero() && date.Sub(c.now())-c.leeway() <= time.Duration(1+c.mostRounds(pool))*graceOf(pool)
+			return !date.IsZero() && date.Sub(c.now())-c.leeway() <= time.Duration(1+c.mostRounds(pool))*(graceOf(pool)+longestInterval(pool))
 		})
 	})
 }

@@ -50,7 +50,7 @@ func (c *budgetChecker) checkStarved(n *node) {
 		return
 	}
 	held := n.ever(since, func(object *corev1.Node) bool { return markOn(object, doNotRepair) != "" || mayBeInMaintenance(object) })
-	windowed := slices.ContainsFunc(pool.Spec.Budgets, func(budget v1alpha1.Budget) bool { return budget.Schedule != "" })
+	windowed := slices.ContainsFunc(pool.Spec.Budgets, func(budget v1alpha1.Budget) bool { return budget.Schedule != "" || budget.Interval != "" })
 	if held || windowed || allowance(pool, v1alpha1.Unhealthy, f.size, c.now()) == 0 {
 		return
 	}

@@ -33,6 +33,8 @@ type tenureRecord struct {
 	// stranded is a workload with a pod that the drain evicted with nowhere to go.
 	stranded *replicas
 	callOffs []callOff
+	// labels are the node's in its last retirement.
+	labels map[string]string
 	// early says that the retirement is a Forceful expiry that began before its time.
 	early bool
 
@@ -101,6 +103,7 @@ func (c *Checker) noticeTenure(before, after *v1alpha1.Tenure, by *apiserver.Cal
 		}
 	}
 	c.updatePoolRecord(p, before, after)
+	c.budgets.noteSlot(p, before, after, by)
 	if !deadlineOf(after).IsZero() && deadlineOf(before).IsZero() {
 		p.timedAt = c.now()
 	}

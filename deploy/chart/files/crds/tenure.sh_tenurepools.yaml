@@ -78,11 +78,12 @@ spec:
                     at once.
                   properties:
                     applies:
-                      description: Applies is During the window (the default), or
-                        Outside it.
+                      description: 'Applies is During the window (the default), Outside
+                        it, or Only: during it, and no node may start outside it.'
                       enum:
                       - During
                       - Outside
+                      - Only
                       type: string
                     duration:
                       description: Duration is how long each window lasts, its end
@@ -93,12 +94,29 @@ spec:
                       - message: must be a duration with a unit, such as 90s, 2h or
                           1d12h
                         rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h|d))+)$'')'
+                    interval:
+                      description: 'Interval is the pause between nodes: a node that
+                        has gone for one of the budget''s reasons keeps its slot for
+                        this long.'
+                      maxLength: 32
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: must be a duration with a unit, such as 90s, 2h or
+                          1d12h
+                        rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h|d))+)$'')'
+                    maxDomains:
+                      description: MaxDomains is how many values of topologyKey may
+                        be disrupted at once. The default is all.
+                      format: int32
+                      minimum: 1
+                      type: integer
                     nodes:
                       anyOf:
                       - type: integer
                       - type: string
                       description: Nodes is a count, or a percentage of the pool's
-                        nodes, rounded up.
+                        nodes, rounded up. With topologyKey, it is for each value
+                        of that label.
                       pattern: ^([0-9]{1,9}|(100|[0-9]{1,2})%)$
                       x-kubernetes-int-or-string: true
                       x-kubernetes-validations:
@@ -129,6 +147,13 @@ spec:
                       description: TimeZone is the schedule's, such as Europe/Berlin.
                         The default is UTC.
                       type: string
+                    topologyKey:
+                      description: TopologyKey is a node label, such as topology.kubernetes.io/zone.
+                        The nodes that lack it count as one value, and go one at a
+                        time.
+                      maxLength: 317
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      type: string
                   required:
                   - nodes
                   type: object
@@ -138,6 +163,12 @@ spec:
                   - message: 'applies and timeZone need a window: give schedule and
                       duration'
                     rule: has(self.schedule) || !(has(self.applies) || has(self.timeZone))
+                  - message: 'maxDomains counts the values of a label: give topologyKey'
+                    rule: has(self.topologyKey) || !has(self.maxDomains)
+                  - message: 'applies: Only with no nodes would allow none at any
+                      time: give the count for the window'
+                    rule: '!has(self.applies) || self.applies != ''Only'' || !(string(self.nodes)
+                      in [''0'', ''0%''])'
                 maxItems: 50
                 type: array
               catchUpBudget:

@@ -1,0 +1,27 @@
+package admit
+
+import (
+	"slices"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/engine/pools"
+)
+
+// NoSchedule takes a Candidate's capacity away, so as many may carry it as the budgets would let go at once.
+
+// MayTaint reports whether the budgets allow one more NoSchedule taint in this step, on that node.
+func (ad *Admission) MayTaint(m *fleet.Member, reason v1alpha1.Reason) bool {
+	return !slices.ContainsFunc(ad.allowanceOf(m.Pool, reason).limits, func(l pools.Limit) bool {
+		tainted, domain := ad.tallyOf(m.Pool).topologies[l.TopologyKey].tainted, m.Node.Labels[l.TopologyKey]
+		return tainted[domain] >= l.In(domain, ad.sizes(m.Pool, l.TopologyKey)[domain]) ||
+			l.MaxDomains > 0 && tainted[domain] == 0 && len(tainted) >= l.MaxDomains
+	})
+}
+
+// Taint counts a NoSchedule taint.
+func (ad *Admission) Taint(m *fleet.Member) {
+	for key, top := range ad.tallyOf(m.Pool).topologies {
+		top.tainted[m.Node.Labels[key]]++
+	}
+}
