@@ -16,6 +16,12 @@ test_not_a_duration[value] if {
 	sdk.duration_fault(value)
 }
 
+test_keep_faults if {
+	sdk.keep_fault("8d") == "8d is too long: a machine is kept for at most 7d"
+	sdk.keep_fault(24) == sdk.duration_fault(24)
+	not sdk.keep_fault("7d")
+}
+
 test_duration_faults if {
 	sdk.duration_fault(720) == "720 has no unit: write 720s, 720m, 720h or 720d"
 	sdk.duration_fault("-1s") == "-1s is negative: give 0 or more"

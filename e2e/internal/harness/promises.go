@@ -65,7 +65,8 @@ func (p *replay) checkTenure(old, tenure *v1alpha1.Tenure) {
 	if !disrupted(old) && disrupted(tenure) && is.Mode != v1alpha1.Forceful {
 		p.checkBudget(tenure)
 	}
-	if is.Mode == v1alpha1.Graceful && is.Deadline != nil {
+	// The end of a keep is a deadline, but for an instance that has been drained.
+	if is.Mode == v1alpha1.Graceful && is.Deadline != nil && (is.Retirement.Keep == nil || is.Retirement.Keep.Since == nil) {
 		p.breaks(2, "%s is Graceful, and has a deadline", is.NodeName)
 	}
 	// A reboot ends its drain, and one that fails begins another.

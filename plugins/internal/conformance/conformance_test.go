@@ -25,7 +25,9 @@ const (
 
 func TestRegoConforms(t *testing.T) { passesSuite(t, regoPolicy, loader.Options{}) }
 
-func TestGoSDKConforms(t *testing.T) { conforms(t, guestbuild.Go(t, "testdata/go"), 1000) }
+func TestGoSDKConforms(t *testing.T) {
+	asksToKeep(t, conforms(t, guestbuild.Go(t, "testdata/go"), 1000))
+}
 
 func TestGuestWithoutSDKConforms(t *testing.T) { conforms(t, guestbuild.Go(t, "testdata/abi1"), 100) }
 
@@ -80,6 +82,19 @@ func conforms(t *testing.T, module string, nodes uint64) plugins.Plugin {
 	require.Greater(t, total, 3*int(nodes), "the nodes must exercise the policy")
 	t.Logf("%d equal verdicts on %d nodes", total, nodes)
 	return plugin
+}
+
+func TestRegoAsksToKeep(t *testing.T) { asksToKeep(t, open(t, regoPolicy, loader.Options{})) }
+
+// asksToKeep is for a field that came after the suite, and so is not for the guest that stands for old plugins.
+func asksToKeep(t *testing.T, plugin plugins.Plugin) {
+	t.Helper()
+	in := fixture.Typical()
+	in.Node.Conditions[0].Status, in.Node.Labels["evidence"] = "False", "wanted"
+	verdicts, err := plugin.Repair(t.Context(), in)
+	require.NoError(t, err)
+	require.Len(t, verdicts, 1)
+	assert.EqualValues(t, sdk.MaxKeepSeconds, verdicts[0].KeepSeconds)
 }
 
 type answers struct {

@@ -13,6 +13,7 @@ import (
 
 func TestRustSDKConforms(t *testing.T) {
 	plugin := conforms(t, guestbuild.Rust(t, "testdata/rust"), 1000)
+	asksToKeep(t, plugin)
 
 	for how, want := range map[string]string{"panic": "as asked", "memory": "memory limit of 64 MiB"} {
 		in := fixture.Typical()

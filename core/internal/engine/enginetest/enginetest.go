@@ -176,7 +176,7 @@ type provider struct {
 }
 
 func (p provider) Capabilities() providers.Capabilities {
-	return providers.Capabilities{Launch: true, LaunchLike: true, Reboot: p.reboots}
+	return providers.Capabilities{Launch: true, LaunchLike: true, Reboot: p.reboots, Keep: true}
 }
 
 func (provider) Validate(providers.Pool) error { return nil }

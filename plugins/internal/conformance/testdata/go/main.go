@@ -46,8 +46,12 @@ func repair(in *sdk.Input, s settings) (verdicts []sdk.RepairVerdict, _ error) {
 		if c.Status == "False" && len(in.Node.Reboots) < 2 {
 			action = sdk.Reboot
 		}
+		var keep int64
+		if in.Node.Labels["evidence"] == "wanted" {
+			keep = sdk.MaxKeepSeconds
+		}
 		verdicts = append(verdicts, sdk.RepairVerdict{
-			Action: action, Condition: c.Type, At: slices.Max(append([]int64{c.Since}, in.Node.Reboots...)) + s.Wait,
+			KeepSeconds: keep, Action: action, Condition: c.Type, At: slices.Max(append([]int64{c.Since}, in.Node.Reboots...)) + s.Wait,
 			GracePeriodSeconds: in.Pool.GracePeriodSeconds, Priority: len(in.Node.Taints), Fallback: c.Reason == "",
 			Why: why(c.Reason, c.Message),
 		})

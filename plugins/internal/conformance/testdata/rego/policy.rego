@@ -27,11 +27,16 @@ repair contains verdict if {
 		"condition": fault.type,
 		"at": max(array.concat([fault.since], input.node.reboots)) + wait,
 		"gracePeriodSeconds": object.get(input.pool, "gracePeriodSeconds", null),
+		"keepSeconds": keep,
 		"priority": count(input.node.taints),
 		"fallback": fault.reason == "",
 		"why": concat("|", [fault.reason, fault.message]),
 	}
 }
+
+default keep := null
+
+keep := 604800 if input.node.labels.evidence == "wanted"
 
 action(fault) := "Reboot" if {
 	fault.status == "False"

@@ -57,6 +57,7 @@ fn repair(input: &Input) -> Result<Vec<RepairVerdict>, String> {
         let at = node.reboots.iter().copied().fold(c.since, i64::max) + wait(&input.settings);
         RepairVerdict {
             grace_period_seconds: input.pool.grace_period_seconds,
+            keep_seconds: node.labels.get("evidence").map(|_| 7 * 86400),
             priority: node.taints.len() as u8,
             fallback: c.reason.is_empty(),
             why: format!("{}|{}", c.reason, c.message),
