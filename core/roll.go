@@ -25,8 +25,8 @@ type Request struct {
 	// By is when each instance must have been told to terminate or reboot, or zero.
 	By     time.Time
 	Reboot bool
-	// Keep is how long each drained instance is kept, or zero.
-	Keep time.Duration
+	// Keep is how long each drained instance is kept. Zero is not at all, and nil leaves that as it is.
+	Keep *time.Duration
 }
 
 // Patch returns the changes to a node's annotations that make the request; a nil value removes its key.
@@ -60,6 +60,8 @@ type Roll struct {
 	NeedsSeconds int64      `json:"needsSeconds,omitempty"`
 	Nodes        []RollNode `json:"nodes"`
 	Warnings     []string   `json:"warnings,omitempty"`
+	// NotKept says why instances would not be kept as the request asks.
+	NotKept []string `json:"notKept,omitempty"`
 	// Faults is what is wrong with the nodes' pools, if anything. Then the rest says little.
 	Faults error `json:"-"`
 }
@@ -73,6 +75,8 @@ type RollNode struct {
 	ForcedAt time.Time `json:"forcedAt,omitzero"`
 	// BlockedBy leaves out what only makes the node wait its turn, and what ends before it would be forced.
 	BlockedBy []Blocker `json:"blockedBy,omitempty"`
+	// KeptUntil is set for a node whose instance is kept already.
+	KeptUntil time.Time `json:"keptUntil,omitzero"`
 	// Patch makes the request, as Request.Patch does.
 	Patch map[string]*string `json:"-"`
 
@@ -122,7 +126,7 @@ func (s *Snapshot) planRoll(ctx context.Context, selected []SelectedNode, named 
 	}
 	for _, picked := range selected {
 		node := s.view.Node(picked.Name)
-		switch patch := r.Patch(node.Annotations, node.BootID); {
+		switch patch := r.forNode(s.view.TenureOf(node), s.now).Patch(node.Annotations, node.BootID); {
 		case picked.Pool == "" && !named:
 			roll.warn("node %s is left out: no pool holds it", node.Name)
 		case patch == nil && node.BootID == "":
@@ -158,6 +162,7 @@ func (s *Snapshot) planRoll(ctx context.Context, selected []SelectedNode, named 
 		node.follow(decisions[node.Name], s.view.TenureOf(s.view.Node(node.Name)), s.now)
 		roll.Gentle = roll.Gentle && len(node.BlockedBy) == 0 && node.grace == nil
 	}
+	roll.followKeeps(r, decisions)
 	var unable []error
 	for _, name := range slices.Sorted(maps.Keys(pools)) {
 		pool := s.view.Pool(name)
@@ -194,7 +199,7 @@ func checkAbilities(pool *view.Pool, r Request, options PlanOptions) error {
 		return nil // That is a fault of the pool's.
 	case r.Reboot && !provider.Capabilities().Reboot:
 		return badinput.Errorf("pool %s: provider %s cannot reboot: leave out --reboot, or give the --cluster-name or --config that lets the controller's", pool.Name, pool.Spec.Provider)
-	case r.Keep > 0 && !provider.Capabilities().Keep:
+	case r.keeps() && !provider.Capabilities().Keep:
 		return badinput.Errorf("pool %s: provider %s cannot keep a drained instance: leave out --keep", pool.Name, pool.Spec.Provider)
 	default:
 		return nil
@@ -204,7 +209,7 @@ func checkAbilities(pool *view.Pool, r Request, options PlanOptions) error {
 // follow reads the node's outlook off the engine's decision. stored may be nil.
 func (n *RollNode) follow(d decision.Node, stored *v1alpha1.Tenure, now time.Time) {
 	n.Decision = d.Decision
-	if stored != nil && stored.Status.Phase.Underway() && stored.Status.Mode == v1alpha1.Forceful {
+	if stored != nil && stored.Status.Phase.Underway() && (stored.Status.Mode == v1alpha1.Forceful || stored.Status.Phase == v1alpha1.Kept) {
 		return
 	}
 	findings := slices.DeleteFunc(append([]decision.Finding{d.Finding}, d.Others...), func(f decision.Finding) bool { return f.Reason != v1alpha1.Requested })

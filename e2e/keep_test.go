@@ -34,7 +34,7 @@ func TestKeep(t *testing.T) {
 const keepSilentNodes = `policies: {repair: [{settings: {rules: [{condition: Ready, status: Unknown, after: 2s, keep: 1h}]}}]}`
 
 func askToKeep(s *harness.Story, node, length string) {
-	s.Patch(s.Node(node), "metadata: {annotations: {tenure.sh/retire: Graceful, tenure.sh/keep: '"+length+"'}}")
+	s.CLI("retire", node, "--keep", length)
 }
 
 func keepOutlastsAKillAndEndsOnTime(s *harness.Story, controller *harness.Controller) {

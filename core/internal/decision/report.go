@@ -47,6 +47,11 @@ type Node struct {
 	Others []Finding
 }
 
+// RequestsKeep reports whether the node is going, or kept, and a person has asked that its instance be kept.
+func (n *Node) RequestsKeep() bool {
+	return n.Keeping != nil && n.Keeping.Requested && n.Decision != v1alpha1.Keep && n.Decision != v1alpha1.Wait && n.Phase != v1alpha1.Terminating
+}
+
 // PlannedLaunch is one instance to launch.
 type PlannedLaunch struct {
 	Pool         string `json:"pool"`

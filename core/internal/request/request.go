@@ -30,8 +30,8 @@ type Request struct {
 	Roll bool
 	// RebootFrom is the boot ID that a reboot must end, and empty if the node is to be replaced.
 	RebootFrom string
-	// Keep is how long the drained instance is to be kept. Only Patch reads it.
-	Keep time.Duration
+	// Keep is how long the drained instance is to be kept, or nil to leave that as it is. Only Patch reads it.
+	Keep *time.Duration
 }
 
 // Action is what the request does to the node.
@@ -104,8 +104,8 @@ func (r Request) Patch(annotations map[string]string) map[string]*string {
 	} else if r.Roll && r.RebootFrom == "" {
 		patch[v1alpha1.AnnotationRoll] = new("true")
 	}
-	if r.Keep > 0 {
-		patch[v1alpha1.AnnotationKeep] = new(duration.Format(r.Keep))
+	if r.Keep != nil {
+		patch[v1alpha1.AnnotationKeep] = new(duration.Format(*r.Keep))
 	}
 	return patch
 }

@@ -14,7 +14,8 @@ import (
 
 // retire does to one node what `tenure retire --force` would.
 func (s *simulation) retire(node *corev1.Node, v *scenario.Retire) string {
-	r := request.Request{Mode: cmp.Or(v.Mode, v1alpha1.Graceful), Roll: v.Selects() || strings.ContainsAny(v.Node, "*?"), Keep: time.Duration(v.Keep)}
+	r := request.Request{Mode: cmp.Or(v.Mode, v1alpha1.Graceful), Roll: v.Selects() || strings.ContainsAny(v.Node, "*?")}
+	r.Keep = request.KeepFromNow((*time.Duration)(v.Keep), s.tenureOf(node), s.agenda.Now())
 	what, how := "retirement", string(r.Mode)
 	if v.By != "" {
 		var err error
@@ -24,7 +25,7 @@ func (s *simulation) retire(node *corev1.Node, v *scenario.Retire) string {
 		}
 		how += ", by " + r.By.Format(time.RFC3339)
 	}
-	if v.Keep > 0 {
+	if v.Keep != nil {
 		how += ", keeping its instance for " + v.Keep.String()
 	}
 	if v.Reboot {

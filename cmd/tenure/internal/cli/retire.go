@@ -47,8 +47,8 @@ whatever its reason, until the instance is told to terminate.`,
 	flags.StringArrayVar(&r.pools, "pool", nil, "the nodes of the pool of this `name`")
 	flags.StringVar(&r.by, "by", "", "be done by this `time`: RFC 3339, a day (its start, in UTC), or a duration such as 3d")
 	flags.BoolVar(&r.reboot, "reboot", false, "drain and reboot the nodes, and keep them in service")
-	flags.StringVar(&r.keep, "keep", "", "keep each drained instance, cordoned, for this `duration`")
-	flags.BoolVar(&r.force, "force", false, "go ahead although nodes would be forced at once, or a pool is not valid")
+	flags.StringVar(&r.keep, "keep", "", "keep each drained instance, cordoned, for this `duration`, up to 7d; 0 keeps none, and ends a keep")
+	flags.BoolVar(&r.force, "force", false, "go ahead although nodes would be forced at once or not kept, or a pool is not valid")
 	flags.BoolVar(&r.dryRun, "dry-run", false, "say what would happen, and change nothing")
 	flags.BoolVar(&r.all, "all", false, "list every selected node in the table, however many there are")
 	flags.BoolVar(&r.cancel, "cancel", false, "call the retirements off")
@@ -61,7 +61,7 @@ whatever its reason, until the instance is told to terminate.`,
 		switch {
 		case r.cancel:
 			return r.cancelAll()
-		case r.request.Roll || r.dryRun || r.request.Keep > 0 || flags.Changed("output"):
+		case r.request.Roll || r.dryRun || r.request.Keep != nil || flags.Changed("output"):
 			return r.planning.with(cmd, r.roll)
 		default:
 			// One node needs no plan, and so no right to read the whole cluster.
@@ -105,11 +105,11 @@ func (r *retireCommand) readFlags(args []string) (err error) {
 		}
 	}
 	if flags.Changed("keep") {
-		if r.request.Keep, err = v1alpha1.ParseKeep(r.keep); err != nil {
+		keep, err := v1alpha1.ParseKeep(r.keep)
+		if err != nil {
 			return fmt.Errorf("--keep: %w", err)
-		} else if r.request.Keep == 0 {
-			return errors.New("--keep is 0: give how long to keep the instance, such as 24h, or leave it out")
 		}
+		r.request.Keep = &keep
 	}
 	return nil
 }
@@ -178,6 +178,8 @@ func (r *retireCommand) refusal(roll *core.Roll) error {
 		return badinput.Errorf(nothing+"the request cannot be planned, and --force would make it unseen: %w", roll.Faults)
 	case roll.NeedsSeconds > 0:
 		return badinput.Errorf(nothing+"%s Give a later --by, raise the budget, or add --force", tooNear(roll))
+	case len(roll.NotKept) > 0:
+		return badinput.Errorf(nothing+"%s. Add --force to have what cannot be kept terminated as usual", few(roll.NotKept))
 	case r.request.Mode == v1alpha1.Forceful && len(roll.Nodes) > 1:
 		return badinput.Errorf(nothing+"Forceful waits for no budget, so all %d nodes would be drained at once. Give --by instead, or add --force", len(roll.Nodes))
 	default:
@@ -199,9 +201,7 @@ func (r *retireCommand) printRoll(p *page, roll *core.Roll) {
 		done = "rebooted"
 	}
 	p.say(fmt.Sprintf("%s for %s to be %s, %s%s.", asked, count(len(roll.Nodes), "node"), done, r.request.Mode, prefixed(", by ", when(roll.By, roll.Now))))
-	if r.request.Keep > 0 {
-		p.linef("Each drained instance is to be kept for %s.", duration.Format(r.request.Keep))
-	}
+	printKeeps(p, r.request, roll)
 	p.linef("%s", outlook(roll))
 	p.write("")
 
@@ -258,6 +258,8 @@ func standing(node core.RollNode) string {
 		return first[0] + prefixed("; and ", more)
 	case node.Pool == "":
 		return "is in no pool"
+	case !node.KeptUntil.IsZero():
+		return "is kept until " + timestamp(node.KeptUntil)
 	case node.Decision == v1alpha1.Start:
 		return "starts"
 	case node.Decision == v1alpha1.InProgress:

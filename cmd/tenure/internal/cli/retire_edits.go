@@ -77,6 +77,9 @@ func (r *retireCommand) requestOne() error {
 	if tenure == nil {
 		warn(r.cmd, "no controller holds this node now; the request stands until one does, or until tenure retire --cancel")
 	}
+	if tenure != nil && tenure.Status.Phase == v1alpha1.Kept {
+		warn(r.cmd, "it is out of service already, and its instance is being kept: --keep 0 ends that now")
+	}
 	p := newPage(r.cmd.OutOrStdout())
 	p.linef("node %[1]s: %[2]s retirement requested%[3]s; tenure explain %[1]s shows how it goes",
 		node.Name, r.request.Mode, prefixed(", still by ", node.Annotations[v1alpha1.AnnotationRetireBy]))

@@ -16,7 +16,7 @@ func (c *Census) CountKeep(d *decision.Node) {
 		return
 	}
 	c.keeps.asked++
-	if d.Keeping.Requested && d.Decision != v1alpha1.Keep && d.Decision != v1alpha1.Wait {
+	if d.RequestsKeep() {
 		c.keeps.requested++
 	}
 }

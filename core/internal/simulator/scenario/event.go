@@ -173,9 +173,9 @@ type (
 		Nodes
 		Mode v1alpha1.Mode `json:"mode,omitempty"`
 		// By is a time, a day, or a duration from the event.
-		By     string         `json:"by,omitempty"`
-		Reboot bool           `json:"reboot,omitempty"`
-		Keep   duration.Value `json:"keep,omitempty"`
+		By     string          `json:"by,omitempty"`
+		Reboot bool            `json:"reboot,omitempty"`
+		Keep   *duration.Value `json:"keep,omitempty"`
 	}
 	// Cancel is `tenure retire --cancel`.
 	Cancel struct{ Nodes }

@@ -136,8 +136,10 @@ func (r *Retire) check(v *validator, event *Event) {
 			v.fail("by", "Forceful waits for no date: leave out mode or by")
 		}
 	}
-	v.atMost("keep", time.Duration(r.Keep), v1alpha1.MaxKeep)
-	if r.Reboot && r.Keep > 0 {
+	if r.Keep != nil {
+		v.atMost("keep", time.Duration(*r.Keep), v1alpha1.MaxKeep)
+	}
+	if r.Reboot && r.Keep != nil {
 		v.fail("keep", "a rebooted node goes back into service: leave out keep or reboot")
 	}
 }
