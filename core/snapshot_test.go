@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/internal/test/dumptest"
 	"github.com/tenure-project/tenure/sdk"
 )
@@ -29,6 +30,16 @@ func TestALargeDumpReadsAlikeAsJSONAndAsYAML(t *testing.T) {
 	for _, node := range inputs[0] {
 		assert.Len(t, node.Input.Pods, dumptest.PodsPerNode)
 		assert.JSONEq(t, `{"a": 1}`, string(node.Settings[sdk.HookRepair]["mine"]))
+	}
+}
+
+func TestADumpedPoolTellsOfTheControllersRights(t *testing.T) {
+	const why = "the controller may not patch Deployments"
+	for message, want := range map[string]string{`no capacity\n` + view.DenialWarning + why + `\nand more`: why, "no capacity": ""} {
+		pool := strings.TrimSuffix(generalPool, "}") + `, "status": {"conditions": [{"type": "Warning", "status": "True", "reason": "ProviderError", "message": "` + message + `"}]}}`
+		snapshot, err := ReadFiles([]string{"-"}, strings.NewReader(pool), noon, nil)
+		require.NoError(t, err)
+		assert.Equal(t, want, snapshot.view.Deployments.Denied())
 	}
 }
 

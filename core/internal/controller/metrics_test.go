@@ -184,6 +184,13 @@ func TestNoFailureMakesANewSeries(t *testing.T) {
 	})
 }
 
+func TestAWebhookThatRefusesAnEvictionIsNoError(t *testing.T) {
+	l, eviction := newLeader(), call.Call{Key: call.Key{Kind: call.EvictPod}}
+	l.action(eviction, errors.New(`admission webhook "drain-cleaner.example.com" denied the request: the operator will roll the pod`))
+	l.action(eviction, errors.New(`failed calling webhook "drain-cleaner.example.com": connection refused`))
+	assert.Subset(t, gathered(t, l.metrics), map[string]float64{"tenure_evictions_total refused": 1, "tenure_api_errors_total EvictPod": 1})
+}
+
 func TestAPoolTakesItsSeriesWithIt(t *testing.T) {
 	l := newLeader()
 	l.block(v1alpha1.Expired, time.Hour, decision.Blocker{Kind: decision.Budget})
