@@ -12,6 +12,8 @@ import (
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 	metav1apply "k8s.io/client-go/applyconfigurations/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
 )
 
 const labelApp = "app"
@@ -59,9 +61,11 @@ func (t *trial) deploy(ctx context.Context, deployments []deployment) error {
 		labels := map[string]string{labelApp: d.name}
 		container := corev1apply.Container().WithName("main").WithImage("none").
 			WithResources(corev1apply.ResourceRequirements().WithRequests(d.requests()))
+		// At a small scale some have one replica. The figures count evictions, and would miss their restarts.
+		evicted := map[string]string{v1alpha1.AnnotationMove: string(v1alpha1.Evict)}
 		spec := appsv1apply.DeploymentSpec().WithReplicas(int32(d.replicas)).
 			WithSelector(metav1apply.LabelSelector().WithMatchLabels(labels)).
-			WithTemplate(corev1apply.PodTemplateSpec().WithLabels(labels).WithSpec(corev1apply.PodSpec().WithContainers(container)))
+			WithTemplate(corev1apply.PodTemplateSpec().WithLabels(labels).WithAnnotations(evicted).WithSpec(corev1apply.PodSpec().WithContainers(container)))
 		if err := t.box.Client.Apply(ctx, appsv1apply.Deployment(d.name, metav1.NamespaceDefault).WithSpec(spec), client.FieldOwner("bench")); err != nil {
 			return err
 		}
