@@ -167,8 +167,9 @@ spec:
                     rule: has(self.topologyKey) || !has(self.maxDomains)
                   - message: 'applies: Only with no nodes would allow none at any
                       time: give the count for the window'
-                    rule: '!has(self.applies) || self.applies != ''Only'' || !(string(self.nodes)
-                      in [''0'', ''0%''])'
+                    rule: '!has(self.applies) || self.applies != ''Only'' || (type(self.nodes)
+                      == int ? self.nodes != 0 : self.nodes != ''0'' && self.nodes
+                      != ''0%'')'
                 maxItems: 50
                 type: array
               catchUpBudget:

@@ -200,7 +200,7 @@ type Drain struct {
 // +kubebuilder:validation:XValidation:rule="has(self.schedule) == has(self.duration)",message="a window needs both schedule and duration"
 // +kubebuilder:validation:XValidation:rule="has(self.schedule) || !(has(self.applies) || has(self.timeZone))",message="applies and timeZone need a window: give schedule and duration"
 // +kubebuilder:validation:XValidation:rule="has(self.topologyKey) || !has(self.maxDomains)",message="maxDomains counts the values of a label: give topologyKey"
-// +kubebuilder:validation:XValidation:rule="!has(self.applies) || self.applies != 'Only' || !(string(self.nodes) in ['0', '0%'])",message="applies: Only with no nodes would allow none at any time: give the count for the window"
+// +kubebuilder:validation:XValidation:rule="!has(self.applies) || self.applies != 'Only' || (type(self.nodes) == int ? self.nodes != 0 : self.nodes != '0' && self.nodes != '0%')",message="applies: Only with no nodes would allow none at any time: give the count for the window"
 type Budget struct {
 	// Nodes is a count, or a percentage of the pool's nodes, rounded up. With topologyKey, it is for each value of that label.
 	// +kubebuilder:validation:XIntOrString
