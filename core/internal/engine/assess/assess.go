@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/clock"
@@ -123,6 +124,8 @@ func (as *Assessor) Surplus(m *fleet.Member, planned func(*fleet.Member) bool) {
 		f.Why = "it is surplus: its launch failed, so it replaces nothing"
 	case old != nil && as.staying(old, planned):
 		f.Why = "it is surplus: " + old.Status.NodeName + ", which it was to replace, is staying"
+	case old != nil && f.Reason == v1alpha1.Empty && as.putOff(old):
+		f.Why = "it is surplus: " + old.Status.NodeName + ", which it was to replace, cannot go yet"
 	default:
 		return
 	}
@@ -137,6 +140,15 @@ func (as *Assessor) staying(tenure *v1alpha1.Tenure, planned func(*fleet.Member)
 	}
 	unsure := m.Verdicts.Repair.Outdated || m.Verdicts.Expiration.Outdated || m.PolicyFailure != "" || planned(m)
 	return !unsure && !slices.ContainsFunc(m.Due, func(f decision.Finding) bool { return f.Action == v1alpha1.Replace }) && !as.rebootsAhead(m.Pool)
+}
+
+// idleAtMost is how long an empty replacement is kept for a retirement that was called off, beyond its back-off.
+const idleAtMost = time.Hour
+
+// putOff reports whether a node has long been free to try again and has not, as when its window has closed until next week.
+func (as *Assessor) putOff(tenure *v1alpha1.Tenure) bool {
+	m := as.fleet.OfTenure(tenure)
+	return m != nil && m.InService() && m.Status.BackOff != nil && as.clock.Reached(m.Status.BackOff.Until.Add(idleAtMost))
 }
 
 func noteFailures(m *fleet.Member) {

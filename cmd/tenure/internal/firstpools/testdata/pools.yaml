@@ -28,7 +28,8 @@ spec:
   # enforce this only if an autoscaler does and the group's minimum size is 0, or else give Never.
   consolidation:
     when: EmptyOrUnderutilized
-  # So many nodes may be disrupted at once.
+  # So many nodes may be disrupted at once. To keep a reason to a window, add a budget such as
+  # {nodes: 10%, reasons: [Expired], schedule: "0 2 * * sat", duration: 4h, applies: Only}
   budgets:
   - nodes: 10%
 ---
@@ -50,7 +51,8 @@ spec:
   # enforce this only if an autoscaler does and the group's minimum size is 0, or else give Never.
   consolidation:
     when: EmptyOrUnderutilized
-  # So many nodes may be disrupted at once.
+  # So many nodes may be disrupted at once. To keep a reason to a window, add a budget such as
+  # {nodes: 10%, reasons: [Expired], schedule: "0 2 * * sat", duration: 4h, applies: Only}
   budgets:
   - nodes: 10%
 ---
@@ -104,7 +106,8 @@ spec:
   # enforce this only if an autoscaler does and the group's minimum size is 0, or else give Never.
   consolidation:
     when: EmptyOrUnderutilized
-  # So many nodes may be disrupted at once.
+  # So many nodes may be disrupted at once. To keep a reason to a window, add a budget such as
+  # {nodes: 10%, reasons: [Expired], schedule: "0 2 * * sat", duration: 4h, applies: Only}
   budgets:
   - nodes: 10%
 ---
@@ -154,6 +157,7 @@ spec:
   # enforce this only if an autoscaler does and the group's minimum size is 0, or else give Never.
   consolidation:
     when: EmptyOrUnderutilized
-  # So many nodes may be disrupted at once.
+  # So many nodes may be disrupted at once. To keep a reason to a window, add a budget such as
+  # {nodes: 10%, reasons: [Expired], schedule: "0 2 * * sat", duration: 4h, applies: Only}
   budgets:
   - nodes: 10%
