@@ -119,7 +119,7 @@ func (c *gateChecker) noticeTenure(before, after *v1alpha1.Tenure, by *apiserver
 	}
 	switch {
 	case by == nil || after == nil:
-	case in(before, v1alpha1.Replacing) && in(after, v1alpha1.Draining) && !after.Status.Retirement.RebootFailed:
+	case in(before, v1alpha1.Replacing) && in(after, v1alpha1.Draining) && before.Status.Retirement.BootID == "" && !after.Status.Retirement.RebootFailed:
 		c.checkBehind(after, v1alpha1.BeforeDrain, by)
 	case disrupting(before) && in(after, v1alpha1.Kept, v1alpha1.Terminating):
 		c.checkBehind(after, v1alpha1.BeforeTermination, by)
