@@ -297,7 +297,7 @@ func (c *gateChecker) noticeNode(before, after *corev1.Node) {
 
 // watchLeftovers sees to it that a node in service soon loses the label and the annotations of gates.
 func (c *gateChecker) watchLeftovers(n *node) {
-	c.checkBy(c.now().Add(marksLinger), func() {
+	c.checkBy(c.now().Add(marksLinger+rounding), func() {
 		if n == nil {
 			return
 		}
