@@ -127,7 +127,7 @@ func New(api *apiserver.Server, clock *agenda.Agenda) *Checker {
 	c.evictions = &evictionChecker{o, c.verdicts, c.storage, c.pdbs, map[types.UID]podRecord{}}
 	c.budgets = &budgetChecker{observer: o, verdicts: c.verdicts, evictions: c.evictions}
 	api.Watch(c.notice)
-	watchGates(o)
+	watchGates(o, &c.writes)
 	return c
 }
 

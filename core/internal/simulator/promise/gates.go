@@ -18,7 +18,8 @@ import (
 // gateChecker holds retirements to their pools' gates, and the gates' Jobs to their retirements.
 type gateChecker struct {
 	*observer
-	waits map[waitKey]*gateWait
+	writes *writeLedger
+	waits  map[waitKey]*gateWait
 	// annotatedAt is when each gate's annotation was last set to open.
 	annotatedAt map[annotationKey]time.Time
 	jobs        map[string]*gateWait // by the Job's name
@@ -45,8 +46,8 @@ type gateWait struct {
 // gateSlack is time for a last look at a Job, and for a few calls after it.
 const gateSlack = 30 * time.Second
 
-func watchGates(o *observer) {
-	c := &gateChecker{o, map[waitKey]*gateWait{}, map[annotationKey]time.Time{}, map[string]*gateWait{}}
+func watchGates(o *observer, writes *writeLedger) {
+	c := &gateChecker{o, writes, map[waitKey]*gateWait{}, map[annotationKey]time.Time{}, map[string]*gateWait{}}
 	o.api.Watch(func(change apiserver.Change) {
 		switch change.Object().(type) {
 		case *v1alpha1.Tenure:
@@ -108,12 +109,13 @@ func (c *gateChecker) noticeTenure(before, after *v1alpha1.Tenure, by *apiserver
 				w.since = by.DecidedAt
 			}
 			c.waits[key] = w
+			c.writes.reset() // What comes of a gate is news, even if nobody answers it. Promise 15 limits how often it is asked.
 			c.watchWait(w)
 		}
 		if record.Job != "" {
 			c.jobs[record.Job] = w
 		}
-		if by != nil && record.State != v1alpha1.GateAwaited && (!known || w.awaitedIn(before) != nil) && !c.mayPass(w, after, record, by) {
+		if by != nil && record.State != v1alpha1.GateAwaited && (!known || w.awaitedIn(before) != nil) && !c.mayPass(w, before, after, record, by) {
 			c.violated(Protection, subject(after), "its gate %s is %s (%s), though nothing has opened it, and neither its timeout nor a deadline allows that", record.Name, record.State, record.Why)
 		}
 	}
@@ -130,13 +132,14 @@ func (c *gateChecker) noticeTenure(before, after *v1alpha1.Tenure, by *apiserver
 }
 
 // mayPass reports whether a gate may be put behind the retirement.
-func (c *gateChecker) mayPass(w *gateWait, tenure *v1alpha1.Tenure, record v1alpha1.GateStatus, by *apiserver.Caller) bool {
+func (c *gateChecker) mayPass(w *gateWait, before, tenure *v1alpha1.Tenure, record v1alpha1.GateStatus, by *apiserver.Caller) bool {
 	p, m := c.tenureRecords[tenure.UID], c.machine(tenure.Status.ProviderID)
 	if record.State == v1alpha1.GateOpened {
 		annotatedAt, found := c.annotatedAt[annotationKey{m.ID, w.gate}]
 		return w.succeeded || found && !annotatedAt.Before(p.startedBy.Horizon)
 	}
-	if m.State != providers.Running || c.pressed(tenure, record.Before) {
+	// The same write may set the deadline, or put the end of a keep in its place.
+	if m.State != providers.Running || c.pressed(before, record.Before) || c.pressed(tenure, record.Before) {
 		return true
 	}
 	return c.pools[tenure.Spec.Pool].ever(by.Horizon, func(pool *v1alpha1.TenurePool) bool {
@@ -178,7 +181,7 @@ func (c *gateChecker) shortestTimeout(w *gateWait, tenure *v1alpha1.Tenure) time
 // pressed reports whether the deadline is near enough to end the gates before that point.
 // Before the drain, that is half of the grace period, or what its pods need.
 func (c *gateChecker) pressed(tenure *v1alpha1.Tenure, point v1alpha1.GatePoint) bool {
-	if tenure.Status.Deadline == nil {
+	if deadlineOf(tenure).IsZero() {
 		return false
 	}
 	var margin time.Duration
