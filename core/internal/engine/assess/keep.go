@@ -27,10 +27,8 @@ func findKeep(m *fleet.Member) {
 		m.Warnings = append(m.Warnings, fmt.Sprintf("node %s: annotation %s: %v: it is taken for %s", m.Node.Name, v1alpha1.AnnotationKeep, err, duration.Format(keep)))
 	}
 	m.KeepFor = &keep
-	if !m.Pool.Capabilities.Keep {
-		// The pool's condition counts only the nodes that a step looks at.
-		m.KeepWatching()
-	}
+	// The pool's conditions count only the nodes that a step looks at.
+	m.KeepWatching()
 }
 
 func tooLong(value string) bool {

@@ -98,7 +98,7 @@ func (c *budgetChecker) dateIsNear(tenure *v1alpha1.Tenure, by *apiserver.Caller
 func (c *observer) failedReboot(pool string, horizon time.Time) string {
 	for _, tenure := range c.api.Tenures.List() {
 		if tenure.Status.FailedReboot != nil && tenure.Spec.Pool == pool && c.tenureRecords[tenure.UID].always(horizon, func(t *v1alpha1.Tenure) bool {
-			return t != nil && t.Status.FailedReboot != nil && !in(t, v1alpha1.Terminating, v1alpha1.Retired)
+			return t != nil && t.Status.FailedReboot != nil && !in(t, v1alpha1.Kept, v1alpha1.Terminating, v1alpha1.Retired)
 		}) {
 			return subject(tenure)
 		}
@@ -135,6 +135,8 @@ func (c *Checker) watchDate(n *node, before, after *corev1.Node) {
 		switch {
 		case last.Before(since) || !c.undisturbed(c.poolRecord(pool.Name), last) || !c.holds(pool.Name, n, last) || c.leaving(tenure, last):
 		case tenure.Status.Launch != nil && tenure.Status.Launch.BornDue || p.ever(last, func(t *v1alpha1.Tenure) bool { return t == nil || t.Spec.Cancel }):
+		case kept(tenure):
+			// A date is for taking a node out of service. Its machine has the end of its keep for a deadline.
 		case rebootOnly && (c.rebootsStopped(pool.Name, last) || p.ever(last, func(t *v1alpha1.Tenure) bool {
 			return in(t, v1alpha1.Rebooting) || underway(t) && !plannedReboot(t)
 		})):
