@@ -36,6 +36,8 @@ type NodeDecision struct {
 	Gates []Gate `json:"gates,omitempty"`
 	// Keep says whether the instance is kept after its drain, or would be as things stand. It is nil if nobody asks for that.
 	Keep *v1alpha1.KeepRecord `json:"keep,omitempty"`
+	// Moves are for a node that is due or under way.
+	Moves []PodMove `json:"moves,omitempty"`
 }
 
 // Gate is one of a pool's gates, as it stands for one node.
@@ -70,6 +72,9 @@ type Blocker struct {
 	Why   string    `json:"why,omitempty"`
 }
 
+// PodMove is a pod that is restarted, or moved by its operator, or whose eviction takes its Deployment down.
+type PodMove = decision.Move
+
 // PlannedLaunch is one instance that would be launched.
 type PlannedLaunch = decision.PlannedLaunch
 
@@ -87,7 +92,7 @@ func newReport(decided decision.Report, now time.Time) *Report {
 func newNodeDecision(d decision.Node) NodeDecision {
 	return NodeDecision{
 		Name: d.Node, Pool: d.Pool, Phase: d.Phase, Decision: d.Decision, Finding: newFinding(d.Finding),
-		Deadline: d.Deadline.UTC(), Taint: d.Taint, Next: d.Next, Gates: d.Gates, Keep: d.Keeping,
+		Deadline: d.Deadline.UTC(), Taint: d.Taint, Next: d.Next, Gates: d.Gates, Keep: d.Keeping, Moves: d.Moves,
 	}
 }
 

@@ -41,6 +41,8 @@ const (
 	Paused              BlockerKind = "Paused"
 	// LastReplica is the one Ready pod of a workload that has several, and no budget.
 	LastReplica BlockerKind = "LastReplica"
+	// Rollout is a one-replica Deployment whose new pod is not Ready, or whose restart was undone.
+	Rollout BlockerKind = "Rollout"
 	// RunsToCompletion is a running pod whose work an eviction would throw away.
 	RunsToCompletion BlockerKind = "RunsToCompletion"
 	// LocalVolume is a bound volume whose data is on the node.

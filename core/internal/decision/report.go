@@ -45,6 +45,16 @@ type Node struct {
 	Keeping *v1alpha1.KeepRecord
 	// Others are the node's other reasons, due or upcoming.
 	Others []Finding
+	// Moves are set in a Report, for a node that is due or under way.
+	Moves []Move
+}
+
+// Move is a pod that does not simply get evicted, or whose eviction takes its Deployment down.
+type Move struct {
+	// Pod is namespace/name.
+	Pod string        `json:"pod"`
+	How v1alpha1.Move `json:"how"`
+	Why string        `json:"why"`
 }
 
 // RequestsKeep reports whether the node is going, or kept, and a person has asked that its instance be kept.

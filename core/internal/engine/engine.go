@@ -215,7 +215,9 @@ func (e *Engine) passOnNews() {
 		e.consolidation.Replan()
 	}
 	e.consolidation.NoteUnplannedLaunch(nodes.Unplanned)
-	for _, moved := range e.drainer.TakeMoved() {
+	drains := e.drainer.TakeNews()
+	e.out.Events = append(e.out.Events, drains.Events...)
+	for _, moved := range drains.Moved {
 		e.consolidation.NoteEviction(moved.Pool, moved.Pod)
 	}
 }

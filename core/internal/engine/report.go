@@ -26,7 +26,11 @@ func (e *Engine) Report() decision.Report {
 	for _, name := range e.fleet.Names() {
 		report.Warnings = append(report.Warnings, e.fleet.Node(name).Warnings...)
 		if d := e.decisions[name]; d != nil {
-			report.Nodes = append(report.Nodes, *d)
+			node := *d
+			if m := e.fleet.Node(name); d.Reason != "" && d.Decision != v1alpha1.Wait {
+				node.Moves = e.fleet.Rules.Moves(m.Source(), d.Mode)
+			}
+			report.Nodes = append(report.Nodes, node)
 			report.Warnings = append(report.Warnings, workloads.UnreadableMarks(e.view.PodsOn(name))...)
 		}
 	}
@@ -38,6 +42,7 @@ func (e *Engine) reportPools() {
 		census := pools.Census{
 			Nodes: len(e.fleet.In(p)), Blocked: e.fleet.ParkedIn(p),
 			Need: e.consolidation.Need(p), PolicyFaults: e.policies.Faults(p.Name), LaunchFailing: e.newNodes.Failing(p),
+			RestartsDenied: e.view.Deployments.Denied(),
 		}
 		census.Unlabelled, census.MissingLabel = e.admission.Unlabelled(p)
 		for _, m := range e.fleet.Members {

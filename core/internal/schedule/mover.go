@@ -114,6 +114,12 @@ func (m *Model) unassign(mv *mover) {
 	}})
 }
 
+// keepOnSource counts a pod on its own node again, as well as wherever it is placed.
+func (m *Model) keepOnSource(mv *mover) {
+	mv.shapeState.count(mv.source, mv.podCount)
+	m.note(entry{mover: mv, undo: func(_ *Model, e *entry) { e.mover.shapeState.count(e.mover.source, e.mover.podCount.Times(-1)) }})
+}
+
 func (m *Model) markLeaving(r *room) {
 	set := func(leaving bool) {
 		if m.topologies.honorTaints {

@@ -81,7 +81,14 @@ func (m *Model) place(request Request) *Outcome {
 	for i, pod := range request.Pods {
 		movers[i] = m.moverOf(pod)
 	}
+	var staying []*mover
+	if request.Staying != nil {
+		staying = slices.DeleteFunc(slices.Clone(movers), func(mv *mover) bool { return mv.source == nil || mv.leftSource || !request.Staying(mv.Pod) })
+	}
 	p.takePods(movers)
+	for _, mv := range staying {
+		m.keepOnSource(mv)
+	}
 	return p.outcome(p.runWithRetries())
 }
 

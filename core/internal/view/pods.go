@@ -90,6 +90,16 @@ func (c *Cluster) notePodChange(pod *Pod, at time.Time) {
 // Pod returns the pod of that name, or nil.
 func (c *Cluster) Pod(key Key) *Pod { return c.pods.byKey[key] }
 
+// AnyPod reports whether a pod passes the test. It reads every pod.
+func (c *Cluster) AnyPod(test func(*Pod) bool) bool {
+	for _, pod := range c.pods.byKey {
+		if test(pod) {
+			return true
+		}
+	}
+	return false
+}
+
 // PodsOn lists the pods bound to a node, finished ones too, by namespace and name.
 func (c *Cluster) PodsOn(node string) []*Pod { return c.pods.byNode[node].all() }
 

@@ -14,6 +14,7 @@ var remedies = map[string]string{
 	"PodDisruptionBudget": "add replicas, mend those that are not Ready, or loosen the budget; an Eventual retirement would not wait",
 	"NoController":        `delete the pod, or annotate it cluster-autoscaler.kubernetes.io/safe-to-evict: "true"`,
 	"LastReplica":         "wait for another replica to be Ready, or mend it; a PodDisruptionBudget of your own takes this rule's place",
+	"Rollout":             "wait for the new pod, or mend it (kubectl rollout status); to accept downtime, annotate the old pod tenure.sh/move=Evict",
 	"RunsToCompletion":    `let the pod finish, or annotate it cluster-autoscaler.kubernetes.io/safe-to-evict: "true"`,
 	"LocalVolume":         `move the data and delete the claim; if it may be lost, annotate the claim or its StorageClass tenure.sh/scratch: "true"`,
 	"Maintenance":         "wait for that work to end; if it was abandoned, remove its mark from the node",

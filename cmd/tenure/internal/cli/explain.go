@@ -67,6 +67,7 @@ func printExplanation(p *page, e *core.Explanation) {
 		printEachBlocker(p, e.BlockedBy, e.Now)
 	}
 	printGates(p, e)
+	printMoves(p, []core.NodeDecision{e.NodeDecision}, len(e.Moves))
 	for _, other := range e.Others {
 		p.headingf("Another reason")
 		printFields(p, findingFields(other, e.Now))

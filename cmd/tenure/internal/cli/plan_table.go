@@ -28,6 +28,7 @@ func printPlan(p *page, report *core.Report, limit int) {
 	printNodes(p, report, limit)
 	printCauses(p, "Blocked by", blockagesOf(report.Nodes).causes())
 	printPlannedGates(p, report, limit)
+	printMoves(p, slices.Concat(withDecision(report.Nodes, v1alpha1.Start), withDecision(report.Nodes, v1alpha1.InProgress)), limit)
 	printLaunches(p, report.Launches, limit)
 	printUnschedulable(p, report.Unschedulable, limit)
 }

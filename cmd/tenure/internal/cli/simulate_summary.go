@@ -114,6 +114,9 @@ func figuresOf(result *core.Simulation) []htmlreport.Figure {
 	add("Retired", fmt.Sprint(retiredIn(s)), "%s%s", plural(retiredIn(s), "node"), prefixed(": ", strings.Join(reasons, ", ")))
 	add("Launched", fmt.Sprint(s.Launches), "%s, and %d rebooted", plural(s.Launches, "node"), s.Reboots)
 	add("Evicted", fmt.Sprint(s.Evictions), "%s, of which %d repeated and %d forced by a deadline", plural(s.Evictions, "pod"), s.RepeatEvictions, s.Overrides)
+	if s.Restarts > 0 {
+		add("Restarted", fmt.Sprint(s.Restarts), "%s of one replica, to start the new pod first", plural(s.Restarts, "Deployment"))
+	}
 	add("Pending", seconds(s.PendingSeconds), "in all, %s at the longest", seconds(s.LongestPendingSeconds))
 	add("Downtime", seconds(s.DowntimeSeconds), "with no Ready pod, summed over workloads")
 	add("Jobs", fmt.Sprint(s.CompletedJobs), "completed, %d interrupted", s.InterruptedJobs)

@@ -148,7 +148,11 @@ const idleAtMost = time.Hour
 // putOff reports whether a node has long been free to try again and has not, as when its window has closed until next week.
 func (as *Assessor) putOff(tenure *v1alpha1.Tenure) bool {
 	m := as.fleet.OfTenure(tenure)
-	return m != nil && m.InService() && m.Status.BackOff != nil && as.clock.Reached(m.Status.BackOff.Until.Add(idleAtMost))
+	if m == nil || !m.InService() || m.Status.BackOff == nil {
+		return false
+	}
+	// An operator that has refused may do so for ever, so its node's replacement is not kept for the next try.
+	return m.Status.BackOff.Refused && !as.clock.Reached(m.Status.BackOff.Until.Time) || as.clock.Reached(m.Status.BackOff.Until.Add(idleAtMost))
 }
 
 func noteFailures(m *fleet.Member) {

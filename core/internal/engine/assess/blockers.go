@@ -1,6 +1,7 @@
 package assess
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
@@ -47,7 +48,7 @@ func (as *Assessor) Blockers(m *fleet.Member, f *decision.Finding) []decision.Bl
 		blockers = append(blockers, as.CandidacyOf(m, f.JudgedAs()).Holds...)
 	}
 	if f.Mode == v1alpha1.Graceful {
-		blockers = append(blockers, as.rules.PodBlockers(m.Node)...)
+		blockers = append(blockers, as.rules.PodBlockers(m.Source())...)
 	}
 	if f.Mode == v1alpha1.Graceful && f.Action != v1alpha1.Reboot {
 		blockers = append(blockers, as.rules.DataBlockers(m.Node)...)
@@ -94,7 +95,7 @@ func (as *Assessor) BackOff(m *fleet.Member, f *decision.Finding) []decision.Blo
 		}
 		blocker.Why = "its last retirement was called off, since " + b.Why + "; an edit of the pool's spec ends the wait"
 	case b.Reason == "" && f.Mode == v1alpha1.Graceful:
-		blocker.Why = "its last drain was stuck"
+		blocker.Why = cmp.Or(b.Why, "its last drain was stuck")
 	case b.PoolGeneration != m.Pool.Generation(), decision.Strength(f.Mode) > decision.Strength(b.Mode), as.fleet.Down(m.Node) && !as.newNodes.NeedsProof(m, f):
 		// The pool was edited, the mode is stronger or the node is down, so the next try will not fail as the last did.
 		return nil

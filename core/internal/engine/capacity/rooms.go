@@ -105,7 +105,7 @@ func (rs *Rooms) roomFor(m *fleet.Member, f *decision.Finding, d demand) *Room {
 	}
 	if f.Mode == v1alpha1.Graceful && !r.Waits() && m.Status.Phase != v1alpha1.Draining {
 		r.Undo()
-		r.outcome, r.launches, r.stalls = nil, nil, cmp.Or(rs.rules.Inseparable(m.Node), rs.cannotFinish(m))
+		r.outcome, r.launches, r.stalls = nil, nil, cmp.Or(rs.rules.Inseparable(m.Node), rs.cannotFinish(m), rs.cannotRestart(m))
 	}
 	return r
 }
@@ -113,7 +113,7 @@ func (rs *Rooms) roomFor(m *fleet.Member, f *decision.Finding, d demand) *Room {
 // seek is roomFor, with launches only if the pool may grow.
 func (rs *Rooms) seek(m *fleet.Member, f *decision.Finding, d demand, grow bool) *Room {
 	p, r := m.Pool, &Room{order: rs.orderFor(m, f), demand: d}
-	request := schedule.Request{Pods: slices.Clone(d.pods), Hint: rs.Hint}
+	request := schedule.Request{Pods: slices.Clone(d.pods), Hint: rs.Hint, Staying: rs.restarted(m)}
 	if r.order == v1alpha1.TerminateFirst {
 		r.wanted = f.Action == v1alpha1.Replace && p.Launch == nil && p.Capabilities.LaunchLike || p.Launch != nil && len(request.Pods) > 0
 		return r
@@ -266,6 +266,9 @@ func (rs *Rooms) readOutcome(r *Room, m *fleet.Member, f *decision.Finding) {
 	}
 	for _, unplaced := range r.outcome.Unplaced {
 		why := fmt.Sprintf("pod %s: %s", unplaced.Pod, unplaced.Why)
+		if rs.restarted(m)(unplaced.Pod) {
+			why = fmt.Sprintf("a second pod beside %s: %s", unplaced.Pod, unplaced.Why)
+		}
 		refusal := rs.likeRefusal(m, f, m.Status.Retirement.Like)
 		switch {
 		case slices.Contains(r.sittingOut, unplaced.Pod):

@@ -41,8 +41,8 @@ type Planner struct {
 
 	needs fleet.Memory[*pools.Pool, needHistory]
 	// moved is when consolidation last evicted a pod of each shape. backOffs has the shapes whose pods then needed a launch.
-	moved    map[view.ShapeKey]time.Time
-	backOffs map[view.ShapeKey]backOff
+	moved    map[podKind]time.Time
+	backOffs map[podKind]backOff
 	// evicted has, by name, the pools where consolidation has lately evicted a pod.
 	evicted map[string]evictions
 }
@@ -64,7 +64,7 @@ type group struct {
 func New(fl *fleet.Fleet, assessor *assess.Assessor, model *capacity.Model) *Planner {
 	return &Planner{
 		view: fl.View, clock: fl.Clock, pools: fl.Pools, fleet: fl, rules: fl.Rules, assessor: assessor, model: model,
-		moved: map[view.ShapeKey]time.Time{}, backOffs: map[view.ShapeKey]backOff{}, evicted: map[string]evictions{},
+		moved: map[podKind]time.Time{}, backOffs: map[podKind]backOff{}, evicted: map[string]evictions{},
 	}
 }
 

@@ -21,7 +21,7 @@ type evictions struct{ first, last time.Time }
 // NoteEviction records that consolidation evicted a pod.
 func (c *Planner) NoteEviction(p *pools.Pool, pod *view.Pod) {
 	now := c.clock.Now()
-	c.moved[pod.Shape.Key], c.evicted[p.Name] = now, evictions{clock.Earliest(c.evicted[p.Name].first, now), now}
+	c.moved[kindOf(pod)], c.evicted[p.Name] = now, evictions{clock.Earliest(c.evicted[p.Name].first, now), now}
 }
 
 // justLaunchedToSave reports whether the node is a recent replacement of consolidation's own. Its pods have only
@@ -67,6 +67,19 @@ func (c *Planner) noteCooldown(offers []search.Node) {
 	}
 }
 
+// podKind is what a pod shares with its successor: its shape, or its Deployment, since a restart gives it another shape.
+type podKind struct {
+	shape      view.ShapeKey
+	deployment view.App
+}
+
+func kindOf(pod *view.Pod) podKind {
+	if app, _ := pod.App(); app.Kind == "Deployment" {
+		return podKind{deployment: app}
+	}
+	return podKind{shape: pod.Shape.Key}
+}
+
 // backOff keeps consolidation away from the nodes that run a shape of pod.
 type backOff struct {
 	until time.Time
@@ -82,7 +95,7 @@ func (c *Planner) blameWithin() time.Duration { return 2 * c.clock.Waits.Lag }
 // the same shape, it left them no room. It then backs off from that shape, or it would remove and launch in a loop.
 func (c *Planner) NoteLaunch(pods []*view.Pod) {
 	for _, pod := range pods {
-		key := pod.Shape.Key
+		key := kindOf(pod)
 		if at, moved := c.moved[key]; moved && c.clock.Now().Sub(at) <= c.blameWithin() && !c.clock.Now().Before(c.backOffs[key].until) {
 			times := c.backOffs[key].times + 1
 			// The back-off quadruples: one miss should cost little, and a loop should end within the hour.
@@ -95,7 +108,7 @@ func (c *Planner) NoteLaunch(pods []*view.Pod) {
 // NoteUnplannedLaunch is NoteLaunch for the pods of a node that is being consolidated, which are about to be moved.
 func (c *Planner) NoteUnplannedLaunch(pods []*view.Pod) {
 	for _, pod := range pods {
-		c.moved[pod.Shape.Key] = c.clock.Now()
+		c.moved[kindOf(pod)] = c.clock.Now()
 	}
 	c.NoteLaunch(pods)
 }

@@ -21,8 +21,8 @@ import (
 func (c *Planner) Plan(taken func(*fleet.Member) bool) {
 	model := c.model.Schedule()
 	c.plannedAt, c.outdatedAt, c.replanAt = c.clock.Now(), time.Time{}, time.Time{}
-	maps.DeleteFunc(c.moved, func(_ view.ShapeKey, at time.Time) bool { return c.clock.Now().Sub(at) > c.blameWithin() })
-	maps.DeleteFunc(c.backOffs, func(_ view.ShapeKey, sp backOff) bool { return c.clock.Now().Sub(sp.until) > maxBackOff })
+	maps.DeleteFunc(c.moved, func(_ podKind, at time.Time) bool { return c.clock.Now().Sub(at) > c.blameWithin() })
+	maps.DeleteFunc(c.backOffs, func(_ podKind, sp backOff) bool { return c.clock.Now().Sub(sp.until) > maxBackOff })
 
 	var nodes []search.Node
 	held := view.Set{}
@@ -80,7 +80,7 @@ func (c *Planner) offer(m *fleet.Member, taken func(*fleet.Member) bool) (search
 	}
 	if len(c.backOffs) > 0 {
 		for _, pod := range c.view.PodsOn(m.Node.Name) {
-			if until := c.backOffs[pod.Shape.Key].until; c.clock.Now().Before(until) {
+			if until := c.backOffs[kindOf(pod)].until; c.clock.Now().Before(until) {
 				c.replanAt = clock.Earliest(c.replanAt, until)
 				return search.Node{}, false
 			}

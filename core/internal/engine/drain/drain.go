@@ -2,7 +2,6 @@ package drain
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -21,6 +20,8 @@ type Room interface {
 	ReadyFor(pod *view.Pod) bool
 	// Deferral returns what holds a pod that has been given no room because it cannot move yet.
 	Deferral(pod *view.Pod) *decision.Blocker
+	// FitsBeside reports whether a second pod would have Ready room while this one runs.
+	FitsBeside(pod *view.Pod) bool
 	// Obstacle says why there is no room, if that is known.
 	Obstacle() string
 	// GoesAhead reports whether the node goes before a replacement that it needs is Ready.
@@ -40,6 +41,8 @@ const (
 	GoesAhead
 	// LastWave means that the Tenure must first say when the last wave begins.
 	LastWave
+	// Restarts means that the Tenure must first record Result.Restarts.
+	Restarts
 	// Stuck means that a Graceful drain has stopped moving. It is called off, or it would keep its slot for ever.
 	Stuck
 	// PodsLanded means that a pod has come to a node that was drained.
@@ -53,9 +56,10 @@ type Result struct {
 	Holds []decision.Blocker
 	// LeaveBalancers means that the node can leave its load balancers, since no pod on it needs traffic any more.
 	LeaveBalancers bool
+	Restarts       []v1alpha1.RestartRecord
 }
 
-// Drain evicts the pods that may go now, and ends those whose time is up.
+// Drain moves the pods that may go now, and ends those whose time is up.
 func (dr *Drainer) Drain(m *fleet.Member, room Room) Result {
 	pods, holds := dr.leftToDrain(m)
 	retirement, progress := &m.Status.Retirement, dr.of(m)
@@ -68,40 +72,29 @@ func (dr *Drainer) Drain(m *fleet.Member, room Room) Result {
 		return Result{State: LastWave}
 	}
 
-	graceful := m.Current().Mode == v1alpha1.Graceful
-	if graceful && m.Status.Action != v1alpha1.Reboot {
+	turn, graceful := dr.takeTurn(m, room, pods), m.Current().Mode == v1alpha1.Graceful
+	if holds = append(holds, turn.holds...); graceful && m.Status.Action != v1alpha1.Reboot {
 		holds = append(holds, dr.rules.DataBlockers(m.Node)...)
 	}
-	var evictable []*view.Pod
-	shuttingDown := 0
-	for _, pod := range pods {
-		if pod.Terminating() || progress.wasEvicted(pod) {
-			shuttingDown++
-			continue
-		}
-		switch hold := dr.blockerFor(m, room, pod); {
-		case dr.outOfTime(m, pod.Grace):
-			dr.force(m, pod)
-		case hold != nil:
-			holds = append(holds, *hold)
-		case workloads.WaveOf(pod) == workloads.WaveOf(pods[0]):
-			evictable = append(evictable, pod)
-			holds = append(holds, dr.rules.Refusals(pod)...)
-		}
-	}
 	// The node stays in its load balancers while an eviction may yet be refused, since that pod would go on serving.
-	result := Result{Next: fmt.Sprintf("waiting for %d of its pods to go", len(pods)), Holds: holds, LeaveBalancers: shuttingDown == len(pods) && len(holds) == 0}
-	if shuttingDown > 0 {
+	result := Result{Next: turn.next, Holds: holds, LeaveBalancers: turn.shuttingDown == len(pods) && len(holds) == 0}
+	if turn.shuttingDown > 0 {
 		progress.movedAt = dr.clock.Now()
 	}
-	if graceful && slices.ContainsFunc(holds, decision.Blocker.Lasting) {
-		// The node cannot go, so moving its other pods would gain nothing.
-		evictable = nil
+	for _, pod := range turn.outOfTime {
+		dr.force(m, pod)
 	}
-	if graceful && (len(holds) > 0 || progress.refused) && dr.clock.Reached(dr.lastMoved(m).Add(dr.clock.Waits.StuckDrain)) {
+	switch {
+	case graceful && (len(holds) > 0 || progress.refused) && dr.clock.Reached(dr.lastMoved(m).Add(dr.clock.Waits.StuckDrain)):
 		result.State = Stuck
-	} else if dr.clock.Reached(view.TimeOf(retirement.LastWaveAt)) {
-		dr.evictAll(m, evictable)
+	case graceful && slices.ContainsFunc(holds, decision.Blocker.Lasting):
+		// The node cannot go, so moving its other pods would gain nothing.
+	case dr.clock.Reached(view.TimeOf(retirement.LastWaveAt)):
+		if result.Restarts = dr.unrecorded(m, turn.restarts); len(result.Restarts) > 0 && len(turn.outOfTime) == 0 {
+			result.State = Restarts
+		} else {
+			dr.moveAll(m, turn)
+		}
 	}
 	return result
 }
@@ -138,24 +131,6 @@ func (dr *Drainer) awaited(m *fleet.Member, pod *view.Pod) bool {
 	return !pod.Finished() && (!pod.Terminating() || dr.fleet.Live(m.Node) && !dr.clock.Reached(pod.GoneBy.Add(dr.clock.Waits.PodOverstay)))
 }
 
-// blockerFor returns the blocker that keeps the engine from even asking to evict the pod, or nil.
-func (dr *Drainer) blockerFor(m *fleet.Member, room Room, pod *view.Pod) *decision.Blocker {
-	if mark := cmp.Or(dr.rules.Protection(pod), room.Deferral(pod)); mark != nil {
-		return mark
-	}
-	if blocker := dr.rules.Irreplaceable(pod); blocker != nil && m.Current().Mode == v1alpha1.Graceful {
-		return blocker
-	}
-	if budget := dr.spentWithoutEviction(pod); budget != nil {
-		return &decision.Blocker{Kind: decision.PodDisruptionBudget, Name: budget.String(), Why: "one of its pods is ending with another node"}
-	}
-	if room.HoldsPods() && !dr.fleet.Down(m.Node) && !room.ReadyFor(pod) &&
-		(m.Status.Deadline == nil || !dr.clock.Reached(drainTimeOf(m).lastWaitForRoom(pod.Grace, dr.clock.Waits.Detach))) {
-		return &decision.Blocker{Kind: decision.NoRoom, Name: pod.String(), Why: cmp.Or(room.Obstacle(), "its room is not Ready yet")}
-	}
-	return dr.lastReplicaBlocker(m, pod)
-}
-
 // force ends a pod whose time is up. It tries an eviction before a deletion, since controllers and webhooks understand evictions.
 func (dr *Drainer) force(m *fleet.Member, pod *view.Pod) {
 	if !dr.askedToEvict(m, pod) {
@@ -185,13 +160,17 @@ func (dr *Drainer) lastMoved(m *fleet.Member) time.Time {
 	return since
 }
 
-func (dr *Drainer) evictAll(m *fleet.Member, pods []*view.Pod) {
-	pods = slices.DeleteFunc(pods, func(pod *view.Pod) bool { return !dr.calls.May(dr.evictionOf(m, pod)) })
-	if len(pods) == 0 || !m.Node.Marks.Retiring || !m.Node.Marks.Cordon && !m.Node.Cordoned {
+func (dr *Drainer) moveAll(m *fleet.Member, t turn) {
+	pods := slices.DeleteFunc(t.evictions, func(pod *view.Pod) bool { return !dr.calls.May(dr.evictionOf(m, pod)) })
+	restarts := slices.DeleteFunc(t.restarts, func(r restart) bool { return !recorded(m, r) || !dr.calls.May(restartOf(m, r)) })
+	if len(pods)+len(restarts) == 0 || !m.Node.Marks.Retiring || !m.Node.Marks.Cordon && !m.Node.Cordoned {
 		return
 	}
 	if m.Current().Mode == v1alpha1.Graceful && !dr.ConfirmPods(m) {
 		return
+	}
+	for _, r := range restarts {
+		dr.restart(m, r)
 	}
 	for _, pod := range pods {
 		// Each eviction leaves one replica fewer for the next.

@@ -26,6 +26,7 @@ func (room) HoldsPods() bool                      { return true }
 func (r room) ReadyFor(pod *view.Pod) bool        { return pod.Name != string(r) }
 func (room) Obstacle() string                     { return "" }
 func (room) GoesAhead() bool                      { return false }
+func (r room) FitsBeside(pod *view.Pod) bool      { return r.ReadyFor(pod) }
 
 func silent(n *et.Node) { n.Ready = corev1.ConditionUnknown }
 

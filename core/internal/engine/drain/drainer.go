@@ -1,4 +1,4 @@
-// Package drain gets the pods off a node. It asks for the evictions and deletions that may be made
+// Package drain gets the pods off a node. It asks for the restarts, evictions and deletions that may be made
 // now, and says what the rest wait for. It changes no Tenure: package lifecycle acts on its results.
 package drain
 
@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
 	"github.com/tenure-project/tenure/core/internal/engine/workloads"
@@ -32,10 +33,16 @@ type Drainer struct {
 	budgetSpentAt map[view.Key]time.Time
 	// departures lasts for one step, and is nil until it is first needed.
 	departures map[view.App][]departure
-	moved      []Moved
+	news       News
 }
 
-// Moved is a pod that was evicted to consolidate its pool.
+// News is what the drains have done that the engine must pass on.
+type News struct {
+	Moved  []Moved
+	Events []decision.Event
+}
+
+// Moved is a pod that was evicted or restarted to consolidate its pool.
 type Moved struct {
 	Pool *pools.Pool
 	Pod  *view.Pod
@@ -94,10 +101,10 @@ func (dr *Drainer) NoteMarks(m *fleet.Member) {
 // Refused reports whether the node's last eviction was refused.
 func (dr *Drainer) Refused(m *fleet.Member) bool { return dr.of(m).refused }
 
-// TakeMoved returns the pods that have been evicted to consolidate since it was last called.
-func (dr *Drainer) TakeMoved() (moved []Moved) {
-	moved, dr.moved = dr.moved, nil
-	return moved
+// TakeNews returns what has happened since it was last called.
+func (dr *Drainer) TakeNews() (news News) {
+	news, dr.news = dr.news, News{}
+	return news
 }
 
 // Forget drops the progress of a Tenure that was deleted.

@@ -100,7 +100,7 @@ func (dr *Drainer) onPodEnded(m *fleet.Member, pod *view.Pod) func(call.Result) 
 		}
 		progress.evicted[pod.Key], progress.movedAt = pod.UID, dr.clock.Now()
 		if consolidated {
-			dr.moved = append(dr.moved, Moved{pool, pod})
+			dr.news.Moved = append(dr.news.Moved, Moved{pool, pod})
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
+	"github.com/tenure-project/tenure/core/internal/engine/workloads"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
 )
@@ -168,6 +169,11 @@ func (m *Member) Current() decision.Finding {
 	}
 	f.Keep = KeepOf(status.Retirement.Keep)
 	return f
+}
+
+// Source is the node as the rules on moving pods need it.
+func (m *Member) Source() workloads.Source {
+	return workloads.Source{Node: m.Node, Status: &m.Status, SingleReplica: m.Pool.SingleReplica}
 }
 
 // Leaving reports whether the node is likely to go soon: it is sick, or due with nothing to keep it.

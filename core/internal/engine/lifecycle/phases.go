@@ -106,6 +106,7 @@ func (m *node) advance() {
 		retiring{m}.advance()
 	}
 	m.forgetDisruptions()
+	m.forgetRestarts()
 	if m.Node != nil {
 		m.progress.nodeMissingSince = time.Time{}
 	}

@@ -61,7 +61,7 @@ func (m retiring) advance() {
 	case m.Status.Phase == v1alpha1.Replacing:
 		m.replacing()
 	case m.Status.Phase == v1alpha1.Draining:
-		m.follow(m.Drainer.Drain(m.Member, m.Rooms.Of(m.Member)))
+		m.follow(m.Drainer.Drain(m.Member, m.Rooms.ForDrain(m.Member)))
 		m.next += m.deferralNote()
 	default:
 		m.detaching()
@@ -101,6 +101,7 @@ func (m retiring) replacing() {
 		}
 	}
 	m.enter(v1alpha1.Draining)
+	m.recordAsked()
 	retirement := &m.Status.Retirement
 	retirement.DrainStartedAt, retirement.ReplacementOwed = m.clock.Stamp(), room.GoesAhead()
 	m.recordDisruptions()
@@ -129,9 +130,11 @@ func (m retiring) follow(result drain.Result) {
 	case drain.LastWave:
 		// Times are stored to the second, so the wave begins on the next one.
 		m.Status.Retirement.LastWaveAt = clock.Stamp(m.clock.Now().Add(time.Second))
+	case drain.Restarts:
+		m.recordRestarts(result.Restarts)
 	case drain.Stuck:
 		m.Status.BackOff = nextBackOff(m.Status.BackOff, m.clock.Waits.StuckDrain, maxBackOff*m.clock.Waits.StuckDrain, m.clock.Now())
-		m.callOff("its drain was stuck")
+		m.callOff(m.whyStuck(result.Holds))
 	case drain.PodsLanded:
 		m.enter(v1alpha1.Draining)
 	}

@@ -61,6 +61,7 @@ type Settings struct {
 	// Grace is NoGrace when the pool states none.
 	Grace             time.Duration
 	LoadBalancerDelay time.Duration
+	SingleReplica     v1alpha1.Move
 	Budgets           Budgets
 	// Gates are kept even if the pool is not valid, so that a mistake in it opens none.
 	Gates []v1alpha1.Gate

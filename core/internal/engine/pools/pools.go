@@ -101,6 +101,7 @@ func (ps *Pools) settingsOf(source *view.Pool) Settings {
 		Drift: driftOf(spec), When: whenOf(spec), ForProvider: providerPool(source.TenurePool),
 		Window: spec.Consolidation.StabilizationWindow.Or(defaultStabilizationWindow),
 		Grace:  spec.Drain.GracePeriod.Or(decision.NoGrace), LoadBalancerDelay: spec.Drain.LoadBalancerDelay.Or(defaultLoadBalancerDelay),
+		SingleReplica: cmp.Or(spec.Drain.SingleReplica, v1alpha1.Restart),
 	}
 	if s.Fault == nil {
 		s.Budgets, s.Requirements = budgetsOf(spec), schedule.NewPool(source.Name, s.Launch, nil)

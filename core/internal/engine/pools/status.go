@@ -35,6 +35,8 @@ type Census struct {
 	keeps         keepCount
 	// Unlabelled is the first node that lacks a label that a budget counts by, and MissingLabel that label.
 	Unlabelled, MissingLabel string
+	// RestartsDenied says why no Deployment can be restarted, if that is so.
+	RestartsDenied string
 }
 
 // problem is something that an operator should know of a pool.
@@ -88,6 +90,9 @@ func (p *Pool) warnings() []problem {
 			"its launches and consolidation are left out, since the offerings of provider %s are not known: give --catalog, which `tenure catalog` writes", p.Provider)})
 	}
 	warnings = append(warnings, p.budgetWarnings()...)
+	if why := p.census.RestartsDenied; why != "" && p.SingleReplica == v1alpha1.Restart {
+		warnings = append(warnings, problem{"CannotRestart", "one-replica Deployments are evicted, with downtime, since " + why})
+	}
 	if p.census.LaunchFailing {
 		warnings = append(warnings, problem{"LaunchFailed",
 			"its last launch did not join, was sick or was due from the start: mend the image or the policy, and edit the pool to try again at once"})

@@ -28,18 +28,23 @@ func Protects(annotations map[string]string, key string) bool {
 }
 
 // PodBlockers names, once each and in order, everything about a node's pods that stops a Graceful retirement.
-func (ru Rules) PodBlockers(node *view.Node) []decision.Blocker {
+func (ru Rules) PodBlockers(from Source) []decision.Blocker {
 	var blockers []decision.Blocker
-	for _, pod := range ru.view.PodsOn(node.Name) {
+	add := func(blocker *decision.Blocker) {
+		if blocker != nil {
+			blockers = append(blockers, *blocker)
+		}
+	}
+	for _, pod := range ru.view.PodsOn(from.Node.Name) {
 		if pod.Finished() || pod.Terminating() {
 			continue
 		}
-		for _, blocker := range []*decision.Blocker{ru.Protection(pod), ru.Irreplaceable(pod), ru.onlyReplica(pod)} {
-			if blocker != nil {
-				blockers = append(blockers, *blocker)
-			}
-		}
-		if pod.Workload() {
+		add(ru.Protection(pod))
+		add(ru.Irreplaceable(pod))
+		if move := ru.MoveOf(from, pod); move.How != v1alpha1.Evict {
+			add(move.Wait)
+		} else if pod.Workload() {
+			add(ru.onlyReplica(pod))
 			blockers = append(blockers, ru.Refusals(pod)...)
 		}
 	}
@@ -90,10 +95,14 @@ func (ru Rules) Refusals(pod *view.Pod) []decision.Blocker {
 			why := fmt.Sprintf("%d budgets cover pod %s, and the eviction API refuses a pod with more than one", len(budgets), pod)
 			blockers = append(blockers, decision.Blocker{Kind: decision.PodDisruptionBudget, Name: budget.String(), Why: why})
 		} else if budget.Allowed <= 0 && (pod.Ready || !budget.UnreadyMayGo) {
-			blockers = append(blockers, decision.Blocker{Kind: decision.PodDisruptionBudget, Name: budget.String(), Why: "it allows no disruption of pod " + pod.String()})
+			blockers = append(blockers, refusalBy(budget, pod))
 		}
 	}
 	return blockers
+}
+
+func refusalBy(budget *view.DisruptionBudget, pod *view.Pod) decision.Blocker {
+	return decision.Blocker{Kind: decision.PodDisruptionBudget, Name: budget.String(), Why: "it allows no disruption of pod " + pod.String()}
 }
 
 // Protection is the pod's do-not-disrupt mark that lasts longest, if any is in force.
@@ -132,10 +141,14 @@ func markDuration(value string) (time.Duration, bool) {
 	return lasts, err == nil && lasts >= 0
 }
 
-// UnreadableMarks warns of the marks that protect a pod only because their meaning is unknown.
+// UnreadableMarks warns of the pods' annotations whose values are unknown, and says what each is taken to mean.
 func UnreadableMarks(pods []*view.Pod) []string {
 	var warnings []string
 	for _, pod := range pods {
+		if _, known := wantedMove(pod); !known && !pod.Finished() {
+			warnings = append(warnings, fmt.Sprintf(
+				"pod %s: annotation %s: %q is taken to mean Evict: give Evict, Restart or Ask", pod, v1alpha1.AnnotationMove, pod.Annotations[v1alpha1.AnnotationMove]))
+		}
 		for _, key := range DoNotDisruptKeys {
 			value, marked := pod.Annotations[key]
 			if !marked || value == "true" || value == "false" || pod.Finished() {

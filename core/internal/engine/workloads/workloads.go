@@ -45,7 +45,7 @@ func (ru Rules) NeedingRoom(node *view.Node, status *v1alpha1.TenureStatus) []*v
 	var pods []*view.Pod
 	for _, pod := range ru.view.PodsOn(node.Name) {
 		successorToCome := pod.Workload() && pod.Terminating() && pod.Owner.Kind == "StatefulSet"
-		if successorToCome || pod.Movable() && !Bare(pod) && !CameBack(status, pod) {
+		if successorToCome || pod.Movable() && !Bare(pod) && !CameBack(status, pod) && !ru.hasSuccessor(status, pod) {
 			pods = append(pods, pod)
 		}
 	}

@@ -2,6 +2,7 @@ package apiserver
 
 import (
 	"context"
+	"errors"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,6 +19,8 @@ func (s *Server) RestartRollout(_ context.Context, key view.Key, version view.Ve
 	switch stored := s.Deployments.Get(key); {
 	case stored == nil:
 		return nil, apierrors.NewNotFound(deployments, key.Name)
+	case s.ProtectedDeployments[key]:
+		return nil, apierrors.NewForbidden(deployments, key.Name, errors.New("an admission policy denies it"))
 	case stored.ResourceVersion != version.String():
 		return nil, apierrors.NewConflict(deployments, key.Name, errModified)
 	case stored.Spec.Template.Annotations[v1alpha1.AnnotationMovedFrom] == movedFrom:

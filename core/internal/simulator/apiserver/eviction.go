@@ -76,6 +76,7 @@ func (s *Server) EvictPod(_ context.Context, key view.Key, uid types.UID) error 
 	if err != nil {
 		return err
 	}
+	s.OnEviction(pod)
 	budget, err := s.Admit(pod)
 	if err != nil {
 		return err

@@ -86,6 +86,10 @@ type Server struct {
 
 	// Caller is set for the length of each call of Tenure's.
 	Caller *Caller
+	// OnEviction is told of each eviction that is asked for, before any budget is. It must not write.
+	OnEviction func(*corev1.Pod)
+	// ProtectedDeployments are those that Tenure is forbidden to restart.
+	ProtectedDeployments map[view.Key]bool
 
 	now       func() time.Time
 	version   uint64
@@ -103,6 +107,7 @@ type table interface {
 // New returns a server with no objects.
 func New(now func() time.Time) *Server {
 	s := &Server{now: now, podsOn: map[string]map[view.Key]*corev1.Pod{}, selectors: map[string][]budgetSelector{}}
+	s.OnEviction, s.ProtectedDeployments = func(*corev1.Pod) {}, map[view.Key]bool{}
 	s.tables = []table{
 		&s.Namespaces, &s.StorageClasses, &s.Volumes, &s.Claims, &s.CSINodes, &s.DaemonSets, &s.Deployments,
 		&s.Pools, &s.Tenures, &s.Nodes, &s.Budgets, &s.Pods, &s.Attachments,

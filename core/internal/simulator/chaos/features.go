@@ -12,6 +12,9 @@ const (
 	slowStarter      feature = "a slow starter"
 	longGrace        feature = "a long grace period"
 	unbudgeted       feature = "replicas with no budget"
+	oneReplica       feature = "a Deployment of one replica"
+	failedRestart    feature = "a restart that goes wrong"
+	operator         feature = "an operator"
 	twoBudgets       feature = "pods under two budgets"
 	job              feature = "a Job"
 	cronJob          feature = "a CronJob"
@@ -37,6 +40,7 @@ var features = []feature{
 	roll, datedRoll, plannedReboots,
 	perDomain, oneDomain, pausedBetween, onlyInWindow, landingPods, longProtection,
 	largePool, maxAgeTogether, maxAgeWithWindow, zoneSpread, podAffinity, slowStarter, longGrace, unbudgeted, twoBudgets, job, cronJob,
+	oneReplica, failedRestart, operator,
 	localVolume, scratchVolume, standingQueue, lastingBadImage, deadZone, alwaysDue, sickTogether, readyBlip, oddMark, olderMark, maintenance,
 	keptByRule, keptByRequest,
 }

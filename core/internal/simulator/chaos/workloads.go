@@ -85,6 +85,7 @@ func (g generator) workload(name, pool, sibling string) scenario.Workload {
 		w.Shutdown = pick(g, w.Shutdown, new(g.between(time.Minute, time.Duration(*w.GracePeriod))))
 	}
 	g.addConstraint(&w, sibling)
+	g.addMove(&w)
 	return w
 }
 

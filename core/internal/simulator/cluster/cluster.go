@@ -7,6 +7,7 @@ package cluster
 import (
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/core/internal/schedule"
@@ -92,6 +93,8 @@ type Cluster struct {
 	pods      map[view.Key]*pod
 	workloads map[string]*workload
 	daemons   []*workload
+	rollouts  map[view.Key]*workload
+	operators []*operator
 	budgets   map[view.Key]*budget
 	volumes   map[string]*volume
 	// localClaims holds, by node, the claims that are bound to its own disks.
@@ -115,13 +118,14 @@ func New(s *scenario.Scenario, clock *agenda.Agenda) *Cluster {
 		agenda: clock, scenario: s, state: view.New(),
 		kubelets: map[string]*kubelet{}, pods: map[view.Key]*pod{}, workloads: map[string]*workload{},
 		budgets: map[view.Key]*budget{}, volumes: map[string]*volume{}, localClaims: map[string][]view.Key{},
-		members: map[string]*member{}, OnEvent: func(Event, string) {},
+		members: map[string]*member{}, rollouts: map[view.Key]*workload{}, OnEvent: func(Event, string) {},
 	}
 	c.scheduler = schedule.NewScheduler(c.state)
 	c.scheduling = clock.NewAlarm(c.schedule)
 	c.cloudAlarm = clock.NewAlarm(c.SyncCloud)
 	c.API.Watch(c.notice)
 	c.keepGates()
+	c.API.OnEviction = c.noticeEviction
 	return c
 }
 
@@ -196,6 +200,8 @@ func (c *Cluster) notice(change apiserver.Change) {
 		}
 	case *corev1.Node:
 		c.noticeNode(object, change.New != nil)
+	case *appsv1.Deployment:
+		c.noticeDeployment(object)
 	case *corev1.PersistentVolumeClaim, *corev1.PersistentVolume:
 		c.wakeScheduler()
 	}
@@ -218,6 +224,7 @@ func (c *Cluster) noticeNode(node *corev1.Node, exists bool) {
 		return
 	}
 	c.wakeScheduler()
+	c.wakeOperatorsOn(node.Name)
 	c.agenda.After(0, func() { c.runDaemonsOn(node.Name) })
 }
 

@@ -65,7 +65,22 @@ func (c *Cluster) restore(dump []runtime.Object) error {
 			c.restorePod(pod, owners)
 		}
 	}
+	for _, object := range dump {
+		if deployment, ok := object.(*appsv1.Deployment); ok {
+			c.restoreDeployment(deployment)
+		}
+	}
 	return nil
+}
+
+// restoreDeployment must follow the pods. A rollout that was under way stays as the dump has it.
+func (c *Cluster) restoreDeployment(object *appsv1.Deployment) {
+	w, d := c.workloads[object.Namespace+"/"+object.Name], view.NewDeployment(object)
+	if w == nil || w.kind != scenario.Deployment || d.RollingOut || int(d.Replicas) != w.replicas || d.MovedFrom != w.template.Annotations[v1alpha1.AnnotationMovedFrom] {
+		c.API.Deployments.Put(object)
+		return
+	}
+	w.deploy(object, "")
 }
 
 func (c *Cluster) restoreNode(node *corev1.Node) error {

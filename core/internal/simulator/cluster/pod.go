@@ -50,6 +50,12 @@ func (c *Cluster) noticePod(before, after *corev1.Pod) {
 	if after == nil || after.DeletionTimestamp != nil || apiserver.Finished(after) {
 		p.owner.lost(cmp.Or(after, before), after == nil)
 	}
+	if r := p.owner.rollout; r != nil && r.previous != nil {
+		p.owner.alarm.Within(reaction)
+	}
+	if o := p.owner.operator; o != nil {
+		o.turn.Within(handOver)
+	}
 	if after == nil || after.Spec.NodeName == "" || apiserver.Finished(after) {
 		c.wakeScheduler()
 	}
@@ -120,7 +126,7 @@ func (p *pod) run(node *corev1.Node) {
 		p.owner.replicas--
 		p.setStatus(corev1.PodSucceeded, false)
 	default:
-		p.setStatus(corev1.PodRunning, !p.owner.neverReady)
+		p.setStatus(corev1.PodRunning, !p.owner.neverReady && !p.failsToStart())
 	}
 }
 

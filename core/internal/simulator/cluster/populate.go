@@ -149,6 +149,15 @@ func (c *Cluster) addWorkload(spec *scenario.Workload) {
 		runFor: time.Duration(spec.RunFor), neverReady: spec.NeverReady, disk: spec.Volume, storageRole: spec.StorageDriver,
 	})
 	c.workloads[spec.ID()] = w
+	switch {
+	case spec.Operator != "":
+		if w.operate(spec.Operator); kind == scenario.Deployment {
+			w.template = ownedByCustomResource(w.template, spec.Name)
+		}
+	case kind == scenario.Deployment:
+		w.template = ofRevision(w.template, spec.Name, 1)
+		w.deploy(deploymentOf(spec, w.template), spec.OnRestart)
+	}
 	if spec.RunsTenure {
 		c.tenure = w
 	}

@@ -39,6 +39,9 @@ type workload struct {
 	// onNode holds a DaemonSet's pods.
 	onNode map[string]*pod
 	alarm  *agenda.Alarm
+	// rollout is set if it has a Deployment, and operator if it has one of those.
+	rollout  *rollout
+	operator *operator
 }
 
 // behaviour is what a workload's pods do that their spec does not say.
@@ -120,13 +123,22 @@ func (w *workload) sync() {
 			w.add(w.nextName(), w.template)
 		}
 	default:
+		if w.rollout != nil {
+			w.syncRollout()
+			return
+		}
 		w.members = slices.DeleteFunc(w.members, func(p *pod) bool { return !p.active() })
-		for len(w.members) < w.replicas && !w.Overflowed {
-			w.add(w.nextName(), w.template)
-		}
-		if surplus := len(w.members) - w.replicas; surplus > 0 {
-			w.scaleDown(surplus)
-		}
+		w.resize(w.members, w.replicas, w.template)
+	}
+}
+
+// resize is a ReplicaSet's work, on those of the members that are its own.
+func (w *workload) resize(pods []*pod, replicas int, template *corev1.Pod) {
+	for missing := replicas - len(pods); missing > 0 && !w.Overflowed; missing-- {
+		w.add(w.nextName(), template)
+	}
+	if surplus := len(pods) - replicas; surplus > 0 {
+		w.scaleDown(pods, surplus)
 	}
 }
 
@@ -153,9 +165,9 @@ func (w *workload) add(name string, template *corev1.Pod) {
 }
 
 // scaleDown removes pods in a ReplicaSet's order: unbound, then unready, then those on crowded nodes, then the newest.
-func (w *workload) scaleDown(surplus int) {
+func (w *workload) scaleDown(pods []*pod, surplus int) {
 	crowd := map[string]int{}
-	for _, p := range w.members {
+	for _, p := range pods {
 		crowd[p.node()]++
 	}
 	progress := func(p *pod) int {
@@ -168,7 +180,7 @@ func (w *workload) scaleDown(surplus int) {
 			return 2
 		}
 	}
-	victims := slices.Clone(w.members)
+	victims := slices.Clone(pods)
 	slices.Reverse(victims)
 	slices.SortStableFunc(victims, func(a, b *pod) int {
 		return cmp.Or(cmp.Compare(progress(a), progress(b)), cmp.Compare(crowd[b.node()], crowd[a.node()]))

@@ -60,8 +60,8 @@ type vacancy struct {
 
 // podRecord is what was seen of one pod.
 type podRecord struct {
-	runningAt, servingAt time.Time
-	evictionAsked        bool
+	runningAt, servingAt, restartedAt time.Time
+	evictionAsked                     bool
 }
 
 // noteReplica must be told of each change to a pod. evictor is the controller that chose to remove it, with no deadline forcing it.

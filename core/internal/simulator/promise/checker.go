@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -124,7 +125,7 @@ func New(api *apiserver.Server, clock *agenda.Agenda) *Checker {
 	c.storage = &volumeChecker{o, newVolumeLedger()}
 	c.pdbs = &pdbChecker{o, map[view.Key]*pdbUsage{}}
 	c.launches = &launchChecker{o, c.verdicts}
-	c.evictions = &evictionChecker{o, c.verdicts, c.storage, c.pdbs, map[types.UID]podRecord{}}
+	c.evictions = &evictionChecker{o, c.verdicts, c.storage, c.pdbs, map[types.UID]podRecord{}, map[view.Key]time.Time{}}
 	c.budgets = &budgetChecker{observer: o, verdicts: c.verdicts, evictions: c.evictions}
 	api.Watch(c.notice)
 	watchGates(o, &c.writes)
@@ -192,6 +193,9 @@ func (c *Checker) notice(change apiserver.Change) {
 	case *corev1.Pod:
 		before, after := apiserver.Sides[*corev1.Pod](change)
 		c.evictions.noticePod(before, after, change.By)
+	case *appsv1.Deployment:
+		before, after := apiserver.Sides[*appsv1.Deployment](change)
+		c.evictions.noticeDeployment(before, after, change.By)
 	case *policyv1.PodDisruptionBudget:
 		c.pdbs.noticeBudget(apiserver.Sides[*policyv1.PodDisruptionBudget](change))
 	case *corev1.PersistentVolume:

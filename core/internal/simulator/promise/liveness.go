@@ -184,7 +184,9 @@ func (c livenessChecker) blocks(kind string, pool *v1alpha1.TenurePool, n *node,
 	case "Maintenance":
 		return mayBeInMaintenance(object)
 	case "PodDisruptionBudget":
-		return slices.ContainsFunc(pods, c.blockedByPDB)
+		return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return c.blockedByPDB(pod, pool.Name) })
+	case "Rollout":
+		return slices.ContainsFunc(pods, c.evictions.awaitsRollout)
 	case "LastReplica":
 		return c.evictions.holdsLastReplica(pods)
 	case "RunsToCompletion":
@@ -227,8 +229,8 @@ func (c *observer) inBackOff(tenure *v1alpha1.Tenure) bool {
 }
 
 // blockedByPDB reports whether a pod's budget refuses, or may have nothing to spare beyond what other drains need of it.
-func (c livenessChecker) blockedByPDB(pod *corev1.Pod) bool {
-	if _, refusal := c.api.Admit(pod); refusal != nil {
+func (c livenessChecker) blockedByPDB(pod *corev1.Pod, pool string) bool {
+	if _, refusal := c.api.Admit(pod); refusal != nil && !c.evictions.restartable(pod, pool, c.now()) && !c.evictions.awaitsOperator(pod, c.now()) {
 		return true
 	}
 	for _, budget := range c.api.BudgetsOver(pod) {

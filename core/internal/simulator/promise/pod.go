@@ -23,6 +23,8 @@ type evictionChecker struct {
 	storage    *volumeChecker
 	pdbs       *pdbChecker
 	podRecords map[types.UID]podRecord
+	// deployedAt is when each Deployment last changed.
+	deployedAt map[view.Key]time.Time
 }
 
 func (c *evictionChecker) noticePod(before, after *corev1.Pod, by *apiserver.Caller) {
@@ -77,6 +79,8 @@ func (c *evictionChecker) checkRemoval(pod, after *corev1.Pod, by *apiserver.Cal
 		return false
 	}
 	c.checkLastReplica(pod, m, by)
+	c.checkOnlyReplica(pod, tenure, n, by)
+	c.checkOperatorsFirst(pod, n, by)
 	c.checkRunsToCompletion(pod, m, by)
 	return true
 }

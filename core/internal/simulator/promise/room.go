@@ -119,16 +119,21 @@ func (l *load) least(horizon time.Time) amounts {
 	return requested
 }
 
-// checkRoom requires room for the pod, and for each replica evicted so recently that its replacement may not be bound yet.
-func (c *evictionChecker) checkRoom(pod *corev1.Pod, tenure *v1alpha1.Tenure, from *node, by *apiserver.Caller) {
-	owner, status := metav1.GetControllerOfNoCopy(pod), tenure.Status
+// mustAwaitRoom reports whether the pod may leave only once it has Ready room.
+func (c *evictionChecker) mustAwaitRoom(pod *corev1.Pod, tenure *v1alpha1.Tenure, from *node, by *apiserver.Caller) bool {
 	launchFirst := c.pools[tenure.Spec.Pool].always(c.tenureRecords[tenure.UID].startedBy.Horizon, launchesFirst)
 	downSince := by.Horizon
 	if owes(tenure) {
 		downSince = c.tenureRecords[tenure.UID].startedBy.Horizon // It went ahead while it was down, and has come back.
 	}
-	if owner == nil || !launchFirst || status.Action == v1alpha1.Reboot && (!plannedReboot(tenure) || c.maySitOut(pod, by.Horizon)) || c.forced(pod, from.machine, by.Horizon, roomMargin) ||
-		c.mayBeDown(from, downSince) || c.leaving(tenure, by.Horizon) {
+	return launchFirst && (tenure.Status.Action != v1alpha1.Reboot || plannedReboot(tenure) && !c.maySitOut(pod, by.Horizon)) && !c.forced(pod, from.machine, by.Horizon, roomMargin) &&
+		!c.mayBeDown(from, downSince) && !c.leaving(tenure, by.Horizon)
+}
+
+// checkRoom requires room for the pod, and for each replica evicted so recently that its replacement may not be bound yet.
+func (c *evictionChecker) checkRoom(pod *corev1.Pod, tenure *v1alpha1.Tenure, from *node, by *apiserver.Caller) {
+	owner, status := metav1.GetControllerOfNoCopy(pod), tenure.Status
+	if owner == nil || !c.mustAwaitRoom(pod, tenure, from, by) {
 		return
 	}
 	key := view.Key{Namespace: pod.Namespace, Name: owner.Name}

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	resourcehelper "k8s.io/component-helpers/resource"
 
@@ -21,24 +21,19 @@ const repeatWithin = time.Hour
 type podRecords struct {
 	pendingSince map[types.UID]time.Time
 	// vacancies counts each owner's evicted pods that have no successor yet.
-	vacancies map[view.Key]int
+	vacancies map[promise.Workload]int
 	// successors holds when each pod that fills such a vacancy was made.
 	successors map[types.UID]time.Time
-	downtime   downtime
+	// restarted has the pods whose Deployment Tenure has restarted.
+	restarted map[types.UID]bool
+	downtime  downtime
 }
 
 func newPodRecords() podRecords {
 	return podRecords{
-		pendingSince: map[types.UID]time.Time{}, vacancies: map[view.Key]int{}, successors: map[types.UID]time.Time{},
-		downtime: downtime{workloads: map[promise.Workload]*availability{}},
+		pendingSince: map[types.UID]time.Time{}, vacancies: map[promise.Workload]int{}, successors: map[types.UID]time.Time{},
+		restarted: map[types.UID]bool{}, downtime: downtime{workloads: map[promise.Workload]*availability{}},
 	}
-}
-
-func ownerOf(pod *corev1.Pod) view.Key {
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		return view.Key{Namespace: pod.Namespace, Name: owner.Name}
-	}
-	return apiserver.KeyOf(pod)
 }
 
 func waiting(pod *corev1.Pod) bool {
@@ -51,15 +46,15 @@ func placed(pod *corev1.Pod) bool {
 
 func (r *Recorder) noticePod(before, after *corev1.Pod, by *apiserver.Caller) {
 	pod := cmp.Or(after, before)
-	if by != nil && placed(before) {
-		r.noticeRemoval(pod, by.Call == "EvictPod")
+	if placed(before) && (by != nil || r.pods.restarted[pod.UID] && !placed(after)) {
+		r.noticeRemoval(pod, by)
 	}
 	if apiserver.PartOfNode(pod) {
 		return
 	}
 	r.measure()
 	r.pods.downtime.note(before, after, by != nil, r.agenda.Now())
-	if owner := ownerOf(pod); before == nil && r.pods.vacancies[owner] > 0 {
+	if owner := promise.WorkloadOf(pod); before == nil && r.pods.vacancies[owner] > 0 {
 		r.pods.vacancies[owner]--
 		r.pods.successors[pod.UID] = r.agenda.Now()
 	} else if after == nil {
@@ -96,32 +91,57 @@ func (r *Recorder) waited(since time.Time) {
 	*longest = max(*longest, round(r.agenda.Now().Sub(since).Seconds()))
 }
 
-func (r *Recorder) noticeRemoval(pod *corev1.Pod, evicted bool) {
-	entry := Entry{What: Deleted, Node: pod.Spec.NodeName, Pod: apiserver.KeyOf(pod).String(), Detail: true}
+// noticeRemoval is for a pod that Tenure has evicted or deleted. If by is nil, a rollout that Tenure restarted has deleted it.
+func (r *Recorder) noticeRemoval(pod *corev1.Pod, by *apiserver.Caller) {
+	evicted, restarted := by != nil && by.Call == "EvictPod", r.pods.restarted[pod.UID]
+	delete(r.pods.restarted, pod.UID)
+	entry, m := r.entryFor(pod, Deleted)
 	if evicted {
 		entry.What = Evicted
+	} else if by == nil {
+		entry.Why = "by its Deployment's rollout"
 	}
-	m := &machine{}
-	if node := r.api.Nodes.Named(pod.Spec.NodeName); node != nil {
-		m = r.machines[node.Spec.ProviderID]
+	if r.Add(entry); by != nil {
+		r.acted()
 	}
-	entry.Pool = m.Pool
-	r.Add(entry)
-	r.acted()
 	if apiserver.PartOfNode(pod) || m.last.State == providers.Gone {
 		return
 	}
 	summary := &r.result.Summary
-	if summary.Evictions++; evicted {
+	switch summary.Evictions++; {
+	case by == nil:
+		m.restarted++
+	case evicted:
 		m.evicted++
-	} else {
+	default:
 		m.deleted++
 	}
-	if !evicted || promise.Marked(pod, r.agenda.Now()) {
+	if by != nil && (!evicted || promise.Marked(pod, r.agenda.Now())) {
 		summary.Overrides++
 	}
 	if made, successor := r.pods.successors[pod.UID]; successor && r.agenda.Now().Sub(made) < repeatWithin {
 		summary.RepeatEvictions++
 	}
-	r.pods.vacancies[ownerOf(pod)]++
+	if !restarted {
+		r.pods.vacancies[promise.WorkloadOf(pod)]++
+	}
+}
+
+func (r *Recorder) noticeRestart(deployment *appsv1.Deployment) {
+	r.acted()
+	r.result.Summary.Restarts++
+	if _, pod := promise.Restarted(r.api, deployment); pod != nil {
+		entry, _ := r.entryFor(pod, Restarted)
+		r.Add(entry)
+		r.pods.restarted[pod.UID] = true
+		r.pods.vacancies[promise.WorkloadOf(pod)]++
+	}
+}
+
+func (r *Recorder) entryFor(pod *corev1.Pod, what string) (Entry, *machine) {
+	m := &machine{}
+	if node := r.api.Nodes.Named(pod.Spec.NodeName); node != nil {
+		m = r.machines[node.Spec.ProviderID]
+	}
+	return Entry{What: what, Node: pod.Spec.NodeName, Pod: apiserver.KeyOf(pod).String(), Pool: m.Pool, Detail: true}, m
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -52,8 +53,8 @@ type Recorder struct {
 type machine struct {
 	Life
 	last sim.Machine
-	// evicted and deleted count the pods of the drain under way.
-	evicted, deleted int
+	// evicted, deleted and restarted count the pods of the drain under way.
+	evicted, deleted, restarted int
 }
 
 // NewRecorder returns a recorder, which must see every write from the first.
@@ -148,6 +149,10 @@ func (r *Recorder) notice(change apiserver.Change) {
 		r.noticePod(before, after, change.By)
 	case *batchv1.Job:
 		r.noticeJob(apiserver.Sides[*batchv1.Job](change))
+	case *appsv1.Deployment:
+		if change.By != nil {
+			r.noticeRestart(object)
+		}
 	case *storagev1.VolumeAttachment:
 		if change.New == nil {
 			r.Add(Entry{What: Detached, Node: object.Spec.NodeName, Why: "volume " + *object.Spec.Source.PersistentVolumeName, Detail: true})
@@ -340,13 +345,16 @@ func (r *Recorder) retired(m *machine, status v1alpha1.TenureStatus) string {
 // drained says what the drain did, and forgets it.
 func (m *machine) drained() string {
 	var actions []string
+	if m.restarted > 0 {
+		actions = append(actions, fmt.Sprintf("%s moved by a restart", pods(m.restarted)))
+	}
 	if m.evicted > 0 {
 		actions = append(actions, fmt.Sprintf("%s evicted", pods(m.evicted)))
 	}
 	if m.deleted > 0 {
 		actions = append(actions, fmt.Sprintf("%s deleted for the deadline", pods(m.deleted)))
 	}
-	m.evicted, m.deleted = 0, 0
+	m.evicted, m.deleted, m.restarted = 0, 0, 0
 	return cmp.Or(strings.Join(actions, ", "), "no pod had to be evicted")
 }
 

@@ -51,10 +51,12 @@ type Summary struct {
 	Launches int                     `json:"launches"`
 	Retired  map[v1alpha1.Reason]int `json:"retired,omitempty"`
 	Reboots  int                     `json:"reboots"`
-	// Evictions counts the workload pods that Tenure removed.
+	// Evictions counts the workload pods that Tenure removed, itself or by restarting their Deployment.
 	// Overrides counts those of them that a deadline forced: deleted, or evicted in spite of a do-not-disrupt mark.
 	Evictions int `json:"evictions"`
 	Overrides int `json:"overrides"`
+	// Restarts counts the rollouts that Tenure restarted.
+	Restarts int `json:"restarts"`
 	// RepeatEvictions counts the evictions of pods that had taken an evicted pod's place within the hour before.
 	RepeatEvictions int `json:"repeatEvictions"`
 	CompletedJobs   int `json:"completedJobs"`
@@ -110,6 +112,7 @@ const (
 	ExcludedFromLB  = "ExcludedFromLB"
 	Evicted         = "Evicted"
 	Deleted         = "Deleted"
+	Restarted       = "Restarted"
 	Pending         = "Pending"
 	Detached        = "Detached"
 	Rebooted        = "Rebooted"
@@ -163,7 +166,7 @@ func Transcript(result *Result) string {
 func Whats() []string {
 	whats := []string{
 		Event, Blocked, WouldStart, KubernetesEvent, Launched, Ready, NotReady, Tainted, Untainted, Cordoned, Uncordoned, ExcludedFromLB,
-		Evicted, Deleted, Pending, Detached, Rebooted, Terminated, Gone, NodeDeleted, Gate, Job,
+		Evicted, Deleted, Restarted, Pending, Detached, Rebooted, Terminated, Gone, NodeDeleted, Gate, Job,
 	}
 	for _, phase := range scenario.Phases() {
 		whats = append(whats, string(phase))

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -260,6 +261,15 @@ func (v *validator) checkKind(w *Workload) {
 	only("volume", w.Volume != "", StatefulSet)
 	oneOf(v, "volume", w.Volume, "", Zonal, Local, Scratch)
 	only("runsTenure", w.RunsTenure, Deployment)
+	only("strategy", w.Strategy != "", Deployment)
+	oneOf(v, "strategy", w.Strategy, "", appsv1.RollingUpdateDeploymentStrategyType, appsv1.RecreateDeploymentStrategyType)
+	only("onRestart", w.OnRestart != "", Deployment)
+	oneOf(v, "onRestart", w.OnRestart, "", NeverReady, Undone, Refused)
+	only("operator", w.Operator != "", Deployment, StatefulSet)
+	oneOf(v, "operator", w.Operator, "", OnCordon, OnEviction, Never)
+	if w.Operator != "" && (w.Budget != nil || w.Strategy != "" || w.OnRestart != "") {
+		v.fail("operator", "it keeps the pods and their budget itself: remove budget, strategy and onRestart")
+	}
 	only("storageDriver", w.StorageDriver, DaemonSet)
 	only("runFor", w.RunFor > 0, Job, CronJob)
 	only("schedule", w.Schedule != "", CronJob)

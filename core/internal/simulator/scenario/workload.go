@@ -7,10 +7,12 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/tenure-project/tenure/internal/duration"
 )
@@ -57,6 +59,11 @@ type Workload struct {
 	Budget   *Budget `json:"budget,omitempty"`
 	// SecondBudget covers the same pods, so that the API server refuses to evict them.
 	SecondBudget *Budget `json:"secondBudget,omitempty"`
+	// Strategy is a Deployment's. OnRestart is what goes wrong when its rollout is restarted.
+	Strategy  appsv1.DeploymentStrategyType `json:"strategy,omitempty"`
+	OnRestart OnRestart                     `json:"onRestart,omitempty"`
+	// Operator keeps a budget that allows nothing over the pods. Unless the kind is StatefulSet, they belong to a custom resource.
+	Operator Operator `json:"operator,omitempty"`
 	// RunsTenure marks the Deployment in one of whose pods the controller runs.
 	RunsTenure bool `json:"runsTenure,omitempty"`
 
@@ -80,6 +87,32 @@ type Workload struct {
 	// Rows are the trace's.
 	Rows []Row `json:"-"`
 }
+
+// OnRestart is a way in which the restart of a rollout fails.
+type OnRestart string
+
+// The ways to fail.
+const (
+	// NeverReady means that the new pod never becomes Ready.
+	NeverReady OnRestart = "NeverReady"
+	// Undone means that something puts the template back.
+	Undone OnRestart = "Undone"
+	// Refused means that the API server forbids it.
+	Refused OnRestart = "Refused"
+)
+
+// Operator says what makes an operator let a pod go.
+type Operator string
+
+// The kinds of operator.
+const (
+	// OnCordon loosens its budget while one of its pods is on a cordoned node.
+	OnCordon Operator = "OnCordon"
+	// OnEviction deletes a pod itself, once its eviction has been asked for.
+	OnEviction Operator = "OnEviction"
+	// Never lets none go.
+	Never Operator = "Never"
+)
 
 // Volume is a kind of disk.
 type Volume string
@@ -181,6 +214,9 @@ func (s *Scenario) Template(w *Workload) *corev1.Pod {
 
 // DisruptionBudgets lists the workload's.
 func (w *Workload) DisruptionBudgets() (budgets []*policyv1.PodDisruptionBudget) {
+	if w.Operator != "" {
+		budgets = append(budgets, w.disruptionBudget(w.Name, &Budget{MaxUnavailable: new(intstr.FromInt32(0))}))
+	}
 	if w.Budget != nil {
 		budgets = append(budgets, w.disruptionBudget(w.Name, w.Budget))
 	}
