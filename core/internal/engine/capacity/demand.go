@@ -110,7 +110,7 @@ func (rs *Rooms) stayOf(m *fleet.Member, f *decision.Finding, pod *view.Pod, ear
 		s = earlierWaves
 	}
 	latest := drain.ForcedAt(m, f, pod, rs.clock.Now())
-	for _, hold := range []*decision.Blocker{rs.rules.Protection(pod), rs.standingRefusal(pod)} {
+	for _, hold := range []*decision.Blocker{rs.rules.Protection(pod), rs.standingRefusal(m, pod)} {
 		if hold != nil && clock.Earliest(hold.Until, latest).After(s.until) {
 			s = stay{hold, clock.Earliest(hold.Until, latest)}
 		}
@@ -122,11 +122,11 @@ func (rs *Rooms) stayOf(m *fleet.Member, f *decision.Finding, pod *view.Pod, ear
 }
 
 // standingRefusal returns a PodDisruptionBudget's refusal of the pod, if nothing that Tenure does is likely to lift it.
-func (rs *Rooms) standingRefusal(pod *view.Pod) *decision.Blocker {
+func (rs *Rooms) standingRefusal(m *fleet.Member, pod *view.Pod) *decision.Blocker {
+	refusals, move := rs.rules.Refusals(pod), rs.rules.MoveOf(m.Source(), pod)
 	// An operator may move its own pod as soon as it sees the cordon or the eviction, whatever the budget says.
-	operated := !slices.Contains([]string{"", "ReplicaSet", "StatefulSet", "Job", "ReplicationController"}, pod.Owner.Kind)
-	refusals := rs.rules.Refusals(pod)
-	if operated || len(refusals) == 0 || slices.ContainsFunc(rs.rules.BudgetsOver(pod), rs.budgets.UsedUp) {
+	if len(refusals) == 0 || workloads.HasOperator(pod) || move.How == v1alpha1.Restart && move.Wait == nil ||
+		slices.ContainsFunc(rs.rules.BudgetsOver(pod), rs.budgets.UsedUp) {
 		return nil
 	}
 	return &refusals[0]

@@ -46,8 +46,7 @@ func (ru Rules) MoveOf(from Source, pod *view.Pod) Move {
 	if !pod.Workload() || !pod.Serving() {
 		return move
 	}
-	wanted, _ := wantedMove(pod)
-	if wanted == v1alpha1.Ask || pod.Operated && wanted != v1alpha1.Evict {
+	if HasOperator(pod) {
 		if budgets := ru.view.BudgetsOver(pod); len(budgets) == 1 && budgets[0].Allowed <= 0 && budgets[0].Met() && budgets[0].AllHealthy() {
 			return Move{How: v1alpha1.Ask}
 		}
@@ -64,6 +63,12 @@ func (ru Rules) MoveOf(from Source, pod *view.Pod) Move {
 		return move
 	}
 	return Move{How: v1alpha1.Restart, Deployment: d, Wait: ru.restartBlocker(from, pod, d)}
+}
+
+// HasOperator reports whether something may move the pod when it sees a cordon or an eviction.
+func HasOperator(pod *view.Pod) bool {
+	wanted, _ := wantedMove(pod)
+	return wanted == v1alpha1.Ask || pod.Operated && wanted != v1alpha1.Evict
 }
 
 // wantedMove reads the pod's annotation. An unknown value counts as Evict: it may be a slip by someone whose app must not run twice.

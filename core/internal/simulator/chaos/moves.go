@@ -18,7 +18,7 @@ func (g generator) addMove(w *scenario.Workload) {
 	case kind != scenario.Deployment && kind != scenario.StatefulSet:
 	case g.sometimesHas(operator, 10):
 		w.Budget, w.SecondBudget = nil, nil
-		if w.Operator = pick(g, scenario.OnCordon, scenario.OnEviction, scenario.Never); kind == scenario.StatefulSet {
+		if w.Operator = pick(g, scenario.OnCordon, scenario.OnEviction, scenario.Unmoved); kind == scenario.StatefulSet {
 			wants(api.Ask)
 		}
 	case kind == scenario.Deployment && g.sometimesHas(oneReplica, 25):

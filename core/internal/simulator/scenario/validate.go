@@ -266,7 +266,7 @@ func (v *validator) checkKind(w *Workload) {
 	only("onRestart", w.OnRestart != "", Deployment)
 	oneOf(v, "onRestart", w.OnRestart, "", NeverReady, Undone, Refused)
 	only("operator", w.Operator != "", Deployment, StatefulSet)
-	oneOf(v, "operator", w.Operator, "", OnCordon, OnEviction, Never)
+	oneOf(v, "operator", w.Operator, "", OnCordon, OnEviction, Unmoved)
 	if w.Operator != "" && (w.Budget != nil || w.Strategy != "" || w.OnRestart != "") {
 		v.fail("operator", "it keeps the pods and their budget itself: remove budget, strategy and onRestart")
 	}

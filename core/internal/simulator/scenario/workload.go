@@ -110,8 +110,8 @@ const (
 	OnCordon Operator = "OnCordon"
 	// OnEviction deletes a pod itself, once its eviction has been asked for.
 	OnEviction Operator = "OnEviction"
-	// Never lets none go.
-	Never Operator = "Never"
+	// Unmoved lets none go.
+	Unmoved Operator = "Never"
 )
 
 // Volume is a kind of disk.
