@@ -7,8 +7,6 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
@@ -51,10 +49,8 @@ kubectl get tenures shows which gate each node waits at.`,
 }
 
 func openGate(ctx context.Context, api client.Client, name, gate string) (outcome string, err error) {
-	node := &corev1.Node{}
-	if err := api.Get(ctx, client.ObjectKey{Name: name}, node); apierrors.IsNotFound(err) {
-		return "", badinput.Errorf("there is no node %q: kubectl get nodes lists them", name)
-	} else if err != nil {
+	node, err := getNode(ctx, api, name)
+	if err != nil {
 		return "", err
 	}
 	tenure, err := tenureOf(ctx, api, node)

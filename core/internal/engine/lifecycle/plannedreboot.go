@@ -27,10 +27,10 @@ func (m retiring) awaitPlannedReboot() {
 		m.failReboot("it was told to reboot twice, and its boot ID has not changed")
 	default:
 		// The node has run on all this time, so the call was lost, as it is in a crash just before it.
-		f := m.Current()
+		// The record of its gates stays, so that none is awaited twice.
 		m.enter(v1alpha1.Replacing)
-		m.Status.Retirement = v1alpha1.Retirement{StartedAt: retirement.StartedAt, RebootRepeated: true}
-		m.applyFinding(&f)
+		m.Status.Retirement.RebootRepeated = true
+		m.applyFinding(new(m.Current()))
 	}
 }
 
