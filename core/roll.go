@@ -2,7 +2,6 @@ package core
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -91,6 +90,11 @@ func PlanRoll(ctx context.Context, s *Snapshot, selection Selection, r Request, 
 	if err != nil {
 		return nil, err
 	}
+	for _, node := range selected {
+		if err := checkAbilities(s.view.Pool(node.Pool), r, options); err != nil {
+			return nil, err
+		}
+	}
 	roll, err := s.planRoll(ctx, selected, len(selection.Names) > 0, r, options)
 	if err != nil {
 		return nil, err
@@ -140,7 +144,7 @@ func (s *Snapshot) planRoll(ctx context.Context, selected []SelectedNode, named 
 		}
 	}
 	if len(roll.Nodes) == 0 {
-		return nil, badinput.Errorf("every selected node is left out, as %s", roll.Warnings[0])
+		return nil, badinput.Errorf("no selected node can get the request: %s", roll.Warnings[0])
 	}
 	decided, _, err := s.preview(ctx, options)
 	if err != nil {
@@ -163,17 +167,15 @@ func (s *Snapshot) planRoll(ctx context.Context, selected []SelectedNode, named 
 		roll.Gentle = roll.Gentle && len(node.BlockedBy) == 0 && node.grace == nil
 	}
 	roll.followKeeps(r, decisions)
-	var unable []error
 	for _, name := range slices.Sorted(maps.Keys(pools)) {
-		pool := s.view.Pool(name)
-		if unable = append(unable, checkAbilities(pool, r, options)); pool.Observes() {
+		if s.view.Pool(name).Observes() {
 			roll.Gentle = false
 			roll.warn("pool %s only observes, so nothing happens to its nodes until it has enforcement: Enforce", name)
 		}
 	}
 	roll.Faults = preview.PoolFaults(pools, s.files.PoolFiles)
 	roll.Warnings = slices.Concat(roll.Warnings, s.files.Warnings, decided.Warnings)
-	return roll, errors.Join(unable...)
+	return roll, nil
 }
 
 func (r *Roll) warn(format string, args ...any) {
@@ -193,12 +195,14 @@ func withAnnotations(node *view.Node, patch map[string]*string) *view.Node {
 }
 
 func checkAbilities(pool *view.Pool, r Request, options PlanOptions) error {
-	provider := options.Providers[pool.Spec.Provider]
-	switch {
+	if pool == nil {
+		return nil
+	}
+	switch provider := options.Providers[pool.Spec.Provider]; {
 	case provider == nil:
 		return nil // That is a fault of the pool's.
 	case r.Reboot && !provider.Capabilities().Reboot:
-		return badinput.Errorf("pool %s: provider %s cannot reboot: leave out --reboot, or give the --cluster-name or --config that lets the controller's", pool.Name, pool.Spec.Provider)
+		return badinput.Errorf("pool %s: provider %s cannot reboot: leave out --reboot. If the controller can, give this command its --cluster-name and --config", pool.Name, pool.Spec.Provider)
 	case r.keeps() && !provider.Capabilities().Keep:
 		return badinput.Errorf("pool %s: provider %s cannot keep a drained instance: leave out --keep", pool.Name, pool.Spec.Provider)
 	default:

@@ -69,6 +69,9 @@ func (p *replay) checkTenure(old, tenure *v1alpha1.Tenure) {
 	if is.Mode == v1alpha1.Graceful && is.Deadline != nil && (is.Retirement.Keep == nil || is.Retirement.Keep.Since == nil) {
 		p.breaks(2, "%s is Graceful, and has a deadline", is.NodeName)
 	}
+	if is.Phase == v1alpha1.Rebooting && was.Phase != is.Phase {
+		p.reboots[is.ProviderID]++
+	}
 	// A reboot ends its drain, and one that fails begins another.
 	sameDrain := disrupted(old) && disrupted(tenure) && was.Action == is.Action && is.Phase != v1alpha1.Rebooting
 	if sameDrain && was.Deadline != nil && !p.everPaused[tenure.Spec.Pool] && (is.Deadline == nil || was.Deadline.Before(is.Deadline)) {
@@ -204,8 +207,8 @@ func (p *replay) checkCall(call string, m sim.Machine) {
 	switch {
 	case call == callLaunch:
 		p.checkLaunch(m)
-	case call == callReboot && m.Reboots > len(tenure.Status.Reboots):
-		p.breaks(7, "%s was rebooted %d times, with %d on record", name, m.Reboots, len(tenure.Status.Reboots))
+	case call == callReboot && m.Reboots > p.reboots[m.ID]:
+		p.breaks(7, "%s was rebooted %d times, with %d on record", name, m.Reboots, p.reboots[m.ID])
 	case call == callTerminate && m.Terminations == 1 && p.nodes[name] != nil:
 		p.checkTermination(p.nodes[name], tenure)
 	}

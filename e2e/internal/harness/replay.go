@@ -25,6 +25,8 @@ type replay struct {
 	tenures     map[string]*v1alpha1.Tenure
 	pools       map[string]*v1alpha1.TenurePool
 	everPaused  map[string]bool
+	// reboots counts, by providerID, the times that a Tenure has entered Rebooting.
+	reboots map[string]int
 	// restarted has the pods that a restart was to move.
 	restarted map[types.UID]bool
 
@@ -42,6 +44,7 @@ func (r record) replay(check func(*replay, event)) *replay {
 		tenures:     map[string]*v1alpha1.Tenure{},
 		pools:       map[string]*v1alpha1.TenurePool{},
 		everPaused:  map[string]bool{},
+		reboots:     map[string]int{},
 		restarted:   map[types.UID]bool{},
 	}
 	for _, e := range r.events {

@@ -188,7 +188,7 @@ func (r *retireCommand) refusal(roll *core.Roll) error {
 }
 
 func tooNear(roll *core.Roll) string {
-	return fmt.Sprintf("%s is too near, and nodes would be forced at once. The budgets take %s in rounds of one grace period each, which add up to %s.",
+	return fmt.Sprintf("%s is so near that nodes are forced at once. The rounds for %s, of a grace period each, need more than %s.",
 		when(roll.By, roll.Now), count(len(roll.Nodes), "node"), duration.Format(time.Duration(roll.NeedsSeconds)*time.Second))
 }
 
@@ -202,7 +202,7 @@ func (r *retireCommand) printRoll(p *page, roll *core.Roll) {
 	}
 	p.say(fmt.Sprintf("%s for %s to be %s, %s%s.", asked, count(len(roll.Nodes), "node"), done, r.request.Mode, prefixed(", by ", when(roll.By, roll.Now))))
 	printKeeps(p, r.request, roll)
-	p.linef("%s", outlook(roll))
+	p.linef("%s", r.outlook(roll))
 	p.write("")
 
 	// The nodes that need attention come first, so that the limit on rows does not hide them.
@@ -227,12 +227,14 @@ func (r *retireCommand) printRoll(p *page, roll *core.Roll) {
 }
 
 // outlook says in a sentence whether the request can be met gently.
-func outlook(roll *core.Roll) string {
+func (r *retireCommand) outlook(roll *core.Roll) string {
 	blocked := 0
 	for _, node := range roll.Nodes {
 		blocked += min(1, len(node.BlockedBy))
 	}
 	switch dated := !roll.By.IsZero(); {
+	case r.request.Mode == v1alpha1.Forceful:
+		return "Forceful waits for no budget and no pod."
 	case roll.NeedsSeconds > 0:
 		return "The date cannot be met gently: " + tooNear(roll)
 	case blocked > 0 && dated:
@@ -244,7 +246,7 @@ func outlook(roll *core.Roll) string {
 	case roll.Gentle:
 		return "Nothing stands in the way."
 	default:
-		return "tenure plan shows how it goes."
+		return "No pod or policy stands in the way, but a node goes only once a pool that enforces holds it."
 	}
 }
 

@@ -41,7 +41,7 @@ func TestOffline(t *testing.T) {
 var (
 	// offline matches the commands that need no cluster, cloud, registry or compiler.
 	offline = regexp.MustCompile(`^(tenure (simulate|version|completion|plugin (init|test|inspect|lock|verify|pull))\b|` +
-		`tenure (init|import|plan|explain|plugin eval)\b.* -f |(cat|cp|mkdir|rm|cd|export|grep|head)\b)`)
+		`tenure (init|import|plan|explain|retire|plugin eval)\b.* -f |(cat|cp|mkdir|rm|cd|export|grep|head)\b)`)
 	built = regexp.MustCompile(`oci://|\.wasm\b`)
 )
 
