@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -87,7 +89,7 @@ func rollIsCancelled(s *harness.Story) {
 	}
 
 	s.CLI("retire", "--pool", s.ID, "--cancel", "--dry-run")
-	assert.Equal(s, nodes, requestedNodes(s))
+	assert.ElementsMatch(s, nodes, requestedNodes(s))
 	assert.Contains(s, s.CLI("retire", "-l", selector, "--cancel"), "node "+nodes[1]+": request withdrawn")
 	assert.Empty(s, requestedNodes(s))
 	for _, node := range nodes {
@@ -101,7 +103,10 @@ func poolIsRebootedOnce(s *harness.Story) {
 	s.AwaitRunning("web", 2)
 
 	assert.Contains(s, s.CLI("retire", "--pool", s.ID, "--reboot"), "Asked for 2 nodes to be rebooted")
-	s.InOrder(nodes[0]+" gets reboot", nodes[0]+" is no longer cordoned", nodes[1]+" gets reboot")
+	if !strings.HasPrefix(s.Await(`\S+ gets reboot`).Text, nodes[0]+" ") {
+		slices.Reverse(nodes)
+	}
+	s.InOrder(nodes[0]+" gets reboot", nodes[0]+" is no longer cordoned", nodes[1]+" is cordoned", nodes[1]+" gets reboot")
 	s.Until("the requests are cleared", func() bool { return len(requestedNodes(s)) == 0 })
 	for _, node := range nodes {
 		awaitUnmarked(s, node)

@@ -99,12 +99,16 @@ func TestFindingsAndTheirBlockers(t *testing.T) {
 		"a stopped instance":               {node: et.Node{Instance: providers.Instance{State: providers.Stopped}}, due: "Interrupted Forceful Replace"},
 		"one stopped for maintenance":      {node: et.Node{Instance: providers.Instance{State: providers.Stopped}, Annotations: kured}, due: "Interrupted Forceful Replace: Maintenance"},
 
-		"the provider finds drift":      {node: newImage, in: et.Cluster{Pool: "launch: {}"}, due: "Drifted Graceful Replace"},
-		"an adopting pool ignores it":   {node: newImage},
-		"a new label is drift":          {in: et.Cluster{Pool: "{launch: {labels: {team: shop}}, drift: {mode: Eventual}}"}, due: "Drifted Eventual Replace"},
-		"a node that fits has no drift": {in: et.Cluster{Pool: "launch: {}"}},
-		"a request has the mode asked":  {node: et.Node{Annotations: marks{v1alpha1.AnnotationRetire: "Eventual"}}, due: "Requested Eventual Replace"},
-		"a request with no known mode":  {node: et.Node{Annotations: marks{v1alpha1.AnnotationRetire: "true"}}},
+		"the provider finds drift":          {node: newImage, in: et.Cluster{Pool: "launch: {}"}, due: "Drifted Graceful Replace"},
+		"an adopting pool ignores it":       {node: newImage},
+		"a new label is drift":              {in: et.Cluster{Pool: "{launch: {labels: {team: shop}}, drift: {mode: Eventual}}"}, due: "Drifted Eventual Replace"},
+		"a node that fits has no drift":     {in: et.Cluster{Pool: "launch: {}"}},
+		"a request has the mode asked":      {node: et.Node{Annotations: marks{v1alpha1.AnnotationRetire: "Eventual"}}, due: "Requested Eventual Replace"},
+		"a date is met by force at last":    {node: et.Node{Annotations: dated(3 * time.Hour)}, due: "Requested Graceful Replace", upcoming: "Requested Forceful Replace"},
+		"a planned reboot":                  {node: et.Node{Annotations: rebootFrom("a")}, due: "Requested Graceful Reboot"},
+		"one that has been made":            {node: et.Node{Annotations: rebootFrom("earlier")}},
+		"one that the provider cannot make": {node: et.Node{Annotations: rebootFrom("a")}, in: et.Cluster{CannotReboot: true}, due: "Requested Graceful Reboot: NoReboot"},
+		"a request with no known mode":      {node: et.Node{Annotations: marks{v1alpha1.AnnotationRetire: "true"}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			test.node.Name = "a"
@@ -115,4 +119,12 @@ func TestFindingsAndTheirBlockers(t *testing.T) {
 			assert.Equal(t, test.upcoming, describe(w.Node("a").Upcoming), "upcoming")
 		})
 	}
+}
+
+func dated(ahead time.Duration) map[string]string {
+	return map[string]string{v1alpha1.AnnotationRetire: "Graceful", v1alpha1.AnnotationRetireBy: et.At(ahead).Format(time.RFC3339)}
+}
+
+func rebootFrom(bootID string) map[string]string {
+	return map[string]string{v1alpha1.AnnotationReboot: "Graceful", v1alpha1.AnnotationRebootFrom: bootID}
 }

@@ -25,7 +25,7 @@ type Room struct {
 	arriving, wanted bool
 	// refusal says why a launch that is needed cannot be had now; lacking, why a pod has no place at all.
 	refusal, lacking string
-	// unsure means that the provider has yet to say what it offers.
+	// unsure means that the provider has yet to say what it offers, or that a rebooted node is about to be room again.
 	unsure bool
 	// holdsUntilDeadline is set for a Forceful retirement whose pods wait for their room while the deadline allows.
 	holdsUntilDeadline bool
@@ -55,7 +55,7 @@ func (r *Room) Waits() bool {
 	return r != nil && (r.order == v1alpha1.LaunchFirst || r.order == v1alpha1.PreferLaunchFirst && r.refusal == "")
 }
 
-// Unsure reports whether the retirement must wait for the provider to say what it offers.
+// Unsure reports whether the retirement must wait to know what room there is.
 func (r *Room) Unsure() bool { return r.Waits() && r.unsure }
 
 // TerminatesFirst reports whether the node's pods get their launch only once it has gone.

@@ -87,7 +87,11 @@ func (rs *Rooms) Find(m *fleet.Member, f *decision.Finding) *Room {
 		}
 		whole.Undo()
 	}
-	return rs.roomFor(m, f, d)
+	r := rs.roomFor(m, f, d)
+	if f.PlannedReboot() {
+		rs.awaitReturn(r, m)
+	}
+	return r
 }
 
 // roomFor is Find, for that demand.

@@ -37,7 +37,7 @@ type Cluster struct {
 	Budgets map[string]int32
 }
 
-// Node is a day-old node with 4 CPUs, its instance and its Tenure. Its name is also its provider ID.
+// Node is a day-old node with 4 CPUs, its instance and its Tenure. Its name is also its provider ID and its boot ID.
 type Node struct {
 	Name, Zone  string
 	Annotations map[string]string
@@ -118,7 +118,7 @@ func (n Node) objects() []runtime.Object {
 	like := offering(cmp.Or(n.Zone, "east"))
 	node := &corev1.Node{ObjectMeta: meta("", n.Name), Spec: corev1.NodeSpec{ProviderID: n.Name}}
 	node.Labels, node.Annotations, node.Status.Allocatable = like.Labels, n.Annotations, like.Allocatable
-	node.Labels[v1alpha1.LabelPool] = PoolName
+	node.Labels[v1alpha1.LabelPool], node.Status.NodeInfo.BootID = PoolName, n.Name
 	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: cmp.Or(n.Ready, corev1.ConditionTrue), LastTransitionTime: metav1.NewTime(At(0))}}
 	if n.Status.Phase.Underway() && !n.Unmarked {
 		view.Marks{Retiring: true, Cordon: n.Status.Phase != v1alpha1.Replacing}.ApplyTo(node)

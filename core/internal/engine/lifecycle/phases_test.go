@@ -78,7 +78,7 @@ func TestChangesOfPhase(t *testing.T) {
 	instance := func(state providers.State) et.Node {
 		return in(v1alpha1.Terminating).With(func(n *et.Node) { n.Instance.State = state })
 	}
-	rebooting := in(v1alpha1.Rebooting).With(repairing).With(func(n *et.Node) { n.Status.Deadline = nil })
+	rebooting := in(v1alpha1.Rebooting).With(repairing).With(func(n *et.Node) { n.Status.Deadline, n.Status.Retirement.BootID = nil, n.Name })
 	newBoot := func(n *et.Node) { n.Status.Retirement.BootID = "earlier" }
 	graceful := et.Retiring("a", v1alpha1.Draining, v1alpha1.Graceful)
 	held := et.Cluster{Nodes: []et.Node{{Name: "b"}}, Pods: []et.Pod{{Name: "db", Node: "a", Annotations: map[string]string{v1alpha1.AnnotationDoNotDisrupt: "true"}}}}
