@@ -88,6 +88,10 @@ func (dr *Drainer) markOn(m *fleet.Member, pod *view.Pod) *decision.Blocker {
 	if mark := dr.rules.Protection(pod); mark != nil || m.Current().Mode != v1alpha1.Graceful {
 		return mark
 	}
+	// An operator may consent by deleting its budget, as Longhorn does. Its pod would then be taken for a job that must finish.
+	if pod.Operated && workloads.Asked(&m.Status, pod) {
+		return nil
+	}
 	return dr.rules.Irreplaceable(pod)
 }
 
