@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
 )
 
@@ -91,7 +92,7 @@ func (p *Pool) warnings() []problem {
 	}
 	warnings = append(warnings, p.budgetWarnings()...)
 	if why := p.census.RestartsDenied; why != "" && p.SingleReplica == v1alpha1.Restart {
-		warnings = append(warnings, problem{"CannotRestart", "one-replica Deployments are evicted, with downtime, since " + why})
+		warnings = append(warnings, problem{"CannotRestart", view.DenialWarning + why})
 	}
 	if p.census.LaunchFailing {
 		warnings = append(warnings, problem{"LaunchFailed",
