@@ -113,7 +113,9 @@ func (as *Assessor) BackOff(m *fleet.Member, f *decision.Finding) []decision.Blo
 // but a new request, or a node that was drained in vain would go as Empty, perhaps with no gate at all.
 func (as *Assessor) heldByGate(m *fleet.Member, f *decision.Finding) bool {
 	b := m.Status.BackOff
-	if b.PoolGeneration != m.Pool.Generation() || decision.Strength(f.Mode) > decision.Strength(b.Mode) || f.Reason == v1alpha1.Requested && b.Reason != f.Reason {
+	// A request that is weaker than what was called off would take turns with it, each ending the other's back-off.
+	newRequest := f.Reason == v1alpha1.Requested && b.Reason != f.Reason && f.Mode == b.Mode
+	if b.PoolGeneration != m.Pool.Generation() || decision.Strength(f.Mode) > decision.Strength(b.Mode) || newRequest {
 		return false
 	}
 	gate, applies := m.Gate(b.Gate, f)

@@ -168,6 +168,10 @@ func (c *evictionChecker) sickOrDue(n *node, leaving *v1alpha1.Tenure, by *apise
 		// When a node has to go, its pods may move to a replacement that is already due. For a routine expiry or drift they may not.
 		due = leaving.Status.Reason != v1alpha1.Unhealthy && leaving.Status.Reason != v1alpha1.Requested && leaving.Status.Mode != v1alpha1.Forceful
 	}
+	if due && p.latest().Status.Launch != nil && leaving.Status.Mode == v1alpha1.Forceful {
+		// Nodes that are forced together share their replacements.
+		due = !disrupting(c.api.Tenures.Named(p.latest().Status.Launch.Replaces))
+	}
 	// The step that finds a node no longer due may use it at once, before that is stored.
 	due = due && c.undisturbed(c.poolRecord(p.latest().Spec.Pool), by.Horizon.Add(-time.Minute)) && (n.machine.Drift != "" || c.verdicts.expired(n))
 	due = due || p != nil && p.latest() != nil && (p.latest().Status.Launch == nil || p.latest().Status.Launch.Replaces == "") &&
