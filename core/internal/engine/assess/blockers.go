@@ -118,6 +118,8 @@ func (as *Assessor) heldByGate(m *fleet.Member, f *decision.Finding) bool {
 	if b.PoolGeneration != m.Pool.Generation() || decision.Strength(f.Mode) > decision.Strength(b.Mode) || newRequest {
 		return false
 	}
-	gate, applies := m.Gate(b.Gate, f)
-	return f.Mode == v1alpha1.Graceful || applies && as.fleet.GateIsMoot(m, gate) == ""
+	// Any gate that could call it off counts, or two reasons with a gate each would take turns for ever.
+	return f.Mode == v1alpha1.Graceful || slices.ContainsFunc(m.Gates(f), func(gate v1alpha1.Gate) bool {
+		return gate.Before == v1alpha1.BeforeDrain && gate.OnTimeout != v1alpha1.Proceed && as.fleet.GateIsMoot(m, gate) == ""
+	})
 }

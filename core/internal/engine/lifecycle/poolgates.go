@@ -216,6 +216,10 @@ func (m *node) callOffAt(record v1alpha1.GateStatus) {
 		next.Until = *clock.Stamp(m.clock.Now().Add(clock.Doubled(firstBackOffDrained, 2*int(next.Tries)-1, maxBackOffDrained)))
 	}
 	next.Gate, next.Reason, next.Mode, next.Why, next.PoolGeneration = record.Name, m.Status.Reason, m.Status.Mode, why, m.Pool.Generation()
+	if m.DueFor(v1alpha1.Requested) != nil {
+		// Only a request that is made after the call-off ends the wait, or this one and another reason would take turns for ever.
+		next.Reason = v1alpha1.Requested
+	}
 	m.Status.BackOff = next
 	m.callOff(why)
 }
