@@ -28,7 +28,12 @@ type demand struct {
 	deferred map[view.Key]decision.Blocker
 	// resumesAt is when the first of those needs room.
 	resumesAt time.Time
+	// operatorsFirst means that only the pods that operators are asked to move have room, since a refusal ends the retirement.
+	operatorsFirst bool
 }
+
+// partial reports whether more room will be asked for later.
+func (d demand) partial() bool { return len(d.deferred) > 0 || d.operatorsFirst }
 
 // wholeDemand asks for room for every pod that will move.
 func (rs *Rooms) wholeDemand(m *fleet.Member) demand {
@@ -39,6 +44,13 @@ func (rs *Rooms) wholeDemand(m *fleet.Member) demand {
 func (rs *Rooms) demandOf(m *fleet.Member, f *decision.Finding) demand {
 	d := rs.wholeDemand(m)
 	if !rs.mayDefer(m, f) {
+		return d
+	}
+	if f.Mode == v1alpha1.Graceful {
+		// It starts only when no pod is held, but for those of operators.
+		if asked := rs.rules.AwaitingOperators(m.Source()); slices.ContainsFunc(asked, (*view.Pod).Movable) {
+			d.pods, d.operatorsFirst = slices.DeleteFunc(d.pods, func(pod *view.Pod) bool { return !slices.Contains(asked, pod) }), true
+		}
 		return d
 	}
 	pods := slices.DeleteFunc(slices.Clone(rs.view.PodsOn(m.Node.Name)), func(pod *view.Pod) bool { return pod.Finished() || pod.Terminating() })
@@ -86,8 +98,8 @@ func (d *demand) postpone(pod *view.Pod, hold decision.Blocker, until time.Time)
 // mayDefer reports whether it is safe to launch late for this retirement.
 func (rs *Rooms) mayDefer(m *fleet.Member, f *decision.Finding) bool {
 	switch {
-	case f.Mode == v1alpha1.Graceful || rs.orderFor(m, f) == v1alpha1.TerminateFirst:
-		// The first does not start while a pod is held, and the second launches nothing early.
+	case f.Reason.Consolidates() || rs.orderFor(m, f) == v1alpha1.TerminateFirst:
+		// The first has its launches from a plan for several nodes, and the second launches nothing early.
 		return false
 	case f.Reason == v1alpha1.Unhealthy || m.Sick() || rs.fleet.Down(m.Node):
 		// Its pods may stop at any moment, and other repairs wait for its replacement to prove this one.

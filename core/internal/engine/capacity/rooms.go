@@ -79,8 +79,8 @@ func (rs *Rooms) Find(m *fleet.Member, f *decision.Finding) *Room {
 		return nil
 	}
 	d := rs.demandOf(m, f)
-	if len(d.deferred) > 0 && f.Mode != v1alpha1.Forceful && m.Status.Phase != v1alpha1.Draining {
-		// No deadline is set for pods that are already known to have no room coming.
+	if d.partial() && f.Mode != v1alpha1.Forceful && m.Status.Phase != v1alpha1.Draining {
+		// No deadline is set, and no operator is asked, for pods that are already known to have no room coming.
 		whole := rs.roomFor(m, f, rs.wholeDemand(m))
 		if whole.Obstacle() != "" || whole.Unsure() {
 			return whole
@@ -198,7 +198,7 @@ func (rs *Rooms) requestLike(r *Room, request *schedule.Request, m *fleet.Member
 	if p.Capabilities.Refills && rs.fleet.InstanceEnded(m.Node.ProviderID) {
 		return
 	}
-	needsOne := have == 0 && len(r.demand.deferred) == 0 && f.Action == v1alpha1.Replace && (p.Capabilities.LaunchLike || p.Replacement != v1alpha1.TerminateFirst)
+	needsOne := have == 0 && !r.demand.partial() && f.Action == v1alpha1.Replace && (p.Capabilities.LaunchLike || p.Replacement != v1alpha1.TerminateFirst)
 	if refusal := rs.likeRefusal(m, f, like); refusal != "" {
 		if needsOne {
 			r.refusal = refusal
