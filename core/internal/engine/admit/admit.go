@@ -169,8 +169,16 @@ func (ad *Admission) Contender(m *fleet.Member, f *decision.Finding) Contender {
 
 // StartingOrder compares two contenders: the lesser starts first.
 func StartingOrder(a, b Contender) int {
-	return cmp.Or(a.Finding.Rank()-b.Finding.Rank(), b.turn.Compare(a.turn), cmp.Compare(b.urgency, a.urgency), cmp.Compare(a.cost, b.cost),
+	return cmp.Or(a.Finding.Rank()-b.Finding.Rank(), a.refusals()-b.refusals(), b.turn.Compare(a.turn), cmp.Compare(b.urgency, a.urgency), cmp.Compare(a.cost, b.cost),
 		cmp.Compare(b.coarseness, a.coarseness), cmp.Compare(a.Node.Name, b.Node.Name))
+}
+
+// refusals counts the node's tries if an operator refused the last. Such nodes go last, or enough of them would keep the budget full for ever.
+func (c Contender) refusals() int {
+	if b := c.Status.BackOff; b != nil && b.Refused && c.Finding.Mode == v1alpha1.Graceful {
+		return int(b.Tries)
+	}
+	return 0
 }
 
 // Contenders lists, in starting order, the due reasons that are wanted.

@@ -95,7 +95,10 @@ func (m retiring) reasonEnded(current *decision.Finding) bool {
 	case current.Reason == v1alpha1.Interrupted:
 		return due == nil && m.Pool.Polled
 	default:
-		return due == nil || decision.Strength(due.Mode) < decision.Strength(current.Mode)
+		// One reason may be due in several modes.
+		return !slices.ContainsFunc(m.Due, func(f decision.Finding) bool {
+			return f.Reason == current.Reason && decision.Strength(f.Mode) >= decision.Strength(current.Mode)
+		})
 	}
 }
 

@@ -185,6 +185,15 @@ func (c *Checker) countWrite(change apiserver.Change) {
 	if c.writes.byObject == nil {
 		c.writes.byObject = map[string]int{}
 	}
+	if before, after := apiserver.Sides[*v1alpha1.Tenure](change); before != nil && after != nil && before.Status.Phase != after.Status.Phase {
+		// A pool's status counts its nodes, so each change of phase is news to it.
+		delete(c.writes.byObject, after.Spec.Pool)
+		if backOff := after.Status.BackOff; underway(before) && backOff != nil && backOff.Until.Sub(c.now()) > time.Hour {
+			// A try that comes hours later is another retirement. Promise 15 limits how many there are.
+			delete(c.writes.byObject, after.Name)
+			delete(c.writes.byObject, after.Status.NodeName)
+		}
+	}
 	name := change.Object().GetName()
 	c.writes.last, c.writes.lastOn = c.now(), change.By.Call+" "+name
 	if change.By.Call == "EvictPod" {
