@@ -107,6 +107,8 @@ func refusal(budget v1alpha1.Budget, labels map[string]string, others []occupant
 		allowed = min(allowed, 1)
 	}
 	switch slices.Sort(beside); {
+	case len(beside) >= allowed && key == "":
+		return fmt.Sprintf("a budget of %d, which these had taken: %v", allowed, beside)
 	case len(beside) >= allowed:
 		return fmt.Sprintf("a budget of %d for %s=%q, which these had taken: %v", allowed, key, labels[key], beside)
 	case budget.MaxDomains != nil && len(domains) >= int(*budget.MaxDomains):
