@@ -83,7 +83,7 @@ func runnersRecipeOutlastsKills(s *harness.Story, controller *harness.Controller
 	controller.Restart()
 	s.Quiet(3*time.Second, node+" is cordoned")
 
-	output, err := s.Command("open", node, "aproval").CombinedOutput()
+	output, err := s.Command("open", node, "approvals").CombinedOutput()
 	require.Error(s, err)
 	assert.Contains(s, string(output), `did you mean "approval"`)
 	assert.Contains(s, s.CLI("open", node, "approval"), "gate approval is opened")

@@ -17,7 +17,7 @@ const (
 	GateOpen = "open"
 	// LabelGate names the gate that a node waits at. A gate's Job carries it too.
 	LabelGate = "tenure.sh/gate"
-	// AnnotationGateNode, on a gate's Job and its pods, names the node that they are for.
+	// AnnotationGateNode names the node that a gate's Job and its pods are for.
 	AnnotationGateNode = "tenure.sh/gate-node"
 )
 
