@@ -118,11 +118,10 @@ func (m retiring) stopDaemons() drain.Result {
 	if keep := m.judgeKeep(new(m.Current()), true); keep == nil || keep.WhyNot != "" {
 		return m.Drainer.StopDaemons(m.Member)
 	}
-	result := drain.Result{LeaveBalancers: true}
-	if m.Drainer.ConfirmPods(m.Member) {
-		result.State = drain.Done
+	if !m.Drainer.ConfirmPods(m.Member) {
+		return drain.Result{State: drain.Waiting, LeaveBalancers: true}
 	}
-	return result
+	return drain.Result{State: drain.Done, LeaveBalancers: true}
 }
 
 // beginKeep follows the drain, and reports whether the instance is kept.

@@ -37,10 +37,10 @@ func awaitPoolGates(m retiring, _ *decision.Finding) string {
 func (m retiring) detaching() {
 	result := m.Drainer.LetGo(m.Member)
 	if result.State == drain.Done {
-		if result.Next = m.awaitGates(v1alpha1.BeforeTermination); result.Next == "" {
+		if next := m.awaitGates(v1alpha1.BeforeTermination); next == "" {
 			result = m.stopDaemons()
 		} else {
-			result.State = drain.Waiting
+			result = drain.Result{State: drain.Waiting, Next: next, LeaveBalancers: true}
 		}
 	}
 	m.follow(result)
