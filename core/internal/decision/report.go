@@ -45,7 +45,7 @@ type Node struct {
 	Keeping *v1alpha1.KeepRecord
 	// Others are the node's other reasons, due or upcoming.
 	Others []Finding
-	// Moves are set in a Report, for a node that is due or under way.
+	// Moves are set in a preview, for a node that is due or under way.
 	Moves []Move
 }
 

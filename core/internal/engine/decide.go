@@ -35,6 +35,9 @@ func (e *Engine) decide() {
 		e.sumUp(d, m, starts)
 		d.Gates = e.lifecycle.Gates(m, &d.Finding)
 		d.Keeping = e.lifecycle.Keeping(m, &d.Finding)
+		if e.options.Preview && d.Reason != "" && d.Decision != v1alpha1.Wait {
+			d.Moves = e.rooms.Moves(m, d.Mode)
+		}
 		e.decisions[d.Node] = d
 	}
 	e.chooseTaints(candidates)

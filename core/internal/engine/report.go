@@ -26,11 +26,7 @@ func (e *Engine) Report() decision.Report {
 	for _, name := range e.fleet.Names() {
 		report.Warnings = append(report.Warnings, e.fleet.Node(name).Warnings...)
 		if d := e.decisions[name]; d != nil {
-			node := *d
-			if m := e.fleet.Node(name); d.Reason != "" && d.Decision != v1alpha1.Wait {
-				node.Moves = e.fleet.Rules.Moves(m.Source(), d.Mode)
-			}
-			report.Nodes = append(report.Nodes, node)
+			report.Nodes = append(report.Nodes, *d)
 			report.Warnings = append(report.Warnings, workloads.UnreadableMarks(e.view.PodsOn(name))...)
 		}
 	}

@@ -31,6 +31,8 @@ type Deployment struct {
 	Stalled    string
 	// Owned means that another controller writes it.
 	Owned bool
+	// HostPath means that its pods use a folder of their node.
+	HostPath bool
 	// MovedFrom is the annotation that the last restart put on its template.
 	MovedFrom string
 }
@@ -41,7 +43,8 @@ func NewDeployment(object *appsv1.Deployment) *Deployment {
 	d := &Deployment{
 		Key: keyOf(object), UID: object.UID, Version: versionOf(object.ResourceVersion), Generation: object.Generation,
 		Replicas: ptr.Deref(object.Spec.Replicas, 1), NoSecondPod: noSecondPod(&object.Spec),
-		Owned: metav1.GetControllerOfNoCopy(object) != nil, MovedFrom: object.Spec.Template.Annotations[v1alpha1.AnnotationMovedFrom],
+		HostPath: slices.ContainsFunc(object.Spec.Template.Spec.Volumes, func(v corev1.Volume) bool { return v.HostPath != nil }),
+		Owned:    metav1.GetControllerOfNoCopy(object) != nil, MovedFrom: object.Spec.Template.Annotations[v1alpha1.AnnotationMovedFrom],
 	}
 	d.Exclusive = object.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType || slices.ContainsFunc(object.Spec.Template.Spec.Volumes, isDisk)
 	// A hand-written Deployment has no status, and is taken to be at rest.
@@ -118,7 +121,7 @@ func (c *Cluster) DeleteDeployment(key Key) {
 	c.restartsChanged()
 }
 
-// RefuseRestart records that the API server would not restart one Deployment.
+// RefuseRestart records that the API server would not restart one Deployment. A zero Refusal records that it has.
 func (c *Cluster) RefuseRestart(key Key, refusal Refusal) {
 	c.Deployments.refusals[key] = refusal
 	c.restartsChanged()

@@ -34,8 +34,6 @@ type Pod struct {
 	RunsToCompletion bool
 	// AtWork means that such a pod has begun. Its init containers may be the steps of the job.
 	AtWork bool
-	// Operated means that its controller is a custom resource.
-	Operated bool
 	// Owner is the pod's controller, if it has one.
 	Owner       Owner
 	Annotations map[string]string
@@ -45,8 +43,10 @@ type Pod struct {
 	// Claims names the pod's PersistentVolumeClaims, those of ephemeral volumes too.
 	Claims []string
 
-	UID     types.UID
-	Version Version
+	// OwnerGroup is the API group of its controller, if that is a custom resource.
+	OwnerGroup string
+	UID        types.UID
+	Version    Version
 	// Nominated is the node on which the scheduler is making room for it.
 	Nominated string
 	CreatedAt time.Time
@@ -83,8 +83,11 @@ func NewPodOfShape(pod *corev1.Pod, shape *Shape) *Pod {
 	}
 	_, p.Mirror = pod.Annotations[corev1.MirrorPodAnnotationKey]
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		p.Owner = Owner{owner.Kind, owner.Name}
 		// A custom resource's group must have a dot, and that of no built-in controller of pods has one.
-		p.Owner, p.Operated = Owner{owner.Kind, owner.Name}, strings.Contains(owner.APIVersion, ".")
+		if group, _, _ := strings.Cut(owner.APIVersion, "/"); strings.Contains(group, ".") {
+			p.OwnerGroup = group
+		}
 	}
 	p.ForGate = p.Owner.Kind == "Job" && p.Node != "" && pod.Annotations[v1alpha1.AnnotationGateNode] == p.Node
 	if seconds := pod.Spec.TerminationGracePeriodSeconds; seconds != nil {

@@ -122,6 +122,9 @@ func (as *Assessor) Surplus(m *fleet.Member, planned func(*fleet.Member) bool) {
 	switch {
 	case m.SurplusLaunch():
 		f.Why = "it is surplus: its launch failed, so it replaces nothing"
+	case old != nil && slices.ContainsFunc(as.view.PodsOn(m.Node.Name), func(pod *view.Pod) bool { return workloads.LeftNode(pod, old.Status.NodeName) }):
+		// A restart has moved a pod here. Moving it back would start the same move again.
+		return
 	case old != nil && as.staying(old, planned):
 		f.Why = "it is surplus: " + old.Status.NodeName + ", which it was to replace, is staying"
 	case old != nil && f.Reason == v1alpha1.Empty && as.putOff(old):

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -56,4 +57,20 @@ func (rs *Rooms) cannotRestart(m *fleet.Member) string {
 		}
 	}
 	return ""
+}
+
+// Moves says how the node's pods would leave, for a report.
+func (rs *Rooms) Moves(m *fleet.Member, mode v1alpha1.Mode) []decision.Move {
+	room := rs.Of(m)
+	awaitsRoom := room.HoldsPods() || room == nil && m.Pool.Replacement != v1alpha1.TerminateFirst && m.Status.Action != v1alpha1.Reboot && !m.Status.Retirement.ReplacementOwed
+	return rs.rules.Moves(m.Source(), mode, func(pod *view.Pod) bool {
+		return awaitsRoom || rs.wouldFitBeside(m, pod)
+	})
+}
+
+func (rs *Rooms) wouldFitBeside(m *fleet.Member, pod *view.Pod) bool {
+	model := rs.Schedule()
+	defer model.Rewind(model.Checkpoint())
+	model.SetUse(m.Node.Name, schedule.NoRoom)
+	return rs.ForDrain(m).FitsBeside(pod)
 }

@@ -271,7 +271,7 @@ func (rs *Rooms) readOutcome(r *Room, m *fleet.Member, f *decision.Finding) {
 	for _, unplaced := range r.outcome.Unplaced {
 		why := fmt.Sprintf("pod %s: %s", unplaced.Pod, unplaced.Why)
 		if rs.restarted(m)(unplaced.Pod) {
-			why = fmt.Sprintf("a second pod beside %s: %s", unplaced.Pod, unplaced.Why)
+			why = fmt.Sprintf("a second pod beside %s: %s; to accept downtime, annotate the pod %s=Evict", unplaced.Pod, unplaced.Why, v1alpha1.AnnotationMove)
 		}
 		refusal := rs.likeRefusal(m, f, m.Status.Retirement.Like)
 		switch {

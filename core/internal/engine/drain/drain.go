@@ -68,7 +68,7 @@ func (dr *Drainer) Drain(m *fleet.Member, room Room) Result {
 		return Result{State: Done, LeaveBalancers: true}
 	case !retirement.ReplacementOwed && room.GoesAhead():
 		return Result{State: GoesAhead}
-	case len(pods) > 0 && workloads.WaveOf(pods[0]) == workloads.WaveTolerant && retirement.LastWaveAt == nil:
+	case retirement.LastWaveAt == nil && dr.currentWave(m, pods) == workloads.WaveTolerant:
 		return Result{State: LastWave}
 	}
 

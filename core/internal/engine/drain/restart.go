@@ -8,7 +8,6 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/call"
-	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/engine/workloads"
@@ -42,7 +41,9 @@ func (dr *Drainer) unrecorded(m *fleet.Member, restarts []restart) (records []v1
 func restartOf(m *fleet.Member, r restart) call.Call {
 	c := call.For(m.Tenure.Name, &m.Status, call.Key{Kind: call.RestartRollout, Subject: r.deployment.String()})
 	c.MaxBackOff, c.Deployment = 10*time.Second, r.deployment
-	c.MovedFrom = m.Node.Name + " " + clock.Text(workloads.RestartOf(&m.Status, r.pod).At.Time)
+	// A write that a webhook empties succeeds, and must not be repeated at once.
+	c.Rest = time.Second
+	c.MovedFrom = workloads.MovedFrom(m.Node.Name, workloads.RestartOf(&m.Status, r.pod).At.Time)
 	return c
 }
 
@@ -56,11 +57,13 @@ func (dr *Drainer) restart(m *fleet.Member, r restart) {
 		switch progress.refused = err != nil; {
 		case err == nil:
 			dr.view.SetDeployment(result.Deployment)
+			dr.view.RefuseRestart(r.deployment.Key, view.Refusal{})
 			progress.movedAt = dr.clock.Now()
 			dr.noteEvent(r.pod, false, "Restarted", "Deployment "+r.deployment.Name+" is restarted, to move this pod off node "+r.pod.Node+" with no downtime")
 			if consolidated {
 				dr.news.Moved = append(dr.news.Moved, Moved{pool, r.pod})
 			}
+		case dr.clock.Now().Before(dr.view.Deployments.Refusal(r.deployment.Key).At.Add(workloads.RefusalLapses)):
 		case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err), errors.Is(err, errAnnotationDropped):
 			dr.view.RefuseRestart(r.deployment.Key, view.Refusal{At: dr.clock.Now(), Why: err.Error()})
 			dr.noteEvent(r.pod, true, "RestartRefused", "this pod is to be evicted, with downtime, since Deployment "+r.deployment.Name+" could not be restarted: "+err.Error())

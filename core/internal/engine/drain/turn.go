@@ -28,6 +28,7 @@ type turn struct {
 func (dr *Drainer) takeTurn(m *fleet.Member, room Room, pods []*view.Pod) turn {
 	t, graceful := turn{next: fmt.Sprintf("waiting for %d of its pods to go", len(pods))}, m.Current().Mode == v1alpha1.Graceful
 	asked := slices.IndexFunc(pods, func(pod *view.Pod) bool { return graceful && workloads.Asked(&m.Status, pod) })
+	wave := dr.currentWave(m, pods)
 	var restarting *view.Deployment
 	for _, pod := range pods {
 		if pod.Terminating() || dr.of(m).wasEvicted(pod) {
@@ -47,7 +48,7 @@ func (dr *Drainer) takeTurn(m *fleet.Member, room Room, pods []*view.Pod) turn {
 		}
 		move := dr.rules.MoveOf(m.Source(), pod)
 		if move.How != v1alpha1.Restart || !t.addRestart(pod, move, room, dr.noRoom(m, room, pod)) {
-			t.addEviction(pod, dr.evictionBlocker(m, room, pod), dr.rules.Refusals(pod), asked >= 0 || workloads.WaveOf(pod) == workloads.WaveOf(pods[0]))
+			t.addEviction(pod, dr.evictionBlocker(m, room, pod), dr.rules.Refusals(pod), asked >= 0 || workloads.WaveOf(pod) == wave)
 		} else if !workloads.FollowsOthers(pod) {
 			restarting = cmp.Or(restarting, move.Deployment)
 		}
@@ -59,6 +60,17 @@ func (dr *Drainer) takeTurn(m *fleet.Member, room Room, pods []*view.Pod) turn {
 		t.next, t.evictions = fmt.Sprintf("waiting for a new pod of Deployment %s to be Ready", restarting), nil
 	}
 	return t
+}
+
+// currentWave is that of the first pod. It passes over one whose second pod must be near others, since it may be waiting for a later wave.
+func (dr *Drainer) currentWave(m *fleet.Member, pods []*view.Pod) int {
+	wave := workloads.WaveOrdinary
+	for _, pod := range pods {
+		if wave = workloads.WaveOf(pod); !workloads.FollowsOthers(pod) || dr.rules.MoveOf(m.Source(), pod).How != v1alpha1.Restart {
+			break
+		}
+	}
+	return wave
 }
 
 // addRestart reports false if a second pod has no room and none is awaited. The pod must then be evicted.
@@ -89,7 +101,7 @@ func (dr *Drainer) markOn(m *fleet.Member, pod *view.Pod) *decision.Blocker {
 		return mark
 	}
 	// An operator may consent by deleting its budget, as Longhorn does. Its pod would then be taken for a job that must finish.
-	if pod.Operated && workloads.Asked(&m.Status, pod) {
+	if pod.OwnerGroup != "" && workloads.Asked(&m.Status, pod) {
 		return nil
 	}
 	return dr.rules.Irreplaceable(pod)

@@ -3,9 +3,12 @@ package lifecycle
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/workloads"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
@@ -40,12 +43,17 @@ func (m *node) forgetRestarts() {
 	})
 }
 
+// maxBackOffRefused is the longest wait after a refusal. An operator may refuse for ever, and each try may need a machine for a while.
+const maxBackOffRefused = 24 * time.Hour
+
 // whyStuck says why a stuck drain is called off. If an operator has refused, it notes that in the back-off.
 func (m retiring) whyStuck(holds []decision.Blocker) string {
-	byBudget := slices.ContainsFunc(holds, func(b decision.Blocker) bool { return b.Kind == decision.PodDisruptionBudget })
-	if asked := m.rules.AwaitingOperators(m.Source()); len(asked) > 0 && byBudget {
+	refused := m.Drainer.Refused(m.Member) || slices.ContainsFunc(holds, func(b decision.Blocker) bool { return b.Kind == decision.PodDisruptionBudget })
+	asked := m.rules.AwaitingOperators(m.Source())
+	if at := slices.IndexFunc(asked, workloads.HasOperator); at >= 0 && refused {
 		backOff := *m.Status.BackOff
-		backOff.Refused, backOff.Why = true, fmt.Sprintf("the operator of pod %s did not move it when asked", asked[0])
+		backOff.Refused, backOff.Why = true, fmt.Sprintf("the operator of pod %s did not move it when asked", asked[at])
+		backOff.Until = *clock.Stamp(m.clock.Now().Add(clock.Doubled(m.clock.Waits.StuckDrain, int(backOff.Tries), maxBackOffRefused)))
 		m.Status.BackOff = &backOff
 		return backOff.Why
 	}

@@ -41,6 +41,7 @@ func (ru Rules) PodBlockers(from Source) []decision.Blocker {
 		}
 		add(ru.Protection(pod))
 		add(ru.Irreplaceable(pod))
+		add(ru.starting(pod))
 		if move := ru.MoveOf(from, pod); move.How != v1alpha1.Evict {
 			add(move.Wait)
 		} else if pod.Workload() {
@@ -76,7 +77,7 @@ func (ru Rules) Irreplaceable(pod *view.Pod) *decision.Blocker {
 		return nil
 	case Bare(pod):
 		return &decision.Blocker{Kind: decision.NoController, Name: pod.String(), Why: "nothing would recreate the pod"}
-	case pod.AtWork && len(ru.view.BudgetsOver(pod)) == 0 && !slices.ContainsFunc(DoNotDisruptKeys, annotated):
+	case pod.AtWork && len(ru.view.BudgetsOver(pod)) == 0 && !slices.ContainsFunc(DoNotDisruptKeys, annotated) && !ru.needsAsking(pod):
 		return &decision.Blocker{Kind: decision.RunsToCompletion, Name: pod.String(), Why: "it runs to completion, and would lose its work"}
 	default:
 		return nil

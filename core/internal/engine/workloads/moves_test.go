@@ -61,25 +61,34 @@ func TestMoveOf(t *testing.T) {
 		"a claim of the pod's own":   {pod: "spec: {volumes: [{name: tmp, ephemeral: {}}]}", claim: "metadata: {name: web-abc-1-tmp, ownerReferences: [{kind: Pod, name: web-abc-1}]}", want: "Restart"},
 		"a slip in the opt-out":      {pod: "metadata: {annotations: {tenure.sh/move: never}}", want: "Evict", why: "never"},
 		"a template not yet seen":    {deployment: "metadata: {generation: 4}", want: "Restart Rollout", why: "under way"},
-		"a pod of an older template": {deployment: "spec: {template: {metadata: {annotations: {tenure.sh/moved-from: a noon}}}}", want: "Restart Rollout", why: "under way"},
+		"a pod of an older template": {deployment: "spec: {template: {metadata: {annotations: {tenure.sh/moved-from: a 2026-03-02T11:00:00Z}}}}", want: "Restart Rollout", why: "under way"},
 		"a full quota": {
 			deployment: `status: {updatedReplicas: 0, conditions: [{type: ReplicaFailure, status: "True", message: exceeded quota}]}`, want: "Restart Rollout", why: "exceeded quota",
 		},
 		"a restart that was undone": {restartedAgo: time.Hour, want: "Restart Rollout", why: "undone"},
-		"a day later":               {restartedAgo: 24 * time.Hour, want: "Restart"},
+		"a week later":              {restartedAgo: 7 * 24 * time.Hour, want: "Restart"},
 		"undone by its owner":       {restartedAgo: time.Hour, deployment: "metadata: {ownerReferences: [{kind: App, controller: true}]}", want: "Evict", why: "undid"},
 		"a pod that came back": {
-			pod: "{metadata: {annotations: {tenure.sh/moved-from: a noon}}, spec: {tolerations: [{operator: Exists}]}}", want: "Evict", why: "came back",
+			pod: "{metadata: {annotations: {tenure.sh/moved-from: a 2026-03-02T11:00:00Z}}, spec: {tolerations: [{operator: Exists}]}}", want: "Evict", why: "came back",
 		},
-		"minAvailable 1":            {budget: "spec: {minAvailable: 1}", want: "Restart"},
-		"minAvailable 2":            {budget: "status: {desiredHealthy: 2}", want: "Restart PodDisruptionBudget"},
-		"minAvailable 100%":         {budget: "spec: {minAvailable: 100%}", want: "Restart PodDisruptionBudget"},
-		"maxUnavailable 0%":         {budget: "spec: {maxUnavailable: 0%}", want: "Restart PodDisruptionBudget"},
-		"an operator's budget":      {pod: operated, budget: "spec: {minAvailable: 1}", want: "Ask"},
-		"that has an unhealthy pod": {pod: operated, budget: "status: {expectedPods: 2}", want: "Evict"},
-		"that lacks a pod":          {pod: operated, budget: "status: {desiredHealthy: 2}", want: "Evict"},
-		"that allows one":           {pod: operated, budget: "status: {disruptionsAllowed: 1}", want: "Evict"},
-		"a pod that opts in":        {pod: "metadata: {annotations: {tenure.sh/move: ask}}", budget: "spec: {maxUnavailable: 0}", want: "Ask"},
+		"one that came back uncordoned": {
+			pod: "metadata: {annotations: {tenure.sh/moved-from: a 2026-03-02T11:00:00Z}}", want: "Restart Rollout", why: "came back",
+			deployment: "spec: {template: {metadata: {annotations: {tenure.sh/moved-from: a 2026-03-02T11:00:00Z}}}}",
+		},
+		"a hostPath that a second pod may share": {
+			pod: "spec: {tolerations: [{operator: Exists}]}", deployment: "spec: {template: {spec: {volumes: [{hostPath: {path: /data}}]}}}", want: "Evict", why: "hostPath",
+		},
+		"a virtual machine that opts in": {pod: "{metadata: {annotations: {tenure.sh/move: Ask}}, spec: {restartPolicy: Never}}", want: "Ask"},
+		"Ask with nobody to ask":         {pod: "metadata: {annotations: {tenure.sh/move: Ask}}", want: "Restart"},
+		"minAvailable 1":                 {budget: "spec: {minAvailable: 1}", want: "Restart"},
+		"minAvailable 2":                 {budget: "status: {desiredHealthy: 2}", want: "Restart PodDisruptionBudget"},
+		"minAvailable 100%":              {budget: "spec: {minAvailable: 100%}", want: "Restart PodDisruptionBudget"},
+		"maxUnavailable 0%":              {budget: "spec: {maxUnavailable: 0%}", want: "Restart PodDisruptionBudget"},
+		"an operator's budget":           {pod: operated, budget: "spec: {minAvailable: 1}", want: "Ask"},
+		"that has an unhealthy pod":      {pod: operated, budget: "status: {expectedPods: 2}", want: "Evict"},
+		"that lacks a pod":               {pod: operated, budget: "status: {desiredHealthy: 2}", want: "Evict"},
+		"that allows one":                {pod: operated, budget: "status: {disruptionsAllowed: 1}", want: "Evict"},
+		"a pod that opts in":             {pod: "metadata: {annotations: {tenure.sh/move: ask}}", budget: "spec: {maxUnavailable: 0}", want: "Ask"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cluster, c := view.New(), &clock.Clock{}
@@ -107,4 +116,25 @@ func TestMoveOf(t *testing.T) {
 			assert.Contains(t, why, test.why)
 		})
 	}
+}
+
+func TestUsersOfAnOperatorsVolumesGoWithItsPod(t *testing.T) {
+	cluster := view.New()
+	for _, object := range []runtime.Object{
+		layered[corev1.Pod](t, onlyPod, "metadata: {name: manager, labels: {guarded: x}, ownerReferences: [{apiVersion: longhorn.io/v1beta2, kind: InstanceManager}]}"),
+		layered[policyv1.PodDisruptionBudget](t, tight, "spec: {selector: {matchLabels: {guarded: x}}}"),
+		layered[corev1.Pod](t, onlyPod, "metadata: {name: db}", withClaim),
+		layered[corev1.PersistentVolumeClaim](t, "{metadata: {name: data}, spec: {volumeName: disk}}"),
+		layered[corev1.PersistentVolume](t, "{metadata: {name: disk}, spec: {csi: {driver: driver.longhorn.io}}}"),
+		layered[corev1.Pod](t, onlyPod, "{metadata: {name: queue}, spec: {volumes: [{persistentVolumeClaim: {claimName: ebs}}]}}"),
+		layered[corev1.PersistentVolumeClaim](t, "{metadata: {name: ebs}, spec: {volumeName: ebs}}"),
+		layered[corev1.PersistentVolume](t, "{metadata: {name: ebs}, spec: {csi: {driver: ebs.csi.aws.com}}}"),
+	} {
+		cluster.Set(object, time.Time{})
+	}
+	var first []string
+	for _, pod := range New(cluster, &clock.Clock{}).AwaitingOperators(Source{Node: &view.Node{Name: "a"}, Status: &v1alpha1.TenureStatus{}}) {
+		first = append(first, pod.Name)
+	}
+	assert.Equal(t, []string{"manager", "db"}, first)
 }

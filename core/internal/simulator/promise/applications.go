@@ -60,8 +60,9 @@ type vacancy struct {
 
 // podRecord is what was seen of one pod.
 type podRecord struct {
-	runningAt, servingAt, restartedAt time.Time
-	evictionAsked                     bool
+	runningAt, servingAt time.Time
+	restarted            bool
+	evictionAsked        bool
 }
 
 // noteReplica must be told of each change to a pod. evictor is the controller that chose to remove it, with no deadline forcing it.

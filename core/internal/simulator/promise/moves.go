@@ -73,26 +73,37 @@ func (c *evictionChecker) checkRestart(before, after *appsv1.Deployment, by *api
 		return
 	}
 	c.checkHandsOff(tenure, by, action)
-	record := c.podRecords[pod.UID]
+	move := departure{apiserver.KeyOf(after), nodeName}
 	switch {
 	case Marked(pod, by.DecidedAt.Add(c.skew)) || slices.ContainsFunc(c.api.BudgetsOver(pod), forbids):
 		c.violated(Protection, nodeName, "%s, though a mark or a budget protects its pod %s", action, pod.Name)
 	case c.pools[tenure.Spec.Pool].always(by.Horizon, optsOut(pod)):
 		c.violated(Applications, name, "it was restarted, though its pod or its pool has opted out")
-	case !record.restartedAt.IsZero() && c.now().Sub(record.restartedAt) < day-time.Hour:
-		c.violated(Ends, name, "it was restarted twice in a day for the same pod, %s", pod.Name)
+	case c.now().Sub(c.restartedAt[move]) < day && (c.podRecords[pod.UID].restarted || cameBack(pod)):
+		c.violated(Ends, name, "it was restarted twice in a day to leave %s, and has not been away", nodeName)
 	case c.countRoom(pod, n, by.Horizon, 1, anyNode) == 0:
 		c.violated(Room, nodeName, "%s with no Ready room for a second pod", action)
 	}
 	c.checkOperatorsFirst(pod, n, by)
-	record.restartedAt = c.now()
+	record := c.podRecords[pod.UID]
+	record.restarted, c.restartedAt[move] = true, c.now()
 	c.podRecords[pod.UID] = record
+}
+
+// departure is a Deployment, and a node that it was restarted to leave.
+type departure struct {
+	deployment view.Key
+	node       string
+}
+
+func cameBack(pod *corev1.Pod) bool {
+	return strings.HasPrefix(pod.Annotations[v1alpha1.AnnotationMovedFrom], pod.Spec.NodeName+" ")
 }
 
 // optsOut returns a test of whether the pod is not to be restarted in a pool.
 func optsOut(pod *corev1.Pod) func(*v1alpha1.TenurePool) bool {
 	return func(pool *v1alpha1.TenurePool) bool {
-		if wanted, marked := pod.Annotations[v1alpha1.AnnotationMove]; marked {
+		if wanted, marked := pod.Annotations[v1alpha1.AnnotationMove]; marked && !strings.EqualFold(wanted, string(v1alpha1.Ask)) {
 			return !strings.EqualFold(wanted, string(v1alpha1.Restart))
 		}
 		return pool == nil || pool.Spec.Drain.SingleReplica == v1alpha1.Evict
@@ -112,8 +123,8 @@ func (c *evictionChecker) restartable(pod *corev1.Pod, pool string, horizon time
 	if d == nil || !surges(d) || !Serving(pod) || len(pod.Spec.Volumes) > 0 || d.OwnerReferences != nil || slices.ContainsFunc(c.api.BudgetsOver(pod), forbids) {
 		return false
 	}
-	key, cameBack := apiserver.KeyOf(d), strings.HasPrefix(pod.Annotations[v1alpha1.AnnotationMovedFrom], pod.Spec.NodeName+" ") && toleratesRetirement(pod)
-	return !cameBack && !c.api.ProtectedDeployments[key] && c.deployedAt[key].Before(horizon) && c.podRecords[pod.UID].servingAt.Before(horizon) &&
+	key := apiserver.KeyOf(d)
+	return (!cameBack(pod) || !toleratesRetirement(pod)) && !c.api.ProtectedDeployments[key] && c.deployedAt[key].Before(horizon) && c.podRecords[pod.UID].servingAt.Before(horizon) &&
 		!c.pools[pool].ever(horizon, optsOut(pod))
 }
 
@@ -127,7 +138,7 @@ func (c *evictionChecker) checkOnlyReplica(pod *corev1.Pod, tenure *v1alpha1.Ten
 // awaitsRollout reports whether the pod's Deployment is rolling out, or was lately restarted in vain.
 func (c *evictionChecker) awaitsRollout(pod *corev1.Pod) bool {
 	d := c.deploymentOf(pod)
-	return d != nil && (rollingOut(d) || c.now().Sub(c.podRecords[pod.UID].restartedAt) <= day+c.leeway())
+	return d != nil && (rollingOut(d) || c.now().Sub(c.restartedAt[departure{apiserver.KeyOf(d), pod.Spec.NodeName}]) <= 7*day+c.leeway())
 }
 
 // operated reports whether the pod has an operator to ask.

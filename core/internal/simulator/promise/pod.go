@@ -24,7 +24,8 @@ type evictionChecker struct {
 	pdbs       *pdbChecker
 	podRecords map[types.UID]podRecord
 	// deployedAt is when each Deployment last changed.
-	deployedAt map[view.Key]time.Time
+	deployedAt  map[view.Key]time.Time
+	restartedAt map[departure]time.Time
 }
 
 func (c *evictionChecker) noticePod(before, after *corev1.Pod, by *apiserver.Caller) {

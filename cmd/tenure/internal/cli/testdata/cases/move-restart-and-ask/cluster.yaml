@@ -87,3 +87,28 @@ kind: PodDisruptionBudget
 metadata: {name: pg}
 spec: {minAvailable: 1, selector: {matchLabels: {app: pg}}}
 status: {disruptionsAllowed: 0, currentHealthy: 1, desiredHealthy: 1, expectedPods: 1}
+---
+apiVersion: tenure.sh/v1alpha1
+kind: TenurePool
+metadata: {name: full}
+spec:
+  provider: sim
+  nodeSelector: {matchLabels: {group: full}}
+  replacement: TerminateFirst
+  policies: {expiration: [{settings: {after: 30d}}]}
+---
+apiVersion: v1
+kind: Node
+metadata: {name: alone, creationTimestamp: "2026-01-01T00:00:00Z", labels: {group: full}}
+spec: {providerID: "sim:///a/alone"}
+status: {allocatable: {cpu: "4", memory: 16Gi, pods: "30"}, conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-01T00:00:00Z"}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: blog-1, labels: {pod-template-hash: abc}, ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: blog-abc, uid: x, controller: true}]}
+spec: {nodeName: alone, nodeSelector: {group: full}, containers: [{name: main}]}
+status: {phase: Running, conditions: [{type: Ready, status: "True"}]}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: blog}

@@ -5,3 +5,4 @@ nodes:
   asks: {decision: Start, moves: [{pod: default/pg-1, how: Ask}]}
   evicts: {decision: Start, moves: [{pod: default/cron-1, how: Evict}]}
   blocked: {decision: Blocked, blockedBy: [{kind: PodDisruptionBudget, name: default/shop}]}
+  alone: {decision: Start, moves: [{pod: default/blog-1, how: Evict}]}
