@@ -23,8 +23,10 @@ func (ru Rules) Replicated(pod *view.Pod) (view.App, bool) {
 	if !replica || !pod.Serving() || len(ru.view.BudgetsOver(pod)) > 0 {
 		return app, false
 	}
+	// A controller that has just started has not seen the count shrink, but the Deployment knows it.
 	r := ru.view.ReplicasOf(app)
-	return app, r.Count > 1 || !ru.clock.Reached(r.ShrankAt.Add(recreatedWithin))
+	_, d := ru.deploymentOf(pod)
+	return app, r.Count > 1 || d != nil && d.Replicas > 1 || !ru.clock.Reached(r.ShrankAt.Add(recreatedWithin))
 }
 
 // LastReplica is the blocker for the one Ready replica of an App.

@@ -224,6 +224,8 @@ func (c *observer) inBackOff(tenure *v1alpha1.Tenure) bool {
 	longest := longestBackOff
 	if backOff != nil && backOff.Gate != "" {
 		longest = longestGateBackOff
+	} else if backOff != nil && backOff.Refused {
+		longest = day
 	}
 	return backOff != nil && backOff.Until.After(c.now()) && backOff.Until.Sub(c.now()) <= longest+c.leeway()
 }
