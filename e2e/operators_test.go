@@ -156,15 +156,14 @@ func postgresSwitchesOverOnACordon(s *harness.Story) {
 // That is how CloudNativePG looks when no replica can take over.
 func operatorThatNeverActsCostsACordon(s *harness.Story) {
 	o := newPostgres(s)
-	s.Pool("policies: {expiration: [{settings: {after: 30m}}], candidate: [{settings: {minTTL: 0s}}]}")
+	s.Pool(expire(v1alpha1.Graceful, "1h"))
 	s.InOrder(o.node+" is cordoned", o.node+" is no longer cordoned")
 	s.Until("it backs off", func() bool { return s.Tenure(o.node).BackOff != nil })
 	backOff := s.Tenure(o.node).BackOff
 	assert.Contains(s, backOff.Why, "pod "+s.ID+"/pg-1 did not move")
 
-	// Its replacement does not stand idle meanwhile.
-	s.Await(launched + " gets terminate")
 	o.dawdle()
+	assert.Zero(s, launches(s), "the primary has room, and the other pods need none until it has gone")
 	for _, again := range s.Timeline().Matching(o.node + " enters Replacing")[1:] {
 		assert.False(s, again.At.Before(backOff.Until.Time), "it is asked again before its back-off has ended")
 	}
