@@ -118,11 +118,12 @@ func TestMoveOf(t *testing.T) {
 	}
 }
 
-func TestUsersOfAnOperatorsVolumesGoWithItsPod(t *testing.T) {
+func TestPodsThatAnOperatorWaitsForGoWithItsOwn(t *testing.T) {
 	cluster := view.New()
 	for _, object := range []runtime.Object{
 		layered[corev1.Pod](t, onlyPod, "metadata: {name: manager, labels: {guarded: x}, ownerReferences: [{apiVersion: longhorn.io/v1beta2, kind: InstanceManager}]}"),
 		layered[policyv1.PodDisruptionBudget](t, tight, "spec: {selector: {matchLabels: {guarded: x}}}"),
+		layered[corev1.Pod](t, onlyPod, "metadata: {name: sibling, ownerReferences: [{apiVersion: longhorn.io/v1beta2, kind: InstanceManager}]}"),
 		layered[corev1.Pod](t, onlyPod, "metadata: {name: db}", withClaim),
 		layered[corev1.PersistentVolumeClaim](t, "{metadata: {name: data}, spec: {volumeName: disk}}"),
 		layered[corev1.PersistentVolume](t, "{metadata: {name: disk}, spec: {csi: {driver: driver.longhorn.io}}}"),
@@ -136,5 +137,5 @@ func TestUsersOfAnOperatorsVolumesGoWithItsPod(t *testing.T) {
 	for _, pod := range New(cluster, &clock.Clock{}).AwaitingOperators(Source{Node: &view.Node{Name: "a"}, Status: &v1alpha1.TenureStatus{}}) {
 		first = append(first, pod.Name)
 	}
-	assert.Equal(t, []string{"manager", "db"}, first)
+	assert.Equal(t, []string{"manager", "db", "sibling"}, first)
 }

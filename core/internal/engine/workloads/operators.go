@@ -36,7 +36,7 @@ func Asked(status *v1alpha1.TenureStatus, pod *view.Pod) bool {
 }
 
 // AwaitingOperators lists the pods that a Graceful drain moves before any other, or would if it began now: those whose operators it asks,
-// and those that use such an operator's volumes. A storage operator, such as Longhorn, lets no node go while they are attached there.
+// and those that such an operator waits for. CloudNativePG waits for its other pods on the node, and Longhorn for the users of its volumes.
 func (ru Rules) AwaitingOperators(from Source) []*view.Pod {
 	onNode := ru.view.PodsOn(from.Node.Name)
 	var pods []*view.Pod
@@ -55,7 +55,9 @@ func (ru Rules) AwaitingOperators(from Source) []*view.Pod {
 	}
 	operators := slices.Clip(pods)
 	for _, pod := range onNode {
-		if pod.Movable() && !slices.Contains(operators, pod) && slices.ContainsFunc(operators, func(other *view.Pod) bool { return ru.usesDriverOf(pod, other.OwnerGroup) }) {
+		if pod.Movable() && !Bare(pod) && !slices.Contains(operators, pod) && slices.ContainsFunc(operators, func(other *view.Pod) bool {
+			return ControllerOf(pod) == ControllerOf(other) || ru.usesDriverOf(pod, other.OwnerGroup)
+		}) {
 			pods = append(pods, pod)
 		}
 	}

@@ -84,8 +84,9 @@ type Checker struct {
 	evictions *evictionChecker
 	budgets   *budgetChecker
 
-	writes    writeLedger
-	releasing bool
+	writes       writeLedger
+	releasing    bool
+	releasedFrom time.Time
 	// connectedAt is when each controller last found the API server.
 	connectedAt map[int]time.Time
 }

@@ -10,15 +10,15 @@ import (
 )
 
 // Releasing says that only `tenure release` acts from now on.
-func (c *Checker) Releasing() { c.releasing = true }
+func (c *Checker) Releasing() { c.releasing, c.releasedFrom = true, c.now() }
 
-// Released is for a release that has reported success. Nothing of Tenure's may be left.
+// Released is for a release that has reported success. Nothing of Tenure's may be left, but for a request that was made while it ran.
 func (c *Checker) Released() {
 	c.checkGatesReleased()
 	for _, object := range c.api.Nodes.List() {
 		n := c.nodes[object.Name]
 		if tainted(object, v1alpha1.TaintRetiring) || tainted(object, v1alpha1.TaintCandidate) || (n.cordonedByTenure || n.excludedByTenure) && !n.handedOver() ||
-			slices.Contains(object.Finalizers, v1alpha1.Finalizer) || hasRequestAnnotation(object) {
+			slices.Contains(object.Finalizers, v1alpha1.Finalizer) || n.always(c.releasedFrom, func(o *corev1.Node) bool { return o != nil && hasRequestAnnotation(o) }) {
 			c.violated(NoLeftovers, object.Name, "it still has a mark of Tenure's after a release")
 		}
 	}
