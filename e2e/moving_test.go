@@ -45,7 +45,7 @@ func TestMoving(t *testing.T) {
 		"no-right":          withoutTheRightItEvicts,
 		"postgres":          postgresSwitchesOverOnACordon,
 		"longhorn":          longhornLiftsItsBudget,
-		"longhorn-attached": longhornWithAVolumeNeedsEventual,
+		"longhorn-attached": longhornWaitsForItsVolumes,
 		"vm":                func(s *harness.Story) { kubeVirtMigrates(s, true) },
 		"vm-unbudgeted":     func(s *harness.Story) { kubeVirtMigrates(s, false) },
 		"kafka":             func(s *harness.Story) { strimziRollsTheBroker(s, true) },

@@ -170,8 +170,9 @@ func operatorThatNeverActsCostsACordon(s *harness.Story) {
 }
 
 // newLonghorn is a node's instance manager. Its pod names the node and is never restarted, and has a budget of its own.
+// Its API group is the domain of its CSI driver, which here is the sandbox's.
 func newLonghorn(s *harness.Story) *operator {
-	o := newOperator(s, "longhorn.io/v1beta2", "InstanceManager")
+	o := newOperator(s, "sandbox.tenure.sh/v1beta2", "InstanceManager")
 	o.run("instance-manager", func(pod *corev1.Pod) { pod.Spec.NodeName, pod.Spec.RestartPolicy = o.node, corev1.RestartPolicyNever })
 	awaitBudget(s, "instance-manager", "app: operated", 1, 1)
 	return o
@@ -187,26 +188,25 @@ func longhornLiftsItsBudget(s *harness.Story) {
 	o.awaitHandedOver("instance-manager is deleted")
 }
 
-// While a volume is attached Longhorn keeps its budget, so the pods that use it must go first. Only a drain that is not Graceful does that.
-func longhornWithAVolumeNeedsEventual(s *harness.Story) {
+// While a volume is attached Longhorn keeps its budget, so the pods that use it must go first.
+func longhornWaitsForItsVolumes(s *harness.Story) {
 	o := newLonghorn(s)
 	s.StatefulSet(harness.Workload{Name: "db", Replicas: 1})
 	s.AwaitRunning("db", 1)
-	s.Pool(expire(v1alpha1.Eventual, "1h"))
+	s.Pool(expire(v1alpha1.Graceful, "1h"))
 	s.InOrder(o.node+" is cordoned", o.node+" volume is detached")
 	s.Never(o.node + " pod instance-manager is leaving")
 	s.Delete(&policyv1.PodDisruptionBudget{ObjectMeta: s.Meta("instance-manager")})
-	s.InOrder(o.node+" pod instance-manager is deleted", o.node+" gets terminate")
+	o.awaitHandedOver("instance-manager is deleted")
 }
 
 // KubeVirt's webhook marks the VM and refuses the eviction. A target pod is started, and the source ends once the VM has moved.
-// Its newer releases keep no budget, and their webhook goes on refusing. The pod must then be marked safe to evict, since it
-// is never restarted, and its eviction is an ordinary one.
+// Its newer releases keep no budget, and their webhook goes on refusing. The pod must then opt in, or it would be taken for a job.
 func kubeVirtMigrates(s *harness.Story, budgeted bool) {
 	o := newOperator(s, "kubevirt.io/v1", "VirtualMachineInstance")
 	launcher := func(pod *corev1.Pod) {
 		if pod.Spec.RestartPolicy = corev1.RestartPolicyNever; !budgeted {
-			pod.Annotations = map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"}
+			pod.Annotations = map[string]string{v1alpha1.AnnotationMove: string(v1alpha1.Ask)}
 		}
 	}
 	o.run("source", launcher)
@@ -229,14 +229,9 @@ func kubeVirtMigrates(s *harness.Story, budgeted bool) {
 		awaitBudget(s, "vm", "app: operated", 2, 1)
 	}
 	o.run("target", launcher)
-	if budgeted {
-		o.dawdle()
-	}
+	o.dawdle()
 	s.Patch(o.pod("source"), "metadata: {annotations: {"+kubelet.AnnotationRunFor+": 0s}}")
-	if budgeted {
-		o.awaitHandedOver("source is Succeeded")
-	}
-	s.InOrder(o.node+" pod source is Succeeded", o.node+" gets terminate")
+	o.awaitHandedOver("source is Succeeded")
 	s.Never(`\S+ pod (source is Failed|target is leaving)`)
 }
 
