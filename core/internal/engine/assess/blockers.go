@@ -113,8 +113,7 @@ func (as *Assessor) BackOff(m *fleet.Member, f *decision.Finding) []decision.Blo
 // but a new request, or a node that was drained in vain would go as Empty, perhaps with no gate at all.
 func (as *Assessor) heldByGate(m *fleet.Member, f *decision.Finding) bool {
 	b := m.Status.BackOff
-	// A request that is weaker than what was called off would take turns with it, each ending the other's back-off.
-	newRequest := f.Reason == v1alpha1.Requested && b.Reason != f.Reason && f.Mode == b.Mode
+	newRequest := f.Reason == v1alpha1.Requested && b.Reason != f.Reason
 	if b.PoolGeneration != m.Pool.Generation() || decision.Strength(f.Mode) > decision.Strength(b.Mode) || newRequest {
 		return false
 	}
