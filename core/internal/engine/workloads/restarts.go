@@ -17,8 +17,10 @@ import (
 // This file says when the only pod of a Deployment can be moved by restarting its rollout.
 
 const (
-	// A refusal by the API server counts once it has lasted refusalStands, since one that is starting refuses everything. It is forgotten after RefusalLapses.
-	refusalStands, RefusalLapses = 10 * time.Second, time.Hour
+	// refusalStands is how long the API server must refuse a restart before the pod is evicted. One that is starting refuses everything.
+	refusalStands = 10 * time.Second
+	// RefusalLapses is how soon after that a restart is tried again.
+	RefusalLapses = time.Hour
 	// inVainFor is how long a Deployment is left alone after a restart that moved nothing. Each try uses up rollout history.
 	inVainFor = 7 * 24 * time.Hour
 )
