@@ -251,9 +251,12 @@ func (md *Model) Booting(m *fleet.Member) bool {
 		return false
 	}
 	var until time.Time
-	if m.Status.Launch == nil {
+	switch {
+	case m.Status.Launch == nil:
 		until = md.bootsUntil(m)
-	} else {
+	case md.reconnecting(m):
+		until = md.fleet.ExcusedUntil
+	default:
 		until = md.settlesUntil(m)
 	}
 	if md.clock.Reached(until) {
@@ -281,11 +284,24 @@ func (md *Model) bootsUntil(m *fleet.Member) time.Time {
 // settlesUntil is when a node that has just joined, but is unusable, stops counting as booting. It is zero for a usable node.
 // Kubernetes can put the not-ready taint back for a moment, which is no reason to launch another node.
 func (md *Model) settlesUntil(m *fleet.Member) time.Time {
-	unusable := !m.Node.Ready() || slices.ContainsFunc(m.Node.Taints, func(taint corev1.Taint) bool {
-		return fleet.TransientTaint(taint) && taint.Effect != corev1.TaintEffectPreferNoSchedule
-	})
-	if !unusable || m.Status.Launch.FailedAt != nil {
+	if !unusable(m.Node) || m.Status.Launch.FailedAt != nil {
 		return time.Time{}
 	}
 	return clock.Earliest(view.TimeOf(m.Status.PhaseSince).Add(settleTime), m.Status.Launch.RequestedAt.Add(md.clock.Waits.Launch))
+}
+
+func unusable(node *view.Node) bool {
+	return !node.Ready() || slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool {
+		return fleet.TransientTaint(taint) && taint.Effect != corev1.TaintEffectPreferNoSchedule
+	})
+}
+
+// reconnecting reports whether a replacement may look broken only because the API server was out of reach, which is
+// no reason to launch another. Its taints and its verdict outlast the silence by a moment.
+func (md *Model) reconnecting(m *fleet.Member) bool {
+	if m.Node == nil || !md.fleet.StandsIn(m) || md.fleet.InstanceEnded(m.Node.ProviderID) {
+		return false
+	}
+	recovering := m.Node.Ready() && (unusable(m.Node) || m.Sick() && m.Verdicts != nil && m.Verdicts.Repair.Outdated)
+	return md.fleet.Excused(m.Node) || recovering && !md.clock.Reached(md.fleet.ExcusedUntil)
 }

@@ -174,6 +174,8 @@ func (rs *Rooms) countReplacements(r *Room, m *fleet.Member, f *decision.Finding
 		case tenure.Status.Phase == v1alpha1.Launching:
 			r.arriving = true
 		case fresh == nil:
+		case rs.reconnecting(fresh):
+			r.arriving = true
 		case !rs.newNodes.FailsAt(fresh).IsZero():
 			// The replacement has fallen sick, and will soon either recover or count as a failed launch.
 			r.arriving = true
