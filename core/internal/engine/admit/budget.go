@@ -19,6 +19,8 @@ type slotUse struct {
 	dead bool
 	// unreplaced means that the node's replacement is long overdue. overtime means that its drain is past its original deadline.
 	unreplaced, overtime bool
+	// atGate means that the node waits at one of its pool's gates, which may take hours.
+	atGate bool
 	// lapsed means that the node has been out of service for so long that it no longer counts as its domain's disruption.
 	lapsed bool
 }
@@ -54,7 +56,7 @@ func (u slotUse) holdsBack(s slotRequest) bool {
 
 // givesWayTo reports whether this is a stuck retirement, and the request cannot cost capacity: it launches first, or its node is already down.
 func (u slotUse) givesWayTo(s slotRequest) bool {
-	return u.unreplaced && (s.launchFirst || s.down) || u.overtime && s.down
+	return u.unreplaced && (s.launchFirst || s.down) || (u.overtime || u.atGate) && s.down
 }
 
 // slot is one node's place in the budget.
@@ -132,6 +134,7 @@ func (ad *Admission) useOfSlot(status *v1alpha1.TenureStatus) slotUse {
 	return slotUse{
 		reason: status.Reason, catchingUp: status.Retirement.CatchingUp, overtime: !overtimeAt.IsZero() && ad.clock.Reached(overtimeAt),
 		unreplaced: status.Phase == v1alpha1.Retired && ad.clock.Reached(view.TimeOf(status.PhaseSince).Add(ad.clock.Waits.Launch)),
+		atGate:     status.Retirement.AwaitedGate() != nil,
 	}
 }
 

@@ -119,6 +119,6 @@ func (as *Assessor) heldByGate(m *fleet.Member, f *decision.Finding) bool {
 	}
 	// Any gate that could call it off counts, or two reasons with a gate each would take turns for ever.
 	return f.Mode == v1alpha1.Graceful || slices.ContainsFunc(m.Gates(f), func(gate v1alpha1.Gate) bool {
-		return gate.Before == v1alpha1.BeforeDrain && gate.OnTimeout != v1alpha1.Proceed && as.fleet.GateIsMoot(m, gate) == ""
+		return gate.Before == v1alpha1.BeforeDrain && gate.OnTimeout != v1alpha1.Proceed && as.fleet.GateIsMoot(m, gate, f) == ""
 	})
 }

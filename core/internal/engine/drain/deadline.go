@@ -1,12 +1,14 @@
 package drain
 
 import (
+	"cmp"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/engine/workloads"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -17,21 +19,36 @@ type drainTime struct {
 	deadline time.Time
 	// length is how long the drain had when it began.
 	length time.Duration
+	// gates is how long the gates before the termination may take.
+	gates time.Duration
+}
+
+// timeForGates includes the wait for load balancers, which comes between the last pod and the first gate.
+func timeForGates(m *fleet.Member, f *decision.Finding) (total time.Duration) {
+	for _, gate := range m.Gates(f) {
+		if gate.Before == v1alpha1.BeforeTermination {
+			total = cmp.Or(total, m.Pool.LoadBalancerDelay) + gate.Timeout.Or(0)
+		}
+	}
+	return total
 }
 
 func drainTimeOf(m *fleet.Member) drainTime {
-	t := drainTime{deadline: view.TimeOf(m.Status.Deadline), length: m.Current().Grace}
+	current := m.Current()
+	t := drainTime{deadline: view.TimeOf(m.Status.Deadline), length: current.Grace, gates: timeForGates(m, &current)}
 	if start := m.Status.Retirement.DrainStartedAt; start != nil {
 		t.length = max(0, min(t.length, t.deadline.Sub(start.Time)))
 	}
 	return t
 }
 
-// latestStart is the latest time to start something that takes that long, to finish by the deadline. It allows half
-// of the drain at most, or a pod that asks for a week to shut down would be forced at once.
-func (t drainTime) latestStart(takes time.Duration) time.Time {
-	return t.deadline.Add(-min(takes, t.length/2))
+// lead is how long before the deadline something that takes that long must start, to leave the gates their time: a quarter
+// of the drain at most. It is half of the drain at most, or a pod that asks for a week to shut down would be forced at once.
+func (t drainTime) lead(takes time.Duration) time.Duration {
+	return min(takes+min(t.gates, t.length/4), t.length/2)
 }
+
+func (t drainTime) latestStart(takes time.Duration) time.Time { return t.deadline.Add(-t.lead(takes)) }
 
 // lastWaitForRoom is when a pod with that grace period stops waiting for room. margin leaves time for its PodDisruptionBudget
 // to allow the eviction. A grace period that fits in the drain is never cut short to wait for room that may not come.
@@ -66,7 +83,7 @@ func (dr *Drainer) LaterDeadline(m *fleet.Member, excused func(*view.Pod) bool) 
 	if takes == 0 || !dr.clock.Reached(t.latestStart(takes).Add(-dr.clock.Waits.PodOverstay)) {
 		return nil
 	}
-	later := dr.clock.Now().Add(min(takes, t.length/2) + dr.clock.Waits.PodOverstay + overtime*dr.clock.Waits.Detach)
+	later := dr.clock.Now().Add(t.lead(takes) + dr.clock.Waits.PodOverstay + overtime*dr.clock.Waits.Detach)
 	limit := view.TimeOf(status.Retirement.DrainStartedAt).Add(workloads.SuccessorsAwaitedFor)
 	if status.Retirement.LaunchDeferred {
 		// The wait began only near the end of the grace period.

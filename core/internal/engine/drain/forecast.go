@@ -12,7 +12,7 @@ import (
 // ForcedAt is when the pod will go, whatever holds it, under a finding that has a deadline.
 // If no deadline is stored yet, it is as if the drain began now.
 func ForcedAt(m *fleet.Member, f *decision.Finding, pod *view.Pod, now time.Time) time.Time {
-	t := drainTime{deadline: now.Add(f.Grace), length: f.Grace}
+	t := drainTime{deadline: now.Add(f.Grace), length: f.Grace, gates: timeForGates(m, f)}
 	switch {
 	case m.Retiring() && m.Status.Deadline != nil:
 		t = drainTimeOf(m)

@@ -27,9 +27,9 @@ func (m *Member) Gate(name string, f *decision.Finding) (gate v1alpha1.Gate, app
 	return gate, false
 }
 
-// GateIsMoot says why a gate has nothing left to protect, or "" if it has. The pods of a dead node are lost
-// already, and cannot start elsewhere while it waits. Only a gate that asks for repairs by name holds such a drain.
-func (fl *Fleet) GateIsMoot(m *Member, gate v1alpha1.Gate) string {
+// GateIsMoot says why a gate has nothing left to protect, or "" if it has. The pods of a dead node cannot start elsewhere while
+// it waits, so once the node is given up, only a gate that asks for repairs by name holds its drain. Silence alone may yet end.
+func (fl *Fleet) GateIsMoot(m *Member, gate v1alpha1.Gate, f *decision.Finding) string {
 	switch {
 	case fl.InstanceEnded(m.Status.ProviderID):
 		return "the instance has ended"
@@ -37,9 +37,16 @@ func (fl *Fleet) GateIsMoot(m *Member, gate v1alpha1.Gate) string {
 		return ""
 	case m.Node == nil:
 		return "the Node was deleted"
-	case !fl.Live(m.Node) && !slices.Contains(gate.Reasons, v1alpha1.Unhealthy):
+	case !fl.Live(m.Node) && m.givenUp(f) && !slices.Contains(gate.Reasons, v1alpha1.Unhealthy):
 		return "the node is dead"
 	default:
 		return ""
 	}
+}
+
+// givenUp reports whether the node goes for a fault or an interruption. A repair takes over
+// only a Graceful retirement, so in another mode it is enough that one is due.
+func (m *Member) givenUp(f *decision.Finding) bool {
+	repair := m.DueFor(v1alpha1.Unhealthy)
+	return f.Reason == v1alpha1.Unhealthy || f.Reason == v1alpha1.Interrupted || f.Mode != v1alpha1.Graceful && repair != nil && len(repair.BlockedBy) == 0
 }

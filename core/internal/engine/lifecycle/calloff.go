@@ -58,7 +58,7 @@ func (m retiring) reconsider() (why string, noRoom bool) {
 		return "", false
 	case m.Pool.Fault != nil:
 		return "its pool is not valid", false
-	case m.Admission.Allowed(m.Member, current.Reason) == 0:
+	case m.Admission.Allowed(m.Member, current.Reason) == 0 && !m.outlastsWindow():
 		return "its budget has dropped to zero", false
 	}
 	blockers := assess.Vetoes(m.Node, current.JudgedAs(), m.MayBeBroken())
@@ -71,6 +71,12 @@ func (m retiring) reconsider() (why string, noRoom bool) {
 		return "it is blocked: " + blockers[0].String(), false
 	}
 	return m.Rooms.Of(m.Member).Obstacle(), true
+}
+
+// outlastsWindow reports whether the retirement has come to a gate, and only a window's hours close its budget.
+// It then runs on as a drain does, or a gate that takes longer than the window would never be passed.
+func (m retiring) outlastsWindow() bool {
+	return len(m.Status.Retirement.Gates) > 0 && !m.Pool.Budgets.AlwaysClosed(m.Status.Reason)
 }
 
 // faultCleared reports whether the condition of the repair under way is absent just now.

@@ -33,7 +33,7 @@ func (lc *Lifecycle) Gates(member *fleet.Member, f *decision.Finding) (gates []d
 		return decision.TrueFirst(a.Before == v1alpha1.BeforeDrain, b.Before == v1alpha1.BeforeDrain)
 	})
 	for _, gate := range ahead {
-		if lc.fleet.GateIsMoot(member, gate) == "" {
+		if lc.fleet.GateIsMoot(member, gate, f) == "" {
 			gates = append(gates, decision.Gate{
 				Name: gate.Name, Before: gate.Before, CronJob: gate.CronJob, TimeoutSeconds: int64(timeoutOf(gate) / time.Second), OnTimeout: gate.OnTimeout,
 			})

@@ -29,7 +29,11 @@ const (
 
 func timeoutOf(gate v1alpha1.Gate) time.Duration { return gate.Timeout.Or(faultyGateTimeout) }
 
-func awaitPoolGates(m retiring, _ *decision.Finding) string {
+func awaitPoolGates(m retiring, current *decision.Finding) string {
+	// This step passed over the blockers among the node's pods, as it began at a gate. The next one judges them.
+	if ended := m.storedGate(); ended != "" && m.Status.Retirement.AwaitedGate() == nil && current.Mode == v1alpha1.Graceful {
+		return "gate " + ended + " is behind it"
+	}
 	return m.awaitGates(v1alpha1.BeforeDrain)
 }
 
@@ -115,7 +119,7 @@ func (m *node) followGates() (calledOff bool) {
 		if gate, applies := m.Gate(record.Name, &current); applies {
 			record = m.judgeGate(record, gate)
 		} else {
-			record = ended(record, v1alpha1.GateSkipped, "the pool no longer has it for this retirement")
+			record = ended(record, v1alpha1.GateSkipped, m.whyDropped(record.Name, &current))
 		}
 		if record.State == v1alpha1.GateAwaited && record.Failed && m.Status.Deadline == nil && !m.Paused() {
 			m.callOffAt(record)
@@ -131,6 +135,14 @@ func (m *node) followGates() (calledOff bool) {
 	return false
 }
 
+// whyDropped says why a gate that was awaited no longer applies.
+func (m *node) whyDropped(name string, current *decision.Finding) string {
+	if slices.ContainsFunc(m.Pool.Gates, func(gate v1alpha1.Gate) bool { return gate.Name == name }) {
+		return fmt.Sprintf("it does not apply to this retirement, which is now %s (%s)", current.Reason, current.Action)
+	}
+	return "the pool no longer has it"
+}
+
 // judgeGate returns an awaited gate as it stands now. A pause stops its clock, but whoever works on it may still finish.
 func (m *node) judgeGate(record v1alpha1.GateStatus, gate v1alpha1.Gate) v1alpha1.GateStatus {
 	// An edit of the pool does not move a gate that is being awaited.
@@ -141,7 +153,8 @@ func (m *node) judgeGate(record v1alpha1.GateStatus, gate v1alpha1.Gate) v1alpha
 	if record = m.withJobResult(record); record.State != v1alpha1.GateAwaited {
 		return record
 	}
-	switch moot := m.fleet.GateIsMoot(m.Member, gate); {
+	current := m.Current()
+	switch moot := m.fleet.GateIsMoot(m.Member, gate, &current); {
 	case m.Paused():
 	case moot != "":
 		return ended(record, v1alpha1.GateSkipped, moot)
@@ -153,11 +166,16 @@ func (m *node) judgeGate(record v1alpha1.GateStatus, gate v1alpha1.Gate) v1alpha
 	switch {
 	case !record.Failed:
 		return m.runJob(record, gate)
-	case gate.OnTimeout == v1alpha1.Proceed && !m.Paused():
+	case m.proceedsAfter(gate) && !m.Paused():
 		return ended(record, v1alpha1.GateSkipped, record.Why)
 	default:
 		return record
 	}
+}
+
+// proceedsAfter reports whether the gate is skipped if it fails. An instance with no Node cannot go back into service, and would only leak.
+func (m *node) proceedsAfter(gate v1alpha1.Gate) bool {
+	return gate.OnTimeout == v1alpha1.Proceed || m.Node == nil
 }
 
 func ended(record v1alpha1.GateStatus, state v1alpha1.GateState, why string) v1alpha1.GateStatus {
@@ -203,7 +221,7 @@ func (m *node) gatesEndAt(point v1alpha1.GatePoint) time.Time {
 
 // gateEndsAt is when the wait at a gate ends at the latest. Under a deadline, a gate that may not be skipped outlasts its timeout.
 func (m *node) gateEndsAt(record *v1alpha1.GateStatus, gate v1alpha1.Gate) time.Time {
-	if m.Status.Deadline != nil && gate.OnTimeout != v1alpha1.Proceed {
+	if m.Status.Deadline != nil && !m.proceedsAfter(gate) {
 		return m.gatesEndAt(record.Before)
 	}
 	return clock.Earliest(record.Since.Add(timeoutOf(gate)), m.gatesEndAt(record.Before))

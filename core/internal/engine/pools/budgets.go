@@ -157,6 +157,11 @@ func (b Budgets) AtAnyTime(reason v1alpha1.Reason) (limits Limits) {
 	return limits
 }
 
+// AlwaysClosed reports whether a budget with no window allows no node for the reason.
+func (b Budgets) AlwaysClosed(reason v1alpha1.Reason) bool {
+	return slices.ContainsFunc(b.all, func(one budget) bool { return one.window == nil && one.Covers(reason) && one.Closed() })
+}
+
 // Window is a time in which the budgets allow a reason.
 type Window struct{ Opens, Closes time.Time }
 

@@ -38,7 +38,8 @@ func (c *budgetChecker) checkBudget(tenure *v1alpha1.Tenure, by *apiserver.Calle
 	down := c.mayBeDown(c.nodeOf(tenure), by.Horizon)
 	yields := down || c.pools[tenure.Spec.Pool].ever(by.Horizon, launchesFirst)
 	others := count.beside(tenure, func(other *v1alpha1.Tenure) bool {
-		return (!yields || !c.stuck(other)) && (!down || !c.tenureRecords[other.UID].drainExtended())
+		p := c.tenureRecords[other.UID]
+		return (!yields || !c.stuck(other)) && (!down || !p.drainExtended() && !p.ever(by.Horizon, atGate))
 	})
 	c.checkDomains(tenure, count, others)
 	if len(others) < allowed {

@@ -35,7 +35,7 @@ func (c *observer) untilForced(pod *corev1.Pod, m *machine, horizon time.Time, m
 				continue
 			}
 			length := max(0, deadline.Sub(drainBegan(tenure, p)))
-			setAside := min(grace+margin, length/2)
+			setAside := min(grace+margin+c.leftToGates(tenure, length, horizon), length/2)
 			if margin > 0 && grace <= length+c.leeway() {
 				// The wait for room must leave it its whole shutdown.
 				setAside = max(setAside, grace)

@@ -87,6 +87,10 @@ func (w *gateWait) awaitedIn(tenure *v1alpha1.Tenure) *v1alpha1.GateStatus {
 	return nil
 }
 
+func atGate(tenure *v1alpha1.Tenure) bool {
+	return slices.ContainsFunc(gatesOf(tenure), func(record v1alpha1.GateStatus) bool { return record.State == v1alpha1.GateAwaited })
+}
+
 // specOf returns the pool's gate of that name, if it applies to the retirement.
 func specOf(pool *v1alpha1.TenurePool, tenure *v1alpha1.Tenure, name string) *v1alpha1.Gate {
 	if pool == nil {
@@ -142,14 +146,17 @@ func (c *gateChecker) mayPass(w *gateWait, before, tenure *v1alpha1.Tenure, reco
 	if m.State != providers.Running || c.pressed(before, record.Before) || c.pressed(tenure, record.Before) {
 		return true
 	}
+	deleted := m.node == nil || m.node.ever(by.Horizon, func(object *corev1.Node) bool { return object == nil })
+	// A silent node may come back, and must then find the gates of a Graceful retirement as they were.
+	givenUp := tenure.Status.Mode != v1alpha1.Graceful || tenure.Status.Reason == v1alpha1.Unhealthy
 	return c.pools[tenure.Spec.Pool].ever(by.Horizon, func(pool *v1alpha1.TenurePool) bool {
 		gate := specOf(pool, tenure, w.gate)
 		switch {
 		case gate == nil:
 			return true
-		case record.Before == v1alpha1.BeforeDrain && c.mayBeDead(m.node, by.Horizon) && (m.node.latest() == nil || !slices.Contains(gate.Reasons, v1alpha1.Unhealthy)):
+		case record.Before == v1alpha1.BeforeDrain && (deleted || givenUp && c.mayBeDead(m.node, by.Horizon) && !slices.Contains(gate.Reasons, v1alpha1.Unhealthy)):
 			return true
-		case gate.OnTimeout != v1alpha1.Proceed:
+		case gate.OnTimeout != v1alpha1.Proceed && !deleted:
 			return false
 		default:
 			return w.lost || c.unpausedFor(w, tenure) >= c.shortestTimeout(w, tenure)-c.leeway()
@@ -189,6 +196,18 @@ func (c *gateChecker) pressed(tenure *v1alpha1.Tenure, point v1alpha1.GatePoint)
 		margin = max(time.Duration(*cmp.Or(tenure.Status.Retirement.GracePeriodSeconds, new(int64)))*time.Second/2, 2*c.longestGrace(tenure, true))
 	}
 	return deadlineOf(tenure).Sub(c.now()) <= margin+c.leeway()
+}
+
+// leftToGates is the most of a drain of that length that may be set aside for gates before the termination.
+func (c *observer) leftToGates(tenure *v1alpha1.Tenure, length time.Duration, horizon time.Time) time.Duration {
+	for pool := range c.pools[tenure.Spec.Pool].since(horizon) {
+		if pool != nil && slices.ContainsFunc(pool.Spec.Gates, func(gate v1alpha1.Gate) bool {
+			return gate.Before == v1alpha1.BeforeTermination && specOf(pool, tenure, gate.Name) != nil
+		}) {
+			return length / 4
+		}
+	}
+	return 0
 }
 
 // longestGrace is of the pods that a drain would stop. With anywhere, it is of every pod, since one may have only just left the node.
