@@ -51,6 +51,8 @@ const (
 	Maintenance BlockerKind = "Maintenance"
 	// NoReboot is a provider that cannot make a planned reboot.
 	NoReboot BlockerKind = "NoReboot"
+	// NeverEmpty is reported beside the pods that block a Candidate, if more keep landing and it cannot be closed to them.
+	NeverEmpty BlockerKind = "NeverEmpty"
 	// RebootFailed is a node of the pool whose planned reboot did not work.
 	RebootFailed BlockerKind = "RebootFailed"
 	// BackOff follows a retirement that was stuck, called off or cancelled by hand.

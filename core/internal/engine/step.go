@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"fmt"
+
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
@@ -59,6 +61,10 @@ func (e *Engine) startDue(wanted func(*decision.Finding) bool) {
 	for _, c := range e.admission.Contenders(func(m *fleet.Member, f *decision.Finding) bool { return m.InService() && wanted(f) }) {
 		m, f := c.Member, c.Finding
 		if e.admission.Starting(m) != nil || e.lifecycle.Undecided(m) || len(f.BlockedBy) > 0 || len(e.admission.Blockers(m, f)) > 0 {
+			continue
+		}
+		if pod := e.pendingPodHolding(m, f); pod != nil {
+			f.Block(decision.Blocker{Kind: decision.NoRoom, Name: m.Pool.Name, Why: fmt.Sprintf("pending pod %s would fit on it, and has no other Ready node yet", pod)})
 			continue
 		}
 		if why := e.rooms.ObstacleToStronger(m, f); why != "" {

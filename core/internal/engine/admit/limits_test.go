@@ -102,7 +102,7 @@ func TestHardTaintsKeepToTheDomains(t *testing.T) {
 	w.Step(0)
 	var tainted []string
 	for _, m := range w.Members {
-		if w.Admission.MayTaint(m, v1alpha1.Expired) {
+		if w.Admission.MayTaint(m, v1alpha1.Expired, false) {
 			w.Admission.Taint(m)
 			tainted = append(tainted, m.Name())
 		}

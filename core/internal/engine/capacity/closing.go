@@ -3,6 +3,7 @@ package capacity
 import (
 	"slices"
 
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
 	"github.com/tenure-project/tenure/core/internal/schedule"
@@ -19,33 +20,68 @@ func (md *Model) Close(node *view.Node, like []*view.Pod) bool {
 		return false
 	}
 	model.SetUse(node.Name, schedule.NoRoom)
-	outcome := md.placeOrLaunch(like)
-	if outcome.Undo(); len(outcome.Unplaced) > 0 {
+	if len(md.homeless(like)) > 0 {
 		model.Rewind(before)
+		return false
 	}
-	return len(outcome.Unplaced) == 0
+	return true
 }
 
-// PendingPodNeeds reports whether a pending pod has no place and no launch, but would fit on this node, which is closed to it.
+// PendingPodNeeds reports whether a pending pod has no place and no launch that can be trusted, but would fit on this node, which is closed to it.
 func (md *Model) PendingPodNeeds(node *view.Node) bool {
+	return md.firstToFit(node, md.homeless(md.waitingBeside(node))) != nil
+}
+
+// PendingPodFor returns a pending pod that would fit on this node and has no other that is Ready, whatever is being launched for it.
+func (md *Model) PendingPodFor(node *view.Node) *view.Pod {
+	return md.firstToFit(node, md.waitingBeside(node))
+}
+
+// waitingBeside lists the pending pods that have no room on any other node that is in service.
+func (md *Model) waitingBeside(node *view.Node) []*view.Pod {
 	if len(md.PendingPods()) == 0 {
-		return false
+		return nil
+	}
+	md.Schedule()
+	return slices.DeleteFunc(slices.Clone(md.PendingPods()), func(pod *view.Pod) bool {
+		room := md.hints[pod.Key]
+		return md.placed.Has(pod.Key) && room != node.Name && md.view.Node(room) != nil
+	})
+}
+
+// homeless lists those of the pods that would get neither a place nor a launch. A launch is no place while its pool's new nodes fail.
+func (md *Model) homeless(pods []*view.Pod) (left []*view.Pod) {
+	if len(pods) == 0 {
+		return nil
 	}
 	model := md.Schedule()
-	homeless := slices.DeleteFunc(slices.Clone(md.PendingPods()), func(pod *view.Pod) bool { return md.placed.Has(pod.Key) })
-	if len(homeless) == 0 {
-		return false
-	}
 	defer model.Rewind(model.Checkpoint())
-	var left []*view.Pod
-	for _, unplaced := range md.placeOrLaunch(homeless).Unplaced {
+	for _, m := range md.fleet.Members {
+		if m.Pool != nil && m.Status.Phase == v1alpha1.Launching && md.newNodes.Failing(m.Pool) {
+			model.SetUse(arrivingPrefix+m.Tenure.Name, schedule.NoRoom)
+		}
+	}
+	md.SteerLaunches(decision.ForPods)
+	working := md.launchingPools(func(p *pools.Pool) bool { return p.Enforces && !md.newNodes.Failing(p) })
+	for _, unplaced := range model.Place(schedule.Request{Pods: pods, AnyRoom: true, Pools: working}).Unplaced {
 		left = append(left, unplaced.Pod)
 	}
-	model.SetUse(node.Name, schedule.PendingOnly)
-	return len(left) > 0 && len(model.Place(schedule.Request{Pods: left}).Placed) > 0
+	return left
 }
 
-func (md *Model) placeOrLaunch(pods []*view.Pod) *schedule.Outcome {
-	md.SteerLaunches(decision.ForPods)
-	return md.Schedule().Place(schedule.Request{Pods: pods, AnyRoom: true, Pools: md.launchingPools(pools.Enforcing)})
+// firstToFit returns the first of the pods that would go to the node if it were open, or nil.
+func (md *Model) firstToFit(node *view.Node, pods []*view.Pod) *view.Pod {
+	if len(pods) == 0 {
+		return nil
+	}
+	model := md.Schedule()
+	defer model.Rewind(model.Checkpoint())
+	model.SetUse(node.Name, schedule.Room)
+	placed := model.Place(schedule.Request{Pods: pods}).Placed
+	for _, pod := range pods {
+		if placed[pod.Key].Room == node.Name {
+			return pod
+		}
+	}
+	return nil
 }

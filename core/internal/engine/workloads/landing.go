@@ -11,12 +11,27 @@ import (
 // ProtectedSince lists the pods that have come to the node since then, and that hold back a Graceful retirement.
 func (ru Rules) ProtectedSince(node *view.Node, since time.Time) (pods []*view.Pod) {
 	for _, pod := range ru.view.PodsOn(node.Name) {
-		if pod.Movable() && clock.Latest(pod.CreatedAt, pod.StartedAt).After(since) &&
-			(ru.Protection(pod) != nil || ru.Irreplaceable(pod) != nil || len(ru.Refusals(pod)) > 0) {
+		if cameAt(pod).After(since) && ru.holdsBack(pod) {
 			pods = append(pods, pod)
 		}
 	}
 	return pods
+}
+
+// FirstProtectedAt is when the first of the pods came that hold back a Graceful retirement, and zero if none does.
+func (ru Rules) FirstProtectedAt(node *view.Node) (first time.Time) {
+	for _, pod := range ru.view.PodsOn(node.Name) {
+		if ru.holdsBack(pod) {
+			first = clock.Earliest(first, cameAt(pod))
+		}
+	}
+	return first
+}
+
+func cameAt(pod *view.Pod) time.Time { return clock.Latest(pod.CreatedAt, pod.StartedAt) }
+
+func (ru Rules) holdsBack(pod *view.Pod) bool {
+	return pod.Movable() && (ru.Protection(pod) != nil || ru.Irreplaceable(pod) != nil || len(ru.Refusals(pod)) > 0)
 }
 
 // HeldIndefinitely reports whether the node has data, or a protected pod that neither runs to completion nor has a mark that runs out.

@@ -71,10 +71,17 @@ func (c *budgetChecker) checkHardTaintCap(n *node, f *poolRecord) {
 			others = append(others, occupant{name: name, labels: other.latest().Labels})
 		}
 	}
-	if allowed := max(allowance(pool, reason, len(members), since.Add(-c.leeway())), allowance(pool, reason, len(members), c.now().Add(c.leeway()))); len(others) >= allowed {
+	// A node that has had the hard taint before may have it again in the day before a window, within that window's budget.
+	at := c.now()
+	if tenure, _ := n.machine.tenure(); tenure != nil && tenure.Status.SoftTaintSince != nil {
+		for at.Before(c.now().Add(day+c.leeway())) && allowance(pool, reason, len(members), at) == 0 {
+			at = at.Add(time.Minute)
+		}
+	}
+	if allowed := max(allowance(pool, reason, len(members), since.Add(-c.leeway())), allowance(pool, reason, len(members), at), allowance(pool, reason, len(members), c.now().Add(c.leeway()))); len(others) >= allowed {
 		c.violated(Budget, n.name, "it carries NoSchedule beside %d other Candidates, with a budget of %d", len(others), allowed)
 	}
-	for _, budget := range c.binding(pool, reason, c.now()) {
+	for _, budget := range c.binding(pool, reason, at) {
 		if why := refusal(budget, n.latest().Labels, others, c.sizesAmong(members, since)); why != "" && inForce(budget, since) {
 			c.violated(Budget, n.name, "it carries NoSchedule with %s", why)
 		}
