@@ -27,7 +27,7 @@ func TestALargePlanFitsTwoScreens(t *testing.T) {
 	printPlan(newPage(&whole), report, rowLimit(true))
 
 	assert.Less(t, strings.Count(short.String(), "\n"), 80)
-	assert.Contains(t, short.String(), "1000 would start, 1000 in progress, 1000 blocked, 1000 not due yet, 1000 kept")
+	assert.Contains(t, short.String(), "1000 would start, 1000 in progress, 1000 blocked, 1000 not due yet, 1000 with no reason to go")
 	assert.Contains(t, short.String(), "NoController (a/n1002, a/n1007, a/n1012 and 1997 more) holds 1000 nodes")
 	assert.Greater(t, strings.Count(whole.String(), "\n"), 5400)
 }

@@ -16,7 +16,7 @@ var decisions = []struct {
 	words string
 }{
 	{v1alpha1.Start, "would start"}, {v1alpha1.InProgress, "in progress"}, {v1alpha1.Blocked, "blocked"},
-	{v1alpha1.Wait, "not due yet"}, {v1alpha1.Keep, "kept"},
+	{v1alpha1.Wait, "not due yet"}, {v1alpha1.Keep, "with no reason to go"},
 }
 
 var decisionColours = map[string]colour{
