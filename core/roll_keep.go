@@ -50,3 +50,8 @@ func (r *Roll) followKeeps(asked Request, decisions map[string]decision.Node) {
 		}
 	}
 }
+
+// RequestLost reports whether the Node has registered again during its retirement. Withdrawing the request then cancels nothing: the Tenure's spec.cancel does.
+func RequestLost(nodeCreatedAt time.Time, status *v1alpha1.TenureStatus) bool {
+	return request.Lost(nodeCreatedAt, status)
+}

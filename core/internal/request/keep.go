@@ -14,3 +14,9 @@ func KeepFromNow(keep *time.Duration, tenure *v1alpha1.Tenure, now time.Time) *t
 	}
 	return new(min(v1alpha1.MaxKeep, *keep+max(0, now.Sub(tenure.Status.PhaseSince.Time).Round(time.Second))))
 }
+
+// Lost reports whether a Node that was created at that time has registered again during its retirement, and so without
+// its annotations. Their absence then withdraws nothing, and a cancel must be written to the Tenure.
+func Lost(nodeCreatedAt time.Time, status *v1alpha1.TenureStatus) bool {
+	return status.Retirement.StartedAt != nil && nodeCreatedAt.After(status.Retirement.StartedAt.Time)
+}

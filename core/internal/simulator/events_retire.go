@@ -42,9 +42,10 @@ func (s *simulation) retire(node *corev1.Node, v *scenario.Retire) string {
 // cancel does to one node what `tenure retire --cancel` would.
 func (s *simulation) cancel(node *corev1.Node, v *scenario.Cancel) string {
 	s.editNode(node, scenario.EditNode{Annotations: request.Withdrawal(node.Annotations)})
-	if tenure := s.tenureOf(node); tenure != nil && tenure.Status.Phase.Underway() && !v.Selects() &&
-		tenure.Status.Phase != v1alpha1.Terminating && tenure.Status.Reason != v1alpha1.Requested {
-		s.api.Tenures.Edit(tenure, func(t *v1alpha1.Tenure) { t.Spec.Cancel = true })
+	if tenure := s.tenureOf(node); tenure != nil && tenure.Status.Phase.Underway() && tenure.Status.Phase != v1alpha1.Terminating {
+		if requested := tenure.Status.Reason == v1alpha1.Requested; requested && request.Lost(node.CreationTimestamp.Time, &tenure.Status) || !requested && !v.Selects() {
+			s.api.Tenures.Edit(tenure, func(t *v1alpha1.Tenure) { t.Spec.Cancel = true })
+		}
 	}
 	return "someone cancels its retirement"
 }

@@ -202,16 +202,22 @@ func (c cancellation) cancel(ctx context.Context, node *corev1.Node) (outcome st
 		case tenure.Status.Reason == v1alpha1.Interrupted:
 			return errors.New("cannot cancel: its provider is taking the instance away")
 		case tenure.Status.Reason == v1alpha1.Requested:
-			outcome = "retirement cancelled"
+			if outcome = "retirement cancelled"; core.RequestLost(node.CreationTimestamp.Time, &tenure.Status) {
+				return c.cancelOnTenure(ctx, tenure)
+			}
 		default:
 			outcome = fmt.Sprintf("retirement cancelled for an hour; it is still %s, and %s", tenure.Status.Reason, wayToKeep(tenure.Status))
-			before := tenure.DeepCopy()
-			tenure.Spec.Cancel = true
-			return c.api.Patch(ctx, tenure, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+			return c.cancelOnTenure(ctx, tenure)
 		}
 		return nil
 	})
 	return outcome, err
+}
+
+func (c cancellation) cancelOnTenure(ctx context.Context, tenure *v1alpha1.Tenure) error {
+	before := tenure.DeepCopy()
+	tenure.Spec.Cancel = true
+	return c.api.Patch(ctx, tenure, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 
 func wayToKeep(status v1alpha1.TenureStatus) string {

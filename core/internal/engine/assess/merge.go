@@ -40,6 +40,7 @@ func (as *Assessor) findRepair(m *fleet.Member) {
 				m.Faults = map[string]time.Time{}
 			}
 			m.Faults[v.Condition] = clock.Earliest(m.Faults[v.Condition], at)
+			m.RepairKeep = max(m.RepairKeep, time.Duration(v.KeepSeconds)*time.Second)
 			verdicts = append(verdicts, verdict{by: answer.By, Finding: decision.Finding{
 				Reason: v1alpha1.Unhealthy, Action: v1alpha1.Action(v.Action), Mode: v1alpha1.Eventual, At: at,
 				Grace: decision.GraceOf(v.GracePeriodSeconds), Condition: v.Condition, Priority: v.Priority, Keep: time.Duration(v.KeepSeconds) * time.Second,

@@ -23,6 +23,10 @@ func (dr *Drainer) Stranded(m *fleet.Member, drained bool) string {
 		return ""
 	}
 	for _, pod := range dr.leftovers(m) {
+		// A pod that is shutting down on a kept node frees itself. One that runs does not end a person's keep while the node is Ready.
+		if m.Kept() && (pod.Terminating() && dr.awaited(m, pod) || !pod.Terminating() && m.KeepRequested() && m.Node.Ready()) {
+			continue
+		}
 		if drained && !pod.Terminating() {
 			return fmt.Sprintf("pod %s would stay on it", pod)
 		}
@@ -74,7 +78,7 @@ func repelsBeyondItsNode(pod *view.Pod) bool {
 }
 
 // ProtectsKept returns what protects the pods that have come to a kept node. They tolerate its taint, so an eviction
-// would only bring them back, and they end with the instance.
+// may only bring them back, to end with the instance.
 func (dr *Drainer) ProtectsKept(m *fleet.Member) (holds []decision.Blocker) {
 	if !dr.fleet.Live(m.Node) {
 		return nil
@@ -86,4 +90,40 @@ func (dr *Drainer) ProtectsKept(m *fleet.Member) (holds []decision.Blocker) {
 		}
 	}
 	return append(holds, dr.refusalsTogether(running)...)
+}
+
+// newcomers lists the pods that have landed on a kept node, and that its kubelet can still stop gracefully.
+func (dr *Drainer) newcomers(m *fleet.Member) []*view.Pod {
+	if !dr.fleet.Live(m.Node) {
+		return nil
+	}
+	return slices.DeleteFunc(dr.leftovers(m), func(pod *view.Pod) bool { return !dr.awaited(m, pod) })
+}
+
+// HasNewcomers reports whether a pod has landed on the kept node, and runs or is shutting down.
+func (dr *Drainer) HasNewcomers(m *fleet.Member) bool { return len(dr.newcomers(m)) > 0 }
+
+// LastCallOnKept reports whether a newcomer must be stopped now, to have its grace period before the keep ends.
+func (dr *Drainer) LastCallOnKept(m *fleet.Member) bool {
+	return slices.ContainsFunc(dr.newcomers(m), func(pod *view.Pod) bool {
+		return dr.clock.Reached(m.Status.Deadline.Add(-pod.Grace - dr.clock.Waits.PodOverstay))
+	})
+}
+
+// EvictNewcomers evicts those that came before the wave began, and reports whether they have gone or have had their time.
+func (dr *Drainer) EvictNewcomers(m *fleet.Member) (over bool) {
+	wave := m.Status.Retirement.LastWaveAt.Time
+	over = true
+	for _, pod := range dr.newcomers(m) {
+		switch {
+		case !pod.CreatedAt.Before(wave):
+		case pod.Terminating():
+			over = false
+		case !dr.clock.Reached(wave.Add(pod.Grace + dr.clock.Waits.PodOverstay)):
+			if over = false; dr.clock.Reached(wave) && dr.rules.Protection(pod) == nil {
+				dr.evict(m, pod)
+			}
+		}
+	}
+	return over
 }

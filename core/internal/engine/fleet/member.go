@@ -49,6 +49,8 @@ type Assessment struct {
 	Notice *v1alpha1.Notice
 	// KeepFor is how long a person has asked that the instance be kept, and nil if nobody has.
 	KeepFor *time.Duration
+	// RepairKeep is the longest keep that a repair verdict asks for, due or not.
+	RepairKeep time.Duration
 	// PolicyFailure says how its plugins fail, if they do.
 	PolicyFailure string
 	Warnings      []string
@@ -167,7 +169,7 @@ func (m *Member) Current() decision.Finding {
 	if status.Repair != nil {
 		f.Condition = status.Repair.Condition
 	}
-	f.Keep = KeepOf(status.Retirement.Keep)
+	f.Keep = PolicyKeepOf(status.Retirement.Keep)
 	return f
 }
 

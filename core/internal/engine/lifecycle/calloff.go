@@ -41,7 +41,8 @@ func (m retiring) withdrawn() (why string, cancelled bool) {
 // requestWithdrawn reports whether what is under way was asked for, and no longer is. A reboot that has begun cannot be withdrawn.
 func (m retiring) requestWithdrawn() bool {
 	due := m.DueFor(v1alpha1.Requested)
-	return m.Status.Reason == v1alpha1.Requested && m.Status.Phase != v1alpha1.Rebooting && (due == nil || m.RebootsAsPlanned() && !due.PlannedReboot())
+	return m.Status.Reason == v1alpha1.Requested && m.Status.Phase != v1alpha1.Rebooting && !keepRequestLost(m.Member) &&
+		(due == nil || m.RebootsAsPlanned() && !due.PlannedReboot())
 }
 
 // reconsider says why a retirement that has evicted nothing yet should be called off, if it should, and whether that is for want of room.

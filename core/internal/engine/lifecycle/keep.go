@@ -26,7 +26,7 @@ func (lc *Lifecycle) Keeping(m *fleet.Member, f *decision.Finding) *v1alpha1.Kee
 	switch {
 	case m.Kept() || m.Status.Phase == v1alpha1.Terminating:
 		return m.Status.Retirement.Keep
-	case f.Action == v1alpha1.Reboot || m.KeepFor == nil && repairsKeep(m, f) == 0:
+	case f.Action == v1alpha1.Reboot || personsKeep(m) == nil && repairsKeep(m, f) == 0:
 		return nil
 	default:
 		return lc.of(m).judgeKeep(f, false)
@@ -35,20 +35,35 @@ func (lc *Lifecycle) Keeping(m *fleet.Member, f *decision.Finding) *v1alpha1.Kee
 
 // repairsKeep is how long the policies ask for. A broken node is worth keeping whichever reason takes it first.
 func repairsKeep(m *fleet.Member, f *decision.Finding) time.Duration {
-	keep := max(f.Keep, fleet.KeepOf(m.Status.Retirement.Keep))
+	keep := max(f.Keep, fleet.PolicyKeepOf(m.Status.Retirement.Keep))
 	if repair := m.DueFor(v1alpha1.Unhealthy); repair != nil {
 		keep = max(keep, repair.Keep)
+	}
+	// A fault that is not due counts only at the start. Later the retirement may have caused it, by stopping a daemon.
+	if keep == 0 && !m.StoredPhase.Underway() {
+		return m.RepairKeep
 	}
 	return keep
 }
 
+// personsKeep is how long a person asks for, or nil. A request that was lost with the Node still stands.
+func personsKeep(m *fleet.Member) *time.Duration {
+	if m.KeepFor == nil && keepRequestLost(m) {
+		return new(fleet.KeepOf(m.Status.Retirement.Keep))
+	}
+	return m.KeepFor
+}
+
+func keepRequestLost(m *fleet.Member) bool { return m.KeepRequested() && m.Rejoined() }
+
 // askedKeep is what is asked for, or nil. A person's word overrules the policies, even if it is not to keep.
 func (m *node) askedKeep(f *decision.Finding) *v1alpha1.KeepRecord {
-	keep := *cmp.Or(m.KeepFor, new(repairsKeep(m.Member, f)))
+	request := personsKeep(m.Member)
+	keep := *cmp.Or(request, new(repairsKeep(m.Member, f)))
 	if keep <= 0 {
 		return nil
 	}
-	return &v1alpha1.KeepRecord{Seconds: wholeSeconds(keep), Requested: m.KeepFor != nil}
+	return &v1alpha1.KeepRecord{Seconds: wholeSeconds(keep), Requested: request != nil}
 }
 
 func wholeSeconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }
@@ -61,7 +76,7 @@ func (m *node) judgeKeep(f *decision.Finding, drained bool) *v1alpha1.KeepRecord
 	}
 	goneBy, _ := assess.GoneBy(m.Member)
 	// A person's request may take the place of a policy's, so only other requests count against it.
-	rivals := slices.DeleteFunc(m.fleet.KeptIn(m.Pool), func(other *fleet.Member) bool { return keep.Requested && !requestedKeep(other) })
+	rivals := slices.DeleteFunc(m.fleet.KeptIn(m.Pool), func(other *fleet.Member) bool { return keep.Requested && !other.KeepRequested() })
 	switch {
 	case m.Pool.WhyNoKeep() != "":
 		keep.WhyNot = m.Pool.WhyNoKeep()
@@ -79,9 +94,7 @@ func (m *node) judgeKeep(f *decision.Finding, drained bool) *v1alpha1.KeepRecord
 
 const whyExpired = "its Forceful expiry, or its maxAge, has come"
 
-func requestedKeep(m *fleet.Member) bool {
-	return m.Status.Retirement.Keep != nil && m.Status.Retirement.Keep.Requested
-}
+const whyDeleted = "its Node was deleted"
 
 // keepObstacle says why the instance must go now, however long it was to be kept.
 func (m *node) keepObstacle(drained bool) string {
@@ -92,7 +105,7 @@ func (m *node) keepObstacle(drained bool) string {
 		// One that is only stopped stays: that may be part of the investigation.
 		return "something else has terminated it"
 	case m.Node.Deleting:
-		return "its Node was deleted"
+		return whyDeleted
 	case m.RemovedByOther():
 		return "another controller is removing it"
 	case owed && len(m.fleet.ReplacementsOf(m.Member)) == 0:
@@ -111,6 +124,30 @@ func (m *node) noteKeep(f *decision.Finding) {
 	} else if asked := repairsKeep(m.Member, f); asked > 0 {
 		m.Status.Retirement.Keep = &v1alpha1.KeepRecord{Seconds: wholeSeconds(asked)}
 	}
+	m.noteRequestedKeep()
+}
+
+// noteRequestedKeep stores a person's request, since the annotation goes with the Node. What a repair asks for stays stored instead.
+func (m *node) noteRequestedKeep() {
+	stored, request := m.Status.Retirement.Keep, personsKeep(m.Member)
+	switch {
+	case m.Status.Action == v1alpha1.Reboot || stored != nil && (!stored.Requested || stored.WhyNot != ""):
+	case request == nil || *request == 0:
+		m.Status.Retirement.Keep = nil
+	default:
+		m.Status.Retirement.Keep = &v1alpha1.KeepRecord{Seconds: wholeSeconds(*request), Requested: true}
+	}
+}
+
+// noteKeepLost records that the instance is terminated for want of a Node, though it was to be kept.
+func (m *node) noteKeepLost() {
+	stored := m.Status.Retirement.Keep
+	if stored == nil || stored.WhyNot != "" || stored.Since != nil && m.clock.Reached(view.TimeOf(m.Status.Deadline).Add(-deadlineLead)) {
+		return
+	}
+	keep := *stored
+	keep.WhyNot = whyDeleted
+	m.Status.Retirement.Keep = &keep
 }
 
 // stopDaemons spares those of an instance that is to be kept, since whoever looks at it needs its network and its logs.
@@ -160,6 +197,9 @@ func (m kept) advance() {
 	timeIsUp, why := m.clock.Reached(m.Status.Deadline.Add(-deadlineLead)), m.keepObstacle(true)
 	switch {
 	case !timeIsUp && why == "":
+		if !m.Paused() {
+			m.stopNewcomers(m.Drainer.LastCallOnKept(m.Member))
+		}
 	case m.Paused() && m.view.Instance(m.Status.ProviderID).State != providers.Gone:
 		m.next = "the pool is paused"
 	case timeIsUp && m.Status.Deadline.Time.Before(m.askedEnd()):
@@ -167,7 +207,29 @@ func (m kept) advance() {
 	case timeIsUp:
 		m.end("")
 	default:
-		m.endEarly(why)
+		if m.holds = m.Drainer.ProtectsKept(m.Member); len(m.holds) == 0 && m.stopNewcomers(true) {
+			m.end(why)
+		}
+	}
+}
+
+// stopNewcomers gives the pods that have landed on the node a graceful stop, if the keep is ending. It reports whether that is over.
+// It is one wave, as the drain's last is, since their successors may land here too.
+func (m kept) stopNewcomers(ending bool) (over bool) {
+	retirement := &m.Status.Retirement
+	begun := view.TimeOf(retirement.LastWaveAt).After(m.Status.PhaseSince.Time)
+	switch {
+	case !begun && ending && m.Drainer.HasNewcomers(m.Member):
+		retirement.LastWaveAt = clock.Stamp(m.clock.Now().Add(time.Second))
+		return false
+	case !begun:
+		return true
+	case !ending && !m.Drainer.HasNewcomers(m.Member):
+		// They have gone elsewhere, so the keep goes on, and the next to land get a wave of their own.
+		retirement.LastWaveAt = nil
+		return true
+	default:
+		return !ending || m.Drainer.EvictNewcomers(m.Member)
 	}
 }
 
@@ -177,7 +239,7 @@ func (m *node) staysKept() bool {
 		return false
 	}
 	_, requested := m.Node.Annotations[v1alpha1.AnnotationRetire]
-	return m.Status.Reason != v1alpha1.Requested || requested || m.Node.Deleting
+	return m.Status.Reason != v1alpha1.Requested || requested || m.Node.Deleting || m.Rejoined()
 }
 
 func (m kept) cancel() {
@@ -263,7 +325,7 @@ func (lc *Lifecycle) GiveUpKept() {
 			continue
 		}
 		first := slices.MinFunc(all, func(a, b *fleet.Member) int {
-			return cmp.Or(decision.TrueFirst(!requestedKeep(a), !requestedKeep(b)), view.TimeOf(a.Status.PhaseSince).Compare(view.TimeOf(b.Status.PhaseSince)))
+			return cmp.Or(decision.TrueFirst(!a.KeepRequested(), !b.KeepRequested()), view.TimeOf(a.Status.PhaseSince).Compare(view.TimeOf(b.Status.PhaseSince)))
 		})
 		if !first.WritePending && first.StoredPhase == v1alpha1.Kept {
 			kept{lc.of(first)}.endEarly(why)
@@ -274,8 +336,12 @@ func (lc *Lifecycle) GiveUpKept() {
 // tellNotKept warns, once it is stored, that an instance is not kept as was asked.
 func (lc *Lifecycle) tellNotKept(node *view.Node, before, saved *v1alpha1.Tenure) {
 	keep, told := saved.Status.Retirement.Keep, view.StatusOf(before).Retirement.Keep
-	if node == nil || keep == nil || keep.WhyNot == "" || told != nil && told.WhyNot == keep.WhyNot {
+	if keep == nil || keep.WhyNot == "" || told != nil && told.WhyNot == keep.WhyNot {
 		return
+	}
+	if node == nil {
+		// An Event outlives its object, and is still found by the node's name.
+		node = &view.Node{Name: saved.Status.NodeName, UID: saved.Status.NodeUID}
 	}
 	lc.news.Events = append(lc.news.Events, decision.Event{Node: node, Warning: true, Reason: "NotKept", Message: keep.Refusal()})
 }

@@ -21,6 +21,7 @@ const deadlineLead = time.Second
 
 func (m retiring) advance() {
 	m.Drainer.NoteMarks(m.Member)
+	m.noteRequestedKeep()
 	if why, cancelled := m.withdrawn(); why != "" {
 		if cancelled {
 			m.Status.BackOff = &v1alpha1.BackOff{Until: *clock.Stamp(m.clock.Now().Add(cancelBackOff)), Cancelled: true}

@@ -109,7 +109,9 @@ func (m terminating) withoutNode() {
 	switch {
 	case !m.clock.Reached(giveUpAt):
 	case draining && m.Enforced():
-		m.terminateAfterGates()
+		if m.terminateAfterGates(); m.Status.Phase == v1alpha1.Terminating {
+			m.noteKeepLost()
+		}
 	case m.Status.Phase == v1alpha1.Draining || m.Status.Phase == v1alpha1.Detaching:
 		m.callOff("its Node was deleted")
 	default:

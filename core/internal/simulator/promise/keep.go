@@ -21,6 +21,11 @@ const (
 
 func kept(tenure *v1alpha1.Tenure) bool { return in(tenure, v1alpha1.Kept) }
 
+// endingKeep reports whether the Tenure says that the pods that landed on the kept node are being stopped.
+func endingKeep(tenure *v1alpha1.Tenure) bool {
+	return kept(tenure) && tenure.Status.PhaseSince.Before(tenure.Status.Retirement.LastWaveAt)
+}
+
 // checkKeep is for each of Tenure's writes. That a kept machine is terminated on time is promise 4, since the end of a keep is a deadline.
 func (c *Checker) checkKeep(before, after *v1alpha1.Tenure, by *apiserver.Caller) {
 	switch {

@@ -53,7 +53,7 @@ func (c *evictionChecker) checkRemoval(pod, after *corev1.Pod, by *apiserver.Cal
 	if pod.DeletionTimestamp != nil {
 		return false
 	}
-	tenure := m.findTenure(by.Horizon, func(t *v1alpha1.Tenure) bool { return draining(t) || in(t, v1alpha1.Terminating) })
+	tenure := m.findTenure(by.Horizon, func(t *v1alpha1.Tenure) bool { return draining(t) || endingKeep(t) || in(t, v1alpha1.Terminating) })
 	if tenure == nil {
 		c.violated(Restart, name, "it was removed from %s with no drain stored, so a restart would forget the drain", m.name())
 		return false
@@ -66,6 +66,11 @@ func (c *evictionChecker) checkRemoval(pod, after *corev1.Pod, by *apiserver.Cal
 	}
 	if by.Call == "DeletePod" || Marked(pod, by.DecidedAt.Add(c.skew)) {
 		c.checkOverride(pod, tenure, m, by, action)
+	}
+	if kept(tenure) {
+		// It came after the drain, so no room was promised to it, and it would otherwise end with the instance.
+		c.pdbs.noteEviction(pod, c.tenureRecords[tenure.UID])
+		return false
 	}
 	c.checkRoom(pod, tenure, n, by)
 	c.noteStranded(pod, tenure, n)
