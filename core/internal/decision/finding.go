@@ -59,6 +59,9 @@ func (f *Finding) PlannedReboot() bool {
 	return f.Reason == v1alpha1.Requested && f.Action == v1alpha1.Reboot
 }
 
+// MeetsDate reports whether this is the force that a maxAge or a request's date calls for.
+func (f *Finding) MeetsDate() bool { return f.Rank() == rankExpiredForcefully }
+
 // Early reports whether this is a Forceful expiry that starts ahead of its time.
 func (f *Finding) Early() bool { return !f.LatestAt.IsZero() }
 
@@ -67,7 +70,13 @@ const lateAfter = 30 * time.Second
 
 // Late reports whether a Forceful expiry's deadline passed before it could start, so that hurrying can no longer meet it.
 func (f *Finding) Late(now time.Time) bool {
-	return f.Rank() == rankExpiredForcefully && !f.Early() && !now.Before(f.At.Add(max(f.Grace, lateAfter)))
+	return f.MeetsDate() && !f.Early() && !now.Before(f.At.Add(max(f.Grace, lateAfter)))
+}
+
+// DelayedByPause reports whether a Forceful expiry has been due for a while since a pause began. pausedAt is zero if there was none.
+// That time is not taken from its grace period, so it too can no longer meet its deadline.
+func (f *Finding) DelayedByPause(pausedAt, now time.Time) bool {
+	return f.MeetsDate() && !f.Early() && !pausedAt.IsZero() && min(now.Sub(pausedAt), now.Sub(f.At)) >= lateAfter
 }
 
 // Block adds to what holds the finding back.

@@ -72,7 +72,7 @@ func (ad *Admission) AdmitForceful() {
 		if ad.Forceful(c.Member) != nil {
 			continue
 		}
-		late := c.Finding.Late(ad.clock.Now()) && (!c.Retiring() || c.Status.Mode != v1alpha1.Forceful)
+		late := c.Late(c.Finding, ad.clock.Now()) && (!c.Retiring() || c.Status.Mode != v1alpha1.Forceful)
 		if !c.Retiring() || c.Status.Mode != v1alpha1.Forceful {
 			if c.Finding.Block(ad.forcefulBlockers(c.Member, c.Finding)...); len(c.Finding.BlockedBy) > 0 {
 				continue
@@ -88,7 +88,8 @@ func (ad *Admission) forcefulBlockers(m *fleet.Member, f *decision.Finding) []de
 	switch {
 	case f.Early():
 		return slices.Concat(ad.overBudget(m, f), ad.newNodes.Blockers(m, f), ad.rules.JobsThatMayFinish(m.Node))
-	case f.Late(ad.clock.Now()):
+	case f.Late(ad.clock.Now()), m.Late(f, ad.clock.Now()) && !m.Retiring():
+		// A retirement under way forgets a pause as it ends. If it waited, it would lose the time that the pause took from it.
 		return append(ad.overCatchUp(m), ad.newNodes.Blockers(m, f)...)
 	case m.Status.Launch != nil && m.Status.Launch.BornDue:
 		return ad.newNodes.Blockers(m, f)
@@ -123,7 +124,7 @@ func (ad *Admission) Start(m *fleet.Member, f *decision.Finding) {
 
 // Charge counts the node against its pool's budgets for that finding.
 func (ad *Admission) Charge(m *fleet.Member, f *decision.Finding) {
-	ad.tallyOf(m.Pool).charge(m, slotUse{reason: f.Reason, catchingUp: f.Late(ad.clock.Now())})
+	ad.tallyOf(m.Pool).charge(m, slotUse{reason: f.Reason, catchingUp: m.Late(f, ad.clock.Now())})
 	if f.Reason == v1alpha1.Unhealthy {
 		ad.restraintOf(m.Pool).lane(laneKey{m.Node.Zone(), f.Condition}).unproven.Insert(m.TenureName())
 	}

@@ -181,6 +181,6 @@ func (ad *Admission) overCatchUp(m *fleet.Member) []decision.Blocker {
 	if t.taken(m, slotRequest{catchingUp: true}, "") < allowed {
 		return nil
 	}
-	why := fmt.Sprintf("its deadline had passed before it could start, and catchUpBudget allows %d such at a time", allowed)
+	why := fmt.Sprintf("it could not start in time for its deadline, and catchUpBudget allows %d such at a time", allowed)
 	return []decision.Blocker{{Kind: decision.CatchUp, Name: m.Pool.Name, Why: why}}
 }

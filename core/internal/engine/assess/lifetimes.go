@@ -35,14 +35,17 @@ const replanLifetimesEvery = 10 * time.Minute
 
 // lifetimeOf returns the first of the node's Forceful expiries and its request's date.
 func (as *Assessor) lifetimeOf(m *fleet.Member) (l lifetime, found bool) {
-	l, found = dateOf(m)
+	l, found = as.dateOf(m)
 	verdicts := as.policies.Verdicts(m.Node.Name)
 	if verdicts == nil {
 		return l, found
 	}
 	for _, answer := range verdicts.Expiration.Answers {
 		for _, v := range answer.Verdicts {
-			next := lifetime{m.Node.Name, v1alpha1.Expired, as.view.CreatedAt(m.Node), clock.Unix(v.At), m.Pool.GraceWith(decision.GraceOf(v.GracePeriodSeconds))}
+			next := lifetime{
+				node: m.Node.Name, reason: v1alpha1.Expired, createdAt: as.view.CreatedAt(m.Node),
+				forceAt: clock.Unix(v.At), grace: m.Pool.GraceWith(decision.GraceOf(v.GracePeriodSeconds)),
+			}
 			if v.Mode == sdk.Forceful && (!found || next.forceAt.Before(l.forceAt) || next.forceAt.Equal(l.forceAt) && next.grace < l.grace) {
 				l, found = next, true
 			}
@@ -152,7 +155,7 @@ func (as *Assessor) planRounds(p *pools.Pool) (changed []string) {
 func (as *Assessor) budgetQueues(p *pools.Pool, sorted []lifetime) (ordered []lifetime, queues []pools.Queue) {
 	leavers := make([]pools.Leaver, len(sorted))
 	for i, l := range sorted {
-		leavers[i] = pools.Leaver{Labels: as.fleet.Node(l.node).Node.Labels, Reason: l.reason, By: l.forceAt, Grace: l.grace}
+		leavers[i] = pools.Leaver{Labels: as.fleet.Node(l.node).Node.Labels, Reason: l.reason, By: l.forceAt, Grace: l.grace + l.reboot}
 	}
 	var labels []map[string]string
 	for _, m := range as.fleet.In(p) {

@@ -54,18 +54,22 @@ func (as *Assessor) findRequest(m *fleet.Member) {
 }
 
 // dateOf treats a request's date as a maxAge. It has no createdAt, since a roll need not wait for half of a node's life.
-func dateOf(m *fleet.Member) (l lifetime, found bool) {
+func (as *Assessor) dateOf(m *fleet.Member) (l lifetime, found bool) {
 	r, _ := openRequest(m)
 	if r.By.IsZero() || r.Mode == v1alpha1.Forceful {
 		return l, false
 	}
 	grace := m.Pool.GraceWith(decision.NoGrace)
-	return lifetime{node: m.Node.Name, reason: v1alpha1.Requested, forceAt: r.By.Add(-grace), grace: grace}, true
+	l = lifetime{node: m.Node.Name, reason: v1alpha1.Requested, forceAt: r.By.Add(-grace), grace: grace}
+	if r.Action() == v1alpha1.Reboot {
+		l.reboot = as.clock.Waits.Reboot
+	}
+	return l, true
 }
 
 // findDate adds the Forceful findings that meet a request's date: one for the node's round, and one for the last moment.
 func (as *Assessor) findDate(m *fleet.Member, gentle decision.Finding) {
-	date, _ := dateOf(m)
+	date, _ := as.dateOf(m)
 	forceful := verdict{Finding: gentle}
 	forceful.Mode, forceful.At = v1alpha1.Forceful, date.forceAt
 	if l := as.lifetimeFor(m); l != nil && l.lifetime == date && date.forceAt.After(as.clock.Now()) {

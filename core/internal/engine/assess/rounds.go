@@ -21,6 +21,8 @@ type lifetime struct {
 	// forceAt is when its drain must begin at the latest.
 	forceAt time.Time
 	grace   time.Duration
+	// reboot is how long a node that is rebooted may keep its slot after its deadline.
+	reboot time.Duration
 }
 
 // earlyStart has the times at which a node starts ahead of its Forceful expiry. None is later than that expiry.
@@ -52,7 +54,7 @@ func latestStarts(lifetimes []lifetime, queues []pools.Queue) (starts []time.Tim
 	for i, l := range slices.Backward(lifetimes) {
 		starts[i], reach[i] = l.forceAt, i
 		for _, next := range followers[i] {
-			if by := starts[next.place].Add(-l.grace).Add(-next.pause); next.place != i && by.Before(l.forceAt) {
+			if by := starts[next.place].Add(-l.grace).Add(-l.reboot - next.pause); next.place != i && by.Before(l.forceAt) {
 				starts[i], reach[i] = clock.Earliest(starts[i], by), max(reach[i], next.place)
 			}
 		}

@@ -16,7 +16,7 @@ func ForcedAt(m *fleet.Member, f *decision.Finding, pod *view.Pod, now time.Time
 	switch {
 	case m.Retiring() && m.Status.Deadline != nil:
 		t = drainTimeOf(m)
-	case f.Mode == v1alpha1.Forceful && !f.At.IsZero() && !f.Late(now):
+	case f.Mode == v1alpha1.Forceful && !f.At.IsZero() && !m.Late(f, now):
 		t.deadline = f.At.Add(f.Grace)
 	}
 	return t.latestStart(pod.Grace)

@@ -97,7 +97,10 @@ func (t *turn) addEviction(pod *view.Pod, hold *decision.Blocker, refusals []dec
 
 // markOn returns the blocker by which the pod itself asks to be left alone, or nil.
 func (dr *Drainer) markOn(m *fleet.Member, pod *view.Pod) *decision.Blocker {
-	if mark := dr.rules.Protection(pod); mark != nil || m.Current().Mode != v1alpha1.Graceful {
+	current := m.Current()
+	// A date or a maxAge asks only that the node be gone in time, so a job may use what time is left.
+	mayFinish := pod.AtWork && current.MeetsDate()
+	if mark := dr.rules.Protection(pod); mark != nil || current.Mode != v1alpha1.Graceful && !mayFinish {
 		return mark
 	}
 	// An operator may consent by deleting its budget, as Longhorn does. Its pod would then be taken for a job that must finish.

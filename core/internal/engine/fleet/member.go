@@ -117,6 +117,11 @@ func (m *Member) Paused() bool {
 	return m.Pool.Paused && (!m.Retiring() || m.Status.Reason != v1alpha1.Interrupted)
 }
 
+// Late reports whether the node would miss a Forceful expiry's deadline, or its date, even if it started now.
+func (m *Member) Late(f *decision.Finding, now time.Time) bool {
+	return f.Late(now) || f.DelayedByPause(view.TimeOf(m.Status.PausedAt), now)
+}
+
 // Launched reports whether the instance is Tenure's own, and not a group's or another autoscaler's.
 // The finalizer says so even after the Tenure has been deleted.
 func (m *Member) Launched() bool {

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/request"
 	"github.com/tenure-project/tenure/internal/duration"
 )
@@ -32,6 +33,18 @@ func (m retiring) awaitPlannedReboot() {
 		m.Status.Retirement.RebootRepeated = true
 		m.applyFinding(new(m.Current()))
 	}
+}
+
+// failedRebootAhead names a node whose failed reboot must stop this one, which has not been made yet.
+func (m retiring) failedRebootAhead() string {
+	if due := m.DueFor(v1alpha1.Requested); due != nil && m.RebootsAsPlanned() && m.Status.Phase != v1alpha1.Rebooting {
+		for _, blocker := range due.BlockedBy {
+			if blocker.Kind == decision.RebootFailed {
+				return blocker.Name
+			}
+		}
+	}
+	return ""
 }
 
 func (m *node) well() bool {

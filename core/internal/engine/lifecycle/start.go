@@ -33,7 +33,7 @@ func (lc *Lifecycle) Start(member *fleet.Member, f *decision.Finding) {
 func (m *node) applyFinding(f *decision.Finding) {
 	status := &m.Status
 	if status.Mode != v1alpha1.Forceful || status.Deadline == nil {
-		status.Retirement.CatchingUp = f.Late(m.clock.Now())
+		status.Retirement.CatchingUp = m.Late(f, m.clock.Now())
 	}
 	if f.Action == v1alpha1.Replace {
 		status.Action = v1alpha1.Replace
@@ -60,13 +60,8 @@ func (lc *Lifecycle) DeadlineFor(m *fleet.Member, f *decision.Finding) time.Time
 	case f.Early():
 		// An early expiry that starts after its round began loses up to half its grace period, so that the next round starts on time.
 		return clock.Earliest(clock.Latest(f.At.Add(f.Grace), lc.clock.Now().Add(f.Grace/2)), f.LatestAt.Add(f.Grace))
-	case f.Mode == v1alpha1.Forceful && !f.At.IsZero() && !f.Late(lc.clock.Now()):
-		deadline := f.At.Add(f.Grace)
-		if pausedAt := m.Status.PausedAt; pausedAt != nil {
-			// The time that the finding was due during the pause is added to its deadline, as it is to any other deadline.
-			deadline = deadline.Add(lc.clock.Now().Sub(clock.Latest(pausedAt.UTC(), f.At)))
-		}
-		return clock.Latest(deadline, lc.clock.Now())
+	case f.Mode == v1alpha1.Forceful && !f.At.IsZero() && !m.Late(f, lc.clock.Now()):
+		return clock.Latest(f.At.Add(f.Grace), lc.clock.Now())
 	case f.Mode == v1alpha1.Forceful:
 		return lc.clock.Now().Add(f.Grace)
 	case f.Mode == v1alpha1.Graceful || drainStart.IsZero():

@@ -105,6 +105,9 @@ type observer struct {
 	poolRecords   map[string]*poolRecord
 	workloads     map[Workload]*replicas
 
+	// rebootsByDate means that some reboot has been asked for with a date.
+	rebootsByDate bool
+
 	hinderedUntil time.Time
 	// leader is the latest controller to have started.
 	leader int

@@ -62,7 +62,7 @@ func (c *Checker) checkRequest(before, after *v1alpha1.Tenure, by *apiserver.Cal
 	if !continues && n.always(by.Horizon, func(object *corev1.Node) bool { return asked(object, status.Action) == "" }) {
 		c.violated(Instances, n.name, "its %s began as requested, though no open request asks for that", status.Action)
 	}
-	if !underway(before) && status.Action == v1alpha1.Reboot {
+	if status.Action == v1alpha1.Reboot && (!underway(before) || in(after, v1alpha1.Rebooting) && !in(before, v1alpha1.Rebooting)) {
 		if failed := c.failedReboot(after.Spec.Pool, by.Horizon); failed != "" {
 			c.violated(BadNodes, n.name, "its planned reboot began, though that of %s has failed", failed)
 		}
@@ -88,10 +88,18 @@ func (c *budgetChecker) dateIsNear(tenure *v1alpha1.Tenure, by *apiserver.Caller
 	// Rounds are planned from time to time, and a time that has passed stands, so an earlier grace period may be behind it.
 	return c.pools[tenure.Spec.Pool].ever(c.now().Add(-remembered), func(pool *v1alpha1.TenurePool) bool {
 		return pool != nil && c.nodeOf(tenure).ever(by.Horizon, func(object *corev1.Node) bool {
-			date := dateOf(object)
-			return !date.IsZero() && date.Sub(c.now())-c.leeway() <= time.Duration(1+c.mostRounds(pool))*(graceOf(pool)+longestInterval(pool))
+			date, round := dateOf(object), graceOf(pool)+longestInterval(pool)+c.rebootTime()
+			return !date.IsZero() && date.Sub(c.now())-c.leeway() <= time.Duration(1+c.mostRounds(pool))*round
 		})
 	})
+}
+
+// rebootTime is what a reboot may add to a round, once any has been asked for by a date.
+func (c *observer) rebootTime() time.Duration {
+	if c.rebootsByDate {
+		return 20 * time.Minute
+	}
+	return 0
 }
 
 // failedReboot names a node of the pool whose planned reboot has been on record as failed since the horizon.
@@ -117,6 +125,7 @@ func (c *Checker) checkPlannedReboot(m *machine, tenure *v1alpha1.Tenure, by *ap
 // watchDate sees to it that a node whose date was known in good time is told to terminate, or to reboot, by then.
 func (c *Checker) watchDate(n *node, before, after *corev1.Node) {
 	date, since := dateOf(after), c.now()
+	c.rebootsByDate = c.rebootsByDate || !date.IsZero() && asked(after, v1alpha1.Reboot) != ""
 	if date.IsZero() || date.Equal(dateOf(before)) {
 		return
 	}

@@ -233,7 +233,9 @@ func (c *Checker) checkContinuity(before, after *v1alpha1.Tenure, by *apiserver.
 		n.ever(by.Horizon, func(object *corev1.Node) bool {
 			return asked(object, before.Status.Action) == "" || plannedReboot(before) && object.DeletionTimestamp != nil
 		})
-	if draining(before) && !withdrawn && !c.leaving(before, by.Horizon) && c.holds(before.Spec.Pool, n, by.Horizon) && pool.always(by.Horizon, enforcing) {
+	// A failed reboot stops a pool's other planned reboots, whatever their date.
+	stopped := plannedReboot(before) && c.rebootsStopped(before.Spec.Pool, by.Horizon)
+	if draining(before) && !withdrawn && !stopped && !c.leaving(before, by.Horizon) && c.holds(before.Spec.Pool, n, by.Horizon) && pool.always(by.Horizon, enforcing) {
 		c.violated(Restart, subject(before), "its %s drain was dropped, though nobody cancelled it", before.Status.Mode)
 	}
 }
