@@ -53,7 +53,7 @@ type Roll struct {
 	Now    time.Time       `json:"now"`
 	Action v1alpha1.Action `json:"action"`
 	By     time.Time       `json:"by,omitzero"`
-	// Gentle means that no node is forced at once, and none waits for more than its turn.
+	// Gentle means that no node is forced at once, none waits for more than its turn, and the gates have their time.
 	Gentle bool `json:"gentle"`
 	// NeedsSeconds is set if the date is so near that nodes are forced at once. It is how long the rounds may take.
 	NeedsSeconds int64      `json:"needsSeconds,omitempty"`
@@ -74,6 +74,8 @@ type RollNode struct {
 	ForcedAt time.Time `json:"forcedAt,omitzero"`
 	// BlockedBy leaves out what only makes the node wait its turn, and what ends before it would be forced.
 	BlockedBy []Blocker `json:"blockedBy,omitempty"`
+	// GatesCutShort names the gates that the date may end before their timeouts.
+	GatesCutShort []string `json:"gatesCutShort,omitempty"`
 	// KeptUntil is set for a node whose instance is kept already.
 	KeptUntil time.Time `json:"keptUntil,omitzero"`
 	// Patch makes the request, as Request.Patch does.
@@ -164,7 +166,7 @@ func (s *Snapshot) planRoll(ctx context.Context, selected []SelectedNode, named 
 		}
 		pools[node.Pool] = decided.Faults[node.Pool]
 		node.follow(decisions[node.Name], s.view.TenureOf(s.view.Node(node.Name)), s.now)
-		roll.Gentle = roll.Gentle && len(node.BlockedBy) == 0 && node.grace == nil
+		roll.Gentle = roll.Gentle && len(node.BlockedBy)+len(node.GatesCutShort) == 0 && node.grace == nil
 	}
 	roll.followKeeps(r, decisions)
 	for _, name := range slices.Sorted(maps.Keys(pools)) {
@@ -228,13 +230,21 @@ func (n *RollNode) follow(d decision.Node, stored *v1alpha1.Tenure, now time.Tim
 		if f.Roll && f.Mode == v1alpha1.Forceful || d.Decision == v1alpha1.InProgress {
 			continue
 		}
-		if f.NoWindow {
-			n.BlockedBy = append(n.BlockedBy, Blocker{Kind: string(decision.Budget), Name: d.Pool, Why: "no window of the pool's budgets opens in time"})
+		if f.Outlook.NoWindow {
+			n.BlockedBy = append(n.BlockedBy, Blocker{Kind: string(decision.Budget), Name: d.Pool, Why: "no window of the pool's budgets has a place for it in time"})
 		}
 		f.BlockedBy = slices.DeleteFunc(slices.Clone(f.BlockedBy), func(b decision.Blocker) bool {
-			awaitsTurn := b.Kind == decision.Budget || b.Kind == decision.PodDisruptionBudget && b.Transient
+			awaitsTurn := b.Kind == decision.Budget && b.FilledBy == "" || b.Kind == decision.PodDisruptionBudget && b.Transient
 			return awaitsTurn || !b.Until.IsZero() && (n.ForcedAt.IsZero() || b.Until.Before(n.ForcedAt))
 		})
+		for i, b := range f.BlockedBy {
+			if b.FilledBy != "" {
+				f.BlockedBy[i].Why = "it is full of nodes that are out of service and that Tenure is not retiring, such as " + b.FilledBy + ": mend or remove them"
+			}
+		}
 		n.BlockedBy = append(n.BlockedBy, newFinding(f).BlockedBy...)
+		if f.Outlook.Hurried || len(f.BlockedBy) > 0 {
+			n.GatesCutShort = f.Outlook.LongGates
+		}
 	}
 }

@@ -20,6 +20,8 @@ type Blocker struct {
 	Keeps bool
 	// Transient means that a pod on another node can lift the blocker, so the node is never parked.
 	Transient bool
+	// FilledBy is set, in a preview only, on a budget that is full of nodes that Tenure is not retiring. It names one.
+	FilledBy string
 }
 
 // BlockerKind is a kind of blocker.

@@ -35,12 +35,22 @@ type Finding struct {
 	// Roll marks a request that is one of many, or has a date, or is for a reboot. It is judged as an expiry is. By is its date, if any.
 	Roll bool
 	By   time.Time
-	// NoWindow is set, in a preview only, on a roll that the budgets allow at no time that it can wait for.
-	NoWindow bool
+	// Outlook is set on a roll, in a preview only.
+	Outlook Outlook
 	// Coarseness is, for a consolidation, higher the larger the pods that must move.
 	Coarseness float64
 	// Surplus marks a replacement that turned out not to be needed.
 	Surplus bool
+}
+
+// Outlook is what lies ahead of a node in a roll, beyond what blocks it now.
+type Outlook struct {
+	// NoWindow means that the budgets have no place for it at any time that it can wait for.
+	NoWindow bool
+	// Hurried means that the date is too near for each node to have its gates' whole timeouts before it is forced.
+	Hurried bool
+	// LongGates names its gates, if they may take longer than a forced retirement gives them.
+	LongGates []string
 }
 
 // AsksCandidateHook reports whether the candidate hook applies to this finding. Only such a finding can make a node a Candidate.

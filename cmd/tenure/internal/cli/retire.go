@@ -188,7 +188,7 @@ func (r *retireCommand) refusal(roll *core.Roll) error {
 }
 
 func tooNear(roll *core.Roll) string {
-	return fmt.Sprintf("%s is so near that nodes are forced at once. The rounds for %s, of a grace period each, need more than %s.",
+	return fmt.Sprintf("%s is so near that nodes are forced at once. The rounds for %s, of at least a grace period each, need more than %s.",
 		when(roll.By, roll.Now), count(len(roll.Nodes), "node"), duration.Format(time.Duration(roll.NeedsSeconds)*time.Second))
 }
 
@@ -203,6 +203,9 @@ func (r *retireCommand) printRoll(p *page, roll *core.Roll) {
 	p.say(fmt.Sprintf("%s for %s to be %s, %s%s.", asked, count(len(roll.Nodes), "node"), done, r.request.Mode, prefixed(", by ", when(roll.By, roll.Now))))
 	printKeeps(p, r.request, roll)
 	p.linef("%s", r.outlook(roll))
+	if gates := gatesCutShort(roll); len(gates) > 0 {
+		p.say(fmt.Sprintf("It may cut %s short: %s. A forced node gives its gates half a grace period before the drain.", count(len(gates), "gate"), strings.Join(gates, ", ")))
+	}
 	p.write("")
 
 	// The nodes that need attention come first, so that the limit on rows does not hide them.
@@ -241,6 +244,8 @@ func (r *retireCommand) outlook(roll *core.Roll) string {
 		return fmt.Sprintf("The date cannot be met gently as things stand, because of what holds %s.", count(blocked, "node"))
 	case blocked > 0:
 		return fmt.Sprintf("%s cannot go as things stand.", count(blocked, "node"))
+	case len(gatesCutShort(roll)) > 0:
+		return "The date cannot be met gently if the gates take as long as their timeouts allow."
 	case roll.Gentle && dated:
 		return "The date can be met gently as things stand. A node is forced only if it is still there when its round comes."
 	case roll.Gentle:
@@ -248,6 +253,14 @@ func (r *retireCommand) outlook(roll *core.Roll) string {
 	default:
 		return "No pod or policy stands in the way, but a node goes only once a pool that enforces holds it."
 	}
+}
+
+func gatesCutShort(roll *core.Roll) (names []string) {
+	for _, node := range roll.Nodes {
+		names = append(names, node.GatesCutShort...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func standing(node core.RollNode) string {

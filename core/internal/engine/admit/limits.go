@@ -32,16 +32,7 @@ func (ad *Admission) allowanceUnder(p *pools.Pool, limits pools.Limits) allowanc
 	slices.SortStableFunc(limits, func(a, b pools.Limit) int { return a.Of(size) - b.Of(size) })
 	a := allowance{limits: limits, nodes: math.MaxInt}
 	for _, l := range limits {
-		var widths []int
-		for domain, nodes := range ad.sizes(p, l.TopologyKey) {
-			widths = append(widths, l.In(domain, nodes))
-		}
-		slices.SortFunc(widths, func(a, b int) int { return b - a })
-		total := 0
-		for _, width := range widths[:min(len(widths), cmp.Or(l.MaxDomains, len(widths)))] {
-			total += width
-		}
-		a.nodes = min(a.nodes, total)
+		a.nodes = min(a.nodes, l.InAll(ad.sizes(p, l.TopologyKey)))
 	}
 	return a
 }
@@ -103,11 +94,40 @@ func (ad *Admission) overBudget(m *fleet.Member, f *decision.Finding) (blockers 
 			continue
 		}
 		next := decision.Blocker{Kind: decision.Budget, Name: m.Pool.Name, Until: load.clearsAt(), Why: why}
+		if ad.fleet.Preview {
+			if next.FilledBy = ad.filledBy(load, m, request); next.FilledBy != "" {
+				return []decision.Blocker{next}
+			}
+		}
 		if len(blockers) == 0 || !next.Until.Equal(blockers[0].Until) && decision.Outlasts(&next, &blockers[0]) {
 			blockers = []decision.Blocker{next}
 		}
 	}
 	return blockers
+}
+
+// filledBy names a node that Tenure is not retiring, if such nodes alone use up the limit. No turn comes while they do.
+func (ad *Admission) filledBy(l load, m *fleet.Member, request slotRequest) string {
+	var within []string
+	beside := map[string]string{}
+	for name, s := range ad.tallyOf(m.Pool).slots {
+		switch domain := s.labels[l.TopologyKey]; {
+		case s.reason != "" || name == m.Name() || !s.holdsBack(request):
+		case domain == l.domain:
+			within = append(within, name)
+		case !s.dead:
+			// A dead node holds other domains only for a while.
+			beside[domain] = min(name, cmp.Or(beside[domain], name))
+		}
+	}
+	switch {
+	case len(within) > 0 && len(within) >= l.allowed:
+		return slices.Min(within)
+	case l.MaxDomains > 0 && len(beside) >= l.MaxDomains:
+		return slices.Min(slices.Collect(maps.Values(beside)))
+	default:
+		return ""
+	}
 }
 
 // load is what stands against one node's request under one limit.

@@ -28,6 +28,8 @@ type plannedLifetime struct {
 	earlyStart
 	// leaving means that the node is being retired, so it needs no round and its times stay as they are.
 	leaving bool
+	// missesWindows is set, in a preview only, if the windows take too few nodes for this one to start in one.
+	missesWindows bool
 }
 
 // replanLifetimesEvery makes the plan follow the pods as they move, since their PodDisruptionBudgets limit each round.
@@ -47,6 +49,7 @@ func (as *Assessor) lifetimeOf(m *fleet.Member) (l lifetime, found bool) {
 				forceAt: clock.Unix(v.At), grace: m.Pool.GraceWith(decision.GraceOf(v.GracePeriodSeconds)),
 			}
 			if v.Mode == sdk.Forceful && (!found || next.forceAt.Before(l.forceAt) || next.forceAt.Equal(l.forceAt) && next.grace < l.grace) {
+				next.gates = m.GateTime(&decision.Finding{Reason: v1alpha1.Expired})
 				l, found = next, true
 			}
 		}
@@ -84,7 +87,7 @@ func (as *Assessor) PlanLifetimes() (changed []string) {
 		}
 	}
 	slices.Sort(changed)
-	return changed
+	return slices.Compact(changed)
 }
 
 func (as *Assessor) noteLifetime(m *fleet.Member) {
@@ -95,7 +98,7 @@ func (as *Assessor) noteLifetime(m *fleet.Member) {
 	case !found:
 		all.drop(name)
 	case known == nil || known.lifetime != l:
-		next := &plannedLifetime{l, earlyStart{l.forceAt, l.forceAt, l.forceAt}, leaving}
+		next := &plannedLifetime{lifetime: l, earlyStart: earlyStart{l.forceAt, l.forceAt, l.forceAt}, leaving: leaving}
 		if dueAt := view.TimeOf(m.Status.DueAt); known == nil && leaving && m.Status.Reason == l.reason {
 			// The retirement started early, before a restart. Its due time is kept, or it would be called off as not yet due.
 			next.gracefulAt, next.anyTimeAt = clock.Earliest(dueAt, l.forceAt), clock.Earliest(dueAt, l.forceAt)
@@ -148,7 +151,37 @@ func (as *Assessor) planRounds(p *pools.Pool) (changed []string) {
 			l.earlyStart, changed = next, append(changed, l.node)
 		}
 	}
+	if as.fleet.Preview {
+		changed = append(changed, as.countWindows(p, ahead)...)
+	}
 	return changed
+}
+
+// countWindows finds the dated requests that the windows have no place for, and returns the nodes for which that has changed.
+func (as *Assessor) countWindows(p *pools.Pool, ordered []lifetime) (changed []string) {
+	var requests []*plannedLifetime
+	var waitUntil []time.Time
+	for _, l := range ordered {
+		if planned := as.lifetimes[p].byNode[l.node]; l.reason == v1alpha1.Requested {
+			requests, waitUntil = append(requests, planned), append(waitUntil, planned.anyTimeAt)
+		}
+	}
+	for i, inWindow := range p.Budgets.StartInWindows(as.clock.Now(), v1alpha1.Requested, waitUntil, as.labelsIn(p)) {
+		if l := requests[i]; l.missesWindows == inWindow {
+			l.missesWindows, changed = !inWindow, append(changed, l.node)
+		}
+	}
+	return changed
+}
+
+// labelsIn returns the labels of each node that counts towards the pool's size.
+func (as *Assessor) labelsIn(p *pools.Pool) (labels []map[string]string) {
+	for _, m := range as.fleet.In(p) {
+		if !m.Kept() {
+			labels = append(labels, m.Node.Labels)
+		}
+	}
+	return labels
 }
 
 // budgetQueues puts sorted lifetimes in the order that suits the pool's budgets, and returns the queues that those ask for.
@@ -157,13 +190,7 @@ func (as *Assessor) budgetQueues(p *pools.Pool, sorted []lifetime) (ordered []li
 	for i, l := range sorted {
 		leavers[i] = pools.Leaver{Labels: as.fleet.Node(l.node).Node.Labels, Reason: l.reason, By: l.forceAt, Grace: l.grace + l.reboot}
 	}
-	var labels []map[string]string
-	for _, m := range as.fleet.In(p) {
-		if !m.Kept() {
-			labels = append(labels, m.Node.Labels)
-		}
-	}
-	order, queues := p.Budgets.Rounds(leavers, labels)
+	order, queues := p.Budgets.Rounds(leavers, as.labelsIn(p))
 	for _, i := range order {
 		ordered = append(ordered, sorted[i])
 	}

@@ -3,7 +3,6 @@ package assess
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -43,7 +42,9 @@ func (as *Assessor) findRequest(m *fleet.Member) {
 			f.Why += ", by " + clock.Text(r.By)
 			as.findDate(m, f)
 		}
-		f.NoWindow = as.fleet.Preview && f.Roll && !as.windowInTime(m)
+		if as.fleet.Preview && f.Roll {
+			f.Outlook = as.outlook(m, &f)
+		}
 		if m.DeletedByHand() {
 			f.Mode, f.Why, f.Roll = v1alpha1.Eventual, "its Node was deleted", false
 		}
@@ -61,6 +62,7 @@ func (as *Assessor) dateOf(m *fleet.Member) (l lifetime, found bool) {
 	}
 	grace := m.Pool.GraceWith(decision.NoGrace)
 	l = lifetime{node: m.Node.Name, reason: v1alpha1.Requested, forceAt: r.By.Add(-grace), grace: grace}
+	l.gates = m.GateTime(&decision.Finding{Reason: v1alpha1.Requested, Action: r.Action()})
 	if r.Action() == v1alpha1.Reboot {
 		l.reboot = as.clock.Waits.Reboot
 	}
@@ -84,24 +86,20 @@ func (as *Assessor) findDate(m *fleet.Member, gentle decision.Finding) {
 	as.Add(m, forceful.Finding)
 }
 
-// windowsSought bounds the search for an open window.
-const windowsSought = 100
-
-// windowInTime reports whether the budgets allow a request at some time before the node stops waiting for them.
-func (as *Assessor) windowInTime(m *fleet.Member) bool {
-	var until time.Time
+// outlook says what a roll's date, or its lack of one, leaves of the pool's windows and gates.
+func (as *Assessor) outlook(m *fleet.Member, f *decision.Finding) (o decision.Outlook) {
 	if l := as.lifetimeFor(m); l != nil && l.reason == v1alpha1.Requested {
-		until = l.anyTimeAt
+		o.NoWindow, o.Hurried = l.missesWindows, !l.anyTimeAt.After(as.clock.Now())
+	} else {
+		o.NoWindow = !m.Pool.Budgets.EverOpen(as.clock.Now(), v1alpha1.Requested)
 	}
-	at := as.clock.Now()
-	for range windowsSought {
-		limits, next := m.Pool.Budgets.InForce(at, v1alpha1.Requested)
-		if !limits.Closed() || next.IsZero() || !until.IsZero() && !next.Before(until) {
-			return !limits.Closed()
+	// Under a deadline, the drain keeps half of the grace period.
+	if !f.By.IsZero() && m.GateTime(f) > m.Pool.GraceWith(decision.NoGrace)/2 {
+		for _, gate := range m.Gates(f) {
+			o.LongGates = append(o.LongGates, gate.Name)
 		}
-		at = next
 	}
-	return false
+	return o
 }
 
 // rebootBlockers holds back a planned reboot that cannot work. One failure stops all of a pool's, whatever

@@ -23,6 +23,8 @@ type lifetime struct {
 	grace   time.Duration
 	// reboot is how long a node that is rebooted may keep its slot after its deadline.
 	reboot time.Duration
+	// gates is how long its pool's gates may take in all. Only a retirement that is not forced can give them that.
+	gates time.Duration
 }
 
 // earlyStart has the times at which a node starts ahead of its Forceful expiry. None is later than that expiry.
@@ -62,16 +64,27 @@ func latestStarts(lifetimes []lifetime, queues []pools.Queue) (starts []time.Tim
 	return starts, reach
 }
 
+// withGates returns the lifetimes as they must be for each node to be through its gates before it is forced.
+func withGates(lifetimes []lifetime) []lifetime {
+	longer := slices.Clone(lifetimes)
+	for i, l := range longer {
+		longer[i].forceAt, longer[i].grace = l.forceAt.Add(-l.gates), l.grace+l.gates
+	}
+	return longer
+}
+
 // earlyStarts plans the early starts of lifetimes, which must be in the order in which they go.
 // queues are the budgets' and the workloads', and windows is nil if expiry is always allowed.
 func earlyStarts(lifetimes []lifetime, queues []pools.Queue, windows []pools.Window) []earlyStart {
-	forced, reach := latestStarts(lifetimes, queues)
+	// The forced rounds leave the gates out. A timeout is seldom used up, and is no reason to override a pod days sooner.
+	forced, _ := latestStarts(lifetimes, queues)
+	gentle, reach := latestStarts(withGates(lifetimes), queues)
 	starts := make([]earlyStart, len(lifetimes))
 	for first := 0; first < len(lifetimes); {
 		// A batch is the nodes that get in each other's way. They fall due together, so that no pod moves to a node that goes next.
-		last, begin := first, forced[first]
+		last, begin := first, gentle[first]
 		for i := first; i <= last; i++ {
-			last, begin = max(last, reach[i]), clock.Earliest(begin, forced[i])
+			last, begin = max(last, reach[i]), clock.Earliest(begin, gentle[i])
 		}
 		if last > first {
 			// The batch starts one round earlier still, to give Graceful drains a chance before any is forced.

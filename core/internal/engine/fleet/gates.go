@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"slices"
+	"time"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/decision"
@@ -15,6 +16,14 @@ func (m *Member) Gates(f *decision.Finding) (gates []v1alpha1.Gate) {
 		}
 	}
 	return gates
+}
+
+// GateTime is the sum of the timeouts of the gates that apply to a finding.
+func (m *Member) GateTime(f *decision.Finding) (sum time.Duration) {
+	for _, gate := range m.Gates(f) {
+		sum += gate.Timeout.Or(0)
+	}
+	return sum
 }
 
 // Gate returns the gate of that name, if it applies to the finding.

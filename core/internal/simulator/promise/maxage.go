@@ -44,7 +44,7 @@ func (c *budgetChecker) mayBeLate(tenure *v1alpha1.Tenure, pool *v1alpha1.Tenure
 	if !found || c.now().Add(c.leeway()).Before(life.halfway) {
 		return false
 	}
-	return (life.forcedAt.Sub(c.now()) - c.leeway()).Seconds() <= float64(c.mostRounds(pool))*(life.grace+longestInterval(pool)+c.rebootTime()).Seconds()
+	return (life.forcedAt.Sub(c.now()) - c.leeway()).Seconds() <= float64(c.mostRounds(pool))*(life.grace+c.addedToRound(pool)).Seconds()
 }
 
 // mostRounds is how many rounds a pool takes at the slowest: one for each node, and for each pod under a budget.

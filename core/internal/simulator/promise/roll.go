@@ -88,18 +88,22 @@ func (c *budgetChecker) dateIsNear(tenure *v1alpha1.Tenure, by *apiserver.Caller
 	// Rounds are planned from time to time, and a time that has passed stands, so an earlier grace period may be behind it.
 	return c.pools[tenure.Spec.Pool].ever(c.now().Add(-remembered), func(pool *v1alpha1.TenurePool) bool {
 		return pool != nil && c.nodeOf(tenure).ever(by.Horizon, func(object *corev1.Node) bool {
-			date, round := dateOf(object), graceOf(pool)+longestInterval(pool)+c.rebootTime()
+			date, round := dateOf(object), graceOf(pool)+c.addedToRound(pool)
 			return !date.IsZero() && date.Sub(c.now())-c.leeway() <= time.Duration(1+c.mostRounds(pool))*round
 		})
 	})
 }
 
-// rebootTime is what a reboot may add to a round, once any has been asked for by a date.
-func (c *observer) rebootTime() time.Duration {
-	if c.rebootsByDate {
-		return 20 * time.Minute
+// addedToRound is the most that a round takes beyond its grace period: a budget's interval, the gates and a reboot.
+func (c *observer) addedToRound(pool *v1alpha1.TenurePool) time.Duration {
+	added := longestInterval(pool)
+	for _, gate := range pool.Spec.Gates {
+		added += gate.Timeout.Or(0)
 	}
-	return 0
+	if c.rebootsByDate {
+		added += 20 * time.Minute
+	}
+	return added
 }
 
 // failedReboot names a node of the pool whose planned reboot has been on record as failed since the horizon.
