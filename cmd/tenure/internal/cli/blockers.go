@@ -16,7 +16,7 @@ var remedies = map[string]string{
 	"LastReplica":         "wait for another replica to be Ready, or mend it; a PodDisruptionBudget of your own takes this rule's place",
 	"Rollout":             "wait for the new pod, or mend it (kubectl rollout status); to accept downtime, annotate the old pod tenure.sh/move=Evict",
 	"RunsToCompletion":    `let the pod finish, or annotate it cluster-autoscaler.kubernetes.io/safe-to-evict: "true"`,
-	"NeverEmpty":          "waiting will not help: add a node, let the pool launch one, or retire it with the mode Eventual and a grace period as long as its jobs",
+	"NeverEmpty":          "waiting will not help: add a node or let the pool launch one; or mark the jobs do-not-disrupt, and use the mode Eventual with a grace period that outlasts them",
 	"LocalVolume":         `move the data and delete the claim; if it may be lost, annotate the claim or its StorageClass tenure.sh/scratch: "true"`,
 	"Maintenance":         "wait for that work to end; if it was abandoned, remove its mark from the node",
 	"Budget":              "wait for other nodes or for the window, or raise the pool's spec.budgets",
