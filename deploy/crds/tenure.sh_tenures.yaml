@@ -614,8 +614,8 @@ spec:
                     description: BootID is the node's from before the reboot.
                     type: string
                   catchingUp:
-                    description: CatchingUp means that the deadline had passed before
-                      the node could start.
+                    description: CatchingUp means that the deadline had passed, or
+                      a pause had put it out of reach, before the node could start.
                     type: boolean
                   displaced:
                     additionalProperties:

@@ -129,7 +129,7 @@ type Decider struct {
 type Retirement struct {
 	StartedAt          *metav1.Time `json:"startedAt,omitempty"`
 	GracePeriodSeconds *int64       `json:"gracePeriodSeconds,omitempty"`
-	// CatchingUp means that the deadline had passed before the node could start.
+	// CatchingUp means that the deadline had passed, or a pause had put it out of reach, before the node could start.
 	CatchingUp     bool         `json:"catchingUp,omitempty"`
 	DrainStartedAt *metav1.Time `json:"drainStartedAt,omitempty"`
 	// LastWaveAt is when the pods that tolerate the taint began to be evicted. Later ones have come back.
