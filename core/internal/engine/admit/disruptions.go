@@ -33,7 +33,7 @@ func (d pdbUse) allowsAnother(budget *view.DisruptionBudget) bool {
 
 // UsedUp reports whether the budget would allow an eviction, but for Tenure's earlier ones.
 func (ad *Admission) UsedUp(budget *view.DisruptionBudget) bool {
-	return ad.pdbUseOf(budget).healthyBefore > budget.Desired && budget.Allowed <= 0
+	return ad.pdbUseOf(budget).healthyBefore > budget.Desired && budget.Allowed <= 0 && !budget.Forbids
 }
 
 func (ad *Admission) pdbUseOf(budget *view.DisruptionBudget) pdbUse {

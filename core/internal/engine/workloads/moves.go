@@ -31,7 +31,9 @@ type Move struct {
 // MoveOf says how the pod leaves. A pod that serves nothing has no downtime to be spared, so it is evicted.
 func (ru Rules) MoveOf(from Source, pod *view.Pod) Move {
 	move := Move{How: v1alpha1.Evict}
-	if !pod.Workload() || !pod.Serving() {
+	// Once its second pod exists, evicting it over a blip would only make a third.
+	underWay := from.Status.Phase == v1alpha1.Draining && RestartOf(from.Status, pod) != nil && ru.hasSuccessor(from.Status, pod)
+	if !pod.Movable() || !pod.Ready && !underWay {
 		return move
 	}
 	if ru.needsAsking(pod) {
