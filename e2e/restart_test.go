@@ -124,7 +124,8 @@ func leader(s *harness.Story) string {
 func TestAPIServerRestart(t *testing.T) {
 	t.Parallel()
 	stage := harness.Start(t)
-	stage.Run(harness.Run{})
+	// Nodes may look silent some seconds after the outage, so kubelets get the default time to report and not the stage's.
+	stage.Run(harness.Run{Args: []string{"--reconnect-grace=2m"}})
 	s := stage.Story(t, "outage")
 	node := stuckDrain(s)
 	deadline := awaitDeadline(s, node)

@@ -82,7 +82,7 @@ func rollMeetsItsDate(s *harness.Story) {
 func rollIsCancelled(s *harness.Story) {
 	nodes := activeNodes(s, 2, "budgets: [{nodes: 0}]")
 	selector := sandbox.LabelGroup + "=" + s.ID
-	assert.Contains(s, s.CLI("retire", "-l", selector, "--by", "3d", "--keep", "1h"), "no window of the pool's budgets opens in time")
+	assert.Contains(s, s.CLI("retire", "-l", selector, "--by", "3d", "--keep", "1h"), "no window of the pool's budgets has a place for it in time")
 	for _, node := range nodes {
 		s.Await(node + " enters Candidate")
 		assert.Equal(s, "1h", s.Node(node).Annotations[v1alpha1.AnnotationKeep])
