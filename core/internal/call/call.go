@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
@@ -115,6 +116,11 @@ type Result struct {
 	Instance    providers.Instance
 	Instances   []providers.Instance
 	Job         Job
+}
+
+// Refused reports whether the API server would give the same answer again.
+func Refused(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 }
 
 // NodeEdit is a change to a Node. It is applied to a fresh read, so it undoes nobody else's.

@@ -53,14 +53,13 @@ func (dr *Drainer) leftovers(m *fleet.Member) []*view.Pod {
 // missed says what waits for the end of a pod that is stuck terminating, if anything may.
 // Of all controllers, only a ReplicaSet is known to go on without it.
 func (dr *Drainer) missed(pod *view.Pod) string {
-	app, _ := pod.App()
-	deployment := dr.view.Deployments.Get(view.Key{Namespace: app.Namespace, Name: app.Name})
+	_, deployment := dr.rules.DeploymentOf(pod)
 	switch {
 	case pod.Owner.Kind != "ReplicaSet" && !workloads.Bare(pod):
 		return "its " + pod.Owner.Kind + " may wait for that"
 	case len(pod.Claims) > 0:
 		return "so is its volume " + pod.Claims[0]
-	case app.Kind == "Deployment" && deployment != nil && deployment.Exclusive:
+	case deployment != nil && deployment.Exclusive:
 		return "its Deployment must not run a new pod beside an old one"
 	case repelsBeyondItsNode(pod):
 		return "its anti-affinity keeps other pods off other nodes until then"

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/core/internal/decision"
@@ -64,7 +62,7 @@ func (dr *Drainer) restart(m *fleet.Member, r restart) {
 				dr.news.Moved = append(dr.news.Moved, Moved{pool, r.pod})
 			}
 		case dr.clock.Now().Before(dr.view.Deployments.Refusal(r.deployment.Key).At.Add(workloads.RefusalLapses)):
-		case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err), errors.Is(err, errAnnotationDropped):
+		case call.Refused(err), errors.Is(err, errAnnotationDropped):
 			dr.view.RefuseRestart(r.deployment.Key, view.Refusal{At: dr.clock.Now(), Why: err.Error()})
 			dr.noteEvent(r.pod, true, "RestartRefused", "this pod is to be evicted, with downtime, since Deployment "+r.deployment.Name+" could not be restarted: "+err.Error())
 		}

@@ -114,7 +114,7 @@ func (m *node) createJob(job *v1alpha1.GateJob, gate v1alpha1.Gate) {
 			known.problem = "there is no " + cronJob + ": create it, with suspend: true"
 		case errors.Is(r.Err, call.ErrNotSuspended):
 			known.problem = cronJob + " is not suspended: set its spec.suspend to true"
-		case refused(r.Err):
+		case call.Refused(r.Err):
 			known.problem = refusal("made from "+cronJob, r.Err)
 		}
 	})
@@ -129,15 +129,10 @@ func (m *node) askAboutJob(c call.Call) {
 			known.Job, known.problem = r.Job, ""
 		case apierrors.IsNotFound(r.Err):
 			known.Job, known.problem = call.Job{State: call.JobFailed}, ""
-		case refused(r.Err):
+		case call.Refused(r.Err):
 			known.problem = refusal("run", r.Err)
 		}
 	})
-}
-
-// refused reports whether the API server would give the same answer again.
-func refused(err error) bool {
-	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 }
 
 func refusal(what string, err error) string {
@@ -167,7 +162,7 @@ func (m *node) stopJobs() {
 		if !m.Calls.UnderWay(call.Key{Kind: call.CreateJob, Subject: job.Name}) {
 			m.Calls.Request(m.jobCall(call.StopJob, &job), func(r call.Result) {
 				// A Job whose UID was never stored has never run, so the lack of a right need not keep the Tenure busy.
-				known.stopped = r.Err == nil || apierrors.IsNotFound(r.Err) || job.UID == "" && refused(r.Err)
+				known.stopped = r.Err == nil || apierrors.IsNotFound(r.Err) || job.UID == "" && call.Refused(r.Err)
 			})
 		}
 		return false

@@ -25,7 +25,7 @@ func (ru Rules) Replicated(pod *view.Pod) (view.App, bool) {
 	}
 	// A controller that has just started has not seen the count shrink, but the Deployment knows it.
 	r := ru.view.ReplicasOf(app)
-	_, d := ru.deploymentOf(pod)
+	_, d := ru.DeploymentOf(pod)
 	return app, r.Count > 1 || d != nil && d.Replicas > 1 || !ru.clock.Reached(r.ShrankAt.Add(recreatedWithin))
 }
 

@@ -39,7 +39,7 @@ func (ru Rules) MoveOf(from Source, pod *view.Pod) Move {
 	if ru.needsAsking(pod) {
 		return Move{How: v1alpha1.Ask}
 	}
-	app, d := ru.deploymentOf(pod)
+	app, d := ru.DeploymentOf(pod)
 	if app.Kind != "Deployment" || d == nil && ru.view.ReplicasOf(app).Count > 1 || d != nil && d.Replicas != 1 {
 		return move
 	}

@@ -40,8 +40,8 @@ func LeftNode(pod *view.Pod, node string) bool {
 	return from == node && pod.CreatedAt.Before(at.Add(SuccessorsAwaitedFor))
 }
 
-// deploymentOf returns the pod's App, and its Deployment if it has one that is known.
-func (ru Rules) deploymentOf(pod *view.Pod) (view.App, *view.Deployment) {
+// DeploymentOf returns the pod's App, and its Deployment if it has one that is known.
+func (ru Rules) DeploymentOf(pod *view.Pod) (view.App, *view.Deployment) {
 	app, _ := pod.App()
 	if app.Kind != "Deployment" {
 		return app, nil
@@ -123,7 +123,7 @@ func (ru Rules) starting(pod *view.Pod) *decision.Blocker {
 	if value == "" || pod.Ready {
 		return nil
 	}
-	_, d := ru.deploymentOf(pod)
+	_, d := ru.DeploymentOf(pod)
 	_, at := parseMovedFrom(value)
 	if until := at.Add(SuccessorsAwaitedFor); d != nil && d.RollingOut && d.MovedFrom == value && !ru.clock.Reached(until) {
 		return &decision.Blocker{Kind: decision.Rollout, Name: d.String(), Until: until, Why: "its new pod " + pod.Name + " is starting on this node", Keeps: true}
