@@ -188,6 +188,23 @@ func (m *Member) Leaving() bool {
 	return m.Unfit() || slices.ContainsFunc(m.Due, func(f decision.Finding) bool { return !f.PlannedReboot() && !decision.AnyKeeps(f.BlockedBy) })
 }
 
+// GoesAt is when the node is next due to be replaced for a reason other than consolidation. It is now for a node
+// that is due already with nothing to keep it, and zero if no such time is known.
+func (m *Member) GoesAt(now time.Time) (at time.Time) {
+	ends := func(f decision.Finding) bool {
+		return !f.Reason.Consolidates() && f.Action != v1alpha1.Reboot && !decision.AnyKeeps(f.BlockedBy)
+	}
+	if slices.ContainsFunc(m.Due, ends) {
+		return now
+	}
+	for _, f := range m.Upcoming {
+		if ends(f) {
+			at = clock.Earliest(at, f.At)
+		}
+	}
+	return at
+}
+
 // Allocatable is what the node offers, or is expected to once it has joined.
 func (m *Member) Allocatable() view.Resources {
 	if launch := m.Status.Launch; launch != nil && (m.Node == nil || m.Status.Phase == v1alpha1.Launching) {
