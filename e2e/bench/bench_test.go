@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -111,4 +112,55 @@ func TestTheSummarySaysWhatDidNotAlwaysHappen(t *testing.T) {
   cpu               300     2.35 (1 to 9)
 
 `, out.String())
+}
+
+func TestTheWaveRisesAndFallsByHalf(t *testing.T) {
+	var sizes []int
+	for step := range stepsInPeriod {
+		sizes = append(sizes, countPods(waveDeployments(1, step)))
+	}
+	assert.InDelta(t, 600, sizes[0], 15)
+	assert.InDelta(t, 880, slices.Max(sizes), 15)
+	assert.InDelta(t, 320, slices.Min(sizes), 15)
+}
+
+func TestCostIsThePriceOverTime(t *testing.T) {
+	h := newHistory()
+	h.resize(1, 2, second(0))
+	h.resize(1, 4, second(3600))
+	h.resize(-1, -2, second(5400))
+	assert.InDelta(t, 1+3+2, h.cost(second(1800), second(7200)), 1e-9)
+}
+
+func TestAScaleUpIsNeitherAMoveNorAnOutage(t *testing.T) {
+	h, evicted := newHistory(), map[*podLife]time.Time{}
+	note := func(name string, at int, running, gone bool) {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{labelApp: "web"}}}
+		if running {
+			pod.Spec.NodeName, pod.Status.Phase = "node", corev1.PodRunning
+		}
+		h.notePod(pod, gone, second(at))
+	}
+	evict := func(name string, at int) {
+		note(name, at, true, true)
+		evicted[h.pods[name]] = second(at)
+	}
+	h.want("web", 2)
+	note("a", 1, true, false)
+	note("b", 1, true, false)
+	evict("a", 10)
+	note("a2", 11, true, false)
+	evict("b", 20)
+	h.want("web", 1) // So b has no successor.
+	h.want("web", 4)
+	note("c", 40, false, false)
+	note("d", 40, false, false)
+	note("c", 43, true, false)
+	assert.InDelta(t, 0.5, h.availability["web"].least, 1e-9)
+
+	evict("c", 50)
+	evict("a2", 50)
+	assert.Equal(t, 1, h.movedAgain(evicted))
+	total, longest := h.pending(second(5), second(60))
+	assert.Equal(t, []time.Duration{23 * time.Second, 20 * time.Second}, []time.Duration{total, longest})
 }

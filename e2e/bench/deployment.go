@@ -22,6 +22,10 @@ type deployment struct {
 	name          string
 	replicas      int
 	milliCPU, mib int64
+	// spread keeps the pods even over the zones.
+	spread bool
+	// maxUnavailable is that of its PodDisruptionBudget, if it has one.
+	maxUnavailable string
 }
 
 // mixedDeployments have 4,000 pods of 30 sizes at scale 1.
@@ -58,15 +62,45 @@ func (d deployment) requests() corev1.ResourceList {
 // deploy creates the Deployments, or scales them.
 func (t *trial) deploy(ctx context.Context, deployments []deployment) error {
 	for _, d := range deployments {
+		t.mu.Lock()
+		changed := t.history.want(d.name, d.replicas)
+		t.mu.Unlock()
+		if !changed {
+			continue
+		}
 		labels := map[string]string{labelApp: d.name}
 		container := corev1apply.Container().WithName("main").WithImage("none").
 			WithResources(corev1apply.ResourceRequirements().WithRequests(d.requests()))
 		// At a small scale some have one replica. The figures count evictions, and would miss their restarts.
 		evicted := map[string]string{v1alpha1.AnnotationMove: string(v1alpha1.Evict)}
-		spec := appsv1apply.DeploymentSpec().WithReplicas(int32(d.replicas)).
-			WithSelector(metav1apply.LabelSelector().WithMatchLabels(labels)).
-			WithTemplate(corev1apply.PodTemplateSpec().WithLabels(labels).WithAnnotations(evicted).WithSpec(corev1apply.PodSpec().WithContainers(container)))
+		selector, pod := metav1apply.LabelSelector().WithMatchLabels(labels), corev1apply.PodSpec().WithContainers(container)
+		if d.spread {
+			pod.WithTopologySpreadConstraints(corev1apply.TopologySpreadConstraint().
+				WithMaxSkew(1).WithTopologyKey(corev1.LabelTopologyZone).WithWhenUnsatisfiable(corev1.DoNotSchedule).WithLabelSelector(selector))
+		}
+		spec := appsv1apply.DeploymentSpec().WithReplicas(int32(d.replicas)).WithSelector(selector).
+			WithTemplate(corev1apply.PodTemplateSpec().WithLabels(labels).WithAnnotations(evicted).WithSpec(pod))
 		if err := t.box.Client.Apply(ctx, appsv1apply.Deployment(d.name, metav1.NamespaceDefault).WithSpec(spec), client.FieldOwner("bench")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const disruptionBudget = `
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: %[1]s}
+spec: {maxUnavailable: %[2]s, selector: {matchLabels: {app: %[1]s}}}
+`
+
+// protect creates the PodDisruptionBudgets of the Deployments that have one.
+func (t *trial) protect(ctx context.Context, deployments []deployment) error {
+	for _, d := range deployments {
+		if d.maxUnavailable == "" {
+			continue
+		}
+		if err := t.apply(ctx, fmt.Appendf(nil, disruptionBudget, d.name, d.maxUnavailable)); err != nil {
 			return err
 		}
 	}

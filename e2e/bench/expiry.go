@@ -14,23 +14,19 @@ const (
 	expireAfter   = 100 * time.Second
 	// podsPerExpiringNode is how many pods of 500m fill a node of 4 CPUs.
 	podsPerExpiringNode = 7
-
-	disruptionBudget = `
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata: {name: protected}
-spec: {maxUnavailable: %d, selector: {matchLabels: {app: protected}}}
-`
 )
 
 // expireTogether fills nodes of one age with two Deployments, one under a disruption budget, and lets the nodes expire.
 func (t *trial) expireTogether(ctx context.Context) error {
 	replicas := scaled(expiringNodes*podsPerExpiringNode/2, t.scale)
-	deployments := []deployment{{"protected", replicas, 500, 256}, {"unprotected", replicas, 500, 256}}
+	deployments := []deployment{
+		{name: "protected", replicas: replicas, milliCPU: 500, mib: 256, maxUnavailable: fmt.Sprint(podsPerExpiringNode)},
+		{name: "unprotected", replicas: replicas, milliCPU: 500, mib: 256},
+	}
 	if err := t.start(ctx, poolSettings{Types: []instanceType{newInstanceType(4, 8)}, Consolidate: "Never", ExpireAfter: expireAfter}); err != nil {
 		return err
 	}
-	if err := errors.Join(t.apply(ctx, fmt.Appendf(nil, disruptionBudget, podsPerExpiringNode)), t.deploy(ctx, deployments)); err != nil {
+	if err := errors.Join(t.protect(ctx, deployments), t.deploy(ctx, deployments)); err != nil {
 		return err
 	}
 	var old map[string]*nodeLife

@@ -23,13 +23,42 @@ type history struct {
 	running      map[string]int
 	// fewestRunning is by app, since the stage began.
 	fewestRunning map[string]int
-	err           error
+	// availability has the apps that are Deployments.
+	availability map[string]*availability
+	err          error
+}
+
+// availability follows an app whose size changes. Pods that have yet to start after a scale-up are not missing.
+type availability struct {
+	wanted int
+	// expected is how many running pods it has had, and still wants.
+	expected int
+	// least is the smallest share of those that has been running.
+	least float64
+}
+
+func (a *availability) note(running int) {
+	if a.expected = min(a.wanted, max(a.expected, running)); a.expected > 0 {
+		a.least = min(a.least, float64(running)/float64(a.expected))
+	}
+}
+
+// want must be called before an app is scaled. It reports whether that is a new size.
+func (h *history) want(app string, replicas int) bool {
+	a := h.availability[app]
+	if a == nil {
+		a = &availability{least: 1}
+		h.availability[app] = a
+	}
+	changed := a.wanted != replicas
+	a.wanted = replicas
+	return changed
 }
 
 type podLife struct {
-	app, node                  string
-	created, terminating, gone time.Time
-	running, wasUnschedulable  bool
+	app, node                         string
+	created, bound, terminating, gone time.Time
+	running, wasUnschedulable         bool
 }
 
 type nodeLife struct {
@@ -48,7 +77,7 @@ type fleetSize struct {
 func newHistory() *history {
 	return &history{
 		pods: map[string]*podLife{}, nodes: map[string]*nodeLife{}, fleet: []fleetSize{{}},
-		running: map[string]int{}, fewestRunning: map[string]int{},
+		running: map[string]int{}, fewestRunning: map[string]int{}, availability: map[string]*availability{},
 	}
 }
 
@@ -64,6 +93,9 @@ func (h *history) notePod(pod *corev1.Pod, gone bool, now time.Time) {
 	life.wasUnschedulable = life.wasUnschedulable || slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
 	})
+	if life.node != "" {
+		life.bound = cmp.Or(life.bound, now)
+	}
 	if gone || pod.DeletionTimestamp != nil {
 		life.terminating = cmp.Or(life.terminating, now)
 	}
@@ -72,6 +104,9 @@ func (h *history) notePod(pod *corev1.Pod, gone bool, now time.Time) {
 	}
 	h.count(life, 1)
 	h.fewestRunning[life.app] = min(h.fewestRunning[life.app], h.running[life.app])
+	if a := h.availability[life.app]; a != nil {
+		a.note(h.running[life.app])
+	}
 }
 
 func (h *history) count(life *podLife, sign int) {

@@ -33,24 +33,29 @@ type options struct {
 	out      string
 	idle     time.Duration
 	rest     time.Duration
+	shrink   time.Duration
+	period   time.Duration
 	limit    time.Duration
 }
 
 var workloads = map[string]func(*trial, context.Context) error{
 	"scale":  (*trial).scaleUpAndDown,
+	"wave":   (*trial).riseAndFall,
 	"expiry": (*trial).expireTogether,
 	"large":  (*trial).startOnLargeCluster,
 }
 
 func main() {
 	var o options
-	flag.StringVar(&o.workload, "workload", "scale", "scale, expiry or large")
+	flag.StringVar(&o.workload, "workload", "scale", "scale, wave, expiry or large")
 	flag.Float64Var(&o.scale, "scale", 1, "multiplies the workload's size")
 	flag.IntVar(&o.runs, "runs", 1, "how often each subject is measured")
 	flag.StringVar(&o.out, "out", "bin/bench", "the `folder` for each run's figures and log")
 	flag.DurationVar(&o.idle, "idle", time.Minute, "how long the idle stage lasts")
 	flag.DurationVar(&o.rest, "rest", time.Minute, "how long a controller writes nothing to count as at rest")
-	flag.DurationVar(&o.limit, "limit", 12*time.Minute, "the longest that a stage lasts")
+	flag.DurationVar(&o.shrink, "shrink", 7*time.Minute, "the longest that the scale-down lasts, for a controller that does not come to rest")
+	flag.DurationVar(&o.period, "period", 100*time.Second, "how long each rise and fall of the wave takes")
+	flag.DurationVar(&o.limit, "limit", 12*time.Minute, "how long to wait for what must happen, before the run fails")
 	flag.Parse()
 	klog.SetLogger(logr.Discard())
 	runtimelog.SetLogger(logr.Discard())
@@ -68,8 +73,8 @@ func run(ctx context.Context, o options, files []string) error {
 	if workloads[o.workload] == nil {
 		return fmt.Errorf("-workload is %q: %s", o.workload, textfile.Suggest(o.workload, slices.Sorted(maps.Keys(workloads))))
 	}
-	if !(o.scale > 0) || o.idle <= 0 || o.rest <= 0 || o.limit <= 0 {
-		return fmt.Errorf("-scale, -idle, -rest and -limit must all be above 0")
+	if !(o.scale > 0) || min(o.idle, o.rest, o.shrink, o.period, o.limit) <= 0 {
+		return fmt.Errorf("-scale, -idle, -rest, -shrink, -period and -limit must all be above 0")
 	}
 	subjects := make([]*subject, len(files))
 	for i, file := range files {

@@ -74,7 +74,7 @@ func (t *trial) scaleDown(ctx context.Context, deployments []deployment) error {
 		return err
 	}
 	quiet := t.quietFor(t.rest)
-	rested, err := t.awaitAtMost(ctx, t.limit, func() bool { return quiet() && t.history.allRun(deployments) })
+	rested, err := t.awaitAtMost(ctx, t.shrink, func() bool { return quiet() && t.history.allRun(deployments) })
 	if err != nil {
 		return err
 	}
