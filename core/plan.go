@@ -28,6 +28,8 @@ type PlanOptions struct {
 	// the launches and consolidation of pools in a cloud are left out. In any cluster,
 	// it gives the saving of removing a node whose provider knows no prices.
 	Catalog []providers.Offering
+	// Scoring is the scheduler's, unless a provider reports it. Left out, it is LeastAllocated.
+	Scoring providers.Scoring
 }
 
 // Plan says what the controller would do now, and does none of it. A pool with a fault is an error.
@@ -50,6 +52,7 @@ func Plan(ctx context.Context, s *Snapshot, options PlanOptions) (*Report, error
 }
 
 func (s *Snapshot) preview(ctx context.Context, options PlanOptions) (decision.Report, decision.Policies, error) {
+	s.view.SetScoring(options.Scoring)
 	known := options.Providers
 	if !s.live {
 		known = preview.Offline(known, options.Catalog)

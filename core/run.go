@@ -45,6 +45,8 @@ type RunOptions struct {
 	Providers map[string]providers.Provider
 	// Waits, if left out, are DefaultWaits.
 	Waits Waits
+	// Scoring is the scheduler's, unless a provider reports it. Left out, it is LeastAllocated.
+	Scoring providers.Scoring
 	// NodeName is the node that the controller runs on, which is never given up before its replacement is Ready.
 	NodeName string
 	// Namespace holds the CronJobs of gates, and their Jobs. Left out, it is LeaseNamespace, or else "default".
@@ -70,6 +72,7 @@ func Run(ctx context.Context, cluster *rest.Config, options RunOptions) error {
 			Waits: cmp.Or(options.Waits, DefaultWaits()), Providers: options.Providers, OwnNode: options.NodeName,
 			Namespace: cmp.Or(options.Namespace, options.LeaseNamespace, "default"),
 		},
+		Scoring:        options.Scoring,
 		Plugins:        options.Plugins,
 		LeaseNamespace: options.LeaseNamespace,
 		LeaseDuration:  cmp.Or(options.LeaseDuration, DefaultLeaseDuration),

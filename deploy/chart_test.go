@@ -146,7 +146,7 @@ func TestChartWithEveryValue(t *testing.T) {
 	assert.Equal(t, []string{
 		"run", "--config=/etc/tenure/tenure.yaml", "--plugin-cache=/var/cache/tenure", "--leader-elect-namespace=here",
 		"--health-address=:9091", "--metrics-address=:9090", "--log-level=debug", "--log-format=text",
-		"--cluster-name=demo", "--interruption-queue=notices", "--rebalance", "--launch-timeout=1h",
+		"--scheduler-scoring=MostAllocated", "--cluster-name=demo", "--interruption-queue=notices", "--rebalance", "--launch-timeout=1h",
 	}, container.Args)
 	assert.Equal(t, []corev1.EnvVar{
 		{Name: "AWS_REGION", Value: "eu-west-1"}, {Name: "DOCKER_CONFIG", Value: "/etc/tenure-registry"}, {Name: "GOMEMLIMIT", Value: "1GiB"},

@@ -113,7 +113,19 @@ type Description struct {
 	Offerings []Offering
 	// Warnings each name a setting elsewhere that fights Tenure, and the remedy.
 	Warnings []string
+	// Scoring is that of the cluster's scheduler, if the provider can tell.
+	Scoring Scoring
 }
+
+// Scoring is the strategy by which kube-scheduler's NodeResourcesFit plugin ranks the nodes that fit a pod.
+type Scoring string
+
+const (
+	// LeastAllocated favours the emptiest node. It is kube-scheduler's default.
+	LeastAllocated Scoring = "LeastAllocated"
+	// MostAllocated favours the fullest node.
+	MostAllocated Scoring = "MostAllocated"
+)
 
 // The capacity types, and the node label that holds one.
 const (

@@ -69,6 +69,7 @@ properties:
       region: {type: string}
       interruptionQueue: {type: string}
       rebalance: {type: boolean}
+  schedulerScoring: {enum: [LeastAllocated, MostAllocated]}
   log:
     type: object
     required: [level, format]

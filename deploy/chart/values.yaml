@@ -45,6 +45,9 @@ aws:
   # Retire a spot node on a rebalance recommendation, too.
   rebalance: false
 
+# How kube-scheduler ranks nodes: LeastAllocated or MostAllocated. With an ec2 pool, Tenure asks EKS instead.
+schedulerScoring: LeastAllocated
+
 log:
   # debug, info, warn or error.
   level: info

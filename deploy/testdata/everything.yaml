@@ -25,6 +25,7 @@ lock: |
 registrySecret: registry
 pluginCache: {persistentVolumeClaim: {claimName: plugins}}
 aws: {clusterName: demo, region: eu-west-1, interruptionQueue: notices, rebalance: true}
+schedulerScoring: MostAllocated
 log: {level: debug, format: text}
 rbac: {karpenter: true}
 serviceAccount:

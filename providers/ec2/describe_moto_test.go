@@ -25,6 +25,7 @@ var describeStories = []story{
 		description := w.describe()
 		assert.Empty(t, description.Warnings)
 		assert.Len(t, description.Offerings, 4*2*2)
+		assert.Equal(t, providers.LeastAllocated, description.Scoring)
 		onDemand, spot := w.offering(description, largeInA), w.offering(description, spotInA)
 		assert.Equal(t, []float64{0.11, 0.055}, []float64{onDemand.Price, spot.Price})
 		assert.Equal(t, []bool{false, true}, []bool{onDemand.ByRequest, spot.ByRequest})

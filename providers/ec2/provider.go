@@ -133,6 +133,7 @@ func (p *provider) Describe(ctx context.Context, pool providers.Pool, nodes []pr
 	if err != nil {
 		return providers.Description{}, err
 	}
+	description.Scoring = resolved.scoring
 	state.measured.learn(resolved, nodes, instances)
 	state.measured.correct(description.Offerings)
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -113,4 +114,12 @@ func TestAL2023IsNotOfferedOnTheFirstGraviton(t *testing.T) {
 	assert.False(t, offered("al2023@latest", "a1.large"))
 	assert.True(t, offered("al2023@latest", "c6g.large"))
 	assert.True(t, offered("bottlerocket@latest", "a1.large"))
+}
+
+func TestScoringOfAnEKSCluster(t *testing.T) {
+	assert.Equal(t, providers.LeastAllocated, scoringOf(nil))
+	config := &ekstypes.KubeSchedulerConfigResponse{NodeResourcesFit: &ekstypes.NodeResourcesFitConfig{}}
+	assert.Equal(t, providers.LeastAllocated, scoringOf(config))
+	config.NodeResourcesFit.ScoringStrategy = &ekstypes.ScoringStrategy{Type: "MostAllocated"}
+	assert.Equal(t, providers.MostAllocated, scoringOf(config))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/tenure-project/tenure/internal/ec2config"
 	"github.com/tenure-project/tenure/providers"
@@ -27,6 +28,7 @@ const resolvedMaxAge = 10 * time.Minute
 type resolvedConfig struct {
 	config  ec2config.Config
 	cluster userdata.Cluster
+	scoring providers.Scoring
 	// zones holds, for each zone, the subnet with the most free addresses.
 	zones          map[string]zone
 	subnets        []string
@@ -72,7 +74,7 @@ func (p *provider) resolveNow(ctx context.Context, pool providers.Pool) (*resolv
 	if err != nil {
 		return nil, err
 	}
-	found := &resolvedConfig{config: config, cluster: cluster.Cluster}
+	found := &resolvedConfig{config: config, cluster: cluster.Cluster, scoring: cluster.scoring}
 	if err := found.findSubnets(ctx, clients, cluster.vpc); err != nil {
 		return nil, err
 	}
@@ -88,6 +90,7 @@ func (p *provider) resolveNow(ctx context.Context, pool providers.Pool) (*resolv
 type eksCluster struct {
 	userdata.Cluster
 	version, vpc string
+	scoring      providers.Scoring
 }
 
 func describeCluster(ctx context.Context, clients *awsapi.Clients, name string) (eksCluster, error) {
@@ -102,7 +105,7 @@ func describeCluster(ctx context.Context, clients *awsapi.Clients, name string) 
 		return eksCluster{}, awsapi.Misconfigured("EKS cluster %q has no endpoint yet: wait until it is ACTIVE", name)
 	}
 	network := cluster.KubernetesNetworkConfig
-	found := eksCluster{version: aws.ToString(cluster.Version), Cluster: userdata.Cluster{
+	found := eksCluster{version: aws.ToString(cluster.Version), scoring: scoringOf(cluster.KubeSchedulerConfig), Cluster: userdata.Cluster{
 		Name:                 name,
 		Endpoint:             *cluster.Endpoint,
 		CertificateAuthority: aws.ToString(cluster.CertificateAuthority.Data),
@@ -112,6 +115,14 @@ func describeCluster(ctx context.Context, clients *awsapi.Clients, name string) 
 		found.vpc = aws.ToString(cluster.ResourcesVpcConfig.VpcId)
 	}
 	return found, nil
+}
+
+func scoringOf(config *ekstypes.KubeSchedulerConfigResponse) providers.Scoring {
+	if config != nil && config.NodeResourcesFit != nil && config.NodeResourcesFit.ScoringStrategy != nil &&
+		config.NodeResourcesFit.ScoringStrategy.Type == ekstypes.ScoringStrategyTypeMostAllocated {
+		return providers.MostAllocated
+	}
+	return providers.LeastAllocated
 }
 
 func (s *resolvedConfig) findSubnets(ctx context.Context, clients *awsapi.Clients, vpc string) error {

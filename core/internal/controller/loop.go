@@ -81,6 +81,7 @@ func newLoop(calls context.Context, client *kube.Client, options Options) *loop 
 	}
 	l.calls, l.stopCalls = context.WithCancel(calls)
 	l.deployments = client.NewDeploymentWatch(l.apply, l.log)
+	l.view.SetScoring(options.Scoring)
 	l.changes = l.view.Watch()
 	l.policies = policy.New(l.view, options.Plugins)
 	l.engine = engine.New(l.view, l.policies, options.Engine)

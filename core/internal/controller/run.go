@@ -24,6 +24,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/internal/fence"
 	"github.com/tenure-project/tenure/plugins"
+	"github.com/tenure-project/tenure/providers"
 )
 
 // leaseName is also in deploy/rbac.yaml.
@@ -32,6 +33,7 @@ const leaseName = "tenure"
 // Options are core.RunOptions, with the defaults filled in.
 type Options struct {
 	Engine         engine.Options
+	Scoring        providers.Scoring
 	Plugins        []plugins.Plugin
 	LeaseNamespace string
 	LeaseDuration  time.Duration

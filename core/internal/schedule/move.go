@@ -115,7 +115,7 @@ func (p *placing) survivesScheduler() bool {
 			}
 		}
 		if len(rooms) > 0 {
-			p.put(mv, slices.MaxFunc(rooms, func(a, b *room) int { return cmp.Compare(resourceScore(c.need, a), resourceScore(c.need, b)) }))
+			p.put(mv, slices.MaxFunc(rooms, func(a, b *room) int { return cmp.Compare(p.resourceScore(c.need, a), p.resourceScore(c.need, b)) }))
 		}
 		return mv.room != nil
 	})) == 0 && !slices.ContainsFunc(p.launched, func(r *room) bool { return len(r.placed) == 0 })

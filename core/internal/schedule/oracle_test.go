@@ -37,33 +37,42 @@ const oracleName = "oracle"
 
 // The profile is the default one under another name, so that the control plane's own scheduler leaves the pods alone.
 const oracleConfig = `
-apiVersion: kubescheduler.config.k8s.io/v1
-kind: KubeSchedulerConfiguration
-clientConnection: {kubeconfig: %q, qps: 1000, burst: 1000}
-leaderElection: {leaderElect: false}
 profiles: [{schedulerName: %s}]
 extenders: [{urlPrefix: %q, filterVerb: filter, nodeCacheCapable: true, httpTimeout: 1m}]
 `
 
 func startOracle(t *testing.T) *oracle {
+	o := &oracle{allowed: map[string]view.Set{}}
+	extender := httptest.NewServer(o)
+	t.Cleanup(extender.Close)
+	o.client = startScheduler(t, fmt.Sprintf(oracleConfig, oracleName, extender.URL))
+	return o
+}
+
+const schedulerConfig = `
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+clientConnection: {kubeconfig: %q, qps: 1000, burst: 1000}
+leaderElection: {leaderElect: false}
+%s`
+
+// startScheduler starts a control plane, and a second kube-scheduler with these settings.
+func startScheduler(t *testing.T, settings string) client.Client {
 	plane, err := controlplane.Start(t.Context(), controlplane.Options{NoControllerManager: true})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, plane.Stop()) })
-	o := &oracle{allowed: map[string]view.Set{}}
-	o.client, err = client.New(plane.Admin.Config, client.Options{})
+	admin, err := client.New(plane.Admin.Config, client.Options{})
 	require.NoError(t, err)
-	extender := httptest.NewServer(o)
-	t.Cleanup(extender.Close)
 
 	dir := t.TempDir()
 	config := filepath.Join(dir, "scheduler.yaml")
-	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, oracleConfig, plane.Admin.Kubeconfig, oracleName, extender.URL), 0o600))
+	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, schedulerConfig, plane.Admin.Kubeconfig, settings), 0o600))
 	program, err := process.Find("kube-scheduler")
 	require.NoError(t, err)
 	scheduler, err := process.Start(exec.Command(program, "--config="+config, "--bind-address=127.0.0.1", "--secure-port=0"), filepath.Join(dir, "scheduler.log"))
 	require.NoError(t, err)
 	t.Cleanup(scheduler.Kill)
-	return o
+	return admin
 }
 
 func (o *oracle) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -14,8 +14,9 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// Scheduler picks nodes as kube-scheduler does with its default profile, but never
-// preempts. Like that, it reads taints, Tenure's too, and not a node's conditions.
+// Scheduler picks nodes as kube-scheduler does with its default profile and the view's
+// Scoring, but never preempts. Like that, it reads taints, Tenure's too,
+// and not a node's conditions.
 type Scheduler struct {
 	cluster *view.Cluster
 	changes *view.Changes
@@ -57,7 +58,7 @@ func (s *Scheduler) Pick(pod *view.Pod) string {
 	}
 	s.totals = s.totals[:0]
 	for _, r := range s.rooms {
-		s.totals = append(s.totals, resourceScore(c.need, r))
+		s.totals = append(s.totals, m.resourceScore(c.need, r))
 	}
 	s.add(taintWeight, s.taintScore(c), func(score, _, most float64) float64 { return 1 - score/most })
 	if len(c.nodePreferences) > 0 {

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
 )
 
 // search is what one request has learnt of a class, so that its pods do not each start over.
@@ -99,7 +100,7 @@ func (p *placing) bestOfSample(mv *mover) *room {
 	if p.move.SpareFull {
 		among = notFullTier
 	}
-	sample, score := moveSample, resourceScore
+	sample, score := moveSample, p.resourceScore
 	if p.move.Snug {
 		sample, score = snugSample, snugScore
 	}
@@ -132,10 +133,14 @@ func (m *Model) feasible(c *class, mv *mover, t tier, count int) iter.Seq[*room]
 	}
 }
 
-// resourceScore is the sum of the scheduler's LeastAllocated and BalancedAllocation scores, each out of 100.
-func resourceScore(need view.Resources, r *room) float64 {
+// resourceScore is the sum of the scheduler's NodeResourcesFit and BalancedAllocation scores, each out of 100.
+func (m *Model) resourceScore(need view.Resources, r *room) float64 {
 	cpu, memory := sharesLeft(need, r)
-	return 100*(cpu+memory)/2 + 100*(1-math.Abs(cpu-memory)/2)
+	fit := 100 * (cpu + memory) / 2
+	if m.cluster.Scoring() == providers.MostAllocated {
+		fit = 100 - fit
+	}
+	return fit + 100*(1-math.Abs(cpu-memory)/2)
 }
 
 // snugScore is highest where the pod does most to leave CPU and memory in proportion, so that least of either is stranded.

@@ -7,6 +7,7 @@
 package view
 
 import (
+	"cmp"
 	"maps"
 	"strconv"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/providers"
 )
 
 // Cluster is the view.
@@ -32,6 +34,7 @@ type Cluster struct {
 	attachments attachmentIndex
 	Deployments deploymentIndex
 	Supporting
+	scoring providers.Scoring
 	// tombstones holds the UIDs of objects that we deleted, so that late events cannot bring them back.
 	tombstones map[types.UID]time.Time
 	sweptAt    time.Time
@@ -50,9 +53,16 @@ func New() *Cluster {
 		attachments: newAttachmentIndex(),
 		Deployments: deploymentIndex{byKey: map[Key]*Deployment{}, refusals: map[Key]Refusal{}},
 		Supporting:  newSupporting(),
+		scoring:     providers.LeastAllocated,
 		tombstones:  map[types.UID]time.Time{},
 	}
 }
+
+// Scoring is how the cluster's scheduler ranks the nodes that fit a pod.
+func (c *Cluster) Scoring() providers.Scoring { return c.scoring }
+
+// SetScoring records what a flag or a provider says of the scheduler, since no object shows it. An empty value changes nothing.
+func (c *Cluster) SetScoring(scoring providers.Scoring) { c.scoring = cmp.Or(scoring, c.scoring) }
 
 // Set adds or updates an object of any kind, and passes over the kinds that do not matter.
 func (c *Cluster) Set(object runtime.Object, now time.Time) {

@@ -46,6 +46,9 @@ spec:
             - --metrics-address=:{{ $values.ports.metrics }}
             - --log-level={{ $values.log.level }}
             - --log-format={{ $values.log.format }}
+            {{- if eq (toString $values.schedulerScoring) "MostAllocated" }}
+            - --scheduler-scoring=MostAllocated
+            {{- end }}
             {{- with $values.aws.clusterName }}
             - {{ print "--cluster-name=" . | quote }}
             {{- end }}

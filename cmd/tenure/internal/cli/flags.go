@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenure-project/tenure/internal/textfile"
+	"github.com/tenure-project/tenure/providers"
 )
 
 // choice is a flag that takes one of a few words.
@@ -36,6 +37,11 @@ func addChoiceFlag(cmd *cobra.Command, name, shorthand, usage string, allowed ..
 	cmd.Flags().VarP(choice{&value, allowed}, name, shorthand, fmt.Sprintf("%s: %s", usage, strings.Join(allowed, ", ")))
 	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
 	return &value
+}
+
+func addScoringFlag(cmd *cobra.Command) *providers.Scoring {
+	return (*providers.Scoring)(addChoiceFlag(cmd, "scheduler-scoring", "", "how kube-scheduler ranks nodes, unless an ec2 pool learns that from EKS",
+		string(providers.LeastAllocated), string(providers.MostAllocated)))
 }
 
 // addFilesFlag adds -f, whose values are for core.ReadFiles or manifest.Walk.

@@ -77,11 +77,12 @@ type planning struct {
 	source  source
 	wiring  wiring
 	catalog *string
+	scoring *providers.Scoring
 }
 
 func addPlanningFlags(cmd *cobra.Command, g *globals) planning {
 	return planning{
-		source: addSourceFlags(cmd, g), wiring: addWiringFlags(cmd, g),
+		source: addSourceFlags(cmd, g), wiring: addWiringFlags(cmd, g), scoring: addScoringFlag(cmd),
 		catalog: cmd.Flags().String("catalog", "", "take prices, and with -f a cloud's offerings, from this `file`, which tenure catalog writes"),
 	}
 }
@@ -101,7 +102,7 @@ func (p planning) with(cmd *cobra.Command, use func(*core.Snapshot, core.PlanOpt
 		if err != nil {
 			return err
 		}
-		err = use(snapshot, core.PlanOptions{Plugins: loaded.Plugins(), Providers: built, Catalog: catalog})
+		err = use(snapshot, core.PlanOptions{Plugins: loaded.Plugins(), Providers: built, Catalog: catalog, Scoring: *p.scoring})
 		if badinput.Is(err) && p.wiring.globals.config == "" && strings.Contains(err.Error(), "tenure.yaml") {
 			return fmt.Errorf("%w\nNo tenure.yaml was loaded: name it with --config", err)
 		}

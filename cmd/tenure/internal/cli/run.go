@@ -51,6 +51,7 @@ run at once: one leads, and one that loses the lease exits with status 1.`,
 	flags.StringVar(&options.HealthAddress, "health-address", "", "serve /healthz and /readyz at this `address`, such as :8081")
 	flags.StringVar(&options.MetricsAddress, "metrics-address", "", "serve /metrics at this `address`, such as :8080")
 	flags.StringVar(&options.NodeName, "node-name", "", "the `node` that the controller runs on (default: $NODE_NAME)")
+	scoring := addScoringFlag(cmd)
 	newLog := addLogFlags(cmd)
 	checkWaits := addWaitFlags(flags, &options.Waits)
 	wire := addWiringFlags(cmd, g)
@@ -79,7 +80,7 @@ run at once: one leads, and one that loses the lease exits with status 1.`,
 			options.LeaseNamespace = cmp.Or(*namespace, fallback)
 		}
 		options.NodeName = cmp.Or(options.NodeName, os.Getenv("NODE_NAME"))
-		options.Log = newLog(cmd.ErrOrStderr())
+		options.Scoring, options.Log = *scoring, newLog(cmd.ErrOrStderr())
 		return wire.with(cmd.Context(), cluster, options.Log, func(loaded *loader.Set, built providerSet) error {
 			options.Plugins, options.Providers = loaded.Plugins(), built
 			options.Log.Info("starting", "version", version(), "server", cluster.Host)

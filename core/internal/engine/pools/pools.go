@@ -165,6 +165,7 @@ func (ps *Pools) Describe(p *Pool, nodesOf func(*Pool) []providers.Node) {
 		changed := (r.Err == nil) != (p.DescribeErr == nil)
 		if p.DescribeErr = r.Err; r.Err == nil && (p.Catalogue == nil || !reflect.DeepEqual(r.Description, p.description)) {
 			p.describe(r.Description)
+			ps.view.SetScoring(r.Description.Scoring)
 			changed = true
 		}
 		ps.news.Described = ps.news.Described || changed

@@ -120,6 +120,7 @@ func New(s *scenario.Scenario, clock *agenda.Agenda) *Cluster {
 		budgets: map[view.Key]*budget{}, volumes: map[string]*volume{}, localClaims: map[string][]view.Key{},
 		members: map[string]*member{}, rollouts: map[view.Key]*workload{}, OnEvent: func(Event, string) {},
 	}
+	c.state.SetScoring(s.SchedulerScoring)
 	c.scheduler = schedule.NewScheduler(c.state)
 	c.scheduling = clock.NewAlarm(c.schedule)
 	c.cloudAlarm = clock.NewAlarm(c.SyncCloud)

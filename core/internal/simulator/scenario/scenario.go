@@ -24,6 +24,7 @@ import (
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/internal/duration"
 	"github.com/tenure-project/tenure/internal/textfile"
+	"github.com/tenure-project/tenure/providers"
 )
 
 // Scenario is one file.
@@ -32,12 +33,14 @@ type Scenario struct {
 	Start       time.Time      `json:"start,omitzero"`
 	Duration    duration.Value `json:"duration,omitempty"`
 	// StopAtRest ends the run early, once the events are over, nothing has changed for an hour, and no wait is running.
-	StopAtRest bool        `json:"stopAtRest,omitempty"`
-	Timing     Timing      `json:"timing,omitzero"`
-	Pools      []Pool      `json:"pools,omitempty"`
-	Nodes      []NodeGroup `json:"nodes,omitempty"`
-	Workloads  []Workload  `json:"workloads,omitempty"`
-	Events     []Event     `json:"events,omitempty"`
+	StopAtRest bool   `json:"stopAtRest,omitempty"`
+	Timing     Timing `json:"timing,omitzero"`
+	// SchedulerScoring is that of the simulated scheduler, and the controller is told of it.
+	SchedulerScoring providers.Scoring `json:"schedulerScoring,omitempty"`
+	Pools            []Pool            `json:"pools,omitempty"`
+	Nodes            []NodeGroup       `json:"nodes,omitempty"`
+	Workloads        []Workload        `json:"workloads,omitempty"`
+	Events           []Event           `json:"events,omitempty"`
 	// Gates say what comes of the pools' gates.
 	Gates []Gate `json:"gates,omitempty"`
 	// Alternatives are other settings, to be compared on the same load.

@@ -22,6 +22,7 @@ import (
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/internal/duration"
 	"github.com/tenure-project/tenure/internal/textfile"
+	"github.com/tenure-project/tenure/providers"
 )
 
 // The limits are several times the largest cluster that Kubernetes supports.
@@ -58,6 +59,7 @@ type PoolVersion struct {
 func (s *Scenario) Validate() ([]PoolVersion, error) {
 	v := &validator{Scenario: s, nodes: map[string]bool{}, workloads: map[string]*Workload{}}
 	v.checkSpan()
+	oneOf(v, "schedulerScoring", s.SchedulerScoring, "", providers.LeastAllocated, providers.MostAllocated)
 	v.checkPools()
 	v.checkNodes()
 	v.checkWorkloads()
