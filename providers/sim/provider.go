@@ -60,7 +60,7 @@ func (c *Cloud) Instances(_ context.Context, pool providers.Pool, nodes []provid
 	// A deleted pool or a bad config names no image, and so drifts nothing.
 	config, _ := c.config(pool)
 
-	instances := make([]providers.Instance, 0, len(nodes))
+	instances := make([]providers.Instance, 0, max(len(nodes), len(c.launched[pool.Name])))
 	reported := make([]bool, len(c.machines))
 	report := func(m *machine) {
 		if !reported[m.order] {

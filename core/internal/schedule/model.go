@@ -51,9 +51,12 @@ func New(c *view.Cluster, use map[string]Use, arriving []Arriving) *Model {
 			registered.Insert(a.Node.Name)
 		}
 	}
-	for _, node := range c.Nodes() {
+	rooms, most := make([]room, len(c.Nodes())), len(c.Nodes())+len(arriving)
+	m.rooms, m.capacity.order = make([]*room, 0, most), make([]*room, 0, most)
+	for i, node := range c.Nodes() {
 		if !registered.Has(node.Name) {
-			r := m.roomOf(node)
+			r := &rooms[i]
+			m.describe(r, node)
 			r.use, r.closed = use[node.Name], !node.Ready() || node.Cordoned || node.RemovedByOther()
 			m.open(r)
 		}
@@ -113,12 +116,11 @@ func (m *Model) Promised(node string) []*view.Pod {
 	return nil
 }
 
-func (m *Model) roomOf(node *view.Node) *room {
-	return &room{
-		name: node.Name, node: node, permanent: true, daemonPods: noDaemonPods,
-		traits:      traits{nodeName: node.Name, labels: node.Labels, taints: node.Taints, initialized: true},
-		allocatable: node.Allocatable, free: node.Allocatable.Minus(m.cluster.Requested(node.Name)),
-	}
+// describe fills in an empty room as the node's.
+func (m *Model) describe(r *room, node *view.Node) {
+	r.name, r.node, r.permanent, r.daemonPods = node.Name, node, true, noDaemonPods
+	r.traits = traits{nodeName: node.Name, labels: node.Labels, taints: node.Taints, initialized: true}
+	r.allocatable, r.free = node.Allocatable, node.Allocatable.Minus(m.cluster.Requested(node.Name))
 }
 
 func (m *Model) arrive(a Arriving) *room {
@@ -146,7 +148,7 @@ func (m *Model) open(r *room) {
 	r.id, r.position = len(m.rooms), len(m.rooms)
 	m.rooms = append(m.rooms, r)
 	m.byName[r.name] = r
-	if r.nodeName != "" {
+	if r.nodeName != "" && r.nodeName != r.name {
 		m.byName[r.nodeName] = r
 	}
 	m.capacity.add(r)

@@ -252,7 +252,8 @@ func (s *Scheduler) renew(name string) {
 		delete(m.byName, name)
 	}
 	if node := s.cluster.Node(name); node != nil {
-		r := m.roomOf(node)
+		r := &room{}
+		m.describe(r, node)
 		r.taints = r.realTaints()
 		m.open(r)
 		if len(m.byName) > maxSample {

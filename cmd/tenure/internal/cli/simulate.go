@@ -161,11 +161,13 @@ func (s *simulating) play(cmd *cobra.Command, args []string, options core.Simula
 	}
 	options.Progress(0)
 	results := make([]*core.Simulation, 1)
-	if s.compare {
-		results, err = core.SimulateAlternatives(cmd.Context(), scenario, options)
-	} else {
-		results[0], err = core.Simulate(cmd.Context(), scenario, options)
-	}
+	withHeadroom(func() {
+		if s.compare {
+			results, err = core.SimulateAlternatives(cmd.Context(), scenario, options)
+		} else {
+			results[0], err = core.Simulate(cmd.Context(), scenario, options)
+		}
+	})
 	if s.bar.clear(); err != nil {
 		return err
 	}

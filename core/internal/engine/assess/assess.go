@@ -30,11 +30,13 @@ type Assessor struct {
 	policies  decision.Policies
 	newNodes  *newnodes.Tracker
 	lifetimes fleet.Memory[*pools.Pool, lifetimes]
+	// fitting has the nodes that were found to meet their pool's requirements, by name.
+	fitting map[string]fit
 }
 
 // New returns an assessor that reads the policies' verdicts.
 func New(fl *fleet.Fleet, policies decision.Policies, newNodes *newnodes.Tracker) *Assessor {
-	return &Assessor{view: fl.View, clock: fl.Clock, pools: fl.Pools, fleet: fl, rules: fl.Rules, policies: policies, newNodes: newNodes}
+	return &Assessor{view: fl.View, clock: fl.Clock, pools: fl.Pools, fleet: fl, rules: fl.Rules, policies: policies, newNodes: newNodes, fitting: map[string]fit{}}
 }
 
 // Node assesses a node that a pool holds. heard is the provider's notice for its instance, or nil.

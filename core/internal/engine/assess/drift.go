@@ -11,6 +11,8 @@ import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/schedule"
+	"github.com/tenure-project/tenure/core/internal/view"
 )
 
 func (as *Assessor) findDrift(m *fleet.Member) {
@@ -24,11 +26,17 @@ func (as *Assessor) Drifted(m *fleet.Member) string {
 	if m.Pool.Drift == v1alpha1.DriftNever || m.Pool.Fault != nil {
 		return ""
 	}
-	return cmp.Or(misfit(m), as.view.Instance(m.Node.ProviderID).Drift)
+	return cmp.Or(as.misfit(m), as.view.Instance(m.Node.ProviderID).Drift)
+}
+
+// fit is all that decides whether a node meets its pool's requirements.
+type fit struct {
+	node         *view.Node
+	requirements *schedule.Pool
 }
 
 // misfit says why a launched node no longer matches its pool's spec.launch, or "" if it matches.
-func misfit(m *fleet.Member) string {
+func (as *Assessor) misfit(m *fleet.Member) string {
 	launch := m.Pool.Launch
 	if launch == nil || !m.Launched() {
 		return ""
@@ -54,7 +62,15 @@ func misfit(m *fleet.Member) string {
 	if taint := firstMissing(launch.Taints, taints); taint != nil {
 		return "it lacks the pool's taint " + taint.ToString()
 	}
-	return m.Pool.Requirements.Misfit(m.Node)
+	asked := fit{m.Node, m.Pool.Requirements}
+	if as.fitting[m.Node.Name] == asked {
+		return ""
+	}
+	why := m.Pool.Requirements.Misfit(m.Node)
+	if why == "" {
+		as.fitting[m.Node.Name] = asked
+	}
+	return why
 }
 
 func firstMissing(wanted, have []corev1.Taint) *corev1.Taint {

@@ -67,6 +67,7 @@ func (as *Assessor) lifetimeFor(m *fleet.Member) *plannedLifetime {
 
 // Forget drops the planned expiry of a node that was deleted.
 func (as *Assessor) Forget(m *fleet.Member) {
+	delete(as.fitting, m.Node.Name)
 	if all := as.lifetimes[m.Pool]; all != nil {
 		all.drop(m.Node.Name)
 	}

@@ -38,6 +38,7 @@ type Model struct {
 	retryAt time.Time
 	// launches are those that the last step decided on.
 	launches []decision.PlannedLaunch
+	domains  schedule.Domains
 	scratch
 }
 
@@ -105,7 +106,7 @@ func (md *Model) bareModel() *schedule.Model {
 	if md.built != nil {
 		return md.built
 	}
-	use := map[string]schedule.Use{}
+	use := make(map[string]schedule.Use, len(md.fleet.Members)+len(md.fleet.Parked))
 	var arriving []schedule.Arriving
 	for _, m := range md.fleet.Members {
 		if m.Node != nil {
@@ -128,6 +129,7 @@ func (md *Model) bareModel() *schedule.Model {
 		}
 	}
 	md.built, md.promised, md.placed = schedule.New(md.view, use, arriving), view.Set{}, sets.New[view.Key]()
+	md.built.Inherit(&md.domains)
 	return md.built
 }
 

@@ -2,7 +2,6 @@
 package instances
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -62,9 +61,10 @@ func (tr *Tracker) PollTerminated() {
 }
 
 func (tr *Tracker) nodesOf(p *pools.Pool) []providers.Node {
-	var nodes []providers.Node
-	for _, name := range slices.Sorted(maps.Keys(tr.fleet.In(p))) {
-		if m := tr.fleet.In(p)[name]; m.Node.ProviderID != "" {
+	members := tr.fleet.In(p)
+	nodes := slices.Grow([]providers.Node(nil), len(members))
+	for _, node := range tr.view.Nodes() {
+		if m := members[node.Name]; m != nil && m.Node.ProviderID != "" {
 			nodes = append(nodes, tr.fleet.ForProvider(m))
 		}
 	}
@@ -132,28 +132,28 @@ func (tr *Tracker) pollClosely(wanted func(*fleet.Member) bool) {
 }
 
 // noteInstances records a provider's listing, and returns the listed instances that were not asked about.
-func (tr *Tracker) noteInstances(asked []providers.Node, listed []providers.Instance) []providers.Instance {
-	reports := make(map[string]providers.Instance, len(listed))
-	for _, instance := range listed {
-		reports[instance.ID] = instance
+func (tr *Tracker) noteInstances(asked []providers.Node, listed []providers.Instance) map[string]*providers.Instance {
+	reports := make(map[string]*providers.Instance, len(listed))
+	for i := range listed {
+		reports[listed[i].ID] = &listed[i]
 	}
 	for _, node := range asked {
-		tr.noteInstance(node.ProviderID, reports)
+		tr.noteInstance(node.ProviderID, reports[node.ProviderID])
 		delete(reports, node.ProviderID)
 	}
-	return slices.Collect(maps.Values(reports))
+	return reports
 }
 
-func (tr *Tracker) noteInstance(id string, reports map[string]providers.Instance) {
-	report, listed := reports[id]
-	known := tr.view.Instance(id)
+// noteInstance takes a nil report for an instance that was not listed.
+func (tr *Tracker) noteInstance(id string, report *providers.Instance) {
+	known, listed := tr.view.Instance(id), report != nil
 	switch {
 	case known.State == providers.Gone && (!listed || report.State == providers.Terminating):
 		// Gone is final: an older poll may answer late, and a provider stops listing an instance some time after it has gone.
-	case report.State == providers.Gone && !fleet.Ended(known.State) && tr.stillReports(id):
+	case listed && report.State == providers.Gone && !fleet.Ended(known.State) && tr.stillReports(id):
 		// A provider can wrongly report a running instance as gone. If it has really gone, its kubelet will fall silent.
 	case listed && tr.accountedFor(id):
-		tr.view.SetInstance(report, tr.clock.Now())
+		tr.view.SetInstance(*report, tr.clock.Now())
 	default:
 		tr.view.ForgetInstance(id)
 	}

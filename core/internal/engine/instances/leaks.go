@@ -21,14 +21,14 @@ type leak struct {
 	since    time.Time
 }
 
-func (tr *Tracker) noteLeaks(p *pools.Pool, unasked []providers.Instance) {
+func (tr *Tracker) noteLeaks(p *pools.Pool, unasked map[string]*providers.Instance) {
 	seen := view.Set{}
 	for _, instance := range unasked {
 		if instance.Token == "" || instance.State == providers.Gone || instance.State == providers.Terminating || tr.accountedFor(instance.ID) {
 			continue
 		}
 		seen.Insert(instance.ID)
-		tr.leaks[instance.ID] = leak{pool: p, instance: instance, since: clock.Earliest(tr.leaks[instance.ID].since, tr.clock.Now())}
+		tr.leaks[instance.ID] = leak{pool: p, instance: *instance, since: clock.Earliest(tr.leaks[instance.ID].since, tr.clock.Now())}
 	}
 	maps.DeleteFunc(tr.leaks, func(id string, st leak) bool {
 		return tr.pools.Named(st.pool.Name) != st.pool || st.pool == p && !seen.Has(id)

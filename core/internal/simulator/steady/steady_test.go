@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,7 +30,11 @@ var (
 	show  = flag.Bool("show", false, "print each cluster's scenario and timeline")
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// Little is live at any time, so at its usual pace the collector would take a third of the time.
+	debug.SetGCPercent(800)
+	goleak.VerifyTestMain(m)
+}
 
 // TestClusters prints its figures under -v:
 //
