@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"maps"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -46,7 +47,7 @@ func placed(pod *corev1.Pod) bool {
 
 func (r *Recorder) noticePod(before, after *corev1.Pod, by *apiserver.Caller) {
 	pod := cmp.Or(after, before)
-	if placed(before) && (by != nil || r.pods.restarted[pod.UID] && !placed(after)) {
+	if placed(before) && !placed(after) && (by != nil || r.pods.restarted[pod.UID]) {
 		r.noticeRemoval(pod, by)
 	}
 	if apiserver.PartOfNode(pod) {
@@ -93,7 +94,7 @@ func (r *Recorder) waited(since time.Time) {
 
 // noticeRemoval is for a pod that Tenure has evicted or deleted. If by is nil, a rollout that Tenure restarted has deleted it.
 func (r *Recorder) noticeRemoval(pod *corev1.Pod, by *apiserver.Caller) {
-	evicted, restarted := by != nil && by.Call == "EvictPod", r.pods.restarted[pod.UID]
+	evicted := by != nil && by.Call == "EvictPod"
 	delete(r.pods.restarted, pod.UID)
 	entry, m := r.entryFor(pod, Deleted)
 	if evicted {
@@ -122,7 +123,8 @@ func (r *Recorder) noticeRemoval(pod *corev1.Pod, by *apiserver.Caller) {
 	if made, successor := r.pods.successors[pod.UID]; successor && r.agenda.Now().Sub(made) < repeatWithin {
 		summary.RepeatEvictions++
 	}
-	if !restarted {
+	// A rollout deletes a pod only once its successor is there.
+	if by != nil {
 		r.pods.vacancies[promise.WorkloadOf(pod)]++
 	}
 }
@@ -135,6 +137,16 @@ func (r *Recorder) noticeRestart(deployment *appsv1.Deployment) {
 		r.Add(entry)
 		r.pods.restarted[pod.UID] = true
 		r.pods.vacancies[promise.WorkloadOf(pod)]++
+	}
+}
+
+// noticeUndoing is for someone else's write to a Deployment. If it undoes a restart, the pod stays, and its end is not Tenure's doing.
+func (r *Recorder) noticeUndoing(before, after *appsv1.Deployment) {
+	if before == nil || after == nil || maps.Equal(before.Spec.Template.Annotations, after.Spec.Template.Annotations) {
+		return
+	}
+	if _, pod := promise.Restarted(r.api, before); pod != nil {
+		delete(r.pods.restarted, pod.UID)
 	}
 }
 

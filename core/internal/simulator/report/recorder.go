@@ -152,6 +152,8 @@ func (r *Recorder) notice(change apiserver.Change) {
 	case *appsv1.Deployment:
 		if change.By != nil {
 			r.noticeRestart(object)
+		} else {
+			r.noticeUndoing(apiserver.Sides[*appsv1.Deployment](change))
 		}
 	case *storagev1.VolumeAttachment:
 		if change.New == nil {
