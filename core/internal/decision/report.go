@@ -33,6 +33,8 @@ type Node struct {
 	Deadline time.Time
 	// Taint is the effect of the candidate taint, if the node is to carry it.
 	Taint corev1.TaintEffect
+	// TaintFor is the taint's value.
+	TaintFor v1alpha1.Reason
 	// Softened means that the node had gone from the soft taint to the hard one, and must now go back.
 	Softened bool
 	// CandidateFor is the reason that the node is a Candidate for, if it is one.

@@ -17,6 +17,7 @@ import (
 // decide sums up each node, now that it is known which ones start, and picks the Candidates.
 func (e *Engine) decide() {
 	var candidates []admit.Contender
+	moving := e.podsAreMoving()
 	for _, m := range e.fleet.Members {
 		if !m.InPool() {
 			continue
@@ -29,8 +30,10 @@ func (e *Engine) decide() {
 				d.CandidateFor, candidates = f.Reason, append(candidates, e.admission.Contender(m, f))
 			}
 		}
-		if d.CandidateFor == "" && starts == nil && !m.Retiring() && e.getsSoftTaint(m) {
-			d.Taint = corev1.TaintEffectPreferNoSchedule
+		if d.TaintFor = d.CandidateFor; d.CandidateFor == "" && starts == nil && !m.Retiring() {
+			if d.TaintFor = e.softTaintFor(m, moving); d.TaintFor != "" {
+				d.Taint = corev1.TaintEffectPreferNoSchedule
+			}
 		}
 		e.sumUp(d, m, starts)
 		d.Gates = e.lifecycle.Gates(m, &d.Finding)
@@ -59,11 +62,29 @@ func (e *Engine) completeBlockers(m *fleet.Member) {
 	}
 }
 
-// getsSoftTaint reports whether a sick node gets the PreferNoSchedule taint. The scheduler sees only that it is Ready, and would send it evicted pods.
-func (e *Engine) getsSoftTaint(m *fleet.Member) bool {
-	// While the verdict is outdated, as when the node has just turned Ready, or the pool is paused, the taint is neither added nor lifted.
-	return m.Sick() && m.Node.Ready() && e.assessor.CandidacyOf(m, v1alpha1.Unhealthy).Taint != "" &&
-		(!m.Paused() && !m.Verdicts.Repair.Outdated || m.Node.Marks.CandidateReason == v1alpha1.Unhealthy)
+// softTaintFor returns the reason for which a node that is no Candidate gets the PreferNoSchedule taint, if it does.
+// The scheduler sees only that it is Ready, and would send it evicted pods.
+func (e *Engine) softTaintFor(m *fleet.Member, podsAreMoving bool) v1alpha1.Reason {
+	wanted := func(reason v1alpha1.Reason) bool { return e.assessor.CandidacyOf(m, reason).Taint != "" }
+	has := m.Node.Marks.CandidateReason
+	switch {
+	case m.Sick() && m.Node.Ready() && wanted(v1alpha1.Unhealthy) && (!m.Paused() && !m.Verdicts.Repair.Outdated || has == v1alpha1.Unhealthy):
+		// While the verdict is outdated, as when the node has just turned Ready, or the pool is paused, the taint is neither added nor lifted.
+		return v1alpha1.Unhealthy
+	case m.AboutToGoFor != "" && wanted(m.AboutToGoFor) && (podsAreMoving && !m.Paused() || has == m.AboutToGoFor):
+		// It stays once it is on, or each drain would cost two more writes.
+		return m.AboutToGoFor
+	default:
+		return ""
+	}
+}
+
+// podsAreMoving reports whether a retirement is evicting pods, or is about to.
+func (e *Engine) podsAreMoving() bool {
+	return slices.ContainsFunc(e.fleet.Members, func(m *fleet.Member) bool {
+		underway := m.Enforced() && (m.StoredPhase == v1alpha1.Replacing || m.StoredPhase == v1alpha1.Draining)
+		return m.InPool() && (underway || e.options.Preview && e.admission.Starting(m) != nil) && !e.fleet.Rules.Empty(m.Node)
+	})
 }
 
 // candidateReason returns the first due finding that makes the node a Candidate: the candidate hook applies, and no blocker keeps the node.

@@ -98,7 +98,7 @@ func New(cluster *view.Cluster, policies decision.Policies, options Options) *En
 	options.Waits.Down, options.Waits.Lag = cmp.Or(options.Waits.Down, usual.Down), cmp.Or(options.Waits.Lag, usual.Lag)
 	e := &Engine{
 		view: cluster, changes: cluster.Watch(), policies: policies, options: options, clock: &clock.Clock{Waits: options.Waits},
-		roster: roster{watched: view.Set{}, nodeless: view.Set{}}, decisions: map[string]*decision.Node{}, failing: map[string]*fleet.Member{},
+		roster: roster{watched: view.Set{}, untainted: view.Set{}, nodeless: view.Set{}}, decisions: map[string]*decision.Node{}, failing: map[string]*fleet.Member{},
 	}
 	e.calls = call.NewLedger(e.clock, e.allows)
 	e.pools = pools.New(cluster, e.clock, e.calls, options.Providers, options.releasing)

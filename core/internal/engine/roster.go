@@ -24,6 +24,8 @@ type roster struct {
 	watched view.Set
 	// recheckAt is the earliest RecheckAt of the other nodes.
 	recheckAt time.Time
+	// untainted are the nodes that are about to go, and that need a look only once pods move.
+	untainted view.Set
 	// nodeless are the Tenures that have no node, but still need steps.
 	nodeless view.Set
 	// parkedUntil is the earliest wake-up that a step with a parked node in it asked for.
@@ -82,6 +84,7 @@ func (e *Engine) index(name string) {
 func (e *Engine) lookAt(name string) *fleet.Member {
 	old, m := e.fleet.Node(name), e.fleet.LookAt(name)
 	delete(e.decisions, name)
+	delete(e.untainted, name)
 	if m == nil {
 		delete(e.watched, name)
 		delete(e.failing, name)
@@ -126,6 +129,9 @@ func (e *Engine) unparkAll() []string {
 func (e *Engine) rest() {
 	members := e.fleet.Members
 	for _, m := range members {
+		if m.AboutToGoFor != "" && m.Node.Marks.CandidateEffect == "" && e.assessor.CandidacyOf(m, m.AboutToGoFor).Taint != "" {
+			e.untainted.Insert(m.Node.Name)
+		}
 		if m.Node != nil && atRest(m) {
 			delete(e.watched, m.Node.Name)
 			e.recheckAt = clock.Earliest(e.recheckAt, m.RecheckAt)
@@ -151,7 +157,7 @@ func (e *Engine) rest() {
 
 func atRest(m *fleet.Member) bool {
 	// A candidate taint found after a restart stays until the first plan, so the node must still be watched then.
-	if m.Busy() || m.Node.Marks.CandidateEffect != "" || fleet.OutForMaintenance(m.Node) {
+	if m.Busy() || m.Node.Marks.CandidateEffect != "" && m.Node.Marks.CandidateReason != m.AboutToGoFor || fleet.OutForMaintenance(m.Node) {
 		return false
 	}
 	return m.Pool == nil || m.InService() && m.Status.Phase == v1alpha1.Active && len(m.Due) == 0 && m.Node.Ready() && !m.Sick() && !fleet.Unfinished(&m.Status)

@@ -3,6 +3,8 @@ package engine
 import (
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
@@ -19,6 +21,9 @@ func (e *Engine) assess() {
 		e.assessNode(m)
 	}
 	e.watch(rescheduled)
+	if len(e.untainted) > 0 && e.podsAreMoving() {
+		e.watch(sets.List(e.untainted))
+	}
 	// Whether a replacement is surplus depends on what was found for the node that it replaces.
 	for _, m := range e.fleet.Members {
 		if m.InPool() {

@@ -77,6 +77,10 @@ func (m *Model) place(request Request) *Outcome {
 	for _, a := range request.Arriving {
 		m.arrive(a)
 	}
+	for _, name := range request.Also {
+		defer m.SetUse(name, m.UseOf(name))
+		m.SetUse(name, Room)
+	}
 	movers := make([]*mover, len(request.Pods))
 	for i, pod := range request.Pods {
 		movers[i] = m.moverOf(pod)

@@ -46,6 +46,8 @@ type Request struct {
 	Arriving []Arriving
 	// AnyRoom lets pods that are being moved use PendingOnly nodes, as the scheduler would.
 	AnyRoom bool
+	// Also names nodes that are Room for this request, whatever they are for others.
+	Also []string
 	// Staying reports whether a pod runs on until its successor is Ready, so that the rules between pods must hold with both.
 	Staying func(*view.Pod) bool
 	// Hint names the room that was found for a pod before, if any. The pod keeps it while it fits.

@@ -134,14 +134,10 @@ func (ad *Admission) Charge(m *fleet.Member, f *decision.Finding) {
 type Contender struct {
 	*fleet.Member
 	Finding *decision.Finding
-	// turn, urgency, cost and coarseness order the contenders of equal rank.
-	turn                      time.Time
-	urgency, cost, coarseness float64
+	// turn, urgency and cost order the contenders of equal rank.
+	turn          time.Time
+	urgency, cost float64
 }
-
-// largePool is the size from which consolidation drains the nodes with the largest pods first. A large plan leaves
-// little spare room, and by its end that room is in fragments that fit only small pods.
-const largePool = 50
 
 // Contender returns one of the node's due findings, with the values that StartingOrder compares.
 func (ad *Admission) Contender(m *fleet.Member, f *decision.Finding) Contender {
@@ -157,10 +153,6 @@ func (ad *Admission) Contender(m *fleet.Member, f *decision.Finding) Contender {
 		}
 	case v1alpha1.Drifted:
 		c.urgency = -float64(ad.view.CreatedAt(m.Node).Unix())
-	case v1alpha1.Underutilized:
-		if len(ad.fleet.In(m.Pool)) >= largePool {
-			c.coarseness = f.Coarseness
-		}
 	}
 	if f.AsksCandidateHook() {
 		c.cost = ad.assessor.CandidacyOf(m, f.JudgedAs()).Cost
@@ -168,10 +160,11 @@ func (ad *Admission) Contender(m *fleet.Member, f *decision.Finding) Contender {
 	return c
 }
 
-// StartingOrder compares two contenders: the lesser starts first.
+// StartingOrder compares two contenders: the lesser starts first. Where the policies' costs are equal, consolidation
+// takes the largest pods first, since by the end of a plan the spare room is in fragments that fit only small ones.
 func StartingOrder(a, b Contender) int {
 	return cmp.Or(a.Finding.Rank()-b.Finding.Rank(), a.refusals()-b.refusals(), b.turn.Compare(a.turn), cmp.Compare(b.urgency, a.urgency), cmp.Compare(a.cost, b.cost),
-		cmp.Compare(b.coarseness, a.coarseness), cmp.Compare(a.Node.Name, b.Node.Name))
+		cmp.Compare(b.Finding.Coarseness, a.Finding.Coarseness), cmp.Compare(a.Node.Name, b.Node.Name))
 }
 
 // refusals counts the node's tries if an operator refused the last. Such nodes go last, or enough of them would keep the budget full for ever.

@@ -51,6 +51,7 @@ func (as *Assessor) Node(m *fleet.Member, heard *providers.Notice) {
 	}
 	as.findDrift(m)
 	findKeep(m)
+	m.AboutToGoFor = as.aboutToGoFor(m)
 }
 
 // Add files a finding as due or upcoming.

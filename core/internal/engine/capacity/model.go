@@ -54,6 +54,8 @@ type scratch struct {
 	limited map[string]*view.Pod
 	// placed are the pods that have room.
 	placed sets.Set[view.Key]
+	// aboutToGo are the nodes that are about to go, in no order.
+	aboutToGo []*fleet.Member
 }
 
 // NewModel returns a model with no promises.
@@ -122,6 +124,11 @@ func (md *Model) bareModel() *schedule.Model {
 	}
 	for name, m := range md.fleet.Parked {
 		use[name] = md.useOf(m)
+	}
+	for name, m := range md.fleet.All() {
+		if m.AboutToGoFor != "" && m.InService() {
+			use[name], md.aboutToGo = md.useOf(m), append(md.aboutToGo, m)
+		}
 	}
 	for _, p := range md.pools.All() {
 		if p.Catalogue != nil && p.Launch != nil {

@@ -37,7 +37,7 @@ func (r DrainRoom) FitsBeside(pod *view.Pod) bool {
 }
 
 func (rs *Rooms) placeBeside(m *fleet.Member, pod *view.Pod) bool {
-	return rs.place(schedule.Request{Pods: []*view.Pod{pod}, Staying: rs.restarted(m)}).Placed[pod.Key].Ready
+	return rs.place(ifNothingElse, schedule.Request{Pods: []*view.Pod{pod}, Staying: rs.restarted(m)}).Placed[pod.Key].Ready
 }
 
 // cannotRestart says why a Graceful drain that waits for no room would stall on a pod that only a restart may move, if it would.

@@ -140,7 +140,7 @@ func (rs *Rooms) seek(m *fleet.Member, f *decision.Finding, d demand, grow bool)
 		}
 	}
 	if len(request.Pods)+len(request.Arriving) > 0 {
-		r.outcome = rs.place(request)
+		r.outcome = rs.place(rs.resortFor(m, f), request)
 		rs.readOutcome(r, m, f)
 	}
 	unproven := have == 0 && r.replaced() && !f.Reason.Consolidates() && f.Mode != v1alpha1.Forceful && rs.newNodes.NeedsProof(m, f)
@@ -154,8 +154,8 @@ func (rs *Rooms) seek(m *fleet.Member, f *decision.Finding, d demand, grow bool)
 }
 
 // place finds room for pods that are to move. A node that is back in service is not Ready room until Tenure's own marks are off it.
-func (rs *Rooms) place(request schedule.Request) *schedule.Outcome {
-	outcome := rs.Schedule().Place(request)
+func (rs *Rooms) place(when resort, request schedule.Request) *schedule.Outcome {
+	outcome := rs.placeWith(when, request)
 	for pod, placement := range outcome.Placed {
 		if node := rs.view.Node(placement.Room); node != nil && (node.Marks.Retiring || node.Marks.Cordon) {
 			outcome.Placed[pod] = schedule.Placement{Room: placement.Room}

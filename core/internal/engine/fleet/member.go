@@ -43,6 +43,9 @@ type Assessment struct {
 	Verdicts *decision.Verdicts
 	// Due and Upcoming are in order of rank.
 	Due, Upcoming []decision.Finding
+	// AboutToGoFor is the reason for which pods that moved to the node would soon have to move again, if there is one.
+	// It is never a fault or a consolidation.
+	AboutToGoFor v1alpha1.Reason
 	// Faults are the conditions that the node is to be repaired for, each with when it falls due.
 	Faults map[string]time.Time
 	// Notice is the interruption that the Tenure should record.
@@ -183,9 +186,9 @@ func (m *Member) Source() workloads.Source {
 	return workloads.Source{Node: m.Node, Status: &m.Status, SingleReplica: m.Pool.SingleReplica}
 }
 
-// Leaving reports whether the node is likely to go soon: it is sick, or due with nothing to keep it.
+// Leaving reports whether the node is likely to go soon: it is sick, about to go, or due with nothing to keep it.
 func (m *Member) Leaving() bool {
-	return m.Unfit() || slices.ContainsFunc(m.Due, func(f decision.Finding) bool { return !f.PlannedReboot() && !decision.AnyKeeps(f.BlockedBy) })
+	return m.Unfit() || m.AboutToGoFor != "" || slices.ContainsFunc(m.Due, func(f decision.Finding) bool { return !f.PlannedReboot() && !decision.AnyKeeps(f.BlockedBy) })
 }
 
 // GoesAt is when the node is next due to be replaced for a reason other than consolidation. It is now for a node

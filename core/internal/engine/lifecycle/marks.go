@@ -96,10 +96,8 @@ func (m concluding) marks() view.Marks {
 		marks.Retiring = true
 	case m.candidacyUnknown():
 		marks.CandidateReason, marks.CandidateEffect = has.CandidateReason, has.CandidateEffect
-	case m.decision.Taint != "" && m.decision.CandidateFor != "":
-		marks.CandidateReason, marks.CandidateEffect = m.decision.CandidateFor, m.decision.Taint
 	case m.decision.Taint != "":
-		marks.CandidateReason, marks.CandidateEffect = v1alpha1.Unhealthy, m.decision.Taint
+		marks.CandidateReason, marks.CandidateEffect = m.decision.TaintFor, m.decision.Taint
 	}
 	return marks
 }

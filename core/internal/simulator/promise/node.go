@@ -93,6 +93,25 @@ func markedSick(object *corev1.Node) bool {
 	return slices.Contains(object.Spec.Taints, corev1.Taint{Key: v1alpha1.TaintCandidate, Value: string(v1alpha1.Unhealthy), Effect: corev1.TaintEffectPreferNoSchedule})
 }
 
+// markedAboutToGo reports whether the candidate taint is the soft one of a node that is about to go for the reason that it names.
+func (c *Checker) markedAboutToGo(n *node) bool {
+	object := n.latest()
+	marked := func(reason v1alpha1.Reason) bool {
+		return slices.Contains(object.Spec.Taints, corev1.Taint{Key: v1alpha1.TaintCandidate, Value: string(reason), Effect: corev1.TaintEffectPreferNoSchedule})
+	}
+	lately := func(test func(*corev1.Node) bool) bool { return n.ever(c.now().Add(-marksLinger-c.leeway()), test) }
+	switch {
+	case marked(v1alpha1.Expired):
+		return c.verdicts.mayExpireBy(n, c.now().Add(time.Hour+c.leeway()))
+	case marked(v1alpha1.Requested):
+		return lately(requested)
+	case marked(v1alpha1.Interrupted):
+		return n.machine.Notice != nil
+	default:
+		return marked("Maintenance") && lately(mayBeInMaintenance)
+	}
+}
+
 func (c *Checker) checkNodeWrite(n *node, before, after *corev1.Node, by *apiserver.Caller) {
 	tenure, _ := n.machine.tenure()
 	if after == nil || before.DeletionTimestamp == nil && after.DeletionTimestamp != nil {
@@ -150,7 +169,7 @@ func (c *Checker) checkMarks(n *node) {
 	switch {
 	case tainted(object, v1alpha1.TaintRetiring):
 		left = "the taint " + v1alpha1.TaintRetiring
-	case tainted(object, v1alpha1.TaintCandidate) && !in(tenure, v1alpha1.Candidate) && (!markedSick(object) || len(n.unhealthyAnswers) == 0):
+	case tainted(object, v1alpha1.TaintCandidate) && !in(tenure, v1alpha1.Candidate) && (!markedSick(object) || len(n.unhealthyAnswers) == 0) && !c.markedAboutToGo(n):
 		left = "the taint " + v1alpha1.TaintCandidate
 	case n.excludedByTenure:
 		left = "the label " + corev1.LabelNodeExcludeBalancers

@@ -186,6 +186,18 @@ func (c *verdictChecker) expired(n *node) bool {
 	})
 }
 
+// mayExpireBy reports whether the leader has been told that the node expires by then, or has a maxAge that it may start early for.
+func (c *verdictChecker) mayExpireBy(n *node, by time.Time) bool {
+	tenure, _ := n.machine.tenure()
+	if tenure == nil || c.pools[tenure.Spec.Pool].latest() == nil {
+		return false
+	}
+	return slices.ContainsFunc(c.lastAnswers(c.leader, c.pools[tenure.Spec.Pool].latest(), n.name, sdk.HookExpiration), func(last answer) bool {
+		justChanged := c.now().Sub(last.since) < marksLinger+answerAwaited
+		return justChanged || slices.ContainsFunc(last.Expiration, func(v sdk.ExpirationVerdict) bool { return v.At <= by.Unix() || v.Mode == sdk.Forceful })
+	})
+}
+
 // lifetime is a node's Forceful expiry.
 type lifetime struct {
 	// forcedAt is when its drain begins at the latest, and grace how long that takes.
