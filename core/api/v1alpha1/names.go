@@ -92,7 +92,7 @@ type Action string
 const (
 	Reboot  Action = "Reboot"
 	Replace Action = "Replace"
-	// Remove is a consolidation that launches nothing.
+	// Remove retires a node that needs no replacement.
 	Remove Action = "Remove"
 )
 

@@ -69,6 +69,11 @@ func (f *Finding) PlannedReboot() bool {
 	return f.Reason == v1alpha1.Requested && f.Action == v1alpha1.Reboot
 }
 
+// ReplacesInRoll reports whether this is an expiry, a drift or a roll's request that replaces the node.
+func (f *Finding) ReplacesInRoll() bool {
+	return f.Action == v1alpha1.Replace && f.Purpose() == ForRoll && !f.Reason.Consolidates()
+}
+
 // MeetsDate reports whether this is the force that a maxAge or a request's date calls for.
 func (f *Finding) MeetsDate() bool { return f.Rank() == rankExpiredForcefully }
 

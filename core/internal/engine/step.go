@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/assess"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/engine/lifecycle"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
@@ -72,6 +73,7 @@ func (e *Engine) startDue(wanted func(*decision.Finding) bool) {
 			f.Block(decision.Blocker{Kind: decision.NoRoom, Name: m.Pool.Name, Why: fmt.Sprintf("pending pod %s would fit on it, and has no other Ready node yet", pod)})
 			continue
 		}
+		e.forgoReplacement(m, f)
 		if why := e.rooms.ObstacleToStronger(m, f); why != "" {
 			e.lackedRoom(m, f, why)
 			continue
@@ -85,6 +87,22 @@ func (e *Engine) startDue(wanted func(*decision.Finding) bool) {
 		e.rooms.Keep(m, room)
 		e.admission.Start(m, f)
 		e.lifecycle.Start(m, f)
+	}
+}
+
+// forgoReplacement turns a roll into a removal if consolidation would only remove the replacement again.
+// A pool with spec.launch needs no such rule, since it launches only what pods need.
+func (e *Engine) forgoReplacement(m *fleet.Member, f *decision.Finding) {
+	if m.Pool.Launch != nil || !f.ReplacesInRoll() {
+		return
+	}
+	reason, can := e.consolidation.CanSpare(m, func(other *fleet.Member) bool {
+		starts := e.admission.Starting(other)
+		return starts != nil && starts.Action == v1alpha1.Remove
+	})
+	// A budget of 0 is a way to turn consolidation off.
+	if can && e.admission.Allowed(m, reason) > 0 {
+		assess.ForgoReplacement(m)
 	}
 }
 

@@ -51,6 +51,10 @@ func (as *Assessor) Node(m *fleet.Member, heard *providers.Notice) {
 	}
 	as.findDrift(m)
 	findKeep(m)
+	if m.Retiring() && m.Status.Action == v1alpha1.Remove {
+		// A stronger mode that takes over does not make the node needed.
+		ForgoReplacement(m)
+	}
 	m.AboutToGoFor = as.aboutToGoFor(m)
 }
 
@@ -77,6 +81,15 @@ func (as *Assessor) Add(m *fleet.Member, f decision.Finding) {
 // Drop takes back the node's due findings with that reason.
 func Drop(m *fleet.Member, reason v1alpha1.Reason) {
 	m.Due = slices.DeleteFunc(m.Due, func(f decision.Finding) bool { return f.Reason == reason })
+}
+
+// ForgoReplacement makes the node's due rolls remove it. A launch is then made only for pods that turn out to have no room.
+func ForgoReplacement(m *fleet.Member) {
+	for i := range m.Due {
+		if f := &m.Due[i]; f.ReplacesInRoll() {
+			f.Action, f.Why = v1alpha1.Remove, f.Why+"; it is not needed, so it gets no replacement"
+		}
+	}
 }
 
 func (as *Assessor) findInterruption(m *fleet.Member, heard *providers.Notice) {

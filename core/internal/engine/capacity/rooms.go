@@ -57,7 +57,7 @@ func (rs *Rooms) orderFor(m *fleet.Member, f *decision.Finding) v1alpha1.Replace
 	switch {
 	case f.Mode == v1alpha1.Forceful:
 		return ""
-	case m.Node.Name == rs.ownNode, f.Action == v1alpha1.Remove && f.Reason.Consolidates():
+	case m.Node.Name == rs.ownNode, f.Action == v1alpha1.Remove && f.Purpose() == decision.ForRoll:
 		return v1alpha1.LaunchFirst
 	case m.Pool.Replacement == v1alpha1.TerminateFirst:
 		return v1alpha1.TerminateFirst
