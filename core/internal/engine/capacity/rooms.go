@@ -29,6 +29,10 @@ type Rooms struct {
 	// ownNode is the node that this controller runs on, if any.
 	ownNode string
 
+	// draining are the pods that the last step's drains had yet to move. They and successors outlast a step.
+	draining   []*view.Pod
+	successors []successor
+
 	kept map[*fleet.Member]*Room
 	// growth caches growthOf.
 	growth map[*pools.Pool]int

@@ -59,6 +59,11 @@ func (t drainTime) lastWaitForRoom(grace, margin time.Duration) time.Time {
 	return clock.Earliest(t.latestStart(grace+margin), t.deadline.Add(-grace))
 }
 
+// lastWaitForOthers is when a pod stops waiting for harder pods to move first. The rest of the drain is left for its own waits.
+func (t drainTime) lastWaitForOthers(grace, margin time.Duration) time.Time {
+	return clock.Earliest(t.deadline.Add(-t.length*3/4), t.lastWaitForRoom(grace, margin))
+}
+
 // outOfTime reports whether something that takes that long must begin now.
 func (dr *Drainer) outOfTime(m *fleet.Member, takes time.Duration) bool {
 	return m.Status.Deadline != nil && dr.clock.Reached(drainTimeOf(m).latestStart(takes))

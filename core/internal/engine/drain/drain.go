@@ -10,6 +10,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/engine/workloads"
+	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
@@ -26,6 +27,8 @@ type Room interface {
 	Obstacle() string
 	// GoesAhead reports whether the node goes before a replacement that it needs is Ready.
 	GoesAhead() bool
+	// Contest says which of the pods that are next to leave any node must wait for others. Those that are leaving have been sent.
+	Contest(next, leaving []*view.Pod) *schedule.Contest
 }
 
 // State is how far a drain has got.
@@ -90,6 +93,7 @@ func (dr *Drainer) Drain(m *fleet.Member, room Room) Result {
 	case graceful && slices.ContainsFunc(holds, decision.Blocker.Lasting):
 		// The node cannot go, so moving its other pods would gain nothing.
 	case dr.clock.Reached(view.TimeOf(retirement.LastWaveAt)):
+		result.Next = cmp.Or(dr.holdBack(m, room, &turn), result.Next)
 		if result.Restarts = dr.unrecorded(m, turn.restarts); len(result.Restarts) > 0 && len(turn.outOfTime) == 0 {
 			result.State = Restarts
 		} else {

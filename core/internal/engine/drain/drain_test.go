@@ -15,6 +15,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/drain"
 	et "github.com/tenure-project/tenure/core/internal/engine/enginetest"
+	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
@@ -27,6 +28,8 @@ func (r room) ReadyFor(pod *view.Pod) bool        { return pod.Name != string(r)
 func (room) Obstacle() string                     { return "" }
 func (room) GoesAhead() bool                      { return false }
 func (r room) FitsBeside(pod *view.Pod) bool      { return r.ReadyFor(pod) }
+
+func (room) Contest(_, _ []*view.Pod) *schedule.Contest { return nil }
 
 func silent(n *et.Node) { n.Ready = corev1.ConditionUnknown }
 

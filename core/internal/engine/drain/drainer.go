@@ -15,6 +15,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
 	"github.com/tenure-project/tenure/core/internal/engine/workloads"
+	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
@@ -33,7 +34,10 @@ type Drainer struct {
 	budgetSpentAt map[view.Key]time.Time
 	// departures lasts for one step, and is nil until it is first needed.
 	departures map[view.App][]departure
-	news       News
+	// contest lasts for one step too. It may be nil even once contested is set.
+	contest   *schedule.Contest
+	contested bool
+	news      News
 }
 
 // News is what the drains have done that the engine must pass on.
@@ -57,6 +61,8 @@ type progress struct {
 	// movedAt is when the drain last made progress. refused means that the last eviction or deletion failed.
 	movedAt time.Time
 	refused bool
+	// waitedOut means that its pods have waited for harder ones for as long as they may.
+	waitedOut bool
 	// forcedAt is when each pod ran out of time, if its eviction could not be sent then.
 	forcedAt fleet.Memory[types.UID, time.Time]
 	// cleared has the pods that were force-deleted after the instance had gone.
@@ -111,7 +117,7 @@ func (dr *Drainer) TakeNews() (news News) {
 func (dr *Drainer) Forget(tenure string) { delete(dr.progress, tenure) }
 
 // EndStep forgets what was true of one step only.
-func (dr *Drainer) EndStep() { dr.departures = nil }
+func (dr *Drainer) EndStep() { dr.departures, dr.contest, dr.contested = nil, nil, false }
 
 // SetBack shifts the times of evictions when the clock is set back, so that their waits do not grow.
 func (dr *Drainer) SetBack(by time.Duration) {

@@ -28,6 +28,7 @@ func (lc *Lifecycle) ReserveRoom() {
 	slices.SortStableFunc(leaving, func(a, b *fleet.Member) int {
 		return view.TimeOf(a.Status.Retirement.StartedAt).Compare(view.TimeOf(b.Status.Retirement.StartedAt))
 	})
+	lc.Rooms.AwaitSuccessors(leaving)
 	for _, m := range leaving {
 		current := m.Current()
 		if m.Status.Retirement.ReplacementOwed && current.Mode != v1alpha1.Forceful {

@@ -1,0 +1,243 @@
+package schedule
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// Contest says which pods may be handed to the scheduler now, among pods that all need room. The scheduler ignores the room that
+// the model found for each, so a pod could take what a harder one needs. No scoring is assumed: a pod may land wherever it fits.
+//
+// A pod is harder than another if it fits fewer nodes, or as many and is larger. So the hardest never waits.
+// A nil Contest lets every pod go.
+type Contest struct {
+	entrants map[*view.Pod]*entrant
+	// claims has the hardest first.
+	claims []*claim
+}
+
+// entrant is the pods of one class.
+type entrant struct {
+	*class
+	movers []*mover
+	// promised has the room that each had been placed in.
+	promised []*room
+	// rooms are those that would take one of them, up to as many as the contest has pods.
+	rooms []*room
+	// reaches has the rooms, of those that are claimed, on which one could land.
+	reaches map[*room]bool
+	// yieldsTo is set once its pods must wait. Sending more pods never changes that.
+	yieldsTo *claim
+}
+
+func compareEntrants(a, b *entrant) int {
+	return cmp.Or(len(a.rooms)-len(b.rooms), cmp.Compare(b.size(), a.size()))
+}
+
+// claim is the places that an entrant has. A place is room for one of its pods.
+type claim struct {
+	*entrant
+	spots []spot
+	// spare is how many places it can lose. lost is the most that the pods sent so far can take, each on one node.
+	spare, lost int64
+}
+
+// spot is one of a claim's rooms.
+type spot struct {
+	*room
+	// available is what is free there, and reserved what harder pods were promised of that. sent sums the pods that could land there.
+	available, reserved, sent view.Resources
+}
+
+// Contest sets the pods against each other, wherever they have been placed. It leaves the model as it is.
+func (m *Model) Contest(pods []*view.Pod) *Contest {
+	defer m.Rewind(m.Checkpoint())
+	c := &Contest{entrants: make(map[*view.Pod]*entrant, len(pods))}
+	var all []*entrant
+	byClass := map[*class]*entrant{}
+	for _, pod := range pods {
+		mv := m.moverOf(pod)
+		if mv.class.unschedulable != nil || mv.room != nil && mv.room.option != nil {
+			// It competes for nothing: it cannot run, or its launch is yet to be made.
+			continue
+		}
+		e := byClass[mv.class]
+		if e == nil {
+			e = &entrant{class: mv.class}
+			byClass[mv.class], all = e, append(all, e)
+		}
+		if c.entrants[pod], e.movers = e, append(e.movers, mv); mv.room != nil {
+			e.promised = append(e.promised, mv.room)
+		}
+		m.unassign(mv)
+	}
+	if len(all) < 2 {
+		return nil
+	}
+	for _, e := range all {
+		e.rooms = m.roomsFor(e, len(pods))
+	}
+	slices.SortStableFunc(all, compareEntrants)
+	reserved := map[*room]view.Resources{}
+	for _, e := range all {
+		// With a room for each pod of the contest, one is left for each of these wherever the others land.
+		if len(e.rooms) > 0 && len(e.rooms) < len(pods) {
+			c.claims = append(c.claims, newClaim(e, reserved))
+		}
+		for _, r := range e.promised {
+			reserved[r] = reserved[r].Plus(e.need)
+		}
+	}
+	m.findReaches(all, c.claims)
+	return c
+}
+
+// roomsFor leaves out the nodes that are leaving, but for those that the pods were placed on for want of others.
+func (m *Model) roomsFor(e *entrant, most int) (rooms []*room) {
+	takes := func(r *room) bool { return r.option == nil && m.obstacleTo(e.class, e.movers[0], r) == none }
+	for _, r := range e.promised {
+		if r.tier() == pendingOnlyTier && !slices.Contains(rooms, r) && takes(r) {
+			rooms = append(rooms, r)
+		}
+	}
+	for _, t := range [...]tier{readyTier, arrivingTier} {
+		for r := m.capacity.next(t, 0, e.space); r != nil && len(rooms) < most; r = m.capacity.next(t, r.position+1, e.space) {
+			if takes(r) {
+				rooms = append(rooms, r)
+			}
+		}
+	}
+	return rooms
+}
+
+func newClaim(e *entrant, reserved map[*room]view.Resources) *claim {
+	c := &claim{entrant: e, spare: -int64(len(e.movers))}
+	for _, r := range e.rooms {
+		s := spot{room: r, available: r.free, reserved: reserved[r]}
+		c.spots, c.spare = append(c.spots, s), c.spare+c.placesIn(&s, view.Resources{})
+	}
+	c.spare = max(c.spare, 0)
+	return c
+}
+
+func (m *Model) findReaches(all []*entrant, claims []*claim) {
+	claimed := map[*room]bool{}
+	for _, c := range claims {
+		for _, r := range c.rooms {
+			claimed[r] = true
+		}
+	}
+	for _, e := range all {
+		// A pod is bound before a launch has joined, unless it is made late or has nowhere else to go.
+		late := e.movers[0].Owner.Kind == "StatefulSet" || !slices.ContainsFunc(e.rooms, func(r *room) bool { return r.node != nil })
+		e.reaches = map[*room]bool{}
+		for r := range claimed {
+			if (late || r.node != nil) && m.obstacleTo(e.class, e.movers[0], r) == none {
+				e.reaches[r] = true
+			}
+		}
+	}
+}
+
+// placesIn counts the claim's places in a spot once that much is taken. The count is
+// negative if a harder pod is pushed out, since that pod then takes a place elsewhere.
+func (c *claim) placesIn(s *spot, taken view.Resources) int64 {
+	places := int64(math.MaxInt64)
+	if len(c.rules.HostPorts) > 0 || slices.ContainsFunc(c.required, func(r rule) bool { return r.kind == podAntiAffinity && r.self > 0 }) {
+		places = 1
+	}
+	c.eachNeed(func(need int64, of func(view.Resources) int64) {
+		left := max(of(s.available)-of(taken), 0) - of(s.reserved)
+		if left < 0 {
+			left -= need - 1
+		}
+		places = min(places, left/need)
+	})
+	return places
+}
+
+// eachNeed calls visit for each resource that the class asks for, with how much it asks for and a way to read that resource.
+func (c *class) eachNeed(visit func(need int64, of func(view.Resources) int64)) {
+	visit(1, func(r view.Resources) int64 { return r.Pods })
+	if c.need.MilliCPU > 0 {
+		visit(c.need.MilliCPU, func(r view.Resources) int64 { return r.MilliCPU })
+	}
+	if c.need.Memory > 0 {
+		visit(c.need.Memory, func(r view.Resources) int64 { return r.Memory })
+	}
+	for _, other := range c.others {
+		if other.quantity > 0 {
+			visit(other.quantity, func(r view.Resources) int64 { return r.Others[other.name] })
+		}
+	}
+}
+
+// takenBy is the most places that one of the entrant's pods can take.
+func (c *claim) takenBy(e *entrant) (places int64) {
+	if slices.ContainsFunc(c.spots, func(s spot) bool { return e.reaches[s.room] }) {
+		c.eachNeed(func(need int64, of func(view.Resources) int64) { places = max(places, (of(e.need)+need-1)/need) })
+	}
+	return places
+}
+
+// survives reports whether the claim keeps enough places if one more of the entrant's pods is sent. Either of two bounds on the
+// loss will do: that each pod takes whole places, which suits many nodes, or that all land on every node, which suits small pods.
+func (c *claim) survives(e *entrant) bool {
+	if taken := c.takenBy(e); taken == 0 || c.lost+taken <= c.spare {
+		return true
+	}
+	var lost int64
+	for i := range c.spots {
+		s := &c.spots[i]
+		sent := s.sent
+		if e.reaches[s.room] {
+			sent = sent.Plus(e.need)
+		}
+		if lost += c.placesIn(s, view.Resources{}) - c.placesIn(s, sent); lost > c.spare {
+			return false
+		}
+	}
+	return true
+}
+
+// harderThan lists the claims that the entrant must yield to.
+func (c *Contest) harderThan(e *entrant) []*claim {
+	at, _ := slices.BinarySearchFunc(c.claims, e, func(cl *claim, e *entrant) int { return compareEntrants(cl.entrant, e) })
+	return c.claims[:at]
+}
+
+// YieldsTo returns a harder pod that could be left with no room if this one were sent now, or nil.
+func (c *Contest) YieldsTo(pod *view.Pod) *view.Pod {
+	if c == nil || c.entrants[pod] == nil {
+		return nil
+	}
+	e := c.entrants[pod]
+	for _, harder := range c.harderThan(e) {
+		if e.yieldsTo == nil && !harder.survives(e) {
+			e.yieldsTo = harder
+		}
+	}
+	if e.yieldsTo == nil {
+		return nil
+	}
+	return e.yieldsTo.movers[0].Pod
+}
+
+// Send counts a pod that is on its way to the scheduler.
+func (c *Contest) Send(pod *view.Pod) {
+	if c == nil || c.entrants[pod] == nil {
+		return
+	}
+	e := c.entrants[pod]
+	for _, harder := range c.harderThan(e) {
+		harder.lost += harder.takenBy(e)
+		for i := range harder.spots {
+			if s := &harder.spots[i]; e.reaches[s.room] {
+				s.sent = s.sent.Plus(e.need)
+			}
+		}
+	}
+}
