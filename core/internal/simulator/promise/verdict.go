@@ -162,8 +162,9 @@ func (c *verdictChecker) repairDue(controller int, n *node, before time.Time) (f
 	}
 	verdicts := c.known(controller, n, sdk.HookRepair, before).Repair
 	for _, v := range verdicts {
-		overruled := slices.ContainsFunc(verdicts, func(other sdk.RepairVerdict) bool {
-			return other.Condition == v.Condition && (other.Action == sdk.Ignore || v.Fallback && !other.Fallback)
+		// Only a fallback gives way to another plugin's Ignore.
+		overruled := v.Action == sdk.Ignore || v.Fallback && slices.ContainsFunc(verdicts, func(other sdk.RepairVerdict) bool {
+			return other.Condition == v.Condition && (other.Action == sdk.Ignore || !other.Fallback)
 		})
 		// A slow plugin may still be answering for the node as it was before it turned Ready.
 		outdated := v.Condition == string(corev1.NodeReady) && n.latest() != nil && apiserver.NodeReady(n.latest())
