@@ -94,6 +94,17 @@ func TestWhichNodesStart(t *testing.T) {
 	}
 }
 
+func TestConsolidationStartsWithTheLargestPodsUnlessCostsDiffer(t *testing.T) {
+	costly := decision.Verdicts{Candidate: et.Hook(sdk.CandidateVerdict{Cost: 1})}
+	w := et.New(t, et.Cluster{Nodes: each("ab", decision.Verdicts{}, each("c", costly)...)})
+	w.Step(0)
+	contender := func(node string, coarseness float64) admit.Contender {
+		return w.Admission.Contender(w.Node(node), &decision.Finding{Reason: v1alpha1.Underutilized, Coarseness: coarseness})
+	}
+	assert.Negative(t, admit.StartingOrder(contender("b", 2), contender("a", 1)))
+	assert.Negative(t, admit.StartingOrder(contender("a", 1), contender("c", 2)))
+}
+
 func TestStartingOrder(t *testing.T) {
 	repair := func(priority int, overdue time.Duration) decision.Verdicts {
 		return decision.Verdicts{Repair: et.Hook(sdk.RepairVerdict{Action: sdk.Replace, Condition: "Disk", Priority: priority, At: et.At(-overdue).Unix()})}

@@ -1,0 +1,64 @@
+package schedule_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/tenure-project/tenure/core/internal/schedule"
+	fx "github.com/tenure-project/tenure/core/internal/schedule/fixture"
+)
+
+func TestContestHoldsBackOnlyPodsThatCouldTakeNeededRoom(t *testing.T) {
+	pod := func(name string, cpus int64, options ...fx.Option) runtime.Object {
+		return fx.Pod(name, name, fx.Size(cpus*1000, 64), append(options, fx.On("old"))...)
+	}
+	inZone := func(zone string) fx.Option { return fx.Selecting(corev1.LabelTopologyZone, zone) }
+	type pods = []runtime.Object
+	for name, test := range map[string]struct {
+		// a and b are the CPUs of each empty node in those zones.
+		a, b []int64
+		pods pods
+		// held lists the pods that wait, each with the pod that it waits for. They are asked in order of name.
+		held string
+	}{
+		"one place for the large pod":         {a: []int64{4, 2}, pods: pods{pod("large", 3), pod("s1", 2)}, held: "s1:large"},
+		"both fit on that node":               {a: []int64{5, 2}, pods: pods{pod("large", 3), pod("s1", 2)}},
+		"only one more fits beside it":        {a: []int64{5, 2}, pods: pods{pod("large", 3), pod("s1", 2), pod("s2", 2)}, held: "s2:large"},
+		"a place to spare lets one go":        {a: []int64{4, 4, 2}, pods: pods{pod("large", 3), pod("s1", 2), pod("s2", 2)}, held: "s2:large"},
+		"the small pod cannot land there":     {a: []int64{4}, b: []int64{2, 2}, pods: pods{pod("large", 3), pod("s1", 2, inZone("b"))}},
+		"a pod that fits fewer nodes is hard": {a: []int64{4}, b: []int64{4}, pods: pods{pod("large", 3), pod("zonal", 2, inZone("a"))}, held: "large:zonal"},
+		"equals do not wait for each other":   {a: []int64{3, 3}, pods: pods{pod("x", 3), pod("y", 3, inZone("a"))}},
+		"a pod that fits nowhere holds none":  {a: []int64{2, 2}, pods: pods{pod("large", 3), pod("s1", 2)}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			objects := append(test.pods, fx.ReadyNode("old", "c", 16))
+			for zone, nodes := range map[string][]int64{"a": test.a, "b": test.b} {
+				for i, cpus := range nodes {
+					objects = append(objects, fx.ReadyNode(fmt.Sprint(zone, i), zone, cpus))
+				}
+			}
+			c := fx.View(objects...)
+			m, moving := schedule.New(c, map[string]schedule.Use{"old": schedule.NoRoom}, nil), c.PodsOn("old")
+			placed := m.Place(schedule.Request{Pods: moving}).Placed
+			contest := m.Contest(moving)
+			var held []string
+			for _, pod := range moving {
+				if harder := contest.YieldsTo(pod); harder != nil {
+					held = append(held, pod.Name+":"+harder.Name)
+				} else {
+					contest.Send(pod)
+				}
+			}
+			assert.Equal(t, test.held, strings.Join(held, " "))
+			for pod, placement := range placed {
+				require.Contains(t, m.Promised(placement.Room), c.Pod(pod), "the contest moved it")
+			}
+		})
+	}
+}
