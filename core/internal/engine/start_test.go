@@ -11,8 +11,8 @@ import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 )
 
-func TestOnlyALargePoolDrainsItsLargestPodsFirst(t *testing.T) {
-	for nodes, first := range map[int]string{49: "node-0", 50: "node-3"} {
+func TestAPoolOfAnySizeDrainsItsLargestPodsFirst(t *testing.T) {
+	for _, nodes := range []int{10, 50} {
 		d := newDriver(t, nodes, 1, `
 consolidation: {when: EmptyOrUnderutilized, stabilizationWindow: 0s}
 budgets: [{nodes: 1}, {nodes: 0, schedule: "0 12 * * *", duration: 5m}]`)
@@ -29,6 +29,6 @@ budgets: [{nodes: 1}, {nodes: 0, schedule: "0 12 * * *", duration: 5m}]`)
 				starting = append(starting, node.Node)
 			}
 		}
-		assert.Equal(t, []string{first}, starting)
+		assert.Equal(t, []string{"node-3"}, starting)
 	}
 }
