@@ -79,11 +79,16 @@ linters:
           files: ["**/core/internal/engine/consolidation/*.go", "!$test"]
           deny: *engine
           allow: [*pools, *workloads, *fleet, *assess, &capacity github.com/tenure-project/tenure/core/internal/engine/capacity, &search github.com/tenure-project/tenure/core/internal/engine/consolidation/search]
+        steer:
+          list-mode: lax
+          files: ["**/core/internal/engine/steer/*.go", "!$test"]
+          deny: *engine
+          allow: [*fleet, *capacity]
         lifecycle:
           list-mode: lax
           files: ["**/core/internal/engine/lifecycle/*.go", "!$test"]
           deny: *engine
-          allow: [*pools, *workloads, *fleet, &store github.com/tenure-project/tenure/core/internal/engine/store, *instances, *newnodes, *drain, *assess, *capacity, &admit github.com/tenure-project/tenure/core/internal/engine/admit]
+          allow: [*pools, *workloads, *fleet, &store github.com/tenure-project/tenure/core/internal/engine/store, *instances, *newnodes, *drain, *assess, *capacity, &steer github.com/tenure-project/tenure/core/internal/engine/steer, &admit github.com/tenure-project/tenure/core/internal/engine/admit]
         no-calls:
           files: ["**/engine/{workloads,fleet,newnodes,assess,admit,capacity,consolidation}/*.go", "!$test"]
           deny:

@@ -51,7 +51,7 @@ func ReadFiles(paths []string, stdin io.Reader, now time.Time, progress func(don
 		return nil, err
 	}
 	s.warnings = s.files.Warnings
-	s.view.DenyRestarts(s.view.ReportedDenial())
+	s.view.AdoptReportedDenials()
 	return s, nil
 }
 
@@ -65,8 +65,7 @@ func ReadCluster(ctx context.Context, config *rest.Config, now time.Time) (*Snap
 	if err := client.Load(ctx, s.view, now, view.RequiredKinds...); err != nil {
 		return nil, err
 	}
-	if denied := s.view.ReportedDenial(); denied != "" {
-		s.view.DenyRestarts(denied)
+	if s.view.AdoptReportedDenials(); s.view.Deployments.Denied() != "" {
 		return s, nil
 	}
 	switch err := client.Load(ctx, s.view, now, view.DeploymentKind); {

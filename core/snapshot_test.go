@@ -35,7 +35,7 @@ func TestALargeDumpReadsAlikeAsJSONAndAsYAML(t *testing.T) {
 
 func TestADumpedPoolTellsOfTheControllersRights(t *testing.T) {
 	const why = "the controller may not patch Deployments"
-	for message, want := range map[string]string{`no capacity\n` + view.DenialWarning + why + `\nand more`: why, "no capacity": ""} {
+	for message, want := range map[string]string{`no capacity\n` + view.NoRestartsWarning + why + `\nand more`: why, "no capacity": ""} {
 		pool := strings.TrimSuffix(generalPool, "}") + `, "status": {"conditions": [{"type": "Warning", "status": "True", "reason": "ProviderError", "message": "` + message + `"}]}}`
 		snapshot, err := ReadFiles([]string{"-"}, strings.NewReader(pool), noon, nil)
 		require.NoError(t, err)

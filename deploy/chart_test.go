@@ -92,6 +92,7 @@ func TestChartDefaults(t *testing.T) {
 		"CustomResourceDefinition/tenurepools.tenure.sh", "CustomResourceDefinition/tenures.tenure.sh",
 		"ClusterRole/tenure-controller", "ClusterRoleBinding/tenure-controller", "Role/tenure-controller", "RoleBinding/tenure-controller",
 		"ValidatingAdmissionPolicy/tenure-controller", "ValidatingAdmissionPolicyBinding/tenure-controller",
+		"ValidatingAdmissionPolicy/tenure-controller-pods", "ValidatingAdmissionPolicyBinding/tenure-controller-pods",
 		"FlowSchema/tenure-leader-election", "ServiceAccount/tenure", "ConfigMap/tenure", "Deployment/tenure", "PodDisruptionBudget/tenure", "Service/tenure",
 	}, slices.Collect(maps.Keys(rendered)))
 
@@ -115,26 +116,35 @@ func TestChartGrantsKarpentersResourcesOnlyIfAsked(t *testing.T) {
 	assert.Equal(t, decode[rbacv1.Role](t, source, "Role/tenure-leader-election").Rules, decode[rbacv1.Role](t, plain, "Role/tenure-controller").Rules)
 }
 
-func TestChartGrantsDeploymentsOnlyWithThePolicy(t *testing.T) {
+func TestChartGrantsPatchesOnlyWithTheirPolicies(t *testing.T) {
 	t.Parallel()
 	const cluster, policies = "--api-versions=apps/v1/Deployment", "--api-versions=admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy"
-	for name, test := range map[string]struct {
-		flags   []string
-		granted bool
-	}{
-		"with no cluster to ask":       {nil, true},
-		"where policies are served":    {[]string{cluster, policies}, true},
-		"where they are not":           {[]string{cluster}, false},
-		"where the value turns it off": {[]string{cluster, policies, "--set=rbac.restartDeployments=false"}, false},
+	policyOf := map[string]string{"deployments": "tenure-controller", "pods": "tenure-controller-pods"}
+	for name, test := range map[string]struct{ flags, granted []string }{
+		"with no cluster to ask":    {nil, []string{"deployments", "pods"}},
+		"where policies are served": {[]string{cluster, policies}, []string{"deployments", "pods"}},
+		"where they are not":        {[]string{cluster}, nil},
+		"with no restarts":          {[]string{cluster, policies, "--set=rbac.restartDeployments=false"}, []string{"pods"}},
+		"with no steering":          {[]string{cluster, policies, "--set=rbac.steerPods=false"}, []string{"deployments"}},
 	} {
 		rendered := render(t, "", test.flags...)
 		rules := decode[rbacv1.ClusterRole](t, rendered, "ClusterRole/tenure-controller").Rules
-		assert.Equal(t, test.granted, slices.ContainsFunc(rules, func(r rbacv1.PolicyRule) bool { return slices.Contains(r.Resources, "deployments") }), name)
-		assert.Equal(t, test.granted, rendered["ValidatingAdmissionPolicy/tenure-controller"] != nil, name)
-		assert.Equal(t, test.granted, rendered["ValidatingAdmissionPolicyBinding/tenure-controller"] != nil, name)
+		for resource, policy := range policyOf {
+			granted := slices.Contains(test.granted, resource)
+			assert.Equal(t, granted, slices.ContainsFunc(rules, func(r rbacv1.PolicyRule) bool {
+				return slices.Contains(r.Resources, resource) && slices.Contains(r.Verbs, "patch")
+			}), "%s: %s", name, resource)
+			assert.Equal(t, granted, rendered["ValidatingAdmissionPolicy/"+policy] != nil, "%s: %s", name, resource)
+			assert.Equal(t, granted, rendered["ValidatingAdmissionPolicyBinding/"+policy] != nil, "%s: %s", name, resource)
+		}
 	}
-	policy := decode[admissionv1.ValidatingAdmissionPolicy](t, render(t, "serviceAccount: {name: nodes}"), "ValidatingAdmissionPolicy/tenure-controller")
-	assert.Equal(t, `request.userInfo.username == "system:serviceaccount:here:nodes"`, policy.Spec.MatchConditions[0].Expression)
+	rendered := render(t, "serviceAccount: {name: nodes}")
+	for resource, name := range policyOf {
+		policy := decode[admissionv1.ValidatingAdmissionPolicy](t, rendered, "ValidatingAdmissionPolicy/"+name).Spec
+		assert.Equal(t, `request.userInfo.username == "system:serviceaccount:here:nodes"`, policy.MatchConditions[0].Expression)
+		assert.Equal(t, []string{resource}, policy.MatchConstraints.ResourceRules[0].Resources)
+		assert.Equal(t, name, decode[admissionv1.ValidatingAdmissionPolicyBinding](t, rendered, "ValidatingAdmissionPolicyBinding/"+name).Spec.PolicyName)
+	}
 }
 
 func TestChartWithEveryValue(t *testing.T) {

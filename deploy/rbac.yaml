@@ -2,9 +2,9 @@
 # with a ClusterRoleBinding, and the Role with a RoleBinding in the namespace
 # that --leader-elect-namespace names.
 #
-# The admission policy at the end takes the service account to be tenure, in the
-# namespace tenure-system. If yours is another, change the name there, or nothing
-# limits what it can change in a Deployment.
+# The two admission policies at the end take the service account to be tenure, in the
+# namespace tenure-system. If yours is another, change the name in both, or nothing
+# limits what it can change in a Deployment or a pod.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -30,6 +30,11 @@ rules:
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]
+# Steer a pending pod to the node that was launched for it, by a toleration. Without this rule more nodes are needed.
+# Grant it only with the admission policy below: by itself, it is the right to change any pod's image.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [patch]
 # What decides where a pod can run, and whether it may be moved.
 - apiGroups: [""]
   resources: [namespaces, persistentvolumeclaims, persistentvolumes]
@@ -127,4 +132,47 @@ metadata:
   name: tenure-only-restarts
 spec:
   policyName: tenure-only-restarts
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tenure-only-steers
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [""]
+      apiVersions: [v1]
+      resources: [pods]
+      operations: [UPDATE]
+  matchConditions:
+  - name: is-tenure
+    expression: request.userInfo.username == "system:serviceaccount:tenure-system:tenure"
+  variables:
+  - name: levels
+    expression: |-
+      [
+        [dyn(oldObject.metadata), dyn(object.metadata), dyn(["generation", "managedFields"])],
+        [dyn(oldObject.spec), dyn(object.spec), dyn(["tolerations"])]
+      ]
+  - name: before
+    expression: oldObject.spec.?tolerations.orValue([])
+  - name: after
+    expression: object.spec.?tolerations.orValue([])
+  validations:
+  - expression: |-
+      variables.levels.all(level,
+        level[0].all(key, key in level[2] || key in level[1] && level[0][key] == level[1][key]) &&
+        level[1].all(key, key in level[2] || key in level[0])) &&
+      variables.before.all(t, t in variables.after) &&
+      variables.after.all(t, t in variables.before || t.?key.orValue("") == "tenure.sh/reserved" && t.?effect.orValue("") == "NoSchedule")
+    message: Tenure may change nothing in a pod but to add a toleration for tenure.sh/reserved
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tenure-only-steers
+spec:
+  policyName: tenure-only-steers
   validationActions: [Deny]

@@ -87,6 +87,7 @@ properties:
       create: {type: boolean}
       karpenter: {type: boolean}
       restartDeployments: {type: boolean}
+      steerPods: {type: boolean}
       gateJobs: {type: boolean}
   serviceAccount:
     type: object

@@ -66,6 +66,9 @@ rbac:
   # Let Tenure move a one-replica Deployment with no downtime, by restarting its rollout. The right comes with a
   # ValidatingAdmissionPolicy that holds it to one annotation. Without it, such a pod is evicted.
   restartDeployments: true
+  # Let Tenure steer pending pods to the nodes that it launches for them. The right to patch pods comes with a
+  # ValidatingAdmissionPolicy that holds it to adding one toleration. Without it, a burst of pods needs more nodes.
+  steerPods: true
   # Also grant Jobs in this namespace, which only gates with a cronJob need. A Job may run as any service account here.
   gateJobs: false
 
@@ -107,6 +110,8 @@ nodeSelector:
   kubernetes.io/os: linux
 tolerations:
   - {key: CriticalAddonsOnly, operator: Exists}
+  # Only Tenure lifts this taint from a new node, so it must be able to start there.
+  - {key: tenure.sh/reserved, operator: Exists}
 # What you add is merged with this. `podAntiAffinity: null` lets the replicas share a node.
 affinity:
   podAntiAffinity:

@@ -418,6 +418,10 @@ spec:
                   requestedAt:
                     format: date-time
                     type: string
+                  reserved:
+                    description: Reserved means that the node registers with the taint
+                      tenure.sh/reserved, so that its planned pods get there first.
+                    type: boolean
                   startupTaints:
                     items:
                       description: |-

@@ -34,6 +34,8 @@ const (
 	TaintCandidate = "tenure.sh/candidate"
 	// TaintRetiring keeps new pods off a node from Replacing on.
 	TaintRetiring = "tenure.sh/retiring"
+	// TaintReserved keeps a new node for the pods that it was launched for, which are given a toleration.
+	TaintReserved = "tenure.sh/reserved"
 	// Finalizer turns the deletion of a Node that Tenure launched into a retirement.
 	Finalizer = "tenure.sh/retirement"
 )

@@ -191,6 +191,8 @@ type LaunchRecord struct {
 	Labels        map[string]string `json:"labels,omitempty"`
 	Taints        []corev1.Taint    `json:"taints,omitempty"`
 	StartupTaints []corev1.Taint    `json:"startupTaints,omitempty"`
+	// Reserved means that the node registers with the taint tenure.sh/reserved, so that its planned pods get there first.
+	Reserved bool `json:"reserved,omitempty"`
 	// Allocatable is what the node is expected to offer.
 	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
 	// Replaces names the Tenure that this one was launched to replace.

@@ -31,6 +31,7 @@ const (
 	ReadPods       Kind = "ReadPods"
 	EvictPod       Kind = "EvictPod"
 	DeletePod      Kind = "DeletePod"
+	SteerPod       Kind = "SteerPod"
 
 	CreateJob      Kind = "CreateJob"
 	StartJob       Kind = "StartJob"
@@ -85,6 +86,7 @@ type Call struct {
 	UID          types.UID
 	Edit         NodeEdit
 	GraceSeconds int64
+	Tolerations  []corev1.Toleration
 	Deployment   *view.Deployment
 	MovedFrom    string
 	Pool         providers.Pool

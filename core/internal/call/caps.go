@@ -55,9 +55,9 @@ type lane struct {
 	retry bool
 }
 
-// capsApart would hold up other calls, even on an API server that is well. Evictions, deletions and restarts pass through
-// webhooks, a read of a node's pods may scan all pods, and the writes of Tenures come in queues.
-var capsApart = []Kind{EvictPod, DeletePod, RestartRollout, ReadPods, SaveTenure}
+// capsApart would hold up other calls, even on an API server that is well. Evictions, deletions, restarts and tolerations
+// pass through webhooks, a read of a node's pods may scan all pods, and the writes of Tenures come in queues.
+var capsApart = []Kind{EvictPod, DeletePod, RestartRollout, SteerPod, ReadPods, SaveTenure}
 
 func laneOf(c *Call, retry bool) lane {
 	l := lane{class: c.Class, provider: c.Provider, retry: retry}
@@ -89,6 +89,8 @@ type throttle struct {
 	reads speed
 	// pods is for evictions, deletions and restarts. It never falls below the usual, since a slow webhook is no slow API server.
 	pods speed
+	// steering is for tolerations. They come by the thousand and each holds a pod up, so they follow only their own answers.
+	steering speed
 	// heldUntil is when the API server's Retry-After ends.
 	heldUntil time.Time
 }
@@ -100,7 +102,10 @@ type speed struct {
 }
 
 func newThrottle() throttle {
-	return throttle{writes: speed{now: usualSpeed, least: 1}, reads: speed{now: 1, least: 1}, pods: speed{now: usualSpeed, least: usualSpeed}}
+	return throttle{
+		writes: speed{now: usualSpeed, least: 1}, reads: speed{now: 1, least: 1},
+		pods: speed{now: usualSpeed, least: usualSpeed}, steering: speed{now: usualSpeed, least: usualSpeed / 2},
+	}
 }
 
 func (t *throttle) speedOf(l lane) *speed {
@@ -109,6 +114,8 @@ func (t *throttle) speedOf(l lane) *speed {
 		return &t.reads
 	case EvictPod, DeletePod, RestartRollout:
 		return &t.pods
+	case SteerPod:
+		return &t.steering
 	default:
 		return &t.writes
 	}
@@ -123,7 +130,7 @@ func (t *throttle) capOf(l lane, c *clock.Clock) int {
 	switch urgent := l.class <= ForRepair; {
 	case !urgent && !c.Reached(t.heldUntil):
 		return 0
-	case l.apart == ReadPods:
+	case l.apart == ReadPods, l.apart == SteerPod:
 	case urgent:
 		speed = max(speed, usualSpeed)
 	case t.writes.now < usualSpeed:

@@ -34,6 +34,8 @@ type Cluster interface {
 	ReadPods(ctx context.Context, node string) ([]corev1.Pod, error)
 	EvictPod(ctx context.Context, pod view.Key, uid types.UID) error
 	DeletePod(ctx context.Context, pod view.Key, uid types.UID, graceSeconds int64) error
+	// SteerPod sets the pod's tolerations, with the UID as a precondition. The API server refuses a list that lacks one which the pod has.
+	SteerPod(ctx context.Context, pod view.Key, uid types.UID, tolerations []corev1.Toleration) (*corev1.Pod, error)
 
 	// CreateJob creates a suspended Job from the gate's CronJob, or returns the Job that has its name already.
 	CreateJob(ctx context.Context, request *JobRequest) (*batchv1.Job, error)
@@ -81,7 +83,7 @@ func DoAll(ctx context.Context, calls []Call, world World, timeout time.Duration
 
 // OnCluster and OnProvider list the kinds.
 var (
-	OnCluster  = []Kind{SaveTenure, ReadTenure, DeleteTenure, SavePoolStatus, EditNode, DeleteNode, ReadPods, EvictPod, DeletePod, CreateJob, StartJob, ReadJob, StopJob, RestartRollout}
+	OnCluster  = []Kind{SaveTenure, ReadTenure, DeleteTenure, SavePoolStatus, EditNode, DeleteNode, ReadPods, EvictPod, DeletePod, CreateJob, StartJob, ReadJob, StopJob, RestartRollout, SteerPod}
 	OnProvider = []Kind{Describe, Instances, Launch, Find, Reboot, Terminate, Unshield}
 )
 
@@ -110,6 +112,11 @@ func (c Call) onCluster(ctx context.Context, cluster Cluster) Result {
 		r.Err = cluster.EvictPod(ctx, c.Pod, c.UID)
 	case DeletePod:
 		r.Err = cluster.DeletePod(ctx, c.Pod, c.UID, c.GraceSeconds)
+	case SteerPod:
+		var steered *corev1.Pod
+		if steered, r.Err = cluster.SteerPod(ctx, c.Pod, c.UID, c.Tolerations); r.Err == nil {
+			r.Pods = []*view.Pod{view.NewPod(steered)}
+		}
 	case CreateJob:
 		r.setJob(cluster.CreateJob(ctx, c.Job))
 	case StartJob:

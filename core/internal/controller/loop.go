@@ -48,6 +48,7 @@ type loop struct {
 	journal *journal
 	// deployments is apart from the other watches, since the controller may lack the right to it.
 	deployments *kube.DeploymentWatch
+	steering    *kube.SteeringRight
 	// calls is the context of all that jobs do.
 	calls     context.Context
 	stopCalls context.CancelFunc
@@ -80,8 +81,8 @@ func newLoop(calls context.Context, client *kube.Client, options Options) *loop 
 		log: options.Log, inbox: newInbox(), jobs: newDispatcher(), metrics: newMetrics(options.Plugins), view: view.New(),
 	}
 	l.calls, l.stopCalls = context.WithCancel(calls)
-	l.deployments = client.NewDeploymentWatch(l.apply, l.log)
 	l.view.SetScoring(options.Scoring)
+	l.deployments, l.steering = client.NewDeploymentWatch(l.apply, l.log), client.NewSteeringRight(l.apply, l.log)
 	l.changes = l.view.Watch()
 	l.policies = policy.New(l.view, options.Plugins)
 	l.engine = engine.New(l.view, l.policies, options.Engine)
@@ -112,6 +113,8 @@ func (l *loop) start(ctx context.Context, helpers *sync.WaitGroup) (alive bool) 
 		helpers.Go(func() { l.client.Watch(ctx, kind, l.apply, listed) })
 	}
 	helpers.Go(func() { l.deployments.Run(ctx, listed) })
+	unlisted++
+	helpers.Go(func() { l.steering.Run(ctx, listed) })
 	for unlisted > 0 {
 		if !l.await(ctx, time.Time{}) {
 			return false
@@ -207,6 +210,7 @@ func (l *loop) step(now time.Time) time.Time {
 		l.metrics.follow(l.view)
 		// Whoever has just granted the right can edit a pool, and need not wait.
 		l.deployments.Review()
+		l.steering.Review()
 	}
 	if l.lost {
 		// The watches may come back before the probe finds that they can.
@@ -230,6 +234,7 @@ func (l *loop) step(now time.Time) time.Time {
 	}
 	for _, event := range output.Events {
 		l.journal.event(event)
+		l.metrics.event(event)
 	}
 	return clock.Earliest(output.WakeAt, l.policies.WakeAt())
 }
@@ -271,6 +276,9 @@ func (l *loop) dispatch(action call.Call) {
 		}
 		if action.Kind == call.RestartRollout && apierrors.IsForbidden(result.Err) {
 			l.deployments.Review()
+		}
+		if action.Kind == call.SteerPod && apierrors.IsForbidden(result.Err) {
+			l.steering.Review()
 		}
 		l.inbox.post(func() {
 			l.engine.Finish(result, time.Now())

@@ -60,6 +60,7 @@ type metrics struct {
 	apiErrors, providerErrors, pluginCalls, pluginFailures *prometheus.CounterVec
 	launches, drains, pluginTimes                          *prometheus.HistogramVec
 	steps                                                  prometheus.Histogram
+	steeredPods, earlyOpenings                             prometheus.Counter
 	all                                                    []prometheus.Collector
 	// census gives the gauges. It is nil on a standby, which knows nothing of the cluster.
 	census atomic.Pointer[func() []prometheus.Metric]
@@ -89,6 +90,8 @@ func newMetrics(loaded []plugins.Plugin) *metrics {
 	m.launchFailures = counter("tenure_launch_failures_total", "Launches that were given up, since no node became Ready.", "pool")
 	m.evictions = counter("tenure_evictions_total",
 		"Attempts to remove a pod, by outcome: evicted, refused, deleted, or restarted when its Deployment's rollout was.", "outcome")
+	m.steeredPods = counter("tenure_steered_pods_total", "Tolerations that pods were given for a reserved node.").WithLabelValues()
+	m.earlyOpenings = counter("tenure_early_openings_total", "Reserved nodes that were opened to all pods before their planned pods were bound.").WithLabelValues()
 	m.apiErrors = counter("tenure_api_errors_total", "Calls to the API server that failed, but for conflicts and objects that were gone.", "call")
 	m.providerErrors = counter("tenure_provider_errors_total",
 		"Calls to a provider that failed, by kind: no_capacity, throttled, not_found, misconfigured, timeout or other.", "provider", "call", "kind")
@@ -232,6 +235,8 @@ func (m *metrics) action(action call.Call, err error) {
 		m.evictions.WithLabelValues(deleted).Inc()
 	case err == nil && action.Kind == call.RestartRollout:
 		m.evictions.WithLabelValues(restarted).Inc()
+	case err == nil && action.Kind == call.SteerPod:
+		m.steeredPods.Inc()
 	case refusedEviction(action, err):
 		m.evictions.WithLabelValues(refused).Inc()
 	case err == nil || routine(action, err):
@@ -239,6 +244,12 @@ func (m *metrics) action(action call.Call, err error) {
 		m.providerError(action.Provider, action.Kind, err)
 	default:
 		m.apiErrors.WithLabelValues(string(action.Kind)).Inc()
+	}
+}
+
+func (m *metrics) event(event decision.Event) {
+	if event.Reason == decision.OpenedEarly {
+		m.earlyOpenings.Inc()
 	}
 }
 

@@ -76,6 +76,8 @@ type PlannedLaunch struct {
 	Pods []string `json:"pods,omitempty"`
 	// Replaces names the node that it is for, if any.
 	Replaces string `json:"replaces,omitempty"`
+	// Reserved means that its pods are steered to it.
+	Reserved bool `json:"reserved,omitempty"`
 }
 
 // Unschedulable is a pending pod that no room or launch serves.
@@ -102,6 +104,9 @@ type Event struct {
 	Reason  string
 	Message string
 }
+
+// OpenedEarly is the reason of the Event for a reserved node that did not get all its planned pods.
+const OpenedEarly = "OpenedEarly"
 
 // Subject names the node or the pod.
 func (e Event) Subject() string {

@@ -27,6 +27,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/engine/lifecycle"
 	"github.com/tenure-project/tenure/core/internal/engine/newnodes"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
+	"github.com/tenure-project/tenure/core/internal/engine/steer"
 	"github.com/tenure-project/tenure/core/internal/engine/store"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
@@ -79,6 +80,7 @@ type Engine struct {
 	model         *capacity.Model
 	rooms         *capacity.Rooms
 	pending       *capacity.Pending
+	steerer       *steer.Steerer
 	consolidation *consolidation.Planner
 	drainer       *drain.Drainer
 	lifecycle     *lifecycle.Lifecycle
@@ -109,10 +111,11 @@ func New(cluster *view.Cluster, policies decision.Policies, options Options) *En
 	e.admission = admit.New(e.fleet, e.assessor, e.newNodes, e.instances)
 	e.model = capacity.NewModel(e.fleet, e.newNodes)
 	e.rooms, e.pending = capacity.NewRooms(e.model, e.admission, options.OwnNode), capacity.NewPending(e.model)
+	e.steerer = steer.New(e.fleet, e.calls, e.pending)
 	e.consolidation = consolidation.New(e.fleet, e.assessor, e.model)
 	e.lifecycle = lifecycle.New(e.fleet, lifecycle.Parts{
 		Calls: e.calls, Store: e.store, Instances: e.instances, Assessor: e.assessor, NewNodes: e.newNodes,
-		Admission: e.admission, Rooms: e.rooms, Pending: e.pending, Drainer: e.drainer, Namespace: options.Namespace,
+		Admission: e.admission, Rooms: e.rooms, Pending: e.pending, Steerer: e.steerer, Drainer: e.drainer, Namespace: options.Namespace,
 	})
 	return e
 }
@@ -124,6 +127,7 @@ func (e *Engine) Step(now time.Time) Output {
 	e.admission.Count()
 	e.admission.AdmitForceful()
 	e.launchForPending()
+	e.steerer.Steer()
 	e.lifecycle.ReserveRoom()
 	e.lifecycle.Advance()
 	// Nodes that must go start before consolidation is planned, so that it counts on none of them.
@@ -205,6 +209,7 @@ func (e *Engine) Finish(result call.Result, now time.Time) {
 func (e *Engine) passOnNews() {
 	provider, nodes := e.pools.TakeNews(), e.lifecycle.TakeNews()
 	e.out.Transitions, e.out.Events = append(e.out.Transitions, nodes.Transitions...), append(e.out.Events, nodes.Events...)
+	e.out.Events = append(e.out.Events, e.steerer.TakeEvents()...)
 	if provider.Described {
 		e.pending.Replan()
 	}
@@ -228,6 +233,7 @@ func (e *Engine) setClock(now time.Time) {
 		e.calls.SetBack(back)
 		e.drainer.SetBack(back)
 		e.pending.SetBack()
+		e.steerer.SetBack(back)
 		e.consolidation.SetBack()
 		e.lookAtParked = true
 	}

@@ -38,7 +38,7 @@ func (e *Engine) reportPools() {
 		census := pools.Census{
 			Nodes: len(e.fleet.In(p)), Blocked: e.fleet.ParkedIn(p),
 			Need: e.consolidation.Need(p), PolicyFaults: e.policies.Faults(p.Name), LaunchFailing: e.newNodes.Failing(p),
-			RestartsDenied: e.view.Deployments.Denied(),
+			RestartsDenied: e.view.Deployments.Denied(), SteeringDenied: e.view.SteeringDenied(),
 		}
 		census.Unlabelled, census.MissingLabel = e.admission.Unlabelled(p)
 		for _, m := range e.fleet.Members {

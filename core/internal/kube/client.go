@@ -171,6 +171,16 @@ func (c *Client) DeletePod(ctx context.Context, pod view.Key, uid types.UID, gra
 		client.Preconditions{UID: &uid}, client.GracePeriodSeconds(graceSeconds))
 }
 
+// SteerPod implements call.Cluster. The patch has the whole list, so that it can be repeated.
+func (c *Client) SteerPod(ctx context.Context, pod view.Key, uid types.UID, tolerations []corev1.Toleration) (*corev1.Pod, error) {
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": uid}, "spec": map[string]any{"tolerations": tolerations}})
+	if err != nil {
+		return nil, err
+	}
+	steered := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}
+	return steered, c.api.Patch(ctx, steered, client.RawPatch(types.MergePatchType, patch))
+}
+
 // RestartRollout implements call.Cluster.
 func (c *Client) RestartRollout(ctx context.Context, deployment view.Key, version view.Version, movedFrom string) (*appsv1.Deployment, error) {
 	before := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: deployment.Namespace, Name: deployment.Name, ResourceVersion: version.String()}}

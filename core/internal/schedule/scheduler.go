@@ -26,6 +26,8 @@ type Scheduler struct {
 	revision, antiAffinities int
 	// defaults holds the tallies by which each shape is spread when it has no constraints of its own.
 	defaults map[*view.Shape][]rule
+	// reserved has the rooms of reserved nodes. They are left out of the search, since a pod's shape does not say which it tolerates.
+	reserved reservedRooms
 	rooms    []*room
 	totals   []float64
 	scores   []float64
@@ -53,7 +55,13 @@ func (s *Scheduler) Pick(pod *view.Pod) string {
 	if c.unschedulable != nil {
 		return ""
 	}
-	if s.rooms = slices.AppendSeq(s.rooms[:0], m.feasible(c, mv, readyTier, sampleSize(len(s.cluster.Nodes())))); len(s.rooms) == 0 {
+	s.rooms = slices.AppendSeq(s.rooms[:0], m.feasible(c, mv, readyTier, sampleSize(len(s.cluster.Nodes()))))
+	for _, r := range s.reserved.toleratedBy(pod) {
+		if m.obstacleTo(c, mv, r) == none {
+			s.rooms = append(s.rooms, r)
+		}
+	}
+	if len(s.rooms) == 0 {
 		return ""
 	}
 	s.totals = s.totals[:0]
@@ -225,7 +233,7 @@ func (s *Scheduler) catchUp() *Model {
 	}
 	if m == nil || s.revision != c.Revision || len(m.rooms) > 2*len(m.byName)+staleAllowance || len(m.topologies.byShape) > 2*c.ShapeCount()+staleAllowance {
 		m, changed = newModel(c), nil
-		s.model, s.revision, s.defaults = m, c.Revision, map[*view.Shape][]rule{}
+		s.model, s.revision, s.defaults, s.reserved = m, c.Revision, map[*view.Shape][]rule{}, reservedRooms{}
 		for _, node := range c.Nodes() {
 			changed = append(changed, node.Name)
 		}
@@ -250,11 +258,13 @@ func (s *Scheduler) renew(name string) {
 		old.gone, old.closed = true, true
 		m.capacity.update(old)
 		delete(m.byName, name)
+		s.reserved.remove(old)
 	}
 	if node := s.cluster.Node(name); node != nil {
 		r := &room{}
 		m.describe(r, node)
 		r.taints = r.realTaints()
+		s.reserved.add(r)
 		m.open(r)
 		if len(m.byName) > maxSample {
 			// A sample is a run of neighbouring rooms. Shuffle, or nodes that were tainted together would fill one, unlike in kube-scheduler.

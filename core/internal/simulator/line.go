@@ -117,6 +117,10 @@ func (l apiLine) DeletePod(ctx context.Context, pod view.Key, uid types.UID, gra
 	return errorOf(read(l, resultless(func() error { return l.api.DeletePod(ctx, pod, uid, graceSeconds) })))
 }
 
+func (l apiLine) SteerPod(ctx context.Context, pod view.Key, uid types.UID, tolerations []corev1.Toleration) (*corev1.Pod, error) {
+	return update(l, pod.Name, func() (*corev1.Pod, error) { return l.api.SteerPod(ctx, pod, uid, tolerations) })
+}
+
 func (l apiLine) RestartRollout(ctx context.Context, deployment view.Key, version view.Version, movedFrom string) (*appsv1.Deployment, error) {
 	return update(l, deployment.Name, func() (*appsv1.Deployment, error) { return l.api.RestartRollout(ctx, deployment, version, movedFrom) })
 }

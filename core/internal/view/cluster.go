@@ -34,7 +34,8 @@ type Cluster struct {
 	attachments attachmentIndex
 	Deployments deploymentIndex
 	Supporting
-	scoring providers.Scoring
+	scoring        providers.Scoring
+	steeringDenied string
 	// tombstones holds the UIDs of objects that we deleted, so that late events cannot bring them back.
 	tombstones map[types.UID]time.Time
 	sweptAt    time.Time

@@ -8,11 +8,19 @@ import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 )
 
-// DenialWarning comes before the controller's reason for restarting no Deployment, in a pool's Warning condition.
-const DenialWarning = "one-replica Deployments are evicted, with downtime, since "
+// Each of these comes before the controller's reason for lacking a right, in a pool's Warning condition.
+const (
+	NoRestartsWarning = "one-replica Deployments are evicted, with downtime, since "
+	NoSteeringWarning = "pods are not steered to the nodes that are launched for them, so more nodes are needed, since "
+)
 
-// ReportedDenial returns that reason, if any pool has it. It is how a plan learns of the controller's rights.
-func (c *Cluster) ReportedDenial() string {
+// AdoptReportedDenials takes the controller's rights from the pools' warnings. It is how a plan learns of them.
+func (c *Cluster) AdoptReportedDenials() {
+	c.DenyRestarts(c.reportedAfter(NoRestartsWarning))
+	c.DenySteering(c.reportedAfter(NoSteeringWarning))
+}
+
+func (c *Cluster) reportedAfter(prefix string) string {
 	for _, pool := range c.Pools() {
 		warning := meta.FindStatusCondition(pool.Status.Conditions, v1alpha1.ConditionWarning)
 		if warning == nil {
@@ -20,7 +28,7 @@ func (c *Cluster) ReportedDenial() string {
 		}
 		// The condition has a line for each warning, and the reason of only the first.
 		for line := range strings.SplitSeq(warning.Message, "\n") {
-			if why, found := strings.CutPrefix(line, DenialWarning); found {
+			if why, found := strings.CutPrefix(line, prefix); found {
 				return why
 			}
 		}

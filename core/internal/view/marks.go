@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -23,6 +24,8 @@ type Marks struct {
 	CandidateEffect corev1.TaintEffect
 	Retiring        bool
 	Finalizer       bool
+	// Reserved is the value of the taint that a node registered with. It can be changed and lifted, but not put back.
+	Reserved Reservation
 	// Gate is the label that names the gate which the node waits at.
 	Gate string
 
@@ -42,6 +45,8 @@ func MarksOf(node *corev1.Node) Marks {
 		switch taint.Key {
 		case v1alpha1.TaintRetiring:
 			marks.Retiring = true
+		case v1alpha1.TaintReserved:
+			marks.Reserved = cmp.Or(Reservation(taint.Value), NewlyRegistered)
 		case v1alpha1.TaintCandidate:
 			marks.CandidateReason, marks.CandidateEffect = v1alpha1.Reason(taint.Value), taint.Effect
 		}
@@ -81,6 +86,9 @@ func (m Marks) ApplyTo(node *corev1.Node) {
 	if !old.Equal(Marks{}) {
 		old.removeFrom(node)
 	}
+	if old.Reserved == "" {
+		m.Reserved = ""
+	}
 	if m.Equal(Marks{}) {
 		return
 	}
@@ -112,7 +120,7 @@ func (m Marks) ApplyTo(node *corev1.Node) {
 
 func (m Marks) removeFrom(node *corev1.Node) {
 	node.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(taint corev1.Taint) bool {
-		return taint.Key == v1alpha1.TaintRetiring || taint.Key == v1alpha1.TaintCandidate
+		return taint.Key == v1alpha1.TaintRetiring || taint.Key == v1alpha1.TaintCandidate || taint.Key == v1alpha1.TaintReserved
 	})
 	node.Finalizers = slices.DeleteFunc(slices.Clone(node.Finalizers), func(name string) bool { return name == v1alpha1.Finalizer })
 	node.Labels, node.Annotations = maps.Clone(node.Labels), maps.Clone(node.Annotations)
@@ -148,6 +156,9 @@ func (m Marks) Taints() []corev1.Taint {
 	if m.Retiring {
 		taints = append(taints, corev1.Taint{Key: v1alpha1.TaintRetiring, Effect: corev1.TaintEffectNoSchedule})
 	}
+	if m.Reserved != "" {
+		taints = append(taints, m.Reserved.Taint())
+	}
 	return taints
 }
 
@@ -155,7 +166,7 @@ func (m Marks) Taints() []corev1.Taint {
 func (m Marks) Equal(other Marks) bool {
 	return m.CandidateReason == other.CandidateReason && m.CandidateEffect == other.CandidateEffect &&
 		m.Retiring == other.Retiring && m.Finalizer == other.Finalizer && m.Cordon == other.Cordon && m.Gate == other.Gate &&
-		m.OutOfBalancers == other.OutOfBalancers && maps.Equal(m.Shield, other.Shield)
+		m.OutOfBalancers == other.OutOfBalancers && m.Reserved == other.Reserved && maps.Equal(m.Shield, other.Shield)
 }
 
 // Bears reports whether applying the marks to the node would change nothing.

@@ -49,8 +49,10 @@ type Pod struct {
 	Version    Version
 	// Nominated is the node on which the scheduler is making room for it.
 	Nominated string
-	CreatedAt time.Time
-	StartedAt time.Time
+	// Reservations are those that an unbound pod has been given a toleration for, oldest first. Its Shape leaves these out.
+	Reservations []Reservation
+	CreatedAt    time.Time
+	StartedAt    time.Time
 	// Grace is the pod's termination grace period.
 	Grace time.Duration
 }
@@ -70,6 +72,7 @@ func NewPodOfShape(pod *corev1.Pod, shape *Shape) *Pod {
 		Node: pod.Spec.NodeName, Nominated: pod.Status.NominatedNodeName, Shape: shape, Annotations: pod.Annotations,
 		Phase: pod.Status.Phase, CreatedAt: pod.CreationTimestamp.UTC(), StartedAt: TimeOf(pod.Status.StartTime),
 		GoneBy: TimeOf(pod.DeletionTimestamp), Grace: corev1.DefaultTerminationGracePeriodSeconds * time.Second,
+		Reservations:     reservationsOf(pod),
 		Gated:            len(pod.Spec.SchedulingGates) > 0,
 		RunsToCompletion: pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure,
 	}

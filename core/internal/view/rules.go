@@ -40,7 +40,7 @@ func newRules(pod *corev1.Pod, namespace string) *Rules {
 	rules := &Rules{
 		namespace: namespace, HostPorts: hostPortsOf(&pod.Spec), Unmodelled: unmodelled(&pod.Spec),
 		Spec: &corev1.PodSpec{
-			NodeSelector: pod.Spec.NodeSelector, Affinity: affinityOf(pod), Tolerations: pod.Spec.Tolerations,
+			NodeSelector: pod.Spec.NodeSelector, Affinity: affinityOf(pod), Tolerations: ownTolerations(pod.Spec.Tolerations),
 			TopologySpreadConstraints: slices.Clone(pod.Spec.TopologySpreadConstraints),
 		},
 	}

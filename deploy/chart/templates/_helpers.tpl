@@ -64,11 +64,11 @@ labels:
 {{- end }}
 
 {{/*
-Is not empty if the chart grants the right to restart Deployments, which it does only with the policy that limits it.
+Is not empty if the chart can grant a right that needs an admission policy to limit it.
 `helm template` knows of no kind, not even Deployment, and then prints both.
 */}}
-{{- define "tenure.restarts" -}}
+{{- define "tenure.canLimit" -}}
 {{- $served := .Capabilities.APIVersions }}
 {{- $policies := or ($served.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy") (not ($served.Has "apps/v1/Deployment")) }}
-{{- if and .Values.rbac.create .Values.rbac.restartDeployments $policies }}true{{ end }}
+{{- if and .Values.rbac.create $policies }}true{{ end }}
 {{- end }}

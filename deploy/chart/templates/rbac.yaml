@@ -23,8 +23,9 @@ metadata:
 rules:
   {{- range $role.rules }}
   {{- $karpenter := or $.Values.rbac.karpenter (not (has "karpenter.sh" .apiGroups)) }}
-  {{- $restarts := or (include "tenure.restarts" $) (not (has "deployments" .resources)) }}
-  {{- if and $karpenter $restarts }}
+  {{- $restarts := or (and $.Values.rbac.restartDeployments (include "tenure.canLimit" $)) (not (has "deployments" .resources)) }}
+  {{- $steering := or (and $.Values.rbac.steerPods (include "tenure.canLimit" $)) (not (and (has "pods" .resources) (has "patch" .verbs))) }}
+  {{- if and $karpenter $restarts $steering }}
   {{- list . | toYaml | nindent 2 }}
   {{- end }}
   {{- end }}

@@ -27,6 +27,8 @@ type Launch struct {
 	Room string
 	// Planned means that the consolidation plan counted on it.
 	Planned bool
+	// Reserved means that the node is to be kept for Pods until they are bound.
+	Reserved bool
 }
 
 // LaunchOf turns the scheduler model's launch into the engine's.
@@ -48,6 +50,7 @@ func (l Launch) Record(now time.Time) *v1alpha1.LaunchRecord {
 	record.Labels = map[string]string{v1alpha1.LabelPool: l.Pool.Name}
 	maps.Copy(record.Labels, spec.Labels)
 	record.Taints, record.StartupTaints, record.Allocatable = spec.Taints, spec.StartupTaints, l.Offerings[0].Allocatable
+	record.Reserved = l.Reserved
 	for _, o := range l.Offerings {
 		record.Choices = append(record.Choices, v1alpha1.Choice{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType})
 	}
@@ -63,7 +66,7 @@ func (l Launch) Placement() newnodes.Placement {
 }
 
 func (md *Model) announce(l Launch, replaces string) {
-	planned := decision.PlannedLaunch{Pool: l.Pool.Name, Replaces: replaces}
+	planned := decision.PlannedLaunch{Pool: l.Pool.Name, Replaces: replaces, Reserved: l.Reserved}
 	if l.Like == nil {
 		first := l.Offerings[0]
 		planned.InstanceType, planned.Zone, planned.CapacityType, planned.Price = first.InstanceType, first.Zone, first.CapacityType, first.Price

@@ -142,6 +142,9 @@ func (md *Model) bareModel() *schedule.Model {
 
 func (md *Model) useOf(m *fleet.Member) schedule.Use {
 	switch {
+	case m.Node.Marks.Reserved != "" && (m.Pool == nil || m.InService()):
+		// Its taint is about to be lifted, but a pod that was evicted now could not get in.
+		return schedule.PendingOnly
 	case m.Pool == nil:
 		return schedule.Room
 	case !m.InService() || md.fleet.InstanceEnded(m.Node.ProviderID) || m.Node.Deleting || md.fleet.MayBeLaunching(m):

@@ -21,6 +21,8 @@ const MaxBatch = 10
 type Pending struct {
 	*Model
 	batch
+	// recalled means that the promises of an earlier leader have been read from the pods.
+	recalled bool
 }
 
 type batch struct {
@@ -39,6 +41,10 @@ func NewPending(model *Model) *Pending { return &Pending{Model: model} }
 
 // Note opens or extends the batch for a step's changes.
 func (pp *Pending) Note(changes view.Changes) {
+	if !pp.recalled {
+		pp.recalled = true
+		pp.recallPromises()
+	}
 	if now := pp.clock.Now(); changes.Pending {
 		pp.openedAt, pp.lastAt = clock.Earliest(pp.openedAt, now), now
 	}
@@ -103,8 +109,10 @@ func (pp *Pending) Plan(waiting map[string]int32) (launches []Launch, events []d
 	})})
 	pp.keep(outcome)
 	pp.noteLimits(outcome)
+	steer := len(outcome.Launches) > 0 && pp.steeringPays()
 	for _, planned := range outcome.Launches {
 		l := pp.LaunchOf(planned)
+		l.Reserved = steer && !l.Pool.Paused
 		pp.announce(l, "")
 		// Plan again, since the Tenure's write may be backing off and launch nothing. A launch that awaits a trial need not: the trial's end is a change.
 		pp.outdated = pp.outdated || l.Pool.Enforces && !pp.newNodes.AwaitsTrial(l.Pool, l.Placement())

@@ -38,12 +38,22 @@ func (m launching) advance() {
 	// A group may fill a request late, and its instance still gets its time to boot.
 	timedOut = timedOut && m.clock.Reached(view.TimeOf(m.Status.CreatedAt).Add(m.clock.Waits.Launch))
 	m.next = "waiting for it to join"
+	var awaitedPods string
 	if m.Node != nil {
 		m.next = m.awaitedStartup()
+		m.reservation, awaitedPods = m.Steerer.Hold(m.Member, m.next != "")
+	}
+	if m.next == "" && !record.Refill && len(missingLabels(m.Member)) > 0 {
+		m.next = "waiting for its labels"
 	}
 	if m.next == "" {
 		m.next = awaitedHealth(m.Member)
 		timedOut = timedOut || m.DueFor(v1alpha1.Unhealthy) != nil && !m.Verdicts.Repair.Outdated
+	}
+	if m.next == "" && m.Node.Marks.Reserved != "" {
+		// The node is no room for evicted pods until it is open. It works, so this wait fails it only if the taint cannot be lifted.
+		m.next = cmp.Or(awaitedPods, "waiting for the taint "+v1alpha1.TaintReserved+" to be lifted")
+		timedOut = timedOut && m.Store.EditFails(m.Node.Name)
 	}
 	switch {
 	case m.fleet.InstanceEnded(m.Status.ProviderID):
@@ -79,9 +89,6 @@ func (m launching) awaitedStartup() string {
 		if strings.Contains(string(name), "/") && node.Allocatable.Get(name) == 0 {
 			return "waiting for it to offer " + string(name)
 		}
-	}
-	if len(missingLabels(m.Member)) > 0 {
-		return "waiting for its labels"
 	}
 	return ""
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/engine/instances"
 	"github.com/tenure-project/tenure/core/internal/engine/newnodes"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
+	"github.com/tenure-project/tenure/core/internal/engine/steer"
 	"github.com/tenure-project/tenure/core/internal/engine/store"
 	"github.com/tenure-project/tenure/core/internal/engine/workloads"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -35,6 +36,7 @@ type Parts struct {
 	Admission *admit.Admission
 	Rooms     *capacity.Rooms
 	Pending   *capacity.Pending
+	Steerer   *steer.Steerer
 	Drainer   *drain.Drainer
 	// Namespace is where the Jobs of gates run.
 	Namespace string
@@ -108,6 +110,8 @@ type node struct {
 	discarded  bool
 	// leaveBalancers means that the node may now be taken out of load balancers.
 	leaveBalancers bool
+	// reservation is the value of the taint that a new node is to keep for now, if any.
+	reservation view.Reservation
 	// note replaces the usual message of this step's Event.
 	note string
 	// next says what the node is waiting for, and holds what blocks its drain.

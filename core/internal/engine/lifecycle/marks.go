@@ -37,7 +37,7 @@ type concluding struct {
 // mark works the node's marks out afresh, so that none outlasts its reason.
 func (m concluding) mark() {
 	// Marks change only once the Tenure that calls for them is stored, so that a restart finds a reason for each.
-	if m.WritePending || m.Retiring() != m.StoredPhase.Underway() || m.Pool != nil && m.fleet.MayBeLaunching(m.Member) {
+	if m.WritePending || m.Retiring() != m.StoredPhase.Underway() || m.Pool != nil && m.fleet.MayBeLaunching(m.Member) || m.awaitsProviderID() {
 		m.KeepWatching()
 		return
 	}
@@ -56,23 +56,31 @@ func (m concluding) mark() {
 		class := call.Bookkeeping
 		if m.Retiring() || marks.CandidateEffect != "" || m.Node.Marks.Retiring {
 			class = call.ClassOf(&m.Status)
+		} else if m.Node.Marks.Reserved != "" {
+			class = call.ForLaunch
 		}
 		m.Store.EditNode(m.Member, class, call.NodeEdit{Marks: new(marks), Labels: labels, DropAnnotations: spent})
 	}
+}
+
+// awaitsProviderID reports whether a reserved node cannot be matched with its launch yet. A cloud controller may set the ID a moment after it registers.
+func (m concluding) awaitsProviderID() bool {
+	return m.Node.Marks.Reserved != "" && m.Node.ProviderID == "" && m.Pool != nil && m.Pool.Enforces && !m.Pool.Paused &&
+		!m.clock.Reached(m.Node.CreatedAt.Add(m.clock.Waits.Lag))
 }
 
 func (m concluding) marks() view.Marks {
 	status, has := &m.Status, m.Node.Marks
 	if !m.Enforced() && m.staysKept() {
 		// The machine may be broken, so it stays out of service. Nothing would act on the finalizer.
-		has.Finalizer = false
+		has.Finalizer, has.Reserved = false, ""
 		return has
 	}
 	if m.Pool == nil || !m.Enforced() && status.Phase != v1alpha1.Terminating {
 		return view.Marks{}
 	}
 	gone := status.Phase == v1alpha1.Terminating && m.view.Instance(status.ProviderID).State == providers.Gone
-	marks := view.Marks{Finalizer: m.Launched() && !gone}
+	marks := view.Marks{Finalizer: m.Launched() && !gone, Reserved: m.reservation}
 	if status.Phase == v1alpha1.Terminating && !gone {
 		// The pool may have been deleted, and then Launched cannot be trusted. So the finalizer stays as it is.
 		marks.Finalizer = has.Finalizer

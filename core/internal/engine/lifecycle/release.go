@@ -76,6 +76,9 @@ func (m releasing) advance() (why string, stuck bool) {
 			return why, false
 		}
 	}
+	if m.registersReserved() {
+		return "it is still booting, and will have the taint " + v1alpha1.TaintReserved + ": once it has joined, run tenure release again", true
+	}
 	if old != nil && m.pools.OfTenure(m.Tenure).Capabilities.Refills {
 		m.clean()
 		return fmt.Sprintf("it was added to its group to replace %s, but it runs pods: run kubectl drain, then tenure release again", old.Status.NodeName), true
@@ -95,6 +98,13 @@ func (m releasing) advance() (why string, stuck bool) {
 	// Otherwise a controller that is installed later would take up a retirement from long ago.
 	m.Store.DeleteTenure(m.Tenure)
 	return "its Tenure is still to be deleted", false
+}
+
+// registersReserved reports whether a node is still to come whose taint nothing would lift.
+func (m releasing) registersReserved() bool {
+	status := &m.Status
+	return m.Node == nil && status.Phase == v1alpha1.Launching && status.Launch != nil && status.Launch.Reserved && status.ProviderID != "" &&
+		m.clock.Now().Sub(view.TimeOf(status.CreatedAt)) < m.clock.Waits.Launch
 }
 
 // surplusFor returns the Tenure that a launch was to replace, if that node stays. One that is broken, or as good as gone, needs its replacement.

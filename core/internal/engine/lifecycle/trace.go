@@ -46,6 +46,9 @@ func LaunchRequestOf(cluster *view.Cluster, tenure *v1alpha1.Tenure) providers.L
 		Pool: pools.ForProvider(cluster, tenure.Spec.Pool), Token: string(tenure.UID), RequestedAt: record.RequestedAt.UTC(),
 		Refill: record.Refill, Labels: record.Labels, Taints: slices.Concat(record.Taints, record.StartupTaints),
 	}
+	if record.Reserved {
+		request.Taints = append(request.Taints, view.NewlyRegistered.Taint())
+	}
 	for _, choice := range record.Choices {
 		request.Choices = append(request.Choices, providers.Choice(choice))
 	}

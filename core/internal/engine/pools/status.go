@@ -36,8 +36,8 @@ type Census struct {
 	keeps         keepCount
 	// Unlabelled is the first node that lacks a label that a budget counts by, and MissingLabel that label.
 	Unlabelled, MissingLabel string
-	// RestartsDenied says why no Deployment can be restarted, if that is so.
-	RestartsDenied string
+	// RestartsDenied and SteeringDenied say why no Deployment can be restarted and no pod steered, if that is so.
+	RestartsDenied, SteeringDenied string
 }
 
 // problem is something that an operator should know of a pool.
@@ -97,7 +97,10 @@ func (p *Pool) warnings() []problem {
 				"give it before: Drain or a short timeout, or change spec.replacement", at, p.Gates[at].Name)})
 	}
 	if why := p.census.RestartsDenied; why != "" && p.SingleReplica == v1alpha1.Restart {
-		warnings = append(warnings, problem{"CannotRestart", view.DenialWarning + why})
+		warnings = append(warnings, problem{"CannotRestart", view.NoRestartsWarning + why})
+	}
+	if why := p.census.SteeringDenied; why != "" && p.Launch != nil {
+		warnings = append(warnings, problem{"CannotSteer", view.NoSteeringWarning + why})
 	}
 	if p.census.LaunchFailing {
 		warnings = append(warnings, problem{"LaunchFailed",

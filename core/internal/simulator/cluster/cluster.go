@@ -193,9 +193,9 @@ func (c *Cluster) takes(usually time.Duration) time.Duration {
 func (c *Cluster) notice(change apiserver.Change) {
 	switch object := change.Object().(type) {
 	case *corev1.Pod:
-		c.noticePod(apiserver.Sides[*corev1.Pod](change))
-		if change.Old != nil && change.New != nil {
-			// No edit in a simulation changes a pod's shape.
+		before, after := apiserver.Sides[*corev1.Pod](change)
+		if c.noticePod(before, after); before != nil && after != nil && len(before.Spec.Tolerations) == len(after.Spec.Tolerations) {
+			// No other edit in a simulation changes a pod's shape.
 			c.state.SetPod(view.NewPodOfShape(object, c.ShapeOf(object)), c.agenda.Now())
 			return
 		}
@@ -247,7 +247,7 @@ func (c *Cluster) schedule() {
 		}
 		pending := c.state.Pod(apiserver.KeyOf(p.object))
 		node := ""
-		if pending.Pending() && (!unfit[pending.Shape] || len(pending.Claims) > 0) {
+		if pending.Pending() && (!unfit[pending.Shape] || len(pending.Claims) > 0 || c.scheduler.HasReserved(pending)) {
 			node = c.scheduler.Pick(pending)
 		}
 		if node == "" {

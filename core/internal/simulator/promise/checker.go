@@ -196,7 +196,7 @@ func (c *Checker) notice(change apiserver.Change) {
 		c.noticeNode(before, after, change.By)
 	case *corev1.Pod:
 		before, after := apiserver.Sides[*corev1.Pod](change)
-		c.evictions.noticePod(before, after, change.By)
+		c.evictions.noticePod(before, after, change.Remover())
 	case *appsv1.Deployment:
 		before, after := apiserver.Sides[*appsv1.Deployment](change)
 		c.evictions.noticeDeployment(before, after, change.By)

@@ -146,7 +146,7 @@ func (r *Recorder) notice(change apiserver.Change) {
 		r.noticeNode(before, after, change.By != nil)
 	case *corev1.Pod:
 		before, after := apiserver.Sides[*corev1.Pod](change)
-		r.noticePod(before, after, change.By)
+		r.noticePod(before, after, change.Remover())
 	case *batchv1.Job:
 		r.noticeJob(apiserver.Sides[*batchv1.Job](change))
 	case *appsv1.Deployment:
