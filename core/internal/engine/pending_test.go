@@ -47,7 +47,7 @@ func TestLaunchesWaitForTheSchedulersBacklog(t *testing.T) {
 		for i := range 11 {
 			bind(d, i, 1, "node-0")
 		}
-		require.False(t, launchesWithin(d, 30*time.Second), "the scheduler has yet to show which pods it leaves")
+		require.False(t, launchesWithin(d, 5*time.Second), "the scheduler has yet to show which pods it leaves")
 		return d
 	}
 
@@ -70,5 +70,11 @@ func TestLaunchesWaitForTheSchedulersBacklog(t *testing.T) {
 	assert.True(t, launchesWithin(d, 3*time.Second))
 	assert.Equal(t, 2, podsLaunchedFor(d), "nor does it get ahead of a pod of a higher priority")
 
-	assert.True(t, launchesWithin(spoilt(), 32*time.Second), "a scheduler that is stuck holds no pod for long")
+	assert.True(t, launchesWithin(spoilt(), 7*time.Second), "a scheduler that is stuck holds no pod for long")
+
+	d = spoilt()
+	for i := range 12 {
+		bind(d, 11+i, 1, fullNode(1+i%(nodes-1), d.now).Name)
+		assert.Equal(t, i == 11, launchesWithin(d, 5*time.Second), "one that is slow holds it for a minute")
+	}
 }

@@ -173,6 +173,9 @@ func printLaunches(p *page, launches []core.PlannedLaunch, limit int) {
 	p.headingf("Launches")
 	p.table(rows, nil)
 	printMore(p, more)
+	if reserved := slices.DeleteFunc(slices.Clone(launches), func(l core.PlannedLaunch) bool { return !l.Reserved }); len(reserved) > 0 {
+		p.linef("  Pods would be steered to %s.", count(len(reserved), "node"))
+	}
 }
 
 func printUnschedulable(p *page, pods []core.UnschedulablePod, limit int) {

@@ -32,8 +32,7 @@ type batch struct {
 	outdated  bool
 	plannedAt time.Time
 	unplaced  map[view.Key]schedule.Unplaced
-	// backlogSince is when launches began to wait for the scheduler.
-	backlogSince time.Time
+	backlog   backlog
 }
 
 // NewPending returns a Pending that places pods in the model.
@@ -124,12 +123,23 @@ func (pp *Pending) Plan(waiting map[string]int32) (launches []Launch, events []d
 	return launches, pp.noteUnplaced(pp.observeLaunches(outcome.Unplaced))
 }
 
-// backlog is how many pending pods must have room before the scheduler counts as behind.
-const backlog = 50
+// SchedulerBackOff is the longest that kube-scheduler leaves a pod which fits. If it binds none for this long, it is not merely behind.
+const SchedulerBackOff = 10 * time.Second
 
-// awaitScheduler returns the pods to launch for now. The scheduler ignores the engine's packing, so while it works through a backlog
-// some pods seem to have lost their room. They wait, for Waits.Lag at most, since most launches for them would stand empty.
+// backlog is the pending pods that have room on Ready nodes, while other pods wait for them to be bound.
+type backlog struct {
+	pods           int
+	since, movedAt time.Time
+}
+
+// awaitScheduler returns the pods to launch for now. On nodes that are open the scheduler ignores the engine's packing, so while it works
+// through a backlog some pods seem to have lost their room. They wait, for Waits.Lag at most, since most launches for them would stand empty.
 func (pp *Pending) awaitScheduler(pods []*view.Pod) []*view.Pod {
+	now, before := pp.clock.Now(), pp.backlog
+	pp.backlog = backlog{}
+	if pp.fleet.Preview || !slices.ContainsFunc(pods, func(pod *view.Pod) bool { return pp.view.Node(pp.Hint(pod)) != nil }) {
+		return pods
+	}
 	model := pp.bareModel()
 	var promised, fresh []*view.Pod
 	for _, pod := range pods {
@@ -139,19 +149,22 @@ func (pp *Pending) awaitScheduler(pods []*view.Pod) []*view.Pod {
 			promised = append(promised, pod)
 		}
 	}
-	since := clock.Earliest(pp.backlogSince, pp.clock.Now())
-	pp.backlogSince = time.Time{}
-	if pp.fleet.Preview || len(promised) <= backlog || pp.clock.Now().Sub(since) >= pp.clock.Waits.Lag {
-		return pods
+	outcome, next := model.Place(schedule.Request{Pods: promised, Hint: pp.Hint}), backlog{since: clock.Earliest(before.since, now), movedAt: now}
+	for _, placement := range outcome.Placed {
+		if placement.Ready {
+			next.pods++
+		}
 	}
-	outcome := model.Place(schedule.Request{Pods: promised, Hint: pp.Hint})
-	if len(outcome.Placed) < backlog || outranks(outcome.Unplaced, fresh) {
+	if next.pods == before.pods {
+		next.movedAt = before.movedAt
+	}
+	until := clock.Earliest(next.since.Add(pp.clock.Waits.Lag), next.movedAt.Add(SchedulerBackOff))
+	if len(outcome.Unplaced) == 0 || next.pods == 0 || outranks(outcome.Unplaced, fresh) || pp.clock.Reached(until) {
 		outcome.Undo()
 		return pods
 	}
 	pp.keep(outcome)
-	pp.backlogSince, pp.retryAt = since, clock.Earliest(pp.retryAt, since.Add(pp.clock.Waits.Lag))
-	pp.clock.Wake(pp.retryAt)
+	pp.backlog, pp.retryAt = next, clock.Earliest(pp.retryAt, until)
 	return fresh
 }
 

@@ -8,14 +8,15 @@ import (
 
 	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/capacity"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
 const (
-	// patience is how long a node waits while nothing moves. It is the longest that kube-scheduler backs off from a pod.
-	patience = 10 * time.Second
+	// patience is how long a node waits while nothing moves.
+	patience = capacity.SchedulerBackOff
 	// longestWait bounds the wait behind a scheduler that is busy with the pods of other nodes.
 	longestWait = 2 * time.Minute
 )

@@ -88,6 +88,8 @@ type Server struct {
 	Caller *Caller
 	// OnEviction is told of each eviction that is asked for, before any budget is. It must not write.
 	OnEviction func(*corev1.Pod)
+	// RefusesTolerations, unless nil, is an admission webhook on the updates of pods.
+	RefusesTolerations func(pod view.Key) bool
 	// ProtectedDeployments are those that Tenure is forbidden to restart.
 	ProtectedDeployments map[view.Key]bool
 

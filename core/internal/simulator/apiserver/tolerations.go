@@ -29,6 +29,8 @@ func (s *Server) SteerPod(_ context.Context, key view.Key, uid types.UID, tolera
 		return nil, apierrors.NewBadRequest("an existing toleration cannot be removed")
 	case slices.ContainsFunc(added, func(t corev1.Toleration) bool { return t.Key != v1alpha1.TaintReserved }):
 		return nil, apierrors.NewForbidden(pods, key.Name, errors.New("the admission policy denies it"))
+	case s.RefusesTolerations != nil && s.RefusesTolerations(key):
+		return nil, apierrors.NewForbidden(pods, key.Name, errors.New("an admission webhook denies it"))
 	case len(added) == 0:
 		return stored, nil
 	default:

@@ -4,36 +4,38 @@ package chaos
 type feature string
 
 const (
-	largePool        feature = "a pool of over 20 nodes"
-	maxAgeTogether   feature = "nodes reach maxAge together"
-	maxAgeWithWindow feature = "nodes reach maxAge together, with a budget window"
-	zoneSpread       feature = "a zone spread"
-	podAffinity      feature = "a pod affinity"
-	slowStarter      feature = "a slow starter"
-	longGrace        feature = "a long grace period"
-	unbudgeted       feature = "replicas with no budget"
-	oneReplica       feature = "a Deployment of one replica"
-	failedRestart    feature = "a restart that goes wrong"
-	operator         feature = "an operator"
-	twoBudgets       feature = "pods under two budgets"
-	job              feature = "a Job"
-	cronJob          feature = "a CronJob"
-	localVolume      feature = "a local volume"
-	scratchVolume    feature = "a scratch volume"
-	standingQueue    feature = "a standing queue"
-	lastingBadImage  feature = "a lasting bad image"
-	deadZone         feature = "a zone where nodes never join"
-	alwaysDue        feature = "a policy that is always due"
-	sickTogether     feature = "nodes fall sick together"
-	readyBlip        feature = "a blip of Ready in a drain"
-	oddMark          feature = "a mark with an odd value"
-	olderMark        feature = "the mark do-not-evict"
-	roll             feature = "a roll"
-	datedRoll        feature = "a roll by a date"
-	plannedReboots   feature = "planned reboots"
-	maintenance      feature = "kured at work"
-	keptByRule       feature = "a repair rule that keeps"
-	keptByRequest    feature = "a request to keep"
+	largePool         feature = "a pool of over 20 nodes"
+	maxAgeTogether    feature = "nodes reach maxAge together"
+	maxAgeWithWindow  feature = "nodes reach maxAge together, with a budget window"
+	zoneSpread        feature = "a zone spread"
+	podAffinity       feature = "a pod affinity"
+	slowStarter       feature = "a slow starter"
+	longGrace         feature = "a long grace period"
+	unbudgeted        feature = "replicas with no budget"
+	oneReplica        feature = "a Deployment of one replica"
+	failedRestart     feature = "a restart that goes wrong"
+	operator          feature = "an operator"
+	twoBudgets        feature = "pods under two budgets"
+	job               feature = "a Job"
+	cronJob           feature = "a CronJob"
+	localVolume       feature = "a local volume"
+	scratchVolume     feature = "a scratch volume"
+	standingQueue     feature = "a standing queue"
+	lastingBadImage   feature = "a lasting bad image"
+	deadZone          feature = "a zone where nodes never join"
+	alwaysDue         feature = "a policy that is always due"
+	sickTogether      feature = "nodes fall sick together"
+	readyBlip         feature = "a blip of Ready in a drain"
+	oddMark           feature = "a mark with an odd value"
+	olderMark         feature = "the mark do-not-evict"
+	roll              feature = "a roll"
+	datedRoll         feature = "a roll by a date"
+	plannedReboots    feature = "planned reboots"
+	maintenance       feature = "kured at work"
+	burst             feature = "a burst of unlike pods"
+	refusedToleration feature = "a webhook that refuses tolerations"
+	keptByRule        feature = "a repair rule that keeps"
+	keptByRequest     feature = "a request to keep"
 )
 
 var features = []feature{
@@ -42,7 +44,7 @@ var features = []feature{
 	largePool, maxAgeTogether, maxAgeWithWindow, zoneSpread, podAffinity, slowStarter, longGrace, unbudgeted, twoBudgets, job, cronJob,
 	oneReplica, failedRestart, operator,
 	localVolume, scratchVolume, standingQueue, lastingBadImage, deadZone, alwaysDue, sickTogether, readyBlip, oddMark, olderMark, maintenance,
-	keptByRule, keptByRequest,
+	keptByRule, keptByRequest, burst, refusedToleration,
 }
 
 func (g generator) has(f feature) { g.features[f] = true }

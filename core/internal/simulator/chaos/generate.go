@@ -65,6 +65,7 @@ func generate(seed uint64) generator {
 	g.addEvents()
 	g.addGates(seed)
 	g.varyBudgets()
+	g.addBurst()
 	return g
 }
 

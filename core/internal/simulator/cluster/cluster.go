@@ -5,6 +5,8 @@
 package cluster
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -127,6 +129,7 @@ func New(s *scenario.Scenario, clock *agenda.Agenda) *Cluster {
 	c.API.Watch(c.notice)
 	c.keepGates()
 	c.API.OnEviction = c.noticeEviction
+	c.API.RefusesTolerations = func(pod view.Key) bool { return c.pods[pod].owner.refusesTolerations }
 	return c
 }
 
@@ -235,9 +238,10 @@ func (c *Cluster) wakeScheduler() {
 	}
 }
 
-// schedule tries every pod that waits, oldest first.
+// schedule tries every pod that waits, by priority and then oldest first.
 func (c *Cluster) schedule() {
 	waiting := c.unbound
+	slices.SortStableFunc(waiting, func(a, b *pod) int { return cmp.Compare(b.priority, a.priority) })
 	c.unbound = nil
 	var left []*pod
 	unfit := map[*view.Shape]bool{}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/tenure-project/tenure/core/internal/simulator/agenda"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
@@ -14,11 +15,12 @@ import (
 type pod struct {
 	*Cluster
 	// object is nil once the pod has gone.
-	object  *corev1.Pod
-	owner   *workload
-	budgets []*budget
-	mounts  []*volume
-	alarm   *agenda.Alarm
+	object   *corev1.Pod
+	priority int32
+	owner    *workload
+	budgets  []*budget
+	mounts   []*volume
+	alarm    *agenda.Alarm
 	// Each time is zero until its wait begins.
 	readyAt, stopAt, collectAt time.Time
 }
@@ -29,7 +31,7 @@ var (
 )
 
 func (c *Cluster) createPod(object *corev1.Pod, owner *workload, budgets []*budget) *pod {
-	p := &pod{Cluster: c, owner: owner, budgets: budgets}
+	p := &pod{Cluster: c, priority: helpers.PodPriority(object), owner: owner, budgets: budgets}
 	p.alarm = c.agenda.NewAlarm(p.sync)
 	c.pods[apiserver.KeyOf(object)] = p
 	if object.Spec.NodeName == "" {

@@ -48,6 +48,7 @@ type workload struct {
 type behaviour struct {
 	startup, shutdown, runFor time.Duration
 	neverReady, storageRole   bool
+	refusesTolerations        bool
 	disk                      scenario.Volume
 }
 

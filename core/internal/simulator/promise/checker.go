@@ -84,7 +84,9 @@ type Checker struct {
 	evictions *evictionChecker
 	budgets   *budgetChecker
 
-	writes       writeLedger
+	writes writeLedger
+	// unbound counts the pods that have no node.
+	unbound      int
 	releasing    bool
 	releasedFrom time.Time
 	// connectedAt is when each controller last found the API server.
@@ -196,6 +198,7 @@ func (c *Checker) notice(change apiserver.Change) {
 		c.noticeNode(before, after, change.By)
 	case *corev1.Pod:
 		before, after := apiserver.Sides[*corev1.Pod](change)
+		c.countUnbound(before, after)
 		c.evictions.noticePod(before, after, change.Remover())
 	case *appsv1.Deployment:
 		before, after := apiserver.Sides[*appsv1.Deployment](change)

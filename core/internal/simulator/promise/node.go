@@ -51,6 +51,7 @@ func (c *Checker) noticeNode(before, after *corev1.Node, by *apiserver.Caller) {
 	c.nodes[object.Name] = n
 	c.budgets.recount(n)
 	c.watchDate(n, before, after)
+	c.noticeReservation(n, before, after)
 	if silent(after) {
 		c.budgets.watchSilence(n)
 	}

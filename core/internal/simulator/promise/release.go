@@ -17,7 +17,8 @@ func (c *Checker) Released() {
 	c.checkGatesReleased()
 	for _, object := range c.api.Nodes.List() {
 		n := c.nodes[object.Name]
-		if tainted(object, v1alpha1.TaintRetiring) || tainted(object, v1alpha1.TaintCandidate) || (n.cordonedByTenure || n.excludedByTenure) && !n.handedOver() ||
+		if tainted(object, v1alpha1.TaintRetiring) || tainted(object, v1alpha1.TaintCandidate) || tainted(object, v1alpha1.TaintReserved) ||
+			(n.cordonedByTenure || n.excludedByTenure) && !n.handedOver() ||
 			slices.Contains(object.Finalizers, v1alpha1.Finalizer) || n.always(c.releasedFrom, func(o *corev1.Node) bool { return o != nil && hasRequestAnnotation(o) }) {
 			c.violated(NoLeftovers, object.Name, "it still has a mark of Tenure's after a release")
 		}

@@ -256,7 +256,7 @@ type mark struct{ name, set, lifted string }
 func marksOf(node *corev1.Node) []mark {
 	var marks []mark
 	for _, taint := range node.Spec.Taints {
-		if taint.Key == v1alpha1.TaintCandidate || taint.Key == v1alpha1.TaintRetiring {
+		if taint.Key == v1alpha1.TaintCandidate || taint.Key == v1alpha1.TaintRetiring || taint.Key == v1alpha1.TaintReserved {
 			marks = append(marks, mark{taint.ToString(), Tainted, Untainted})
 		}
 	}

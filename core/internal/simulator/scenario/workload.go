@@ -64,6 +64,8 @@ type Workload struct {
 	OnRestart OnRestart                     `json:"onRestart,omitempty"`
 	// Operator keeps a budget that allows nothing over the pods. Unless the kind is StatefulSet, they belong to a custom resource.
 	Operator Operator `json:"operator,omitempty"`
+	// RefusesTolerations means that an admission webhook lets no toleration be added to the pods.
+	RefusesTolerations bool `json:"refusesTolerations,omitempty"`
 	// RunsTenure marks the Deployment in one of whose pods the controller runs.
 	RunsTenure bool `json:"runsTenure,omitempty"`
 
