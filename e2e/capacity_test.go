@@ -25,10 +25,13 @@ func TestCapacity(t *testing.T) {
 	stage := harness.Start(t)
 	stage.Run(harness.Run{})
 	stage.Stories(map[string]func(*harness.Story){
-		"scaled":   poolFollowsItsLoadAndSettles,
-		"drifted":  driftReplacesEveryNodeAndMovesPodsOnce,
-		"jobs":     jobPoolEmptiesByItself,
-		"sold-out": launchMovesToAZoneWithCapacity,
+		"scaled":    poolFollowsItsLoadAndSettles,
+		"drifted":   driftReplacesEveryNodeAndMovesPodsOnce,
+		"jobs":      jobPoolEmptiesByItself,
+		"sold-out":  launchMovesToAZoneWithCapacity,
+		"steered":   podsLandOnTheirPlannedNodes,
+		"unsteered": refusedTolerationsKeepNoNodeShut,
+		"policy":    onlyTolerationsAreAdmitted,
 	})
 }
 
@@ -52,7 +55,7 @@ func awaitNodes(s *harness.Story, count int) {
 
 func evictions(s *harness.Story) (count int) {
 	for _, r := range s.Requests() {
-		if r.Object.Namespace == s.ID && r.Object.Resource == "pods" && r.Writes() && r.Response.Code < 300 {
+		if r.Object.Namespace == s.ID && r.Object.Resource == "pods" && r.Writes() && r.Verb != "patch" && r.Response.Code < 300 {
 			count++
 		}
 	}

@@ -81,6 +81,7 @@ func TestHelmChart(t *testing.T) {
 
 	r.theLeaseHasPriority()
 	onlyRestartsAreAdmitted(stage.Story(t, "admission"))
+	onlyTolerationsAreAdmitted(stage.Story(t, "tolerations"))
 
 	controller := runPod(mended, &pods[0])
 	mended.Await(broken + " enters Active")
@@ -210,6 +211,7 @@ func (r *helmRelease) forgetTenure() {
 	})
 	r.Delete(&rbacv1.ClusterRoleBinding{ObjectMeta: named("tenure")})
 	r.Delete(&admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: named("tenure-only-restarts")})
+	r.Delete(&admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: named("tenure-only-steers")})
 	require.NoError(r, r.Stage.Client.DeleteAllOf(r.Context(), &rbacv1.RoleBinding{}, client.InNamespace(releaseHome)))
 	r.Patch(&corev1.Namespace{ObjectMeta: named(releaseHome)}, "metadata: {labels: {pod-security.kubernetes.io/enforce: restricted}}")
 }

@@ -56,6 +56,7 @@ func TestNoCallWaitsForOneOfAnotherClassOrForAWebhook(t *testing.T) {
 	}{
 		{of(EvictPod, ForDrain), 32},
 		{of(DeletePod, ForDrain), 32},
+		{of(SteerPod, ForLaunch), 64},
 		{of(SaveTenure, ForDrain), 32},
 		{of(EditNode, ForDrain), 32},
 		{of(EditNode, Bookkeeping), 32},

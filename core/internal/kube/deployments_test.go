@@ -175,3 +175,18 @@ func TestAnAPIServerThatIsStartingRevokesNothing(t *testing.T) {
 		g.expect(t, "")
 	})
 }
+
+func TestTheRightToSteerComesAndGoes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := &guarded{refused: []string{"patch"}, view: view.New()}
+		apply := func(change Change) { g.locked(func() { change(g.view, time.Now()) }) }
+		right := (&Client{api: g}).NewSteeringRight(apply, slog.New(slog.DiscardHandler))
+		go right.Run(t.Context(), func() {})
+		g.do(func() {
+			assert.Contains(t, g.view.SteeringDenied(), "may not patch pods")
+			g.refused = nil
+			right.Review()
+		})
+		g.do(func() { assert.Empty(t, g.view.SteeringDenied()) })
+	})
+}
