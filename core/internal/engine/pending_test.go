@@ -55,6 +55,9 @@ func TestLaunchesWaitForTheSchedulersBacklog(t *testing.T) {
 	for i := 11; i < small; i++ {
 		bind(d, i, 1, fullNode(i%nodes, d.now).Name)
 	}
+	for i := 1; i < large; i++ {
+		bind(d, small+i, 20, fullNode(i, d.now).Name)
+	}
 	assert.True(t, launchesWithin(d, 2*time.Second), "the backlog is gone")
 
 	d = spoilt()
