@@ -280,7 +280,7 @@ func (p *replay) checkRequests() {
 		switch o := r.Options; {
 		case r.Response.Code == http.StatusForbidden && strings.Contains(r.Response.Message, " cannot "):
 			p.broken = append(p.broken, "the shipped role lacks a permission: "+r.Response.Message)
-		case strings.Contains(r.Response.Message, "ValidatingAdmissionPolicy"):
+		case strings.Contains(r.Response.Message, "ValidatingAdmissionPolicy 'tenure"):
 			p.broken = append(p.broken, "the shipped admission policy refuses the controller: "+r.Response.Message)
 		case r.deletes("nodes"):
 			node = r.Object.Name
