@@ -1,8 +1,9 @@
 package schedule
 
 import (
-	"fmt"
+	"maps"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -144,7 +145,7 @@ func (ps *predicateCache) forSelector(about string, labels map[string]string, te
 	if len(labels) == 0 && terms == nil {
 		return nil
 	}
-	return ps.get(fmt.Sprintf("%s %q %s", about, labels, terms), about, func() func(traits) bool {
+	return ps.get(selectorID(about, labels, terms), about, func() func(traits) bool {
 		required := nodeaffinity.NewRequiredNodeAffinity(labels, &corev1.Affinity{
 			NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms},
 		})
@@ -154,6 +155,19 @@ func (ps *predicateCache) forSelector(about string, labels map[string]string, te
 			return matches
 		}
 	})
+}
+
+// selectorID is worked out for each volume in each model, so it avoids fmt.
+func selectorID(about string, labels map[string]string, terms *corev1.NodeSelector) string {
+	id := append(make([]byte, 0, 128), about...)
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		id = strconv.AppendQuote(strconv.AppendQuote(id, key), labels[key])
+	}
+	if terms != nil {
+		encoded, _ := terms.Marshal() // It holds only strings.
+		id = append(append(id, ' '), encoded...)
+	}
+	return string(id)
 }
 
 func (ps *predicateCache) forTaints(tolerations []corev1.Toleration) *predicate {
