@@ -40,6 +40,7 @@ type packInput struct {
 	// The tags are the tallies by host that some pod has a rule on, and the host ports.
 	tallyTags map[*tally]int
 	portTags  map[view.HostPort]int
+	teams     map[team]int
 	// assignments are by item.
 	assignments [][]*assignment
 }
@@ -48,7 +49,7 @@ func (p *placing) packInto(assignments []*assignment, options []*option) {
 	if len(options) == 0 {
 		return
 	}
-	t := &packInput{options: options, sets: map[*optionSet]int{}, tallyTags: map[*tally]int{}, portTags: map[view.HostPort]int{}}
+	t := &packInput{options: options, sets: map[*optionSet]int{}, tallyTags: map[*tally]int{}, portTags: map[view.HostPort]int{}, teams: map[team]int{}}
 	others, drivers, caps := map[corev1.ResourceName]int64{}, map[string]int{}, map[*class][]pack.Cap{}
 	for _, a := range assignments {
 		c := p.classOf(a.mover)
@@ -62,6 +63,9 @@ func (p *placing) packInto(assignments []*assignment, options []*option) {
 	t.dimensions, t.drivers = dimensionsOf(others), slices.Sorted(maps.Keys(drivers))
 	t.addOptions(p)
 	t.addItems(p, assignments, caps)
+	if len(t.teams) > 1 {
+		t.IdleShare = p.idleShare()
+	}
 	bins, work := pack.Pack(t.Problem)
 	p.work += work
 	for _, packed := range bins {
@@ -142,18 +146,21 @@ func (t *packInput) addItems(p *placing, assignments []*assignment, caps map[*cl
 		*class
 		*shapeState
 		*optionSet
+		team int
 	}
 	bySort, byContent := map[sort]int{}, map[string]int{}
 	for _, a := range assignments {
 		c := p.classOf(a.mover)
-		at, known := bySort[sort{c, a.shapeState, a.options}]
+		key := sort{c, a.shapeState, a.options, t.teamOf(p, a.Pod)}
+		at, known := bySort[key]
 		if !known {
 			item := t.itemOf(c, a, caps[c])
+			item.Team = key.team
 			content := contentOf(item)
 			if at, known = byContent[content]; !known {
 				at, t.Items, t.assignments = len(t.Items), append(t.Items, item), append(t.assignments, nil)
 			}
-			byContent[content], bySort[sort{c, a.shapeState, a.options}] = at, at
+			byContent[content], bySort[key] = at, at
 		}
 		t.Items[at].Count++
 		t.assignments[at] = append(t.assignments[at], a)
@@ -179,7 +186,7 @@ func (t *packInput) itemOf(c *class, a *assignment, caps []pack.Cap) pack.Item {
 }
 
 func contentOf(item pack.Item) string {
-	numbers := append(pack.Vector{int64(item.Set), int64(len(item.Tags))}, item.Size...)
+	numbers := append(pack.Vector{int64(item.Set), int64(item.Team), int64(len(item.Tags))}, item.Size...)
 	for _, tag := range item.Tags {
 		numbers = append(numbers, int64(tag))
 	}

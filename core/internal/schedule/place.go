@@ -14,6 +14,10 @@ type placing struct {
 	start   Checkpoint
 	hint    func(*view.Pod) string
 	anyRoom bool
+	// unmovable is nil if every pod can be moved.
+	unmovable func(*view.Pod) bool
+	// measuredIdleShare is 0 until idleShare has worked it out.
+	measuredIdleShare float64
 	// catalogue is made when the first pod finds no room.
 	pools     []*Pool
 	prefer    *Pool
@@ -71,7 +75,7 @@ func (m *Model) Place(request Request) *Outcome {
 
 func (m *Model) place(request Request) *Outcome {
 	p := &placing{
-		Model: m, start: m.Checkpoint(), hint: request.Hint, anyRoom: request.AnyRoom,
+		Model: m, start: m.Checkpoint(), hint: request.Hint, anyRoom: request.AnyRoom, unmovable: request.Unmovable,
 		pools: request.Pools, prefer: request.Prefer, like: request.Like, maxPrice: unlimited,
 	}
 	for _, a := range request.Arriving {

@@ -50,6 +50,9 @@ type Request struct {
 	Also []string
 	// Staying reports whether a pod runs on until its successor is Ready, so that the rules between pods must hold with both.
 	Staying func(*view.Pod) bool
+	// Unmovable reports whether a pod will keep its node until it ends. Such pods of different controllers end at
+	// different times, so they share a launch only where that saves more than the wait for the last of them costs.
+	Unmovable func(*view.Pod) bool
 	// Hint names the room that was found for a pod before, if any. The pod keeps it while it fits.
 	Hint func(*view.Pod) string
 }

@@ -103,7 +103,7 @@ func (pp *Pending) Plan(waiting map[string]int32) (launches []Launch, events []d
 	pods = pp.awaitScheduler(pods)
 	changesAt := pp.SteerLaunches(decision.ForPods)
 	pp.retryAt = clock.Earliest(pp.retryAt, changesAt)
-	outcome := pp.bareModel().Place(schedule.Request{Pods: pods, Hint: pp.Hint, Pools: pp.launchingPools(func(p *pools.Pool) bool {
+	outcome := pp.bareModel().Place(schedule.Request{Pods: pods, Hint: pp.Hint, Unmovable: pp.rules.Unmovable, Pools: pp.launchingPools(func(p *pools.Pool) bool {
 		return p.Enforces || !pp.pools.Any(pools.Enforcing)
 	})})
 	pp.keep(outcome)
@@ -198,7 +198,7 @@ func (pp *Pending) observeLaunches(unplaced []schedule.Unplaced) []schedule.Unpl
 	if len(observing) == 0 || len(unplaced) == 0 {
 		return unplaced
 	}
-	request := schedule.Request{Pools: observing}
+	request := schedule.Request{Pools: observing, Unmovable: pp.rules.Unmovable}
 	for _, u := range unplaced {
 		request.Pods = append(request.Pods, u.Pod)
 	}

@@ -34,6 +34,14 @@ func (ru Rules) holdsBack(pod *view.Pod) bool {
 	return pod.Movable() && (ru.Protection(pod) != nil || ru.Irreplaceable(pod) != nil || len(ru.Refusals(pod)) > 0)
 }
 
+// Unmovable reports whether a pod, once it runs, will hold back a Graceful retirement until it ends.
+func (ru Rules) Unmovable(pod *view.Pod) bool {
+	running := *pod
+	running.StartedAt, running.AtWork = ru.clock.Now(), pod.RunsToCompletion
+	mark := ru.Protection(&running)
+	return mark != nil && mark.Until.IsZero() || ru.Irreplaceable(&running) != nil
+}
+
 // HeldIndefinitely reports whether the node has data, or a protected pod that neither runs to completion nor has a mark that runs out.
 func (ru Rules) HeldIndefinitely(node *view.Node) bool {
 	return len(ru.view.DataOn(node)) > 0 || slices.ContainsFunc(ru.view.PodsOn(node.Name), func(pod *view.Pod) bool {

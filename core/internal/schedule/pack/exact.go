@@ -13,7 +13,7 @@ type fit struct {
 
 // packAlone packs a size class at the optimum if no other item could share its bins, and reports whether it did.
 func (p *packer) packAlone(l *sizeClass) bool {
-	if slices.ContainsFunc(p.groups, func(s *optionGroup) bool { return s.allows[l.set] && s.classes > 1 }) {
+	if slices.ContainsFunc(p.groups, func(s *optionGroup) bool { return s.allows[l.set] && s.classes > 1 }) || p.severalTeams(l) {
 		return false
 	}
 	most := l.left
@@ -45,7 +45,7 @@ func (p *packer) packAlone(l *sizeClass) bool {
 	for _, h := range cover {
 		b := &bin{kind: h.kind, load: make(Vector, len(l.size)), sets: []int{l.set}}
 		for range min(h.holds, l.left) {
-			b.items = append(b.items, l.items[0])
+			b.items, b.teams = append(b.items, l.items[0]), b.teams.with(p.teamOf(l.items[0]))
 			b.load.add(l.size, 1)
 			p.take(l, l.items[0])
 		}

@@ -22,6 +22,10 @@ type trial struct {
 	weights []float64
 	cursors []cursor
 	picks   []pick
+	// teams may number maxTeams at most. turnedAway is set once that has kept an item out.
+	teams      teamSet
+	maxTeams   int
+	turnedAway bool
 }
 
 // cursor is how far a trial has gone through a size class.
@@ -45,14 +49,29 @@ func (p *packer) packBin(seed *sizeClass) bool {
 	if len(candidates) == 0 {
 		candidates = p.bestCandidates(seed, nil)
 	}
+	try := func(k *kind, maxTeams int) *kind {
+		b := p.fill(k, seed, maxTeams)
+		b.kind = p.cheapest(b.load, b.sets, p.headroom, k.Price)
+		if value := b.load.Worth(p.prices) / p.cost(b); value > bestValue {
+			best, bestValue, picks = b, value, append(picks[:0], p.trial.picks...)
+		}
+		return b.kind
+	}
+	var refilled []*kind
 	for _, c := range candidates {
 		if c.valuePerPrice <= bestValue {
 			break
 		}
-		b := p.fill(c.kind, seed)
-		b.kind = p.cheapest(b.load, b.sets, p.headroom, c.Price)
-		if valuePerPrice := b.load.Worth(p.prices) / b.kind.Price; valuePerPrice > bestValue {
-			best, bestValue, picks = b, valuePerPrice, append(picks[:0], p.trial.picks...)
+		// The candidates are ranked by price alone, which favours large kinds. Fills with fewer teams find the smaller ones.
+		for maxTeams := 1; ; maxTeams *= 2 {
+			smaller := try(c.kind, maxTeams)
+			if !p.trial.turnedAway {
+				break
+			}
+			if smaller != c.kind && !slices.Contains(refilled, smaller) {
+				refilled = append(refilled, smaller)
+				try(smaller, math.MaxInt)
+			}
 		}
 	}
 	if best == nil {
@@ -147,8 +166,9 @@ func (p *packer) bestCandidates(seed, filler *sizeClass) []candidate {
 }
 
 // fill packs a trial bin of that kind. Items that must be kept apart go in first, since each bin that lacks one may cost another.
-func (p *packer) fill(k *kind, seed *sizeClass) *bin {
+func (p *packer) fill(k *kind, seed *sizeClass, maxTeams int) *bin {
 	t := &p.trial
+	t.teams, t.maxTeams, t.turnedAway = nil, maxTeams, false
 	t.free, t.picks = append(t.free[:0], k.Room...), t.picks[:0]
 	t.weigh(k)
 	p.tags.reset()
@@ -172,7 +192,7 @@ func (p *packer) fill(k *kind, seed *sizeClass) *bin {
 			}
 		}
 	}
-	b := &bin{load: k.Room.plus(t.free, -1)}
+	b := &bin{load: k.Room.plus(t.free, -1), teams: t.teams}
 	for _, taken := range t.picks {
 		if !slices.Contains(b.sets, taken.class.set) {
 			b.sets = append(b.sets, taken.class.set)
@@ -222,20 +242,23 @@ func (t *trial) drop(at int) {
 	t.cursors = t.cursors[:len(t.cursors)-1]
 }
 
-// takeFrom adds the size class's next item that the bin's caps allow, and reports whether there was one.
+// takeFrom adds the size class's next item that the bin's caps and its teams allow, and reports whether there was one.
 func (p *packer) takeFrom(d *cursor) bool {
 	for ; d.at < len(d.items) && d.misses < maxMisses; d.at, d.taken = d.at+1, 0 {
 		item := d.items[d.at]
 		if d.taken == p.left[item] {
 			continue
 		}
-		if !p.tags.add(&p.Items[item]) {
+		t, team := &p.trial, p.teamOf(item)
+		tooMany := len(t.teams) == t.maxTeams && t.teams.lacks(team)
+		if t.turnedAway = t.turnedAway || tooMany; tooMany || !p.tags.add(&p.Items[item]) {
 			d.misses++
 			continue
 		}
 		d.taken++
-		p.trial.free.add(d.size, -1)
-		p.trial.picks = append(p.trial.picks, pick{d.sizeClass, item})
+		t.teams = t.teams.with(team)
+		t.free.add(d.size, -1)
+		t.picks = append(t.picks, pick{d.sizeClass, item})
 		return true
 	}
 	return false

@@ -30,9 +30,12 @@ func (p *packer) join(parts ...*bin) bool {
 		whole.load.add(part.load, 1)
 		whole.sets = append(whole.sets, part.sets...)
 		headroom.add(part.kind.LimitUse, 1)
-		price += part.kind.Price
+		price += p.cost(part)
+		for _, team := range part.teams {
+			whole.teams = whole.teams.with(team)
+		}
 	}
-	if whole.kind = p.cheapest(whole.load, whole.sets, headroom, price); whole.kind == nil {
+	if whole.kind = p.cheapest(whole.load, whole.sets, headroom, price/p.overstay(len(whole.teams))); whole.kind == nil {
 		return false
 	}
 	p.tags.reset()

@@ -74,6 +74,7 @@ type bin struct {
 	load  Vector
 	sets  []int
 	items []int
+	teams teamSet
 }
 
 func newPacker(problem Problem, limitPrice float64) *packer {

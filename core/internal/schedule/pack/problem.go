@@ -17,6 +17,8 @@ type Problem struct {
 	Limits Vector
 	// Tags is one more than the highest tag.
 	Tags int
+	// IdleShare is how much of the room that a team leaves in a bin stays unused while the others remain. Later items take the rest.
+	IdleShare float64
 }
 
 // Item is some things that are alike.
@@ -28,6 +30,8 @@ type Item struct {
 	// Tags are what it counts as, for the Caps of any item in its bin.
 	Tags []int
 	Caps []Cap
+	// Team, unless 0, means that its bin is paid for until it leaves. The things of one team leave together.
+	Team int
 }
 
 // Cap allows at most Max things with the Tag in the bin.
@@ -49,6 +53,7 @@ type Bin struct {
 
 // Pack packs every item that an option holds, as far as the limits allow. For
 // a single Item its price is the optimum, unless limits make the search for that too long.
+// A bin that several teams share counts as dearer than its price: see overstay.
 // work counts the steps that it took.
 func Pack(problem Problem) (bins []Bin, work int) {
 	mostPacked, price := -1, 0.0
