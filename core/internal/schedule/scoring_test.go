@@ -26,10 +26,11 @@ profiles:
 `
 
 // TestScoringAgreesWithKubeScheduler has both place the same pods, one after another, on nodes of unequal size and load.
+// No two nodes come close in score, since kube-scheduler rounds its scores and breaks ties at random.
 func TestScoringAgreesWithKubeScheduler(t *testing.T) {
 	admin, ctx, c := startScheduler(t, scoringProfiles), t.Context(), fx.View()
 	require.NoError(t, client.IgnoreAlreadyExists(admin.Create(ctx, fx.Namespaces[0].DeepCopy())))
-	for i, size := range []struct{ cpus, milliCPUUsed, mebibytesUsed int64 }{{4, 2000, 8192}, {8, 1000, 2048}, {16, 9500, 20480}, {8, 2500, 12288}} {
+	for i, size := range []struct{ cpus, milliCPUUsed, mebibytesUsed int64 }{{4, 2000, 8192}, {8, 1000, 2048}, {16, 9500, 20480}, {8, 4000, 16384}} {
 		node := fx.ReadyNode(fmt.Sprint("n", i), "a", size.cpus)
 		require.NoError(t, admin.Create(ctx, node))
 		node.Spec.Taints = nil // The API server adds not-ready.
