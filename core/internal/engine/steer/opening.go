@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/capacity"
@@ -46,29 +47,58 @@ func (s *Steerer) Hold(m *fleet.Member, starting bool) (view.Reservation, string
 
 // awaited says what the node waits for, or else why it no longer waits for pods that it still lacks.
 func (s *Steerer) awaited(r *reservation) (what, gaveUp string) {
-	switch {
-	case len(r.pods) == 0 && r.stage() == up && s.wouldLure(r) && !s.clock.Reached(clock.Latest(r.upAt, r.awaitedAt).Add(patience)):
-		return "waiting for the pods of other new nodes to be bound", ""
-	case len(r.pods) == 0:
+	if len(r.pods) == 0 {
+		if r.stage() == up && s.waitsForOthers(r) && s.outOfTime(r) == "" {
+			return "waiting for the pods of other new nodes to be bound", ""
+		}
 		return "", ""
-	case r.stage() != up && schedule.KeepsDaemonOff(s.view, r.Node, r.own().Taint()):
-		return "", "it may need a DaemonSet that does not tolerate " + r.own().Taint().Key + " to finish starting"
-	case r.stage() != up:
-	case s.clock.Reached(clock.Latest(r.upAt, s.progressAt).Add(patience)):
-		return "", "the scheduler has bound none for " + patience.String()
-	case s.clock.Reached(r.upAt.Add(longestWait)):
-		return "", "the scheduler is too far behind"
+	}
+	if r.stage() == up {
+		gaveUp = s.outOfTime(r)
+	} else if s.keepsDaemonOff(r) {
+		gaveUp = "it may need a DaemonSet that does not tolerate " + v1alpha1.TaintReserved + " to finish starting"
+	}
+	if gaveUp != "" {
+		return "", gaveUp
 	}
 	r.awaitedAt = s.clock.Now()
 	return fmt.Sprintf("waiting for %d of its planned pods to be bound, such as %s", len(r.pods), r.pods[0]), ""
 }
 
-// wouldLure reports whether a pod that is about to go to another new node would fit on this one. It could take the room of this one's DaemonSets.
-func (s *Steerer) wouldLure(r *reservation) bool {
+// outOfTime says why a node that is up has waited long enough, if it has.
+func (s *Steerer) outOfTime(r *reservation) string {
+	switch {
+	case s.clock.Reached(clock.Latest(r.upAt, s.progressAt).Add(patience)):
+		return "the scheduler has bound none for " + patience.String()
+	case s.clock.Reached(r.upAt.Add(longestWait)):
+		return "the scheduler is too far behind"
+	default:
+		return ""
+	}
+}
+
+func (s *Steerer) keepsDaemonOff(r *reservation) bool {
+	return schedule.KeepsDaemonOff(s.view, r.Node, r.own().Taint())
+}
+
+// waitsForOthers reports whether a node that has its own pods should wait for those of other nodes that have registered.
+// Each node that opens has the scheduler try every pending pod again, and may lure some. A DaemonSet
+// is kept waiting only briefly, and only for pods that could take its room.
+func (s *Steerer) waitsForOthers(r *reservation) bool {
+	awaits := func(wanted func(*view.Pod) bool) bool {
+		return slices.ContainsFunc(s.ordered, func(other *reservation) bool {
+			return other.Node != nil && !other.opened && slices.ContainsFunc(other.pods, wanted)
+		})
+	}
+	// A pod that was refused its toleration can start only on a node that is open.
+	if len(s.refused) > 0 || !awaits(func(*view.Pod) bool { return true }) {
+		return false
+	}
+	if !s.keepsDaemonOff(r) {
+		return true
+	}
 	free := r.Node.Allocatable.Minus(s.view.Requested(r.Node.Name))
-	return slices.ContainsFunc(s.ordered, func(other *reservation) bool {
-		return other.Node != nil && !other.opened && slices.ContainsFunc(other.pods, func(pod *view.Pod) bool { return within(pod.Shape.Requests, free) })
-	})
+	return !s.clock.Reached(clock.Latest(r.upAt, r.awaitedAt).Add(patience)) && awaits(func(pod *view.Pod) bool { return within(pod.Shape.Requests, free) })
 }
 
 func within(need, free view.Resources) bool {

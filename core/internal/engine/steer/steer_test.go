@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -94,14 +95,15 @@ func TestANodeOpensOnceTheSchedulerIsIdle(t *testing.T) {
 	b.plan("b", 1, "100")
 	assert.Equal(t, "ab", b.shutAt(0))
 	b.bind("b-0")
-	assert.Equal(t, "a", b.shutAt(5))
-	assert.Equal(t, "a", b.shutAt(14))
+	assert.Equal(t, "ab", b.shutAt(5))
+	assert.Equal(t, "ab", b.shutAt(14))
 	assert.Empty(t, b.shutAt(15))
 }
 
-func TestANodeThatHasItsPodsLuresNoneFromASibling(t *testing.T) {
+func TestADaemonSetWaitsBrieflyAndOnlyForPodsThatCouldTakeItsRoom(t *testing.T) {
 	for cpu, shut := range map[string]string{"10": "ab", "11": "b"} {
 		b := newBurst(t)
+		b.View.Set(&appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "logs"}}, b.Clock.Now())
 		b.plan("a", 1, "90")
 		b.plan("b", 2, cpu)
 		assert.Equal(t, "ab", b.shutAt(0))
