@@ -104,7 +104,7 @@ type speed struct {
 func newThrottle() throttle {
 	return throttle{
 		writes: speed{now: usualSpeed, least: 1}, reads: speed{now: 1, least: 1},
-		pods: speed{now: usualSpeed, least: usualSpeed}, steering: speed{now: usualSpeed, least: 1},
+		pods: speed{now: usualSpeed, least: usualSpeed}, steering: speed{now: usualSpeed, least: usualSpeed / 4},
 	}
 }
 
