@@ -31,14 +31,14 @@ linters:
         # Each part of the engine may import those that its rule allows. docs/architecture.md lists them in this order.
         below-the-parts:
           list-mode: lax
-          files: ["**/core/internal/clock/*.go", "**/core/internal/decision/*.go", "**/core/internal/call/*.go", "**/core/internal/view/*.go", "**/core/internal/schedule/*.go", "**/core/internal/policy/*.go", "**/core/internal/kube/*.go", "**/core/internal/engine/pools/*.go", "**/core/internal/engine/workloads/*.go", "**/core/internal/engine/consolidation/search/*.go", "!$test"]
+          files: ["**/core/internal/clock/*.go", "**/core/internal/decision/*.go", "**/core/internal/call/*.go", "**/core/internal/view/*.go", "**/core/internal/schedule/*.go", "**/core/internal/policy/*.go", "**/core/internal/kube/*.go", "**/core/internal/engine/pools/*.go", "**/core/internal/engine/workloads/*.go", "**/core/internal/engine/moves/*.go", "**/core/internal/engine/consolidation/search/*.go", "!$test"]
           deny: &engine
             - {pkg: github.com/tenure-project/tenure/core/internal/engine, desc: a part imports only those below it. Pass a value through package engine}
         fleet:
           list-mode: lax
           files: ["**/core/internal/engine/fleet/*.go", "!$test"]
           deny: *engine
-          allow: [&pools github.com/tenure-project/tenure/core/internal/engine/pools, &workloads github.com/tenure-project/tenure/core/internal/engine/workloads]
+          allow: [&pools github.com/tenure-project/tenure/core/internal/engine/pools, &workloads github.com/tenure-project/tenure/core/internal/engine/workloads, github.com/tenure-project/tenure/core/internal/engine/moves]
         store:
           list-mode: lax
           files: ["**/core/internal/engine/store/*.go", "!$test"]
@@ -90,7 +90,7 @@ linters:
           deny: *engine
           allow: [*pools, *workloads, *fleet, &store github.com/tenure-project/tenure/core/internal/engine/store, *instances, *newnodes, *drain, *assess, *capacity, &steer github.com/tenure-project/tenure/core/internal/engine/steer, &admit github.com/tenure-project/tenure/core/internal/engine/admit]
         no-calls:
-          files: ["**/engine/{workloads,fleet,newnodes,assess,admit,capacity,consolidation}/*.go", "!$test"]
+          files: ["**/engine/{workloads,moves,fleet,newnodes,assess,admit,capacity,consolidation}/*.go", "!$test"]
           deny:
             - {pkg: github.com/tenure-project/tenure/core/internal/call, desc: this part only decides}
         internal:

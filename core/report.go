@@ -30,6 +30,8 @@ type NodeDecision struct {
 	Deadline time.Time `json:"deadline,omitzero"`
 	// Taint is the effect of the candidate taint, if the node is to carry it.
 	Taint corev1.TaintEffect `json:"taint,omitempty"`
+	// Closed says why the node takes no new pods, if that is because it costs too much for the jobs on it.
+	Closed string `json:"closed,omitempty"`
 	// Next is what a retirement under way is doing or waiting for.
 	Next string `json:"next,omitempty"`
 	// Gates are the pool's gates that apply to the reason: those that the retirement has come to, and then those that are ahead.
@@ -92,7 +94,7 @@ func newReport(decided decision.Report, now time.Time) *Report {
 func newNodeDecision(d decision.Node) NodeDecision {
 	return NodeDecision{
 		Name: d.Node, Pool: d.Pool, Phase: d.Phase, Decision: d.Decision, Finding: newFinding(d.Finding),
-		Deadline: d.Deadline.UTC(), Taint: d.Taint, Next: d.Next, Gates: d.Gates, Keep: d.Keeping, Moves: d.Moves,
+		Deadline: d.Deadline.UTC(), Taint: d.Taint, Closed: d.Closed, Next: d.Next, Gates: d.Gates, Keep: d.Keeping, Moves: d.Moves,
 	}
 }
 

@@ -188,6 +188,16 @@ spec:
                 description: Consolidation removes nodes that are not needed, and
                   swaps dear ones for cheaper.
                 properties:
+                  evictionCost:
+                    description: 'EvictionCost is how much calm is worth: an eviction
+                      costs as much as running the pool''s average pod for this long.
+                      The default is 6h.'
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a duration with a unit, such as 90s, 2h or
+                        1d12h
+                      rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h|d))+)$'')'
                   stabilizationWindow:
                     description: StabilizationWindow keeps the pool at its highest
                       need within this time. The default is 5m; 0 turns it off.
@@ -678,6 +688,27 @@ spec:
                   under Observe, how many would start.
                 format: int32
                 type: integer
+              load:
+                description: Load is the history from which consolidation learns how
+                  long a saving lasts. An entry holds until the next.
+                items:
+                  description: Load is the most that a pool's pods asked for, for
+                    a time.
+                  properties:
+                    at:
+                      description: At is when that time began.
+                      format: date-time
+                      type: string
+                    milliPrice:
+                      description: MilliPrice is what their requests were worth for
+                        an hour, in thousandths of the unit of the pool's prices.
+                      format: int64
+                      type: integer
+                  required:
+                  - at
+                  - milliPrice
+                  type: object
+                type: array
               need:
                 description: Need is the stabilization window's history. An entry
                   holds until the next.

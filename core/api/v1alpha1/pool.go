@@ -171,6 +171,8 @@ type Consolidation struct {
 	When ConsolidateWhen `json:"when,omitempty"`
 	// StabilizationWindow keeps the pool at its highest need within this time. The default is 5m; 0 turns it off.
 	StabilizationWindow Duration `json:"stabilizationWindow,omitempty"`
+	// EvictionCost is how much calm is worth: an eviction costs as much as running the pool's average pod for this long. The default is 6h.
+	EvictionCost Duration `json:"evictionCost,omitempty"`
 }
 
 // ConsolidateWhen is which nodes consolidation may take.
@@ -260,6 +262,16 @@ type PoolStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// Need is the stabilization window's history. An entry holds until the next.
 	Need []Need `json:"need,omitempty"`
+	// Load is the history from which consolidation learns how long a saving lasts. An entry holds until the next.
+	Load []Load `json:"load,omitempty"`
+}
+
+// Load is the most that a pool's pods asked for, for a time.
+type Load struct {
+	// At is when that time began.
+	At metav1.Time `json:"at"`
+	// MilliPrice is what their requests were worth for an hour, in thousandths of the unit of the pool's prices.
+	MilliPrice int64 `json:"milliPrice"`
 }
 
 // The types of a pool's conditions.

@@ -108,6 +108,8 @@ type TenureStatus struct {
 	Notice *Notice `json:"notice,omitempty"`
 	// Disruptions are the PodDisruptionBudgets that the node's drain drew on, until its pods' successors are Ready.
 	Disruptions []Disruption `json:"disruptions,omitempty"`
+	// Drain is the node's latest drain of pods, by which their successors are known to have been moved.
+	Drain *DrainRecord `json:"drain,omitempty"`
 	// Restarts are the rollouts that were restarted to move a pod, for as long as that pod is on the node.
 	Restarts []RestartRecord `json:"restarts,omitempty"`
 	// Jobs are the Jobs of gates that may not have ended. One that no gate waits for is stopped.
@@ -123,6 +125,16 @@ type Decider struct {
 	Plugin  string `json:"plugin"`
 	Version string `json:"version,omitempty"`
 	Digest  string `json:"digest,omitempty"`
+}
+
+// DrainRecord says whose pods a drain moved, and when.
+type DrainRecord struct {
+	StartedAt metav1.Time  `json:"startedAt"`
+	EndedAt   *metav1.Time `json:"endedAt,omitempty"`
+	// Workloads are the pods' controllers, as namespace/kind/name.
+	Workloads []string `json:"workloads"`
+	// Load is set for a consolidation. It is a digest of the cluster's load, under which the pods are not consolidated again.
+	Load string `json:"load,omitempty"`
 }
 
 // Retirement is the progress of a retirement or a reboot.

@@ -44,6 +44,7 @@ func (p *TenurePool) Validate() error {
 	oneOf(&f, "spec.drift.mode", spec.Drift.Mode, Graceful, Eventual, DriftNever)
 	oneOf(&f, "spec.consolidation.when", spec.Consolidation.When, WhenEmptyOrUnderutilized, WhenEmpty, WhenNever)
 	f.duration("spec.consolidation.stabilizationWindow", spec.Consolidation.StabilizationWindow)
+	f.duration("spec.consolidation.evictionCost", spec.Consolidation.EvictionCost)
 	f.duration("spec.drain.gracePeriod", spec.Drain.GracePeriod)
 	f.duration("spec.drain.loadBalancerDelay", spec.Drain.LoadBalancerDelay)
 	oneOf(&f, "spec.drain.singleReplica", spec.Drain.SingleReplica, Restart, Evict)

@@ -59,6 +59,8 @@ const (
 	RebootFailed BlockerKind = "RebootFailed"
 	// BackOff follows a retirement that was stuck, called off or cancelled by hand.
 	BackOff BlockerKind = "BackOff"
+	// MoveCost is a consolidation that would not save what it costs, or would move a pod again under the same load.
+	MoveCost BlockerKind = "MoveCost"
 	// NoProviderID is a node that does not say which instance it is.
 	NoProviderID BlockerKind = "NoProviderID"
 )

@@ -37,8 +37,8 @@ type Finding struct {
 	By   time.Time
 	// Outlook is set on a roll, in a preview only.
 	Outlook Outlook
-	// Coarseness is, for a consolidation, higher the larger the pods that must move.
-	Coarseness float64
+	// Place is, for a consolidation, the node's place in the plan.
+	Place int
 	// Surplus marks a replacement that turned out not to be needed.
 	Surplus bool
 }

@@ -35,6 +35,8 @@ type Node struct {
 	Taint corev1.TaintEffect
 	// TaintFor is the taint's value.
 	TaintFor v1alpha1.Reason
+	// Closed says why the node is closed to new pods as oversized, if it is.
+	Closed string
 	// Softened means that the node had gone from the soft taint to the hard one, and must now go back.
 	Softened bool
 	// CandidateFor is the reason that the node is a Candidate for, if it is one.

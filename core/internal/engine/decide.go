@@ -44,6 +44,7 @@ func (e *Engine) decide() {
 		e.decisions[d.Node] = d
 	}
 	e.chooseTaints(candidates)
+	e.closeOversized()
 }
 
 // completeBlockers adds the blockers that depend on other nodes, now that this step's starts have taken their slots.
@@ -66,7 +67,7 @@ func (e *Engine) completeBlockers(m *fleet.Member) {
 // The scheduler sees only that it is Ready, and would send it evicted pods.
 func (e *Engine) softTaintFor(m *fleet.Member, podsAreMoving bool) v1alpha1.Reason {
 	wanted := func(reason v1alpha1.Reason) bool { return e.assessor.CandidacyOf(m, reason).Taint != "" }
-	has := m.Node.Marks.CandidateReason
+	has, later := m.Node.Marks.CandidateReason, e.consolidation.GoesLater(m)
 	switch {
 	case m.Sick() && m.Node.Ready() && wanted(v1alpha1.Unhealthy) && (!m.Paused() && !m.Verdicts.Repair.Outdated || has == v1alpha1.Unhealthy):
 		// While the verdict is outdated, as when the node has just turned Ready, or the pool is paused, the taint is neither added nor lifted.
@@ -74,6 +75,8 @@ func (e *Engine) softTaintFor(m *fleet.Member, podsAreMoving bool) v1alpha1.Reas
 	case m.AboutToGoFor != "" && wanted(m.AboutToGoFor) && (podsAreMoving && !m.Paused() || has == m.AboutToGoFor):
 		// It stays once it is on, or each drain would cost two more writes.
 		return m.AboutToGoFor
+	case later != "" && wanted(later) && (podsAreMoving && !m.Paused() || has.Consolidates()):
+		return later
 	default:
 		return ""
 	}

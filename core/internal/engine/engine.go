@@ -112,7 +112,7 @@ func New(cluster *view.Cluster, policies decision.Policies, options Options) *En
 	e.model = capacity.NewModel(e.fleet, e.newNodes)
 	e.rooms, e.pending = capacity.NewRooms(e.model, e.admission, options.OwnNode), capacity.NewPending(e.model)
 	e.steerer = steer.New(e.fleet, e.calls, e.pending)
-	e.consolidation = consolidation.New(e.fleet, e.assessor, e.model)
+	e.consolidation = consolidation.New(e.fleet, e.assessor, e.model, e.admission)
 	e.lifecycle = lifecycle.New(e.fleet, lifecycle.Parts{
 		Calls: e.calls, Store: e.store, Instances: e.instances, Assessor: e.assessor, NewNodes: e.newNodes,
 		Admission: e.admission, Rooms: e.rooms, Pending: e.pending, Steerer: e.steerer, Drainer: e.drainer, Namespace: options.Namespace,
@@ -219,12 +219,7 @@ func (e *Engine) passOnNews() {
 	if e.model.TakeVoided() || provider.Described || nodes.CalledOff {
 		e.consolidation.Replan()
 	}
-	e.consolidation.NoteUnplannedLaunch(nodes.Unplanned)
-	drains := e.drainer.TakeNews()
-	e.out.Events = append(e.out.Events, drains.Events...)
-	for _, moved := range drains.Moved {
-		e.consolidation.NoteEviction(moved.Pool, moved.Pod)
-	}
+	e.out.Events = append(e.out.Events, e.drainer.TakeEvents()...)
 }
 
 // setClock sets the time of the step. If the clock was set back, the engine's own pacing must not wait for it to catch up.

@@ -37,7 +37,7 @@ func (e *Engine) reportPools() {
 	for _, p := range e.pools.All() {
 		census := pools.Census{
 			Nodes: len(e.fleet.In(p)), Blocked: e.fleet.ParkedIn(p),
-			Need: e.consolidation.Need(p), PolicyFaults: e.policies.Faults(p.Name), LaunchFailing: e.newNodes.Failing(p),
+			Need: e.consolidation.Need(p), Load: e.consolidation.Load(p), PolicyFaults: e.policies.Faults(p.Name), LaunchFailing: e.newNodes.Failing(p),
 			RestartsDenied: e.view.Deployments.Denied(), SteeringDenied: e.view.SteeringDenied(),
 		}
 		census.Unlabelled, census.MissingLabel = e.admission.Unlabelled(p)

@@ -41,6 +41,12 @@ func (e *Engine) gather(changes view.Changes, newVerdicts []string) {
 	}
 	maps.Copy(e.watched, changes.Nodes)
 	e.recallParked(changes)
+	for name := range changes.PodsOn {
+		if m := e.fleet.Node(name); m != nil && m.Pool != nil && m.Pool.Launch != nil && e.model.RunsOnlyJobs(name) {
+			// It may have become oversized.
+			e.watched.Insert(name)
+		}
+	}
 	for _, name := range newVerdicts {
 		e.watched.Insert(name)
 	}

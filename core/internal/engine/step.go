@@ -58,7 +58,6 @@ func (e *Engine) launchForPending() {
 	e.out.Events = append(e.out.Events, events...)
 	for _, l := range launches {
 		e.lifecycle.LaunchForPods(l)
-		e.consolidation.NoteLaunch(l.Pods)
 	}
 }
 

@@ -44,7 +44,7 @@ type taintRequest struct {
 }
 
 func (r taintRequest) isHard() bool {
-	return r.Node.Marks.CandidateEffect == corev1.TaintEffectNoSchedule
+	return r.Node.Marks.CandidateEffect == corev1.TaintEffectNoSchedule && !r.Closed()
 }
 
 // chooseTaints gives each Candidate its taint. NoSchedule takes capacity away, so the budget limits it.

@@ -15,8 +15,6 @@ const (
 	pendingOnlyTier
 	arrivingTier
 	tiers
-	// notFullTier is no tier of its own, but the part of readyTier that is not full.
-	notFullTier
 )
 
 // tier returns tiers for a room that takes no pod.
@@ -38,7 +36,7 @@ func (r *room) tier() tier {
 type capacityIndex struct {
 	order []*room
 	// trees are built on first use. The leaves are the second half.
-	trees [notFullTier + 1][]space
+	trees [tiers][]space
 }
 
 // space is an amount of CPU and memory. both is the lesser of the two on one
@@ -63,9 +61,6 @@ func (s space) or(other space) space {
 }
 
 func (r *room) spaceIn(t tier) space {
-	if t == notFullTier && (r.visited || !r.full()) {
-		t = readyTier
-	}
 	if r.tier() != t || r.free.Pods <= 0 {
 		return space{}
 	}
@@ -152,7 +147,7 @@ func (s *capacityIndex) arrange(order []*room) {
 	for position, r := range s.order {
 		r.position = position
 	}
-	s.trees = [notFullTier + 1][]space{}
+	s.trees = [tiers][]space{}
 }
 
 // FillLast has pods go to these nodes only when no other has room, and then to the last of them first.

@@ -10,16 +10,12 @@ import (
 // Move is a voluntary move of pods, as in consolidation. It is made only if every pod gets a node that suits it as well as its own.
 // Each pod goes where the scheduler would put it: on one of the emptiest nodes, and not where it packs best.
 type Move struct {
-	// Pods are bound, or have been placed by an earlier Move.
+	// Pods are bound, or have been placed by an earlier Move. Those of one node are together, and the nodes in the order of their drains.
 	Pods Movers
 	// Hint is asked once for each pod, whose answer holds for later Moves until the next Uphold.
 	Hint func(*view.Pod) string
 	// Gather has each pod choose among the first nodes in the order of FillLast, and not among all. It is for estimates.
 	Gather bool
-	// Snug has each pod go where it packs best instead.
-	Snug bool
-	// SpareFull keeps the pods off the nodes that are Full already.
-	SpareFull bool
 	// Pool, if set, may launch for up to MaxPrice an hour, whichever of a launch's offerings it gets.
 	Pool     *Pool
 	MaxPrice float64
@@ -60,7 +56,7 @@ func (movers Movers) Placed(yield func(pod view.Key, room string) bool) {
 	}
 }
 
-// headroom is the share of each launch that is left free when the scheduler would not find the tightest packing.
+// headroom is the share of each launch that is left free, and then twice that, when the scheduler would not find the tightest packing.
 const headroom = 0.1
 
 // TryMove makes the whole move, or changes nothing. What it launches is no room for later requests.
@@ -68,7 +64,7 @@ func (m *Model) TryMove(move Move) (launches []*Launch, made bool) {
 	if slices.ContainsFunc(move.Pods, func(mv *mover) bool { return mv.immovable(move.Gather) }) {
 		return nil, false
 	}
-	for _, free := range []float64{0, headroom} {
+	for _, free := range []float64{0, headroom, 2 * headroom} {
 		p := &placing{
 			Model: m, start: m.Checkpoint(), hint: move.Hint, prefer: move.Pool, maxPrice: move.MaxPrice, voluntary: true, move: move, headroom: free,
 		}
@@ -76,7 +72,6 @@ func (m *Model) TryMove(move Move) (launches []*Launch, made bool) {
 		m.record(func() { m.nextStart = nextStart })
 		p.takePods(slices.Clone(move.Pods))
 		fits := len(p.run()) == 0 && p.price() <= p.maxPrice
-		p.endVisits()
 		if fits && p.survivesScheduler() {
 			for _, r := range p.launched {
 				m.SetUse(r.name, NoRoom)
@@ -96,29 +91,42 @@ func (mv *mover) immovable(gather bool) bool {
 	return mv.class.unschedulable != nil || mv.room != nil && !gather && len(mv.class.required)+len(mv.class.preferred)+len(mv.shapeState.tallies) > 0
 }
 
-// survivesScheduler places the pods again as if the launches were Ready, each in turn on the emptiest node
-// rather than where it was packed, and reports whether every pod has a place and every launch a pod.
+// survivesScheduler places the pods again as if the launches were Ready: node by node, as they will be drained, and each
+// where the scheduler would put it rather than where it was packed. It reports whether every pod has a place and every launch a pod.
 func (p *placing) survivesScheduler() bool {
 	if len(p.launched) == 0 {
 		return true
 	}
 	for _, mv := range slices.Backward(p.movers) {
 		p.unassign(mv)
+		p.keepOnSource(mv)
 		p.fixedTopologies = mv.wideTopologies(p.fixedTopologies)
 	}
-	return len(p.inPasses(slices.Clone(p.movers), func(mv *mover) bool {
-		c := p.classOf(mv)
-		rooms := slices.Collect(p.feasible(c, mv, readyTier, moveSample))
-		for _, r := range p.launched {
-			if p.obstacleTo(c, mv, r) == none {
-				rooms = append(rooms, r)
-			}
+	for left := p.move.Pods; len(left) > 0; {
+		drained := slices.DeleteFunc(slices.Clone(p.movers), func(mv *mover) bool { return mv.source != left[0].source })
+		for _, mv := range drained {
+			p.takeOffSource(mv)
 		}
-		if len(rooms) > 0 {
-			p.put(mv, slices.MaxFunc(rooms, func(a, b *room) int { return cmp.Compare(p.resourceScore(c.need, a), p.resourceScore(c.need, b)) }))
+		if left = left[len(drained):]; len(p.inPasses(drained, p.placeAsScheduler)) > 0 {
+			return false
 		}
-		return mv.room != nil
-	})) == 0 && !slices.ContainsFunc(p.launched, func(r *room) bool { return len(r.placed) == 0 })
+	}
+	return !slices.ContainsFunc(p.launched, func(r *room) bool { return len(r.placed) == 0 })
+}
+
+func (p *placing) placeAsScheduler(mv *mover) bool {
+	c := p.classOf(mv)
+	rooms := slices.Collect(p.feasible(c, mv, readyTier, moveSample))
+	rooms = slices.AppendSeq(rooms, p.feasible(c, mv, arrivingTier, moveSample))
+	for _, r := range p.launched {
+		if p.obstacleTo(c, mv, r) == none {
+			rooms = append(rooms, r)
+		}
+	}
+	if len(rooms) > 0 {
+		p.put(mv, slices.MaxFunc(rooms, func(a, b *room) int { return cmp.Compare(p.resourceScore(c.need, a), p.resourceScore(c.need, b)) }))
+	}
+	return mv.room != nil
 }
 
 // mustFail reports whether a Move must fail, with these pods left for launches.
@@ -133,29 +141,4 @@ func (p *placing) mustFail(waiting []*mover) bool {
 		}
 	}
 	return p.move.Pool == nil || p.move.Prices.Worth(need) > p.maxPrice
-}
-
-// visit keeps a room open to the rest of the move, even once the move has made it full.
-func (p *placing) visit(r *room) {
-	if !r.visited {
-		r.visited, p.visited = true, append(p.visited, r)
-	}
-}
-
-func (p *placing) endVisits() {
-	for _, r := range p.visited {
-		r.visited = false
-		p.capacity.update(r)
-	}
-}
-
-// fullShare is how much of its CPU, memory or pods a node has given out when it counts as full.
-const fullShare = 0.9
-
-// Full reports whether a node is nearly full, counting the pods that have been placed on it.
-func (m *Model) Full(node string) bool { return m.byName[node] != nil && m.byName[node].full() }
-
-func (r *room) full() bool {
-	low := func(free, all int64) bool { return float64(free) < (1-fullShare)*float64(all) }
-	return low(r.free.MilliCPU, r.allocatable.MilliCPU) || low(r.free.Memory, r.allocatable.Memory) || low(r.free.Pods, r.allocatable.Pods)
 }

@@ -120,6 +120,12 @@ func (m *Model) keepOnSource(mv *mover) {
 	m.note(entry{mover: mv, undo: func(_ *Model, e *entry) { e.mover.shapeState.count(e.mover.source, e.mover.podCount.Times(-1)) }})
 }
 
+// takeOffSource ends what keepOnSource began.
+func (m *Model) takeOffSource(mv *mover) {
+	mv.shapeState.count(mv.source, mv.podCount.Times(-1))
+	m.note(entry{mover: mv, undo: func(_ *Model, e *entry) { e.mover.shapeState.count(e.mover.source, e.mover.podCount) }})
+}
+
 func (m *Model) markLeaving(r *room) {
 	set := func(leaving bool) {
 		if m.topologies.honorTaints {

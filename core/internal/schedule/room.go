@@ -22,8 +22,6 @@ type room struct {
 	closed, gone bool
 	// leaving is set once a pod is moved off the node.
 	leaving bool
-	// visited is set while the Move at hand has a pod here.
-	visited bool
 	// A permanent room is never removed by Rewind, so answers about it can be cached by id.
 	permanent bool
 	// option is set for a launch, and node once it has registered.

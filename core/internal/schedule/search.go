@@ -80,13 +80,9 @@ func (p *placing) firstFit(mv *mover, t tier, withPreferences bool) *room {
 	return nil
 }
 
-const (
-	// moveSample is how many rooms a Move compares for each pod. The scheduler scores more, but its
-	// spreading of replicas outweighs its resource scores, which leaves it about this good at finding the emptiest.
-	moveSample = 3
-	// snugSample is the same for a Move that is Snug.
-	snugSample = 32
-)
+// moveSample is how many rooms a Move compares for each pod. The scheduler scores more, but its
+// spreading of replicas outweighs its resource scores, which leaves it about this good at finding the emptiest.
+const moveSample = 3
 
 // bestOfSample returns the Ready room that a Move chooses for a pod.
 func (p *placing) bestOfSample(mv *mover) *room {
@@ -96,21 +92,10 @@ func (p *placing) bestOfSample(mv *mover) *room {
 	if p.move.Gather {
 		p.nextStart = 0
 	}
-	among := readyTier
-	if p.move.SpareFull {
-		among = notFullTier
-	}
-	sample, score := moveSample, p.resourceScore
-	if p.move.Snug {
-		sample, score = snugSample, snugScore
-	}
-	for r := range p.feasible(c, mv, among, sample) {
-		if score := score(c.need, r); score > bestScore {
+	for r := range p.feasible(c, mv, readyTier, moveSample) {
+		if score := p.resourceScore(c.need, r); score > bestScore {
 			best, bestScore = r, score
 		}
-	}
-	if best != nil && p.move.SpareFull {
-		p.visit(best)
 	}
 	return best
 }
@@ -141,13 +126,6 @@ func (m *Model) resourceScore(need view.Resources, r *room) float64 {
 		fit = 100 - fit
 	}
 	return fit + 100*(1-math.Abs(cpu-memory)/2)
-}
-
-// snugScore is highest where the pod does most to leave CPU and memory in proportion, so that least of either is stranded.
-func snugScore(need view.Resources, r *room) float64 {
-	cpu, memory := sharesLeft(need, r)
-	cpuBefore, memoryBefore := sharesLeft(view.Resources{}, r)
-	return math.Abs(cpuBefore-memoryBefore) - math.Abs(cpu-memory) - (cpu+memory)/16
 }
 
 func sharesLeft(need view.Resources, r *room) (cpu, memory float64) {

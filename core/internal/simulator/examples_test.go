@@ -62,22 +62,12 @@ func TestJobPoolEmptiesThroughTheTaint(t *testing.T) {
 	assert.InDelta(t, plain.CompletedJobs, tainted.CompletedJobs, 5)
 }
 
-func TestSteadyWeekIsQuietAfterTheFirstHour(t *testing.T) {
+func TestSteadyWeekIsQuietAfterTheFirstHours(t *testing.T) {
 	result := example(t, "steady.yaml")[""]
-	assert.WithinRange(t, result.Summary.LastAction, result.Start, result.Start.Add(time.Hour))
+	assert.WithinRange(t, result.Summary.LastAction, result.Start, result.Start.Add(3*time.Hour))
 	assert.Less(t, result.Summary.PriceAtEnd, result.Summary.PriceAtStart/2)
 	assert.Zero(t, result.Summary.InterruptedJobs)
 	assert.Empty(t, result.Unfinished)
-	assert.LessOrEqual(t, result.Summary.RepeatEvictions, 18, "replacements that follow the first plan move some pods again")
-}
-
-func TestSteadyLoadsFirstPlanMovesEachPodOnce(t *testing.T) {
-	s, err := scenario.Load(filepath.Join(examples, "steady.yaml"))
-	require.NoError(t, err)
-	require.NoError(t, s.Duration.UnmarshalJSON([]byte(`"10m"`)))
-	result, err := simulator.Run(t.Context(), s, simulator.Options{Plugins: builtinOnly(t)})
-	require.NoError(t, err)
-	assert.Equal(t, 21, result.Summary.Evictions)
 	assert.Zero(t, result.Summary.RepeatEvictions)
 }
 

@@ -53,6 +53,8 @@ type Pod struct {
 	Reservations []Reservation
 	CreatedAt    time.Time
 	StartedAt    time.Time
+	// Startup is how long it took to become Ready, or zero if that is not known.
+	Startup time.Duration
 	// Grace is the pod's termination grace period.
 	Grace time.Duration
 }
@@ -61,6 +63,9 @@ type Pod struct {
 type Owner struct{ Kind, Name string }
 
 const criticalPriority = 2_000_000_000
+
+// longestStartup tells a slow start from a later recovery, which resets the time of the Ready condition too.
+const longestStartup = 30 * time.Minute
 
 // NewPod makes the compact form. It reads nothing else, so it may run on any goroutine.
 func NewPod(pod *corev1.Pod) *Pod { return NewPodOfShape(pod, NewShape(pod)) }
@@ -100,7 +105,13 @@ func NewPodOfShape(pod *corev1.Pod, shape *Shape) *Pod {
 	class := pod.Spec.PriorityClassName
 	p.Critical = p.Priority >= criticalPriority || class == "system-cluster-critical" || class == "system-node-critical"
 	for _, condition := range pod.Status.Conditions {
-		p.Ready = p.Ready || condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
+		if condition.Type != corev1.PodReady || condition.Status != corev1.ConditionTrue {
+			continue
+		}
+		p.Ready = true
+		if took := condition.LastTransitionTime.Sub(p.StartedAt); took > 0 && took <= longestStartup {
+			p.Startup = took
+		}
 	}
 	for _, volume := range pod.Spec.Volumes {
 		if claim := volume.PersistentVolumeClaim; claim != nil {

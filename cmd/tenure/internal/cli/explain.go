@@ -61,7 +61,7 @@ func printExplanation(p *page, e *core.Explanation) {
 	printFields(p, slices.Concat(
 		[][]string{{"Decision", string(e.Decision)}, {"Phase", string(e.Phase)}},
 		findingFields(e.Finding, e.Now),
-		[][]string{{"Deadline", when(e.Deadline, e.Now)}, {"Taint", string(e.Taint)}, {"Next", nextStep(e)}, {"Keep", keepText(e.NodeDecision)}, {"Recorded", recorded(e)}}))
+		[][]string{{"Deadline", when(e.Deadline, e.Now)}, {"Taint", string(e.Taint)}, {"Closed", e.Closed}, {"Next", nextStep(e)}, {"Keep", keepText(e.NodeDecision)}, {"Recorded", recorded(e)}}))
 	if len(e.BlockedBy) > 0 {
 		p.headingf("Blocked by")
 		printEachBlocker(p, e.BlockedBy, e.Now)
@@ -84,6 +84,9 @@ func printExplanation(p *page, e *core.Explanation) {
 func summaryOf(e *core.Explanation) string {
 	switch e.Decision {
 	case v1alpha1.Keep:
+		if e.Closed != "" {
+			return "It is closed to new pods, so that it can go when its jobs end."
+		}
 		return "It is kept: nothing is due or foreseen."
 	case v1alpha1.Wait:
 		return fmt.Sprintf("It is not due yet: it will be %s %s.", e.Reason, relative(e.At, e.Now))
@@ -126,6 +129,8 @@ func findingFields(f core.Finding, now time.Time) [][]string {
 
 func nextStep(e *core.Explanation) string {
 	switch {
+	case e.Decision == v1alpha1.Keep && e.Closed != "" && e.Enforcement != v1alpha1.Observe:
+		return "it goes once it is empty"
 	case e.Decision == v1alpha1.Keep:
 		return "nothing is due or foreseen"
 	case e.Enforcement == v1alpha1.Observe:

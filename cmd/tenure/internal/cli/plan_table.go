@@ -27,6 +27,7 @@ func printPlan(p *page, report *core.Report, limit int) {
 	printSummary(p, report)
 	printNodes(p, report, limit)
 	printCauses(p, "Blocked by", blockagesOf(report.Nodes).causes())
+	printClosed(p, report.Nodes, limit)
 	printPlannedGates(p, report, limit)
 	printMoves(p, slices.Concat(withDecision(report.Nodes, v1alpha1.Start), withDecision(report.Nodes, v1alpha1.InProgress)), limit)
 	printLaunches(p, report.Launches, limit)
@@ -133,6 +134,18 @@ func printNodes(p *page, report *core.Report, limit int) {
 		p.table(rows, decisionColours)
 		printMore(p, strings.Join(hidden, ", "))
 	}
+}
+
+func printClosed(p *page, nodes []core.NodeDecision, limit int) {
+	shown, more := capped(slices.DeleteFunc(slices.Clone(nodes), func(node core.NodeDecision) bool { return node.Closed == "" }), limit)
+	if len(shown) == 0 {
+		return
+	}
+	p.headingf("Closed to new pods")
+	for _, node := range shown {
+		p.linef("  %s: %s", node.Name, node.Closed)
+	}
+	printMore(p, more)
 }
 
 // priceOf is nothing where no price is known.

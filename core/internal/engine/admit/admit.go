@@ -160,11 +160,11 @@ func (ad *Admission) Contender(m *fleet.Member, f *decision.Finding) Contender {
 	return c
 }
 
-// StartingOrder compares two contenders: the lesser starts first. Where the policies' costs are equal, consolidation
-// takes the largest pods first, since by the end of a plan the spare room is in fragments that fit only small ones.
+// StartingOrder compares two contenders: the lesser starts first. Where the policies' costs are equal,
+// consolidation keeps the order in which its plan was rehearsed.
 func StartingOrder(a, b Contender) int {
 	return cmp.Or(a.Finding.Rank()-b.Finding.Rank(), a.refusals()-b.refusals(), b.turn.Compare(a.turn), cmp.Compare(b.urgency, a.urgency), cmp.Compare(a.cost, b.cost),
-		cmp.Compare(b.Finding.Coarseness, a.Finding.Coarseness), cmp.Compare(a.Node.Name, b.Node.Name))
+		a.Finding.Place-b.Finding.Place, cmp.Compare(a.Node.Name, b.Node.Name))
 }
 
 // refusals counts the node's tries if an operator refused the last. Such nodes go last, or enough of them would keep the budget full for ever.

@@ -94,15 +94,15 @@ func TestWhichNodesStart(t *testing.T) {
 	}
 }
 
-func TestConsolidationStartsWithTheLargestPodsUnlessCostsDiffer(t *testing.T) {
+func TestConsolidationStartsInThePlansOrderUnlessCostsDiffer(t *testing.T) {
 	costly := decision.Verdicts{Candidate: et.Hook(sdk.CandidateVerdict{Cost: 1})}
 	w := et.New(t, et.Cluster{Nodes: each("ab", decision.Verdicts{}, each("c", costly)...)})
 	w.Step(0)
-	contender := func(node string, coarseness float64) admit.Contender {
-		return w.Admission.Contender(w.Node(node), &decision.Finding{Reason: v1alpha1.Underutilized, Coarseness: coarseness})
+	contender := func(node string, place int) admit.Contender {
+		return w.Admission.Contender(w.Node(node), &decision.Finding{Reason: v1alpha1.Underutilized, Place: place})
 	}
-	assert.Negative(t, admit.StartingOrder(contender("b", 2), contender("a", 1)))
-	assert.Negative(t, admit.StartingOrder(contender("a", 1), contender("c", 2)))
+	assert.Negative(t, admit.StartingOrder(contender("b", 1), contender("a", 2)))
+	assert.Negative(t, admit.StartingOrder(contender("a", 2), contender("c", 1)))
 }
 
 func TestStartingOrder(t *testing.T) {

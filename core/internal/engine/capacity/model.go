@@ -39,6 +39,9 @@ type Model struct {
 	// launches are those that the last step decided on.
 	launches []decision.PlannedLaunch
 	domains  schedule.Domains
+	// pricesAlone caches priceAlone.
+	pricesAlone map[aloneKey]float64
+	jobAges     fleet.Memory[*pools.Pool, jobAges]
 	scratch
 }
 
@@ -60,7 +63,7 @@ type scratch struct {
 
 // NewModel returns a model with no promises.
 func NewModel(fl *fleet.Fleet, newNodes *newnodes.Tracker) *Model {
-	return &Model{view: fl.View, clock: fl.Clock, pools: fl.Pools, fleet: fl, rules: fl.Rules, newNodes: newNodes, hints: map[view.Key]string{}}
+	return &Model{view: fl.View, clock: fl.Clock, pools: fl.Pools, fleet: fl, rules: fl.Rules, newNodes: newNodes, hints: map[view.Key]string{}, pricesAlone: map[aloneKey]float64{}}
 }
 
 // BeginStep forgets the last step's launches.
@@ -69,8 +72,10 @@ func (md *Model) BeginStep() { md.launches = nil }
 // EndStep forgets the scheduler's model.
 func (md *Model) EndStep() { md.scratch = scratch{} }
 
-// Sweep forgets the promises to pods that have gone.
+// Sweep forgets the promises to pods that have gone, and what it has worked out of their prices and of deleted pools.
 func (md *Model) Sweep() {
+	clear(md.pricesAlone)
+	fleet.ForgetDeleted(md.jobAges, md.pools)
 	maps.DeleteFunc(md.hints, func(pod view.Key, _ string) bool { return md.view.Pod(pod) == nil })
 }
 

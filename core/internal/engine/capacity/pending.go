@@ -103,9 +103,13 @@ func (pp *Pending) Plan(waiting map[string]int32) (launches []Launch, events []d
 	pods = pp.awaitScheduler(pods)
 	changesAt := pp.SteerLaunches(decision.ForPods)
 	pp.retryAt = clock.Earliest(pp.retryAt, changesAt)
-	outcome := pp.bareModel().Place(schedule.Request{Pods: pods, Hint: pp.Hint, Unmovable: pp.rules.Unmovable, Pools: pp.launchingPools(func(p *pools.Pool) bool {
+	request := schedule.Request{Pods: pods, Hint: pp.Hint, Unmovable: pp.rules.Unmovable, Pools: pp.launchingPools(func(p *pools.Pool) bool {
 		return p.Enforces || !pp.pools.Any(pools.Enforcing)
-	})})
+	})}
+	outcome := pp.bareModel().Place(request)
+	if pp.reopenFor(outcome) {
+		outcome = pp.built.Place(request)
+	}
 	pp.keep(outcome)
 	pp.noteLimits(outcome)
 	steer := len(outcome.Launches) > 0 && pp.steeringPays()

@@ -1,9 +1,15 @@
 package capacity
 
 import (
+	"cmp"
 	"maps"
+	"slices"
+	"time"
 
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/engine/pools"
 	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
@@ -72,4 +78,46 @@ func (md *Model) NoteDue(m *fleet.Member) {
 	if md.built != nil && md.plan.removes(m.Node.Name) && md.useOf(m) == schedule.PendingOnly {
 		md.built.SetUse(m.Node.Name, schedule.PendingOnly)
 	}
+}
+
+// shortFor is how long after it refused a launch a pool is not asked to replace the nodes of another. Meanwhile their own pool may.
+const shortFor = 30 * time.Minute
+
+// HeavierPools lists the pools that a pending pod would go to before this one, and that are likely to launch. It also returns when more may be.
+func (md *Model) HeavierPools(p *pools.Pool) (heavier []*schedule.Pool, moreAt time.Time) {
+	if p.Launch == nil {
+		return nil, moreAt
+	}
+	heavier = md.launchingPools(func(other *pools.Pool) bool {
+		if other.Launch.Weight <= p.Launch.Weight || other.Enforces != p.Enforces || other.Paused {
+			return false
+		}
+		until := other.RefusedAt().Add(shortFor)
+		if md.clock.Now().Before(until) {
+			moreAt = clock.Earliest(moreAt, until)
+		}
+		return !md.clock.Now().Before(until)
+	})
+	slices.SortStableFunc(heavier, func(a, b *schedule.Pool) int {
+		return cmp.Compare(md.pools.Named(b.Name).Launch.Weight, md.pools.Named(a.Name).Launch.Weight)
+	})
+	return heavier, moreAt
+}
+
+// Arriving returns what the pool's launches will hold, and what the pending pods that wait for them ask for.
+func (md *Model) Arriving(p *pools.Pool) (allocatable, requests view.Resources) {
+	for _, m := range md.fleet.Members {
+		if m.Pool != p || m.Status.Phase != v1alpha1.Launching {
+			continue
+		}
+		if m.Node == nil {
+			allocatable = allocatable.Plus(m.Allocatable())
+		}
+		for _, pod := range md.Schedule().Promised(arrivingPrefix + m.Tenure.Name) {
+			if pod.Node == "" {
+				requests = requests.Plus(pod.Shape.Fresh)
+			}
+		}
+	}
+	return allocatable, requests
 }

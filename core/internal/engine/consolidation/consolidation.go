@@ -1,5 +1,5 @@
 // Package consolidation says which nodes the cluster can do without. It decides when to
-// plan and what to offer to package search, and damps the result so that load is not chased.
+// plan and what to offer to package search, and keeps back the moves that the load would soon undo.
 package consolidation
 
 import (
@@ -13,13 +13,14 @@ import (
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/assess"
 	"github.com/tenure-project/tenure/core/internal/engine/capacity"
+	"github.com/tenure-project/tenure/core/internal/engine/consolidation/search"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
 	"github.com/tenure-project/tenure/core/internal/engine/workloads"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// Planner owns the plan and the history that damps it. The plan is made now and then; each step checks a node's room again before acting on it.
+// Planner owns the plan, and the history of each pool's load and need. The plan is made now and then; each step checks a node's room again before acting on it.
 type Planner struct {
 	view     *view.Cluster
 	clock    *clock.Clock
@@ -28,10 +29,16 @@ type Planner struct {
 	rules    workloads.Rules
 	assessor *assess.Assessor
 	model    *capacity.Model
+	budgets  capacity.Budgets
 
 	groups   []*group
 	groupOf  map[string]*group
 	cutShort bool
+	// wanted names the nodes that a plan has had since pods began to move. One that drops out may well fit again.
+	wanted   view.Set
+	searched searched
+	// sightings are by node, as of the last plan.
+	sightings map[string]sighting
 
 	plannedAt time.Time
 	// outdatedAt is the first change since plannedAt. demandAt is when a pod last came or went.
@@ -40,42 +47,32 @@ type Planner struct {
 	replanAt time.Time
 
 	needs fleet.Memory[*pools.Pool, needHistory]
-	// moved is when consolidation last evicted a pod of each shape. backOffs has the shapes whose pods then needed a launch.
-	moved    map[podKind]time.Time
-	backOffs map[podKind]backOff
-	// evicted has, by name, the pools where consolidation has lately evicted a pod.
-	evicted map[string]evictions
+	loads fleet.Memory[*pools.Pool, loadHistory]
 }
 
 type group struct {
-	*capacity.Group
-	nodes  []*view.Node
-	saving float64
-	// coarseness is higher the larger its pods are.
-	coarseness float64
-	// held means that a node of the group is Held, so the group is only reported. kept is set while the stabilization window keeps it.
-	held bool
-	kept *decision.Blocker
+	search.Group
+	// place is that of its first node in the plan, from 1. begun means that the last plan had it, and that pods are moving.
+	place int
+	begun bool
+	// rooms is the group as package capacity knows it.
+	rooms *capacity.Group
+	// held means that a node of the group is Held, and heldForLong that the hold does not end by itself.
+	held, heldForLong bool
+	// podBlocked means that a node of the group waits for its pods.
+	podBlocked bool
+	// unpaid is set if its saving would not last long enough, and kept while the stabilization window keeps it.
+	unpaid, kept *decision.Blocker
 	// takes is how much smaller each pool would be without the group.
 	takes map[*pools.Pool]size
 }
 
-// New returns a planner with no plan.
-func New(fl *fleet.Fleet, assessor *assess.Assessor, model *capacity.Model) *Planner {
-	return &Planner{
-		view: fl.View, clock: fl.Clock, pools: fl.Pools, fleet: fl, rules: fl.Rules, assessor: assessor, model: model,
-		moved: map[podKind]time.Time{}, backOffs: map[podKind]backOff{}, evicted: map[string]evictions{},
-	}
-}
+// stays reports whether the group is in the plan only to be reported.
+func (g *group) stays() bool { return g.held || g.unpaid != nil }
 
-// Note marks the plan as outdated if a step's changes can affect it.
-func (c *Planner) Note(changes view.Changes, newVerdicts bool) {
-	if changes.Demand {
-		c.demandAt = c.clock.Now()
-	}
-	if newVerdicts || changes.Demand || changes.Pools || changes.Other || len(changes.Nodes) > 0 {
-		c.outdatedAt = clock.Earliest(c.outdatedAt, c.clock.Now())
-	}
+// New returns a planner with no plan.
+func New(fl *fleet.Fleet, assessor *assess.Assessor, model *capacity.Model, budgets capacity.Budgets) *Planner {
+	return &Planner{view: fl.View, clock: fl.Clock, pools: fl.Pools, fleet: fl, rules: fl.Rules, assessor: assessor, model: model, budgets: budgets, wanted: view.Set{}}
 }
 
 // Replan asks for a new plan as soon as one may be made.
@@ -94,12 +91,13 @@ func (c *Planner) NoteLackOfRoom() {
 // SetBack resets the planner's times when the clock is set back, so that planning does not wait for it to catch up.
 func (c *Planner) SetBack() {
 	now := c.clock.Now()
-	c.plannedAt, c.demandAt, c.outdatedAt = clock.Earliest(c.plannedAt, now), now, now
+	c.plannedAt, c.demandAt, c.outdatedAt, c.searched = clock.Earliest(c.plannedAt, now), now, now, searched{}
 }
 
 // Drop forgets the plan. It is for when no pool consolidates.
 func (c *Planner) Drop() {
 	c.groups, c.groupOf, c.cutShort = nil, nil, false
+	clear(c.wanted)
 	c.model.DropPlan()
 }
 
@@ -112,6 +110,22 @@ func (c *Planner) CutShort() bool { return c.cutShort }
 // MayTake reports whether consolidation may remove the node: it is in the plan, or no plan has been made yet.
 func (c *Planner) MayTake(m *fleet.Member) bool {
 	return m.Pool.Consolidates() && (!c.Planned() || c.groupOf[m.Node.Name] != nil)
+}
+
+// GoesLater returns the reason of a node that waits only for time to pass, or has just dropped out of the plan, and otherwise "".
+// A pod that moved there would keep it from going at all.
+func (c *Planner) GoesLater(m *fleet.Member) v1alpha1.Reason {
+	if g := c.groupOf[m.Name()]; g != nil && !g.heldForLong {
+		for _, f := range m.Due {
+			if f.Reason.Consolidates() {
+				return f.Reason
+			}
+		}
+	}
+	if c.wanted.Has(m.Name()) {
+		return v1alpha1.Underutilized
+	}
+	return ""
 }
 
 // Nodes lists the names of the nodes in the plan.
@@ -131,7 +145,7 @@ func (c *Planner) TimeToPlan() bool {
 	}
 	for _, m := range c.fleet.Members {
 		// A group's launches are made in the step after it starts, and a new plan would lose them.
-		if g := c.groupOf[m.Name()]; g != nil && m.Status.Phase == v1alpha1.Replacing && g.ToLaunch() && !m.Paused() {
+		if g := c.groupOf[m.Name()]; g != nil && m.Status.Phase == v1alpha1.Replacing && g.rooms.ToLaunch() && !m.Paused() {
 			return false
 		}
 	}
@@ -153,22 +167,24 @@ func (c *Planner) Assess(m *fleet.Member) {
 		return
 	case empty:
 		f.Reason, f.Why = v1alpha1.Empty, "it runs no pod but its own daemons"
-	case g.ToLaunch():
-		f.Action, f.Why = v1alpha1.Replace, fmt.Sprintf("its pods fit on cheaper nodes, which saves %.3f an hour", g.saving)
+	case g.rooms.ToLaunch():
+		f.Action, f.Why = v1alpha1.Replace, fmt.Sprintf("its pods fit on cheaper nodes, which saves %.3f an hour", g.Saving)
 	}
 	if m.Pool.Catalogue != nil {
 		if _, priced := m.Pool.Catalogue.Price(m.Node); priced {
-			f.Saving = g.saving / float64(len(g.nodes))
+			f.Saving = g.Saving / float64(len(g.Nodes))
 		}
 	}
 	c.assessor.Add(m, f)
 	added := m.DueFor(f.Reason)
-	added.Coarseness = g.coarseness
-	if g.kept != nil {
-		added.Block(*g.kept)
+	added.Place = g.placeOf(m.Node.Name)
+	for _, blocker := range []*decision.Blocker{g.unpaid, g.kept} {
+		if blocker != nil {
+			added.Block(*blocker)
+		}
 	}
-	if g.held && !decision.AnyKeeps(added.BlockedBy) {
-		// The node's hold has ended, but the plan kept no room for its pods. So it waits for a new plan.
+	if g.held && !decision.AnyKeeps(added.BlockedBy) || g.rooms.ToLaunch() && len(added.BlockedBy) == 0 && (g.podBlocked || f.Reason == v1alpha1.Empty) {
+		// Its hold has ended, but the plan kept no room for its pods; or its launches were for pods that have ended. So it waits for a new plan.
 		assess.Drop(m, f.Reason)
 		m.KeepWatching()
 		c.Replan()
@@ -177,5 +193,10 @@ func (c *Planner) Assess(m *fleet.Member) {
 }
 
 func (g *group) has(node *view.Node) bool {
-	return slices.ContainsFunc(g.nodes, func(planned *view.Node) bool { return planned.Name == node.Name && planned.UID == node.UID })
+	return slices.ContainsFunc(g.Nodes, func(planned *view.Node) bool { return planned.Name == node.Name && planned.UID == node.UID })
+}
+
+// placeOf is the node's place in the plan.
+func (g *group) placeOf(name string) int {
+	return g.place + slices.IndexFunc(g.Nodes, func(node *view.Node) bool { return node.Name == name })
 }

@@ -45,42 +45,8 @@ func TestTheStabilizationWindow(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := et.New(t, et.Cluster{Pool: test.pool, Nodes: []et.Node{{Name: "a"}, {Name: "b"}}, Pods: append(test.pods, et.Pod{Name: "db-1", Node: "b"}, et.Pod{Name: "db-2", Node: "b"})})
-			planner := consolidation.New(w.Fleet, w.Assessor, w.Model)
+			planner := consolidation.New(w.Fleet, w.Assessor, w.Model, w.Admission)
 			plan(w, planner, 0)
-			assert.Equal(t, test.want, plan(w, planner, test.at))
-		})
-	}
-}
-
-func TestBackOffFromPodsThatWereLeftPending(t *testing.T) {
-	// A miss is the eviction of a pod like node a's, and then a launch.
-	type miss struct{ evicted, launched time.Duration }
-	for name, test := range map[string]struct {
-		misses []miss
-		// launchFor is the node whose pod the launches are like.
-		launchFor string
-		at        time.Duration
-		want      string
-	}{
-		"a miss keeps the node":          {[]miss{{0, 0}}, "a", 2*time.Minute - time.Second, "stays"},
-		"for two minutes":                {[]miss{{0, 0}}, "a", 2 * time.Minute, "Underutilized"},
-		"a second miss keeps it longer":  {[]miss{{0, 0}, {time.Hour, time.Hour}}, "a", 68*time.Minute - time.Second, "stays"},
-		"four times as long":             {[]miss{{0, 0}, {time.Hour, time.Hour}}, "a", 68 * time.Minute, "Underutilized"},
-		"a much later launch is no miss": {[]miss{{0, time.Hour}}, "a", time.Hour, "Underutilized"},
-		"nor is one for other pods":      {[]miss{{0, 0}}, "b", 0, "Underutilized"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := et.New(t, et.Cluster{
-				Pool: "{launch: {}, consolidation: {stabilizationWindow: 0s}}", Nodes: []et.Node{{Name: "a"}, {Name: "b"}},
-				Pods: []et.Pod{{Name: "web", Node: "a"}, {Name: "db-1", Node: "b"}, {Name: "db-2", Node: "b"}},
-			})
-			planner := consolidation.New(w.Fleet, w.Assessor, w.Model)
-			for _, miss := range test.misses {
-				w.Step(miss.evicted)
-				planner.NoteEviction(w.Node("a").Pool, w.View.PodsOn("a")[0])
-				w.Step(miss.launched)
-				planner.NoteLaunch(w.View.PodsOn(test.launchFor))
-			}
 			assert.Equal(t, test.want, plan(w, planner, test.at))
 		})
 	}

@@ -2,7 +2,6 @@ package consolidation
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -12,54 +11,85 @@ import (
 	"github.com/tenure-project/tenure/core/internal/engine/capacity"
 	"github.com/tenure-project/tenure/core/internal/engine/consolidation/search"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
-	"github.com/tenure-project/tenure/core/internal/engine/pools"
 	"github.com/tenure-project/tenure/core/internal/schedule"
-	"github.com/tenure-project/tenure/core/internal/view"
 )
 
 // Plan makes a new plan. It leaves out the nodes that are taken: those that start, or came into service, in this step.
 func (c *Planner) Plan(taken func(*fleet.Member) bool) {
 	model := c.model.Schedule()
-	c.plannedAt, c.outdatedAt, c.replanAt = c.clock.Now(), time.Time{}, time.Time{}
-	maps.DeleteFunc(c.moved, func(_ podKind, at time.Time) bool { return c.clock.Now().Sub(at) > c.blameWithin() })
-	maps.DeleteFunc(c.backOffs, func(_ podKind, sp backOff) bool { return c.clock.Now().Sub(sp.until) > maxBackOff })
+	c.plannedAt, c.outdatedAt, c.replanAt = c.clock.Now(), time.Time{}, c.fleet.Moves.Measure()
+	outlooks, moving := c.measureLoads(), c.moving()
+	c.noteWanted(moving)
 
 	var nodes []search.Node
-	held := view.Set{}
+	offers := make(map[string]search.Node, len(c.view.Nodes()))
+	c.sightings = make(map[string]sighting, len(c.view.Nodes()))
 	for _, node := range c.view.Nodes() {
-		if offer, may := c.offer(c.fleet.Node(node.Name), taken); may {
-			nodes = append(nodes, offer)
-			fleet.Include(held, node.Name, offer.Standing == search.Held)
-			if !c.fleet.Node(node.Name).Leaving() {
-				model.SetUse(node.Name, schedule.Room)
-			}
+		m := c.fleet.Node(node.Name)
+		c.sightings[node.Name] = c.sight(node)
+		offer, may := c.offer(m, taken)
+		if !may {
+			continue
+		}
+		if offer.Lull, offer.Heavier = outlooks[m.Pool].lull, outlooks[m.Pool].heavier; moving && begun(offer) {
+			offer.Lull = search.Horizon
+		}
+		nodes, offers[node.Name] = append(nodes, offer), offer
+		if !m.Leaving() {
+			model.SetUse(node.Name, schedule.Room)
 		}
 	}
-	c.noteCooldown(nodes)
 	c.replanAt = clock.Earliest(c.replanAt, c.model.SteerLaunches(decision.ForRoll))
-	result := search.Plan(model, nodes, c.model.Hint)
+	c.adopt(search.Plan(model, nodes, search.Pods{Hint: c.model.Hint, Evictions: c.evictions}), offers, moving)
+	c.judgePayback(outlooks)
+	c.measureNeeds()
+	c.clock.Wake(c.replanAt)
+}
 
+// moving reports whether consolidation is moving pods.
+func (c *Planner) moving() bool {
+	return slices.ContainsFunc(c.fleet.Members, func(m *fleet.Member) bool {
+		return m.Retiring() && !m.Kept() && m.Status.Reason == v1alpha1.Underutilized
+	})
+}
+
+// begun reports whether, once pods are moving, the node's turn is sure to come. The moves themselves
+// shake the load, and launches may have been made for the node, so its saving is not doubted again.
+func begun(offer search.Node) bool { return offer.Planned && offer.Standing == search.Free }
+
+// noteWanted remembers the last plan's nodes for as long as pods are moving.
+func (c *Planner) noteWanted(moving bool) {
+	if !moving {
+		clear(c.wanted)
+		return
+	}
+	for name, g := range c.groupOf {
+		if !g.stays() {
+			c.wanted.Insert(name)
+		}
+	}
+}
+
+// adopt makes the search's result the plan, and tells package capacity of it.
+func (c *Planner) adopt(result search.Result, offers map[string]search.Node, moving bool) {
 	c.groups, c.groupOf, c.cutShort = nil, map[string]*group{}, result.CutShort
 	groupOf := map[string]*capacity.Group{}
 	rooms := map[string]string{}
 	for _, planned := range result.Groups {
-		// Under TerminateFirst each node's pods get their launch when it has gone, so several nodes never share one.
-		if len(planned.Nodes) > 1 && slices.ContainsFunc(planned.Nodes, func(node *view.Node) bool {
-			return c.fleet.Node(node.Name).Pool.Replacement == v1alpha1.TerminateFirst
-		}) {
-			continue
-		}
 		var launches []capacity.Launch
 		for i, each := range planned.Launches {
 			renamed := *each
 			renamed.Name = fmt.Sprintf("planned/%s/%d", planned.Nodes[0].Name, i)
 			rooms[each.Name], launches = renamed.Name, append(launches, c.model.LaunchOf(&renamed))
 		}
-		g := &group{Group: capacity.NewGroup(launches), nodes: planned.Nodes, saving: planned.Saving, coarseness: planned.Coarseness}
-		for _, node := range g.nodes {
-			c.groupOf[node.Name], groupOf[node.Name], g.held = g, g.Group, g.held || held.Has(node.Name)
+		g := &group{Group: planned, place: len(c.groupOf) + 1, begun: moving, rooms: capacity.NewGroup(launches)}
+		for _, node := range g.Nodes {
+			offer := offers[node.Name]
+			held := offer.Standing == search.Held
+			g.begun, g.held, g.heldForLong = g.begun && begun(offer), g.held || held, g.heldForLong || held && !offer.HeldBriefly
+			g.podBlocked = g.podBlocked || offer.Standing == search.PodBlocked
+			c.groupOf[node.Name], groupOf[node.Name] = g, g.rooms
 		}
-		g.SetStays(g.held)
 		c.groups = append(c.groups, g)
 	}
 	for pod, room := range result.Placed {
@@ -68,48 +98,4 @@ func (c *Planner) Plan(taken func(*fleet.Member) bool) {
 		}
 	}
 	c.model.FollowPlan(groupOf, result.Placed)
-	c.measureNeeds()
-}
-
-// offer describes a node for the search. It returns false if the node is already going, or must stay as it is.
-func (c *Planner) offer(m *fleet.Member, taken func(*fleet.Member) bool) (search.Node, bool) {
-	if m == nil || !m.InService() || !m.Pool.Consolidates() || m.Verdicts == nil || taken(m) ||
-		!m.Node.Ready() || c.fleet.StandsIn(m) || c.fleet.MayBeLaunching(m) || c.model.Booting(m) ||
-		!m.Enforced() && c.pools.Any(func(p *pools.Pool) bool { return p.Enforces && p.Consolidates() }) {
-		return search.Node{}, false
-	}
-	if len(c.backOffs) > 0 {
-		for _, pod := range c.view.PodsOn(m.Node.Name) {
-			if until := c.backOffs[kindOf(pod)].until; c.clock.Now().Before(until) {
-				c.replanAt = clock.Earliest(c.replanAt, until)
-				return search.Node{}, false
-			}
-		}
-	}
-	f := decision.Finding{Reason: v1alpha1.Underutilized, Mode: v1alpha1.Graceful}
-	if c.rules.Empty(m.Node) {
-		f.Reason = v1alpha1.Empty
-	} else if m.Pool.When == v1alpha1.WhenEmpty {
-		return search.Node{}, false
-	}
-	offer := search.Node{
-		Node: m.Node, Pool: m.Pool.Catalogue, EmptyOnly: m.Pool.When == v1alpha1.WhenEmpty, Cost: c.assessor.CandidacyOf(m, f.Reason).Cost,
-		Planned: c.groupOf[m.Node.Name] != nil && !c.groupOf[m.Node.Name].held || m.Node.Marks.CandidateReason.Consolidates(),
-	}
-	if offer.Pool == nil {
-		offer.Pool = m.Pool.Requirements
-	}
-	// A pool with no stabilization window wants nodes gone as early as possible, so no node is kept free of pods for a hold that will end.
-	lapses := m.Pool.Window > 0
-	for _, blocker := range c.assessor.Blockers(m, &f) {
-		c.replanAt, lapses = clock.Earliest(c.replanAt, blocker.Until), lapses && !blocker.Until.IsZero()
-		if blocker.Keeps {
-			offer.Standing = search.Held
-		} else if offer.Standing == search.Free {
-			offer.Standing = search.PodBlocked
-		}
-	}
-	offer.HeldBriefly = lapses && offer.Standing == search.Held
-	c.clock.Wake(c.replanAt)
-	return offer, true
 }

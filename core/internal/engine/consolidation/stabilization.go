@@ -89,11 +89,11 @@ func (c *Planner) measureNeeds() {
 
 func (c *Planner) takenBy(g *group) map[*pools.Pool]size {
 	takes := map[*pools.Pool]size{}
-	for _, node := range g.nodes {
+	for _, node := range g.Nodes {
 		p := c.fleet.Node(node.Name).Pool
 		takes[p] = takes[p].plus(sizeOf(node.Allocatable))
 	}
-	for _, l := range g.Launches {
+	for _, l := range g.rooms.Launches {
 		takes[l.Pool] = takes[l.Pool].minus(sizeOf(view.ResourcesOf(l.Offerings[0].Allocatable)))
 	}
 	return takes
@@ -108,7 +108,7 @@ func (c *Planner) Stabilize() {
 	}
 	// Held groups are counted first. They lowered the need but do not go, and no other node may go early on their account.
 	groups := slices.Clone(c.groups)
-	slices.SortStableFunc(groups, func(a, b *group) int { return decision.TrueFirst(a.held, b.held) })
+	slices.SortStableFunc(groups, func(a, b *group) int { return decision.TrueFirst(a.stays(), b.stays()) })
 	for _, g := range groups {
 		g.kept = nil
 		for p, taken := range g.takes {
@@ -117,7 +117,7 @@ func (c *Planner) Stabilize() {
 				g.kept = kept
 			}
 		}
-		g.SetStays(g.held || g.kept != nil)
+		g.rooms.SetStays(g.stays() || g.kept != nil)
 		for p, taken := range g.takes {
 			if g.kept == nil {
 				left[p] = left[p].minus(taken)

@@ -13,7 +13,6 @@ import (
 	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
-	"github.com/tenure-project/tenure/core/internal/engine/pools"
 	"github.com/tenure-project/tenure/core/internal/engine/workloads"
 	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -37,19 +36,7 @@ type Drainer struct {
 	// contest lasts for one step too. It may be nil even once contested is set.
 	contest   *schedule.Contest
 	contested bool
-	news      News
-}
-
-// News is what the drains have done that the engine must pass on.
-type News struct {
-	Moved  []Moved
-	Events []decision.Event
-}
-
-// Moved is a pod that was evicted or restarted to consolidate its pool.
-type Moved struct {
-	Pool *pools.Pool
-	Pod  *view.Pod
+	events    []decision.Event
 }
 
 type progress struct {
@@ -107,10 +94,10 @@ func (dr *Drainer) NoteMarks(m *fleet.Member) {
 // Refused reports whether the node's last eviction was refused.
 func (dr *Drainer) Refused(m *fleet.Member) bool { return dr.of(m).refused }
 
-// TakeNews returns what has happened since it was last called.
-func (dr *Drainer) TakeNews() (news News) {
-	news, dr.news = dr.news, News{}
-	return news
+// TakeEvents returns the Events since it was last called.
+func (dr *Drainer) TakeEvents() (events []decision.Event) {
+	events, dr.events = dr.events, nil
+	return events
 }
 
 // Forget drops the progress of a Tenure that was deleted.

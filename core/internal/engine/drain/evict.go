@@ -89,7 +89,7 @@ func (dr *Drainer) deletePod(m *fleet.Member, pod *view.Pod, graceSeconds int64,
 
 // onPodEnded returns the callback for the result of an eviction or a deletion.
 func (dr *Drainer) onPodEnded(m *fleet.Member, pod *view.Pod) func(call.Result) {
-	progress, pool, consolidated := dr.of(m), m.Pool, m.Status.Reason.Consolidates()
+	progress := dr.of(m)
 	return func(r call.Result) {
 		// A conflict may be the UID precondition, or a race on the budget's status; the view will tell.
 		if progress.refused = r.Err != nil && !apierrors.IsNotFound(r.Err); progress.refused || progress.wasEvicted(pod) {
@@ -99,9 +99,6 @@ func (dr *Drainer) onPodEnded(m *fleet.Member, pod *view.Pod) func(call.Result) 
 			progress.evicted = map[view.Key]types.UID{}
 		}
 		progress.evicted[pod.Key], progress.movedAt = pod.UID, dr.clock.Now()
-		if consolidated {
-			dr.news.Moved = append(dr.news.Moved, Moved{pool, pod})
-		}
 	}
 }
 

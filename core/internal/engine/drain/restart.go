@@ -46,7 +46,7 @@ func restartOf(m *fleet.Member, r restart) call.Call {
 }
 
 func (dr *Drainer) restart(m *fleet.Member, r restart) {
-	c, progress, pool, consolidated := restartOf(m, r), dr.of(m), m.Pool, m.Status.Reason.Consolidates()
+	c, progress := restartOf(m, r), dr.of(m)
 	dr.calls.Request(c, func(result call.Result) {
 		err := result.Err
 		if err == nil && result.Deployment.MovedFrom != c.MovedFrom {
@@ -58,9 +58,6 @@ func (dr *Drainer) restart(m *fleet.Member, r restart) {
 			dr.view.RefuseRestart(r.deployment.Key, view.Refusal{})
 			progress.movedAt = dr.clock.Now()
 			dr.noteEvent(r.pod, false, "Restarted", "Deployment "+r.deployment.Name+" is restarted, to move this pod off node "+r.pod.Node+" with no downtime")
-			if consolidated {
-				dr.news.Moved = append(dr.news.Moved, Moved{pool, r.pod})
-			}
 		case dr.clock.Now().Before(dr.view.Deployments.Refusal(r.deployment.Key).At.Add(workloads.RefusalLapses)):
 		case call.Refused(err), errors.Is(err, errAnnotationDropped):
 			dr.view.RefuseRestart(r.deployment.Key, view.Refusal{At: dr.clock.Now(), Why: err.Error()})
@@ -70,5 +67,5 @@ func (dr *Drainer) restart(m *fleet.Member, r restart) {
 }
 
 func (dr *Drainer) noteEvent(pod *view.Pod, warning bool, reason, message string) {
-	dr.news.Events = append(dr.news.Events, decision.Event{Pod: pod, Warning: warning, Reason: reason, Message: message})
+	dr.events = append(dr.events, decision.Event{Pod: pod, Warning: warning, Reason: reason, Message: message})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/engine/moves"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
 	"github.com/tenure-project/tenure/core/internal/engine/workloads"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -35,6 +36,8 @@ type Fleet struct {
 	FailedReboots view.Set
 	// Past names the Tenures that record their last retirement.
 	Past view.Set
+	// Moves knows which pods Tenure has moved.
+	Moves *moves.History
 	// ExcusedUntil is when the time that kubelets get to report ends, after the API server was lost.
 	ExcusedUntil time.Time
 
@@ -49,7 +52,7 @@ type Fleet struct {
 // New returns a fleet with no members.
 func New(cluster *view.Cluster, c *clock.Clock, all *pools.Pools, preview bool) *Fleet {
 	return &Fleet{
-		View: cluster, Clock: c, Pools: all, Rules: workloads.New(cluster, c), Preview: preview,
+		View: cluster, Clock: c, Pools: all, Rules: workloads.New(cluster, c), Moves: moves.New(cluster, c), Preview: preview,
 		Repairs: view.Set{}, Launched: view.Set{}, Failures: view.Set{}, FailedReboots: view.Set{}, Past: view.Set{},
 		nodes: map[string]*Member{}, byPool: map[*pools.Pool]map[string]*Member{}, abandoned: TenureSet{},
 	}
@@ -88,6 +91,7 @@ func (fl *Fleet) Index(name string) {
 	Include(fl.Launched, name, status.Launch != nil)
 	Include(fl.Failures, name, !FailedAt(status).IsZero())
 	Include(fl.FailedReboots, name, status.FailedReboot != nil)
+	fl.Moves.Index(name, status.Drain)
 }
 
 // Include adds a name to a set, or takes it out.

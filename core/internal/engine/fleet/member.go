@@ -186,26 +186,20 @@ func (m *Member) Source() workloads.Source {
 	return workloads.Source{Node: m.Node, Status: &m.Status, SingleReplica: m.Pool.SingleReplica}
 }
 
-// Leaving reports whether the node is likely to go soon: it is sick, about to go, or due with nothing to keep it.
-func (m *Member) Leaving() bool {
-	return m.Unfit() || m.AboutToGoFor != "" || slices.ContainsFunc(m.Due, func(f decision.Finding) bool { return !f.PlannedReboot() && !decision.AnyKeeps(f.BlockedBy) })
+// Oversized is the candidate taint's value on a node that is closed to new pods, since it costs too much for the jobs on it.
+const Oversized v1alpha1.Reason = "Oversized"
+
+// OversizedTaint is the taint that closes such a node.
+func OversizedTaint() corev1.Taint {
+	return corev1.Taint{Key: v1alpha1.TaintCandidate, Value: string(Oversized), Effect: corev1.TaintEffectNoSchedule}
 }
 
-// GoesAt is when the node is next due to be replaced for a reason other than consolidation. It is now for a node
-// that is due already with nothing to keep it, and zero if no such time is known.
-func (m *Member) GoesAt(now time.Time) (at time.Time) {
-	ends := func(f decision.Finding) bool {
-		return !f.Reason.Consolidates() && f.Action != v1alpha1.Reboot && !decision.AnyKeeps(f.BlockedBy)
-	}
-	if slices.ContainsFunc(m.Due, ends) {
-		return now
-	}
-	for _, f := range m.Upcoming {
-		if ends(f) {
-			at = clock.Earliest(at, f.At)
-		}
-	}
-	return at
+// Closed reports whether the node carries OversizedTaint.
+func (m *Member) Closed() bool { return m.Node.Marks.CandidateReason == Oversized }
+
+// Leaving reports whether the node is likely to go soon: it is sick, closed, about to go, or due with nothing to keep it.
+func (m *Member) Leaving() bool {
+	return m.Unfit() || m.Closed() || m.AboutToGoFor != "" || slices.ContainsFunc(m.Due, func(f decision.Finding) bool { return !f.PlannedReboot() && !decision.AnyKeeps(f.BlockedBy) })
 }
 
 // Allocatable is what the node offers, or is expected to once it has joined.

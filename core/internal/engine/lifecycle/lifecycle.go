@@ -69,8 +69,6 @@ type News struct {
 	Events      []decision.Event
 	// CalledOff means that a retirement has been called off.
 	CalledOff bool
-	// Unplanned are the pods that a consolidation had to launch for, though its plan had room for them.
-	Unplanned []*view.Pod
 }
 
 // progress is what is remembered of a Tenure. Losing it costs a little waiting at most.

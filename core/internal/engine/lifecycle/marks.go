@@ -102,7 +102,7 @@ func (m concluding) marks() view.Marks {
 		}
 	case status.Phase == v1alpha1.Launching && m.Tenure != nil && !fleet.FailedAt(&m.Tenure.Status).IsZero() && !m.Paused():
 		marks.Retiring = true
-	case m.candidacyUnknown():
+	case m.Closed() && m.sizeUnknown(), !m.Closed() && m.candidacyUnknown():
 		marks.CandidateReason, marks.CandidateEffect = has.CandidateReason, has.CandidateEffect
 	case m.decision.Taint != "":
 		marks.CandidateReason, marks.CandidateEffect = m.decision.TaintFor, m.decision.Taint
@@ -116,6 +116,12 @@ func (m concluding) candidacyUnknown() bool {
 	return m.InService() && (m.undecided || v == nil || v.Candidate.Outdated || v.Expiration.Outdated ||
 		reason == v1alpha1.Drifted && m.decision.CandidateFor == "" && !m.Pool.Polled && m.Pool.InstancesErr == nil ||
 		reason.Consolidates() && m.decision.CandidateFor == "" && m.Pool.When != v1alpha1.WhenNever && !m.planned && m.Pool.DescribeErr == nil && m.Pool.Fault == nil)
+}
+
+// sizeUnknown reports whether the verdicts or the prices that judge an oversized node are still awaited, as after a restart.
+func (m concluding) sizeUnknown() bool {
+	p := m.Pool
+	return m.InService() && p.Launch != nil && !p.Paused && p.Fault == nil && p.DescribeErr == nil && (p.Catalogue == nil || m.Verdicts == nil)
 }
 
 // unshield has the provider remove its own copy of the shield, and reports whether that is done.

@@ -118,6 +118,11 @@ func (m *node) enter(phase v1alpha1.Phase) {
 		panic(fmt.Sprintf("lifecycle: no way from %s to %s", from, phase))
 	}
 	m.Status.Phase, m.Status.PhaseSince = phase, m.clock.Stamp()
+	if phase == v1alpha1.Draining {
+		m.Status.Drain = m.fleet.Moves.Begin(m.Node, &m.Status)
+	} else if from == v1alpha1.Draining {
+		m.Status.Drain = m.fleet.Moves.End(m.Status.Drain)
+	}
 }
 
 func (m *node) inPhaseFor(wait time.Duration) bool {

@@ -52,9 +52,6 @@ func KeepSurplus(m *fleet.Member) {
 func (m retiring) launchReplacements() {
 	for _, l := range m.Rooms.TakeLaunches(m.Member) {
 		m.launch(l, m.Member, decision.PurposeOf(&m.Status))
-		if m.Status.Reason.Consolidates() && !l.Planned {
-			m.news.Unplanned = append(m.news.Unplanned, l.Pods...)
-		}
 	}
 }
 

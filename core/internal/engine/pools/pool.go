@@ -18,6 +18,7 @@ import (
 const (
 	defaultLoadBalancerDelay   = 30 * time.Second
 	defaultStabilizationWindow = 5 * time.Minute
+	defaultEvictionCost        = 6 * time.Hour
 )
 
 // Pool is a TenurePool's settings, with their defaults, and what the engine remembers of it.
@@ -58,6 +59,7 @@ type Settings struct {
 	Drift        v1alpha1.Mode
 	When         v1alpha1.ConsolidateWhen
 	Window       time.Duration
+	EvictionCost time.Duration
 	// Grace is NoGrace when the pool states none.
 	Grace             time.Duration
 	LoadBalancerDelay time.Duration

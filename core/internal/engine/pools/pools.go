@@ -99,8 +99,8 @@ func (ps *Pools) settingsOf(source *view.Pool) Settings {
 		Fault: source.Fault, Provider: spec.Provider, Enforces: !source.Observes(), Paused: source.Paused() && !ps.Releasing,
 		Launch: spec.Launch, Gates: spec.Gates, Replacement: cmp.Or(spec.Replacement, v1alpha1.LaunchFirst),
 		Drift: driftOf(spec), When: whenOf(spec), ForProvider: providerPool(source.TenurePool),
-		Window: spec.Consolidation.StabilizationWindow.Or(defaultStabilizationWindow),
-		Grace:  spec.Drain.GracePeriod.Or(decision.NoGrace), LoadBalancerDelay: spec.Drain.LoadBalancerDelay.Or(defaultLoadBalancerDelay),
+		Window: spec.Consolidation.StabilizationWindow.Or(defaultStabilizationWindow), EvictionCost: spec.Consolidation.EvictionCost.Or(defaultEvictionCost),
+		Grace: spec.Drain.GracePeriod.Or(decision.NoGrace), LoadBalancerDelay: spec.Drain.LoadBalancerDelay.Or(defaultLoadBalancerDelay),
 		SingleReplica: cmp.Or(spec.Drain.SingleReplica, v1alpha1.Restart),
 	}
 	if s.Fault == nil {

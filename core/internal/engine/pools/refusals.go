@@ -19,6 +19,7 @@ type refusals struct {
 	refusedLike map[likeKey]refused
 	// misconfiguredUntil stops every launch.
 	misconfiguredUntil time.Time
+	lastAt             time.Time
 }
 
 type likeKey struct{ group, instanceType, zone string }
@@ -41,7 +42,7 @@ func IsRefusal(err error) bool {
 // NoteRefusal notes that a launch was refused.
 func (ps *Pools) NoteRefusal(p *Pool, record *v1alpha1.LaunchRecord, err error) {
 	b, until := &p.refusals, ps.clock.Now().Add(ps.clock.Waits.NoCapacity)
-	p.LaunchErr = err
+	p.LaunchErr, b.lastAt = err, ps.clock.Now()
 	switch {
 	case record.Like != nil:
 		// Only copies of this node are held back: the fault may be in its group, and the pool may have other groups.
@@ -62,6 +63,9 @@ func (ps *Pools) NoteRefusal(p *Pool, record *v1alpha1.LaunchRecord, err error) 
 	p.launchErrLapses = until.Add(describeEvery)
 	ps.news.Refused = true
 }
+
+// RefusedAt is when the provider last refused a launch, and zero if it has not since the pool was edited.
+func (p *Pool) RefusedAt() time.Time { return p.refusals.lastAt }
 
 // Refusal says why the pool can launch nothing now, or nothing like that node, if that is so.
 // It also returns when pending pods should be tried again, if a time is known.

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -27,6 +26,7 @@ const statusEvery = 5 * time.Second
 type Census struct {
 	Nodes, Blocked, InProgress int
 	Need                       []v1alpha1.Need
+	Load                       []v1alpha1.Load
 	PolicyFaults               []error
 	// Failing counts the nodes that a policy fails on. FailingNode is the first of them, and Failure its error.
 	Failing              int
@@ -134,7 +134,7 @@ func (ps *Pools) SaveStatus(p *Pool, census Census) {
 	}
 	status := &v1alpha1.PoolStatus{
 		Nodes: int32(census.Nodes), Blocked: int32(census.Blocked), InProgress: int32(census.InProgress),
-		Need: census.Need, Conditions: slices.Clone(p.Source.Status.Conditions),
+		Need: census.Need, Load: census.Load, Conditions: slices.Clone(p.Source.Status.Conditions),
 	}
 	ps.setCondition(p, status, v1alpha1.ConditionReady, p.problems(), metav1.ConditionFalse, metav1.ConditionTrue)
 	ps.setCondition(p, status, v1alpha1.ConditionWarning, p.warnings(), metav1.ConditionTrue, metav1.ConditionFalse)
@@ -153,7 +153,11 @@ func (ps *Pools) SaveStatus(p *Pool, census Census) {
 
 func sameStatus(a, b *v1alpha1.PoolStatus) bool {
 	return a.Nodes == b.Nodes && a.Blocked == b.Blocked && a.InProgress == b.InProgress &&
-		slices.Equal(a.Conditions, b.Conditions) && (len(a.Need)+len(b.Need) == 0 || equality.Semantic.DeepEqual(a.Need, b.Need))
+		slices.Equal(a.Conditions, b.Conditions) &&
+		slices.EqualFunc(a.Need, b.Need, func(a, b v1alpha1.Need) bool {
+			return a.At.Equal(&b.At) && a.MilliCPU == b.MilliCPU && a.Memory == b.Memory
+		}) &&
+		slices.EqualFunc(a.Load, b.Load, func(a, b v1alpha1.Load) bool { return a.At.Equal(&b.At) && a.MilliPrice == b.MilliPrice })
 }
 
 func (ps *Pools) setCondition(p *Pool, status *v1alpha1.PoolStatus, kind string, problems []problem, ifAny, ifNone metav1.ConditionStatus) {

@@ -44,7 +44,12 @@ func (st *Store) DeleteOldTenures() {
 	slices.SortStableFunc(retired, func(a, b *v1alpha1.Tenure) int {
 		return view.TimeOf(b.Status.PhaseSince).Compare(view.TimeOf(a.Status.PhaseSince))
 	})
+	lastLoad := st.fleet.Moves.LastLoad()
 	for newer, tenure := range retired {
+		// The latest consolidation's records stay until the next, or its pods would be moved again with nothing changed.
+		if drain := tenure.Status.Drain; drain != nil && drain.Load != "" && drain.Load == lastLoad && newer < maxRetired {
+			continue
+		}
 		keepFor := st.clock.Waits.Retention
 		// Restraint, and the back-off after failed launches, are worked out from these records, so they are kept while they count.
 		if tenure.Status.Repair != nil {

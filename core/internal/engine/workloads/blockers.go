@@ -181,3 +181,14 @@ func (ru Rules) JobsThatMayFinish(node *view.Node) []decision.Blocker {
 	}
 	return blockers
 }
+
+// MayComeBack returns a blocker for each one-replica app whose new pod could land on the draining node, and end with it. No saving is worth that downtime.
+func (ru Rules) MayComeBack(from Source) (blockers []decision.Blocker) {
+	for _, pod := range ru.view.PodsOn(from.Node.Name) {
+		if pod.Movable() && WaveOf(pod) == WaveTolerant && ru.MoveOf(from, pod).How == v1alpha1.Restart {
+			why := "it tolerates every taint, so its new pod could land on this node again; to accept downtime, annotate the pod " + v1alpha1.AnnotationMove + "=Evict"
+			blockers = append(blockers, decision.Blocker{Kind: decision.MoveCost, Name: pod.String(), Why: why, Keeps: true})
+		}
+	}
+	return blockers
+}

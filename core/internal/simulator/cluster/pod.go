@@ -25,10 +25,7 @@ type pod struct {
 	readyAt, stopAt, collectAt time.Time
 }
 
-var (
-	podReady   = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
-	podUnready = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse}}
-)
+var podUnready = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse}}
 
 func (c *Cluster) createPod(object *corev1.Pod, owner *workload, budgets []*budget) *pod {
 	p := &pod{Cluster: c, priority: helpers.PodPriority(object), owner: owner, budgets: budgets}
@@ -138,7 +135,12 @@ func (p *pod) setStatus(phase corev1.PodPhase, ready bool) {
 	}
 	p.API.Pods.Edit(p.object, func(object *corev1.Pod) {
 		if object.Status.Phase, object.Status.Conditions = phase, podUnready; ready {
-			object.Status.Conditions = podReady
+			since := p.API.Timestamp()
+			// The pods that a run begins with are Ready at once, but must still show how long they take to start.
+			if started := object.Status.StartTime; started != nil && !since.After(started.Time) {
+				since.Time = started.Add(p.owner.startup)
+			}
+			object.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: since}}
 		}
 	})
 }

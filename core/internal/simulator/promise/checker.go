@@ -21,13 +21,14 @@ import (
 	"github.com/tenure-project/tenure/core/internal/simulator/agenda"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
 	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/sim"
 )
 
 // Promise names what was broken.
 type Promise string
 
-// The sixteen promises, and then the other rules that are checked as they are.
+// The seventeen promises, and then the other rules that are checked as they are.
 const (
 	Budget       Promise = "1 budget"
 	Protection   Promise = "2 protection"
@@ -45,6 +46,7 @@ const (
 	Marks        Promise = "14 marks"
 	Ends         Promise = "15 ends"
 	Outlasts     Promise = "16 nothing outlasts"
+	Rest         Promise = "17 rest"
 	// HandsOff is that a pool that is paused, or only observes, is left alone.
 	HandsOff Promise = "hands off"
 	// Patience is that kubelets get time to report after the API server was lost.
@@ -83,6 +85,10 @@ type Checker struct {
 	launches  *launchChecker
 	evictions *evictionChecker
 	budgets   *budgetChecker
+	rest      *restChecker
+
+	// offerings lists what a pool could launch.
+	offerings func(pool string) []providers.Offering
 
 	writes writeLedger
 	// unbound counts the pods that have no node.
@@ -120,20 +126,22 @@ type observer struct {
 }
 
 // New returns a checker, which must see every write from the first.
-func New(api *apiserver.Server, clock *agenda.Agenda) *Checker {
+func New(api *apiserver.Server, clock *agenda.Agenda, offerings func(pool string) []providers.Offering) *Checker {
 	o := &observer{
 		api: api, agenda: clock, pods: newPodLedger(), poolRecords: map[string]*poolRecord{}, workloads: map[Workload]*replicas{},
 		pools: map[string]*history[v1alpha1.TenurePool]{}, nodes: map[string]*node{}, machines: map[string]*machine{},
 		tenureRecords: map[types.UID]*tenureRecord{}, selectors: map[*v1alpha1.TenurePool]labels.Selector{},
 	}
-	c := &Checker{observer: o, connectedAt: map[int]time.Time{}}
+	c := &Checker{observer: o, offerings: offerings, connectedAt: map[int]time.Time{}}
 	c.verdicts = &verdictChecker{o, map[answerKey]answer{}}
 	c.storage = &volumeChecker{o, newVolumeLedger()}
 	c.pdbs = &pdbChecker{o, map[view.Key]*pdbUsage{}}
 	c.launches = &launchChecker{o, c.verdicts}
 	c.evictions = &evictionChecker{o, c.verdicts, c.storage, c.pdbs, map[types.UID]podRecord{}, map[view.Key]time.Time{}, map[departure]time.Time{}}
 	c.budgets = &budgetChecker{observer: o, verdicts: c.verdicts, evictions: c.evictions}
+	c.rest = newRestChecker(o)
 	api.Watch(c.notice)
+	api.Watch(c.rest.notice)
 	watchGates(o, &c.writes)
 	return c
 }
@@ -144,6 +152,7 @@ func (c *Checker) Violations() []Violation { return c.violations }
 // Hindered says that the controller is down, cut off or failing for this long, so that it cannot be expected to be on time.
 func (c *Checker) Hindered(length time.Duration) {
 	c.writes.reset()
+	c.rest.hold(nil, c.now(), c.now().Add(length+recovery))
 	if until := c.now().Add(length); until.After(c.hinderedUntil) {
 		c.hinderedUntil = until
 	}

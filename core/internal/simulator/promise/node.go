@@ -37,6 +37,7 @@ type node struct {
 	unhealthyAnswers []answerKey
 	episodes         []*episode
 	silenceWatched   bool
+	closureWatched   bool
 }
 
 func (c *Checker) noticeNode(before, after *corev1.Node, by *apiserver.Caller) {
@@ -52,6 +53,9 @@ func (c *Checker) noticeNode(before, after *corev1.Node, by *apiserver.Caller) {
 	c.budgets.recount(n)
 	c.watchDate(n, before, after)
 	c.noticeReservation(n, before, after)
+	if closed(after) && !n.closureWatched {
+		c.watchClosed(n, c.now())
+	}
 	if silent(after) {
 		c.budgets.watchSilence(n)
 	}
@@ -106,6 +110,10 @@ func (c *Checker) markedAboutToGo(n *node) bool {
 		return c.verdicts.mayExpireBy(n, c.now().Add(time.Hour+c.leeway()))
 	case marked(v1alpha1.Requested):
 		return lately(requested)
+	case marked(v1alpha1.Empty), marked(v1alpha1.Underutilized):
+		// It waits for a hold, the window or the load, none of which outlasts the time in which consolidation must rest.
+		n.marksAlarm.Within(restsWithin)
+		return c.rest.whyLate() == ""
 	case marked(v1alpha1.Interrupted):
 		return n.machine.Notice != nil
 	default:
@@ -170,7 +178,7 @@ func (c *Checker) checkMarks(n *node) {
 	switch {
 	case tainted(object, v1alpha1.TaintRetiring):
 		left = "the taint " + v1alpha1.TaintRetiring
-	case tainted(object, v1alpha1.TaintCandidate) && !in(tenure, v1alpha1.Candidate) && (!markedSick(object) || len(n.unhealthyAnswers) == 0) && !c.markedAboutToGo(n):
+	case tainted(object, v1alpha1.TaintCandidate) && !closed(object) && !in(tenure, v1alpha1.Candidate) && (!markedSick(object) || len(n.unhealthyAnswers) == 0) && !c.markedAboutToGo(n):
 		left = "the taint " + v1alpha1.TaintCandidate
 	case n.excludedByTenure:
 		left = "the label " + corev1.LabelNodeExcludeBalancers

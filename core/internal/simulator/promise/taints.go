@@ -15,9 +15,9 @@ import (
 // softFor is how long a Candidate keeps the soft taint, unless a policy asks for the hard one.
 const softFor = time.Hour
 
-// hardTaint returns the reason for which the node carries the candidate taint with NoSchedule, or "".
+// hardTaint returns the reason for which the node carries the candidate taint with NoSchedule, or "". An oversized node has rules of its own.
 func hardTaint(object *corev1.Node) v1alpha1.Reason {
-	if object == nil {
+	if object == nil || closed(object) {
 		return ""
 	}
 	for _, taint := range object.Spec.Taints {

@@ -56,6 +56,7 @@ func (c *Checker) Answered(controller int, plugin plugins.Info, hook sdk.Hook, n
 		since = last.since
 	}
 	c.verdicts.answers[key] = answer{said, plugin.Name, c.now(), since, len(plugin.Conditions) > 0}
+	c.rest.noticeAnswer(key, said)
 	if n := c.nodes[node]; n != nil && hook == sdk.HookRepair {
 		n.noteKeepAdvice(said, c.now())
 		if slices.Contains(n.unhealthyAnswers, key) {

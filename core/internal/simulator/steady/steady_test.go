@@ -19,14 +19,17 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tenure-project/tenure/core/internal/simulator"
+	"github.com/tenure-project/tenure/core/internal/simulator/promise"
 	"github.com/tenure-project/tenure/core/internal/simulator/report"
 	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
 	"github.com/tenure-project/tenure/plugins/loader"
 )
 
+const usualSeeds = 24
+
 var (
 	first = flag.Uint64("seed", 1, "the first seed")
-	count = flag.Int("seeds", 24, "how many clusters to play")
+	count = flag.Int("seeds", usualSeeds, "how many clusters to play")
 	show  = flag.Bool("show", false, "print each cluster's scenario and timeline")
 )
 
@@ -53,13 +56,24 @@ func TestClusters(t *testing.T) {
 			require.NoError(t, err)
 			t.Logf("\n%s\n%s\n%v", text, report.Transcript(result), result.Broken)
 		}
-		all = append(all, figuresOf(seed, s, result))
+		f := figuresOf(seed, s, result)
+		assert.Empty(t, result.Broken, "seed %d", seed)
+		assert.Zero(t, f.repeats, "seed %d moves pods twice", seed)
+		assert.LessOrEqual(t, f.restAfter, 2*time.Hour, "seed %d is late to rest", seed)
+		assert.Equal(t, f.repeats > 0, slices.ContainsFunc(result.Broken, movedTwice), "seed %d: the checker and the pods' names disagree", seed)
+		all = append(all, f)
 	}
 	total := sum(all)
 	if testing.Verbose() {
 		require.NoError(t, printTable(all, total))
 	}
-	assert.Less(t, total.priceAtEnd, total.priceAtStart)
+	if *count >= usualSeeds {
+		assert.Less(t, total.priceAtEnd, 0.6*total.priceAtStart, "rest is no excuse for doing nothing")
+	}
+}
+
+func movedTwice(v promise.Violation) bool {
+	return v.Promise == promise.Rest && strings.Contains(v.Why, "had moved it")
 }
 
 // figures are those of one cluster, or of all.

@@ -208,6 +208,30 @@ spec:
                   - onNode
                   type: object
                 type: array
+              drain:
+                description: Drain is the node's latest drain of pods, by which their
+                  successors are known to have been moved.
+                properties:
+                  endedAt:
+                    format: date-time
+                    type: string
+                  load:
+                    description: Load is set for a consolidation. It is a digest of
+                      the cluster's load, under which the pods are not consolidated
+                      again.
+                    type: string
+                  startedAt:
+                    format: date-time
+                    type: string
+                  workloads:
+                    description: Workloads are the pods' controllers, as namespace/kind/name.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - startedAt
+                - workloads
+                type: object
               dueAt:
                 description: DueAt is when the reason fell, or falls, due.
                 format: date-time

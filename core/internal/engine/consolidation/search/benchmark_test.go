@@ -30,7 +30,7 @@ func BenchmarkPlan(b *testing.B) {
 				work := 0
 				measure.Loop(b, func() {
 					m := schedule.New(w.Cluster, nil, nil)
-					result, work = Plan(m, offers, nil), m.Work()
+					result, work = Plan(m, offers, w.pods()), m.Work()
 				})
 				require.False(b, result.CutShort)
 				b.ReportMetric(float64(len(result.Groups)), "groups")

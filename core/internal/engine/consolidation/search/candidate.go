@@ -23,79 +23,101 @@ type candidate struct {
 	// price is an estimate unless the pool knows the real one. replaceable needs a real price, and a pool that has offerings.
 	price       float64
 	replaceable bool
-	// worth is the least that launches for its pods could cost.
-	worth  float64
-	prices schedule.UnitPrices
-	// markup is how much dearer the node is than its pool's best offerings for the same capacity, in units of markupStep.
-	markup int
+	// requests are those of its pods, and daemons those of its DaemonSets'.
+	requests, daemons view.Resources
+	// worth is the least that launches for its pods could cost, and capacity the same for all that it could hold.
+	worth, capacity float64
+	prices          schedule.UnitPrices
+	// moveCost is what the evictions of its pods cost.
+	moveCost float64
 	// coarseness is higher the larger its pods are.
 	coarseness float64
-	// awaitsLaunch is set if the last plan put one of its pods in a room that does not exist.
-	awaitsLaunch bool
-	// pinned is set if the pods that the plan has placed on the node can go nowhere else.
-	pinned bool
-	// chosen is set once it is in the plan, and replaced if launches come with it.
-	chosen, replaced bool
+	// waste is what replacing it could gain an hour, when that was last asked.
+	waste float64
+	// chosen is set once it is in the plan.
+	chosen bool
 }
 
 func (c *candidate) name() string { return c.Node.Node.Name }
 
-// markupStep is the smallest difference in value for money that outweighs moving fewer pods.
-const markupStep = 0.05
+// worthOf prices resources as the node's pool does.
+func (c *candidate) worthOf(r view.Resources) float64 {
+	if c.replaceable {
+		return c.prices.Worth(r)
+	}
+	return estimate(r) * c.price / max(estimate(c.Node.Node.Allocatable), negligible)
+}
+
+// demand is what the pods of a pool's candidates ask for.
+type demand struct {
+	requests view.Resources
+	pods     int
+	// daemons is the least that any of them loses to its DaemonSets.
+	daemons view.Resources
+	prices  *schedule.UnitPrices
+}
 
 // appraise lists the nodes that could go, the best to lose first, and counts their pods.
-func appraise(m *schedule.Model, nodes []Node) (candidates []*candidate, pods int) {
-	requests, demand := map[*candidate]view.Resources{}, map[*schedule.Pool]view.Resources{}
+func appraise(m *schedule.Model, nodes []Node, evictions func(*view.Pod) float64) (candidates []*candidate, pods int) {
+	demands := map[*schedule.Pool]*demand{}
 	for _, n := range nodes {
 		if len(m.Promised(n.Node.Name)) > 0 {
 			continue
 		}
-		c := &candidate{Node: n, use: m.UseOf(n.Node.Name), price: estimate(n.Node.Allocatable)}
-		var sum view.Resources
-		all := m.Cluster().PodsOn(n.Node.Name)
-		c.pods = make([]*view.Pod, 0, len(all))
-		for _, pod := range all {
-			if pod.Movable() {
-				size := estimate(pod.Shape.Fresh)
-				c.pods, sum, c.coarseness = append(c.pods, pod), sum.Plus(pod.Shape.Fresh), c.coarseness+size*size
-			}
+		c := newCandidate(m, n)
+		if demands[n.Pool] == nil {
+			demands[n.Pool] = &demand{daemons: c.daemons}
 		}
-		c.coarseness /= max(estimate(sum), negligible)
-		if n.Pool != nil {
-			if price, known := n.Pool.Price(n.Node); known {
-				c.price, c.replaceable = price, price > 0 && !n.Pool.Empty()
-			}
-		}
-		requests[c], demand[n.Pool] = sum, demand[n.Pool].Plus(sum)
+		d := demands[n.Pool]
+		d.requests, d.pods = d.requests.Plus(c.requests), d.pods+len(c.pods)
+		d.daemons = view.Resources{MilliCPU: min(d.daemons.MilliCPU, c.daemons.MilliCPU), Memory: min(d.daemons.Memory, c.daemons.Memory)}
 		candidates, pods = append(candidates, c), pods+len(c.pods)+1
 	}
-	prices := map[*schedule.Pool]schedule.UnitPrices{}
 	for _, c := range candidates {
-		if !c.replaceable {
-			continue
+		d := demands[c.Pool]
+		if c.replaceable {
+			if d.prices == nil {
+				d.prices = new(c.Pool.UnitPrices(d.requests, d.daemons))
+			}
+			c.prices = *d.prices
 		}
-		if _, known := prices[c.Pool]; !known {
-			prices[c.Pool] = c.Pool.UnitPrices(demand[c.Pool], view.Resources{})
-		}
-		c.prices = prices[c.Pool]
-		c.worth = c.prices.Worth(requests[c])
-		if capacity := c.prices.Worth(c.Node.Node.Allocatable); capacity > 0 {
-			c.markup = int(math.Log(c.price/capacity) / markupStep)
+		c.worth, c.capacity = c.worthOf(c.requests), c.worthOf(c.Node.Node.Allocatable.Minus(c.daemons))
+		// The cost goes by the average pod, since evicting a tiny one is no less of an event.
+		average := c.worthOf(d.requests) / float64(max(d.pods, 1))
+		for _, pod := range c.pods {
+			c.moveCost += evictions(pod) * c.EvictionCost.Hours() * average
 		}
 	}
 	slices.SortFunc(candidates, func(a, b *candidate) int {
-		return cmp.Or(plannedFirst(a, b), b.markup-a.markup, cmp.Compare(a.movesPerPrice(), b.movesPerPrice()), tieBreak(a, b))
+		return cmp.Or(plannedFirst(a, b), cmp.Compare(b.gainPerCapacity(), a.gainPerCapacity()), tieBreak(a, b))
 	})
 	return candidates, pods
 }
 
-// estimate prices resources at about what public clouds charge for an hour.
-func estimate(r view.Resources) float64 {
-	const perMilliCPU, perByte = 0.032 / 1000, 0.004 / (1 << 30)
-	return perMilliCPU*float64(r.MilliCPU) + perByte*float64(r.Memory)
+func newCandidate(m *schedule.Model, n Node) *candidate {
+	all := m.Cluster().PodsOn(n.Node.Name)
+	c := &candidate{Node: n, use: m.UseOf(n.Node.Name), price: estimate(n.Node.Allocatable), pods: make([]*view.Pod, 0, len(all))}
+	for _, pod := range all {
+		if pod.Movable() {
+			size := estimate(pod.Shape.Fresh)
+			c.pods, c.requests, c.coarseness = append(c.pods, pod), c.requests.Plus(pod.Shape.Fresh), c.coarseness+size*size
+		} else if pod.Daemon() && !pod.Finished() {
+			c.daemons = c.daemons.Plus(pod.Shape.Fresh)
+		}
+	}
+	c.coarseness /= max(estimate(c.requests), negligible)
+	if n.Pool != nil {
+		if price, known := n.Pool.Price(n.Node); known {
+			c.price, c.replaceable = price, price > 0 && !n.Pool.Empty()
+		}
+	}
+	return c
 }
 
-func (c *candidate) movesPerPrice() float64 { return float64(len(c.pods)) / max(c.price, negligible) }
+// gainPerCapacity ranks removals, each of which uses up as much spare capacity as its node has. It is rounded so that equal nodes tie.
+func (c *candidate) gainPerCapacity() float64 {
+	return math.Round(1e6 * c.gain() / max(c.capacity, negligible))
+}
 
 func plannedFirst(a, b *candidate) int {
 	switch {
@@ -111,9 +133,6 @@ func plannedFirst(a, b *candidate) int {
 func tieBreak(a, b *candidate) int {
 	return cmp.Or(cmp.Compare(b.price, a.price), cmp.Compare(a.Cost, b.Cost), cmp.Compare(a.name(), b.name()))
 }
-
-func dearestFirst(a, b *candidate) int  { return cmp.Compare(b.price, a.price) }
-func cheapestFirst(a, b *candidate) int { return cmp.Compare(a.price, b.price) }
 
 func priceOf(candidates []*candidate) float64 {
 	sum := 0.0

@@ -20,38 +20,35 @@ type planner struct {
 	candidates []*candidate
 	hint       func(*view.Pod) string
 	maxWork    int
-	// held names the Held nodes. tight is the share that a replacement must save in each large pool.
-	held  view.Set
-	tight map[*schedule.Pool]float64
+	// held names the Held nodes.
+	held view.Set
 	// awaited names the nodes that the last plan meant to fill.
 	awaited view.Set
-	// underWay holds the pools that have candidates left to drain.
-	underWay map[*schedule.Pool]bool
-	// extras are the nodes that could join a replacement, the last plan's first so that it stands, and then those with the least to move.
-	extras []*candidate
+	// prices caches pricesOf.
+	prices map[[2]*schedule.Pool]schedule.UnitPrices
+	// chosen are the nodes of the result, in its order, and gain is what its groups are worth.
+	chosen []*candidate
+	gain   float64
 	result Result
 }
 
 // Plan chooses which of the nodes go, and leaves the model as it found it. A node that the model
-// has promised to a pod stays. hint returns the room that the last plan gave a pod.
-func Plan(m *schedule.Model, nodes []Node, hint func(*view.Pod) string) Result {
-	candidates, pods := appraise(m, nodes)
-	m.Expect(pods)
-	return plan(m, candidates, hint, baseWork+workPerPod*pods)
+// has promised to a pod stays.
+func Plan(m *schedule.Model, nodes []Node, pods Pods) Result {
+	candidates, count := appraise(m, nodes, pods.Evictions)
+	m.Expect(count)
+	return plan(m, candidates, pods.Hint, baseWork+workPerPod*count)
 }
 
 func plan(m *schedule.Model, candidates []*candidate, hint func(*view.Pod) string, work int) Result {
 	defer m.Rewind(m.Checkpoint())
 	p := &planner{
 		model: m, candidates: candidates, hint: hint, maxWork: m.Work() + work,
-		held: view.Set{}, awaited: view.Set{}, underWay: map[*schedule.Pool]bool{},
+		held: view.Set{}, awaited: view.Set{}, prices: map[[2]*schedule.Pool]schedule.UnitPrices{},
 	}
 	for _, c := range candidates {
-		if c.Planned && hint != nil {
-			p.noteLastPlan(c)
-		}
-		if c.Awaiting() {
-			p.underWay[c.Pool] = true
+		for i := 0; c.Planned && c.Standing == Free && hint != nil && i < len(c.pods); i++ {
+			p.awaited.Insert(hint(c.pods[i]))
 		}
 		if c.movers = m.Uphold(c.pods); c.Standing == Held {
 			p.held.Insert(c.name())
@@ -61,19 +58,17 @@ func plan(m *schedule.Model, candidates []*candidate, hint func(*view.Pod) strin
 	for _, standing := range []Standing{Free, PodBlocked, Held} {
 		peers := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.Standing != standing })
 		p.removeEmpty(peers)
-		peers = p.unfrozen(staying(peers))
-		p.remove(peers)
-		p.replace(staying(peers))
+		p.chooseAmong(staying(peers), standing == Free)
 	}
-	moved := moversOf(slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return !c.chosen }))
+	moved := moversOf(p.chosen)
 	p.result.Placed = make(map[view.Key]string, len(moved))
 	maps.Insert(p.result.Placed, moved.Placed)
 	return p.result
 }
 
-// staying lists the nodes that have pods to move, may move them, and have not been chosen.
+// staying lists the nodes that have not been chosen, and whose pods may move and could be worth moving.
 func staying(candidates []*candidate) []*candidate {
-	return slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.chosen || c.EmptyOnly && len(c.pods) > 0 })
+	return slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.chosen || len(c.pods) > 0 && (c.EmptyOnly || c.gain() <= 0) })
 }
 
 func (p *planner) exhausted() bool {
@@ -99,19 +94,9 @@ func (p *planner) avoidHeldBriefly() {
 		}
 	}
 	if slices.ContainsFunc(loaded, func(c *candidate) bool { return c.HeldBriefly }) {
-		for _, c := range p.bestSet(loaded) {
+		for _, c := range p.packAway(loaded) {
 			avoid(c)
 		}
-	}
-}
-
-func (p *planner) noteLastPlan(c *candidate) {
-	for _, pod := range c.pods {
-		room := p.hint(pod)
-		if c.Standing == Free {
-			p.awaited.Insert(room)
-		}
-		c.awaitsLaunch = c.awaitsLaunch || room != "" && p.model.UseOf(room) == schedule.NoRoom && p.model.Cluster().Node(room) == nil
 	}
 }
 
@@ -123,14 +108,6 @@ func (p *planner) removeEmpty(peers []*candidate) {
 			p.choose([]*candidate{c}, nil)
 		}
 	}
-}
-
-// hintFor returns the last plan's hints if every node of the group was in that plan, and otherwise nil.
-func (p *planner) hintFor(group ...*candidate) func(*view.Pod) string {
-	if slices.ContainsFunc(group, isNew) {
-		return nil
-	}
-	return p.hint
 }
 
 // mayMove reports whether the pods that the plan has placed on a node may be placed again. A Held node is chosen only
@@ -147,15 +124,14 @@ func (p *planner) try(group []*candidate, move schedule.Move) bool {
 	m := p.model
 	before := m.Checkpoint()
 	var promised schedule.Movers
-	move.SpareFull = p.damped(group[0]) && (move.Pool != nil && !group[0].Planned || p.marginal(group[0]))
 	for _, c := range group {
 		promised = append(promised, m.Guests(c.name())...)
 		m.SetUse(c.name(), schedule.NoRoom)
 	}
 	// Pods that the plan placed on these nodes move before this group does, so they cannot use its launches.
-	_, placedAgain := m.TryMove(schedule.Move{Pods: promised, SpareFull: move.SpareFull})
-	if len(group) == 1 {
-		group[0].pinned = !placedAgain
+	placedAgain := len(promised) == 0
+	if !placedAgain {
+		_, placedAgain = m.TryMove(schedule.Move{Pods: promised})
 	}
 	if move.Pods = moversOf(group); placedAgain {
 		if launches, made := m.TryMove(move); made {
@@ -167,30 +143,38 @@ func (p *planner) try(group []*candidate, move schedule.Move) bool {
 	return false
 }
 
-// damped reports whether the stricter rules against churn apply to the node. While a plan is under way they apply
-// only to nodes outside it. Otherwise each plan would drop its own nodes, and the next would choose them again.
-func (p *planner) damped(c *candidate) bool { return c.CoolingDown || p.underWay[c.Pool] && !c.Planned }
-
-// marginal reports whether removing the node must not count on the small gaps left on full nodes. The gaps come
-// and go as pods land, so each new plan would find another node to squeeze away, and move pods again.
-func (p *planner) marginal(c *candidate) bool {
-	return !c.Planned && p.model.Full(c.name())
-}
-
 func (p *planner) choose(candidates []*candidate, launches []*schedule.Launch) {
-	saving := priceOf(candidates)
-	for _, launch := range launches {
-		saving -= launch.Offerings[0].Price
-	}
-	group := Group{Launches: launches, Saving: saving}
-	for _, c := range candidates {
-		c.chosen, c.replaced = true, len(launches) > 0
-		if len(launches) == 0 {
-			p.result.Groups = append(p.result.Groups, Group{Nodes: []*view.Node{c.Node.Node}, Saving: c.price, Coarseness: c.coarseness})
+	if len(launches) == 0 && len(candidates) > 1 {
+		for _, c := range candidates {
+			p.choose([]*candidate{c}, nil)
 		}
-		group.Nodes = append(group.Nodes, c.Node.Node)
+		return
 	}
-	if len(launches) > 0 {
-		p.result.Groups = append(p.result.Groups, group)
+	for _, c := range candidates {
+		c.chosen = true
 	}
+	g := groupOf(candidates, launches)
+	p.chosen, p.result.Groups = append(p.chosen, candidates...), append(p.result.Groups, g)
+	p.gain += g.gainOver(candidates[0].Lull)
 }
+
+// mark is a state of the plan, and of the model.
+type mark struct {
+	checkpoint     schedule.Checkpoint
+	chosen, groups int
+	gain           float64
+}
+
+func (p *planner) mark() mark {
+	return mark{p.model.Checkpoint(), len(p.chosen), len(p.result.Groups), p.gain}
+}
+
+func (p *planner) rewind(to mark) {
+	p.model.Rewind(to.checkpoint)
+	for _, c := range p.chosen[to.chosen:] {
+		c.chosen = false
+	}
+	p.chosen, p.result.Groups, p.gain = p.chosen[:to.chosen], p.result.Groups[:to.groups], to.gain
+}
+
+func (p *planner) gainSince(from mark) float64 { return p.gain - from.gain }

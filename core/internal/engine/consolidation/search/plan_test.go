@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/schedule"
 	fx "github.com/tenure-project/tenure/core/internal/schedule/fixture"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -59,7 +60,7 @@ func (w *world) planWith(edit func(name string, n *Node)) []string {
 	for i := range offers {
 		edit(offers[i].Node.Name, &offers[i])
 	}
-	return summary(Plan(schedule.New(w.Cluster, nil, nil), offers, func(pod *view.Pod) string { return w.hints[pod.Key] }))
+	return summary(Plan(schedule.New(w.Cluster, nil, nil), offers, w.pods()))
 }
 
 func TestPlans(t *testing.T) {
@@ -76,12 +77,12 @@ func TestPlans(t *testing.T) {
 				node("n3", small[0], 1, fx.Selecting(fx.Zone, "a")), node("n4", small[0], 0)),
 			[]string{"n4", "n2", "n1 +small"},
 		},
-		"as few pods as possible move":      {worldOf(large, node("n1", large[0], 5), node("n2", large[0], 2)), []string{"n2"}},
-		"as much cost as possible goes":     {worldOf(nil, node("n1", medium[0], 1), node("n2", large[0], 3)), []string{"n2"}},
-		"a full node goes into real room":   {worldOf(threeOf, node("n1", small[0], 2), node("n2", large[0], 6)), []string{"n1"}},
-		"one node becomes two":              {worldOf(threeOf, node("n1", large[0], 6)), []string{"n1 +medium +small"}},
-		"5% is not worth a replacement":     {worldOf(threeOf, node("n1", small[0], 2), node("n2", small[0], 2)), nil},
-		"the smallest group that saves 10%": {worldOf(slices.Concat(small, large), fullSmallNodes(5)...), []string{"n0 n1 n2 n3 +large"}},
+		"as few pods as possible move":    {worldOf(large, node("n1", large[0], 5), node("n2", large[0], 2)), []string{"n2"}},
+		"as much cost as possible goes":   {worldOf(nil, node("n1", medium[0], 1), node("n2", large[0], 3)), []string{"n2"}},
+		"a full node goes into real room": {worldOf(threeOf, node("n1", small[0], 2), node("n2", large[0], 6)), []string{"n1"}},
+		"one node becomes two":            {worldOf(threeOf, node("n1", large[0], 6)), []string{"n1 +medium +small"}},
+		"5% is not worth a replacement":   {worldOf(threeOf, node("n1", small[0], 2), node("n2", small[0], 2)), nil},
+		"the smallest group that pays":    {worldOf(slices.Concat(small, large), fullSmallNodes(5)...), []string{"n0 n1 n2 n3 +large"}},
 		"a node rides along on a launch with room to spare": {
 			worldOf(append(large[:1:1], dear), node("n1", dear, 2), node("n2", dear, 2), node("n3", dear, 2)), []string{"n1 n2 n3 +large"},
 		},
@@ -124,7 +125,7 @@ func TestNodeThatIsPromisedOrAwaitedStays(t *testing.T) {
 	w := worldOf(small, node("n1", small[0], 0), fx.Pods(1, "pending", fx.Size(1000, 1024)))
 	m := schedule.New(w.Cluster, nil, nil)
 	m.Place(schedule.Request{Pods: w.UnboundPods()})
-	assert.Empty(t, Plan(m, w.offers(), nil).Groups)
+	assert.Empty(t, Plan(m, w.offers(), w.pods()).Groups)
 
 	w = worldOf(threeOf, node("old", large[0], 1), node("replacement", small[0], 0))
 	w.hints[w.PodsOn("old")[0].Key] = "replacement"
@@ -136,10 +137,10 @@ func TestNodeThatIsNoRoomMayGoButTakesNoPod(t *testing.T) {
 	m := schedule.New(w.Cluster, map[string]schedule.Use{"due": schedule.PendingOnly}, nil)
 	offers := w.offers()
 	offers[0].Planned = true
-	assert.Empty(t, Plan(m, offers, nil).Groups)
+	assert.Empty(t, Plan(m, offers, w.pods()).Groups)
 	fx.Set(w.Cluster, node("n3", large[0], 3)...)
 	m = schedule.New(w.Cluster, map[string]schedule.Use{"due": schedule.PendingOnly}, nil)
-	assert.Equal(t, []string{"due"}, summary(Plan(m, w.offers()[:1], nil)))
+	assert.Equal(t, []string{"due"}, summary(Plan(m, w.offers()[:1], w.pods())))
 }
 
 func TestStatefulPodMustFindRoomAfterTheOthers(t *testing.T) {
@@ -156,7 +157,7 @@ func TestWorkLimitLeavesAValidPlan(t *testing.T) {
 	}
 	w := worldOf(large, nodes...)
 	m := schedule.New(w.Cluster, nil, nil)
-	candidates, _ := appraise(m, w.offers())
+	candidates, _ := appraise(m, w.offers(), once)
 	cut, whole := plan(m, candidates, nil, 100), w.plan()
 	assert.True(t, cut.CutShort)
 	assert.NotEmpty(t, cut.Groups)
@@ -185,7 +186,7 @@ func (w *world) carryOut(t *testing.T, result Result, seed uint64) {
 				pods = append(pods, fx.Rebind(w.Cluster, pod, ""))
 			}
 		}
-		require.LessOrEqual(t, after, 0.9*before+1e-6, "seed %d", seed)
+		require.LessOrEqual(t, group.Cost, (before-after)*Horizon.Hours()+1e-6, "seed %d: even the dearest offerings must pay", seed)
 		for _, pod := range fx.BindAsPlanned(w.Cluster, pods, func(pod *view.Pod) string { return result.Placed[pod.Key] }) {
 			assert.Fail(t, "a pod cannot go where it was placed", "seed %d: %s", seed, pod.Name)
 			w.DeletePod(pod.Key, pod.UID, time.Time{})
@@ -215,4 +216,56 @@ func TestPlanKeepsItsRemovalsWhileNothingChanges(t *testing.T) {
 		w.plan()
 		assert.Subset(t, sets.List(w.planned), removals, "seed %d", seed)
 	}
+}
+
+func TestPodsDoNotMoveToANodeThatGoesWhenItsHoldEnds(t *testing.T) {
+	planOf := func(oldPods, youngPods int, lapsing bool) []string {
+		w := worldOf(large, node("old", large[0], oldPods), node("young", large[0], youngPods))
+		return w.planWith(func(name string, n *Node) {
+			if name == "young" {
+				n.Standing, n.HeldBriefly = Held, lapsing
+			}
+		})
+	}
+	assert.Equal(t, []string{"young"}, planOf(7, 0, true))
+	assert.Equal(t, []string{"young"}, planOf(6, 1, true))
+	assert.Equal(t, []string{"old"}, planOf(1, 6, true), "the young node would stay")
+	assert.Equal(t, []string{"old"}, planOf(7, 0, false))
+}
+
+func TestAMoveMustPay(t *testing.T) {
+	spot := fx.Offerings("spot", fx.Size(2000, 8192), 0.04, "a")
+	removable := func() *world { return worldOf(large, node("n1", large[0], 2), node("n2", large[0], 5)) }
+	dear := func() *world { return worldOf(slices.Concat(small, spot), node("n1", small[0], 2)) }
+	for name, test := range map[string]struct {
+		*world
+		edit func(*Node)
+		want []string
+	}{
+		"two evictions at six hours each pay within two": {removable(), func(n *Node) { n.Lull = 2 * time.Hour }, []string{"n1"}},
+		"but not within one":                             {removable(), func(n *Node) { n.Lull = time.Hour }, nil},
+		"unless calm is worth less":                      {removable(), func(n *Node) { n.Lull, n.EvictionCost = time.Hour, time.Hour }, []string{"n1"}},
+		"a better price outlasts any lull":               {dear(), func(n *Node) { n.Lull = 0 }, []string{"n1 +spot"}},
+		"but may not be worth the evictions":             {dear(), func(n *Node) { n.EvictionCost = 100 * time.Hour }, nil},
+		"a node that was just searched is passed over":   {dear(), func(n *Node) { n.Searched = true }, nil},
+		"a heavier pool replaces it first": {
+			worldOf(small, node("n1", small[0], 2)),
+			func(n *Node) { n.Heavier = []*schedule.Pool{schedule.NewPool("spot", &v1alpha1.LaunchSpec{}, spot)} }, []string{"n1 +spot"},
+		},
+		"nodes that go before their launch share none": {
+			worldOf(slices.Concat(medium, large), node("n1", large[0], 2), node("n2", large[1], 7)), func(n *Node) { n.Alone = true }, []string{"n1 +medium"},
+		},
+	} {
+		assert.Equal(t, test.want, test.planWith(func(_ string, n *Node) { test.edit(n) }), name)
+	}
+}
+
+func TestPodsDoNotMoveToANodeThatShouldBeReplaced(t *testing.T) {
+	assert.Equal(t, []string{"n1 n2 +small"}, summary(worldOf(threeOf, node("n1", large[0], 1), node("n2", large[0], 1)).plan()))
+}
+
+func TestTheNodeWithTheLargestPodsDrainsFirst(t *testing.T) {
+	w := worldOf(large, node("n1", small[0], 1), node("n2", small[0], 0), node("n3", large[0], 5))
+	fx.Set(w.Cluster, fx.Pod("big", "big", fx.Size(2000, 1024), fx.On("n2")))
+	assert.Equal(t, []string{"n2", "n1"}, summary(w.plan()))
 }

@@ -2,6 +2,8 @@
 package search
 
 import (
+	"time"
+
 	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
@@ -13,21 +15,32 @@ type Node struct {
 	Standing Standing
 	// EmptyOnly means that it may go only if no pod has to move.
 	EmptyOnly bool
+	// Alone means that it shares its launches with no other node.
+	Alone bool
 	// Cost is the policies'. Among equals, the lowest goes first.
 	Cost float64
 	// Planned marks the nodes of the previous plan, which stay in it while that still works.
 	Planned bool
-	// CoolingDown means that consolidation has lately evicted pods in its pool.
-	CoolingDown bool
-	// Received means that the plan under way has moved pods to the node, or that consolidation has just launched it.
-	Received bool
+	// Place is its place in that plan, if that is known.
+	Place int
+	// EvictionCost is the pool's: an eviction costs as much as running an average pod for this long.
+	EvictionCost time.Duration
+	// Lull is the longest that its pool can expect to do without any capacity that it gives up. It is Horizon at most.
+	Lull time.Duration
+	// Searched means that a recent plan found no replacement for it, as it is now. None is sought again for such nodes alone.
+	Searched bool
+	// Heavier are the pools that may replace it before its own.
+	Heavier []*schedule.Pool
 	// HeldBriefly marks a Held node whose hold ends by itself. If the node could go then, it takes no pods, since they would move twice.
 	HeldBriefly bool
 }
 
-// Awaiting reports whether the node is a Candidate of the previous plan, and waits only for its turn.
-func (n Node) Awaiting() bool {
-	return n.Planned && n.Standing == Free && n.Node.Marks.CandidateReason != ""
+// Pods is what a plan must be told of pods.
+type Pods struct {
+	// Hint returns the room that the last plan gave the pod.
+	Hint func(*view.Pod) string
+	// Evictions says how many ordinary evictions the pod's counts as.
+	Evictions func(*view.Pod) float64
 }
 
 // Standing says what a node waits for before it can go.
@@ -56,8 +69,8 @@ type Result struct {
 type Group struct {
 	Nodes    []*view.Node
 	Launches []*schedule.Launch
-	// Saving is for an hour.
-	Saving float64
-	// Coarseness is higher the larger the pods of a removal are. The plan counts on the coarsest going first.
-	Coarseness float64
+	// Saving is for an hour. Freed is the part of it that comes from having less capacity.
+	Saving, Freed float64
+	// Cost is that of the evictions, and of the time for which old and new machines both run.
+	Cost float64
 }

@@ -83,16 +83,27 @@ func (w *world) shrink(seed uint64) {
 	}
 }
 
+// offers leaves out the nodes that have a moved pod, as the engine does under constant load.
 func (w *world) offers() []Node {
 	var nodes []Node
 	for _, node := range w.Nodes() {
-		nodes = append(nodes, Node{Node: node, Pool: w.pool, Planned: w.planned.Has(node.Name), CoolingDown: len(w.moves) > 0})
+		offer := Node{Node: node, Pool: w.pool, Planned: w.planned.Has(node.Name), EvictionCost: 6 * time.Hour, Lull: Horizon}
+		if slices.ContainsFunc(w.PodsOn(node.Name), func(pod *view.Pod) bool { return w.moves[pod.Key] > 0 }) {
+			continue
+		}
+		nodes = append(nodes, offer)
 	}
 	return nodes
 }
 
+func once(*view.Pod) float64 { return 1 }
+
+func (w *world) pods() Pods {
+	return Pods{Hint: func(pod *view.Pod) string { return w.hints[pod.Key] }, Evictions: once}
+}
+
 func (w *world) plan() Result {
-	result := Plan(schedule.New(w.Cluster, nil, nil), w.offers(), func(pod *view.Pod) string { return w.hints[pod.Key] })
+	result := Plan(schedule.New(w.Cluster, nil, nil), w.offers(), w.pods())
 	w.hints, w.planned = result.Placed, view.Set{}
 	for _, group := range result.Groups {
 		for _, node := range group.Nodes {
