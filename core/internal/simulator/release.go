@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -49,7 +50,7 @@ func (c *controller) startRelease(known map[string]providers.Provider) {
 			c.checker.Released()
 			c.endRelease(fmt.Sprintf("tenure release has cleaned %d nodes and terminated %d", len(done.Cleaned), len(done.Terminated)))
 		case len(left) > 0 && !c.agenda.Now().Before(endsAt):
-			c.endRelease(fmt.Sprintf("tenure release did not finish: %s: %s", left[0].Node, left[0].Why))
+			c.endRelease(fmt.Sprintf("tenure release did not finish: %s: %s", cmp.Or(left[0].Node, left[0].ProviderID, left[0].Pool), left[0].Why))
 		default:
 			c.carryOut(output)
 			c.stepping.Within(max(endsAt.Sub(c.agenda.Now()), time.Second))

@@ -65,7 +65,7 @@ type Owner struct{ Kind, Name string }
 const criticalPriority = 2_000_000_000
 
 // longestStartup tells a slow start from a later recovery, which resets the time of the Ready condition too.
-const longestStartup = 30 * time.Minute
+const longestStartup = 2 * time.Hour
 
 // NewPod makes the compact form. It reads nothing else, so it may run on any goroutine.
 func NewPod(pod *corev1.Pod) *Pod { return NewPodOfShape(pod, NewShape(pod)) }

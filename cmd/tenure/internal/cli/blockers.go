@@ -22,7 +22,7 @@ var remedies = map[string]string{
 	"Budget":              "wait for other nodes or for the window, or raise the pool's spec.budgets",
 	"CatchUp":             "wait for other nodes, or raise the pool's spec.catchUpBudget",
 	"Restraint":           "wait for a repair or a new node to prove itself; if many nodes fail alike, look for a common cause, such as the image",
-	"MoveCost":            "wait for the load to change or settle, or lower the pool's spec.consolidation.evictionCost",
+	"MoveCost":            "see why: lower the pool's spec.consolidation.evictionCost for a move that does not pay; any edit of the pool's spec lets a moved pod move again",
 	"Stabilization":       "wait, or shorten the pool's spec.consolidation.stabilizationWindow",
 	"NoRoom":              "raise the pool's launch.limits, widen its requirements, or set replacement: PreferLaunchFirst",
 	"Policy":              "wait, or change the plugin's settings in the pool's spec.policies.candidate",

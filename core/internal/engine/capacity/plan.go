@@ -80,9 +80,6 @@ func (md *Model) NoteDue(m *fleet.Member) {
 	}
 }
 
-// shortFor is how long after it refused a launch a pool is not asked to replace the nodes of another. Meanwhile their own pool may.
-const shortFor = 30 * time.Minute
-
 // HeavierPools lists the pools that a pending pod would go to before this one, and that are likely to launch. It also returns when more may be.
 func (md *Model) HeavierPools(p *pools.Pool) (heavier []*schedule.Pool, moreAt time.Time) {
 	if p.Launch == nil {
@@ -92,7 +89,7 @@ func (md *Model) HeavierPools(p *pools.Pool) (heavier []*schedule.Pool, moreAt t
 		if other.Launch.Weight <= p.Launch.Weight || other.Enforces != p.Enforces || other.Paused {
 			return false
 		}
-		until := other.RefusedAt().Add(shortFor)
+		until := other.ShortUntil()
 		if md.clock.Now().Before(until) {
 			moreAt = clock.Earliest(moreAt, until)
 		}

@@ -35,7 +35,10 @@ func (c *Planner) Plan(taken func(*fleet.Member) bool) {
 			offer.Lull = search.Horizon
 		}
 		nodes, offers[node.Name] = append(nodes, offer), offer
-		if !m.Leaving() {
+		if _, oversized := c.model.Oversized(m); oversized && model.UseOf(node.Name) == schedule.Room {
+			// It goes when its jobs end, unless a pod that stays is moved to it.
+			model.SetUse(node.Name, schedule.PendingOnly)
+		} else if !oversized && !m.Leaving() {
 			model.SetUse(node.Name, schedule.Room)
 		}
 	}

@@ -19,7 +19,8 @@ type refusals struct {
 	refusedLike map[likeKey]refused
 	// misconfiguredUntil stops every launch.
 	misconfiguredUntil time.Time
-	lastAt             time.Time
+	// lastAt is when a launch was last refused, and firstAt when those refusals began.
+	firstAt, lastAt time.Time
 }
 
 type likeKey struct{ group, instanceType, zone string }
@@ -42,6 +43,9 @@ func IsRefusal(err error) bool {
 // NoteRefusal notes that a launch was refused.
 func (ps *Pools) NoteRefusal(p *Pool, record *v1alpha1.LaunchRecord, err error) {
 	b, until := &p.refusals, ps.clock.Now().Add(ps.clock.Waits.NoCapacity)
+	if ps.clock.Now().Sub(b.lastAt) > 2*longestShortage {
+		b.firstAt = ps.clock.Now()
+	}
 	p.LaunchErr, b.lastAt = err, ps.clock.Now()
 	switch {
 	case record.Like != nil:
@@ -66,6 +70,18 @@ func (ps *Pools) NoteRefusal(p *Pool, record *v1alpha1.LaunchRecord, err error) 
 
 // RefusedAt is when the provider last refused a launch, and zero if it has not since the pool was edited.
 func (p *Pool) RefusedAt() time.Time { return p.refusals.lastAt }
+
+// A shortage is expected to go on for as long as it has lasted, within these bounds.
+const (
+	shortestShortage = 30 * time.Minute
+	longestShortage  = 6 * time.Hour
+)
+
+// ShortUntil is when a launch that can wait is next worth trying, after the provider's refusals.
+func (p *Pool) ShortUntil() time.Time {
+	r := p.refusals
+	return r.lastAt.Add(min(max(r.lastAt.Sub(r.firstAt), shortestShortage), longestShortage))
+}
 
 // Refusal says why the pool can launch nothing now, or nothing like that node, if that is so.
 // It also returns when pending pods should be tried again, if a time is known.

@@ -57,6 +57,9 @@ type demand struct {
 	prices  *schedule.UnitPrices
 }
 
+// largestAverage is the share of its node beyond which a pod does not count as larger than it is.
+const largestAverage = 0.25
+
 // appraise lists the nodes that could go, the best to lose first, and counts their pods.
 func appraise(m *schedule.Model, nodes []Node, evictions func(*view.Pod) float64) (candidates []*candidate, pods int) {
 	demands := map[*schedule.Pool]*demand{}
@@ -82,10 +85,14 @@ func appraise(m *schedule.Model, nodes []Node, evictions func(*view.Pod) float64
 			c.prices = *d.prices
 		}
 		c.worth, c.capacity = c.worthOf(c.requests), c.worthOf(c.Node.Node.Allocatable.Minus(c.daemons))
-		// The cost goes by the average pod, since evicting a tiny one is no less of an event.
+		// The cost goes by the average pod, since evicting a tiny one is no less of an event. But a few huge pods must not price the small nodes out.
 		average := c.worthOf(d.requests) / float64(max(d.pods, 1))
 		for _, pod := range c.pods {
-			c.moveCost += evictions(pod) * c.EvictionCost.Hours() * average
+			worth := average
+			if most := c.capacity * largestAverage; worth > most {
+				worth = min(average, max(most, c.worthOf(pod.Shape.Fresh)))
+			}
+			c.moveCost += evictions(pod) * c.EvictionCost.Hours() * worth
 		}
 	}
 	slices.SortFunc(candidates, func(a, b *candidate) int {

@@ -46,7 +46,7 @@ func worthOver(lull time.Duration, saving, freed float64) float64 {
 	return (saving-freed)*Horizon.Hours() + freed*lull.Hours()
 }
 
-// gain is what removing the node would be worth, less its evictions.
+// gain is the most that the node's going could be worth, less its evictions: as if its capacity were bought again at the best price.
 func (c *candidate) gain() float64 {
 	return worthOver(c.Lull, c.price, min(c.capacity, c.price)) - c.moveCost
 }
@@ -71,15 +71,18 @@ func gainOf(group []*candidate) (gain float64) {
 // groupOf prices the replacement of the nodes by the launches.
 func groupOf(candidates []*candidate, launches []*schedule.Launch) Group {
 	g := Group{Launches: launches}
+	var before, after float64
 	for _, c := range candidates {
 		g.Nodes = append(g.Nodes, c.Node.Node)
-		g.Saving, g.Freed, g.Cost = g.Saving+c.price, g.Freed+c.capacity, g.Cost+c.moveCost
+		g.Cost, before = g.Cost+c.moveCost, before+c.capacity
 	}
+	price := priceOf(candidates)
+	g.Saving = price
 	for _, launch := range launches {
 		first := launch.Offerings[0]
-		capacity := candidates[0].worthOf(view.ResourcesOf(first.Allocatable).Minus(candidates[0].daemons))
-		g.Saving, g.Freed, g.Cost = g.Saving-first.Price, g.Freed-capacity, g.Cost+first.Price*overlap.Hours()
+		after += candidates[0].worthOf(view.ResourcesOf(first.Allocatable).Minus(candidates[0].daemons))
+		g.Saving, g.Cost = g.Saving-first.Price, g.Cost+first.Price*overlap.Hours()
 	}
-	g.Freed = min(max(g.Freed, 0), g.Saving)
+	g.Freed = min(price*max(1-after/max(before, negligible), 0), g.Saving)
 	return g
 }

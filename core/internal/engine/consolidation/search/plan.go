@@ -134,7 +134,7 @@ func (p *planner) try(group []*candidate, move schedule.Move) bool {
 		_, placedAgain = m.TryMove(schedule.Move{Pods: promised})
 	}
 	if move.Pods = moversOf(group); placedAgain {
-		if launches, made := m.TryMove(move); made {
+		if launches, made := m.TryMove(move); made && groupOf(group, launches).PaysWithin(group[0].Lull) {
 			p.choose(group, launches)
 			return true
 		}
