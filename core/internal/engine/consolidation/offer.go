@@ -54,9 +54,14 @@ func (c *Planner) offer(m *fleet.Member, taken func(*fleet.Member) bool) (search
 	return offer, true
 }
 
-// passes reports whether the blocker is a budget that Tenure's own drains have used up for the moment.
+// passes reports whether the blocker only waits for pods that Tenure's own drains have moved to be Ready.
 // If that changed the plan, each drain would put other nodes in the place of those that wait for it.
 func (c *Planner) passes(m *fleet.Member, blocker decision.Blocker) bool {
+	if blocker.Kind == decision.LastReplica {
+		return slices.ContainsFunc(c.view.PodsOn(m.Node.Name), func(pod *view.Pod) bool {
+			return pod.String() == blocker.Name && c.fleet.Moves.MovedSibling(pod, lately)
+		})
+	}
 	return blocker.Kind == decision.PodDisruptionBudget && slices.ContainsFunc(c.rules.BudgetsAtStake(m.Node), func(budget *view.DisruptionBudget) bool {
 		return budget.String() == blocker.Name && c.budgets.UsedUp(budget)
 	})

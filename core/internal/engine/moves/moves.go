@@ -114,6 +114,13 @@ func (h *History) Moved(pod *view.Pod) bool {
 	return slices.ContainsFunc(h.byWorkload[workloadOf(pod)], func(r *v1alpha1.DrainRecord) bool { return h.covers(r, pod.CreatedAt) })
 }
 
+// MovedSibling reports whether a drain has moved pods of the pod's workload within that time, or is doing so.
+func (h *History) MovedSibling(pod *view.Pod, within time.Duration) bool {
+	return slices.ContainsFunc(h.byWorkload[workloadOf(pod)], func(r *v1alpha1.DrainRecord) bool {
+		return r.EndedAt == nil || h.clock.Now().Sub(r.EndedAt.Time) < within
+	})
+}
+
 // Blockers keeps a node from consolidation if that has moved one of its pods there, under the present load.
 func (h *History) Blockers(node *view.Node) []decision.Blocker {
 	if len(h.records) == 0 {
