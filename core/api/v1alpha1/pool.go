@@ -171,7 +171,7 @@ type Consolidation struct {
 	When ConsolidateWhen `json:"when,omitempty"`
 	// StabilizationWindow keeps the pool at its highest need within this time. The default is 5m; 0 turns it off.
 	StabilizationWindow Duration `json:"stabilizationWindow,omitempty"`
-	// EvictionCost is how much calm is worth: an eviction costs as much as running the pool's average pod for this long. The default is 6h.
+	// EvictionCost is how much calm is worth: an eviction costs as much as running the pool's average pod for this long. The default is 5h.
 	EvictionCost Duration `json:"evictionCost,omitempty"`
 }
 

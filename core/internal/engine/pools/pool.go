@@ -18,7 +18,7 @@ import (
 const (
 	defaultLoadBalancerDelay   = 30 * time.Second
 	defaultStabilizationWindow = 5 * time.Minute
-	defaultEvictionCost        = 6 * time.Hour
+	defaultEvictionCost        = 5 * time.Hour
 )
 
 // Pool is a TenurePool's settings, with their defaults, and what the engine remembers of it.

@@ -191,7 +191,7 @@ spec:
                   evictionCost:
                     description: 'EvictionCost is how much calm is worth: an eviction
                       costs as much as running the pool''s average pod for this long.
-                      The default is 6h.'
+                      The default is 5h.'
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
