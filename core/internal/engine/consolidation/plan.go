@@ -34,6 +34,7 @@ func (c *Planner) Plan(taken func(*fleet.Member) bool) {
 		if offer.Lull, offer.Heavier = outlooks[m.Pool].lull, outlooks[m.Pool].heavier; moving && begun(offer) {
 			offer.Lull = search.Horizon
 		}
+		offer.LullFor = func(spare float64) time.Duration { return c.lullFor(m.Pool, outlooks[m.Pool].load, spare) }
 		nodes, offers[node.Name] = append(nodes, offer), offer
 		if _, oversized := c.model.Oversized(m); oversized && model.UseOf(node.Name) == schedule.Room {
 			// It goes when its jobs end, unless a pod that stays is moved to it.

@@ -26,7 +26,7 @@ func (p *planner) chooseAmong(candidates []*candidate, thorough bool) {
 		best = p.improve(start, best, growth{among: candidates, pick: p.wasteful, launch: true})
 	}
 	// A node that takes a moved pod cannot go until the load changes, so the set must be as good as it can be the first time.
-	if thorough && len(best.chosen) > 0 {
+	if thorough && p.anyPays(start) {
 		best = p.improve(start, best, growth{among: candidates, pick: p.wasteful, effort: effort})
 		best = p.improve(start, best, growth{among: candidates, pick: p.spare, effort: effort})
 		margin := rehearsalError * priceOf(staying(candidates)) * candidates[0].Lull.Hours()
@@ -37,6 +37,22 @@ func (p *planner) chooseAmong(candidates []*candidate, thorough bool) {
 			p.tryReplacing(one)
 		}
 	}
+}
+
+// anyPays reports whether one of the groups chosen since the mark would pay, given all that they free. If none does, they are only reported.
+func (p *planner) anyPays(from mark) bool {
+	groups, spare := p.result.Groups[from.groups:], 0.0
+	for _, g := range groups {
+		spare += g.Freed
+	}
+	at := from.chosen
+	for _, g := range groups {
+		if c := p.chosen[at]; c.LullFor == nil || g.PaysWithin(c.LullFor(spare-g.Freed/2)) {
+			return true
+		}
+		at += len(g.Nodes)
+	}
+	return false
 }
 
 // growth is a way to look for a better set.

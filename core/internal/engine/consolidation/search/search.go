@@ -27,6 +27,8 @@ type Node struct {
 	EvictionCost time.Duration
 	// Lull is the longest that its pool can expect to do without any capacity that it gives up. It is Horizon at most.
 	Lull time.Duration
+	// LullFor is what it can expect for that much spare capacity. It may be nil, for Lull.
+	LullFor func(spare float64) time.Duration
 	// Searched means that a recent plan found no replacement for it, as it is now. None is sought again for such nodes alone.
 	Searched bool
 	// Heavier are the pools that may replace it before its own.
