@@ -109,7 +109,6 @@ func (c *Planner) Stabilize() {
 	// Held groups are counted first. They lowered the need but do not go, and no other node may go early on their account.
 	groups := slices.Clone(c.groups)
 	slices.SortStableFunc(groups, func(a, b *group) int { return decision.TrueFirst(a.stays(), b.stays()) })
-	moving := c.moving()
 	for _, g := range groups {
 		g.kept = nil
 		for p, taken := range g.takes {
@@ -118,13 +117,18 @@ func (c *Planner) Stabilize() {
 				g.kept = kept
 			}
 		}
-		// A node that only waits is no room while consolidation moves pods, since one that came to it would keep it for good.
-		g.rooms.SetStays(g.heldForLong || !moving && (g.stays() || g.kept != nil))
 		for p, taken := range g.takes {
 			if g.kept == nil {
 				left[p] = left[p].minus(taken)
 			}
 		}
+	}
+	// A node that only waits is no room once consolidation is about to move pods, since one that came to it would keep it for good.
+	moving := c.moving() || slices.ContainsFunc(groups, func(g *group) bool {
+		return !g.stays() && g.kept == nil && !g.podBlocked && slices.ContainsFunc(g.Nodes, func(node *view.Node) bool { return !c.rules.Empty(node) })
+	})
+	for _, g := range groups {
+		g.rooms.SetStays(g.heldForLong || !moving && (g.stays() || g.kept != nil))
 	}
 }
 
