@@ -80,13 +80,20 @@ func (md *Model) NoteDue(m *fleet.Member) {
 	}
 }
 
-// HeavierPools lists the pools that a pending pod would go to before this one, and that are likely to launch. It also returns when more may be.
-func (md *Model) HeavierPools(p *pools.Pool) (heavier []*schedule.Pool, moreAt time.Time) {
+// ReplacingPools lists the pools that may replace this one's nodes to save money: those that a pending pod would go to before
+// it, the heaviest first, and then itself. It leaves out those that are unlikely to launch, and returns when more may be.
+func (md *Model) ReplacingPools(p *pools.Pool) (replacing []*schedule.Pool, moreAt time.Time) {
 	if p.Launch == nil {
 		return nil, moreAt
 	}
-	heavier = md.launchingPools(func(other *pools.Pool) bool {
-		if other.Launch.Weight <= p.Launch.Weight || other.Enforces != p.Enforces || other.Paused {
+	replacing = md.launchingPools(func(other *pools.Pool) bool {
+		switch {
+		case md.newNodes.Failing(other):
+			// A saving is no reason to try whether new nodes work again.
+			return false
+		case other == p:
+			return true
+		case other.Launch.Weight <= p.Launch.Weight || other.Enforces != p.Enforces || other.Paused:
 			return false
 		}
 		until := other.ShortUntil()
@@ -95,10 +102,10 @@ func (md *Model) HeavierPools(p *pools.Pool) (heavier []*schedule.Pool, moreAt t
 		}
 		return !md.clock.Now().Before(until)
 	})
-	slices.SortStableFunc(heavier, func(a, b *schedule.Pool) int {
+	slices.SortStableFunc(replacing, func(a, b *schedule.Pool) int {
 		return cmp.Compare(md.pools.Named(b.Name).Launch.Weight, md.pools.Named(a.Name).Launch.Weight)
 	})
-	return heavier, moreAt
+	return replacing, moreAt
 }
 
 // Arriving returns what the pool's launches will hold, and what the pending pods that wait for them ask for.

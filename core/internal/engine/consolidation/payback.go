@@ -55,8 +55,8 @@ type outlook struct {
 	load float64
 	// lull is what it could expect for all of its spare capacity. No group can expect a longer one.
 	lull time.Duration
-	// heavier are the pools that may replace its nodes.
-	heavier []*schedule.Pool
+	// replacing are the pools that may replace its nodes.
+	replacing []*schedule.Pool
 }
 
 // measureLoads adds each pool's present load to its history.
@@ -83,8 +83,8 @@ func (c *Planner) measureLoads() map[*pools.Pool]outlook {
 			history, againAt := c.loadOf(p).with(load, c.clock.Now())
 			*c.loadOf(p), c.replanAt = history, clock.Earliest(c.replanAt, againAt)
 		}
-		heavier, moreAt := c.model.HeavierPools(p)
-		outlooks[p], c.replanAt = outlook{load, c.lullFor(p, load, most-load), heavier}, clock.Earliest(c.replanAt, moreAt)
+		replacing, moreAt := c.model.ReplacingPools(p)
+		outlooks[p], c.replanAt = outlook{load, c.lullFor(p, load, most-load), replacing}, clock.Earliest(c.replanAt, moreAt)
 	}
 	return outlooks
 }

@@ -31,7 +31,7 @@ func (c *Planner) Plan(taken func(*fleet.Member) bool) {
 		if !may {
 			continue
 		}
-		if offer.Lull, offer.Heavier = outlooks[m.Pool].lull, outlooks[m.Pool].heavier; moving && begun(offer) {
+		if offer.Lull, offer.Replacing = outlooks[m.Pool].lull, outlooks[m.Pool].replacing; moving && begun(offer) {
 			offer.Lull = search.Horizon
 		}
 		offer.LullFor = func(spare float64) time.Duration { return c.lullFor(m.Pool, outlooks[m.Pool].load, spare) }

@@ -248,9 +248,12 @@ func TestAMoveMustPay(t *testing.T) {
 		"a better price outlasts any lull":               {dear(), func(n *Node) { n.Lull = 0 }, []string{"n1 +spot"}},
 		"but may not be worth the evictions":             {dear(), func(n *Node) { n.EvictionCost = 100 * time.Hour }, nil},
 		"a node that was just searched is passed over":   {dear(), func(n *Node) { n.Searched = true }, nil},
+		"no pool may launch for it":                      {dear(), func(n *Node) { n.Replacing = nil }, nil},
 		"a heavier pool replaces it first": {
 			worldOf(small, node("n1", small[0], 2)),
-			func(n *Node) { n.Heavier = []*schedule.Pool{schedule.NewPool("spot", &v1alpha1.LaunchSpec{}, spot)} }, []string{"n1 +spot"},
+			func(n *Node) {
+				n.Replacing = []*schedule.Pool{schedule.NewPool("spot", &v1alpha1.LaunchSpec{}, spot), n.Pool}
+			}, []string{"n1 +spot"},
 		},
 		"nodes that go before their launch share none": {
 			worldOf(slices.Concat(medium, large), node("n1", large[0], 2), node("n2", large[1], 7)), func(n *Node) { n.Alone = true }, []string{"n1 +medium"},

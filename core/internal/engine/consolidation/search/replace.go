@@ -59,13 +59,12 @@ func (p *planner) tryReplacing(group []*candidate) bool {
 	group = slices.SortedFunc(slices.Values(group), drainOrder)
 	first := group[0]
 	move := schedule.Move{MaxPrice: maxPriceFor(group)}
-	for _, heavier := range first.Heavier {
-		if move.Pool, move.Prices = heavier, p.pricesOf(heavier, first.Pool); p.try(group, move) {
-			return true
+	return slices.ContainsFunc(first.Replacing, func(pool *schedule.Pool) bool {
+		if move.Pool, move.Prices = pool, first.prices; pool != first.Pool {
+			move.Prices = p.pricesOf(pool, first.Pool)
 		}
-	}
-	move.Pool, move.Prices = first.Pool, first.prices
-	return p.try(group, move)
+		return p.try(group, move)
+	})
 }
 
 // pricesOf is what one pool would charge for the pods of another.

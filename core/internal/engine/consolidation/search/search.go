@@ -31,8 +31,8 @@ type Node struct {
 	LullFor func(spare float64) time.Duration
 	// Searched means that a recent plan found no replacement for it, as it is now. None is sought again for such nodes alone.
 	Searched bool
-	// Heavier are the pools that may replace it before its own.
-	Heavier []*schedule.Pool
+	// Replacing are the pools that may launch in its place, in the order in which to try them.
+	Replacing []*schedule.Pool
 	// HeldBriefly marks a Held node whose hold ends by itself. If the node could go then, it takes no pods, since they would move twice.
 	HeldBriefly bool
 }

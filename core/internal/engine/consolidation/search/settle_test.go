@@ -87,7 +87,7 @@ func (w *world) shrink(seed uint64) {
 func (w *world) offers() []Node {
 	var nodes []Node
 	for _, node := range w.Nodes() {
-		offer := Node{Node: node, Pool: w.pool, Planned: w.planned.Has(node.Name), EvictionCost: 6 * time.Hour, Lull: Horizon}
+		offer := Node{Node: node, Pool: w.pool, Replacing: []*schedule.Pool{w.pool}, Planned: w.planned.Has(node.Name), EvictionCost: 6 * time.Hour, Lull: Horizon}
 		if slices.ContainsFunc(w.PodsOn(node.Name), func(pod *view.Pod) bool { return w.moves[pod.Key] > 0 }) {
 			continue
 		}
