@@ -88,8 +88,8 @@ func (md *Model) ReplacingPools(p *pools.Pool) (replacing []*schedule.Pool, more
 	}
 	replacing = md.launchingPools(func(other *pools.Pool) bool {
 		switch {
-		case md.newNodes.Failing(other):
-			// A saving is no reason to try whether new nodes work again.
+		case md.newNodes.OnTrial(other):
+			// Its launches would have to wait, and a plan's cannot.
 			return false
 		case other == p:
 			return true

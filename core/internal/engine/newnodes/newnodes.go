@@ -240,3 +240,10 @@ func (nn *Tracker) sickSince(m *fleet.Member) (since, sickAt time.Time) {
 	}
 	return since, clock.Earliest(sickAt, since.Add(nn.clock.Waits.Proof))
 }
+
+// OnTrial reports whether the pool's launches have failed, and a new one has yet to show that they work again.
+func (nn *Tracker) OnTrial(p *pools.Pool) bool {
+	return len(nn.fleet.Failures) > 0 && slices.ContainsFunc(nn.historyOf(p, decision.ForRoll).trials, func(t attempt) bool {
+		return nn.historyOf(p, decision.ForRoll).awaitsTrial(t.Placement, nn.clock.Waits)
+	})
+}
