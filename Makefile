@@ -1,6 +1,8 @@
 # `make build`, `make demo`, `make test` and `make image` need only Go. The rest need `make tools` first.
 export PATH := $(shell hack/tools --path):$(PATH)
 export AWS_EC2_METADATA_DISABLED := true
+# The linter caches findings with their absolute paths. From a checkout that has gone, they come back without their nolint comments.
+export GOLANGCI_LINT_CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tenure/lint$(CURDIR)
 
 .PHONY: build demo test chaos race tools e2e bench-e2e lint generate check-generated dist image
 
