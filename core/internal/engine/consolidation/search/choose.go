@@ -7,10 +7,12 @@ import (
 	"github.com/tenure-project/tenure/core/internal/schedule"
 )
 
-// Each way of improving a set may take this many of the model's steps, and this many times the work of the first set.
+// Each way of improving a set may take baseEffort of the model's steps, and effortFactor times the work of the first set.
+// Together they stop at mostEffort, a few seconds, since repairs and deadlines wait while a plan is made.
 const (
 	baseEffort   = 100_000
 	effortFactor = 4
+	mostEffort   = 8_000_000
 )
 
 // chooseAmong chooses from nodes of one Standing: first those of the last plan, so that it stands, and then the best set of the others.
@@ -21,16 +23,17 @@ func (p *planner) chooseAmong(candidates []*candidate, thorough bool) {
 	}
 	start, began := p.mark(), p.model.Work()
 	best := p.rehearse(start, attempt{set: p.firstSet(candidates), launch: true})
-	effort := baseEffort + effortFactor*(p.model.Work()-began)
+	each, end := baseEffort+effortFactor*(p.model.Work()-began), p.model.Work()+mostEffort
+	effort := func() int { return min(each, end-p.model.Work()) }
 	if len(best.chosen) == 0 {
 		best = p.improve(start, best, growth{among: candidates, pick: p.wasteful, launch: true})
 	}
 	// A node that takes a moved pod cannot go until the load changes, so the set must be as good as it can be the first time.
 	if thorough && p.anyPays(start) {
-		best = p.improve(start, best, growth{among: candidates, pick: p.wasteful, effort: effort})
-		best = p.improve(start, best, growth{among: candidates, pick: p.spare, effort: effort})
+		best = p.improve(start, best, growth{among: candidates, pick: p.wasteful, effort: effort()})
+		best = p.improve(start, best, growth{among: candidates, pick: p.spare, effort: effort()})
 		margin := rehearsalError * priceOf(staying(candidates)) * candidates[0].Lull.Hours()
-		p.improve(start, best, growth{among: candidates, pick: p.wasteful, effort: effort, launch: true, margin: margin})
+		p.improve(start, best, growth{among: candidates, pick: p.wasteful, effort: effort(), launch: true, margin: margin})
 	}
 	for _, c := range staying(candidates) {
 		if one := []*candidate{c}; !p.exhausted() && !p.try(one, schedule.Move{}) {
