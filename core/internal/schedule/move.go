@@ -27,16 +27,32 @@ type Move struct {
 type Movers []*mover
 
 // Uphold notes how well the pods of one node meet their preferences, so that no Move makes
-// that worse. Give them in the view's order, before any of them moves.
-func (m *Model) Uphold(pods []*view.Pod) Movers {
+// that worse. Give them in the view's order, before any of them moves. staying is as in a Request, and may be nil.
+func (m *Model) Uphold(pods []*view.Pod, staying func(*view.Pod) bool) Movers {
 	movers := make(Movers, len(pods))
 	for i, pod := range pods {
 		mv := m.moverOf(pod)
 		if movers[i] = mv; !mv.leftSource {
 			mv.upheld, mv.rank, mv.askedHint = mv.class.upheldIn(mv.source), int32(i), false
+			mv.staysOn = staying != nil && len(mv.shapeState.tallies) > 0 && staying(pod)
 		}
 	}
 	return movers
+}
+
+// Vacate frees the room that a terminating pod still takes.
+func (m *Model) Vacate(pod *view.Pod) {
+	r := m.byName[pod.Node]
+	if r == nil {
+		return
+	}
+	set := func(free view.Resources) {
+		r.free = free
+		m.capacity.update(r)
+	}
+	old := r.free
+	set(old.Plus(pod.Shape.Requests))
+	m.record(func() { set(old) })
 }
 
 // Guests lists the pods that have been placed on a node.
@@ -71,7 +87,7 @@ func (m *Model) TryMove(move Move) (launches []*Launch, made bool) {
 		nextStart := m.nextStart
 		m.record(func() { m.nextStart = nextStart })
 		p.takePods(slices.Clone(move.Pods))
-		fits := len(p.run()) == 0 && p.price() <= p.maxPrice
+		fits := len(p.whileStayingOn(p.movers, p.run)) == 0 && p.price() <= p.maxPrice
 		if fits && p.survivesScheduler() {
 			for _, r := range p.launched {
 				m.SetUse(r.name, NoRoom)
@@ -83,6 +99,22 @@ func (m *Model) TryMove(move Move) (launches []*Launch, made bool) {
 		}
 	}
 	return nil, false
+}
+
+// whileStayingOn calls place, with those of the pods that stay on counted on their own nodes as well.
+func (p *placing) whileStayingOn(movers []*mover, place func() []*mover) (left []*mover) {
+	var staying []*mover
+	for _, mv := range movers {
+		if mv.staysOn {
+			p.keepOnSource(mv)
+			staying = append(staying, mv)
+		}
+	}
+	left = place()
+	for _, mv := range staying {
+		p.takeOffSource(mv)
+	}
+	return left
 }
 
 // immovable reports whether the pod makes the move impossible. A pod that an earlier Move placed cannot move again if it takes part in
@@ -107,7 +139,8 @@ func (p *placing) survivesScheduler() bool {
 		for _, mv := range drained {
 			p.takeOffSource(mv)
 		}
-		if left = left[len(drained):]; len(p.inPasses(drained, p.placeAsScheduler)) > 0 {
+		left = left[len(drained):]
+		if len(p.whileStayingOn(drained, func() []*mover { return p.inPasses(drained, p.placeAsScheduler) })) > 0 {
 			return false
 		}
 	}

@@ -24,6 +24,8 @@ type mover struct {
 	startsLate int8
 	// leftSource is set once it has been taken off its source node. usesHost is set if it takes host ports or volumes.
 	leftSource, usesHost bool
+	// staysOn is set, for a Move, if it runs until its successor is Ready and a rule between pods counts it.
+	staysOn bool
 	// hinted is the room that a Move's Hint names, once askedHint is set.
 	askedHint bool
 	hinted    *room

@@ -14,6 +14,7 @@ type placing struct {
 	start   Checkpoint
 	hint    func(*view.Pod) string
 	anyRoom bool
+	patient bool
 	// unmovable is nil if every pod can be moved.
 	unmovable func(*view.Pod) bool
 	// measuredIdleShare is 0 until idleShare has worked it out.
@@ -74,7 +75,7 @@ func (m *Model) Place(request Request) *Outcome {
 
 func (m *Model) place(request Request) *Outcome {
 	p := &placing{
-		Model: m, start: m.Checkpoint(), hint: request.Hint, anyRoom: request.AnyRoom, unmovable: request.Unmovable,
+		Model: m, start: m.Checkpoint(), hint: request.Hint, anyRoom: request.AnyRoom, patient: request.Patient, unmovable: request.Unmovable,
 		pools: request.Pools, prefer: request.Prefer, like: request.Like, maxPrice: unlimited,
 	}
 	for _, a := range request.Arriving {
@@ -224,7 +225,7 @@ func (p *placing) mayUse(t tier, mv *mover) bool {
 
 // promote moves a pod that waits for arriving room to Ready room, if some is left, so that it can be evicted now.
 func (p *placing) promote(mv *mover) {
-	if mv.Node == "" || mv.room.initialized || p.voluntary || mv.isAffinityTarget() {
+	if mv.Node == "" || mv.room.initialized || p.voluntary || p.patient || mv.isAffinityTarget() {
 		return
 	}
 	before := p.Checkpoint()

@@ -98,11 +98,13 @@ func TestDrainingNodeStaysADomainUnlessTaintsAreHonored(t *testing.T) {
 	}
 }
 
-func TestHintOnArrivingRoomHoldsOnlyForPendingPods(t *testing.T) {
+func TestHintOnArrivingRoomHoldsOnlyForPendingAndPatientPods(t *testing.T) {
 	c := fx.View(fx.ReadyNode("old", "a", 1), fx.ReadyNode("free", "a", 4), fx.Pod("moved", "web", oneCPU, fx.On("old")), fx.Pod("pending", "web", oneCPU))
 	m := schedule.New(c, nil, []schedule.Arriving{arriving("coming", 4)})
 	assert.Equal(t, []string{"coming"}, roomsOf(m.Place(schedule.Request{Pods: c.UnboundPods(), Hint: hintAt("coming")})))
 	assert.Equal(t, []string{"free"}, roomsOf(m.Place(schedule.Request{Pods: c.PodsOn("old"), Hint: hintAt("coming")})))
+	patient := schedule.Request{Pods: c.PodsOn("old"), Hint: hintAt("coming"), Patient: true}
+	assert.Equal(t, []string{"coming"}, roomsOf(schedule.New(c, nil, []schedule.Arriving{arriving("coming", 4)}).Place(patient)))
 }
 
 func TestRegisteredArrivalReservesOnlyForMissingDaemons(t *testing.T) {
@@ -175,7 +177,7 @@ func TestMoveLeavesAPartlyMetPreferenceNoWorse(t *testing.T) {
 			fx.Set(c, fx.Pod(fmt.Sprint("other-", i), "web", oneCPU, fx.On("other"), test.preference))
 		}
 		m := schedule.New(c, nil, nil)
-		_, made := m.TryMove(schedule.Move{Pods: m.Uphold(c.PodsOn("old"))})
+		_, made := m.TryMove(schedule.Move{Pods: m.Uphold(c.PodsOn("old"), nil)})
 		assert.Equal(t, test.made, made, name)
 	}
 }

@@ -55,6 +55,8 @@ type Request struct {
 	Unmovable func(*view.Pod) bool
 	// Hint names the room that was found for a pod before, if any. The pod keeps it while it fits.
 	Hint func(*view.Pod) string
+	// Patient keeps a pod on its hint while that is still arriving. Otherwise it takes Ready room, if there is some.
+	Patient bool
 }
 
 // Outcome is the answer to a Request. Its placements, its launches and their use of limits are part of the model, unless Undo follows at once.

@@ -36,7 +36,7 @@ func TestScoringDecidesWhereAPodLands(t *testing.T) {
 		assert.Equal(t, want, schedule.NewScheduler(c).Pick(c.Pod(key("new"))), "the scheduler, with %q", scoring)
 
 		m := schedule.New(c, map[string]schedule.Use{"old": schedule.NoRoom}, nil)
-		m.TryMove(schedule.Move{Pods: m.Uphold(c.PodsOn("old"))})
+		m.TryMove(schedule.Move{Pods: m.Uphold(c.PodsOn("old"), nil)})
 		assert.Len(t, m.Promised(want), 1, "the rehearsal, with %q", scoring)
 	}
 }

@@ -51,8 +51,14 @@ func (p *plan) removes(node string) bool { return p.groupOf[node] != nil && !p.g
 
 // FollowPlan takes a new plan: the group of each node, and the room for each pod that must move.
 func (md *Model) FollowPlan(groupOf map[string]*Group, placed map[view.Key]string) {
-	md.plan.groupOf, md.plan.made = groupOf, map[string]string{}
 	maps.Copy(md.hints, placed)
+	// The last plan's launches are forgotten, and the pods that wait for one must not lose it.
+	for pod, room := range md.hints {
+		if made, found := md.plan.made[room]; found {
+			md.hints[pod] = made
+		}
+	}
+	md.plan.groupOf, md.plan.made = groupOf, map[string]string{}
 }
 
 // DropPlan forgets the plan, when no pool consolidates.

@@ -121,7 +121,9 @@ func (rs *Rooms) roomFor(m *fleet.Member, f *decision.Finding, d demand) *Room {
 // seek is roomFor, with launches only if the pool may grow.
 func (rs *Rooms) seek(m *fleet.Member, f *decision.Finding, d demand, grow bool) *Room {
 	p, r := m.Pool, &Room{order: rs.orderFor(m, f), demand: d}
-	request := schedule.Request{Pods: slices.Clone(d.pods), Hint: rs.Hint, Staying: rs.restarted(m)}
+	// A consolidation is in no hurry. If it went ahead of its launches, they would be paid for and stay empty.
+	patient := f.Reason.Consolidates() && m.Status.Phase != v1alpha1.Draining
+	request := schedule.Request{Pods: slices.Clone(d.pods), Hint: rs.Hint, Staying: rs.restarted(m), Patient: patient}
 	if r.order == v1alpha1.TerminateFirst {
 		r.wanted = f.Action == v1alpha1.Replace && p.Launch == nil && p.Capabilities.LaunchLike || p.Launch != nil && len(request.Pods) > 0
 		return r
@@ -129,7 +131,7 @@ func (rs *Rooms) seek(m *fleet.Member, f *decision.Finding, d demand, grow bool)
 	have := rs.countReplacements(r, m, f)
 	switch g := rs.plan.groupOf[m.Node.Name]; {
 	case !grow:
-	case f.Reason.Consolidates() && m.Status.Phase != v1alpha1.Draining:
+	case patient:
 		// A consolidation saves money only with the launches that were planned, so it may make no others.
 		rs.requestGroup(r, &request, g)
 	case p.Launch == nil:

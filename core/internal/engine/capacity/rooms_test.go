@@ -9,7 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/engine/capacity"
 	et "github.com/tenure-project/tenure/core/internal/engine/enginetest"
+	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/sdk"
 )
 
@@ -54,6 +56,15 @@ func TestFindingRoom(t *testing.T) {
 			assert.Equal(t, test.want, room{len(w.Rooms.TakeLaunches(m)), r.HoldsPods(), ready, r.GoesAhead(), r.Obstacle() != ""})
 		})
 	}
+}
+
+func TestAPodKeepsItsLaunchThroughANewPlan(t *testing.T) {
+	w := et.New(t, et.Cluster{Pool: "launch: {}", Nodes: []et.Node{{Name: "a"}}, Pods: []et.Pod{{Name: "web", Node: "a"}}})
+	pod := w.View.PodsOn("a")[0]
+	w.Rooms.FollowPlan(nil, map[view.Key]string{pod.Key: "planned/1"})
+	w.Rooms.NoteLaunch(capacity.Launch{Room: "planned/1", Planned: true}, "fresh")
+	w.Rooms.FollowPlan(nil, nil)
+	assert.Equal(t, "tenure/fresh", w.Rooms.Hint(pod))
 }
 
 func TestABatchOfPendingPods(t *testing.T) {

@@ -34,6 +34,8 @@ type Planner struct {
 	groups   []*group
 	groupOf  map[string]*group
 	cutShort bool
+	// launchesPlanned numbers the rooms of planned launches, so that a pod's promise of one never means another.
+	launchesPlanned int
 	// wanted names the nodes that a plan has had since pods began to move. One that drops out may well fit again.
 	wanted   view.Set
 	searched searched
@@ -122,7 +124,7 @@ func (c *Planner) GoesLater(m *fleet.Member) v1alpha1.Reason {
 			}
 		}
 	}
-	if c.wanted.Has(m.Name()) {
+	if c.wanted.Has(m.Name()) && !c.model.Promised(m.Node) {
 		return v1alpha1.Underutilized
 	}
 	return ""

@@ -12,6 +12,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/engine/consolidation/search"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/schedule"
+	"github.com/tenure-project/tenure/core/internal/view"
 )
 
 // Plan makes a new plan. It leaves out the nodes that are taken: those that start, or came into service, in this step.
@@ -44,10 +45,33 @@ func (c *Planner) Plan(taken func(*fleet.Member) bool) {
 		}
 	}
 	c.replanAt = clock.Earliest(c.replanAt, c.model.SteerLaunches(decision.ForRoll))
-	c.adopt(search.Plan(model, nodes, search.Pods{Hint: c.model.Hint, Evictions: c.evictions}), offers, moving)
+	pods := search.Pods{Hint: c.model.Hint, Evictions: c.evictions, Staying: c.restarted, Ending: c.ending()}
+	c.adopt(search.Plan(model, nodes, pods), offers, moving)
 	c.judgePayback(outlooks)
 	c.measureNeeds()
 	c.clock.Wake(c.replanAt)
+}
+
+// endsSoon is about how long a launch takes. Room that comes free as soon is as good.
+const endsSoon = 2 * time.Minute
+
+// ending lists the pods that are shutting down, and not stuck. Just after a scale-down they still fill
+// their nodes, and a plan that believed that would replace the nodes that it could have packed.
+func (c *Planner) ending() (pods []*view.Pod) {
+	now := c.clock.Now()
+	for _, node := range c.view.Nodes() {
+		for _, pod := range c.view.PodsOn(node.Name) {
+			if pod.Terminating() && !pod.Finished() && !pod.Daemon() && !now.After(pod.GoneBy) && pod.GoneBy.Sub(now) <= endsSoon {
+				pods = append(pods, pod)
+			}
+		}
+	}
+	return pods
+}
+
+// restarted reports whether the pod would be moved by a restart.
+func (c *Planner) restarted(pod *view.Pod) bool {
+	return c.rules.MoveOf(c.fleet.Node(pod.Node).Source(), pod).How == v1alpha1.Restart
 }
 
 // moving reports whether consolidation is moving pods.
@@ -81,9 +105,10 @@ func (c *Planner) adopt(result search.Result, offers map[string]search.Node, mov
 	rooms := map[string]string{}
 	for _, planned := range result.Groups {
 		var launches []capacity.Launch
-		for i, each := range planned.Launches {
+		for _, each := range planned.Launches {
 			renamed := *each
-			renamed.Name = fmt.Sprintf("planned/%s/%d", planned.Nodes[0].Name, i)
+			c.launchesPlanned++
+			renamed.Name = fmt.Sprint("planned/", c.launchesPlanned)
 			rooms[each.Name], launches = renamed.Name, append(launches, c.model.LaunchOf(&renamed))
 		}
 		g := &group{Group: planned, place: len(c.groupOf) + 1, begun: moving, rooms: capacity.NewGroup(launches)}
@@ -102,4 +127,9 @@ func (c *Planner) adopt(result search.Result, offers map[string]search.Node, mov
 		}
 	}
 	c.model.FollowPlan(groupOf, result.Placed)
+	for name := range c.wanted {
+		if offer, found := offers[name]; found && offer.Standing == search.Held && !offer.HeldBriefly {
+			delete(c.wanted, name)
+		}
+	}
 }

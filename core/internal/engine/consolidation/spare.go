@@ -58,6 +58,6 @@ func (c *Planner) podsFitElsewhere(m *fleet.Member) bool {
 	model := c.model.Schedule()
 	defer model.Rewind(model.Checkpoint())
 	model.SetUse(m.Node.Name, schedule.NoRoom)
-	_, fit := model.TryMove(schedule.Move{Pods: model.Uphold(pods)})
+	_, fit := model.TryMove(schedule.Move{Pods: model.Uphold(pods, c.restarted)})
 	return fit
 }

@@ -24,13 +24,18 @@ type History struct {
 	// records are by the Tenure's name, and byWorkload has the same by each of their workloads.
 	records    map[string]*v1alpha1.DrainRecord
 	byWorkload map[view.App][]*v1alpha1.DrainRecord
+	// underLoad counts the records that have each digest.
+	underLoad map[string]int
 	// load is the digest of the cluster's load, and "" until it is first needed.
 	load string
 }
 
 // New returns a history with no records.
 func New(cluster *view.Cluster, c *clock.Clock) *History {
-	return &History{view: cluster, clock: c, records: map[string]*v1alpha1.DrainRecord{}, byWorkload: map[view.App][]*v1alpha1.DrainRecord{}}
+	return &History{
+		view: cluster, clock: c,
+		records: map[string]*v1alpha1.DrainRecord{}, byWorkload: map[view.App][]*v1alpha1.DrainRecord{}, underLoad: map[string]int{},
+	}
 }
 
 // Index takes a Tenure's record, after the Tenure was created, changed or deleted.
@@ -42,10 +47,14 @@ func (h *History) Index(name string, record *v1alpha1.DrainRecord) {
 				delete(h.byWorkload, key)
 			}
 		}
+		if h.underLoad[old.Load]--; h.underLoad[old.Load] == 0 {
+			delete(h.underLoad, old.Load)
+		}
 		delete(h.records, name)
 	}
 	if record != nil {
 		h.records[name] = record
+		h.underLoad[record.Load]++
 		for _, each := range record.Workloads {
 			h.byWorkload[parse(each)] = append(h.byWorkload[parse(each)], record)
 		}
@@ -128,6 +137,9 @@ func (h *History) Blockers(node *view.Node) []decision.Blocker {
 	}
 	if h.load == "" {
 		h.Measure()
+	}
+	if h.underLoad[h.load] == 0 {
+		return nil
 	}
 	for _, pod := range h.view.PodsOn(node.Name) {
 		if pod.Movable() && slices.ContainsFunc(h.byWorkload[workloadOf(pod)], func(r *v1alpha1.DrainRecord) bool {

@@ -61,6 +61,10 @@ func TestClusters(t *testing.T) {
 		assert.Zero(t, f.repeats, "seed %d moves pods twice", seed)
 		assert.LessOrEqual(t, f.restAfter, 2*time.Hour, "seed %d is late to rest", seed)
 		assert.Equal(t, f.repeats > 0, slices.ContainsFunc(result.Broken, movedTwice), "seed %d: the checker and the pods' names disagree", seed)
+		if seed <= usualSeeds && f.nodes >= 20 {
+			// A plan that falls apart halfway leaves moved pods all over the nodes that were to go, and no second round mends that.
+			assert.Less(t, f.priceAtEnd, 1.6*f.bound, "seed %d rests far above the bound", seed)
+		}
 		all = append(all, f)
 	}
 	total := sum(all)

@@ -32,8 +32,7 @@ func (p *planner) chooseAmong(candidates []*candidate, thorough bool) {
 	if thorough && p.anyPays(start) {
 		best = p.improve(start, best, growth{among: candidates, pick: p.wasteful, effort: effort()})
 		best = p.improve(start, best, growth{among: candidates, pick: p.spare, effort: effort()})
-		margin := rehearsalError * priceOf(staying(candidates)) * candidates[0].Lull.Hours()
-		p.improve(start, best, growth{among: candidates, pick: p.wasteful, effort: effort(), launch: true, margin: margin})
+		p.improve(start, best, growth{among: candidates, pick: p.wasteful, effort: effort(), launch: true})
 	}
 	for _, c := range staying(candidates) {
 		if one := []*candidate{c}; !p.exhausted() && !p.try(one, schedule.Move{}) {
@@ -65,8 +64,6 @@ type growth struct {
 	pick   func([]*candidate) []*candidate
 	launch bool
 	effort int
-	// margin is how much more a set must gain than the first, to be better.
-	margin float64
 }
 
 // improve adds nodes to the set while that gains: all that are picked, or half as many, and so on, whichever gains most.
@@ -81,13 +78,11 @@ func (p *planner) improve(start mark, best attempt, by growth) attempt {
 		}
 		for count := len(more); count > 0 && (count == len(more) || within()); count /= 2 {
 			next := p.rehearse(start, attempt{set: slices.Concat(base.chosen, more[:count]), launch: by.launch})
-			if current = next.gain > max(best.gain, base.gain+by.margin)+negligible; current {
+			if current = next.gain > best.gain+negligible; current {
 				best = next
 			}
 		}
-		if best.gain > base.gain {
-			by.margin = 0
-		} else {
+		if best.gain <= base.gain {
 			untried = slices.DeleteFunc(untried, func(c *candidate) bool { return c == more[0] })
 		}
 		if !current {

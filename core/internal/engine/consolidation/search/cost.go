@@ -13,10 +13,6 @@ const Horizon = 48 * time.Hour
 // overlap is about how long a replacement and the nodes that it replaces are both paid for.
 const overlap = 5 * time.Minute
 
-// rehearsalError is the share of the price of the nodes that stay by which a rehearsal may be wrong. The scheduler
-// does not pack as planned, so a plan stakes no launches on a smaller gain.
-const rehearsalError = 0.05
-
 // Worth prices the requests of a pool's pods, and its capacity, at the least that it could pay for the requests.
 // They are estimates if the pool has no prices.
 func Worth(pool *schedule.Pool, requests, capacity view.Resources) (load, most float64) {

@@ -37,20 +37,23 @@ type planner struct {
 func Plan(m *schedule.Model, nodes []Node, pods Pods) Result {
 	candidates, count := appraise(m, nodes, pods.Evictions)
 	m.Expect(count)
-	return plan(m, candidates, pods.Hint, baseWork+workPerPod*count)
+	return plan(m, candidates, pods, baseWork+workPerPod*count)
 }
 
-func plan(m *schedule.Model, candidates []*candidate, hint func(*view.Pod) string, work int) Result {
+func plan(m *schedule.Model, candidates []*candidate, pods Pods, work int) Result {
 	defer m.Rewind(m.Checkpoint())
+	for _, pod := range pods.Ending {
+		m.Vacate(pod)
+	}
 	p := &planner{
-		model: m, candidates: candidates, hint: hint, maxWork: m.Work() + work,
+		model: m, candidates: candidates, hint: pods.Hint, maxWork: m.Work() + work,
 		held: view.Set{}, awaited: view.Set{}, prices: map[[2]*schedule.Pool]schedule.UnitPrices{},
 	}
 	for _, c := range candidates {
-		for i := 0; c.Planned && c.Standing == Free && hint != nil && i < len(c.pods); i++ {
-			p.awaited.Insert(hint(c.pods[i]))
+		for i := 0; c.Planned && c.Standing == Free && p.hint != nil && i < len(c.pods); i++ {
+			p.awaited.Insert(p.hint(c.pods[i]))
 		}
-		if c.movers = m.Uphold(c.pods); c.Standing == Held {
+		if c.movers = m.Uphold(c.pods, pods.Staying); c.Standing == Held {
 			p.held.Insert(c.name())
 		}
 	}

@@ -158,7 +158,7 @@ func TestWorkLimitLeavesAValidPlan(t *testing.T) {
 	w := worldOf(large, nodes...)
 	m := schedule.New(w.Cluster, nil, nil)
 	candidates, _ := appraise(m, w.offers(), once)
-	cut, whole := plan(m, candidates, nil, 100), w.plan()
+	cut, whole := plan(m, candidates, Pods{}, 100), w.plan()
 	assert.True(t, cut.CutShort)
 	assert.NotEmpty(t, cut.Groups)
 	assert.Less(t, len(cut.Groups), len(whole.Groups))

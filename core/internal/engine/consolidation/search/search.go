@@ -43,6 +43,10 @@ type Pods struct {
 	Hint func(*view.Pod) string
 	// Evictions says how many ordinary evictions the pod's counts as.
 	Evictions func(*view.Pod) float64
+	// Staying reports whether the pod runs on until its successor is Ready.
+	Staying func(*view.Pod) bool
+	// Ending are about to be gone, so their room counts as free.
+	Ending []*view.Pod
 }
 
 // Standing says what a node waits for before it can go.
