@@ -18,6 +18,7 @@ import (
 func (e *Engine) decide() {
 	var candidates []admit.Contender
 	moving := e.podsAreMoving()
+	e.consolidation.NoteRooms(e.rooms.Kept)
 	for _, m := range e.fleet.Members {
 		if !m.InPool() {
 			continue

@@ -37,7 +37,7 @@ func (c *Cluster) SetPod(pod *Pod, now time.Time) {
 	}
 	c.changed(func(changes *Changes) {
 		changes.Pending = changes.Pending || pod.Pending() && (!same || !old.Pending())
-		changes.Demand = changes.Demand || moved && !pod.Daemon()
+		changes.Demand = changes.Demand || (moved || old.Terminating() != pod.Terminating()) && !pod.Daemon()
 		changes.notePod(pod)
 	})
 }

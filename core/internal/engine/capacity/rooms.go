@@ -51,6 +51,20 @@ func (rs *Rooms) EndStep() { rs.kept, rs.growth, rs.checks = nil, nil, 0 }
 // Of returns the room that was kept for the node, or nil.
 func (rs *Rooms) Of(m *fleet.Member) *Room { return rs.kept[m] }
 
+// Kept yields the room of each pod of the nodes that are retiring, in no order.
+func (rs *Rooms) Kept(yield func(room string) bool) {
+	for _, r := range rs.kept {
+		if r.outcome == nil {
+			continue
+		}
+		for _, placement := range r.outcome.Placed {
+			if !yield(placement.Room) {
+				return
+			}
+		}
+	}
+}
+
 // MayGoAhead reports whether a node that began to go before its replacement may continue. A node that was down may have recovered since.
 func (rs *Rooms) MayGoAhead(m *fleet.Member) bool {
 	return rs.fleet.Down(m.Node) || m.Node.Name != rs.ownNode && m.Pool.Replacement != v1alpha1.LaunchFirst

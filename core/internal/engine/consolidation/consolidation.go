@@ -4,9 +4,11 @@ package consolidation
 
 import (
 	"fmt"
-	"maps"
+	"iter"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/clock"
@@ -124,14 +126,25 @@ func (c *Planner) GoesLater(m *fleet.Member) v1alpha1.Reason {
 			}
 		}
 	}
-	if c.wanted.Has(m.Name()) && !c.model.Promised(m.Node) {
+	if c.wanted.Has(m.Name()) {
 		return v1alpha1.Underutilized
 	}
 	return ""
 }
 
-// Nodes lists the names of the nodes in the plan.
-func (c *Planner) Nodes() []string { return slices.Sorted(maps.Keys(c.groupOf)) }
+// NoteRooms gives up the wanted nodes that a retirement counts on. With the soft taint, the scheduler
+// would like such a node no better than those that are to go, and would scatter the pods over them all.
+func (c *Planner) NoteRooms(rooms iter.Seq[string]) {
+	if len(c.wanted) == 0 {
+		return
+	}
+	for name := range rooms {
+		delete(c.wanted, name)
+	}
+}
+
+// Nodes lists the names of the nodes in the plan, and of those that have just dropped out of it.
+func (c *Planner) Nodes() []string { return sets.List(sets.KeySet(c.groupOf).Union(c.wanted)) }
 
 // TimeToPlan reports whether to plan now. It waits for a burst of change to end, since a plan made during one moves pods twice.
 func (c *Planner) TimeToPlan() bool {

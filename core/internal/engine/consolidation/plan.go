@@ -20,7 +20,7 @@ func (c *Planner) Plan(taken func(*fleet.Member) bool) {
 	model := c.model.Schedule()
 	c.plannedAt, c.outdatedAt, c.replanAt = c.clock.Now(), time.Time{}, c.fleet.Moves.Measure()
 	outlooks, moving := c.measureLoads(), c.moving()
-	c.noteWanted(moving)
+	c.noteWanted()
 
 	var nodes []search.Node
 	offers := make(map[string]search.Node, len(c.view.Nodes()))
@@ -40,6 +40,8 @@ func (c *Planner) Plan(taken func(*fleet.Member) bool) {
 		if _, oversized := c.model.Oversized(m); oversized && model.UseOf(node.Name) == schedule.Room {
 			// It goes when its jobs end, unless a pod that stays is moved to it.
 			model.SetUse(node.Name, schedule.PendingOnly)
+		} else if c.goesAfterBackOff(m) && model.UseOf(node.Name) == schedule.Room {
+			model.SetUse(node.Name, schedule.PendingOnly)
 		} else if !oversized && !m.Leaving() {
 			model.SetUse(node.Name, schedule.Room)
 		}
@@ -47,6 +49,7 @@ func (c *Planner) Plan(taken func(*fleet.Member) bool) {
 	c.replanAt = clock.Earliest(c.replanAt, c.model.SteerLaunches(decision.ForRoll))
 	pods := search.Pods{Hint: c.model.Hint, Evictions: c.evictions, Staying: c.restarted, Ending: c.ending()}
 	c.adopt(search.Plan(model, nodes, pods), offers, moving)
+	c.forgetWanted(offers, moving)
 	c.judgePayback(outlooks)
 	c.measureNeeds()
 	c.clock.Wake(c.replanAt)
@@ -85,17 +88,28 @@ func (c *Planner) moving() bool {
 // shake the load, and launches may have been made for the node, so its saving is not doubted again.
 func begun(offer search.Node) bool { return offer.Planned && offer.Standing == search.Free }
 
-// noteWanted remembers the last plan's nodes for as long as pods are moving.
-func (c *Planner) noteWanted(moving bool) {
-	if !moving {
-		clear(c.wanted)
-		return
-	}
+// noteWanted remembers the last plan's nodes.
+func (c *Planner) noteWanted() {
 	for name, g := range c.groupOf {
 		if !g.stays() {
 			c.wanted.Insert(name)
 		}
 	}
+}
+
+// forgetWanted keeps a node wanted while pods are moving, and through a back-off. One that is held for good is room like any other.
+func (c *Planner) forgetWanted(offers map[string]search.Node, moving bool) {
+	for name := range c.wanted {
+		offer := offers[name]
+		if offer.Standing == search.Held && !offer.HeldBriefly || !moving && !c.goesAfterBackOff(c.fleet.Node(name)) {
+			delete(c.wanted, name)
+		}
+	}
+}
+
+// goesAfterBackOff reports whether the node's consolidation was called off, and is soon to be tried again.
+func (c *Planner) goesAfterBackOff(m *fleet.Member) bool {
+	return m != nil && c.wanted.Has(m.Name()) && m.Status.BackOff != nil && c.clock.Now().Before(m.Status.BackOff.Until.Time)
 }
 
 // adopt makes the search's result the plan, and tells package capacity of it.
@@ -127,9 +141,4 @@ func (c *Planner) adopt(result search.Result, offers map[string]search.Node, mov
 		}
 	}
 	c.model.FollowPlan(groupOf, result.Placed)
-	for name := range c.wanted {
-		if offer, found := offers[name]; found && offer.Standing == search.Held && !offer.HeldBriefly {
-			delete(c.wanted, name)
-		}
-	}
 }
