@@ -224,12 +224,56 @@ func (o *launchCall) fleetInput(ctx context.Context, b *batch) (*ec2.CreateFleet
 		input.TagSpecifications = append(input.TagSpecifications, types.TagSpecification{ResourceType: resource, Tags: tagList(tags)})
 	}
 
+	made, err := o.makeTemplates(ctx, wanted)
+	input.LaunchTemplateConfigs = slices.DeleteFunc(input.LaunchTemplateConfigs, func(config types.FleetLaunchTemplateConfigRequest) bool {
+		return !slices.Contains(made, *config.LaunchTemplateSpecification.LaunchTemplateName)
+	})
+	return input, err
+}
+
+// makeTemplates returns the names of the templates that exist. At the account's quota it deletes
+// the cluster's idle ones, and if that is not enough, the launch makes do with those that it has.
+func (o *launchCall) makeTemplates(ctx context.Context, wanted []template) (made []string, err error) {
+	overQuota := make([]error, len(wanted))
 	writers, ctx := errgroup.WithContext(ctx)
 	writers.SetLimit(templateWriters)
-	for _, template := range wanted {
-		writers.Go(func() error { return o.templates.ensure(ctx, o.clients, template) })
+	for i, template := range wanted {
+		writers.Go(func() error {
+			err := o.templates.ensure(ctx, o.clients, template)
+			if awsapi.Code(err) == awsapi.CodeTemplateQuota {
+				o.freeTemplates(ctx)
+				err = o.templates.ensure(ctx, o.clients, template)
+			}
+			if awsapi.Code(err) == awsapi.CodeTemplateQuota {
+				overQuota[i], err = err, nil
+			}
+			return err
+		})
 	}
-	return input, writers.Wait()
+	if err := writers.Wait(); err != nil {
+		return nil, err
+	}
+	for i, template := range wanted {
+		if overQuota[i] == nil {
+			made = append(made, template.name())
+		}
+	}
+	if len(made) == 0 {
+		return nil, overQuota[0]
+	}
+	return made, nil
+}
+
+// freeTemplates deletes idle templates once for all the launches that meet the quota within a minute.
+func (o *launchCall) freeTemplates(ctx context.Context) {
+	_, err := o.templatesFreed.Get(ctx, time.Minute, time.Minute, func(ctx context.Context) (bool, error) {
+		ctx, cancel := context.WithTimeout(ctx, collectTimeout)
+		defer cancel()
+		return true, o.templates.deleteIdle(ctx)
+	})
+	if err != nil {
+		o.session.Log.WarnContext(ctx, "the quota of launch templates is reached, and not all idle ones could be deleted", "error", err)
+	}
 }
 
 func (o *launchCall) overrides(b *batch, instanceType string) []types.FleetLaunchTemplateOverridesRequest {

@@ -12,10 +12,13 @@ import (
 	"github.com/tenure-project/tenure/providers/internal/awsapi"
 )
 
+// listingWait is the longest that a launch waits to hear whether it has been made before.
+const listingWait = 5 * time.Second
+
 // Launch implements providers.Provider.
 //
 // Two things keep a repeated launch from making a second instance: the token's
-// tag, and, while EC2 does not show that yet, CreateFleet's client token.
+// tag, and, while EC2 does not show that, CreateFleet's client token.
 func (p *provider) Launch(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
 	if request.Like != nil && len(request.Choices) == 0 {
 		return providers.Instance{}, fmt.Errorf("%w: the ec2 provider replaces nodes only for a pool with spec.launch", providers.ErrUnsupported)
@@ -42,7 +45,13 @@ func (p *provider) Launch(ctx context.Context, request providers.LaunchRequest) 
 }
 
 func (p *provider) launch(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
-	if instance, err := p.lookUp(ctx, request.Token); err != nil || instance.ID != "" {
+	if instance, known := p.launched.Get(request.Token); known {
+		return instance, nil
+	}
+	// Every listing fails while any zone is down, which is when launches are needed most. The client token then serves alone.
+	listing, cancel := context.WithTimeout(ctx, listingWait)
+	defer cancel()
+	if instance, err := p.lookUp(listing, request.Token); instance.ID != "" || awsapi.Refused(err) {
 		return instance, err
 	}
 	resolved, err := p.resolve(ctx, request.Pool, resolvedMaxAge)
@@ -68,10 +77,12 @@ func (p *provider) launch(ctx context.Context, request providers.LaunchRequest) 
 // Find implements providers.Provider.
 func (p *provider) Find(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
 	instance, err := p.lookUp(ctx, request.Token)
-	if err != nil || instance.ID != "" {
+	// EC2's own refusal of the token needs no listing to confirm it.
+	refused := p.refused.Has(request.Token)
+	if instance.ID != "" || err != nil && !refused {
 		return instance, err
 	}
-	mayShowYet := time.Since(request.RequestedAt) < awsapi.ConsistencyDelay && !p.refused.Has(request.Token)
+	mayShowYet := time.Since(request.RequestedAt) < awsapi.ConsistencyDelay && !refused
 	if mayShowYet || p.uncertain.Has(request.Token) {
 		return providers.Instance{}, nil
 	}
@@ -81,12 +92,11 @@ func (p *provider) Find(ctx context.Context, request providers.LaunchRequest) (p
 // lookUp gives the token's instance, or one with no ID.
 func (p *provider) lookUp(ctx context.Context, token string) (providers.Instance, error) {
 	found, err := p.session.Tagged(ctx, tokenTag, token)
-	if err != nil {
-		return providers.Instance{}, err
-	}
 	if len(found) == 0 {
-		instance, _ := p.launched.Get(token)
-		return instance, nil
+		if instance, known := p.launched.Get(token); known {
+			return instance, nil
+		}
+		return providers.Instance{}, err
 	}
 	// A person may have cloned the instance, tags and all.
 	oldest := slices.MinFunc(found, func(a, b awsapi.Instance) int {

@@ -70,6 +70,8 @@ type provider struct {
 	refused   awsapi.Memo[bool]
 	// fresh holds the providerIDs of the instances in launched.
 	fresh awsapi.Memo[bool]
+	// templatesFreed is the last clean-up at the quota of launch templates.
+	templatesFreed awsapi.Cached[bool]
 
 	queue      string
 	rebalance  bool
@@ -156,7 +158,8 @@ func (p *provider) Describe(ctx context.Context, pool providers.Pool, nodes []pr
 // Instances implements providers.Provider.
 func (p *provider) Instances(ctx context.Context, pool providers.Pool, nodes []providers.Node) ([]providers.Instance, error) {
 	launched, err := p.session.Tagged(ctx, poolTag, pool.Name, awsapi.Filter("instance-state-name", "pending", "running", "stopping", "stopped", "shutting-down"))
-	if err != nil {
+	// While a zone is down the listing fails. Leaks can wait for it, but the nodes cannot.
+	if err != nil && (!awsapi.Unanswered(err) || len(nodes) == 0) {
 		return nil, err
 	}
 	// An instance behind one of the nodes is looked up again, whatever its tag.

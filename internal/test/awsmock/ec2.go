@@ -39,6 +39,7 @@ type ec2State struct {
 	statuses    map[string]string
 	templateAge time.Duration
 	release     int
+	refusalState
 }
 
 type fleet struct {
@@ -106,6 +107,8 @@ func (c *Cloud) describe(ctx context.Context) ([]types.Instance, error) {
 func (c *Cloud) describeInstances(k call) reply {
 	named := k.list("InstanceId")
 	switch {
+	case c.touchesDownZone(k, named):
+		return k.refuse("InternalError", "an internal error has occurred")
 	case len(named) == 0:
 		// Small pages, so that a caller that reads only the first is caught.
 		k.form.Set("MaxResults", "5")

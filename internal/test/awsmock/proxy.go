@@ -147,6 +147,7 @@ func (c *Cloud) nextFault(action string) Fault {
 func (c *Cloud) answer(k call) reply {
 	handlers := map[string]func(call) reply{
 		"CreateFleet":                         c.createFleet,
+		"CreateLaunchTemplate":                c.createLaunchTemplate,
 		"DescribeInstances":                   c.describeInstances,
 		"DescribeInstanceStatus":              c.describeInstanceStatus,
 		"DescribeLaunchTemplates":             c.describeLaunchTemplates,

@@ -47,6 +47,9 @@ func (r *Refusal) Unwrap() error {
 	return kind
 }
 
+// CodeTemplateQuota is for the limit on launch templates, which a whole account shares in a region.
+const CodeTemplateQuota = "MaxTemplateLimitExceeded"
+
 var (
 	capacityCodes = []string{
 		"InsufficientInstanceCapacity", "InsufficientCapacity", "InsufficientHostCapacity", "InsufficientVolumeCapacity",
@@ -55,7 +58,7 @@ var (
 	}
 	quotaCodes = []string{
 		"VcpuLimitExceeded", "InstanceLimitExceeded", "MaxSpotInstanceCountExceeded", "MaxFleetCountExceeded",
-		"VolumeLimitExceeded", "NetworkInterfaceLimitExceeded", "LaunchTemplateLimitExceeded",
+		"VolumeLimitExceeded", "NetworkInterfaceLimitExceeded",
 	}
 	// busyCodes are Auto Scaling's ways to say "not now".
 	busyCodes    = []string{"ScalingActivityInProgress", "ResourceContention"}
@@ -77,6 +80,8 @@ func (r *Refusal) meaning() (remedy string, kind error) {
 		return "", providers.ErrNoCapacity
 	case slices.Contains(quotaCodes, r.Code):
 		return "raise the quota in Service Quotas, or let the pool launch other types", providers.ErrMisconfigured
+	case r.Code == CodeTemplateQuota:
+		return "delete the launch templates that the account no longer uses in this region", providers.ErrMisconfigured
 	case slices.Contains(deniedCodes, r.Code):
 		return "give Tenure's IAM role the policies of deploy/aws/cloudformation.yaml", providers.ErrMisconfigured
 	case slices.Contains(accountCodes, r.Code):
@@ -123,3 +128,6 @@ func Code(err error) string {
 func Refused(err error) bool {
 	return errors.Is(err, providers.ErrThrottled) || errors.Is(err, providers.ErrNoCapacity) || errors.Is(err, providers.ErrMisconfigured)
 }
+
+// Unanswered reports whether a read failed with no cause that Tenure knows, as it does when it touches a zone that is down.
+func Unanswered(err error) bool { return err != nil && !Refused(err) }

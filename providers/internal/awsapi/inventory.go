@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -51,18 +50,24 @@ func (v *Inventory) Report(ctx context.Context, nodes []providers.Node, describe
 	if err != nil {
 		return nil, err
 	}
-	providerIDs, joined := map[string]string{}, map[string]bool{}
+	providerIDs, joined, ids := map[string]string{}, map[string]bool{}, idsByZone{}
 	for _, node := range nodes {
 		// An instance of another region would never show, and so pass for gone.
 		if zone, id, err := ParseProviderID(node.ProviderID); err == nil && (zone == "" || strings.HasPrefix(zone, clients.Region)) {
 			providerIDs[id], joined[id] = node.ProviderID, node.Name != ""
+			ids[zone] = append(ids[zone], id)
 		}
 	}
-	rest, unknown, err := v.session.lookUp(ctx, notAmong(slices.Collect(maps.Keys(providerIDs)), described))
+	for zone := range ids {
+		ids[zone] = notAmong(ids[zone], described)
+	}
+	seen, err := v.session.lookUp(ctx, ids)
 	if err != nil {
 		return nil, err
 	}
-	described = slices.Concat(described, rest)
+	if described = slices.Concat(described, seen.found); len(described) == 0 && seen.outage != nil {
+		return nil, seen.outage
+	}
 
 	var entries []Entry
 	for _, instance := range described {
@@ -77,7 +82,7 @@ func (v *Inventory) Report(ctx context.Context, nodes []providers.Node, describe
 		entries = append(entries, entry)
 	}
 	v.health.add(ctx, clients, entries)
-	for _, id := range unknown {
+	for _, id := range seen.unknown {
 		if v.goneForGood(id) {
 			entries = append(entries, Entry{Instance: providers.Instance{ID: providerIDs[id], State: providers.Gone}})
 		}
@@ -132,19 +137,20 @@ func (v *Inventory) ToTerminate(ctx context.Context, node providers.Node) (insta
 // Warnings name what keeps Tenure from managing the nodes, and gives the live
 // instances that it can manage.
 func (v *Inventory) Warnings(ctx context.Context, nodes []providers.Node) (warnings []string, ours []Instance, err error) {
-	var ids, alien, foreign []string
+	var alien, foreign []string
+	ids := idsByZone{}
 	for _, node := range nodes {
-		if _, id, err := ParseProviderID(node.ProviderID); err == nil {
-			ids = append(ids, id)
+		if zone, id, err := ParseProviderID(node.ProviderID); err == nil {
+			ids[zone] = append(ids[zone], id)
 		} else {
 			alien = append(alien, node.Name)
 		}
 	}
-	instances, err := v.session.ByID(ctx, ids...)
+	seen, err := v.session.lookUp(ctx, ids)
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, instance := range instances {
+	for _, instance := range seen.found {
 		switch {
 		case instance.Ended():
 		case v.session.Owns(instance):
@@ -160,7 +166,9 @@ func (v *Inventory) Warnings(ctx context.Context, nodes []providers.Node) (warni
 		warnings = append(warnings, fmt.Sprintf("the tag %s=%s is missing from %s, so Tenure will not reboot or terminate there: check --cluster-name, or add the tag",
 			v.session.ClusterTag(), Owned, Some(foreign)))
 	}
-	if len(ids) > 0 && len(instances) == 0 {
+	if seen.outage != nil {
+		warnings = append(warnings, "EC2 does not answer for some instances, as when their zone is down: "+seen.outage.Error())
+	} else if len(ids) > 0 && len(seen.found) == 0 {
 		warnings = append(warnings, "EC2 shows none of the pool's instances: check that Tenure's credentials and AWS_REGION are for the cluster's account and region")
 	}
 	if fault := v.health.fault.Load(); fault != nil {

@@ -137,8 +137,8 @@ func TestALookUpOfManyUnknownIDsIsBoundedAndSettlesSome(t *testing.T) {
 		ids = append(ids, fmt.Sprint("i-", i))
 	}
 	ec2 := &patchyEC2{}
-	_, unknown, err := ec2.inventory().session.lookUp(t.Context(), ids)
+	seen, err := ec2.inventory().session.lookUp(t.Context(), idsByZone{"": ids})
 	require.NoError(t, err)
-	assert.Equal(t, len(ids)/maxFilterValues+maxNamedCalls, ec2.calls)
-	assert.NotEmpty(t, unknown)
+	assert.Equal(t, 2*len(ids)/maxFilterValues+maxNamedCalls, ec2.calls)
+	assert.NotEmpty(t, seen.unknown)
 }

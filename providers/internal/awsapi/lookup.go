@@ -1,8 +1,10 @@
 package awsapi
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -17,6 +19,7 @@ import (
 // This file finds instances. A listing, even one filtered by ID, can lack an
 // instance that is running: EC2 hides managed instances from listings, and may
 // leave out a zone in trouble. Only a call that names an ID says anything of its absence.
+// While a zone is down, every listing can fail, but calls that name IDs in other zones work.
 
 const (
 	// maxFilterValues is EC2's limit for one call.
@@ -38,22 +41,41 @@ func (s *Session) Tagged(ctx context.Context, key, value string, filters ...type
 
 // ByID gives those of the instances that EC2 shows. One that it lacks may still exist.
 func (s *Session) ByID(ctx context.Context, ids ...string) ([]Instance, error) {
-	found, _, err := s.lookUp(ctx, ids)
-	return found, err
+	seen, err := s.lookUp(ctx, idsByZone{"": ids})
+	return seen.found, cmp.Or(err, seen.outage)
 }
 
-// lookUp also gives the IDs that EC2 did not know when they were named. Of an ID in neither list nothing is known.
-func (s *Session) lookUp(ctx context.Context, ids []string) (found []Instance, unknown []string, err error) {
+// idsByZone keeps the instances of each zone apart, since one ID in a zone that is down fails a whole call.
+type idsByZone map[string][]string
+
+// sighting is what a look-up learnt. Of an ID in neither list nothing is known.
+type sighting struct {
+	found []Instance
+	// unknown are the IDs that EC2 did not know when they were named.
+	unknown []string
+	// outage is set if some instances could be neither listed nor read by ID.
+	outage error
+}
+
+func (s *Session) lookUp(ctx context.Context, ids idsByZone) (seen sighting, err error) {
 	// The listing comes first, because one unknown ID fails a call that names IDs.
-	for chunk := range slices.Chunk(ids, maxFilterValues) {
-		listed, err := s.list(ctx, Filter("instance-id", chunk...))
-		if err != nil {
-			return nil, nil, err
+	var listed []Instance
+	for chunk := range slices.Chunk(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(ids))...))), maxFilterValues) {
+		if listed, err = s.list(ctx, Filter("instance-id", chunk...)); err != nil {
+			break
 		}
-		found = append(found, listed...)
+		seen.found = append(seen.found, listed...)
 	}
-	batches := slices.Collect(slices.Chunk(notAmong(ids, found), maxFilterValues))
-	for calls := 0; len(batches) > 0 && calls < maxNamedCalls; calls++ {
+	unlisted := Unanswered(err)
+	if err != nil && !unlisted {
+		return sighting{}, err
+	}
+	var batches [][]string
+	for _, zone := range slices.Sorted(maps.Keys(ids)) {
+		batches = slices.AppendSeq(batches, slices.Chunk(notAmong(ids[zone], seen.found), maxFilterValues))
+	}
+	// Only the calls that split a batch are bounded, so that a large cluster is read whole without the listing.
+	for calls := -len(batches); len(batches) > 0 && calls < maxNamedCalls; calls++ {
 		batch := batches[0]
 		batches = batches[1:]
 		named, err := s.named(ctx, batch...)
@@ -62,13 +84,16 @@ func (s *Session) lookUp(ctx context.Context, ids []string) (found []Instance, u
 			// The halves go first, so that some IDs are settled however many there are.
 			batches = slices.Insert(batches, 0, batch[:len(batch)/2], batch[len(batch)/2:])
 		case isUnknownID(err), err == nil:
-			found, unknown = append(found, named...), append(unknown, notAmong(batch, named)...)
+			seen.found, seen.unknown = append(seen.found, named...), append(seen.unknown, notAmong(batch, named)...)
 		default:
 			// Their zone may be down, which must not cost the report on the others.
 			s.Log.WarnContext(ctx, "cannot read instances that EC2's listing lacks", "instances", Some(batch), "error", err)
+			if unlisted {
+				seen.outage = cmp.Or(seen.outage, fmt.Errorf("reading %s: %w", Some(batch), err))
+			}
 		}
 	}
-	return found, unknown, ctx.Err()
+	return seen, ctx.Err()
 }
 
 // Behind gives the instance behind a node, or ErrNotFound if EC2 does not know its ID.
