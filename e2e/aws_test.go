@@ -31,7 +31,7 @@ func TestAWS(t *testing.T) {
 	aws := awsStage{Cloud: awsmock.Start(t).NewCloud(t)}
 	aws.queue = aws.AddQueue()
 	aws.RunKubelets(stage.Kubelets)
-	aws.SetShortages(awsmock.Shortage{InstanceType: "m5.xlarge", Zone: awsmock.ZoneA})
+	aws.SetShortages(spotQuota, awsmock.Shortage{InstanceType: "m5.xlarge", Zone: awsmock.ZoneA})
 	foreign := []string{aws.AddForeign("killed-ec2").Name, aws.AddForeign("leak").Name}
 	flags := []string{"--cluster-name", awsmock.Cluster, "--interruption-queue", aws.queue.Name}
 	aws.controller = stage.Run(harness.Run{Env: aws.Env(), Args: flags})
@@ -43,6 +43,9 @@ func TestAWS(t *testing.T) {
 		"impaired":      aws.policyActsOnAStatusCheck,
 		"spot":          aws.spotWarningDrains,
 		"shortage":      aws.shortageMovesTheLaunch,
+		"spot-quota":    aws.spotQuotaLeavesOnDemand,
+		"spot-markets":  aws.spotFleetNamesManyMarketsButNotAWarnedOne,
+		"early-end":     aws.earlyEndShowsItsStateReason,
 		"misconfigured": aws.misconfigurationShows,
 		"catalog":       aws.catalogServesThePlanOfTheExamples,
 	})

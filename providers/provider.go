@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,6 +33,7 @@ type Provider interface {
 	// Launch asks for one instance. ErrNoCapacity, ErrThrottled and
 	// ErrMisconfigured promise that nothing was launched; after any other error
 	// the outcome is unknown. Instance.ID is empty while it is not known yet.
+	// Instance.Refusals counts beside an error too.
 	Launch(ctx context.Context, request LaunchRequest) (Instance, error)
 
 	// Find reports what came of a launch, and launches nothing. It gives the
@@ -115,6 +117,8 @@ type Description struct {
 	Warnings []string
 	// Scoring is that of the cluster's scheduler, if the provider can tell.
 	Scoring Scoring
+	// Refusals name the offerings that are sure to be refused now. They still give nodes their prices.
+	Refusals []Refusal
 }
 
 // Scoring is the strategy by which kube-scheduler's NodeResourcesFit plugin ranks the nodes that fit a pod.
@@ -153,6 +157,8 @@ type Offering struct {
 	// ByRequest keeps the offering from a pool whose requirements do not name
 	// the capacity type, so that nobody gets spot instances by omission.
 	ByRequest bool `json:"byRequest,omitempty"`
+	// LastResort keeps the offering for the pods that no other of the pool's can hold, however cheap it is. A type with GPUs is one.
+	LastResort bool `json:"lastResort,omitempty"`
 }
 
 // Choice is what names the offering in a LaunchRequest.
@@ -165,6 +171,21 @@ type Choice struct {
 	InstanceType string
 	Zone         string
 	CapacityType string
+}
+
+// Refusal names offerings that cannot be had now, so that the pool launches others. A field left empty matches all.
+type Refusal struct {
+	InstanceTypes []string
+	Zone          string
+	CapacityType  string
+	// Warning gives the cause and the remedy, if a person could end the refusal, as by raising a quota. The pool shows it.
+	Warning string
+}
+
+// Covers reports whether the refusal applies to the choice.
+func (r Refusal) Covers(c Choice) bool {
+	return (r.Zone == "" || r.Zone == c.Zone) && (r.CapacityType == "" || r.CapacityType == c.CapacityType) &&
+		(len(r.InstanceTypes) == 0 || slices.Contains(r.InstanceTypes, c.InstanceType))
 }
 
 // LaunchRequest asks for one instance: one of Choices, or one like Like.
@@ -217,6 +238,10 @@ type Instance struct {
 	// ID is the providerID that its Node has, or will have.
 	ID    string
 	State State
+	// StateReason says why it has stopped or ended, where known.
+	StateReason string
+	// Refusals are set only by Launch. They are those that it met, whether or not another choice could be had.
+	Refusals []Refusal
 	// Choice is the offering that it runs as, where known.
 	Choice     Choice
 	LaunchedAt time.Time
@@ -258,14 +283,14 @@ type Notice struct {
 // engine can tell what is worth trying again, and when.
 var (
 	// ErrNoCapacity means that none of the choices can be had now: the zone is
-	// out of them, or a group or a limit is at its maximum.
+	// out of them, or a group or a quota is at its maximum. Other choices may work.
 	ErrNoCapacity = errors.New("no capacity")
 	// ErrThrottled means that the call was not made, and may be made again soon.
 	ErrThrottled = errors.New("throttled")
 	// ErrNotFound means that the instance, or the outcome of a launch, does not exist.
 	ErrNotFound = errors.New("not found")
 	// ErrMisconfigured means that the call fails until a person changes
-	// something: a selector, a permission, a quota.
+	// something: a selector, a permission. From Launch, it stops the whole pool for a while.
 	ErrMisconfigured = errors.New("misconfigured")
 	// ErrUnsupported means that the provider's Capabilities rule the call out.
 	ErrUnsupported = errors.New("not supported")

@@ -108,6 +108,7 @@ func (s *resolvedConfig) offerings(kind instanceType, region string, priceList p
 			offerings = append(offerings, providers.Offering{
 				InstanceType: kind.name, Zone: zoneName, CapacityType: capacityType, Price: price, Labels: labels,
 				Allocatable: maps.Clone(allocatable), VolumeLimits: volumeLimits, ByRequest: capacityType == providers.Spot,
+				LastResort: isSpecialized(kind.name),
 			})
 		}
 	}

@@ -42,6 +42,11 @@ type launchCall struct {
 	// answered counts the fleets that came back empty. It ends the client token, so a
 	// repeated launch retraces the same fleets, and EC2 replays its answer to each.
 	answered int64
+	// lastAnswered means that the last try got as far as a fleet's answer.
+	lastAnswered bool
+	// subnets are those left to try in each zone, best first.
+	subnets  map[string][]string
+	refusals []providers.Refusal
 }
 
 // batch is the choices that go into one fleet, which has one capacity type.
@@ -81,14 +86,24 @@ func (o *launchCall) place(ctx context.Context) (providers.Instance, error) {
 	if len(usable) == 0 {
 		return providers.Instance{}, fmt.Errorf("%w: the pool has a subnet and an image for none of the choices", providers.ErrNoCapacity)
 	}
-	all := batches(usable)
+	o.subnets = o.addresses.claim(o.request.Token, o.resolved, usable, int(o.known[usable[0].InstanceType].maxPods(o.resolved.config)))
+	instance, err := o.tryBatches(ctx, batches(usable))
+	if instance.ID != "" {
+		o.addresses.settle(o.request.Token, o.subnets[instance.Choice.Zone][0])
+	} else if awsapi.Refused(err) {
+		o.addresses.settle(o.request.Token)
+	}
+	return instance, err
+}
+
+func (o *launchCall) tryBatches(ctx context.Context, all []*batch) (providers.Instance, error) {
 	var refusal error
 	for _, b := range all[:min(len(all), maxFleets/triesPerFleet)] {
 		instance, err := o.tryBatch(ctx, b)
 		if !errors.Is(err, providers.ErrNoCapacity) && !errors.Is(err, providers.ErrMisconfigured) {
 			return instance, err
 		}
-		// An exhausted spot quota must not stop the on-demand attempt, but it is the error to report if that fails too.
+		// What is wrong with one batch must not stop the next, but it is the error to report if that fails too.
 		if !errors.Is(refusal, providers.ErrMisconfigured) {
 			refusal = err
 		}
@@ -98,6 +113,7 @@ func (o *launchCall) place(ctx context.Context) (providers.Instance, error) {
 
 func (o *launchCall) tryBatch(ctx context.Context, b *batch) (providers.Instance, error) {
 	for try := 1; ; try++ {
+		o.lastAnswered = false
 		input, err := o.fleetInput(ctx, b)
 		if err != nil {
 			return providers.Instance{}, err
@@ -106,13 +122,15 @@ func (o *launchCall) tryBatch(ctx context.Context, b *batch) (providers.Instance
 		var passing bool
 		if err != nil {
 			err = awsapi.Explain(err)
-			passing = isTemplateMissing(awsapi.Code(err))
+			passing = o.noteCallError(b, err) || isTemplateMissing(awsapi.Code(err))
 		} else if instance, ok := o.instanceOf(reply, b); ok {
-			// Errors come with a launch that worked too, for the choices tried before.
+			// Errors come with a launch that worked too, for the choices tried before. Those that name none say nothing.
+			o.noteFleetErrors(b, slices.DeleteFunc(reply.Errors, func(e types.CreateFleetError) bool { return overrideOf(e).InstanceType == "" }))
 			return instance, nil
 		} else {
-			o.answered++
+			o.answered, o.lastAnswered = o.answered+1, true
 			passing, err = whyEmpty(reply.Errors)
+			passing = o.noteFleetErrors(b, reply.Errors) || passing
 		}
 		if !passing {
 			return providers.Instance{}, err
@@ -139,11 +157,11 @@ func isTemplateMissing(code string) bool {
 }
 
 // whyEmpty picks the error that says most of a fleet with no instance, and
-// reports whether it may pass in a moment.
+// reports whether it may pass in a moment. A fault is the whole pool's only if no choice merely lacked capacity.
 func whyEmpty(fleetErrors []types.CreateFleetError) (passing bool, err error) {
 	var transient, misconfigured, noCapacity, unknown error
 	for _, fleetError := range fleetErrors {
-		var refusal error = &awsapi.Refusal{Action: "ec2:CreateFleet", Code: aws.ToString(fleetError.ErrorCode), Message: aws.ToString(fleetError.ErrorMessage)}
+		var refusal error = refusalOf(fleetError)
 		switch code := awsapi.Code(refusal); {
 		case isTemplateMissing(code), errors.Is(refusal, providers.ErrThrottled), strings.Contains(code, "Internal"), strings.HasSuffix(code, "Unavailable") && !awsapi.Refused(refusal):
 			transient = cmp.Or(transient, refusal)
@@ -155,7 +173,7 @@ func whyEmpty(fleetErrors []types.CreateFleetError) (passing bool, err error) {
 			unknown = cmp.Or(unknown, awsapi.Misconfigured("%v", refusal))
 		}
 	}
-	return transient != nil, cmp.Or(transient, misconfigured, noCapacity, unknown, fmt.Errorf("%w: EC2 launched nothing, and gave no reason", providers.ErrNoCapacity))
+	return transient != nil, cmp.Or(transient, noCapacity, misconfigured, unknown, fmt.Errorf("%w: EC2 launched nothing, and gave no reason", providers.ErrNoCapacity))
 }
 
 // instanceOf gives an instance with no ID if the reply does not name its zone.
@@ -168,7 +186,7 @@ func (o *launchCall) instanceOf(reply *ec2.CreateFleetOutput, b *batch) (provide
 		if used := launched.LaunchTemplateAndOverrides; zone == "" && used != nil && used.Overrides != nil {
 			zone = aws.ToString(used.Overrides.AvailabilityZone)
 		}
-		if _, ok := o.resolved.zones[zone]; !ok {
+		if _, ok := o.subnets[zone]; !ok {
 			o.uncertain.Set(o.request.Token, true)
 			return providers.Instance{}, true
 		}
@@ -224,16 +242,16 @@ func (o *launchCall) fleetInput(ctx context.Context, b *batch) (*ec2.CreateFleet
 		input.TagSpecifications = append(input.TagSpecifications, types.TagSpecification{ResourceType: resource, Tags: tagList(tags)})
 	}
 
-	made, err := o.makeTemplates(ctx, wanted)
+	made, err := o.makeTemplates(ctx, b, wanted)
 	input.LaunchTemplateConfigs = slices.DeleteFunc(input.LaunchTemplateConfigs, func(config types.FleetLaunchTemplateConfigRequest) bool {
 		return !slices.Contains(made, *config.LaunchTemplateSpecification.LaunchTemplateName)
 	})
 	return input, err
 }
 
-// makeTemplates returns the names of the templates that exist. At the account's quota it deletes
+// makeTemplates takes a template for each of the batch's types, and returns the names of those that exist. At the account's quota it deletes
 // the cluster's idle ones, and if that is not enough, the launch makes do with those that it has.
-func (o *launchCall) makeTemplates(ctx context.Context, wanted []template) (made []string, err error) {
+func (o *launchCall) makeTemplates(ctx context.Context, b *batch, wanted []template) (made []string, err error) {
 	overQuota := make([]error, len(wanted))
 	writers, ctx := errgroup.WithContext(ctx)
 	writers.SetLimit(templateWriters)
@@ -256,6 +274,8 @@ func (o *launchCall) makeTemplates(ctx context.Context, wanted []template) (made
 	for i, template := range wanted {
 		if overQuota[i] == nil {
 			made = append(made, template.name())
+		} else {
+			o.refuse(providers.Refusal{InstanceTypes: b.instanceTypes[i : i+1], CapacityType: b.capacityType, Warning: overQuota[i].Error()})
 		}
 	}
 	if len(made) == 0 {
@@ -283,7 +303,7 @@ func (o *launchCall) overrides(b *batch, instanceType string) []types.FleetLaunc
 			continue
 		}
 		override := types.FleetLaunchTemplateOverridesRequest{
-			InstanceType: types.InstanceType(instanceType), AvailabilityZone: &choice.Zone, SubnetId: aws.String(o.resolved.zones[choice.Zone].subnet),
+			InstanceType: types.InstanceType(instanceType), AvailabilityZone: &choice.Zone, SubnetId: aws.String(o.subnets[choice.Zone][0]),
 		}
 		if b.capacityType != providers.Spot {
 			override.Priority = aws.Float64(float64(rank))

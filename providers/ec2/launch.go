@@ -24,7 +24,8 @@ func (p *provider) Launch(ctx context.Context, request providers.LaunchRequest) 
 		return providers.Instance{}, fmt.Errorf("%w: the ec2 provider replaces nodes only for a pool with spec.launch", providers.ErrUnsupported)
 	}
 	doubted := p.uncertain.Has(request.Token)
-	instance, err := p.launch(ctx, request)
+	call := &launchCall{provider: p, request: request}
+	instance, err := call.launch(ctx)
 	switch {
 	case err == nil:
 	case awsapi.Code(err) == "IdempotentParameterMismatch":
@@ -33,43 +34,42 @@ func (p *provider) Launch(ctx context.Context, request providers.LaunchRequest) 
 		return providers.Instance{}, nil
 	case !awsapi.Refused(err):
 		p.uncertain.Set(request.Token, true)
-	case errors.Is(err, providers.ErrNoCapacity):
-		// Only this error is EC2's answer for the token, so it also settles the outcome of earlier calls.
+	case errors.Is(err, providers.ErrNoCapacity) && call.lastAnswered:
+		// Only an empty fleet is EC2's answer for the token, so it also settles the outcome of earlier calls.
 		p.uncertain.Delete(request.Token)
 		p.refused.Set(request.Token, true)
 	case doubted:
 		// This call was turned away, but the one before may not have been.
-		return providers.Instance{}, errors.New("repeating a launch whose outcome is unknown: " + err.Error())
+		err = errors.New("repeating a launch whose outcome is unknown: " + err.Error())
 	}
+	// A choice may be refused in one fleet and had in the next.
+	instance.Refusals = slices.DeleteFunc(call.refusals, func(r providers.Refusal) bool { return instance.ID != "" && r.Covers(instance.Choice) })
 	return instance, err
 }
 
-func (p *provider) launch(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
-	if instance, known := p.launched.Get(request.Token); known {
+func (o *launchCall) launch(ctx context.Context) (instance providers.Instance, err error) {
+	token := o.request.Token
+	if instance, known := o.launched.Get(token); known {
 		return instance, nil
 	}
 	// Every listing fails while any zone is down, which is when launches are needed most. The client token then serves alone.
 	listing, cancel := context.WithTimeout(ctx, listingWait)
 	defer cancel()
-	if instance, err := p.lookUp(listing, request.Token); instance.ID != "" || awsapi.Refused(err) {
+	if instance, err := o.lookUp(listing, token); instance.ID != "" || awsapi.Refused(err) {
 		return instance, err
 	}
-	resolved, err := p.resolve(ctx, request.Pool, resolvedMaxAge)
-	if err != nil {
-		return providers.Instance{}, err
+	if o.resolved, err = o.resolve(ctx, o.request.Pool, resolvedMaxAge); err != nil {
+		return instance, err
 	}
-	known, err := p.instanceTypes(ctx)
-	if err != nil {
-		return providers.Instance{}, err
+	if o.known, err = o.instanceTypes(ctx); err != nil {
+		return instance, err
 	}
-	clients, err := p.session.Clients(ctx)
-	if err != nil {
-		return providers.Instance{}, err
+	if o.clients, err = o.session.Clients(ctx); err != nil {
+		return instance, err
 	}
-	instance, err := (&launchCall{provider: p, clients: clients, resolved: resolved, known: known, request: request}).place(ctx)
-	if instance.ID != "" {
-		p.launched.Set(request.Token, instance)
-		p.fresh.Set(instance.ID, true)
+	if instance, err = o.place(ctx); instance.ID != "" {
+		o.launched.Set(token, instance)
+		o.fresh.Set(instance.ID, true)
 	}
 	return instance, err
 }

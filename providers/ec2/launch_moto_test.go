@@ -94,7 +94,8 @@ var launchStories = []story{
 	{"RefusalsAreTyped", func(t *testing.T, w *world) {
 		for code, want := range map[string]error{
 			"InsufficientInstanceCapacity": providers.ErrNoCapacity,
-			"VcpuLimitExceeded":            providers.ErrMisconfigured,
+			"VcpuLimitExceeded":            providers.ErrNoCapacity,
+			"MaxFleetCountExceeded":        providers.ErrMisconfigured,
 			"InvalidParameterValue":        providers.ErrMisconfigured,
 			"NeverHeardOfIt":               providers.ErrMisconfigured,
 		} {

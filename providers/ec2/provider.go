@@ -61,6 +61,7 @@ type provider struct {
 	pools     awsapi.Memo[*poolState]
 	types     awsapi.Cached[map[string]instanceType]
 	prices    prices.Book
+	addresses addressBook
 	readUID   func(context.Context) (string, error)
 	uid       awsapi.Cached[string]
 
@@ -135,7 +136,7 @@ func (p *provider) Describe(ctx context.Context, pool providers.Pool, nodes []pr
 	if err != nil {
 		return providers.Description{}, err
 	}
-	description.Scoring = resolved.scoring
+	description.Scoring, description.Refusals = resolved.scoring, resolved.fullZones()
 	state.measured.learn(resolved, nodes, instances)
 	state.measured.correct(description.Offerings)
 

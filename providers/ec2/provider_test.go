@@ -84,7 +84,7 @@ func TestEmptyFleetReportsWhatMattersMost(t *testing.T) {
 	}{
 		{nil, providers.ErrNoCapacity, false},
 		{[]string{"NeverHeardOfIt", "InsufficientInstanceCapacity"}, providers.ErrNoCapacity, false},
-		{[]string{"InsufficientInstanceCapacity", "VcpuLimitExceeded"}, providers.ErrMisconfigured, false},
+		{[]string{"InvalidParameterValue", "VcpuLimitExceeded"}, providers.ErrNoCapacity, false},
 		{[]string{"InvalidAMIID.Unavailable"}, providers.ErrMisconfigured, false},
 		{[]string{"InsufficientInstanceCapacity", "RequestLimitExceeded"}, providers.ErrThrottled, true},
 	} {

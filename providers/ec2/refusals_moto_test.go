@@ -4,6 +4,8 @@ package ec2
 
 import (
 	"path"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,6 +17,23 @@ import (
 )
 
 var xlargeInA = providers.Choice{InstanceType: "m5.xlarge", Zone: awsmock.ZoneA, CapacityType: providers.OnDemand}
+
+// refusedBy lists those of the pool's offerings that the refusals cover, as "type zone capacity-type".
+func (w *world) refusedBy(refusals []providers.Refusal) (covered []string) {
+	for _, offering := range w.describe().Offerings {
+		if slices.ContainsFunc(refusals, func(r providers.Refusal) bool { return r.Covers(offering.Choice()) }) {
+			covered = append(covered, strings.Join([]string{offering.InstanceType, strings.TrimPrefix(offering.Zone, awsmock.Region), offering.CapacityType}, " "))
+		}
+	}
+	return covered
+}
+
+func (w *world) subnetsInUse() (subnets []string) {
+	for _, instance := range w.Live() {
+		subnets = append(subnets, *instance.SubnetId)
+	}
+	return subnets
+}
 
 var refusalStories = []story{
 	{"TemplateQuotaFreesIdleTemplatesAndNamesItsRemedy", func(t *testing.T, w *world) {
@@ -80,5 +99,106 @@ var refusalStories = []story{
 		require.ErrorIs(t, err, providers.ErrNoCapacity)
 		_, err = w.provider.Find(t.Context(), request)
 		assert.ErrorIs(t, err, providers.ErrNotFound)
+	}},
+	{"QuotaOrMissingSpotRoleRefusesOnlyItsScope", func(t *testing.T, w *world) {
+		gpu := providers.Choice{InstanceType: "g5.xlarge", Zone: awsmock.ZoneA, CapacityType: providers.OnDemand}
+		standardSpot := []string{"m5.large a spot", "m5.large b spot", "m5.xlarge a spot", "m5.xlarge b spot", "m6g.large a spot", "m6g.large b spot"}
+		for _, test := range []struct {
+			code, remedy string
+			asked        providers.Choice
+			covered      []string
+		}{
+			{"VcpuLimitExceeded", "raise the quota", gpu, []string{"g5.xlarge a on-demand", "g5.xlarge b on-demand"}},
+			{"VcpuLimitExceeded", "raise the quota", xlargeInA, []string{"m5.xlarge a on-demand", "m5.xlarge b on-demand"}},
+			{"MaxSpotInstanceCountExceeded", "raise the quota", spotInA, standardSpot},
+			{"AuthFailure.ServiceLinkedRoleCreationNotPermitted", "create-service-linked-role", spotInA, append([]string{"g5.xlarge a spot", "g5.xlarge b spot"}, standardSpot...)},
+		} {
+			// EC2 gives these inside a fleet's answer, or in place of one.
+			w.SetShortages(awsmock.Shortage{Code: test.code})
+			w.Inject(awsmock.Fault{Action: "CreateFleet", Code: test.code, Times: 1})
+			var refused providers.Instance
+			var scopes [][]providers.Refusal
+			for range 2 {
+				var err error
+				refused, err = w.provider.Launch(t.Context(), w.request(test.asked))
+				require.ErrorIs(t, err, providers.ErrNoCapacity, test.code)
+				require.Len(t, refused.Refusals, 1)
+				assert.Contains(t, refused.Refusals[0].Warning, test.remedy)
+				refused.Refusals[0].Warning, scopes = "", append(scopes, refused.Refusals)
+			}
+			assert.Equal(t, scopes[0], scopes[1])
+			assert.ElementsMatch(t, test.covered, w.refusedBy(refused.Refusals), test.code)
+		}
+	}},
+	{"RefusalsBesideALaunchThatWorkedAreReported", func(t *testing.T, w *world) {
+		w.SetShortages(awsmock.Shortage{InstanceType: "m5.large", Zone: awsmock.ZoneA})
+		instance := w.launch(w.request(largeInA, largeInB, xlargeInA))
+		assert.Equal(t, largeInB, instance.Choice)
+		assert.Equal(t, []providers.Refusal{{InstanceTypes: []string{"m5.large"}, Zone: awsmock.ZoneA, CapacityType: providers.OnDemand}}, instance.Refusals)
+	}},
+	{"FaultOfOneTypeDoesNotStopThePool", func(t *testing.T, w *world) {
+		w.SetShortages(awsmock.Shortage{InstanceType: "m5.xlarge", Code: "InvalidParameterCombination"}, awsmock.Shortage{})
+		refused, err := w.provider.Launch(t.Context(), w.request(xlargeInA, largeInA))
+		require.ErrorIs(t, err, providers.ErrNoCapacity)
+		require.Len(t, refused.Refusals, 2)
+		assert.Contains(t, refused.Refusals[0].Warning, "InvalidParameterCombination")
+	}},
+	{"QuotaAfterALostReplyPromisesNothing", func(t *testing.T, w *world) {
+		request := w.request(largeInA)
+		w.loseReply(request)
+		w.Inject(awsmock.Fault{Action: "CreateFleet", Code: "VcpuLimitExceeded"})
+		_, err := w.provider.Launch(t.Context(), request)
+		require.Error(t, err)
+		assert.NotErrorIs(t, err, providers.ErrNoCapacity)
+		_, err = w.provider.Find(t.Context(), request)
+		assert.NoError(t, err, "the instance is still to show")
+	}},
+	{"EarlyEndGivesItsStateReason", func(t *testing.T, w *world) {
+		node := providers.Node{ProviderID: w.launch(w.request(largeInA)).ID}
+		assert.Empty(t, w.only(node).StateReason)
+		w.EndFor(path.Base(node.ProviderID), "Client.InternalError: Client error on launch")
+		assert.Regexp(t, "^Client.InternalError: Client error on launch; check .* KMS key", w.only(node).StateReason)
+	}},
+	{"FullSubnetIsNotOffered", func(t *testing.T, w *world) {
+		w.SetFreeAddresses(map[string]int{w.Subnets[awsmock.ZoneA]: 0})
+		refusals := w.describe().Refusals
+		require.Len(t, refusals, 1)
+		assert.True(t, refusals[0].Covers(spotInA))
+		assert.False(t, refusals[0].Covers(largeInB))
+		assert.Contains(t, refusals[0].Warning, w.Subnets[awsmock.ZoneA])
+
+		w.AddSubnet(awsmock.ZoneA, 9)
+		assert.Empty(t, w.describe().Refusals)
+	}},
+	{"SubnetThatFillsGivesWayToTheNextAndThenToAnotherZone", func(t *testing.T, w *world) {
+		const full = "InsufficientFreeAddressesInSubnet"
+		first, second := w.Subnets[awsmock.ZoneA], w.AddSubnet(awsmock.ZoneA, 9)
+		w.SetFreeAddresses(map[string]int{first: 200, second: 20})
+		w.SetShortages(awsmock.Shortage{Subnet: first, Code: full})
+		assert.Empty(t, w.launch(w.request(largeInA)).Refusals)
+		w.launch(w.request(largeInA))
+		assert.Equal(t, []string{second, second}, w.subnetsInUse())
+		assert.Equal(t, 3, w.Calls("CreateFleet"), "the full subnet is tried once")
+
+		w.SetShortages(awsmock.Shortage{Zone: awsmock.ZoneA, Code: full})
+		instance := w.launch(w.request(largeInA, largeInB))
+		assert.Equal(t, largeInB, instance.Choice)
+		require.Len(t, instance.Refusals, 1)
+		assert.True(t, instance.Refusals[0].Covers(spotInA), "the whole zone")
+	}},
+	{"BurstSpreadsOverAZonesSubnets", func(t *testing.T, w *world) {
+		first, second := w.Subnets[awsmock.ZoneA], w.AddSubnet(awsmock.ZoneA, 9)
+		w.SetFreeAddresses(map[string]int{first: 100, second: 90})
+		request := w.request(largeInA)
+		w.loseReply(request)
+		assert.NotEmpty(t, w.launch(request).ID, "a repeat names the same subnet")
+		w.launch(w.request(largeInA))
+		w.launch(w.request(largeInA))
+		assert.Equal(t, []string{first, second, first}, w.subnetsInUse())
+	}},
+	{"GPUTypeIsALastResort", func(t *testing.T, w *world) {
+		for _, offering := range w.describe().Offerings {
+			assert.Equal(t, offering.InstanceType == "g5.xlarge", offering.LastResort, offering.InstanceType)
+		}
 	}},
 }

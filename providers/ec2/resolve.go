@@ -29,14 +29,18 @@ type resolvedConfig struct {
 	config  ec2config.Config
 	cluster userdata.Cluster
 	scoring providers.Scoring
-	// zones holds, for each zone, the subnet with the most free addresses.
+	// countedAt is when the subnets' free addresses were read.
+	countedAt      time.Time
 	zones          map[string]zone
 	subnets        []string
 	securityGroups []string
 	images         map[platform]image
 }
 
-type zone struct{ id, subnet string }
+type zone struct {
+	id      string
+	subnets []subnet
+}
 
 // poolState is what is remembered of one providerConfig of one pool.
 type poolState struct {
@@ -130,15 +134,7 @@ func (s *resolvedConfig) findSubnets(ctx context.Context, clients *awsapi.Client
 		paginator := ec2.NewDescribeSubnetsPaginator(clients.EC2, &ec2.DescribeSubnetsInput{Filters: filters})
 		return awsapi.Pages(ctx, paginator, func(page *ec2.DescribeSubnetsOutput) []types.Subnet { return page.Subnets })
 	})
-	slices.SortFunc(subnets, func(a, b types.Subnet) int {
-		return cmp.Or(cmp.Compare(aws.ToInt32(a.AvailableIpAddressCount), aws.ToInt32(b.AvailableIpAddressCount)),
-			cmp.Compare(aws.ToString(a.SubnetId), aws.ToString(b.SubnetId)))
-	})
-	s.zones = map[string]zone{}
-	for _, subnet := range subnets {
-		s.subnets = append(s.subnets, aws.ToString(subnet.SubnetId))
-		s.zones[aws.ToString(subnet.AvailabilityZone)] = zone{id: aws.ToString(subnet.AvailabilityZoneId), subnet: aws.ToString(subnet.SubnetId)}
-	}
+	s.setSubnets(subnets)
 	return err
 }
 

@@ -114,7 +114,7 @@ func (p *Provider) Describe(ctx context.Context, pool providers.Pool, nodes []pr
 	if err != nil {
 		return providers.Description{}, fmt.Errorf("%w: provider %s: %w", providers.ErrMisconfigured, p.program.Name, err)
 	}
-	return providers.Description{Offerings: offerings, Warnings: answer.GetWarnings()}, nil
+	return providers.Description{Offerings: offerings, Warnings: answer.GetWarnings(), Refusals: convertAll(answer.GetRefusals(), decodeRefusal)}, nil
 }
 
 // Launch implements providers.Provider.
@@ -129,7 +129,7 @@ func (p *Provider) Find(ctx context.Context, request providers.LaunchRequest) (p
 
 func launched(answer *pb.LaunchResponse, err error) (providers.Instance, error) {
 	if err != nil {
-		return providers.Instance{}, err
+		return providers.Instance{Refusals: convertAll(answer.GetInstance().GetRefusals(), decodeRefusal)}, err
 	}
 	return decodeInstance(answer.GetInstance()), nil
 }

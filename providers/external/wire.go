@@ -193,10 +193,18 @@ func decodeChoice(c *pb.Choice) providers.Choice {
 	return providers.Choice{InstanceType: c.GetInstanceType(), Zone: c.GetZone(), CapacityType: c.GetCapacityType()}
 }
 
+func encodeRefusal(r providers.Refusal) *pb.Refusal {
+	return &pb.Refusal{InstanceTypes: r.InstanceTypes, Zone: r.Zone, CapacityType: r.CapacityType, Warning: validText(r.Warning)}
+}
+
+func decodeRefusal(r *pb.Refusal) providers.Refusal {
+	return providers.Refusal{InstanceTypes: r.GetInstanceTypes(), Zone: r.GetZone(), CapacityType: r.GetCapacityType(), Warning: r.GetWarning()}
+}
+
 func encodeOffering(o providers.Offering) *pb.Offering {
 	return &pb.Offering{
 		Choice:      encodeChoice(o.Choice()),
-		Allocatable: encodeResources(o.Allocatable), Price: o.Price, Labels: o.Labels, ByRequest: o.ByRequest,
+		Allocatable: encodeResources(o.Allocatable), Price: o.Price, Labels: o.Labels, ByRequest: o.ByRequest, LastResort: o.LastResort,
 		VolumeLimits: convertValues(o.VolumeLimits, func(n int) int64 { return int64(n) }),
 	}
 }
@@ -212,7 +220,7 @@ func decodeOffering(o *pb.Offering) (providers.Offering, error) {
 	}
 	return providers.Offering{
 		InstanceType: choice.InstanceType, Zone: choice.Zone, CapacityType: choice.CapacityType,
-		Allocatable: allocatable, Price: o.GetPrice(), Labels: o.GetLabels(), ByRequest: o.GetByRequest(),
+		Allocatable: allocatable, Price: o.GetPrice(), Labels: o.GetLabels(), ByRequest: o.GetByRequest(), LastResort: o.GetLastResort(),
 		VolumeLimits: convertValues(o.GetVolumeLimits(), func(n int64) int { return int(n) }),
 	}, nil
 }
@@ -255,6 +263,7 @@ func encodeInstance(i providers.Instance) *pb.Instance {
 	encoded := &pb.Instance{
 		Id: i.ID, Choice: encodeChoice(i.Choice), LaunchedAt: encodeTime(i.LaunchedAt), Token: i.Token,
 		Group: i.Group, Image: i.Image, Drift: validText(i.Drift), Conditions: convertAll(i.Conditions, encodeCondition),
+		StateReason: validText(i.StateReason), Refusals: convertAll(i.Refusals, encodeRefusal),
 	}
 	for code, state := range states {
 		if state == i.State {
@@ -271,7 +280,7 @@ func decodeInstance(i *pb.Instance) providers.Instance {
 	instance := providers.Instance{
 		ID: i.GetId(), State: states[i.GetState()], Choice: decodeChoice(i.GetChoice()),
 		LaunchedAt: decodeTime(i.GetLaunchedAt()), Token: i.GetToken(), Group: i.GetGroup(), Image: i.GetImage(), Drift: i.GetDrift(),
-		Conditions: convertAll(i.GetConditions(), decodeCondition),
+		Conditions: convertAll(i.GetConditions(), decodeCondition), StateReason: i.GetStateReason(), Refusals: convertAll(i.GetRefusals(), decodeRefusal),
 	}
 	if i.GetNotice() != nil {
 		instance.Notice = new(decodeNotice(i.GetNotice()))

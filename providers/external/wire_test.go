@@ -1,6 +1,7 @@
 package external
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -63,6 +64,17 @@ func TestErrorsKeepTheirKindAndWords(t *testing.T) {
 	assertUnknown(t, decodeError(&pb.Error{Kind: 99}))
 	_, err := proto.Marshal(encodeError(errors.New("\xff")))
 	assert.NoError(t, err)
+}
+
+func TestRefusalsComeBesideAnError(t *testing.T) {
+	refusals := []providers.Refusal{{CapacityType: providers.Spot, Warning: "raise the quota"}}
+	answer, err := serveLaunch(t.Context(), &pb.LaunchRequest{}, func(context.Context, providers.LaunchRequest) (providers.Instance, error) {
+		return providers.Instance{Refusals: refusals}, providers.ErrNoCapacity
+	})
+	require.NoError(t, err)
+	instance, err := launched(answer, decodeError(answer.GetError()))
+	require.ErrorIs(t, err, providers.ErrNoCapacity)
+	assert.Equal(t, refusals, instance.Refusals)
 }
 
 func TestWhatAProgramLeavesUnsaidMeansNothing(t *testing.T) {

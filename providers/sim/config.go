@@ -42,6 +42,7 @@ type instanceType struct {
 	Zones        []string            `json:"zones"`
 	Labels       map[string]string   `json:"labels"`
 	VolumeLimits map[string]int      `json:"volumeLimits"`
+	LastResort   bool                `json:"lastResort"`
 }
 
 type config struct {
@@ -124,6 +125,7 @@ func (t instanceType) offering(zone, capacityType string, price float64) provide
 		Labels:       labels,
 		VolumeLimits: t.VolumeLimits,
 		ByRequest:    capacityType == providers.Spot,
+		LastResort:   t.LastResort,
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tenure-project/tenure/providers"
@@ -16,6 +17,8 @@ type FaultKind string
 const (
 	// NoCapacity passes over a launch's choices that match, and refuses the launch if none is left.
 	NoCapacity FaultKind = "NoCapacity"
+	// OverQuota is like NoCapacity, but the launch says all that the fault covers, and that a person could end it.
+	OverQuota FaultKind = "OverQuota"
 	// Throttled refuses a call with providers.ErrThrottled.
 	Throttled FaultKind = "Throttled"
 	// Misconfigured refuses a call with providers.ErrMisconfigured.
@@ -59,7 +62,7 @@ var errTimeout = errors.New("the simulated cloud did not answer")
 // calls lists the calls that a kind of fault can strike.
 func (k FaultKind) calls() []string {
 	switch k {
-	case NoCapacity, NeverJoins:
+	case NoCapacity, OverQuota, NeverJoins:
 		return []string{callLaunch}
 	case LostReply:
 		return []string{callLaunch, callReboot, callTerminate}
@@ -74,7 +77,7 @@ func (c *Cloud) Inject(fault Fault) error {
 	switch calls := fault.Kind.calls(); {
 	case calls == nil:
 		return fmt.Errorf("unknown kind of fault %q: use one of %v", fault.Kind,
-			[]FaultKind{NoCapacity, Throttled, Misconfigured, LostRequest, LostReply, NeverJoins})
+			[]FaultKind{NoCapacity, OverQuota, Throttled, Misconfigured, LostRequest, LostReply, NeverJoins})
 	case fault.Call != "" && !slices.Contains(calls, fault.Call):
 		return fmt.Errorf("a %s fault cannot strike the call %q: use one of %v", fault.Kind, fault.Call, calls)
 	case fault.Times < 0:
@@ -110,18 +113,41 @@ func (f *Fault) hits(call call) bool {
 func matches(wanted, value string) bool { return wanted == "" || wanted == value }
 
 // strikes reports whether a fault of that kind hits the call, and counts it if so.
-func (c *Cloud) strikes(kind FaultKind, call call) bool {
+func (c *Cloud) strikes(kind FaultKind, call call) bool { return c.striking(kind, call) != nil }
+
+// striking returns the fault of that kind that hits the call, if one does, and counts it.
+func (c *Cloud) striking(kind FaultKind, call call) *Fault {
 	i := slices.IndexFunc(c.faults, func(f *Fault) bool { return f.Kind == kind && f.hits(call) })
 	if i < 0 {
-		return false
+		return nil
 	}
-	switch f := c.faults[i]; {
+	f := c.faults[i]
+	switch {
 	case f.Times == 1:
 		c.faults = slices.Delete(c.faults, i, i+1)
 	case f.Times > 1:
 		f.Times--
 	}
-	return true
+	return f
+}
+
+// passOver returns the refusal of a launch's choice, or nil if it can be had.
+func (c *Cloud) passOver(call call) *providers.Refusal {
+	if c.strikes(NoCapacity, call) {
+		return &providers.Refusal{InstanceTypes: []string{call.choice.InstanceType}, Zone: call.choice.Zone, CapacityType: call.choice.CapacityType}
+	}
+	f := c.striking(OverQuota, call)
+	if f == nil {
+		return nil
+	}
+	scope := strings.Join(strings.Fields(fmt.Sprint(f.CapacityType, " ", f.InstanceType, " instances")), " ")
+	if f.Zone != "" {
+		scope += " in zone " + f.Zone
+	}
+	return &providers.Refusal{
+		InstanceTypes: strings.Fields(f.InstanceType), Zone: f.Zone, CapacityType: f.CapacityType,
+		Warning: "the simulated cloud's quota of " + scope + " is used up until the injected fault is cleared",
+	}
 }
 
 // refusal is the error, if any, that stops a call before it has any effect.

@@ -20,6 +20,7 @@ func (c *Cloud) Launch(_ context.Context, request providers.LaunchRequest) (prov
 	defer c.mu.Unlock()
 
 	call := call{name: callLaunch, pool: request.Pool.Name, at: now}
+	var refusals []providers.Refusal
 	m, repeated := c.byToken[request.Token]
 	if repeated {
 		call.choice = m.Choice
@@ -28,8 +29,8 @@ func (c *Cloud) Launch(_ context.Context, request providers.LaunchRequest) (prov
 		}
 	} else {
 		var err error
-		if m, err = c.create(request, call); err != nil {
-			return providers.Instance{}, err
+		if m, err = c.create(request, call, func(r providers.Refusal) { refusals = append(refusals, r) }); err != nil {
+			return providers.Instance{Refusals: refusals}, err
 		}
 		call.choice = m.Choice
 	}
@@ -38,10 +39,12 @@ func (c *Cloud) Launch(_ context.Context, request providers.LaunchRequest) (prov
 	if err := c.reply(call); err != nil {
 		return providers.Instance{}, err
 	}
-	return m.Instance, nil
+	instance := m.Instance
+	instance.Refusals = refusals
+	return instance, nil
 }
 
-func (c *Cloud) create(request providers.LaunchRequest, call call) (*machine, error) {
+func (c *Cloud) create(request providers.LaunchRequest, call call, refused func(providers.Refusal)) (*machine, error) {
 	if request.Token == "" {
 		return nil, fmt.Errorf("%w: a launch needs a token", providers.ErrMisconfigured)
 	}
@@ -58,7 +61,8 @@ func (c *Cloud) create(request providers.LaunchRequest, call call) (*machine, er
 		if err := c.refusal(call); err != nil {
 			return nil, err
 		}
-		if c.strikes(NoCapacity, call) {
+		if refusal := c.passOver(call); refusal != nil {
+			refused(*refusal)
 			continue
 		}
 		m := newMachine(model.node(c.freshName(request.Pool.Name), request), call.at)

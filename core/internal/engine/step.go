@@ -38,6 +38,9 @@ func (e *Engine) assessNode(m *fleet.Member) {
 		return
 	}
 	e.assessor.Node(m, e.instances.Heard(m.Node.ProviderID))
+	if m.Notice != nil {
+		e.pools.NoteInterruption(m.Pool, m.Node, m.Notice.At.Time)
+	}
 	name := m.Node.Name
 	if m.PolicyFailure != "" {
 		// A message may differ from try to try, so only the start of a run of failures gets an Event.

@@ -20,6 +20,8 @@ type catalogue struct {
 	// options are by rank, then price.
 	options []*option
 	sets    map[string]*optionSet
+	// hasLastResort is set if some option is a last resort.
+	hasLastResort bool
 }
 
 // option is an offer, with the pods that would come with its node.
@@ -96,7 +98,7 @@ func (m *Model) newCatalogue(pools []*Pool, prefer *Pool) *catalogue {
 	}
 	slices.SortStableFunc(c.options, func(a, b *option) int { return cmp.Or(a.rank-b.rank, cmp.Compare(a.Price, b.Price)) })
 	for at, o := range c.options {
-		o.at = at
+		o.at, c.hasLastResort = at, c.hasLastResort || o.lastResort
 	}
 	m.work += len(c.options)
 	return c
@@ -210,6 +212,9 @@ func (p *placing) optionsFor(c *class) *optionSet {
 	}
 	if slices.ContainsFunc(p.catalogue.pools, func(pool *Pool) bool { return softTaints(c.rules.Spec.Tolerations, pool.launch.Taints) > 0 }) {
 		narrow(p.predicates.forSoftTaints(c.rules))
+	}
+	if ordinary := p.ordinaryOf(predicates, c); ordinary != nil && (p.voluntary || p.firstIn(ordinary, c) != nil) {
+		return ordinary
 	}
 	return set
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
@@ -14,6 +15,8 @@ import (
 const (
 	// maxOfferings bounds the alternatives of one launch.
 	maxOfferings = 20
+	// maxSpotTypes bounds those of a spot launch instead, each in any number of zones. The cloud picks among them the one least likely to be taken back.
+	maxSpotTypes = 20
 	// maxPremium is how much more than the cheapest offering an alternative may cost. Replacing
 	// such a node would save less than 10%, so consolidation leaves it alone.
 	maxPremium = 1.1
@@ -78,7 +81,7 @@ func (p *placing) launchSingly(mv *mover) bool {
 	if p.placeInRoom(mv) || p.grow(mv) {
 		return true
 	}
-	for _, set := range []*optionSet{p.optionsFor(c), p.catalogue.setOf(c.predicates, c.rules.HostPorts)} {
+	for _, set := range append([]*optionSet{p.optionsFor(c)}, p.fallbacksFor(c)...) {
 		if r := p.launchAlone(mv, set, p.available); r != nil {
 			p.launched = append(p.launched, r)
 			return true
@@ -237,9 +240,9 @@ func (p *placing) chooseCheapest() {
 }
 
 func (p *placing) describeLaunches() (launches []*Launch) {
-	premium := maxPremium
+	premium := unlimited
 	if price := p.price(); price > 0 {
-		premium = min(premium, p.maxPrice/price)
+		premium = p.maxPrice / price
 	}
 	for _, r := range p.launched {
 		launches = append(launches, p.describe(r, premium))
@@ -247,22 +250,34 @@ func (p *placing) describeLaunches() (launches []*Launch) {
 	return launches
 }
 
-// describe lists a launch's alternatives. premium is how much dearer they may be.
+// describe lists a launch's alternatives. premium is the most that the request lets them be dearer.
 func (p *placing) describe(r *room, premium float64) *Launch {
 	launch := &Launch{Name: r.name, Pool: r.option.pool.Name, Pods: podsOf(r.placed)}
 	slices.SortFunc(launch.Pods, func(a, b *view.Pod) int { return view.CompareKeys(a.Key, b.Key) })
 	if p.like != nil {
 		return launch
 	}
-	others := slices.DeleteFunc(p.alternatives(r, premium*r.option.Price), func(o *option) bool {
-		// A cheaper one would lack the headroom.
-		return o == r.option || o.Price < r.option.Price
-	})
-	launch.Offerings = append(make([]providers.Offering, 0, min(len(others)+1, maxOfferings)), *r.option.Offering)
-	for _, o := range others[:min(len(others), maxOfferings-1)] {
-		launch.Offerings = append(launch.Offerings, *o.Offering)
+	own, maxPrice := r.option, min(premium, maxPremium)*r.option.Price
+	if onDemand := own.pool.anyZone[providers.Choice{InstanceType: own.InstanceType, CapacityType: providers.OnDemand}]; onDemand != nil && own.isSpot() && own.Price > 0 {
+		maxPrice = max(maxPrice, min(premium*own.Price, onDemand.Price))
+	}
+	launch.Offerings = []providers.Offering{*own.Offering}
+	types := sets.New(own.InstanceType)
+	for _, o := range p.alternatives(r, maxPrice) {
+		switch {
+		case o == own || o.Price < own.Price:
+			// A cheaper one would lack the headroom.
+		case !own.isSpot() && len(launch.Offerings) == maxOfferings, !o.isSpot() && o.Price > maxPremium*own.Price:
+			// Past an on-demand node that would do, spot saves nothing.
+			return launch
+		case types.Has(o.InstanceType) || len(types) < maxSpotTypes:
+			types.Insert(o.InstanceType)
+			launch.Offerings = append(launch.Offerings, *o.Offering)
+		}
 	}
 	return launch
 }
+
+func (o *offer) isSpot() bool { return o.CapacityType == providers.Spot }
 
 func zoneOf(r *room) string { return r.labels[corev1.LabelTopologyZone] }

@@ -88,6 +88,12 @@ func NewPool(name string, launch *v1alpha1.LaunchSpec, offerings []providers.Off
 			p.add(offering, traits{labels: labels, taints: launch.Taints}, view.ResourcesOf(offering.Allocatable))
 		}
 	}
+	// A pool that has no other offerings was meant to launch these.
+	if slices.ContainsFunc(p.offers, func(o *offer) bool { return !o.LastResort }) {
+		for _, o := range p.offers {
+			o.lastResort = o.LastResort
+		}
+	}
 	return p
 }
 

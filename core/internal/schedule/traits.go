@@ -22,6 +22,8 @@ type traits struct {
 	taints   []corev1.Taint
 	// initialized is set for a node that has all the labels that it will get.
 	initialized bool
+	// lastResort is set for an offering that is kept for the pods that need it.
+	lastResort bool
 }
 
 func (t traits) asNode() *corev1.Node {

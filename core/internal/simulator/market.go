@@ -168,13 +168,14 @@ func standIn(catalog []providers.Offering) (json.RawMessage, error) {
 		SpotPrice    *float64            `json:"spotPrice,omitempty"`
 		Labels       map[string]string   `json:"labels,omitempty"`
 		VolumeLimits map[string]int      `json:"volumeLimits,omitempty"`
+		LastResort   bool                `json:"lastResort,omitempty"`
 	}
 	var types []*instanceType
 	known := map[[2]string]*instanceType{}
 	for _, o := range catalog {
 		t := known[[2]string{o.InstanceType, o.Zone}]
 		if t == nil {
-			t = &instanceType{Name: o.InstanceType, Zones: []string{o.Zone}, Allocatable: o.Allocatable, Price: o.Price, VolumeLimits: o.VolumeLimits}
+			t = &instanceType{Name: o.InstanceType, Zones: []string{o.Zone}, Allocatable: o.Allocatable, Price: o.Price, VolumeLimits: o.VolumeLimits, LastResort: o.LastResort}
 			known[[2]string{o.InstanceType, o.Zone}], types = t, append(types, t)
 		}
 		if o.CapacityType == providers.Spot {

@@ -86,12 +86,7 @@ func (m *Moto) NewCloud(t testing.TB) *Cloud {
 	require.NoError(t, err)
 	c.vpc = *vpc.Vpc.VpcId
 	for i, zone := range []string{ZoneA, ZoneB} {
-		subnet, err := c.EC2.CreateSubnet(t.Context(), &ec2.CreateSubnetInput{
-			VpcId: &c.vpc, AvailabilityZone: &zone, CidrBlock: aws.String(fmt.Sprintf("10.0.%d.0/24", i)),
-			TagSpecifications: tagged(types.ResourceTypeSubnet, map[string]string{ClusterTag: "shared"}),
-		})
-		require.NoError(t, err)
-		c.Subnets[zone] = *subnet.Subnet.SubnetId
+		c.Subnets[zone] = c.AddSubnet(zone, i)
 	}
 	c.SecurityGroup = c.AddSecurityGroup("nodes")
 	_, err = eks.NewFromConfig(direct).CreateCluster(t.Context(), &eks.CreateClusterInput{

@@ -21,7 +21,7 @@ import (
 
 // Shortage makes CreateFleet fail for some markets, inside a 200. An empty field matches all.
 type Shortage struct {
-	Zone, InstanceType, CapacityType string
+	Zone, InstanceType, CapacityType, Subnet string
 	// Code is InsufficientInstanceCapacity unless set.
 	Code string
 }
@@ -122,6 +122,7 @@ func (c *Cloud) describeInstances(k call) reply {
 			instances := reservation.at("instancesSet")
 			instances.Children = slices.DeleteFunc(instances.Children, func(instance *element) bool {
 				id := instance.at("instanceId").Text
+				c.addStateReason(instance)
 				return c.hidden[id] || c.unlisted[id] && len(named) == 0
 			})
 		}
@@ -204,7 +205,7 @@ func (c *Cloud) launchFleet(k call) reply {
 	for _, market := range k.markets() {
 		short := slices.IndexFunc(c.shortages, func(s Shortage) bool {
 			return cmp.Or(s.Zone, market.zone) == market.zone && cmp.Or(s.InstanceType, market.instanceType) == market.instanceType &&
-				cmp.Or(s.CapacityType, capacityType) == capacityType
+				cmp.Or(s.CapacityType, capacityType) == capacityType && cmp.Or(s.Subnet, market.subnet) == market.subnet
 		})
 		if short < 0 {
 			return c.launchIn(k, market, failures)
@@ -212,6 +213,7 @@ func (c *Cloud) launchFleet(k call) reply {
 		failures.Children = append(failures.Children, &element{XMLName: xml.Name{Local: "item"}, Children: []*element{
 			{XMLName: xml.Name{Local: "errorCode"}, Text: cmp.Or(c.shortages[short].Code, "InsufficientInstanceCapacity")},
 			{XMLName: xml.Name{Local: "errorMessage"}, Text: fmt.Sprintf("No %s %s in %s.", capacityType, market.instanceType, market.zone)},
+			market.asOverride(),
 		}})
 	}
 	return k.xmlReply("<fleetId>fleet-empty</fleetId>%s<fleetInstanceSet/>", failures)

@@ -77,7 +77,7 @@ func (c *Cloud) syncKubelets(ctx context.Context, fleet *kubelet.Fleet, nodes ma
 // data, or nil if it would not join the cluster.
 func (c *Cloud) Boot(ctx context.Context, instance types.Instance) (*corev1.Node, error) {
 	attribute, err := c.EC2.DescribeInstanceAttribute(ctx, &ec2.DescribeInstanceAttributeInput{InstanceId: instance.InstanceId, Attribute: types.InstanceAttributeNameUserData})
-	if err != nil || attribute.UserData == nil {
+	if err != nil || attribute.UserData == nil || neverBoots(instance) {
 		return nil, err
 	}
 	userData, err := base64.StdEncoding.DecodeString(aws.ToString(attribute.UserData.Value))

@@ -148,6 +148,7 @@ func (c *Cloud) answer(k call) reply {
 	handlers := map[string]func(call) reply{
 		"CreateFleet":                         c.createFleet,
 		"CreateLaunchTemplate":                c.createLaunchTemplate,
+		"DescribeSubnets":                     c.describeSubnets,
 		"DescribeInstances":                   c.describeInstances,
 		"DescribeInstanceStatus":              c.describeInstanceStatus,
 		"DescribeLaunchTemplates":             c.describeLaunchTemplates,

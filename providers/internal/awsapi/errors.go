@@ -47,19 +47,32 @@ func (r *Refusal) Unwrap() error {
 	return kind
 }
 
-// CodeTemplateQuota is for the limit on launch templates, which a whole account shares in a region.
-const CodeTemplateQuota = "MaxTemplateLimitExceeded"
+// HasRemedy reports whether a person could end the refusal.
+func (r *Refusal) HasRemedy() bool {
+	remedy, _ := r.meaning()
+	return remedy != ""
+}
+
+// The codes of the refusals that reach beyond one choice of a launch.
+const (
+	// CodeTemplateQuota is for the limit on launch templates, which a whole account shares in a region.
+	CodeTemplateQuota = "MaxTemplateLimitExceeded"
+	// CodeOnDemandQuota and CodeSpotQuota are for the limits on the vCPUs of a group of families.
+	CodeOnDemandQuota = "VcpuLimitExceeded"
+	CodeSpotQuota     = "MaxSpotInstanceCountExceeded"
+	CodeNoSpotRole    = "AuthFailure.ServiceLinkedRoleCreationNotPermitted"
+	CodeSubnetFull    = "InsufficientFreeAddressesInSubnet"
+)
 
 var (
 	capacityCodes = []string{
 		"InsufficientInstanceCapacity", "InsufficientCapacity", "InsufficientHostCapacity", "InsufficientVolumeCapacity",
-		"UnfulfillableCapacity", "Unsupported", "ReservationCapacityExceeded", "InsufficientFreeAddressesInSubnet",
+		"UnfulfillableCapacity", "Unsupported", "ReservationCapacityExceeded",
 		"InvalidFleetConfiguration", "SpotMaxPriceTooLow",
 	}
-	quotaCodes = []string{
-		"VcpuLimitExceeded", "InstanceLimitExceeded", "MaxSpotInstanceCountExceeded", "MaxFleetCountExceeded",
-		"VolumeLimitExceeded", "NetworkInterfaceLimitExceeded",
-	}
+	// typeQuotaCodes leave other types or capacity types to be had, and quotaCodes do not.
+	typeQuotaCodes = []string{CodeOnDemandQuota, CodeSpotQuota, "InstanceLimitExceeded"}
+	quotaCodes     = []string{"MaxFleetCountExceeded", "VolumeLimitExceeded", "NetworkInterfaceLimitExceeded"}
 	// busyCodes are Auto Scaling's ways to say "not now".
 	busyCodes    = []string{"ScalingActivityInProgress", "ResourceContention"}
 	deniedCodes  = []string{"UnauthorizedOperation", "AccessDenied", "AccessDeniedException"}
@@ -78,8 +91,12 @@ func (r *Refusal) meaning() (remedy string, kind error) {
 		return "", providers.ErrThrottled
 	case slices.Contains(capacityCodes, r.Code):
 		return "", providers.ErrNoCapacity
+	case r.Code == CodeSubnetFull:
+		return "add a subnet in that zone to the pool's providerConfig.subnets", providers.ErrNoCapacity
+	case slices.Contains(typeQuotaCodes, r.Code):
+		return "raise the quota in Service Quotas, or let the pool launch other types", providers.ErrNoCapacity
 	case slices.Contains(quotaCodes, r.Code):
-		return "raise the quota in Service Quotas, or let the pool launch other types", providers.ErrMisconfigured
+		return "raise the quota in Service Quotas", providers.ErrMisconfigured
 	case r.Code == CodeTemplateQuota:
 		return "delete the launch templates that the account no longer uses in this region", providers.ErrMisconfigured
 	case slices.Contains(deniedCodes, r.Code):
@@ -88,8 +105,8 @@ func (r *Refusal) meaning() (remedy string, kind error) {
 		return "the AWS account must be cleared for this first", providers.ErrMisconfigured
 	case slices.Contains(loginCodes, r.Code):
 		return "check Tenure's AWS credentials and region", providers.ErrMisconfigured
-	case r.Code == "AuthFailure.ServiceLinkedRoleCreationNotPermitted":
-		return "run once: aws iam create-service-linked-role --aws-service-name spot.amazonaws.com", providers.ErrMisconfigured
+	case r.Code == CodeNoSpotRole:
+		return "run once: aws iam create-service-linked-role --aws-service-name spot.amazonaws.com", providers.ErrNoCapacity
 	case r.Code == "OperationNotPermitted":
 		return "switch off the instance's termination protection", providers.ErrMisconfigured
 	case slices.ContainsFunc(configCodes, func(prefix string) bool { return strings.HasPrefix(r.Code, prefix) }):

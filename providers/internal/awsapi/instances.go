@@ -1,9 +1,11 @@
 package awsapi
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -87,6 +89,20 @@ func (i Instance) Ended() bool {
 	return i.Stage() == providers.Terminating || i.Stage() == providers.Gone
 }
 
+// stateReason is EC2's reason for a stop or an end. A restarted instance may still carry that of its last stop.
+func (i Instance) stateReason() string {
+	if i.StateReason == nil || i.Stage() != providers.Stopped && !i.Ended() {
+		return ""
+	}
+	code := aws.ToString(i.StateReason.Code)
+	reason := cmp.Or(strings.TrimRight(aws.ToString(i.StateReason.Message), ". "), code)
+	// A fleet succeeds with a key that it may not use, and this is the only sign of it.
+	if code == "Client.InternalError" || strings.HasPrefix(code, "Client.InvalidKMSKey") {
+		reason += "; check that the disks' KMS key, or the account's default EBS key, is enabled and lets the role that launches use it"
+	}
+	return reason
+}
+
 // Report is what every AWS provider says of an instance.
 func (i Instance) Report() providers.Instance {
 	choice := providers.Choice{InstanceType: string(i.InstanceType), CapacityType: providers.OnDemand}
@@ -97,12 +113,13 @@ func (i Instance) Report() providers.Instance {
 		choice.Zone = aws.ToString(i.Placement.AvailabilityZone)
 	}
 	return providers.Instance{
-		ID:         ProviderID(choice.Zone, i.ID()),
-		State:      i.Stage(),
-		Choice:     choice,
-		LaunchedAt: aws.ToTime(i.LaunchTime),
-		Group:      i.Group(),
-		Image:      aws.ToString(i.ImageId),
+		ID:          ProviderID(choice.Zone, i.ID()),
+		State:       i.Stage(),
+		StateReason: i.stateReason(),
+		Choice:      choice,
+		LaunchedAt:  aws.ToTime(i.LaunchTime),
+		Group:       i.Group(),
+		Image:       aws.ToString(i.ImageId),
 	}
 }
 

@@ -151,6 +151,7 @@ func newSandboxFault(g *globals) *cobra.Command {
 		Long: `Make the simulated cloud go wrong. KIND is one of:
 
   NoCapacity     launches find no capacity
+  OverQuota      the same, and the pool avoids all that the fault covers
   Throttled      calls are refused for now
   Misconfigured  calls are denied
   LostRequest    calls time out, with no effect

@@ -20,6 +20,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/engine/workloads"
 	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
 )
 
 // Model owns the room that each pod has been promised. It builds the scheduler's model only if a step needs it.
@@ -254,6 +255,14 @@ func (md *Model) SteerLaunches(purpose decision.Purpose) (changesAt time.Time) {
 		p.Catalogue.Avoid, p.Catalogue.Suspect, changesAt = avoid, st.Suspect, clock.Earliest(changesAt, st.ChangesAt)
 		for _, choice := range slices.Concat(st.Paused, st.OnTrial) {
 			p.Catalogue.Avoid[choice] = true
+		}
+		if interrupted, until := md.pools.Interrupted(p); len(interrupted) > 0 {
+			// They are only tried last, since a pod may be able to run nowhere else.
+			p.Catalogue.Suspect, changesAt = map[providers.Choice]int{}, clock.Earliest(changesAt, until)
+			maps.Copy(p.Catalogue.Suspect, st.Suspect)
+			for _, choice := range interrupted {
+				p.Catalogue.Suspect[choice]++
+			}
 		}
 	}
 	return changesAt

@@ -57,8 +57,11 @@ func (m launching) advance() {
 	}
 	switch {
 	case m.fleet.InstanceEnded(m.Status.ProviderID):
-		m.giveUp("its instance ended before it was Ready")
+		reason := m.view.Instance(m.Status.ProviderID).StateReason
+		m.Pool.NoteEarlyEnd(reason)
+		m.giveUp(strings.TrimSuffix("its instance ended before it was Ready: "+reason, ": "))
 	case m.next == "":
+		m.Pool.NoteEarlyEnd("")
 		m.accept()
 	case !timedOut || m.Paused() || !m.clock.Reached(m.fleet.ExcusedUntil):
 	default:

@@ -86,6 +86,7 @@ func (m launching) keyOf(kind call.Kind) call.Key {
 func (m launching) callLaunch() {
 	progress, record, first := m.progress, m.Status.Launch, m.progress.permit
 	asked := m.Calls.Request(m.callOf(call.Launch), func(r call.Result) {
+		m.pools.SetAside(m.Pool, r.Instance.Refusals)
 		switch {
 		case errors.Is(r.Err, providers.ErrThrottled):
 			progress.permit = first

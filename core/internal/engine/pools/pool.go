@@ -31,6 +31,9 @@ type Pool struct {
 	// Catalogue is nil until the provider has described the pool.
 	Catalogue   *schedule.Pool
 	description providers.Description
+	// describedAsRefused are the offerings that the description rules out, and describedAsStopped means that only a person can give it others.
+	describedAsRefused []providers.Choice
+	describedAsStopped bool
 	// Polled means that the provider has reported on the pool's instances at least once.
 	Polled bool
 	// These are the provider's failures at the last try.
@@ -38,6 +41,8 @@ type Pool struct {
 	// launchErrLapses is when LaunchErr stops being shown, if no launch has been tried since.
 	launchErrLapses time.Time
 	refusals        refusals
+	// earlyEnd is the provider's reason why the last instance to end before it was Ready did so.
+	earlyEnd string
 }
 
 // Settings are a pool's spec, with its defaults.
@@ -89,6 +94,7 @@ func (p *Pool) describe(description providers.Description) {
 		launch = nil
 	}
 	p.description, p.Catalogue = description, schedule.NewPool(p.Name, launch, description.Offerings)
+	p.describedAsRefused, p.describedAsStopped = p.coveredBy(description.Refusals), p.stoppedBy(description.Refusals)
 }
 
 // Generation is 0 for a pool that has been deleted.

@@ -32,6 +32,8 @@ type Pools struct {
 	// all is sorted by name.
 	all  []*Pool
 	news News
+	// interrupted has the spot offerings that have lately been taken back, each with when that stops counting.
+	interrupted map[market]time.Time
 }
 
 // News is what providers have said that bears on the plans of other parts.
@@ -84,6 +86,7 @@ func (ps *Pools) Refresh() {
 		if string(before) != string(p.ForProvider.Config) {
 			// The edit may be the remedy, so what failed before is tried again at once.
 			p.Catalogue, p.description, p.DescribeErr, p.LaunchErr, p.refusals = nil, providers.Description{}, nil, nil, refusals{}
+			p.describedAsRefused, p.describedAsStopped = nil, false
 		}
 		if p.Catalogue != nil {
 			p.describe(p.description)
@@ -178,9 +181,14 @@ func (p *Pool) NotePoll(err error) { p.InstancesErr, p.Polled = err, p.Polled ||
 // NoteTermination records how the last termination went.
 func (p *Pool) NoteTermination(err error) { p.terminateErr = err }
 
+// NoteEarlyEnd records why a launched instance ended before it was Ready. The reason is "" if none is known, or if it was Ready.
+func (p *Pool) NoteEarlyEnd(reason string) { p.earlyEnd = reason }
+
 // NoteLaunch records how the last launch went, unless it was refused.
 func (ps *Pools) NoteLaunch(p *Pool, err error) {
 	if p.LaunchErr = err; err != nil {
 		p.launchErrLapses = ps.clock.Now().Add(describeEvery)
+	} else {
+		p.refusals.total = false
 	}
 }

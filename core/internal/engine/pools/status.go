@@ -69,7 +69,7 @@ func (p *Pool) problems() []problem {
 	if c := p.census; c.Failing > 0 && len(p.census.PolicyFaults) == 0 {
 		problems = append(problems, problem{"PolicyFailed", fmt.Sprintf("a policy fails on %d of its nodes, such as %s: %s", c.Failing, c.FailingNode, c.Failure)})
 	}
-	problems = append(problems, p.providerTrouble(true)...)
+	problems = slices.Concat(problems, p.providerTrouble(true), p.refusalTrouble(true))
 	if p.Fault == nil && p.Launch == nil && !p.Capabilities.LaunchLike && p.Replacement == v1alpha1.LaunchFirst {
 		problems = append(problems, problem{"CannotLaunch", fmt.Sprintf(
 			"spec.replacement: provider %s cannot launch, so LaunchFirst can replace no Ready node: give TerminateFirst", p.Provider)})
@@ -82,7 +82,7 @@ func (p *Pool) problems() []problem {
 
 // warnings deserve a look, but may pass by themselves or be intended.
 func (p *Pool) warnings() []problem {
-	warnings := p.providerTrouble(false)
+	warnings := append(p.refusalTrouble(false), p.providerTrouble(false)...)
 	for _, message := range p.description.Warnings {
 		warnings = append(warnings, problem{"ProviderWarning", message})
 	}
@@ -103,8 +103,11 @@ func (p *Pool) warnings() []problem {
 		warnings = append(warnings, problem{"CannotSteer", view.NoSteeringWarning + why})
 	}
 	if p.census.LaunchFailing {
-		warnings = append(warnings, problem{"LaunchFailed",
-			"its last launch did not join, was sick or was due from the start: mend the image or the policy, and edit the pool to try again at once"})
+		why := "its last launch did not join, was sick or was due from the start: mend the image or the policy"
+		if p.earlyEnd != "" {
+			why = "a new instance ended before it was Ready (" + p.earlyEnd + "): mend that"
+		}
+		warnings = append(warnings, problem{"LaunchFailed", why + ", and edit the pool to try again at once"})
 	}
 	return append(warnings, p.keepWarnings()...)
 }
@@ -114,6 +117,9 @@ func (p *Pool) providerTrouble(lasting bool) []problem {
 	var problems []problem
 	for _, err := range []error{p.DescribeErr, p.InstancesErr, p.LaunchErr, p.terminateErr} {
 		if err == nil || errors.Is(err, providers.ErrUnsupported) || errors.Is(err, providers.ErrThrottled) {
+			continue
+		}
+		if _, shown := p.refusals.warnings[err.Error()]; shown && errors.Is(err, providers.ErrNoCapacity) {
 			continue
 		}
 		next := problem{"ProviderError", err.Error()}
@@ -132,6 +138,7 @@ func (ps *Pools) SaveStatus(p *Pool, census Census) {
 	if p.census = census; p.LaunchErr != nil && ps.clock.Reached(p.launchErrLapses) {
 		p.LaunchErr = nil
 	}
+	p.refusals.lapse(ps.clock)
 	status := &v1alpha1.PoolStatus{
 		Nodes: int32(census.Nodes), Blocked: int32(census.Blocked), InProgress: int32(census.InProgress),
 		Need: census.Need, Load: census.Load, Conditions: slices.Clone(p.Source.Status.Conditions),

@@ -46,6 +46,7 @@ const (
 
 var features = []feature{
 	roll, datedRoll, plannedReboots,
+	spotPool,
 	perDomain, oneDomain, pausedBetween, onlyInWindow, landingPods, longProtection,
 	largePool, maxAgeTogether, maxAgeWithWindow, zoneSpread, podAffinity, slowStarter, longGrace, unbudgeted, twoBudgets, job, cronJob,
 	oneReplica, failedRestart, operator,

@@ -68,6 +68,7 @@ func generate(seed uint64) generator {
 	g.addBurst()
 	g.addGuard(seed)
 	g.addWatcher(seed)
+	g.addQuotas(seed)
 	if g.Rand = rand.New(rand.NewPCG(seed, 's')); g.sometimesHas(shadows, 5) {
 		g.addShadows()
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/plugins"
+	"github.com/tenure-project/tenure/providers/sim"
 )
 
 // crashed is the Promise of a violation that stands for a panic, or for a run that could not go on.
@@ -119,7 +120,7 @@ func goals() []string {
 	goals = named(goals, "event", scenario.VerbNames())
 	goals = named(goals, "call", scenario.Calls())
 	goals = named(goals, "fate", scenario.Fates())
-	goals = named(goals, "cloud", cloudFaults)
+	goals = named(goals, "cloud", append([]sim.FaultKind{sim.OverQuota}, cloudFaults...))
 	return named(goals, "deleted, then", []scenario.AfterDelete{scenario.Rejoin, scenario.ReuseName})
 }
 

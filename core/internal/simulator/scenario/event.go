@@ -232,13 +232,14 @@ type (
 		Pool         string        `json:"pool,omitempty"`
 		Zone         string        `json:"zone,omitempty"`
 		InstanceType string        `json:"instanceType,omitempty"`
+		CapacityType string        `json:"capacityType,omitempty"`
 		Times        int           `json:"times,omitempty"`
 	}
 )
 
 // Fault is the fault as the cloud takes it, with no end in time.
 func (f *CloudFault) Fault() sim.Fault {
-	return sim.Fault{Kind: f.Kind, Call: f.Call, Pool: f.Pool, Zone: f.Zone, InstanceType: f.InstanceType, Times: f.Times}
+	return sim.Fault{Kind: f.Kind, Call: f.Call, Pool: f.Pool, Zone: f.Zone, InstanceType: f.InstanceType, CapacityType: f.CapacityType, Times: f.Times}
 }
 
 // Faults of the controller.

@@ -15,6 +15,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/request"
 	"github.com/tenure-project/tenure/internal/duration"
 	"github.com/tenure-project/tenure/internal/textfile"
+	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/sim"
 	"github.com/tenure-project/tenure/sdk"
 )
@@ -218,6 +219,7 @@ func (b *BadImage) check(v *validator, _ *Event) {
 }
 
 func (f *CloudFault) check(v *validator, _ *Event) {
+	oneOf(v, "capacityType", f.CapacityType, "", providers.OnDemand, providers.Spot)
 	v.optionalPool(f.Pool)
 	v.failWith("", sim.New(sim.Options{Now: func() time.Time { return defaultStart }}).Inject(f.Fault()))
 }

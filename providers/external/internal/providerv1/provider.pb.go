@@ -147,7 +147,7 @@ func (x Instance_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Instance_State.Descriptor instead.
 func (Instance_State) EnumDescriptor() ([]byte, []int) {
-	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{20, 0}
+	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{21, 0}
 }
 
 type Error struct {
@@ -478,10 +478,12 @@ func (x *DescribeRequest) GetNodes() []*Node {
 }
 
 type DescribeResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Error         *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
-	Offerings     []*Offering            `protobuf:"bytes,2,rep,name=offerings,proto3" json:"offerings,omitempty"`
-	Warnings      []string               `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Error     *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	Offerings []*Offering            `protobuf:"bytes,2,rep,name=offerings,proto3" json:"offerings,omitempty"`
+	Warnings  []string               `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// The offerings that are sure to be refused now.
+	Refusals      []*Refusal `protobuf:"bytes,4,rep,name=refusals,proto3" json:"refusals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -533,6 +535,13 @@ func (x *DescribeResponse) GetOfferings() []*Offering {
 func (x *DescribeResponse) GetWarnings() []string {
 	if x != nil {
 		return x.Warnings
+	}
+	return nil
+}
+
+func (x *DescribeResponse) GetRefusals() []*Refusal {
+	if x != nil {
+		return x.Refusals
 	}
 	return nil
 }
@@ -1294,6 +1303,77 @@ func (x *Choice) GetCapacityType() string {
 	return ""
 }
 
+// Refusal names offerings that cannot be had now, so that the pool launches
+// others. A field left empty matches all.
+type Refusal struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	InstanceTypes []string               `protobuf:"bytes,1,rep,name=instance_types,json=instanceTypes,proto3" json:"instance_types,omitempty"`
+	Zone          string                 `protobuf:"bytes,2,opt,name=zone,proto3" json:"zone,omitempty"`
+	CapacityType  string                 `protobuf:"bytes,3,opt,name=capacity_type,json=capacityType,proto3" json:"capacity_type,omitempty"`
+	// The cause and the remedy, if a person could end it. The pool shows it.
+	Warning       string `protobuf:"bytes,4,opt,name=warning,proto3" json:"warning,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Refusal) Reset() {
+	*x = Refusal{}
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Refusal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Refusal) ProtoMessage() {}
+
+func (x *Refusal) ProtoReflect() protoreflect.Message {
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
+func (*Refusal) Descriptor() ([]byte, []int) {
+	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Refusal) GetInstanceTypes() []string {
+	if x != nil {
+		return x.InstanceTypes
+	}
+	return nil
+}
+
+func (x *Refusal) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *Refusal) GetCapacityType() string {
+	if x != nil {
+		return x.CapacityType
+	}
+	return ""
+}
+
+func (x *Refusal) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
+}
+
 type Offering struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Choice *Choice                `protobuf:"bytes,1,opt,name=choice,proto3" json:"choice,omitempty"`
@@ -1306,14 +1386,16 @@ type Offering struct {
 	// How many volumes each CSI driver can attach, where known.
 	VolumeLimits map[string]int64 `protobuf:"bytes,5,rep,name=volume_limits,json=volumeLimits,proto3" json:"volume_limits,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Only for pools whose requirements name the capacity type.
-	ByRequest     bool `protobuf:"varint,6,opt,name=by_request,json=byRequest,proto3" json:"by_request,omitempty"`
+	ByRequest bool `protobuf:"varint,6,opt,name=by_request,json=byRequest,proto3" json:"by_request,omitempty"`
+	// Only for pods that no other offering can hold, however cheap it is.
+	LastResort    bool `protobuf:"varint,7,opt,name=last_resort,json=lastResort,proto3" json:"last_resort,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Offering) Reset() {
 	*x = Offering{}
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[19]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1325,7 +1407,7 @@ func (x *Offering) String() string {
 func (*Offering) ProtoMessage() {}
 
 func (x *Offering) ProtoReflect() protoreflect.Message {
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[19]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1338,7 +1420,7 @@ func (x *Offering) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offering.ProtoReflect.Descriptor instead.
 func (*Offering) Descriptor() ([]byte, []int) {
-	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{19}
+	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Offering) GetChoice() *Choice {
@@ -1383,6 +1465,13 @@ func (x *Offering) GetByRequest() bool {
 	return false
 }
 
+func (x *Offering) GetLastResort() bool {
+	if x != nil {
+		return x.LastResort
+	}
+	return false
+}
+
 type Instance struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The providerID that its Node has, or will have.
@@ -1399,14 +1488,18 @@ type Instance struct {
 	Conditions []*Condition `protobuf:"bytes,8,rep,name=conditions,proto3" json:"conditions,omitempty"`
 	Notice     *Notice      `protobuf:"bytes,9,opt,name=notice,proto3" json:"notice,omitempty"`
 	// What it was launched from, if known. Policies are given it.
-	Image         string `protobuf:"bytes,10,opt,name=image,proto3" json:"image,omitempty"`
+	Image string `protobuf:"bytes,10,opt,name=image,proto3" json:"image,omitempty"`
+	// Why it has stopped or ended, if known.
+	StateReason string `protobuf:"bytes,13,opt,name=state_reason,json=stateReason,proto3" json:"state_reason,omitempty"`
+	// From Launch only, beside an error too: the refusals that it met.
+	Refusals      []*Refusal `protobuf:"bytes,14,rep,name=refusals,proto3" json:"refusals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Instance) Reset() {
 	*x = Instance{}
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[20]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1418,7 +1511,7 @@ func (x *Instance) String() string {
 func (*Instance) ProtoMessage() {}
 
 func (x *Instance) ProtoReflect() protoreflect.Message {
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[20]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1431,7 +1524,7 @@ func (x *Instance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instance.ProtoReflect.Descriptor instead.
 func (*Instance) Descriptor() ([]byte, []int) {
-	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{20}
+	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Instance) GetId() string {
@@ -1504,6 +1597,20 @@ func (x *Instance) GetImage() string {
 	return ""
 }
 
+func (x *Instance) GetStateReason() string {
+	if x != nil {
+		return x.StateReason
+	}
+	return ""
+}
+
+func (x *Instance) GetRefusals() []*Refusal {
+	if x != nil {
+		return x.Refusals
+	}
+	return nil
+}
+
 type Condition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Type  string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
@@ -1518,7 +1625,7 @@ type Condition struct {
 
 func (x *Condition) Reset() {
 	*x = Condition{}
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[21]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1530,7 +1637,7 @@ func (x *Condition) String() string {
 func (*Condition) ProtoMessage() {}
 
 func (x *Condition) ProtoReflect() protoreflect.Message {
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[21]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1543,7 +1650,7 @@ func (x *Condition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Condition.ProtoReflect.Descriptor instead.
 func (*Condition) Descriptor() ([]byte, []int) {
-	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{21}
+	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Condition) GetType() string {
@@ -1594,7 +1701,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[22]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1606,7 +1713,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[22]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1619,7 +1726,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{22}
+	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Notice) GetInstanceId() string {
@@ -1677,11 +1784,12 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\x05error\x18\x01 \x01(\v2\x19.tenure.provider.v1.ErrorR\x05error\"o\n" +
 	"\x0fDescribeRequest\x12,\n" +
 	"\x04pool\x18\x01 \x01(\v2\x18.tenure.provider.v1.PoolR\x04pool\x12.\n" +
-	"\x05nodes\x18\x02 \x03(\v2\x18.tenure.provider.v1.NodeR\x05nodes\"\x9b\x01\n" +
+	"\x05nodes\x18\x02 \x03(\v2\x18.tenure.provider.v1.NodeR\x05nodes\"\xd4\x01\n" +
 	"\x10DescribeResponse\x12/\n" +
 	"\x05error\x18\x01 \x01(\v2\x19.tenure.provider.v1.ErrorR\x05error\x12:\n" +
 	"\tofferings\x18\x02 \x03(\v2\x1c.tenure.provider.v1.OfferingR\tofferings\x12\x1a\n" +
-	"\bwarnings\x18\x03 \x03(\tR\bwarnings\"\xd9\x04\n" +
+	"\bwarnings\x18\x03 \x03(\tR\bwarnings\x127\n" +
+	"\brefusals\x18\x04 \x03(\v2\x1b.tenure.provider.v1.RefusalR\brefusals\"\xd9\x04\n" +
 	"\rLaunchRequest\x12,\n" +
 	"\x04pool\x18\x01 \x01(\v2\x18.tenure.provider.v1.PoolR\x04pool\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12=\n" +
@@ -1745,7 +1853,12 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\x06Choice\x12#\n" +
 	"\rinstance_type\x18\x01 \x01(\tR\finstanceType\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12#\n" +
-	"\rcapacity_type\x18\x03 \x01(\tR\fcapacityType\"\x97\x04\n" +
+	"\rcapacity_type\x18\x03 \x01(\tR\fcapacityType\"\x83\x01\n" +
+	"\aRefusal\x12%\n" +
+	"\x0einstance_types\x18\x01 \x03(\tR\rinstanceTypes\x12\x12\n" +
+	"\x04zone\x18\x02 \x01(\tR\x04zone\x12#\n" +
+	"\rcapacity_type\x18\x03 \x01(\tR\fcapacityType\x12\x18\n" +
+	"\awarning\x18\x04 \x01(\tR\awarning\"\xb8\x04\n" +
 	"\bOffering\x122\n" +
 	"\x06choice\x18\x01 \x01(\v2\x1a.tenure.provider.v1.ChoiceR\x06choice\x12O\n" +
 	"\vallocatable\x18\x02 \x03(\v2-.tenure.provider.v1.Offering.AllocatableEntryR\vallocatable\x12\x14\n" +
@@ -1753,7 +1866,9 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\x06labels\x18\x04 \x03(\v2(.tenure.provider.v1.Offering.LabelsEntryR\x06labels\x12S\n" +
 	"\rvolume_limits\x18\x05 \x03(\v2..tenure.provider.v1.Offering.VolumeLimitsEntryR\fvolumeLimits\x12\x1d\n" +
 	"\n" +
-	"by_request\x18\x06 \x01(\bR\tbyRequest\x1a>\n" +
+	"by_request\x18\x06 \x01(\bR\tbyRequest\x12\x1f\n" +
+	"\vlast_resort\x18\a \x01(\bR\n" +
+	"lastResort\x1a>\n" +
 	"\x10AllocatableEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
@@ -1762,7 +1877,7 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
 	"\x11VolumeLimitsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x90\x04\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xec\x04\n" +
 	"\bInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x128\n" +
 	"\x05state\x18\x02 \x01(\x0e2\".tenure.provider.v1.Instance.StateR\x05state\x122\n" +
@@ -1777,7 +1892,9 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"conditions\x122\n" +
 	"\x06notice\x18\t \x01(\v2\x1a.tenure.provider.v1.NoticeR\x06notice\x12\x14\n" +
 	"\x05image\x18\n" +
-	" \x01(\tR\x05image\"~\n" +
+	" \x01(\tR\x05image\x12!\n" +
+	"\fstate_reason\x18\r \x01(\tR\vstateReason\x127\n" +
+	"\brefusals\x18\x0e \x03(\v2\x1b.tenure.provider.v1.RefusalR\brefusals\"~\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTATE_PENDING\x10\x01\x12\x11\n" +
@@ -1822,7 +1939,7 @@ func file_tenure_provider_v1_provider_proto_rawDescGZIP() []byte {
 }
 
 var file_tenure_provider_v1_provider_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_tenure_provider_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_tenure_provider_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_tenure_provider_v1_provider_proto_goTypes = []any{
 	(Error_Kind)(0),                 // 0: tenure.provider.v1.Error.Kind
 	(Instance_State)(0),             // 1: tenure.provider.v1.Instance.State
@@ -1845,87 +1962,90 @@ var file_tenure_provider_v1_provider_proto_goTypes = []any{
 	(*Node)(nil),                    // 18: tenure.provider.v1.Node
 	(*Taint)(nil),                   // 19: tenure.provider.v1.Taint
 	(*Choice)(nil),                  // 20: tenure.provider.v1.Choice
-	(*Offering)(nil),                // 21: tenure.provider.v1.Offering
-	(*Instance)(nil),                // 22: tenure.provider.v1.Instance
-	(*Condition)(nil),               // 23: tenure.provider.v1.Condition
-	(*Notice)(nil),                  // 24: tenure.provider.v1.Notice
-	nil,                             // 25: tenure.provider.v1.GetCapabilitiesResponse.ShieldEntry
-	nil,                             // 26: tenure.provider.v1.LaunchRequest.LabelsEntry
-	nil,                             // 27: tenure.provider.v1.LaunchRequest.AnnotationsEntry
-	nil,                             // 28: tenure.provider.v1.Node.LabelsEntry
-	nil,                             // 29: tenure.provider.v1.Node.AllocatableEntry
-	nil,                             // 30: tenure.provider.v1.Offering.AllocatableEntry
-	nil,                             // 31: tenure.provider.v1.Offering.LabelsEntry
-	nil,                             // 32: tenure.provider.v1.Offering.VolumeLimitsEntry
-	(*timestamppb.Timestamp)(nil),   // 33: google.protobuf.Timestamp
+	(*Refusal)(nil),                 // 21: tenure.provider.v1.Refusal
+	(*Offering)(nil),                // 22: tenure.provider.v1.Offering
+	(*Instance)(nil),                // 23: tenure.provider.v1.Instance
+	(*Condition)(nil),               // 24: tenure.provider.v1.Condition
+	(*Notice)(nil),                  // 25: tenure.provider.v1.Notice
+	nil,                             // 26: tenure.provider.v1.GetCapabilitiesResponse.ShieldEntry
+	nil,                             // 27: tenure.provider.v1.LaunchRequest.LabelsEntry
+	nil,                             // 28: tenure.provider.v1.LaunchRequest.AnnotationsEntry
+	nil,                             // 29: tenure.provider.v1.Node.LabelsEntry
+	nil,                             // 30: tenure.provider.v1.Node.AllocatableEntry
+	nil,                             // 31: tenure.provider.v1.Offering.AllocatableEntry
+	nil,                             // 32: tenure.provider.v1.Offering.LabelsEntry
+	nil,                             // 33: tenure.provider.v1.Offering.VolumeLimitsEntry
+	(*timestamppb.Timestamp)(nil),   // 34: google.protobuf.Timestamp
 }
 var file_tenure_provider_v1_provider_proto_depIdxs = []int32{
 	0,  // 0: tenure.provider.v1.Error.kind:type_name -> tenure.provider.v1.Error.Kind
-	25, // 1: tenure.provider.v1.GetCapabilitiesResponse.shield:type_name -> tenure.provider.v1.GetCapabilitiesResponse.ShieldEntry
+	26, // 1: tenure.provider.v1.GetCapabilitiesResponse.shield:type_name -> tenure.provider.v1.GetCapabilitiesResponse.ShieldEntry
 	17, // 2: tenure.provider.v1.ValidateRequest.pool:type_name -> tenure.provider.v1.Pool
 	2,  // 3: tenure.provider.v1.ValidateResponse.error:type_name -> tenure.provider.v1.Error
 	17, // 4: tenure.provider.v1.DescribeRequest.pool:type_name -> tenure.provider.v1.Pool
 	18, // 5: tenure.provider.v1.DescribeRequest.nodes:type_name -> tenure.provider.v1.Node
 	2,  // 6: tenure.provider.v1.DescribeResponse.error:type_name -> tenure.provider.v1.Error
-	21, // 7: tenure.provider.v1.DescribeResponse.offerings:type_name -> tenure.provider.v1.Offering
-	17, // 8: tenure.provider.v1.LaunchRequest.pool:type_name -> tenure.provider.v1.Pool
-	33, // 9: tenure.provider.v1.LaunchRequest.requested_at:type_name -> google.protobuf.Timestamp
-	20, // 10: tenure.provider.v1.LaunchRequest.choices:type_name -> tenure.provider.v1.Choice
-	18, // 11: tenure.provider.v1.LaunchRequest.like:type_name -> tenure.provider.v1.Node
-	26, // 12: tenure.provider.v1.LaunchRequest.labels:type_name -> tenure.provider.v1.LaunchRequest.LabelsEntry
-	19, // 13: tenure.provider.v1.LaunchRequest.taints:type_name -> tenure.provider.v1.Taint
-	27, // 14: tenure.provider.v1.LaunchRequest.annotations:type_name -> tenure.provider.v1.LaunchRequest.AnnotationsEntry
-	2,  // 15: tenure.provider.v1.LaunchResponse.error:type_name -> tenure.provider.v1.Error
-	22, // 16: tenure.provider.v1.LaunchResponse.instance:type_name -> tenure.provider.v1.Instance
-	17, // 17: tenure.provider.v1.InstancesRequest.pool:type_name -> tenure.provider.v1.Pool
-	18, // 18: tenure.provider.v1.InstancesRequest.nodes:type_name -> tenure.provider.v1.Node
-	2,  // 19: tenure.provider.v1.InstancesResponse.error:type_name -> tenure.provider.v1.Error
-	22, // 20: tenure.provider.v1.InstancesResponse.instances:type_name -> tenure.provider.v1.Instance
-	17, // 21: tenure.provider.v1.NodeRequest.pool:type_name -> tenure.provider.v1.Pool
-	18, // 22: tenure.provider.v1.NodeRequest.node:type_name -> tenure.provider.v1.Node
-	17, // 23: tenure.provider.v1.TerminateRequest.pool:type_name -> tenure.provider.v1.Pool
-	18, // 24: tenure.provider.v1.TerminateRequest.node:type_name -> tenure.provider.v1.Node
-	2,  // 25: tenure.provider.v1.NodeResponse.error:type_name -> tenure.provider.v1.Error
-	2,  // 26: tenure.provider.v1.Receipt.error:type_name -> tenure.provider.v1.Error
-	28, // 27: tenure.provider.v1.Node.labels:type_name -> tenure.provider.v1.Node.LabelsEntry
-	19, // 28: tenure.provider.v1.Node.taints:type_name -> tenure.provider.v1.Taint
-	29, // 29: tenure.provider.v1.Node.allocatable:type_name -> tenure.provider.v1.Node.AllocatableEntry
-	20, // 30: tenure.provider.v1.Offering.choice:type_name -> tenure.provider.v1.Choice
-	30, // 31: tenure.provider.v1.Offering.allocatable:type_name -> tenure.provider.v1.Offering.AllocatableEntry
-	31, // 32: tenure.provider.v1.Offering.labels:type_name -> tenure.provider.v1.Offering.LabelsEntry
-	32, // 33: tenure.provider.v1.Offering.volume_limits:type_name -> tenure.provider.v1.Offering.VolumeLimitsEntry
-	1,  // 34: tenure.provider.v1.Instance.state:type_name -> tenure.provider.v1.Instance.State
-	20, // 35: tenure.provider.v1.Instance.choice:type_name -> tenure.provider.v1.Choice
-	33, // 36: tenure.provider.v1.Instance.launched_at:type_name -> google.protobuf.Timestamp
-	23, // 37: tenure.provider.v1.Instance.conditions:type_name -> tenure.provider.v1.Condition
-	24, // 38: tenure.provider.v1.Instance.notice:type_name -> tenure.provider.v1.Notice
-	33, // 39: tenure.provider.v1.Condition.since:type_name -> google.protobuf.Timestamp
-	33, // 40: tenure.provider.v1.Notice.at:type_name -> google.protobuf.Timestamp
-	3,  // 41: tenure.provider.v1.Provider.GetCapabilities:input_type -> tenure.provider.v1.GetCapabilitiesRequest
-	5,  // 42: tenure.provider.v1.Provider.Validate:input_type -> tenure.provider.v1.ValidateRequest
-	7,  // 43: tenure.provider.v1.Provider.Describe:input_type -> tenure.provider.v1.DescribeRequest
-	9,  // 44: tenure.provider.v1.Provider.Launch:input_type -> tenure.provider.v1.LaunchRequest
-	9,  // 45: tenure.provider.v1.Provider.Find:input_type -> tenure.provider.v1.LaunchRequest
-	11, // 46: tenure.provider.v1.Provider.Instances:input_type -> tenure.provider.v1.InstancesRequest
-	13, // 47: tenure.provider.v1.Provider.Reboot:input_type -> tenure.provider.v1.NodeRequest
-	14, // 48: tenure.provider.v1.Provider.Terminate:input_type -> tenure.provider.v1.TerminateRequest
-	13, // 49: tenure.provider.v1.Provider.Unshield:input_type -> tenure.provider.v1.NodeRequest
-	16, // 50: tenure.provider.v1.Provider.Listen:input_type -> tenure.provider.v1.Receipt
-	4,  // 51: tenure.provider.v1.Provider.GetCapabilities:output_type -> tenure.provider.v1.GetCapabilitiesResponse
-	6,  // 52: tenure.provider.v1.Provider.Validate:output_type -> tenure.provider.v1.ValidateResponse
-	8,  // 53: tenure.provider.v1.Provider.Describe:output_type -> tenure.provider.v1.DescribeResponse
-	10, // 54: tenure.provider.v1.Provider.Launch:output_type -> tenure.provider.v1.LaunchResponse
-	10, // 55: tenure.provider.v1.Provider.Find:output_type -> tenure.provider.v1.LaunchResponse
-	12, // 56: tenure.provider.v1.Provider.Instances:output_type -> tenure.provider.v1.InstancesResponse
-	15, // 57: tenure.provider.v1.Provider.Reboot:output_type -> tenure.provider.v1.NodeResponse
-	15, // 58: tenure.provider.v1.Provider.Terminate:output_type -> tenure.provider.v1.NodeResponse
-	15, // 59: tenure.provider.v1.Provider.Unshield:output_type -> tenure.provider.v1.NodeResponse
-	24, // 60: tenure.provider.v1.Provider.Listen:output_type -> tenure.provider.v1.Notice
-	51, // [51:61] is the sub-list for method output_type
-	41, // [41:51] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	22, // 7: tenure.provider.v1.DescribeResponse.offerings:type_name -> tenure.provider.v1.Offering
+	21, // 8: tenure.provider.v1.DescribeResponse.refusals:type_name -> tenure.provider.v1.Refusal
+	17, // 9: tenure.provider.v1.LaunchRequest.pool:type_name -> tenure.provider.v1.Pool
+	34, // 10: tenure.provider.v1.LaunchRequest.requested_at:type_name -> google.protobuf.Timestamp
+	20, // 11: tenure.provider.v1.LaunchRequest.choices:type_name -> tenure.provider.v1.Choice
+	18, // 12: tenure.provider.v1.LaunchRequest.like:type_name -> tenure.provider.v1.Node
+	27, // 13: tenure.provider.v1.LaunchRequest.labels:type_name -> tenure.provider.v1.LaunchRequest.LabelsEntry
+	19, // 14: tenure.provider.v1.LaunchRequest.taints:type_name -> tenure.provider.v1.Taint
+	28, // 15: tenure.provider.v1.LaunchRequest.annotations:type_name -> tenure.provider.v1.LaunchRequest.AnnotationsEntry
+	2,  // 16: tenure.provider.v1.LaunchResponse.error:type_name -> tenure.provider.v1.Error
+	23, // 17: tenure.provider.v1.LaunchResponse.instance:type_name -> tenure.provider.v1.Instance
+	17, // 18: tenure.provider.v1.InstancesRequest.pool:type_name -> tenure.provider.v1.Pool
+	18, // 19: tenure.provider.v1.InstancesRequest.nodes:type_name -> tenure.provider.v1.Node
+	2,  // 20: tenure.provider.v1.InstancesResponse.error:type_name -> tenure.provider.v1.Error
+	23, // 21: tenure.provider.v1.InstancesResponse.instances:type_name -> tenure.provider.v1.Instance
+	17, // 22: tenure.provider.v1.NodeRequest.pool:type_name -> tenure.provider.v1.Pool
+	18, // 23: tenure.provider.v1.NodeRequest.node:type_name -> tenure.provider.v1.Node
+	17, // 24: tenure.provider.v1.TerminateRequest.pool:type_name -> tenure.provider.v1.Pool
+	18, // 25: tenure.provider.v1.TerminateRequest.node:type_name -> tenure.provider.v1.Node
+	2,  // 26: tenure.provider.v1.NodeResponse.error:type_name -> tenure.provider.v1.Error
+	2,  // 27: tenure.provider.v1.Receipt.error:type_name -> tenure.provider.v1.Error
+	29, // 28: tenure.provider.v1.Node.labels:type_name -> tenure.provider.v1.Node.LabelsEntry
+	19, // 29: tenure.provider.v1.Node.taints:type_name -> tenure.provider.v1.Taint
+	30, // 30: tenure.provider.v1.Node.allocatable:type_name -> tenure.provider.v1.Node.AllocatableEntry
+	20, // 31: tenure.provider.v1.Offering.choice:type_name -> tenure.provider.v1.Choice
+	31, // 32: tenure.provider.v1.Offering.allocatable:type_name -> tenure.provider.v1.Offering.AllocatableEntry
+	32, // 33: tenure.provider.v1.Offering.labels:type_name -> tenure.provider.v1.Offering.LabelsEntry
+	33, // 34: tenure.provider.v1.Offering.volume_limits:type_name -> tenure.provider.v1.Offering.VolumeLimitsEntry
+	1,  // 35: tenure.provider.v1.Instance.state:type_name -> tenure.provider.v1.Instance.State
+	20, // 36: tenure.provider.v1.Instance.choice:type_name -> tenure.provider.v1.Choice
+	34, // 37: tenure.provider.v1.Instance.launched_at:type_name -> google.protobuf.Timestamp
+	24, // 38: tenure.provider.v1.Instance.conditions:type_name -> tenure.provider.v1.Condition
+	25, // 39: tenure.provider.v1.Instance.notice:type_name -> tenure.provider.v1.Notice
+	21, // 40: tenure.provider.v1.Instance.refusals:type_name -> tenure.provider.v1.Refusal
+	34, // 41: tenure.provider.v1.Condition.since:type_name -> google.protobuf.Timestamp
+	34, // 42: tenure.provider.v1.Notice.at:type_name -> google.protobuf.Timestamp
+	3,  // 43: tenure.provider.v1.Provider.GetCapabilities:input_type -> tenure.provider.v1.GetCapabilitiesRequest
+	5,  // 44: tenure.provider.v1.Provider.Validate:input_type -> tenure.provider.v1.ValidateRequest
+	7,  // 45: tenure.provider.v1.Provider.Describe:input_type -> tenure.provider.v1.DescribeRequest
+	9,  // 46: tenure.provider.v1.Provider.Launch:input_type -> tenure.provider.v1.LaunchRequest
+	9,  // 47: tenure.provider.v1.Provider.Find:input_type -> tenure.provider.v1.LaunchRequest
+	11, // 48: tenure.provider.v1.Provider.Instances:input_type -> tenure.provider.v1.InstancesRequest
+	13, // 49: tenure.provider.v1.Provider.Reboot:input_type -> tenure.provider.v1.NodeRequest
+	14, // 50: tenure.provider.v1.Provider.Terminate:input_type -> tenure.provider.v1.TerminateRequest
+	13, // 51: tenure.provider.v1.Provider.Unshield:input_type -> tenure.provider.v1.NodeRequest
+	16, // 52: tenure.provider.v1.Provider.Listen:input_type -> tenure.provider.v1.Receipt
+	4,  // 53: tenure.provider.v1.Provider.GetCapabilities:output_type -> tenure.provider.v1.GetCapabilitiesResponse
+	6,  // 54: tenure.provider.v1.Provider.Validate:output_type -> tenure.provider.v1.ValidateResponse
+	8,  // 55: tenure.provider.v1.Provider.Describe:output_type -> tenure.provider.v1.DescribeResponse
+	10, // 56: tenure.provider.v1.Provider.Launch:output_type -> tenure.provider.v1.LaunchResponse
+	10, // 57: tenure.provider.v1.Provider.Find:output_type -> tenure.provider.v1.LaunchResponse
+	12, // 58: tenure.provider.v1.Provider.Instances:output_type -> tenure.provider.v1.InstancesResponse
+	15, // 59: tenure.provider.v1.Provider.Reboot:output_type -> tenure.provider.v1.NodeResponse
+	15, // 60: tenure.provider.v1.Provider.Terminate:output_type -> tenure.provider.v1.NodeResponse
+	15, // 61: tenure.provider.v1.Provider.Unshield:output_type -> tenure.provider.v1.NodeResponse
+	25, // 62: tenure.provider.v1.Provider.Listen:output_type -> tenure.provider.v1.Notice
+	53, // [53:63] is the sub-list for method output_type
+	43, // [43:53] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_tenure_provider_v1_provider_proto_init() }
@@ -1939,7 +2059,7 @@ func file_tenure_provider_v1_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tenure_provider_v1_provider_proto_rawDesc), len(file_tenure_provider_v1_provider_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   31,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
