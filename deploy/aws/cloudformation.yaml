@@ -13,8 +13,13 @@ Parameters:
     Default: Observe
   NodeRoleArn:
     Type: String
-    Description: The role in the instance profile of pools with provider ec2. Without it, Tenure launches nothing outside a group.
+    Description: The nodes' role in pools with provider ec2; a * in it allows several. Without it, Tenure launches nothing outside a group.
     Default: ""
+  ImageParameters:
+    Type: String
+    Description: The SSM parameters of your own in which pools may look up an image. A * stands for any text.
+    AllowedPattern: "/[A-Za-z0-9_./*-]+"
+    Default: /tenure/images/*
   Identity:
     Type: String
     Description: PodIdentity makes a role for Tenure's service account. None makes only the policies, for a role of your own (IRSA).
@@ -58,10 +63,11 @@ Resources:
             {"Sid": "ReadPrices", "Effect": "Allow",
              "Action": ["pricing:GetProducts"],
              "Resource": ["*"]},
-            {"Sid": "ReadPublicImages", "Effect": "Allow",
+            {"Sid": "ReadImageParameters", "Effect": "Allow",
              "Action": ["ssm:GetParameters"],
              "Resource": ["arn:${AWS::Partition}:ssm:${AWS::Region}::parameter/aws/service/eks/optimized-ami/*",
-                          "arn:${AWS::Partition}:ssm:${AWS::Region}::parameter/aws/service/bottlerocket/*"]},
+                          "arn:${AWS::Partition}:ssm:${AWS::Region}::parameter/aws/service/bottlerocket/*",
+                          "arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter${ImageParameters}"]},
             {"Sid": "ReadTheCluster", "Effect": "Allow",
              "Action": ["eks:DescribeCluster", "eks:DescribeNodegroup"],
              "Resource": ["arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/${ClusterName}",
@@ -126,6 +132,17 @@ Resources:
                           "arn:${AWS::Partition}:ec2:${AWS::Region}:*:security-group/*",
                           "arn:${AWS::Partition}:ec2:${AWS::Region}:*:spot-instances-request/*",
                           "arn:${AWS::Partition}:ec2:${AWS::Region}:*:subnet/*"]},
+            {"Sid": "ReadOwnProfiles", "Effect": "Allow",
+             "Action": ["iam:GetInstanceProfile"],
+             "Resource": ["arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/tenure-*"]},
+            {"Sid": "MakeOnlyTaggedProfiles", "Effect": "Allow",
+             "Action": ["iam:CreateInstanceProfile", "iam:TagInstanceProfile"],
+             "Resource": ["arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/tenure-*"],
+             "Condition": {"StringEquals": {"aws:RequestTag/kubernetes.io/cluster/${ClusterName}": "owned"}}},
+            {"Sid": "FillOwnProfiles", "Effect": "Allow",
+             "Action": ["iam:AddRoleToInstanceProfile"],
+             "Resource": ["arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/tenure-*"],
+             "Condition": {"StringEquals": {"aws:ResourceTag/kubernetes.io/cluster/${ClusterName}": "owned"}}},
             {"Sid": "GiveNodesTheirRole", "Effect": "Allow",
              "Action": ["iam:PassRole"],
              "Resource": ["${NodeRoleArn}"],

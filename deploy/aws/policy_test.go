@@ -93,6 +93,8 @@ func TestPoliciesAllowExactlyTheCallsInTheCode(t *testing.T) {
 	needed := callsInCode(t)
 	// AWS asks for these on behalf of CreateFleet.
 	needed["ec2:RunInstances"], needed["iam:PassRole"] = true, true
+	// And for this on behalf of CreateInstanceProfile.
+	needed["iam:TagInstanceProfile"] = true
 
 	allowed := map[string]bool{}
 	for _, statements := range policies(t) {

@@ -15,8 +15,10 @@ type Config struct {
 	// Subnets and SecurityGroups are all that any of their selectors matches.
 	Subnets        []Selector `json:"subnets"`
 	SecurityGroups []Selector `json:"securityGroups"`
-	// InstanceProfile is a name or an ARN. Tenure never creates one.
-	InstanceProfile string `json:"instanceProfile"`
+	// Role is the name or ARN of the nodes' IAM role, for which Tenure makes an instance profile.
+	Role string `json:"role,omitempty"`
+	// InstanceProfile is the name or ARN of one that exists, in place of Role.
+	InstanceProfile string `json:"instanceProfile,omitempty"`
 	Image           Image  `json:"image"`
 	// Disks replace the image family's default for the same device, or add to them.
 	Disks []Disk            `json:"disks,omitempty"`
@@ -25,46 +27,36 @@ type Config struct {
 	// MIME document for AL2023, and TOML for Bottlerocket.
 	UserData        string           `json:"userData,omitempty"`
 	MetadataOptions *MetadataOptions `json:"metadataOptions,omitempty"`
-	// MaxPods replaces the limit that follows from the network interfaces.
-	MaxPods *int32 `json:"maxPods,omitempty"`
+	// MaxPods replaces the limit that follows from the network interfaces. With PodNetwork, it caps that limit.
+	MaxPods    *int32     `json:"maxPods,omitempty"`
+	PodNetwork PodNetwork `json:"podNetwork,omitzero"`
+	Kubelet    Kubelet    `json:"kubelet,omitzero"`
+	// InstanceStorePolicy is RAID0 to keep pods' files and images on the local NVMe disks of types that have them.
+	InstanceStorePolicy string `json:"instanceStorePolicy,omitempty"`
+	DetailedMonitoring  bool   `json:"detailedMonitoring,omitempty"`
+	// AssociatePublicIPAddress follows the subnet unless set.
+	AssociatePublicIPAddress *bool `json:"associatePublicIPAddress,omitempty"`
 }
 
-// Selector picks by ID, or by all of Tags. The tag value "*" matches any value.
+// RAID0 is the only InstanceStorePolicy.
+const RAID0 = "RAID0"
+
+// RoleName is Role without the rest of its ARN or path.
+func (c Config) RoleName() string { return c.Role[strings.LastIndex(c.Role, "/")+1:] }
+
+// PodNetwork says how the VPC CNI is set up, from which each type's pod limit follows.
+type PodNetwork struct {
+	// ReservedInterfaces hold no pods. Custom networking takes one, and so do pod security groups.
+	ReservedInterfaces int32 `json:"reservedInterfaces,omitempty"`
+	PrefixDelegation   bool  `json:"prefixDelegation,omitempty"`
+}
+
+// Selector picks by ID, by all of Tags, or a security group by Name.
+// In a name or a tag's value, * and ? are wildcards.
 type Selector struct {
 	ID   string            `json:"id,omitempty"`
+	Name string            `json:"name,omitempty"`
 	Tags map[string]string `json:"tags,omitempty"`
-}
-
-// Family says which user data an image understands.
-type Family string
-
-// The image families.
-const (
-	AL2023       Family = "AL2023"
-	Bottlerocket Family = "Bottlerocket"
-)
-
-// Latest is the version of an alias that follows AWS's releases.
-const Latest = "latest"
-
-// Image is an Alias, or an ID with its Family.
-type Image struct {
-	// Alias is like al2023@latest, al2023@v20260115 or bottlerocket@v1.52.0.
-	Alias  string `json:"alias,omitempty"`
-	ID     string `json:"id,omitempty"`
-	Family Family `json:"family,omitempty"`
-}
-
-// Release gives the image's family, and the version that its alias names.
-func (i Image) Release() (family Family, version string) {
-	name, version, _ := strings.Cut(i.Alias, "@")
-	switch name {
-	case "al2023":
-		return AL2023, version
-	case "bottlerocket":
-		return Bottlerocket, version
-	}
-	return i.Family, ""
 }
 
 // Disk is an EBS volume, deleted with its instance.
@@ -115,32 +107,6 @@ type MetadataOptions struct {
 	HTTPTokens string `json:"httpTokens,omitempty"`
 	// HTTPPutResponseHopLimit is 1 unless set, which keeps pods from the node's role.
 	HTTPPutResponseHopLimit *int32 `json:"httpPutResponseHopLimit,omitempty"`
-}
-
-// The labels that describe an instance type. Each is on the node under both
-// prefixes, so that workloads written for Karpenter schedule unchanged.
-const (
-	LabelPrefix          = "ec2.tenure.sh/"
-	KarpenterLabelPrefix = "karpenter.k8s.aws/"
-
-	LabelCategory        = "instance-category"
-	LabelFamily          = "instance-family"
-	LabelGeneration      = "instance-generation"
-	LabelSize            = "instance-size"
-	LabelCPU             = "instance-cpu"
-	LabelMemory          = "instance-memory"
-	LabelHypervisor      = "instance-hypervisor"
-	LabelLocalNVMe       = "instance-local-nvme"
-	LabelGPUName         = "instance-gpu-name"
-	LabelGPUManufacturer = "instance-gpu-manufacturer"
-	LabelGPUCount        = "instance-gpu-count"
-	LabelGPUMemory       = "instance-gpu-memory"
-)
-
-// TypeLabels lists those labels, without a prefix.
-func TypeLabels() []string {
-	return []string{
-		LabelCategory, LabelFamily, LabelGeneration, LabelSize, LabelCPU, LabelMemory, LabelHypervisor,
-		LabelLocalNVMe, LabelGPUName, LabelGPUManufacturer, LabelGPUCount, LabelGPUMemory,
-	}
+	// HTTPProtocolIPv6 is enabled to serve the metadata over IPv6 too.
+	HTTPProtocolIPv6 string `json:"httpProtocolIPv6,omitempty"`
 }

@@ -26,14 +26,18 @@ const (
 	maxUserData  = 12 << 10
 )
 
+const maxPods = 10000
+
 var (
-	aliasPattern   = regexp.MustCompile(`^(al2023@(latest|v\d{8})|bottlerocket@(latest|v?\d+\.\d+\.\d+))$`)
+	rolePattern    = regexp.MustCompile(`^(arn:[a-z-]+:iam::\d{12}:role/)?([\w+=,.@/-]*/)?[\w+=,.@-]{1,64}$`)
 	profilePattern = regexp.MustCompile(`^(arn:[a-z-]+:iam::\d{12}:instance-profile/\S+|[\w+=,.@-]{1,128})$`)
 	devicePattern  = regexp.MustCompile(`^(/dev/)?(xvd|sd)[a-z]{1,2}\d*$`)
 	idPattern      = regexp.MustCompile(`^([a-z]+)-[0-9a-f]{8,17}$`)
 
 	diskTypes           = []string{"gp3", "gp2", "io1", "io2", "st1", "sc1", "standard"}
-	reservedTagPrefixes = []string{"aws:", "tenure.sh/", "kubernetes.io/cluster/", "karpenter.sh/"}
+	reservedTagPrefixes = []string{"aws:", "tenure.sh/", "kubernetes.io/cluster/"}
+	// Karpenter terminates an instance that has its tags and no NodeClaim.
+	karpentersTags = []string{"karpenter.sh/nodepool", "karpenter.sh/nodeclaim", "karpenter.sh/provisioner-name", "karpenter.sh/managed-by"}
 )
 
 // Parse reads a pool's providerConfig strictly, and validates it.
@@ -50,9 +54,7 @@ func (c Config) Validate() error {
 	var found faults
 	found.selectors("subnets", "subnet", c.Subnets)
 	found.selectors("securityGroups", "sg", c.SecurityGroups)
-	if !profilePattern.MatchString(c.InstanceProfile) {
-		found.add("instanceProfile", "is %q: give the name or ARN of the nodes' instance profile (not of its role)", c.InstanceProfile)
-	}
+	found.identity(c.Role, c.InstanceProfile)
 	found.image(c.Image)
 	found.disks(c.Disks)
 	found.tags(c.Tags)
@@ -64,8 +66,18 @@ func (c Config) Validate() error {
 			found.add("metadataOptions.httpTokens", "is %q: use required or optional", options.HTTPTokens)
 		}
 		found.between("metadataOptions.httpPutResponseHopLimit", options.HTTPPutResponseHopLimit, 1, 64)
+		if !slices.Contains([]string{"", "enabled", "disabled"}, options.HTTPProtocolIPv6) {
+			found.add("metadataOptions.httpProtocolIPv6", "is %q: use enabled or disabled", options.HTTPProtocolIPv6)
+		}
 	}
-	found.between("maxPods", c.MaxPods, 1, 10000)
+	found.between("maxPods", c.MaxPods, 1, maxPods)
+	found.between("podNetwork.reservedInterfaces", &c.PodNetwork.ReservedInterfaces, 0, 14)
+	found.kubelet(c.Kubelet)
+	if c.InstanceStorePolicy != "" && c.InstanceStorePolicy != RAID0 {
+		found.add("instanceStorePolicy", "is %.40q: use %s, or leave it out", c.InstanceStorePolicy, RAID0)
+	} else if c.InstanceStorePolicy == RAID0 && c.Image.IsBottlerocketBefore("1.22.0") {
+		found.add("instanceStorePolicy", "is set, but %s cannot use local disks: use bottlerocket@v1.22.0 or later", c.Image.Alias)
+	}
 	return badinput.Mark(errors.Join(found...))
 }
 
@@ -94,31 +106,39 @@ func (f *faults) selectors(field, idPrefix string, selectors []Selector) {
 	}
 	for i, selector := range selectors {
 		field := fmt.Sprintf("%s[%d]", field, i)
-		_, hasEmptyKey := selector.Tags[""]
 		switch {
-		case (selector.ID == "") == (len(selector.Tags) == 0):
+		case idPrefix == "subnet" && selector.Name != "":
+			f.add(field+".name", "is set, but a subnet's name is a tag: use {tags: {Name: %.60q}}", selector.Name)
+		case !exactlyOne(selector.ID != "", len(selector.Tags) > 0 || selector.Name != ""):
 			f.add(field, "must have either id or tags")
-		case selector.ID != "":
-			f.id(field+".id", selector.ID, idPrefix)
-		case hasEmptyKey:
-			f.add(field+".tags", "has an empty key: name the tag")
+		default:
+			f.selector(field, idPrefix, selector)
 		}
 	}
 }
 
-func (f *faults) image(image Image) {
+func (f *faults) selector(field, idPrefix string, selector Selector) {
+	if selector.ID != "" {
+		f.id(field+".id", selector.ID, idPrefix)
+	}
+	if _, hasEmptyKey := selector.Tags[""]; hasEmptyKey {
+		f.add(field+".tags", "has an empty key: name the tag")
+	}
+}
+
+func exactlyOne(given ...bool) bool {
+	first := slices.Index(given, true)
+	return first >= 0 && !slices.Contains(given[first+1:], true)
+}
+
+func (f *faults) identity(role, profile string) {
 	switch {
-	case (image.Alias == "") == (image.ID == ""):
-		f.add("image", "must have either alias, such as al2023@latest, or id and family")
-	case image.ID != "":
-		f.id("image.id", image.ID, "ami")
-		if image.Family != AL2023 && image.Family != Bottlerocket {
-			f.add("image.family", "is %q: use %s or %s", image.Family, AL2023, Bottlerocket)
-		}
-	case !aliasPattern.MatchString(image.Alias):
-		f.add("image.alias", "is %q: use al2023@latest, al2023@vYYYYMMDD, bottlerocket@latest or bottlerocket@vX.Y.Z", image.Alias)
-	case image.Family != "":
-		f.add("image.family", "is %q, but an alias names its own family: leave it out", image.Family)
+	case !exactlyOne(role != "", profile != ""):
+		f.add("role", "or else %s.instanceProfile must be set: give the nodes' IAM role, or an instance profile that holds it, but not both", Path)
+	case role != "" && !rolePattern.MatchString(role):
+		f.add("role", "is %.100q: give the name or ARN of the nodes' IAM role", role)
+	case profile != "" && !profilePattern.MatchString(profile):
+		f.add("instanceProfile", "is %q: give the name or ARN of the nodes' instance profile (not of its role), or use role", profile)
 	}
 }
 
@@ -166,12 +186,13 @@ func (f *faults) tags(tags map[string]string) {
 			f.add("tags", "has %.40q: a key takes 1 to %d characters, and a value at most %d", key, maxTagKey, maxTagValue)
 		}
 		if IsReservedTag(key) {
-			f.add("tags", "has %q: keys that start with %s say who owns an instance; remove it", key, strings.Join(reservedTagPrefixes, ", "))
+			f.add("tags", "has %q: keys such as this say who owns an instance; remove it", key)
 		}
 	}
 }
 
 // IsReservedTag reports whether a tag is not for a pool to set.
 func IsReservedTag(key string) bool {
-	return slices.ContainsFunc(reservedTagPrefixes, func(prefix string) bool { return strings.HasPrefix(strings.ToLower(key), prefix) })
+	key = strings.ToLower(key)
+	return slices.Contains(karpentersTags, key) || slices.ContainsFunc(reservedTagPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }

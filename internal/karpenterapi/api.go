@@ -50,7 +50,11 @@ const (
 const (
 	Empty         = "Empty"
 	Underutilized = "Underutilized"
+	Unhealthy     = "Unhealthy"
 )
+
+// AutoModeGroup is the API group of the node classes of EKS Auto Mode.
+const AutoModeGroup = "eks.amazonaws.com"
 
 // Never switches off expireAfter or consolidateAfter.
 const Never = "Never"

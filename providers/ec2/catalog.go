@@ -69,7 +69,8 @@ func (s *resolvedConfig) offerings(kind instanceType, region string, priceList p
 	}
 	disks, podsDisk := s.config.AllDisks(image.rootDevice)
 	allocatable := kind.allocatable(s.config, podsDisk)
-	if allocatable.Memory().IsZero() {
+	// The VPC CNI gives pods IPv6 addresses only on Nitro.
+	if allocatable.Memory().IsZero() || allocatable.Cpu().IsZero() || allocatable.Pods().IsZero() || s.cluster.IsIPv6() && !kind.nitro {
 		return nil
 	}
 	var volumeLimits map[string]int
@@ -95,7 +96,7 @@ func (s *resolvedConfig) offerings(kind instanceType, region string, priceList p
 			if price == 0 {
 				continue
 			}
-			labels := kind.ownLabels(capacityType)
+			labels := s.ownLabels(kind, capacityType)
 			maps.Copy(labels, map[string]string{
 				corev1.LabelInstanceTypeStable:    kind.name,
 				corev1.LabelArchStable:            arch,

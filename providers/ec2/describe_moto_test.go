@@ -55,6 +55,22 @@ var describeStories = []story{
 		}
 		assert.Equal(t, "8", new(byType["p5.48xlarge"].Allocatable[resourceGPU]).String())
 		assert.Equal(t, "16", new(byType["trn1.32xlarge"].Allocatable[resourceNeuron]).String())
+		assert.Equal(t, "1", new(byType["g6f.large"].Allocatable[resourceGPU]).String())
+		assert.Equal(t, "2", new(byType["g4ad.8xlarge"].Allocatable["amd.com/gpu"]).String())
+		assert.Equal(t, "8", new(byType["dl1.24xlarge"].Allocatable["habana.ai/gaudi"]).String())
+		for name, labels := range map[string]map[string]string{
+			"m5.large": {
+				"cpu-manufacturer": "intel", "cpu-sustained-clock-speed-mhz": "3100", "ebs-bandwidth": "4750", "network-bandwidth": "750",
+				"encryption-in-transit-supported": "false", "capability-flex": "false", "nitro-enclaves-supported": "false",
+			},
+			"m7i-flex.large": {"capability-flex": "true", "encryption-in-transit-supported": "true"},
+			"trn1.32xlarge":  {"accelerator-name": "trainium", "accelerator-manufacturer": "aws", "accelerator-count": "16", "network-bandwidth": "800000"},
+			"g6f.large":      {"gpu-count": "0"},
+		} {
+			for label, want := range labels {
+				assert.Equal(t, want, byType[name].Labels["karpenter.k8s.aws/instance-"+label], "%s of %s", label, name)
+			}
+		}
 	}},
 	{"ImageByIDLimitsTheArchitecture", func(t *testing.T, w *world) {
 		image, err := w.EC2.CreateImage(t.Context(), &ec2.CreateImageInput{Name: aws.String("custom"), InstanceId: new(w.AddForeign("images").Name)})
@@ -116,14 +132,23 @@ var describeStories = []story{
 		require.ErrorIs(t, err, providers.ErrThrottled)
 		assert.Contains(t, w.only().Drift, "image", "a failed look would call the retirement off")
 	}},
-	{"SmallerNodesLowerTheOffering", func(t *testing.T, w *world) {
-		node := providers.Node{ProviderID: w.launch(w.request(largeInA)).ID, Allocatable: corev1.ResourceList{
-			corev1.ResourceMemory: resource.MustParse("5Gi"), corev1.ResourceCPU: resource.MustParse("2"),
-		}}
-		w.describe(node)
-		allocatable := w.offering(w.describe(), largeInB).Allocatable
-		assert.Equal(t, "5Gi", allocatable.Memory().String())
-		assert.Equal(t, "1930m", allocatable.Cpu().String())
+	{"RealNodesCorrectTheOffering", func(t *testing.T, w *world) {
+		memoryAfterANodeWith := func(memory string) string {
+			w.describe(providers.Node{ProviderID: w.launch(w.request(largeInA)).ID, Allocatable: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(memory)}})
+			allocatable := w.offering(w.describe(), largeInB).Allocatable
+			assert.Equal(t, "1930m", allocatable.Cpu().String())
+			return allocatable.Memory().String()
+		}
+		memoryAfterARelease := func() string {
+			w.ReleaseImages()
+			return new(w.offering(w.describe(), largeInB).Allocatable[corev1.ResourceMemory]).String()
+		}
+		assert.Equal(t, "7Gi", memoryAfterANodeWith("7Gi"))
+		assert.Equal(t, "6903Mi", memoryAfterARelease(), "the new image may keep more")
+		assert.Equal(t, "5Gi", memoryAfterANodeWith("5Gi"))
+		assert.Equal(t, "5Gi", memoryAfterANodeWith("6Gi"))
+		assert.Equal(t, "5Gi", memoryAfterARelease())
+		assert.Equal(t, "7Gi", memoryAfterANodeWith("7Gi"))
 	}},
 	{"StatusChecksAndEvents", func(t *testing.T, w *world) {
 		node := w.AddInstance(map[string]string{awsmock.ClusterTag: "owned"})

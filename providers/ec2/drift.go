@@ -32,7 +32,7 @@ func (p *provider) driftChecker(ctx context.Context, pool providers.Pool) func(a
 	hash := configHash(resolved.config)
 	return func(instance awsapi.Instance) string {
 		if was := instance.Tag(configTag); was != "" && was != hash {
-			return "the pool's instance profile, disks, user data, metadata options or maxPods have changed"
+			return "the pool's role, disks, user data or another setting that is fixed at launch has changed"
 		}
 		return resolved.drift(instance, known)
 	}
@@ -43,8 +43,8 @@ func (s *resolvedConfig) drift(instance awsapi.Instance, known map[string]instan
 		has := aws.ToString(instance.ImageId)
 		if wanted, ok := s.images[kind.platform]; ok && wanted.id != has {
 			return fmt.Sprintf("it runs image %s, and the pool's is %s", has, wanted.id)
-		} else if !ok && s.config.Image.ID != "" {
-			return fmt.Sprintf("the pool's image %s is for another architecture", s.config.Image.ID)
+		} else if !ok && s.config.Image.Alias == "" {
+			return "the pool's image is for another architecture"
 		}
 	}
 	if subnet := aws.ToString(instance.SubnetId); subnet != "" && !slices.Contains(s.subnets, subnet) {
@@ -67,6 +67,13 @@ func configHash(config ec2config.Config) string {
 		UserData:        config.UserData,
 		MetadataOptions: config.MetadataOptions,
 		MaxPods:         config.MaxPods,
+		// The rest are left out of the JSON unless they are set.
+		Role:                     config.RoleName(),
+		PodNetwork:               config.PodNetwork,
+		Kubelet:                  config.Kubelet,
+		InstanceStorePolicy:      config.InstanceStorePolicy,
+		DetailedMonitoring:       config.DetailedMonitoring,
+		AssociatePublicIPAddress: config.AssociatePublicIPAddress,
 	})
 }
 

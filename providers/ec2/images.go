@@ -1,7 +1,6 @@
 package ec2
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -9,8 +8,6 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 
 	"github.com/tenure-project/tenure/internal/ec2config"
@@ -50,8 +47,8 @@ func (s *resolvedConfig) imageFor(kind instanceType) (image, bool) {
 }
 
 func findImages(ctx context.Context, clients *awsapi.Clients, wanted ec2config.Image, kubernetesVersion string) (map[platform]image, error) {
-	if wanted.ID != "" {
-		return findImageByID(ctx, clients, wanted.ID)
+	if wanted.Alias == "" {
+		return selectImages(ctx, clients, wanted)
 	}
 	served := map[string][]platform{}
 	for _, platform := range platforms {
@@ -89,26 +86,4 @@ func parameterName(wanted ec2config.Image, kubernetesVersion string, platform pl
 		name = strings.Join([]string{"amazon-eks-node-al2023", platform.arch, platform.variant, kubernetesVersion, release}, "-")
 	}
 	return fmt.Sprintf("/aws/service/eks/optimized-ami/%s/amazon-linux-2023/%s/%s/%s/image_id", kubernetesVersion, platform.arch, platform.variant, name)
-}
-
-// findImageByID takes the image to suit every type of its architecture: nothing
-// says which drivers it has.
-func findImageByID(ctx context.Context, clients *awsapi.Clients, id string) (map[platform]image, error) {
-	reply, err := clients.EC2.DescribeImages(ctx, &ec2.DescribeImagesInput{ImageIds: []string{id}})
-	if err = awsapi.Explain(err); err != nil && !strings.HasPrefix(awsapi.Code(err), "InvalidAMIID") {
-		return nil, err
-	}
-	if err != nil || len(reply.Images) == 0 || reply.Images[0].State != types.ImageStateAvailable {
-		return nil, awsapi.Misconfigured("%s.image.id is %q, which is not available to this account in %s: name an image that is", ec2config.Path, id, clients.Region)
-	}
-	images := map[platform]image{}
-	for _, platform := range platforms {
-		if found := reply.Images[0]; string(found.Architecture) == platform.arch {
-			images[platform] = image{id: id, rootDevice: cmp.Or(aws.ToString(found.RootDeviceName), eksRootDevice)}
-		}
-	}
-	if len(images) == 0 {
-		return nil, awsapi.Misconfigured("%s.image.id is %q, which is for %q: name an image for x86_64 or arm64", ec2config.Path, id, reply.Images[0].Architecture)
-	}
-	return images, nil
 }

@@ -1,19 +1,14 @@
 package ec2
 
 import (
-	"regexp"
+	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/tenure-project/tenure/internal/ec2config"
-	"github.com/tenure-project/tenure/internal/karpenterapi"
 	"github.com/tenure-project/tenure/providers"
 )
 
@@ -22,6 +17,9 @@ const (
 	resourceNeuron     corev1.ResourceName = "aws.amazon.com/neuron"
 	resourceNeuronCore corev1.ResourceName = "aws.amazon.com/neuroncore"
 )
+
+// gpuResources is by manufacturer.
+var gpuResources = map[string]corev1.ResourceName{"nvidia": resourceGPU, "amd": "amd.com/gpu", "habana": "habana.ai/gaudi"}
 
 // instanceType is what Tenure needs to know of an EC2 instance type.
 type instanceType struct {
@@ -32,8 +30,12 @@ type instanceType struct {
 	capacityTypes []string
 	cpus          int64
 	memoryMiB     int64
-	// networkPods is how many pods the VPC CNI can give addresses to.
-	networkPods int32
+	// interfaces are those that the VPC CNI can use, and addresses is how many each has.
+	interfaces, addresses int32
+	// nitro includes bare metal.
+	nitro bool
+	// localGB is the size of all its NVMe instance store.
+	localGB int64
 	// volumeSlots is how many EBS volumes can be attached, or 0 if that is not known.
 	volumeSlots  int
 	accelerators map[corev1.ResourceName]int64
@@ -63,15 +65,19 @@ func newInstanceType(info types.InstanceTypeInfo) (instanceType, bool) {
 			kind.capacityTypes = append(kind.capacityTypes, class)
 		}
 	}
-	interfaces := defaultCardInterfaces(info.NetworkInfo)
-	kind.networkPods = interfaces*(aws.ToInt32(info.NetworkInfo.Ipv4AddressesPerInterface)-1) + 2
+	kind.interfaces, kind.addresses = defaultCardInterfaces(info.NetworkInfo), aws.ToInt32(info.NetworkInfo.Ipv4AddressesPerInterface)
+	kind.nitro = info.Hypervisor == types.InstanceTypeHypervisorNitro || aws.ToBool(info.BareMetal)
+	if storage := info.InstanceStorageInfo; storage != nil && storage.NvmeSupport != types.EphemeralNvmeSupportUnsupported {
+		kind.localGB = aws.ToInt64(storage.TotalSizeInGB)
+	}
 	if ebs := info.EbsInfo; ebs != nil && ebs.MaximumEbsAttachments != nil {
 		kind.volumeSlots = int(*ebs.MaximumEbsAttachments)
 		if ebs.AttachmentLimitType == types.AttachmentLimitTypeShared {
 			// Each interface that the CNI adds takes a slot.
-			kind.volumeSlots -= int(interfaces) - 1
+			kind.volumeSlots -= int(kind.interfaces) - 1
 		}
 	}
+	kind.countDevices(info)
 	kind.describe(info)
 	return kind, kind.platform.arch != ""
 }
@@ -86,44 +92,16 @@ func defaultCardInterfaces(network *types.NetworkInfo) int32 {
 	return aws.ToInt32(network.MaximumNetworkInterfaces)
 }
 
-// familyPattern reads m7i-flex as m and 7, and u-6tb1 as u and 1.
-var familyPattern = regexp.MustCompile(`^([a-z]+)(?:-\d+tb)?(\d+)`)
-
-// describe fills in the labels and the accelerators.
-func (t *instanceType) describe(info types.InstanceTypeInfo) {
-	t.labels = map[string]string{}
-	label := func(name, value string) {
-		value = strings.ToLower(strings.ReplaceAll(value, " ", "-"))
-		if value != "" && len(validation.IsValidLabelValue(value)) == 0 {
-			t.labels[name] = value
-		}
-	}
-	count := func(name string, value int64) { label(name, strconv.FormatInt(value, 10)) }
-
-	family, size, _ := strings.Cut(t.name, ".")
-	label(ec2config.LabelFamily, family)
-	label(ec2config.LabelSize, size)
-	if match := familyPattern.FindStringSubmatch(family); match != nil {
-		label(ec2config.LabelCategory, match[1])
-		label(ec2config.LabelGeneration, match[2])
-	}
-	count(ec2config.LabelCPU, t.cpus)
-	count(ec2config.LabelMemory, t.memoryMiB)
-	label(ec2config.LabelHypervisor, string(info.Hypervisor))
-	if storage := info.InstanceStorageInfo; storage != nil && storage.NvmeSupport != types.EphemeralNvmeSupportUnsupported {
-		count(ec2config.LabelLocalNVMe, aws.ToInt64(storage.TotalSizeInGB))
-	}
+// countDevices also picks the variant of the image, which has their drivers.
+func (t *instanceType) countDevices(info types.InstanceTypeInfo) {
 	if info.GpuInfo != nil && len(info.GpuInfo.Gpus) > 0 {
 		gpu := info.GpuInfo.Gpus[0]
-		label(ec2config.LabelGPUName, aws.ToString(gpu.Name))
-		label(ec2config.LabelGPUManufacturer, aws.ToString(gpu.Manufacturer))
-		count(ec2config.LabelGPUCount, int64(aws.ToInt32(gpu.Count)))
-		if gpu.MemoryInfo != nil {
-			count(ec2config.LabelGPUMemory, int64(aws.ToInt32(gpu.MemoryInfo.SizeInMiB)))
-		}
-		if t.labels[ec2config.LabelGPUManufacturer] == variantNvidia {
-			t.platform.variant = variantNvidia
-			t.accelerators[resourceGPU] = int64(aws.ToInt32(gpu.Count))
+		if name, ok := gpuResources[strings.ToLower(aws.ToString(gpu.Manufacturer))]; ok {
+			// A type with a fraction of a GPU has a count of 0, and its driver shows one device.
+			t.accelerators[name] = int64(cmp.Or(aws.ToInt32(gpu.Count), aws.ToInt32(gpu.LogicalGpuCount)))
+			if name == resourceGPU {
+				t.platform.variant = variantNvidia
+			}
 		}
 	}
 	if info.NeuronInfo != nil && len(info.NeuronInfo.NeuronDevices) > 0 {
@@ -134,60 +112,4 @@ func (t *instanceType) describe(info types.InstanceTypeInfo) {
 			t.accelerators[resourceNeuronCore] = t.accelerators[resourceNeuron] * int64(aws.ToInt32(device.CoreInfo.Count))
 		}
 	}
-}
-
-// ownLabels are those that no kubelet or cloud controller would set by itself.
-func (t instanceType) ownLabels(capacityType string) map[string]string {
-	labels := make(map[string]string, 2*len(t.labels)+2)
-	for name, value := range t.labels {
-		labels[ec2config.LabelPrefix+name] = value
-		labels[ec2config.KarpenterLabelPrefix+name] = value
-	}
-	labels[providers.LabelCapacityType] = capacityType
-	labels[karpenterapi.LabelCapacityType] = capacityType
-	return labels
-}
-
-func (t instanceType) maxPods(config ec2config.Config) int32 {
-	if config.MaxPods != nil {
-		return *config.MaxPods
-	}
-	return t.networkPods
-}
-
-// allocatable estimates what the kubelet will report, erring low: a node that
-// turns out smaller than promised leaves its pods pending.
-func (t instanceType) allocatable(config ec2config.Config, podsDisk ec2config.Disk) corev1.ResourceList {
-	const (
-		mebibyte = 1 << 20
-		gibibyte = 1 << 30
-	)
-	memory := t.memoryMiB * 925 / 1000 // The hypervisor and the kernel keep the rest.
-	if t.platform.arch == archARM64 {
-		memory -= 64
-	}
-	memory -= 255 + 11*int64(max(t.networkPods, t.maxPods(config))) // Reserved for Kubernetes.
-	memory -= 100                                                   // The eviction threshold.
-
-	// The file system takes about 2%, the eviction threshold 10%, and Kubernetes 1Gi.
-	storage := int64(podsDisk.GiB())*gibibyte/mebibyte*88/100*mebibyte - gibibyte
-
-	allocatable := corev1.ResourceList{
-		corev1.ResourceCPU:              *resource.NewMilliQuantity(1000*t.cpus-reservedMilliCPU(t.cpus), resource.DecimalSI),
-		corev1.ResourceMemory:           *resource.NewQuantity(max(memory, 0)*mebibyte, resource.BinarySI),
-		corev1.ResourceEphemeralStorage: *resource.NewQuantity(max(storage, 0), resource.BinarySI),
-		corev1.ResourcePods:             *resource.NewQuantity(int64(t.maxPods(config)), resource.DecimalSI),
-	}
-	for name, count := range t.accelerators {
-		if count > 0 {
-			allocatable[name] = *resource.NewQuantity(count, resource.DecimalSI)
-		}
-	}
-	return allocatable
-}
-
-// reservedMilliCPU is 6% of the first core, 1% of the second, 0.5% of the next two and 0.25% of the rest.
-func reservedMilliCPU(cpus int64) int64 {
-	between := func(from, to int64) int64 { return max(min(cpus, to)-from, 0) }
-	return 60*between(0, 1) + 10*between(1, 2) + 5*between(2, 4) + (5*between(4, cpus)+1)/2
 }

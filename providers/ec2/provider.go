@@ -116,8 +116,7 @@ func parseConfig(pool providers.Pool) (ec2config.Config, error) {
 	if err != nil {
 		return config, err
 	}
-	family, _ := config.Image.Release()
-	_, err = userdata.Render(family, userdata.Node{}, config.UserData)
+	_, err = userdata.Render(config, userdata.Node{})
 	return config, badinput.Mark(err)
 }
 
@@ -137,8 +136,9 @@ func (p *provider) Describe(ctx context.Context, pool providers.Pool, nodes []pr
 		return providers.Description{}, err
 	}
 	description.Scoring, description.Refusals = resolved.scoring, resolved.fullZones()
+	known, _ := p.instanceTypes(ctx) // offer has just had them.
 	state.measured.learn(resolved, nodes, instances)
-	state.measured.correct(description.Offerings)
+	state.measured.correct(description.Offerings, func(name string) string { return resolved.images[known[name].platform].id })
 
 	var grouped []string
 	for _, instance := range instances {

@@ -10,34 +10,12 @@ import (
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/tenure-project/tenure/internal/ec2config"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/ec2/internal/prices"
 )
-
-func TestAllocatableOfAnM5Large(t *testing.T) {
-	kind := instanceType{platform: platform{arch: archAMD64}, cpus: 2, memoryMiB: 8192, networkPods: 29}
-	amounts := func(config ec2config.Config) map[corev1.ResourceName]string {
-		_, disk := config.AllDisks(eksRootDevice)
-		written := map[corev1.ResourceName]string{}
-		for name, amount := range kind.allocatable(config, disk) {
-			written[name] = amount.String()
-		}
-		return written
-	}
-	// 8192 less 7.5% is 7577; less 255, 11 for each pod and 100 for eviction.
-	assert.Equal(t, map[corev1.ResourceName]string{"cpu": "1930m", "memory": "6903Mi", "pods": "29", "ephemeral-storage": "16998Mi"}, amounts(ec2config.Config{}))
-	assert.Subset(t, amounts(ec2config.Config{MaxPods: new(int32(110))}), map[corev1.ResourceName]string{"memory": "6012Mi", "pods": "110"})
-	assert.Subset(t, amounts(ec2config.Config{MaxPods: new(int32(10))}), map[corev1.ResourceName]string{"memory": "6903Mi", "pods": "10"},
-		"AL2023 reserves by the interfaces, whatever maxPods says")
-
-	for cpus, want := range map[int64]int64{1: 60, 2: 70, 4: 80, 8: 90, 96: 310} {
-		assert.Equal(t, want, reservedMilliCPU(cpus), cpus)
-	}
-}
 
 func TestLabelsOfOddNames(t *testing.T) {
 	for name, want := range map[string][2]string{"m7i-flex.large": {"m", "7"}, "inf2.xlarge": {"inf", "2"}, "u-6tb1.metal": {"u", "1"}, "p6-b200.48xlarge": {"p", "6"}} {
@@ -98,17 +76,11 @@ func TestEmptyFleetReportsWhatMattersMost(t *testing.T) {
 	}
 }
 
-func TestSelectorValuesAreNoPatterns(t *testing.T) {
-	filters := selectorFilters(ec2config.Selector{Tags: map[string]string{"any": "*", "name": "a*b?"}}, "subnet-id", "vpc-1")
-	require.Len(t, filters, 3)
-	assert.Equal(t, []string{"vpc-1", "*", `a\*b\?`}, slices.Concat(filters[0].Values, filters[1].Values, filters[2].Values))
-}
-
 func TestAL2023IsNotOfferedOnTheFirstGraviton(t *testing.T) {
 	arm := platform{archARM64, variantStandard}
 	offered := func(alias, name string) bool {
 		place := resolvedConfig{config: ec2config.Config{Image: ec2config.Image{Alias: alias}}, zones: map[string]zone{"a": {}}, images: map[platform]image{arm: {}}}
-		kind := instanceType{name: name, platform: arm, zones: []string{"a"}, capacityTypes: []string{providers.OnDemand}, cpus: 2, memoryMiB: 4096}
+		kind := instanceType{name: name, platform: arm, zones: []string{"a"}, capacityTypes: []string{providers.OnDemand}, cpus: 2, memoryMiB: 4096, interfaces: 3, addresses: 10}
 		return len(place.offerings(kind, "us-east-1", prices.List{OnDemand: map[string]float64{name: 1}})) > 0
 	}
 	assert.False(t, offered("al2023@latest", "a1.large"))

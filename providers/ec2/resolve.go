@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -28,6 +27,8 @@ const resolvedMaxAge = 10 * time.Minute
 type resolvedConfig struct {
 	config  ec2config.Config
 	cluster userdata.Cluster
+	// version is that of Kubernetes, such as 1.35.
+	version string
 	scoring providers.Scoring
 	// countedAt is when the subnets' free addresses were read.
 	countedAt      time.Time
@@ -78,7 +79,7 @@ func (p *provider) resolveNow(ctx context.Context, pool providers.Pool) (*resolv
 	if err != nil {
 		return nil, err
 	}
-	found := &resolvedConfig{config: config, cluster: cluster.Cluster, scoring: cluster.scoring}
+	found := &resolvedConfig{config: config, cluster: cluster.Cluster, version: cluster.version, scoring: cluster.scoring}
 	if err := found.findSubnets(ctx, clients, cluster.vpc); err != nil {
 		return nil, err
 	}
@@ -170,9 +171,6 @@ func selectAll[T any](field, idFilter string, selectors []ec2config.Selector, vp
 	return all, nil
 }
 
-// wildcards are special in the values of EC2's filters.
-var wildcards = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`)
-
 func selectorFilters(selector ec2config.Selector, idFilter, vpc string) []types.Filter {
 	var filters []types.Filter
 	if vpc != "" {
@@ -181,12 +179,17 @@ func selectorFilters(selector ec2config.Selector, idFilter, vpc string) []types.
 	if selector.ID != "" {
 		filters = append(filters, awsapi.Filter(idFilter, selector.ID))
 	}
-	for _, key := range slices.Sorted(maps.Keys(selector.Tags)) {
-		value := selector.Tags[key]
-		if value != "*" {
-			value = wildcards.Replace(value)
-		}
-		filters = append(filters, awsapi.Filter("tag:"+key, value))
+	if selector.Name != "" {
+		filters = append(filters, awsapi.Filter("group-name", selector.Name))
+	}
+	return append(filters, tagFilters(selector.Tags)...)
+}
+
+// tagFilters leaves the values as they are, so EC2 takes * and ? for wildcards.
+func tagFilters(tags map[string]string) []types.Filter {
+	var filters []types.Filter
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		filters = append(filters, awsapi.Filter("tag:"+key, tags[key]))
 	}
 	return filters
 }

@@ -36,40 +36,68 @@ const (
 type template struct {
 	Data *types.RequestLaunchTemplateData
 	Tags []types.Tag
+	// role is set if the instance profile that Data names is Tenure's to make.
+	role string
 }
 
 func (t template) name() string { return "tenure-" + hashOf(t) }
 
 func (s *resolvedConfig) template(kind instanceType, capacityType string, request providers.LaunchRequest, tags map[string]string) (template, error) {
-	labels := kind.ownLabels(capacityType)
+	labels := s.ownLabels(kind, capacityType)
 	maps.Copy(labels, request.Labels)
-	family, _ := s.config.Image.Release()
-	userData, err := userdata.Render(family,
-		userdata.Node{Cluster: s.cluster, Labels: labels, Taints: request.Taints, MaxPods: kind.maxPods(s.config)}, s.config.UserData)
+	userData, err := userdata.Render(s.config, userdata.Node{Cluster: s.cluster, Labels: labels, Taints: request.Taints, MaxPods: kind.maxPods(s.config)})
 	if err != nil {
 		return template{}, awsapi.Misconfigured("%v", err)
-	}
-	profile := &types.LaunchTemplateIamInstanceProfileSpecificationRequest{Name: &s.config.InstanceProfile}
-	if strings.HasPrefix(s.config.InstanceProfile, "arn:") {
-		profile.Name, profile.Arn = nil, profile.Name
 	}
 	metadata := cmp.Or(s.config.MetadataOptions, &ec2config.MetadataOptions{})
 	image := s.images[kind.platform]
 	disks, _ := s.config.AllDisks(image.rootDevice)
-	return template{Tags: tagList(tags), Data: &types.RequestLaunchTemplateData{
+	data := &types.RequestLaunchTemplateData{
 		ImageId:             &image.id,
-		IamInstanceProfile:  profile,
-		SecurityGroupIds:    s.securityGroups,
+		IamInstanceProfile:  s.instanceProfile(),
 		BlockDeviceMappings: blockDevices(disks),
 		UserData:            aws.String(base64.StdEncoding.EncodeToString([]byte(userData))),
 		MetadataOptions: &types.LaunchTemplateInstanceMetadataOptionsRequest{
 			HttpEndpoint:            types.LaunchTemplateInstanceMetadataEndpointStateEnabled,
 			HttpTokens:              types.LaunchTemplateHttpTokensState(cmp.Or(metadata.HTTPTokens, "required")),
 			HttpPutResponseHopLimit: cmp.Or(metadata.HTTPPutResponseHopLimit, aws.Int32(1)),
+			HttpProtocolIpv6:        types.LaunchTemplateInstanceMetadataProtocolIpv6(metadata.HTTPProtocolIPv6),
 			// An account may switch this on by default, and a launch then fails on tags with a slash.
 			InstanceMetadataTags: types.LaunchTemplateInstanceMetadataTagsStateDisabled,
 		},
-	}}, nil
+	}
+	if s.config.DetailedMonitoring {
+		data.Monitoring = &types.LaunchTemplatesMonitoringRequest{Enabled: aws.Bool(true)}
+	}
+	// EC2 takes the security groups in one of the two places, never in both.
+	if data.NetworkInterfaces = s.networkInterfaces(); data.NetworkInterfaces == nil {
+		data.SecurityGroupIds = s.securityGroups
+	}
+	return template{Data: data, Tags: tagList(tags), role: s.config.RoleName()}, nil
+}
+
+func (s *resolvedConfig) instanceProfile() *types.LaunchTemplateIamInstanceProfileSpecificationRequest {
+	switch {
+	case s.config.Role != "":
+		return &types.LaunchTemplateIamInstanceProfileSpecificationRequest{Name: aws.String(s.profileName())}
+	case strings.HasPrefix(s.config.InstanceProfile, "arn:"):
+		return &types.LaunchTemplateIamInstanceProfileSpecificationRequest{Arn: &s.config.InstanceProfile}
+	}
+	return &types.LaunchTemplateIamInstanceProfileSpecificationRequest{Name: &s.config.InstanceProfile}
+}
+
+// networkInterfaces is nil where the subnet's own settings will do.
+func (s *resolvedConfig) networkInterfaces() []types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest {
+	if s.config.AssociatePublicIPAddress == nil && !s.cluster.IsIPv6() {
+		return nil
+	}
+	primary := types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest{
+		DeviceIndex: aws.Int32(0), Groups: s.securityGroups, DeleteOnTermination: aws.Bool(true), AssociatePublicIpAddress: s.config.AssociatePublicIPAddress,
+	}
+	if s.cluster.IsIPv6() {
+		primary.Ipv6AddressCount, primary.PrimaryIpv6 = aws.Int32(1), aws.Bool(true)
+	}
+	return []types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest{primary}
 }
 
 func blockDevices(disks []ec2config.Disk) []types.LaunchTemplateBlockDeviceMappingRequest {
@@ -103,18 +131,24 @@ func tagList(tags map[string]string) []types.Tag {
 
 // templates makes launch templates, and deletes the cluster's idle ones.
 type templates struct {
-	session *awsapi.Session
-	mu      sync.Mutex
+	session  *awsapi.Session
+	profiles *profiles
+	mu       sync.Mutex
 	// inUse is by name. Its Cached makes concurrent launches share one call.
 	inUse     awsapi.Memo[*awsapi.Cached[bool]]
 	collected time.Time
 }
 
 func newTemplates(session *awsapi.Session) *templates {
-	return &templates{session: session, inUse: awsapi.NewMemo[*awsapi.Cached[bool]](templateIdle)}
+	return &templates{session: session, profiles: newProfiles(session), inUse: awsapi.NewMemo[*awsapi.Cached[bool]](templateIdle)}
 }
 
 func (t *templates) ensure(ctx context.Context, clients *awsapi.Clients, wanted template) error {
+	if wanted.role != "" {
+		if err := t.profiles.ensure(ctx, clients, *wanted.Data.IamInstanceProfile.Name, wanted.role); err != nil {
+			return err
+		}
+	}
 	name := wanted.name()
 	t.mu.Lock()
 	made, ok := t.inUse.Get(name)

@@ -11,7 +11,7 @@ spec:
     - tags: {kubernetes.io/role/internal-elb: "1"}
     securityGroups:
     - tags: {aws:eks:cluster-name: demo}
-    instanceProfile: demo-nodes
+    role: demo-nodes
     image: {alias: al2023@latest}
     disks:
     - {device: /dev/xvda, size: 50Gi}

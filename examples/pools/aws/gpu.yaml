@@ -11,7 +11,7 @@ spec:
     - tags: {kubernetes.io/role/internal-elb: "1"}
     securityGroups:
     - tags: {aws:eks:cluster-name: demo}
-    instanceProfile: demo-nodes
+    role: demo-nodes
     image: {alias: bottlerocket@latest}
     disks:
     - {device: /dev/xvdb, size: 200Gi, throughput: 500}
@@ -23,6 +23,8 @@ spec:
     requirements:
     - {key: kubernetes.io/arch, operator: In, values: [amd64]}
     - {key: ec2.tenure.sh/instance-gpu-manufacturer, operator: In, values: [nvidia]}
+    # Whole GPUs only: a type with a fraction of one has a count of 0.
+    - {key: ec2.tenure.sh/instance-gpu-count, operator: Gt, values: ["0"]}
     taints:
     - {key: nvidia.com/gpu, effect: NoSchedule}
     limits: {nvidia.com/gpu: "64"}

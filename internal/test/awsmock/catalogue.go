@@ -41,6 +41,9 @@ func (c *Cloud) getParameters(k call) reply {
 	if err := json.Unmarshal(k.body, &request); err != nil || len(request.Names) > 10 {
 		return k.refuse("ValidationException", "give at most 10 names")
 	}
+	if !strings.Contains(string(k.body), "/aws/service/") {
+		return c.forward(k) // moto has the account's own.
+	}
 	for _, name := range request.Names {
 		switch {
 		case !imageParameter.MatchString(name):

@@ -59,6 +59,7 @@ type Cloud struct {
 	faults []*Fault
 	ec2State
 	groupState
+	settingsState
 }
 
 // NewCloud makes a fresh account.
@@ -72,6 +73,7 @@ func (m *Moto) NewCloud(t testing.TB) *Cloud {
 		calls:         map[string]int{},
 		ec2State:      newEC2State(),
 		groupState:    newGroupState(),
+		settingsState: newSettingsState(),
 	}
 	direct := config("http://" + m.address)
 	direct.HTTPClient = c.account

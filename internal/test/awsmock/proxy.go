@@ -72,7 +72,7 @@ func readCall(request *http.Request) call {
 	// A call goes on when its caller dies, as it does at AWS.
 	k := call{ctx: context.WithoutCancel(request.Context()), request: request, service: serviceOf(request), body: body}
 	switch k.service {
-	case "ec2", "autoscaling":
+	case "ec2", "autoscaling", "iam":
 		k.form, _ = url.ParseQuery(string(body))
 		k.action = k.form.Get("Action")
 	case "eks":
@@ -145,6 +145,7 @@ func (c *Cloud) nextFault(action string) Fault {
 }
 
 func (c *Cloud) answer(k call) reply {
+	c.record(k)
 	handlers := map[string]func(call) reply{
 		"CreateFleet":                         c.createFleet,
 		"CreateLaunchTemplate":                c.createLaunchTemplate,
@@ -156,6 +157,8 @@ func (c *Cloud) answer(k call) reply {
 		"DescribeInstanceTypes":               c.describeInstanceTypes,
 		"DescribeInstanceTypeOfferings":       c.describeOfferings,
 		"DescribeSpotPriceHistory":            c.describeSpotPrices,
+		"DescribeImages":                      c.describeImages,
+		"DescribeCluster":                     c.describeCluster,
 		"GetProducts":                         c.getProducts,
 		"GetParameters":                       c.getParameters,
 		"DescribeAutoScalingGroups":           c.describeGroups,

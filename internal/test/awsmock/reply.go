@@ -32,7 +32,7 @@ func (k call) refuse(code, message string) reply {
 	switch k.service {
 	case "ec2":
 		answer.body = fmt.Appendf(nil, "<Response><Errors>%s</Errors></Response>", detail)
-	case "autoscaling":
+	case "autoscaling", "iam":
 		answer.body = fmt.Appendf(nil, "<ErrorResponse>%s</ErrorResponse>", detail)
 	default:
 		answer.code, answer.body = code, jsonReply(map[string]string{"__type": code, "message": message}).body

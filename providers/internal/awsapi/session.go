@@ -17,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/pricing"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
@@ -53,6 +54,7 @@ type Clients struct {
 	EC2         *ec2.Client
 	AutoScaling *autoscaling.Client
 	EKS         *eks.Client
+	IAM         *iam.Client
 	SQS         *sqs.Client
 	SSM         *ssm.Client
 	// Pricing is nil in a partition that has no Pricing API.
@@ -89,6 +91,7 @@ func (s *Session) RegionClients(ctx context.Context) (*Clients, error) {
 		EC2:         ec2.NewFromConfig(cfg),
 		AutoScaling: autoscaling.NewFromConfig(cfg),
 		EKS:         eks.NewFromConfig(cfg),
+		IAM:         iam.NewFromConfig(cfg),
 		SQS:         sqs.NewFromConfig(cfg),
 		SSM:         ssm.NewFromConfig(cfg),
 	}

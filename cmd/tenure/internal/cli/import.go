@@ -60,13 +60,15 @@ error, and the other pools are still written.`,
 	return cmd
 }
 
-func readKarpenter(cmd *cobra.Command, g *globals, files []string, withClasses bool) (*karpenterimport.Input, error) {
+func readKarpenter(cmd *cobra.Command, g *globals, files []string, standalone bool) (*karpenterimport.Input, error) {
 	input := &karpenterimport.Input{}
-	if len(files) > 0 {
+	if len(files) > 0 && standalone {
+		return input, walkFiles(cmd, files, input.AddUpgraded)
+	} else if len(files) > 0 {
 		return input, walkFiles(cmd, files, input.Add)
 	}
 	resources := []schema.GroupVersionResource{karpenterapi.NodePools}
-	if withClasses {
+	if standalone {
 		resources = append(resources, karpenterapi.EC2NodeClasses)
 	}
 	return input, g.walkCluster(cmd.Context(), input.Add, resources...)

@@ -12,12 +12,10 @@ import (
 	"github.com/tenure-project/tenure/cmd/tenure/internal/karpenterimport"
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/internal/karpenterapi"
 	"github.com/tenure-project/tenure/internal/manifest"
 	"github.com/tenure-project/tenure/internal/textfile"
 )
-
-// autoModeGroup is the API group of the node classes of EKS Auto Mode.
-const autoModeGroup = "eks.amazonaws.com"
 
 // Input gathers what is known of a cluster.
 type Input struct {
@@ -118,7 +116,7 @@ func (in *Input) addNodePool(object manifest.Object) error {
 		}
 	}
 	_ = json.Unmarshal(object.JSON, &nodePool) // The importer names any fault.
-	if nodePool.Spec.Template.Spec.NodeClassRef.Group == autoModeGroup {
+	if nodePool.Spec.Template.Spec.NodeClassRef.Group == karpenterapi.AutoModeGroup {
 		return nil
 	}
 	in.nodePools[object.Name] = true

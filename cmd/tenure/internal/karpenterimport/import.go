@@ -26,6 +26,8 @@ import (
 type Input struct {
 	nodePools, nodeClasses []manifest.Object
 	notes                  []string
+	// kubelets holds, by name, the settings of v1beta1 NodePools that v1 has in the EC2NodeClass.
+	kubelets map[string]json.RawMessage
 }
 
 // Add passes over, in silence, any object that has nothing to do with Karpenter.
@@ -86,7 +88,7 @@ func (in *Input) Standalone() (Result, error) {
 	used := map[string]bool{}
 	result, err := in.convert(func(c *conversion) {
 		used[c.nodePool.Template.Spec.NodeClassRef.Name] = true
-		c.standalone(in.nodeClasses)
+		c.standalone(in.nodeClasses, in.kubelets[c.Name])
 	})
 	for _, class := range in.nodeClasses {
 		if !used[class.Name] {
@@ -106,7 +108,8 @@ func (in *Input) convert(fill func(*conversion)) (Result, error) {
 	for _, object := range slices.CompactFunc(objects, func(a, b manifest.Object) bool { return a.Name == b.Name }) {
 		c := &conversion{Pool: observing(object.Name)}
 		c.from = origin{object, c}
-		if decodeOnly(c.from, in.nodePools, &c.nodePool) {
+		if decodeOnly(c.from, in.nodePools, &c.nodePool) && c.isKarpenters() {
+			c.unscheduleEndlessFreezes()
 			fill(c)
 		}
 		if len(c.faults) == 0 {
@@ -129,6 +132,14 @@ type conversion struct {
 	faults   []error
 }
 
+func (c *conversion) isKarpenters() bool {
+	autoMode := c.nodePool.Template.Spec.NodeClassRef.Group == api.AutoModeGroup
+	if autoMode {
+		c.from.fail("spec.template.spec.nodeClassRef.group", "is %s, so EKS Auto Mode launches and retires these nodes, and no pool can hold them: leave this NodePool out", api.AutoModeGroup)
+	}
+	return !autoMode
+}
+
 // origin is an object that a conversion reads, and has things to say about.
 type origin struct {
 	manifest.Object
@@ -143,8 +154,7 @@ func (o origin) fail(field, format string, args ...any) {
 	o.into.faults = append(o.into.faults, fmt.Errorf("%s: %s: %s", o.Object, field, fmt.Sprintf(format, args...)))
 }
 
-// decodeOnly reads an object's spec, noting each field that spec has no place
-// for. It fails if another object of that name says something else.
+// decodeOnly reads an object's spec. It fails if another object of that name says something else.
 func decodeOnly[Spec any](from origin, all []manifest.Object, spec *Spec) bool {
 	raw := rawSpec(from.Object)
 	for _, other := range all {
@@ -157,42 +167,35 @@ func decodeOnly[Spec any](from origin, all []manifest.Object, spec *Spec) bool {
 		from.fail("spec", "is missing")
 		return false
 	}
-	unknown, err := strictjson.UnmarshalStrict(raw, spec, strictjson.DisallowUnknownFields)
+	return decode(from, "spec", raw, spec)
+}
+
+// decode reads the part of an object at path, noting each field that it has no place for.
+func decode[Part any](from origin, path string, raw []byte, into *Part) bool {
+	unknown, err := strictjson.UnmarshalStrict(raw, into, strictjson.DisallowUnknownFields)
 	if err != nil {
 		// This decoder says where, which the other does not always.
-		err = cmp.Or(textfile.DecodeStrictAt("spec", raw, new(Spec)), err)
+		err = cmp.Or(textfile.DecodeStrictAt(path, raw, new(Part)), err)
 		from.into.faults = append(from.into.faults, badinput.In(from.String(), err))
 		return false
 	}
 	for _, fault := range unknown {
 		if field, ok := errors.AsType[strictjson.FieldError](fault); ok {
-			from.note("spec."+field.FieldPath(), "has no equivalent, and is left out")
+			from.note(path+"."+field.FieldPath(), "has no equivalent, and is left out")
 		}
 	}
 	return true
 }
 
-// parts is what is read of an object besides its name.
-type parts struct {
-	Spec   any `json:"spec"`
-	Status struct {
-		InstanceProfile string `json:"instanceProfile"`
-	} `json:"status"`
-}
-
-func partsOf(object manifest.Object) parts {
-	var p parts
-	_ = json.Unmarshal(object.JSON, &p) // The object is JSON already, and an odd status is as good as none.
-	return p
-}
-
 // rawSpec is the object's spec with its keys in order, so that equal specs have equal text.
 func rawSpec(object manifest.Object) []byte {
-	spec := partsOf(object).Spec
-	if spec == nil {
+	var parts struct {
+		Spec any `json:"spec"`
+	}
+	if json.Unmarshal(object.JSON, &parts) != nil || parts.Spec == nil {
 		return nil
 	}
-	text, _ := json.Marshal(spec) // It has just been read.
+	text, _ := json.Marshal(parts.Spec) // It has just been read.
 	return text
 }
 

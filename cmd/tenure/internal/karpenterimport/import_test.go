@@ -52,18 +52,21 @@ func TestTheSample(t *testing.T) {
 func TestWhatCannotBeImportedNamesItsField(t *testing.T) {
 	for _, test := range []struct{ old, new, want string }{
 		{"al2023@v20260115", "windows2022@latest", `EC2NodeClass "general": spec.amiSelectorTerms[0].alias: is "windows2022@latest"`},
-		{"alias: al2023@v20260115", "name: my-image-*", "spec.amiSelectorTerms: must be one term"},
+		{"alias: al2023@v20260115", "name: my-image-*", "spec.amiSelectorTerms: as providerConfig, image.family"},
+		{"alias: al2023@v20260115}", "alias: al2023@v20260115}, {name: other}", "must be the only term"},
 		{"alias: al2023@v20260115", "id: ami-0123456789abcdef0", "spec.amiSelectorTerms: as providerConfig, image.family"},
 		{"role: nodes", "role: nodes\n  amiFamily: Custom", `spec.amiFamily: is "Custom"`},
 		{"role: nodes", "role: Node-${CLUSTER}", `spec.role: "Node-${CLUSTER}" still holds a variable`},
-		{"role: nodes", "role: all nodes", `spec.role: as providerConfig, instanceProfile is "all nodes"`},
-		{"id: sg-0123456789abcdef0", "name: nodes", "spec.securityGroupSelectorTerms[0].name"},
+		{"role: nodes", "role: all nodes", `spec.role: as providerConfig, role is "all nodes"`},
+		{"systemReserved: {cpu: 100m}", "evictionSoft: {memory.available: 5%}", "spec.kubelet: as providerConfig, kubelet.evictionSoftGracePeriod"},
+		{"beta.kubernetes.io/arch, operator: In, values: [arm64]", "karpenter.k8s.aws/instance-tenancy, operator: In, values: [dedicated]", "no dedicated instances"},
+		{"0 9 * * mon-fri", "TZ=UTC", "schedule"},
 		{"volumeSize: 50Gi", "volumeSize: 50 GB", "spec.blockDeviceMappings[0].ebs.volumeSize"},
 		{"metadata:\n  name: general", "metadata:\n  name: other", `nodeClassRef.name: there is no EC2NodeClass "general"`},
 		{"kind: EC2NodeClass, name", "kind: AKSNodeClass, name", "nodeClassRef.kind"},
 		{"beta.kubernetes.io/arch, operator: In, values: [arm64]", "kubernetes.io/os, operator: In, values: [windows]", "requirements[1]: kubernetes.io/os rules out linux"},
 		{"[spot, on-demand]", "[Spot]", "they allow no karpenter.sh/capacity-type"},
-		{"operator: In, values: [red, blue]", "operator: Within, values: [red, blue]", `requirements[5]: no value of "team"`},
+		{"operator: In, values: [red, blue]", "operator: Within, values: [red, blue]", `requirements[6]: no value of "team"`},
 		{"expireAfter: 240h", "expireAfter: ten days", `NodePool "web": spec.template.spec.expireAfter`},
 		{"expireAfter: 240h", "expireAfter: 0s", "at birth"},
 		{"weight: 10", "weight: heavy", "spec.weight"},
@@ -71,7 +74,7 @@ func TestWhatCannotBeImportedNamesItsField(t *testing.T) {
 		{"[Underutilized]", "[Underutilised]", "spec.disruption.budgets[2].reasons"},
 		{"mon-fri", "weekdays", "schedule"},
 		{"name: batch", "name: web", "has a different NodePool of this name"},
-		{"karpenter.sh/v1", "karpenter.sh/v1beta1", "apiVersion"},
+		{"karpenter.sh/v1", "karpenter.sh/v1alpha5", "apiVersion"},
 		{"kind: NodePool", "kind: NodeClaim", "found no NodePool"},
 	} {
 		_, err := standalone.convert(t, test.old, test.new)
@@ -141,7 +144,7 @@ func TestAMisspeltKindIsNamed(t *testing.T) {
 }
 
 func TestUsersTextStaysInItsComment(t *testing.T) {
-	result, err := standalone.convert(t, "instanceStorePolicy:", `"a\nkind: Secret\u2028b: c\Nd: e\rf: g":`)
+	result, err := standalone.convert(t, "placementGroupSelector:", `"a\nkind: Secret\u2028b: c\Nd: e\rf: g":`)
 	require.NoError(t, err)
 	text, err := result.YAML()
 	require.NoError(t, err)

@@ -20,6 +20,8 @@ const (
 	fieldExpireAfter = "spec.template.spec.expireAfter"
 	fieldGracePeriod = "spec.template.spec.terminationGracePeriod"
 	fieldBudgets     = "spec.disruption.budgets"
+
+	fieldConsolidationPolicy = "spec.disruption.consolidationPolicy"
 )
 
 var defaultBudget = intstr.FromString("10%")
@@ -118,9 +120,10 @@ func (c *conversion) expiry() bool {
 		return true
 	}
 	// Karpenter guarantees this lifetime. Starting a tenth early gives the budget time to spread the nodes out.
+	// That early start is Graceful, since Karpenter overrides no protected pod before the lifetime ends.
 	early, maxAge := duration.Format((after - after/10).Truncate(time.Second)), duration.Format(after+c.Spec.Drain.GracePeriod.Or(0))
-	c.Spec.Policies.Expiration = builtin(map[string]string{"after": early, "mode": string(v1alpha1.Eventual), "maxAge": maxAge})
-	c.from.note(fieldExpireAfter, "expiry now starts after %s, within the budget; no node outlives %s, as before", early, maxAge)
+	c.Spec.Policies.Expiration = builtin(map[string]string{"after": early, "mode": string(v1alpha1.Graceful), "maxAge": maxAge})
+	c.from.note(fieldExpireAfter, "expiry now starts after %s, within the budget and if no pod blocks it; no node outlives %s, as before", early, maxAge)
 	return true
 }
 
@@ -142,8 +145,8 @@ func (c *conversion) budgets(handed ...string) {
 	for i, from := range c.nodePool.Disruption.Budgets {
 		field := fmt.Sprintf("%s[%d]", fieldBudgets, i)
 		for _, reason := range from.Reasons {
-			if !slices.Contains([]string{api.Drifted, api.Empty, api.Underutilized}, reason) {
-				c.from.fail(field+".reasons", "%q is not allowed: give Drifted, Empty or Underutilized", reason)
+			if !slices.Contains([]string{api.Drifted, api.Empty, api.Underutilized, api.Unhealthy}, reason) {
+				c.from.fail(field+".reasons", "%q is not allowed: give Drifted, Empty, Underutilized or Unhealthy", reason)
 			}
 		}
 		budget := v1alpha1.Budget{Nodes: from.Nodes, Schedule: from.Schedule}
@@ -158,6 +161,9 @@ func (c *conversion) budgets(handed ...string) {
 				budget.Reasons = append(budget.Reasons, v1alpha1.Reason(reason))
 				limited[reason] = limited[reason] || from.Schedule == ""
 			}
+		}
+		if slices.Contains(from.Reasons, api.Unhealthy) {
+			budget.Reasons = append(budget.Reasons, v1alpha1.Unhealthy)
 		}
 		switch {
 		case len(from.Reasons) == 0 && !from.Zero():

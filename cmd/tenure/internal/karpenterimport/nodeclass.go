@@ -18,33 +18,35 @@ import (
 // nodeClass has only the fields of an EC2NodeClass that the importer deals with,
 // so that all others, even those of later versions, are named as left out.
 type nodeClass struct {
-	Subnets         []selectorTerm    `json:"subnetSelectorTerms"`
-	SecurityGroups  []selectorTerm    `json:"securityGroupSelectorTerms"`
-	Images          []imageTerm       `json:"amiSelectorTerms"`
-	AMIFamily       string            `json:"amiFamily"`
-	Role            string            `json:"role"`
-	InstanceProfile string            `json:"instanceProfile"`
-	UserData        string            `json:"userData"`
-	Tags            map[string]string `json:"tags"`
-	Disks           []deviceMapping   `json:"blockDeviceMappings"`
-	Kubelet         struct {
-		MaxPods *int32 `json:"maxPods"`
-	} `json:"kubelet"`
+	Subnets         []ec2config.Selector `json:"subnetSelectorTerms"`
+	SecurityGroups  []ec2config.Selector `json:"securityGroupSelectorTerms"`
+	Images          []imageTerm          `json:"amiSelectorTerms"`
+	AMIFamily       string               `json:"amiFamily"`
+	Role            string               `json:"role"`
+	InstanceProfile string               `json:"instanceProfile"`
+	UserData        string               `json:"userData"`
+	Tags            map[string]string    `json:"tags"`
+	Disks           []deviceMapping      `json:"blockDeviceMappings"`
+	Kubelet         kubelet              `json:"kubelet"`
 	MetadataOptions struct {
 		ec2config.MetadataOptions
-		HTTPEndpoint     string `json:"httpEndpoint"`
-		HTTPProtocolIPv6 string `json:"httpProtocolIPv6"`
+		HTTPEndpoint string `json:"httpEndpoint"`
 	} `json:"metadataOptions"`
+	InstanceStorePolicy      string `json:"instanceStorePolicy"`
+	DetailedMonitoring       bool   `json:"detailedMonitoring"`
+	AssociatePublicIPAddress *bool  `json:"associatePublicIPAddress"`
 }
 
-type selectorTerm struct {
-	ec2config.Selector
-	Name string `json:"name"`
+type kubelet struct {
+	ec2config.Kubelet
+	MaxPods *int32 `json:"maxPods"`
 }
 
 type imageTerm struct {
-	Alias string `json:"alias"`
-	ID    string `json:"id"`
+	ec2config.Selector
+	Alias        string `json:"alias"`
+	Owner        string `json:"owner"`
+	SSMParameter string `json:"ssmParameter"`
 }
 
 type deviceMapping struct {
@@ -61,7 +63,7 @@ type deviceMapping struct {
 	} `json:"ebs"`
 }
 
-func (c *conversion) providerConfig(classes []manifest.Object) {
+func (c *conversion) providerConfig(classes []manifest.Object, betaKubelet json.RawMessage) {
 	const field = "spec.template.spec.nodeClassRef"
 	ref := c.nodePool.Template.Spec.NodeClassRef
 	if ref.Kind != "EC2NodeClass" {
@@ -75,25 +77,34 @@ func (c *conversion) providerConfig(classes []manifest.Object) {
 	}
 	from := origin{classes[at], c}
 	var class nodeClass
-	if !decodeOnly(from, classes, &class) {
+	if !decodeOnly(from, classes, &class) || betaKubelet != nil && !decode(c.from, fieldBetaKubelet, betaKubelet, &class.Kubelet) {
 		return
 	}
 	faults := len(c.faults)
 	config := ec2config.Config{
-		Subnets:         selectors(from, "spec.subnetSelectorTerms", class.Subnets),
-		SecurityGroups:  selectors(from, "spec.securityGroupSelectorTerms", class.SecurityGroups),
-		InstanceProfile: class.instanceProfile(from),
-		Image:           class.image(from),
-		Disks:           class.disks(from),
-		Tags:            class.tags(from),
-		MetadataOptions: class.metadataOptions(from),
-		UserData:        class.UserData,
-		MaxPods:         class.Kubelet.MaxPods,
+		Subnets:                  class.Subnets,
+		SecurityGroups:           class.SecurityGroups,
+		Role:                     class.role(from),
+		InstanceProfile:          class.InstanceProfile,
+		Image:                    class.image(from),
+		Disks:                    class.disks(from),
+		Tags:                     class.tags(from),
+		MetadataOptions:          class.metadataOptions(from),
+		UserData:                 class.UserData,
+		MaxPods:                  class.Kubelet.MaxPods,
+		Kubelet:                  class.Kubelet.Kubelet,
+		InstanceStorePolicy:      class.InstanceStorePolicy,
+		DetailedMonitoring:       class.DetailedMonitoring,
+		AssociatePublicIPAddress: class.AssociatePublicIPAddress,
+	}
+	if family, _ := config.Image.Release(); family == ec2config.Bottlerocket && config.Kubelet.PodsPerCore > 0 {
+		config.Kubelet.PodsPerCore = 0
+		from.note("spec.kubelet.podsPerCore", "is left out, since Karpenter ignores it on Bottlerocket")
 	}
 	if err := config.Validate(); err != nil && len(c.faults) == faults {
 		for line := range strings.Lines(err.Error()) {
 			fault := strings.TrimPrefix(strings.TrimSpace(line), ec2config.Path+".")
-			from.fail(class.sourceOf(fault), "as providerConfig, %s", fault)
+			from.fail(sourceOf(fault), "as providerConfig, %s", fault)
 		}
 	}
 	raw, err := json.Marshal(config)
@@ -104,11 +115,8 @@ func (c *conversion) providerConfig(classes []manifest.Object) {
 }
 
 // sourceOf names the field that a fault of the providerConfig comes from.
-func (n nodeClass) sourceOf(fault string) string {
+func sourceOf(fault string) string {
 	field := fault[:max(0, strings.IndexAny(fault, " .["))]
-	if field == "instanceProfile" && n.InstanceProfile == "" {
-		return "spec.role"
-	}
 	renamed := map[string]string{
 		"subnets": "subnetSelectorTerms", "securityGroups": "securityGroupSelectorTerms",
 		"image": "amiSelectorTerms", "disks": "blockDeviceMappings", "maxPods": "kubelet.maxPods",
@@ -116,51 +124,53 @@ func (n nodeClass) sourceOf(fault string) string {
 	return "spec." + cmp.Or(renamed[field], field)
 }
 
-func selectors(from origin, field string, terms []selectorTerm) []ec2config.Selector {
-	var all []ec2config.Selector
-	for i, term := range terms {
-		if term.Name != "" {
-			from.fail(fmt.Sprintf("%s[%d].name", field, i), "%q has no equivalent: select by id or tags", term.Name)
-		}
-		all = append(all, term.Selector)
-	}
-	return all
-}
-
-func (n nodeClass) instanceProfile(from origin) string {
-	if n.InstanceProfile != "" || n.Role == "" {
-		return n.InstanceProfile
-	}
-	if made := partsOf(from.Object).Status.InstanceProfile; made != "" {
-		from.note("spec.role", "the pool borrows the instance profile that Karpenter made for it, which goes with the EC2NodeClass: make one of your own first")
-		return made
-	}
+func (n nodeClass) role(from origin) string {
 	if strings.Contains(n.Role, "$") {
 		from.fail("spec.role", "%q still holds a variable: fill it in first, as envsubst does", n.Role)
 	}
-	from.note("spec.role", "Tenure makes no instance profile: make one named %s that holds this role, or change providerConfig.instanceProfile", n.Role)
 	return n.Role
 }
 
 func (n nodeClass) image(from origin) ec2config.Image {
-	const remedy = "the ec2 provider joins only AL2023 and Bottlerocket: keep Karpenter for these nodes, or change the image"
-	family := ec2config.Family(n.AMIFamily)
-	if family != "" && family != ec2config.AL2023 && family != ec2config.Bottlerocket {
-		from.fail("spec.amiFamily", "is %q, and %s", family, remedy)
-		return ec2config.Image{}
+	const (
+		field  = "spec.amiSelectorTerms"
+		remedy = "the ec2 provider joins only AL2023 and Bottlerocket: keep Karpenter for these nodes, or change the image"
+	)
+	image := ec2config.Image{Family: ec2config.Family(n.AMIFamily)}
+	if image.Family != "" && image.Family != ec2config.AL2023 && image.Family != ec2config.Bottlerocket {
+		from.fail("spec.amiFamily", "is %q, and %s", image.Family, remedy)
+		return image
 	}
-	if len(n.Images) != 1 || n.Images[0] == (imageTerm{}) {
-		from.fail("spec.amiSelectorTerms", "must be one term, with an alias or an id: a pool has one image, and looks none up by name, tag or SSM parameter")
-		return ec2config.Image{}
+	for i, term := range n.Images {
+		field := fmt.Sprintf("%s[%d]", field, i)
+		if term.Alias != "" {
+			image = ec2config.Image{Alias: term.Alias}
+			if known, _ := image.Release(); known == "" {
+				from.fail(field+".alias", "is %q, and %s", term.Alias, remedy)
+			} else if len(n.Images) > 1 {
+				from.fail(field+".alias", "must be the only term: remove it or the others")
+			}
+			return image
+		}
+		image.Selectors = append(image.Selectors, term.selector(from, field))
 	}
-	if id := n.Images[0].ID; id != "" {
-		return ec2config.Image{ID: id, Family: family}
-	}
-	image := ec2config.Image{Alias: n.Images[0].Alias}
-	if known, _ := image.Release(); known == "" {
-		from.fail("spec.amiSelectorTerms[0].alias", "is %q, and %s", image.Alias, remedy)
+	if len(n.Images) == 1 && n.Images[0].ID != "" {
+		image.ID, image.Selectors = n.Images[0].ID, nil
 	}
 	return image
+}
+
+func (t imageTerm) selector(from origin, field string) ec2config.ImageSelector {
+	selector := ec2config.ImageSelector{Selector: t.Selector, SSMParameter: t.SSMParameter}
+	switch {
+	case t.Owner != "":
+		selector.Owners = []string{t.Owner}
+	case t.Name == "" && len(t.Tags) > 0:
+		from.note(field+".tags", "now match only the images of this account and of Amazon: add owners for one that another account shares")
+	case t.SSMParameter != "" && !strings.HasPrefix(t.SSMParameter, "/aws/service/"):
+		from.note(field+".ssmParameter", "Tenure's IAM role must be allowed to read it: give the stack ImageParameters=%s", t.SSMParameter)
+	}
+	return selector
 }
 
 func (n nodeClass) disks(from origin) []ec2config.Disk {
@@ -169,6 +179,9 @@ func (n nodeClass) disks(from origin) []ec2config.Disk {
 		ebs := mapping.EBS
 		if ebs.DeleteOnTermination != nil && !*ebs.DeleteOnTermination {
 			from.note(fmt.Sprintf("spec.blockDeviceMappings[%d].ebs.deleteOnTermination", i), "false has no equivalent: the volume is deleted with its instance")
+		}
+		if ebs.Encrypted == nil {
+			from.note(fmt.Sprintf("spec.blockDeviceMappings[%d].ebs.encrypted", i), "is not set, so the volume followed the account's default, and is now always encrypted")
 		}
 		disks = append(disks, ec2config.Disk{
 			Device: mapping.DeviceName, Size: ebs.VolumeSize, Type: ebs.VolumeType, IOPS: ebs.IOPS, Throughput: ebs.Throughput,
@@ -194,8 +207,8 @@ func (n nodeClass) metadataOptions(from origin) *ec2config.MetadataOptions {
 	if options.HTTPEndpoint == "disabled" {
 		from.note("spec.metadataOptions.httpEndpoint", "disabled has no equivalent: the metadata service is on")
 	}
-	if options.HTTPProtocolIPv6 == "enabled" {
-		from.note("spec.metadataOptions.httpProtocolIPv6", "enabled has no equivalent, and is left out")
+	if options.HTTPProtocolIPv6 == "disabled" {
+		options.HTTPProtocolIPv6 = "" // It is the default.
 	}
 	if options.MetadataOptions == (ec2config.MetadataOptions{}) {
 		return nil

@@ -1,6 +1,8 @@
 package karpenterimport
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,9 +20,15 @@ import (
 	"github.com/tenure-project/tenure/providers"
 )
 
-const fieldRequirements = "spec.template.spec.requirements"
+const (
+	fieldRequirements = "spec.template.spec.requirements"
 
-func (c *conversion) standalone(classes []manifest.Object) {
+	labelTenancy    = ec2config.KarpenterLabelPrefix + "instance-tenancy"
+	labelHypervisor = ec2config.KarpenterLabelPrefix + ec2config.LabelHypervisor
+	labelGPUCount   = ec2config.KarpenterLabelPrefix + ec2config.LabelGPUCount
+)
+
+func (c *conversion) standalone(classes []manifest.Object, betaKubelet json.RawMessage) {
 	template := c.nodePool.Template
 	c.Spec.Provider = "ec2"
 	c.Spec.Launch = &v1alpha1.LaunchSpec{
@@ -42,7 +50,7 @@ func (c *conversion) standalone(classes []manifest.Object) {
 	c.drift()
 	c.consolidation()
 	c.budgets(api.Drifted, api.Empty, api.Underutilized)
-	c.providerConfig(classes)
+	c.providerConfig(classes, betaKubelet)
 	c.Changes = []string{
 		fmt.Sprintf("When you set enforcement to Enforce, stop NodePool %s from launching, or both will launch for the same pods:", c.Name),
 		fmt.Sprintf(`  kubectl patch nodepool %s --type merge -p '{"spec":{"limits":{"cpu":"0"}}}'`, c.Name),
@@ -53,7 +61,7 @@ func (c *conversion) standalone(classes []manifest.Object) {
 }
 
 func (c *conversion) consolidation() {
-	const field = "spec.disruption.consolidationPolicy"
+	const field = fieldConsolidationPolicy
 	disruption := c.nodePool.Disruption
 	c.Spec.Consolidation.When = v1alpha1.WhenEmptyOrUnderutilized
 	switch disruption.ConsolidationPolicy {
@@ -67,11 +75,12 @@ func (c *conversion) consolidation() {
 	}
 	if disruption.ConsolidateAfter == api.Never || c.nodePool.Replicas != nil {
 		c.Spec.Consolidation.When = v1alpha1.WhenNever
-	} else if disruption.ConsolidateAfter != "" {
-		if idleFor := c.duration("spec.disruption.consolidateAfter", disruption.ConsolidateAfter); idleFor > 0 {
-			c.Spec.Policies.Candidate = builtin(map[string]string{"idleFor": duration.Format(idleFor)})
-		}
+		return
 	}
+	// Karpenter waits for consolidateAfter alone, so Tenure's two other waits are switched off.
+	idleFor := c.duration("spec.disruption.consolidateAfter", cmp.Or(disruption.ConsolidateAfter, "0s"))
+	c.Spec.Policies.Candidate = builtin(map[string]string{"idleFor": duration.Format(idleFor), "minTTL": "0s"})
+	c.Spec.Consolidation.StabilizationWindow = "0s"
 }
 
 func (c *conversion) requirements() {
@@ -100,6 +109,8 @@ func (c *conversion) requirements() {
 		case key == api.LabelCapacityType:
 		case key == corev1.LabelOSStable && !spec.Requirements.Allow(key, "linux"):
 			c.from.fail(field, "%s rules out linux, and the ec2 provider launches nothing else: keep this NodePool, and import it without --standalone", key)
+		case key == labelTenancy && !spec.Requirements.Allow(key, "default"):
+			c.from.fail(field, "%s rules out default, and the ec2 provider launches no dedicated instances: keep this NodePool, and import it without --standalone", key)
 		case !spec.WellKnown(key):
 			if value, ok := launch.Labels[key]; !ok && !r.Met(nil) {
 				c.from.fail(field, "no value of %q meets it", key)
@@ -110,11 +121,30 @@ func (c *conversion) requirements() {
 			c.from.note(field, "Tenure's nodes have no label %s, so this is left out and narrows nothing", key)
 		default:
 			launch.Requirements = append(launch.Requirements, selectorRequirement(key, r))
+			// Karpenter gives bare metal an empty hypervisor, and Tenure none.
+			if key == labelHypervisor && r.Operator == corev1.NodeSelectorOpNotIn && slices.Contains(r.Values, "") {
+				launch.Requirements = append(launch.Requirements, corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpExists})
+			}
 		}
+	}
+	if mayGetFractionalGPUs(spec.Requirements) {
+		launch.Requirements = append(launch.Requirements, corev1.NodeSelectorRequirement{Key: labelGPUCount, Operator: corev1.NodeSelectorOpNotIn, Values: []string{"0"}})
 	}
 	launch.Requirements = append(launch.Requirements, corev1.NodeSelectorRequirement{
 		Key: providers.LabelCapacityType, Operator: corev1.NodeSelectorOpIn, Values: c.capacityTypes(spec.Requirements),
 	})
+}
+
+// mayGetFractionalGPUs reports whether types with a fraction of a GPU are allowed, but not asked for.
+// Karpenter counts no GPU on them. Tenure counts one, so they would be the cheapest choice for every GPU pod.
+func mayGetFractionalGPUs(requirements api.Requirements) bool {
+	const prefix = ec2config.KarpenterLabelPrefix
+	namesTypes := slices.ContainsFunc(requirements, func(r api.Requirement) bool {
+		return r.Operator == corev1.NodeSelectorOpIn &&
+			slices.Contains([]string{corev1.LabelInstanceTypeStable, prefix + ec2config.LabelFamily, labelGPUCount}, api.CanonicalLabel(r.Key))
+	})
+	category := prefix + ec2config.LabelCategory
+	return !namesTypes && requirements.Allow(labelGPUCount, "0") && (requirements.Allow(category, "g") || requirements.Allow(category, "gr"))
 }
 
 // offered reports whether the ec2 provider's offerings carry the label.

@@ -15,6 +15,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
+
+	"github.com/tenure-project/tenure/internal/ec2config"
 )
 
 const (
@@ -32,8 +34,14 @@ type nodeConfig struct {
 			CertificateAuthority string `json:"certificateAuthority"`
 			CIDR                 string `json:"cidr"`
 		} `json:"cluster"`
+		Instance struct {
+			LocalStorage struct {
+				Strategy string `json:"strategy"`
+			} `json:"localStorage"`
+		} `json:"instance,omitzero"`
 		Kubelet struct {
 			Config struct {
+				ec2config.Kubelet
 				MaxPods            int32          `json:"maxPods"`
 				RegisterWithTaints []corev1.Taint `json:"registerWithTaints,omitempty"`
 			} `json:"config"`
@@ -52,8 +60,8 @@ func typed(contentType, body string) part {
 }
 
 // al2023 puts Tenure's NodeConfig last, because nodeadm lets later ones win.
-func al2023(node Node, extra string) (string, error) {
-	parts, err := split(extra)
+func al2023(pool ec2config.Config, node Node) (string, error) {
+	parts, err := split(pool.UserData)
 	if err != nil {
 		return "", err
 	}
@@ -62,6 +70,8 @@ func al2023(node Node, extra string) (string, error) {
 	cluster.Name, cluster.APIServerEndpoint = node.Cluster.Name, node.Cluster.Endpoint
 	cluster.CertificateAuthority, cluster.CIDR = node.Cluster.CertificateAuthority, node.Cluster.ServiceCIDR
 	kubelet.Config.MaxPods, kubelet.Config.RegisterWithTaints = node.MaxPods, node.Taints
+	kubelet.Config.Kubelet = pool.Kubelet
+	config.Spec.Instance.LocalStorage.Strategy = pool.InstanceStorePolicy
 	if len(node.Labels) > 0 {
 		kubelet.Flags = []string{"--node-labels=" + labels.Set(node.Labels).String()}
 	}
@@ -73,7 +83,7 @@ func al2023(node Node, extra string) (string, error) {
 	var text strings.Builder
 	writer := multipart.NewWriter(&text)
 	// A text cannot hold its own hash, so no part can end the document early.
-	if err := writer.SetBoundary(fmt.Sprintf("%.16x", sha256.Sum256([]byte(extra+string(body))))); err != nil {
+	if err := writer.SetBoundary(fmt.Sprintf("%.16x", sha256.Sum256([]byte(pool.UserData+string(body))))); err != nil {
 		return "", err
 	}
 	fmt.Fprintf(&text, "MIME-Version: 1.0\r\nContent-Type: multipart/mixed; boundary=%q\r\n\r\n", writer.Boundary())

@@ -2,8 +2,11 @@
 package userdata
 
 import (
+	"compress/gzip"
 	"fmt"
+	"io"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -25,6 +28,19 @@ type Cluster struct {
 	ServiceCIDR          string
 }
 
+// IsIPv6 reports whether the cluster's pods and services have IPv6 addresses.
+func (c Cluster) IsIPv6() bool { return strings.Contains(c.ServiceCIDR, ":") }
+
+// dnsAddress is where EKS puts the cluster's DNS service: the tenth address of the service range.
+func (c Cluster) dnsAddress() (string, bool) {
+	services, err := netip.ParsePrefix(c.ServiceCIDR)
+	address := services.Masked().Addr()
+	for range 10 {
+		address = address.Next()
+	}
+	return address.String(), err == nil
+}
+
 // Node is what a node registers with.
 type Node struct {
 	Cluster Cluster
@@ -33,9 +49,9 @@ type Node struct {
 	MaxPods int32
 }
 
-// Render gives the node's user data. extra is the pool's own, and cannot undo
-// the rest. The same input always gives the same text.
-func Render(family ec2config.Family, node Node, extra string) (string, error) {
+// Render gives the node's user data. The pool's own cannot undo the rest.
+// The same input always gives the same bytes.
+func Render(config ec2config.Config, node Node) (string, error) {
 	labels := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(node.Labels)) {
 		// Labels go into a kubelet flag, where a comma or a space would start something else.
@@ -49,18 +65,31 @@ func Render(family ec2config.Family, node Node, extra string) (string, error) {
 	node.Labels = labels
 
 	render := al2023
-	if family == ec2config.Bottlerocket {
+	if family, _ := config.Image.Release(); family == ec2config.Bottlerocket {
 		render = bottlerocket
 	}
 	// A byte-order mark or a carriage return in a script's first line keeps it from running.
-	text, err := render(node, strings.ReplaceAll(strings.TrimPrefix(extra, "\ufeff"), "\r\n", "\n"))
+	config.UserData = strings.ReplaceAll(strings.TrimPrefix(config.UserData, "\ufeff"), "\r\n", "\n")
+	text, err := render(config, node)
 	if err != nil {
 		return "", fmt.Errorf("%s.userData %w", ec2config.Path, err)
+	}
+	if len(text) > maxSize {
+		text = compressed(text)
 	}
 	if len(text) > maxSize {
 		return "", fmt.Errorf("the user data comes to %d bytes, and EC2 takes %d: shorten %s.userData, or the pool's labels and taints", len(text), maxSize, ec2config.Path)
 	}
 	return text, nil
+}
+
+// compressed is in gzip, which both families read.
+func compressed(text string) string {
+	var out strings.Builder
+	writer := gzip.NewWriter(&out)
+	_, _ = io.WriteString(writer, text) // A Builder takes any write.
+	_ = writer.Close()
+	return out.String()
 }
 
 // kubeletMaySet leaves out the labels in Kubernetes' own namespaces, with most

@@ -11,7 +11,7 @@ spec:
       karpenter.sh/nodepool: batch
   provider: karpenter
 ---
-# NodePool web: spec.template.spec.expireAfter: expiry now starts after 9d, within the budget; no node outlives 10d2h, as before
+# NodePool web: spec.template.spec.expireAfter: expiry now starts after 9d, within the budget and if no pod blocks it; no node outlives 10d2h, as before
 # When you set enforcement to Enforce, hand over expiry and drift in one change to NodePool web:
 #   spec.disruption.budgets: add {"nodes":"0","reasons":["Drifted"]}
 #   spec.template.spec.expireAfter: Never
@@ -43,5 +43,5 @@ spec:
     - settings:
         after: 9d
         maxAge: 10d2h
-        mode: Eventual
+        mode: Graceful
   provider: karpenter

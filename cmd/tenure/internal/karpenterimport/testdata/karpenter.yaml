@@ -21,6 +21,7 @@ spec:
       - {key: karpenter.k8s.aws/instance-generation, operator: Gte, values: ["6"], minValues: 2}
       - {key: karpenter.k8s.aws/instance-cpu, operator: Lte, values: ["32"]}
       - {key: karpenter.k8s.aws/instance-network-bandwidth, operator: Gt, values: ["5000"]}
+      - {key: karpenter.k8s.aws/capacity-reservation-type, operator: NotIn, values: [capacity-block]}
       - {key: team, operator: In, values: [red, blue]}
   disruption:
     consolidationPolicy: WhenEmpty
@@ -57,7 +58,10 @@ spec:
   metadataOptions: {httpEndpoint: enabled, httpPutResponseHopLimit: 2}
   kubelet: {maxPods: 110, systemReserved: {cpu: 100m}}
   instanceStorePolicy: RAID0
-  tags: {cost-centre: "42", karpenter.sh/discovery: shop}
+  detailedMonitoring: true
+  associatePublicIPAddress: false
+  placementGroupSelector: {name: close}
+  tags: {cost-centre: "42", karpenter.sh/discovery: shop, karpenter.sh/nodepool: web}
   userData: |
     #!/bin/bash
     echo hello

@@ -1,9 +1,8 @@
 ---
 # NodePool batch: spec.template.spec.requirements: none names karpenter.sh/capacity-type, so Karpenter may launch spot; this pool launches on-demand until you add spot
-# EC2NodeClass general: spec.instanceStorePolicy: has no equivalent, and is left out
-# EC2NodeClass general: spec.kubelet.systemReserved: has no equivalent, and is left out
-# EC2NodeClass general: spec.role: Tenure makes no instance profile: make one named nodes that holds this role, or change providerConfig.instanceProfile
-# EC2NodeClass general: spec.tags: karpenter.sh/discovery says who owns an instance, and is left out
+# EC2NodeClass general: spec.placementGroupSelector: has no equivalent, and is left out
+# EC2NodeClass general: spec.blockDeviceMappings[0].ebs.encrypted: is not set, so the volume followed the account's default, and is now always encrypted
+# EC2NodeClass general: spec.tags: karpenter.sh/nodepool says who owns an instance, and is left out
 # When you set enforcement to Enforce, stop NodePool batch from launching, or both will launch for the same pods:
 #   kubectl patch nodepool batch --type merge -p '{"spec":{"limits":{"cpu":"0"}}}'
 apiVersion: tenure.sh/v1alpha1
@@ -18,18 +17,30 @@ spec:
     - Empty
     - Underutilized
   consolidation:
+    stabilizationWindow: 0s
     when: EmptyOrUnderutilized
   drift:
     mode: Graceful
   enforcement: Observe
   launch:
     requirements:
+    - key: karpenter.k8s.aws/instance-gpu-count
+      operator: NotIn
+      values:
+      - "0"
     - key: tenure.sh/capacity-type
       operator: In
       values:
       - on-demand
+  policies:
+    candidate:
+    - settings:
+        idleFor: 0s
+        minTTL: 0s
   provider: ec2
   providerConfig:
+    associatePublicIPAddress: false
+    detailedMonitoring: true
     disks:
     - device: /dev/xvda
       size: 50Gi
@@ -37,10 +48,14 @@ spec:
       type: gp3
     image:
       alias: al2023@v20260115
-    instanceProfile: nodes
+    instanceStorePolicy: RAID0
+    kubelet:
+      systemReserved:
+        cpu: 100m
     maxPods: 110
     metadataOptions:
       httpPutResponseHopLimit: 2
+    role: nodes
     securityGroups:
     - id: sg-0123456789abcdef0
     subnets:
@@ -48,19 +63,19 @@ spec:
         karpenter.sh/discovery: shop
     tags:
       cost-centre: "42"
+      karpenter.sh/discovery: shop
     userData: |
       #!/bin/bash
       echo hello
 ---
 # NodePool web: spec.template.spec.requirements[2].minValues: has no equivalent, and is left out
-# NodePool web: spec.template.spec.requirements[4]: Tenure's nodes have no label karpenter.k8s.aws/instance-network-bandwidth, so this is left out and narrows nothing
-# NodePool web: spec.template.spec.requirements[5]: Karpenter picks a value of team to suit the pods; every node of this pool gets "red", so copy the pool for each other value
+# NodePool web: spec.template.spec.requirements[5]: Tenure's nodes have no label karpenter.k8s.aws/capacity-reservation-type, so this is left out and narrows nothing
+# NodePool web: spec.template.spec.requirements[6]: Karpenter picks a value of team to suit the pods; every node of this pool gets "red", so copy the pool for each other value
 # NodePool web: spec.template.metadata.annotations: has no equivalent, and is left out
-# NodePool web: spec.template.spec.expireAfter: expiry now starts after 9d, within the budget; no node outlives 10d2h, as before
-# EC2NodeClass general: spec.instanceStorePolicy: has no equivalent, and is left out
-# EC2NodeClass general: spec.kubelet.systemReserved: has no equivalent, and is left out
-# EC2NodeClass general: spec.role: Tenure makes no instance profile: make one named nodes that holds this role, or change providerConfig.instanceProfile
-# EC2NodeClass general: spec.tags: karpenter.sh/discovery says who owns an instance, and is left out
+# NodePool web: spec.template.spec.expireAfter: expiry now starts after 9d, within the budget and if no pod blocks it; no node outlives 10d2h, as before
+# EC2NodeClass general: spec.placementGroupSelector: has no equivalent, and is left out
+# EC2NodeClass general: spec.blockDeviceMappings[0].ebs.encrypted: is not set, so the volume followed the account's default, and is now always encrypted
+# EC2NodeClass general: spec.tags: karpenter.sh/nodepool says who owns an instance, and is left out
 # When you set enforcement to Enforce, stop NodePool web from launching, or both will launch for the same pods:
 #   kubectl patch nodepool web --type merge -p '{"spec":{"limits":{"cpu":"0"}}}'
 apiVersion: tenure.sh/v1alpha1
@@ -82,6 +97,7 @@ spec:
     reasons:
     - Underutilized
   consolidation:
+    stabilizationWindow: 0s
     when: Empty
   drain:
     gracePeriod: 2h
@@ -108,6 +124,14 @@ spec:
       operator: Lt
       values:
       - "33"
+    - key: karpenter.k8s.aws/instance-network-bandwidth
+      operator: Gt
+      values:
+      - "5000"
+    - key: karpenter.k8s.aws/instance-gpu-count
+      operator: NotIn
+      values:
+      - "0"
     - key: tenure.sh/capacity-type
       operator: In
       values:
@@ -125,13 +149,16 @@ spec:
     candidate:
     - settings:
         idleFor: 1m30s
+        minTTL: 0s
     expiration:
     - settings:
         after: 9d
         maxAge: 10d2h
-        mode: Eventual
+        mode: Graceful
   provider: ec2
   providerConfig:
+    associatePublicIPAddress: false
+    detailedMonitoring: true
     disks:
     - device: /dev/xvda
       size: 50Gi
@@ -139,10 +166,14 @@ spec:
       type: gp3
     image:
       alias: al2023@v20260115
-    instanceProfile: nodes
+    instanceStorePolicy: RAID0
+    kubelet:
+      systemReserved:
+        cpu: 100m
     maxPods: 110
     metadataOptions:
       httpPutResponseHopLimit: 2
+    role: nodes
     securityGroups:
     - id: sg-0123456789abcdef0
     subnets:
@@ -150,6 +181,7 @@ spec:
         karpenter.sh/discovery: shop
     tags:
       cost-centre: "42"
+      karpenter.sh/discovery: shop
     userData: |
       #!/bin/bash
       echo hello
