@@ -21,6 +21,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"sigs.k8s.io/yaml"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
@@ -105,6 +107,22 @@ func TestChartDefaults(t *testing.T) {
 	assert.Subset(t, pod.Labels, apart.LabelSelector.MatchLabels)
 	assert.Subset(t, pod.Labels, decode[corev1.Service](t, rendered, "Service/tenure").Spec.Selector)
 	assert.Equal(t, "tenure", pod.Spec.ServiceAccountName, "the CloudFormation stack's default")
+}
+
+func TestChartKeepsTenureOffTheNodesThatItLaunched(t *testing.T) {
+	t.Parallel()
+	pod := &corev1.Pod{Spec: podOf(t, render(t, "")).Spec}
+	for set, want := range map[string]bool{
+		"eks.amazonaws.com/nodegroup=system":                  true,
+		"tenure.sh/pool=adopted-by-label":                     true,
+		"tenure.sh/pool=general,tenure.sh/capacity-type=spot": false,
+	} {
+		nodeLabels, err := labels.ConvertSelectorToLabelsMap(set + ",kubernetes.io/os=linux")
+		require.NoError(t, err)
+		allowed, err := nodeaffinity.GetRequiredNodeAffinity(pod).Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: nodeLabels}})
+		require.NoError(t, err)
+		assert.Equal(t, want, allowed, set)
+	}
 }
 
 func TestChartGrantsKarpentersResourcesOnlyIfAsked(t *testing.T) {

@@ -72,6 +72,7 @@ func TestHelmChart(t *testing.T) {
 	before := settingsOf(kept, append(system, steady))
 
 	r.leavesTheCRDsOfOthersWhileTheyServe()
+	r.refusesToLeaveAReplicaWithNoNode(system[0])
 	r.forgetTenure()
 	r.install(chartDir, secondPool, "--wait")
 	pods := r.pods()
@@ -198,6 +199,16 @@ func (r *helmRelease) leavesTheCRDsOfOthersWhileTheyServe() {
 	output, err := r.helm(append([]string{"install", "tenure", r.laterChart(), "--dry-run=server"}, r.values...)...)
 	assert.Error(r, err, "a new controller must not run on old CRDs")
 	assert.Contains(r, output, `CustomResourceDefinition "tenurepools.tenure.sh"`)
+}
+
+func (r *helmRelease) refusesToLeaveAReplicaWithNoNode(name string) {
+	node := &corev1.Node{ObjectMeta: named(name)}
+	r.Patch(node, "metadata: {labels: {tenure.sh/pool: launching}}")
+	output, err := r.helm(append([]string{"install", "tenure", chartDir, "--dry-run=server"}, r.values...)...)
+	assert.Error(r, err)
+	assert.Contains(r, output, "which leaves 1 for its pods, and they need 2")
+	assert.NotContains(r, r.install(chartDir, "--dry-run=server", "--set=affinity.nodeAffinity=null"), "nodeSelectorTerms:\n")
+	r.Patch(node, "metadata: {labels: {tenure.sh/pool: null}}")
 }
 
 // forgetTenure removes what a sandbox comes with, so that the install is a first one and only the chart's roles count.

@@ -113,8 +113,15 @@ tolerations:
   - {key: CriticalAddonsOnly, operator: Exists}
   # Only Tenure lifts this taint from a new node, so it must be able to start there.
   - {key: tenure.sh/reserved, operator: Exists}
-# What you add is merged with this. `podAntiAffinity: null` lets the replicas share a node.
+# What you add is merged with this, but a list of yours replaces the one here.
+# `nodeAffinity: null` lets Tenure run on nodes that it launched, and `podAntiAffinity: null` lets the replicas share a node.
 affinity:
+  # A node that Tenure launched has both labels. If the last such node went, nothing would launch one for Tenure itself.
+  nodeAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution:
+      nodeSelectorTerms:
+        - matchExpressions: [{key: tenure.sh/pool, operator: DoesNotExist}]
+        - matchExpressions: [{key: tenure.sh/capacity-type, operator: DoesNotExist}]
   podAntiAffinity:
     requiredDuringSchedulingIgnoredDuringExecution:
       - topologyKey: kubernetes.io/hostname

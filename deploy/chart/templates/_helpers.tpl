@@ -72,3 +72,22 @@ Is not empty if the chart can grant a right that needs an admission policy to li
 {{- $policies := or ($served.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy") (not ($served.Has "apps/v1/Deployment")) }}
 {{- if and .Values.rbac.create $policies }}true{{ end }}
 {{- end }}
+
+{{/* Takes the root and a Node from lookup, and is not empty if nodeSelector and tolerations allow it. */}}
+{{- define "tenure.mayRunOn" -}}
+{{- $values := (first .).Values }}
+{{- $node := last . }}
+{{- $allowed := true }}
+{{- range $key, $value := $values.nodeSelector }}
+{{- $allowed = and $allowed (eq (dig "metadata" "labels" $key "" $node) $value) }}
+{{- end }}
+{{- range $taint := dig "spec" "taints" list $node }}
+{{- $tolerated := eq $taint.effect "PreferNoSchedule" }}
+{{- range $values.tolerations }}
+{{- $matches := or (eq (.operator | default "") "Exists") (eq (.value | default "") ($taint.value | default "")) }}
+{{- $tolerated = or $tolerated (and $matches (eq (.key | default $taint.key) $taint.key) (eq (.effect | default $taint.effect) $taint.effect)) }}
+{{- end }}
+{{- $allowed = and $allowed $tolerated }}
+{{- end }}
+{{- if $allowed }}true{{ end }}
+{{- end }}

@@ -64,6 +64,27 @@
 {{- end }}
 {{- end }}
 
+{{- /* The default affinity must not be what leaves a replica with no node. Whoever may make the roles may list nodes. */}}
+{{- $affinity := $values.affinity | default dict }}
+{{- $terms := dig "requiredDuringSchedulingIgnoredDuringExecution" "nodeSelectorTerms" list ($affinity.nodeAffinity | default dict) }}
+{{- if and $values.rbac.create (has (fromYaml "matchExpressions: [{key: tenure.sh/capacity-type, operator: DoesNotExist}]") $terms) }}
+{{- $launched := 0 }}
+{{- $others := 0 }}
+{{- range (lookup "v1" "Node" "" "").items }}
+{{- $labels := .metadata.labels | default dict }}
+{{- if not (include "tenure.mayRunOn" (list $ .)) }}
+{{- else if and (hasKey $labels "tenure.sh/pool") (hasKey $labels "tenure.sh/capacity-type") }}
+{{- $launched = add1 $launched }}
+{{- else }}
+{{- $others = add1 $others }}
+{{- end }}
+{{- end }}
+{{- $needed := min $values.replicas (empty $affinity.podAntiAffinity | ternary 1 $values.replicas) }}
+{{- if and $launched (lt (int $others) (int $needed)) }}
+{{- fail (printf "affinity keeps Tenure off the nodes that it launched, which leaves %d for its pods, and they need %d: add nodes that a group maintains and that nodeSelector and tolerations allow, or set affinity.nodeAffinity to null" $others $needed) }}
+{{- end }}
+{{- end }}
+
 {{- if and $values.aws.interruptionQueue (not $values.aws.clusterName) }}
 {{- fail "aws.interruptionQueue needs aws.clusterName" }}
 {{- end }}
