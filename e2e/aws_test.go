@@ -39,6 +39,9 @@ func TestAWS(t *testing.T) {
 	stage.Stories(map[string]func(*harness.Story){
 		"pending":       aws.pendingPodGetsAnInstance,
 		"group":         aws.groupMemberIsReplaced,
+		"spot-group":    aws.spotGroupKeepsItsSizeThroughAnInterruption,
+		"warm":          aws.warmPoolMemberIsLeftAlone,
+		"hook":          aws.memberHeldByAHookIsDrained,
 		"gpu":           aws.gpuFaultIsRebooted,
 		"impaired":      aws.policyActsOnAStatusCheck,
 		"spot":          aws.spotWarningDrains,
@@ -88,13 +91,8 @@ nodeSelector: {matchLabels: {sandbox.tenure.sh/group: null, ` + awsmock.LabelNod
 
 // groupPool adopts a new group of two, and returns the node that runs its one pod.
 func (a awsStage) groupPool(s *harness.Story, instanceType string) string {
-	members := a.AddGroup(awsmock.Group{Name: s.ID, Min: 1, Size: 2, Max: 4, InstanceType: instanceType})
-	s.Pool(groupSpec)
-	s.Deployment(harness.Workload{Name: "web", Replicas: 1, NodeSelector: map[string]string{awsmock.LabelNodeGroup: s.ID}})
-	for _, member := range members {
-		s.Await(member.Name + " enters Active")
-	}
-	return s.AwaitRunning("web", 1)[0].Spec.NodeName
+	busy, _ := a.groupOfTwo(s, awsmock.Group{Min: 1, InstanceType: instanceType}, "")
+	return busy.Name
 }
 
 // everLaunched lists the IDs of the cluster's instances for the story's pool or group, dead or alive.

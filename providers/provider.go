@@ -199,8 +199,8 @@ type LaunchRequest struct {
 	// Choices are the acceptable offerings, best first.
 	Choices []Choice
 	Like    *Node
-	// Refill is set, for Find only, when Like was terminated without Shrink and
-	// the instance sought is the one that makes up for it.
+	// Refill is set, for Find only, when the instance sought is the one that makes up
+	// for Like unasked: Like was terminated without Shrink, or has GroupReplaces and a notice.
 	Refill bool
 	// Labels and Taints are for the node to register with, where the provider
 	// has a say in that.
@@ -231,6 +231,12 @@ const (
 	Terminating State = "Terminating"
 	// Gone is a promise that the instance runs nothing and never will again.
 	Gone State = "Gone"
+	// Leaving means that it still runs, but its group has let it go. It ends at the
+	// time of its Notice, which must be set, and perhaps sooner after Terminate.
+	Leaving State = "Leaving"
+	// Warm means that its group holds it in reserve, and may bring it back under
+	// the same ID. It is no node until then, and Terminate refuses it.
+	Warm State = "Warm"
 )
 
 // Instance is a machine as its provider reports it.
@@ -250,6 +256,12 @@ type Instance struct {
 	Token string
 	// Group names what the instance belongs to, in the provider's own terms.
 	Group string
+	// GroupMinimum is how many instances the group keeps, whatever is terminated with Shrink.
+	GroupMinimum int
+	// GroupBusy says what is replacing the group's instances just now, if anything is.
+	GroupBusy string
+	// GroupReplaces means that once the instance has a notice, its group launches whatever is to replace it.
+	GroupReplaces bool
 	// Image is what it was launched from, such as an AMI's ID, where known.
 	Image string
 	// Drift says why the instance no longer fits its pool, if it does not.

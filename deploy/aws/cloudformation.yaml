@@ -54,7 +54,8 @@ Resources:
         Fn::Sub: |
           {"Version": "2012-10-17", "Statement": [
             {"Sid": "ReadTheRegion", "Effect": "Allow",
-             "Action": ["autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeScalingActivities",
+             "Action": ["autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeInstanceRefreshes",
+                        "autoscaling:DescribeLifecycleHooks", "autoscaling:DescribeScalingActivities",
                         "ec2:DescribeAvailabilityZones", "ec2:DescribeImages", "ec2:DescribeInstances", "ec2:DescribeInstanceStatus",
                         "ec2:DescribeInstanceTypeOfferings", "ec2:DescribeInstanceTypes", "ec2:DescribeLaunchTemplates",
                         "ec2:DescribeSecurityGroups", "ec2:DescribeSpotPriceHistory", "ec2:DescribeSubnets"],
@@ -89,7 +90,7 @@ Resources:
              "Resource": ["arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*"],
              "Condition": {"StringEquals": {"aws:ResourceTag/kubernetes.io/cluster/${ClusterName}": "owned"}}},
             {"Sid": "ResizeTheClustersGroups", "Effect": "Allow",
-             "Action": ["autoscaling:SetDesiredCapacity", "autoscaling:TerminateInstanceInAutoScalingGroup"],
+             "Action": ["autoscaling:CompleteLifecycleAction", "autoscaling:SetDesiredCapacity", "autoscaling:TerminateInstanceInAutoScalingGroup"],
              "Resource": ["arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*"],
              "Condition": {"StringEquals": {"aws:ResourceTag/kubernetes.io/cluster/${ClusterName}": "owned"}}},
             {"Sid": "ClaimNewMembers", "Effect": "Allow",

@@ -2,9 +2,12 @@ package autoscaling
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/internal/awsapi"
@@ -31,7 +34,7 @@ func (p *provider) Describe(ctx context.Context, pool providers.Pool, nodes []pr
 		return providers.Description{}, err
 	}
 	for _, group := range groups {
-		for _, warning := range p.warningsFor(pool, group) {
+		for _, warning := range slices.Concat(p.warningsFor(group), p.unreadable(ctx, group)) {
 			warnings = append(warnings, fmt.Sprintf("group %s %s", group.name(), warning))
 		}
 		managed, err := p.nodeGroup(ctx, group)
@@ -44,10 +47,21 @@ func (p *provider) Describe(ctx context.Context, pool providers.Pool, nodes []pr
 				aws.ToString(managed.NodegroupName), p.session.Cluster))
 		}
 	}
-	return providers.Description{Warnings: warnings}, nil
+	return providers.Description{Warnings: append(warnings, p.unknownHooks(ctx, pool, groups)...)}, nil
 }
 
-func (p *provider) warningsFor(pool providers.Pool, g group) []string {
+// unreadable names what Tenure's role may not read of a group. Tenure works on without it, but less well.
+func (p *provider) unreadable(ctx context.Context, g group) (warnings []string) {
+	if _, err := p.terminationHooks(ctx, g); errors.Is(err, providers.ErrMisconfigured) {
+		warnings = append(warnings, "has its lifecycle hooks taken to last an hour, since they cannot be read: "+err.Error())
+	}
+	if _, err := p.refreshing(ctx, g); errors.Is(err, providers.ErrMisconfigured) {
+		warnings = append(warnings, "may have an instance refresh unnoticed: "+err.Error())
+	}
+	return warnings
+}
+
+func (p *provider) warningsFor(g group) []string {
 	var warnings []string
 	warnIf := func(holds bool, warning string) {
 		if holds {
@@ -59,11 +73,14 @@ func (p *provider) warningsFor(pool providers.Pool, g group) []string {
 		"spans several zones with AZRebalance on, so AWS may terminate other nodes after a replacement: use one group for each zone, "+
 			"or suspend AZRebalance except while EKS updates the group")
 	warnIf(g.isFull(), "is at its maximum size, so no replacement can be launched first: raise the maximum, or set replacement: PreferLaunchFirst")
-	warnIf(pool.Consolidates && aws.ToInt32(g.MinSize) > 0,
-		"has a minimum size, at which it makes up for each node that consolidation removes, again and again: lower the minimum to 0, or set consolidation.when: Never")
 	warnIf(g.suspends("Launch"), "has its Launch process suspended, so nothing replaces a node: resume it")
 	warnIf(g.isWeighted(), weightedRemedy)
 	warnIf(aws.ToInt32(g.MaxInstanceLifetime) > 0, "has a maximum instance lifetime, by which AWS terminates nodes outside Tenure's budgets: clear it, or expire nodes sooner")
+	for _, member := range g.Instances {
+		warnIf(member.LifecycleState == types.LifecycleStateTerminatingRetained, fmt.Sprintf(
+			"retains %[1]s after an abandoned lifecycle hook, so its retirement cannot end: when you are done with it, run "+
+				"aws autoscaling terminate-instance-in-auto-scaling-group --instance-id %[1]s --no-should-decrement-desired-capacity", aws.ToString(member.InstanceId)))
+	}
 	return warnings
 }
 

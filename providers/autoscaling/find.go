@@ -78,8 +78,11 @@ func (p *provider) findNewMember(ctx context.Context, request providers.LaunchRe
 		}
 		filled++
 		seen, _ := p.firstSeen.Get(instance.ID())
-		isNew := instance.ID() != likeID && !seen.Before(asked) && !aws.ToTime(instance.LaunchTime).Before(since)
-		if isNew && instance.Tag(claimTag) == "" && !p.owners.Has(instance.ID()) && p.session.Owns(instance) {
+		unused := !aws.ToTime(instance.LaunchTime).Before(since) && instance.Tag(claimTag) == ""
+		// A member from the warm pool may have run for days, and still carry the claim of its last spell in service.
+		mayBeReused := g.hasWarmPool() && !asked.IsZero()
+		isNew := instance.ID() != likeID && !seen.Before(asked) && (unused || mayBeReused)
+		if isNew && !p.owners.Has(instance.ID()) && p.session.Owns(instance) {
 			newcomers = append(newcomers, instance)
 		}
 	}

@@ -80,6 +80,23 @@ func isLeaving(member types.Instance) bool {
 	return strings.HasPrefix(string(member.LifecycleState), "Terminat")
 }
 
+// isWarm reports whether a live instance of the group's is in its warm pool. The group's own listing leaves those out.
+func (g group) isWarm(instanceID string) bool {
+	member, listed := g.member(instanceID)
+	return g.hasWarmPool() && !listed || strings.HasPrefix(string(member.LifecycleState), "Warmed:")
+}
+
+func (g group) hasWarmPool() bool { return g.WarmPoolConfiguration != nil }
+
+// minimum is the least number of members that the group keeps.
+func (g group) minimum() int {
+	least, desired := int(aws.ToInt32(g.MinSize)), int(g.desired())
+	if g.isWeighted() && desired > 0 {
+		return (least*len(g.serving()) + desired - 1) / desired
+	}
+	return least
+}
+
 // groups describes those of the named groups that exist, in the order of their names.
 func (p *provider) groups(ctx context.Context, names ...string) ([]group, error) {
 	clients, err := p.session.Clients(ctx)
@@ -116,12 +133,26 @@ func (p *provider) ownGroup(ctx context.Context, name string) (group, error) {
 	case !p.owns(found[0]):
 		return group{}, p.session.NotOurs("Auto Scaling group " + name)
 	}
-	now := time.Now()
-	for _, id := range found[0].serving() {
+	p.noteMembers(found[0])
+	return found[0], nil
+}
+
+func (p *provider) noteMembers(g group) {
+	now, serving := time.Now(), g.serving()
+	for _, id := range serving {
 		seen, _ := p.firstSeen.Get(id)
 		p.firstSeen.Set(id, cmp.Or(seen, now))
 	}
-	return found[0], nil
+	if !g.hasWarmPool() {
+		return
+	}
+	// A member that has gone to the warm pool is a new one when it comes back.
+	before, _ := p.lastServing.Get(g.name())
+	for id := range sets.New(before...).Delete(serving...) {
+		p.firstSeen.Delete(id)
+		p.owners.Delete(id)
+	}
+	p.lastServing.Set(g.name(), serving)
 }
 
 func (p *provider) owns(g group) bool { return g.tag(p.session.ClusterTag()) == awsapi.Owned }
@@ -155,4 +186,18 @@ func (p *provider) nodeGroup(ctx context.Context, g group) (*ekstypes.Nodegroup,
 		return nil, err
 	}
 	return reply.Nodegroup, nil
+}
+
+// activities lists the group's latest launches and terminations. The newest comes first.
+func (p *provider) activities(ctx context.Context, g group, most int32) ([]types.Activity, error) {
+	clients, err := p.session.Clients(ctx)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := clients.AutoScaling.DescribeScalingActivities(ctx,
+		&autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: g.AutoScalingGroupName, MaxRecords: &most})
+	if err != nil {
+		return nil, awsapi.Explain(err)
+	}
+	return reply.Activities, nil
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
-	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/internal/awsapi"
@@ -44,7 +43,10 @@ func (p *provider) Launch(ctx context.Context, request providers.LaunchRequest) 
 	defer p.lock(name)()
 	group, err := p.ownGroup(ctx, name)
 	if err == nil {
-		err = p.checkGrowth(ctx, clients, group)
+		err = p.checkGrowth(ctx, group)
+	}
+	if err == nil {
+		err = p.checkNotWarm(ctx, group, *request.Like)
 	}
 	if err == nil {
 		// cluster-autoscaler sets the size too, so no other call may come between reading and writing it.
@@ -89,35 +91,44 @@ func (p *provider) isStale(g group) bool {
 	})
 }
 
+// checkNotWarm refuses to replace a member that was scaled in. The engine may hear of its stop before it knows why.
+func (p *provider) checkNotWarm(ctx context.Context, g group, like providers.Node) error {
+	if !g.hasWarmPool() {
+		return nil
+	}
+	instance, err := p.session.Behind(ctx, like)
+	switch {
+	case errors.Is(err, providers.ErrNotFound):
+		return nil
+	case err == nil && !instance.Ended() && g.isWarm(instance.ID()):
+		return fmt.Errorf("%w: group %s has put %s in its warm pool, so it needs no replacement", providers.ErrNoCapacity, g.name(), instance.ID())
+	}
+	return err
+}
+
 // checkGrowth refuses a raise that would not bring one more instance.
-func (p *provider) checkGrowth(ctx context.Context, clients *awsapi.Clients, g group) error {
+func (p *provider) checkGrowth(ctx context.Context, g group) error {
 	switch {
 	case g.suspends("Launch"):
 		return awsapi.Misconfigured("group %s has its Launch process suspended: resume it", g.name())
 	case g.isWeighted():
 		return awsapi.Misconfigured("group %s %s", g.name(), weightedRemedy)
 	}
-	managed, err := p.nodeGroup(ctx, g)
-	if err != nil {
+	if why, err := p.whyBusy(ctx, g); err != nil {
 		return err
-	}
-	if managed != nil && (managed.Status == ekstypes.NodegroupStatusUpdating || managed.Status == ekstypes.NodegroupStatusDeleting) {
-		return fmt.Errorf("%w: EKS has node group %s in state %s, and sets its size meanwhile", providers.ErrNoCapacity, aws.ToString(managed.NodegroupName), managed.Status)
+	} else if why != "" {
+		return fmt.Errorf("%w: %s", providers.ErrNoCapacity, why)
 	}
 	if len(g.serving()) >= int(g.desired()) {
 		return nil
 	}
 	// A size cannot be taken back without AWS picking a victim, so each try at a
 	// group that cannot launch would leave it one larger.
-	reply, err := clients.AutoScaling.DescribeScalingActivities(ctx,
-		&autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: g.AutoScalingGroupName, MaxRecords: aws.Int32(1)})
-	if err != nil {
-		return awsapi.Explain(err)
+	activities, err := p.activities(ctx, g, 1)
+	if err != nil || len(activities) == 0 {
+		return err
 	}
-	if len(reply.Activities) == 0 {
-		return nil
-	}
-	if last := reply.Activities[0]; last.StatusCode == types.ScalingActivityStatusCodeFailed || last.StatusCode == types.ScalingActivityStatusCodeCancelled {
+	if last := activities[0]; last.StatusCode == types.ScalingActivityStatusCodeFailed || last.StatusCode == types.ScalingActivityStatusCodeCancelled {
 		return fmt.Errorf("%w: group %s cannot reach its present size: %s", providers.ErrNoCapacity, g.name(), aws.ToString(last.StatusMessage))
 	}
 	return nil

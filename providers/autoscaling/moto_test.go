@@ -5,6 +5,7 @@ package autoscaling_test
 import (
 	"crypto/rand"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -42,8 +43,11 @@ func TestOnMoto(t *testing.T) {
 			}
 		})
 	})
-	for _, story := range stories {
-		t.Run(story.name, func(t *testing.T) { story.run(t, newWorld(t, moto)) })
+	for _, story := range slices.Concat(stories, lifecycleStories) {
+		t.Run(story.name, func(t *testing.T) {
+			t.Parallel() // Most of a story's time goes in waiting for the next second.
+			story.run(t, newWorld(t, moto))
+		})
 	}
 }
 
@@ -94,10 +98,12 @@ func (w *world) terminate(node providers.Node, shrink bool) error {
 	return w.provider.Terminate(w.t.Context(), providers.TerminateRequest{Pool: pool, Node: node, Shrink: shrink})
 }
 
-var stories = []struct {
+type story struct {
 	name string
 	run  func(*testing.T, *world)
-}{
+}
+
+var stories = []story{
 	{"RefusesToRaiseInVain", func(t *testing.T, w *world) {
 		for _, refusal := range []struct {
 			group awsmock.Group
@@ -208,25 +214,14 @@ var stories = []struct {
 		assert.ErrorIs(t, w.launch(like(members[2])), providers.ErrThrottled)
 		assert.Equal(t, 3, w.Size("web"))
 	}},
-	{"ConsolidatingDownToAMinimumIsWarnedOf", func(t *testing.T, w *world) {
-		nodes := w.AddGroup(awsmock.Group{Name: "web", Min: 1, Size: 1, Max: 2})
-		for consolidates, want := range map[bool]int{false: 0, true: 1} {
-			description, err := w.provider.Describe(t.Context(), providers.Pool{Name: "web", Consolidates: consolidates}, nodes)
-			require.NoError(t, err)
-			assert.Len(t, description.Warnings, want)
-		}
-	}},
 	{"HookedMemberLowersTheSizeOnce", func(t *testing.T, w *world) {
-		old := w.web(0, 3, 9)[0]
-		w.HookTerminations()
+		old := w.AddGroup(awsmock.Group{Name: "web", Size: 3, Max: 9, Hooks: map[string]time.Duration{"theirs": time.Hour}})[0]
 		w.Inject(awsmock.Fault{Action: "TerminateInstanceInAutoScalingGroup", LoseReply: true, Times: 1})
 		require.Error(t, w.terminate(old, true))
 		w.restart()
 		require.NoError(t, w.terminate(old, true))
 		assert.Equal(t, 2, w.Size("web"))
-		instances, err := w.provider.Instances(t.Context(), pool, []providers.Node{old})
-		require.NoError(t, err)
-		assert.Equal(t, providers.Terminating, instances[0].State)
+		assert.Equal(t, providers.Leaving, w.report(old).State)
 	}},
 	{"ShrinkAtTheMinimumStillTerminates", func(t *testing.T, w *world) {
 		old := w.web(2, 2, 9)[0]

@@ -9,9 +9,8 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
-	"github.com/tenure-project/tenure/internal/badinput"
-	"github.com/tenure-project/tenure/internal/textfile"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/internal/awsapi"
 )
@@ -37,6 +36,12 @@ type provider struct {
 
 	// firstSeen is, by instance ID, when a member first showed in its group.
 	firstSeen awsapi.Memo[time.Time]
+	// lastServing is, by group, the members that it had when it was last read.
+	lastServing awsapi.Memo[[]string]
+	// These save calls, since Instances may be asked every few seconds.
+	busy     sync.Map                           // a *awsapi.Cached[string], by group
+	hooks    awsapi.Memo[[]types.LifecycleHook] // by group
+	released awsapi.Memo[time.Time]             // by instance ID
 
 	// The rest covers the time that AWS takes to show a change.
 	raises       awsapi.Memo[raise]       // by token
@@ -55,6 +60,9 @@ func New(options Options) providers.Provider {
 		session:      session,
 		inventory:    awsapi.NewInventory(session),
 		firstSeen:    awsapi.NewMemo[time.Time](time.Hour),
+		lastServing:  awsapi.NewMemo[[]string](time.Hour),
+		hooks:        awsapi.NewMemo[[]types.LifecycleHook](time.Minute),
+		released:     awsapi.NewMemo[time.Time](longestHook),
 		raises:       awsapi.NewMemo[raise](time.Hour),
 		claims:       awsapi.NewMemo[string](time.Hour),
 		owners:       awsapi.NewMemo[string](time.Hour),
@@ -76,46 +84,6 @@ func (*provider) Capabilities() providers.Capabilities {
 		LaunchLike: true, Reboot: true, Refills: true,
 		Shield: map[string]string{"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"},
 	}
-}
-
-// Validate implements providers.Provider.
-func (*provider) Validate(pool providers.Pool) error {
-	if err := textfile.DecodeStrictAt("spec.providerConfig", pool.Config, &struct{}{}); err != nil {
-		return badinput.Errorf("%w (provider autoscaling has no settings, and finds each node's group by itself)", err)
-	}
-	return nil
-}
-
-// Instances implements providers.Provider. No instance has a Token: a member that
-// never joins is its group's to deal with.
-func (p *provider) Instances(ctx context.Context, _ providers.Pool, nodes []providers.Node) ([]providers.Instance, error) {
-	entries, err := p.inventory.Report(ctx, nodes, nil)
-	if err != nil {
-		return nil, err
-	}
-	var names []string
-	for _, entry := range entries {
-		names = append(names, entry.Group)
-	}
-	groups, err := p.groups(ctx, names...)
-	if err != nil {
-		return nil, err
-	}
-	// A lifecycle hook can keep an instance running long after its group has let it go.
-	leaving := map[string]bool{}
-	for _, group := range groups {
-		for _, member := range group.Instances {
-			leaving[aws.ToString(member.InstanceId)] = isLeaving(member)
-		}
-	}
-	instances := make([]providers.Instance, len(entries))
-	for i, entry := range entries {
-		instances[i] = entry.Instance
-		if entry.State != providers.Gone && leaving[entry.EC2.ID()] {
-			instances[i].State = providers.Terminating
-		}
-	}
-	return instances, nil
 }
 
 // Reboot implements providers.Provider.

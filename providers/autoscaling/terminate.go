@@ -10,6 +10,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/internal/awsapi"
@@ -51,8 +52,12 @@ func (p *provider) Terminate(ctx context.Context, request providers.TerminateReq
 	member, isMember := group.member(id)
 	earlier, asked := p.terminations.Get(id)
 	switch {
+	case member.LifecycleState == types.LifecycleStateTerminatingWait:
+		return p.completeHooks(ctx, request.Pool, group, id)
 	case isLeaving(member), earlier.confirmed:
 		return nil
+	case live && group.isWarm(id):
+		return fmt.Errorf("group %s has put %s in its warm pool, so it is left alone", name, id)
 	case !isMember && !live:
 		return doubt
 	case !isMember:

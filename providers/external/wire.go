@@ -257,6 +257,8 @@ var states = map[pb.Instance_State]providers.State{
 	pb.Instance_STATE_STOPPED:     providers.Stopped,
 	pb.Instance_STATE_TERMINATING: providers.Terminating,
 	pb.Instance_STATE_GONE:        providers.Gone,
+	pb.Instance_STATE_LEAVING:     providers.Leaving,
+	pb.Instance_STATE_WARM:        providers.Warm,
 }
 
 func encodeInstance(i providers.Instance) *pb.Instance {
@@ -264,6 +266,7 @@ func encodeInstance(i providers.Instance) *pb.Instance {
 		Id: i.ID, Choice: encodeChoice(i.Choice), LaunchedAt: encodeTime(i.LaunchedAt), Token: i.Token,
 		Group: i.Group, Image: i.Image, Drift: validText(i.Drift), Conditions: convertAll(i.Conditions, encodeCondition),
 		StateReason: validText(i.StateReason), Refusals: convertAll(i.Refusals, encodeRefusal),
+		GroupMinimum: int64(i.GroupMinimum), GroupBusy: validText(i.GroupBusy), GroupReplaces: i.GroupReplaces,
 	}
 	for code, state := range states {
 		if state == i.State {
@@ -281,6 +284,7 @@ func decodeInstance(i *pb.Instance) providers.Instance {
 		ID: i.GetId(), State: states[i.GetState()], Choice: decodeChoice(i.GetChoice()),
 		LaunchedAt: decodeTime(i.GetLaunchedAt()), Token: i.GetToken(), Group: i.GetGroup(), Image: i.GetImage(), Drift: i.GetDrift(),
 		Conditions: convertAll(i.GetConditions(), decodeCondition), StateReason: i.GetStateReason(), Refusals: convertAll(i.GetRefusals(), decodeRefusal),
+		GroupMinimum: int(i.GetGroupMinimum()), GroupBusy: i.GetGroupBusy(), GroupReplaces: i.GetGroupReplaces(),
 	}
 	if i.GetNotice() != nil {
 		instance.Notice = new(decodeNotice(i.GetNotice()))

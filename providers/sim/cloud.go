@@ -125,7 +125,7 @@ func (c *Cloud) Next() time.Time {
 	return c.timers[0].due()
 }
 
-// Stop powers a machine off. It stays Stopped until it is terminated.
+// Stop powers a machine off. It stays Stopped until it is started or terminated.
 func (c *Cloud) Stop(id string) error {
 	return c.alter(id, func(m *machine) {
 		m.State, m.Up, m.doneAt = providers.Stopped, false, time.Time{}

@@ -49,7 +49,7 @@ const (
 	RunsToCompletion BlockerKind = "RunsToCompletion"
 	// LocalVolume is a bound volume whose data is on the node.
 	LocalVolume BlockerKind = "LocalVolume"
-	// Maintenance is a node that another tool is working on.
+	// Maintenance is a node, or a group, that another tool is working on.
 	Maintenance BlockerKind = "Maintenance"
 	// NoReboot is a provider that cannot make a planned reboot.
 	NoReboot BlockerKind = "NoReboot"
@@ -61,6 +61,8 @@ const (
 	BackOff BlockerKind = "BackOff"
 	// MoveCost is a consolidation that would not save what it costs, or would move a pod again under the same load.
 	MoveCost BlockerKind = "MoveCost"
+	// MinimumSize is a group that would make up for a node that consolidation removed.
+	MinimumSize BlockerKind = "MinimumSize"
 	// NoProviderID is a node that does not say which instance it is.
 	NoProviderID BlockerKind = "NoProviderID"
 )

@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -34,13 +35,21 @@ type Group struct {
 	// Status is ACTIVE unless set. Repair switches on EKS's own repair.
 	Status string
 	Repair bool
+	// Spot makes its members spot instances, with CapacityRebalance as EKS sets it.
+	Spot     bool
+	WarmPool bool
+	// Hooks are its termination hooks, each with its timeout. They hold a member until all are completed.
+	Hooks map[string]time.Duration
+	// Refresh is the status of its last instance refresh, if it has had one.
+	Refresh types.InstanceRefreshStatus
 }
 
 type groupState struct {
 	nodeGroups map[string]Group
-	// stalled makes the groups unable to launch, and hooked holds their members in Terminating:Wait.
-	stalled, hooked bool
-	held            map[string]bool
+	// stalled makes the groups unable to launch.
+	stalled bool
+	// members has, by instance ID, those that moto takes to be in service and are not simply so.
+	members map[string]*member
 	// unapplied is, by group, the change of size that moto has not been told of.
 	unapplied map[string]int32
 	// frozen repeats the last description of the groups.
@@ -49,7 +58,7 @@ type groupState struct {
 }
 
 func newGroupState() groupState {
-	return groupState{nodeGroups: map[string]Group{}, held: map[string]bool{}, unapplied: map[string]int32{}}
+	return groupState{nodeGroups: map[string]Group{}, members: map[string]*member{}, unapplied: map[string]int32{}}
 }
 
 // StallGroups makes every group accept a larger size, and fail to launch.
@@ -57,9 +66,6 @@ func (c *Cloud) StallGroups() { c.locked(func() { c.stalled = true }) }
 
 // FreezeGroups makes DescribeAutoScalingGroups repeat its last answer, as a slow replica would.
 func (c *Cloud) FreezeGroups(on bool) { c.locked(func() { c.frozen = on }) }
-
-// HookTerminations makes a lifecycle hook hold each terminated member for ever.
-func (c *Cloud) HookTerminations() { c.locked(func() { c.hooked = true }) }
 
 // AddGroup makes the group, and returns its members' nodes.
 func (c *Cloud) AddGroup(g Group) []providers.Node {
@@ -86,6 +92,13 @@ func (c *Cloud) AddGroup(g Group) []providers.Node {
 		Tags:           []types.Tag{tag("kubernetes.io/cluster/"+cmp.Or(g.Cluster, Cluster), "owned"), tag("eks:nodegroup-name", g.Name)},
 	})
 	require.NoError(c.t, err)
+	for name, timeout := range g.Hooks {
+		_, err = c.autoScaling.PutLifecycleHook(c.t.Context(), &autoscaling.PutLifecycleHookInput{
+			AutoScalingGroupName: &g.Name, LifecycleHookName: &name, HeartbeatTimeout: aws.Int32(int32(timeout.Seconds())),
+			LifecycleTransition: aws.String("autoscaling:EC2_INSTANCE_TERMINATING"),
+		})
+		require.NoError(c.t, err)
+	}
 	c.account.touch()
 	return c.Members(g.Name)
 }
@@ -133,11 +146,7 @@ func (c *Cloud) describeGroups(k call) reply {
 		for _, group := range root.at("DescribeAutoScalingGroupsResult", "AutoScalingGroups").Children {
 			desired, _ := strconv.Atoi(group.at("DesiredCapacity").Text)
 			group.at("DesiredCapacity").Text = strconv.Itoa(desired + int(c.unapplied[group.at("AutoScalingGroupName").Text]))
-			for _, member := range group.at("Instances").Children {
-				if c.held[member.at("InstanceId").Text] {
-					member.at("LifecycleState").Text = string(types.LifecycleStateTerminatingWait)
-				}
-			}
+			c.editGroup(group)
 		}
 	})
 	return c.described
@@ -145,7 +154,7 @@ func (c *Cloud) describeGroups(k call) reply {
 
 func (c *Cloud) describeActivities(k call) reply {
 	if !c.stalled {
-		return k.xmlReply("<Activities/>")
+		return k.xmlReply("<Activities>%s</Activities>", c.terminationsUnderWay())
 	}
 	return k.xmlReply("<Activities><member><StatusCode>Failed</StatusCode><StatusMessage>There is no capacity in the zone.</StatusMessage></member></Activities>")
 }
@@ -175,7 +184,10 @@ func (c *Cloud) setDesiredCapacity(k call) reply {
 	case c.stalled:
 		c.unapplied[name] = desired - *group.DesiredCapacity
 		return k.xmlReply("")
+	case c.reuseWarm(k, group):
+		return k.xmlReply("")
 	}
+	k.form.Set("DesiredCapacity", fmt.Sprint(desired-c.unapplied[name]))
 	return c.forward(k)
 }
 
@@ -190,14 +202,19 @@ func (c *Cloud) terminateMember(k call) reply {
 		return k.refuse("ValidationError", "Instance Id not found - No managed instance found for instance ID: "+id)
 	case shrink && *group.DesiredCapacity+c.unapplied[*group.AutoScalingGroupName] <= *group.MinSize:
 		return k.refuse("ValidationError", "Terminating instance without replacement will violate group's min size constraint.")
-	case c.hooked:
-		c.held[id] = true
-		if shrink {
-			c.unapplied[*group.AutoScalingGroupName]--
-		}
+	}
+	m := c.member(*group.AutoScalingGroupName, id)
+	if m.state == types.LifecycleStateWarmedStopped {
+		return k.refuse("ValidationError", "The instance is in a warm pool.")
+	}
+	if shrink {
+		c.unapplied[m.group]--
+		m.uncounted = true
+	}
+	if c.hold(m, time.Now()); len(m.hooks) > 0 {
 		return k.xmlReply("")
 	}
-	return c.forward(k)
+	return c.endMember(k, id)
 }
 
 func (c *Cloud) describeNodegroup(k call) reply {

@@ -150,7 +150,7 @@ func (c *Cloud) answer(k call) reply {
 		"CreateFleet":                         c.createFleet,
 		"CreateLaunchTemplate":                c.createLaunchTemplate,
 		"DescribeSubnets":                     c.describeSubnets,
-		"DescribeInstances":                   c.describeInstances,
+		"DescribeInstances":                   c.withSpotMembers(c.describeInstances),
 		"DescribeInstanceStatus":              c.describeInstanceStatus,
 		"DescribeLaunchTemplates":             c.describeLaunchTemplates,
 		"RebootInstances":                     c.rebootInstances,
@@ -165,6 +165,8 @@ func (c *Cloud) answer(k call) reply {
 		"DescribeScalingActivities":           c.describeActivities,
 		"SetDesiredCapacity":                  c.setDesiredCapacity,
 		"TerminateInstanceInAutoScalingGroup": c.terminateMember,
+		"CompleteLifecycleAction":             c.completeHook,
+		"DescribeInstanceRefreshes":           c.describeRefreshes,
 		"DescribeNodegroup":                   c.describeNodegroup,
 	}
 	if handler, ok := handlers[k.action]; ok {

@@ -116,6 +116,10 @@ func (as *Assessor) findInterruption(m *fleet.Member, heard *providers.Notice) {
 	}
 	f.Grace = m.Pool.GraceWith(decision.NoGrace)
 	f.GoneAt, f.At = notice.At.UTC(), notice.At.UTC().Add(-f.Grace)
+	if instance.State == providers.Leaving {
+		// Whoever else handles the group's hook may end the wait at any moment.
+		f.At = time.Time{}
+	}
 	f.Why = fmt.Sprintf("its instance will be taken away at %s: %s", clock.Text(notice.At), cmp.Or(notice.Why, "the provider gave notice"))
 	as.Add(m, f)
 }

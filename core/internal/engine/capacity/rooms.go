@@ -227,8 +227,13 @@ func (rs *Rooms) requestGroup(r *Room, request *schedule.Request, g *Group) {
 // While a pod is sure to keep the old node for a while, it asks only for the copies that the other pods need.
 func (rs *Rooms) requestLike(r *Room, request *schedule.Request, m *fleet.Member, f *decision.Finding, have int) {
 	p, like := m.Pool, cmp.Or(m.Status.Retirement.Like, rs.fleet.LikenessOf(m))
-	// A group makes up for a dead instance by itself.
-	if p.Capabilities.Refills && rs.fleet.InstanceEnded(m.Node.ProviderID) {
+	// A group makes up for a dead instance by itself, and some do for one that has a notice.
+	if p.Capabilities.Refills && rs.fleet.InstanceEnded(m.Node.ProviderID) || rs.fleet.GroupReplaces(m, f) {
+		return
+	}
+	// A notice that was queued while no controller ran can come before the first report, which says whether this group does.
+	if p.Capabilities.Refills && f.Reason == v1alpha1.Interrupted && !p.Polled && p.InstancesErr == nil && !rs.fleet.Preview {
+		r.arriving = true
 		return
 	}
 	needsOne := have == 0 && !r.demand.partial() && f.Action == v1alpha1.Replace && (p.Capabilities.LaunchLike || p.Replacement != v1alpha1.TerminateFirst)

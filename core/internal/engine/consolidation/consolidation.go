@@ -67,12 +67,14 @@ type group struct {
 	podBlocked bool
 	// unpaid is set if its saving would not last long enough, and kept while the stabilization window keeps it.
 	unpaid, kept *decision.Blocker
+	// atMinimum is set if a node's group would make up for it.
+	atMinimum *decision.Blocker
 	// takes is how much smaller each pool would be without the group.
 	takes map[*pools.Pool]size
 }
 
 // stays reports whether the group is in the plan only to be reported.
-func (g *group) stays() bool { return g.held || g.unpaid != nil }
+func (g *group) stays() bool { return g.held || g.unpaid != nil || g.atMinimum != nil }
 
 // New returns a planner with no plan.
 func New(fl *fleet.Fleet, assessor *assess.Assessor, model *capacity.Model, budgets capacity.Budgets) *Planner {
@@ -193,7 +195,7 @@ func (c *Planner) Assess(m *fleet.Member) {
 	c.assessor.Add(m, f)
 	added := m.DueFor(f.Reason)
 	added.Place = g.placeOf(m.Node.Name)
-	for _, blocker := range []*decision.Blocker{g.unpaid, g.kept} {
+	for _, blocker := range []*decision.Blocker{g.unpaid, g.kept, g.atMinimum} {
 		if blocker != nil {
 			added.Block(*blocker)
 		}

@@ -20,6 +20,10 @@ func (c *Planner) offer(m *fleet.Member, taken func(*fleet.Member) bool) (search
 		!m.Enforced() && c.pools.Any(func(p *pools.Pool) bool { return p.Enforces && p.Consolidates() }) {
 		return search.Node{}, false
 	}
+	if m.Enforced() && m.Pool.Capabilities.Refills && !c.fleet.Preview && c.view.Instance(m.Node.ProviderID).ID == "" {
+		// Only the provider's report says whether its group can spare it.
+		return search.Node{}, false
+	}
 	p, f := m.Pool, decision.Finding{Reason: v1alpha1.Underutilized, Mode: v1alpha1.Graceful}
 	if c.rules.Empty(m.Node) {
 		f.Reason = v1alpha1.Empty

@@ -51,6 +51,7 @@ func (c *Planner) Plan(taken func(*fleet.Member) bool) {
 	c.adopt(search.Plan(model, nodes, pods), offers, moving)
 	c.forgetWanted(offers, moving)
 	c.judgePayback(outlooks)
+	c.keepMinimums()
 	c.measureNeeds()
 	c.clock.Wake(c.replanAt)
 }

@@ -21,18 +21,22 @@ func (c *Planner) CanSpare(m *fleet.Member, removed func(*fleet.Member) bool) (r
 	case m.Verdicts == nil || m.Verdicts.Candidate.Outdated || len(c.fleet.ReplacementsOf(m)) > 0:
 	case len(assess.Vetoes(m.Node, f, m.MayBeBroken()))+len(c.assessor.Holds(m, f)) > 0:
 	default:
-		can = !c.model.Promised(m.Node) && !c.neededLately(m, removed) && c.podsFitElsewhere(m)
+		can = !c.model.Promised(m.Node) && c.atMinimum(m, removed) == nil && !c.neededLately(m, removed) && c.podsFitElsewhere(m)
 	}
 	return reason, can
+}
+
+// stays reports whether the node counts in its pool's size from now on. One that is being replaced stands for its replacement.
+func (c *Planner) stays(m *fleet.Member, removed func(*fleet.Member) bool) bool {
+	goes := m.Retiring() && m.Status.Action == v1alpha1.Remove || removed(m) || m.RemovedByOther() || m.Kept()
+	return !goes && !c.fleet.StandsIn(m)
 }
 
 // neededLately reports whether the pool has been seen to need more, within its stabilization window, than it would have without the node.
 func (c *Planner) neededLately(m *fleet.Member, removed func(*fleet.Member) bool) bool {
 	var left view.Resources
 	for _, other := range c.fleet.In(m.Pool) {
-		// A node that is being replaced stands for its replacement.
-		goes := other.Retiring() && other.Status.Action == v1alpha1.Remove || removed(other) || other.RemovedByOther() || other.Kept()
-		if other != m && !goes && !c.fleet.StandsIn(other) {
+		if other != m && c.stays(other, removed) {
 			left = left.Plus(other.Allocatable())
 		}
 	}

@@ -126,6 +126,7 @@ func (fl *Fleet) LookAt(name string) *Member {
 	case warning != "":
 		m.Assessment = Assessment{Warnings: []string{warning}}
 	}
+	fl.setAsideIfWarm(m)
 	if fl.nodes[name] = m; m.Pool != nil && m.Pool.Source != nil {
 		if fl.byPool[m.Pool] == nil {
 			fl.byPool[m.Pool] = map[string]*Member{}

@@ -25,6 +25,8 @@ type Member struct {
 	Tenure *v1alpha1.Tenure
 	// Pool is nil for a node that no pool holds.
 	Pool *pools.Pool
+	// SetAsideFrom is the pool that would hold the node, were its instance not in a warm pool or just back from one.
+	SetAsideFrom *pools.Pool
 	// Status is what the Tenure should say after this step. Only package lifecycle changes it.
 	// It shares its pointers with the stored status, so what they point to is replaced and never edited.
 	Status v1alpha1.TenureStatus

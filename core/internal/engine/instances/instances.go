@@ -61,10 +61,9 @@ func (tr *Tracker) PollTerminated() {
 }
 
 func (tr *Tracker) nodesOf(p *pools.Pool) []providers.Node {
-	members := tr.fleet.In(p)
-	nodes := slices.Grow([]providers.Node(nil), len(members))
+	nodes := slices.Grow([]providers.Node(nil), len(tr.fleet.In(p)))
 	for _, node := range tr.view.Nodes() {
-		if m := members[node.Name]; m != nil && m.Node.ProviderID != "" {
+		if m := tr.fleet.Node(node.Name); m != nil && (m.Pool == p || m.SetAsideFrom == p) && m.Node.ProviderID != "" {
 			nodes = append(nodes, tr.fleet.ForProvider(m))
 		}
 	}
@@ -153,7 +152,10 @@ func (tr *Tracker) noteInstance(id string, report *providers.Instance) {
 	case listed && report.State == providers.Gone && !fleet.Ended(known.State) && tr.stillReports(id):
 		// A provider can wrongly report a running instance as gone. If it has really gone, its kubelet will fall silent.
 	case listed && tr.accountedFor(id):
-		tr.view.SetInstance(*report, tr.clock.Now())
+		if tr.view.SetInstance(*report, tr.clock.Now()); report.State == providers.Warm {
+			// The notice of its stop must not end it once it is back.
+			delete(tr.notices, id)
+		}
 	default:
 		tr.view.ForgetInstance(id)
 	}

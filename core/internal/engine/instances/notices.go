@@ -20,7 +20,7 @@ func (tr *Tracker) Notice(notice providers.Notice, now time.Time) (node string) 
 		if id == "" || id != notice.InstanceID && path.Base(id) != notice.InstanceID {
 			continue
 		}
-		if pool, _ := tr.view.PoolOf(node); pool == nil || tr.fleet.InstanceEnded(id) {
+		if pool, _ := tr.view.PoolOf(node); pool == nil || tr.fleet.InstanceEnded(id) || tr.view.Instance(id).State == providers.Warm {
 			return ""
 		}
 		if tenure := tr.view.TenureOf(node); tenure != nil {

@@ -50,6 +50,9 @@ func KeepSurplus(m *fleet.Member) {
 
 // launchReplacements launches what the room lacks. The retirement must be stored, and still wanted.
 func (m retiring) launchReplacements() {
+	if like := m.Status.Retirement.Like; like != nil && m.fleet.GroupReplaces(m.Member, new(m.Current())) && !m.progress.noRefill && len(m.fleet.ReplacementsOf(m.Member)) == 0 {
+		m.awaitRefill(like)
+	}
 	for _, l := range m.Rooms.TakeLaunches(m.Member) {
 		m.launch(l, m.Member, decision.PurposeOf(&m.Status))
 	}
@@ -148,8 +151,7 @@ func (m *node) replaceAfterwards() {
 		settled = true
 	case p.Paused && status.Reason != v1alpha1.Interrupted || m.Rooms.Refusal(p, like) != "":
 	case retired && refill:
-		// The group may have launched its refill before the engine learnt that the instance was dead, so the search starts two polls earlier.
-		m.launch(capacity.Launch{Pool: p, Like: like, RefillSince: view.TimeOf(status.Retirement.StartedAt).Add(-2 * m.clock.Waits.Poll)}, m.Member, decision.ForPods)
+		m.awaitRefill(like)
 	case retired || status.Mode == v1alpha1.Forceful && !refill:
 		m.launch(capacity.Launch{Pool: p, Like: like}, m.Member, decision.ForPods)
 	}
@@ -159,6 +161,13 @@ func (m *node) replaceAfterwards() {
 			status.Retirement.Like, status.Retirement.Displaced = nil, nil
 		}
 	}
+}
+
+// awaitRefill makes a Tenure for the instance that the node's group launches unasked. The group may have
+// launched it before the engine learnt that the node was going, so the search starts two polls earlier.
+func (m *node) awaitRefill(like *v1alpha1.NodeLikeness) {
+	since := view.TimeOf(m.Status.Retirement.StartedAt).Add(-2 * m.clock.Waits.Poll)
+	m.launch(capacity.Launch{Pool: m.Pool, Like: like, RefillSince: since}, m.Member, decision.ForPods)
 }
 
 // leftPodsPending reports whether a pod that was created during the retirement still waits for a launch.

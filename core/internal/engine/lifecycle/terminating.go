@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,11 +41,17 @@ func (m *node) settleReplacement() {
 	} else if len(replacements) > 0 && !allReady(replacements) {
 		retirement.ReplacementOwed = true
 	}
-	retirement.Shrink = retirement.Like == nil && m.Status.Action != v1alpha1.Reboot || len(replacements) > 0
+	raised := slices.ContainsFunc(replacements, func(tenure *v1alpha1.Tenure) bool { return !tenure.Status.Launch.Refill })
+	retirement.Shrink = retirement.Like == nil && m.Status.Action != v1alpha1.Reboot || raised
 }
 
 func (m terminating) advance() {
 	state := m.view.Instance(m.Status.ProviderID).State
+	if m.Status.Reason == v1alpha1.Interrupted && m.Pool.Capabilities.Refills && m.Pool.Source != nil && !m.Pool.Polled {
+		// While no controller ran, the group may have started the instance again, and pods may be on it.
+		m.next = "waiting for the provider to report on the instance"
+		return
+	}
 	// A group that was raised for a replacement must get the Terminate call even if the instance has gone, or it would stay too large.
 	if state != providers.Gone && state != providers.Terminating || !m.Instances.Terminated(m.Tenure) && m.Pool.Capabilities.Refills {
 		if m.Paused() && state != providers.Gone {

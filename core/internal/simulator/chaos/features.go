@@ -41,6 +41,8 @@ const (
 	grantedHold       feature = "a plugin that may hold NotReady nodes"
 	ungrantedIgnore   feature = "a plugin that would leave NotReady nodes, and may not"
 	unreportedFault   feature = "a repair for a fault that is not reported"
+	rebalancingGroup  feature = "a group that replaces a machine with a notice"
+	groupRefresh      feature = "an instance refresh"
 	shadows           feature = "plugins in shadow"
 )
 
@@ -53,6 +55,7 @@ var features = []feature{
 	localVolume, scratchVolume, standingQueue, lastingBadImage, deadZone, alwaysDue, sickTogether, readyBlip, oddMark, olderMark, maintenance,
 	keptByRule, keptByRequest, burst, refusedToleration,
 	widerHold, stoppedDrain, grantedHold, ungrantedIgnore, unreportedFault, shadows,
+	rebalancingGroup, groupRefresh,
 }
 
 func (g generator) has(f feature) { g.features[f] = true }

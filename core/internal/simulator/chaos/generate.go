@@ -69,6 +69,7 @@ func generate(seed uint64) generator {
 	g.addGuard(seed)
 	g.addWatcher(seed)
 	g.addQuotas(seed)
+	g.addGroupSettings(seed)
 	if g.Rand = rand.New(rand.NewPCG(seed, 's')); g.sometimesHas(shadows, 5) {
 		g.addShadows()
 	}
@@ -156,7 +157,7 @@ func (g generator) group(pool *scenario.Pool, size int) {
 	pool.Drift.Mode = pick(g, "", api.Graceful, api.Eventual)
 	switch {
 	case pool.Provider == scenario.Autoscaling && g.chance(50):
-		// At its minimum a group makes up for each node that consolidation removes, so that must end.
+		// For a while, consolidation presses the group against its minimum.
 		pool.Group.MinSize = size - g.IntN(2)
 		g.Events = append(g.Events, scenario.Event{
 			At: g.between(0, faultWindow), For: g.between(20*time.Minute, time.Hour),

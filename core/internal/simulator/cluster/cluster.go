@@ -54,13 +54,16 @@ const (
 	Culled       Event = "its group ends it, as it has stopped or has no Node"
 	AtMinimum    Event = "its group is at its minimum size, and will make up for it"
 	AtMaximum    Event = "its group is at its maximum size, and launches nothing for it"
+	ScaledIn     Event = "its group is scaled in, and lets it go"
+	Warmed       Event = "its group is scaled in, and puts it in the warm pool"
+	Reused       Event = "its group brings it back from the warm pool"
 	FaultShows   Event = "the fault of its image shows"
 	VolumeIsLost Event = "a local volume has gone with it, so its claim starts anew"
 )
 
-// Events lists them all.
+// Events lists those that the search for faults brings about.
 func Events() []Event {
-	return []Event{Refilled, Provisioned, Culled, AtMinimum, AtMaximum, FaultShows, VolumeIsLost}
+	return []Event{Refilled, Provisioned, Culled, AtMaximum, FaultShows, VolumeIsLost}
 }
 
 // Cluster is a cluster and its cloud.

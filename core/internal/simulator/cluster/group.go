@@ -44,6 +44,10 @@ type group struct {
 	owed []*member
 	// failing means that the last launch of one that is owed came to nothing.
 	failing bool
+	// warm are the members in its warm pool.
+	warm []*member
+	// resized is the last Size that it has taken on.
+	resized int
 	// patterns holds the first member of each type and zone.
 	patterns []*member
 	// claims holds the member that stands for each of Tenure's tokens, and asked when each was last sent.
@@ -59,6 +63,8 @@ type member struct {
 	// unasked means that the group launched it with no call of Tenure's.
 	unasked bool
 	claimed bool
+	// leaving means that the group has given it up, and a hook keeps it running.
+	leaving bool
 	// started means that its Node has been Ready.
 	started bool
 	// joinedAt is zero until it has had a Node.
@@ -213,6 +219,8 @@ func (g *group) sync() {
 	if g.karpenter {
 		g.provision()
 	} else {
+		g.resize()
+		g.rebalance()
 		g.refill()
 	}
 }

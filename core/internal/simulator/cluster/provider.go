@@ -52,14 +52,24 @@ func (p grouped) Instances(ctx context.Context, pool providers.Pool, nodes []pro
 }
 
 func (g *group) report(instance providers.Instance) providers.Instance {
+	m := g.members[instance.ID]
 	instance.Token, instance.Group = "", g.pool
-	if instance.Notice != nil && instance.Notice.Why == string(Culled) {
+	instance.GroupMinimum, instance.GroupBusy, instance.GroupReplaces = g.MinSize, g.busy(), g.CapacityRebalance
+	switch {
+	case instance.Notice != nil && instance.Notice.Why == string(Culled):
 		instance.Notice = nil
+	case m.leaving && instance.State == providers.Running:
+		instance.State, instance.GroupReplaces = providers.Leaving, true
+	case slices.Contains(g.warm, m):
+		instance.State = providers.Warm
 	}
 	return instance
 }
 
 func (p grouped) Terminate(ctx context.Context, request providers.TerminateRequest) error {
+	if m := p.cluster.members[request.Node.ProviderID]; m != nil && slices.Contains(m.group.warm, m) {
+		return fmt.Errorf("group %s has put %s in its warm pool, so it is left alone", m.group.pool, m.machine.ID)
+	}
 	before, _ := p.Machine(request.Node.ProviderID)
 	err := p.Cloud.Terminate(ctx, request)
 	// The call may have taken effect in spite of an error.

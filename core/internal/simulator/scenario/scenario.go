@@ -96,11 +96,21 @@ const (
 	Karpenter   = "karpenter"
 )
 
-// Group is the bounds of an Auto Scaling group, or a NodePool's limit on nodes.
+// Group is the settings of an Auto Scaling group, or a NodePool's limit on nodes.
 type Group struct {
 	MinSize int `json:"minSize,omitempty"`
 	// MaxSize is zero for no limit.
 	MaxSize int `json:"maxSize,omitempty"`
+	// Size sets the group's size outright each time that it changes. The group gives up its newest machines.
+	Size int `json:"size,omitempty"`
+	// WarmPool stops the machines that the group gives up, and starts them again when it grows.
+	WarmPool bool `json:"warmPool,omitempty"`
+	// TerminationHook is how long a machine that the group gives up still runs.
+	TerminationHook duration.Value `json:"terminationHook,omitempty"`
+	// CapacityRebalance makes the group replace a machine as soon as it has a notice.
+	CapacityRebalance bool `json:"capacityRebalance,omitempty"`
+	// Refreshing makes the provider report an instance refresh.
+	Refreshing bool `json:"refreshing,omitempty"`
 }
 
 // Grouped reports whether the pool's nodes belong to a group.

@@ -164,6 +164,7 @@ func (v *validator) checkGroup(pool Pool) {
 	group := pool.Group
 	v.within("group.minSize", group.MinSize, MaxNodes)
 	v.within("group.maxSize", group.MaxSize, MaxNodes)
+	v.within("group.size", group.Size, MaxNodes)
 	switch {
 	case pool.Grouped() && pool.Launch != nil:
 		v.fail("launch", "provider %q cannot launch for pending pods: remove launch, and adopt its nodes with nodeSelector", pool.Provider)
@@ -171,6 +172,10 @@ func (v *validator) checkGroup(pool Pool) {
 		v.fail("group", "the pool's nodes are in none: remove it, or give the provider %s or %s", Autoscaling, Karpenter)
 	case pool.Provider == Karpenter && group.MinSize > 0:
 		v.fail("group.minSize", "a NodePool has none: remove it, or give the provider %s", Autoscaling)
+	case pool.Provider == Karpenter && group != Group{MaxSize: group.MaxSize}:
+		v.fail("group", "a NodePool has only maxSize: remove the other fields, or give the provider %s", Autoscaling)
+	case group.Size > 0 && (group.Size < group.MinSize || group.MaxSize > 0 && group.Size > group.MaxSize):
+		v.fail("group.size", "%d is not within minSize and maxSize: give a size between them", group.Size)
 	case group.MaxSize > 0 && group.MinSize > group.MaxSize:
 		v.fail("group.minSize", "%d is more than maxSize: give 0 to %d", group.MinSize, group.MaxSize)
 	}

@@ -101,6 +101,10 @@ const (
 	Instance_STATE_TERMINATING Instance_State = 4
 	// A promise that the instance runs nothing and never will again.
 	Instance_STATE_GONE Instance_State = 5
+	// It still runs, but its group has let it go. It ends at the time of its notice, which must be set.
+	Instance_STATE_LEAVING Instance_State = 6
+	// Its group holds it in reserve, and may bring it back under the same id. It is no node until then.
+	Instance_STATE_WARM Instance_State = 7
 )
 
 // Enum value maps for Instance_State.
@@ -112,6 +116,8 @@ var (
 		3: "STATE_STOPPED",
 		4: "STATE_TERMINATING",
 		5: "STATE_GONE",
+		6: "STATE_LEAVING",
+		7: "STATE_WARM",
 	}
 	Instance_State_value = map[string]int32{
 		"STATE_UNSPECIFIED": 0,
@@ -120,6 +126,8 @@ var (
 		"STATE_STOPPED":     3,
 		"STATE_TERMINATING": 4,
 		"STATE_GONE":        5,
+		"STATE_LEAVING":     6,
+		"STATE_WARM":        7,
 	}
 )
 
@@ -1492,7 +1500,13 @@ type Instance struct {
 	// Why it has stopped or ended, if known.
 	StateReason string `protobuf:"bytes,13,opt,name=state_reason,json=stateReason,proto3" json:"state_reason,omitempty"`
 	// From Launch only, beside an error too: the refusals that it met.
-	Refusals      []*Refusal `protobuf:"bytes,14,rep,name=refusals,proto3" json:"refusals,omitempty"`
+	Refusals []*Refusal `protobuf:"bytes,14,rep,name=refusals,proto3" json:"refusals,omitempty"`
+	// How many instances its group keeps, whatever is terminated with shrink.
+	GroupMinimum int64 `protobuf:"varint,15,opt,name=group_minimum,json=groupMinimum,proto3" json:"group_minimum,omitempty"`
+	// What is replacing the group's instances just now, if anything is.
+	GroupBusy string `protobuf:"bytes,16,opt,name=group_busy,json=groupBusy,proto3" json:"group_busy,omitempty"`
+	// Once it has a notice, its group launches whatever is to replace it.
+	GroupReplaces bool `protobuf:"varint,17,opt,name=group_replaces,json=groupReplaces,proto3" json:"group_replaces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1609,6 +1623,27 @@ func (x *Instance) GetRefusals() []*Refusal {
 		return x.Refusals
 	}
 	return nil
+}
+
+func (x *Instance) GetGroupMinimum() int64 {
+	if x != nil {
+		return x.GroupMinimum
+	}
+	return 0
+}
+
+func (x *Instance) GetGroupBusy() string {
+	if x != nil {
+		return x.GroupBusy
+	}
+	return ""
+}
+
+func (x *Instance) GetGroupReplaces() bool {
+	if x != nil {
+		return x.GroupReplaces
+	}
+	return false
 }
 
 type Condition struct {
@@ -1877,7 +1912,7 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
 	"\x11VolumeLimitsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xec\x04\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xfb\x05\n" +
 	"\bInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x128\n" +
 	"\x05state\x18\x02 \x01(\x0e2\".tenure.provider.v1.Instance.StateR\x05state\x122\n" +
@@ -1894,7 +1929,11 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\x05image\x18\n" +
 	" \x01(\tR\x05image\x12!\n" +
 	"\fstate_reason\x18\r \x01(\tR\vstateReason\x127\n" +
-	"\brefusals\x18\x0e \x03(\v2\x1b.tenure.provider.v1.RefusalR\brefusals\"~\n" +
+	"\brefusals\x18\x0e \x03(\v2\x1b.tenure.provider.v1.RefusalR\brefusals\x12#\n" +
+	"\rgroup_minimum\x18\x0f \x01(\x03R\fgroupMinimum\x12\x1d\n" +
+	"\n" +
+	"group_busy\x18\x10 \x01(\tR\tgroupBusy\x12%\n" +
+	"\x0egroup_replaces\x18\x11 \x01(\bR\rgroupReplaces\"\xa1\x01\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTATE_PENDING\x10\x01\x12\x11\n" +
@@ -1902,7 +1941,10 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\rSTATE_STOPPED\x10\x03\x12\x15\n" +
 	"\x11STATE_TERMINATING\x10\x04\x12\x0e\n" +
 	"\n" +
-	"STATE_GONE\x10\x05\"\x9b\x01\n" +
+	"STATE_GONE\x10\x05\x12\x11\n" +
+	"\rSTATE_LEAVING\x10\x06\x12\x0e\n" +
+	"\n" +
+	"STATE_WARM\x10\a\"\x9b\x01\n" +
 	"\tCondition\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\tR\x06status\x12\x16\n" +

@@ -1,0 +1,48 @@
+package fleet
+
+import (
+	"time"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// setAsideIfWarm takes a node out of its pool while its instance is in a warm pool, and until it has booted again.
+// It then counts in no budget, and its Tenure is deleted: nothing that was decided about it holds once it is back.
+func (fl *Fleet) setAsideIfWarm(m *Member) {
+	// A launch that was answered from the warm pool is known before the next poll shows it.
+	if m.Pool == nil || !m.Pool.Capabilities.Refills || m.Status.Phase == v1alpha1.Launching || m.Node.Ready() && fl.StandsIn(m) {
+		return
+	}
+	instance := fl.View.Instance(m.Node.ProviderID)
+	startedAt := instance.LaunchedAt.Truncate(time.Second)
+	startedAgain := !Ended(instance.State) && !m.Node.CreatedAt.IsZero() && startedAt.After(m.Node.CreatedAt)
+	bootedBy := startedAt.Add(fl.Clock.Waits.Launch)
+	switch {
+	case instance.State == providers.Warm:
+	case startedAgain && m.Status.Phase == v1alpha1.Terminating && startedAt.After(view.TimeOf(m.Status.PhaseSince)):
+	case startedAgain && m.Tenure == nil && !m.Node.Ready() && !fl.Clock.Reached(bootedBy):
+		m.Assessment = Assessment{RecheckAt: bootedBy}
+	default:
+		return
+	}
+	m.Pool, m.SetAsideFrom = nil, m.Pool
+}
+
+// GroupReplaces reports whether the node's group launches its replacement unasked. A raise would then leave the group one too large.
+func (fl *Fleet) GroupReplaces(m *Member, f *decision.Finding) bool {
+	instance := fl.View.Instance(m.Node.ProviderID)
+	return instance.GroupReplaces && (m.Notice != nil || instance.Notice != nil) && f.Reason == v1alpha1.Interrupted && f.Mode == v1alpha1.Forceful
+}
+
+// GroupBusy blocks a finding while something else replaces the members of the node's group, since
+// the two would take nodes away at once. A repair goes on: that work may be stuck on the broken node.
+func (fl *Fleet) GroupBusy(m *Member, f *decision.Finding) []decision.Blocker {
+	instance := fl.View.Instance(m.Node.ProviderID)
+	if instance.GroupBusy == "" || f.Mode == v1alpha1.Forceful || f.Reason == v1alpha1.Unhealthy {
+		return nil
+	}
+	return []decision.Blocker{{Kind: decision.Maintenance, Name: instance.Group, Why: instance.GroupBusy, Keeps: true}}
+}
