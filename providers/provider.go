@@ -270,6 +270,10 @@ type Instance struct {
 	Conditions []Condition
 	// Notice is an interruption that the provider can see by asking.
 	Notice *Notice
+	// Maintenance is the next planned event that will stop or reboot it. Nil withdraws any that was reported before.
+	Maintenance *Maintenance
+	// MaintenanceUnknown means that the provider could not find out, so its last word stands.
+	MaintenanceUnknown bool
 }
 
 // Condition is a fact about an instance's health, shaped like a node condition.
@@ -289,6 +293,16 @@ type Notice struct {
 	// At is when the instance goes.
 	At  time.Time
 	Why string
+}
+
+// Maintenance is a planned event. Unlike a Notice it may be moved or withdrawn,
+// so the latest report counts, and the node is replaced within its pool's budgets.
+type Maintenance struct {
+	// At is the earliest that it may begin.
+	At  time.Time
+	Why string
+	// Reboot means that the instance comes back from it, with its disks.
+	Reboot bool
 }
 
 // A provider wraps one of these, with the cause and the remedy, so that the

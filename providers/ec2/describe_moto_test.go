@@ -150,18 +150,16 @@ var describeStories = []story{
 		assert.Equal(t, "5Gi", memoryAfterARelease())
 		assert.Equal(t, "7Gi", memoryAfterANodeWith("7Gi"))
 	}},
-	{"StatusChecksAndEvents", func(t *testing.T, w *world) {
+	{"StatusChecks", func(t *testing.T, w *world) {
 		node := w.AddInstance(map[string]string{awsmock.ClusterTag: "owned"})
 		id, now := path.Base(node.ProviderID), time.Now().UTC().Truncate(time.Second)
 		w.Impair(id, "systemStatus", now.Add(-time.Hour))
-		w.Schedule(id, "instance-retirement", now.Add(72*time.Hour))
 		for range 3 {
 			instance := w.only(node)
 			assert.Equal(t, []providers.Condition{{
 				Type: "EC2SystemReady", Status: corev1.ConditionFalse, Reason: "Impaired",
 				Message: "EC2's system status check is failing", Since: now.Add(-time.Hour),
 			}}, instance.Conditions)
-			assert.Equal(t, &providers.Notice{InstanceID: node.ProviderID, At: now.Add(72 * time.Hour), Why: "EC2 has scheduled instance-retirement"}, instance.Notice)
 		}
 		assert.Equal(t, 1, w.Calls("DescribeInstanceStatus"))
 

@@ -276,6 +276,9 @@ func encodeInstance(i providers.Instance) *pb.Instance {
 	if i.Notice != nil {
 		encoded.Notice = encodeNotice(*i.Notice)
 	}
+	if encoded.MaintenanceUnknown = i.MaintenanceUnknown; i.Maintenance != nil {
+		encoded.Maintenance = &pb.Maintenance{At: encodeTime(i.Maintenance.At), Why: validText(i.Maintenance.Why), Reboot: i.Maintenance.Reboot}
+	}
 	return encoded
 }
 
@@ -288,6 +291,10 @@ func decodeInstance(i *pb.Instance) providers.Instance {
 	}
 	if i.GetNotice() != nil {
 		instance.Notice = new(decodeNotice(i.GetNotice()))
+	}
+	instance.MaintenanceUnknown = i.GetMaintenanceUnknown()
+	if event := i.GetMaintenance(); event != nil {
+		instance.Maintenance = &providers.Maintenance{At: decodeTime(event.GetAt()), Why: event.GetWhy(), Reboot: event.GetReboot()}
 	}
 	return instance
 }

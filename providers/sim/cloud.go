@@ -139,6 +139,11 @@ func (c *Cloud) Interrupt(id string, at time.Time, why string) error {
 	})
 }
 
+// Schedule plans maintenance that ends or reboots a machine, in place of any that was planned before. Nil withdraws it.
+func (c *Cloud) Schedule(id string, event *providers.Maintenance) error {
+	return c.alter(id, func(m *machine) { m.Maintenance = event })
+}
+
 // Drift makes a machine report that it no longer fits its pool. An empty why ends that.
 func (c *Cloud) Drift(id, why string) error {
 	return c.alter(id, func(m *machine) { m.Drift = why })
@@ -163,7 +168,7 @@ func (c *Cloud) enter() time.Time {
 	now := c.options.Now()
 	for len(c.timers) > 0 && !c.timers[0].due().After(now) {
 		m := c.timers[0]
-		m.advance(c.options.TerminationDelay)
+		m.advance(c.options.TerminationDelay, c.options.RebootDelay)
 		c.touch(m)
 	}
 	return now

@@ -74,20 +74,42 @@ func (m *machine) ending() bool {
 // due is when the machine next changes by itself, or zero.
 func (m *machine) due() time.Time {
 	if m.noticeComesFirst() {
-		return m.Notice.At
+		return m.takenAt()
 	}
 	return m.doneAt
 }
 
+// takenAt is when its notice or its maintenance comes, or zero.
+func (m *machine) takenAt() time.Time {
+	switch {
+	case m.maintenanceIsNext():
+		return m.Maintenance.At
+	case m.Notice != nil:
+		return m.Notice.At
+	default:
+		return time.Time{}
+	}
+}
+
+func (m *machine) maintenanceIsNext() bool {
+	return m.Maintenance != nil && (m.Notice == nil || m.Maintenance.At.Before(m.Notice.At))
+}
+
 func (m *machine) noticeComesFirst() bool {
-	return m.Notice != nil && !m.ending() && (m.doneAt.IsZero() || m.Notice.At.Before(m.doneAt))
+	at := m.takenAt()
+	return !at.IsZero() && !m.ending() && (m.doneAt.IsZero() || at.Before(m.doneAt))
 }
 
 // advance makes the change that is due.
-func (m *machine) advance(terminationDelay time.Duration) {
+func (m *machine) advance(terminationDelay, rebootDelay time.Duration) {
 	switch {
+	case m.noticeComesFirst() && m.maintenanceIsNext() && m.Maintenance.Reboot:
+		if m.State == providers.Running {
+			m.Up, m.doneAt = false, m.Maintenance.At.Add(rebootDelay)
+		}
+		m.Maintenance = nil
 	case m.noticeComesFirst():
-		m.terminate(m.Notice.At, terminationDelay)
+		m.terminate(m.takenAt(), terminationDelay)
 	case m.State == providers.Terminating:
 		m.State, m.GoneAt, m.doneAt = providers.Gone, m.doneAt, time.Time{}
 	default:

@@ -57,13 +57,14 @@ const (
 )
 
 // Reason is why a node goes.
-// +kubebuilder:validation:Enum=Interrupted;Requested;Unhealthy;Expired;Drifted;Empty;Underutilized
+// +kubebuilder:validation:Enum=Interrupted;Requested;Scheduled;Unhealthy;Expired;Drifted;Empty;Underutilized
 type Reason string
 
 // The reasons for a retirement.
 const (
 	Interrupted   Reason = "Interrupted"
 	Requested     Reason = "Requested"
+	Scheduled     Reason = "Scheduled"
 	Unhealthy     Reason = "Unhealthy"
 	Expired       Reason = "Expired"
 	Drifted       Reason = "Drifted"

@@ -110,6 +110,8 @@ type TenureStatus struct {
 	History []Fault `json:"history,omitempty"`
 	// Notice is the provider's word that the instance will be taken away.
 	Notice *Notice `json:"notice,omitempty"`
+	// Maintenance is the provider's last word on a planned event that will stop or reboot the instance. It may be moved or withdrawn.
+	Maintenance *Maintenance `json:"maintenance,omitempty"`
 	// Disruptions are the PodDisruptionBudgets that the node's drain drew on, until its pods' successors are Ready.
 	Disruptions []Disruption `json:"disruptions,omitempty"`
 	// Drain is the node's latest drain of pods, by which their successors are known to have been moved.
@@ -162,8 +164,10 @@ type Retirement struct {
 	RebootFailed bool `json:"rebootFailed,omitempty"`
 	// RebootRepeated means that the call for a planned reboot had no effect, and is being made once more.
 	RebootRepeated bool `json:"rebootRepeated,omitempty"`
-	// Roll means that the retirement was requested as part of a roll, so it waits for what an expiry would.
+	// Roll means that the retirement is part of a roll, or is ahead of scheduled maintenance, so it waits for what an expiry would.
 	Roll bool `json:"roll,omitempty"`
+	// MaintenanceAt is the time of the scheduled maintenance that the retirement is for. It ends or moves when that does.
+	MaintenanceAt *metav1.Time `json:"maintenanceAt,omitempty"`
 	// ReplacementOwed means that the node went ahead of its replacement, and keeps its slot in the budget until that is Ready.
 	ReplacementOwed bool `json:"replacementOwed,omitempty"`
 	// LaunchDeferred means that the drain went on with no room for a pod that could not move yet.
@@ -288,6 +292,14 @@ type Fault struct {
 type Notice struct {
 	At  metav1.Time `json:"at"`
 	Why string      `json:"why,omitempty"`
+}
+
+// Maintenance is an event that a provider has planned for an instance.
+type Maintenance struct {
+	At  metav1.Time `json:"at"`
+	Why string      `json:"why,omitempty"`
+	// Reboot means that the instance comes back from it, with its disks.
+	Reboot bool `json:"reboot,omitempty"`
 }
 
 // Disruption is a drain's use of a PodDisruptionBudget.

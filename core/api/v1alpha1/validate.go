@@ -70,7 +70,7 @@ func (t *Tenure) Validate() error {
 	return errors.Join(f...)
 }
 
-var reasons = []Reason{Interrupted, Requested, Unhealthy, Expired, Drifted, Empty, Underutilized}
+var reasons = []Reason{Interrupted, Requested, Scheduled, Unhealthy, Expired, Drifted, Empty, Underutilized}
 
 type faults []error
 

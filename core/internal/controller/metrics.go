@@ -44,7 +44,7 @@ type errorKind struct {
 // The values of labels. Each series starts at 0, since one that appears at 1 shows no increase.
 var (
 	reasons = []v1alpha1.Reason{
-		"", v1alpha1.Interrupted, v1alpha1.Requested, v1alpha1.Unhealthy, v1alpha1.Expired, v1alpha1.Drifted, v1alpha1.Empty, v1alpha1.Underutilized,
+		"", v1alpha1.Interrupted, v1alpha1.Requested, v1alpha1.Scheduled, v1alpha1.Unhealthy, v1alpha1.Expired, v1alpha1.Drifted, v1alpha1.Empty, v1alpha1.Underutilized,
 	}
 	apiCalls      = append(slices.Clip(call.OnCluster), probeCall)
 	providerCalls = append(slices.Clip(call.OnProvider), listenCall)

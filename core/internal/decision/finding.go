@@ -32,7 +32,8 @@ type Finding struct {
 	GoneAt time.Time
 	// LatestAt is set on a Forceful expiry that starts early, and is its verdict's own time.
 	LatestAt time.Time
-	// Roll marks a request that is one of many, or has a date, or is for a reboot. It is judged as an expiry is. By is its date, if any.
+	// Roll marks scheduled maintenance, and a request that is one of many, or has a date, or is for a reboot. It is judged as an expiry is.
+	// By is the date of the request or the maintenance, if any.
 	Roll bool
 	By   time.Time
 	// Outlook is set on a roll, in a preview only.
@@ -71,7 +72,7 @@ func (f *Finding) HeldAs() []v1alpha1.Reason {
 	case f.Mode == v1alpha1.Forceful:
 		return nil
 	case f.Roll:
-		return []v1alpha1.Reason{v1alpha1.Expired, v1alpha1.Requested}
+		return []v1alpha1.Reason{v1alpha1.Expired, f.Reason}
 	default:
 		return []v1alpha1.Reason{f.Reason}
 	}
@@ -86,6 +87,9 @@ func (f *Finding) Unreported() bool {
 func (f *Finding) PlannedReboot() bool {
 	return f.Reason == v1alpha1.Requested && f.Action == v1alpha1.Reboot
 }
+
+// ForMaintenance reports whether the node goes for its provider's scheduled maintenance: in good time, or interrupted at the last moment.
+func (f *Finding) ForMaintenance() bool { return !f.By.IsZero() && f.Reason != v1alpha1.Requested }
 
 // ReplacesInRoll reports whether this is an expiry, a drift or a roll's request that replaces the node.
 func (f *Finding) ReplacesInRoll() bool {

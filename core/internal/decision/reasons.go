@@ -35,6 +35,7 @@ var reasons = map[v1alpha1.Reason]struct {
 }{
 	v1alpha1.Interrupted:   {rankInterrupted, ForPods},
 	v1alpha1.Requested:     {rankRequested, ForRepair},
+	v1alpha1.Scheduled:     {rankRolled, ForRoll},
 	v1alpha1.Unhealthy:     {rankUnhealthy, ForRepair},
 	v1alpha1.Expired:       {rankExpired, ForRoll},
 	v1alpha1.Drifted:       {rankDrifted, ForRoll},

@@ -64,6 +64,9 @@ func completeRetirement(status *v1alpha1.TenureStatus, due []decision.Finding, n
 	f := due[at]
 	status.Action, status.Mode = cmp.Or(status.Action, f.Action), cmp.Or(status.Mode, f.Mode)
 	status.Retirement.CatchingUp = status.Mode == v1alpha1.Forceful && status.Phase != v1alpha1.Terminating && f.Late(now)
+	if f.ForMaintenance() {
+		status.Retirement.Roll, status.Retirement.MaintenanceAt = f.Roll, clock.Stamp(f.By)
+	}
 	if status.Reason == v1alpha1.Unhealthy && status.Repair == nil {
 		status.Repair = &v1alpha1.RepairRecord{Condition: f.Condition, StartedAt: *clock.Stamp(now)}
 	}

@@ -60,16 +60,21 @@ func (l cloudLine) Find(ctx context.Context, request providers.LaunchRequest) (p
 }
 
 func (l cloudLine) Instances(ctx context.Context, pool providers.Pool, nodes []providers.Node) ([]providers.Instance, error) {
-	return ask(l, func() ([]providers.Instance, error) {
+	instances, err := ask(l, func() ([]providers.Instance, error) {
 		instances, err := l.cloud().Instances(ctx, l.translate(pool), nodes)
 		for i, instance := range instances {
 			if l.cluster.ListedAsGone(instance.ID) {
 				instances[i] = providers.Instance{ID: instance.ID, State: providers.Gone}
 				l.recorder.Reach(FalseListing)
+				l.checker.Misinformed()
 			}
 		}
 		return instances, err
 	})
+	if err != nil {
+		l.checker.Misinformed()
+	}
+	return instances, err
 }
 
 func (l cloudLine) Reboot(ctx context.Context, pool providers.Pool, node providers.Node) error {

@@ -36,6 +36,13 @@ func (s *simulation) applyToNode(node *corev1.Node, verb scenario.Verb) (string,
 			c.stepping.Within(latency)
 		}
 		return fmt.Sprintf("the cloud will take its machine in %s", v.In), nil
+	case *scenario.Maintenance:
+		event := &providers.Maintenance{At: s.agenda.Now().Add(time.Duration(v.In)), Why: "the cloud will retire its host", Reboot: v.Reboot}
+		if v.Reboot {
+			event.Why = "the cloud will reboot its host"
+		}
+		_ = cloud.Schedule(id, event)
+		return fmt.Sprintf("the cloud schedules maintenance in %s", v.In), func() { _ = cloud.Schedule(id, nil) }
 	case *scenario.Drift:
 		_ = cloud.Drift(id, "its image is out of date")
 		return "its image goes out of date", func() { _ = cloud.Drift(id, "") }

@@ -74,7 +74,8 @@ func (p *replay) checkTenure(old, tenure *v1alpha1.Tenure) {
 	}
 	// A reboot ends its drain, and one that fails begins another.
 	sameDrain := disrupted(old) && disrupted(tenure) && was.Action == is.Action && is.Phase != v1alpha1.Rebooting
-	if sameDrain && was.Deadline != nil && !p.everPaused[tenure.Spec.Pool] && (is.Deadline == nil || was.Deadline.Before(is.Deadline)) {
+	postponed := was.Retirement.MaintenanceAt.Before(is.Retirement.MaintenanceAt)
+	if sameDrain && was.Deadline != nil && !postponed && !p.everPaused[tenure.Spec.Pool] && (is.Deadline == nil || was.Deadline.Before(is.Deadline)) {
 		p.breaks(8, "the deadline of %s moved from %v to %v", is.NodeName, was.Deadline, is.Deadline)
 	}
 }

@@ -30,6 +30,9 @@ const (
 	maxStatusIDs = 100
 )
 
+// survivable are the events that an instance comes back from.
+var survivable = []types.EventCode{types.EventCodeInstanceReboot, types.EventCodeSystemReboot, types.EventCodeSystemMaintenance}
+
 // health adds EC2's status checks and scheduled events to reports.
 type health struct {
 	session *Session
@@ -47,7 +50,9 @@ func newHealth(session *Session) *health {
 func (h *health) add(ctx context.Context, clients *Clients, entries []Entry) {
 	var stale []string
 	for _, entry := range entries {
-		if id := entry.EC2.ID(); entry.State == providers.Running && !h.asked.Has(id) {
+		id := entry.EC2.ID()
+		// A node is drained for its event, so that is never answered from memory while EC2 can be asked.
+		if known, _ := h.known.Get(id); entry.State == providers.Running && (!h.asked.Has(id) || nextEvent(known.Events) != nil) {
 			h.asked.Set(id, true)
 			stale = append(stale, id)
 		}
@@ -56,9 +61,9 @@ func (h *health) add(ctx context.Context, clients *Clients, entries []Entry) {
 		h.refresh(ctx, clients, ids)
 	}
 	for i, entry := range entries {
-		if status, ok := h.known.Get(entry.EC2.ID()); ok && entry.State == providers.Running {
+		if status, ok := h.known.Get(entry.EC2.ID()); entry.State == providers.Running {
 			entries[i].Conditions = impairments(status)
-			entries[i].Notice = nextEvent(entry.ID, status.Events)
+			entries[i].Maintenance, entries[i].MaintenanceUnknown = nextEvent(status.Events), !ok
 		}
 	}
 }
@@ -107,8 +112,8 @@ func first[T any](items []T) (item T) {
 	return item
 }
 
-func nextEvent(providerID string, events []types.InstanceStatusEvent) *providers.Notice {
-	var next *providers.Notice
+func nextEvent(events []types.InstanceStatusEvent) *providers.Maintenance {
+	var next *providers.Maintenance
 	for _, event := range events {
 		// An event stays listed for a week after its end, told apart only by these words.
 		description := aws.ToString(event.Description)
@@ -116,7 +121,7 @@ func nextEvent(providerID string, events []types.InstanceStatusEvent) *providers
 			continue
 		}
 		if next == nil || event.NotBefore.Before(next.At) {
-			next = &providers.Notice{InstanceID: providerID, At: *event.NotBefore, Why: fmt.Sprintf("EC2 has scheduled %s", event.Code)}
+			next = &providers.Maintenance{At: *event.NotBefore, Why: fmt.Sprintf("EC2 has scheduled %s", event.Code), Reboot: slices.Contains(survivable, event.Code)}
 		}
 	}
 	return next

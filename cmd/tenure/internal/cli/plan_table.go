@@ -101,7 +101,7 @@ func urgency(reason v1alpha1.Reason) int {
 	switch {
 	case reason.Consolidates():
 		return 0
-	case reason == v1alpha1.Expired || reason == v1alpha1.Drifted:
+	case reason == v1alpha1.Expired || reason == v1alpha1.Drifted || reason == v1alpha1.Scheduled:
 		return 1
 	default:
 		return 2

@@ -147,7 +147,7 @@ func (ad *Admission) Contender(m *fleet.Member, f *decision.Finding) Contender {
 		c.urgency = float64(f.Priority) + ad.clock.Now().Sub(f.At).Minutes()
 	case v1alpha1.Expired:
 		c.urgency = -float64(f.At.Unix())
-	case v1alpha1.Requested:
+	case v1alpha1.Requested, v1alpha1.Scheduled:
 		if c.urgency = math.Inf(-1); !f.By.IsZero() {
 			c.urgency = -float64(cmp.Or(f.At, f.By).Unix())
 		}

@@ -34,7 +34,7 @@ type claim struct {
 
 // rolls reports whether nodes go domain by domain for this reason. Repairs go by priority, and consolidation by its plan.
 func rolls(reason v1alpha1.Reason) bool {
-	return reason == v1alpha1.Expired || reason == v1alpha1.Drifted || reason == v1alpha1.Requested
+	return reason == v1alpha1.Expired || reason == v1alpha1.Drifted || reason == v1alpha1.Requested || reason == v1alpha1.Scheduled
 }
 
 func (ad *Admission) historyOf(p *pools.Pool) *history {

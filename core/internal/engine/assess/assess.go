@@ -45,6 +45,7 @@ func (as *Assessor) Node(m *fleet.Member, heard *providers.Notice) {
 	noteFailures(m)
 	as.findInterruption(m, heard)
 	as.findRequest(m)
+	as.findMaintenance(m)
 	if m.Verdicts != nil {
 		as.findRepair(m)
 		as.findExpiry(m)

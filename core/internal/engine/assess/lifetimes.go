@@ -14,7 +14,7 @@ import (
 	"github.com/tenure-project/tenure/sdk"
 )
 
-// lifetimes are a pool's Forceful expiries and the dates of its requests, and the early start of each.
+// lifetimes are a pool's Forceful expiries and the dates of its requests and its maintenance, and the early start of each.
 type lifetimes struct {
 	byNode map[string]*plannedLifetime
 	// source is the pool as it was at plannedAt. outdated means that a node has changed since.
@@ -35,9 +35,14 @@ type plannedLifetime struct {
 // replanLifetimesEvery makes the plan follow the pods as they move, since their PodDisruptionBudgets limit each round.
 const replanLifetimesEvery = 10 * time.Minute
 
-// lifetimeOf returns the first of the node's Forceful expiries and its request's date.
+// lifetimeOf returns the first of the node's Forceful expiries, its request's date and its scheduled maintenance.
 func (as *Assessor) lifetimeOf(m *fleet.Member) (l lifetime, found bool) {
 	l, found = as.dateOf(m)
+	if event := as.maintenanceOf(m); event != nil && as.worthForce(m, event) {
+		if next := as.lifetimeUntil(m, new(maintenanceFinding(event))); !found || next.forceAt.Before(l.forceAt) {
+			l, found = next, true
+		}
+	}
 	verdicts := as.policies.Verdicts(m.Node.Name)
 	if verdicts == nil {
 		return l, found

@@ -40,7 +40,8 @@ func (as *Assessor) findRequest(m *fleet.Member) {
 	if f.Mode != v1alpha1.Forceful {
 		if f.Roll, f.By = r.Roll, r.By; !r.By.IsZero() {
 			f.Why += ", by " + clock.Text(r.By)
-			as.findDate(m, f)
+			date, _ := as.dateOf(m)
+			as.Add(m, as.findRound(m, f, date))
 		}
 		if as.fleet.Preview && f.Roll {
 			f.Outlook = as.outlook(m, &f)
@@ -54,24 +55,27 @@ func (as *Assessor) findRequest(m *fleet.Member) {
 	}
 }
 
-// dateOf treats a request's date as a maxAge. It has no createdAt, since a roll need not wait for half of a node's life.
+// dateOf returns the date of the node's request.
 func (as *Assessor) dateOf(m *fleet.Member) (l lifetime, found bool) {
 	r, _ := openRequest(m)
 	if r.By.IsZero() || r.Mode == v1alpha1.Forceful {
 		return l, false
 	}
-	grace := m.Pool.GraceWith(decision.NoGrace)
-	l = lifetime{node: m.Node.Name, reason: v1alpha1.Requested, forceAt: r.By.Add(-grace), grace: grace}
-	l.gates = m.GateTime(&decision.Finding{Reason: v1alpha1.Requested, Action: r.Action()})
-	if r.Action() == v1alpha1.Reboot {
-		l.reboot = as.clock.Waits.Reboot
-	}
-	return l, true
+	return as.lifetimeUntil(m, &decision.Finding{Reason: v1alpha1.Requested, Action: r.Action(), By: r.By}), true
 }
 
-// findDate adds the Forceful findings that meet a request's date: one for the node's round, and one for the last moment.
-func (as *Assessor) findDate(m *fleet.Member, gentle decision.Finding) {
-	date, _ := as.dateOf(m)
+// lifetimeUntil treats a finding's date as a maxAge. It has no createdAt, since a roll need not wait for half of a node's life.
+func (as *Assessor) lifetimeUntil(m *fleet.Member, f *decision.Finding) lifetime {
+	grace := m.Pool.GraceWith(decision.NoGrace)
+	l := lifetime{node: m.Node.Name, reason: f.Reason, forceAt: f.By.Add(-grace), grace: grace, gates: m.GateTime(f)}
+	if f.Action == v1alpha1.Reboot {
+		l.reboot = as.clock.Waits.Reboot
+	}
+	return l
+}
+
+// findRound adds the Forceful finding for the node's round before a date, and returns the one for the last moment.
+func (as *Assessor) findRound(m *fleet.Member, gentle decision.Finding, date lifetime) (last decision.Finding) {
 	forceful := verdict{Finding: gentle}
 	forceful.Mode, forceful.At = v1alpha1.Forceful, date.forceAt
 	if l := as.lifetimeFor(m); l != nil && l.lifetime == date && date.forceAt.After(as.clock.Now()) {
@@ -83,7 +87,7 @@ func (as *Assessor) findDate(m *fleet.Member, gentle decision.Finding) {
 			m.RecheckAt = clock.Earliest(m.RecheckAt, l.anyTimeAt)
 		}
 	}
-	as.Add(m, forceful.Finding)
+	return forceful.Finding
 }
 
 // outlook says what a roll's date, or its lack of one, leaves of the pool's windows and gates.

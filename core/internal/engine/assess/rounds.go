@@ -13,7 +13,7 @@ import (
 // Nodes that were launched together reach their maxAge together, and a Forceful expiry waits for no budget.
 // This file works out how much earlier they must start, to go in rounds that fit the budget. A roll meets its date in the same way.
 
-// lifetime is a node's Forceful expiry, or the date of its request.
+// lifetime is a node's Forceful expiry, or the date of its request or its scheduled maintenance.
 type lifetime struct {
 	node      string
 	reason    v1alpha1.Reason

@@ -99,7 +99,7 @@ func (t *turn) addEviction(pod *view.Pod, hold *decision.Blocker, refusals []dec
 func (dr *Drainer) markOn(m *fleet.Member, pod *view.Pod) *decision.Blocker {
 	current := m.Current()
 	// A date or a maxAge asks only that the node be gone in time, so a job may use what time is left.
-	mayFinish := pod.AtWork && current.MeetsDate()
+	mayFinish := pod.AtWork && (current.MeetsDate() || current.ForMaintenance())
 	if mark := dr.rules.Protection(pod); mark != nil || current.Mode != v1alpha1.Graceful && !mayFinish {
 		return mark
 	}

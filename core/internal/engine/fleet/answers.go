@@ -10,10 +10,12 @@ import (
 
 // This file says which plugins' answers a finding must wait for.
 
-// Outdated reports whether the finding rests on a plugin whose new answer has not come yet.
+// Outdated reports whether the finding rests on a plugin, or a provider, whose new answer has not come yet.
 func (m *Member) Outdated(f *decision.Finding) bool {
 	v := m.Verdicts
 	switch {
+	case m.AwaitsProvider(f):
+		return true
 	case f.Reason == v1alpha1.Interrupted, f.Reason == v1alpha1.Requested && f.Mode == v1alpha1.Forceful:
 		return false
 	case v == nil:
@@ -25,6 +27,12 @@ func (m *Member) Outdated(f *decision.Finding) bool {
 	default:
 		return slices.ContainsFunc(v.Candidate.Answers, func(a decision.Answer[sdk.CandidateVerdict]) bool { return a.Outdated && m.MayHold(a.Powers, f) })
 	}
+}
+
+// AwaitsProvider reports whether the finding rests on maintenance that an earlier process stored, and that may have been moved or withdrawn since.
+// If the provider cannot be asked, what is stored stands.
+func (m *Member) AwaitsProvider(f *decision.Finding) bool {
+	return f.ForMaintenance() && !m.Pool.Polled && m.Pool.InstancesErr == nil && m.Pool.Source != nil && m.Pool.Fault == nil
 }
 
 // repairOutdated does not wait for a plugin that may not put the repair off, unless the repair rests on such plugins alone.

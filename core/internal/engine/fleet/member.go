@@ -56,6 +56,8 @@ type Assessment struct {
 	NotReadyDue bool
 	// Notice is the interruption that the Tenure should record.
 	Notice *v1alpha1.Notice
+	// Maintenance is the scheduled maintenance that it should record.
+	Maintenance *v1alpha1.Maintenance
 	// KeepFor is how long a person has asked that the instance be kept, and nil if nobody has.
 	KeepFor *time.Duration
 	// RepairKeep is the longest keep that a repair verdict asks for, due or not.
@@ -165,7 +167,7 @@ func (m *Member) Current() decision.Finding {
 	f := decision.Finding{
 		Reason: status.Reason, Action: cmp.Or(status.Action, v1alpha1.Replace), Mode: cmp.Or(status.Mode, v1alpha1.Graceful),
 		At: view.TimeOf(status.DueAt), Grace: decision.GraceOf(status.Retirement.GracePeriodSeconds), DecidedBy: status.DecidedBy, Why: status.Why,
-		Roll: status.Retirement.Roll,
+		Roll: status.Retirement.Roll, By: view.TimeOf(status.Retirement.MaintenanceAt),
 	}
 	if f.Grace == decision.NoGrace {
 		f.Grace = m.Pool.GraceWith(decision.NoGrace)

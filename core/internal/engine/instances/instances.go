@@ -27,7 +27,9 @@ type Tracker struct {
 
 	// notices are by provider ID.
 	notices map[string]providers.Notice
-	leaks   map[string]leak
+	// lookedAt is when LookAgain last had an answer, by provider ID.
+	lookedAt map[string]time.Time
+	leaks    map[string]leak
 	// terminated are the Tenures whose provider has accepted the call to terminate.
 	terminated fleet.TenureSet
 }
@@ -36,7 +38,7 @@ type Tracker struct {
 func New(fl *fleet.Fleet, calls *call.Ledger) *Tracker {
 	return &Tracker{
 		view: fl.View, clock: fl.Clock, pools: fl.Pools, fleet: fl, calls: calls,
-		notices: map[string]providers.Notice{}, leaks: map[string]leak{}, terminated: fleet.TenureSet{},
+		notices: map[string]providers.Notice{}, lookedAt: map[string]time.Time{}, leaks: map[string]leak{}, terminated: fleet.TenureSet{},
 	}
 }
 

@@ -5,7 +5,9 @@ import (
 	"path"
 	"time"
 
+	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
+	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
 )
 
@@ -45,8 +47,32 @@ func (tr *Tracker) Heard(providerID string) *providers.Notice {
 	return nil
 }
 
-// Sweep forgets the notices whose time is long past.
+// freshFor is how long an answer to LookAgain is good for.
+const freshFor = 30 * time.Second
+
+// LookAgain asks the provider about the instance of a node that is being retired. It reports
+// whether the view has a fresh answer, or the provider cannot give one and so its last word stands.
+func (tr *Tracker) LookAgain(m *fleet.Member) bool {
+	id := m.Status.ProviderID
+	if at := tr.lookedAt[id]; tr.clock.Now().Sub(at).Abs() < freshFor && !at.Before(view.TimeOf(m.Status.Retirement.StartedAt)) {
+		return true
+	}
+	c := call.Call{
+		Key: call.Key{Kind: call.Instances, Subject: m.Pool.Name, Variant: "again " + id}, Class: call.ClassOf(&m.Status),
+		Provider: m.Pool.Provider, Rest: ClosePoll, Pool: m.Pool.ForProvider, Nodes: []providers.Node{tr.fleet.ForProvider(m)},
+	}
+	tr.calls.Request(c, func(r call.Result) {
+		if r.Err == nil {
+			tr.lookedAt[id] = tr.clock.Now()
+			tr.noteInstances(c.Nodes, r.Instances)
+		}
+	})
+	return tr.calls.LastError(c.Key) != nil
+}
+
+// Sweep forgets the notices and the answers whose time is long past.
 func (tr *Tracker) Sweep() {
+	maps.DeleteFunc(tr.lookedAt, func(_ string, at time.Time) bool { return tr.clock.Now().Sub(at) > freshFor })
 	maps.DeleteFunc(tr.notices, func(_ string, notice providers.Notice) bool {
 		return tr.clock.Now().Sub(notice.At) > fleet.NoticeLapses
 	})

@@ -33,6 +33,8 @@ func (m retiring) withdrawn() (why string, cancelled bool) {
 		return "it was cancelled", true
 	case m.requestWithdrawn() && m.Admission.Forceful(m.Member) == nil && (status.Phase == v1alpha1.Replacing || status.Retirement.StartedAt != nil):
 		return "the request was withdrawn", false
+	case m.maintenanceChange() != "" && m.stillGoesFor() == nil:
+		return "its maintenance was " + m.maintenanceChange(), false
 	case m.failedRebootAhead() != "" && m.Admission.Forceful(m.Member) == nil:
 		return "the planned reboot of " + m.failedRebootAhead() + " has failed", false
 	default:

@@ -11,7 +11,7 @@ import (
 type gate func(m retiring, current *decision.Finding) string
 
 // gatesBeforeDrain are asked in order, in each step of Replacing. The drain begins once all are open.
-var gatesBeforeDrain = []gate{awaitPolicies, awaitFault, awaitNewNode, awaitRoom, awaitPoolGates, awaitTaints}
+var gatesBeforeDrain = []gate{awaitPolicies, awaitFault, awaitNewNode, awaitRoom, awaitPoolGates, awaitMaintenance, awaitTaints}
 
 func awaitPolicies(m retiring, current *decision.Finding) string {
 	if m.Outdated(current) && current.Mode != v1alpha1.Forceful {

@@ -65,6 +65,7 @@ func (m concluding) adopt() {
 func (m concluding) describeNode() {
 	status, node := &m.Status, m.Node
 	status.NodeName, status.NodeUID, status.ProviderID, status.Notice = node.Name, node.UID, node.ProviderID, m.Notice
+	status.Maintenance = m.Maintenance
 	if status.Phase == v1alpha1.Launching {
 		return
 	}
@@ -115,7 +116,8 @@ func (m concluding) describeDecision() {
 		d.Decision = v1alpha1.Wait
 	}
 	moved := d.At.Sub(view.TimeOf(status.DueAt))
-	if status.Decision == d.Decision && status.Reason == d.Reason && status.Mode == d.Mode && moved > -time.Second && moved < dueTimeTolerance {
+	rescheduled := d.ForMaintenance() && status.Why != d.Why
+	if status.Decision == d.Decision && status.Reason == d.Reason && status.Mode == d.Mode && !rescheduled && moved > -time.Second && moved < dueTimeTolerance {
 		return
 	}
 	if d.Decision == v1alpha1.Blocked && status.Decision != v1alpha1.Blocked && m.note == "" && len(d.BlockedBy) > 0 && !awaitsItsTurn(d) {

@@ -29,7 +29,11 @@ func (m retiring) advance() {
 		m.callOff(why)
 		return
 	}
-	if m.followPause() || m.strengthen() {
+	if m.followMaintenance() || m.followPause() || m.strengthen() {
+		return
+	}
+	if m.AwaitsProvider(new(m.Current())) {
+		m.next = askingAgain
 		return
 	}
 	if m.Status.Phase == v1alpha1.Replacing {

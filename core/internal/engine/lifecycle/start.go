@@ -49,6 +49,9 @@ func (m *node) applyFinding(f *decision.Finding) {
 	status.Decision, status.Reason, status.Mode = v1alpha1.InProgress, f.Reason, f.Mode
 	status.DueAt, status.DecidedBy, status.Why = clock.Stamp(cmp.Or(f.At, m.clock.Now())), f.DecidedBy, f.Why
 	status.Retirement.GracePeriodSeconds, status.Retirement.Roll = new(int64(f.Grace/time.Second)), f.Roll
+	if status.Retirement.MaintenanceAt = nil; f.ForMaintenance() {
+		status.Retirement.MaintenanceAt = clock.Stamp(f.By)
+	}
 	status.Deadline = clock.Stamp(clock.Earliest(view.TimeOf(status.Deadline), m.DeadlineFor(m.Member, f)))
 }
 

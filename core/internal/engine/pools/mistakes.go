@@ -11,7 +11,9 @@ import (
 // A budget with a window reads as "only then", but by default it is one more limit in those hours, and says nothing of the rest.
 
 // budgeted are the reasons that can wait for a budget.
-var budgeted = []v1alpha1.Reason{v1alpha1.Requested, v1alpha1.Unhealthy, v1alpha1.Expired, v1alpha1.Drifted, v1alpha1.Empty, v1alpha1.Underutilized}
+var budgeted = []v1alpha1.Reason{
+	v1alpha1.Requested, v1alpha1.Scheduled, v1alpha1.Unhealthy, v1alpha1.Expired, v1alpha1.Drifted, v1alpha1.Empty, v1alpha1.Underutilized,
+}
 
 func (p *Pool) budgetWarnings() (warnings []problem) {
 	for _, mistake := range p.Budgets.mistakes {

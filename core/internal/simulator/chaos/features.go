@@ -32,6 +32,11 @@ const (
 	datedRoll         feature = "a roll by a date"
 	plannedReboots    feature = "planned reboots"
 	maintenance       feature = "kured at work"
+	scheduledEvent    feature = "scheduled maintenance"
+	scheduledReboot   feature = "maintenance that only reboots"
+	postponedEvent    feature = "maintenance that is postponed"
+	withdrawnEvent    feature = "maintenance that is withdrawn"
+	movedEvent        feature = "maintenance that is moved during a retirement"
 	burst             feature = "a burst of unlike pods"
 	refusedToleration feature = "a webhook that refuses tolerations"
 	keptByRule        feature = "a repair rule that keeps"
@@ -47,7 +52,7 @@ const (
 )
 
 var features = []feature{
-	roll, datedRoll, plannedReboots,
+	roll, datedRoll, plannedReboots, scheduledEvent, scheduledReboot, postponedEvent, withdrawnEvent, movedEvent,
 	spotPool,
 	perDomain, oneDomain, pausedBetween, onlyInWindow, landingPods, longProtection,
 	largePool, maxAgeTogether, maxAgeWithWindow, zoneSpread, podAffinity, slowStarter, longGrace, unbudgeted, twoBudgets, job, cronJob,

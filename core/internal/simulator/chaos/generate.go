@@ -70,6 +70,7 @@ func generate(seed uint64) generator {
 	g.addWatcher(seed)
 	g.addQuotas(seed)
 	g.addGroupSettings(seed)
+	g.addScheduledEvents(seed)
 	if g.Rand = rand.New(rand.NewPCG(seed, 's')); g.sometimesHas(shadows, 5) {
 		g.addShadows()
 	}

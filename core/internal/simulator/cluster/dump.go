@@ -18,6 +18,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/internal/badinput"
+	"github.com/tenure-project/tenure/providers"
 )
 
 var dumpedBehaviour = behaviour{startup: defaultStartup, shutdown: defaultShutdown}
@@ -53,6 +54,12 @@ func (c *Cluster) restore(dump []runtime.Object) error {
 			template := &corev1.Pod{ObjectMeta: o.Spec.Template.ObjectMeta, Spec: o.Spec.Template.Spec}
 			template.Namespace = o.Namespace
 			c.workloads[o.Namespace+"/"+o.Name] = c.newWorkload(scenario.DaemonSet, o.Name, ownedBy(template, scenario.DaemonSet, o.Name), dumpedBehaviour)
+		case *v1alpha1.Tenure:
+			// Or the simulated cloud would seem to have withdrawn it. A Tenure whose machine is not in the dump needs none.
+			if event := o.Status.Maintenance; event != nil && event.At.After(c.agenda.Now()) {
+				_ = c.Cloud.Schedule(o.Status.ProviderID, &providers.Maintenance{At: event.At.UTC(), Why: event.Why, Reboot: event.Reboot})
+				c.SyncCloud()
+			}
 		case *storagev1.VolumeAttachment:
 			if name := o.Spec.Source.PersistentVolumeName; name != nil && c.volumeNamed(*name) != nil && c.volumes[*name].on(o.Spec.NodeName) == nil {
 				c.volumes[*name].attach(o)

@@ -117,6 +117,8 @@ type observer struct {
 	rebootsByDate bool
 
 	hinderedUntil time.Time
+	// misinformedAt is when the cloud last failed to report truly on its instances.
+	misinformedAt time.Time
 	// leader is the latest controller to have started.
 	leader int
 	// skew is the most that the controller's clock has been off.
@@ -229,6 +231,7 @@ func (c *Checker) NoticeMachine(truth sim.Machine) {
 	m := c.machine(truth.ID)
 	fresh := m.ID == ""
 	m.Machine = truth
+	c.noticeSchedule(m)
 	if fresh && truth.Pool != "" {
 		c.launches.watchForLeak(m)
 		c.launches.watchLaunch(m)

@@ -45,6 +45,9 @@ func (c *Checker) checkNotGone(before, after *v1alpha1.Tenure, by *apiserver.Cal
 		return t.Status.TerminatedAt != nil || underway(t) && t.Status.Reason == v1alpha1.Interrupted && t.Status.Notice == nil
 	}
 	m := c.machines[after.Status.ProviderID]
+	if m != nil && after.Status.TerminatedAt == nil && c.mayKnowOfMaintenance(m, by.Horizon) {
+		return // checkMaintenance judges it.
+	}
 	if lost(after) && !lost(before) && m != nil && m.State == providers.Running && m.Up && m.Notice == nil && !m.toldToTerminate && m.node.readyThroughout(by.Horizon) {
 		c.violated(Data, m.name(), "it was taken for gone while its instance ran and its kubelet reported")
 	}

@@ -34,7 +34,7 @@ type holdQuestion struct {
 
 func questionOf(reason v1alpha1.Reason, roll, notReady bool, at time.Time) holdQuestion {
 	q := holdQuestion{reasons: []sdk.Reason{sdk.Reason(reason)}, at: at, notReady: notReady && reason == v1alpha1.Unhealthy}
-	if reason == v1alpha1.Requested && roll {
+	if reason == v1alpha1.Requested && roll || reason == v1alpha1.Scheduled {
 		q.reasons = append(q.reasons, sdk.Expired)
 	}
 	return q

@@ -126,6 +126,8 @@ func (c *verdictChecker) due(pool *v1alpha1.TenurePool, n *node, controller int)
 		return v1alpha1.Interrupted
 	case requested(object) || object.DeletionTimestamp != nil:
 		return v1alpha1.Requested
+	case n.machine.Maintenance != nil:
+		return v1alpha1.Scheduled
 	case unhealthy:
 		return v1alpha1.Unhealthy
 	case expired:

@@ -23,6 +23,11 @@ type machine struct {
 	// provedAt is when a launched one was first seen Ready and healthy.
 	provedAt time.Time
 
+	// schedule is its maintenance over time, and relievedAt when that was last put off or withdrawn.
+	schedule      history[providers.Maintenance]
+	everScheduled bool
+	relievedAt    time.Time
+
 	toldToTerminate             bool
 	rebootCalls, rebootsAllowed int
 }

@@ -60,7 +60,7 @@ func (c *Checker) checkVetoes(tenure *v1alpha1.Tenure, n *node, by *apiserver.Ca
 		}
 		veto(promise, key, func(object *corev1.Node) bool { return markOn(object, keys) != "" })
 	}
-	routine := status.Reason.Consolidates() || status.Reason == v1alpha1.Drifted || status.Reason == v1alpha1.Expired ||
+	routine := status.Reason.Consolidates() || status.Reason == v1alpha1.Drifted || status.Reason == v1alpha1.Expired || status.Reason == v1alpha1.Scheduled ||
 		status.Reason == v1alpha1.Requested && n.always(by.Horizon, inRoll)
 	if key := markOn(n.latest(), doNotRepair); key != "" && routine {
 		sick := c.verdicts.sick(by.Controller, n, by.Horizon.Add(-promptly))

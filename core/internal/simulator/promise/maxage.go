@@ -30,7 +30,8 @@ func expiryBudget(pool *v1alpha1.TenurePool, reason v1alpha1.Reason, size int) i
 // mayBeLate reports whether a node may have to start now, outside any window, to be gone by its maxAge or its date.
 func (c *budgetChecker) mayBeLate(tenure *v1alpha1.Tenure, pool *v1alpha1.TenurePool, by *apiserver.Caller) bool {
 	if reason := tenure.Status.Reason; reason != v1alpha1.Expired {
-		return reason == v1alpha1.Requested && c.dateIsNear(tenure, by)
+		return reason == v1alpha1.Requested && c.dateIsNear(tenure, by) ||
+			reason == v1alpha1.Scheduled && c.maintenanceIsNear(tenure, by.Horizon.Add(-heardWithin))
 	}
 	n := c.nodeOf(tenure)
 	var verdicts []sdk.ExpirationVerdict

@@ -115,7 +115,9 @@ func (c *Checker) markedAboutToGo(n *node) bool {
 		n.marksAlarm.Within(restsWithin)
 		return c.rest.whyLate() == ""
 	case marked(v1alpha1.Interrupted):
-		return n.machine.Notice != nil
+		return n.machine.Notice != nil || c.mayKnowOfMaintenance(n.machine, c.now().Add(-marksLinger))
+	case marked(v1alpha1.Scheduled):
+		return c.mayKnowOfMaintenance(n.machine, c.now().Add(-marksLinger))
 	default:
 		return marked("Maintenance") && lately(mayBeInMaintenance)
 	}

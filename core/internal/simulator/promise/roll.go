@@ -88,10 +88,15 @@ func (c *budgetChecker) dateIsNear(tenure *v1alpha1.Tenure, by *apiserver.Caller
 	// Rounds are planned from time to time, and a time that has passed stands, so an earlier grace period may be behind it.
 	return c.pools[tenure.Spec.Pool].ever(c.now().Add(-remembered), func(pool *v1alpha1.TenurePool) bool {
 		return pool != nil && c.nodeOf(tenure).ever(by.Horizon, func(object *corev1.Node) bool {
-			date, round := dateOf(object), graceOf(pool)+c.addedToRound(pool)
-			return !date.IsZero() && date.Sub(c.now())-c.leeway() <= time.Duration(1+c.mostRounds(pool))*round
+			date := dateOf(object)
+			return !date.IsZero() && date.Sub(c.now())-c.leeway() <= c.longestRoll(pool)
 		})
 	})
+}
+
+// longestRoll is how long before a date the pool's rounds may have to begin.
+func (c *budgetChecker) longestRoll(pool *v1alpha1.TenurePool) time.Duration {
+	return time.Duration(1+c.mostRounds(pool)) * (graceOf(pool) + c.addedToRound(pool))
 }
 
 // addedToRound is the most that a round takes beyond its grace period: a budget's interval, the gates and a reboot.

@@ -157,6 +157,7 @@ func (c *Checker) checkTenureWrite(before, after *v1alpha1.Tenure, by *apiserver
 	c.checkKeep(before, after, by)
 	c.checkNotGone(before, after, by)
 	c.checkRequest(before, after, by)
+	c.checkMaintenance(before, after, by)
 }
 
 // leaving reports whether something other than Tenure has been taking the node away.
@@ -210,7 +211,8 @@ func (c *observer) checkHandsOff(tenure *v1alpha1.Tenure, by *apiserver.Caller, 
 		// From Terminating on there is no way back, whatever becomes of the pool.
 	case !pool.ever(by.Horizon, enforcing):
 		c.violated(HandsOff, subject(tenure), "%s, though pool %s is deleted or only observes", action, tenure.Spec.Pool)
-	case pool.always(by.Horizon, paused) && c.machine(tenure.Status.ProviderID).Notice == nil:
+	case pool.always(by.Horizon, paused) && c.machine(tenure.Status.ProviderID).Notice == nil &&
+		(tenure.Status.Reason != v1alpha1.Interrupted || !c.mayKnowOfMaintenance(c.machine(tenure.Status.ProviderID), by.Horizon)):
 		c.violated(HandsOff, subject(tenure), "%s, though pool %s is paused", action, tenure.Spec.Pool)
 	}
 }
@@ -218,7 +220,7 @@ func (c *observer) checkHandsOff(tenure *v1alpha1.Tenure, by *apiserver.Caller, 
 // checkContinuity holds a retirement to what was stored before: no restart may drop it or move its deadline back.
 func (c *Checker) checkContinuity(before, after *v1alpha1.Tenure, by *apiserver.Caller) {
 	p, pool, old := c.tenureRecords[before.UID], c.pools[before.Spec.Pool], deadlineOf(before)
-	if old.IsZero() || in(before, v1alpha1.Rebooting) || in(after, v1alpha1.Rebooting, v1alpha1.Kept, v1alpha1.Terminating, v1alpha1.Retired) {
+	if old.IsZero() || in(before, v1alpha1.Rebooting) || in(after, v1alpha1.Rebooting, v1alpha1.Kept, v1alpha1.Terminating, v1alpha1.Retired) || c.rescheduled(before, p) {
 		return
 	}
 	if disrupting(after) {

@@ -34,6 +34,7 @@ type Event struct {
 	Silence      *Silence      `json:"silence,omitempty"`
 	Stop         *Stop         `json:"stop,omitempty"`
 	Notice       *Notice       `json:"notice,omitempty"`
+	Maintenance  *Maintenance  `json:"maintenance,omitempty"`
 	Drift        *Drift        `json:"drift,omitempty"`
 	ListedGone   *ListedGone   `json:"listedGone,omitempty"`
 	EditNode     *EditNode     `json:"editNode,omitempty"`
@@ -159,6 +160,13 @@ type (
 	Notice struct {
 		Nodes
 		In duration.Value `json:"in"`
+	}
+	// Maintenance has the cloud schedule the end of machines. A later one moves that, and its event's `for` withdraws it.
+	Maintenance struct {
+		Nodes
+		In duration.Value `json:"in"`
+		// Reboot has it reboot them instead.
+		Reboot bool `json:"reboot,omitempty"`
 	}
 	// Drift has the cloud say that machines no longer fit their pool.
 	Drift struct{ Nodes }

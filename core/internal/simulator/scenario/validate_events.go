@@ -120,6 +120,14 @@ func (n *Notice) check(v *validator, event *Event) {
 	v.atMost("in", time.Duration(n.In), MaxDuration)
 }
 
+func (m *Maintenance) check(v *validator, event *Event) {
+	m.checkTarget(v, event)
+	if m.In == 0 {
+		v.fail("in", "is missing: say how far ahead the maintenance is, such as in: 3d")
+	}
+	v.atMost("in", time.Duration(m.In), MaxDuration)
+}
+
 func (e *EditNode) check(v *validator, event *Event) {
 	e.checkTarget(v, event)
 	if len(e.Labels)+len(e.Annotations) == 0 && e.Cordon == nil {

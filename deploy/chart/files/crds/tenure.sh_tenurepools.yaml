@@ -130,6 +130,7 @@ spec:
                         enum:
                         - Interrupted
                         - Requested
+                        - Scheduled
                         - Unhealthy
                         - Expired
                         - Drifted
@@ -308,6 +309,7 @@ spec:
                         enum:
                         - Interrupted
                         - Requested
+                        - Scheduled
                         - Unhealthy
                         - Expired
                         - Drifted

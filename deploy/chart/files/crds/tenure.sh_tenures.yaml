@@ -125,6 +125,7 @@ spec:
                     enum:
                     - Interrupted
                     - Requested
+                    - Scheduled
                     - Unhealthy
                     - Expired
                     - Drifted
@@ -347,6 +348,7 @@ spec:
                     enum:
                     - Interrupted
                     - Requested
+                    - Scheduled
                     - Unhealthy
                     - Expired
                     - Drifted
@@ -544,6 +546,23 @@ spec:
                 required:
                 - requestedAt
                 type: object
+              maintenance:
+                description: Maintenance is the provider's last word on a planned
+                  event that will stop or reboot the instance. It may be moved or
+                  withdrawn.
+                properties:
+                  at:
+                    format: date-time
+                    type: string
+                  reboot:
+                    description: Reboot means that the instance comes back from it,
+                      with its disks.
+                    type: boolean
+                  why:
+                    type: string
+                required:
+                - at
+                type: object
               mode:
                 description: Mode is how much a retirement waits for.
                 type: string
@@ -604,6 +623,7 @@ spec:
                 enum:
                 - Interrupted
                 - Requested
+                - Scheduled
                 - Unhealthy
                 - Expired
                 - Drifted
@@ -828,6 +848,11 @@ spec:
                           type: object
                         type: array
                     type: object
+                  maintenanceAt:
+                    description: MaintenanceAt is the time of the scheduled maintenance
+                      that the retirement is for. It ends or moves when that does.
+                    format: date-time
+                    type: string
                   rebootFailed:
                     description: RebootFailed means that the node is being replaced
                       because a reboot did not cure it.
@@ -842,8 +867,9 @@ spec:
                       is Ready.
                     type: boolean
                   roll:
-                    description: Roll means that the retirement was requested as part
-                      of a roll, so it waits for what an expiry would.
+                    description: Roll means that the retirement is part of a roll,
+                      or is ahead of scheduled maintenance, so it waits for what an
+                      expiry would.
                     type: boolean
                   shrink:
                     description: Shrink tells the provider that nothing should make

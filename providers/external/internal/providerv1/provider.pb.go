@@ -1497,6 +1497,10 @@ type Instance struct {
 	Notice     *Notice      `protobuf:"bytes,9,opt,name=notice,proto3" json:"notice,omitempty"`
 	// What it was launched from, if known. Policies are given it.
 	Image string `protobuf:"bytes,10,opt,name=image,proto3" json:"image,omitempty"`
+	// The next planned event that will stop or reboot it. Leaving it out withdraws any that was reported before.
+	Maintenance *Maintenance `protobuf:"bytes,11,opt,name=maintenance,proto3" json:"maintenance,omitempty"`
+	// The provider could not find out about maintenance, so its last word stands.
+	MaintenanceUnknown bool `protobuf:"varint,12,opt,name=maintenance_unknown,json=maintenanceUnknown,proto3" json:"maintenance_unknown,omitempty"`
 	// Why it has stopped or ended, if known.
 	StateReason string `protobuf:"bytes,13,opt,name=state_reason,json=stateReason,proto3" json:"state_reason,omitempty"`
 	// From Launch only, beside an error too: the refusals that it met.
@@ -1609,6 +1613,20 @@ func (x *Instance) GetImage() string {
 		return x.Image
 	}
 	return ""
+}
+
+func (x *Instance) GetMaintenance() *Maintenance {
+	if x != nil {
+		return x.Maintenance
+	}
+	return nil
+}
+
+func (x *Instance) GetMaintenanceUnknown() bool {
+	if x != nil {
+		return x.MaintenanceUnknown
+	}
+	return false
 }
 
 func (x *Instance) GetStateReason() string {
@@ -1785,6 +1803,69 @@ func (x *Notice) GetWhy() string {
 	return ""
 }
 
+// Maintenance is a planned event. Unlike a Notice, it may be moved or withdrawn.
+type Maintenance struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The earliest that it may begin.
+	At  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=at,proto3" json:"at,omitempty"`
+	Why string                 `protobuf:"bytes,2,opt,name=why,proto3" json:"why,omitempty"`
+	// The instance comes back from it, with its disks.
+	Reboot        bool `protobuf:"varint,3,opt,name=reboot,proto3" json:"reboot,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Maintenance) Reset() {
+	*x = Maintenance{}
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Maintenance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Maintenance) ProtoMessage() {}
+
+func (x *Maintenance) ProtoReflect() protoreflect.Message {
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Maintenance.ProtoReflect.Descriptor instead.
+func (*Maintenance) Descriptor() ([]byte, []int) {
+	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Maintenance) GetAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *Maintenance) GetWhy() string {
+	if x != nil {
+		return x.Why
+	}
+	return ""
+}
+
+func (x *Maintenance) GetReboot() bool {
+	if x != nil {
+		return x.Reboot
+	}
+	return false
+}
+
 var File_tenure_provider_v1_provider_proto protoreflect.FileDescriptor
 
 const file_tenure_provider_v1_provider_proto_rawDesc = "" +
@@ -1912,7 +1993,7 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
 	"\x11VolumeLimitsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xfb\x05\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xef\x06\n" +
 	"\bInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x128\n" +
 	"\x05state\x18\x02 \x01(\x0e2\".tenure.provider.v1.Instance.StateR\x05state\x122\n" +
@@ -1927,7 +2008,9 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"conditions\x122\n" +
 	"\x06notice\x18\t \x01(\v2\x1a.tenure.provider.v1.NoticeR\x06notice\x12\x14\n" +
 	"\x05image\x18\n" +
-	" \x01(\tR\x05image\x12!\n" +
+	" \x01(\tR\x05image\x12A\n" +
+	"\vmaintenance\x18\v \x01(\v2\x1f.tenure.provider.v1.MaintenanceR\vmaintenance\x12/\n" +
+	"\x13maintenance_unknown\x18\f \x01(\bR\x12maintenanceUnknown\x12!\n" +
 	"\fstate_reason\x18\r \x01(\tR\vstateReason\x127\n" +
 	"\brefusals\x18\x0e \x03(\v2\x1b.tenure.provider.v1.RefusalR\brefusals\x12#\n" +
 	"\rgroup_minimum\x18\x0f \x01(\x03R\fgroupMinimum\x12\x1d\n" +
@@ -1955,7 +2038,11 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\vinstance_id\x18\x01 \x01(\tR\n" +
 	"instanceId\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x10\n" +
-	"\x03why\x18\x03 \x01(\tR\x03why2\xd6\x06\n" +
+	"\x03why\x18\x03 \x01(\tR\x03why\"c\n" +
+	"\vMaintenance\x12*\n" +
+	"\x02at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x10\n" +
+	"\x03why\x18\x02 \x01(\tR\x03why\x12\x16\n" +
+	"\x06reboot\x18\x03 \x01(\bR\x06reboot2\xd6\x06\n" +
 	"\bProvider\x12j\n" +
 	"\x0fGetCapabilities\x12*.tenure.provider.v1.GetCapabilitiesRequest\x1a+.tenure.provider.v1.GetCapabilitiesResponse\x12U\n" +
 	"\bValidate\x12#.tenure.provider.v1.ValidateRequest\x1a$.tenure.provider.v1.ValidateResponse\x12U\n" +
@@ -1981,7 +2068,7 @@ func file_tenure_provider_v1_provider_proto_rawDescGZIP() []byte {
 }
 
 var file_tenure_provider_v1_provider_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_tenure_provider_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_tenure_provider_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_tenure_provider_v1_provider_proto_goTypes = []any{
 	(Error_Kind)(0),                 // 0: tenure.provider.v1.Error.Kind
 	(Instance_State)(0),             // 1: tenure.provider.v1.Instance.State
@@ -2009,19 +2096,20 @@ var file_tenure_provider_v1_provider_proto_goTypes = []any{
 	(*Instance)(nil),                // 23: tenure.provider.v1.Instance
 	(*Condition)(nil),               // 24: tenure.provider.v1.Condition
 	(*Notice)(nil),                  // 25: tenure.provider.v1.Notice
-	nil,                             // 26: tenure.provider.v1.GetCapabilitiesResponse.ShieldEntry
-	nil,                             // 27: tenure.provider.v1.LaunchRequest.LabelsEntry
-	nil,                             // 28: tenure.provider.v1.LaunchRequest.AnnotationsEntry
-	nil,                             // 29: tenure.provider.v1.Node.LabelsEntry
-	nil,                             // 30: tenure.provider.v1.Node.AllocatableEntry
-	nil,                             // 31: tenure.provider.v1.Offering.AllocatableEntry
-	nil,                             // 32: tenure.provider.v1.Offering.LabelsEntry
-	nil,                             // 33: tenure.provider.v1.Offering.VolumeLimitsEntry
-	(*timestamppb.Timestamp)(nil),   // 34: google.protobuf.Timestamp
+	(*Maintenance)(nil),             // 26: tenure.provider.v1.Maintenance
+	nil,                             // 27: tenure.provider.v1.GetCapabilitiesResponse.ShieldEntry
+	nil,                             // 28: tenure.provider.v1.LaunchRequest.LabelsEntry
+	nil,                             // 29: tenure.provider.v1.LaunchRequest.AnnotationsEntry
+	nil,                             // 30: tenure.provider.v1.Node.LabelsEntry
+	nil,                             // 31: tenure.provider.v1.Node.AllocatableEntry
+	nil,                             // 32: tenure.provider.v1.Offering.AllocatableEntry
+	nil,                             // 33: tenure.provider.v1.Offering.LabelsEntry
+	nil,                             // 34: tenure.provider.v1.Offering.VolumeLimitsEntry
+	(*timestamppb.Timestamp)(nil),   // 35: google.protobuf.Timestamp
 }
 var file_tenure_provider_v1_provider_proto_depIdxs = []int32{
 	0,  // 0: tenure.provider.v1.Error.kind:type_name -> tenure.provider.v1.Error.Kind
-	26, // 1: tenure.provider.v1.GetCapabilitiesResponse.shield:type_name -> tenure.provider.v1.GetCapabilitiesResponse.ShieldEntry
+	27, // 1: tenure.provider.v1.GetCapabilitiesResponse.shield:type_name -> tenure.provider.v1.GetCapabilitiesResponse.ShieldEntry
 	17, // 2: tenure.provider.v1.ValidateRequest.pool:type_name -> tenure.provider.v1.Pool
 	2,  // 3: tenure.provider.v1.ValidateResponse.error:type_name -> tenure.provider.v1.Error
 	17, // 4: tenure.provider.v1.DescribeRequest.pool:type_name -> tenure.provider.v1.Pool
@@ -2030,12 +2118,12 @@ var file_tenure_provider_v1_provider_proto_depIdxs = []int32{
 	22, // 7: tenure.provider.v1.DescribeResponse.offerings:type_name -> tenure.provider.v1.Offering
 	21, // 8: tenure.provider.v1.DescribeResponse.refusals:type_name -> tenure.provider.v1.Refusal
 	17, // 9: tenure.provider.v1.LaunchRequest.pool:type_name -> tenure.provider.v1.Pool
-	34, // 10: tenure.provider.v1.LaunchRequest.requested_at:type_name -> google.protobuf.Timestamp
+	35, // 10: tenure.provider.v1.LaunchRequest.requested_at:type_name -> google.protobuf.Timestamp
 	20, // 11: tenure.provider.v1.LaunchRequest.choices:type_name -> tenure.provider.v1.Choice
 	18, // 12: tenure.provider.v1.LaunchRequest.like:type_name -> tenure.provider.v1.Node
-	27, // 13: tenure.provider.v1.LaunchRequest.labels:type_name -> tenure.provider.v1.LaunchRequest.LabelsEntry
+	28, // 13: tenure.provider.v1.LaunchRequest.labels:type_name -> tenure.provider.v1.LaunchRequest.LabelsEntry
 	19, // 14: tenure.provider.v1.LaunchRequest.taints:type_name -> tenure.provider.v1.Taint
-	28, // 15: tenure.provider.v1.LaunchRequest.annotations:type_name -> tenure.provider.v1.LaunchRequest.AnnotationsEntry
+	29, // 15: tenure.provider.v1.LaunchRequest.annotations:type_name -> tenure.provider.v1.LaunchRequest.AnnotationsEntry
 	2,  // 16: tenure.provider.v1.LaunchResponse.error:type_name -> tenure.provider.v1.Error
 	23, // 17: tenure.provider.v1.LaunchResponse.instance:type_name -> tenure.provider.v1.Instance
 	17, // 18: tenure.provider.v1.InstancesRequest.pool:type_name -> tenure.provider.v1.Pool
@@ -2048,46 +2136,48 @@ var file_tenure_provider_v1_provider_proto_depIdxs = []int32{
 	18, // 25: tenure.provider.v1.TerminateRequest.node:type_name -> tenure.provider.v1.Node
 	2,  // 26: tenure.provider.v1.NodeResponse.error:type_name -> tenure.provider.v1.Error
 	2,  // 27: tenure.provider.v1.Receipt.error:type_name -> tenure.provider.v1.Error
-	29, // 28: tenure.provider.v1.Node.labels:type_name -> tenure.provider.v1.Node.LabelsEntry
+	30, // 28: tenure.provider.v1.Node.labels:type_name -> tenure.provider.v1.Node.LabelsEntry
 	19, // 29: tenure.provider.v1.Node.taints:type_name -> tenure.provider.v1.Taint
-	30, // 30: tenure.provider.v1.Node.allocatable:type_name -> tenure.provider.v1.Node.AllocatableEntry
+	31, // 30: tenure.provider.v1.Node.allocatable:type_name -> tenure.provider.v1.Node.AllocatableEntry
 	20, // 31: tenure.provider.v1.Offering.choice:type_name -> tenure.provider.v1.Choice
-	31, // 32: tenure.provider.v1.Offering.allocatable:type_name -> tenure.provider.v1.Offering.AllocatableEntry
-	32, // 33: tenure.provider.v1.Offering.labels:type_name -> tenure.provider.v1.Offering.LabelsEntry
-	33, // 34: tenure.provider.v1.Offering.volume_limits:type_name -> tenure.provider.v1.Offering.VolumeLimitsEntry
+	32, // 32: tenure.provider.v1.Offering.allocatable:type_name -> tenure.provider.v1.Offering.AllocatableEntry
+	33, // 33: tenure.provider.v1.Offering.labels:type_name -> tenure.provider.v1.Offering.LabelsEntry
+	34, // 34: tenure.provider.v1.Offering.volume_limits:type_name -> tenure.provider.v1.Offering.VolumeLimitsEntry
 	1,  // 35: tenure.provider.v1.Instance.state:type_name -> tenure.provider.v1.Instance.State
 	20, // 36: tenure.provider.v1.Instance.choice:type_name -> tenure.provider.v1.Choice
-	34, // 37: tenure.provider.v1.Instance.launched_at:type_name -> google.protobuf.Timestamp
+	35, // 37: tenure.provider.v1.Instance.launched_at:type_name -> google.protobuf.Timestamp
 	24, // 38: tenure.provider.v1.Instance.conditions:type_name -> tenure.provider.v1.Condition
 	25, // 39: tenure.provider.v1.Instance.notice:type_name -> tenure.provider.v1.Notice
-	21, // 40: tenure.provider.v1.Instance.refusals:type_name -> tenure.provider.v1.Refusal
-	34, // 41: tenure.provider.v1.Condition.since:type_name -> google.protobuf.Timestamp
-	34, // 42: tenure.provider.v1.Notice.at:type_name -> google.protobuf.Timestamp
-	3,  // 43: tenure.provider.v1.Provider.GetCapabilities:input_type -> tenure.provider.v1.GetCapabilitiesRequest
-	5,  // 44: tenure.provider.v1.Provider.Validate:input_type -> tenure.provider.v1.ValidateRequest
-	7,  // 45: tenure.provider.v1.Provider.Describe:input_type -> tenure.provider.v1.DescribeRequest
-	9,  // 46: tenure.provider.v1.Provider.Launch:input_type -> tenure.provider.v1.LaunchRequest
-	9,  // 47: tenure.provider.v1.Provider.Find:input_type -> tenure.provider.v1.LaunchRequest
-	11, // 48: tenure.provider.v1.Provider.Instances:input_type -> tenure.provider.v1.InstancesRequest
-	13, // 49: tenure.provider.v1.Provider.Reboot:input_type -> tenure.provider.v1.NodeRequest
-	14, // 50: tenure.provider.v1.Provider.Terminate:input_type -> tenure.provider.v1.TerminateRequest
-	13, // 51: tenure.provider.v1.Provider.Unshield:input_type -> tenure.provider.v1.NodeRequest
-	16, // 52: tenure.provider.v1.Provider.Listen:input_type -> tenure.provider.v1.Receipt
-	4,  // 53: tenure.provider.v1.Provider.GetCapabilities:output_type -> tenure.provider.v1.GetCapabilitiesResponse
-	6,  // 54: tenure.provider.v1.Provider.Validate:output_type -> tenure.provider.v1.ValidateResponse
-	8,  // 55: tenure.provider.v1.Provider.Describe:output_type -> tenure.provider.v1.DescribeResponse
-	10, // 56: tenure.provider.v1.Provider.Launch:output_type -> tenure.provider.v1.LaunchResponse
-	10, // 57: tenure.provider.v1.Provider.Find:output_type -> tenure.provider.v1.LaunchResponse
-	12, // 58: tenure.provider.v1.Provider.Instances:output_type -> tenure.provider.v1.InstancesResponse
-	15, // 59: tenure.provider.v1.Provider.Reboot:output_type -> tenure.provider.v1.NodeResponse
-	15, // 60: tenure.provider.v1.Provider.Terminate:output_type -> tenure.provider.v1.NodeResponse
-	15, // 61: tenure.provider.v1.Provider.Unshield:output_type -> tenure.provider.v1.NodeResponse
-	25, // 62: tenure.provider.v1.Provider.Listen:output_type -> tenure.provider.v1.Notice
-	53, // [53:63] is the sub-list for method output_type
-	43, // [43:53] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	26, // 40: tenure.provider.v1.Instance.maintenance:type_name -> tenure.provider.v1.Maintenance
+	21, // 41: tenure.provider.v1.Instance.refusals:type_name -> tenure.provider.v1.Refusal
+	35, // 42: tenure.provider.v1.Condition.since:type_name -> google.protobuf.Timestamp
+	35, // 43: tenure.provider.v1.Notice.at:type_name -> google.protobuf.Timestamp
+	35, // 44: tenure.provider.v1.Maintenance.at:type_name -> google.protobuf.Timestamp
+	3,  // 45: tenure.provider.v1.Provider.GetCapabilities:input_type -> tenure.provider.v1.GetCapabilitiesRequest
+	5,  // 46: tenure.provider.v1.Provider.Validate:input_type -> tenure.provider.v1.ValidateRequest
+	7,  // 47: tenure.provider.v1.Provider.Describe:input_type -> tenure.provider.v1.DescribeRequest
+	9,  // 48: tenure.provider.v1.Provider.Launch:input_type -> tenure.provider.v1.LaunchRequest
+	9,  // 49: tenure.provider.v1.Provider.Find:input_type -> tenure.provider.v1.LaunchRequest
+	11, // 50: tenure.provider.v1.Provider.Instances:input_type -> tenure.provider.v1.InstancesRequest
+	13, // 51: tenure.provider.v1.Provider.Reboot:input_type -> tenure.provider.v1.NodeRequest
+	14, // 52: tenure.provider.v1.Provider.Terminate:input_type -> tenure.provider.v1.TerminateRequest
+	13, // 53: tenure.provider.v1.Provider.Unshield:input_type -> tenure.provider.v1.NodeRequest
+	16, // 54: tenure.provider.v1.Provider.Listen:input_type -> tenure.provider.v1.Receipt
+	4,  // 55: tenure.provider.v1.Provider.GetCapabilities:output_type -> tenure.provider.v1.GetCapabilitiesResponse
+	6,  // 56: tenure.provider.v1.Provider.Validate:output_type -> tenure.provider.v1.ValidateResponse
+	8,  // 57: tenure.provider.v1.Provider.Describe:output_type -> tenure.provider.v1.DescribeResponse
+	10, // 58: tenure.provider.v1.Provider.Launch:output_type -> tenure.provider.v1.LaunchResponse
+	10, // 59: tenure.provider.v1.Provider.Find:output_type -> tenure.provider.v1.LaunchResponse
+	12, // 60: tenure.provider.v1.Provider.Instances:output_type -> tenure.provider.v1.InstancesResponse
+	15, // 61: tenure.provider.v1.Provider.Reboot:output_type -> tenure.provider.v1.NodeResponse
+	15, // 62: tenure.provider.v1.Provider.Terminate:output_type -> tenure.provider.v1.NodeResponse
+	15, // 63: tenure.provider.v1.Provider.Unshield:output_type -> tenure.provider.v1.NodeResponse
+	25, // 64: tenure.provider.v1.Provider.Listen:output_type -> tenure.provider.v1.Notice
+	55, // [55:65] is the sub-list for method output_type
+	45, // [45:55] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_tenure_provider_v1_provider_proto_init() }
@@ -2101,7 +2191,7 @@ func file_tenure_provider_v1_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tenure_provider_v1_provider_proto_rawDesc), len(file_tenure_provider_v1_provider_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   32,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
