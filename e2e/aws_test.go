@@ -45,6 +45,7 @@ func TestAWS(t *testing.T) {
 		"gpu":           aws.gpuFaultIsRebooted,
 		"impaired":      aws.policyActsOnAStatusCheck,
 		"spot":          aws.spotWarningDrains,
+		"maintenance":   aws.maintenanceKeepsToTheBudgetAndFollowsEC2,
 		"shortage":      aws.shortageMovesTheLaunch,
 		"spot-quota":    aws.spotQuotaLeavesOnDemand,
 		"spot-markets":  aws.spotFleetNamesManyMarketsButNotAWarnedOne,
@@ -212,6 +213,36 @@ func (a awsStage) spotWarningDrains(s *harness.Story) {
 	s.AwaitRunning("web", 1, old)
 	a.awaitGone(s, old)
 	assert.Len(s, a.everLaunched(s), 2)
+}
+
+func (a awsStage) maintenanceKeepsToTheBudgetAndFollowsEC2(s *harness.Story) {
+	members := a.AddGroup(awsmock.Group{Name: s.ID, Min: 1, Size: 2, Max: 5})
+	s.Deployment(harness.Workload{Name: "web", Replicas: 1, NodeSelector: map[string]string{awsmock.LabelNodeGroup: s.ID}})
+	soon, later := s.AwaitRunning("web", 1)[0].Spec.NodeName, members[0].Name
+	if later == soon {
+		later = members[1].Name
+	}
+	s.Protect("web", 0)
+	at := time.Now().Add(30 * time.Minute).Truncate(time.Second)
+	a.Schedule(soon, "system-reboot", at)
+	a.Schedule(later, "instance-retirement", at.Add(72*time.Hour))
+	s.Pool(groupSpec + "\nbudgets: [{nodes: 1}]")
+	s.Await(soon + " enters Draining Interrupted Forceful")
+	assert.WithinDuration(s, at, s.Tenure(soon).Deadline.Time, 0)
+	s.Await(later + " enters Candidate Scheduled")
+
+	// The queue's word is out of date from now on.
+	a.queue.Send(awsmock.HealthEvent(soon, at))
+	a.Reschedule(soon, at.Add(10*time.Minute))
+	s.Until("the deadline has moved", func() bool { return s.Tenure(soon).Deadline.Time.Equal(at.Add(10 * time.Minute)) })
+	s.Never(later + " enters Replacing")
+
+	a.CancelEvent(soon)
+	s.Await(soon + " is no longer cordoned")
+	s.Await(later + " enters Draining Scheduled Graceful")
+	a.awaitGone(s, later)
+	s.Never(soon + ` pod \S+ is leaving`)
+	assert.Contains(s, instanceIDs(a.Live()), soon)
 }
 
 func (a awsStage) misconfigurationShows(s *harness.Story) {

@@ -113,7 +113,7 @@ func TestObserveChangesNothingButItsQueue(t *testing.T) {
 	require.NotEmpty(t, statements)
 	for _, statement := range statements {
 		for _, action := range statement.Action {
-			assert.Regexp(t, `:(Describe|Get)|^sqs:(Receive|Delete)Message$`, action)
+			assert.Regexp(t, `:(Describe|Get)|^sqs:(ReceiveMessage|DeleteMessage|ChangeMessageVisibility)$`, action)
 		}
 	}
 }

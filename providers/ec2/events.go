@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/tenure-project/tenure/providers"
@@ -24,15 +25,9 @@ type event struct {
 	Detail     struct {
 		InstanceID string `json:"instance-id"`
 		State      string `json:"state"`
-
-		Service           string `json:"service"`
-		EventTypeCategory string `json:"eventTypeCategory"`
-		EventTypeCode     string `json:"eventTypeCode"`
-		StatusCode        string `json:"statusCode"`
-		StartTime         string `json:"startTime"`
-		AffectedEntities  []struct {
+		// AffectedEntities are those of an AWS Health event.
+		AffectedEntities []struct {
 			EntityValue string `json:"entityValue"`
-			Status      string `json:"status"`
 		} `json:"affectedEntities"`
 	} `json:"detail"`
 }
@@ -54,12 +49,21 @@ func parseEvent(body string) (event, error) {
 // all the others, may have been undone since.
 func (e event) isStop() bool { return e.Detail.State == "stopping" || e.Detail.State == "stopped" }
 
-// notices counts from the event's own time, so that a late one gives no extra grace.
-func (e event) notices(rebalance bool) ([]providers.Notice, error) {
-	notice := providers.Notice{InstanceID: e.Detail.InstanceID, At: e.Time}
+// instances are the IDs of those that the event is about.
+func (e event) instances() []string {
+	ids := []string{e.Detail.InstanceID}
+	for _, entity := range e.Detail.AffectedEntities {
+		ids = append(ids, entity.EntityValue)
+	}
+	return slices.DeleteFunc(ids, func(id string) bool { return !instanceIDPattern.MatchString(id) })
+}
+
+// notice is nil for an event that takes no instance away. It counts from the event's own time, so that a late one gives no extra grace.
+//
+// Scheduled maintenance gives none. It can be moved or cancelled, and messages come in any order, so only EC2's present word counts.
+func (e event) notice(rebalance bool) (*providers.Notice, error) {
+	notice := &providers.Notice{InstanceID: e.Detail.InstanceID, At: e.Time}
 	switch e.Source + ": " + e.DetailType {
-	case "aws.health: AWS Health Event":
-		return e.maintenance()
 	case "aws.ec2: EC2 Spot Instance Interruption Warning":
 		notice.At, notice.Why = e.Time.Add(spotWarning), "EC2 is taking the spot instance back"
 	case "aws.ec2: EC2 Instance Rebalance Recommendation":
@@ -78,28 +82,5 @@ func (e event) notices(rebalance bool) ([]providers.Notice, error) {
 	if !instanceIDPattern.MatchString(notice.InstanceID) {
 		return nil, fmt.Errorf("its instance-id is %.40q", notice.InstanceID)
 	}
-	return []providers.Notice{notice}, nil
-}
-
-// disruptiveChange leaves out scheduled changes that name instances and stop none,
-// such as the end of support for a driver.
-var disruptiveChange = regexp.MustCompile(`^AWS_EC2_[A-Z_]*(RETIREMENT|STOP|TERMINATION|REBOOT|MAINTENANCE)[A-Z_]*_(SCHEDULED|EXPEDITED)$`)
-
-func (e event) maintenance() ([]providers.Notice, error) {
-	detail := e.Detail
-	if detail.Service != "EC2" || detail.EventTypeCategory != "scheduledChange" || detail.StatusCode == "closed" || !disruptiveChange.MatchString(detail.EventTypeCode) {
-		return nil, nil
-	}
-	// AWS writes the day with or without a leading zero.
-	start, err := time.Parse("Mon, 2 Jan 2006 15:04:05 GMT", detail.StartTime)
-	if err != nil {
-		return nil, fmt.Errorf("its startTime is %.40q", detail.StartTime)
-	}
-	var notices []providers.Notice
-	for _, entity := range detail.AffectedEntities {
-		if instanceIDPattern.MatchString(entity.EntityValue) && entity.Status != "RESOLVED" {
-			notices = append(notices, providers.Notice{InstanceID: entity.EntityValue, At: start, Why: "AWS Health reports " + detail.EventTypeCode})
-		}
-	}
-	return notices, nil
+	return notice, nil
 }

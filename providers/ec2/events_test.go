@@ -18,11 +18,6 @@ func TestEvents(t *testing.T) {
 	instance := func(detailType, state string) string {
 		return body("aws.ec2", detailType, fmt.Sprintf(`"instance-id": %q, "state": %q`, id, state))
 	}
-	health := func(code, status, start string) string {
-		return body("aws.health", "AWS Health Event", fmt.Sprintf(`"service": "EC2", "eventTypeCategory": "scheduledChange", "eventTypeCode": %q,
-			"statusCode": %q, "startTime": %q, "affectedEntities": [{"entityValue": "h-0123456789"}, {"entityValue": %q}]`, code, status, start, id))
-	}
-	const retirement, thursday = "AWS_EC2_PERSISTENT_INSTANCE_RETIREMENT_SCHEDULED", "Thu, 5 Mar 2026 12:00:00 GMT"
 	for name, test := range map[string]struct {
 		body      string
 		rebalance bool
@@ -30,35 +25,43 @@ func TestEvents(t *testing.T) {
 		after     *time.Duration
 		malformed bool
 	}{
-		"spot":                  {body: instance("EC2 Spot Instance Interruption Warning", ""), after: new(2 * time.Minute)},
-		"rebalance, off":        {body: instance("EC2 Instance Rebalance Recommendation", "")},
-		"rebalance, on":         {body: instance("EC2 Instance Rebalance Recommendation", ""), rebalance: true, after: new(15 * time.Minute)},
-		"terminated":            {body: instance("EC2 Instance State-change Notification", "terminated"), after: new(time.Duration(0))},
-		"running":               {body: instance("EC2 Instance State-change Notification", "running")},
-		"retirement":            {body: health(retirement, "upcoming", thursday), after: new(72 * time.Hour)},
-		"reboot, padded day":    {body: health("AWS_EC2_INSTANCE_REBOOT_FLEXIBLE_MAINTENANCE_SCHEDULED", "upcoming", "Thu, 05 Mar 2026 12:00:00 GMT"), after: new(72 * time.Hour)},
-		"retirement, expedited": {body: health("AWS_EC2_INSTANCE_RETIREMENT_EXPEDITED", "upcoming", thursday), after: new(72 * time.Hour)},
-		"retirement, closed":    {body: health(retirement, "closed", thursday)},
-		"change, no downtime":   {body: health("AWS_EC2_PLANNED_LIFECYCLE_EVENT", "upcoming", thursday)},
-		"another source":        {body: body("my.app", "EC2 Spot Instance Interruption Warning", `"instance-id": "`+id+`"`)},
-		"retirement, no time":   {body: health(retirement, "upcoming", "soon"), malformed: true},
-		"spot, no instance":     {body: body("aws.ec2", "EC2 Spot Instance Interruption Warning", ""), malformed: true},
-		"spot, wildcard":        {body: body("aws.ec2", "EC2 Spot Instance Interruption Warning", `"instance-id": "i-*"`), malformed: true},
-		"no envelope":           {body: `{"Event": "autoscaling:TEST_NOTIFICATION"}`, malformed: true},
-		"detail of wrong type":  {body: `{"source": "aws.ec2", "detail": []}`, malformed: true},
-		"empty":                 {malformed: true},
+		"spot":                 {body: instance("EC2 Spot Instance Interruption Warning", ""), after: new(2 * time.Minute)},
+		"rebalance, off":       {body: instance("EC2 Instance Rebalance Recommendation", "")},
+		"rebalance, on":        {body: instance("EC2 Instance Rebalance Recommendation", ""), rebalance: true, after: new(15 * time.Minute)},
+		"terminated":           {body: instance("EC2 Instance State-change Notification", "terminated"), after: new(time.Duration(0))},
+		"running":              {body: instance("EC2 Instance State-change Notification", "running")},
+		"maintenance":          {body: body("aws.health", "AWS Health Event", `"affectedEntities": [{"entityValue": "`+id+`"}]`)},
+		"another source":       {body: body("my.app", "EC2 Spot Instance Interruption Warning", `"instance-id": "`+id+`"`)},
+		"spot, no instance":    {body: body("aws.ec2", "EC2 Spot Instance Interruption Warning", ""), malformed: true},
+		"spot, wildcard":       {body: body("aws.ec2", "EC2 Spot Instance Interruption Warning", `"instance-id": "i-*"`), malformed: true},
+		"no envelope":          {body: `{"Event": "autoscaling:TEST_NOTIFICATION"}`, malformed: true},
+		"detail of wrong type": {body: `{"source": "aws.ec2", "detail": []}`, malformed: true},
+		"empty":                {malformed: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			event, parseErr := parseEvent(test.body)
-			notices, err := event.notices(test.rebalance)
+			notice, err := event.notice(test.rebalance)
 			assert.Equal(t, test.malformed, parseErr != nil || err != nil)
 			if test.after == nil {
-				assert.Empty(t, notices)
+				assert.Nil(t, notice)
 				return
 			}
-			require.Len(t, notices, 1)
-			assert.Equal(t, id, notices[0].InstanceID)
-			assert.Equal(t, sent.Add(*test.after), notices[0].At)
+			require.NotNil(t, notice)
+			assert.Equal(t, id, notice.InstanceID)
+			assert.Equal(t, sent.Add(*test.after), notice.At)
 		})
 	}
+}
+
+func TestAMessageThatIsLeftComesBackSoonAndThenRarely(t *testing.T) {
+	deliveries := func(within time.Duration) (count int) {
+		for age := time.Duration(0); age < within; age += hiddenFor(age) {
+			count++
+		}
+		return count
+	}
+	assert.Equal(t, 7, deliveries(15*time.Second), "the other reader gets many chances at a spot warning")
+	assert.Equal(t, 15, deliveries(5*time.Minute))
+	assert.Equal(t, 25, deliveries(abandonedAfter))
+	assert.Equal(t, time.Second, hiddenFor(-time.Hour), "the clock is behind")
 }

@@ -39,7 +39,7 @@ type Options struct {
 	// UID of its kube-system namespace. Instances are tagged with it. Without it, the
 	// ClusterName of another cluster would make all that cluster's nodes look like leaks.
 	ClusterUID func(context.Context) (string, error)
-	// InterruptionQueue is the name or URL of an SQS queue that nothing else reads.
+	// InterruptionQueue is the name or URL of an SQS queue for EC2's events.
 	// Without one, Listen hears nothing.
 	InterruptionQueue string
 	// Rebalance makes an interruption of a spot rebalance recommendation.

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/internal/awsapi"
@@ -20,6 +21,8 @@ const (
 	// redeliverSeconds is short, because a spot warning is worth two minutes at best.
 	redeliverSeconds = 5
 	maxQueuePause    = 30 * time.Second
+	// maxBatches are worked on at once, so that a slow one does not keep a warning waiting in the queue.
+	maxBatches = 8
 )
 
 type noticeHandler = func(context.Context, providers.Notice) error
@@ -31,7 +34,9 @@ func (p *provider) Listen(ctx context.Context, handle func(context.Context, prov
 		<-ctx.Done()
 		return nil
 	}
-	listener := listener{provider: p, handle: handle}
+	listener := &listener{provider: p, handle: handle, left: awsapi.NewMemo[bool](2 * maxHidden)}
+	listener.batches.SetLimit(maxBatches)
+	defer func() { _ = listener.batches.Wait() }() // No batch returns an error.
 	var pause time.Duration
 	for {
 		select {
@@ -57,6 +62,11 @@ type listener struct {
 	*provider
 	handle noticeHandler
 	url    *string
+	// left has the IDs of the messages that have been dealt with, and stay in the queue for another reader.
+	left    awsapi.Memo[bool]
+	batches errgroup.Group
+	// cannotHide keeps a missing right from filling the log.
+	cannotHide sync.Once
 }
 
 func (l *listener) poll(ctx context.Context) error {
@@ -70,19 +80,10 @@ func (l *listener) poll(ctx context.Context) error {
 	} else if err != nil {
 		return awsapi.Explain(err)
 	}
-	var work sync.WaitGroup
-	for _, message := range messages {
-		work.Go(func() {
-			err := l.deliver(ctx, message)
-			if err == nil {
-				_, err = clients.SQS.DeleteMessage(ctx, &sqs.DeleteMessageInput{QueueUrl: l.url, ReceiptHandle: message.ReceiptHandle})
-			}
-			if err != nil && ctx.Err() == nil {
-				l.session.Log.WarnContext(ctx, "an interruption stays in the queue for another try", "error", awsapi.Explain(err))
-			}
-		})
-	}
-	work.Wait()
+	l.batches.Go(func() error {
+		l.take(ctx, clients, messages)
+		return nil
+	})
 	return nil
 }
 
@@ -98,38 +99,10 @@ func (l *listener) receive(ctx context.Context, clients *awsapi.Clients) ([]type
 	}
 	reply, err := clients.SQS.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
 		QueueUrl: l.url, MaxNumberOfMessages: 10, WaitTimeSeconds: longPollSeconds, VisibilityTimeout: redeliverSeconds,
+		MessageSystemAttributeNames: []types.MessageSystemAttributeName{types.MessageSystemAttributeNameSentTimestamp},
 	})
 	if err != nil {
 		return nil, err
 	}
 	return reply.Messages, nil
-}
-
-// deliver returns nil when the message may be deleted, as a malformed one may.
-func (l *listener) deliver(ctx context.Context, message types.Message) error {
-	var notices []providers.Notice
-	event, err := parseEvent(aws.ToString(message.Body))
-	if err == nil {
-		notices, err = event.notices(l.rebalance)
-	}
-	if err != nil {
-		l.session.Log.WarnContext(ctx, "dropping a malformed message from the interruption queue", "id", aws.ToString(message.MessageId), "error", err)
-		return nil
-	}
-	for _, notice := range notices {
-		if event.isStop() {
-			// If EC2 is only slow to show the stop, the next call of Instances reports it.
-			found, err := l.session.ByID(ctx, notice.InstanceID)
-			if err != nil {
-				return err
-			}
-			if len(found) == 0 || found[0].Stage() == providers.Running || found[0].Stage() == providers.Pending {
-				continue
-			}
-		}
-		if err := l.handle(ctx, notice); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -46,6 +46,18 @@ func (q Queue) Len() int {
 	return total
 }
 
+// Take receives and deletes what is in sight, as another reader of the queue does.
+func (q Queue) Take() (bodies []string) {
+	reply, err := q.cloud.sqs.ReceiveMessage(q.cloud.t.Context(), &sqs.ReceiveMessageInput{QueueUrl: &q.URL, MaxNumberOfMessages: 10})
+	require.NoError(q.cloud.t, err)
+	for _, message := range reply.Messages {
+		_, err := q.cloud.sqs.DeleteMessage(q.cloud.t.Context(), &sqs.DeleteMessageInput{QueueUrl: &q.URL, ReceiptHandle: message.ReceiptHandle})
+		require.NoError(q.cloud.t, err)
+		bodies = append(bodies, *message.Body)
+	}
+	return bodies
+}
+
 // Event is the body that EventBridge sends for an event of EC2's about an instance.
 func Event(detailType, instanceID, state string, at time.Time) string {
 	return fmt.Sprintf(`{"version": "0", "source": "aws.ec2", "detail-type": %q, "time": %q, "region": %q, "detail": {"instance-id": %q, "state": %q}}`,
