@@ -15,7 +15,7 @@ import (
 // newClaim is a claim from the pool's present template, as like the old one as
 // the pool still allows. It is no copy of the old one, whose labels would
 // override those of the instance that is really launched.
-func newClaim(name string, pool *api.NodePool, old *api.NodeClaim, request providers.LaunchRequest) *api.NodeClaim {
+func newClaim(name string, pool *api.NodePool, old *api.NodeClaim, request providers.LaunchRequest, soldOut bool) *api.NodeClaim {
 	template := pool.Spec.Template
 	class := template.Spec.NodeClassRef
 	claim := &api.NodeClaim{TypeMeta: metav1.TypeMeta{APIVersion: api.APIVersion, Kind: "NodeClaim"}, Spec: template.Spec}
@@ -37,14 +37,14 @@ func newClaim(name string, pool *api.NodePool, old *api.NodeClaim, request provi
 			claim.Spec.Taints = append(slices.Clip(claim.Spec.Taints), taint)
 		}
 	}
-	claim.Spec.Requirements = narrowed(template, old.Labels)
+	claim.Spec.Requirements = narrowed(template, old.Labels, soldOut)
 	claim.Spec.Resources.Requests = requests(old, pinnedType(claim) == old.Labels[corev1.LabelInstanceTypeStable])
 	return claim
 }
 
 // narrowed pins the template's requirements to the old node's zone, type and
-// the like, leaving open whichever of them the pool has since ruled out.
-func narrowed(template api.Template, old map[string]string) api.Requirements {
+// the like, leaving open whichever of them the pool has since ruled out, and a type that is sold out.
+func narrowed(template api.Template, old map[string]string, soldOut bool) api.Requirements {
 	var allowed api.Requirements
 	for _, r := range template.Spec.Requirements {
 		r.MinValues = nil // A demand for variety, which a pinned claim cannot meet.
@@ -55,7 +55,7 @@ func narrowed(template api.Template, old map[string]string) api.Requirements {
 		allowed = append(allowed, in(key, template.Metadata.Labels[key]))
 	}
 
-	keepZone, keepType := true, true
+	keepZone, keepType := true, !soldOut
 	for _, r := range allowed {
 		switch {
 		case r.Met(old), !template.Spec.WellKnown(r.Key), r.Key == api.LabelCapacityType:

@@ -2,7 +2,9 @@ package karpenter
 
 import (
 	"context"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -93,7 +95,7 @@ spec:
   - {key: team, operator: In, values: [red, blue]}
   - {key: rank, operator: Gt, values: ["3"]}
   - {key: tier, operator: In, values: [web]}
-`, newClaim("new", pool, parse[api.NodeClaim](t, oldClaim), request))
+`, newClaim("new", pool, parse[api.NodeClaim](t, oldClaim), request, false))
 }
 
 func TestWhatTheNodePoolRulesOutIsLeftOpen(t *testing.T) {
@@ -108,7 +110,7 @@ func TestWhatTheNodePoolRulesOutIsLeftOpen(t *testing.T) {
 	} {
 		pool := parse[api.NodePool](t, `spec: {template: {spec: {nodeClassRef: {group: karpenter.k8s.aws}, requirements: [`+requirement+`]}}}`)
 		old := parse[api.NodeClaim](t, oldClaim)
-		requirements := newClaim("new", pool, old, providers.LaunchRequest{}).Spec.Requirements
+		requirements := newClaim("new", pool, old, providers.LaunchRequest{}, false).Spec.Requirements
 		assert.Contains(t, requirements, pool.Spec.Template.Spec.Requirements[0])
 
 		var unpinned []string
@@ -157,6 +159,29 @@ func TestRivalries(t *testing.T) {
 			assert.Contains(t, warnings[0], test.want, name)
 		}
 	}
+}
+
+func TestMaintenanceComesFromEC2(t *testing.T) {
+	event := &providers.Maintenance{At: time.Unix(1e9, 0)}
+	listed := []providers.Instance{
+		{ID: "aws:///a/i-1", State: providers.Running}, {ID: "aws:///a/i-2", State: providers.Running},
+		{ID: "aws:///a/i-3", State: providers.Terminating}, {ID: "azure:///vm", State: providers.Running},
+	}
+	reported := func(reports []providers.Instance, err error) []providers.Instance {
+		instances := slices.Clone(listed)
+		New(Options{ReportEC2: func(_ context.Context, nodes []providers.Node) ([]providers.Instance, error) {
+			assert.Equal(t, []providers.Node{{ProviderID: listed[0].ID}, {ProviderID: listed[1].ID}}, nodes)
+			return reports, err
+		}}).(*provider).addMaintenance(t.Context(), instances)
+		return instances
+	}
+	want := slices.Clone(listed)
+	want[0].Maintenance = event
+	assert.Equal(t, want, reported([]providers.Instance{{ID: listed[0].ID, Maintenance: event}, {ID: listed[1].ID}}, nil))
+
+	want = slices.Clone(listed)
+	want[0].MaintenanceUnknown, want[1].MaintenanceUnknown = true, true
+	assert.Equal(t, want, reported(nil, providers.ErrThrottled), "a failure is no withdrawal")
 }
 
 func TestOnlyEC2InstancesAreRebooted(t *testing.T) {

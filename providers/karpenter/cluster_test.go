@@ -119,6 +119,24 @@ func TestNoUnlaunchedClaimIsLeft(t *testing.T) {
 	}
 }
 
+func TestASoldOutTypeGivesWayToOneThatIsNoSmaller(t *testing.T) {
+	w := newWorld(t, `{}`)
+	old := w.provision()
+	request := w.launch(old)
+	w.karpenter.SetSoldOut(true)
+	w.step()
+	_, err := w.Find(t.Context(), request)
+	require.ErrorIs(t, err, providers.ErrNoCapacity)
+
+	claim := w.claim(claimName(w.launch(old).Token))
+	assert.Empty(t, pinnedType(claim))
+	assert.Contains(t, claim.Spec.Requirements, in(corev1.LabelTopologyZone, old.Labels[corev1.LabelTopologyZone]), "its pods' volumes are there")
+	assert.True(t, claim.Spec.Resources.Requests.Cpu().Equal(*old.Allocatable.Cpu()))
+
+	w.ahead = soldOutFor
+	assert.Equal(t, old.Labels[corev1.LabelInstanceTypeStable], pinnedType(w.claim(claimName(w.launch(old).Token))))
+}
+
 func TestOnlyTenuresForgottenClaimsAreSwept(t *testing.T) {
 	w := newWorld(t, `{}`)
 	old := w.provision()

@@ -3,6 +3,8 @@ package karpenter
 import (
 	"cmp"
 	"context"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,6 +19,40 @@ import (
 // Instances reports each node as its claim has it. None carries a token, since
 // Karpenter collects its own leaks. It only reads, since tenure plan calls it.
 func (p *provider) Instances(ctx context.Context, _ providers.Pool, nodes []providers.Node) ([]providers.Instance, error) {
+	instances, err := p.fromClaims(ctx, nodes)
+	if err == nil && p.reportEC2 != nil {
+		p.addMaintenance(ctx, instances)
+	}
+	return instances, err
+}
+
+// ec2Timeout keeps a slow EC2 from costing the report on the claims.
+const ec2Timeout = 10 * time.Second
+
+// addMaintenance never fails: the claims matter more than what EC2 has scheduled.
+func (p *provider) addMaintenance(ctx context.Context, instances []providers.Instance) {
+	var running []providers.Node
+	asked := map[string]*providers.Instance{}
+	for i, instance := range instances {
+		if instance.State == providers.Running && strings.HasPrefix(instance.ID, "aws://") {
+			running, asked[instance.ID] = append(running, providers.Node{ProviderID: instance.ID}), &instances[i]
+			instances[i].MaintenanceUnknown = true
+		}
+	}
+	if len(running) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, ec2Timeout)
+	defer cancel()
+	reports, _ := p.reportEC2(ctx, running)
+	for _, report := range reports {
+		if instance := asked[report.ID]; instance != nil {
+			instance.Maintenance, instance.MaintenanceUnknown = report.Maintenance, report.MaintenanceUnknown
+		}
+	}
+}
+
+func (p *provider) fromClaims(ctx context.Context, nodes []providers.Node) ([]providers.Instance, error) {
 	claims, err := p.claims.cached(ctx)
 	if err != nil {
 		return nil, err

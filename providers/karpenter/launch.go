@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -55,7 +56,7 @@ func (p *provider) Launch(ctx context.Context, request providers.LaunchRequest) 
 	if err != nil {
 		return providers.Instance{}, err
 	}
-	claim := newClaim(name, pool, old, request)
+	claim := newClaim(name, pool, old, request, p.isSoldOut(*request.Like))
 
 	p.launching.Lock()
 	defer p.launching.Unlock()
@@ -98,12 +99,32 @@ func (p *provider) Find(ctx context.Context, request providers.LaunchRequest) (p
 		return p.outcome(ctx, request, claim)
 	}
 	if _, made := p.claimed.Get(request.Token); made {
-		return providers.Instance{}, deletedClaim(name)
+		return providers.Instance{}, p.deletedClaim(name, request)
 	}
 	return providers.Instance{}, fmt.Errorf("%w: there is no NodeClaim %s", providers.ErrNotFound, name)
 }
 
-func deletedClaim(name string) error {
+// soldOutFor outlasts the back-off of a retirement whose launch was refused, so that its next try asks for more.
+const soldOutFor = 3 * time.Hour
+
+// kind is what a claim for a node like another is pinned to.
+type kind struct{ nodePool, instanceType, zone string }
+
+func kindOf(node providers.Node) kind {
+	return kind{nodePoolOf(node), node.Labels[corev1.LabelInstanceTypeStable], node.Labels[corev1.LabelTopologyZone]}
+}
+
+func (p *provider) isSoldOut(node providers.Node) bool {
+	remembered, _ := p.soldOut.Get(kindOf(node))
+	at, found := remembered.(time.Time)
+	return found && p.now().Sub(at) < soldOutFor
+}
+
+// deletedClaim notes that the type is sold out in that zone, and returns the launch's error.
+func (p *provider) deletedClaim(name string, request providers.LaunchRequest) error {
+	if request.Like != nil {
+		p.soldOut.Add(kindOf(*request.Like), p.now())
+	}
 	return fmt.Errorf("%w: NodeClaim %s was deleted, as Karpenter does when the cloud has no such instance to give: see the claim's events", providers.ErrNoCapacity, name)
 }
 
@@ -111,7 +132,7 @@ func (p *provider) outcome(ctx context.Context, request providers.LaunchRequest,
 	p.claimed.Add(request.Token, claim.Name)
 	p.remember(claim)
 	if claim.DeletionTimestamp != nil && !claim.Is(api.Registered) {
-		return providers.Instance{}, deletedClaim(claim.Name)
+		return providers.Instance{}, p.deletedClaim(claim.Name, request)
 	}
 	why, err := p.whyWithdraw(ctx, claim)
 	if err != nil || why == "" {

@@ -1,6 +1,6 @@
 // Package karpenter is the provider for nodes that Karpenter v1 manages. It
 // replaces a node by creating a NodeClaim in the node's NodePool and deleting
-// the old claim, and leaves every call on the cloud to Karpenter, but for reboots.
+// the old claim, and leaves every call on the cloud to Karpenter, but for reboots and scheduled maintenance.
 package karpenter
 
 import (
@@ -27,12 +27,15 @@ type Options struct {
 	Cluster dynamic.Interface
 	// RebootEC2 reboots an EC2 instance. Without it, nodes are replaced instead.
 	RebootEC2 func(ctx context.Context, providerID string) error
+	// ReportEC2 reports on EC2 instances, since a claim does not show their scheduled maintenance. It may be nil.
+	ReportEC2 func(ctx context.Context, nodes []providers.Node) ([]providers.Instance, error)
 }
 
 // provider implements providers.Provider on NodeClaims.
 type provider struct {
 	cluster   dynamic.Interface
 	rebootEC2 func(context.Context, string) error
+	reportEC2 func(context.Context, []providers.Node) ([]providers.Instance, error)
 	claims    *claimStore
 	now       func() time.Time
 
@@ -44,6 +47,8 @@ type provider struct {
 	// nodePools holds, by providerID, the NodePool of each instance launched or
 	// terminated here. Once its Node and claim have gone, nothing else says that it was Karpenter's.
 	nodePools *lru.Cache
+	// soldOut holds, by kind, when Karpenter last failed to launch a claim for a node like that.
+	soldOut *lru.Cache
 }
 
 // New calls nothing. The provider is an io.Closer, and watches NodeClaims from its first use until it is closed.
@@ -51,6 +56,8 @@ func New(options Options) providers.Provider {
 	return &provider{
 		cluster:   options.Cluster,
 		rebootEC2: options.RebootEC2,
+		reportEC2: options.ReportEC2,
+		soldOut:   lru.New(rememberedLaunches),
 		claims:    newClaimStore(options.Cluster),
 		now:       time.Now,
 		claimed:   lru.New(rememberedLaunches),

@@ -29,7 +29,7 @@ func addAWSFlags(flags *pflag.FlagSet) *ec2.Options {
 	return &options
 }
 
-// buildAWSAndKarpenter builds them together because the karpenter provider reboots through ec2.
+// buildAWSAndKarpenter builds them together because the karpenter provider reboots, and learns of maintenance, through ec2.
 func buildAWSAndKarpenter(options ec2.Options, env providerEnv) (set providerSet, err error) {
 	switch {
 	case options.ClusterName != "" && !eksClusterName.MatchString(options.ClusterName):
@@ -52,6 +52,11 @@ func buildAWSAndKarpenter(options ec2.Options, env providerEnv) (set providerSet
 	if env.cluster == nil || options.ClusterName != "" {
 		claims.RebootEC2 = func(ctx context.Context, providerID string) error {
 			return instances.Reboot(ctx, providers.Pool{}, providers.Node{ProviderID: providerID})
+		}
+	}
+	if options.ClusterName != "" {
+		claims.ReportEC2 = func(ctx context.Context, nodes []providers.Node) ([]providers.Instance, error) {
+			return instances.Instances(ctx, providers.Pool{}, nodes)
 		}
 	}
 	return providerSet{
