@@ -62,13 +62,13 @@ func TestProviderIDs(t *testing.T) {
 	}
 }
 
-func TestOnlyEventsStillToComeAreNotices(t *testing.T) {
+func TestOnlyEventsStillToComeAreMaintenance(t *testing.T) {
 	event := func(day int, description string) types.InstanceStatusEvent {
 		return types.InstanceStatusEvent{Code: "system-reboot", Description: &description, NotBefore: new(time.Date(2026, 3, day, 0, 0, 0, 0, time.UTC))}
 	}
 	over := []types.InstanceStatusEvent{event(1, "[Completed] Scheduled reboot"), event(2, "[Canceled] Scheduled reboot")}
-	assert.Nil(t, nextEvent("id", over))
-	assert.Equal(t, 5, nextEvent("id", append(over, event(9, "Scheduled reboot"), event(5, "Scheduled reboot"))).At.Day())
+	assert.Nil(t, nextEvent(over))
+	assert.Equal(t, 5, nextEvent(append(over, event(9, "Scheduled reboot"), event(5, "Scheduled reboot"))).At.Day())
 }
 
 func TestDenialReadsTheSameEachTime(t *testing.T) {
