@@ -1,5 +1,5 @@
 AWSTemplateFormatVersion: "2010-09-09"
-Description: Tenure's IAM role and interruption queue, for one EKS cluster
+Description: Tenure's IAM role, its interruption queue and a role for its nodes, for one EKS cluster
 
 Parameters:
   ClusterName:
@@ -11,9 +11,22 @@ Parameters:
     Description: Observe can change nothing. Enforce can reboot, replace and terminate the cluster's instances.
     AllowedValues: [Observe, Enforce]
     Default: Observe
+  MakeNodeRole:
+    Type: String
+    Description: >-
+      Whether to make a role and an instance profile for the nodes of ec2 pools. WithoutAccessEntry is for a cluster that uses only aws-auth.
+      With neither this nor NodeRoleArn, Tenure launches nothing outside a group.
+    AllowedValues: [None, WithAccessEntry, WithoutAccessEntry]
+    Default: None
+  NodeCniPolicy:
+    Type: String
+    Description: The rights that the role of MakeNodeRole gives the VPC CNI. None suits a CNI that has a role of its own, or needs none.
+    AllowedValues: [IPv4, IPv6, None]
+    Default: IPv4
   NodeRoleArn:
     Type: String
-    Description: The nodes' role in pools with provider ec2; a * in it allows several. Without it, Tenure launches nothing outside a group.
+    Description: Roles of your own for the nodes of ec2 pools, with commas and no spaces between their ARNs. A * stands for any text.
+    AllowedPattern: '[^\s"]*'
     Default: ""
   ImageParameters:
     Type: String
@@ -37,10 +50,20 @@ Parameters:
 Conditions:
   Enforces:
     Fn::Equals: [{Ref: Access}, Enforce]
+  MakesNodeRole:
+    Fn::Not: [{Fn::Equals: [{Ref: MakeNodeRole}, None]}]
+  MakesAccessEntry:
+    Fn::Equals: [{Ref: MakeNodeRole}, WithAccessEntry]
+  NamesNodeRoles:
+    Fn::Not: [{Fn::Equals: [{Ref: NodeRoleArn}, ""]}]
+  CniUsesIPv4:
+    Fn::Equals: [{Ref: NodeCniPolicy}, IPv4]
+  CniUsesIPv6:
+    Fn::Equals: [{Ref: NodeCniPolicy}, IPv6]
   Launches:
     Fn::And:
       - Condition: Enforces
-      - Fn::Not: [{Fn::Equals: [{Ref: NodeRoleArn}, ""]}]
+      - Fn::Or: [{Condition: MakesNodeRole}, {Condition: NamesNodeRoles}]
   MakesRole:
     Fn::Equals: [{Ref: Identity}, PodIdentity]
 
@@ -105,7 +128,8 @@ Resources:
     Condition: Launches
     Properties:
       PolicyDocument:
-        Fn::Sub: |
+        Fn::Sub:
+        - |
           {"Version": "2012-10-17", "Statement": [
             {"Sid": "MakeOnlyWhatIsTagged", "Effect": "Allow",
              "Action": ["ec2:CreateFleet", "ec2:CreateLaunchTemplate", "ec2:RunInstances"],
@@ -146,9 +170,15 @@ Resources:
              "Condition": {"StringEquals": {"aws:ResourceTag/kubernetes.io/cluster/${ClusterName}": "owned"}}},
             {"Sid": "GiveNodesTheirRole", "Effect": "Allow",
              "Action": ["iam:PassRole"],
-             "Resource": ["${NodeRoleArn}"],
+             "Resource": ["${NodeRoles}"],
              "Condition": {"StringEquals": {"iam:PassedToService": ["ec2.amazonaws.com", "ec2.amazonaws.com.cn"]}}}
           ]}
+        - NodeRoles:
+            Fn::Join:
+              - '", "'
+              - - Fn::If: [MakesNodeRole, {Fn::GetAtt: [NodeRole, Arn]}, {Ref: "AWS::NoValue"}]
+                # A role's name may hold a comma, so only one before an ARN separates.
+                - Fn::If: [NamesNodeRoles, {Fn::Join: ['", "arn:', {Fn::Split: [",arn:", {Ref: NodeRoleArn}]}]}, {Ref: "AWS::NoValue"}]
 
   Role:
     Type: AWS::IAM::Role
@@ -177,6 +207,58 @@ Resources:
       ServiceAccount: {Ref: ServiceAccount}
       RoleArn: {Fn::GetAtt: [Role, Arn]}
 
+  # Running nodes need these three, so no update or deletion of the stack removes them.
+  NodeRole:
+    Type: AWS::IAM::Role
+    Condition: MakesNodeRole
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: {Fn::Sub: "ec2.${AWS::URLSuffix}"}}
+            Action: sts:AssumeRole
+      ManagedPolicyArns:
+        - Fn::Sub: arn:${AWS::Partition}:iam::aws:policy/AmazonEKSWorkerNodePolicy
+        - Fn::Sub: arn:${AWS::Partition}:iam::aws:policy/AmazonEC2ContainerRegistryPullOnly
+        - Fn::If: [CniUsesIPv4, {Fn::Sub: "arn:${AWS::Partition}:iam::aws:policy/AmazonEKS_CNI_Policy"}, {Ref: "AWS::NoValue"}]
+      # AWS has no managed policy for the CNI on IPv6.
+      Policies:
+        Fn::If:
+          - CniUsesIPv6
+          - - PolicyName: cni-ipv6
+              PolicyDocument:
+                Version: "2012-10-17"
+                Statement:
+                  - Effect: Allow
+                    Action: ["ec2:AssignIpv6Addresses", "ec2:DescribeInstances", "ec2:DescribeInstanceTypes", "ec2:DescribeNetworkInterfaces",
+                             "ec2:DescribeSecurityGroups", "ec2:DescribeSubnets", "ec2:DescribeTags"]
+                    Resource: "*"
+                  - Effect: Allow
+                    Action: ec2:CreateTags
+                    Resource: {Fn::Sub: "arn:${AWS::Partition}:ec2:*:*:network-interface/*"}
+          - Ref: AWS::NoValue
+
+  NodeInstanceProfile:
+    Type: AWS::IAM::InstanceProfile
+    Condition: MakesNodeRole
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Roles: [{Ref: NodeRole}]
+
+  NodeAccessEntry:
+    Type: AWS::EKS::AccessEntry
+    Condition: MakesAccessEntry
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      ClusterName: {Ref: ClusterName}
+      PrincipalArn: {Fn::GetAtt: [NodeRole, Arn]}
+      Type: EC2_LINUX
+
   Queue:
     Type: AWS::SQS::Queue
     Properties:
@@ -191,14 +273,14 @@ Resources:
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
-          # A message can end a node, so only these two rules may send one.
+          # A message can end a node, so only this rule may send one.
           - Effect: Allow
             Principal: {Service: events.amazonaws.com}
             Action: sqs:SendMessage
             Resource: {Fn::GetAtt: [Queue, Arn]}
             Condition:
               ArnEquals:
-                aws:SourceArn: [{Fn::GetAtt: [InstanceRule, Arn]}, {Fn::GetAtt: [MaintenanceRule, Arn]}]
+                aws:SourceArn: {Fn::GetAtt: [InstanceRule, Arn]}
 
   InstanceRule:
     Type: AWS::Events::Rule
@@ -211,21 +293,21 @@ Resources:
           - EC2 Instance State-change Notification
       Targets: [{Id: Tenure, Arn: {Fn::GetAtt: [Queue, Arn]}}]
 
-  MaintenanceRule:
-    Type: AWS::Events::Rule
-    Properties:
-      EventPattern:
-        source: [aws.health]
-        detail-type: [AWS Health Event]
-        detail:
-          service: [EC2]
-          eventTypeCategory: [scheduledChange]
-      Targets: [{Id: Tenure, Arn: {Fn::GetAtt: [Queue, Arn]}}]
-
 Outputs:
   InterruptionQueue:
     Description: The value for --interruption-queue
     Value: {Ref: Queue}
+  NodeInstanceProfile:
+    Condition: MakesNodeRole
+    Description: The value for an ec2 pool's providerConfig.instanceProfile
+    Value: {Ref: NodeInstanceProfile}
+  NodeRole:
+    Condition: MakesNodeRole
+    Description: The ARN of the nodes' role, for aws-auth or a pool's providerConfig.role
+    Value: {Fn::GetAtt: [NodeRole, Arn]}
+  NodeAccessEntry:
+    Condition: MakesAccessEntry
+    Value: {Fn::GetAtt: [NodeAccessEntry, AccessEntryArn]}
   ObservePolicyArn:
     Value: {Ref: ObservePolicy}
   RetirePolicyArn:

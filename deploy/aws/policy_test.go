@@ -16,7 +16,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"sigs.k8s.io/yaml"
 )
 
 type statement struct {
@@ -25,30 +24,9 @@ type statement struct {
 	Condition        map[string]map[string]json.RawMessage
 }
 
-// policies gives the statements of each managed policy in the template.
+// policies gives the statements of each managed policy that a stack can have.
 func policies(t *testing.T) map[string][]statement {
-	text, err := os.ReadFile("cloudformation.yaml")
-	require.NoError(t, err)
-	var template struct {
-		Resources map[string]struct {
-			Type       string
-			Properties struct {
-				PolicyDocument struct {
-					Text string `json:"Fn::Sub"`
-				}
-			}
-		}
-	}
-	require.NoError(t, yaml.Unmarshal(text, &template))
-	all := map[string][]statement{}
-	for name, resource := range template.Resources {
-		if resource.Type == "AWS::IAM::ManagedPolicy" {
-			var document struct{ Statement []statement }
-			require.NoError(t, json.Unmarshal([]byte(resource.Properties.PolicyDocument.Text), &document), name)
-			all[name] = document.Statement
-		}
-	}
-	return all
+	return deploy(t, map[string]string{"Access": "Enforce", "MakeNodeRole": "WithAccessEntry"}).policies()
 }
 
 // callsInCode finds each call by its input type, which even a paginator needs.
@@ -128,13 +106,8 @@ func TestOnlyTheClustersOwnCanBeEnded(t *testing.T) {
 
 // A changed default would give the role of a script's next stack to another service account, or more power.
 func TestParametersKeepTheirDefaults(t *testing.T) {
-	text, err := os.ReadFile("cloudformation.yaml")
-	require.NoError(t, err)
-	var template struct {
-		Parameters map[string]struct{ Default string }
-	}
-	require.NoError(t, yaml.Unmarshal(text, &template))
-	for name, want := range map[string]string{"Access": "Observe", "Identity": "PodIdentity", "Namespace": "tenure", "ServiceAccount": "tenure"} {
+	template := deploy(t, nil)
+	for name, want := range map[string]string{"Access": "Observe", "MakeNodeRole": "None", "Identity": "PodIdentity", "Namespace": "tenure", "ServiceAccount": "tenure"} {
 		assert.Equal(t, want, template.Parameters[name].Default, name)
 	}
 }

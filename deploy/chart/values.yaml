@@ -41,7 +41,7 @@ aws:
   # The EKS cluster's name, which pools on AWS need.
   clusterName: ""
   region: ""
-  # The name or URL of the SQS queue for spot warnings and EC2 maintenance.
+  # The name or URL of the SQS queue for spot warnings and changes of an instance's state.
   interruptionQueue: ""
   # Retire a spot node on a rebalance recommendation, too.
   rebalance: false

@@ -24,7 +24,7 @@ var eksClusterName = regexp.MustCompile(`^[0-9A-Za-z][\w-]{0,99}$`)
 func addAWSFlags(flags *pflag.FlagSet) *ec2.Options {
 	var options ec2.Options
 	flags.StringVar(&options.ClusterName, "cluster-name", "", "the EKS cluster's `name`, which pools on AWS need")
-	flags.StringVar(&options.InterruptionQueue, "interruption-queue", "", "the `name` or URL of the SQS queue for spot warnings and EC2 maintenance")
+	flags.StringVar(&options.InterruptionQueue, "interruption-queue", "", "the `name` or URL of the SQS queue for spot warnings and changes of an instance's state")
 	flags.BoolVar(&options.Rebalance, "rebalance", false, "retire a spot node on a rebalance recommendation, too")
 	return &options
 }
