@@ -203,6 +203,19 @@ func (o *launchCall) instanceOf(reply *ec2.CreateFleetOutput, b *batch) (provide
 
 // fleetInput also makes the launch templates that the fleet names.
 func (o *launchCall) fleetInput(ctx context.Context, b *batch) (*ec2.CreateFleetInput, error) {
+	input, wanted, err := o.fleetRequest(ctx, b)
+	if err != nil {
+		return nil, err
+	}
+	made, err := o.makeTemplates(ctx, b, wanted)
+	input.LaunchTemplateConfigs = slices.DeleteFunc(input.LaunchTemplateConfigs, func(config types.FleetLaunchTemplateConfigRequest) bool {
+		return !slices.Contains(made, *config.LaunchTemplateSpecification.LaunchTemplateName)
+	})
+	return input, err
+}
+
+// fleetRequest gives the fleet and the templates that it names. It makes nothing, so dry runs use it too.
+func (o *launchCall) fleetRequest(ctx context.Context, b *batch) (*ec2.CreateFleetInput, []template, error) {
 	input := &ec2.CreateFleetInput{
 		Type:        types.FleetTypeInstant,
 		ClientToken: aws.String(o.request.Token + strconv.FormatInt(o.answered, maxFleets)),
@@ -224,7 +237,7 @@ func (o *launchCall) fleetInput(ctx context.Context, b *batch) (*ec2.CreateFleet
 	for _, name := range b.instanceTypes {
 		template, err := o.resolved.template(o.known[name], b.capacityType, o.request, tags)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		wanted = append(wanted, template)
 		input.LaunchTemplateConfigs = append(input.LaunchTemplateConfigs, types.FleetLaunchTemplateConfigRequest{
@@ -234,19 +247,14 @@ func (o *launchCall) fleetInput(ctx context.Context, b *batch) (*ec2.CreateFleet
 	}
 	tags[tokenTag], tags[configTag], tags[groupsTag] = o.request.Token, configHash(o.resolved.config), hashOf(o.resolved.securityGroups)
 	if uid, err := o.clusterUID(ctx); err != nil {
-		return nil, err
+		return nil, nil, err
 	} else if uid != "" {
 		tags[uidTag] = uid
 	}
 	for _, resource := range []types.ResourceType{types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface, types.ResourceTypeFleet} {
 		input.TagSpecifications = append(input.TagSpecifications, types.TagSpecification{ResourceType: resource, Tags: tagList(tags)})
 	}
-
-	made, err := o.makeTemplates(ctx, b, wanted)
-	input.LaunchTemplateConfigs = slices.DeleteFunc(input.LaunchTemplateConfigs, func(config types.FleetLaunchTemplateConfigRequest) bool {
-		return !slices.Contains(made, *config.LaunchTemplateSpecification.LaunchTemplateName)
-	})
-	return input, err
+	return input, wanted, nil
 }
 
 // makeTemplates takes a template for each of the batch's types, and returns the names of those that exist. At the account's quota it deletes

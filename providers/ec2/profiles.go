@@ -87,7 +87,7 @@ func (p *profiles) complete(ctx context.Context, clients *awsapi.Clients, name, 
 		// A profile holds one role, so an earlier call got through. The next look checks which role that is.
 		return fmt.Errorf("%w: the instance profile %s has just been given a role", providers.ErrThrottled, name)
 	case "NoSuchEntity", "AccessDenied":
-		return awsapi.Misconfigured("%s.role is %q, which IAM would not put in an instance profile: check that the role exists, and give its ARN to the stack as NodeRoleArn (%s)",
+		return awsapi.Misconfigured("%s.role is %q, which IAM would not put in an instance profile: check that the role exists, and that the stack's NodeRoleArn names it (%s)",
 			ec2config.Path, role, awsapi.Code(err))
 	}
 	return err

@@ -75,10 +75,8 @@ func (l *listener) poll(ctx context.Context) error {
 		return err
 	}
 	messages, err := l.receive(ctx, clients)
-	if _, ok := errors.AsType[*types.QueueDoesNotExist](err); ok {
-		return awsapi.Misconfigured("SQS has no queue %q in %s: check --interruption-queue", l.queue, clients.Region)
-	} else if err != nil {
-		return awsapi.Explain(err)
+	if err != nil {
+		return l.explainQueue(clients, err)
 	}
 	l.batches.Go(func() error {
 		l.take(ctx, clients, messages)
@@ -87,15 +85,29 @@ func (l *listener) poll(ctx context.Context) error {
 	return nil
 }
 
-func (l *listener) receive(ctx context.Context, clients *awsapi.Clients) ([]types.Message, error) {
-	if l.url == nil && strings.Contains(l.queue, "://") {
-		l.url = &l.queue
-	} else if l.url == nil {
-		reply, err := clients.SQS.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &l.queue})
-		if err != nil {
+func (p *provider) explainQueue(clients *awsapi.Clients, err error) error {
+	if _, ok := errors.AsType[*types.QueueDoesNotExist](err); ok {
+		return awsapi.Misconfigured("SQS has no queue %q in %s: check --interruption-queue", p.queue, clients.Region)
+	}
+	return awsapi.Explain(err)
+}
+
+func (p *provider) queueURL(ctx context.Context, clients *awsapi.Clients) (*string, error) {
+	if strings.Contains(p.queue, "://") {
+		return &p.queue, nil
+	}
+	reply, err := clients.SQS.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &p.queue})
+	if err != nil {
+		return nil, err
+	}
+	return reply.QueueUrl, nil
+}
+
+func (l *listener) receive(ctx context.Context, clients *awsapi.Clients) (_ []types.Message, err error) {
+	if l.url == nil {
+		if l.url, err = l.queueURL(ctx, clients); err != nil {
 			return nil, err
 		}
-		l.url = reply.QueueUrl
 	}
 	reply, err := clients.SQS.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
 		QueueUrl: l.url, MaxNumberOfMessages: 10, WaitTimeSeconds: longPollSeconds, VisibilityTimeout: redeliverSeconds,

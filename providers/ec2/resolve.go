@@ -96,6 +96,8 @@ type eksCluster struct {
 	userdata.Cluster
 	version, vpc string
 	scoring      providers.Scoring
+	// authentication says whether nodes are admitted by access entries, by aws-auth, or by either.
+	authentication ekstypes.AuthenticationMode
 }
 
 func describeCluster(ctx context.Context, clients *awsapi.Clients, name string) (eksCluster, error) {
@@ -116,6 +118,9 @@ func describeCluster(ctx context.Context, clients *awsapi.Clients, name string) 
 		CertificateAuthority: aws.ToString(cluster.CertificateAuthority.Data),
 		ServiceCIDR:          cmp.Or(aws.ToString(network.ServiceIpv6Cidr), aws.ToString(network.ServiceIpv4Cidr)),
 	}}
+	if cluster.AccessConfig != nil {
+		found.authentication = cluster.AccessConfig.AuthenticationMode
+	}
 	if cluster.ResourcesVpcConfig != nil {
 		found.vpc = aws.ToString(cluster.ResourcesVpcConfig.VpcId)
 	}

@@ -42,6 +42,14 @@ type template struct {
 
 func (t template) name() string { return "tenure-" + hashOf(t) }
 
+func (t template) input() *ec2.CreateLaunchTemplateInput {
+	return &ec2.CreateLaunchTemplateInput{
+		LaunchTemplateName: aws.String(t.name()),
+		LaunchTemplateData: t.Data,
+		TagSpecifications:  []types.TagSpecification{{ResourceType: types.ResourceTypeLaunchTemplate, Tags: t.Tags}},
+	}
+}
+
 func (s *resolvedConfig) template(kind instanceType, capacityType string, request providers.LaunchRequest, tags map[string]string) (template, error) {
 	labels := s.ownLabels(kind, capacityType)
 	maps.Copy(labels, request.Labels)
@@ -159,11 +167,7 @@ func (t *templates) ensure(ctx context.Context, clients *awsapi.Clients, wanted 
 	t.mu.Unlock()
 
 	_, err := made.Get(ctx, 24*time.Hour, 0, func(ctx context.Context) (bool, error) {
-		_, err := clients.EC2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
-			LaunchTemplateName: &name,
-			LaunchTemplateData: wanted.Data,
-			TagSpecifications:  []types.TagSpecification{{ResourceType: types.ResourceTypeLaunchTemplate, Tags: wanted.Tags}},
-		})
+		_, err := clients.EC2.CreateLaunchTemplate(ctx, wanted.input())
 		if err = awsapi.Explain(err); awsapi.Code(err) == "InvalidLaunchTemplateName.AlreadyExistsException" {
 			return true, nil
 		}
