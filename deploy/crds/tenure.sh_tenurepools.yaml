@@ -365,6 +365,13 @@ spec:
                     description: Limits cap the pool's allocatable resources, and
                       with the key "nodes" its size.
                     type: object
+                  minNodes:
+                    description: MinNodes is the pool's least size, whatever its pods
+                      need. Limits still hold.
+                    format: int32
+                    maximum: 5000
+                    minimum: 0
+                    type: integer
                   requirements:
                     description: Requirements narrow the provider's offerings by their
                       node labels.
@@ -397,6 +404,41 @@ spec:
                       - operator
                       type: object
                     maxItems: 100
+                    type: array
+                  spare:
+                    description: Spare is room that the pool keeps free. Any pod may
+                      use it, and it is then made good.
+                    items:
+                      description: Spare is room for more pods of one size. They tolerate
+                        the pool's own taints.
+                      properties:
+                        nodeSelector:
+                          additionalProperties:
+                            type: string
+                          description: NodeSelector keeps the room on nodes with these
+                            labels, such as those of one zone.
+                          type: object
+                        pods:
+                          description: Pods is how many.
+                          format: int32
+                          maximum: 5000
+                          minimum: 0
+                          type: integer
+                        requests:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: Requests are those of each pod.
+                          minProperties: 1
+                          type: object
+                      required:
+                      - pods
+                      - requests
+                      type: object
+                    maxItems: 16
                     type: array
                   startupTaints:
                     description: StartupTaints go on every node that is launched,

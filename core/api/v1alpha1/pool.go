@@ -126,6 +126,26 @@ type LaunchSpec struct {
 	Limits corev1.ResourceList `json:"limits,omitempty"`
 	// Weight orders the pools: a higher one is tried first.
 	Weight int32 `json:"weight,omitempty"`
+	// MinNodes is the pool's least size, whatever its pods need. Limits still hold.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=5000
+	MinNodes int32 `json:"minNodes,omitempty"`
+	// Spare is room that the pool keeps free. Any pod may use it, and it is then made good.
+	// +kubebuilder:validation:MaxItems=16
+	Spare []Spare `json:"spare,omitempty"`
+}
+
+// Spare is room for more pods of one size. They tolerate the pool's own taints.
+type Spare struct {
+	// Pods is how many.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=5000
+	Pods int32 `json:"pods"`
+	// Requests are those of each pod.
+	// +kubebuilder:validation:MinProperties=1
+	Requests corev1.ResourceList `json:"requests"`
+	// NodeSelector keeps the room on nodes with these labels, such as those of one zone.
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
 }
 
 // LimitNodes is the key in LaunchSpec.Limits that counts nodes.

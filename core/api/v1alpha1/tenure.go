@@ -217,6 +217,8 @@ type LaunchRecord struct {
 	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
 	// Replaces names the Tenure that this one was launched to replace.
 	Replaces string `json:"replaces,omitempty"`
+	// For is set if the node was launched for the pool's minNodes or its spare room, and not for pods.
+	For Floor `json:"for,omitempty"`
 	// PoolGeneration is the pool's at the time. A failure pauses launches only until the pool is edited.
 	PoolGeneration int64 `json:"poolGeneration,omitempty"`
 	// ReadyAt is when the node was first Ready and healthy.
@@ -228,6 +230,15 @@ type LaunchRecord struct {
 	// Kept means that the node is needed, although its launch failed or the node that it was to replace is staying.
 	Kept bool `json:"kept,omitempty"`
 }
+
+// Floor is capacity that a pool keeps although no pod needs it.
+type Floor string
+
+// The kinds of floor.
+const (
+	MinimumSize Floor = "MinimumSize"
+	SpareRoom   Floor = "SpareRoom"
+)
 
 // Choice names an offering.
 type Choice struct {

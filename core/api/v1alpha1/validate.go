@@ -21,6 +21,9 @@ import (
 const (
 	maxBudgets  = 50
 	maxPolicies = 32
+	maxSpare    = 16
+	// maxFloor is the most nodes that Kubernetes supports. It also bounds the pods of a spare entry, each of which is placed.
+	maxFloor = 5000
 )
 
 // Validate names every fault in the pool, one to a line, but for those that
@@ -181,8 +184,47 @@ func (f *faults) launch(launch *LaunchSpec) {
 			f.add(field, "%q must not be negative", limit.String())
 		}
 		// A misspelt limit would limit nothing.
-		if !strings.Contains(string(name), "/") && !strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
+		if !freelyNamed(name) {
 			oneOf(f, field, name, corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods, LimitNodes, "nvidia.com/gpu")
+		}
+	}
+	f.floor("spec.launch.minNodes", launch.MinNodes)
+	f.atMost("spec.launch.spare", len(launch.Spare), maxSpare)
+	for i, spare := range launch.Spare[:min(len(launch.Spare), maxSpare)] {
+		f.spare(fmt.Sprintf("spec.launch.spare[%d]", i), spare)
+	}
+}
+
+// freelyNamed reports whether the resource is of a kind whose names cannot be listed.
+func freelyNamed(name corev1.ResourceName) bool {
+	return strings.Contains(string(name), "/") || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
+}
+
+func (f *faults) floor(field string, count int32) {
+	if count < 0 || count > maxFloor {
+		f.add(field, "%d is not allowed: give 0 to %d", count, maxFloor)
+	}
+}
+
+func (f *faults) spare(field string, spare Spare) {
+	f.floor(field+".pods", spare.Pods)
+	if len(spare.Requests) == 0 {
+		f.add(field+".requests", "is missing: give what each pod asks for, such as {cpu: 1, memory: 2Gi}")
+	}
+	for _, name := range slices.Sorted(maps.Keys(spare.Requests)) {
+		at := field + ".requests." + string(name)
+		if request := spare.Requests[name]; request.Sign() < 0 {
+			f.add(at, "%q must not be negative", request.String())
+		}
+		if !freelyNamed(name) {
+			oneOf(f, at, name, corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, "nvidia.com/gpu")
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(spare.NodeSelector)) {
+		if problems := slices.Concat(validation.IsQualifiedName(key), validation.IsValidLabelValue(spare.NodeSelector[key])); len(problems) > 0 {
+			f.add(field+".nodeSelector", "%q: %q is not a label: %s", key, spare.NodeSelector[key], problems[0])
+		} else if key == corev1.LabelHostname {
+			f.add(field+".nodeSelector", "%s names one node, which no launch can make good: select by zone or instance type", key)
 		}
 	}
 }

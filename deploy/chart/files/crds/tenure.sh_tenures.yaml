@@ -395,6 +395,10 @@ spec:
                       its node was not Ready in time, was sick, or was born due.'
                     format: date-time
                     type: string
+                  for:
+                    description: For is set if the node was launched for the pool's
+                      minNodes or its spare room, and not for pods.
+                    type: string
                   kept:
                     description: Kept means that the node is needed, although its
                       launch failed or the node that it was to replace is staying.
