@@ -15,6 +15,8 @@ type Config struct {
 	// Subnets and SecurityGroups are all that any of their selectors matches.
 	Subnets        []Selector `json:"subnets"`
 	SecurityGroups []Selector `json:"securityGroups"`
+	// CapacityReservations are launched into first, as far as they have room.
+	CapacityReservations []ReservationSelector `json:"capacityReservations,omitempty"`
 	// Role is the name or ARN of the nodes' IAM role, for which Tenure makes an instance profile.
 	Role string `json:"role,omitempty"`
 	// InstanceProfile is the name or ARN of one that exists, in place of Role.

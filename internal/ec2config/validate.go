@@ -54,6 +54,7 @@ func (c Config) Validate() error {
 	var found faults
 	found.selectors("subnets", "subnet", c.Subnets)
 	found.selectors("securityGroups", "sg", c.SecurityGroups)
+	found.reservations(c.CapacityReservations)
 	found.identity(c.Role, c.InstanceProfile)
 	found.image(c.Image)
 	found.disks(c.Disks)

@@ -67,6 +67,9 @@ type PoolSpec struct {
 	// Consolidation removes nodes that are not needed, and swaps dear ones for cheaper.
 	// +optional
 	Consolidation Consolidation `json:"consolidation,omitzero"`
+	// Prices correct the provider's, as for a savings plan. The first rule that matches a machine holds.
+	// +kubebuilder:validation:MaxItems=100
+	Prices []PriceRule `json:"prices,omitempty"`
 	// Replacement orders a node's end and its replacement's start. The default is LaunchFirst.
 	Replacement Replacement `json:"replacement,omitempty"`
 	// Drain times the eviction of a node's pods.

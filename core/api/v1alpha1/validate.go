@@ -52,6 +52,7 @@ func (p *TenurePool) Validate() error {
 	f.duration("spec.drain.loadBalancerDelay", spec.Drain.LoadBalancerDelay)
 	oneOf(&f, "spec.drain.singleReplica", spec.Drain.SingleReplica, Restart, Evict)
 	f.gates(spec.Gates)
+	f.prices(spec.Prices)
 	f.count("spec.catchUpBudget", spec.CatchUpBudget)
 	f.atMost("spec.policies.repair", len(spec.Policies.Repair), maxPolicies)
 	f.atMost("spec.policies.expiration", len(spec.Policies.Expiration), maxPolicies)
@@ -167,12 +168,7 @@ func (f *faults) launch(launch *LaunchSpec) {
 	if launch == nil {
 		return
 	}
-	for i, requirement := range launch.Requirements {
-		term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{requirement}}
-		if _, err := nodeaffinity.NewNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}); err != nil {
-			f.add(fmt.Sprintf("spec.launch.requirements[%d]", i), "%s", strings.ReplaceAll(err.Error(), "nodeSelectorTerms[0].matchExpressions[0].", ""))
-		}
-	}
+	f.requirements("spec.launch.requirements", launch.Requirements)
 	for _, key := range slices.Sorted(maps.Keys(launch.Labels)) {
 		f.keyAndValue("spec.launch.labels", key, launch.Labels[key])
 	}
@@ -225,6 +221,15 @@ func (f *faults) spare(field string, spare Spare) {
 			f.add(field+".nodeSelector", "%q: %q is not a label: %s", key, spare.NodeSelector[key], problems[0])
 		} else if key == corev1.LabelHostname {
 			f.add(field+".nodeSelector", "%s names one node, which no launch can make good: select by zone or instance type", key)
+		}
+	}
+}
+
+func (f *faults) requirements(field string, requirements []corev1.NodeSelectorRequirement) {
+	for i, requirement := range requirements {
+		term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{requirement}}
+		if _, err := nodeaffinity.NewNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}); err != nil {
+			f.add(fmt.Sprintf("%s[%d]", field, i), "%s", strings.ReplaceAll(err.Error(), "nodeSelectorTerms[0].matchExpressions[0].", ""))
 		}
 	}
 }

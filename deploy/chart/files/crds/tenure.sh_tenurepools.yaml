@@ -645,6 +645,67 @@ spec:
                     maxItems: 32
                     type: array
                 type: object
+              prices:
+                description: Prices correct the provider's, as for a savings plan.
+                  The first rule that matches a machine holds.
+                items:
+                  description: PriceRule says what some of a pool's machines really
+                    cost, as under a savings plan.
+                  properties:
+                    adjustment:
+                      description: Adjustment changes the provider's price by a percentage,
+                        such as -28% or +10%.
+                      pattern: ^(-[0-9]{1,2}|\+[0-9]{1,4})(\.[0-9]{1,6})?%$
+                      type: string
+                    price:
+                      description: Price replaces the provider's price for an hour,
+                        such as "0.05".
+                      pattern: ^[0-9]{1,9}(\.[0-9]{1,10})?$
+                      type: string
+                    requirements:
+                      description: Requirements choose the machines by their node
+                        labels. Unless one names the capacity type, the rule is for
+                        on-demand alone.
+                      items:
+                        description: |-
+                          A node selector requirement is a selector that contains values, a key, and an operator
+                          that relates the key and values.
+                        properties:
+                          key:
+                            description: The label key that the selector applies to.
+                            type: string
+                          operator:
+                            description: |-
+                              Represents a key's relationship to a set of values.
+                              Valid operators are In, NotIn, Exists, DoesNotExist. Gt, and Lt.
+                            type: string
+                          values:
+                            description: |-
+                              An array of string values. If the operator is In or NotIn,
+                              the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                              the values array must be empty. If the operator is Gt or Lt, the values
+                              array must have a single element, which will be interpreted as an integer.
+                              This array is replaced during a strategic merge patch.
+                            items:
+                              type: string
+                            type: array
+                            x-kubernetes-list-type: atomic
+                        required:
+                        - key
+                        - operator
+                        type: object
+                      maxItems: 100
+                      type: array
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give either adjustment or price
+                    rule: has(self.adjustment) != has(self.price)
+                  - message: a price needs requirements that name the instance types
+                      that it is for
+                    rule: '!has(self.price) || has(self.requirements) && size(self.requirements)
+                      > 0'
+                maxItems: 100
+                type: array
               provider:
                 description: 'Provider owns the machines: ec2, autoscaling, karpenter,
                   sim, or the name of an external provider.'
