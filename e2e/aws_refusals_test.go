@@ -3,12 +3,7 @@
 package e2e
 
 import (
-	"slices"
-	"time"
-
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
@@ -26,21 +21,6 @@ func (a awsStage) spotQuotaLeavesOnDemand(s *harness.Story) {
 	assert.Equal(s, providers.OnDemand, s.Node(node).Labels[providers.LabelCapacityType])
 	assert.Equal(s, metav1.ConditionTrue, s.AwaitPoolCondition(v1alpha1.ConditionWarning, "raise the quota"))
 	assert.Equal(s, []string{node}, a.everLaunched(s))
-}
-
-func (a awsStage) spotFleetNamesManyMarketsButNotAWarnedOne(s *harness.Story) {
-	// The second type costs a fifth more than the first.
-	a.ec2Pool(s, "m6g.large, m5.large", "spot")
-	old := s.AwaitRunning("web", 1)[0].Spec.NodeName
-	s.Await(old + " enters Active")
-	markets, labels := a.Markets(old), s.Node(old).Labels
-	require.Len(s, markets, 4)
-
-	a.queue.Send(awsmock.Event("EC2 Spot Instance Interruption Warning", old, "", time.Now()))
-	warned := labels[corev1.LabelInstanceTypeStable] + " " + labels[corev1.LabelTopologyZone]
-	fresh := s.AwaitRunning("web", 1, old)[0].Spec.NodeName
-	assert.ElementsMatch(s, slices.DeleteFunc(markets, func(market string) bool { return market == warned }), a.Markets(fresh))
-	a.awaitGone(s, old)
 }
 
 func (a awsStage) earlyEndShowsItsStateReason(s *harness.Story) {

@@ -48,7 +48,6 @@ func TestAWS(t *testing.T) {
 		"maintenance":   aws.maintenanceKeepsToTheBudgetAndFollowsEC2,
 		"shortage":      aws.shortageMovesTheLaunch,
 		"spot-quota":    aws.spotQuotaLeavesOnDemand,
-		"spot-markets":  aws.spotFleetNamesManyMarketsButNotAWarnedOne,
 		"early-end":     aws.earlyEndShowsItsStateReason,
 		"misconfigured": aws.misconfigurationShows,
 		"catalog":       aws.catalogServesThePlanOfTheExamples,
@@ -193,9 +192,12 @@ func (a awsStage) leakIsCollected(s *harness.Story) {
 }
 
 func (a awsStage) spotWarningDrains(s *harness.Story) {
-	a.ec2Pool(s, "m5.large", "spot")
+	// The second type costs a fifth more than the first.
+	a.ec2Pool(s, "m6g.large, m5.large", "spot")
 	old := s.AwaitRunning("web", 1)[0].Spec.NodeName
 	s.Await(old + " enters Active")
+	markets, labels := a.Markets(old), s.Node(old).Labels
+	require.Len(s, markets, 4)
 	// The budget holds the pod, so a second node can only be one that was launched beside the drain.
 	s.Protect("web", 0)
 
@@ -210,7 +212,9 @@ func (a awsStage) spotWarningDrains(s *harness.Story) {
 	s.Never(old + ` pod \S+ is leaving`)
 
 	s.Protect("web", 1)
-	s.AwaitRunning("web", 1, old)
+	fresh := s.AwaitRunning("web", 1, old)[0].Spec.NodeName
+	lost := labels[corev1.LabelInstanceTypeStable] + " " + labels[corev1.LabelTopologyZone]
+	assert.ElementsMatch(s, slices.DeleteFunc(markets, func(market string) bool { return market == lost }), a.Markets(fresh))
 	a.awaitGone(s, old)
 	assert.Len(s, a.everLaunched(s), 2)
 }

@@ -96,6 +96,10 @@ Resources:
              "Action": ["eks:DescribeCluster", "eks:DescribeNodegroup"],
              "Resource": ["arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/${ClusterName}",
                           "arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:nodegroup/${ClusterName}/*"]},
+            {"Sid": "ReadZonalShifts", "Effect": "Allow",
+             "Action": ["arc-zonal-shift:GetManagedResource"],
+             "Resource": ["*"],
+             "Condition": {"StringEquals": {"arc-zonal-shift:ResourceIdentifier": "arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/${ClusterName}"}}},
             {"Sid": "HearInterruptions", "Effect": "Allow",
              "Action": ["sqs:ChangeMessageVisibility", "sqs:DeleteMessage", "sqs:GetQueueUrl", "sqs:ReceiveMessage"],
              "Resource": ["${Queue.Arn}"]}

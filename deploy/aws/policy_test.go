@@ -55,7 +55,7 @@ func callsInCode(t *testing.T) map[string]bool {
 			if selector, ok := node.(*ast.SelectorExpr); ok {
 				action, isInput := strings.CutSuffix(selector.Sel.Name, "Input")
 				if pkg, ok := selector.X.(*ast.Ident); ok && isInput && services[pkg.Name] != "" {
-					calls[services[pkg.Name]+":"+action] = true
+					calls[strings.Replace(services[pkg.Name], "arczonalshift", "arc-zonal-shift", 1)+":"+action] = true
 				}
 			}
 		}

@@ -29,6 +29,8 @@ type Options struct {
 	RebootEC2 func(ctx context.Context, providerID string) error
 	// ReportEC2 reports on EC2 instances, since a claim does not show their scheduled maintenance. It may be nil.
 	ReportEC2 func(ctx context.Context, nodes []providers.Node) ([]providers.Instance, error)
+	// Zones knows of zonal shifts. It may be nil.
+	Zones providers.ZoneShifter
 }
 
 // provider implements providers.Provider on NodeClaims.
@@ -36,6 +38,7 @@ type provider struct {
 	cluster   dynamic.Interface
 	rebootEC2 func(context.Context, string) error
 	reportEC2 func(context.Context, []providers.Node) ([]providers.Instance, error)
+	zones     providers.ZoneShifter
 	claims    *claimStore
 	now       func() time.Time
 
@@ -57,6 +60,7 @@ func New(options Options) providers.Provider {
 		cluster:   options.Cluster,
 		rebootEC2: options.RebootEC2,
 		reportEC2: options.ReportEC2,
+		zones:     options.Zones,
 		soldOut:   lru.New(rememberedLaunches),
 		claims:    newClaimStore(options.Cluster),
 		now:       time.Now,
@@ -81,6 +85,14 @@ func (p *provider) Capabilities() providers.Capabilities {
 		Refills: true,
 		Shield:  map[string]string{api.AnnotationDoNotDisrupt: "true"},
 	}
+}
+
+// ZonalShifts implements providers.ZoneShifter.
+func (p *provider) ZonalShifts(ctx context.Context) ([]providers.ZonalShift, error) {
+	if p.zones == nil {
+		return nil, nil
+	}
+	return p.zones.ZonalShifts(ctx)
 }
 
 // Validate accepts no field: everything comes from each node's NodePool.

@@ -117,7 +117,16 @@ type Result struct {
 	Description providers.Description
 	Instance    providers.Instance
 	Instances   []providers.Instance
-	Job         Job
+	// Shifts is nil if the provider was not asked for them.
+	Shifts *Shifts
+	Job    Job
+}
+
+// Shifts is a provider's word on zonal shifts. It comes with a poll of instances, but apart from that poll's error,
+// since a zone in trouble may be the cause of that.
+type Shifts struct {
+	InEffect []providers.ZonalShift
+	Err      error
 }
 
 // Refused reports whether the API server would give the same answer again.

@@ -140,6 +140,10 @@ func (c Call) onProvider(ctx context.Context, provider providers.Provider) Resul
 	case Describe:
 		r.Description, r.Err = provider.Describe(ctx, c.Pool, c.Nodes)
 	case Instances:
+		if shifter, ok := provider.(providers.ZoneShifter); ok {
+			r.Shifts = &Shifts{}
+			r.Shifts.InEffect, r.Shifts.Err = shifter.ZonalShifts(ctx)
+		}
 		r.Instances, r.Err = provider.Instances(ctx, c.Pool, c.Nodes)
 	case Launch:
 		r.Instance, r.Err = provider.Launch(ctx, *c.Request)

@@ -51,6 +51,8 @@ const (
 	LocalVolume BlockerKind = "LocalVolume"
 	// Maintenance is a node, or a group, that another tool is working on.
 	Maintenance BlockerKind = "Maintenance"
+	// ZonalShift is a zone that traffic has been shifted away from.
+	ZonalShift BlockerKind = "ZonalShift"
 	// NoReboot is a provider that cannot make a planned reboot.
 	NoReboot BlockerKind = "NoReboot"
 	// NeverEmpty is reported beside the pods that block a Candidate, if more keep landing and it cannot be closed to them.

@@ -194,7 +194,7 @@ func (e *Engine) allows(c call.Call) bool {
 	// A termination that has begun is finished even under Observe. A pause cannot save an instance that is interrupted or gone.
 	status, p := &tenure.Status, e.pools.OfTenure(tenure)
 	return (p.Enforces || status.Phase == v1alpha1.Terminating) &&
-		(!p.Paused || status.Reason == v1alpha1.Interrupted || e.view.Instance(status.ProviderID).State == providers.Gone)
+		(!p.PausedIn(status.Zone) || status.Reason == v1alpha1.Interrupted || e.view.Instance(status.ProviderID).State == providers.Gone)
 }
 
 // Finish takes the result of a call. A step should follow.

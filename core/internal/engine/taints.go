@@ -79,7 +79,7 @@ func (e *Engine) chooseTaints(candidates []admit.Contender) {
 		if r.stuckOpen {
 			d.BlockedBy = append(slices.Clip(d.BlockedBy), staysOpen(r))
 		}
-		if r.Pool.Paused && !r.isHard() {
+		if r.Paused() && !r.isHard() {
 			d.Taint = r.Node.Marks.CandidateEffect
 		}
 	}

@@ -141,6 +141,8 @@ func (s *simulation) alter(verb scenario.Verb, lasting time.Duration) (report.En
 		s.checker.CloudChanged(lasting)
 		s.recorder.Reach("cloud " + string(v.Kind))
 		return report.Entry{Pool: v.Pool, Why: strings.Join(strings.Fields(fmt.Sprint("the cloud has a fault: ", v.Kind, " ", v.Call, " ", v.CapacityType, " ", v.InstanceType, " ", v.Zone)), " ")}, nil
+	case *scenario.ZonalShift:
+		return s.shiftAway(v.Zone, lasting)
 	case *scenario.Pause:
 		pool, _ := s.scenario.Pool(v.Pool)
 		annotate := func(value *string) {

@@ -31,7 +31,7 @@ var errUnreachable = errors.New("connection refused")
 func (s *simulation) world(l *line) call.World {
 	world := call.World{Cluster: apiLine{l}, Providers: map[string]providers.Provider{}}
 	for _, name := range s.market.providers {
-		world.Providers[name] = cloudLine{l, name}
+		world.Providers[name] = s.cloudOf(l, name)
 	}
 	return world
 }

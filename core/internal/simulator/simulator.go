@@ -64,6 +64,7 @@ type simulation struct {
 	market   *market
 	checker  *promise.Checker
 	recorder *report.Recorder
+	shifts   []providers.ZonalShift
 
 	// controllers are those that are running; started counts all that there have been.
 	controllers []*controller

@@ -60,6 +60,7 @@ type Cloud struct {
 	ec2State
 	groupState
 	settingsState
+	shiftState
 }
 
 // NewCloud makes a fresh account.

@@ -80,6 +80,8 @@ func readCall(request *http.Request) call {
 		if strings.Contains(request.URL.Path, "/node-groups/") {
 			k.action = "DescribeNodegroup"
 		}
+	case "arc-zonal-shift":
+		k.action = "GetManagedResource"
 	default:
 		_, k.action, _ = strings.Cut(request.Header.Get("X-Amz-Target"), ".")
 	}
@@ -158,7 +160,8 @@ func (c *Cloud) answer(k call) reply {
 		"DescribeInstanceTypeOfferings":       c.describeOfferings,
 		"DescribeSpotPriceHistory":            c.describeSpotPrices,
 		"DescribeImages":                      c.describeImages,
-		"DescribeCluster":                     c.describeCluster,
+		"DescribeCluster":                     c.withShiftConfig(c.describeCluster),
+		"GetManagedResource":                  c.getManagedResource,
 		"GetProducts":                         c.getProducts,
 		"GetParameters":                       c.getParameters,
 		"DescribeAutoScalingGroups":           c.describeGroups,

@@ -130,6 +130,7 @@ func Explain(err error) error {
 		return err
 	}
 	service := strings.ToLower(strings.ReplaceAll(operation.ServiceID, " ", ""))
+	service = strings.Replace(service, "arczonalshift", "arc-zonal-shift", 1)
 	return &Refusal{Action: service + ":" + operation.OperationName, Code: reply.ErrorCode(), Message: reply.ErrorMessage()}
 }
 

@@ -83,7 +83,7 @@ func (v *Inventory) Report(ctx context.Context, nodes []providers.Node, describe
 	}
 	v.health.add(ctx, clients, entries)
 	for _, id := range seen.unknown {
-		if v.goneForGood(id) {
+		if v.nodeIsGone(providerIDs[id]) {
 			entries = append(entries, Entry{Instance: providers.Instance{ID: providerIDs[id], State: providers.Gone}})
 		}
 	}
@@ -103,6 +103,12 @@ func (v *Inventory) goneForGood(id string) bool {
 	return time.Since(since) >= ConsistencyDelay && (v.sawCluster.Load() || v.abandoned.Has(id))
 }
 
+// nodeIsGone also allows for the instances of a zone in trouble being left out.
+func (v *Inventory) nodeIsGone(providerID string) bool {
+	zone, id, _ := ParseProviderID(providerID)
+	return v.goneForGood(id) && !v.session.shiftedAwayFrom(zone)
+}
+
 // ErrNotShown is for a Node's instance that EC2 does not know, and that does not count as gone yet.
 var ErrNotShown = errors.New("EC2 does not know the instance, which may be too new to show: " +
 	"if this lasts, check that Tenure's credentials and AWS_REGION are for the cluster's account and region")
@@ -117,7 +123,7 @@ func (v *Inventory) ToTerminate(ctx context.Context, node providers.Node) (insta
 		// No labels means that the instance has no Node. Reporting a Node's instance as gone would get its pods force-deleted.
 		if len(node.Labels) == 0 {
 			v.abandoned.Set(id, true)
-		} else if !v.goneForGood(id) {
+		} else if !v.nodeIsGone(node.ProviderID) {
 			return instance, false, fmt.Errorf("terminating %s: %w", id, ErrNotShown)
 		}
 		return instance, false, nil

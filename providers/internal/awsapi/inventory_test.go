@@ -142,3 +142,21 @@ func TestALookUpOfManyUnknownIDsIsBoundedAndSettlesSome(t *testing.T) {
 	assert.Equal(t, 2*len(ids)/maxFilterValues+maxNamedCalls, ec2.calls)
 	assert.NotEmpty(t, seen.unknown)
 }
+
+func TestNothingIsTakenForGoneInAZoneThatIsShiftedAwayFrom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		session := NewSession("demo", &aws.Config{
+			Region: "us-east-1", Credentials: aws.AnonymousCredentials{}, BaseEndpoint: aws.String("http://127.0.0.1:1"), HTTPClient: emptyAccount{},
+		}, nil)
+		session.shifts.current.value = []providers.ZonalShift{{Zone: "us-east-1a"}}
+		inventory := NewInventory(session)
+		inventory.sawCluster.Store(true)
+		nodes := []providers.Node{{Name: "a", ProviderID: "aws:///us-east-1a/i-a"}, {Name: "b", ProviderID: "aws:///us-east-1b/i-b"}}
+		_, err := inventory.Report(t.Context(), nodes, nil)
+		require.NoError(t, err)
+		time.Sleep(ConsistencyDelay)
+		entries, err := inventory.Report(t.Context(), nodes, nil)
+		require.NoError(t, err)
+		assert.Equal(t, []Entry{{Instance: providers.Instance{ID: nodes[1].ProviderID, State: providers.Gone}}}, entries)
+	})
+}

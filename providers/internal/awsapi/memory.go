@@ -50,6 +50,12 @@ type Cached[V any] struct {
 	fetched time.Time
 }
 
+func (c *Cached[V]) last() V {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.value
+}
+
 // Get fetches the value if it is older than maxAge, or its last failure is older
 // than retryAfter. Beside an error it gives the last good value, if there was one.
 func (c *Cached[V]) Get(ctx context.Context, maxAge, retryAfter time.Duration, fetch func(context.Context) (V, error)) (V, error) {

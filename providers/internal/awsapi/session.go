@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/arczonalshift"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
@@ -38,6 +39,7 @@ type Session struct {
 	given   *aws.Config
 	mu      sync.Mutex
 	clients *Clients
+	shifts  shiftMemory
 }
 
 // NewSession uses the SDK's default chain when given is nil.
@@ -57,6 +59,7 @@ type Clients struct {
 	IAM         *iam.Client
 	SQS         *sqs.Client
 	SSM         *ssm.Client
+	ZonalShift  *arczonalshift.Client
 	// Pricing is nil in a partition that has no Pricing API.
 	Pricing *pricing.Client
 }
@@ -94,6 +97,7 @@ func (s *Session) RegionClients(ctx context.Context) (*Clients, error) {
 		IAM:         iam.NewFromConfig(cfg),
 		SQS:         sqs.NewFromConfig(cfg),
 		SSM:         ssm.NewFromConfig(cfg),
+		ZonalShift:  arczonalshift.NewFromConfig(cfg),
 	}
 	if region := pricingRegion(cfg.Region); region != "" {
 		s.clients.Pricing = pricing.NewFromConfig(cfg, func(o *pricing.Options) { o.Region = region })

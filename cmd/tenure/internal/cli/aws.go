@@ -55,6 +55,7 @@ func buildAWSAndKarpenter(options ec2.Options, env providerEnv) (set providerSet
 		}
 	}
 	if options.ClusterName != "" {
+		claims.Zones, _ = instances.(providers.ZoneShifter)
 		claims.ReportEC2 = func(ctx context.Context, nodes []providers.Node) ([]providers.Instance, error) {
 			return instances.Instances(ctx, providers.Pool{}, nodes)
 		}

@@ -19,7 +19,7 @@ type slotUse struct {
 	dead bool
 	// unreplaced means that the node's replacement is long overdue. overtime means that its drain is past its original deadline.
 	unreplaced, overtime bool
-	// atGate means that the node waits at one of its pool's gates, which may take hours.
+	// atGate means that the node waits at one of its pool's gates, or for a zonal shift to end, which may take hours.
 	atGate bool
 	// unreported means that it is a repair with no deadline, which may take as long.
 	unreported bool
@@ -136,7 +136,7 @@ func (ad *Admission) useOfSlot(status *v1alpha1.TenureStatus) slotUse {
 	return slotUse{
 		reason: status.Reason, catchingUp: status.Retirement.CatchingUp, overtime: !overtimeAt.IsZero() && ad.clock.Reached(overtimeAt),
 		unreplaced: status.Phase == v1alpha1.Retired && ad.clock.Reached(view.TimeOf(status.PhaseSince).Add(ad.clock.Waits.Launch)),
-		atGate:     status.Retirement.AwaitedGate() != nil, unreported: status.Reason == v1alpha1.Unhealthy && status.Mode == v1alpha1.Graceful,
+		atGate:     status.Retirement.AwaitedGate() != nil || status.PausedAt != nil, unreported: status.Reason == v1alpha1.Unhealthy && status.Mode == v1alpha1.Graceful,
 	}
 }
 

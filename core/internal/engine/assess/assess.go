@@ -32,6 +32,7 @@ type Assessor struct {
 	lifetimes fleet.Memory[*pools.Pool, lifetimes]
 	// fitting has the nodes that were found to meet their pool's requirements, by name.
 	fitting map[string]fit
+	shifted shiftedApps
 }
 
 // New returns an assessor that reads the policies' verdicts.

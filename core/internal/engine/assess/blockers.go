@@ -44,7 +44,7 @@ func (as *Assessor) Blockers(m *fleet.Member, f *decision.Finding) []decision.Bl
 	if f.Mode != v1alpha1.Forceful {
 		blockers = append(blockers, Vetoes(m.Node, f, m.MayBeBroken())...)
 	}
-	blockers = slices.Concat(blockers, as.fleet.GroupBusy(m, f), as.Holds(m, f))
+	blockers = slices.Concat(blockers, inShiftedZone(m), as.CarriesShiftedLoad(m, f), as.fleet.GroupBusy(m, f), as.Holds(m, f))
 	if f.Mode == v1alpha1.Graceful {
 		blockers = append(blockers, as.rules.PodBlockers(m.Source())...)
 	}

@@ -29,10 +29,11 @@ func (m *Member) Outdated(f *decision.Finding) bool {
 	}
 }
 
-// AwaitsProvider reports whether the finding rests on maintenance that an earlier process stored, and that may have been moved or withdrawn since.
-// If the provider cannot be asked, what is stored stands.
+// AwaitsProvider reports whether the finding rests on maintenance that an earlier process stored, and that may have been moved or withdrawn since;
+// or whether a zonal shift that this process has yet to hear of could hold it. If the provider cannot be asked, what is stored stands.
 func (m *Member) AwaitsProvider(f *decision.Finding) bool {
-	return f.ForMaintenance() && !m.Pool.Polled && m.Pool.InstancesErr == nil && m.Pool.Source != nil && m.Pool.Fault == nil
+	return !m.Pool.Polled && (f.ForMaintenance() || m.Pool.HasShifts && f.Reason != v1alpha1.Interrupted) &&
+		m.Pool.InstancesErr == nil && m.Pool.Source != nil && m.Pool.Fault == nil
 }
 
 // repairOutdated does not wait for a plugin that may not put the repair off, unless the repair rests on such plugins alone.

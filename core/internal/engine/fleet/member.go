@@ -123,9 +123,20 @@ func (m *Member) Enforced() bool {
 	return m.Pool != nil && m.Pool.Enforces && (m.Node == nil || m.Node.ProviderID != "")
 }
 
-// Paused reports whether the pool's pause holds this node. A retirement for an interruption goes on, since the instance goes anyway.
+// Zone is the node's, or the one that its Tenure records.
+func (m *Member) Zone() string {
+	if m.Node != nil {
+		return m.Node.Zone()
+	}
+	return m.Status.Zone
+}
+
+// WhyPaused says what Paused rests on.
+func (m *Member) WhyPaused() string { return m.Pool.WhyPausedIn(m.Zone()) }
+
+// Paused reports whether the pool's pause, or a zonal shift, holds this node. A retirement for an interruption goes on, since the instance goes anyway.
 func (m *Member) Paused() bool {
-	return m.Pool.Paused && (!m.Retiring() || m.Status.Reason != v1alpha1.Interrupted)
+	return (m.Pool.Paused || len(m.Pool.Shifts) > 0) && m.Pool.PausedIn(m.Zone()) && (!m.Retiring() || m.Status.Reason != v1alpha1.Interrupted)
 }
 
 // Late reports whether the node would miss a Forceful expiry's deadline, or its date, even if it started now.

@@ -88,6 +88,7 @@ func (tr *Tracker) pollPool(p *pools.Pool) {
 	}
 	c.Nodes = nodes
 	tr.calls.Request(c, func(r call.Result) {
+		tr.pools.NoteShifts(p, r.Shifts)
 		if p.NotePoll(r.Err); r.Err == nil {
 			tr.noteLeaks(p, tr.noteInstances(nodes, r.Instances))
 		}

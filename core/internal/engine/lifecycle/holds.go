@@ -21,14 +21,14 @@ func (m retiring) holdsBeforeDrain(current *decision.Finding) []decision.Blocker
 	}
 }
 
-// stop says what the policies have against moving more pods. They have no say in a drain with a deadline.
+// stop says what the policies, or a zonal shift, have against moving more pods. They have no say in a drain with a deadline.
 func (m retiring) stop() drain.Stop {
 	current := m.Current()
 	if current.Mode != v1alpha1.Graceful {
 		return drain.Stop{}
 	}
 	possible, outdated := m.MayBeStopped(&current)
-	return drain.Stop{By: m.Assessor.Stops(m.Member, &current), Possible: possible, Outdated: outdated}
+	return drain.Stop{By: append(m.Assessor.CarriesShiftedLoad(m.Member, &current), m.Assessor.Stops(m.Member, &current)...), Possible: possible, Outdated: outdated}
 }
 
 // callOffHeld puts a node back in service once its drain has been stopped for long, so that it keeps no slot and its capacity is of use.

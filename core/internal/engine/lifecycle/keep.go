@@ -201,7 +201,7 @@ func (m kept) advance() {
 			m.stopNewcomers(m.Drainer.LastCallOnKept(m.Member))
 		}
 	case m.Paused() && m.view.Instance(m.Status.ProviderID).State != providers.Gone:
-		m.next = "the pool is paused"
+		m.next = m.WhyPaused()
 	case timeIsUp && m.Status.Deadline.Time.Before(m.askedEnd()):
 		m.end(whyExpired)
 	case timeIsUp:

@@ -64,7 +64,7 @@ func (m *node) awaitGates(point v1alpha1.GatePoint) string {
 		switch {
 		case gate.Before != point, m.Status.Retirement.AwaitedGate() != nil:
 		case m.Paused():
-			return "the pool is paused"
+			return m.WhyPaused()
 		case m.Node != nil && !m.Node.Marks.Retiring:
 			// Pods could still land, after whoever opens the gate has found the node idle.
 			return "waiting for the taint to settle"

@@ -83,7 +83,7 @@ func (m concluding) describeNode() {
 		if m.Verdicts != nil {
 			status.PausedAt = nil
 		}
-	} else if m.Pool.Paused && status.PausedAt == nil {
+	} else if m.Paused() && status.PausedAt == nil {
 		status.PausedAt = m.clock.Stamp()
 	}
 	if m.candidacyUnknown() && m.Tenure != nil && !m.justActive {

@@ -45,7 +45,7 @@ func (m retiring) advance() {
 	}
 	if m.Paused() {
 		m.followGates()
-		m.next = "the pool is paused"
+		m.next = m.WhyPaused()
 		return
 	}
 	if later := m.Drainer.LaterDeadline(m.Member, m.waitsOnTenure); later != nil {

@@ -55,7 +55,7 @@ func (m terminating) advance() {
 	// A group that was raised for a replacement must get the Terminate call even if the instance has gone, or it would stay too large.
 	if state != providers.Gone && state != providers.Terminating || !m.Instances.Terminated(m.Tenure) && m.Pool.Capabilities.Refills {
 		if m.Paused() && state != providers.Gone {
-			m.next = "the pool is paused"
+			m.next = m.WhyPaused()
 			return
 		}
 		m.Instances.Terminate(m.Member)

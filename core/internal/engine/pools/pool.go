@@ -36,6 +36,9 @@ type Pool struct {
 	describedAsStopped bool
 	// Polled means that the provider has reported on the pool's instances at least once.
 	Polled bool
+	// Shifts are the zonal shifts in effect, and shiftsErr says why they could not be read at the last try.
+	Shifts    []providers.ZonalShift
+	shiftsErr error
 	// These are the provider's failures at the last try.
 	DescribeErr, InstancesErr, LaunchErr, terminateErr error
 	// launchErrLapses is when LaunchErr stops being shown, if no launch has been tried since.
@@ -54,8 +57,10 @@ type Settings struct {
 	Provider     string
 	Capabilities providers.Capabilities
 	ForProvider  providers.Pool
-	Enforces     bool
-	Paused       bool
+	// HasShifts means that the provider can tell of zonal shifts.
+	HasShifts bool
+	Enforces  bool
+	Paused    bool
 	// Launch is nil for a pool that only adopts.
 	Launch *v1alpha1.LaunchSpec
 	// Requirements checks a node's labels against the pool's requirements. Unlike Catalogue, it needs no offerings.

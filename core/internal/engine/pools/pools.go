@@ -112,6 +112,7 @@ func (ps *Pools) settingsOf(source *view.Pool) Settings {
 	s.Revision = fmt.Sprintf("%s %x", source.UID, sha256.Sum256(fmt.Append(nil, s.ForProvider)))
 	if provider := ps.providers[spec.Provider]; provider != nil {
 		s.Capabilities = provider.Capabilities()
+		_, s.HasShifts = provider.(providers.ZoneShifter)
 	}
 	if s.Fault == nil {
 		s.Fault = providerFault(source.TenurePool, ps.providers)

@@ -165,6 +165,9 @@ func (ps *Pools) Refusal(p *Pool, like *v1alpha1.NodeLikeness) (why string, retr
 		if like == nil {
 			return "", retryAt
 		}
+		if shift, shifted := p.ShiftFrom(likeKeyOf(like).zone); shifted {
+			return ShiftedAway(shift.Zone), retryAt
+		}
 		if r := p.refusals.refusedLike[likeKeyOf(like)]; !ps.clock.Reached(r.until) {
 			return "its replacement was refused: " + r.why, retryAt
 		}
@@ -184,7 +187,7 @@ func (ps *Pools) Refusal(p *Pool, like *v1alpha1.NodeLikeness) (why string, retr
 func (ps *Pools) Avoided(p *Pool) (avoid map[providers.Choice]bool, retryAt time.Time) {
 	maps.DeleteFunc(p.refusals.noCapacity, func(_ providers.Choice, until time.Time) bool { return ps.clock.Reached(until) })
 	avoid = map[providers.Choice]bool{}
-	for _, choice := range p.describedAsRefused {
+	for _, choice := range slices.Concat(p.describedAsRefused, p.shiftedChoices()) {
 		avoid[choice] = true
 	}
 	for choice, until := range p.refusals.noCapacity {

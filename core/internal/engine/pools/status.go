@@ -82,7 +82,7 @@ func (p *Pool) problems() []problem {
 
 // warnings deserve a look, but may pass by themselves or be intended.
 func (p *Pool) warnings() []problem {
-	warnings := append(p.refusalTrouble(false), p.providerTrouble(false)...)
+	warnings := slices.Concat(p.shiftWarnings(), p.refusalTrouble(false), p.providerTrouble(false))
 	for _, message := range p.description.Warnings {
 		warnings = append(warnings, problem{"ProviderWarning", message})
 	}

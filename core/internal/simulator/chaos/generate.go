@@ -71,6 +71,7 @@ func generate(seed uint64) generator {
 	g.addQuotas(seed)
 	g.addGroupSettings(seed)
 	g.addScheduledEvents(seed)
+	g.addZonalShift(seed)
 	if g.Rand = rand.New(rand.NewPCG(seed, 's')); g.sometimesHas(shadows, 5) {
 		g.addShadows()
 	}

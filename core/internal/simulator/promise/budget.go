@@ -39,7 +39,7 @@ func (c *budgetChecker) checkBudget(tenure *v1alpha1.Tenure, by *apiserver.Calle
 	yields := down || c.pools[tenure.Spec.Pool].ever(by.Horizon, launchesFirst)
 	others := count.beside(tenure, func(other *v1alpha1.Tenure) bool {
 		p := c.tenureRecords[other.UID]
-		return (!yields || !c.stuck(other)) && (!down || !p.drainExtended() && !p.ever(by.Horizon, atGate)) &&
+		return (!yields || !c.stuck(other)) && (!down || !p.drainExtended() && !p.ever(by.Horizon, atGate) && !c.mayBeShifted(other.Status.Zone, by.Horizon)) &&
 			(!down || tenure.Status.Reason != v1alpha1.Unhealthy || !p.ever(by.Horizon, gracefulRepair))
 	})
 	c.checkDomains(tenure, count, others)

@@ -116,6 +116,7 @@ type observer struct {
 	// rebootsByDate means that some reboot has been asked for with a date.
 	rebootsByDate bool
 
+	shifts        []zonalShift
 	hinderedUntil time.Time
 	// misinformedAt is when the cloud last failed to report truly on its instances.
 	misinformedAt time.Time

@@ -77,5 +77,5 @@ func (c *observer) updatePoolRecord(p *tenureRecord, before, after *v1alpha1.Ten
 
 // undisturbed reports whether the controller has been free to act on a pool, as it is now, all the time since then.
 func (c *observer) undisturbed(f *poolRecord, since time.Time) bool {
-	return working(c.pools[f.name].latest()) && !f.editedAt.After(since) && c.unhindered(since)
+	return working(c.pools[f.name].latest()) && !f.editedAt.After(since) && c.unhindered(since) && !c.mayBeShifted("", since)
 }

@@ -249,7 +249,8 @@ func (c *gateChecker) watchWait(w *gateWait) {
 		}
 		c.watchWait(w)
 		recently, pools := c.now().Add(-gateSlack), c.pools[tenure.Spec.Pool]
-		if !pools.always(recently, working) || c.poolRecord(tenure.Spec.Pool).editedAt.After(recently) || !c.holds(tenure.Spec.Pool, c.nodeOf(tenure), recently) {
+		if !pools.always(recently, working) || c.mayBeShifted(tenure.Status.Zone, recently) ||
+			c.poolRecord(tenure.Spec.Pool).editedAt.After(recently) || !c.holds(tenure.Spec.Pool, c.nodeOf(tenure), recently) {
 			return
 		}
 		gate, deadline := specOf(pools.latest(), tenure, w.gate), deadlineOf(tenure)

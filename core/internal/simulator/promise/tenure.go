@@ -202,18 +202,19 @@ func (c *Checker) checkStart(tenure *v1alpha1.Tenure, by *apiserver.Caller) {
 
 const kubeletsReportWithin = 2 * time.Minute
 
-// checkHandsOff checks that an action does not touch a pool that is paused, deleted or in Observe.
+// checkHandsOff checks that an action does not touch a pool that is paused, deleted or in Observe, nor a zone that is shifted away from.
 func (c *observer) checkHandsOff(tenure *v1alpha1.Tenure, by *apiserver.Caller, action string) {
 	pool := c.pools[tenure.Spec.Pool]
+	held := pool.always(by.Horizon, paused) || pool.always(by.Horizon, enforcing) && c.knownToBeShifted(tenure.Status.Zone, by.Horizon)
 	switch {
 	case c.leaving(tenure, by.Horizon):
-	case in(tenure, v1alpha1.Terminating) && !pool.always(by.Horizon, paused):
+	case in(tenure, v1alpha1.Terminating) && !held:
 		// From Terminating on there is no way back, whatever becomes of the pool.
 	case !pool.ever(by.Horizon, enforcing):
 		c.violated(HandsOff, subject(tenure), "%s, though pool %s is deleted or only observes", action, tenure.Spec.Pool)
-	case pool.always(by.Horizon, paused) && c.machine(tenure.Status.ProviderID).Notice == nil &&
+	case held && c.machine(tenure.Status.ProviderID).Notice == nil &&
 		(tenure.Status.Reason != v1alpha1.Interrupted || !c.mayKnowOfMaintenance(c.machine(tenure.Status.ProviderID), by.Horizon)):
-		c.violated(HandsOff, subject(tenure), "%s, though pool %s is paused", action, tenure.Spec.Pool)
+		c.violated(HandsOff, subject(tenure), "%s, though pool %s is paused, or traffic is shifted away from its zone", action, tenure.Spec.Pool)
 	}
 }
 
@@ -227,7 +228,8 @@ func (c *Checker) checkContinuity(before, after *v1alpha1.Tenure, by *apiserver.
 		moved := deadlineOf(after).Sub(old)
 		if deadlineOf(after).IsZero() && draining(before) {
 			c.violated(Restart, subject(before), "it lost its deadline, %s", old.Format(time.RFC3339))
-		} else if moved > 0 && draining(before) && !pool.ever(p.deadlineAt.Add(-remembered/4), paused) && (!extended(before, after) || !c.pdbs.mayExtend(p) && !c.mayAwaitLateRoom(after, p)) {
+		} else if moved > 0 && draining(before) && !pool.ever(p.deadlineAt.Add(-remembered/4), paused) && !c.mayBeShifted(before.Status.Zone, p.deadlineAt) &&
+			(!extended(before, after) || !c.pdbs.mayExtend(p) && !c.mayAwaitLateRoom(after, p)) {
 			c.violated(Restart, subject(before), "its deadline moved back by %s, with no pause and no budget to wait for", moved)
 		}
 		return
@@ -257,7 +259,7 @@ func (c *Checker) watchDeadline(tenure *v1alpha1.Tenure, deadline time.Time) {
 		switch since := c.now().Add(-promptly); {
 		case !underway(current) || in(current, v1alpha1.Rebooting) || !deadlineOf(current).Equal(deadline):
 		case m.toldToTerminate || m.State == providers.Terminating || m.State == providers.Gone || c.leaving(current, since):
-		case !c.pools[current.Spec.Pool].always(since, working) || !c.holds(current.Spec.Pool, m.node, since):
+		case !c.pools[current.Spec.Pool].always(since, working) || c.mayBeShifted(current.Status.Zone, since) || !c.holds(current.Spec.Pool, m.node, since):
 			c.checkBy(c.now().Add(time.Minute), check)
 		case c.now().Before(deadline.Add(c.skew)):
 			c.checkBy(deadline.Add(c.skew), check)

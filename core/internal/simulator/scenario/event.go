@@ -52,6 +52,7 @@ type Event struct {
 	DeletePool   *DeletePool   `json:"deletePool,omitempty"`
 	BadImage     *BadImage     `json:"badImage,omitempty"`
 	CloudFault   *CloudFault   `json:"cloudFault,omitempty"`
+	ZonalShift   *ZonalShift   `json:"zonalShift,omitempty"`
 	PluginFault  *PluginFault  `json:"pluginFault,omitempty"`
 	CallFault    *CallFault    `json:"callFault,omitempty"`
 	Release      *Release      `json:"release,omitempty"`
@@ -232,6 +233,10 @@ type (
 		Fault
 		// After is how long each node looks healthy once it has joined.
 		After duration.Value `json:"after,omitempty"`
+	}
+	// ZonalShift shifts traffic away from a zone, and cordons its nodes.
+	ZonalShift struct {
+		Zone string `json:"zone"`
 	}
 	// CloudFault makes the cloud go wrong.
 	CloudFault struct {

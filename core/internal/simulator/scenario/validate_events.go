@@ -232,6 +232,12 @@ func (f *CloudFault) check(v *validator, _ *Event) {
 	v.failWith("", sim.New(sim.Options{Now: func() time.Time { return defaultStart }}).Inject(f.Fault()))
 }
 
+func (z *ZonalShift) check(v *validator, event *Event) {
+	if v.passing(event); z.Zone == "" {
+		v.fail("zone", "is missing: give the zone that traffic leaves")
+	}
+}
+
 func (f *PluginFault) check(v *validator, _ *Event) {
 	oneOf(v, "hook", f.Hook, "", sdk.HookRepair, sdk.HookExpiration, sdk.HookCandidate)
 	v.atMost("lateBy", time.Duration(f.LateBy), MaxLag)
