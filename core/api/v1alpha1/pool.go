@@ -119,6 +119,9 @@ type LaunchSpec struct {
 	// Requirements narrow the provider's offerings by their node labels.
 	// +kubebuilder:validation:MaxItems=100
 	Requirements []corev1.NodeSelectorRequirement `json:"requirements,omitempty"`
+	// MinValues has each launch name at least this many values of a label, such as the instance family, for the cloud to choose from.
+	// +kubebuilder:validation:MaxProperties=16
+	MinValues map[string]int32 `json:"minValues,omitempty"`
 	// Labels go on every node that is launched.
 	Labels map[string]string `json:"labels,omitempty"`
 	// Taints go on every node that is launched.
@@ -150,6 +153,9 @@ type Spare struct {
 	// NodeSelector keeps the room on nodes with these labels, such as those of one zone.
 	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
 }
+
+// MaxMinValues is the most that LaunchSpec.MinValues may ask for, since one request to the cloud names no more types.
+const MaxMinValues = 20
 
 // LimitNodes is the key in LaunchSpec.Limits that counts nodes.
 const LimitNodes corev1.ResourceName = "nodes"

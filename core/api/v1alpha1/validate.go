@@ -169,6 +169,13 @@ func (f *faults) launch(launch *LaunchSpec) {
 		return
 	}
 	f.requirements("spec.launch.requirements", launch.Requirements)
+	f.atMost("spec.launch.minValues", len(launch.MinValues), 16)
+	for _, key := range slices.Sorted(maps.Keys(launch.MinValues)) {
+		f.keyAndValue("spec.launch.minValues", key, "")
+		if count := launch.MinValues[key]; count < 1 || count > MaxMinValues {
+			f.add("spec.launch.minValues."+key, "%d is not allowed: give 1 to %d", count, MaxMinValues)
+		}
+	}
 	for _, key := range slices.Sorted(maps.Keys(launch.Labels)) {
 		f.keyAndValue("spec.launch.labels", key, launch.Labels[key])
 	}

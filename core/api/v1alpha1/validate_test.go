@@ -46,6 +46,8 @@ func TestValidateNamesTheFieldAndTheValue(t *testing.T) {
 		`launch: {}, budgets: [{nodes: 1, interval: 10}]`:                                        "spec.budgets[0].interval",
 		`launch: {}, budgets: [{nodes: 1, applies: Outside}]`:                                    "need a window",
 		`launch: {minNodes: -1}`:                                                                 "spec.launch.minNodes: -1 is not allowed",
+		`launch: {minValues: {family: 21}}`:                                                      "spec.launch.minValues.family: 21",
+		`launch: {minValues: {"a b": 2}}`:                                                        "spec.launch.minValues",
 		`launch: {spare: [{pods: 2}]}`:                                                           "spec.launch.spare[0].requests: is missing",
 		`launch: {spare: [{pods: 9999, requests: {cpu: 1}}]}`:                                    "spec.launch.spare[0].pods: 9999",
 		`launch: {spare: [{pods: 2, requests: {cpus: 1}}]}`:                                      "spec.launch.spare[0].requests.cpus",

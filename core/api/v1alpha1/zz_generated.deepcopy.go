@@ -370,6 +370,13 @@ func (in *LaunchSpec) DeepCopyInto(out *LaunchSpec) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.MinValues != nil {
+		in, out := &in.MinValues, &out.MinValues
+		*out = make(map[string]int32, len(*in))
+		for key, val := range *in {
+			(*out)[key] = val
+		}
+	}
 	if in.Labels != nil {
 		in, out := &in.Labels, &out.Labels
 		*out = make(map[string]string, len(*in))

@@ -136,3 +136,27 @@ spec:
 	assert.Equal(t, v1alpha1.WhenEmptyOrUnderutilized, pool.Spec.Consolidation.When)
 	assert.Contains(t, strings.Join(pool.Notes, "\n"), "spec.template.spec.kubelet.containerRuntime: has no equivalent")
 }
+
+// imported is the sample's pool of that name, after the edits.
+func imported(t *testing.T, name string, oldNew ...string) karpenterimport.Pool {
+	result, err := standalone.convert(t, oldNew...)
+	require.NoError(t, err)
+	return result.Pools[slices.IndexFunc(result.Pools, func(p karpenterimport.Pool) bool { return p.Name == name })]
+}
+
+func TestReservationsAreCarriedOver(t *testing.T) {
+	pool := imported(t, "web", "kubelet: {maxPods: 110,", "capacityReservationSelectorTerms: [{tags: {team: web}}]\n  kubelet: {maxPods: 110,",
+		"values: [spot, on-demand]", "values: [reserved, on-demand]")
+	assert.JSONEq(t, `[{"tags": {"team": "web"}}]`, field(t, pool, "capacityReservations"))
+	assert.Contains(t, pool.Spec.Launch.Requirements,
+		corev1.NodeSelectorRequirement{Key: "tenure.sh/capacity-type", Operator: corev1.NodeSelectorOpIn, Values: []string{"on-demand", "reserved"}})
+
+	_, err := standalone.convert(t, "values: [spot, on-demand]", "values: [reserved]")
+	assert.ErrorContains(t, err, "capacityReservationSelectorTerms", "Karpenter would launch nothing, so this must not become on-demand")
+}
+
+func TestAStaticNodePoolKeepsItsSize(t *testing.T) {
+	launch := imported(t, "web", "weight: 10", "replicas: 3").Spec.Launch
+	assert.EqualValues(t, 3, launch.MinNodes)
+	assert.EqualValues(t, 3, launch.Limits.Name(v1alpha1.LimitNodes, "").Value())
+}

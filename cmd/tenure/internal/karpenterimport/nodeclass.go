@@ -18,16 +18,17 @@ import (
 // nodeClass has only the fields of an EC2NodeClass that the importer deals with,
 // so that all others, even those of later versions, are named as left out.
 type nodeClass struct {
-	Subnets         []ec2config.Selector `json:"subnetSelectorTerms"`
-	SecurityGroups  []ec2config.Selector `json:"securityGroupSelectorTerms"`
-	Images          []imageTerm          `json:"amiSelectorTerms"`
-	AMIFamily       string               `json:"amiFamily"`
-	Role            string               `json:"role"`
-	InstanceProfile string               `json:"instanceProfile"`
-	UserData        string               `json:"userData"`
-	Tags            map[string]string    `json:"tags"`
-	Disks           []deviceMapping      `json:"blockDeviceMappings"`
-	Kubelet         kubelet              `json:"kubelet"`
+	Subnets         []ec2config.Selector            `json:"subnetSelectorTerms"`
+	SecurityGroups  []ec2config.Selector            `json:"securityGroupSelectorTerms"`
+	Reservations    []ec2config.ReservationSelector `json:"capacityReservationSelectorTerms"`
+	Images          []imageTerm                     `json:"amiSelectorTerms"`
+	AMIFamily       string                          `json:"amiFamily"`
+	Role            string                          `json:"role"`
+	InstanceProfile string                          `json:"instanceProfile"`
+	UserData        string                          `json:"userData"`
+	Tags            map[string]string               `json:"tags"`
+	Disks           []deviceMapping                 `json:"blockDeviceMappings"`
+	Kubelet         kubelet                         `json:"kubelet"`
 	MetadataOptions struct {
 		ec2config.MetadataOptions
 		HTTPEndpoint string `json:"httpEndpoint"`
@@ -63,27 +64,29 @@ type deviceMapping struct {
 	} `json:"ebs"`
 }
 
-func (c *conversion) providerConfig(classes []manifest.Object, betaKubelet json.RawMessage) {
+// providerConfig reports whether the node class selects capacity reservations.
+func (c *conversion) providerConfig(classes []manifest.Object, betaKubelet json.RawMessage) (reserves bool) {
 	const field = "spec.template.spec.nodeClassRef"
 	ref := c.nodePool.Template.Spec.NodeClassRef
 	if ref.Kind != "EC2NodeClass" {
 		c.from.fail(field+".kind", "is %q, and --standalone needs an EC2NodeClass: import this NodePool without it", ref.Kind)
-		return
+		return false
 	}
 	at := slices.IndexFunc(classes, func(class manifest.Object) bool { return class.Name == ref.Name })
 	if at < 0 {
 		c.from.fail(field+".name", "there is no EC2NodeClass %q: add its file with -f", ref.Name)
-		return
+		return false
 	}
 	from := origin{classes[at], c}
 	var class nodeClass
 	if !decodeOnly(from, classes, &class) || betaKubelet != nil && !decode(c.from, fieldBetaKubelet, betaKubelet, &class.Kubelet) {
-		return
+		return false
 	}
 	faults := len(c.faults)
 	config := ec2config.Config{
 		Subnets:                  class.Subnets,
 		SecurityGroups:           class.SecurityGroups,
+		CapacityReservations:     class.Reservations,
 		Role:                     class.role(from),
 		InstanceProfile:          class.InstanceProfile,
 		Image:                    class.image(from),
@@ -112,6 +115,7 @@ func (c *conversion) providerConfig(classes []manifest.Object, betaKubelet json.
 		from.fail("spec", "%v", err)
 	}
 	c.Spec.ProviderConfig = &runtime.RawExtension{Raw: raw}
+	return len(class.Reservations) > 0
 }
 
 // sourceOf names the field that a fault of the providerConfig comes from.
@@ -120,6 +124,7 @@ func sourceOf(fault string) string {
 	renamed := map[string]string{
 		"subnets": "subnetSelectorTerms", "securityGroups": "securityGroupSelectorTerms",
 		"image": "amiSelectorTerms", "disks": "blockDeviceMappings", "maxPods": "kubelet.maxPods",
+		"capacityReservations": "capacityReservationSelectorTerms",
 	}
 	return "spec." + cmp.Or(renamed[field], field)
 }

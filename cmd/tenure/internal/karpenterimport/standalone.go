@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,22 +36,19 @@ func (c *conversion) standalone(classes []manifest.Object, betaKubelet json.RawM
 		Taints: template.Spec.Taints, StartupTaints: template.Spec.StartupTaints,
 		Limits: c.nodePool.Limits, Weight: c.nodePool.Weight,
 	}
-	c.requirements()
+	reserves := c.providerConfig(classes, betaKubelet)
+	c.requirements(reserves)
 	if len(template.Metadata.Annotations) > 0 {
 		c.from.note("spec.template.metadata.annotations", "has no equivalent, and is left out")
 	}
 	if replicas := c.nodePool.Replicas; replicas != nil {
-		c.Spec.Launch.Limits = corev1.ResourceList{v1alpha1.LimitNodes: *resource.NewQuantity(*replicas, resource.DecimalSI)}
-		maps.Copy(c.Spec.Launch.Limits, c.nodePool.Limits)
-		c.Spec.Replacement = v1alpha1.PreferLaunchFirst
-		c.from.note("spec.replicas", "has no equivalent: nodes are launched only for pending pods, up to launch.limits.nodes, and are then kept")
+		c.fixedSize(*replicas)
 	}
 	c.gracePeriod()
 	c.expiry()
 	c.drift()
 	c.consolidation()
 	c.budgets(api.Drifted, api.Empty, api.Underutilized)
-	c.providerConfig(classes, betaKubelet)
 	c.Changes = []string{
 		fmt.Sprintf("When you set enforcement to Enforce, stop NodePool %s from launching, or both will launch for the same pods:", c.Name),
 		fmt.Sprintf(`  kubectl patch nodepool %s --type merge -p '{"spec":{"limits":{"cpu":"0"}}}'`, c.Name),
@@ -58,6 +56,19 @@ func (c *conversion) standalone(classes []manifest.Object, betaKubelet json.RawM
 	if c.nodePool.Replicas != nil {
 		c.Changes = []string{fmt.Sprintf("When you set enforcement to Enforce, lower spec.replicas of NodePool %s step by step.", c.Name)}
 	}
+}
+
+// fixedSize is for a static NodePool, which launches nothing for pending pods.
+func (c *conversion) fixedSize(replicas int64) {
+	launch, size := c.Spec.Launch, *resource.NewQuantity(replicas, resource.DecimalSI)
+	launch.MinNodes, launch.Limits = int32(min(replicas, math.MaxInt32)), corev1.ResourceList{v1alpha1.LimitNodes: size}
+	maps.Copy(launch.Limits, c.nodePool.Limits)
+	if limit := launch.Limits[v1alpha1.LimitNodes]; limit.Cmp(size) > 0 {
+		c.from.note("spec.replicas", "becomes launch.minNodes; pending pods may now take the pool up to launch.limits.nodes, and those nodes are kept")
+		return
+	}
+	c.Spec.Replacement = v1alpha1.PreferLaunchFirst
+	c.from.note("spec.replicas", "becomes launch.minNodes and launch.limits.nodes, so a node goes before its replacement comes: raise the limit to launch first")
 }
 
 func (c *conversion) consolidation() {
@@ -83,7 +94,7 @@ func (c *conversion) consolidation() {
 	c.Spec.Consolidation.StabilizationWindow = "0s"
 }
 
-func (c *conversion) requirements() {
+func (c *conversion) requirements(reserves bool) {
 	spec, launch := c.nodePool.Template.Spec, c.Spec.Launch
 	spec.NodeClassRef.Group = api.EC2NodeClasses.Group
 	launch.Labels = spec.CustomLabels(c.nodePool.Template.Metadata.Labels)
@@ -103,7 +114,7 @@ func (c *conversion) requirements() {
 	for i, r := range spec.Requirements {
 		field, key := fields[i], api.CanonicalLabel(r.Key)
 		if r.MinValues != nil {
-			c.from.note(field+".minValues", "has no equivalent, and is left out")
+			c.minValues(field+".minValues", key, *r.MinValues, spec.WellKnown(key) && offered(key))
 		}
 		switch {
 		case key == api.LabelCapacityType:
@@ -131,8 +142,21 @@ func (c *conversion) requirements() {
 		launch.Requirements = append(launch.Requirements, corev1.NodeSelectorRequirement{Key: labelGPUCount, Operator: corev1.NodeSelectorOpNotIn, Values: []string{"0"}})
 	}
 	launch.Requirements = append(launch.Requirements, corev1.NodeSelectorRequirement{
-		Key: providers.LabelCapacityType, Operator: corev1.NodeSelectorOpIn, Values: c.capacityTypes(spec.Requirements),
+		Key: providers.LabelCapacityType, Operator: corev1.NodeSelectorOpIn, Values: c.capacityTypes(spec.Requirements, reserves),
 	})
+}
+
+func (c *conversion) minValues(field, key string, count int, offered bool) {
+	launch := c.Spec.Launch
+	if !offered {
+		c.from.note(field, "is left out, since offerings do not differ in %s", key)
+		return
+	}
+	if launch.MinValues == nil {
+		launch.MinValues = map[string]int32{}
+	}
+	launch.MinValues[key] = max(launch.MinValues[key], int32(min(count, v1alpha1.MaxMinValues)))
+	c.from.note(field, "each launch names %d values, or as many as would hold its pods; Karpenter would launch nothing with fewer than %d", launch.MinValues[key], count)
 }
 
 // mayGetFractionalGPUs reports whether types with a fraction of a GPU are allowed, but not asked for.
@@ -150,7 +174,8 @@ func mayGetFractionalGPUs(requirements api.Requirements) bool {
 // offered reports whether the ec2 provider's offerings carry the label.
 func offered(key string) bool {
 	if name, ok := strings.CutPrefix(key, ec2config.KarpenterLabelPrefix); ok {
-		return slices.Contains(ec2config.TypeLabels(), name)
+		ofReservations := []string{ec2config.LabelReservationID, ec2config.LabelReservationType, ec2config.LabelReservationInterruptible}
+		return slices.Contains(ec2config.TypeLabels(), name) || slices.Contains(ofReservations, name)
 	}
 	return key != corev1.LabelWindowsBuild && key != api.LabelNodePool
 }
@@ -168,24 +193,17 @@ func selectorRequirement(key string, r api.Requirement) corev1.NodeSelectorRequi
 	return corev1.NodeSelectorRequirement{Key: key, Operator: r.Operator, Values: r.Values}
 }
 
-func (c *conversion) capacityTypes(requirements api.Requirements) []string {
-	if !slices.ContainsFunc(requirements, func(r api.Requirement) bool { return r.Key == api.LabelCapacityType }) {
-		c.from.note(fieldRequirements, "none names %s, so Karpenter may launch spot; this pool launches on-demand until you add spot", api.LabelCapacityType)
-		return []string{providers.OnDemand}
+// capacityTypes lists those that the requirements allow. reserves means that the node class selects capacity reservations.
+func (c *conversion) capacityTypes(requirements api.Requirements, reserves bool) []string {
+	named := slices.ContainsFunc(requirements, func(r api.Requirement) bool { return r.Key == api.LabelCapacityType })
+	if !named {
+		c.from.note(fieldRequirements, "none names %s, so Karpenter may launch spot; this pool launches none until you add spot", api.LabelCapacityType)
 	}
-	allowed := func(value string) bool { return requirements.Allow(api.LabelCapacityType, value) }
-	var types []string
-	if allowed("reserved") {
-		c.from.note(fieldRequirements, "the capacity type reserved has no equivalent, and becomes on-demand")
-	}
-	if allowed(providers.OnDemand) || allowed("reserved") {
-		types = append(types, providers.OnDemand)
-	}
-	if allowed(providers.Spot) {
-		types = append(types, providers.Spot)
-	}
-	if types == nil {
-		c.from.fail(fieldRequirements, "they allow no %s: allow on-demand or spot", api.LabelCapacityType)
+	types := slices.DeleteFunc([]string{providers.OnDemand, providers.Spot, "reserved"}, func(value string) bool {
+		return !requirements.Allow(api.LabelCapacityType, value) || value == providers.Spot && !named || value == "reserved" && !reserves
+	})
+	if len(types) == 0 {
+		c.from.fail(fieldRequirements, "they allow no %s that can be had: allow on-demand or spot, or give the EC2NodeClass capacityReservationSelectorTerms", api.LabelCapacityType)
 	}
 	return types
 }

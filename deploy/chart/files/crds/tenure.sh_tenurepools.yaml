@@ -372,6 +372,15 @@ spec:
                     maximum: 5000
                     minimum: 0
                     type: integer
+                  minValues:
+                    additionalProperties:
+                      format: int32
+                      type: integer
+                    description: MinValues has each launch name at least this many
+                      values of a label, such as the instance family, for the cloud
+                      to choose from.
+                    maxProperties: 16
+                    type: object
                   requirements:
                     description: Requirements narrow the provider's offerings by their
                       node labels.

@@ -1,8 +1,8 @@
 ---
-# NodePool batch: spec.template.spec.requirements: none names karpenter.sh/capacity-type, so Karpenter may launch spot; this pool launches on-demand until you add spot
 # EC2NodeClass general: spec.placementGroupSelector: has no equivalent, and is left out
 # EC2NodeClass general: spec.blockDeviceMappings[0].ebs.encrypted: is not set, so the volume followed the account's default, and is now always encrypted
 # EC2NodeClass general: spec.tags: karpenter.sh/nodepool says who owns an instance, and is left out
+# NodePool batch: spec.template.spec.requirements: none names karpenter.sh/capacity-type, so Karpenter may launch spot; this pool launches none until you add spot
 # When you set enforcement to Enforce, stop NodePool batch from launching, or both will launch for the same pods:
 #   kubectl patch nodepool batch --type merge -p '{"spec":{"limits":{"cpu":"0"}}}'
 apiVersion: tenure.sh/v1alpha1
@@ -68,14 +68,13 @@ spec:
       #!/bin/bash
       echo hello
 ---
-# NodePool web: spec.template.spec.requirements[2].minValues: has no equivalent, and is left out
-# NodePool web: spec.template.spec.requirements[5]: Tenure's nodes have no label karpenter.k8s.aws/capacity-reservation-type, so this is left out and narrows nothing
-# NodePool web: spec.template.spec.requirements[6]: Karpenter picks a value of team to suit the pods; every node of this pool gets "red", so copy the pool for each other value
-# NodePool web: spec.template.metadata.annotations: has no equivalent, and is left out
-# NodePool web: spec.template.spec.expireAfter: expiry now starts after 9d, within the budget and if no pod blocks it; no node outlives 10d2h, as before
 # EC2NodeClass general: spec.placementGroupSelector: has no equivalent, and is left out
 # EC2NodeClass general: spec.blockDeviceMappings[0].ebs.encrypted: is not set, so the volume followed the account's default, and is now always encrypted
 # EC2NodeClass general: spec.tags: karpenter.sh/nodepool says who owns an instance, and is left out
+# NodePool web: spec.template.spec.requirements[2].minValues: each launch names 2 values, or as many as would hold its pods; Karpenter would launch nothing with fewer than 2
+# NodePool web: spec.template.spec.requirements[6]: Karpenter picks a value of team to suit the pods; every node of this pool gets "red", so copy the pool for each other value
+# NodePool web: spec.template.metadata.annotations: has no equivalent, and is left out
+# NodePool web: spec.template.spec.expireAfter: expiry now starts after 9d, within the budget and if no pod blocks it; no node outlives 10d2h, as before
 # When you set enforcement to Enforce, stop NodePool web from launching, or both will launch for the same pods:
 #   kubectl patch nodepool web --type merge -p '{"spec":{"limits":{"cpu":"0"}}}'
 apiVersion: tenure.sh/v1alpha1
@@ -111,6 +110,8 @@ spec:
     limits:
       cpu: "200"
       memory: 1Ti
+    minValues:
+      karpenter.k8s.aws/instance-generation: 2
     requirements:
     - key: kubernetes.io/arch
       operator: In
@@ -128,6 +129,10 @@ spec:
       operator: Gt
       values:
       - "5000"
+    - key: karpenter.k8s.aws/capacity-reservation-type
+      operator: NotIn
+      values:
+      - capacity-block
     - key: karpenter.k8s.aws/instance-gpu-count
       operator: NotIn
       values:
