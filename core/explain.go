@@ -83,7 +83,7 @@ func Explain(ctx context.Context, s *Snapshot, name string, options PlanOptions)
 		}
 	}
 	prices := newPriceList(options.Catalog)
-	prices.complete(&e.Finding, node)
+	prices.complete(&e.Finding, s.view, node)
 	e.Warnings = append(e.Warnings, prices.warnings...)
 	for _, other := range decided.Nodes[at].Others {
 		e.Others = append(e.Others, newFinding(other))

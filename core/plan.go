@@ -50,7 +50,7 @@ func Plan(ctx context.Context, s *Snapshot, options PlanOptions) (*Report, error
 	report.Shadow, report.Warnings = shadow, slices.Concat(s.warnings, s.gaps(decided), report.Warnings, warnings)
 	prices := newPriceList(options.Catalog)
 	for i := range report.Nodes {
-		prices.complete(&report.Nodes[i].Finding, s.view.Node(report.Nodes[i].Name))
+		prices.complete(&report.Nodes[i].Finding, s.view, s.view.Node(report.Nodes[i].Name))
 	}
 	report.Warnings = append(report.Warnings, prices.warnings...)
 	return report, nil
@@ -114,14 +114,19 @@ func newPriceList(catalog []providers.Offering) *priceList {
 }
 
 // complete gives the saving of a node that consolidation would remove, if the engine could not.
-func (l *priceList) complete(f *Finding, node *view.Node) {
+func (l *priceList) complete(f *Finding, cluster *view.Cluster, node *view.Node) {
+	if !f.Reason.Consolidates() || f.Action != v1alpha1.Remove || f.Saving != 0 || node == nil {
+		return
+	}
 	switch {
-	case !f.Reason.Consolidates() || f.Action != v1alpha1.Remove || f.Saving != 0 || node == nil:
 	case l.catalog != nil:
 		f.Saving, _ = l.catalog.Price(node)
 	case cmp.Or(node.CapacityType(), providers.OnDemand) == providers.OnDemand:
 		if f.Saving = ec2prices.OnDemand()[node.InstanceType()]; f.Saving > 0 {
 			l.warnings = []string{"the saving is at EC2's list prices in us-east-1: give --catalog for those of your region, and for spot"}
 		}
+	}
+	if pool, _ := cluster.PoolOf(node); pool != nil && pool.Fault == nil {
+		f.Saving = schedule.NewPrices(pool.Spec.Prices).Of(node.Labels, node.CapacityType(), f.Saving)
 	}
 }

@@ -136,7 +136,12 @@ const (
 	LabelCapacityType = "tenure.sh/capacity-type"
 	OnDemand          = "on-demand"
 	Spot              = "spot"
+	// Reserved is a place in a capacity reservation, which is paid for whether or not it is used.
+	Reserved = "reserved"
 )
+
+// LabelReservation names the capacity reservation that a Reserved node is in.
+const LabelReservation = "tenure.sh/capacity-reservation-id"
 
 // AnnotationBorrowed lists, with commas, the marks on a node that are not in
 // Tenure's own namespace but were set by it, and so are its to remove.
@@ -148,7 +153,7 @@ type Offering struct {
 	Zone         string              `json:"zone"`
 	CapacityType string              `json:"capacityType"`
 	Allocatable  corev1.ResourceList `json:"allocatable"`
-	// Price is for an hour.
+	// Price is for an hour. That of a Reserved offering is what the machine would cost without the reservation.
 	Price float64 `json:"price"`
 	// Labels are all that its node would carry, but for the hostname and the pool's.
 	Labels map[string]string `json:"labels"`
@@ -159,11 +164,18 @@ type Offering struct {
 	ByRequest bool `json:"byRequest,omitempty"`
 	// LastResort keeps the offering for the pods that no other of the pool's can hold, however cheap it is. A type with GPUs is one.
 	LastResort bool `json:"lastResort,omitempty"`
+	// Reservation is set for the capacity type Reserved, and is also the value of LabelReservation in Labels.
+	// Pools that are offered the same one share its Count.
+	Reservation string `json:"reservation,omitempty"`
+	// Count is how many instances this cluster's launches may have in the reservation: its free places, and those that they hold already.
+	Count int `json:"count,omitempty"`
+	// Until is set if the reservation's instances end with it, and is the last moment to launch one.
+	Until time.Time `json:"until,omitzero"`
 }
 
 // Choice is what names the offering in a LaunchRequest.
 func (o Offering) Choice() Choice {
-	return Choice{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType}
+	return Choice{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType, Reservation: o.Reservation}
 }
 
 // Choice names an Offering.
@@ -171,6 +183,7 @@ type Choice struct {
 	InstanceType string
 	Zone         string
 	CapacityType string
+	Reservation  string
 }
 
 // Refusal names offerings that cannot be had now, so that the pool launches others. A field left empty matches all.
@@ -178,6 +191,7 @@ type Refusal struct {
 	InstanceTypes []string
 	Zone          string
 	CapacityType  string
+	Reservation   string
 	// Warning gives the cause and the remedy, if a person could end the refusal, as by raising a quota. The pool shows it.
 	Warning string
 }
@@ -185,7 +199,7 @@ type Refusal struct {
 // Covers reports whether the refusal applies to the choice.
 func (r Refusal) Covers(c Choice) bool {
 	return (r.Zone == "" || r.Zone == c.Zone) && (r.CapacityType == "" || r.CapacityType == c.CapacityType) &&
-		(len(r.InstanceTypes) == 0 || slices.Contains(r.InstanceTypes, c.InstanceType))
+		(r.Reservation == "" || r.Reservation == c.Reservation) && (len(r.InstanceTypes) == 0 || slices.Contains(r.InstanceTypes, c.InstanceType))
 }
 
 // LaunchRequest asks for one instance: one of Choices, or one like Like.
@@ -248,7 +262,7 @@ type Instance struct {
 	StateReason string
 	// Refusals are set only by Launch. They are those that it met, whether or not another choice could be had.
 	Refusals []Refusal
-	// Choice is the offering that it runs as, where known.
+	// Choice is the offering that it runs as, where known. One that has outlived its reservation runs as OnDemand.
 	Choice     Choice
 	LaunchedAt time.Time
 	// Token is that of the launch that made it. It is set only on instances that
@@ -303,6 +317,8 @@ type Maintenance struct {
 	Why string
 	// Reboot means that the instance comes back from it, with its disks.
 	Reboot bool
+	// NotBefore is set if the instance is paid for until At, and is the earliest that its node should be replaced.
+	NotBefore time.Time
 }
 
 // A provider wraps one of these, with the cause and the remedy, so that the

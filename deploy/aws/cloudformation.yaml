@@ -79,7 +79,8 @@ Resources:
             {"Sid": "ReadTheRegion", "Effect": "Allow",
              "Action": ["autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeInstanceRefreshes",
                         "autoscaling:DescribeLifecycleHooks", "autoscaling:DescribeScalingActivities",
-                        "ec2:DescribeAvailabilityZones", "ec2:DescribeImages", "ec2:DescribeInstances", "ec2:DescribeInstanceStatus",
+                        "ec2:DescribeAvailabilityZones", "ec2:DescribeCapacityReservations",
+                        "ec2:DescribeImages", "ec2:DescribeInstances", "ec2:DescribeInstanceStatus",
                         "ec2:DescribeInstanceTypeOfferings", "ec2:DescribeInstanceTypes", "ec2:DescribeLaunchTemplates",
                         "ec2:DescribeSecurityGroups", "ec2:DescribeSpotPriceHistory", "ec2:DescribeSubnets"],
              "Resource": ["*"],
@@ -158,6 +159,7 @@ Resources:
              "Action": ["ec2:CreateFleet", "ec2:RunInstances"],
              "Resource": ["arn:${AWS::Partition}:ec2:${AWS::Region}::image/*",
                           "arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*",
+                          "arn:${AWS::Partition}:ec2:${AWS::Region}:*:capacity-reservation/*",
                           "arn:${AWS::Partition}:ec2:${AWS::Region}:*:security-group/*",
                           "arn:${AWS::Partition}:ec2:${AWS::Region}:*:spot-instances-request/*",
                           "arn:${AWS::Partition}:ec2:${AWS::Region}:*:subnet/*"]},
@@ -293,6 +295,7 @@ Resources:
         source: [aws.ec2]
         detail-type:
           - EC2 Spot Instance Interruption Warning
+          - EC2 Capacity Reservation Instance Interruption Warning
           - EC2 Instance Rebalance Recommendation
           - EC2 Instance State-change Notification
       Targets: [{Id: Tenure, Arn: {Fn::GetAtt: [Queue, Arn]}}]

@@ -67,7 +67,9 @@ func offeringsAreWhole(t *trial) {
 		require.False(t, seen[choice], "%v is listed twice", choice)
 		seen[choice] = true
 
-		require.Contains(t, []string{providers.OnDemand, providers.Spot}, offering.CapacityType, choice)
+		require.Contains(t, []string{providers.OnDemand, providers.Spot, providers.Reserved}, offering.CapacityType, choice)
+		require.Equal(t, offering.CapacityType == providers.Reserved, offering.Reservation != "", "%v: a reserved offering names its reservation, and no other does", choice)
+		require.Equal(t, offering.Reservation, offering.Labels[providers.LabelReservation], "the label %s of %v", providers.LabelReservation, choice)
 		require.Positive(t, offering.Price, "the price of %v", choice)
 		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods} {
 			amount := offering.Allocatable[name]

@@ -58,20 +58,38 @@ func (p *provider) offer(ctx context.Context, resolved *resolvedConfig) (provide
 	for _, name := range slices.Sorted(maps.Keys(known)) {
 		description.Offerings = append(description.Offerings, resolved.offerings(known[name], clients.Region, priceList)...)
 	}
-	return description, nil
+	err = p.offerReservations(ctx, resolved, known, clients.Region, priceList, &description)
+	return description, err
 }
 
 // offerings lists the ways to buy one type in the pool's zones. One with no price is left out.
-func (s *resolvedConfig) offerings(kind instanceType, region string, priceList prices.List) []providers.Offering {
-	image, ok := s.imageFor(kind)
-	if !ok {
-		return nil
+func (s *resolvedConfig) offerings(kind instanceType, region string, priceList prices.List) (offerings []providers.Offering) {
+	for _, zone := range kind.zones {
+		for _, capacityType := range kind.capacityTypes {
+			price := priceList.OnDemand[kind.name]
+			if capacityType == providers.Spot {
+				price = priceList.Spot[prices.Market{InstanceType: kind.name, Zone: zone}]
+			}
+			if offering, ok := s.offering(kind, region, providers.Choice{Zone: zone, CapacityType: capacityType}, price); ok {
+				offerings = append(offerings, offering)
+			}
+		}
+	}
+	return offerings
+}
+
+// offering gives false if the pool could not run the type in the choice's zone.
+func (s *resolvedConfig) offering(kind instanceType, region string, choice providers.Choice, price float64) (providers.Offering, bool) {
+	image, hasImage := s.imageFor(kind)
+	zone, hasSubnet := s.zones[choice.Zone]
+	if !hasImage || !hasSubnet || price == 0 {
+		return providers.Offering{}, false
 	}
 	disks, podsDisk := s.config.AllDisks(image.rootDevice)
 	allocatable := kind.allocatable(s.config, podsDisk)
 	// The VPC CNI gives pods IPv6 addresses only on Nitro.
 	if allocatable.Memory().IsZero() || allocatable.Cpu().IsZero() || allocatable.Pods().IsZero() || s.cluster.IsIPv6() && !kind.nitro {
-		return nil
+		return providers.Offering{}, false
 	}
 	var volumeLimits map[string]int
 	if kind.volumeSlots > 0 {
@@ -81,39 +99,21 @@ func (s *resolvedConfig) offerings(kind instanceType, region string, priceList p
 	if arch == archAMD64 {
 		arch = "amd64"
 	}
-
-	var offerings []providers.Offering
-	for _, zoneName := range kind.zones {
-		zone, ok := s.zones[zoneName]
-		if !ok {
-			continue
-		}
-		for _, capacityType := range kind.capacityTypes {
-			price := priceList.OnDemand[kind.name]
-			if capacityType == providers.Spot {
-				price = priceList.Spot[prices.Market{InstanceType: kind.name, Zone: zoneName}]
-			}
-			if price == 0 {
-				continue
-			}
-			labels := s.ownLabels(kind, capacityType)
-			maps.Copy(labels, map[string]string{
-				corev1.LabelInstanceTypeStable:    kind.name,
-				corev1.LabelArchStable:            arch,
-				corev1.LabelOSStable:              "linux",
-				corev1.LabelTopologyRegion:        region,
-				corev1.LabelTopologyZone:          zoneName,
-				"topology.k8s.aws/zone-id":        zone.id,
-				"topology." + ebsDriver + "/zone": zoneName,
-			})
-			offerings = append(offerings, providers.Offering{
-				InstanceType: kind.name, Zone: zoneName, CapacityType: capacityType, Price: price, Labels: labels,
-				Allocatable: maps.Clone(allocatable), VolumeLimits: volumeLimits, ByRequest: capacityType == providers.Spot,
-				LastResort: isSpecialized(kind.name),
-			})
-		}
-	}
-	return offerings
+	labels := s.ownLabels(kind, choice.CapacityType)
+	maps.Copy(labels, s.reservations[choice.Reservation].labels())
+	maps.Copy(labels, map[string]string{
+		corev1.LabelInstanceTypeStable:    kind.name,
+		corev1.LabelArchStable:            arch,
+		corev1.LabelOSStable:              "linux",
+		corev1.LabelTopologyRegion:        region,
+		corev1.LabelTopologyZone:          choice.Zone,
+		"topology.k8s.aws/zone-id":        zone.id,
+		"topology." + ebsDriver + "/zone": choice.Zone,
+	})
+	return providers.Offering{
+		InstanceType: kind.name, Zone: choice.Zone, CapacityType: choice.CapacityType, Reservation: choice.Reservation, Price: price, Labels: labels,
+		Allocatable: allocatable, VolumeLimits: volumeLimits, ByRequest: choice.CapacityType == providers.Spot, LastResort: isSpecialized(kind.name),
+	}, true
 }
 
 // instanceTypes goes on with an old list while a new one cannot be had.

@@ -50,6 +50,9 @@ func (s *resolvedConfig) drift(instance awsapi.Instance, known map[string]instan
 	if subnet := aws.ToString(instance.SubnetId); subnet != "" && !slices.Contains(s.subnets, subnet) {
 		return fmt.Sprintf("the pool no longer selects its subnet %s", subnet)
 	}
+	if id := reservationOf(instance); id != "" && s.reservations[id].id() == "" {
+		return "the pool no longer selects its capacity reservation " + id
+	}
 	// Compare with the groups that it was launched with, not those it has now. Firewall Manager, for one,
 	// adds its own to each instance, so every replacement would look drifted at once.
 	if was := instance.Tag(groupsTag); was != "" && was != hashOf(s.securityGroups) {

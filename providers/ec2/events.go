@@ -12,6 +12,7 @@ import (
 )
 
 const (
+	// spotWarning is also that of an interruptible capacity reservation.
 	spotWarning = 2 * time.Minute
 	// rebalanceWarning is Tenure's own choice: a recommendation names no time.
 	rebalanceWarning = 15 * time.Minute
@@ -66,6 +67,8 @@ func (e event) notice(rebalance bool) (*providers.Notice, error) {
 	switch e.Source + ": " + e.DetailType {
 	case "aws.ec2: EC2 Spot Instance Interruption Warning":
 		notice.At, notice.Why = e.Time.Add(spotWarning), "EC2 is taking the spot instance back"
+	case "aws.ec2: EC2 Capacity Reservation Instance Interruption Warning":
+		notice.At, notice.Why = e.Time.Add(spotWarning), "the owner of its interruptible capacity reservation is taking it back"
 	case "aws.ec2: EC2 Instance Rebalance Recommendation":
 		if !rebalance {
 			return nil, nil

@@ -26,6 +26,7 @@ func TestEvents(t *testing.T) {
 		malformed bool
 	}{
 		"spot":                 {body: instance("EC2 Spot Instance Interruption Warning", ""), after: new(2 * time.Minute)},
+		"reservation":          {body: instance("EC2 Capacity Reservation Instance Interruption Warning", ""), after: new(2 * time.Minute)},
 		"rebalance, off":       {body: instance("EC2 Instance Rebalance Recommendation", "")},
 		"rebalance, on":        {body: instance("EC2 Instance Rebalance Recommendation", ""), rebalance: true, after: new(15 * time.Minute)},
 		"terminated":           {body: instance("EC2 Instance State-change Notification", "terminated"), after: new(time.Duration(0))},

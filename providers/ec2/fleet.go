@@ -49,9 +49,10 @@ type launchCall struct {
 	refusals []providers.Refusal
 }
 
-// batch is the choices that go into one fleet, which has one capacity type.
+// batch is the choices that go into one fleet, which has one capacity type and at most one reservation.
 type batch struct {
 	capacityType  string
+	reservation   string
 	instanceTypes []string
 	choices       []providers.Choice
 }
@@ -61,10 +62,11 @@ func batches(choices []providers.Choice) []*batch {
 	var all []*batch
 	for _, choice := range choices {
 		i := slices.IndexFunc(all, func(l *batch) bool {
-			return l.capacityType == choice.CapacityType && (len(l.instanceTypes) < typesPerFleet || slices.Contains(l.instanceTypes, choice.InstanceType))
+			return l.capacityType == choice.CapacityType && l.reservation == choice.Reservation &&
+				(len(l.instanceTypes) < typesPerFleet || slices.Contains(l.instanceTypes, choice.InstanceType))
 		})
 		if i < 0 {
-			i, all = len(all), append(all, &batch{capacityType: choice.CapacityType})
+			i, all = len(all), append(all, &batch{capacityType: choice.CapacityType, reservation: choice.Reservation})
 		}
 		if !slices.Contains(all[i].instanceTypes, choice.InstanceType) {
 			all[i].instanceTypes = append(all[i].instanceTypes, choice.InstanceType)
@@ -81,10 +83,10 @@ func (o *launchCall) place(ctx context.Context) (providers.Instance, error) {
 	usable := slices.DeleteFunc(slices.Clone(o.request.Choices), func(choice providers.Choice) bool {
 		_, hasSubnet := o.resolved.zones[choice.Zone]
 		_, hasImage := o.resolved.imageFor(o.known[choice.InstanceType])
-		return !hasSubnet || !hasImage
+		return !hasSubnet || !hasImage || !o.resolved.accepts(choice)
 	})
 	if len(usable) == 0 {
-		return providers.Instance{}, fmt.Errorf("%w: the pool has a subnet and an image for none of the choices", providers.ErrNoCapacity)
+		return providers.Instance{}, fmt.Errorf("%w: the pool has a subnet, an image and any reservation that it needs for none of the choices", providers.ErrNoCapacity)
 	}
 	o.subnets = o.addresses.claim(o.request.Token, o.resolved, usable, int(o.known[usable[0].InstanceType].maxPods(o.resolved.config)))
 	instance, err := o.tryBatches(ctx, batches(usable))
@@ -100,7 +102,7 @@ func (o *launchCall) tryBatches(ctx context.Context, all []*batch) (providers.In
 	var refusal error
 	for _, b := range all[:min(len(all), maxFleets/triesPerFleet)] {
 		instance, err := o.tryBatch(ctx, b)
-		if !errors.Is(err, providers.ErrNoCapacity) && !errors.Is(err, providers.ErrMisconfigured) {
+		if err = o.confine(b, err); !errors.Is(err, providers.ErrNoCapacity) && !errors.Is(err, providers.ErrMisconfigured) {
 			return instance, err
 		}
 		// What is wrong with one batch must not stop the next, but it is the error to report if that fails too.
@@ -193,7 +195,7 @@ func (o *launchCall) instanceOf(reply *ec2.CreateFleetOutput, b *batch) (provide
 		return providers.Instance{
 			ID:         awsapi.ProviderID(zone, launched.InstanceIds[0]),
 			State:      providers.Pending,
-			Choice:     providers.Choice{InstanceType: string(launched.InstanceType), Zone: zone, CapacityType: b.capacityType},
+			Choice:     providers.Choice{InstanceType: string(launched.InstanceType), Zone: zone, CapacityType: b.capacityType, Reservation: b.reservation},
 			LaunchedAt: time.Now(),
 			Token:      o.request.Token,
 		}, true
@@ -235,7 +237,7 @@ func (o *launchCall) fleetRequest(ctx context.Context, b *batch) (*ec2.CreateFle
 
 	var wanted []template
 	for _, name := range b.instanceTypes {
-		template, err := o.resolved.template(o.known[name], b.capacityType, o.request, tags)
+		template, err := o.templateFor(b, name, tags)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -246,6 +248,10 @@ func (o *launchCall) fleetRequest(ctx context.Context, b *batch) (*ec2.CreateFle
 		})
 	}
 	tags[tokenTag], tags[configTag], tags[groupsTag] = o.request.Token, configHash(o.resolved.config), hashOf(o.resolved.securityGroups)
+	if b.reservation != "" {
+		tags[reservationTag] = b.reservation
+		o.resolved.reservations[b.reservation].aimFleet(input)
+	}
 	if uid, err := o.clusterUID(ctx); err != nil {
 		return nil, nil, err
 	} else if uid != "" {
@@ -313,7 +319,7 @@ func (o *launchCall) overrides(b *batch, instanceType string) []types.FleetLaunc
 		override := types.FleetLaunchTemplateOverridesRequest{
 			InstanceType: types.InstanceType(instanceType), AvailabilityZone: &choice.Zone, SubnetId: aws.String(o.subnets[choice.Zone][0]),
 		}
-		if b.capacityType != providers.Spot {
+		if b.capacityType == providers.OnDemand {
 			override.Priority = aws.Float64(float64(rank))
 		}
 		overrides = append(overrides, override)

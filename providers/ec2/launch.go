@@ -102,7 +102,7 @@ func (p *provider) lookUp(ctx context.Context, token string) (providers.Instance
 	oldest := slices.MinFunc(found, func(a, b awsapi.Instance) int {
 		return cmp.Or(a.Report().LaunchedAt.Compare(b.Report().LaunchedAt), cmp.Compare(a.ID(), b.ID()))
 	})
-	instance := oldest.Report()
+	instance := withReservation(oldest.Report(), oldest)
 	instance.Token = token
 	return instance, nil
 }

@@ -29,6 +29,8 @@ const (
 	configTag = "tenure.sh/config-hash"
 	groupsTag = "tenure.sh/security-groups-hash"
 	uidTag    = "tenure.sh/cluster-uid"
+	// reservationTag is on those that were launched into a capacity reservation.
+	reservationTag = providers.LabelReservation
 )
 
 // Options configure the provider.
@@ -169,10 +171,11 @@ func (p *provider) Instances(ctx context.Context, pool providers.Pool, nodes []p
 	if err != nil {
 		return nil, err
 	}
+	p.noteBlockEnds(ctx, entries)
 	var driftOf func(awsapi.Instance) string
 	instances := make([]providers.Instance, len(entries))
 	for i, entry := range entries {
-		instances[i] = entry.Instance
+		instances[i] = withReservation(entry.Instance, entry.EC2)
 		instances[i].Token = p.tokenOf(entry.EC2)
 		if instances[i].Token == "" || entry.EC2.Ended() {
 			continue

@@ -47,7 +47,7 @@ func (o *launchCall) noteFleetErrors(b *batch, fleetErrors []types.CreateFleetEr
 			warning = refusal.Error()
 		}
 		for _, choice := range o.choicesNamed(b, overrideOf(fleetError)) {
-			scope := providers.Refusal{InstanceTypes: []string{choice.InstanceType}, Zone: choice.Zone, CapacityType: choice.CapacityType, Warning: warning}
+			scope := providers.Refusal{InstanceTypes: []string{choice.InstanceType}, Zone: choice.Zone, CapacityType: choice.CapacityType, Reservation: choice.Reservation, Warning: warning}
 			switch refusal.Code {
 			case awsapi.CodeSubnetFull:
 				full[choice.Zone] = warning

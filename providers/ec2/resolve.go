@@ -36,6 +36,9 @@ type resolvedConfig struct {
 	subnets        []string
 	securityGroups []string
 	images         map[platform]image
+	// reservations are by ID. unmatched has a warning for each of their selectors that matches none.
+	reservations map[string]reservation
+	unmatched    []string
 }
 
 type zone struct {
@@ -84,6 +87,9 @@ func (p *provider) resolveNow(ctx context.Context, pool providers.Pool) (*resolv
 		return nil, err
 	}
 	if err := found.findSecurityGroups(ctx, clients, cluster.vpc); err != nil {
+		return nil, err
+	}
+	if err := found.findReservations(ctx, clients); err != nil {
 		return nil, err
 	}
 	if found.images, err = findImages(ctx, clients, config.Image, cluster.version); err != nil {

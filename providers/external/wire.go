@@ -186,19 +186,19 @@ func decodeNode(n *pb.Node) (providers.Node, error) {
 }
 
 func encodeChoice(c providers.Choice) *pb.Choice {
-	return &pb.Choice{InstanceType: c.InstanceType, Zone: c.Zone, CapacityType: c.CapacityType}
+	return &pb.Choice{InstanceType: c.InstanceType, Zone: c.Zone, CapacityType: c.CapacityType, Reservation: c.Reservation}
 }
 
 func decodeChoice(c *pb.Choice) providers.Choice {
-	return providers.Choice{InstanceType: c.GetInstanceType(), Zone: c.GetZone(), CapacityType: c.GetCapacityType()}
+	return providers.Choice{InstanceType: c.GetInstanceType(), Zone: c.GetZone(), CapacityType: c.GetCapacityType(), Reservation: c.GetReservation()}
 }
 
 func encodeRefusal(r providers.Refusal) *pb.Refusal {
-	return &pb.Refusal{InstanceTypes: r.InstanceTypes, Zone: r.Zone, CapacityType: r.CapacityType, Warning: validText(r.Warning)}
+	return &pb.Refusal{InstanceTypes: r.InstanceTypes, Zone: r.Zone, CapacityType: r.CapacityType, Reservation: r.Reservation, Warning: validText(r.Warning)}
 }
 
 func decodeRefusal(r *pb.Refusal) providers.Refusal {
-	return providers.Refusal{InstanceTypes: r.GetInstanceTypes(), Zone: r.GetZone(), CapacityType: r.GetCapacityType(), Warning: r.GetWarning()}
+	return providers.Refusal{InstanceTypes: r.GetInstanceTypes(), Zone: r.GetZone(), CapacityType: r.GetCapacityType(), Reservation: r.GetReservation(), Warning: r.GetWarning()}
 }
 
 func encodeOffering(o providers.Offering) *pb.Offering {
@@ -206,6 +206,7 @@ func encodeOffering(o providers.Offering) *pb.Offering {
 		Choice:      encodeChoice(o.Choice()),
 		Allocatable: encodeResources(o.Allocatable), Price: o.Price, Labels: o.Labels, ByRequest: o.ByRequest, LastResort: o.LastResort,
 		VolumeLimits: convertValues(o.VolumeLimits, func(n int) int64 { return int64(n) }),
+		Count:        int64(o.Count), Until: encodeTime(o.Until),
 	}
 }
 
@@ -222,6 +223,7 @@ func decodeOffering(o *pb.Offering) (providers.Offering, error) {
 		InstanceType: choice.InstanceType, Zone: choice.Zone, CapacityType: choice.CapacityType,
 		Allocatable: allocatable, Price: o.GetPrice(), Labels: o.GetLabels(), ByRequest: o.GetByRequest(), LastResort: o.GetLastResort(),
 		VolumeLimits: convertValues(o.GetVolumeLimits(), func(n int64) int { return int(n) }),
+		Reservation:  choice.Reservation, Count: int(o.GetCount()), Until: decodeTime(o.GetUntil()),
 	}, nil
 }
 
@@ -277,7 +279,7 @@ func encodeInstance(i providers.Instance) *pb.Instance {
 		encoded.Notice = encodeNotice(*i.Notice)
 	}
 	if encoded.MaintenanceUnknown = i.MaintenanceUnknown; i.Maintenance != nil {
-		encoded.Maintenance = &pb.Maintenance{At: encodeTime(i.Maintenance.At), Why: validText(i.Maintenance.Why), Reboot: i.Maintenance.Reboot}
+		encoded.Maintenance = &pb.Maintenance{At: encodeTime(i.Maintenance.At), Why: validText(i.Maintenance.Why), Reboot: i.Maintenance.Reboot, NotBefore: encodeTime(i.Maintenance.NotBefore)}
 	}
 	return encoded
 }
@@ -294,7 +296,7 @@ func decodeInstance(i *pb.Instance) providers.Instance {
 	}
 	instance.MaintenanceUnknown = i.GetMaintenanceUnknown()
 	if event := i.GetMaintenance(); event != nil {
-		instance.Maintenance = &providers.Maintenance{At: decodeTime(event.GetAt()), Why: event.GetWhy(), Reboot: event.GetReboot()}
+		instance.Maintenance = &providers.Maintenance{At: decodeTime(event.GetAt()), Why: event.GetWhy(), Reboot: event.GetReboot(), NotBefore: decodeTime(event.GetNotBefore())}
 	}
 	return instance
 }

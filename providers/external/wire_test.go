@@ -79,6 +79,9 @@ func TestRefusalsComeBesideAnError(t *testing.T) {
 
 func TestWhatAProgramLeavesUnsaidMeansNothing(t *testing.T) {
 	assert.Equal(t, providers.Instance{ID: "i-1"}, decodeInstance(&pb.Instance{Id: "i-1", State: 99, LaunchedAt: &timestamppb.Timestamp{}}))
+	offering, err := decodeOffering(&pb.Offering{Choice: &pb.Choice{CapacityType: providers.OnDemand}, Price: 1})
+	require.NoError(t, err)
+	assert.Equal(t, []bool{true, true}, []bool{offering.Reservation == "", offering.Until.IsZero()}, "a program from before capacity reservations offers none")
 }
 
 func TestAnImpossibleOfferingIsRefused(t *testing.T) {

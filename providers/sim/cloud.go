@@ -46,6 +46,9 @@ type Cloud struct {
 	changed  []*machine
 	faults   []*Fault
 	configs  map[string]config
+	// reservations are by ID, and lastConfigs by pool.
+	reservations map[string]reservation
+	lastConfigs  map[string]string
 }
 
 // New returns an empty cloud.
@@ -54,12 +57,14 @@ func New(options Options) *Cloud {
 		options.Now = time.Now
 	}
 	return &Cloud{
-		options:  options,
-		byID:     map[string]*machine{},
-		byToken:  map[string]*machine{},
-		names:    map[string]bool{},
-		launched: map[string][]*machine{},
-		configs:  map[string]config{},
+		options:      options,
+		byID:         map[string]*machine{},
+		byToken:      map[string]*machine{},
+		names:        map[string]bool{},
+		launched:     map[string][]*machine{},
+		configs:      map[string]config{},
+		reservations: map[string]reservation{},
+		lastConfigs:  map[string]string{},
 	}
 }
 
@@ -119,8 +124,9 @@ func (c *Cloud) Next() time.Time {
 	c.enter()
 	defer c.mu.Unlock()
 
-	if len(c.timers) == 0 {
-		return time.Time{}
+	r, ends := c.nextEnd()
+	if len(c.timers) == 0 || ends && r.EndsAt.Before(c.timers[0].due()) {
+		return r.EndsAt
 	}
 	return c.timers[0].due()
 }
@@ -171,6 +177,7 @@ func (c *Cloud) enter() time.Time {
 		m.advance(c.options.TerminationDelay, c.options.RebootDelay)
 		c.touch(m)
 	}
+	c.endReservations(now)
 	return now
 }
 

@@ -32,6 +32,7 @@ type configFile struct {
 	InstanceTypes []instanceType  `json:"instanceTypes"`
 	Image         string          `json:"image"`
 	BootDelay     *duration.Value `json:"bootDelay"`
+	Reservations  []reservation   `json:"capacityReservations"`
 }
 
 type instanceType struct {
@@ -47,8 +48,9 @@ type instanceType struct {
 
 type config struct {
 	catalogue
-	image     string
-	bootDelay *time.Duration
+	image        string
+	bootDelay    *time.Duration
+	reservations []reservation
 }
 
 type catalogue struct {
@@ -75,13 +77,15 @@ func parseConfig(raw json.RawMessage) (config, error) {
 	if err := validateTypes(file.InstanceTypes); err != nil {
 		return config{}, badinput.Mark(err)
 	}
-	parsed := config{image: file.Image, bootDelay: (*time.Duration)(file.BootDelay)}
+	parsed := config{image: file.Image, bootDelay: (*time.Duration)(file.BootDelay), reservations: file.Reservations}
 	if len(file.InstanceTypes) == 0 {
 		parsed.catalogue = builtInCatalogue()
 	} else {
 		parsed.catalogue = newCatalogue(file.InstanceTypes)
 	}
-	return parsed, nil
+	var err error
+	parsed.catalogue, err = parsed.with(file.Reservations)
+	return parsed, badinput.Mark(err)
 }
 
 func newCatalogue(types []instanceType) catalogue {
@@ -135,6 +139,7 @@ var derivedLabels = map[string]string{
 	corev1.LabelTopologyZone:       "zones",
 	corev1.LabelHostname:           "the node's name",
 	providers.LabelCapacityType:    "price and spotPrice",
+	providers.LabelReservation:     "capacityReservations",
 	labelPool:                      "the pool's name",
 }
 

@@ -133,8 +133,11 @@ func (c *Cloud) striking(kind FaultKind, call call) *Fault {
 
 // passOver returns the refusal of a launch's choice, or nil if it can be had.
 func (c *Cloud) passOver(call call) *providers.Refusal {
+	if refusal := c.noPlace(call); refusal != nil {
+		return refusal
+	}
 	if c.strikes(NoCapacity, call) {
-		return &providers.Refusal{InstanceTypes: []string{call.choice.InstanceType}, Zone: call.choice.Zone, CapacityType: call.choice.CapacityType}
+		return &providers.Refusal{InstanceTypes: []string{call.choice.InstanceType}, Zone: call.choice.Zone, CapacityType: call.choice.CapacityType, Reservation: call.choice.Reservation}
 	}
 	f := c.striking(OverQuota, call)
 	if f == nil {

@@ -67,6 +67,7 @@ func (c *Cloud) create(request providers.LaunchRequest, call call, refused func(
 		}
 		m := newMachine(model.node(c.freshName(request.Pool.Name), request), call.at)
 		m.Pool, m.Token, m.Like, m.image = request.Pool.Name, request.Token, model.ProviderID, config.image
+		m.Maintenance = c.reservations[m.Choice.Reservation].maintenance()
 		m.neverJoins = c.strikes(NeverJoins, call)
 		m.doneAt = call.at.Add(c.options.BootDelay)
 		if config.bootDelay != nil {
@@ -114,6 +115,9 @@ func (c *Cloud) modelLike(node providers.Node) (model, error) {
 	}
 	node.Labels = maps.Clone(node.Labels)
 	maps.DeleteFunc(node.Labels, func(key, _ string) bool { return key != providers.LabelCapacityType && acquired(key) })
+	if node.Labels[providers.LabelCapacityType] == providers.Reserved {
+		node.Labels[providers.LabelCapacityType] = providers.OnDemand
+	}
 	node.Taints = slices.DeleteFunc(slices.Clone(node.Taints), func(t corev1.Taint) bool { return acquired(t.Key) })
 	return model(node), nil
 }

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tenure-project/tenure/internal/karpenterapi"
 	"github.com/tenure-project/tenure/providers"
 )
 
@@ -60,10 +61,15 @@ func newMachine(node *corev1.Node, now time.Time) *machine {
 }
 
 func choiceOf(labels map[string]string) providers.Choice {
+	otherwise := providers.OnDemand
+	if labels[karpenterapi.LabelCapacityType] == providers.Reserved {
+		otherwise = providers.Reserved
+	}
 	return providers.Choice{
 		InstanceType: labels[corev1.LabelInstanceTypeStable],
 		Zone:         labels[corev1.LabelTopologyZone],
-		CapacityType: cmp.Or(labels[providers.LabelCapacityType], providers.OnDemand),
+		CapacityType: cmp.Or(labels[providers.LabelCapacityType], otherwise),
+		Reservation:  labels[providers.LabelReservation],
 	}
 }
 

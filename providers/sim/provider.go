@@ -30,7 +30,13 @@ func (c *Cloud) Describe(_ context.Context, pool providers.Pool, _ []providers.N
 		return providers.Description{}, err
 	}
 	config, err := c.config(pool)
-	return providers.Description{Offerings: slices.Clone(config.offerings)}, err
+	offerings := slices.Clone(config.offerings)
+	for i := range offerings {
+		if r, reserved := c.reservations[offerings[i].Reservation]; reserved {
+			r.describe(&offerings[i])
+		}
+	}
+	return providers.Description{Offerings: offerings}, err
 }
 
 // Find implements providers.Provider.
@@ -144,13 +150,14 @@ func errForeign(node providers.Node) error {
 
 // config parses each providerConfig once.
 func (c *Cloud) config(pool providers.Pool) (config, error) {
-	if parsed, ok := c.configs[string(pool.Config)]; ok {
-		return parsed, nil
+	parsed, ok := c.configs[string(pool.Config)]
+	if !ok {
+		var err error
+		if parsed, err = parseConfig(pool.Config); err != nil {
+			return config{}, fmt.Errorf("%w: %w", providers.ErrMisconfigured, err)
+		}
+		c.configs[string(pool.Config)] = parsed
 	}
-	parsed, err := parseConfig(pool.Config)
-	if err != nil {
-		return config{}, fmt.Errorf("%w: %w", providers.ErrMisconfigured, err)
-	}
-	c.configs[string(pool.Config)] = parsed
+	c.learnReservations(pool, parsed.reservations)
 	return parsed, nil
 }

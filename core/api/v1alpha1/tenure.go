@@ -245,6 +245,8 @@ type Choice struct {
 	InstanceType string `json:"instanceType"`
 	Zone         string `json:"zone,omitempty"`
 	CapacityType string `json:"capacityType,omitempty"`
+	// Reservation is the capacity reservation, for the capacity type reserved.
+	Reservation string `json:"reservation,omitempty"`
 }
 
 // RepairRecord is one repair and what came of it.
@@ -311,6 +313,9 @@ type Maintenance struct {
 	Why string      `json:"why,omitempty"`
 	// Reboot means that the instance comes back from it, with its disks.
 	Reboot bool `json:"reboot,omitempty"`
+	// NotBefore is set if the instance is paid for until then, and is the earliest that its node is replaced.
+	// +optional
+	NotBefore metav1.Time `json:"notBefore,omitzero"`
 }
 
 // Disruption is a drain's use of a PodDisruptionBudget.

@@ -138,7 +138,7 @@ func Refused(err error) bool {
 type NodeEdit struct {
 	// Marks replace Tenure's own, unless nil.
 	Marks *view.Marks
-	// Labels are added where the node has none of that key.
+	// Labels are added where the node has none of that key, once DropLabels are gone.
 	Labels                      map[string]string
 	DropLabels, DropAnnotations []string
 	// DropRebootFrom removes the request for a reboot from that boot ID, if the node still has it.
@@ -152,13 +152,13 @@ func (e NodeEdit) Apply(node *corev1.Node) {
 	if e.Marks != nil {
 		e.Marks.ApplyTo(node)
 	}
+	for _, key := range e.DropLabels {
+		delete(node.Labels, key)
+	}
 	if len(e.Labels) > 0 {
 		all := maps.Clone(e.Labels)
 		maps.Copy(all, node.Labels)
 		node.Labels = all
-	}
-	for _, key := range e.DropLabels {
-		delete(node.Labels, key)
 	}
 	for _, key := range e.DropAnnotations {
 		delete(node.Annotations, key)

@@ -10,11 +10,11 @@ import (
 
 // These need no model, so they are cheap. They leave out volumes and the rules between pods.
 
-// PriceAlone is the price of the cheapest node that the pool could launch for the pod and that much of daemons, if there is one.
+// PriceAlone is the price of the cheapest node that the pool could buy for the pod and that much of daemons, if there is one.
 func (p *Pool) PriceAlone(pod *view.Pod, daemons view.Resources) (price float64, found bool) {
 	need, accepts := pod.Shape.Requests.Plus(daemons), acceptor(pod)
 	for _, o := range p.offers {
-		if within(need, o.allocatable) && accepts(o.traits) {
+		if !o.isReserved() && within(need, o.allocatable) && accepts(o.traits) {
 			return o.Price, true
 		}
 	}

@@ -22,6 +22,10 @@ func (p *Pool) UnitPrices(demand, overhead view.Resources) UnitPrices {
 	options := make([]pack.Option, len(p.offers))
 	for i, o := range p.offers {
 		options[i] = pack.Option{Room: dims.vector(o.allocatable.Minus(overhead)), Price: o.Price}
+		if o.isReserved() {
+			// Pods are worth as much on a machine that has been paid for, or moving them would seem to cost nothing.
+			options[i].Price /= reservedShare
+		}
 	}
 	return UnitPrices{dims, pack.UnitPrices(dims.vector(demand), options)}
 }

@@ -20,14 +20,14 @@ type catalogue struct {
 	// options are by rank, then price.
 	options []*option
 	sets    map[string]*optionSet
-	// hasLastResort is set if some option is a last resort.
-	hasLastResort bool
+	// These are set if some option is of that kind.
+	hasLastResort, hasReserved, hasScarce bool
 }
 
 // option is an offer, with the pods that would come with its node.
 type option struct {
 	*offer
-	// at indexes catalogue.options. Pools of one weight share a rank, and the lowest is tried first.
+	// at indexes catalogue.options. Pools of one weight share two ranks, the first for their reservations. The lowest is tried first.
 	at, rank   int
 	daemonPods *daemonPods
 	free       view.Resources
@@ -83,10 +83,13 @@ func (m *Model) newCatalogue(pools []*Pool, prefer *Pool) *catalogue {
 	c, rank := &catalogue{pools: pools, prefer: prefer, sets: map[string]*optionSet{}}, 0
 	for i, pool := range pools {
 		if i > 0 && comparePools(pools[i-1], pool, prefer) != 0 {
-			rank++
+			rank += 2
 		}
 		for _, o := range pool.offers {
 			next := &option{offer: o, rank: rank}
+			if !o.isReserved() {
+				next.rank++
+			}
 			if pool.original != nil {
 				next.daemonPods = m.daemonSets.runningOn(pool.original)
 			} else {
@@ -99,6 +102,7 @@ func (m *Model) newCatalogue(pools []*Pool, prefer *Pool) *catalogue {
 	slices.SortStableFunc(c.options, func(a, b *option) int { return cmp.Or(a.rank-b.rank, cmp.Compare(a.Price, b.Price)) })
 	for at, o := range c.options {
 		o.at, c.hasLastResort = at, c.hasLastResort || o.lastResort
+		c.hasReserved, c.hasScarce = c.hasReserved || o.isReserved(), c.hasScarce || o.scarce
 	}
 	m.work += len(c.options)
 	return c
@@ -182,7 +186,7 @@ func (o *option) avoided() bool {
 
 // available reports whether one more of the option could be launched now.
 func (p *placing) available(o *option) bool {
-	return o.Price <= p.maxPrice && !o.avoided() && (len(o.pool.limits) == 0 || o.pool.exceeded(o.offer, p.used[o.pool]) == "")
+	return o.Price <= p.maxPrice && !o.avoided() && p.hasPlace(o) && (len(o.pool.limits) == 0 || o.pool.exceeded(o.offer, p.used[o.pool]) == "")
 }
 
 // firstIn returns the option of the set that a lone pod would be launched on, or nil.
@@ -199,7 +203,7 @@ func (p *placing) firstIn(set *optionSet, c *class) *option {
 
 // optionsFor returns the options that suit a class, and as many of its preferences for nodes as can be met, weightiest first.
 func (p *placing) optionsFor(c *class) *optionSet {
-	predicates := c.predicates
+	predicates := p.launchPredicates(c)
 	set := p.catalogue.setOf(predicates, c.rules.HostPorts)
 	narrow := func(t *predicate) {
 		more := append(slices.Clone(predicates), t)

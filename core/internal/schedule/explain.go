@@ -51,12 +51,13 @@ func (p *placing) whyNotIn(pool *Pool, mv *mover) unschedulable {
 	if taint := untoleratedTaint(c.rules.Spec.Tolerations, pool.offers[0].taints); taint != nil {
 		return unschedulable{NoFit, "it does not tolerate the taint " + taint.ToString()}
 	}
-	for i, t := range c.predicates {
-		if len(ofPool(p.catalogue.setOf(c.predicates[:i+1], nil))) == 0 {
+	predicates := p.launchPredicates(c)
+	for i, t := range predicates {
+		if len(ofPool(p.catalogue.setOf(predicates[:i+1], nil))) == 0 {
 			return unschedulable{NoFit, "no offering matches " + t.about}
 		}
 	}
-	set := p.catalogue.setOf(c.predicates, c.rules.HostPorts)
+	set := p.allFor(c)
 	options := ofPool(set)
 	if len(options) == 0 {
 		return unschedulable{NoFit, "a DaemonSet takes a host port that it needs"}
@@ -65,14 +66,17 @@ func (p *placing) whyNotIn(pool *Pool, mv *mover) unschedulable {
 		return unschedulable{NoFit, shortage(c, options)}
 	}
 	defer p.Rewind(p.Checkpoint())
-	if r := p.launchAlone(mv, set, func(o *option) bool { return o.pool == pool && !o.avoided() }); r != nil {
+	if r := p.launchAlone(mv, set, func(o *option) bool { return o.pool == pool && !o.avoided() && p.hasPlace(o) }); r != nil {
 		// Leave the trial launch out of the usage, to find the limit that it would exceed.
 		used := p.used[pool]
 		limit := pool.exceeded(r.option.offer, usage{used.Minus(r.allocatable), used.nodes - 1})
 		return unschedulable{overLimit, fmt.Sprintf("a launch would pass the pool's limit on %s", cmp.Or(limit, "its size"))}
 	}
-	if p.launchAlone(mv, set, func(o *option) bool { return o.pool == pool }) != nil {
+	if p.launchAlone(mv, set, func(o *option) bool { return o.pool == pool && p.hasPlace(o) }) != nil {
 		return unschedulable{Refused, "the offerings that suit it have no capacity just now, or have failed to launch"}
+	}
+	if r := p.launchAlone(mv, set, func(o *option) bool { return o.pool == pool }); r != nil {
+		return unschedulable{Refused, whyFull(r.option, mv)}
 	}
 	first := p.openLaunch(options[slices.IndexFunc(options, func(o *option) bool { return o.holds(c) })])
 	for _, r := range c.required {

@@ -20,7 +20,7 @@ func (p *placing) ordinaryOf(predicates []*predicate, c *class) *optionSet {
 
 // fallbacksFor lists the sets to try when the class's preferences cannot be met. A Move takes no last resort just to save money.
 func (p *placing) fallbacksFor(c *class) []*optionSet {
-	all, ordinary := p.catalogue.setOf(c.predicates, c.rules.HostPorts), p.ordinaryOf(c.predicates, c)
+	all, ordinary := p.allFor(c), p.ordinaryOf(p.launchPredicates(c), c)
 	switch {
 	case ordinary == nil:
 		return []*optionSet{all}
@@ -32,19 +32,26 @@ func (p *placing) fallbacksFor(c *class) []*optionSet {
 }
 
 // launchLastResorts launches first for the pods that need a last resort, so that others can use what those nodes have
-// to spare. It returns the pods that still wait. None gets ahead of a pod of a higher priority, since limits may be short.
+// to spare. It returns the pods that still wait.
 func (p *placing) launchLastResorts(waiting []*mover) []*mover {
 	if len(waiting) == 0 || !p.canLaunch() || !p.catalogue.hasLastResort {
 		return waiting
 	}
+	return p.launchFirst(waiting, func(c *class) bool {
+		first := p.firstIn(p.optionsFor(c), c)
+		return first != nil && first.lastResort
+	})
+}
+
+// launchFirst launches for the needy pods, and returns all that still wait. None gets ahead of a pod of a higher priority, since limits may be short.
+func (p *placing) launchFirst(waiting []*mover, isNeedy func(*class) bool) []*mover {
 	needs := map[*class]bool{}
 	var needy []*mover
 	var firstOther *mover
 	for _, mv := range waiting {
 		c := p.classOf(mv)
 		if _, known := needs[c]; !known {
-			first := p.firstIn(p.optionsFor(c), c)
-			needs[c] = first != nil && first.lastResort
+			needs[c] = isNeedy(c)
 		}
 		if !needs[c] && firstOther == nil {
 			firstOther = mv

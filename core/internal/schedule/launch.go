@@ -42,8 +42,9 @@ func (r *room) setOption(o *option) {
 	}
 }
 
-// charge counts a launch against its pool's limits, or with a sign of -1, takes it off.
+// charge counts a launch against its pool's limits and its reservation, or with a sign of -1, takes it off.
 func (m *Model) charge(o *option, sign int64) {
+	m.takePlace(o, int(sign))
 	if len(o.pool.limits) == 0 {
 		return
 	}
@@ -129,7 +130,7 @@ func (p *placing) grow(mv *mover) bool {
 		without = usage{without.Minus(r.allocatable), without.nodes - 1}
 		p.growth += len(p.catalogue.options)
 		for _, o := range p.catalogue.options {
-			if needs.suits(o) && !o.avoided() && o.pool.exceeded(o.offer, without) == "" {
+			if needs.suits(o) && !o.avoided() && (o == r.option || p.hasPlace(o)) && o.pool.exceeded(o.offer, without) == "" {
 				p.changeOption(r, o)
 				p.put(mv, r)
 				// Cached searches assume that rooms only fill up, and this one has just grown.
@@ -170,7 +171,7 @@ func (p *placing) needsOf(r *room, more ...*mover) *launchNeeds {
 		last, c.hasPodRules = class, c.hasPodRules || len(class.required) > 0
 		set := p.optionsFor(class)
 		if !set.has[r.option.at] {
-			set = p.catalogue.setOf(class.predicates, class.rules.HostPorts)
+			set = p.allFor(class)
 		}
 		if !slices.Contains(c.sets, set) {
 			c.sets = append(c.sets, set)
@@ -201,7 +202,7 @@ func (p *placing) alternatives(r *room, maxPrice float64) []*option {
 		if o.rank > own.rank || o.rank == own.rank && o.Price > maxPrice {
 			break
 		}
-		if o == own || needs.suits(o) && !o.avoided() && !slices.ContainsFunc(o.pool.limits, func(limit amount) bool {
+		if o == own || needs.suits(o) && !o.avoided() && p.hasPlace(o) && !slices.ContainsFunc(o.pool.limits, func(limit amount) bool {
 			return o.usage().of(limit.name) > own.usage().of(limit.name)
 		}) {
 			options = append(options, o)
@@ -262,6 +263,10 @@ func (p *placing) describe(r *room, premium float64) *Launch {
 		maxPrice = max(maxPrice, min(premium*own.Price, onDemand.Price))
 	}
 	launch.Offerings = []providers.Offering{*own.Offering}
+	if own.isReserved() {
+		// It has no alternative, or it could not be counted. If it is refused, its pods are placed again.
+		return launch
+	}
 	types := sets.New(own.InstanceType)
 	for _, o := range p.alternatives(r, maxPrice) {
 		switch {

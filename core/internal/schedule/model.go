@@ -15,6 +15,8 @@ type Model struct {
 	capacity capacityIndex
 	movers   map[*view.Pod]*mover
 	used     map[*Pool]usage
+	// reserved counts its launches in each capacity reservation.
+	reserved map[string]int
 	// journal holds the inverse of each change.
 	journal []entry
 	// changes counts them, the undone too, so that a failure need not be repeated while nothing has changed.
@@ -73,7 +75,7 @@ func newModel(c *view.Cluster) *Model {
 	m := &Model{
 		cluster: c, roomList: roomList{byName: make(map[string]*room, len(c.Nodes()))}, predicates: ps,
 		binder: volumeBinder{cluster: c, predicates: ps}, daemonSets: daemonSets{cluster: c, predicates: ps, byMembers: map[string]*daemonPods{}},
-		movers: map[*view.Pod]*mover{}, used: map[*Pool]usage{}, classes: map[classKey]*class{},
+		movers: map[*view.Pod]*mover{}, used: map[*Pool]usage{}, reserved: map[string]int{}, classes: map[classKey]*class{},
 	}
 	m.topologies = newTopologies(c, ps, &m.roomList)
 	return m

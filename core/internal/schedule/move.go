@@ -173,5 +173,5 @@ func (p *placing) mustFail(waiting []*mover) bool {
 			need = need.Plus(mv.class.need)
 		}
 	}
-	return p.move.Pool == nil || p.move.Prices.Worth(need) > p.maxPrice
+	return p.move.Pool == nil || p.move.Prices.Worth(need) > p.maxPrice && !p.mayLaunchForNothing(p.move.Pool)
 }

@@ -19,6 +19,10 @@ func (p *placing) pack(assignments []*assignment) bool {
 			left = append(left, t)
 		}
 	}
+	if p.catalogue.hasReserved {
+		// The bins of one rank take places that a later rank may be offered too. They are counted for good only once they are launched.
+		defer p.Rewind(p.Checkpoint())
+	}
 	for options := p.catalogue.options; len(options) > 0 && len(left) > 0; {
 		size := 1
 		for size < len(options) && options[size].rank == options[0].rank {
@@ -70,6 +74,7 @@ func (p *placing) packInto(assignments []*assignment, options []*option) {
 	p.work += work
 	for _, packed := range bins {
 		b := &bin{option: options[packed.Option]}
+		p.takePlace(b.option, 1)
 		for _, item := range packed.Items {
 			t.assignments[item][0].bin, t.assignments[item] = b, t.assignments[item][1:]
 		}
@@ -121,6 +126,12 @@ func (t *packInput) addOptions(p *placing) {
 			t.Limits = append(t.Limits, pool.headroom(limit, p.used[pool]))
 		}
 	}
+	placesAt := map[string]int{}
+	for _, o := range t.options {
+		if _, known := placesAt[o.Reservation]; o.isReserved() && !known {
+			placesAt[o.Reservation], t.Limits = len(t.Limits), append(t.Limits, int64(o.places(p.reserved)))
+		}
+	}
 	t.Options = make([]pack.Option, len(t.options))
 	for i, o := range t.options {
 		usable := o.free
@@ -136,6 +147,9 @@ func (t *packInput) addOptions(p *placing) {
 		}
 		for l, limit := range o.pool.limits {
 			option.LimitUse[firstLimit[o.pool]+l] = o.usage().of(limit.name)
+		}
+		if o.isReserved() {
+			option.LimitUse[placesAt[o.Reservation]] = 1
 		}
 		t.Options[i] = option
 	}

@@ -168,7 +168,7 @@ func (p *placing) run() []*mover {
 	if len(p.needPartner) > 0 {
 		waiting = p.inPasses(p.launchForAffinity(waiting), p.placeInRoom)
 	}
-	waiting = p.launchLastResorts(waiting)
+	waiting = p.launchLastResorts(p.launchReservedOnly(waiting))
 	for before := len(waiting) + 1; len(waiting) > 0 && len(waiting) < before && p.canLaunch(); {
 		before = len(waiting)
 		if waiting = p.launchTogether(waiting); len(waiting) == before {

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -21,6 +20,10 @@ type Pool struct {
 	// Used and Nodes count against the limits already. A model counts its own launches on top.
 	Used  view.Resources
 	Nodes int
+	// Held counts the places that are taken in each capacity reservation, by any pool. Pools share the one map.
+	Held map[string]int
+	// Brief holds the reservations that end too soon to be worth a Move.
+	Brief map[string]bool
 	// Avoid holds the offerings that cannot be launched just now.
 	Avoid map[providers.Choice]bool
 	// Suspect ranks the offerings that resemble a failed launch. Place uses one only for pods that no lower rank can hold, and a Move never does.
@@ -29,7 +32,9 @@ type Pool struct {
 	tolerated int
 
 	launch       v1alpha1.LaunchSpec
-	requirements []*nodeaffinity.LazyErrorNodeSelector
+	requirements requirements
+	prices       Prices
+	reservations []providers.Offering
 	limits       []amount
 	// offers meet the requirements, cheapest first.
 	offers   []*offer
@@ -61,8 +66,14 @@ const unnamed = "(new)"
 
 // NewPool keeps the offerings that meet the requirements. With no launch, it only knows prices.
 func NewPool(name string, launch *v1alpha1.LaunchSpec, offerings []providers.Offering) *Pool {
+	return Prices(nil).NewPool(name, launch, offerings)
+}
+
+// NewPool makes a pool that pays these prices for the provider's offerings.
+func (ps Prices) NewPool(name string, launch *v1alpha1.LaunchSpec, offerings []providers.Offering) *Pool {
+	offerings = ps.Apply(offerings)
 	p := &Pool{
-		Name: name, results: map[string][]bool{},
+		Name: name, prices: ps, Held: map[string]int{}, results: map[string][]bool{},
 		byChoice: map[providers.Choice]*providers.Offering{}, anyZone: map[providers.Choice]*providers.Offering{},
 	}
 	if launch != nil {
@@ -73,19 +84,20 @@ func NewPool(name string, launch *v1alpha1.LaunchSpec, offerings []providers.Off
 		sorted[i] = &offerings[i]
 	}
 	slices.SortStableFunc(sorted, func(a, b *providers.Offering) int {
-		return cmp.Or(cmp.Compare(a.Price, b.Price), cmp.Compare(a.InstanceType, b.InstanceType), cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.CapacityType, b.CapacityType))
+		return cmp.Or(cmp.Compare(a.Price, b.Price), cmp.Compare(a.InstanceType, b.InstanceType), cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.CapacityType, b.CapacityType),
+			cmp.Compare(a.Reservation, b.Reservation))
 	})
 	for _, offering := range sorted {
 		choice := offering.Choice()
 		p.byChoice[choice] = offering
-		if choice.Zone = ""; p.anyZone[choice] == nil {
+		if choice.Zone, choice.Reservation = "", ""; p.anyZone[choice] == nil {
 			p.anyZone[choice] = offering
 		}
-		if launch == nil || offering.ByRequest && !p.namesCapacityType() {
+		if launch == nil || offering.ByRequest && !namesCapacityType(p.launch.Requirements) {
 			continue
 		}
-		if labels := p.labelsOf(offering); p.unmet(labels) < 0 {
-			p.add(offering, traits{labels: labels, taints: launch.Taints}, view.ResourcesOf(offering.Allocatable))
+		if labels := p.labelsOf(offering); p.requirements.unmet(labels) < 0 {
+			p.add(offering, traits{labels: labels, taints: launch.Taints, scarce: offering.LastResort && offering.Reservation != ""}, view.ResourcesOf(offering.Allocatable))
 		}
 	}
 	// A pool that has no other offerings was meant to launch these.
@@ -98,11 +110,7 @@ func NewPool(name string, launch *v1alpha1.LaunchSpec, offerings []providers.Off
 }
 
 func (p *Pool) setLaunch(launch v1alpha1.LaunchSpec) {
-	p.launch = launch
-	for i := range launch.Requirements {
-		term := corev1.NodeSelectorTerm{MatchExpressions: launch.Requirements[i : i+1]}
-		p.requirements = append(p.requirements, nodeaffinity.NewLazyErrorNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}))
-	}
+	p.launch, p.requirements = launch, newRequirements(launch.Requirements)
 	limits := view.ResourcesOf(launch.Limits)
 	for _, name := range slices.Sorted(maps.Keys(launch.Limits)) {
 		p.limits = append(p.limits, amount{name, limits.Get(name)})
@@ -111,6 +119,9 @@ func (p *Pool) setLaunch(launch v1alpha1.LaunchSpec) {
 
 func (p *Pool) add(offering *providers.Offering, t traits, allocatable view.Resources) {
 	p.offers = append(p.offers, &offer{Offering: offering, traits: t, allocatable: allocatable, pool: p, index: len(p.offers)})
+	if offering.Reservation != "" {
+		p.reservations = append(p.reservations, *offering)
+	}
 }
 
 // likeNode makes a pool whose one offer is a healthy copy of the node.
@@ -140,22 +151,6 @@ func (p *Pool) labelsOf(offering *providers.Offering) map[string]string {
 	return labels
 }
 
-func (p *Pool) namesCapacityType() bool {
-	return slices.ContainsFunc(p.launch.Requirements, func(r corev1.NodeSelectorRequirement) bool { return slices.Contains(view.CapacityTypeLabels, r.Key) })
-}
-
-// unmet returns the index of the first requirement that the labels do not meet, or -1.
-func (p *Pool) unmet(labels map[string]string) int {
-	if len(p.requirements) == 0 {
-		return -1
-	}
-	node := traits{labels: labels}.asNode()
-	return slices.IndexFunc(p.requirements, func(requirement *nodeaffinity.LazyErrorNodeSelector) bool {
-		met, _ := requirement.Match(node)
-		return !met
-	})
-}
-
 // Empty reports whether no offering meets the requirements.
 func (p *Pool) Empty() bool { return len(p.offers) == 0 }
 
@@ -177,18 +172,25 @@ func (p *Pool) Offering(choice providers.Choice) (providers.Offering, bool) {
 }
 
 func choiceOfNode(node *view.Node) providers.Choice {
-	return providers.Choice{InstanceType: node.InstanceType(), Zone: node.Zone(), CapacityType: cmp.Or(node.CapacityType(), providers.OnDemand)}
+	return providers.Choice{
+		InstanceType: node.InstanceType(), Zone: node.Zone(), CapacityType: cmp.Or(node.CapacityType(), providers.OnDemand), Reservation: node.Labels[providers.LabelReservation],
+	}
 }
 
-// Price is what the node costs an hour, if the provider lists its type.
+// Price is what the node costs an hour, if the provider lists its type or the pool states its price.
 func (p *Pool) Price(node *view.Node) (float64, bool) {
 	choice := choiceOfNode(node)
 	exact := p.byChoice[choice]
-	choice.Zone = ""
+	choice.Zone, choice.Reservation = "", ""
 	if offering := cmp.Or(exact, p.anyZone[choice]); offering != nil {
 		return offering.Price, true
 	}
-	return 0, false
+	return p.prices.Stated(node)
+}
+
+// Adjust is what the pool pays for a node that Price does not know, given a guess at the provider's price.
+func (p *Pool) Adjust(node *view.Node, listed float64) float64 {
+	return p.prices.Of(node.Labels, node.CapacityType(), listed)
 }
 
 // Misfit says why the pool would no longer launch such a node, or returns "".
@@ -197,7 +199,7 @@ func (p *Pool) Misfit(node *view.Node) string {
 	offering := cmp.Or(p.byChoice[choiceOfNode(node)], &providers.Offering{})
 	labels := p.labelsOf(offering)
 	maps.Copy(labels, node.Labels)
-	if at := p.unmet(labels); at >= 0 {
+	if at := p.requirements.unmet(labels); at >= 0 {
 		requirement := p.launch.Requirements[at]
 		asked := strings.TrimSpace(fmt.Sprintf("%s %s", requirement.Operator, strings.Join(requirement.Values, ", ")))
 		if value, found := labels[requirement.Key]; found {
@@ -205,7 +207,7 @@ func (p *Pool) Misfit(node *view.Node) string {
 		}
 		return fmt.Sprintf("it has no label %s, and the pool requires %s", requirement.Key, asked)
 	}
-	if offering.ByRequest && !p.namesCapacityType() {
+	if offering.ByRequest && !namesCapacityType(p.launch.Requirements) {
 		return fmt.Sprintf("its capacity type is %s, which the pool's requirements do not ask for", offering.CapacityType)
 	}
 	return ""
@@ -216,7 +218,7 @@ func (p *Pool) Like(node *view.Node) (providers.Offering, bool) {
 	var best *offer
 	var bestRank []int64
 	for _, o := range p.offers {
-		if p.Avoid[o.Choice()] || p.exceeded(o, usage{}) != "" {
+		if p.Avoid[o.Choice()] || p.exceeded(o, usage{}) != "" || o.isReserved() && o.places(nil) <= 0 {
 			continue
 		}
 		if rank := append([]int64{int64(p.Suspect[o.Choice()])}, differences(o, node)...); best == nil || slices.Compare(rank, bestRank) < 0 {

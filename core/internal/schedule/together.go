@@ -77,7 +77,7 @@ func (p *placing) assignDomains(waiting []*mover) []*assignment {
 			t.room = mv.room
 		default:
 			if t.options = p.pin(mv, t.options, firstIn); t.options == nil && len(c.nodePreferences) > 0 {
-				t.options = p.pin(mv, p.catalogue.setOf(c.predicates, c.rules.HostPorts), firstIn)
+				t.options = p.pin(mv, p.allFor(c), firstIn)
 			}
 			if t.options == nil {
 				return false

@@ -24,6 +24,8 @@ type traits struct {
 	initialized bool
 	// lastResort is set for an offering that is kept for the pods that need it.
 	lastResort bool
+	// scarce is set for a last resort that is reserved.
+	scarce bool
 }
 
 func (t traits) asNode() *corev1.Node {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/schedule"
@@ -14,6 +15,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/internal/ec2prices"
+	"github.com/tenure-project/tenure/internal/karpenterapi"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/sim"
 )
@@ -29,6 +31,9 @@ type market struct {
 	prices    map[string]map[providers.Choice]float64
 	pools     []string
 	warnings  []string
+	terms     map[string]*terms
+	// paidFor is what each reservation can hold.
+	paidFor map[string]view.Resources
 	// listPrices are by instance type, for on-demand machines that no pool knows. A catalogue takes their place.
 	listPrices map[string]float64
 
@@ -60,6 +65,7 @@ func checkConfig(pool *v1alpha1.TenurePool) error {
 
 func newMarket(s *scenario.Scenario, versions []scenario.PoolVersion, catalog []providers.Offering) (*market, error) {
 	m := &market{byPool: map[string][]providers.Offering{}, prices: map[string]map[providers.Choice]float64{}, counted: map[offeringKey]bool{}}
+	m.terms, m.paidFor = map[string]*terms{}, map[string]view.Resources{}
 	if len(catalog) == 0 {
 		m.listPrices = ec2prices.OnDemand()
 	}
@@ -82,13 +88,19 @@ func newMarket(s *scenario.Scenario, versions []scenario.PoolVersion, catalog []
 		if m.byPool[pool.Name] == nil && pool.Spec.Provider != simProvider && pool.Spec.Launch != nil && len(catalog) == 0 {
 			m.warnings = append(m.warnings, fmt.Sprintf("pool %s launches made-up instance types: give --catalog for those of %s", pool.Name, pool.Spec.Provider))
 		}
-		m.add(pool.Name, offerings)
+		if m.add(pool.Name, offerings); m.terms[pool.Name] == nil {
+			m.FollowPool(pool)
+		}
 		if pool.Spec.Launch == nil {
 			continue
 		}
 		launchable := schedule.NewPool(pool.Name, pool.Spec.Launch, offerings)
-		for _, offering := range offerings {
-			if launchable.Misfit(&view.Node{Labels: offering.Labels}) == "" {
+		for _, offering := range schedule.NewPrices(pool.Spec.Prices).Apply(offerings) {
+			switch {
+			case launchable.Misfit(&view.Node{Labels: offering.Labels}) != "":
+			case offering.Reservation != "":
+				m.notePaidFor(offering.Reservation, view.ResourcesOf(offering.Allocatable), offering.Count)
+			default:
 				m.count(offering)
 			}
 		}
@@ -115,15 +127,38 @@ func (m *market) count(offering providers.Offering) {
 	}
 }
 
-func (m *market) offerings(pool string) []providers.Offering { return m.byPool[pool] }
+// offerings lists what a pool can buy any number of, at the prices that it pays.
+func (m *market) offerings(pool string) []providers.Offering {
+	if t := m.terms[pool]; t != nil {
+		return t.offerings
+	}
+	return m.byPool[pool]
+}
 
 // Price implements report.Prices. A machine that no pool launched has the price that the first pool to know its type gives.
 func (m *market) Price(machine sim.Machine) (float64, bool) {
 	choice := machine.Choice
-	if capacityType := view.NewNode(machine.Node).CapacityType(); capacityType != "" {
+	if capacityType := view.NewNode(machine.Node).CapacityType(); capacityType != "" && capacityType != providers.Reserved {
 		choice.CapacityType = capacityType
 	}
+	if choice.CapacityType == providers.Reserved {
+		if _, counted := m.paidFor[choice.Reservation]; !counted {
+			m.notePaidFor(machine.ID, view.ResourcesOf(machine.Node.Status.Allocatable), 1)
+		}
+		return 0, true
+	}
 	price, known := m.priceOf(choice, append([]string{machine.Pool, machine.Node.Labels[v1alpha1.LabelPool]}, m.pools...))
+	// The node is as it registered, so one that has outlived its reservation is still labelled reserved.
+	node := view.NewNode(machine.Node)
+	if node.CapacityType() == providers.Reserved {
+		node.Labels = labels.Merge(node.Labels, labels.Set{providers.LabelCapacityType: providers.OnDemand, karpenterapi.LabelCapacityType: providers.OnDemand})
+	}
+	prices := m.pricesFor(machine)
+	if known {
+		price = prices.Of(node.Labels, choice.CapacityType, price)
+	} else {
+		price, known = prices.Stated(node)
+	}
 	if known {
 		m.count(providers.Offering{
 			InstanceType: choice.InstanceType, Zone: choice.Zone, CapacityType: choice.CapacityType,
@@ -155,7 +190,7 @@ func (m *market) Bound(demand view.Resources) float64 {
 	if m.bounder == nil {
 		m.bounder = schedule.NewPool("", &v1alpha1.LaunchSpec{}, m.available)
 	}
-	return m.bounder.LowerBound(demand, view.Resources{})
+	return m.bounder.LowerBound(m.unpaid(demand), view.Resources{})
 }
 
 // standIn writes a catalogue as sim's providerConfig.

@@ -79,7 +79,7 @@ func (n *Node) InstanceType() string { return n.Labels[corev1.LabelInstanceTypeS
 // CapacityTypeLabels are Tenure's, Karpenter's and that of EKS.
 var CapacityTypeLabels = []string{providers.LabelCapacityType, "karpenter.sh/capacity-type", "eks.amazonaws.com/capacityType"}
 
-// CapacityType is on-demand or spot.
+// CapacityType is on-demand, spot or reserved.
 func (n *Node) CapacityType() string {
 	for _, key := range CapacityTypeLabels {
 		if value := n.Labels[key]; value != "" {

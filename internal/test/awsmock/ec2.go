@@ -40,6 +40,7 @@ type ec2State struct {
 	templateAge time.Duration
 	release     int
 	refusalState
+	reservationState
 }
 
 type fleet struct {
@@ -123,6 +124,7 @@ func (c *Cloud) describeInstances(k call) reply {
 			instances.Children = slices.DeleteFunc(instances.Children, func(instance *element) bool {
 				id := instance.at("instanceId").Text
 				c.addStateReason(instance)
+				c.addReservation(instance)
 				return c.hidden[id] || c.unlisted[id] && len(named) == 0
 			})
 		}
@@ -203,6 +205,9 @@ func (c *Cloud) launchFleet(k call) reply {
 	capacityType := k.form.Get("TargetCapacitySpecification.DefaultTargetCapacityType")
 	failures := &element{XMLName: xml.Name{Local: "errorSet"}}
 	for _, market := range k.markets() {
+		if answer, reserved := c.launchReserved(k, market); reserved {
+			return answer
+		}
 		short := slices.IndexFunc(c.shortages, func(s Shortage) bool {
 			return cmp.Or(s.Zone, market.zone) == market.zone && cmp.Or(s.InstanceType, market.instanceType) == market.instanceType &&
 				cmp.Or(s.CapacityType, capacityType) == capacityType && cmp.Or(s.Subnet, market.subnet) == market.subnet

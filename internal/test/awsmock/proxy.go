@@ -151,6 +151,7 @@ func (c *Cloud) answer(k call) reply {
 	handlers := map[string]func(call) reply{
 		"CreateFleet":                         c.createFleet,
 		"CreateLaunchTemplate":                c.createLaunchTemplate,
+		"DescribeCapacityReservations":        c.describeReservations,
 		"DescribeSubnets":                     c.describeSubnets,
 		"DescribeInstances":                   c.withSpotMembers(c.describeInstances),
 		"DescribeInstanceStatus":              c.describeInstanceStatus,

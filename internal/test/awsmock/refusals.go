@@ -43,7 +43,7 @@ func (c *Cloud) touchesDownZone(k call, named []string) bool {
 func (c *Cloud) SetTemplateQuota(most int) { c.locked(func() { c.templateQuota = &most }) }
 
 func (c *Cloud) createLaunchTemplate(k call) reply {
-	if c.templateQuota == nil {
+	if c.noteTemplate(k); c.templateQuota == nil {
 		return c.forward(k)
 	}
 	existing, err := c.EC2.DescribeLaunchTemplates(k.ctx, &ec2.DescribeLaunchTemplatesInput{})

@@ -46,7 +46,7 @@ func actionsOf(result *core.Simulation) string {
 
 func unpricedIn(result *core.Simulation) (nodes int) {
 	for _, life := range result.Nodes {
-		if life.Price == 0 {
+		if life.Price == 0 && !life.Reserved {
 			nodes++
 		}
 	}

@@ -29,11 +29,12 @@ type fleet struct {
 }
 
 type node struct {
-	Name  string  `json:"name"`
-	Pool  string  `json:"pool,omitempty"`
-	Type  string  `json:"type,omitempty"`
-	Zone  string  `json:"zone,omitempty"`
-	Price float64 `json:"price,omitempty"`
+	Name     string  `json:"name"`
+	Pool     string  `json:"pool,omitempty"`
+	Type     string  `json:"type,omitempty"`
+	Zone     string  `json:"zone,omitempty"`
+	Price    float64 `json:"price,omitempty"`
+	Reserved bool    `json:"reserved,omitempty"`
 	// Outcome is the reason for which it went, or else how it stands at the end.
 	Outcome string  `json:"outcome"`
 	Why     string  `json:"why,omitempty"`
@@ -107,7 +108,7 @@ func nodesOf(result *core.Simulation) []*node {
 	var nodes []*node
 	for _, life := range result.Nodes {
 		n := &node{
-			Name: text(life.Name), Pool: text(life.Pool), Type: text(life.InstanceType), Zone: text(life.Zone), Price: life.Price,
+			Name: text(life.Name), Pool: text(life.Pool), Type: text(life.InstanceType), Zone: text(life.Zone), Price: life.Price, Reserved: life.Reserved,
 			Outcome: cmp.Or(string(life.Reason), "Gone"), Why: text(life.Why), goneAt: life.GoneAt, firstEventAt: math.Inf(1),
 		}
 		if life.GoneAt.IsZero() {

@@ -93,7 +93,7 @@ function storyOf(node) {
 }
 
 function rowOf(node, stretch) {
-  const facts = [node.pool ?? "in no pool", node.type, node.zone, node.price && `${money(node.price, 4)}/h`].filter(Boolean).join(" · ");
+  const facts = [node.pool ?? "in no pool", node.type, node.zone, node.reserved && "reserved", node.price && `${money(node.price, 4)}/h`].filter(Boolean).join(" · ");
   const row = element("details", {}, element("summary", { className: "row" },
     element("span", { className: "name" }, element("b", {}, node.name), element("small", {}, facts)),
     barOf(node, stretch),

@@ -38,7 +38,8 @@ const replanLifetimesEvery = 10 * time.Minute
 // lifetimeOf returns the first of the node's Forceful expiries, its request's date and its scheduled maintenance.
 func (as *Assessor) lifetimeOf(m *fleet.Member) (l lifetime, found bool) {
 	l, found = as.dateOf(m)
-	if event := as.maintenanceOf(m); event != nil && as.worthForce(m, event) {
+	// An instance that is paid for until its maintenance gets no round, since rounds can begin days ahead.
+	if event := as.maintenanceOf(m); event != nil && event.NotBefore.IsZero() && as.worthForce(m, event) {
 		if next := as.lifetimeUntil(m, new(maintenanceFinding(event))); !found || next.forceAt.Before(l.forceAt) {
 			l, found = next, true
 		}

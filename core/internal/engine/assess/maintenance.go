@@ -3,6 +3,7 @@ package assess
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/clock"
@@ -24,13 +25,17 @@ func (as *Assessor) maintenanceOf(m *fleet.Member) *v1alpha1.Maintenance {
 	case instance.Maintenance == nil || instance.Maintenance.At.IsZero():
 		return nil
 	default:
-		return &v1alpha1.Maintenance{At: *clock.Stamp(instance.Maintenance.At), Why: instance.Maintenance.Why, Reboot: instance.Maintenance.Reboot}
+		event := &v1alpha1.Maintenance{At: *clock.Stamp(instance.Maintenance.At), Why: instance.Maintenance.Why, Reboot: instance.Maintenance.Reboot}
+		if from := instance.Maintenance.NotBefore; !from.IsZero() {
+			event.NotBefore = *clock.Stamp(clock.Earliest(from, event.At.Time))
+		}
+		return event
 	}
 }
 
 func maintenanceFinding(event *v1alpha1.Maintenance) decision.Finding {
 	return decision.Finding{
-		Reason: v1alpha1.Scheduled, Action: v1alpha1.Replace, Mode: v1alpha1.Graceful, Grace: decision.NoGrace, Roll: true, By: event.At.UTC(),
+		Reason: v1alpha1.Scheduled, Action: v1alpha1.Replace, Mode: v1alpha1.Graceful, Grace: decision.NoGrace, Roll: true, At: event.NotBefore.UTC(), By: event.At.UTC(),
 		Why: fmt.Sprintf("its instance has maintenance at %s: %s", clock.Text(event.At.Time), cmp.Or(event.Why, "the provider has scheduled it")),
 	}
 }
@@ -52,6 +57,10 @@ func (as *Assessor) findMaintenance(m *fleet.Member) {
 		return
 	}
 	last := as.findRound(m, gentle, as.lifetimeUntil(m, &gentle))
+	if from := gentle.At; !from.IsZero() {
+		// However long the pool's grace period, the first half of the time is for going within the budget.
+		last.At = clock.Latest(last.At, from.Add(gentle.By.Sub(from)/2).Truncate(time.Second))
+	}
 	// Unlike a request's date, the event waits for no pause and no cancel. But an instance that has outlived
 	// it gains nothing from an end with no drain, so that one catches up as a late roll does.
 	if as.clock.Now().Before(gentle.By) {

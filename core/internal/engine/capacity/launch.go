@@ -52,7 +52,7 @@ func (l Launch) Record(now time.Time) *v1alpha1.LaunchRecord {
 	record.Taints, record.StartupTaints, record.Allocatable = spec.Taints, spec.StartupTaints, l.Offerings[0].Allocatable
 	record.Reserved = l.Reserved
 	for _, o := range l.Offerings {
-		record.Choices = append(record.Choices, v1alpha1.Choice{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType})
+		record.Choices = append(record.Choices, v1alpha1.Choice(o.Choice()))
 	}
 	return record
 }

@@ -141,6 +141,7 @@ func (md *Model) bareModel() *schedule.Model {
 			p.Catalogue.Used, p.Catalogue.Nodes = md.usage(p)
 		}
 	}
+	md.countReservations()
 	md.built, md.promised, md.placed = schedule.New(md.view, use, arriving), view.Set{}, sets.New[view.Key]()
 	md.built.Inherit(&md.domains)
 	return md.built

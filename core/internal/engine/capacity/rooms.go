@@ -361,8 +361,8 @@ func (rs *Rooms) Keep(m *fleet.Member, r *Room) {
 	if r.group != nil || r.outcome == nil {
 		// The model has counted only its own launches against the pool's limits, so these are added here.
 		for _, l := range r.launches {
-			if c := l.Pool.Catalogue; len(l.Offerings) > 0 {
-				c.Used, c.Nodes = c.Used.Plus(view.ResourcesOf(l.Offerings[0].Allocatable)), c.Nodes+1
+			if len(l.Offerings) > 0 {
+				l.Pool.Catalogue.Count(l.Offerings[0])
 			}
 		}
 	}

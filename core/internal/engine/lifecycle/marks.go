@@ -20,6 +20,7 @@ func (lc *Lifecycle) Conclude(decisions map[string]*decision.Node, planned bool)
 		if m.Node != nil {
 			concluding{lc.of(m), decisions[m.Node.Name], planned}.mark()
 			lc.of(m).clearReboot()
+			lc.of(m).followReservation()
 		}
 	}
 	for _, m := range lc.fleet.Members {

@@ -34,6 +34,8 @@ type Pool struct {
 	// describedAsRefused are the offerings that the description rules out, and describedAsStopped means that only a person can give it others.
 	describedAsRefused []providers.Choice
 	describedAsStopped bool
+	// paidFor are the warnings about its prices and reservations.
+	paidFor []problem
 	// Polled means that the provider has reported on the pool's instances at least once.
 	Polled bool
 	// Shifts are the zonal shifts in effect, and shiftsErr says why they could not be read at the last try.
@@ -65,6 +67,7 @@ type Settings struct {
 	Launch *v1alpha1.LaunchSpec
 	// Requirements checks a node's labels against the pool's requirements. Unlike Catalogue, it needs no offerings.
 	Requirements *schedule.Pool
+	Prices       schedule.Prices
 	Replacement  v1alpha1.Replacement
 	Drift        v1alpha1.Mode
 	When         v1alpha1.ConsolidateWhen
@@ -98,8 +101,9 @@ func (p *Pool) describe(description providers.Description) {
 	if p.Fault != nil {
 		launch = nil
 	}
-	p.description, p.Catalogue = description, schedule.NewPool(p.Name, launch, description.Offerings)
+	p.description, p.Catalogue = description, p.Prices.NewPool(p.Name, launch, description.Offerings)
 	p.describedAsRefused, p.describedAsStopped = p.coveredBy(description.Refusals), p.stoppedBy(description.Refusals)
+	p.paidFor = p.paidForWarnings()
 }
 
 // Generation is 0 for a pool that has been deleted.

@@ -86,7 +86,7 @@ func (ps *Pools) Refresh() {
 		if string(before) != string(p.ForProvider.Config) {
 			// The edit may be the remedy, so what failed before is tried again at once.
 			p.Catalogue, p.description, p.DescribeErr, p.LaunchErr, p.refusals = nil, providers.Description{}, nil, nil, refusals{}
-			p.describedAsRefused, p.describedAsStopped = nil, false
+			p.describedAsRefused, p.describedAsStopped, p.paidFor = nil, false, nil
 		}
 		if p.Catalogue != nil {
 			p.describe(p.description)
@@ -107,7 +107,8 @@ func (ps *Pools) settingsOf(source *view.Pool) Settings {
 		SingleReplica: cmp.Or(spec.Drain.SingleReplica, v1alpha1.Restart),
 	}
 	if s.Fault == nil {
-		s.Budgets, s.Requirements = budgetsOf(spec), schedule.NewPool(source.Name, s.Launch, nil)
+		s.Prices = schedule.NewPrices(spec.Prices)
+		s.Budgets, s.Requirements = budgetsOf(spec), s.Prices.NewPool(source.Name, s.Launch, nil)
 	}
 	s.Revision = fmt.Sprintf("%s %x", source.UID, sha256.Sum256(fmt.Append(nil, s.ForProvider)))
 	if provider := ps.providers[spec.Provider]; provider != nil {

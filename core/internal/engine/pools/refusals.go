@@ -193,5 +193,6 @@ func (ps *Pools) Avoided(p *Pool) (avoid map[providers.Choice]bool, retryAt time
 	for choice, until := range p.refusals.noCapacity {
 		avoid[choice], retryAt = true, clock.Earliest(retryAt, until)
 	}
+	p.avoidEnding(avoid, ps.clock.Now())
 	return avoid, retryAt
 }

@@ -90,7 +90,7 @@ func (p *Pool) warnings() []problem {
 		warnings = append(warnings, problem{"NoCatalog", fmt.Sprintf(
 			"its launches and consolidation are left out, since the offerings of provider %s are not known: give --catalog, which `tenure catalog` writes", p.Provider)})
 	}
-	warnings = append(warnings, p.budgetWarnings()...)
+	warnings = slices.Concat(warnings, p.budgetWarnings(), p.paidFor)
 	if at := slices.IndexFunc(p.Gates, func(gate v1alpha1.Gate) bool { return gate.Before == v1alpha1.BeforeTermination }); at >= 0 && p.Replacement == v1alpha1.TerminateFirst {
 		warnings = append(warnings, problem{"GateDelaysReplacement", fmt.Sprintf(
 			"spec.gates[%d]: under TerminateFirst nothing is launched while gate %s is awaited, so drained pods that fit nowhere else stay down: "+

@@ -72,6 +72,7 @@ func generate(seed uint64) generator {
 	g.addGroupSettings(seed)
 	g.addScheduledEvents(seed)
 	g.addZonalShift(seed)
+	g.addPaidFor(seed)
 	if g.Rand = rand.New(rand.NewPCG(seed, 's')); g.sometimesHas(shadows, 5) {
 		g.addShadows()
 	}

@@ -57,7 +57,7 @@ func (c *Cluster) restore(dump []runtime.Object) error {
 		case *v1alpha1.Tenure:
 			// Or the simulated cloud would seem to have withdrawn it. A Tenure whose machine is not in the dump needs none.
 			if event := o.Status.Maintenance; event != nil && event.At.After(c.agenda.Now()) {
-				_ = c.Cloud.Schedule(o.Status.ProviderID, &providers.Maintenance{At: event.At.UTC(), Why: event.Why, Reboot: event.Reboot})
+				_ = c.Cloud.Schedule(o.Status.ProviderID, &providers.Maintenance{At: event.At.UTC(), Why: event.Why, Reboot: event.Reboot, NotBefore: event.NotBefore.UTC()})
 				c.SyncCloud()
 			}
 		case *storagev1.VolumeAttachment:

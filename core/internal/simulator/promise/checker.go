@@ -231,6 +231,7 @@ func (c *Checker) NoticeMachine(truth sim.Machine) {
 	c.writes.reset()
 	m := c.machine(truth.ID)
 	fresh := m.ID == ""
+	c.noticeChoice(m, truth.Choice)
 	m.Machine = truth
 	c.noticeSchedule(m)
 	if fresh && truth.Pool != "" {

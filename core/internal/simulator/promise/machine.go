@@ -76,6 +76,7 @@ func (c *Checker) Launching(request providers.LaunchRequest, by *apiserver.Calle
 	c.launches.noteAsked(request)
 	c.launches.checkOrder(request)
 	c.checkLaunchZone(request)
+	c.checkPlace(request)
 	if !c.pools[request.Pool.Name].ever(by.Horizon, enforcing) {
 		c.violated(HandsOff, request.Pool.Name, "an instance was launched, though the pool is deleted or only observes")
 	}

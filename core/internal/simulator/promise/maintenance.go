@@ -38,7 +38,7 @@ func (c *observer) forMaintenance(tenure *v1alpha1.Tenure) bool {
 // scheduledWithin reports whether, at any time since then, the machine had maintenance that is at most so far from now.
 func (c *observer) scheduledWithin(m *machine, since time.Time, ahead time.Duration) bool {
 	return m.schedule.ever(since, func(event *providers.Maintenance) bool {
-		return event != nil && event.At.Sub(c.now())-c.leeway() <= ahead
+		return c.worthLeaving(event) && event.At.Sub(c.now())-c.leeway() <= ahead
 	})
 }
 
@@ -61,7 +61,7 @@ func (c *budgetChecker) maintenanceNeeds(tenure *v1alpha1.Tenure, since time.Tim
 	case tenure.Status.Mode == v1alpha1.Forceful:
 		return c.maintenanceIsNear(tenure, since)
 	default:
-		return m.schedule.ever(since, func(event *providers.Maintenance) bool { return event != nil })
+		return m.schedule.ever(since, c.worthLeaving)
 	}
 }
 

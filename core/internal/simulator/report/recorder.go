@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -30,6 +31,8 @@ type Prices interface {
 	Price(sim.Machine) (float64, bool)
 	// Bound is a price that no set of machines that holds the demand can beat.
 	Bound(demand view.Resources) float64
+	// FollowPool takes a pool's own prices, and reports whether they have changed.
+	FollowPool(*v1alpha1.TenurePool) (changed bool)
 }
 
 // Recorder follows a simulation.
@@ -138,6 +141,13 @@ func (r *Recorder) notice(change apiserver.Change) {
 		r.result.Summary.Writes++
 	}
 	switch object := change.Object().(type) {
+	case *v1alpha1.TenurePool:
+		if change.By == nil && r.prices.FollowPool(object) {
+			r.measure()
+			for _, id := range slices.Sorted(maps.Keys(r.machines)) {
+				r.reprice(r.machines[id], r.machines[id].last)
+			}
+		}
 	case *v1alpha1.Tenure:
 		if before, after := apiserver.Sides[*v1alpha1.Tenure](change); after != nil {
 			r.noticeTenure(cmp.Or(before, &v1alpha1.Tenure{}), after)
@@ -171,6 +181,10 @@ func (r *Recorder) NoticeMachine(truth sim.Machine) {
 		m = r.addMachine(truth)
 	}
 	entry := Entry{Node: m.Name, Pool: m.Pool, Detail: true}
+	if m.Reserved && truth.Choice.CapacityType != providers.Reserved {
+		r.reprice(m, truth)
+		r.Add(Entry{What: Event, Node: m.Name, Pool: m.Pool, Why: "its reservation has ended, so it runs as on-demand"})
+	}
 	if truth.Reboots > m.last.Reboots {
 		r.result.Summary.Reboots++
 		entry.What = Rebooted
@@ -191,12 +205,21 @@ func (r *Recorder) NoticeMachine(truth sim.Machine) {
 	m.last = truth
 }
 
+// reprice must follow measure.
+func (r *Recorder) reprice(m *machine, truth sim.Machine) {
+	if price, _ := r.prices.Price(truth); m.GoneAt.IsZero() {
+		r.meter.price += price - m.Price
+		m.Price, m.Reserved, r.meter.boundKnown = price, truth.Choice.CapacityType == providers.Reserved, false
+	}
+}
+
 func (r *Recorder) addMachine(truth sim.Machine) *machine {
 	price, known := r.prices.Price(truth)
 	if !known {
 		r.unpriced++
 	}
 	m := &machine{Life: Life{Name: truth.Node.Name, Pool: truth.Pool, InstanceType: truth.Choice.InstanceType, Zone: truth.Choice.Zone, Price: price}}
+	m.Reserved = truth.Choice.CapacityType == providers.Reserved
 	r.machines[truth.ID], r.result.Nodes = m, append(r.result.Nodes, &m.Life)
 	r.meter.nodes++
 	r.meter.price += price
@@ -204,7 +227,11 @@ func (r *Recorder) addMachine(truth sim.Machine) *machine {
 	if truth.Pool != "" {
 		r.result.Summary.Launches++
 		r.acted()
-		r.Add(Entry{What: Launched, Node: m.Name, Pool: m.Pool, Why: fmt.Sprintf("%s in zone %s, %s", m.InstanceType, m.Zone, r.purpose(truth.Token))})
+		where := "zone " + m.Zone
+		if m.Reserved {
+			where += " and reservation " + truth.Choice.Reservation
+		}
+		r.Add(Entry{What: Launched, Node: m.Name, Pool: m.Pool, Why: fmt.Sprintf("%s in %s, %s", m.InstanceType, where, r.purpose(truth.Token))})
 	}
 	return m
 }

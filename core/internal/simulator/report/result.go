@@ -132,9 +132,10 @@ type Life struct {
 	Pool         string `json:"pool,omitempty"`
 	InstanceType string `json:"instanceType,omitempty"`
 	Zone         string `json:"zone,omitempty"`
-	// Price is for an hour.
-	Price  float64 `json:"price,omitempty"`
-	Phases []Span  `json:"phases,omitempty"`
+	// Price is for an hour, and is the last that it had. It is 0 for a machine that is Reserved.
+	Price    float64 `json:"price,omitempty"`
+	Reserved bool    `json:"reserved,omitempty"`
+	Phases   []Span  `json:"phases,omitempty"`
 	// Reason and Why say why it went, if Tenure retired it.
 	Reason v1alpha1.Reason `json:"reason,omitempty"`
 	Why    string          `json:"why,omitempty"`

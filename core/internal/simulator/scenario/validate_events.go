@@ -227,7 +227,7 @@ func (b *BadImage) check(v *validator, _ *Event) {
 }
 
 func (f *CloudFault) check(v *validator, _ *Event) {
-	oneOf(v, "capacityType", f.CapacityType, "", providers.OnDemand, providers.Spot)
+	oneOf(v, "capacityType", f.CapacityType, "", providers.OnDemand, providers.Spot, providers.Reserved)
 	v.optionalPool(f.Pool)
 	v.failWith("", sim.New(sim.Options{Now: func() time.Time { return defaultStart }}).Inject(f.Fault()))
 }

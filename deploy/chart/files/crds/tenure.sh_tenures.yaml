@@ -384,6 +384,10 @@ spec:
                           type: string
                         instanceType:
                           type: string
+                        reservation:
+                          description: Reservation is the capacity reservation, for
+                            the capacity type reserved.
+                          type: string
                         zone:
                           type: string
                       required:
@@ -556,6 +560,11 @@ spec:
                   withdrawn.
                 properties:
                   at:
+                    format: date-time
+                    type: string
+                  notBefore:
+                    description: NotBefore is set if the instance is paid for until
+                      then, and is the earliest that its node is replaced.
                     format: date-time
                     type: string
                   reboot:

@@ -1254,8 +1254,10 @@ type Choice struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	InstanceType string                 `protobuf:"bytes,1,opt,name=instance_type,json=instanceType,proto3" json:"instance_type,omitempty"`
 	Zone         string                 `protobuf:"bytes,2,opt,name=zone,proto3" json:"zone,omitempty"`
-	// "on-demand" or "spot".
-	CapacityType  string `protobuf:"bytes,3,opt,name=capacity_type,json=capacityType,proto3" json:"capacity_type,omitempty"`
+	// "on-demand", "spot" or "reserved".
+	CapacityType string `protobuf:"bytes,3,opt,name=capacity_type,json=capacityType,proto3" json:"capacity_type,omitempty"`
+	// The capacity reservation, for "reserved".
+	Reservation   string `protobuf:"bytes,4,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1311,6 +1313,13 @@ func (x *Choice) GetCapacityType() string {
 	return ""
 }
 
+func (x *Choice) GetReservation() string {
+	if x != nil {
+		return x.Reservation
+	}
+	return ""
+}
+
 // Refusal names offerings that cannot be had now, so that the pool launches
 // others. A field left empty matches all.
 type Refusal struct {
@@ -1320,6 +1329,7 @@ type Refusal struct {
 	CapacityType  string                 `protobuf:"bytes,3,opt,name=capacity_type,json=capacityType,proto3" json:"capacity_type,omitempty"`
 	// The cause and the remedy, if a person could end it. The pool shows it.
 	Warning       string `protobuf:"bytes,4,opt,name=warning,proto3" json:"warning,omitempty"`
+	Reservation   string `protobuf:"bytes,5,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1382,12 +1392,19 @@ func (x *Refusal) GetWarning() string {
 	return ""
 }
 
+func (x *Refusal) GetReservation() string {
+	if x != nil {
+		return x.Reservation
+	}
+	return ""
+}
+
 type Offering struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Choice *Choice                `protobuf:"bytes,1,opt,name=choice,proto3" json:"choice,omitempty"`
 	// Kubernetes quantities, such as "8Gi".
 	Allocatable map[string]string `protobuf:"bytes,2,rep,name=allocatable,proto3" json:"allocatable,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// For an hour.
+	// For an hour. For "reserved", what the machine would cost without the reservation.
 	Price float64 `protobuf:"fixed64,3,opt,name=price,proto3" json:"price,omitempty"`
 	// All that its node would carry, but for the hostname and the pool's.
 	Labels map[string]string `protobuf:"bytes,4,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -1396,7 +1413,12 @@ type Offering struct {
 	// Only for pools whose requirements name the capacity type.
 	ByRequest bool `protobuf:"varint,6,opt,name=by_request,json=byRequest,proto3" json:"by_request,omitempty"`
 	// Only for pods that no other offering can hold, however cheap it is.
-	LastResort    bool `protobuf:"varint,7,opt,name=last_resort,json=lastResort,proto3" json:"last_resort,omitempty"`
+	LastResort bool `protobuf:"varint,7,opt,name=last_resort,json=lastResort,proto3" json:"last_resort,omitempty"`
+	// How many instances this cluster's launches may have in the reservation: its
+	// free places, and those that they hold already.
+	Count int64 `protobuf:"varint,8,opt,name=count,proto3" json:"count,omitempty"`
+	// If the reservation's instances end with it, the last moment to launch one.
+	Until         *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=until,proto3" json:"until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1478,6 +1500,20 @@ func (x *Offering) GetLastResort() bool {
 		return x.LastResort
 	}
 	return false
+}
+
+func (x *Offering) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Offering) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
 }
 
 type Instance struct {
@@ -1810,7 +1846,9 @@ type Maintenance struct {
 	At  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=at,proto3" json:"at,omitempty"`
 	Why string                 `protobuf:"bytes,2,opt,name=why,proto3" json:"why,omitempty"`
 	// The instance comes back from it, with its disks.
-	Reboot        bool `protobuf:"varint,3,opt,name=reboot,proto3" json:"reboot,omitempty"`
+	Reboot bool `protobuf:"varint,3,opt,name=reboot,proto3" json:"reboot,omitempty"`
+	// If the instance is paid for until then, the earliest that its node should be replaced.
+	NotBefore     *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1864,6 +1902,13 @@ func (x *Maintenance) GetReboot() bool {
 		return x.Reboot
 	}
 	return false
+}
+
+func (x *Maintenance) GetNotBefore() *timestamppb.Timestamp {
+	if x != nil {
+		return x.NotBefore
+	}
+	return nil
 }
 
 var File_tenure_provider_v1_provider_proto protoreflect.FileDescriptor
@@ -1965,16 +2010,18 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\x05Taint\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x12\x16\n" +
-	"\x06effect\x18\x03 \x01(\tR\x06effect\"f\n" +
+	"\x06effect\x18\x03 \x01(\tR\x06effect\"\x88\x01\n" +
 	"\x06Choice\x12#\n" +
 	"\rinstance_type\x18\x01 \x01(\tR\finstanceType\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12#\n" +
-	"\rcapacity_type\x18\x03 \x01(\tR\fcapacityType\"\x83\x01\n" +
+	"\rcapacity_type\x18\x03 \x01(\tR\fcapacityType\x12 \n" +
+	"\vreservation\x18\x04 \x01(\tR\vreservation\"\xa5\x01\n" +
 	"\aRefusal\x12%\n" +
 	"\x0einstance_types\x18\x01 \x03(\tR\rinstanceTypes\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12#\n" +
 	"\rcapacity_type\x18\x03 \x01(\tR\fcapacityType\x12\x18\n" +
-	"\awarning\x18\x04 \x01(\tR\awarning\"\xb8\x04\n" +
+	"\awarning\x18\x04 \x01(\tR\awarning\x12 \n" +
+	"\vreservation\x18\x05 \x01(\tR\vreservation\"\x80\x05\n" +
 	"\bOffering\x122\n" +
 	"\x06choice\x18\x01 \x01(\v2\x1a.tenure.provider.v1.ChoiceR\x06choice\x12O\n" +
 	"\vallocatable\x18\x02 \x03(\v2-.tenure.provider.v1.Offering.AllocatableEntryR\vallocatable\x12\x14\n" +
@@ -1984,7 +2031,9 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\n" +
 	"by_request\x18\x06 \x01(\bR\tbyRequest\x12\x1f\n" +
 	"\vlast_resort\x18\a \x01(\bR\n" +
-	"lastResort\x1a>\n" +
+	"lastResort\x12\x14\n" +
+	"\x05count\x18\b \x01(\x03R\x05count\x120\n" +
+	"\x05until\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x1a>\n" +
 	"\x10AllocatableEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
@@ -2038,11 +2087,13 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\vinstance_id\x18\x01 \x01(\tR\n" +
 	"instanceId\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x10\n" +
-	"\x03why\x18\x03 \x01(\tR\x03why\"c\n" +
+	"\x03why\x18\x03 \x01(\tR\x03why\"\x9e\x01\n" +
 	"\vMaintenance\x12*\n" +
 	"\x02at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x10\n" +
 	"\x03why\x18\x02 \x01(\tR\x03why\x12\x16\n" +
-	"\x06reboot\x18\x03 \x01(\bR\x06reboot2\xd6\x06\n" +
+	"\x06reboot\x18\x03 \x01(\bR\x06reboot\x129\n" +
+	"\n" +
+	"not_before\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore2\xd6\x06\n" +
 	"\bProvider\x12j\n" +
 	"\x0fGetCapabilities\x12*.tenure.provider.v1.GetCapabilitiesRequest\x1a+.tenure.provider.v1.GetCapabilitiesResponse\x12U\n" +
 	"\bValidate\x12#.tenure.provider.v1.ValidateRequest\x1a$.tenure.provider.v1.ValidateResponse\x12U\n" +
@@ -2143,41 +2194,43 @@ var file_tenure_provider_v1_provider_proto_depIdxs = []int32{
 	32, // 32: tenure.provider.v1.Offering.allocatable:type_name -> tenure.provider.v1.Offering.AllocatableEntry
 	33, // 33: tenure.provider.v1.Offering.labels:type_name -> tenure.provider.v1.Offering.LabelsEntry
 	34, // 34: tenure.provider.v1.Offering.volume_limits:type_name -> tenure.provider.v1.Offering.VolumeLimitsEntry
-	1,  // 35: tenure.provider.v1.Instance.state:type_name -> tenure.provider.v1.Instance.State
-	20, // 36: tenure.provider.v1.Instance.choice:type_name -> tenure.provider.v1.Choice
-	35, // 37: tenure.provider.v1.Instance.launched_at:type_name -> google.protobuf.Timestamp
-	24, // 38: tenure.provider.v1.Instance.conditions:type_name -> tenure.provider.v1.Condition
-	25, // 39: tenure.provider.v1.Instance.notice:type_name -> tenure.provider.v1.Notice
-	26, // 40: tenure.provider.v1.Instance.maintenance:type_name -> tenure.provider.v1.Maintenance
-	21, // 41: tenure.provider.v1.Instance.refusals:type_name -> tenure.provider.v1.Refusal
-	35, // 42: tenure.provider.v1.Condition.since:type_name -> google.protobuf.Timestamp
-	35, // 43: tenure.provider.v1.Notice.at:type_name -> google.protobuf.Timestamp
-	35, // 44: tenure.provider.v1.Maintenance.at:type_name -> google.protobuf.Timestamp
-	3,  // 45: tenure.provider.v1.Provider.GetCapabilities:input_type -> tenure.provider.v1.GetCapabilitiesRequest
-	5,  // 46: tenure.provider.v1.Provider.Validate:input_type -> tenure.provider.v1.ValidateRequest
-	7,  // 47: tenure.provider.v1.Provider.Describe:input_type -> tenure.provider.v1.DescribeRequest
-	9,  // 48: tenure.provider.v1.Provider.Launch:input_type -> tenure.provider.v1.LaunchRequest
-	9,  // 49: tenure.provider.v1.Provider.Find:input_type -> tenure.provider.v1.LaunchRequest
-	11, // 50: tenure.provider.v1.Provider.Instances:input_type -> tenure.provider.v1.InstancesRequest
-	13, // 51: tenure.provider.v1.Provider.Reboot:input_type -> tenure.provider.v1.NodeRequest
-	14, // 52: tenure.provider.v1.Provider.Terminate:input_type -> tenure.provider.v1.TerminateRequest
-	13, // 53: tenure.provider.v1.Provider.Unshield:input_type -> tenure.provider.v1.NodeRequest
-	16, // 54: tenure.provider.v1.Provider.Listen:input_type -> tenure.provider.v1.Receipt
-	4,  // 55: tenure.provider.v1.Provider.GetCapabilities:output_type -> tenure.provider.v1.GetCapabilitiesResponse
-	6,  // 56: tenure.provider.v1.Provider.Validate:output_type -> tenure.provider.v1.ValidateResponse
-	8,  // 57: tenure.provider.v1.Provider.Describe:output_type -> tenure.provider.v1.DescribeResponse
-	10, // 58: tenure.provider.v1.Provider.Launch:output_type -> tenure.provider.v1.LaunchResponse
-	10, // 59: tenure.provider.v1.Provider.Find:output_type -> tenure.provider.v1.LaunchResponse
-	12, // 60: tenure.provider.v1.Provider.Instances:output_type -> tenure.provider.v1.InstancesResponse
-	15, // 61: tenure.provider.v1.Provider.Reboot:output_type -> tenure.provider.v1.NodeResponse
-	15, // 62: tenure.provider.v1.Provider.Terminate:output_type -> tenure.provider.v1.NodeResponse
-	15, // 63: tenure.provider.v1.Provider.Unshield:output_type -> tenure.provider.v1.NodeResponse
-	25, // 64: tenure.provider.v1.Provider.Listen:output_type -> tenure.provider.v1.Notice
-	55, // [55:65] is the sub-list for method output_type
-	45, // [45:55] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	35, // 35: tenure.provider.v1.Offering.until:type_name -> google.protobuf.Timestamp
+	1,  // 36: tenure.provider.v1.Instance.state:type_name -> tenure.provider.v1.Instance.State
+	20, // 37: tenure.provider.v1.Instance.choice:type_name -> tenure.provider.v1.Choice
+	35, // 38: tenure.provider.v1.Instance.launched_at:type_name -> google.protobuf.Timestamp
+	24, // 39: tenure.provider.v1.Instance.conditions:type_name -> tenure.provider.v1.Condition
+	25, // 40: tenure.provider.v1.Instance.notice:type_name -> tenure.provider.v1.Notice
+	26, // 41: tenure.provider.v1.Instance.maintenance:type_name -> tenure.provider.v1.Maintenance
+	21, // 42: tenure.provider.v1.Instance.refusals:type_name -> tenure.provider.v1.Refusal
+	35, // 43: tenure.provider.v1.Condition.since:type_name -> google.protobuf.Timestamp
+	35, // 44: tenure.provider.v1.Notice.at:type_name -> google.protobuf.Timestamp
+	35, // 45: tenure.provider.v1.Maintenance.at:type_name -> google.protobuf.Timestamp
+	35, // 46: tenure.provider.v1.Maintenance.not_before:type_name -> google.protobuf.Timestamp
+	3,  // 47: tenure.provider.v1.Provider.GetCapabilities:input_type -> tenure.provider.v1.GetCapabilitiesRequest
+	5,  // 48: tenure.provider.v1.Provider.Validate:input_type -> tenure.provider.v1.ValidateRequest
+	7,  // 49: tenure.provider.v1.Provider.Describe:input_type -> tenure.provider.v1.DescribeRequest
+	9,  // 50: tenure.provider.v1.Provider.Launch:input_type -> tenure.provider.v1.LaunchRequest
+	9,  // 51: tenure.provider.v1.Provider.Find:input_type -> tenure.provider.v1.LaunchRequest
+	11, // 52: tenure.provider.v1.Provider.Instances:input_type -> tenure.provider.v1.InstancesRequest
+	13, // 53: tenure.provider.v1.Provider.Reboot:input_type -> tenure.provider.v1.NodeRequest
+	14, // 54: tenure.provider.v1.Provider.Terminate:input_type -> tenure.provider.v1.TerminateRequest
+	13, // 55: tenure.provider.v1.Provider.Unshield:input_type -> tenure.provider.v1.NodeRequest
+	16, // 56: tenure.provider.v1.Provider.Listen:input_type -> tenure.provider.v1.Receipt
+	4,  // 57: tenure.provider.v1.Provider.GetCapabilities:output_type -> tenure.provider.v1.GetCapabilitiesResponse
+	6,  // 58: tenure.provider.v1.Provider.Validate:output_type -> tenure.provider.v1.ValidateResponse
+	8,  // 59: tenure.provider.v1.Provider.Describe:output_type -> tenure.provider.v1.DescribeResponse
+	10, // 60: tenure.provider.v1.Provider.Launch:output_type -> tenure.provider.v1.LaunchResponse
+	10, // 61: tenure.provider.v1.Provider.Find:output_type -> tenure.provider.v1.LaunchResponse
+	12, // 62: tenure.provider.v1.Provider.Instances:output_type -> tenure.provider.v1.InstancesResponse
+	15, // 63: tenure.provider.v1.Provider.Reboot:output_type -> tenure.provider.v1.NodeResponse
+	15, // 64: tenure.provider.v1.Provider.Terminate:output_type -> tenure.provider.v1.NodeResponse
+	15, // 65: tenure.provider.v1.Provider.Unshield:output_type -> tenure.provider.v1.NodeResponse
+	25, // 66: tenure.provider.v1.Provider.Listen:output_type -> tenure.provider.v1.Notice
+	57, // [57:67] is the sub-list for method output_type
+	47, // [47:57] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_tenure_provider_v1_provider_proto_init() }

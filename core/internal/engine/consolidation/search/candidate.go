@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
 )
 
 // negligible is a difference in price that only rounding can make.
@@ -40,10 +41,16 @@ type candidate struct {
 
 func (c *candidate) name() string { return c.Node.Node.Name }
 
+// paidFor reports whether the node is in a capacity reservation, so that its going would save nothing.
+func (c *candidate) paidFor() bool { return c.Node.Node.CapacityType() == providers.Reserved }
+
 // worthOf prices resources as the node's pool does.
 func (c *candidate) worthOf(r view.Resources) float64 {
 	if c.replaceable {
 		return c.prices.Worth(r)
+	}
+	if c.paidFor() {
+		return estimate(r)
 	}
 	return estimate(r) * c.price / max(estimate(c.Node.Node.Allocatable), negligible)
 }
@@ -116,6 +123,8 @@ func newCandidate(m *schedule.Model, n Node) *candidate {
 	if n.Pool != nil {
 		if price, known := n.Pool.Price(n.Node); known {
 			c.price, c.replaceable = price, price > 0 && !n.Pool.Empty()
+		} else {
+			c.price = n.Pool.Adjust(n.Node, c.price)
 		}
 	}
 	return c

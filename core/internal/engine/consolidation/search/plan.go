@@ -60,8 +60,10 @@ func plan(m *schedule.Model, candidates []*candidate, pods Pods, work int) Resul
 	p.avoidHeldBriefly()
 	for _, standing := range []Standing{Free, PodBlocked, Held} {
 		peers := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.Standing != standing })
-		p.removeEmpty(peers)
+		p.removeEmpty(slices.DeleteFunc(slices.Clone(peers), (*candidate).paidFor))
 		p.chooseAmong(staying(peers), standing == Free)
+		// A reserved node goes only if it is empty, and the pods of no other node can use it.
+		p.removeEmpty(slices.DeleteFunc(peers, func(c *candidate) bool { return !c.paidFor() }))
 	}
 	moved := moversOf(p.chosen)
 	p.result.Placed = make(map[view.Key]string, len(moved))
@@ -71,7 +73,9 @@ func plan(m *schedule.Model, candidates []*candidate, pods Pods, work int) Resul
 
 // staying lists the nodes that have not been chosen, and whose pods may move and could be worth moving.
 func staying(candidates []*candidate) []*candidate {
-	return slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.chosen || len(c.pods) > 0 && (c.EmptyOnly || c.gain() <= 0) })
+	return slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool {
+		return c.chosen || c.paidFor() || len(c.pods) > 0 && (c.EmptyOnly || c.gain() <= 0)
+	})
 }
 
 func (p *planner) exhausted() bool {
