@@ -246,7 +246,9 @@ func (p *placing) describeLaunches() (launches []*Launch) {
 		premium = p.maxPrice / price
 	}
 	for _, r := range p.launched {
-		launches = append(launches, p.describe(r, premium))
+		launch := p.describe(r, premium)
+		p.meetMinValues(launch, r, premium)
+		launches = append(launches, launch)
 	}
 	return launches
 }

@@ -76,17 +76,19 @@ type Result struct {
 	Pools []Pool
 	// Notes are about no one pool.
 	Notes []string
+	// Differences are how all of the pools behave otherwise than Karpenter did.
+	Differences []string
 }
 
 // Beside makes pools that adopt each NodePool's nodes, and leave provisioning
 // and consolidation to Karpenter. With an error, it still returns the other pools.
-func (in *Input) Beside() (Result, error) { return in.convert((*conversion).beside) }
+func (in *Input) Beside() (Result, error) { return in.convert(besideDifferences, (*conversion).beside) }
 
 // Standalone makes ec2 pools that take over from Karpenter. With an error, it
 // still returns the other pools.
 func (in *Input) Standalone() (Result, error) {
 	used := map[string]bool{}
-	result, err := in.convert(func(c *conversion) {
+	result, err := in.convert(standaloneDifferences, func(c *conversion) {
 		used[c.nodePool.Template.Spec.NodeClassRef.Name] = true
 		c.standalone(in.nodeClasses, in.kubelets[c.Name])
 	})
@@ -98,7 +100,7 @@ func (in *Input) Standalone() (Result, error) {
 	return result, err
 }
 
-func (in *Input) convert(fill func(*conversion)) (Result, error) {
+func (in *Input) convert(differences []string, fill func(*conversion)) (Result, error) {
 	result := Result{Notes: slices.Clone(in.notes)}
 	if len(in.nodePools) == 0 {
 		return result, badinput.Errorf("found no NodePool of %s: give the files that hold them with -f, or a cluster that has some", api.APIVersion)
@@ -118,7 +120,7 @@ func (in *Input) convert(fill func(*conversion)) (Result, error) {
 		if err := errors.Join(c.faults...); err != nil {
 			faults = append(faults, err)
 		} else {
-			result.Pools = append(result.Pools, c.Pool)
+			result.Pools, result.Differences = append(result.Pools, c.Pool), differences
 		}
 	}
 	return result, badinput.Mark(errors.Join(faults...))
@@ -202,6 +204,9 @@ func rawSpec(object manifest.Object) []byte {
 // YAML writes the pools for kubectl apply, each under its notes and changes.
 func (r Result) YAML() ([]byte, error) {
 	var out bytes.Buffer
+	for _, line := range r.Differences {
+		fmt.Fprintf(&out, "# %s\n", line)
+	}
 	for _, pool := range r.Pools {
 		text, err := yaml.Marshal(&pool.TenurePool)
 		if err != nil {

@@ -123,7 +123,9 @@ func (c *conversion) expiry() bool {
 	// That early start is Graceful, since Karpenter overrides no protected pod before the lifetime ends.
 	early, maxAge := duration.Format((after - after/10).Truncate(time.Second)), duration.Format(after+c.Spec.Drain.GracePeriod.Or(0))
 	c.Spec.Policies.Expiration = builtin(map[string]string{"after": early, "mode": string(v1alpha1.Graceful), "maxAge": maxAge})
-	c.from.note(fieldExpireAfter, "expiry now starts after %s, within the budget and if no pod blocks it; no node outlives %s, as before", early, maxAge)
+	c.from.note(fieldExpireAfter, "expiry now starts after %s, within the budget and if no pod blocks it; no node outlives %s, as before. "+
+		"Nodes of one age are forced in turn, from half that lifetime on, so their protected pods may go sooner than before; jobs do not. "+
+		"To spare those pods at the lifetime's expense, give the settings {after: %s, mode: Eventual}", early, maxAge, duration.Format(after))
 	return true
 }
 

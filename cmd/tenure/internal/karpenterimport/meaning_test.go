@@ -75,7 +75,7 @@ func TestImagesAreFoundAsKarpenterFindsThem(t *testing.T) {
 		{`{tags: {stage: live}}`, `selectors: [{tags: {stage: live}}]`, "add owners"},
 		{`{ssmParameter: /shop/image}`, `selectors: [{ssmParameter: /shop/image}]`, "ImageParameters=/shop/image"},
 	} {
-		result, err := standalone.convert(t, "[{alias: al2023@v20260115}]", "["+test.terms+"]\n  amiFamily: Bottlerocket")
+		result, err := standalone.convert(t, "[{alias: al2023@v20260115}]", "["+test.terms+"]\n  amiFamily: Bottlerocket", "#!/bin/bash\n    echo hello", "")
 		require.NoError(t, err)
 		assert.YAMLEq(t, "{family: Bottlerocket, "+test.want+"}", field(t, result.Pools[0], "image"))
 		notes := strings.Join(result.Pools[0].Notes, "\n")
@@ -159,4 +159,19 @@ func TestAStaticNodePoolKeepsItsSize(t *testing.T) {
 	launch := imported(t, "web", "weight: 10", "replicas: 3").Spec.Launch
 	assert.EqualValues(t, 3, launch.MinNodes)
 	assert.EqualValues(t, 3, launch.Limits.Name(v1alpha1.LimitNodes, "").Value())
+}
+
+func TestWhatChangesWithNoFieldToSaySoIsNamed(t *testing.T) {
+	for _, test := range [][]string{
+		{"g6f, which are now launched", "{key: team, operator: In, values: [red, blue]}", "{key: karpenter.k8s.aws/instance-family, operator: In, values: [g6, g6f]}"},
+		{"cheaper spot node", "consolidationPolicy: WhenEmpty\n", "consolidationPolicy: WhenEmptyOrUnderutilized\n"},
+		{"Karpenter ignored its node-taints", "al2023@v20260115", "bottlerocket@latest", "#!/bin/bash\n    echo hello", "[settings.kubernetes.node-taints]"},
+	} {
+		assert.Contains(t, strings.Join(imported(t, "web", test[1:]...).Notes, "\n"), test[0])
+	}
+}
+
+func TestUserDataThatThePoolWouldRefuseIsRefused(t *testing.T) {
+	_, err := standalone.convert(t, "#!/bin/bash", "set -e")
+	assert.ErrorContains(t, err, "spec.userData")
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/tenure-project/tenure/internal/ec2config"
 	"github.com/tenure-project/tenure/internal/manifest"
+	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/providers/ec2"
 )
 
 // nodeClass has only the fields of an EC2NodeClass that the importer deals with,
@@ -104,15 +106,16 @@ func (c *conversion) providerConfig(classes []manifest.Object, betaKubelet json.
 		config.Kubelet.PodsPerCore = 0
 		from.note("spec.kubelet.podsPerCore", "is left out, since Karpenter ignores it on Bottlerocket")
 	}
-	if err := config.Validate(); err != nil && len(c.faults) == faults {
+	class.noteDifferences(from, config)
+	raw, err := json.Marshal(config)
+	if err == nil {
+		err = ec2.New(ec2.Options{}).Validate(providers.Pool{Config: raw})
+	}
+	if err != nil && len(c.faults) == faults {
 		for line := range strings.Lines(err.Error()) {
 			fault := strings.TrimPrefix(strings.TrimSpace(line), ec2config.Path+".")
 			from.fail(sourceOf(fault), "as providerConfig, %s", fault)
 		}
-	}
-	raw, err := json.Marshal(config)
-	if err != nil {
-		from.fail("spec", "%v", err)
 	}
 	c.Spec.ProviderConfig = &runtime.RawExtension{Raw: raw}
 	return len(class.Reservations) > 0
@@ -120,7 +123,7 @@ func (c *conversion) providerConfig(classes []manifest.Object, betaKubelet json.
 
 // sourceOf names the field that a fault of the providerConfig comes from.
 func sourceOf(fault string) string {
-	field := fault[:max(0, strings.IndexAny(fault, " .["))]
+	field := fault[:max(0, strings.IndexAny(fault, " .[:"))]
 	renamed := map[string]string{
 		"subnets": "subnetSelectorTerms", "securityGroups": "securityGroupSelectorTerms",
 		"image": "amiSelectorTerms", "disks": "blockDeviceMappings", "maxPods": "kubelet.maxPods",

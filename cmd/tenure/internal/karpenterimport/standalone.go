@@ -49,6 +49,7 @@ func (c *conversion) standalone(classes []manifest.Object, betaKubelet json.RawM
 	c.drift()
 	c.consolidation()
 	c.budgets(api.Drifted, api.Empty, api.Underutilized)
+	c.noteLaunchDifferences()
 	c.Changes = []string{
 		fmt.Sprintf("When you set enforcement to Enforce, stop NodePool %s from launching, or both will launch for the same pods:", c.Name),
 		fmt.Sprintf(`  kubectl patch nodepool %s --type merge -p '{"spec":{"limits":{"cpu":"0"}}}'`, c.Name),
@@ -138,9 +139,7 @@ func (c *conversion) requirements(reserves bool) {
 			}
 		}
 	}
-	if mayGetFractionalGPUs(spec.Requirements) {
-		launch.Requirements = append(launch.Requirements, corev1.NodeSelectorRequirement{Key: labelGPUCount, Operator: corev1.NodeSelectorOpNotIn, Values: []string{"0"}})
-	}
+	c.fractionalGPUs(spec.Requirements)
 	launch.Requirements = append(launch.Requirements, corev1.NodeSelectorRequirement{
 		Key: providers.LabelCapacityType, Operator: corev1.NodeSelectorOpIn, Values: c.capacityTypes(spec.Requirements, reserves),
 	})
@@ -157,18 +156,6 @@ func (c *conversion) minValues(field, key string, count int, offered bool) {
 	}
 	launch.MinValues[key] = max(launch.MinValues[key], int32(min(count, v1alpha1.MaxMinValues)))
 	c.from.note(field, "each launch names %d values, or as many as would hold its pods; Karpenter would launch nothing with fewer than %d", launch.MinValues[key], count)
-}
-
-// mayGetFractionalGPUs reports whether types with a fraction of a GPU are allowed, but not asked for.
-// Karpenter counts no GPU on them. Tenure counts one, so they would be the cheapest choice for every GPU pod.
-func mayGetFractionalGPUs(requirements api.Requirements) bool {
-	const prefix = ec2config.KarpenterLabelPrefix
-	namesTypes := slices.ContainsFunc(requirements, func(r api.Requirement) bool {
-		return r.Operator == corev1.NodeSelectorOpIn &&
-			slices.Contains([]string{corev1.LabelInstanceTypeStable, prefix + ec2config.LabelFamily, labelGPUCount}, api.CanonicalLabel(r.Key))
-	})
-	category := prefix + ec2config.LabelCategory
-	return !namesTypes && requirements.Allow(labelGPUCount, "0") && (requirements.Allow(category, "g") || requirements.Allow(category, "gr"))
 }
 
 // offered reports whether the ec2 provider's offerings carry the label.
@@ -199,8 +186,8 @@ func (c *conversion) capacityTypes(requirements api.Requirements, reserves bool)
 	if !named {
 		c.from.note(fieldRequirements, "none names %s, so Karpenter may launch spot; this pool launches none until you add spot", api.LabelCapacityType)
 	}
-	types := slices.DeleteFunc([]string{providers.OnDemand, providers.Spot, "reserved"}, func(value string) bool {
-		return !requirements.Allow(api.LabelCapacityType, value) || value == providers.Spot && !named || value == "reserved" && !reserves
+	types := slices.DeleteFunc([]string{providers.OnDemand, providers.Spot, providers.Reserved}, func(value string) bool {
+		return !requirements.Allow(api.LabelCapacityType, value) || value == providers.Spot && !named || value == providers.Reserved && !reserves
 	})
 	if len(types) == 0 {
 		c.from.fail(fieldRequirements, "they allow no %s that can be had: allow on-demand or spot, or give the EC2NodeClass capacityReservationSelectorTerms", api.LabelCapacityType)

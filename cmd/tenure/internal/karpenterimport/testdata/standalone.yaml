@@ -1,7 +1,14 @@
+# Broken nodes are now repaired, which Karpenter does not do by default. A repair overrides PodDisruptionBudgets and do-not-disrupt after drain.gracePeriod, or 1h. To switch it off, give a pool policies.repair: [{enabled: false}].
+# Running Jobs, pods with no controller, local volumes, a workload's last Ready replica and safe-to-evict: "false" now block a Graceful retirement too.
+# A one-replica Deployment is now moved by a rolling restart, so two of its pods run for a moment. To evict instead, give a pool drain.singleReplica: Evict.
+# Nodes no longer have the labels karpenter.sh/nodepool, karpenter.sh/registered, karpenter.sh/initialized and karpenter.k8s.aws/ec2nodeclass. Change the pods and DaemonSets that select on them to tenure.sh/pool.
+# Instances no longer have Karpenter's tags, nor eks:eks-cluster-name. Cost reports can use the tag tenure.sh/pool.
+# No node gets EFA interfaces, and none is launched for a pod that asks for vpc.amazonaws.com/efa or vpc.amazonaws.com/pod-eni. Keep Karpenter for such pods.
 ---
 # EC2NodeClass general: spec.placementGroupSelector: has no equivalent, and is left out
 # EC2NodeClass general: spec.blockDeviceMappings[0].ebs.encrypted: is not set, so the volume followed the account's default, and is now always encrypted
 # EC2NodeClass general: spec.tags: karpenter.sh/nodepool says who owns an instance, and is left out
+# NodePool batch: spec.template.spec.requirements: one on karpenter.k8s.aws/instance-gpu-count is added, to rule out types with a fraction of a GPU, such as g6f: Tenure would launch them for GPU pods
 # NodePool batch: spec.template.spec.requirements: none names karpenter.sh/capacity-type, so Karpenter may launch spot; this pool launches none until you add spot
 # When you set enforcement to Enforce, stop NodePool batch from launching, or both will launch for the same pods:
 #   kubectl patch nodepool batch --type merge -p '{"spec":{"limits":{"cpu":"0"}}}'
@@ -73,8 +80,10 @@ spec:
 # EC2NodeClass general: spec.tags: karpenter.sh/nodepool says who owns an instance, and is left out
 # NodePool web: spec.template.spec.requirements[2].minValues: each launch names 2 values, or as many as would hold its pods; Karpenter would launch nothing with fewer than 2
 # NodePool web: spec.template.spec.requirements[6]: Karpenter picks a value of team to suit the pods; every node of this pool gets "red", so copy the pool for each other value
+# NodePool web: spec.template.spec.requirements: one on karpenter.k8s.aws/instance-gpu-count is added, to rule out types with a fraction of a GPU, such as g6f: Tenure would launch them for GPU pods
 # NodePool web: spec.template.metadata.annotations: has no equivalent, and is left out
-# NodePool web: spec.template.spec.expireAfter: expiry now starts after 9d, within the budget and if no pod blocks it; no node outlives 10d2h, as before
+# NodePool web: spec.template.spec.expireAfter: expiry now starts after 9d, within the budget and if no pod blocks it; no node outlives 10d2h, as before. Nodes of one age are forced in turn, from half that lifetime on, so their protected pods may go sooner than before; jobs do not. To spare those pods at the lifetime's expense, give the settings {after: 10d, mode: Eventual}
+# NodePool web: spec.limits: now count what pods can use, not the machines' size, so the pool can grow a little larger; Karpenter's remaining nodes do not count
 # When you set enforcement to Enforce, stop NodePool web from launching, or both will launch for the same pods:
 #   kubectl patch nodepool web --type merge -p '{"spec":{"limits":{"cpu":"0"}}}'
 apiVersion: tenure.sh/v1alpha1

@@ -1,0 +1,87 @@
+package karpenterimport
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/internal/ec2config"
+	api "github.com/tenure-project/tenure/internal/karpenterapi"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// This file names what changes though no field says so.
+
+var (
+	besideDifferences = []string{
+		"Broken nodes are now repaired, which Karpenter does not do by default. A repair overrides PodDisruptionBudgets and do-not-disrupt " +
+			"after drain.gracePeriod, or 1h. To switch it off, give a pool policies.repair: [{enabled: false}].",
+		"Running Jobs, pods with no controller, local volumes, a workload's last Ready replica and safe-to-evict: \"false\" now block a Graceful retirement too.",
+		"A one-replica Deployment is now moved by a rolling restart, so two of its pods run for a moment. To evict instead, give a pool drain.singleReplica: Evict.",
+	}
+	standaloneDifferences = append(slices.Clip(besideDifferences),
+		"Nodes no longer have the labels karpenter.sh/nodepool, karpenter.sh/registered, karpenter.sh/initialized and karpenter.k8s.aws/ec2nodeclass. "+
+			"Change the pods and DaemonSets that select on them to tenure.sh/pool.",
+		"Instances no longer have Karpenter's tags, nor eks:eks-cluster-name. Cost reports can use the tag tenure.sh/pool.",
+		"No node gets EFA interfaces, and none is launched for a pod that asks for vpc.amazonaws.com/efa or vpc.amazonaws.com/pod-eni. Keep Karpenter for such pods.",
+	)
+)
+
+// noteLaunchDifferences needs the pool's launch and consolidation to be filled in.
+func (c *conversion) noteLaunchDifferences() {
+	launch := c.Spec.Launch
+	if launch.Limits.Cpu().Sign() > 0 || launch.Limits.Memory().Sign() > 0 {
+		c.from.note("spec.limits", "now count what pods can use, not the machines' size, so the pool can grow a little larger; Karpenter's remaining nodes do not count")
+	}
+	spot := slices.ContainsFunc(launch.Requirements, func(r corev1.NodeSelectorRequirement) bool {
+		return r.Key == providers.LabelCapacityType && slices.Contains(r.Values, providers.Spot)
+	})
+	if spot && c.Spec.Consolidation.When == v1alpha1.WhenEmptyOrUnderutilized {
+		c.from.note(fieldConsolidationPolicy, "a spot node may now be replaced by a cheaper spot node, which Karpenter does only behind a feature gate")
+	}
+}
+
+// fractionalGPUs keeps GPU pods off the types with a fraction of one. Karpenter counts no GPU on those.
+// Tenure counts one, so they would be the cheapest choice for every such pod.
+func (c *conversion) fractionalGPUs(requirements api.Requirements) {
+	const prefix = ec2config.KarpenterLabelPrefix
+	var named []string
+	for _, r := range requirements {
+		if key := api.CanonicalLabel(r.Key); r.Operator == corev1.NodeSelectorOpIn && (key == corev1.LabelInstanceTypeStable || key == prefix+ec2config.LabelFamily || key == labelGPUCount) {
+			named = append(named, r.Values...)
+		}
+	}
+	category := prefix + ec2config.LabelCategory
+	switch {
+	case !requirements.Allow(labelGPUCount, "0") || !requirements.Allow(category, "g") && !requirements.Allow(category, "gr"):
+	case len(named) == 0:
+		c.Spec.Launch.Requirements = append(c.Spec.Launch.Requirements, corev1.NodeSelectorRequirement{Key: labelGPUCount, Operator: corev1.NodeSelectorOpNotIn, Values: []string{"0"}})
+		c.from.note(fieldRequirements, "one on %s is added, to rule out types with a fraction of a GPU, such as g6f: Tenure would launch them for GPU pods", labelGPUCount)
+	case slices.ContainsFunc(named, func(value string) bool {
+		return strings.HasPrefix(value, "g6f") || strings.HasPrefix(value, "gr6f") || value == "0"
+	}):
+		c.from.note(fieldRequirements, "they allow types with a fraction of a GPU, such as g6f, which are now launched for pods that ask for a whole one")
+	}
+}
+
+func (n nodeClass) noteDifferences(from origin, config ec2config.Config) {
+	for _, list := range []struct {
+		field string
+		terms int
+	}{{"subnetSelectorTerms", len(n.Subnets)}, {"securityGroupSelectorTerms", len(n.SecurityGroups)}, {"amiSelectorTerms", len(n.Images)}} {
+		if list.terms > 1 {
+			from.note("spec."+list.field, "each term must now match something, or the pool launches nothing: remove those that do not")
+		}
+	}
+	if family, _ := config.Image.Release(); family != ec2config.Bottlerocket {
+		return
+	}
+	if strings.Contains(n.UserData, "node-taints") {
+		from.note("spec.userData", "Karpenter ignored its node-taints, and nodes now get them: remove them, or list them in launch.taints too")
+	}
+	if len(config.Kubelet.EvictionHard) > 0 {
+		from.note("spec.kubelet.evictionHard", "the signals that it leaves out were off on Bottlerocket, and now have the kubelet's defaults")
+	}
+}
