@@ -69,7 +69,7 @@ func field(t *testing.T, pool karpenterimport.Pool, name string) string {
 func TestImagesAreFoundAsKarpenterFindsThem(t *testing.T) {
 	for _, test := range []struct{ terms, want, note string }{
 		{`{id: ami-01234567}`, `id: ami-01234567`, ""},
-		{`{id: ami-01234567}, {id: ami-89abcdef}`, `selectors: [{id: ami-01234567}, {id: ami-89abcdef}]`, ""},
+		{`{id: ami-01234567}, {id: ami-89abcdef}`, `selectors: [{id: ami-01234567}, {id: ami-89abcdef}]`, "each term must now match"},
 		{`{name: web-*}`, `selectors: [{name: web-*}]`, ""},
 		{`{name: web-*, owner: "111122223333"}`, `selectors: [{name: web-*, owners: ["111122223333"]}]`, ""},
 		{`{tags: {stage: live}}`, `selectors: [{tags: {stage: live}}]`, "add owners"},
