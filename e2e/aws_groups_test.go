@@ -71,3 +71,17 @@ func (a awsStage) memberHeldByAHookIsDrained(s *harness.Story) {
 	assert.Equal(s, 1, a.Size(s.ID))
 	assert.Len(s, a.everLaunched(s), 2)
 }
+
+func (a awsStage) groupGrowsFromZeroAndBack(s *harness.Story) {
+	a.AddGroup(awsmock.Group{Name: s.ID, Max: 4})
+	s.Pool(groupSpec + "\nlaunch: {}\npolicies: {candidate: [{settings: {minTTL: 0s}}]}\nconsolidation: {stabilizationWindow: 0s}")
+	s.Deployment(harness.Workload{Name: "web", Replicas: 1, NodeSelector: map[string]string{awsmock.LabelNodeGroup: s.ID}})
+	node := s.AwaitRunning("web", 1)[0].Spec.NodeName
+	s.Await(node + " enters Active")
+	assert.Equal(s, 1, a.Size(s.ID))
+
+	s.Scale("web", 0)
+	a.awaitGone(s, node)
+	assert.Zero(s, a.Size(s.ID))
+	assert.Equal(s, []string{node}, a.everLaunched(s))
+}

@@ -39,6 +39,7 @@ func TestAWS(t *testing.T) {
 	stage.Stories(map[string]func(*harness.Story){
 		"pending":       aws.pendingPodGetsAnInstance,
 		"group":         aws.groupMemberIsReplaced,
+		"grow":          aws.groupGrowsFromZeroAndBack,
 		"spot-group":    aws.spotGroupKeepsItsSizeThroughAnInterruption,
 		"warm":          aws.warmPoolMemberIsLeftAlone,
 		"hook":          aws.memberHeldByAHookIsDrained,

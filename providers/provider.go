@@ -39,12 +39,14 @@ type Provider interface {
 	// Find reports what came of a launch, and launches nothing. It gives the
 	// same instance for a token every time, and never one instance for two
 	// tokens. An Instance with no ID means that one is still to come;
-	// ErrNotFound, that none is.
+	// ErrNotFound, that none is. With Refusals, it is not to be counted on: its
+	// group has taken the request, but cannot get an instance just now.
 	Find(ctx context.Context, request LaunchRequest) (Instance, error)
 
 	// Instances reports on the instances behind nodes, and on every other live
 	// instance that this cluster launched for the pool, so that leaks show. One
-	// that it cannot vouch for is left out: only Gone means gone.
+	// that it cannot vouch for is left out: only Gone means gone. With a GrowSelector
+	// it adds the other members of the pool's groups, which count as room while they boot.
 	Instances(ctx context.Context, pool Pool, nodes []Node) ([]Instance, error)
 
 	// Reboot restarts the instance. It is asked at most once for a repair.
@@ -72,6 +74,9 @@ type Capabilities struct {
 	Launch bool
 	// LaunchLike means that it launches an instance like a given node.
 	LaunchLike bool
+	// Grows means that it lists groups as offerings, and raises one of them for pending pods. It needs
+	// LaunchLike and Refills, since a node that retires is still replaced by its own group.
+	Grows bool
 	// RepeatableLaunch means that asking again with the same token never makes a
 	// second instance. Without it, Launch is called at most once for a token.
 	RepeatableLaunch bool
@@ -96,6 +101,9 @@ type Pool struct {
 	// Expires, Drifts and Consolidates say what the pool has Tenure do, so that
 	// Describe warns only of settings that really fight it.
 	Expires, Drifts, Consolidates bool
+	// GrowSelector is the pool's nodeSelector, as kubectl writes one, if the pool launches.
+	// A provider that Grows offers the groups whose nodes would match it.
+	GrowSelector string
 }
 
 // Node is a node as its provider sees it. Only ProviderID is sure to be set:
@@ -147,7 +155,7 @@ const LabelReservation = "tenure.sh/capacity-reservation-id"
 // Tenure's own namespace but were set by it, and so are its to remove.
 const AnnotationBorrowed = "tenure.sh/borrowed"
 
-// Offering is one instance type, in one zone, at one price.
+// Offering is one instance type, in one zone, at one price; or one more member of a group.
 type Offering struct {
 	InstanceType string              `json:"instanceType"`
 	Zone         string              `json:"zone"`
@@ -168,14 +176,23 @@ type Offering struct {
 	// Pools that are offered the same one share its Count.
 	Reservation string `json:"reservation,omitempty"`
 	// Count is how many instances this cluster's launches may have in the reservation: its free places, and those that they hold already.
+	// For a Group it is the maximum size, and 0 if that is not known.
 	Count int `json:"count,omitempty"`
 	// Until is set if the reservation's instances end with it, and is the last moment to launch one.
 	Until time.Time `json:"until,omitzero"`
+
+	// Group names the group to raise, if the provider Grows. The offering then promises only what any new member
+	// will have, and has no Zone if the group has several. Such a provider's offerings with no Group only give prices.
+	Group string `json:"group,omitempty"`
+	// Taints are those that a group's nodes keep.
+	Taints []corev1.Taint `json:"taints,omitempty"`
+	// Varies has the labels whose values the group picks, each with those that it may pick.
+	Varies map[string][]string `json:"varies,omitempty"`
 }
 
 // Choice is what names the offering in a LaunchRequest.
 func (o Offering) Choice() Choice {
-	return Choice{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType, Reservation: o.Reservation}
+	return Choice{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType, Reservation: o.Reservation, Group: o.Group}
 }
 
 // Choice names an Offering.
@@ -184,6 +201,8 @@ type Choice struct {
 	Zone         string
 	CapacityType string
 	Reservation  string
+	// Group, if set, names the offering by itself. A request has one such choice, and no other.
+	Group string
 }
 
 // Refusal names offerings that cannot be had now, so that the pool launches others. A field left empty matches all.
@@ -192,13 +211,14 @@ type Refusal struct {
 	Zone          string
 	CapacityType  string
 	Reservation   string
+	Group         string
 	// Warning gives the cause and the remedy, if a person could end the refusal, as by raising a quota. The pool shows it.
 	Warning string
 }
 
 // Covers reports whether the refusal applies to the choice.
 func (r Refusal) Covers(c Choice) bool {
-	return (r.Zone == "" || r.Zone == c.Zone) && (r.CapacityType == "" || r.CapacityType == c.CapacityType) &&
+	return (r.Zone == "" || r.Zone == c.Zone) && (r.CapacityType == "" || r.CapacityType == c.CapacityType) && (r.Group == "" || r.Group == c.Group) &&
 		(r.Reservation == "" || r.Reservation == c.Reservation) && (len(r.InstanceTypes) == 0 || slices.Contains(r.InstanceTypes, c.InstanceType))
 }
 
@@ -260,7 +280,7 @@ type Instance struct {
 	State State
 	// StateReason says why it has stopped or ended, where known.
 	StateReason string
-	// Refusals are set only by Launch. They are those that it met, whether or not another choice could be had.
+	// Refusals are set only by Launch and Find. They are those that it met, whether or not another choice could be had.
 	Refusals []Refusal
 	// Choice is the offering that it runs as, where known. One that has outlived its reservation runs as OnDemand.
 	Choice     Choice

@@ -82,6 +82,7 @@ Resources:
                         "ec2:DescribeAvailabilityZones", "ec2:DescribeCapacityReservations",
                         "ec2:DescribeImages", "ec2:DescribeInstances", "ec2:DescribeInstanceStatus",
                         "ec2:DescribeInstanceTypeOfferings", "ec2:DescribeInstanceTypes", "ec2:DescribeLaunchTemplates",
+                        "ec2:DescribeLaunchTemplateVersions",
                         "ec2:DescribeSecurityGroups", "ec2:DescribeSpotPriceHistory", "ec2:DescribeSubnets"],
              "Resource": ["*"],
              "Condition": {"StringEquals": {"aws:RequestedRegion": "${AWS::Region}"}}},

@@ -4,6 +4,12 @@ package nodelabels
 // SandboxGroup is the label that names the group of a node in the sandbox.
 const SandboxGroup = "sandbox.tenure.sh/group"
 
+// The labels that name a node's EKS managed node group, and its eksctl node group.
+const (
+	EKSGroup    = "eks.amazonaws.com/nodegroup"
+	EksctlGroup = "alpha.eksctl.io/nodegroup-name"
+)
+
 // ComputeType is EKS's label for a node that is no ordinary instance.
 const ComputeType = "eks.amazonaws.com/compute-type"
 

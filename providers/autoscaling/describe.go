@@ -13,7 +13,7 @@ import (
 	"github.com/tenure-project/tenure/providers/internal/awsapi"
 )
 
-// Describe implements providers.Provider. It has no offerings: a group chooses what it launches.
+// Describe implements providers.Provider. Only a pool that launches has offerings.
 func (p *provider) Describe(ctx context.Context, pool providers.Pool, nodes []providers.Node) (providers.Description, error) {
 	warnings, instances, err := p.inventory.Warnings(ctx, nodes)
 	if err != nil {
@@ -33,6 +33,14 @@ func (p *provider) Describe(ctx context.Context, pool providers.Pool, nodes []pr
 	if err != nil {
 		return providers.Description{}, err
 	}
+	var description providers.Description
+	if pool.GrowSelector != "" {
+		var offered []group
+		if description, offered, err = p.offer(ctx, pool, nodes, instances); err != nil {
+			return providers.Description{}, err
+		}
+		groups = append(groups, slices.DeleteFunc(offered, func(g group) bool { return slices.Contains(names, g.name()) })...)
+	}
 	for _, group := range groups {
 		for _, warning := range slices.Concat(p.warningsFor(group), p.unreadable(ctx, group)) {
 			warnings = append(warnings, fmt.Sprintf("group %s %s", group.name(), warning))
@@ -47,7 +55,8 @@ func (p *provider) Describe(ctx context.Context, pool providers.Pool, nodes []pr
 				aws.ToString(managed.NodegroupName), p.session.Cluster))
 		}
 	}
-	return providers.Description{Warnings: append(warnings, p.unknownHooks(ctx, pool, groups)...)}, nil
+	description.Warnings = slices.Concat(description.Warnings, warnings, p.unknownHooks(ctx, pool, groups))
+	return description, nil
 }
 
 // unreadable names what Tenure's role may not read of a group. Tenure works on without it, but less well.
@@ -75,7 +84,7 @@ func (p *provider) warningsFor(g group) []string {
 	warnIf(g.isFull(), "is at its maximum size, so no replacement can be launched first: raise the maximum, or set replacement: PreferLaunchFirst")
 	warnIf(g.suspends("Launch"), "has its Launch process suspended, so nothing replaces a node: resume it")
 	warnIf(g.isWeighted(), weightedRemedy)
-	warnIf(aws.ToInt32(g.MaxInstanceLifetime) > 0, "has a maximum instance lifetime, by which AWS terminates nodes outside Tenure's budgets: clear it, or expire nodes sooner")
+	warnIf(aws.ToInt32(g.MaxInstanceLifetime) > 0, "has a maximum instance lifetime, so AWS terminates any node that Tenure has not replaced by then: clear it, and give the pool a maxAge")
 	for _, member := range g.Instances {
 		warnIf(member.LifecycleState == types.LifecycleStateTerminatingRetained, fmt.Sprintf(
 			"retains %[1]s after an abandoned lifecycle hook, so its retirement cannot end: when you are done with it, run "+

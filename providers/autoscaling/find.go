@@ -25,12 +25,9 @@ const (
 	clockSkew = time.Minute
 )
 
-// Find implements providers.Provider. It claims a new member of Like's group for the token.
+// Find implements providers.Provider. It claims a new member of the launch's group for the token.
 func (p *provider) Find(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
-	if request.Like == nil {
-		return providers.Instance{}, fmt.Errorf("the launch names no node to be like: %w", providers.ErrNotFound)
-	}
-	name, err := p.groupName(ctx, *request.Like)
+	name, err := p.groupFor(ctx, request)
 	if err != nil {
 		return providers.Instance{}, err
 	}
@@ -49,7 +46,7 @@ func (p *provider) Find(ctx context.Context, request providers.LaunchRequest) (p
 		return p.claim(ctx, request.Token, found[0])
 	}
 	if name == "" {
-		return providers.Instance{}, fmt.Errorf("%s is in no group: %w", request.Like.ProviderID, providers.ErrNotFound)
+		return providers.Instance{}, fmt.Errorf("the launch names no group, and no node that is in one: %w", providers.ErrNotFound)
 	}
 	group, err := p.ownGroup(ctx, name)
 	if err != nil {
@@ -59,12 +56,16 @@ func (p *provider) Find(ctx context.Context, request providers.LaunchRequest) (p
 }
 
 func (p *provider) findNewMember(ctx context.Context, request providers.LaunchRequest, g group) (providers.Instance, error) {
-	_, likeID, err := awsapi.ParseProviderID(request.Like.ProviderID)
-	if err != nil {
-		return providers.Instance{}, err
+	var likeID string
+	if request.Like != nil {
+		_, id, err := awsapi.ParseProviderID(request.Like.ProviderID)
+		if err != nil {
+			return providers.Instance{}, err
+		}
+		likeID = id
 	}
 	serving := g.serving()
-	described, err := p.session.ByID(ctx, sets.List(sets.New(serving...).Insert(likeID))...)
+	described, err := p.session.ByID(ctx, sets.List(sets.New(serving...).Insert(likeID).Delete(""))...)
 	if err != nil {
 		return providers.Instance{}, err
 	}
@@ -91,9 +92,21 @@ func (p *provider) findNewMember(ctx context.Context, request providers.LaunchRe
 	}
 	raised, _ := p.raises.Get(request.Token)
 	if filled < int(g.desired()) || (g.desired() < raised.desired && time.Since(raised.at) < groupConsistencyDelay) {
-		return providers.Instance{}, nil
+		return p.stillToCome(ctx, request, g)
 	}
 	return providers.Instance{}, fmt.Errorf("group %s has all its members, and no new one is unclaimed: %w", g.name(), providers.ErrNotFound)
+}
+
+// stillToCome tells a pool that chose the group if that cannot get an instance, so that the pods need not wait for it.
+func (p *provider) stillToCome(ctx context.Context, request providers.LaunchRequest, g group) (instance providers.Instance, err error) {
+	if request.Like != nil {
+		return instance, nil
+	}
+	why, err := p.whyShort(ctx, g, request.RequestedAt)
+	if why != "" {
+		instance.Refusals = []providers.Refusal{{Group: g.name(), Warning: why}}
+	}
+	return instance, err
 }
 
 // horizon says what a new member is: launched no earlier than since, and not seen

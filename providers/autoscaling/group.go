@@ -76,6 +76,11 @@ func (g group) serving() []string {
 	return ids
 }
 
+// isSettled reports whether the group is done with starting the member, and nobody has asked that it be kept.
+func isSettled(member types.Instance) bool {
+	return member.LifecycleState == types.LifecycleStateInService && !aws.ToBool(member.ProtectedFromScaleIn)
+}
+
 func isLeaving(member types.Instance) bool {
 	return strings.HasPrefix(string(member.LifecycleState), "Terminat")
 }
@@ -99,14 +104,29 @@ func (g group) minimum() int {
 
 // groups describes those of the named groups that exist, in the order of their names.
 func (p *provider) groups(ctx context.Context, names ...string) ([]group, error) {
+	var inputs []*autoscaling.DescribeAutoScalingGroupsInput
+	for chunk := range slices.Chunk(sets.List(sets.New(names...).Delete("")), maxGroupNames) {
+		inputs = append(inputs, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: chunk})
+	}
+	return p.describeGroups(ctx, inputs...)
+}
+
+// clusterGroups describes the groups that are the cluster's, but for those that are being deleted.
+func (p *provider) clusterGroups(ctx context.Context) ([]group, error) {
+	tagged, err := p.describeGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{
+		Filters: []types.Filter{{Name: aws.String("tag:" + p.session.ClusterTag()), Values: []string{awsapi.Owned}}},
+	})
+	return slices.DeleteFunc(tagged, func(g group) bool { return !p.owns(g) || aws.ToString(g.Status) != "" }), err
+}
+
+func (p *provider) describeGroups(ctx context.Context, inputs ...*autoscaling.DescribeAutoScalingGroupsInput) ([]group, error) {
 	clients, err := p.session.Clients(ctx)
 	if err != nil {
 		return nil, err
 	}
-	names = sets.List(sets.New(names...).Delete(""))
 	var all []group
-	for chunk := range slices.Chunk(names, maxGroupNames) {
-		paginator := autoscaling.NewDescribeAutoScalingGroupsPaginator(clients.AutoScaling, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: chunk})
+	for _, input := range inputs {
+		paginator := autoscaling.NewDescribeAutoScalingGroupsPaginator(clients.AutoScaling, input)
 		found, err := awsapi.Pages(ctx, paginator, func(page *autoscaling.DescribeAutoScalingGroupsOutput) []types.AutoScalingGroup {
 			return page.AutoScalingGroups
 		})
@@ -142,6 +162,9 @@ func (p *provider) noteMembers(g group) {
 	for _, id := range serving {
 		seen, _ := p.firstSeen.Get(id)
 		p.firstSeen.Set(id, cmp.Or(seen, now))
+	}
+	if len(serving) >= int(g.desired()) {
+		p.wholeAt.Set(g.name(), now)
 	}
 	if !g.hasWarmPool() {
 		return

@@ -24,28 +24,47 @@ type raise struct {
 	desired int32
 }
 
-// Launch implements providers.Provider. It raises the size of Like's group by one.
+// Launch implements providers.Provider. It raises the size of the chosen group, or of Like's, by one.
 func (p *provider) Launch(ctx context.Context, request providers.LaunchRequest) (providers.Instance, error) {
-	if request.Like == nil {
-		return providers.Instance{}, fmt.Errorf("%w: a group launches only more of its own kind", providers.ErrUnsupported)
+	name, err := p.groupFor(ctx, request)
+	switch {
+	case err != nil:
+	case name == "" && request.Like == nil:
+		err = fmt.Errorf("%w: a group launches only more of its own kind", providers.ErrUnsupported)
+	case name == "":
+		err = awsapi.Misconfigured("%s is in no Auto Scaling group: keep it out of the pool's nodeSelector", request.Like.ProviderID)
+	default:
+		if err = p.raise(ctx, request, name); request.Like == nil && errors.Is(err, providers.ErrMisconfigured) {
+			// ErrMisconfigured would stop the pool's other groups too.
+			return providers.Instance{Refusals: []providers.Refusal{{Group: name, Warning: err.Error()}}}, fmt.Errorf("%w: %s", providers.ErrNoCapacity, err.Error())
+		}
 	}
-	name, err := p.groupName(ctx, *request.Like)
-	if err != nil {
-		return providers.Instance{}, err
+	return providers.Instance{}, err
+}
+
+// groupFor names the group that a launch raises. It is empty if there is none.
+func (p *provider) groupFor(ctx context.Context, request providers.LaunchRequest) (string, error) {
+	switch {
+	case request.Like != nil:
+		return p.groupName(ctx, *request.Like)
+	case len(request.Choices) > 0:
+		return request.Choices[0].Group, nil
+	default:
+		return "", nil
 	}
-	if name == "" {
-		return providers.Instance{}, awsapi.Misconfigured("%s is in no Auto Scaling group: keep it out of the pool's nodeSelector", request.Like.ProviderID)
-	}
+}
+
+func (p *provider) raise(ctx context.Context, request providers.LaunchRequest, name string) error {
 	clients, err := p.session.Clients(ctx)
 	if err != nil {
-		return providers.Instance{}, err
+		return err
 	}
 	defer p.lock(name)()
 	group, err := p.ownGroup(ctx, name)
 	if err == nil {
 		err = p.checkGrowth(ctx, group)
 	}
-	if err == nil {
+	if err == nil && request.Like != nil {
 		err = p.checkNotWarm(ctx, group, *request.Like)
 	}
 	if err == nil {
@@ -53,15 +72,15 @@ func (p *provider) Launch(ctx context.Context, request providers.LaunchRequest) 
 		group, err = p.ownGroup(ctx, name)
 	}
 	if errors.Is(err, providers.ErrNotFound) {
-		return providers.Instance{}, fmt.Errorf("%w: group %s has been deleted", providers.ErrNoCapacity, name)
+		return fmt.Errorf("%w: group %s has been deleted", providers.ErrNoCapacity, name)
 	} else if err != nil {
-		return providers.Instance{}, err
+		return err
 	}
 	if p.isStale(group) {
-		return providers.Instance{}, fmt.Errorf("%w: group %s does not show the last change of its size yet", providers.ErrThrottled, name)
+		return fmt.Errorf("%w: group %s does not show the last change of its size yet", providers.ErrThrottled, name)
 	}
 	if group.isFull() {
-		return providers.Instance{}, fmt.Errorf("%w: group %s is at its maximum size of %d", providers.ErrNoCapacity, name, aws.ToInt32(group.MaxSize))
+		return fmt.Errorf("%w: group %s is at its maximum size of %d", providers.ErrNoCapacity, name, aws.ToInt32(group.MaxSize))
 	}
 
 	// Not even a throttle is retried: by then the size that was read is stale.
@@ -70,13 +89,13 @@ func (p *provider) Launch(ctx context.Context, request providers.LaunchRequest) 
 		func(o *autoscaling.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 })
 	if err = awsapi.Explain(err); awsapi.Code(err) == "ValidationError" {
 		// The maximum has just been lowered, or the group deleted.
-		return providers.Instance{}, fmt.Errorf("%w: %w", providers.ErrNoCapacity, err)
+		return fmt.Errorf("%w: %w", providers.ErrNoCapacity, err)
 	}
 	if !awsapi.Refused(err) {
 		p.raises.Set(request.Token, raise{at: time.Now(), desired: group.desired() + 1})
 		p.raisedTo.Set(name, group.desired()+1)
 	}
-	return providers.Instance{}, err
+	return err
 }
 
 // isStale reports whether the group may have been read as it was before Tenure's own
@@ -108,28 +127,50 @@ func (p *provider) checkNotWarm(ctx context.Context, g group, like providers.Nod
 
 // checkGrowth refuses a raise that would not bring one more instance.
 func (p *provider) checkGrowth(ctx context.Context, g group) error {
-	switch {
-	case g.suspends("Launch"):
-		return awsapi.Misconfigured("group %s has its Launch process suspended: resume it", g.name())
-	case g.isWeighted():
-		return awsapi.Misconfigured("group %s %s", g.name(), weightedRemedy)
+	if err := g.checkRaisable(); err != nil {
+		return err
 	}
 	if why, err := p.whyBusy(ctx, g); err != nil {
 		return err
 	} else if why != "" {
 		return fmt.Errorf("%w: %s", providers.ErrNoCapacity, why)
 	}
-	if len(g.serving()) >= int(g.desired()) {
-		return nil
-	}
 	// A size cannot be taken back without AWS picking a victim, so each try at a
 	// group that cannot launch would leave it one larger.
+	why, err := p.whyShort(ctx, g, time.Time{})
+	if why != "" {
+		return fmt.Errorf("%w: %s", providers.ErrNoCapacity, why)
+	}
+	return err
+}
+
+// checkRaisable refuses a group whose settings keep one more in size from being one more instance.
+func (g group) checkRaisable() error {
+	switch {
+	case g.suspends("Launch"):
+		return awsapi.Misconfigured("group %s has its Launch process suspended: resume it", g.name())
+	case g.isWeighted():
+		return awsapi.Misconfigured("group %s %s", g.name(), weightedRemedy)
+	default:
+		return nil
+	}
+}
+
+// whyShort says why the group lacks members, if its last try to launch one has failed, and began no earlier than since.
+func (p *provider) whyShort(ctx context.Context, g group, since time.Time) (string, error) {
+	if len(g.serving()) >= int(g.desired()) {
+		return "", nil
+	}
 	activities, err := p.activities(ctx, g, 1)
 	if err != nil || len(activities) == 0 {
-		return err
+		return "", err
 	}
-	if last := activities[0]; last.StatusCode == types.ScalingActivityStatusCodeFailed || last.StatusCode == types.ScalingActivityStatusCodeCancelled {
-		return fmt.Errorf("%w: group %s cannot reach its present size: %s", providers.ErrNoCapacity, g.name(), aws.ToString(last.StatusMessage))
+	last := activities[0]
+	// A group takes some seconds to act on a raise, and until then its last activity may be a failure that is long over.
+	wholeAt, _ := p.wholeAt.Get(g.name())
+	over := last.StartTime != nil && (last.StartTime.Before(since.Truncate(time.Second)) || last.StartTime.Before(wholeAt.Truncate(time.Second)))
+	if over || last.StatusCode != types.ScalingActivityStatusCodeFailed && last.StatusCode != types.ScalingActivityStatusCodeCancelled {
+		return "", nil
 	}
-	return nil
+	return fmt.Sprintf("group %s cannot reach its present size: %s", g.name(), aws.ToString(last.StatusMessage)), nil
 }

@@ -43,7 +43,7 @@ func TestOnMoto(t *testing.T) {
 			}
 		})
 	})
-	for _, story := range slices.Concat(stories, lifecycleStories) {
+	for _, story := range slices.Concat(stories, lifecycleStories, growthStories) {
 		t.Run(story.name, func(t *testing.T) {
 			t.Parallel() // Most of a story's time goes in waiting for the next second.
 			story.run(t, newWorld(t, moto))

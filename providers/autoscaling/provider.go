@@ -1,4 +1,4 @@
-// Package autoscaling repairs and retires the nodes of EC2 Auto Scaling groups
+// Package autoscaling adds, repairs and retires the nodes of EC2 Auto Scaling groups
 // and of EKS managed node groups.
 package autoscaling
 
@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/providers/ec2"
 	"github.com/tenure-project/tenure/providers/internal/awsapi"
 )
 
@@ -38,6 +39,16 @@ type provider struct {
 	firstSeen awsapi.Memo[time.Time]
 	// lastServing is, by group, the members that it had when it was last read.
 	lastServing awsapi.Memo[[]string]
+	// wholeAt is, by group, when it was last read with all the members that its size asks for.
+	wholeAt awsapi.Memo[time.Time]
+
+	// These are for the pools that launch.
+	forCatalog ec2.Options
+	catalog    awsapi.Cached[catalog]
+	templates  awsapi.Memo[template]            // by group
+	samples    awsapi.Memo[map[string]sample]   // by pool, group and template, and then by providerID
+	standings  awsapi.Memo[map[string]standing] // by pool, and then by group
+
 	// These save calls, since Instances may be asked every few seconds.
 	busy     sync.Map                           // a *awsapi.Cached[string], by group
 	hooks    awsapi.Memo[[]types.LifecycleHook] // by group
@@ -61,6 +72,11 @@ func New(options Options) providers.Provider {
 		inventory:    awsapi.NewInventory(session),
 		firstSeen:    awsapi.NewMemo[time.Time](time.Hour),
 		lastServing:  awsapi.NewMemo[[]string](time.Hour),
+		wholeAt:      awsapi.NewMemo[time.Time](time.Hour),
+		forCatalog:   ec2.Options{AWS: options.AWS, Logger: options.Logger, Fence: options.Fence},
+		templates:    awsapi.NewMemo[template](time.Minute),
+		samples:      awsapi.NewMemo[map[string]sample](sampleMaxAge),
+		standings:    awsapi.NewMemo[map[string]standing](time.Hour),
 		hooks:        awsapi.NewMemo[[]types.LifecycleHook](time.Minute),
 		released:     awsapi.NewMemo[time.Time](longestHook),
 		raises:       awsapi.NewMemo[raise](time.Hour),
@@ -81,7 +97,7 @@ func (p *provider) lock(group string) (unlock func()) {
 // Capabilities implements providers.Provider.
 func (*provider) Capabilities() providers.Capabilities {
 	return providers.Capabilities{
-		LaunchLike: true, Reboot: true, Refills: true,
+		LaunchLike: true, Grows: true, Reboot: true, Refills: true,
 		Shield: map[string]string{"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"},
 	}
 }

@@ -140,25 +140,25 @@ func decodeResources(encoded map[string]string) (corev1.ResourceList, error) {
 func encodeCapabilities(c providers.Capabilities) *pb.GetCapabilitiesResponse {
 	return &pb.GetCapabilitiesResponse{
 		Launch: c.Launch, LaunchLike: c.LaunchLike, RepeatableLaunch: c.RepeatableLaunch,
-		Reboot: c.Reboot, Keep: c.Keep, Refills: c.Refills, Shield: c.Shield,
+		Reboot: c.Reboot, Keep: c.Keep, Refills: c.Refills, Grows: c.Grows, Shield: c.Shield,
 	}
 }
 
 func decodeCapabilities(c *pb.GetCapabilitiesResponse) providers.Capabilities {
 	return providers.Capabilities{
 		Launch: c.GetLaunch(), LaunchLike: c.GetLaunchLike(), RepeatableLaunch: c.GetRepeatableLaunch(),
-		Reboot: c.GetReboot(), Keep: c.GetKeep(), Refills: c.GetRefills(), Shield: c.GetShield(),
+		Reboot: c.GetReboot(), Keep: c.GetKeep(), Refills: c.GetRefills(), Grows: c.GetGrows(), Shield: c.GetShield(),
 	}
 }
 
 func encodePool(p providers.Pool) *pb.Pool {
-	return &pb.Pool{Name: p.Name, Config: p.Config, Expires: p.Expires, Drifts: p.Drifts, Consolidates: p.Consolidates}
+	return &pb.Pool{Name: p.Name, Config: p.Config, Expires: p.Expires, Drifts: p.Drifts, Consolidates: p.Consolidates, GrowSelector: p.GrowSelector}
 }
 
 func decodePool(p *pb.Pool) providers.Pool {
 	return providers.Pool{
 		Name: p.GetName(), Config: p.GetConfig(),
-		Expires: p.GetExpires(), Drifts: p.GetDrifts(), Consolidates: p.GetConsolidates(),
+		Expires: p.GetExpires(), Drifts: p.GetDrifts(), Consolidates: p.GetConsolidates(), GrowSelector: p.GetGrowSelector(),
 	}
 }
 
@@ -186,19 +186,19 @@ func decodeNode(n *pb.Node) (providers.Node, error) {
 }
 
 func encodeChoice(c providers.Choice) *pb.Choice {
-	return &pb.Choice{InstanceType: c.InstanceType, Zone: c.Zone, CapacityType: c.CapacityType, Reservation: c.Reservation}
+	return &pb.Choice{InstanceType: c.InstanceType, Zone: c.Zone, CapacityType: c.CapacityType, Reservation: c.Reservation, Group: c.Group}
 }
 
 func decodeChoice(c *pb.Choice) providers.Choice {
-	return providers.Choice{InstanceType: c.GetInstanceType(), Zone: c.GetZone(), CapacityType: c.GetCapacityType(), Reservation: c.GetReservation()}
+	return providers.Choice{InstanceType: c.GetInstanceType(), Zone: c.GetZone(), CapacityType: c.GetCapacityType(), Reservation: c.GetReservation(), Group: c.GetGroup()}
 }
 
 func encodeRefusal(r providers.Refusal) *pb.Refusal {
-	return &pb.Refusal{InstanceTypes: r.InstanceTypes, Zone: r.Zone, CapacityType: r.CapacityType, Reservation: r.Reservation, Warning: validText(r.Warning)}
+	return &pb.Refusal{InstanceTypes: r.InstanceTypes, Zone: r.Zone, CapacityType: r.CapacityType, Reservation: r.Reservation, Group: r.Group, Warning: validText(r.Warning)}
 }
 
 func decodeRefusal(r *pb.Refusal) providers.Refusal {
-	return providers.Refusal{InstanceTypes: r.GetInstanceTypes(), Zone: r.GetZone(), CapacityType: r.GetCapacityType(), Reservation: r.GetReservation(), Warning: r.GetWarning()}
+	return providers.Refusal{InstanceTypes: r.GetInstanceTypes(), Zone: r.GetZone(), CapacityType: r.GetCapacityType(), Reservation: r.GetReservation(), Group: r.GetGroup(), Warning: r.GetWarning()}
 }
 
 func encodeOffering(o providers.Offering) *pb.Offering {
@@ -207,6 +207,8 @@ func encodeOffering(o providers.Offering) *pb.Offering {
 		Allocatable: encodeResources(o.Allocatable), Price: o.Price, Labels: o.Labels, ByRequest: o.ByRequest, LastResort: o.LastResort,
 		VolumeLimits: convertValues(o.VolumeLimits, func(n int) int64 { return int64(n) }),
 		Count:        int64(o.Count), Until: encodeTime(o.Until),
+		Taints: convertAll(o.Taints, encodeTaint),
+		Varies: convertValues(o.Varies, func(values []string) *pb.LabelValues { return &pb.LabelValues{Values: values} }),
 	}
 }
 
@@ -224,6 +226,7 @@ func decodeOffering(o *pb.Offering) (providers.Offering, error) {
 		Allocatable: allocatable, Price: o.GetPrice(), Labels: o.GetLabels(), ByRequest: o.GetByRequest(), LastResort: o.GetLastResort(),
 		VolumeLimits: convertValues(o.GetVolumeLimits(), func(n int64) int { return int(n) }),
 		Reservation:  choice.Reservation, Count: int(o.GetCount()), Until: decodeTime(o.GetUntil()),
+		Group: choice.Group, Taints: convertAll(o.GetTaints(), decodeTaint), Varies: convertValues(o.GetVaries(), (*pb.LabelValues).GetValues),
 	}, nil
 }
 

@@ -201,7 +201,7 @@ type NodeLikeness struct {
 // LaunchRecord is one attempt to launch an instance. The Tenure's UID is its client token.
 type LaunchRecord struct {
 	RequestedAt metav1.Time `json:"requestedAt"`
-	// Choices are the acceptable offerings, best first. They are dropped once the node is Ready.
+	// Choices are the acceptable offerings, best first. All but a group are dropped once the node is Ready.
 	Choices []Choice `json:"choices,omitempty"`
 	// Like is set instead of Choices for a node like another.
 	Like *NodeLikeness `json:"like,omitempty"`
@@ -247,6 +247,8 @@ type Choice struct {
 	CapacityType string `json:"capacityType,omitempty"`
 	// Reservation is the capacity reservation, for the capacity type reserved.
 	Reservation string `json:"reservation,omitempty"`
+	// Group is the group that is raised, which picks the type and the zone itself.
+	Group string `json:"group,omitempty"`
 }
 
 // RepairRecord is one repair and what came of it.

@@ -210,7 +210,7 @@ func (e *Engine) passOnNews() {
 	provider, nodes := e.pools.TakeNews(), e.lifecycle.TakeNews()
 	e.out.Transitions, e.out.Events = append(e.out.Transitions, nodes.Transitions...), append(e.out.Events, nodes.Events...)
 	e.out.Events = append(e.out.Events, e.steerer.TakeEvents()...)
-	if provider.Described {
+	if provider.Described || provider.RoomLost {
 		e.pending.Replan()
 	}
 	if provider.Refused {

@@ -39,6 +39,7 @@ func (e *Engine) reportPools() {
 			Nodes: len(e.fleet.In(p)), Blocked: e.fleet.ParkedIn(p),
 			Need: e.consolidation.Need(p), Load: e.consolidation.Load(p), PolicyFaults: e.policies.Faults(p.Name), LaunchFailing: e.newNodes.Failing(p),
 			RestartsDenied: e.view.Deployments.Denied(), SteeringDenied: e.view.SteeringDenied(),
+			Autoscaler: e.view.Deployments.Autoscaler(),
 		}
 		census.Unlabelled, census.MissingLabel = e.admission.Unlabelled(p)
 		for _, m := range e.fleet.Members {

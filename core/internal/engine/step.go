@@ -93,9 +93,9 @@ func (e *Engine) startDue(wanted func(*decision.Finding) bool) {
 }
 
 // forgoReplacement turns a roll into a removal if consolidation would only remove the replacement again.
-// A pool with spec.launch needs no such rule, since it launches only what pods need.
+// A pool that chooses its launches needs no such rule, since it launches only what pods need.
 func (e *Engine) forgoReplacement(m *fleet.Member, f *decision.Finding) {
-	if m.Pool.Launch != nil || !f.ReplacesInRoll() {
+	if !m.Pool.Copies() || !f.ReplacesInRoll() {
 		return
 	}
 	reason, can := e.consolidation.CanSpare(m, func(other *fleet.Member) bool {

@@ -82,11 +82,13 @@ type offline struct {
 	catalog   []providers.Offering
 }
 
-func (o offline) Describe(_ context.Context, pool providers.Pool, _ []providers.Node) (providers.Description, error) {
+func (o offline) Describe(_ context.Context, pool providers.Pool, nodes []providers.Node) (providers.Description, error) {
 	switch {
 	case o.simulated:
 		offerings, err := sim.Offerings(pool.Config)
 		return providers.Description{Offerings: offerings}, err
+	case o.Capabilities().Grows && pool.GrowSelector != "":
+		return describeGroups(pool, nodes, o.catalog), nil
 	case !o.Capabilities().Launch:
 		return providers.Description{}, nil
 	case o.catalog == nil:

@@ -16,30 +16,38 @@ import (
 
 func (o *offer) isReserved() bool { return o.Reservation != "" }
 
+// stockOf names the reservation or the group whose Count bounds the offering's launches. It is "" if none does.
+func stockOf(o *providers.Offering) string {
+	if o.Group != "" && o.Count > 0 {
+		return o.Group
+	}
+	return o.Reservation
+}
+
 // Reservations lists the reserved offerings that meet the requirements.
 func (p *Pool) Reservations() []providers.Offering { return p.reservations }
 
 // Count adds a launch that no model has counted to the pool's use of its limits and reservations.
 func (p *Pool) Count(offering providers.Offering) {
 	p.Used, p.Nodes = p.Used.Plus(view.ResourcesOf(offering.Allocatable)), p.Nodes+1
-	if offering.Reservation != "" {
-		p.Held[offering.Reservation]++
+	if id := stockOf(&offering); id != "" {
+		p.Held[id]++
 	}
 }
 
-// places is how many more of a reserved offer there is room for, beside a model's own launches.
+// places is how many more of a counted offer there is room for, beside a model's own launches.
 func (o *offer) places(launched map[string]int) int {
-	return o.Count - o.pool.Held[o.Reservation] - launched[o.Reservation]
+	return o.Count - o.pool.Held[stockOf(o.Offering)] - launched[stockOf(o.Offering)]
 }
 
-// hasPlace is false for a reserved option that the request cannot have one more of.
+// hasPlace is false for a counted option that the request cannot have one more of.
 func (p *placing) hasPlace(o *option) bool {
-	return !o.isReserved() || o.places(p.reserved) > 0 && (!p.voluntary || !o.pool.Brief[o.Reservation])
+	return stockOf(o.Offering) == "" || o.places(p.reserved) > 0 && (!p.voluntary || !o.pool.Brief[o.Reservation])
 }
 
-// takePlace counts a launch against its reservation, or with a sign of -1, takes it off.
+// takePlace counts a launch against its reservation or group, or with a sign of -1, takes it off.
 func (m *Model) takePlace(o *option, sign int) {
-	if id := o.Reservation; id != "" {
+	if id := stockOf(o.Offering); id != "" {
 		m.reserved[id] += sign
 		m.record(func() { m.reserved[id] -= sign })
 	}
@@ -89,8 +97,11 @@ func (p *placing) launchReservedOnly(waiting []*mover) []*mover {
 	})
 }
 
-// whyFull gives the remedies for a pod that only a full reservation would suit.
+// whyFull gives the remedies for a pod that only a full reservation or group would suit.
 func whyFull(o *option, mv *mover) string {
+	if o.Group != "" {
+		return fmt.Sprintf("group %s is at its maximum size of %d: raise that", o.Group, o.Count)
+	}
 	why := fmt.Sprintf("capacity reservation %s is full: enlarge it, or let the pool and the pod use on-demand", o.Reservation)
 	if mv.source != nil && mv.source.labels[providers.LabelReservation] == o.Reservation {
 		why += ", or give the pool replacement: PreferLaunchFirst, so that the old node gives up its place first"

@@ -21,7 +21,7 @@ type catalogue struct {
 	options []*option
 	sets    map[string]*optionSet
 	// These are set if some option is of that kind.
-	hasLastResort, hasReserved, hasScarce bool
+	hasLastResort, hasReserved, hasScarce, hasCounted bool
 }
 
 // option is an offer, with the pods that would come with its node.
@@ -103,6 +103,7 @@ func (m *Model) newCatalogue(pools []*Pool, prefer *Pool) *catalogue {
 	for at, o := range c.options {
 		o.at, c.hasLastResort = at, c.hasLastResort || o.lastResort
 		c.hasReserved, c.hasScarce = c.hasReserved || o.isReserved(), c.hasScarce || o.scarce
+		c.hasCounted = c.hasCounted || stockOf(o.Offering) != ""
 	}
 	m.work += len(c.options)
 	return c
@@ -214,7 +215,9 @@ func (p *placing) optionsFor(c *class) *optionSet {
 	for _, l := range c.nodePreferences {
 		narrow(l.predicate)
 	}
-	if slices.ContainsFunc(p.catalogue.pools, func(pool *Pool) bool { return softTaints(c.rules.Spec.Tolerations, pool.launch.Taints) > 0 }) {
+	if slices.ContainsFunc(p.catalogue.pools, func(pool *Pool) bool {
+		return len(pool.byGroup) > 0 || softTaints(c.rules.Spec.Tolerations, pool.launch.Taints) > 0
+	}) {
 		narrow(p.predicates.forSoftTaints(c.rules))
 	}
 	if ordinary := p.ordinaryOf(predicates, c); ordinary != nil && (p.voluntary || p.firstIn(ordinary, c) != nil) {

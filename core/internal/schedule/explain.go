@@ -48,13 +48,13 @@ func (p *placing) whyNotIn(pool *Pool, mv *mover) unschedulable {
 	if pool.Empty() {
 		return unschedulable{NoFit, "no offering meets the pool's requirements"}
 	}
-	if taint := untoleratedTaint(c.rules.Spec.Tolerations, pool.offers[0].taints); taint != nil {
-		return unschedulable{NoFit, "it does not tolerate the taint " + taint.ToString()}
+	if !slices.ContainsFunc(pool.offers, func(o *offer) bool { return untoleratedTaint(c.rules.Spec.Tolerations, o.taints) == nil }) {
+		return unschedulable{NoFit, "it does not tolerate the taint " + untoleratedTaint(c.rules.Spec.Tolerations, pool.offers[0].taints).ToString()}
 	}
 	predicates := p.launchPredicates(c)
 	for i, t := range predicates {
 		if len(ofPool(p.catalogue.setOf(predicates[:i+1], nil))) == 0 {
-			return unschedulable{NoFit, "no offering matches " + t.about}
+			return unschedulable{NoFit, cmp.Or(leftToChance(pool, c), "no offering matches "+t.about)}
 		}
 	}
 	set := p.allFor(c)
@@ -81,7 +81,7 @@ func (p *placing) whyNotIn(pool *Pool, mv *mover) unschedulable {
 	first := p.openLaunch(options[slices.IndexFunc(options, func(o *option) bool { return o.holds(c) })])
 	for _, r := range c.required {
 		if !r.allows(first) {
-			return unschedulable{NoFit, fmt.Sprintf("no new node would satisfy the %s over %s", r.kind, r.key)}
+			return unschedulable{NoFit, cmp.Or(leftToChance(pool, c), fmt.Sprintf("no new node would satisfy the %s over %s", r.kind, r.key))}
 		}
 	}
 	return unschedulable{NoFit, "no new node would satisfy its constraints"}

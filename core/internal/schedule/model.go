@@ -15,7 +15,7 @@ type Model struct {
 	capacity capacityIndex
 	movers   map[*view.Pod]*mover
 	used     map[*Pool]usage
-	// reserved counts its launches in each capacity reservation.
+	// reserved counts its launches in each capacity reservation, and each group.
 	reserved map[string]int
 	// journal holds the inverse of each change.
 	journal []entry
@@ -127,7 +127,7 @@ func (m *Model) describe(r *room, node *view.Node) {
 
 func (m *Model) arrive(a Arriving) *room {
 	r := &room{
-		name: a.Name, node: a.Node, traits: traits{labels: a.Labels, taints: a.Taints},
+		name: a.Name, node: a.Node, traits: traits{labels: a.Labels, taints: a.Taints, varies: a.Varies},
 		allocatable: a.Allocatable, free: a.Allocatable, volumeLimits: a.VolumeLimits,
 	}
 	if a.Node != nil {

@@ -19,7 +19,7 @@ func (p *placing) pack(assignments []*assignment) bool {
 			left = append(left, t)
 		}
 	}
-	if p.catalogue.hasReserved {
+	if p.catalogue.hasCounted {
 		// The bins of one rank take places that a later rank may be offered too. They are counted for good only once they are launched.
 		defer p.Rewind(p.Checkpoint())
 	}
@@ -128,8 +128,9 @@ func (t *packInput) addOptions(p *placing) {
 	}
 	placesAt := map[string]int{}
 	for _, o := range t.options {
-		if _, known := placesAt[o.Reservation]; o.isReserved() && !known {
-			placesAt[o.Reservation], t.Limits = len(t.Limits), append(t.Limits, int64(o.places(p.reserved)))
+		id := stockOf(o.Offering)
+		if _, known := placesAt[id]; id != "" && !known {
+			placesAt[id], t.Limits = len(t.Limits), append(t.Limits, int64(o.places(p.reserved)))
 		}
 	}
 	t.Options = make([]pack.Option, len(t.options))
@@ -148,8 +149,8 @@ func (t *packInput) addOptions(p *placing) {
 		for l, limit := range o.pool.limits {
 			option.LimitUse[firstLimit[o.pool]+l] = o.usage().of(limit.name)
 		}
-		if o.isReserved() {
-			option.LimitUse[placesAt[o.Reservation]] = 1
+		if id := stockOf(o.Offering); id != "" {
+			option.LimitUse[placesAt[id]] = 1
 		}
 		t.Options[i] = option
 	}

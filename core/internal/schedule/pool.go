@@ -21,6 +21,7 @@ type Pool struct {
 	Used  view.Resources
 	Nodes int
 	// Held counts the places that are taken in each capacity reservation, by any pool. Pools share the one map.
+	// In a pool of groups, it counts their members.
 	Held map[string]int
 	// Brief holds the reservations that end too soon to be worth a Move.
 	Brief map[string]bool
@@ -39,6 +40,8 @@ type Pool struct {
 	// offers meet the requirements, cheapest first.
 	offers   []*offer
 	byChoice map[providers.Choice]*providers.Offering
+	// byGroup has the offerings that are groups. If there are any, the rest only give prices.
+	byGroup map[string]*providers.Offering
 	// anyZone has the cheapest of each type and capacity type.
 	anyZone map[providers.Choice]*providers.Offering
 	// results caches, by a predicate's id, whether each offer passes it.
@@ -75,13 +78,16 @@ func (ps Prices) NewPool(name string, launch *v1alpha1.LaunchSpec, offerings []p
 	p := &Pool{
 		Name: name, prices: ps, Held: map[string]int{}, results: map[string][]bool{},
 		byChoice: map[providers.Choice]*providers.Offering{}, anyZone: map[providers.Choice]*providers.Offering{},
+		byGroup: map[string]*providers.Offering{},
 	}
 	if launch != nil {
 		p.setLaunch(*launch)
 	}
 	sorted := make([]*providers.Offering, len(offerings))
 	for i := range offerings {
-		sorted[i] = &offerings[i]
+		if sorted[i] = &offerings[i]; offerings[i].Group != "" {
+			p.byGroup[offerings[i].Group] = sorted[i]
+		}
 	}
 	slices.SortStableFunc(sorted, func(a, b *providers.Offering) int {
 		return cmp.Or(cmp.Compare(a.Price, b.Price), cmp.Compare(a.InstanceType, b.InstanceType), cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.CapacityType, b.CapacityType),
@@ -93,11 +99,12 @@ func (ps Prices) NewPool(name string, launch *v1alpha1.LaunchSpec, offerings []p
 		if choice.Zone, choice.Reservation = "", ""; p.anyZone[choice] == nil {
 			p.anyZone[choice] = offering
 		}
-		if launch == nil || offering.ByRequest && !namesCapacityType(p.launch.Requirements) {
+		if launch == nil || len(p.byGroup) > 0 && offering.Group == "" || offering.ByRequest && !namesCapacityType(p.launch.Requirements) {
 			continue
 		}
-		if labels := p.labelsOf(offering); p.requirements.unmet(labels) < 0 {
-			p.add(offering, traits{labels: labels, taints: launch.Taints, scarce: offering.LastResort && offering.Reservation != ""}, view.ResourcesOf(offering.Allocatable))
+		t := traits{labels: p.labelsOf(offering), taints: p.TaintsOf(*offering), varies: offering.Varies, scarce: offering.LastResort && offering.Reservation != ""}
+		if p.allows(offering, t) {
+			p.add(offering, t, view.ResourcesOf(offering.Allocatable))
 		}
 	}
 	// A pool that has no other offerings was meant to launch these.
@@ -147,7 +154,9 @@ func withHostname(labels map[string]string, hostname string) map[string]string {
 func (p *Pool) labelsOf(offering *providers.Offering) map[string]string {
 	labels := withHostname(offering.Labels, unnamed)
 	maps.Copy(labels, p.launch.Labels)
-	labels[v1alpha1.LabelPool] = p.Name
+	if offering.Group == "" {
+		labels[v1alpha1.LabelPool] = p.Name
+	}
 	return labels
 }
 
@@ -165,7 +174,7 @@ func (p *Pool) Choices() []providers.Choice {
 
 // Offering finds one by name, whether or not it meets the requirements.
 func (p *Pool) Offering(choice providers.Choice) (providers.Offering, bool) {
-	if offering := p.byChoice[choice]; offering != nil {
+	if offering := cmp.Or(p.byGroup[choice.Group], p.byChoice[choice]); offering != nil {
 		return *offering, true
 	}
 	return providers.Offering{}, false

@@ -29,6 +29,8 @@ type Arriving struct {
 	Taints       []corev1.Taint
 	Allocatable  view.Resources
 	VolumeLimits map[string]int
+	// Varies has the labels that its group has yet to pick.
+	Varies map[string][]string
 	// Node is set once it has registered. The Arriving then stands in for that node, with the pods bound there.
 	Node *view.Node
 }

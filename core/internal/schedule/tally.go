@@ -159,7 +159,7 @@ func (r *rule) allows(in *room) bool { return r.excess(in, r.self) <= 0 }
 func (r *rule) excess(in *room, joining int32) int32 {
 	d := r.domainOf(in)
 	switch {
-	case d == nowhere && r.kind == podAntiAffinity:
+	case d == nowhere && r.kind == podAntiAffinity && in.varies[r.key] == nil:
 		return 0
 	case d == nowhere:
 		return 1

@@ -20,6 +20,8 @@ type traits struct {
 	nodeName string
 	labels   map[string]string
 	taints   []corev1.Taint
+	// varies has the labels that a group has yet to pick, with their possible values.
+	varies map[string][]string
 	// initialized is set for a node that has all the labels that it will get.
 	initialized bool
 	// lastResort is set for an offering that is kept for the pods that need it.
@@ -66,7 +68,8 @@ type predicateCache struct {
 func (ps *predicateCache) get(id, about string, build func() func(traits) bool) *predicate {
 	t := ps.byID[id]
 	if t == nil {
-		t = &predicate{id: id, number: len(ps.byID), about: about, passes: build()}
+		number, test := len(ps.byID), build()
+		t = &predicate{id: id, number: number, about: about, passes: func(t traits) bool { return t.always(test) }}
 		ps.byID[id] = t
 	}
 	return t

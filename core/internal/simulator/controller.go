@@ -246,6 +246,10 @@ func (c *controller) do(action call.Call, caller *apiserver.Caller, fate scenari
 	}
 	c.recorder.Reach("call " + caller.Call)
 	if c.options.Trace != nil {
+		action.Nodes = slices.Clone(action.Nodes)
+		for i := range action.Nodes {
+			action.Nodes[i].Allocatable = nil // It is bulky, and never the engine's choice.
+		}
 		arguments, _ := json.Marshal(action) // The API's own types always encode.
 		c.trace("%s %s %s %v\t%s", action.Kind, action.Subject, fate, result.Err, arguments)
 	}
@@ -313,7 +317,7 @@ func (c *controller) conclude() []report.Entry {
 		unfinished = append(unfinished, entry)
 	}
 	if c.options.ExpectRest && !c.cutShort() {
-		c.checker.AtRest(promise.Ending{Controller: c.number, Excuses: excuses, Offerings: c.market.offerings})
+		c.checker.AtRest(promise.Ending{Controller: c.number, Excuses: excuses, Offerings: c.launchable})
 	}
 	why := map[string]string{}
 	for _, pod := range decided.Unschedulable {
@@ -325,4 +329,12 @@ func (c *controller) conclude() []report.Entry {
 		}
 	}
 	return unfinished
+}
+
+// launchable lists what a pool's provider could launch now.
+func (c *controller) launchable(pool string) []providers.Offering {
+	if offerings, grouped := c.cluster.Raisable(pool); grouped {
+		return offerings
+	}
+	return c.market.offerings(pool)
 }

@@ -79,19 +79,21 @@ func newMarket(s *scenario.Scenario, versions []scenario.PoolVersion, catalog []
 	}
 	for _, version := range versions {
 		pool, offerings := version.Pool, foreign
+		// A group launches only more of what it has.
+		chooses := pool.Spec.Launch != nil && pool.Spec.Provider != scenario.Autoscaling
 		if pool.Spec.Provider == simProvider {
 			offerings, _ = sim.Offerings(configOf(pool)) // It has been checked.
 		}
 		if !slices.Contains(m.providers, pool.Spec.Provider) {
 			m.providers = append(m.providers, pool.Spec.Provider)
 		}
-		if m.byPool[pool.Name] == nil && pool.Spec.Provider != simProvider && pool.Spec.Launch != nil && len(catalog) == 0 {
+		if m.byPool[pool.Name] == nil && pool.Spec.Provider != simProvider && chooses && len(catalog) == 0 {
 			m.warnings = append(m.warnings, fmt.Sprintf("pool %s launches made-up instance types: give --catalog for those of %s", pool.Name, pool.Spec.Provider))
 		}
 		if m.add(pool.Name, offerings); m.terms[pool.Name] == nil {
 			m.FollowPool(pool)
 		}
-		if pool.Spec.Launch == nil {
+		if !chooses {
 			continue
 		}
 		launchable := schedule.NewPool(pool.Name, pool.Spec.Launch, offerings)

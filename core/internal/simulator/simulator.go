@@ -215,10 +215,13 @@ func (s *simulation) notice(change apiserver.Change) {
 func (s *simulation) noticeMachine(machine sim.Machine) {
 	s.recorder.NoticeMachine(machine)
 	if s.cluster.InGroup(machine.ID) {
-		// The checker expects Tenure to terminate a pool's machine that has no Node. In a group that is the group's job, so hide the pool.
+		// The checker expects Tenure to terminate a pool's machine that has no Node. A group's machines have rules of their own, so hide the pool.
 		machine.Pool = ""
 	}
 	s.checker.NoticeMachine(machine)
+	if pool := s.cluster.LaunchedByGroupOf(machine.ID); pool != "" {
+		s.checker.NoticeMember(machine.ID, pool, func() bool { return s.cluster.Collectable(machine.ID) })
+	}
 	s.checkHosts()
 }
 

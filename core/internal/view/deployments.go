@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/internal/nodelabels"
 )
 
 // Deployment is what Tenure needs to know to restart a Deployment's rollout.
@@ -90,6 +91,16 @@ type deploymentIndex struct {
 	byKey    map[Key]*Deployment
 	refusals map[Key]Refusal
 	denied   string
+	// autoscaler is cluster-autoscaler's, while that has replicas.
+	autoscaler *Deployment
+}
+
+// Autoscaler names cluster-autoscaler's Deployment, if that runs.
+func (x deploymentIndex) Autoscaler() string {
+	if d := x.autoscaler; d != nil && x.byKey[d.Key] == d {
+		return d.String()
+	}
+	return ""
 }
 
 // Refusal is the API server's answer to a restart that it would not make.
@@ -105,6 +116,9 @@ func (c *Cluster) SetDeployment(d *Deployment) {
 		return
 	}
 	c.Deployments.byKey[d.Key] = d
+	if d.Replicas > 0 && nodelabels.NamesAutoscaler(d.Name) {
+		c.Deployments.autoscaler = d
+	}
 	same := *d
 	if old != nil {
 		same.Version = old.Version

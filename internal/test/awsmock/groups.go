@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure-project/tenure/providers"
@@ -42,6 +43,13 @@ type Group struct {
 	Hooks map[string]time.Duration
 	// Refresh is the status of its last instance refresh, if it has had one.
 	Refresh types.InstanceRefreshStatus
+	// SelfManaged means that EKS knows nothing of it. Tags are further tags of the Auto Scaling group.
+	SelfManaged bool
+	Tags        map[string]string
+	// Labels, Taints and InstanceTypes are what EKS says of it.
+	Labels        map[string]string
+	Taints        []ekstypes.Taint
+	InstanceTypes []string
 }
 
 type groupState struct {
@@ -86,10 +94,17 @@ func (c *Cloud) AddGroup(g Group) []providers.Node {
 	tag := func(key, value string) types.Tag {
 		return types.Tag{Key: &key, Value: &value, PropagateAtLaunch: aws.Bool(true)}
 	}
+	tags := []types.Tag{tag("kubernetes.io/cluster/"+cmp.Or(g.Cluster, Cluster), "owned")}
+	if !g.SelfManaged {
+		tags = append(tags, tag("eks:nodegroup-name", g.Name))
+	}
+	for key, value := range g.Tags {
+		tags = append(tags, tag(key, value))
+	}
 	_, err = c.autoScaling.CreateAutoScalingGroup(c.t.Context(), &autoscaling.CreateAutoScalingGroupInput{
 		AutoScalingGroupName: &g.Name, MinSize: &g.Min, DesiredCapacity: &g.Size, MaxSize: &g.Max, AvailabilityZones: g.Zones,
 		LaunchTemplate: &types.LaunchTemplateSpecification{LaunchTemplateName: &g.Name, Version: aws.String("1")},
-		Tags:           []types.Tag{tag("kubernetes.io/cluster/"+cmp.Or(g.Cluster, Cluster), "owned"), tag("eks:nodegroup-name", g.Name)},
+		Tags:           tags,
 	})
 	require.NoError(c.t, err)
 	for name, timeout := range g.Hooks {
@@ -222,6 +237,15 @@ func (c *Cloud) describeNodegroup(k call) reply {
 	if !ok {
 		return k.refuse("ResourceNotFoundException", "No node group found")
 	}
-	return reply{status: 200, body: fmt.Appendf(nil, `{"nodegroup": {"nodegroupName": %q, "status": %q, "nodeRepairConfig": {"enabled": %t}}}`,
-		group.Name, cmp.Or(group.Status, "ACTIVE"), group.Repair)}
+	capacityType, taints := ekstypes.CapacityTypesOnDemand, []map[string]any{}
+	if group.Spot {
+		capacityType = ekstypes.CapacityTypesSpot
+	}
+	for _, taint := range group.Taints {
+		taints = append(taints, map[string]any{"key": taint.Key, "value": taint.Value, "effect": taint.Effect})
+	}
+	return jsonReply(map[string]any{"nodegroup": map[string]any{
+		"nodegroupName": group.Name, "status": cmp.Or(group.Status, "ACTIVE"), "nodeRepairConfig": map[string]bool{"enabled": group.Repair},
+		"capacityType": capacityType, "labels": group.Labels, "taints": taints, "instanceTypes": group.InstanceTypes,
+	}})
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"github.com/spf13/cobra"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -18,7 +19,10 @@ func newInitCommand(g *globals) *cobra.Command {
 		Long: `Write a commented pool for each EKS managed node group, eksctl node group and Karpenter
 NodePool, from the live cluster or with -f from a dump. It changes nothing.
 
-The pools are in Observe, and are ready for plan, simulate and kubectl apply.
+The pools are in Observe, and are ready for plan, simulate and kubectl apply. One raises its
+group for pending pods unless another autoscaler runs, and consolidates only if the group
+would surely grow back.
+
 Control-plane, etcd, Fargate and EKS Auto Mode nodes are left out, even if they are
 workers too, and so are those that a pool already holds. Any other node that gets
 no pool is named, with what to do.`,
@@ -81,6 +85,13 @@ no pool is named, with what to do.`,
 func readGroups(cmd *cobra.Command, g *globals, input *firstpools.Input) error {
 	err := g.walkCluster(cmd.Context(), input.Add, corev1.SchemeGroupVersion.WithResource("nodes"), v1alpha1.GroupVersion.WithResource("tenurepools"))
 	if err != nil {
+		return err
+	}
+	err = g.walkCluster(cmd.Context(), input.Add,
+		appsv1.SchemeGroupVersion.WithResource("deployments"), corev1.SchemeGroupVersion.WithResource("pods"), corev1.SchemeGroupVersion.WithResource("persistentvolumes"))
+	if apierrors.IsForbidden(err) {
+		warn(cmd, "before you enforce launch or consolidation, check that no other autoscaler runs, and that no pod needs a certain zone: "+err.Error())
+	} else if err != nil {
 		return err
 	}
 	// The nodes' labels are enough for a first pool.

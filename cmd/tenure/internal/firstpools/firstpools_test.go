@@ -131,3 +131,46 @@ func TestWhateverTheLabelsHold(t *testing.T) {
 		require.Len(t, matched, result.Nodes, "seed %d", seed)
 	}
 }
+
+func TestAPoolConsolidatesOnlyIfItsGroupGrowsBack(t *testing.T) {
+	node := func(name, labels, spec string) string {
+		return fmt.Sprintf("---\n{apiVersion: v1, kind: Node, metadata: {name: %s, labels: {%s}}, spec: {%s}}\n", name, labels, spec)
+	}
+	pod := func(spec string) string {
+		return "---\n{apiVersion: v1, kind: Pod, metadata: {name: db, namespace: shop}, spec: {nodeName: a, " + spec + "}}\n"
+	}
+	autoscaler := func(replicas int) string {
+		return fmt.Sprintf("---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: aws-cluster-autoscaler}, spec: {replicas: %d}}\n", replicas)
+	}
+	const volume = "---\n{apiVersion: v1, kind: PersistentVolume, metadata: {name: v}, spec: {claimRef: {namespace: shop, name: data}, nodeAffinity: {}}}\n"
+	oneZone := node("a", "eks.amazonaws.com/nodegroup: a, topology.kubernetes.io/zone: a", "")
+	twoZones := oneZone + node("b", "eks.amazonaws.com/nodegroup: a, topology.kubernetes.io/zone: b", "")
+	claim := pod("volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]")
+	spread := func(when string) string {
+		return pod("topologySpreadConstraints: [{topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: " + when + "}]")
+	}
+	for name, test := range map[string]struct {
+		dump                   string
+		launches, consolidates bool
+	}{
+		"no autoscaler":                    {twoZones, true, true},
+		"cluster-autoscaler":               {twoZones + autoscaler(1), false, true},
+		"cluster-autoscaler scaled to 0":   {twoZones + autoscaler(0), true, true},
+		"a group that it may not manage":   {node("a", "alpha.eksctl.io/nodegroup-name: a", "") + autoscaler(1), false, false},
+		"outside AWS":                      {node("a", "sandbox.tenure.sh/group: a", ""), false, false},
+		"Karpenter":                        {oneZone + node("k", "karpenter.sh/nodepool: k", ""), false, false},
+		"Karpenter for tainted nodes only": {oneZone + node("k", "karpenter.sh/nodepool: k", "taints: [{key: gpu, effect: NoSchedule}]"), true, true},
+		"a zonal volume in two zones":      {twoZones + claim + volume, true, false},
+		"a zonal volume in one zone":       {oneZone + claim + volume, true, true},
+		"a volume that any zone reaches":   {twoZones + claim, true, true},
+		"a hard spread":                    {twoZones + spread("DoNotSchedule"), true, false},
+		"a soft spread":                    {twoZones + spread("ScheduleAnyway"), true, true},
+	} {
+		result, err := write(t, "-", test.dump)
+		require.NoError(t, err, name)
+		spec := read(t, result)[0].Spec
+		assert.Equal(t, test.launches, spec.Launch != nil, name)
+		assert.Equal(t, test.consolidates, spec.Consolidation.When != v1alpha1.WhenNever, name)
+		assert.Equal(t, test.consolidates, len(result.Notes) == 0, name)
+	}
+}

@@ -30,8 +30,8 @@ type grouping struct {
 func groupingsWith(groupLabels []string) ([]grouping, error) {
 	groupings := []grouping{
 		{label: karpenterapi.LabelNodePool, noun: "Karpenter NodePool"},
-		{label: "eks.amazonaws.com/nodegroup", noun: "EKS managed node group", alwaysOnAWS: true},
-		{label: "alpha.eksctl.io/nodegroup-name", noun: "eksctl node group", alwaysOnAWS: true},
+		{label: nodelabels.EKSGroup, noun: "EKS managed node group", alwaysOnAWS: true},
+		{label: nodelabels.EksctlGroup, noun: "eksctl node group", alwaysOnAWS: true},
 		{label: nodelabels.SandboxGroup, noun: "Sandbox group"},
 	}
 	for _, label := range groupLabels {
@@ -64,6 +64,10 @@ type group struct {
 func (g *group) String() string { return fmt.Sprintf("%s %q", g.noun, g.value) }
 
 func (g *group) isKarpenter() bool { return g.label == karpenterapi.LabelNodePool }
+
+func (g *group) onAWS() bool {
+	return g.alwaysOnAWS || slices.ContainsFunc(g.nodes, func(n node) bool { return strings.HasPrefix(n.providerID, "aws://") })
+}
 
 // place is where a node belongs: in a group, or left out for a reason.
 type place struct {

@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tenure-project/tenure/cmd/tenure/internal/karpenterimport"
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
@@ -25,11 +28,13 @@ type Input struct {
 	karpenter karpenterimport.Input
 	// nodePools holds the names of the NodePools that were read, but for Auto Mode's.
 	nodePools map[string]bool
+	workloads workloads
 }
 
 type node struct {
 	name, providerID string
 	labels           labels.Set
+	taints           []corev1.Taint
 }
 
 type existingPool struct {
@@ -40,10 +45,13 @@ type existingPool struct {
 // NewInput returns an empty Input. groupLabels name further labels whose values are groups of nodes.
 func NewInput(groupLabels []string) (*Input, error) {
 	groupings, err := groupingsWith(groupLabels)
-	return &Input{groupings: groupings, nodes: map[string]node{}, nodePools: map[string]bool{}}, err
+	return &Input{
+		groupings: groupings, nodes: map[string]node{}, nodePools: map[string]bool{},
+		workloads: workloads{pods: map[string][]zonalPod{}, zonalClaims: sets.New[types.NamespacedName]()},
+	}, err
 }
 
-// Add passes over any object but a Node, a TenurePool and a NodePool.
+// Add passes over the objects that have no bearing on a pool.
 func (in *Input) Add(object manifest.Object) error {
 	var add func(manifest.Object) error
 	switch object.Group() + "/" + object.Kind {
@@ -53,7 +61,14 @@ func (in *Input) Add(object manifest.Object) error {
 		add = in.addPool
 	case "karpenter.sh/NodePool":
 		return in.addNodePool(object)
-	default:
+	case "/Pod":
+		in.workloads.addPod(object)
+	case "/PersistentVolume":
+		in.workloads.addVolume(object)
+	case "apps/Deployment":
+		in.workloads.addDeployment(object)
+	}
+	if add == nil {
 		return nil
 	}
 	if object.Name == "" {
@@ -69,6 +84,7 @@ type parts struct {
 	} `json:"metadata"`
 	Spec struct {
 		ProviderID   json.RawMessage `json:"providerID"`
+		Taints       json.RawMessage `json:"taints"`
 		NodeSelector json.RawMessage `json:"nodeSelector"`
 	} `json:"spec"`
 }
@@ -85,7 +101,8 @@ func (in *Input) addNode(object manifest.Object) error {
 	p, err := partsOf(object)
 	err = errors.Join(err,
 		textfile.DecodeStrictAt("metadata.labels", p.Metadata.Labels, &n.labels),
-		textfile.DecodeStrictAt("spec.providerID", p.Spec.ProviderID, &n.providerID))
+		textfile.DecodeStrictAt("spec.providerID", p.Spec.ProviderID, &n.providerID),
+		textfile.DecodeStrictAt("spec.taints", p.Spec.Taints, &n.taints))
 	in.nodes[n.name] = n
 	return err
 }
@@ -111,11 +128,15 @@ func (in *Input) addNodePool(object manifest.Object) error {
 	var nodePool struct {
 		Spec struct {
 			Template struct {
-				Spec struct{ NodeClassRef struct{ Group string } }
+				Spec struct {
+					NodeClassRef struct{ Group string }
+					Taints       []corev1.Taint
+				}
 			}
 		}
 	}
 	_ = json.Unmarshal(object.JSON, &nodePool) // The importer names any fault.
+	in.workloads.openNodePool = in.workloads.openNodePool || takesAnyPod(nodePool.Spec.Template.Spec.Taints)
 	if nodePool.Spec.Template.Spec.NodeClassRef.Group == karpenterapi.AutoModeGroup {
 		return nil
 	}

@@ -36,7 +36,7 @@ type Result struct {
 	YAML []byte
 	// Pools counts the pools, and Nodes the nodes that they hold.
 	Pools, Nodes int
-	// Notes are about nodes that need no new pool.
+	// Notes are about nodes that need no new pool, and pools that do not consolidate.
 	Notes []string
 	// Warnings are about what the user may want to mend.
 	Warnings []string
@@ -77,7 +77,10 @@ func (in *Input) Write() (Result, error) {
 		if g.isKarpenter() {
 			err = g.writeBesideKarpenter(out, imported)
 		} else {
-			err = g.write(out)
+			grows := in.growthOf(g)
+			if err = g.write(out, grows); grows.Doubt != "" {
+				result.Notes = append(result.Notes, fmt.Sprintf("pool %s does not consolidate: %s. To see what that would save, edit its consolidation.when", g.name, grows.Doubt))
+			}
 		}
 		if err != nil {
 			return result, err
@@ -121,13 +124,13 @@ func (g *group) writeBesideKarpenter(out *bytes.Buffer, imported map[string]karp
 }
 
 // write quotes every value. All are valid in a label, so Go's quoting is YAML's too.
-func (g *group) write(out *bytes.Buffer) error {
-	onAWS := slices.ContainsFunc(g.nodes, func(n node) bool { return strings.HasPrefix(n.providerID, "aws://") })
+func (g *group) write(out *bytes.Buffer, grows growth) error {
 	return groupTemplate.Execute(out, struct {
 		Heading, Name, Label, Value string
 		Apart                       []metav1.LabelSelectorRequirement
 		OnAWS                       bool
-	}{g.heading(), g.name, g.label, g.value, g.selector.MatchExpressions, onAWS || g.alwaysOnAWS})
+		Growth                      growth
+	}{g.heading(), g.name, g.label, g.value, g.selector.MatchExpressions, g.onAWS(), grows})
 }
 
 // heading is, say: EKS managed node group "general": 4 m6i.xlarge, 2 m5.large.

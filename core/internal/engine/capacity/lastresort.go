@@ -30,7 +30,7 @@ func (rs *Rooms) resortFor(m *fleet.Member, f *decision.Finding) resort {
 	case f.Reason.Consolidates(), rs.fleet.Down(m.Node), rs.newNodes.Failing(p):
 		// A launch would undo the saving, keep pods that are down waiting, or may well fail.
 		return beforeLaunching
-	case p.Launch != nil && p.Catalogue == nil && p.DescribeErr == nil && f.Mode != v1alpha1.Forceful:
+	case !p.Copies() && p.Catalogue == nil && p.DescribeErr == nil && f.Mode != v1alpha1.Forceful:
 		// The provider is about to say what can be launched.
 		return never
 	default:

@@ -47,6 +47,12 @@ func (l Launch) Record(now time.Time) *v1alpha1.LaunchRecord {
 		return record
 	}
 	spec := l.Pool.Launch
+	if first := l.Offerings[0]; first.Group != "" {
+		// There are no alternatives: after a restart, the new member is sought in the one group that may have been raised.
+		record.Choices, record.Allocatable = []v1alpha1.Choice{v1alpha1.Choice(first.Choice())}, first.Allocatable
+		record.Taints, record.StartupTaints = l.Pool.Catalogue.TaintsOf(first), spec.StartupTaints
+		return record
+	}
 	record.Labels = map[string]string{v1alpha1.LabelPool: l.Pool.Name}
 	maps.Copy(record.Labels, spec.Labels)
 	record.Taints, record.StartupTaints, record.Allocatable = spec.Taints, spec.StartupTaints, l.Offerings[0].Allocatable
@@ -62,7 +68,7 @@ func (l Launch) Placement() newnodes.Placement {
 	if l.Like != nil {
 		return newnodes.PlacementOf(&view.Node{Labels: l.Like.Labels})
 	}
-	return newnodes.Placement{Zone: l.Offerings[0].Zone, InstanceType: l.Offerings[0].InstanceType}
+	return newnodes.PlacementOfChoice(l.Offerings[0].Choice())
 }
 
 func (md *Model) announce(l Launch, replaces string) {

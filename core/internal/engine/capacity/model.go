@@ -140,6 +140,9 @@ func (md *Model) bareModel() *schedule.Model {
 		if p.Catalogue != nil && p.Launch != nil {
 			p.Catalogue.Used, p.Catalogue.Nodes = md.usage(p)
 		}
+		if p.Catalogue != nil && p.Grows() {
+			arriving, p.Catalogue.Held = append(arriving, md.joining(p)...), md.groupSizes(p)
+		}
 	}
 	md.countReservations()
 	md.built, md.promised, md.placed = schedule.New(md.view, use, arriving), view.Set{}, sets.New[view.Key]()
@@ -193,12 +196,13 @@ func arrivingOf(name string, p *pools.Pool, launch *v1alpha1.LaunchRecord, joine
 		a.Taints = launch.Like.Taints
 	} else if offering, found := p.OfferingOf(launch); found {
 		maps.Copy(a.Labels, offering.Labels)
-		a.VolumeLimits = offering.VolumeLimits
+		a.VolumeLimits, a.Varies = offering.VolumeLimits, maps.Clone(offering.Varies)
 	}
 	maps.Copy(a.Labels, launch.Labels)
 	a.Labels[corev1.LabelHostname] = name
 	if joined != nil {
 		maps.Copy(a.Labels, joined.Labels)
+		maps.DeleteFunc(a.Varies, func(key string, _ []string) bool { return joined.Labels[key] != "" })
 	}
 	return a
 }
@@ -295,7 +299,7 @@ func (md *Model) Booting(m *fleet.Member) bool {
 
 // bootsUntil is when a node with no launch record, as in a dump without Tenures, stops counting as booting. It is zero if the node is not booting.
 func (md *Model) bootsUntil(m *fleet.Member) time.Time {
-	if m.Pool.Launch == nil || !m.Launched() || md.fleet.MayBeLaunching(m) {
+	if m.Pool.Launch == nil || !m.Launched() && !m.Pool.Grows() || md.fleet.MayBeLaunching(m) {
 		return time.Time{}
 	}
 	ready := m.Node.ReadyCondition()

@@ -64,7 +64,7 @@ func (md *Model) isJob(pod *view.Pod) bool {
 func (md *Model) Oversized(m *fleet.Member) (Oversize, bool) { return md.oversizedWith(m, nil) }
 
 func (md *Model) oversizedWith(m *fleet.Member, newcomers []*view.Pod) (o Oversize, oversized bool) {
-	if !launching(m.Pool) || m.Pool.Catalogue == nil || !m.Closed() && !md.RunsOnlyJobs(m.Node.Name) {
+	if !launching(m.Pool) || m.Pool.Grows() || m.Pool.Catalogue == nil || !m.Closed() && !md.RunsOnlyJobs(m.Node.Name) {
 		return o, false
 	}
 	var daemons view.Resources

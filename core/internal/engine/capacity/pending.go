@@ -91,7 +91,10 @@ func (pp *Pending) CloseBatch() bool {
 		}
 	}
 	// Wait until every pool is described, or a pool of lower weight would take the pods only because it answered first.
-	return !pp.pools.Any(func(p *pools.Pool) bool { return launching(p) && p.Catalogue == nil && p.DescribeErr == nil })
+	// A group may be bringing up members already, which only the first listing shows.
+	return !pp.pools.Any(func(p *pools.Pool) bool {
+		return launching(p) && (p.Catalogue == nil && p.DescribeErr == nil || p.Grows() && !p.Polled && p.InstancesErr == nil)
+	})
 }
 
 // Plan returns the launches for the pending pods that fit no room, and an Event for each pod that newly gets neither.
@@ -115,7 +118,7 @@ func (pp *Pending) Plan(waiting map[string]int32) (launches []Launch, events []d
 	steer := len(outcome.Launches) > 0 && pp.steeringPays()
 	for _, planned := range outcome.Launches {
 		l := pp.LaunchOf(planned)
-		l.Reserved = steer && !l.Pool.Paused
+		l.Reserved = steer && !l.Pool.Paused && !l.Pool.Grows()
 		pp.announce(l, "")
 		// Plan again, since the Tenure's write may be backing off and launch nothing. A launch that awaits a trial need not: the trial's end is a change.
 		pp.outdated = pp.outdated || l.Pool.Enforces && !pp.newNodes.AwaitsTrial(l.Pool, l.Placement())

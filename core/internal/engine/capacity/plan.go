@@ -89,7 +89,8 @@ func (md *Model) NoteDue(m *fleet.Member) {
 // ReplacingPools lists the pools that may replace this one's nodes to save money: those that a pending pod would go to before
 // it, the heaviest first, and then itself. It leaves out those that are unlikely to launch, and returns when more may be.
 func (md *Model) ReplacingPools(p *pools.Pool) (replacing []*schedule.Pool, moreAt time.Time) {
-	if p.Launch == nil {
+	// A group picks the type, and often the price, so no swap from one or to one is sure to save.
+	if p.Copies() {
 		return nil, moreAt
 	}
 	replacing = md.launchingPools(func(other *pools.Pool) bool {
@@ -99,7 +100,7 @@ func (md *Model) ReplacingPools(p *pools.Pool) (replacing []*schedule.Pool, more
 			return false
 		case other == p:
 			return true
-		case other.Launch.Weight <= p.Launch.Weight || other.Enforces != p.Enforces || other.Paused:
+		case other.Grows() || other.Launch.Weight <= p.Launch.Weight || other.Enforces != p.Enforces || other.Paused:
 			return false
 		}
 		until := other.ShortUntil()

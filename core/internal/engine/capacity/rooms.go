@@ -139,7 +139,7 @@ func (rs *Rooms) seek(m *fleet.Member, f *decision.Finding, d demand, grow bool)
 	patient := f.Reason.Consolidates() && m.Status.Phase != v1alpha1.Draining
 	request := schedule.Request{Pods: slices.Clone(d.pods), Hint: rs.Hint, Staying: rs.restarted(m), Patient: patient}
 	if r.order == v1alpha1.TerminateFirst {
-		r.wanted = f.Action == v1alpha1.Replace && p.Launch == nil && p.Capabilities.LaunchLike || p.Launch != nil && len(request.Pods) > 0
+		r.wanted = f.Action == v1alpha1.Replace && p.Copies() && p.Capabilities.LaunchLike || !p.Copies() && len(request.Pods) > 0
 		return r
 	}
 	have := rs.countReplacements(r, m, f)
@@ -148,7 +148,7 @@ func (rs *Rooms) seek(m *fleet.Member, f *decision.Finding, d demand, grow bool)
 	case patient:
 		// A consolidation saves money only with the launches that were planned, so it may make no others.
 		rs.requestGroup(r, &request, g)
-	case p.Launch == nil:
+	case p.Copies():
 		rs.requestLike(r, &request, m, f, have)
 	case p.Unpriced():
 		return r
@@ -167,7 +167,7 @@ func (rs *Rooms) seek(m *fleet.Member, f *decision.Finding, d demand, grow bool)
 	switch {
 	case !grow && (unproven || r.lacking != ""):
 		r.lacking = whyNoGrowth
-	case unproven && p.Launch != nil:
+	case unproven && !p.Copies():
 		rs.requestProbe(r, m)
 	}
 	return r
@@ -258,7 +258,7 @@ func (rs *Rooms) likeRefusal(m *fleet.Member, f *decision.Finding, like *v1alpha
 	switch refusal := rs.Refusal(p, like); {
 	case refusal != "":
 		return refusal
-	case p.Launch == nil:
+	case p.Copies():
 		return rs.newNodes.LaunchPause(p, newnodes.PlacementOf(m.Node), f.Purpose())
 	case p.Catalogue != nil && p.Catalogue.Empty():
 		return "no offering meets the pool's requirements"
@@ -323,7 +323,7 @@ func (rs *Rooms) readOutcome(r *Room, m *fleet.Member, f *decision.Finding) {
 			r.refusal = cmp.Or(r.refusal, why)
 		case mayLaunch && refusal != "":
 			r.refusal = cmp.Or(r.refusal, refusal)
-		case mayLaunch && p.Launch != nil && p.Catalogue == nil:
+		case mayLaunch && !p.Copies() && p.Catalogue == nil:
 			if r.unsure = true; p.DescribeErr != nil {
 				r.lacking = "the provider cannot say what it offers: " + p.DescribeErr.Error()
 			}

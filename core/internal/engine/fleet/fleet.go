@@ -45,6 +45,8 @@ type Fleet struct {
 	byPool    map[*pools.Pool]map[string]*Member
 	parkedIn  map[*pools.Pool]int
 	abandoned TenureSet
+	// unfilled are the raises that a group has taken, and cannot get an instance for.
+	unfilled TenureSet
 	// untracedSince has, for each pool, the request time of the oldest launch whose instance is not known yet.
 	untracedSince map[*pools.Pool]time.Time
 }
@@ -54,7 +56,7 @@ func New(cluster *view.Cluster, c *clock.Clock, all *pools.Pools, preview bool) 
 	return &Fleet{
 		View: cluster, Clock: c, Pools: all, Rules: workloads.New(cluster, c), Moves: moves.New(cluster, c), Preview: preview,
 		Repairs: view.Set{}, Launched: view.Set{}, Failures: view.Set{}, FailedReboots: view.Set{}, Past: view.Set{},
-		nodes: map[string]*Member{}, byPool: map[*pools.Pool]map[string]*Member{}, abandoned: TenureSet{},
+		nodes: map[string]*Member{}, byPool: map[*pools.Pool]map[string]*Member{}, abandoned: TenureSet{}, unfilled: TenureSet{},
 	}
 }
 
@@ -85,6 +87,7 @@ func (fl *Fleet) Index(name string) {
 		status = &tenure.Status
 	} else {
 		delete(fl.abandoned, name)
+		delete(fl.unfilled, name)
 	}
 	Include(fl.Repairs, name, status.Repair != nil)
 	Include(fl.Past, name, status.LastRetirement != nil)

@@ -46,3 +46,11 @@ func (fl *Fleet) GroupBusy(m *Member, f *decision.Finding) []decision.Blocker {
 	}
 	return []decision.Blocker{{Kind: decision.Maintenance, Name: instance.Group, Why: instance.GroupBusy, Keeps: true}}
 }
+
+// Raises reports whether the launch raises a group that the pool chose, and not one that replaces its own node.
+func Raises(record *v1alpha1.LaunchRecord) bool {
+	return len(record.Choices) > 0 && record.Choices[0].Group != ""
+}
+
+// NoteUnfilled notes that the launch's group cannot get its instance just now.
+func (fl *Fleet) NoteUnfilled(tenure *v1alpha1.Tenure) { fl.unfilled.Add(tenure) }

@@ -57,10 +57,11 @@ func (m *Member) SurplusLaunch() bool {
 	return TurnedDown(&m.Status) && m.Status.Launch.Replaces != "" && !m.Status.Launch.Refill
 }
 
-// Stalled reports whether a launch has timed out with no instance. The request cannot be withdrawn, but nothing should count on it.
+// Stalled reports whether a launch has no instance, and has timed out or is unfilled. The request cannot be withdrawn, but nothing should count on it.
 func (fl *Fleet) Stalled(tenure *v1alpha1.Tenure) bool {
 	status := &tenure.Status
-	return status.Phase == v1alpha1.Launching && status.ProviderID == "" && status.PhaseSince != nil && fl.Clock.Reached(status.PhaseSince.Add(fl.Clock.Waits.Launch))
+	return status.Phase == v1alpha1.Launching && status.ProviderID == "" &&
+		(fl.unfilled.Has(tenure) || status.PhaseSince != nil && fl.Clock.Reached(status.PhaseSince.Add(fl.Clock.Waits.Launch)))
 }
 
 // MayBeLaunching reports whether a node with no Tenure may belong to a launch whose instance is not known yet. Adopting it would give it two.

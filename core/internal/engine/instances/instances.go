@@ -89,9 +89,16 @@ func (tr *Tracker) pollPool(p *pools.Pool) {
 	c.Nodes = nodes
 	tr.calls.Request(c, func(r call.Result) {
 		tr.pools.NoteShifts(p, r.Shifts)
-		if p.NotePoll(r.Err); r.Err == nil {
-			tr.noteLeaks(p, tr.noteInstances(nodes, r.Instances))
+		var joining []providers.Instance
+		if r.Err == nil {
+			unasked := tr.noteInstances(nodes, r.Instances)
+			tr.noteLeaks(p, unasked)
+			joining = slices.DeleteFunc(slices.Clone(r.Instances), func(instance providers.Instance) bool {
+				return unasked[instance.ID] == nil || instance.Group == "" || fleet.Ended(instance.State) || tr.accountedFor(instance.ID)
+			})
 		}
+		tr.pools.NoteJoining(p, joining)
+		p.NotePoll(r.Err)
 	})
 }
 

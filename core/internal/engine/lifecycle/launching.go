@@ -46,6 +46,10 @@ func (m launching) advance() {
 	if m.next == "" && !record.Refill && len(missingLabels(m.Member)) > 0 {
 		m.next = "waiting for its labels"
 	}
+	if m.next == "" && fleet.Raises(record) && !m.Pool.WouldAdopt(m.Node) {
+		// It would leave the pool, and nothing would stop the next raise for the same pods.
+		m.next = "waiting for labels that match the pool's nodeSelector"
+	}
 	if m.next == "" {
 		m.next = awaitedHealth(m.Member)
 		timedOut = timedOut || m.DueFor(v1alpha1.Unhealthy) != nil && !m.Verdicts.Repair.Outdated
@@ -83,7 +87,8 @@ func (m launching) awaitedStartup() string {
 		same := func(other corev1.Taint) bool { return other.MatchTaint(&taint) }
 		// A copy of another node has no list of startup taints. So it waits on any new taint that would keep out that node's pods.
 		starting := fleet.TransientTaint(taint) || slices.ContainsFunc(record.StartupTaints, same) ||
-			record.Like != nil && !slices.ContainsFunc(record.Like.Taints, same) && m.rules.KeepsOut(taint, record.Like.Name)
+			record.Like != nil && !slices.ContainsFunc(record.Like.Taints, same) && m.rules.KeepsOut(taint, record.Like.Name) ||
+			fleet.Raises(record) && !slices.ContainsFunc(m.groupTaints(), same)
 		if starting && taint.Effect != corev1.TaintEffectPreferNoSchedule && taint.Key != corev1.TaintNodeUnschedulable {
 			return "waiting for the taint " + taint.Key + " to be lifted"
 		}
@@ -94,6 +99,22 @@ func (m launching) awaitedStartup() string {
 		}
 	}
 	return ""
+}
+
+// groupTaints are those that a node of the raised group is expected to keep. The provider may have learnt of more since the launch.
+func (m launching) groupTaints() []corev1.Taint {
+	offering, _ := m.Pool.OfferingOf(m.Status.Launch)
+	return slices.Concat(m.Status.Launch.Taints, offering.Taints)
+}
+
+// dismissIfLate ends a member that its group has launched only after the pods found other room. A raise cannot
+// be taken back, since the group would then choose a member to end.
+func (m launching) dismissIfLate() {
+	wanted := slices.ContainsFunc(m.Pending.PendingPods(), func(pod *view.Pod) bool { return !m.Pending.Hopeless(pod.Key) })
+	if m.fleet.Stalled(m.Tenure) && !wanted && m.Status.Launch.Replaces == "" && m.Enforced() && !m.Paused() && m.view.NodeOf(m.Status.ProviderID) == nil {
+		m.Status.Why = "its group launched it late, when no pod needed it any more"
+		m.terminate()
+	}
 }
 
 // awaitedHealth says what the policies have against a Ready node. A fault may pass as the node boots, so the launch waits until it is due.
@@ -110,7 +131,7 @@ func awaitedHealth(m *fleet.Member) string {
 
 // missingLabels returns the labels that a joining node should have but lacks. A kubelet may not set every label on its own Node.
 func missingLabels(m *fleet.Member) map[string]string {
-	if m.Status.Phase != v1alpha1.Launching || m.Status.Launch == nil || !m.Enforced() {
+	if m.Status.Phase != v1alpha1.Launching || m.Status.Launch == nil || fleet.Raises(m.Status.Launch) || !m.Enforced() {
 		return nil
 	}
 	labels := map[string]string{}
@@ -147,7 +168,9 @@ func (m launching) accept() {
 
 func (m launching) activate(note string) {
 	record := *m.Status.Launch
-	record.Choices = nil
+	if !fleet.Raises(&record) {
+		record.Choices = nil
+	}
 	if record.Like != nil {
 		record.Like = &v1alpha1.NodeLikeness{Name: record.Like.Name}
 	}

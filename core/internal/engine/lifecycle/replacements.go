@@ -77,7 +77,7 @@ func (lc *Lifecycle) owedNode(p *pools.Pool) *fleet.Member {
 }
 
 // WaitingForTheirNodes counts, by controller, the evicted pods whose successors get no launch yet. They
-// wait for their old node: for its reboot, or under TerminateFirst for its end.
+// wait for their old node: for its reboot, under TerminateFirst for its end, or for its group to make up for it.
 func (lc *Lifecycle) WaitingForTheirNodes() map[string]int32 {
 	waiting := map[string]int32{}
 	for _, m := range lc.fleet.Members {
@@ -86,7 +86,9 @@ func (lc *Lifecycle) WaitingForTheirNodes() map[string]int32 {
 		}
 		// If evictions are being refused, the PodDisruptionBudget may be waiting for those successors. Without a launch the drain would never end.
 		rebooting := m.Status.Action == v1alpha1.Reboot && (m.Status.Phase != v1alpha1.Draining || !lc.Drainer.Refused(m))
-		if rebooting || m.Status.Retirement.ReplacementOwed && m.Pool.Replacement == v1alpha1.TerminateFirst && m.Status.Mode != v1alpha1.Forceful {
+		refilled := m.Pool.Grows() && m.Status.Retirement.Like != nil && len(lc.fleet.ReplacementsOf(m)) == 0 &&
+			(lc.fleet.InstanceEnded(m.Status.ProviderID) || m.Status.Phase == v1alpha1.Terminating && !m.Status.Retirement.Shrink)
+		if rebooting || refilled || m.Status.Retirement.ReplacementOwed && m.Pool.Replacement == v1alpha1.TerminateFirst && m.Status.Mode != v1alpha1.Forceful {
 			for controller, count := range m.Status.Retirement.Displaced {
 				waiting[controller] += count
 			}

@@ -10,6 +10,7 @@ import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/engine/instances"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -23,7 +24,9 @@ func (m launching) trace(timedOut bool) {
 	case instance.ID != "":
 		m.Status.ProviderID, m.Status.CreatedAt = instance.ID, clock.Stamp(cmp.Or(instance.LaunchedAt, m.clock.Now()))
 		m.Status.InstanceType, m.Status.Zone, m.Status.Group = instance.Choice.InstanceType, instance.Choice.Zone, instance.Group
-		if record.Like == nil && instance.Choice.InstanceType != "" {
+		if fleet.Raises(&record) {
+			m.dismissIfLate()
+		} else if record.Like == nil && instance.Choice.InstanceType != "" {
 			record.Choices = []v1alpha1.Choice{v1alpha1.Choice(instance.Choice)}
 			if offering, found := m.Pool.OfferingOf(&record); found {
 				record.Allocatable = offering.Allocatable
@@ -113,12 +116,15 @@ func (m launching) callFind(timedOut bool) {
 	progress, record, c := m.progress, m.Status.Launch, m.callOf(call.Find)
 	// "Not found" is not final at once after a Launch with an unknown outcome, as before a restart: the instance may take a while to show.
 	conclusive := progress.answered || progress.permit || record.Refill || m.clock.Now().Sub(view.TimeOf(m.Status.PhaseSince)) >= m.clock.Waits.Lag
-	if c.Rest = instances.ClosePoll; timedOut {
+	if c.Rest = instances.ClosePoll; timedOut || m.fleet.Stalled(m.Tenure) {
 		c.Rest = m.clock.Waits.Poll
 	}
 	m.Calls.Request(c, func(r call.Result) {
 		notFound := errors.Is(r.Err, providers.ErrNotFound)
 		switch {
+		case r.Err == nil && r.Instance.ID == "" && len(r.Instance.Refusals) > 0 && fleet.Raises(record):
+			m.fleet.NoteUnfilled(m.Tenure)
+			m.pools.NoteUnfilled(m.Pool, record, r.Instance.Refusals)
 		case r.Err == nil:
 			progress.instance = r.Instance
 		case notFound && record.Refill:

@@ -8,6 +8,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
 )
 
 // A launch may fail because of its zone, its instance type, or something that every new node has. Each cause stays
@@ -27,6 +28,15 @@ type Placement struct{ Zone, InstanceType string }
 
 // PlacementOf reads a node's labels.
 func PlacementOf(node *view.Node) Placement { return Placement{node.Zone(), node.InstanceType()} }
+
+// PlacementOfChoice is where a launch of that offering is expected to run. A group stands for both
+// the zone and the type, since it picks them, and has an image and a network of its own.
+func PlacementOfChoice(choice providers.Choice) Placement {
+	if choice.Group != "" {
+		return Placement{"group " + choice.Group, "group " + choice.Group}
+	}
+	return Placement{choice.Zone, choice.InstanceType}
+}
 
 // attempt is one launch. It has failed if failedAt is set, has worked so far if only readyAt is, and is otherwise under way.
 type attempt struct {

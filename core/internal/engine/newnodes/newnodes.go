@@ -15,6 +15,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
 	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
 )
 
 // Tracker works its answers out from the launch records on Tenures, once in each step.
@@ -83,8 +84,8 @@ func (nn *Tracker) attemptOf(p *pools.Pool, tenure *v1alpha1.Tenure) attempt {
 	if old := nn.view.Tenure(record.Replaces); record.Like != nil && old != nil {
 		// A group picks the zone itself, so what failed is the request for a node like that one.
 		a.Placement = Placement{old.Status.Zone, old.Status.InstanceType}
-	} else if a.Placement == (Placement{}) && len(record.Choices) > 0 {
-		a.Placement = Placement{record.Choices[0].Zone, record.Choices[0].InstanceType}
+	} else if a.Placement == (Placement{}) && len(record.Choices) > 0 || fleet.Raises(record) {
+		a.Placement = PlacementOfChoice(providers.Choice(record.Choices[0]))
 	}
 	if m := nn.fleet.OfTenure(tenure); m != nil && !nn.FailsAt(m).IsZero() {
 		// The node has fallen sick since joining, so it counts as under way until it recovers or fails.

@@ -31,7 +31,7 @@ func steer(h *launchHistory, choices []providers.Choice, now time.Time, waits cl
 		return t.After(now)
 	}
 	for _, choice := range choices {
-		at := Placement{choice.Zone, choice.InstanceType}
+		at := PlacementOfChoice(choice)
 		backOff := h.backOffFor(at, waits)
 		if h.purpose == decision.ForPods && h.awaitsTrial(at, waits) {
 			st.OnTrial = append(st.OnTrial, choice)
@@ -66,7 +66,7 @@ func (nn *Tracker) SteeringOf(p *pools.Pool, purpose decision.Purpose) *Steering
 
 // noLaunchUntil is the end of a pause that covers every launch that could replace the node.
 func (nn *Tracker) noLaunchUntil(m *fleet.Member, purpose decision.Purpose) time.Time {
-	if m.Pool.Launch != nil {
+	if !m.Pool.Copies() {
 		return nn.SteeringOf(m.Pool, purpose).allPausedUntil
 	}
 	return nn.historyOf(m.Pool, purpose).backOffFor(PlacementOf(m.Node), nn.clock.Waits).pausedUntil

@@ -48,6 +48,7 @@ type Pool struct {
 	refusals        refusals
 	// earlyEnd is the provider's reason why the last instance to end before it was Ready did so.
 	earlyEnd string
+	joining  []providers.Instance
 }
 
 // Settings are a pool's spec, with its defaults.
@@ -154,6 +155,9 @@ func providerPool(pool *v1alpha1.TenurePool) providers.Pool {
 	p := providers.Pool{
 		Name: pool.Name, Drifts: driftOf(spec) != v1alpha1.DriftNever, Consolidates: whenOf(spec) != v1alpha1.WhenNever,
 		Expires: slices.ContainsFunc(spec.Policies.Expiration, func(p v1alpha1.Policy) bool { return !p.Shadow && (p.Enabled == nil || *p.Enabled) }),
+	}
+	if spec.Launch != nil && spec.NodeSelector != nil {
+		p.GrowSelector = growSelector(spec)
 	}
 	if spec.ProviderConfig != nil {
 		p.Config = spec.ProviderConfig.Raw

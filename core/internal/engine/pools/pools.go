@@ -40,6 +40,8 @@ type Pools struct {
 type News struct {
 	// Described means that a pool's offerings have changed, and Refused that a launch was refused.
 	Described, Refused bool
+	// RoomLost means that a group's member, which pending pods may be counting on, may not be coming.
+	RoomLost bool
 }
 
 // New returns an empty set. Refresh fills it.
@@ -110,7 +112,9 @@ func (ps *Pools) settingsOf(source *view.Pool) Settings {
 		s.Prices = schedule.NewPrices(spec.Prices)
 		s.Budgets, s.Requirements = budgetsOf(spec), s.Prices.NewPool(source.Name, s.Launch, nil)
 	}
-	s.Revision = fmt.Sprintf("%s %x", source.UID, sha256.Sum256(fmt.Append(nil, s.ForProvider)))
+	seen := s.ForProvider
+	s.Revision = fmt.Sprintf("%s %x", source.UID,
+		sha256.Sum256(fmt.Appendf(nil, "{%s %v %t %t %t}%s", seen.Name, seen.Config, seen.Expires, seen.Drifts, seen.Consolidates, seen.GrowSelector)))
 	if provider := ps.providers[spec.Provider]; provider != nil {
 		s.Capabilities = provider.Capabilities()
 		_, s.HasShifts = provider.(providers.ZoneShifter)
@@ -129,7 +133,11 @@ func providerFault(pool *v1alpha1.TenurePool, known map[string]providers.Provide
 			pool.Spec.Provider, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
 	}
 	var faults []error
-	if pool.Spec.Launch != nil && !provider.Capabilities().Launch {
+	switch can := provider.Capabilities(); {
+	case pool.Spec.Launch == nil:
+	case can.Grows:
+		faults = append(faults, growthFault(pool.Spec))
+	case !can.Launch:
 		faults = append(faults, fmt.Errorf("spec.launch: provider %q cannot launch for pending pods: remove launch, and adopt its nodes with nodeSelector", pool.Spec.Provider))
 	}
 	return errors.Join(append(faults, provider.Validate(providerPool(pool)))...)
@@ -163,6 +171,12 @@ func (ps *Pools) Describe(p *Pool, nodesOf func(*Pool) []providers.Node) {
 	}
 	asked := c.Pool
 	c.Nodes = nodesOf(p)
+	for i := range c.Nodes {
+		// Providers correct their offerings by it. The far more frequent polls do without.
+		if node := ps.view.Node(c.Nodes[i].Name); node != nil {
+			c.Nodes[i].Allocatable = node.Allocatable.List()
+		}
+	}
 	ps.calls.Request(c, func(r call.Result) {
 		if string(p.ForProvider.Config) != string(asked.Config) {
 			return

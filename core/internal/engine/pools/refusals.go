@@ -158,7 +158,7 @@ func (p *Pool) ShortUntil() time.Time {
 // Refusal says why the pool can launch nothing now, or nothing like that node, if that is so.
 // It also returns when pending pods should be tried again, if a time is known.
 func (ps *Pools) Refusal(p *Pool, like *v1alpha1.NodeLikeness) (why string, retryAt time.Time) {
-	if p.Launch == nil {
+	if p.Launch == nil || p.Grows() && like != nil {
 		if !p.Capabilities.LaunchLike {
 			return fmt.Sprintf("provider %s cannot launch: set the pool's replacement to TerminateFirst", p.Provider), retryAt
 		}

@@ -38,6 +38,8 @@ type Census struct {
 	Unlabelled, MissingLabel string
 	// RestartsDenied and SteeringDenied say why no Deployment can be restarted and no pod steered, if that is so.
 	RestartsDenied, SteeringDenied string
+	// Autoscaler names cluster-autoscaler's Deployment, if that runs.
+	Autoscaler string
 }
 
 // problem is something that an operator should know of a pool.
@@ -75,7 +77,11 @@ func (p *Pool) problems() []problem {
 			"spec.replacement: provider %s cannot launch, so LaunchFirst can replace no Ready node: give TerminateFirst", p.Provider)})
 	}
 	if p.Fault == nil && p.Launch != nil && p.Catalogue != nil && p.Catalogue.Empty() {
-		problems = append(problems, problem{"NoOfferings", "spec.launch.requirements: none of the provider's offerings meets them: loosen them"})
+		why := "spec.launch.requirements: none of the provider's offerings meets them: loosen them"
+		if p.Grows() && len(p.description.Offerings) == 0 {
+			why = "spec.nodeSelector: no group is known whose nodes would match it: correct it, or see the pool's warnings"
+		}
+		problems = append(problems, problem{"NoOfferings", why})
 	}
 	return problems
 }
@@ -99,8 +105,12 @@ func (p *Pool) warnings() []problem {
 	if why := p.census.RestartsDenied; why != "" && p.SingleReplica == v1alpha1.Restart {
 		warnings = append(warnings, problem{"CannotRestart", view.NoRestartsWarning + why})
 	}
-	if why := p.census.SteeringDenied; why != "" && p.Launch != nil {
+	if why := p.census.SteeringDenied; why != "" && !p.Copies() {
 		warnings = append(warnings, problem{"CannotSteer", view.NoSteeringWarning + why})
+	}
+	if name := p.census.Autoscaler; name != "" && p.Grows() {
+		warnings = append(warnings, problem{"TwoAutoscalers", fmt.Sprintf("cluster-autoscaler runs as %s, and if it manages this pool's groups too, "+
+			"both raise them for the same pods: take the groups from it, scale it to 0, or remove spec.launch", name)})
 	}
 	if p.census.LaunchFailing {
 		why := "its last launch did not join, was sick or was due from the start: mend the image or the policy"

@@ -47,6 +47,7 @@ const (
 	ungrantedIgnore   feature = "a plugin that would leave NotReady nodes, and may not"
 	unreportedFault   feature = "a repair for a fault that is not reported"
 	rebalancingGroup  feature = "a group that replaces a machine with a notice"
+	growingGroup      feature = "a group that is raised for pending pods"
 	groupRefresh      feature = "an instance refresh"
 	shadows           feature = "plugins in shadow"
 )
@@ -60,7 +61,7 @@ var features = []feature{
 	localVolume, scratchVolume, standingQueue, lastingBadImage, deadZone, alwaysDue, sickTogether, readyBlip, oddMark, olderMark, maintenance,
 	keptByRule, keptByRequest, burst, refusedToleration,
 	widerHold, stoppedDrain, grantedHold, ungrantedIgnore, unreportedFault, shadows,
-	rebalancingGroup, groupRefresh,
+	rebalancingGroup, groupRefresh, growingGroup,
 }
 
 func (g generator) has(f feature) { g.features[f] = true }

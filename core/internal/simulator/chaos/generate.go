@@ -73,6 +73,7 @@ func generate(seed uint64) generator {
 	g.addScheduledEvents(seed)
 	g.addZonalShift(seed)
 	g.addPaidFor(seed)
+	g.addGrowth(seed)
 	if g.Rand = rand.New(rand.NewPCG(seed, 's')); g.sometimesHas(shadows, 5) {
 		g.addShadows()
 	}

@@ -16,7 +16,7 @@ type autoscaling struct{ grouped }
 
 func (autoscaling) Capabilities() providers.Capabilities {
 	return providers.Capabilities{
-		LaunchLike: true, Reboot: true, Refills: true,
+		LaunchLike: true, Grows: true, Reboot: true, Refills: true,
 		Shield: map[string]string{"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"},
 	}
 }
@@ -31,7 +31,7 @@ func (p autoscaling) Launch(_ context.Context, request providers.LaunchRequest) 
 	if why := g.busy(); why != "" {
 		return providers.Instance{}, fmt.Errorf("%w: %s", providers.ErrNoCapacity, why)
 	}
-	if slices.Contains(g.warm, like) {
+	if request.Like != nil && slices.Contains(g.warm, like) {
 		return providers.Instance{}, fmt.Errorf("%w: group %s has put %s in its warm pool", providers.ErrNoCapacity, g.pool, like.machine.ID)
 	}
 	if g.failing {
@@ -69,6 +69,9 @@ func (p autoscaling) Find(ctx context.Context, request providers.LaunchRequest) 
 	}
 	if m := g.claim(request.Token, func(m *member) bool { return m != like && m.machine.Pool != "" && !m.machine.LaunchedAt.Before(since) }); m != nil {
 		return g.report(m.machine.Instance), nil
+	}
+	if g.failing && request.Like == nil {
+		return providers.Instance{Refusals: []providers.Refusal{{Group: g.pool, Warning: "group " + g.pool + " cannot reach its present size"}}}, nil
 	}
 	if len(g.owed) > 0 || slices.ContainsFunc(g.serving, func(m *member) bool { return !m.downSince.IsZero() || request.Refill && m == like }) {
 		return providers.Instance{}, nil

@@ -85,21 +85,17 @@ func (c *Cluster) newGroup(pool scenario.Pool) *group {
 
 // Bounds are those of a pool's group, if it has one.
 func (c *Cluster) Bounds(pool string) scenario.Group {
-	for _, g := range c.groups {
-		if g.pool == pool {
-			return g.Group
-		}
+	if g := c.groupNamed(pool); g != nil {
+		return g.Group
 	}
 	return scenario.Group{}
 }
 
 // SetBounds changes those of a pool's group. One that is above its new maximum ends no machine for that.
 func (c *Cluster) SetBounds(pool string, bounds scenario.Group) {
-	for _, g := range c.groups {
-		if g.pool == pool {
-			g.Group = bounds
-			g.alarm.Within(groupReaction)
-		}
+	if g := c.groupNamed(pool); g != nil {
+		g.Group = bounds
+		g.alarm.Within(groupReaction)
 	}
 }
 
@@ -165,6 +161,9 @@ func (g *group) headroom() int { return cmp.Or(g.MaxSize, scenario.MaxNodes) - g
 func (g *group) launch(request providers.LaunchRequest, like *member, unasked bool) (*member, error) {
 	m := &member{group: g, unasked: unasked}
 	m.machine.Token, request.Like = request.Token, &providers.Node{ProviderID: like.machine.ID}
+	if node := like.machine.Node; like.machine.ID == "" {
+		request.Like = &providers.Node{Labels: node.Labels, Taints: node.Spec.Taints, Allocatable: node.Status.Allocatable}
+	}
 	g.launching = m
 	_, err := g.Cloud.Launch(context.Background(), request)
 	g.SyncCloud()

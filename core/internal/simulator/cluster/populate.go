@@ -125,6 +125,14 @@ func (c *Cluster) AddNodes(group scenario.NodeGroup, offerings Offerings) error 
 			membership, taints = scenario.Merged(pool.Launch.Labels, membership), slices.Concat(pool.Launch.Taints, taints)
 		}
 	}
+	if pool, _ := c.scenario.Pool(group.Pool); pool.Provider == scenario.Autoscaling && len(group.Names()) == 0 {
+		for _, shape := range shapes {
+			c.groupNamed(pool.Name).addPattern(&corev1.Node{
+				ObjectMeta: metav1.ObjectMeta{Name: group.Name, Labels: scenario.Merged(shape.Labels, membership, group.Labels)},
+				Spec:       corev1.NodeSpec{Taints: taints}, Status: corev1.NodeStatus{Allocatable: shape.Allocatable},
+			})
+		}
+	}
 	for i, name := range group.Names() {
 		shape, age := shapes[i%len(shapes)], time.Duration(group.Age)-time.Duration(i)*time.Duration(group.Stagger)
 		err := c.addMachine(&corev1.Node{

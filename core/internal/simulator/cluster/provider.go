@@ -35,17 +35,23 @@ func (p grouped) Describe(ctx context.Context, pool providers.Pool, nodes []prov
 	return providers.Description{}, err
 }
 
-// Instances reports only on the nodes that it is asked about, since a member that never joins is its group's to deal with.
+// Instances reports only on the nodes that it is asked about, unless the pool launches: a member that never joins is then Tenure's to deal with.
 func (p grouped) Instances(ctx context.Context, pool providers.Pool, nodes []providers.Node) ([]providers.Instance, error) {
 	instances, err := p.Cloud.Instances(ctx, pool, nodes)
 	asked := make(map[string]bool, len(nodes))
 	for _, node := range nodes {
 		asked[node.ProviderID] = true
 	}
-	instances = slices.DeleteFunc(instances, func(instance providers.Instance) bool { return !asked[instance.ID] })
+	instances = slices.DeleteFunc(instances, func(instance providers.Instance) bool {
+		m := p.cluster.members[instance.ID]
+		return !asked[instance.ID] && (pool.GrowSelector == "" || m == nil || !slices.Contains(m.group.serving, m))
+	})
 	for i, instance := range instances {
 		if m := p.cluster.members[instance.ID]; m != nil {
 			instances[i] = m.group.report(instance)
+		}
+		if !asked[instance.ID] && p.cluster.Collectable(instance.ID) {
+			instances[i].Token = instance.Token
 		}
 	}
 	return instances, err
@@ -85,6 +91,11 @@ func (grouped) Unshield(context.Context, providers.Pool, providers.Node) error {
 
 // like returns the member that a launch is to be like.
 func (p grouped) like(request providers.LaunchRequest) (*member, error) {
+	if len(request.Choices) > 0 {
+		if g := p.cluster.groupNamed(request.Choices[0].Group); g != nil && !g.karpenter && len(g.patterns) > 0 {
+			return g.nextPattern(), nil
+		}
+	}
 	if request.Like == nil {
 		return nil, fmt.Errorf("%w: a group launches only more of its own kind", providers.ErrUnsupported)
 	}

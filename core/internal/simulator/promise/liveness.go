@@ -161,7 +161,7 @@ func (c livenessChecker) launchable(pod *corev1.Pod, pool *v1alpha1.TenurePool, 
 		node := &corev1.Node{Status: corev1.NodeStatus{Allocatable: offering.Allocatable}}
 		node.Labels = labels.Merge(labels.Merge(offering.Labels, launch.Labels), labels.Set{v1alpha1.LabelPool: pool.Name})
 		selected, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node)
-		return selected && !offering.ByRequest && matchesAll(selectors, node) && fits(requestsOf(pod), node, daemonsTake) > 0
+		return selected && !offering.ByRequest && tolerates(pod, offering.Taints...) && matchesAll(selectors, node) && fits(requestsOf(pod), node, daemonsTake) > 0
 	})
 }
 
@@ -275,7 +275,7 @@ func (c livenessChecker) lacksRoom(pool *v1alpha1.TenurePool, tenure *v1alpha1.T
 		if pool.Spec.Replacement == v1alpha1.TerminateFirst && (len(c.api.BudgetsOver(pod)) > 0 || w != nil && w.pods > 1) {
 			return true
 		}
-		if pool.Spec.Launch != nil {
+		if pool.Spec.Launch != nil && !raisesGroup(pool) {
 			return !c.launchable(pod, pool, ending.Offerings(pool.Name))
 		}
 		return !c.fitsOnCopy(pod)

@@ -20,6 +20,8 @@ type machine struct {
 	node    *node
 	tenures []*tenureRecord
 
+	// groupPool is the pool whose group launched it, if one did.
+	groupPool string
 	// provedAt is when a launched one was first seen Ready and healthy.
 	provedAt time.Time
 
@@ -111,7 +113,7 @@ func (c *Checker) Terminating(id string, by *apiserver.Caller) {
 	case m.ending():
 	case tenure == nil && joined:
 		c.violated(cmp.Or(c.afterDeletion(m), Instances), m.name(), "it was terminated, though it has a Node and no Tenure says that it is Terminating")
-	case tenure == nil && m.Pool == "":
+	case tenure == nil && m.Pool == "" && !c.mayCollect(m, by.Horizon):
 		c.violated(Instances, m.name(), "it was terminated as a leak, though Tenure did not launch it")
 	case tenure != nil && !repeated:
 		c.checkEnd(m, tenure, by, "it was told to terminate")

@@ -132,7 +132,7 @@ func (p Pool) Object() *v1alpha1.TenurePool {
 	}
 	pool.Spec.Provider = cmp.Or(p.Provider, "sim")
 	pool.Spec.Enforcement = cmp.Or(p.Enforcement, v1alpha1.Enforce)
-	if p.NodeSelector == nil && p.Launch == nil {
+	if p.NodeSelector == nil && (p.Launch == nil || p.Grouped()) {
 		pool.Spec.NodeSelector = &metav1.LabelSelector{MatchLabels: map[string]string{groupLabel: p.Name}}
 	}
 	return pool
@@ -141,7 +141,7 @@ func (p Pool) Object() *v1alpha1.TenurePool {
 // MemberLabels are labels that put a node in the pool.
 func (p Pool) MemberLabels() map[string]string {
 	selector := p.Object().Spec.NodeSelector
-	if p.Launch != nil || len(selector.MatchExpressions) > 0 {
+	if p.Launch != nil && !p.Grouped() || len(selector.MatchExpressions) > 0 {
 		return map[string]string{v1alpha1.LabelPool: p.Name}
 	}
 	return selector.MatchLabels
@@ -204,7 +204,7 @@ type Alternative struct {
 // NodeGroup is one node, or several alike, that Tenure did not launch.
 type NodeGroup struct {
 	Name string `json:"name"`
-	// Count makes that many nodes, named NAME-1, NAME-2 and so on.
+	// Count makes that many nodes, named NAME-1, NAME-2 and so on. With 0, they only say what an Auto Scaling group launches.
 	Count *int   `json:"count,omitempty"`
 	Pool  string `json:"pool,omitempty"`
 	// Type names an instance type of the pool.

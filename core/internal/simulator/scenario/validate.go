@@ -166,7 +166,7 @@ func (v *validator) checkGroup(pool Pool) {
 	v.within("group.maxSize", group.MaxSize, MaxNodes)
 	v.within("group.size", group.Size, MaxNodes)
 	switch {
-	case pool.Grouped() && pool.Launch != nil:
+	case pool.Provider == Karpenter && pool.Launch != nil:
 		v.fail("launch", "provider %q cannot launch for pending pods: remove launch, and adopt its nodes with nodeSelector", pool.Provider)
 	case !pool.Grouped() && group != Group{}:
 		v.fail("group", "the pool's nodes are in none: remove it, or give the provider %s or %s", Autoscaling, Karpenter)

@@ -376,11 +376,15 @@ spec:
                     type: boolean
                   choices:
                     description: Choices are the acceptable offerings, best first.
-                      They are dropped once the node is Ready.
+                      All but a group are dropped once the node is Ready.
                     items:
                       description: Choice names an offering.
                       properties:
                         capacityType:
+                          type: string
+                        group:
+                          description: Group is the group that is raised, which picks
+                            the type and the zone itself.
                           type: string
                         instanceType:
                           type: string

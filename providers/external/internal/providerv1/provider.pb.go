@@ -155,7 +155,7 @@ func (x Instance_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Instance_State.Descriptor instead.
 func (Instance_State) EnumDescriptor() ([]byte, []int) {
-	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{21, 0}
+	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{22, 0}
 }
 
 type Error struct {
@@ -261,7 +261,10 @@ type GetCapabilitiesResponse struct {
 	// Node annotations that keep another autoscaler off a node while pods move.
 	Shield map[string]string `protobuf:"bytes,6,rep,name=shield,proto3" json:"shield,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// A drained instance may be left running for days, for a person to look at.
-	Keep          bool `protobuf:"varint,7,opt,name=keep,proto3" json:"keep,omitempty"`
+	Keep bool `protobuf:"varint,7,opt,name=keep,proto3" json:"keep,omitempty"`
+	// It lists groups as offerings, and raises one of them for pending pods. It
+	// needs launch_like and refills.
+	Grows         bool `protobuf:"varint,8,opt,name=grows,proto3" json:"grows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -341,6 +344,13 @@ func (x *GetCapabilitiesResponse) GetShield() map[string]string {
 func (x *GetCapabilitiesResponse) GetKeep() bool {
 	if x != nil {
 		return x.Keep
+	}
+	return false
+}
+
+func (x *GetCapabilitiesResponse) GetGrows() bool {
+	if x != nil {
+		return x.Grows
 	}
 	return false
 }
@@ -1031,9 +1041,12 @@ type Pool struct {
 	// and Find, Instances, Terminate and Unshield must still work then.
 	Config []byte `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
 	// What Tenure retires this pool's nodes for, besides repairs.
-	Expires       bool `protobuf:"varint,3,opt,name=expires,proto3" json:"expires,omitempty"`
-	Drifts        bool `protobuf:"varint,4,opt,name=drifts,proto3" json:"drifts,omitempty"`
-	Consolidates  bool `protobuf:"varint,5,opt,name=consolidates,proto3" json:"consolidates,omitempty"`
+	Expires      bool `protobuf:"varint,3,opt,name=expires,proto3" json:"expires,omitempty"`
+	Drifts       bool `protobuf:"varint,4,opt,name=drifts,proto3" json:"drifts,omitempty"`
+	Consolidates bool `protobuf:"varint,5,opt,name=consolidates,proto3" json:"consolidates,omitempty"`
+	// The pool's nodeSelector, as kubectl writes one, if the pool launches. A
+	// provider that grows offers the groups whose nodes would match it.
+	GrowSelector  string `protobuf:"bytes,6,opt,name=grow_selector,json=growSelector,proto3" json:"grow_selector,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1101,6 +1114,13 @@ func (x *Pool) GetConsolidates() bool {
 		return x.Consolidates
 	}
 	return false
+}
+
+func (x *Pool) GetGrowSelector() string {
+	if x != nil {
+		return x.GrowSelector
+	}
+	return ""
 }
 
 // Only provider_id is sure to be set.
@@ -1257,7 +1277,10 @@ type Choice struct {
 	// "on-demand", "spot" or "reserved".
 	CapacityType string `protobuf:"bytes,3,opt,name=capacity_type,json=capacityType,proto3" json:"capacity_type,omitempty"`
 	// The capacity reservation, for "reserved".
-	Reservation   string `protobuf:"bytes,4,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	Reservation string `protobuf:"bytes,4,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// The group to raise, if the provider grows. An offering with one promises
+	// only what any new member will have. One without then only gives a price.
+	Group         string `protobuf:"bytes,5,opt,name=group,proto3" json:"group,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1320,6 +1343,13 @@ func (x *Choice) GetReservation() string {
 	return ""
 }
 
+func (x *Choice) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
 // Refusal names offerings that cannot be had now, so that the pool launches
 // others. A field left empty matches all.
 type Refusal struct {
@@ -1330,6 +1360,7 @@ type Refusal struct {
 	// The cause and the remedy, if a person could end it. The pool shows it.
 	Warning       string `protobuf:"bytes,4,opt,name=warning,proto3" json:"warning,omitempty"`
 	Reservation   string `protobuf:"bytes,5,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	Group         string `protobuf:"bytes,6,opt,name=group,proto3" json:"group,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1399,6 +1430,13 @@ func (x *Refusal) GetReservation() string {
 	return ""
 }
 
+func (x *Refusal) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
 type Offering struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Choice *Choice                `protobuf:"bytes,1,opt,name=choice,proto3" json:"choice,omitempty"`
@@ -1415,10 +1453,14 @@ type Offering struct {
 	// Only for pods that no other offering can hold, however cheap it is.
 	LastResort bool `protobuf:"varint,7,opt,name=last_resort,json=lastResort,proto3" json:"last_resort,omitempty"`
 	// How many instances this cluster's launches may have in the reservation: its
-	// free places, and those that they hold already.
+	// free places, and those that they hold already. For a group, its maximum size.
 	Count int64 `protobuf:"varint,8,opt,name=count,proto3" json:"count,omitempty"`
 	// If the reservation's instances end with it, the last moment to launch one.
-	Until         *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=until,proto3" json:"until,omitempty"`
+	Until *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=until,proto3" json:"until,omitempty"`
+	// Those that a group's nodes keep.
+	Taints []*Taint `protobuf:"bytes,10,rep,name=taints,proto3" json:"taints,omitempty"`
+	// The labels whose values the group picks.
+	Varies        map[string]*LabelValues `protobuf:"bytes,11,rep,name=varies,proto3" json:"varies,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1516,6 +1558,64 @@ func (x *Offering) GetUntil() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Offering) GetTaints() []*Taint {
+	if x != nil {
+		return x.Taints
+	}
+	return nil
+}
+
+func (x *Offering) GetVaries() map[string]*LabelValues {
+	if x != nil {
+		return x.Varies
+	}
+	return nil
+}
+
+type LabelValues struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Values        []string               `protobuf:"bytes,1,rep,name=values,proto3" json:"values,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LabelValues) Reset() {
+	*x = LabelValues{}
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LabelValues) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LabelValues) ProtoMessage() {}
+
+func (x *LabelValues) ProtoReflect() protoreflect.Message {
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LabelValues.ProtoReflect.Descriptor instead.
+func (*LabelValues) Descriptor() ([]byte, []int) {
+	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *LabelValues) GetValues() []string {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
 type Instance struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The providerID that its Node has, or will have.
@@ -1553,7 +1653,7 @@ type Instance struct {
 
 func (x *Instance) Reset() {
 	*x = Instance{}
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[21]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1565,7 +1665,7 @@ func (x *Instance) String() string {
 func (*Instance) ProtoMessage() {}
 
 func (x *Instance) ProtoReflect() protoreflect.Message {
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[21]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1578,7 +1678,7 @@ func (x *Instance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instance.ProtoReflect.Descriptor instead.
 func (*Instance) Descriptor() ([]byte, []int) {
-	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{21}
+	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Instance) GetId() string {
@@ -1714,7 +1814,7 @@ type Condition struct {
 
 func (x *Condition) Reset() {
 	*x = Condition{}
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[22]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1726,7 +1826,7 @@ func (x *Condition) String() string {
 func (*Condition) ProtoMessage() {}
 
 func (x *Condition) ProtoReflect() protoreflect.Message {
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[22]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1739,7 +1839,7 @@ func (x *Condition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Condition.ProtoReflect.Descriptor instead.
 func (*Condition) Descriptor() ([]byte, []int) {
-	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{22}
+	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Condition) GetType() string {
@@ -1790,7 +1890,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[23]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1802,7 +1902,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[23]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1815,7 +1915,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{23}
+	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Notice) GetInstanceId() string {
@@ -1855,7 +1955,7 @@ type Maintenance struct {
 
 func (x *Maintenance) Reset() {
 	*x = Maintenance{}
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[24]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1867,7 +1967,7 @@ func (x *Maintenance) String() string {
 func (*Maintenance) ProtoMessage() {}
 
 func (x *Maintenance) ProtoReflect() protoreflect.Message {
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[24]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1880,7 +1980,7 @@ func (x *Maintenance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Maintenance.ProtoReflect.Descriptor instead.
 func (*Maintenance) Descriptor() ([]byte, []int) {
-	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{24}
+	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Maintenance) GetAt() *timestamppb.Timestamp {
@@ -1926,7 +2026,7 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\x0eKIND_NOT_FOUND\x10\x03\x12\x16\n" +
 	"\x12KIND_MISCONFIGURED\x10\x04\x12\x14\n" +
 	"\x10KIND_UNSUPPORTED\x10\x05\"\x18\n" +
-	"\x16GetCapabilitiesRequest\"\xd1\x02\n" +
+	"\x16GetCapabilitiesRequest\"\xe7\x02\n" +
 	"\x17GetCapabilitiesResponse\x12\x16\n" +
 	"\x06launch\x18\x01 \x01(\bR\x06launch\x12\x1f\n" +
 	"\vlaunch_like\x18\x02 \x01(\bR\n" +
@@ -1935,7 +2035,8 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\x06reboot\x18\x04 \x01(\bR\x06reboot\x12\x18\n" +
 	"\arefills\x18\x05 \x01(\bR\arefills\x12O\n" +
 	"\x06shield\x18\x06 \x03(\v27.tenure.provider.v1.GetCapabilitiesResponse.ShieldEntryR\x06shield\x12\x12\n" +
-	"\x04keep\x18\a \x01(\bR\x04keep\x1a9\n" +
+	"\x04keep\x18\a \x01(\bR\x04keep\x12\x14\n" +
+	"\x05grows\x18\b \x01(\bR\x05grows\x1a9\n" +
 	"\vShieldEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"?\n" +
@@ -1986,13 +2087,14 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\fNodeResponse\x12/\n" +
 	"\x05error\x18\x01 \x01(\v2\x19.tenure.provider.v1.ErrorR\x05error\":\n" +
 	"\aReceipt\x12/\n" +
-	"\x05error\x18\x01 \x01(\v2\x19.tenure.provider.v1.ErrorR\x05error\"\x88\x01\n" +
+	"\x05error\x18\x01 \x01(\v2\x19.tenure.provider.v1.ErrorR\x05error\"\xad\x01\n" +
 	"\x04Pool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06config\x18\x02 \x01(\fR\x06config\x12\x18\n" +
 	"\aexpires\x18\x03 \x01(\bR\aexpires\x12\x16\n" +
 	"\x06drifts\x18\x04 \x01(\bR\x06drifts\x12\"\n" +
-	"\fconsolidates\x18\x05 \x01(\bR\fconsolidates\"\x8a\x03\n" +
+	"\fconsolidates\x18\x05 \x01(\bR\fconsolidates\x12#\n" +
+	"\rgrow_selector\x18\x06 \x01(\tR\fgrowSelector\"\x8a\x03\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vprovider_id\x18\x02 \x01(\tR\n" +
@@ -2010,18 +2112,20 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\x05Taint\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x12\x16\n" +
-	"\x06effect\x18\x03 \x01(\tR\x06effect\"\x88\x01\n" +
+	"\x06effect\x18\x03 \x01(\tR\x06effect\"\x9e\x01\n" +
 	"\x06Choice\x12#\n" +
 	"\rinstance_type\x18\x01 \x01(\tR\finstanceType\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12#\n" +
 	"\rcapacity_type\x18\x03 \x01(\tR\fcapacityType\x12 \n" +
-	"\vreservation\x18\x04 \x01(\tR\vreservation\"\xa5\x01\n" +
+	"\vreservation\x18\x04 \x01(\tR\vreservation\x12\x14\n" +
+	"\x05group\x18\x05 \x01(\tR\x05group\"\xbb\x01\n" +
 	"\aRefusal\x12%\n" +
 	"\x0einstance_types\x18\x01 \x03(\tR\rinstanceTypes\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12#\n" +
 	"\rcapacity_type\x18\x03 \x01(\tR\fcapacityType\x12\x18\n" +
 	"\awarning\x18\x04 \x01(\tR\awarning\x12 \n" +
-	"\vreservation\x18\x05 \x01(\tR\vreservation\"\x80\x05\n" +
+	"\vreservation\x18\x05 \x01(\tR\vreservation\x12\x14\n" +
+	"\x05group\x18\x06 \x01(\tR\x05group\"\xd1\x06\n" +
 	"\bOffering\x122\n" +
 	"\x06choice\x18\x01 \x01(\v2\x1a.tenure.provider.v1.ChoiceR\x06choice\x12O\n" +
 	"\vallocatable\x18\x02 \x03(\v2-.tenure.provider.v1.Offering.AllocatableEntryR\vallocatable\x12\x14\n" +
@@ -2033,7 +2137,10 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\vlast_resort\x18\a \x01(\bR\n" +
 	"lastResort\x12\x14\n" +
 	"\x05count\x18\b \x01(\x03R\x05count\x120\n" +
-	"\x05until\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x1a>\n" +
+	"\x05until\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x121\n" +
+	"\x06taints\x18\n" +
+	" \x03(\v2\x19.tenure.provider.v1.TaintR\x06taints\x12@\n" +
+	"\x06varies\x18\v \x03(\v2(.tenure.provider.v1.Offering.VariesEntryR\x06varies\x1a>\n" +
 	"\x10AllocatableEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
@@ -2042,7 +2149,12 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
 	"\x11VolumeLimitsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xef\x06\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1aZ\n" +
+	"\vVariesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x125\n" +
+	"\x05value\x18\x02 \x01(\v2\x1f.tenure.provider.v1.LabelValuesR\x05value:\x028\x01\"%\n" +
+	"\vLabelValues\x12\x16\n" +
+	"\x06values\x18\x01 \x03(\tR\x06values\"\xef\x06\n" +
 	"\bInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x128\n" +
 	"\x05state\x18\x02 \x01(\x0e2\".tenure.provider.v1.Instance.StateR\x05state\x122\n" +
@@ -2119,7 +2231,7 @@ func file_tenure_provider_v1_provider_proto_rawDescGZIP() []byte {
 }
 
 var file_tenure_provider_v1_provider_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_tenure_provider_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_tenure_provider_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_tenure_provider_v1_provider_proto_goTypes = []any{
 	(Error_Kind)(0),                 // 0: tenure.provider.v1.Error.Kind
 	(Instance_State)(0),             // 1: tenure.provider.v1.Instance.State
@@ -2144,23 +2256,25 @@ var file_tenure_provider_v1_provider_proto_goTypes = []any{
 	(*Choice)(nil),                  // 20: tenure.provider.v1.Choice
 	(*Refusal)(nil),                 // 21: tenure.provider.v1.Refusal
 	(*Offering)(nil),                // 22: tenure.provider.v1.Offering
-	(*Instance)(nil),                // 23: tenure.provider.v1.Instance
-	(*Condition)(nil),               // 24: tenure.provider.v1.Condition
-	(*Notice)(nil),                  // 25: tenure.provider.v1.Notice
-	(*Maintenance)(nil),             // 26: tenure.provider.v1.Maintenance
-	nil,                             // 27: tenure.provider.v1.GetCapabilitiesResponse.ShieldEntry
-	nil,                             // 28: tenure.provider.v1.LaunchRequest.LabelsEntry
-	nil,                             // 29: tenure.provider.v1.LaunchRequest.AnnotationsEntry
-	nil,                             // 30: tenure.provider.v1.Node.LabelsEntry
-	nil,                             // 31: tenure.provider.v1.Node.AllocatableEntry
-	nil,                             // 32: tenure.provider.v1.Offering.AllocatableEntry
-	nil,                             // 33: tenure.provider.v1.Offering.LabelsEntry
-	nil,                             // 34: tenure.provider.v1.Offering.VolumeLimitsEntry
-	(*timestamppb.Timestamp)(nil),   // 35: google.protobuf.Timestamp
+	(*LabelValues)(nil),             // 23: tenure.provider.v1.LabelValues
+	(*Instance)(nil),                // 24: tenure.provider.v1.Instance
+	(*Condition)(nil),               // 25: tenure.provider.v1.Condition
+	(*Notice)(nil),                  // 26: tenure.provider.v1.Notice
+	(*Maintenance)(nil),             // 27: tenure.provider.v1.Maintenance
+	nil,                             // 28: tenure.provider.v1.GetCapabilitiesResponse.ShieldEntry
+	nil,                             // 29: tenure.provider.v1.LaunchRequest.LabelsEntry
+	nil,                             // 30: tenure.provider.v1.LaunchRequest.AnnotationsEntry
+	nil,                             // 31: tenure.provider.v1.Node.LabelsEntry
+	nil,                             // 32: tenure.provider.v1.Node.AllocatableEntry
+	nil,                             // 33: tenure.provider.v1.Offering.AllocatableEntry
+	nil,                             // 34: tenure.provider.v1.Offering.LabelsEntry
+	nil,                             // 35: tenure.provider.v1.Offering.VolumeLimitsEntry
+	nil,                             // 36: tenure.provider.v1.Offering.VariesEntry
+	(*timestamppb.Timestamp)(nil),   // 37: google.protobuf.Timestamp
 }
 var file_tenure_provider_v1_provider_proto_depIdxs = []int32{
 	0,  // 0: tenure.provider.v1.Error.kind:type_name -> tenure.provider.v1.Error.Kind
-	27, // 1: tenure.provider.v1.GetCapabilitiesResponse.shield:type_name -> tenure.provider.v1.GetCapabilitiesResponse.ShieldEntry
+	28, // 1: tenure.provider.v1.GetCapabilitiesResponse.shield:type_name -> tenure.provider.v1.GetCapabilitiesResponse.ShieldEntry
 	17, // 2: tenure.provider.v1.ValidateRequest.pool:type_name -> tenure.provider.v1.Pool
 	2,  // 3: tenure.provider.v1.ValidateResponse.error:type_name -> tenure.provider.v1.Error
 	17, // 4: tenure.provider.v1.DescribeRequest.pool:type_name -> tenure.provider.v1.Pool
@@ -2169,68 +2283,71 @@ var file_tenure_provider_v1_provider_proto_depIdxs = []int32{
 	22, // 7: tenure.provider.v1.DescribeResponse.offerings:type_name -> tenure.provider.v1.Offering
 	21, // 8: tenure.provider.v1.DescribeResponse.refusals:type_name -> tenure.provider.v1.Refusal
 	17, // 9: tenure.provider.v1.LaunchRequest.pool:type_name -> tenure.provider.v1.Pool
-	35, // 10: tenure.provider.v1.LaunchRequest.requested_at:type_name -> google.protobuf.Timestamp
+	37, // 10: tenure.provider.v1.LaunchRequest.requested_at:type_name -> google.protobuf.Timestamp
 	20, // 11: tenure.provider.v1.LaunchRequest.choices:type_name -> tenure.provider.v1.Choice
 	18, // 12: tenure.provider.v1.LaunchRequest.like:type_name -> tenure.provider.v1.Node
-	28, // 13: tenure.provider.v1.LaunchRequest.labels:type_name -> tenure.provider.v1.LaunchRequest.LabelsEntry
+	29, // 13: tenure.provider.v1.LaunchRequest.labels:type_name -> tenure.provider.v1.LaunchRequest.LabelsEntry
 	19, // 14: tenure.provider.v1.LaunchRequest.taints:type_name -> tenure.provider.v1.Taint
-	29, // 15: tenure.provider.v1.LaunchRequest.annotations:type_name -> tenure.provider.v1.LaunchRequest.AnnotationsEntry
+	30, // 15: tenure.provider.v1.LaunchRequest.annotations:type_name -> tenure.provider.v1.LaunchRequest.AnnotationsEntry
 	2,  // 16: tenure.provider.v1.LaunchResponse.error:type_name -> tenure.provider.v1.Error
-	23, // 17: tenure.provider.v1.LaunchResponse.instance:type_name -> tenure.provider.v1.Instance
+	24, // 17: tenure.provider.v1.LaunchResponse.instance:type_name -> tenure.provider.v1.Instance
 	17, // 18: tenure.provider.v1.InstancesRequest.pool:type_name -> tenure.provider.v1.Pool
 	18, // 19: tenure.provider.v1.InstancesRequest.nodes:type_name -> tenure.provider.v1.Node
 	2,  // 20: tenure.provider.v1.InstancesResponse.error:type_name -> tenure.provider.v1.Error
-	23, // 21: tenure.provider.v1.InstancesResponse.instances:type_name -> tenure.provider.v1.Instance
+	24, // 21: tenure.provider.v1.InstancesResponse.instances:type_name -> tenure.provider.v1.Instance
 	17, // 22: tenure.provider.v1.NodeRequest.pool:type_name -> tenure.provider.v1.Pool
 	18, // 23: tenure.provider.v1.NodeRequest.node:type_name -> tenure.provider.v1.Node
 	17, // 24: tenure.provider.v1.TerminateRequest.pool:type_name -> tenure.provider.v1.Pool
 	18, // 25: tenure.provider.v1.TerminateRequest.node:type_name -> tenure.provider.v1.Node
 	2,  // 26: tenure.provider.v1.NodeResponse.error:type_name -> tenure.provider.v1.Error
 	2,  // 27: tenure.provider.v1.Receipt.error:type_name -> tenure.provider.v1.Error
-	30, // 28: tenure.provider.v1.Node.labels:type_name -> tenure.provider.v1.Node.LabelsEntry
+	31, // 28: tenure.provider.v1.Node.labels:type_name -> tenure.provider.v1.Node.LabelsEntry
 	19, // 29: tenure.provider.v1.Node.taints:type_name -> tenure.provider.v1.Taint
-	31, // 30: tenure.provider.v1.Node.allocatable:type_name -> tenure.provider.v1.Node.AllocatableEntry
+	32, // 30: tenure.provider.v1.Node.allocatable:type_name -> tenure.provider.v1.Node.AllocatableEntry
 	20, // 31: tenure.provider.v1.Offering.choice:type_name -> tenure.provider.v1.Choice
-	32, // 32: tenure.provider.v1.Offering.allocatable:type_name -> tenure.provider.v1.Offering.AllocatableEntry
-	33, // 33: tenure.provider.v1.Offering.labels:type_name -> tenure.provider.v1.Offering.LabelsEntry
-	34, // 34: tenure.provider.v1.Offering.volume_limits:type_name -> tenure.provider.v1.Offering.VolumeLimitsEntry
-	35, // 35: tenure.provider.v1.Offering.until:type_name -> google.protobuf.Timestamp
-	1,  // 36: tenure.provider.v1.Instance.state:type_name -> tenure.provider.v1.Instance.State
-	20, // 37: tenure.provider.v1.Instance.choice:type_name -> tenure.provider.v1.Choice
-	35, // 38: tenure.provider.v1.Instance.launched_at:type_name -> google.protobuf.Timestamp
-	24, // 39: tenure.provider.v1.Instance.conditions:type_name -> tenure.provider.v1.Condition
-	25, // 40: tenure.provider.v1.Instance.notice:type_name -> tenure.provider.v1.Notice
-	26, // 41: tenure.provider.v1.Instance.maintenance:type_name -> tenure.provider.v1.Maintenance
-	21, // 42: tenure.provider.v1.Instance.refusals:type_name -> tenure.provider.v1.Refusal
-	35, // 43: tenure.provider.v1.Condition.since:type_name -> google.protobuf.Timestamp
-	35, // 44: tenure.provider.v1.Notice.at:type_name -> google.protobuf.Timestamp
-	35, // 45: tenure.provider.v1.Maintenance.at:type_name -> google.protobuf.Timestamp
-	35, // 46: tenure.provider.v1.Maintenance.not_before:type_name -> google.protobuf.Timestamp
-	3,  // 47: tenure.provider.v1.Provider.GetCapabilities:input_type -> tenure.provider.v1.GetCapabilitiesRequest
-	5,  // 48: tenure.provider.v1.Provider.Validate:input_type -> tenure.provider.v1.ValidateRequest
-	7,  // 49: tenure.provider.v1.Provider.Describe:input_type -> tenure.provider.v1.DescribeRequest
-	9,  // 50: tenure.provider.v1.Provider.Launch:input_type -> tenure.provider.v1.LaunchRequest
-	9,  // 51: tenure.provider.v1.Provider.Find:input_type -> tenure.provider.v1.LaunchRequest
-	11, // 52: tenure.provider.v1.Provider.Instances:input_type -> tenure.provider.v1.InstancesRequest
-	13, // 53: tenure.provider.v1.Provider.Reboot:input_type -> tenure.provider.v1.NodeRequest
-	14, // 54: tenure.provider.v1.Provider.Terminate:input_type -> tenure.provider.v1.TerminateRequest
-	13, // 55: tenure.provider.v1.Provider.Unshield:input_type -> tenure.provider.v1.NodeRequest
-	16, // 56: tenure.provider.v1.Provider.Listen:input_type -> tenure.provider.v1.Receipt
-	4,  // 57: tenure.provider.v1.Provider.GetCapabilities:output_type -> tenure.provider.v1.GetCapabilitiesResponse
-	6,  // 58: tenure.provider.v1.Provider.Validate:output_type -> tenure.provider.v1.ValidateResponse
-	8,  // 59: tenure.provider.v1.Provider.Describe:output_type -> tenure.provider.v1.DescribeResponse
-	10, // 60: tenure.provider.v1.Provider.Launch:output_type -> tenure.provider.v1.LaunchResponse
-	10, // 61: tenure.provider.v1.Provider.Find:output_type -> tenure.provider.v1.LaunchResponse
-	12, // 62: tenure.provider.v1.Provider.Instances:output_type -> tenure.provider.v1.InstancesResponse
-	15, // 63: tenure.provider.v1.Provider.Reboot:output_type -> tenure.provider.v1.NodeResponse
-	15, // 64: tenure.provider.v1.Provider.Terminate:output_type -> tenure.provider.v1.NodeResponse
-	15, // 65: tenure.provider.v1.Provider.Unshield:output_type -> tenure.provider.v1.NodeResponse
-	25, // 66: tenure.provider.v1.Provider.Listen:output_type -> tenure.provider.v1.Notice
-	57, // [57:67] is the sub-list for method output_type
-	47, // [47:57] is the sub-list for method input_type
-	47, // [47:47] is the sub-list for extension type_name
-	47, // [47:47] is the sub-list for extension extendee
-	0,  // [0:47] is the sub-list for field type_name
+	33, // 32: tenure.provider.v1.Offering.allocatable:type_name -> tenure.provider.v1.Offering.AllocatableEntry
+	34, // 33: tenure.provider.v1.Offering.labels:type_name -> tenure.provider.v1.Offering.LabelsEntry
+	35, // 34: tenure.provider.v1.Offering.volume_limits:type_name -> tenure.provider.v1.Offering.VolumeLimitsEntry
+	37, // 35: tenure.provider.v1.Offering.until:type_name -> google.protobuf.Timestamp
+	19, // 36: tenure.provider.v1.Offering.taints:type_name -> tenure.provider.v1.Taint
+	36, // 37: tenure.provider.v1.Offering.varies:type_name -> tenure.provider.v1.Offering.VariesEntry
+	1,  // 38: tenure.provider.v1.Instance.state:type_name -> tenure.provider.v1.Instance.State
+	20, // 39: tenure.provider.v1.Instance.choice:type_name -> tenure.provider.v1.Choice
+	37, // 40: tenure.provider.v1.Instance.launched_at:type_name -> google.protobuf.Timestamp
+	25, // 41: tenure.provider.v1.Instance.conditions:type_name -> tenure.provider.v1.Condition
+	26, // 42: tenure.provider.v1.Instance.notice:type_name -> tenure.provider.v1.Notice
+	27, // 43: tenure.provider.v1.Instance.maintenance:type_name -> tenure.provider.v1.Maintenance
+	21, // 44: tenure.provider.v1.Instance.refusals:type_name -> tenure.provider.v1.Refusal
+	37, // 45: tenure.provider.v1.Condition.since:type_name -> google.protobuf.Timestamp
+	37, // 46: tenure.provider.v1.Notice.at:type_name -> google.protobuf.Timestamp
+	37, // 47: tenure.provider.v1.Maintenance.at:type_name -> google.protobuf.Timestamp
+	37, // 48: tenure.provider.v1.Maintenance.not_before:type_name -> google.protobuf.Timestamp
+	23, // 49: tenure.provider.v1.Offering.VariesEntry.value:type_name -> tenure.provider.v1.LabelValues
+	3,  // 50: tenure.provider.v1.Provider.GetCapabilities:input_type -> tenure.provider.v1.GetCapabilitiesRequest
+	5,  // 51: tenure.provider.v1.Provider.Validate:input_type -> tenure.provider.v1.ValidateRequest
+	7,  // 52: tenure.provider.v1.Provider.Describe:input_type -> tenure.provider.v1.DescribeRequest
+	9,  // 53: tenure.provider.v1.Provider.Launch:input_type -> tenure.provider.v1.LaunchRequest
+	9,  // 54: tenure.provider.v1.Provider.Find:input_type -> tenure.provider.v1.LaunchRequest
+	11, // 55: tenure.provider.v1.Provider.Instances:input_type -> tenure.provider.v1.InstancesRequest
+	13, // 56: tenure.provider.v1.Provider.Reboot:input_type -> tenure.provider.v1.NodeRequest
+	14, // 57: tenure.provider.v1.Provider.Terminate:input_type -> tenure.provider.v1.TerminateRequest
+	13, // 58: tenure.provider.v1.Provider.Unshield:input_type -> tenure.provider.v1.NodeRequest
+	16, // 59: tenure.provider.v1.Provider.Listen:input_type -> tenure.provider.v1.Receipt
+	4,  // 60: tenure.provider.v1.Provider.GetCapabilities:output_type -> tenure.provider.v1.GetCapabilitiesResponse
+	6,  // 61: tenure.provider.v1.Provider.Validate:output_type -> tenure.provider.v1.ValidateResponse
+	8,  // 62: tenure.provider.v1.Provider.Describe:output_type -> tenure.provider.v1.DescribeResponse
+	10, // 63: tenure.provider.v1.Provider.Launch:output_type -> tenure.provider.v1.LaunchResponse
+	10, // 64: tenure.provider.v1.Provider.Find:output_type -> tenure.provider.v1.LaunchResponse
+	12, // 65: tenure.provider.v1.Provider.Instances:output_type -> tenure.provider.v1.InstancesResponse
+	15, // 66: tenure.provider.v1.Provider.Reboot:output_type -> tenure.provider.v1.NodeResponse
+	15, // 67: tenure.provider.v1.Provider.Terminate:output_type -> tenure.provider.v1.NodeResponse
+	15, // 68: tenure.provider.v1.Provider.Unshield:output_type -> tenure.provider.v1.NodeResponse
+	26, // 69: tenure.provider.v1.Provider.Listen:output_type -> tenure.provider.v1.Notice
+	60, // [60:70] is the sub-list for method output_type
+	50, // [50:60] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_tenure_provider_v1_provider_proto_init() }
@@ -2244,7 +2361,7 @@ func file_tenure_provider_v1_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tenure_provider_v1_provider_proto_rawDesc), len(file_tenure_provider_v1_provider_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   33,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -24,10 +24,10 @@ spec:
     # Replace each node at about 30 days, once its pods allow. Add maxAge for a lifetime that nothing extends.
     expiration:
     - settings: {after: 30d, jitter: 2d}
-  # Remove the nodes that the cluster can do without. Tenure does not grow this group for pending pods:
-  # enforce this only if an autoscaler does and the group's minimum size is 0, or else give Never.
+  # No node is removed, since it might be missed: Karpenter launches for pending pods, and nothing grows this group.
+  # Give EmptyOrUnderutilized to see in a plan what that would save.
   consolidation:
-    when: EmptyOrUnderutilized
+    when: Never
   # So many nodes may be disrupted at once. To keep a reason to a window, add a budget such as
   # {nodes: 10%, reasons: [Expired], schedule: "0 2 * * sat", duration: 4h, applies: Only}
   budgets:
@@ -47,10 +47,10 @@ spec:
     # Replace each node at about 30 days, once its pods allow. Add maxAge for a lifetime that nothing extends.
     expiration:
     - settings: {after: 30d, jitter: 2d}
-  # Remove the nodes that the cluster can do without. Tenure does not grow this group for pending pods:
-  # enforce this only if an autoscaler does and the group's minimum size is 0, or else give Never.
+  # No node is removed, since it might be missed: Karpenter launches for pending pods, and nothing grows this group.
+  # Give EmptyOrUnderutilized to see in a plan what that would save.
   consolidation:
-    when: EmptyOrUnderutilized
+    when: Never
   # So many nodes may be disrupted at once. To keep a reason to a window, add a budget such as
   # {nodes: 10%, reasons: [Expired], schedule: "0 2 * * sat", duration: 4h, applies: Only}
   budgets:
@@ -102,10 +102,10 @@ spec:
     # Replace each node at about 30 days, once its pods allow. Add maxAge for a lifetime that nothing extends.
     expiration:
     - settings: {after: 30d, jitter: 2d}
-  # Remove the nodes that the cluster can do without. Tenure does not grow this group for pending pods:
-  # enforce this only if an autoscaler does and the group's minimum size is 0, or else give Never.
+  # No node is removed, since it might be missed: nothing is known to grow this group.
+  # Give EmptyOrUnderutilized to see in a plan what that would save.
   consolidation:
-    when: EmptyOrUnderutilized
+    when: Never
   # So many nodes may be disrupted at once. To keep a reason to a window, add a budget such as
   # {nodes: 10%, reasons: [Expired], schedule: "0 2 * * sat", duration: 4h, applies: Only}
   budgets:
@@ -153,10 +153,10 @@ spec:
     # Replace each node at about 30 days, once its pods allow. Add maxAge for a lifetime that nothing extends.
     expiration:
     - settings: {after: 30d, jitter: 2d}
-  # Remove the nodes that the cluster can do without. Tenure does not grow this group for pending pods:
-  # enforce this only if an autoscaler does and the group's minimum size is 0, or else give Never.
+  # No node is removed, since it might be missed: Karpenter launches for pending pods, and nothing grows this group.
+  # Give EmptyOrUnderutilized to see in a plan what that would save.
   consolidation:
-    when: EmptyOrUnderutilized
+    when: Never
   # So many nodes may be disrupted at once. To keep a reason to a window, add a budget such as
   # {nodes: 10%, reasons: [Expired], schedule: "0 2 * * sat", duration: 4h, applies: Only}
   budgets:

@@ -1,0 +1,160 @@
+package firstpools
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/tenure-project/tenure/internal/karpenterapi"
+	"github.com/tenure-project/tenure/internal/manifest"
+	"github.com/tenure-project/tenure/internal/nodelabels"
+	"github.com/tenure-project/tenure/internal/textfile"
+)
+
+// workloads is what decides whether a group that sheds nodes would get them back. Objects that cannot be read add nothing: plan names their faults.
+type workloads struct {
+	// autoscaler means that cluster-autoscaler runs, and openNodePool that a NodePool takes any pod.
+	autoscaler, openNodePool bool
+	// pods has, by node, those that may need a certain zone.
+	pods map[string][]zonalPod
+	// zonalClaims are bound to volumes that only some nodes can reach.
+	zonalClaims sets.Set[types.NamespacedName]
+}
+
+type zonalPod struct {
+	types.NamespacedName
+	claims []string
+	// hasRule means that it requires a zone, or a spread or an affinity over zones.
+	hasRule bool
+}
+
+func (w *workloads) addDeployment(object manifest.Object) {
+	var deployment appsv1.Deployment
+	if nodelabels.NamesAutoscaler(object.Name) && json.Unmarshal(object.JSON, &deployment) == nil {
+		w.autoscaler = w.autoscaler || deployment.Spec.Replicas == nil || *deployment.Spec.Replicas > 0
+	}
+}
+
+func (w *workloads) addVolume(object manifest.Object) {
+	var volume corev1.PersistentVolume
+	if json.Unmarshal(object.JSON, &volume) == nil && volume.Spec.ClaimRef != nil && volume.Spec.NodeAffinity != nil {
+		w.zonalClaims.Insert(types.NamespacedName{Namespace: volume.Spec.ClaimRef.Namespace, Name: volume.Spec.ClaimRef.Name})
+	}
+}
+
+func (w *workloads) addPod(object manifest.Object) {
+	var pod corev1.Pod
+	if json.Unmarshal(object.JSON, &pod) != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		return
+	}
+	w.autoscaler = w.autoscaler || nodelabels.NamesAutoscaler(pod.Name)
+	found := zonalPod{NamespacedName: types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, hasRule: slices.ContainsFunc(requiredKeys(pod.Spec), isZone)}
+	for _, volume := range pod.Spec.Volumes {
+		if claim := volume.PersistentVolumeClaim; claim != nil {
+			found.claims = append(found.claims, claim.ClaimName)
+		}
+	}
+	if found.hasRule || len(found.claims) > 0 {
+		w.pods[pod.Spec.NodeName] = append(w.pods[pod.Spec.NodeName], found)
+	}
+}
+
+func isZone(key string) bool { return strings.HasSuffix(key, "/zone") }
+
+// requiredKeys lists the node labels that the pod's hard rules are about.
+func requiredKeys(spec corev1.PodSpec) []string {
+	keys := sets.KeySet(spec.NodeSelector).UnsortedList()
+	for _, spread := range spec.TopologySpreadConstraints {
+		if spread.WhenUnsatisfiable != corev1.ScheduleAnyway {
+			keys = append(keys, spread.TopologyKey)
+		}
+	}
+	if spec.Affinity == nil {
+		return keys
+	}
+	var terms []corev1.PodAffinityTerm
+	if affinity := spec.Affinity.PodAffinity; affinity != nil {
+		terms = affinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	if affinity := spec.Affinity.PodAntiAffinity; affinity != nil {
+		terms = slices.Concat(terms, affinity.RequiredDuringSchedulingIgnoredDuringExecution)
+	}
+	for _, term := range terms {
+		keys = append(keys, term.TopologyKey)
+	}
+	if affinity := spec.Affinity.NodeAffinity; affinity != nil && affinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+		for _, term := range affinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+			for _, requirement := range term.MatchExpressions {
+				keys = append(keys, requirement.Key)
+			}
+		}
+	}
+	return keys
+}
+
+// podBoundToAZone names a pod of a group with several zones that needs a certain one, if there is such a pod.
+func (w *workloads) podBoundToAZone(g *group) string {
+	if !slices.ContainsFunc(g.nodes, func(n node) bool {
+		return n.labels[corev1.LabelTopologyZone] != g.nodes[0].labels[corev1.LabelTopologyZone]
+	}) {
+		return ""
+	}
+	for _, n := range g.nodes {
+		for _, pod := range w.pods[n.name] {
+			isZonal := func(claim string) bool {
+				return w.zonalClaims.Has(types.NamespacedName{Namespace: pod.Namespace, Name: claim})
+			}
+			if pod.hasRule || slices.ContainsFunc(pod.claims, isZonal) {
+				return pod.String()
+			}
+		}
+	}
+	return ""
+}
+
+// takesAnyPod reports whether none of the taints keeps pods out.
+func takesAnyPod(taints []corev1.Taint) bool {
+	return !slices.ContainsFunc(taints, func(taint corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule })
+}
+
+// karpenterLaunches reports whether Karpenter, or Auto Mode, would launch for the pods that a group would be raised for.
+func (in *Input) karpenterLaunches() bool {
+	for _, n := range in.nodes {
+		if n.labels.Has(karpenterapi.LabelNodePool) && takesAnyPod(n.taints) {
+			return true
+		}
+	}
+	return in.workloads.openNodePool
+}
+
+// growth says who gives a group its nodes back. Its pool consolidates only if somebody surely does.
+type growth struct {
+	// Launch means that the pool raises the group, and Autoscaler that cluster-autoscaler does.
+	Launch, Autoscaler bool
+	// Doubt says why the group might not grow back, and is empty if it would.
+	Doubt string
+}
+
+func (in *Input) growthOf(g *group) growth {
+	switch {
+	case in.workloads.autoscaler && g.label == nodelabels.EKSGroup:
+		// EKS tags each of its groups for cluster-autoscaler to find.
+		return growth{Autoscaler: true}
+	case in.workloads.autoscaler:
+		return growth{Doubt: "cluster-autoscaler runs, but may not manage this group"}
+	case !g.onAWS():
+		return growth{Doubt: "nothing is known to grow this group"}
+	case in.karpenterLaunches():
+		return growth{Doubt: "Karpenter launches for pending pods, and nothing grows this group"}
+	}
+	if pod := in.workloads.podBoundToAZone(g); pod != "" {
+		return growth{Launch: true, Doubt: textfile.Safe(fmt.Sprintf("this group picks each new node's zone, so it is not raised for a pod that needs a certain one, such as %.320s", pod))}
+	}
+	return growth{Launch: true}
+}

@@ -1,0 +1,35 @@
+package preview
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/tenure-project/tenure/internal/ec2prices"
+	"github.com/tenure-project/tenure/internal/nodelabels"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// describeGroups offers the groups that the nodes' labels name. Nodes that name none are taken for one group.
+func describeGroups(pool providers.Pool, nodes []providers.Node, catalog []providers.Offering) providers.Description {
+	prices, listed := map[providers.Choice]float64{}, ec2prices.OnDemand()
+	for _, offering := range catalog {
+		prices[offering.Choice()] = offering.Price
+	}
+	members := map[string][]providers.Offering{}
+	for _, node := range nodes {
+		if member, settled := node.AsMember(); settled {
+			member.Price = cmp.Or(prices[member.Choice()], listed[member.InstanceType])
+			group := cmp.Or(node.Labels[nodelabels.EKSGroup], node.Labels[nodelabels.EksctlGroup], pool.Name)
+			members[group] = append(members[group], member)
+		}
+	}
+	var description providers.Description
+	for _, group := range slices.Sorted(maps.Keys(members)) {
+		description.Offerings = append(description.Offerings, providers.GroupOffering(group, members[group]))
+	}
+	if len(members) == 0 {
+		description.Warnings = []string{"files show a group only by its Ready nodes, and this pool has none: plan without -f to see what it would launch"}
+	}
+	return description
+}
