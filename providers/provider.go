@@ -101,6 +101,8 @@ type Pool struct {
 	// Expires, Drifts and Consolidates say what the pool has Tenure do, so that
 	// Describe warns only of settings that really fight it.
 	Expires, Drifts, Consolidates bool
+	// MayLaunch means that the pool has spec.launch and is enforced, so that Describe may warn of a missing right to launch.
+	MayLaunch bool
 	// GrowSelector is the pool's nodeSelector, as kubectl writes one, if the pool launches.
 	// A provider that Grows offers the groups whose nodes would match it.
 	GrowSelector string

@@ -152,13 +152,13 @@ func decodeCapabilities(c *pb.GetCapabilitiesResponse) providers.Capabilities {
 }
 
 func encodePool(p providers.Pool) *pb.Pool {
-	return &pb.Pool{Name: p.Name, Config: p.Config, Expires: p.Expires, Drifts: p.Drifts, Consolidates: p.Consolidates, GrowSelector: p.GrowSelector}
+	return &pb.Pool{Name: p.Name, Config: p.Config, Expires: p.Expires, Drifts: p.Drifts, Consolidates: p.Consolidates, MayLaunch: p.MayLaunch, GrowSelector: p.GrowSelector}
 }
 
 func decodePool(p *pb.Pool) providers.Pool {
 	return providers.Pool{
 		Name: p.GetName(), Config: p.GetConfig(),
-		Expires: p.GetExpires(), Drifts: p.GetDrifts(), Consolidates: p.GetConsolidates(), GrowSelector: p.GetGrowSelector(),
+		Expires: p.GetExpires(), Drifts: p.GetDrifts(), Consolidates: p.GetConsolidates(), MayLaunch: p.GetMayLaunch(), GrowSelector: p.GetGrowSelector(),
 	}
 }
 

@@ -154,7 +154,8 @@ func providerPool(pool *v1alpha1.TenurePool) providers.Pool {
 	spec := pool.Spec
 	p := providers.Pool{
 		Name: pool.Name, Drifts: driftOf(spec) != v1alpha1.DriftNever, Consolidates: whenOf(spec) != v1alpha1.WhenNever,
-		Expires: slices.ContainsFunc(spec.Policies.Expiration, func(p v1alpha1.Policy) bool { return !p.Shadow && (p.Enabled == nil || *p.Enabled) }),
+		MayLaunch: spec.Launch != nil && spec.Enforcement != v1alpha1.Observe,
+		Expires:   slices.ContainsFunc(spec.Policies.Expiration, func(p v1alpha1.Policy) bool { return !p.Shadow && (p.Enabled == nil || *p.Enabled) }),
 	}
 	if spec.Launch != nil && spec.NodeSelector != nil {
 		p.GrowSelector = growSelector(spec)

@@ -1046,7 +1046,9 @@ type Pool struct {
 	Consolidates bool `protobuf:"varint,5,opt,name=consolidates,proto3" json:"consolidates,omitempty"`
 	// The pool's nodeSelector, as kubectl writes one, if the pool launches. A
 	// provider that grows offers the groups whose nodes would match it.
-	GrowSelector  string `protobuf:"bytes,6,opt,name=grow_selector,json=growSelector,proto3" json:"grow_selector,omitempty"`
+	GrowSelector string `protobuf:"bytes,6,opt,name=grow_selector,json=growSelector,proto3" json:"grow_selector,omitempty"`
+	// The pool has spec.launch and is enforced, so Describe may warn of a missing right to launch.
+	MayLaunch     bool `protobuf:"varint,7,opt,name=may_launch,json=mayLaunch,proto3" json:"may_launch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1121,6 +1123,13 @@ func (x *Pool) GetGrowSelector() string {
 		return x.GrowSelector
 	}
 	return ""
+}
+
+func (x *Pool) GetMayLaunch() bool {
+	if x != nil {
+		return x.MayLaunch
+	}
+	return false
 }
 
 // Only provider_id is sure to be set.
@@ -2087,14 +2096,16 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\fNodeResponse\x12/\n" +
 	"\x05error\x18\x01 \x01(\v2\x19.tenure.provider.v1.ErrorR\x05error\":\n" +
 	"\aReceipt\x12/\n" +
-	"\x05error\x18\x01 \x01(\v2\x19.tenure.provider.v1.ErrorR\x05error\"\xad\x01\n" +
+	"\x05error\x18\x01 \x01(\v2\x19.tenure.provider.v1.ErrorR\x05error\"\xcc\x01\n" +
 	"\x04Pool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06config\x18\x02 \x01(\fR\x06config\x12\x18\n" +
 	"\aexpires\x18\x03 \x01(\bR\aexpires\x12\x16\n" +
 	"\x06drifts\x18\x04 \x01(\bR\x06drifts\x12\"\n" +
 	"\fconsolidates\x18\x05 \x01(\bR\fconsolidates\x12#\n" +
-	"\rgrow_selector\x18\x06 \x01(\tR\fgrowSelector\"\x8a\x03\n" +
+	"\rgrow_selector\x18\x06 \x01(\tR\fgrowSelector\x12\x1d\n" +
+	"\n" +
+	"may_launch\x18\a \x01(\bR\tmayLaunch\"\x8a\x03\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vprovider_id\x18\x02 \x01(\tR\n" +
