@@ -36,6 +36,7 @@ func TestAWS(t *testing.T) {
 	flags := []string{"--cluster-name", awsmock.Cluster, "--interruption-queue", aws.queue.Name}
 	aws.controller = stage.Run(harness.Run{Env: aws.Env(), Args: flags})
 
+	stage.Stories(map[string]func(*harness.Story){"doctor": aws.doctorFindsEachFault})
 	stage.Stories(map[string]func(*harness.Story){
 		"pending":       aws.pendingPodGetsAnInstance,
 		"group":         aws.groupMemberIsReplaced,

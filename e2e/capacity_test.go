@@ -27,7 +27,6 @@ func TestCapacity(t *testing.T) {
 	stage.Stories(map[string]func(*harness.Story){
 		"scaled":    poolFollowsItsLoadAndSettles,
 		"drifted":   driftReplacesEveryNodeAndMovesPodsOnce,
-		"floors":    minimumAndSpareRoomAreKeptUp,
 		"jobs":      jobPoolEmptiesByItself,
 		"sold-out":  launchMovesToAZoneWithCapacity,
 		"steered":   podsLandOnTheirPlannedNodes,

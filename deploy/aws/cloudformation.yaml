@@ -187,6 +187,24 @@ Resources:
                 # A role's name may hold a comma, so only one before an ARN separates.
                 - Fn::If: [NamesNodeRoles, {Fn::Join: ['", "arn:', {Fn::Split: [",arn:", {Ref: NodeRoleArn}]}]}, {Ref: "AWS::NoValue"}]
 
+  # For whoever runs tenure doctor, beside ObservePolicy. The controller needs none of it.
+  DoctorPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Fn::Sub: |
+          {"Version": "2012-10-17", "Statement": [
+            {"Sid": "ReadRolesAndRules", "Effect": "Allow",
+             "Action": ["events:DescribeRule", "events:ListRuleNamesByTarget", "iam:GetInstanceProfile", "iam:GetRole", "sts:GetCallerIdentity"],
+             "Resource": ["*"]},
+            {"Sid": "ReadAccessEntries", "Effect": "Allow",
+             "Action": ["eks:DescribeAccessEntry"],
+             "Resource": ["arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:access-entry/${ClusterName}/*"]},
+            {"Sid": "ReadTheQueuesSettings", "Effect": "Allow",
+             "Action": ["sqs:GetQueueAttributes"],
+             "Resource": ["${Queue.Arn}"]}
+          ]}
+
   Role:
     Type: AWS::IAM::Role
     Condition: MakesRole
@@ -318,6 +336,9 @@ Outputs:
     Value: {Fn::GetAtt: [NodeAccessEntry, AccessEntryArn]}
   ObservePolicyArn:
     Value: {Ref: ObservePolicy}
+  DoctorPolicyArn:
+    Description: For whoever runs tenure doctor, with ObservePolicyArn
+    Value: {Ref: DoctorPolicy}
   RetirePolicyArn:
     Condition: Enforces
     Value: {Ref: RetirePolicy}

@@ -1,6 +1,7 @@
 package aws_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"go/ast"
 	"go/parser"
@@ -24,17 +25,22 @@ type statement struct {
 	Condition        map[string]map[string]json.RawMessage
 }
 
+var everything = map[string]string{"Access": "Enforce", "MakeNodeRole": "WithAccessEntry"}
+
 // policies gives the statements of each managed policy that a stack can have.
 func policies(t *testing.T) map[string][]statement {
-	return deploy(t, map[string]string{"Access": "Enforce", "MakeNodeRole": "WithAccessEntry"}).policies()
+	return deploy(t, everything).policies()
 }
 
-// callsInCode finds each call by its input type, which even a paginator needs.
-func callsInCode(t *testing.T) map[string]bool {
+// iamPrefixes has the services that IAM and the SDK name differently.
+var iamPrefixes = map[string]string{"arczonalshift": "arc-zonal-shift", "eventbridge": "events"}
+
+// callsInCode finds each call by its input type, which even a paginator needs. It reads either the doctor's files or all the others.
+func callsInCode(t *testing.T, ofDoctor bool) map[string]bool {
 	const sdk = "github.com/aws/aws-sdk-go-v2/service/"
 	calls := map[string]bool{}
 	scan := func(path string, _ fs.DirEntry, err error) error {
-		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
+		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") || strings.Contains(path, "/doctor") != ofDoctor {
 			return err
 		}
 		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
@@ -55,7 +61,7 @@ func callsInCode(t *testing.T) map[string]bool {
 			if selector, ok := node.(*ast.SelectorExpr); ok {
 				action, isInput := strings.CutSuffix(selector.Sel.Name, "Input")
 				if pkg, ok := selector.X.(*ast.Ident); ok && isInput && services[pkg.Name] != "" {
-					calls[strings.Replace(services[pkg.Name], "arczonalshift", "arc-zonal-shift", 1)+":"+action] = true
+					calls[cmp.Or(iamPrefixes[services[pkg.Name]], services[pkg.Name])+":"+action] = true
 				}
 			}
 		}
@@ -68,19 +74,30 @@ func callsInCode(t *testing.T) map[string]bool {
 }
 
 func TestPoliciesAllowExactlyTheCallsInTheCode(t *testing.T) {
-	needed := callsInCode(t)
-	// AWS asks for these on behalf of CreateFleet.
-	needed["ec2:RunInstances"], needed["iam:PassRole"] = true, true
+	needed := callsInCode(t, false)
+	// AWS asks for this on behalf of CreateFleet.
+	needed["iam:PassRole"] = true
 	// And for this on behalf of CreateInstanceProfile.
 	needed["iam:TagInstanceProfile"] = true
 
+	attached := deploy(t, everything).controllersPolicies()
+	assertAllowsExactly(t, needed, slices.Concat(slices.Collect(maps.Values(attached))...))
+}
+
+func TestTheDoctorsPolicyAllowsExactlyItsReads(t *testing.T) {
+	needed := callsInCode(t, true)
+	assertAllowsExactly(t, needed, policies(t)["DoctorPolicy"])
+	for action := range needed {
+		assert.Regexp(t, `:(Describe|Get|List)`, action)
+	}
+}
+
+func assertAllowsExactly(t *testing.T, needed map[string]bool, statements []statement) {
 	allowed := map[string]bool{}
-	for _, statements := range policies(t) {
-		for _, statement := range statements {
-			require.Equal(t, "Allow", statement.Effect)
-			for _, action := range statement.Action {
-				allowed[action] = true
-			}
+	for _, statement := range statements {
+		require.Equal(t, "Allow", statement.Effect)
+		for _, action := range statement.Action {
+			allowed[action] = true
 		}
 	}
 	assert.ElementsMatch(t, slices.Collect(maps.Keys(needed)), slices.Collect(maps.Keys(allowed)), "A is the code's, and B the template's")

@@ -18,6 +18,12 @@ const (
 	rebalanceWarning = 15 * time.Minute
 )
 
+// The detail-types of the events that only the queue brings.
+const (
+	spotWarningEvent = "EC2 Spot Instance Interruption Warning"
+	rebalanceEvent   = "EC2 Instance Rebalance Recommendation"
+)
+
 // event is an EventBridge event of one of the kinds that the queue's rules pass on.
 type event struct {
 	Source     string    `json:"source"`
@@ -65,11 +71,11 @@ func (e event) instances() []string {
 func (e event) notice(rebalance bool) (*providers.Notice, error) {
 	notice := &providers.Notice{InstanceID: e.Detail.InstanceID, At: e.Time}
 	switch e.Source + ": " + e.DetailType {
-	case "aws.ec2: EC2 Spot Instance Interruption Warning":
+	case "aws.ec2: " + spotWarningEvent:
 		notice.At, notice.Why = e.Time.Add(spotWarning), "EC2 is taking the spot instance back"
 	case "aws.ec2: EC2 Capacity Reservation Instance Interruption Warning":
 		notice.At, notice.Why = e.Time.Add(spotWarning), "the owner of its interruptible capacity reservation is taking it back"
-	case "aws.ec2: EC2 Instance Rebalance Recommendation":
+	case "aws.ec2: " + rebalanceEvent:
 		if !rebalance {
 			return nil, nil
 		}

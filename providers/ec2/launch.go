@@ -70,6 +70,7 @@ func (o *launchCall) launch(ctx context.Context) (instance providers.Instance, e
 	if instance, err = o.place(ctx); instance.ID != "" {
 		o.launched.Set(token, instance)
 		o.fresh.Set(instance.ID, true)
+		o.stateOf(o.request.Pool).dryRuns.noteLaunch()
 	}
 	return instance, err
 }

@@ -37,7 +37,7 @@ func TestOnMoto(t *testing.T) {
 			}
 		})
 	})
-	for _, stories := range [][]story{launchStories, refusalStories, describeStories, settingsStories, queueStories, shiftStories, reservationStories} {
+	for _, stories := range [][]story{launchStories, refusalStories, describeStories, settingsStories, queueStories, dryRunStories, doctorStories, shiftStories, reservationStories} {
 		for _, story := range stories {
 			t.Run(story.name, func(t *testing.T) { story.run(t, newWorld(t, moto)) })
 		}

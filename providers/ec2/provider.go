@@ -46,6 +46,9 @@ type Options struct {
 	InterruptionQueue string
 	// Rebalance makes an interruption of a spot rebalance recommendation.
 	Rebalance bool
+	// DryRuns has Describe try the launches of each pool that may launch, and warn of a refusal. It is for the
+	// controller: under anyone else's credentials a refusal would say nothing of the pool.
+	DryRuns bool
 	// AWS replaces the SDK's default configuration and credential chain.
 	AWS    *aws.Config
 	Logger *slog.Logger
@@ -66,6 +69,7 @@ type provider struct {
 	addresses addressBook
 	readUID   func(context.Context) (string, error)
 	uid       awsapi.Cached[string]
+	dryRuns   bool
 
 	// These three are by token, and cover the time that EC2 takes to show a launch.
 	launched  awsapi.Memo[providers.Instance]
@@ -97,6 +101,7 @@ func New(options Options) providers.Provider {
 		refused:   awsapi.NewMemo[bool](awsapi.ConsistencyDelay),
 		fresh:     awsapi.NewMemo[bool](awsapi.ConsistencyDelay),
 		readUID:   options.ClusterUID,
+		dryRuns:   options.DryRuns,
 		queue:     options.InterruptionQueue,
 		rebalance: options.Rebalance,
 	}
@@ -142,6 +147,7 @@ func (p *provider) Describe(ctx context.Context, pool providers.Pool, nodes []pr
 	state.measured.learn(resolved, nodes, instances)
 	state.measured.correct(description.Offerings, func(name string) string { return resolved.images[known[name].platform].id })
 
+	warnings = append(warnings, p.dryRunWarnings(ctx, pool, resolved, description.Offerings, instances)...)
 	var grouped []string
 	for _, instance := range instances {
 		if instance.Group() != "" {

@@ -50,6 +50,7 @@ type zone struct {
 type poolState struct {
 	resolved awsapi.Cached[*resolvedConfig]
 	measured measurements
+	dryRuns  dryRunLog
 }
 
 func (p *provider) stateOf(pool providers.Pool) *poolState {

@@ -24,7 +24,8 @@ const (
 type subnet struct {
 	id string
 	// free is EC2's count of its free addresses.
-	free int
+	free     int
+	ipv6Only bool
 }
 
 func (s *resolvedConfig) setSubnets(found []types.Subnet) {
@@ -39,7 +40,7 @@ func (s *resolvedConfig) setSubnets(found []types.Subnet) {
 			free = 1
 		}
 		s.subnets = append(s.subnets, id)
-		s.zones[name] = zone{id: aws.ToString(each.AvailabilityZoneId), subnets: append(s.zones[name].subnets, subnet{id, free})}
+		s.zones[name] = zone{id: aws.ToString(each.AvailabilityZoneId), subnets: append(s.zones[name].subnets, subnet{id: id, free: free, ipv6Only: aws.ToBool(each.Ipv6Native)})}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/internal/rights"
 )
 
 // DeploymentWatch keeps the view's Deployments current while the controller has the right
@@ -97,5 +98,5 @@ func (w *DeploymentWatch) setDenied(why string) {
 
 // restartsDenied says which of the rights for a restart this client lacks, or returns "".
 func (c *Client) restartsDenied(ctx context.Context) (string, error) {
-	return c.denied(ctx, right{view.DeploymentKind.Group, "Deployments", []string{"list", "watch", "patch"}, "restartDeployments"})
+	return c.denied(ctx, rights.Restarts)
 }

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/internal/rights"
 )
 
 const (
@@ -23,38 +24,22 @@ const (
 
 var accessReviewKind = authorizationv1.SchemeGroupVersion.WithKind("SelfSubjectAccessReview")
 
-// right is one that the controller can do without. value is the chart's, under rbac, that grants it.
-type right struct {
-	group, resource string
-	verbs           []string
-	value           string
-}
-
 // denied says what this client lacks of a right, or returns "".
-func (c *Client) denied(ctx context.Context, r right) (string, error) {
+func (c *Client) denied(ctx context.Context, r rights.Right) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, reviewRetry)
 	defer cancel()
 	// An API server that is starting has yet to read the roles, and refuses everything.
 	if err := c.Probe(ctx, view.PoolKind); err != nil {
 		return "", err
 	}
-	var missing []string
-	for _, verb := range r.verbs {
-		review := &authorizationv1.SelfSubjectAccessReview{}
-		review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{Group: r.group, Resource: strings.ToLower(r.resource), Verb: verb}
-		switch err := c.api.Create(ctx, review); {
-		case apierrors.IsForbidden(err):
-			return "the controller may not ask what its rights are: let it create selfsubjectaccessreviews, as the ClusterRole system:basic-user does", nil
-		case err != nil:
-			return "", fmt.Errorf("asking for the right to %s %s: %w", verb, r.resource, err)
-		case !review.Status.Allowed:
-			missing = append(missing, verb)
-		}
+	switch missing, err := (rights.Account{}).Missing(ctx, c.api, r); {
+	case apierrors.IsForbidden(err):
+		return "the controller may not ask what its rights are: let it create selfsubjectaccessreviews, as the ClusterRole system:basic-user does", nil
+	case missing == nil:
+		return "", err
+	default:
+		return fmt.Sprintf("the controller may not %s %s: %s", strings.Join(missing, " or "), r.Resource, r.Remedy()), nil
 	}
-	if missing == nil {
-		return "", nil
-	}
-	return fmt.Sprintf("the controller may not %s %s: set the chart's rbac.%s to true, or apply deploy/rbac.yaml", strings.Join(missing, " or "), r.resource, r.value), nil
 }
 
 // doubt holds a token when a right should be reviewed ahead of time.
@@ -95,7 +80,7 @@ func (c *Client) NewSteeringRight(apply func(Change), log *slog.Logger) *Steerin
 func (w *SteeringRight) Run(ctx context.Context, settled func()) {
 	settled = sync.OnceFunc(settled)
 	for {
-		why, err := w.client.denied(ctx, right{resource: "pods", verbs: []string{"patch"}, value: "steerPods"})
+		why, err := w.client.denied(ctx, rights.Steering)
 		pause := reviewRetry
 		if err == nil {
 			pause = reviewEvery

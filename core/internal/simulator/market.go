@@ -41,8 +41,6 @@ type market struct {
 	available []providers.Offering
 	counted   map[offeringKey]bool
 	bounder   *schedule.Pool
-	// floors are by the pool's name.
-	floors map[string]floorCost
 }
 
 type offeringKey struct {

@@ -11,8 +11,9 @@ spec:
     - tags: {kubernetes.io/role/internal-elb: "1"}
     securityGroups:
     - tags: {aws:eks:cluster-name: demo}
-    role: demo-nodes
-    image: {alias: al2023@latest}
+    instanceProfile: demo-nodes # the stack's output NodeInstanceProfile
+    # Name the release that you have tested: docs/eks.md says how to find one.
+    image: {alias: al2023@v20260115}
     disks:
     - {device: /dev/xvda, size: 50Gi}
   launch:

@@ -11,8 +11,9 @@ spec:
     - tags: {kubernetes.io/role/internal-elb: "1"}
     securityGroups:
     - tags: {aws:eks:cluster-name: demo}
-    role: demo-nodes
-    image: {alias: bottlerocket@latest}
+    instanceProfile: demo-nodes # the stack's output NodeInstanceProfile
+    # Name the release that you have tested: docs/eks.md says how to find one.
+    image: {alias: bottlerocket@v1.52.0}
     disks:
     - {device: /dev/xvdb, size: 200Gi, throughput: 500}
     tags: {team: training}

@@ -60,6 +60,7 @@ type Cloud struct {
 	ec2State
 	groupState
 	settingsState
+	accessState
 	shiftState
 }
 
@@ -76,8 +77,7 @@ func (m *Moto) NewCloud(t testing.TB) *Cloud {
 		groupState:    newGroupState(),
 		settingsState: newSettingsState(),
 	}
-	direct := config("http://" + m.address)
-	direct.HTTPClient = c.account
+	direct := c.direct()
 	c.EC2, c.autoScaling, c.sqs = ec2.NewFromConfig(direct), autoscaling.NewFromConfig(direct), sqs.NewFromConfig(direct)
 	c.proxy = httptest.NewServer(c)
 	t.Cleanup(func() {

@@ -4,6 +4,7 @@ package awsmock
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -21,6 +22,8 @@ type Fault struct {
 	Times int
 	// Code refuses the call with this error.
 	Code string
+	// Message is that error's, if not "injected".
+	Message string
 	// LoseReply lets the call take effect, and then cuts the connection.
 	LoseReply bool
 	// LoseRequest cuts the connection, and the call has no effect.
@@ -55,7 +58,7 @@ func (c *Cloud) Changes() (count int) {
 }
 
 func isRead(action string) bool {
-	return strings.HasPrefix(action, "Describe") || strings.HasPrefix(action, "Get") || action == "ReceiveMessage"
+	return slices.ContainsFunc([]string{"Describe", "Get", "List", "ReceiveMessage", DryRun}, func(prefix string) bool { return strings.HasPrefix(action, prefix) })
 }
 
 // call is one request. form is set for the services that speak XML, and body for the others.
@@ -72,13 +75,18 @@ func readCall(request *http.Request) call {
 	// A call goes on when its caller dies, as it does at AWS.
 	k := call{ctx: context.WithoutCancel(request.Context()), request: request, service: serviceOf(request), body: body}
 	switch k.service {
-	case "ec2", "autoscaling", "iam":
+	case "ec2", "autoscaling", "iam", "sts":
 		k.form, _ = url.ParseQuery(string(body))
 		k.action = k.form.Get("Action")
+		if k.form.Get("DryRun") == "true" {
+			k.action = DryRun + k.action
+		}
 	case "eks":
 		k.action = "DescribeCluster"
 		if strings.Contains(request.URL.Path, "/node-groups/") {
 			k.action = "DescribeNodegroup"
+		} else if strings.Contains(request.URL.Path, "/access-entries/") {
+			k.action = "DescribeAccessEntry"
 		}
 	case "arc-zonal-shift":
 		k.action = "GetManagedResource"
@@ -106,7 +114,7 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	var answer reply
 	switch {
 	case fault.Code != "":
-		answer = k.refuse(fault.Code, "injected")
+		answer = k.refuse(fault.Code, cmp.Or(fault.Message, "injected"))
 	case fault.LoseRequest:
 	case k.service == "sqs":
 		answer = c.forward(k)
@@ -161,7 +169,9 @@ func (c *Cloud) answer(k call) reply {
 		"DescribeInstanceTypeOfferings":       c.describeOfferings,
 		"DescribeSpotPriceHistory":            c.describeSpotPrices,
 		"DescribeImages":                      c.describeImages,
-		"DescribeCluster":                     c.withShiftConfig(c.describeCluster),
+		"DescribeCluster":                     c.withAccessConfig(c.withShiftConfig(c.describeCluster)),
+		"DescribeAccessEntry":                 c.describeAccessEntry,
+		DryRun + "RunInstances":               c.dryRunInstances,
 		"GetManagedResource":                  c.getManagedResource,
 		"GetProducts":                         c.getProducts,
 		"GetParameters":                       c.getParameters,

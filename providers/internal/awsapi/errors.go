@@ -64,6 +64,9 @@ const (
 	CodeSubnetFull    = "InsufficientFreeAddressesInSubnet"
 )
 
+// MakeSpotRole is the remedy for CodeNoSpotRole.
+const MakeSpotRole = "run once: aws iam create-service-linked-role --aws-service-name spot.amazonaws.com"
+
 var (
 	capacityCodes = []string{
 		"InsufficientInstanceCapacity", "InsufficientCapacity", "InsufficientHostCapacity", "InsufficientVolumeCapacity",
@@ -106,7 +109,7 @@ func (r *Refusal) meaning() (remedy string, kind error) {
 	case slices.Contains(loginCodes, r.Code):
 		return "check Tenure's AWS credentials and region", providers.ErrMisconfigured
 	case r.Code == CodeNoSpotRole:
-		return "run once: aws iam create-service-linked-role --aws-service-name spot.amazonaws.com", providers.ErrNoCapacity
+		return MakeSpotRole, providers.ErrNoCapacity
 	case r.Code == "OperationNotPermitted":
 		return "switch off the instance's termination protection", providers.ErrMisconfigured
 	case slices.ContainsFunc(configCodes, func(prefix string) bool { return strings.HasPrefix(r.Code, prefix) }):
@@ -141,6 +144,9 @@ func Code(err error) string {
 	}
 	return ""
 }
+
+// Denied reports whether the caller lacks the right to make the call.
+func Denied(err error) bool { return slices.Contains(deniedCodes, Code(err)) }
 
 // Refused reports whether err promises that the call changed nothing.
 func Refused(err error) bool {

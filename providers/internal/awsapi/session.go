@@ -18,10 +18,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/pricing"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"github.com/tenure-project/tenure/internal/fence"
 )
@@ -56,9 +58,11 @@ type Clients struct {
 	EC2         *ec2.Client
 	AutoScaling *autoscaling.Client
 	EKS         *eks.Client
+	Events      *eventbridge.Client
 	IAM         *iam.Client
 	SQS         *sqs.Client
 	SSM         *ssm.Client
+	STS         *sts.Client
 	ZonalShift  *arczonalshift.Client
 	// Pricing is nil in a partition that has no Pricing API.
 	Pricing *pricing.Client
@@ -94,9 +98,11 @@ func (s *Session) RegionClients(ctx context.Context) (*Clients, error) {
 		EC2:         ec2.NewFromConfig(cfg),
 		AutoScaling: autoscaling.NewFromConfig(cfg),
 		EKS:         eks.NewFromConfig(cfg),
+		Events:      eventbridge.NewFromConfig(cfg),
 		IAM:         iam.NewFromConfig(cfg),
 		SQS:         sqs.NewFromConfig(cfg),
 		SSM:         ssm.NewFromConfig(cfg),
+		STS:         sts.NewFromConfig(cfg),
 		ZonalShift:  arczonalshift.NewFromConfig(cfg),
 	}
 	if region := pricingRegion(cfg.Region); region != "" {

@@ -56,7 +56,7 @@ run at once: one leads, and one that loses the lease exits with status 1.`,
 	checkWaits := addWaitFlags(flags, &options.Waits)
 	decisionLog := addDecisionLogFlag(cmd, ", or - for standard output")
 	wire := addWiringFlags(cmd, g)
-	wire.fence = options.Lease.Check
+	wire.fence, wire.aws.DryRuns = options.Lease.Check, true
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(checkWaits(), checkAddress("--health-address", options.HealthAddress), checkAddress("--metrics-address", options.MetricsAddress))

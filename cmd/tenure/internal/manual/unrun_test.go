@@ -24,6 +24,8 @@ var unrunnable = []unrun{
 	{`go test .* \./\w`, "the project's own tests run elsewhere in CI, and its benchmarks take minutes", findsTests},
 	{`go (run|install) \./`, "hack/pack tests the install, and the benchmarks' summary needs their results", namesRealPaths},
 	{`aws `, "the AWS CLI is not among the tools; deploy/aws checks the stack's policies", namesRealPaths},
+	{`tenure doctor`, "it needs the stack and a controller's pod; e2e runs it against moto", func(args []string) error { return isTenureCommand(args[1:]) }},
+	{`kubectl (apply -f launched|run trial|delete pod trial)`, "the pool is filled in from the stack's outputs; e2e launches for such a pod", namesRealPaths},
 }
 
 // standIns are run, where no output is shown, in place of long work and of a region that the mock of AWS lacks.

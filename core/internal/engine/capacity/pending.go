@@ -32,8 +32,6 @@ type batch struct {
 	outdated  bool
 	plannedAt time.Time
 	unplaced  map[view.Key]schedule.Unplaced
-	// limitedIn names the pools whose limits keep one of those pods from a launch.
-	limitedIn view.Set
 	backlog   backlog
 }
 
@@ -221,7 +219,7 @@ func (pp *Pending) observeLaunches(unplaced []schedule.Unplaced) []schedule.Unpl
 
 func (pp *Pending) noteUnplaced(unplaced []schedule.Unplaced) (events []decision.Event) {
 	before := pp.unplaced
-	pp.unplaced, pp.limitedIn = map[view.Key]schedule.Unplaced{}, view.Set{}
+	pp.unplaced = map[view.Key]schedule.Unplaced{}
 	if pp.pools.Any(func(p *pools.Pool) bool { return p.Launch != nil && p.Unpriced() }) {
 		return nil
 	}
@@ -233,7 +231,6 @@ func (pp *Pending) noteUnplaced(unplaced []schedule.Unplaced) (events []decision
 			}
 		}
 		pp.unplaced[u.Pod.Key] = u
-		pp.limitedIn.Insert(u.LimitedBy...)
 		if _, told := before[u.Pod.Key]; !told && pp.pools.Any(func(p *pools.Pool) bool { return p.Launch != nil && p.Enforces }) {
 			events = append(events, decision.Event{Pod: u.Pod, Warning: true, Reason: "NoLaunch", Message: u.Why})
 		}
@@ -242,13 +239,13 @@ func (pp *Pending) noteUnplaced(unplaced []schedule.Unplaced) (events []decision
 }
 
 // whyNoLaunch says why a pool that launches is not doing so now.
-func (md *Model) whyNoLaunch(p *pools.Pool) string {
+func (pp *Pending) whyNoLaunch(p *pools.Pool) string {
 	switch {
 	case p.Launch == nil || p.Fault != nil:
 		return ""
 	case p.Catalogue == nil && p.DescribeErr != nil:
 		return p.DescribeErr.Error()
 	default:
-		return md.Refusal(p, nil)
+		return pp.Refusal(p, nil)
 	}
 }
