@@ -61,6 +61,8 @@ type PoolSetup struct {
 	// ForProvider and Nodes are what the provider's Describe takes.
 	ForProvider providers.Pool
 	Nodes       []providers.Node
+
+	settings pools.Settings
 }
 
 // Pools lists the pools by name. known are the providers, by the names that pools give them.
@@ -75,18 +77,21 @@ func (s *Setup) Pools(known map[string]providers.Provider) []PoolSetup {
 	all.Refresh()
 	var setups []PoolSetup
 	for _, p := range all.All() {
-		setups = append(setups, PoolSetup{TenurePool: p.Source.TenurePool, Fault: p.Fault, ForProvider: p.ForProvider, Nodes: nodes[p.Name]})
+		setups = append(setups, PoolSetup{TenurePool: p.Source.TenurePool, Fault: p.Fault, ForProvider: p.ForProvider, Nodes: nodes[p.Name], settings: p.Settings})
 	}
 	return setups
 }
 
-// Launchable lists the offerings that meet the requirements of a pool that has no Fault.
-func (p PoolSetup) Launchable(offerings []providers.Offering) (launchable []providers.Offering) {
+// Launchable lists the offerings that meet the requirements of a pool that has launch and no Fault. If none does, whyNone gives the remedy.
+func (p PoolSetup) Launchable(offerings []providers.Offering) (launchable []providers.Offering, whyNone string) {
 	catalogue := schedule.NewPool(p.Name, p.Spec.Launch, offerings)
 	for _, choice := range catalogue.Choices() {
 		if offering, ok := catalogue.Offering(choice); ok {
 			launchable = append(launchable, offering)
 		}
 	}
-	return launchable
+	if launchable == nil {
+		return nil, p.settings.WhyNoOfferings(offerings)
+	}
+	return launchable, ""
 }

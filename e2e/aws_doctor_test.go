@@ -89,6 +89,8 @@ func (a awsStage) doctorFindsEachFault(s *harness.Story) {
 	s.Apply(pool("lost", func(c *ec2config.Config) {
 		c.Subnets[0].Tags, c.SecurityGroups[0].Tags, c.Image.Alias = map[string]string{"a": "typo"}, map[string]string{"a": "typo"}, "al2023@v20200101"
 	}))
+	s.Apply(`{apiVersion: tenure.sh/v1alpha1, kind: TenurePool, metadata: {name: groupless},
+		spec: {provider: autoscaling, enforcement: Observe, launch: {}, nodeSelector: {matchLabels: {a: typo}}}}`)
 	s.Apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: tenure, labels: {app.kubernetes.io/name: tenure}}, spec: {replicas: 0, selector: {matchLabels: {a: b}},
 		template: {metadata: {labels: {a: b}}, spec: {containers: [{name: tenure, image: tenure, args: [run, --log-level, info, --cluster-name=demo, --interruption-queue, typo]}]}}}}`)
 	rename("singleReplica", "other")
@@ -108,12 +110,14 @@ func (a awsStage) doctorFindsEachFault(s *harness.Story) {
 		`failed pool/lost subnets: .* => correct it, or tag the subnets`,
 		`failed pool/lost security groups: .* => correct it`,
 		`failed pool/lost images: .* => name a release`,
+		`failed pool/groupless provider: spec.nodeSelector: no group .* => correct it`,
 		`ok pool/lost access entry`, `skipped pool/lost dry run`)
 	assert.NotContains(s, report, "nodeclaims", "no pool is Karpenter's")
 	assert.Zero(s, a.Changes())
 
 	for _, object := range []client.Object{
 		&v1alpha1.TenurePool{ObjectMeta: metav1.ObjectMeta{Name: s.ID}}, &v1alpha1.TenurePool{ObjectMeta: metav1.ObjectMeta{Name: "lost"}},
+		&v1alpha1.TenurePool{ObjectMeta: metav1.ObjectMeta{Name: "groupless"}},
 		&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: s.ID, Name: "tenure"}},
 	} {
 		require.NoError(s, s.Stage.Client.Delete(s.Context(), object))

@@ -55,14 +55,15 @@ func (d *poolDoctor) examine(ctx context.Context, pool core.PoolSetup) []checkup
 
 	description, err := provider.Describe(ctx, pool.ForProvider, pool.Nodes)
 	var launchable []providers.Offering
+	var whyNone string
 	if err == nil && pool.Spec.Launch != nil {
-		launchable = pool.Launchable(description.Offerings)
+		launchable, whyNone = pool.Launchable(description.Offerings)
 	}
 	if pool.Spec.Provider == "ec2" {
 		checks = append(checks, d.aws.Pool(ctx, pool.ForProvider, architecturesOf(pool.Spec.Launch), launchable)...)
 	}
 	if err == nil {
-		return append(checks, described(pool, description, launchable)...)
+		return append(checks, described(pool, description.Warnings, len(launchable), whyNone)...)
 	}
 	failed := checkup.FromError(providerCheck, err, "check that the provider can be reached from here, and try again")
 	if d.usesAWS(pool) {
@@ -87,17 +88,17 @@ func architecturesOf(launch *v1alpha1.LaunchSpec) (names []string) {
 	return names
 }
 
-func described(pool core.PoolSetup, description providers.Description, launchable []providers.Offering) []checkup.Check {
+func described(pool core.PoolSetup, warnings []string, launchable int, whyNone string) []checkup.Check {
 	check := checkup.Pass(providerCheck, fmt.Sprintf("nodes: %d", len(pool.Nodes)))
 	switch {
 	case pool.Spec.Launch == nil:
-	case len(launchable) == 0:
-		check = checkup.Fail(providerCheck, "none of its offerings meets spec.launch.requirements", "loosen them")
+	case launchable == 0:
+		check = checkup.FromMessage(providerCheck, checkup.Failed, whyNone, "")
 	default:
-		check.Detail += fmt.Sprintf("; offerings that meet the requirements: %d", len(launchable))
+		check.Detail += fmt.Sprintf("; offerings that meet the requirements: %d", launchable)
 	}
 	checks := []checkup.Check{check}
-	for _, warning := range description.Warnings {
+	for _, warning := range warnings {
 		checks = append(checks, checkup.FromMessage(providerCheck, checkup.Warning, warning, ""))
 	}
 	return checks

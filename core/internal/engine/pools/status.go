@@ -77,13 +77,17 @@ func (p *Pool) problems() []problem {
 			"spec.replacement: provider %s cannot launch, so LaunchFirst can replace no Ready node: give TerminateFirst", p.Provider)})
 	}
 	if p.Fault == nil && p.Launch != nil && p.Catalogue != nil && p.Catalogue.Empty() {
-		why := "spec.launch.requirements: none of the provider's offerings meets them: loosen them"
-		if p.Grows() && len(p.description.Offerings) == 0 {
-			why = "spec.nodeSelector: no group is known whose nodes would match it: correct it, or see the pool's warnings"
-		}
-		problems = append(problems, problem{"NoOfferings", why})
+		problems = append(problems, problem{"NoOfferings", p.WhyNoOfferings(p.description.Offerings)})
 	}
 	return problems
+}
+
+// WhyNoOfferings gives the cause and the remedy for a pool that can launch none of what its provider offers.
+func (s *Settings) WhyNoOfferings(offered []providers.Offering) string {
+	if s.Grows() && len(offered) == 0 {
+		return "spec.nodeSelector: no group is known whose nodes would match it: correct it, or see the pool's warnings"
+	}
+	return "spec.launch.requirements: none of the provider's offerings meets them: loosen them"
 }
 
 // warnings deserve a look, but may pass by themselves or be intended.
