@@ -29,7 +29,7 @@ func TestAWS(t *testing.T) {
 	t.Parallel()
 	stage := harness.Start(t)
 	aws := awsStage{Cloud: awsmock.Start(t).NewCloud(t)}
-	aws.queue = aws.AddQueue()
+	aws.queue, aws.karpenter = aws.AddQueue(), startKarpenter(t, stage)
 	aws.RunKubelets(stage.Kubelets)
 	aws.SetShortages(spotQuota, awsmock.Shortage{InstanceType: "m5.xlarge", Zone: awsmock.ZoneA})
 	foreign := []string{aws.AddForeign("killed-ec2").Name, aws.AddForeign("leak").Name}
@@ -44,6 +44,7 @@ func TestAWS(t *testing.T) {
 		"spot-group":    aws.spotGroupKeepsItsSizeThroughAnInterruption,
 		"warm":          aws.warmPoolMemberIsLeftAlone,
 		"hook":          aws.memberHeldByAHookIsDrained,
+		"moving-over":   aws.karpentersNodesMoveToAnEC2Pool,
 		"gpu":           aws.gpuFaultIsRebooted,
 		"impaired":      aws.policyActsOnAStatusCheck,
 		"spot":          aws.spotWarningDrains,
@@ -61,8 +62,9 @@ func TestAWS(t *testing.T) {
 
 	// So short a wait would fail the launches of the other stories.
 	aws.controller.Kill()
+	aws.SetShifts(awsmock.Shift{ZoneID: awsmock.ZoneIDB})
 	stage.Run(harness.Run{Env: aws.Env(), Args: append(flags, "--launch-timeout=1s")})
-	stage.Stories(map[string]func(*harness.Story){"leak": aws.leakIsCollected})
+	stage.Stories(map[string]func(*harness.Story){"leak": aws.leakIsCollected, "shift": aws.zonalShiftShows})
 	assert.Subset(t, instanceIDs(aws.Live()), foreign, "another cluster's instance was terminated")
 }
 
@@ -70,6 +72,7 @@ type awsStage struct {
 	*awsmock.Cloud
 	queue      awsmock.Queue
 	controller *harness.Controller
+	karpenter  *karpenter
 }
 
 // ec2Pool launches one type, and starts a pod that waits for it.

@@ -129,6 +129,8 @@ type Description struct {
 	Scoring Scoring
 	// Refusals name the offerings that are sure to be refused now. They still give nodes their prices.
 	Refusals []Refusal
+	// WindingDown means that a person has told the nodes' groups to launch no more. Other pools then launch for the pods of a node that retires.
+	WindingDown bool
 }
 
 // Scoring is the strategy by which kube-scheduler's NodeResourcesFit plugin ranks the nodes that fit a pod.

@@ -114,7 +114,9 @@ func (p *Provider) Describe(ctx context.Context, pool providers.Pool, nodes []pr
 	if err != nil {
 		return providers.Description{}, fmt.Errorf("%w: provider %s: %w", providers.ErrMisconfigured, p.program.Name, err)
 	}
-	return providers.Description{Offerings: offerings, Warnings: answer.GetWarnings(), Refusals: convertAll(answer.GetRefusals(), decodeRefusal)}, nil
+	return providers.Description{
+		Offerings: offerings, Warnings: answer.GetWarnings(), Refusals: convertAll(answer.GetRefusals(), decodeRefusal), WindingDown: answer.GetWindingDown(),
+	}, nil
 }
 
 // Launch implements providers.Provider.

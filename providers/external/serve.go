@@ -126,7 +126,7 @@ func (s *server) Describe(ctx context.Context, request *pb.DescribeRequest) (*pb
 		Error:     encodeError(err),
 		Offerings: convertAll(description.Offerings, encodeOffering),
 		Warnings:  convertAll(description.Warnings, validText),
-		Refusals:  convertAll(description.Refusals, encodeRefusal),
+		Refusals:  convertAll(description.Refusals, encodeRefusal), WindingDown: description.WindingDown,
 	}, nil
 }
 

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	api "github.com/tenure-project/tenure/internal/karpenterapi"
 	"github.com/tenure-project/tenure/providers"
 )
@@ -33,16 +35,35 @@ func (p *provider) Describe(ctx context.Context, pool providers.Pool, nodes []pr
 		warnings = append(warnings, fmt.Sprintf("node %s is not Karpenter's, so it cannot be replaced (%d such): keep spec.nodeSelector to nodes with the label %s",
 			slices.Min(strangers), len(strangers), api.LabelNodePool))
 	}
+	var stopped []string
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		nodePool, err := p.nodePool(ctx, name)
 		if err != nil {
 			return providers.Description{}, err
 		}
-		if nodePool != nil {
+		if nodePool != nil && launchesNothing(nodePool) {
+			stopped, warnings = append(stopped, name), append(warnings, conflicts(pool, nodePool, members[name])...)
+		} else if nodePool != nil {
 			warnings = slices.Concat(warnings, conflicts(pool, nodePool, members[name]), obstacles(nodePool, members[name], claims))
 		}
 	}
-	return providers.Description{Warnings: warnings}, nil
+	windingDown := len(stopped) > 0 && len(stopped) == len(members)
+	for _, name := range stopped {
+		outcome := "its nodes cannot be replaced: give it a pool of its own, and other pools will launch for their pods"
+		if windingDown {
+			outcome = "other pools launch for the pods of its nodes as they retire"
+		}
+		warnings = append(warnings, fmt.Sprintf("NodePool %s has a limit of 0, so %s", name, outcome))
+	}
+	return providers.Description{Warnings: warnings, WindingDown: windingDown}, nil
+}
+
+// launchesNothing reports whether the NodePool has a limit of zero on something that every node has.
+func launchesNothing(nodePool *api.NodePool) bool {
+	return slices.ContainsFunc([]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, resourceNodes}, func(name corev1.ResourceName) bool {
+		limit, set := nodePool.Spec.Limits[name]
+		return set && limit.IsZero()
+	})
 }
 
 // conflicts warns of the jobs that both Tenure and Karpenter would do, or that neither would.

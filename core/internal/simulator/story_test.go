@@ -75,7 +75,20 @@ func digest(trace []string) string {
 			counts = append(counts, fmt.Sprint(kind, "=", n))
 		}
 	}
-	return fmt.Sprintf("%s %.6x", strings.Join(counts, " "), sha256.Sum256(unset.ReplaceAll([]byte(strings.Join(trace, "\n")), nil)))
+	return fmt.Sprintf("%s %.6x", strings.Join(counts, " "), sha256.Sum256([]byte(without(unset, trace))))
+}
+
+// without joins the lines, less what the pattern matches. Polls repeat their long arguments, so each is searched once.
+func without(pattern *regexp.Regexp, lines []string) string {
+	searched, kept := map[string]string{}, make([]string, len(lines))
+	for i, line := range lines {
+		_, what, _ := strings.Cut(line, ": ")
+		if _, found := searched[what]; !found {
+			searched[what] = pattern.ReplaceAllString(what, "")
+		}
+		kept[i] = strings.TrimSuffix(line, what) + searched[what]
+	}
+	return strings.Join(kept, "\n")
 }
 
 // unset is left out of a digest, so that a new field changes only the stories that use it.
@@ -85,7 +98,7 @@ var unset = regexp.MustCompile(`"\w+":(null|0|""|false)|,`)
 // A node that steps pass by may count as blocked there for a few seconds longer.
 func actsIn(trace []string) string {
 	kinds := slices.DeleteFunc(slices.Concat(call.OnCluster, call.OnProvider), func(kind call.Kind) bool { return kind == call.SavePoolStatus })
-	return resourceVersion.ReplaceAllString(strings.Join(callsIn(trace, kinds...), "\n"), "")
+	return without(resourceVersion, callsIn(trace, kinds...))
 }
 
 var resourceVersion = regexp.MustCompile(`"resourceVersion":"\d+"`)

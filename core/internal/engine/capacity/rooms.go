@@ -148,7 +148,7 @@ func (rs *Rooms) seek(m *fleet.Member, f *decision.Finding, d demand, grow bool)
 	case patient:
 		// A consolidation saves money only with the launches that were planned, so it may make no others.
 		rs.requestGroup(r, &request, g)
-	case p.Copies():
+	case p.Copies() && !p.WindingDown():
 		rs.requestLike(r, &request, m, f, have)
 	case p.Unpriced():
 		return r
@@ -321,6 +321,8 @@ func (rs *Rooms) readOutcome(r *Room, m *fleet.Member, f *decision.Finding) {
 			}
 		case unplaced.Cause == schedule.Refused:
 			r.refusal = cmp.Or(r.refusal, why)
+		case mayLaunch && p.WindingDown():
+			r.refusal = cmp.Or(r.refusal, "its pool launches no more, and no other pool serves "+why)
 		case mayLaunch && refusal != "":
 			r.refusal = cmp.Or(r.refusal, refusal)
 		case mayLaunch && !p.Copies() && p.Catalogue == nil:

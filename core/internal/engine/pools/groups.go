@@ -19,6 +19,9 @@ func (s *Settings) Grows() bool { return s.Launch != nil && s.Capabilities.Grows
 // Copies reports whether a node that retires is replaced by one like it. Otherwise the pool chooses among its offerings, for the node's pods.
 func (s *Settings) Copies() bool { return s.Launch == nil || s.Capabilities.Grows }
 
+// WindingDown reports whether the pool is to get no copies of its nodes, so that other pools launch for their pods.
+func (p *Pool) WindingDown() bool { return p.description.WindingDown }
+
 // growSelector is providers.Pool.GrowSelector.
 func growSelector(spec v1alpha1.PoolSpec) string {
 	selector, err := metav1.LabelSelectorAsSelector(spec.NodeSelector)

@@ -155,7 +155,12 @@ func (m *member) noticeNode(node *corev1.Node, exists bool) {
 func (g *group) size() int { return len(g.serving) + len(g.owed) }
 
 // headroom is how many more machines it may have.
-func (g *group) headroom() int { return cmp.Or(g.MaxSize, scenario.MaxNodes) - g.size() }
+func (g *group) headroom() int {
+	if g.WindingDown {
+		return 0
+	}
+	return cmp.Or(g.MaxSize, scenario.MaxNodes) - g.size()
+}
 
 // launch asks the cloud for a machine like another, as that was when new. The member is nil if none was made, whatever the error.
 func (g *group) launch(request providers.LaunchRequest, like *member, unasked bool) (*member, error) {

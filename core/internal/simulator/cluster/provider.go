@@ -32,7 +32,7 @@ type grouped struct {
 // Describe has no offerings: a group chooses what it launches.
 func (p grouped) Describe(ctx context.Context, pool providers.Pool, nodes []providers.Node) (providers.Description, error) {
 	_, err := p.Cloud.Describe(ctx, pool, nodes)
-	return providers.Description{}, err
+	return providers.Description{WindingDown: p.cluster.Bounds(pool.Name).WindingDown}, err
 }
 
 // Instances reports only on the nodes that it is asked about, unless the pool launches: a member that never joins is then Tenure's to deal with.

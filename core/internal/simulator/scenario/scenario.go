@@ -111,6 +111,8 @@ type Group struct {
 	CapacityRebalance bool `json:"capacityRebalance,omitempty"`
 	// Refreshing makes the provider report an instance refresh.
 	Refreshing bool `json:"refreshing,omitempty"`
+	// WindingDown makes it launch no more, as a NodePool with a limit of 0.
+	WindingDown bool `json:"windingDown,omitempty"`
 }
 
 // Grouped reports whether the pool's nodes belong to a group.

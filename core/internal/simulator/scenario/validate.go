@@ -172,8 +172,10 @@ func (v *validator) checkGroup(pool Pool) {
 		v.fail("group", "the pool's nodes are in none: remove it, or give the provider %s or %s", Autoscaling, Karpenter)
 	case pool.Provider == Karpenter && group.MinSize > 0:
 		v.fail("group.minSize", "a NodePool has none: remove it, or give the provider %s", Autoscaling)
-	case pool.Provider == Karpenter && group != Group{MaxSize: group.MaxSize}:
-		v.fail("group", "a NodePool has only maxSize: remove the other fields, or give the provider %s", Autoscaling)
+	case pool.Provider == Karpenter && group != Group{MaxSize: group.MaxSize, WindingDown: group.WindingDown}:
+		v.fail("group", "a NodePool has only maxSize and windingDown: remove the other fields, or give the provider %s", Autoscaling)
+	case pool.Provider != Karpenter && group.WindingDown:
+		v.fail("group.windingDown", "only a NodePool has it: remove it, or give the provider %s", Karpenter)
 	case group.Size > 0 && (group.Size < group.MinSize || group.MaxSize > 0 && group.Size > group.MaxSize):
 		v.fail("group.size", "%d is not within minSize and maxSize: give a size between them", group.Size)
 	case group.MaxSize > 0 && group.MinSize > group.MaxSize:

@@ -501,7 +501,9 @@ type DescribeResponse struct {
 	Offerings []*Offering            `protobuf:"bytes,2,rep,name=offerings,proto3" json:"offerings,omitempty"`
 	Warnings  []string               `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// The offerings that are sure to be refused now.
-	Refusals      []*Refusal `protobuf:"bytes,4,rep,name=refusals,proto3" json:"refusals,omitempty"`
+	Refusals []*Refusal `protobuf:"bytes,4,rep,name=refusals,proto3" json:"refusals,omitempty"`
+	// The nodes' groups have been told to launch no more, so other pools launch for the pods of a node that retires.
+	WindingDown   bool `protobuf:"varint,5,opt,name=winding_down,json=windingDown,proto3" json:"winding_down,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -562,6 +564,13 @@ func (x *DescribeResponse) GetRefusals() []*Refusal {
 		return x.Refusals
 	}
 	return nil
+}
+
+func (x *DescribeResponse) GetWindingDown() bool {
+	if x != nil {
+		return x.WindingDown
+	}
+	return false
 }
 
 // LaunchRequest asks for one of choices, or for an instance like a node.
@@ -2055,12 +2064,13 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\x05error\x18\x01 \x01(\v2\x19.tenure.provider.v1.ErrorR\x05error\"o\n" +
 	"\x0fDescribeRequest\x12,\n" +
 	"\x04pool\x18\x01 \x01(\v2\x18.tenure.provider.v1.PoolR\x04pool\x12.\n" +
-	"\x05nodes\x18\x02 \x03(\v2\x18.tenure.provider.v1.NodeR\x05nodes\"\xd4\x01\n" +
+	"\x05nodes\x18\x02 \x03(\v2\x18.tenure.provider.v1.NodeR\x05nodes\"\xf7\x01\n" +
 	"\x10DescribeResponse\x12/\n" +
 	"\x05error\x18\x01 \x01(\v2\x19.tenure.provider.v1.ErrorR\x05error\x12:\n" +
 	"\tofferings\x18\x02 \x03(\v2\x1c.tenure.provider.v1.OfferingR\tofferings\x12\x1a\n" +
 	"\bwarnings\x18\x03 \x03(\tR\bwarnings\x127\n" +
-	"\brefusals\x18\x04 \x03(\v2\x1b.tenure.provider.v1.RefusalR\brefusals\"\xd9\x04\n" +
+	"\brefusals\x18\x04 \x03(\v2\x1b.tenure.provider.v1.RefusalR\brefusals\x12!\n" +
+	"\fwinding_down\x18\x05 \x01(\bR\vwindingDown\"\xd9\x04\n" +
 	"\rLaunchRequest\x12,\n" +
 	"\x04pool\x18\x01 \x01(\v2\x18.tenure.provider.v1.PoolR\x04pool\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12=\n" +
