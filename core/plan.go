@@ -89,7 +89,7 @@ func (s *Snapshot) gaps(decided decision.Report) []string {
 		return []string{"the cluster has no TenurePool, so Tenure holds no node: apply one"}
 	case len(s.view.Pools()) == 0:
 		return []string{"the files have no TenurePool, so Tenure holds no node: add one with another -f"}
-	case len(s.view.Nodes()) == 0 && len(s.view.UnboundPods()) == 0 && !s.live:
+	case len(s.view.Nodes()) == 0 && len(s.view.UnboundPods())+len(decided.Launches) == 0 && !s.live:
 		return []string{"the files have no Node: add a dump of the cluster with another -f, or leave out -f to read the live one"}
 	case len(s.view.Nodes()) > 0 && len(decided.Nodes)+len(decided.Launches) == 0:
 		return []string{"no pool holds any node: compare the pools' spec.nodeSelector with the nodes' labels"}

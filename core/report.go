@@ -35,6 +35,8 @@ type NodeDecision struct {
 	Taint corev1.TaintEffect `json:"taint,omitempty"`
 	// Closed says why the node takes no new pods, if that is because it costs too much for the jobs on it.
 	Closed string `json:"closed,omitempty"`
+	// NeededFor says what keeps the node other than its pods: a minimum size, or spare room.
+	NeededFor []Floor `json:"neededFor,omitempty"`
 	// Next is what a retirement under way is doing or waiting for.
 	Next string `json:"next,omitempty"`
 	// Gates are the pool's gates that apply to the reason: those that the retirement has come to, and then those that are ahead.
@@ -44,6 +46,9 @@ type NodeDecision struct {
 	// Moves are for a node that is due or under way.
 	Moves []PodMove `json:"moves,omitempty"`
 }
+
+// Floor is a minimum size or spare room, as it bears on one node.
+type Floor = decision.Floor
 
 // Gate is one of a pool's gates, as it stands for one node.
 type Gate = decision.Gate
@@ -97,7 +102,7 @@ func newReport(decided decision.Report, now time.Time) *Report {
 func newNodeDecision(d decision.Node) NodeDecision {
 	return NodeDecision{
 		Name: d.Node, Pool: d.Pool, Phase: d.Phase, Decision: d.Decision, Finding: newFinding(d.Finding),
-		Deadline: d.Deadline.UTC(), Taint: d.Taint, Closed: d.Closed, Next: d.Next, Gates: d.Gates, Keep: d.Keeping, Moves: d.Moves,
+		Deadline: d.Deadline.UTC(), Taint: d.Taint, Closed: d.Closed, NeededFor: d.NeededFor, Next: d.Next, Gates: d.Gates, Keep: d.Keeping, Moves: d.Moves,
 	}
 }
 

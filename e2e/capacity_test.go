@@ -27,6 +27,7 @@ func TestCapacity(t *testing.T) {
 	stage.Stories(map[string]func(*harness.Story){
 		"scaled":    poolFollowsItsLoadAndSettles,
 		"drifted":   driftReplacesEveryNodeAndMovesPodsOnce,
+		"floors":    minimumAndSpareRoomAreKeptUp,
 		"jobs":      jobPoolEmptiesByItself,
 		"sold-out":  launchMovesToAZoneWithCapacity,
 		"steered":   podsLandOnTheirPlannedNodes,

@@ -63,8 +63,6 @@ const (
 	BackOff BlockerKind = "BackOff"
 	// MoveCost is a consolidation that would not save what it costs, or would move a pod again under the same load.
 	MoveCost BlockerKind = "MoveCost"
-	// MinimumSize is a group that would make up for a node that consolidation removed.
-	MinimumSize BlockerKind = "MinimumSize"
 	// NoProviderID is a node that does not say which instance it is.
 	NoProviderID BlockerKind = "NoProviderID"
 )

@@ -51,6 +51,14 @@ type Node struct {
 	Others []Finding
 	// Moves are set in a preview, for a node that is due or under way.
 	Moves []Move
+	// NeededFor is set in a preview, for a node that a minimum size or spare room keeps.
+	NeededFor []Floor
+}
+
+// Floor is a cause for a node to be there, other than its pods.
+type Floor struct {
+	Kind v1alpha1.Floor `json:"kind"`
+	Why  string         `json:"why"`
 }
 
 // Move is a pod that does not simply get evicted, or whose eviction takes its Deployment down.
@@ -78,6 +86,8 @@ type PlannedLaunch struct {
 	Pods []string `json:"pods,omitempty"`
 	// Replaces names the node that it is for, if any.
 	Replaces string `json:"replaces,omitempty"`
+	// For is set if it is for the pool's minimum size or its spare room.
+	For v1alpha1.Floor `json:"for,omitempty"`
 	// Reserved means that its pods are steered to it.
 	Reserved bool `json:"reserved,omitempty"`
 }

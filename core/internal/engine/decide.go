@@ -44,6 +44,11 @@ func (e *Engine) decide() {
 		}
 		e.decisions[d.Node] = d
 	}
+	if e.options.Preview {
+		for name, floors := range e.consolidation.Floors() {
+			e.decisions[name].NeededFor = floors
+		}
+	}
 	e.chooseTaints(candidates)
 	e.closeOversized()
 }

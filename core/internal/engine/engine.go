@@ -80,6 +80,7 @@ type Engine struct {
 	model         *capacity.Model
 	rooms         *capacity.Rooms
 	pending       *capacity.Pending
+	floors        *capacity.Floors
 	steerer       *steer.Steerer
 	consolidation *consolidation.Planner
 	drainer       *drain.Drainer
@@ -111,8 +112,8 @@ func New(cluster *view.Cluster, policies decision.Policies, options Options) *En
 	e.admission = admit.New(e.fleet, e.assessor, e.newNodes, e.instances)
 	e.model = capacity.NewModel(e.fleet, e.newNodes)
 	e.rooms, e.pending = capacity.NewRooms(e.model, e.admission, options.OwnNode), capacity.NewPending(e.model)
-	e.steerer = steer.New(e.fleet, e.calls, e.pending)
-	e.consolidation = consolidation.New(e.fleet, e.assessor, e.model, e.admission)
+	e.floors, e.steerer = capacity.NewFloors(e.rooms, e.pending), steer.New(e.fleet, e.calls, e.pending)
+	e.consolidation = consolidation.New(e.fleet, e.assessor, e.rooms, e.admission)
 	e.lifecycle = lifecycle.New(e.fleet, lifecycle.Parts{
 		Calls: e.calls, Store: e.store, Instances: e.instances, Assessor: e.assessor, NewNodes: e.newNodes,
 		Admission: e.admission, Rooms: e.rooms, Pending: e.pending, Steerer: e.steerer, Drainer: e.drainer, Namespace: options.Namespace,
@@ -133,6 +134,7 @@ func (e *Engine) Step(now time.Time) Output {
 	// Nodes that must go start before consolidation is planned, so that it counts on none of them.
 	e.startDue(func(f *decision.Finding) bool { return !f.Reason.Consolidates() })
 	e.lifecycle.GiveUpKept()
+	e.launchForFloors()
 	e.passOnNews()
 	e.consolidate()
 	e.startDue(func(f *decision.Finding) bool { return f.Reason.Consolidates() })
@@ -149,6 +151,7 @@ func (e *Engine) beginStep(now time.Time) {
 	changes, newVerdicts := e.changes.Take(), e.policies.Changed()
 	e.model.BeginStep()
 	e.pending.Note(changes)
+	e.floors.Note(changes)
 	e.consolidation.Note(changes, len(newVerdicts) > 0)
 	if changes.Pools {
 		e.model.VoidPlan()
@@ -212,6 +215,7 @@ func (e *Engine) passOnNews() {
 	e.out.Events = append(e.out.Events, e.steerer.TakeEvents()...)
 	if provider.Described || provider.RoomLost {
 		e.pending.Replan()
+		e.floors.Replan()
 	}
 	if provider.Refused {
 		e.model.VoidPlan()
@@ -228,6 +232,7 @@ func (e *Engine) setClock(now time.Time) {
 		e.calls.SetBack(back)
 		e.drainer.SetBack(back)
 		e.pending.SetBack()
+		e.floors.SetBack()
 		e.steerer.SetBack(back)
 		e.consolidation.SetBack()
 		e.lookAtParked = true

@@ -38,7 +38,7 @@ func (e *Engine) reportPools() {
 		census := pools.Census{
 			Nodes: len(e.fleet.In(p)), Blocked: e.fleet.ParkedIn(p),
 			Need: e.consolidation.Need(p), Load: e.consolidation.Load(p), PolicyFaults: e.policies.Faults(p.Name), LaunchFailing: e.newNodes.Failing(p),
-			RestartsDenied: e.view.Deployments.Denied(), SteeringDenied: e.view.SteeringDenied(),
+			RestartsDenied: e.view.Deployments.Denied(), SteeringDenied: e.view.SteeringDenied(), BelowFloor: e.floors.Unmet(p),
 			Autoscaler: e.view.Deployments.Autoscaler(),
 		}
 		census.Unlabelled, census.MissingLabel = e.admission.Unlabelled(p)

@@ -64,6 +64,15 @@ func (e *Engine) launchForPending() {
 	}
 }
 
+func (e *Engine) launchForFloors() {
+	if e.floors.GiveWay() {
+		e.consolidation.Replan()
+	}
+	for _, l := range e.floors.Plan() {
+		e.lifecycle.LaunchForFloor(l)
+	}
+}
+
 // startDue starts each node for the first of its wanted findings that nothing blocks. A blocked node holds up no other.
 func (e *Engine) startDue(wanted func(*decision.Finding) bool) {
 	for _, c := range e.admission.Contenders(func(m *fleet.Member, f *decision.Finding) bool { return m.InService() && wanted(f) }) {

@@ -41,6 +41,8 @@ type market struct {
 	available []providers.Offering
 	counted   map[offeringKey]bool
 	bounder   *schedule.Pool
+	// floors are by the pool's name.
+	floors map[string]floorCost
 }
 
 type offeringKey struct {

@@ -25,7 +25,6 @@ var remedies = map[string]string{
 	"Restraint":           "wait for a repair or a new node to prove itself; if many nodes fail alike, look for a common cause, such as the image",
 	"MoveCost":            "see why: lower the pool's spec.consolidation.evictionCost for a move that does not pay; any edit of the pool's spec lets a moved pod move again",
 	"Stabilization":       "wait, or shorten the pool's spec.consolidation.stabilizationWindow",
-	"MinimumSize":         "lower the group's minimum size",
 	"NoRoom":              "raise the pool's launch.limits, widen its requirements, or set replacement: PreferLaunchFirst",
 	"Policy":              "wait, or change the plugin's settings in the pool's spec.policies.candidate",
 	"PolicyError":         "mend the plugin or its settings; tenure explain NODE shows its error",

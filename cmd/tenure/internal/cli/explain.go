@@ -61,7 +61,7 @@ func printExplanation(p *page, e *core.Explanation) {
 	printFields(p, slices.Concat(
 		[][]string{{"Decision", string(e.Decision)}, {"Phase", string(e.Phase)}},
 		findingFields(e.Finding, e.Now),
-		[][]string{{"Deadline", when(e.Deadline, e.Now)}, {"Taint", string(e.Taint)}, {"Closed", e.Closed}, {"Next", nextStep(e)}, {"Keep", keepText(e.NodeDecision)}, {"Recorded", recorded(e)}}))
+		[][]string{{"Deadline", when(e.Deadline, e.Now)}, {"Taint", string(e.Taint)}, {"Closed", e.Closed}, {"Needed", floorText(e.NodeDecision)}, {"Next", nextStep(e)}, {"Keep", keepText(e.NodeDecision)}, {"Recorded", recorded(e)}}))
 	if len(e.BlockedBy) > 0 {
 		p.headingf("Blocked by")
 		printEachBlocker(p, e.BlockedBy, e.Now)
@@ -90,6 +90,9 @@ func summaryOf(e *core.Explanation) string {
 	case v1alpha1.Keep:
 		if e.Closed != "" {
 			return "It is closed to new pods, so that it can go when its jobs end."
+		}
+		if len(e.NeededFor) > 0 {
+			return "It is kept: " + floorText(e.NodeDecision) + "."
 		}
 		return "It is kept: nothing is due or foreseen."
 	case v1alpha1.Wait:

@@ -28,6 +28,7 @@ func printPlan(p *page, report *core.Report, limit int) {
 	printNodes(p, report, limit)
 	printCauses(p, "Blocked by", blockagesOf(report.Nodes).causes())
 	printClosed(p, report.Nodes, limit)
+	printFloors(p, report.Nodes, limit)
 	printPlannedGates(p, report, limit)
 	printMoves(p, slices.Concat(withDecision(report.Nodes, v1alpha1.Start), withDecision(report.Nodes, v1alpha1.InProgress)), limit)
 	printLaunches(p, report.Launches, limit)
@@ -187,6 +188,7 @@ func printLaunches(p *page, launches []core.PlannedLaunch, limit int) {
 	p.headingf("Launches")
 	p.table(rows, nil)
 	printMore(p, more)
+	printFloorLaunches(p, launches)
 	if reserved := slices.DeleteFunc(slices.Clone(launches), func(l core.PlannedLaunch) bool { return !l.Reserved }); len(reserved) > 0 {
 		p.linef("  Pods would be steered to %s.", count(len(reserved), "node"))
 	}

@@ -29,6 +29,9 @@ type Launch struct {
 	Planned bool
 	// Reserved means that the node is to be kept for Pods until they are bound.
 	Reserved bool
+	// For is set if it is for one of the pool's floors. Ordinal is then the pool's size before it, on which two leaders agree.
+	For     v1alpha1.Floor
+	Ordinal int
 }
 
 // LaunchOf turns the scheduler model's launch into the engine's.
@@ -47,6 +50,7 @@ func (l Launch) Record(now time.Time) *v1alpha1.LaunchRecord {
 		return record
 	}
 	spec := l.Pool.Launch
+	record.For = l.For
 	if first := l.Offerings[0]; first.Group != "" {
 		// There are no alternatives: after a restart, the new member is sought in the one group that may have been raised.
 		record.Choices, record.Allocatable = []v1alpha1.Choice{v1alpha1.Choice(first.Choice())}, first.Allocatable
@@ -72,7 +76,7 @@ func (l Launch) Placement() newnodes.Placement {
 }
 
 func (md *Model) announce(l Launch, replaces string) {
-	planned := decision.PlannedLaunch{Pool: l.Pool.Name, Replaces: replaces, Reserved: l.Reserved}
+	planned := decision.PlannedLaunch{Pool: l.Pool.Name, Replaces: replaces, Reserved: l.Reserved, For: l.For}
 	if l.Like == nil {
 		first := l.Offerings[0]
 		planned.InstanceType, planned.Zone, planned.CapacityType, planned.Price = first.InstanceType, first.Zone, first.CapacityType, first.Price

@@ -1,5 +1,6 @@
 // Package capacity finds room for pods, and says what to launch where there is none. Model is the
-// step's picture of the scheduler; Rooms serves the nodes that are retiring, and Pending the pods that wait.
+// step's picture of the scheduler; Rooms serves the nodes that are retiring, Pending the pods that wait,
+// and Floors the pools' minimum sizes and spare room.
 package capacity
 
 import (
@@ -43,6 +44,7 @@ type Model struct {
 	// pricesAlone caches priceAlone.
 	pricesAlone map[aloneKey]float64
 	jobAges     fleet.Memory[*pools.Pool, jobAges]
+	floors      fleet.Memory[*pools.Pool, floor]
 	scratch
 }
 
@@ -77,6 +79,7 @@ func (md *Model) EndStep() { md.scratch = scratch{} }
 func (md *Model) Sweep() {
 	clear(md.pricesAlone)
 	fleet.ForgetDeleted(md.jobAges, md.pools)
+	fleet.ForgetDeleted(md.floors, md.pools)
 	maps.DeleteFunc(md.hints, func(pod view.Key, _ string) bool { return md.view.Pod(pod) == nil })
 }
 
@@ -120,7 +123,7 @@ func (md *Model) bareModel() *schedule.Model {
 		if m.Node != nil {
 			use[m.Node.Name] = md.useOf(m)
 		}
-		if m.Pool != nil && m.Status.Phase == v1alpha1.Launching && m.Status.Launch != nil && !md.fleet.Stalled(m.Tenure) && !md.fleet.Abandoned(m.Tenure) && fleet.FailedAt(&m.Status).IsZero() {
+		if md.arrives(m) {
 			delete(use, m.Name())
 			arriving = append(arriving, arrivingOf(arrivingPrefix+m.Tenure.Name, m.Pool, m.Status.Launch, m.Node))
 		} else if md.Booting(m) {
@@ -148,6 +151,12 @@ func (md *Model) bareModel() *schedule.Model {
 	md.built, md.promised, md.placed = schedule.New(md.view, use, arriving), view.Set{}, sets.New[view.Key]()
 	md.built.Inherit(&md.domains)
 	return md.built
+}
+
+// arrives reports whether the member is a launch that can still be counted on.
+func (md *Model) arrives(m *fleet.Member) bool {
+	return m.Pool != nil && m.Status.Phase == v1alpha1.Launching && m.Status.Launch != nil &&
+		!md.fleet.Stalled(m.Tenure) && !md.fleet.Abandoned(m.Tenure) && fleet.FailedAt(&m.Status).IsZero()
 }
 
 func (md *Model) useOf(m *fleet.Member) schedule.Use {

@@ -32,6 +32,8 @@ type batch struct {
 	outdated  bool
 	plannedAt time.Time
 	unplaced  map[view.Key]schedule.Unplaced
+	// limitedIn names the pools whose limits keep one of those pods from a launch.
+	limitedIn view.Set
 	backlog   backlog
 }
 
@@ -219,7 +221,7 @@ func (pp *Pending) observeLaunches(unplaced []schedule.Unplaced) []schedule.Unpl
 
 func (pp *Pending) noteUnplaced(unplaced []schedule.Unplaced) (events []decision.Event) {
 	before := pp.unplaced
-	pp.unplaced = map[view.Key]schedule.Unplaced{}
+	pp.unplaced, pp.limitedIn = map[view.Key]schedule.Unplaced{}, view.Set{}
 	if pp.pools.Any(func(p *pools.Pool) bool { return p.Launch != nil && p.Unpriced() }) {
 		return nil
 	}
@@ -231,6 +233,7 @@ func (pp *Pending) noteUnplaced(unplaced []schedule.Unplaced) (events []decision
 			}
 		}
 		pp.unplaced[u.Pod.Key] = u
+		pp.limitedIn.Insert(u.LimitedBy...)
 		if _, told := before[u.Pod.Key]; !told && pp.pools.Any(func(p *pools.Pool) bool { return p.Launch != nil && p.Enforces }) {
 			events = append(events, decision.Event{Pod: u.Pod, Warning: true, Reason: "NoLaunch", Message: u.Why})
 		}
@@ -239,13 +242,13 @@ func (pp *Pending) noteUnplaced(unplaced []schedule.Unplaced) (events []decision
 }
 
 // whyNoLaunch says why a pool that launches is not doing so now.
-func (pp *Pending) whyNoLaunch(p *pools.Pool) string {
+func (md *Model) whyNoLaunch(p *pools.Pool) string {
 	switch {
 	case p.Launch == nil || p.Fault != nil:
 		return ""
 	case p.Catalogue == nil && p.DescribeErr != nil:
 		return p.DescribeErr.Error()
 	default:
-		return pp.Refusal(p, nil)
+		return md.Refusal(p, nil)
 	}
 }

@@ -33,6 +33,10 @@ type Room struct {
 	sittingOut []*view.Pod
 	// stalls says why a drain that goes ahead of its replacement could not finish.
 	stalls string
+	// belowFloor says why a consolidation would leave too few nodes, or too little spare room.
+	belowFloor string
+	// reboots means that the node will be back.
+	reboots bool
 }
 
 // Obstacle says why the retirement cannot go ahead for want of room, if that is so.
@@ -41,9 +45,9 @@ func (r *Room) Obstacle() string {
 	case r == nil:
 		return ""
 	case r.Waits():
-		return cmp.Or(r.refusal, r.lacking)
+		return cmp.Or(r.refusal, r.lacking, r.belowFloor)
 	default:
-		return r.stalls
+		return cmp.Or(r.stalls, r.belowFloor)
 	}
 }
 

@@ -114,10 +114,22 @@ func (rs *Rooms) Find(m *fleet.Member, f *decision.Finding) *Room {
 
 // roomFor is Find, for that demand.
 func (rs *Rooms) roomFor(m *fleet.Member, f *decision.Finding, d demand) *Room {
+	// A failed launch was never part of a floor.
+	guarded := f.Reason.Consolidates() && m.Status.Phase != v1alpha1.Draining && !m.SurplusLaunch()
+	var spare spareRoom
+	if guarded {
+		spare = rs.spareWith(m, true)
+	}
 	p, r := m.Pool, rs.seek(m, f, d, true)
 	if len(r.launches) > 0 && f.Mode != v1alpha1.Forceful && !mayGrow(rs.growthOf(p), len(r.launches), rs.budgets.Allowed(m, f.Reason)) {
 		r.Undo()
 		r = rs.seek(m, f, d, false)
+	}
+	if guarded {
+		rs.guardMinimum(r, m)
+		rs.guardSpare(r, m, spare)
+	} else {
+		rs.awaitSpare(r, m, f)
 	}
 	if f.Mode == v1alpha1.Forceful {
 		r.holdsUntilDeadline = p.Replacement == v1alpha1.LaunchFirst || m.Node.Name == rs.ownNode || r.refusal == "" && (r.arriving || len(r.launches) > 0)
@@ -134,12 +146,13 @@ func (rs *Rooms) roomFor(m *fleet.Member, f *decision.Finding, d demand) *Room {
 
 // seek is roomFor, with launches only if the pool may grow.
 func (rs *Rooms) seek(m *fleet.Member, f *decision.Finding, d demand, grow bool) *Room {
-	p, r := m.Pool, &Room{order: rs.orderFor(m, f), demand: d}
+	p, r := m.Pool, &Room{order: rs.orderFor(m, f), demand: d, reboots: f.Action == v1alpha1.Reboot}
 	// A consolidation is in no hurry. If it went ahead of its launches, they would be paid for and stay empty.
 	patient := f.Reason.Consolidates() && m.Status.Phase != v1alpha1.Draining
 	request := schedule.Request{Pods: slices.Clone(d.pods), Hint: rs.Hint, Staying: rs.restarted(m), Patient: patient}
 	if r.order == v1alpha1.TerminateFirst {
-		r.wanted = f.Action == v1alpha1.Replace && p.Copies() && p.Capabilities.LaunchLike || !p.Copies() && len(request.Pods) > 0
+		r.wanted = f.Action == v1alpha1.Replace && p.Copies() && p.Capabilities.LaunchLike ||
+			!p.Copies() && (len(request.Pods) > 0 || f.Action == v1alpha1.Replace && rs.leavesTooFew(m, nil))
 		return r
 	}
 	have := rs.countReplacements(r, m, f)
@@ -162,6 +175,9 @@ func (rs *Rooms) seek(m *fleet.Member, f *decision.Finding, d demand, grow bool)
 	if len(request.Pods)+len(request.Arriving) > 0 {
 		r.outcome = rs.place(rs.resortFor(m, f), request)
 		rs.readOutcome(r, m, f)
+	}
+	if have == 0 {
+		rs.requestMinimum(r, m, f, grow)
 	}
 	unproven := have == 0 && r.replaced() && !f.Reason.Consolidates() && f.Mode != v1alpha1.Forceful && rs.newNodes.NeedsProof(m, f)
 	switch {

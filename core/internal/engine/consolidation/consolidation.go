@@ -30,12 +30,14 @@ type Planner struct {
 	fleet    *fleet.Fleet
 	rules    workloads.Rules
 	assessor *assess.Assessor
-	model    *capacity.Model
+	model    *capacity.Rooms
 	budgets  capacity.Budgets
 
 	groups   []*group
 	groupOf  map[string]*group
 	cutShort bool
+	// minimums are as the plan would leave them.
+	minimums *minimums
 	// launchesPlanned numbers the rooms of planned launches, so that a pod's promise of one never means another.
 	launchesPlanned int
 	// wanted names the nodes that a plan has had since pods began to move. One that drops out may well fit again.
@@ -67,17 +69,15 @@ type group struct {
 	podBlocked bool
 	// unpaid is set if its saving would not last long enough, and kept while the stabilization window keeps it.
 	unpaid, kept *decision.Blocker
-	// atMinimum is set if a node's group would make up for it.
-	atMinimum *decision.Blocker
 	// takes is how much smaller each pool would be without the group.
 	takes map[*pools.Pool]size
 }
 
 // stays reports whether the group is in the plan only to be reported.
-func (g *group) stays() bool { return g.held || g.unpaid != nil || g.atMinimum != nil }
+func (g *group) stays() bool { return g.held || g.unpaid != nil }
 
 // New returns a planner with no plan.
-func New(fl *fleet.Fleet, assessor *assess.Assessor, model *capacity.Model, budgets capacity.Budgets) *Planner {
+func New(fl *fleet.Fleet, assessor *assess.Assessor, model *capacity.Rooms, budgets capacity.Budgets) *Planner {
 	return &Planner{view: fl.View, clock: fl.Clock, pools: fl.Pools, fleet: fl, rules: fl.Rules, assessor: assessor, model: model, budgets: budgets, wanted: view.Set{}}
 }
 
@@ -102,7 +102,7 @@ func (c *Planner) SetBack() {
 
 // Drop forgets the plan. It is for when no pool consolidates.
 func (c *Planner) Drop() {
-	c.groups, c.groupOf, c.cutShort = nil, nil, false
+	c.groups, c.groupOf, c.cutShort, c.minimums = nil, nil, false, nil
 	clear(c.wanted)
 	c.model.DropPlan()
 }
@@ -182,6 +182,8 @@ func (c *Planner) Assess(m *fleet.Member) {
 		m.KeepWatching()
 		c.Replan()
 		return
+	case empty && g.ForFloor && g.rooms.ToLaunch():
+		f.Action, f.Why = v1alpha1.Replace, fmt.Sprintf("cheaper nodes can keep up the pool's minimum size and spare room, which saves %.3f an hour", g.Saving)
 	case empty:
 		f.Reason, f.Why = v1alpha1.Empty, "it runs no pod but its own daemons"
 	case g.rooms.ToLaunch():
@@ -195,7 +197,7 @@ func (c *Planner) Assess(m *fleet.Member) {
 	c.assessor.Add(m, f)
 	added := m.DueFor(f.Reason)
 	added.Place = g.placeOf(m.Node.Name)
-	for _, blocker := range []*decision.Blocker{g.unpaid, g.kept, g.atMinimum} {
+	for _, blocker := range []*decision.Blocker{g.unpaid, g.kept} {
 		if blocker != nil {
 			added.Block(*blocker)
 		}

@@ -45,7 +45,7 @@ func TestTheStabilizationWindow(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := et.New(t, et.Cluster{Pool: test.pool, Nodes: []et.Node{{Name: "a"}, {Name: "b"}}, Pods: append(test.pods, et.Pod{Name: "db-1", Node: "b"}, et.Pod{Name: "db-2", Node: "b"})})
-			planner := consolidation.New(w.Fleet, w.Assessor, w.Model, w.Admission)
+			planner := consolidation.New(w.Fleet, w.Assessor, w.Rooms, w.Admission)
 			plan(w, planner, 0)
 			assert.Equal(t, test.want, plan(w, planner, test.at))
 		})

@@ -2,58 +2,101 @@ package consolidation
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/capacity"
+	"github.com/tenure-project/tenure/core/internal/engine/consolidation/search"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
-	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/core/internal/engine/pools"
+	"github.com/tenure-project/tenure/core/internal/schedule"
 )
 
-// keepMinimums blocks the removals that would take a provider's group below its minimum size. The first of the plan go.
-func (c *Planner) keepMinimums() {
-	var sizes map[string]int
-	for _, g := range c.groups {
-		for _, node := range g.Nodes {
-			instance := c.view.Instance(node.ProviderID)
-			if instance.GroupMinimum == 0 {
-				continue
-			}
-			if sizes == nil {
-				sizes = c.groupSizes(func(*fleet.Member) bool { return false })
-			}
-			if blocker := belowMinimum(instance, sizes); blocker != nil {
-				g.atMinimum = blocker
-			} else if !g.stays() && !g.podBlocked {
-				sizes[instance.Group]--
-			}
-		}
-	}
+// minimums has the least sizes of pools and of providers' groups, each measured when it is first asked for.
+// Under either, another node would be launched in place of one that was removed.
+type minimums struct {
+	planner *Planner
+	// removed reports whether a node starts in this step, with no replacement.
+	removed    func(*fleet.Member) bool
+	groupSizes map[string]int
+	ofGroup    map[string]*search.Minimum
+	ofPool     map[*pools.Pool]*search.Minimum
 }
 
-// atMinimum returns a blocker if the node's group would make up for its removal.
-func (c *Planner) atMinimum(m *fleet.Member, removed func(*fleet.Member) bool) *decision.Blocker {
+func (c *Planner) newMinimums(removed func(*fleet.Member) bool) *minimums {
+	if removed == nil {
+		removed = func(*fleet.Member) bool { return false }
+	}
+	return &minimums{planner: c, removed: removed, ofGroup: map[string]*search.Minimum{}, ofPool: map[*pools.Pool]*search.Minimum{}}
+}
+
+// of lists the minimums that the node counts in.
+func (ms *minimums) of(m *fleet.Member) (all []*search.Minimum) {
+	c, p := ms.planner, m.Pool
+	if least := capacity.MinNodes(p); least > 0 && p.Catalogue != nil {
+		if ms.ofPool[p] == nil {
+			ms.ofPool[p] = &search.Minimum{Least: least, Size: c.model.SizeOf(p), Pool: p.Catalogue, Zones: c.model.ZonesOf(p, nil)}
+		}
+		all = append(all, ms.ofPool[p])
+	}
 	if instance := c.view.Instance(m.Node.ProviderID); instance.GroupMinimum > 0 {
-		return belowMinimum(instance, c.groupSizes(removed))
+		if ms.ofGroup[instance.Group] == nil {
+			ms.ofGroup[instance.Group] = &search.Minimum{Least: instance.GroupMinimum, Size: ms.sizeOfGroup(instance.Group)}
+		}
+		all = append(all, ms.ofGroup[instance.Group])
 	}
-	return nil
+	return all
 }
 
-func belowMinimum(instance providers.Instance, sizes map[string]int) *decision.Blocker {
-	if sizes[instance.Group] > instance.GroupMinimum {
-		return nil
-	}
-	why := fmt.Sprintf("its group keeps at least %d, and would launch another in its place", instance.GroupMinimum)
-	return &decision.Blocker{Kind: decision.MinimumSize, Name: instance.Group, Why: why, Keeps: true}
-}
-
-// groupSizes counts, by group, the nodes that stay.
-func (c *Planner) groupSizes(removed func(*fleet.Member) bool) map[string]int {
-	sizes := map[string]int{}
-	for _, m := range c.fleet.All() {
-		// An interrupted node may have been scaled in, and then nothing takes its place.
-		if m.InPool() && c.stays(m, removed) && !(m.Retiring() && m.Status.Reason == v1alpha1.Interrupted) {
-			sizes[c.view.Instance(m.Node.ProviderID).Group]++
+// sizeOfGroup counts the group's nodes that stay.
+func (ms *minimums) sizeOfGroup(group string) int {
+	if c := ms.planner; ms.groupSizes == nil {
+		ms.groupSizes = map[string]int{}
+		for _, m := range c.fleet.All() {
+			// An interrupted node may have been scaled in, and then nothing takes its place.
+			if m.InPool() && c.stays(m, ms.removed) && (!m.Retiring() || m.Status.Reason != v1alpha1.Interrupted) {
+				ms.groupSizes[c.view.Instance(m.Node.ProviderID).Group]++
+			}
 		}
 	}
-	return sizes
+	return ms.groupSizes[group]
+}
+
+// atMinimum reports whether the node's removal would be made up for.
+func (c *Planner) atMinimum(m *fleet.Member, removed func(*fleet.Member) bool) bool {
+	return slices.ContainsFunc(c.newMinimums(removed).of(m), (*search.Minimum).Full)
+}
+
+// Floors says, by node, what keeps those of this step's nodes that the plan leaves, other than their pods.
+func (c *Planner) Floors() map[string][]decision.Floor {
+	floors, ms := map[string][]decision.Floor{}, c.minimums
+	if ms == nil {
+		ms = c.newMinimums(nil)
+	}
+	planned, spare := func(name string) bool { return c.groupOf[name] != nil }, map[string]int{}
+	if all := c.model.Spare(); len(all) > 0 {
+		for _, held := range c.model.Schedule().Hold(all, schedule.Scope{Without: planned}).Held {
+			spare[held.Room()] += len(held.Pods)
+		}
+	}
+	for _, m := range c.fleet.Members {
+		if !m.InService() || planned(m.Node.Name) || c.fleet.Down(m.Node) {
+			continue
+		}
+		add := func(kind v1alpha1.Floor, format string, args ...any) {
+			floors[m.Node.Name] = append(floors[m.Node.Name], decision.Floor{Kind: kind, Why: fmt.Sprintf(format, args...)})
+		}
+		for _, minimum := range ms.of(m) {
+			if minimum.Full() && minimum.Pool != nil {
+				add(v1alpha1.MinimumSize, "pool %s has a minimum size of %d", m.Pool.Name, minimum.Least)
+			} else if minimum.Full() {
+				add(v1alpha1.MinimumSize, "group %s has a minimum size of %d", c.view.Instance(m.Node.ProviderID).Group, minimum.Least)
+			}
+		}
+		if count := spare[m.Node.Name]; count > 0 {
+			add(v1alpha1.SpareRoom, "it has the room for %d of the spare pods of pool %s", count, m.Pool.Name)
+		}
+	}
+	return floors
 }

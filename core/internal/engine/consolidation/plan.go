@@ -21,6 +21,7 @@ func (c *Planner) Plan(taken func(*fleet.Member) bool) {
 	c.plannedAt, c.outdatedAt, c.replanAt = c.clock.Now(), time.Time{}, c.fleet.Moves.Measure()
 	outlooks, moving := c.measureLoads(), c.moving()
 	c.noteWanted()
+	c.minimums = c.newMinimums(nil)
 
 	var nodes []search.Node
 	offers := make(map[string]search.Node, len(c.view.Nodes()))
@@ -35,6 +36,7 @@ func (c *Planner) Plan(taken func(*fleet.Member) bool) {
 		if offer.Lull, offer.Replacing = outlooks[m.Pool].lull, outlooks[m.Pool].replacing; moving && begun(offer) {
 			offer.Lull = search.Horizon
 		}
+		offer.Minimums = c.minimums.of(m)
 		offer.LullFor = func(spare float64) time.Duration { return c.lullFor(m.Pool, outlooks[m.Pool].load, spare) }
 		nodes, offers[node.Name] = append(nodes, offer), offer
 		if _, oversized := c.model.Oversized(m); oversized && model.UseOf(node.Name) == schedule.Room {
@@ -47,11 +49,10 @@ func (c *Planner) Plan(taken func(*fleet.Member) bool) {
 		}
 	}
 	c.replanAt = clock.Earliest(c.replanAt, c.model.SteerLaunches(decision.ForRoll))
-	pods := search.Pods{Hint: c.model.Hint, Evictions: c.evictions, Staying: c.restarted, Ending: c.ending()}
+	pods := search.Pods{Hint: c.model.Hint, Evictions: c.evictions, Staying: c.restarted, Ending: c.ending(), Spare: c.model.Spare()}
 	c.adopt(search.Plan(model, nodes, pods), offers, moving)
 	c.forgetWanted(offers, moving)
 	c.judgePayback(outlooks)
-	c.keepMinimums()
 	c.measureNeeds()
 	c.clock.Wake(c.replanAt)
 }

@@ -21,7 +21,7 @@ func (c *Planner) CanSpare(m *fleet.Member, removed func(*fleet.Member) bool) (r
 	case m.Verdicts == nil || m.Verdicts.Candidate.Outdated || len(c.fleet.ReplacementsOf(m)) > 0:
 	case len(assess.Vetoes(m.Node, f, m.MayBeBroken()))+len(c.assessor.Holds(m, f)) > 0:
 	default:
-		can = !c.model.Promised(m.Node) && c.atMinimum(m, removed) == nil && !c.neededLately(m, removed) && c.podsFitElsewhere(m)
+		can = !c.model.Promised(m.Node) && !c.atMinimum(m, removed) && !c.model.HoldsSpare(m) && !c.neededLately(m, removed) && c.podsFitElsewhere(m)
 	}
 	return reason, can
 }

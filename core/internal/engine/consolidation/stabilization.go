@@ -128,7 +128,7 @@ func (c *Planner) Stabilize() {
 		return !g.stays() && g.kept == nil && !g.podBlocked && slices.ContainsFunc(g.Nodes, func(node *view.Node) bool { return !c.rules.Empty(node) })
 	})
 	for _, g := range groups {
-		g.rooms.SetStays(g.heldForLong || g.atMinimum != nil || !moving && (g.stays() || g.kept != nil))
+		g.rooms.SetStays(g.heldForLong || !moving && (g.stays() || g.kept != nil))
 	}
 }
 

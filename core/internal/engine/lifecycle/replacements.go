@@ -63,6 +63,15 @@ func (lc *Lifecycle) LaunchForPods(l capacity.Launch) {
 	lc.launch(l, lc.owedNode(l.Pool), decision.ForPods)
 }
 
+// LaunchForFloor makes a launch for a pool's minimum size or spare room. One for the minimum counts as a replacement that is owed.
+func (lc *Lifecycle) LaunchForFloor(l capacity.Launch) {
+	var owed *fleet.Member
+	if l.For == v1alpha1.MinimumSize {
+		owed = lc.owedNode(l.Pool)
+	}
+	lc.launch(l, owed, decision.ForRepair)
+}
+
 // owedNode returns a node of the pool that is owed a replacement. It prefers a node with no replacement on its way.
 func (lc *Lifecycle) owedNode(p *pools.Pool) *fleet.Member {
 	var found *fleet.Member
@@ -109,10 +118,15 @@ func (lc *Lifecycle) createTenure(l capacity.Launch, replaced *fleet.Member, why
 	record := l.Record(lc.clock.Now())
 	status := v1alpha1.TenureStatus{Phase: v1alpha1.Launching, PhaseSince: lc.clock.Stamp(), Provider: l.Pool.Provider, Launch: record}
 	var purpose string
-	if replaced != nil {
+	switch {
+	case replaced != nil:
 		purpose, record.Replaces = replaced.Tenure.Name, replaced.Tenure.Name
 		status.Why = "it replaces " + replaced.Status.NodeName
-	} else {
+	case l.For == v1alpha1.MinimumSize:
+		purpose, status.Why = fmt.Sprint("floor ", l.Ordinal), fmt.Sprintf("it is for the pool's minimum size of %d", capacity.MinNodes(l.Pool))
+	case l.For == v1alpha1.SpareRoom:
+		purpose, status.Why = fmt.Sprint("floor ", l.Ordinal), "it is for the pool's spare room"
+	default:
 		purpose = l.Pods[0].String() + string(l.Pods[0].UID)
 		status.Why = fmt.Sprintf("it is for %d pending pods, such as %s", len(l.Pods), l.Pods[0])
 		if len(l.Pods) == 1 {
@@ -120,8 +134,9 @@ func (lc *Lifecycle) createTenure(l capacity.Launch, replaced *fleet.Member, why
 		}
 	}
 	// The name follows from the purpose, so that two leaders, or one with a stale view, collide instead of launching twice.
+	// A floor's purpose recurs, and must not revive the name of a deleted Tenure that another is said to replace.
 	var name string
-	for try := 0; name == "" || lc.view.Tenure(name) != nil; try++ {
+	for try := 0; name == "" || lc.view.Tenure(name) != nil || len(lc.view.Replacements(name)) > 0; try++ {
 		name = fleet.OpaqueName(l.Pool.Name, fmt.Sprint("launch ", purpose, " ", try))
 	}
 	tenure := &v1alpha1.Tenure{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.TenureSpec{Pool: l.Pool.Name}, Status: status}
@@ -147,8 +162,8 @@ func (m *node) replaceAfterwards() {
 	case len(replacements) > 0:
 		settled = allReady(replacements)
 	case like == nil:
-		// Nothing is launched here: the pool launches for any of the node's pods that are left pending.
-		settled = retired && m.inPhaseFor(2*capacity.MaxBatch*m.clock.Waits.Batch) && !m.leftPodsPending()
+		// Nothing is launched here: the pool launches for any of the node's pods that are left pending, and for its minimum.
+		settled = retired && m.inPhaseFor(2*capacity.MaxBatch*m.clock.Waits.Batch) && !m.leftPodsPending() && !m.Rooms.AwaitsMinimum(p)
 	case m.progress.noRefill || !p.Capabilities.LaunchLike:
 		settled = true
 	case p.Paused && status.Reason != v1alpha1.Interrupted || m.Rooms.Refusal(p, like) != "":

@@ -38,6 +38,8 @@ type Census struct {
 	Unlabelled, MissingLabel string
 	// RestartsDenied and SteeringDenied say why no Deployment can be restarted and no pod steered, if that is so.
 	RestartsDenied, SteeringDenied string
+	// BelowFloor says what the pool lacks of its minimum size and spare room, and cannot launch.
+	BelowFloor []string
 	// Autoscaler names cluster-autoscaler's Deployment, if that runs.
 	Autoscaler string
 }
@@ -122,6 +124,9 @@ func (p *Pool) warnings() []problem {
 			why = "a new instance ended before it was Ready (" + p.earlyEnd + "): mend that"
 		}
 		warnings = append(warnings, problem{"LaunchFailed", why + ", and edit the pool to try again at once"})
+	}
+	for _, message := range p.census.BelowFloor {
+		warnings = append(warnings, problem{"CapacityNotMet", message})
 	}
 	return append(warnings, p.keepWarnings()...)
 }

@@ -74,6 +74,7 @@ func generate(seed uint64) generator {
 	g.addZonalShift(seed)
 	g.addPaidFor(seed)
 	g.addGrowth(seed)
+	g.addFloors(seed)
 	if g.Rand = rand.New(rand.NewPCG(seed, 's')); g.sometimesHas(shadows, 5) {
 		g.addShadows()
 	}

@@ -47,6 +47,8 @@ const (
 	Ends         Promise = "15 ends"
 	Outlasts     Promise = "16 nothing outlasts"
 	Rest         Promise = "17 rest"
+	// Floors is that a pool keeps its minNodes and its spare room, and launches no more for them than it must.
+	Floors Promise = "floors"
 	// HandsOff is that a pool that is paused, or only observes, is left alone.
 	HandsOff Promise = "hands off"
 	// Patience is that kubelets get time to report after the API server was lost.

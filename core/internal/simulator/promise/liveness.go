@@ -55,6 +55,7 @@ func (c livenessChecker) check(ending Ending) {
 		if c.failing(pool.Name, catchUp) {
 			continue
 		}
+		c.checkFloorsMet(pool, ending)
 		for _, pod := range c.api.Pods.List() {
 			if pod.Spec.NodeName == "" && c.launchable(pod, pool, ending.Offerings(pool.Name)) {
 				c.violated(Liveness, apiserver.KeyOf(pod).String(), "it is pending, though pool %s could launch a node for it", pool.Name)
@@ -262,7 +263,7 @@ func (c *budgetChecker) unreplaced(pool *v1alpha1.TenurePool) (count int) {
 
 func (c livenessChecker) lacksRoom(pool *v1alpha1.TenurePool, tenure *v1alpha1.Tenure, pods []*corev1.Pod, ending Ending) bool {
 	switch {
-	case c.failing(pool.Name, 0) || limited(pool) && len(pods) > 0 || c.inBackOff(tenure):
+	case c.failing(pool.Name, 0) || limited(pool) && len(pods) > 0 || c.inBackOff(tenure) || c.awaitsMinimum(pool, ending):
 		return true
 	case tenure.Status.Reason != v1alpha1.Unhealthy && c.launches.atSurgeLimit(pool.Name):
 		return true

@@ -155,6 +155,7 @@ func (c *Checker) checkTenureWrite(before, after *v1alpha1.Tenure, by *apiserver
 	}
 	c.verdicts.checkReported(before, after, by)
 	c.checkKeep(before, after, by)
+	c.checkFloors(before, after, by)
 	c.checkNotGone(before, after, by)
 	c.checkRequest(before, after, by)
 	c.checkMaintenance(before, after, by)

@@ -15,7 +15,8 @@ type meter struct {
 	nodes, pending int
 	price          float64
 	demand         view.Resources
-	bound          float64
+	// bound is for the demand, and floored for that with the pools' minimum sizes and spare room.
+	bound, floored float64
 	boundKnown     bool
 
 	// until is how far the sums have come.
@@ -39,7 +40,10 @@ func (r *Recorder) measure() {
 	}
 	if !m.boundKnown {
 		m.bound, m.boundKnown = r.prices.Bound(m.demand), true
+		m.floored = r.prices.BoundWithFloors(m.demand, r.api.Pools.List())
 	}
+	// What the pools keep on purpose is no waste, as far as they have it.
+	bound := max(m.bound, min(m.floored, m.price))
 	for m.until.Before(now) {
 		end := m.series[len(m.series)-1].At.Add(m.step)
 		if m.until.Equal(end) {
@@ -53,7 +57,7 @@ func (r *Recorder) measure() {
 		for _, sum := range []*Sample{&m.total, &m.series[len(m.series)-1]} {
 			sum.Nodes += hours * float64(m.nodes)
 			sum.Price += hours * m.price
-			sum.PriceBound += hours * m.bound
+			sum.PriceBound += hours * bound
 			sum.Pods += hours * float64(m.demand.Pods)
 			sum.PendingPods += hours * float64(m.pending)
 		}

@@ -31,6 +31,8 @@ type Prices interface {
 	Price(sim.Machine) (float64, bool)
 	// Bound is a price that no set of machines that holds the demand can beat.
 	Bound(demand view.Resources) float64
+	// BoundWithFloors is the same for machines that also meet the pools' minimum sizes and spare room. It is 0 if there are none.
+	BoundWithFloors(demand view.Resources, pools []*v1alpha1.TenurePool) float64
 	// FollowPool takes a pool's own prices, and reports whether they have changed.
 	FollowPool(*v1alpha1.TenurePool) (changed bool)
 }
@@ -142,6 +144,11 @@ func (r *Recorder) notice(change apiserver.Change) {
 	}
 	switch object := change.Object().(type) {
 	case *v1alpha1.TenurePool:
+		if change.By == nil {
+			// Its minimum size or its spare room may have changed.
+			r.measure()
+			r.meter.boundKnown = false
+		}
 		if change.By == nil && r.prices.FollowPool(object) {
 			r.measure()
 			for _, id := range slices.Sorted(maps.Keys(r.machines)) {
@@ -243,7 +250,14 @@ func (r *Recorder) purpose(token string) string {
 		}
 		return "to replace another"
 	}
-	return "for pending pods"
+	switch cmp.Or(r.launches[token], &v1alpha1.LaunchRecord{}).For {
+	case v1alpha1.MinimumSize:
+		return "for the pool's minimum size"
+	case v1alpha1.SpareRoom:
+		return "for the pool's spare room"
+	default:
+		return "for pending pods"
+	}
 }
 
 func (r *Recorder) noticeNode(before, after *corev1.Node, byTenure bool) {

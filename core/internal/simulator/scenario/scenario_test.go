@@ -50,7 +50,7 @@ var faulty = map[string]string{
 	"pools: [{name: p, group: {minSize: 1}}]":                                         `pool "p".group: the pool's nodes are in none`,
 	"pools: [{name: p, provider: karpenter, group: {minSize: 1}}]":                    "group.minSize: a NodePool has none",
 	"pools: [{name: p, provider: autoscaling, group: {minSize: 3, maxSize: 2}}]":      "group.minSize: 3 is more than maxSize",
-	"pools: [{name: p, provider: karpenter, launch: {}}]":                           `launch: provider "karpenter" cannot launch for pending pods`,
+	"pools: [{name: p, provider: karpenter, launch: {}}]":                             `launch: provider "karpenter" cannot launch for pending pods`,
 	cluster + "events: [{listedGone: {node: web-1}}]":                                 "events[0].listedGone: say how long it lasts",
 	cluster + "events: [{pluginFault: {lateBy: 1h}}]":                                 "events[0].pluginFault.lateBy: 1h is too long",
 

@@ -153,7 +153,7 @@ func (p *planner) packAway(order []*candidate) []*candidate {
 		}
 		before := m.Checkpoint()
 		m.SetUse(c.name(), schedule.NoRoom)
-		if _, made := m.TryMove(schedule.Move{Pods: slices.Concat(c.movers, m.Guests(c.name())), Gather: true}); made {
+		if _, made := m.TryMove(schedule.Move{Pods: slices.Concat(c.movers, m.Guests(c.name())), Gather: true}); made && p.keepsSpare([]*candidate{c}, nil) {
 			set = append(set, c)
 		} else {
 			m.Rewind(before)

@@ -66,7 +66,7 @@ func gainOf(group []*candidate) (gain float64) {
 
 // groupOf prices the replacement of the nodes by the launches.
 func groupOf(candidates []*candidate, launches []*schedule.Launch) Group {
-	g := Group{Launches: launches}
+	g := Group{Launches: launches, launchesAfter: candidates[0].Alone}
 	var before, after float64
 	for _, c := range candidates {
 		g.Nodes = append(g.Nodes, c.Node.Node)

@@ -26,6 +26,9 @@ type planner struct {
 	awaited view.Set
 	// prices caches pricesOf.
 	prices map[[2]*schedule.Pool]schedule.UnitPrices
+	// spareRoom is the room that must stay free, and holders names where it was last found.
+	spareRoom []schedule.Spare
+	holders   []string
 	// chosen are the nodes of the result, in its order, and gain is what its groups are worth.
 	chosen []*candidate
 	gain   float64
@@ -57,6 +60,7 @@ func plan(m *schedule.Model, candidates []*candidate, pods Pods, work int) Resul
 			p.held.Insert(c.name())
 		}
 	}
+	p.keepSpare(pods.Spare)
 	p.avoidHeldBriefly()
 	for _, standing := range []Standing{Free, PodBlocked, Held} {
 		peers := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.Standing != standing })
@@ -109,10 +113,15 @@ func (p *planner) avoidHeldBriefly() {
 
 // removeEmpty chooses the empty nodes, except those that pods are meant to move to: a replacement is empty when it arrives.
 func (p *planner) removeEmpty(peers []*candidate) {
-	for _, c := range peers {
-		if len(c.pods) == 0 && !p.awaited.Has(c.name()) && len(p.model.Promised(c.name())) == 0 {
-			p.model.SetUse(c.name(), schedule.NoRoom)
-			p.choose([]*candidate{c}, nil)
+	for _, c := range fullestZonesFirst(peers) {
+		if len(c.pods) > 0 || p.awaited.Has(c.name()) || len(p.model.Promised(c.name())) > 0 {
+			continue
+		}
+		one, before := []*candidate{c}, p.model.Checkpoint()
+		if p.model.SetUse(c.name(), schedule.NoRoom); p.keepsFloors(one, nil) {
+			p.choose(one, nil)
+		} else {
+			p.model.Rewind(before)
 		}
 	}
 }
@@ -141,8 +150,9 @@ func (p *planner) try(group []*candidate, move schedule.Move) bool {
 		_, placedAgain = m.TryMove(schedule.Move{Pods: promised})
 	}
 	if move.Pods = moversOf(group); placedAgain {
-		if launches, made := m.TryMove(move); made && groupOf(group, launches).PaysWithin(group[0].Lull) {
+		if launches, forFloor, made := p.move(group, move); made && groupOf(group, launches).PaysWithin(group[0].Lull) {
 			p.choose(group, launches)
+			p.result.Groups[len(p.result.Groups)-1].ForFloor = forFloor
 			return true
 		}
 	}
@@ -160,6 +170,7 @@ func (p *planner) choose(candidates []*candidate, launches []*schedule.Launch) {
 	for _, c := range candidates {
 		c.chosen = true
 	}
+	tally(candidates, launches, 1)
 	g := groupOf(candidates, launches)
 	p.chosen, p.result.Groups = append(p.chosen, candidates...), append(p.result.Groups, g)
 	p.gain += g.gainOver(candidates[0].Lull)
@@ -180,6 +191,11 @@ func (p *planner) rewind(to mark) {
 	p.model.Rewind(to.checkpoint)
 	for _, c := range p.chosen[to.chosen:] {
 		c.chosen = false
+	}
+	left := p.chosen[to.chosen:]
+	for _, g := range p.result.Groups[to.groups:] {
+		tally(left[:len(g.Nodes)], g.Launches, -1)
+		left = left[len(g.Nodes):]
 	}
 	p.chosen, p.result.Groups, p.gain = p.chosen[:to.chosen], p.result.Groups[:to.groups], to.gain
 }

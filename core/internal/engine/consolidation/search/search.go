@@ -35,6 +35,8 @@ type Node struct {
 	Replacing []*schedule.Pool
 	// HeldBriefly marks a Held node whose hold ends by itself. If the node could go then, it takes no pods, since they would move twice.
 	HeldBriefly bool
+	// Minimums are those that it counts in. Nodes share them.
+	Minimums []*Minimum
 }
 
 // Pods is what a plan must be told of pods.
@@ -47,6 +49,8 @@ type Pods struct {
 	Staying func(*view.Pod) bool
 	// Ending are about to be gone, so their room counts as free.
 	Ending []*view.Pod
+	// Spare is the room that must stay free, as far as it is now.
+	Spare []schedule.Spare
 }
 
 // Standing says what a node waits for before it can go.
@@ -79,4 +83,8 @@ type Group struct {
 	Saving, Freed float64
 	// Cost is that of the evictions, and of the time for which old and new machines both run.
 	Cost float64
+	// ForFloor means that its launches are also for a minimum size or spare room, so they are needed even if its nodes are empty.
+	ForFloor bool
+	// launchesAfter means that they come only once its node has gone.
+	launchesAfter bool
 }
