@@ -61,7 +61,8 @@ func (m *Model) mayLaunchForNothing(pool *Pool) bool {
 // launchPredicates are those that a launch for the class must pass. A reserved last resort, such as a
 // machine with GPUs, cannot be bought again, so an ordinary pod never takes it, even if that leaves it pending.
 func (p *placing) launchPredicates(c *class) []*predicate {
-	if !p.catalogue.hasScarce || c.requestsDevice() {
+	// The minimum size of a pool that has no ordinary type is meant to be made of these.
+	if !p.catalogue.hasScarce || c.requestsDevice() || p.idle && !p.catalogue.hasLastResort {
 		return c.predicates
 	}
 	others := append(slices.Clone(c.predicates), p.predicates.get("not scarce", "what it requests: reserved GPUs are kept for pods that request or select them",

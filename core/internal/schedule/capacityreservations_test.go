@@ -121,3 +121,18 @@ func TestTheFirstPriceThatMatchesHoldsAndSpotMustBeNamed(t *testing.T) {
 	assert.True(t, known, "a stated price needs no offering")
 	assert.InDelta(t, 0.1, price, 0)
 }
+
+func TestAMinimumSizeIsMetFromTheReservationOfAPoolOfGPUs(t *testing.T) {
+	gpus := func() []providers.Offering {
+		return edited(fx.Offerings("gpu", fx.With(fx.Size(8000, 32768), "nvidia.com/gpu", 1), 3, "a", "b"), func(o *providers.Offering) { o.LastResort = true })
+	}
+	capacityTypes := func(offerings []providers.Offering) (types []string) {
+		for _, launch := range schedule.New(fx.View(), nil, nil).LaunchIdle(schedule.Idle{Pool: poolOf(offerings), Count: 3}).Launches {
+			types = append(types, launch.Offerings[0].CapacityType)
+		}
+		return types
+	}
+	offerings := append(gpus(), reserved(2, gpus()[:1])...)
+	assert.Equal(t, []string{providers.Reserved, providers.Reserved, providers.OnDemand}, capacityTypes(offerings))
+	assert.NotContains(t, capacityTypes(append(offerings, threeSizes()...)), providers.Reserved, "a pool that has ordinary types keeps its GPUs for pods")
+}

@@ -31,7 +31,7 @@ var anyPod = func() *view.Pod {
 // LaunchIdle launches the cheapest nodes that hold their DaemonSets, each in the zone that has the fewest.
 // If it makes fewer than Count for any cause but MaxPrice, the outcome's one Unplaced says why.
 func (m *Model) LaunchIdle(idle Idle) *Outcome {
-	p := &placing{Model: m, start: m.Checkpoint(), pools: []*Pool{idle.Pool}, maxPrice: unlimited, voluntary: idle.MaxPrice > 0}
+	p := &placing{Model: m, start: m.Checkpoint(), pools: []*Pool{idle.Pool}, maxPrice: unlimited, voluntary: idle.MaxPrice > 0, idle: true}
 	p.canLaunch()
 	p.fixedTopologies = []*topology{m.topologies.topology(corev1.LabelTopologyZone)}
 	out, mv, zones := &Outcome{model: m, before: p.start}, m.placeholder(anyPod), map[string]int{}

@@ -29,6 +29,8 @@ type placing struct {
 	// voluntary is set if the request is a Move, which move then holds.
 	voluntary bool
 	move      Move
+	// idle is set if the request is an Idle.
+	idle bool
 	// headroom is the share of each launch's CPU and memory that packing leaves free.
 	headroom float64
 	// failed is set once a pod of a move has no room, and none may be launched.
