@@ -83,8 +83,13 @@ func (p *provider) offer(ctx context.Context, pool providers.Pool, nodes []provi
 			}
 			continue
 		}
-		fromZero := knownFromZero(selector, t, region.guess(g, t, nil), offering)
-		if !fromZero && g.minimum() == 0 {
+		guesses := region.guess(g, t, nil)
+		fromZero, lacking := knownFromZero(selector, t, guesses, offering), undeclared(t, guesses, offering)
+		if fromZero && len(lacking) > 0 {
+			if fromZero = false; g.minimum() == 0 {
+				warn(fmt.Sprintf("keeps its last node, since only its nodes show %s: give it tags under %s for the labels and resources that pods need", awsapi.Some(lacking), templateTag))
+			}
+		} else if !fromZero && g.minimum() == 0 {
 			warn(fmt.Sprintf("keeps its last node, since AWS does not say what its nodes are like: give it tags under %s for their labels and taints", templateTag))
 		}
 		for _, fault := range t.faults {

@@ -32,6 +32,8 @@ type template struct {
 	resources     corev1.ResourceList
 	// declared means that EKS or tags list the labels. Otherwise they are in user data, which may be any program.
 	declared bool
+	// tagged means that someone has described the nodes in tags.
+	tagged bool
 	// faults are what could not be read.
 	faults []string
 }
@@ -92,6 +94,7 @@ func (t *template) readTags(g group) {
 		if !found {
 			continue
 		}
+		t.tagged = true
 		switch kind, name, _ := strings.Cut(described, "/"); kind {
 		case "label":
 			t.labels[name], t.declared = value, true

@@ -10,6 +10,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/admit"
+	"github.com/tenure-project/tenure/core/internal/engine/capacity"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
@@ -70,7 +71,7 @@ func (e *Engine) completeBlockers(m *fleet.Member) {
 }
 
 // softTaintFor returns the reason for which a node that is no Candidate gets the PreferNoSchedule taint, if it does.
-// The scheduler sees only that it is Ready, and would send it evicted pods.
+// The scheduler sees only that it is Ready, and would send it evicted pods, or break up its spare room.
 func (e *Engine) softTaintFor(m *fleet.Member, podsAreMoving bool) v1alpha1.Reason {
 	wanted := func(reason v1alpha1.Reason) bool { return e.assessor.CandidacyOf(m, reason).Taint != "" }
 	has, later := m.Node.Marks.CandidateReason, e.consolidation.GoesLater(m)
@@ -83,6 +84,8 @@ func (e *Engine) softTaintFor(m *fleet.Member, podsAreMoving bool) v1alpha1.Reas
 		return m.AboutToGoFor
 	case later != "" && wanted(later) && (podsAreMoving && !m.Paused() || has.Consolidates()):
 		return later
+	case e.model.KeptEmpty(m) && wanted(v1alpha1.Underutilized) && (!m.Paused() || has == capacity.KeptForSpare):
+		return capacity.KeptForSpare
 	default:
 		return ""
 	}

@@ -217,6 +217,7 @@ func (e *Engine) passOnNews() {
 		e.pending.Replan()
 		e.floors.Replan()
 	}
+	e.lookAtAll = e.lookAtAll || provider.Shifted
 	if provider.Refused {
 		e.model.VoidPlan()
 	}

@@ -45,7 +45,7 @@ func (e *Engine) goesOnceEmpty(m *fleet.Member) bool {
 	if e.assessor.CandidacyOf(m, v1alpha1.Underutilized).Taint == "" || e.admission.Allowed(m, v1alpha1.Empty) == 0 || e.fleet.Rules.HeldIndefinitely(m.Node) {
 		return false
 	}
-	if e.rooms.AtMinimum(m.Pool) || e.model.HoldsSpare(m) {
+	if e.rooms.AtMinimum(m.Pool) || e.model.HoldsSpare(m) || e.model.LaunchedForSpare(m) {
 		return false
 	}
 	return !slices.ContainsFunc(e.assessor.Blockers(m, &decision.Finding{Reason: v1alpha1.Empty, Mode: v1alpha1.Graceful}), func(b decision.Blocker) bool {

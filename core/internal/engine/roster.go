@@ -32,6 +32,8 @@ type roster struct {
 	parkedUntil time.Time
 	// lookAtParked means that the next step must look at every parked node, even if the view shows no change.
 	lookAtParked bool
+	// lookAtAll means the same of every node.
+	lookAtAll bool
 }
 
 // gather makes this step's members.
@@ -50,7 +52,8 @@ func (e *Engine) gather(changes view.Changes, newVerdicts []string) {
 	for _, name := range newVerdicts {
 		e.watched.Insert(name)
 	}
-	all := changes.Pools || e.options.EveryNode
+	all := changes.Pools || e.options.EveryNode || e.lookAtAll
+	e.lookAtAll = false
 	passed := func(at time.Time) bool { return !at.IsZero() && !e.clock.Now().Before(at) }
 	if all || passed(e.recheckAt) {
 		e.recheckAt = time.Time{}
@@ -163,7 +166,7 @@ func (e *Engine) rest() {
 
 func atRest(m *fleet.Member) bool {
 	// A candidate taint found after a restart stays until the first plan, so the node must still be watched then.
-	if m.Busy() || m.Node.Marks.CandidateEffect != "" && m.Node.Marks.CandidateReason != m.AboutToGoFor || fleet.OutForMaintenance(m.Node) {
+	if m.Busy() || m.Shifted() || m.Node.Marks.CandidateEffect != "" && m.Node.Marks.CandidateReason != m.AboutToGoFor || fleet.OutForMaintenance(m.Node) {
 		return false
 	}
 	return m.Pool == nil || m.InService() && m.Status.Phase == v1alpha1.Active && len(m.Due) == 0 && m.Node.Ready() && !m.Faulted() && !fleet.Unfinished(&m.Status)
@@ -171,7 +174,7 @@ func atRest(m *fleet.Member) bool {
 
 // parkable reports whether a blocked node can be parked: no pod on another node can lift its blockers.
 func parkable(m *fleet.Member) bool {
-	if m.Busy() || !m.Node.Ready() || m.Faulted() || fleet.OutForMaintenance(m.Node) || fleet.Unfinished(&m.Status) {
+	if m.Busy() || m.Shifted() || !m.Node.Ready() || m.Faulted() || fleet.OutForMaintenance(m.Node) || fleet.Unfinished(&m.Status) {
 		return false
 	}
 	return !slices.ContainsFunc(m.Due, func(f decision.Finding) bool {

@@ -71,6 +71,7 @@ func (e *Engine) launchForFloors() {
 	for _, l := range e.floors.Plan() {
 		e.lifecycle.LaunchForFloor(l)
 	}
+	e.watch(e.floors.TakeEmptyHolders())
 }
 
 // startDue starts each node for the first of its wanted findings that nothing blocks. A blocked node holds up no other.

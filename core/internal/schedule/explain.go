@@ -70,6 +70,10 @@ func (p *placing) whyNotIn(pool *Pool, mv *mover) unschedulable {
 		// Leave the trial launch out of the usage, to find the limit that it would exceed.
 		used := p.used[pool]
 		limit := pool.exceeded(r.option.offer, usage{used.Minus(r.allocatable), used.nodes - 1})
+		if never := pool.exceeded(r.option.offer, usage{view.Resources{}.Minus(pool.Used), -int64(pool.Nodes)}); never != "" {
+			// No node that went would help.
+			return unschedulable{Refused, fmt.Sprintf("a launch would pass the pool's limit on %s", never)}
+		}
 		return unschedulable{overLimit, fmt.Sprintf("a launch would pass the pool's limit on %s", cmp.Or(limit, "its size"))}
 	}
 	if p.launchAlone(mv, set, func(o *option) bool { return o.pool == pool && p.hasPlace(o) }) != nil {

@@ -202,9 +202,7 @@ func (p *placing) alternatives(r *room, maxPrice float64) []*option {
 		if o.rank > own.rank || o.rank == own.rank && o.Price > maxPrice {
 			break
 		}
-		if o == own || needs.suits(o) && !o.avoided() && p.hasPlace(o) && !slices.ContainsFunc(o.pool.limits, func(limit amount) bool {
-			return o.usage().of(limit.name) > own.usage().of(limit.name)
-		}) {
+		if o == own || needs.suits(o) && !o.avoided() && p.hasPlace(o) && p.mayStandIn(o, own) {
 			options = append(options, o)
 		}
 	}
@@ -245,9 +243,12 @@ func (p *placing) describeLaunches() (launches []*Launch) {
 	if price := p.price(); price > 0 {
 		premium = p.maxPrice / price
 	}
+	// A Move's launches are made later, when what is left of the limits may have changed.
+	p.mayEnlarge = !p.voluntary
 	for _, r := range p.launched {
 		launch := p.describe(r, premium)
 		p.meetMinValues(launch, r, premium)
+		p.chargeLargest(launch, r.option)
 		launches = append(launches, launch)
 	}
 	return launches

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/schedule"
@@ -30,5 +31,15 @@ func TestALaunchNamesAsManyValuesAsItsPoolAsksFor(t *testing.T) {
 			named = append(named, offering.InstanceType)
 		}
 		assert.Equal(t, want, named, count)
+	}
+}
+
+func TestOnlyALimitThatIsNearKeepsLargerTypesOutOfALaunch(t *testing.T) {
+	offerings := slices.Concat(fx.Offerings("small", fx.Size(2000, 8192), 0.1, "a"), fx.Offerings("large", fx.Size(8000, 8192), 0.105, "a"))
+	for limit, want := range map[int64]int{1000_000: 2, 8000: 1} {
+		limits := corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(limit, resource.DecimalSI)}
+		out := placePending(fx.View(fx.Pods(1, "web", oneCPU)...), schedule.NewPool("general", &v1alpha1.LaunchSpec{Limits: limits}, offerings))
+		require.Len(t, out.Launches, 1)
+		assert.Len(t, out.Launches[0].Offerings, want, limit)
 	}
 }

@@ -11,10 +11,12 @@ import (
 // placing is the work on one request.
 type placing struct {
 	*Model
-	start   Checkpoint
-	hint    func(*view.Pod) string
-	anyRoom bool
-	patient bool
+	// mayEnlarge means that the launches are settled, and may name larger types.
+	mayEnlarge bool
+	start      Checkpoint
+	hint       func(*view.Pod) string
+	anyRoom    bool
+	patient    bool
 	// unmovable is nil if every pod can be moved.
 	unmovable func(*view.Pod) bool
 	// measuredIdleShare is 0 until idleShare has worked it out.

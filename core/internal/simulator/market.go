@@ -28,7 +28,7 @@ type market struct {
 	standIn   json.RawMessage
 	providers []string
 	byPool    map[string][]providers.Offering
-	prices    map[string]map[providers.Choice]float64
+	prices    map[string]map[providers.Choice]providers.Offering
 	pools     []string
 	warnings  []string
 	terms     map[string]*terms
@@ -66,7 +66,7 @@ func checkConfig(pool *v1alpha1.TenurePool) error {
 }
 
 func newMarket(s *scenario.Scenario, versions []scenario.PoolVersion, catalog []providers.Offering) (*market, error) {
-	m := &market{byPool: map[string][]providers.Offering{}, prices: map[string]map[providers.Choice]float64{}, counted: map[offeringKey]bool{}}
+	m := &market{byPool: map[string][]providers.Offering{}, prices: map[string]map[providers.Choice]providers.Offering{}, counted: map[offeringKey]bool{}}
 	m.terms, m.paidFor = map[string]*terms{}, map[string]view.Resources{}
 	if len(catalog) == 0 {
 		m.listPrices = ec2prices.OnDemand()
@@ -117,10 +117,10 @@ func newMarket(s *scenario.Scenario, versions []scenario.PoolVersion, catalog []
 
 func (m *market) add(pool string, offerings []providers.Offering) {
 	if m.byPool[pool] == nil {
-		m.byPool[pool], m.prices[pool], m.pools = offerings, map[providers.Choice]float64{}, append(m.pools, pool)
+		m.byPool[pool], m.prices[pool], m.pools = offerings, map[providers.Choice]providers.Offering{}, append(m.pools, pool)
 	}
 	for _, offering := range offerings {
-		m.prices[pool][offering.Choice()] = offering.Price
+		m.prices[pool][offering.Choice()] = offering
 	}
 }
 
@@ -151,17 +151,22 @@ func (m *market) Price(machine sim.Machine) (float64, bool) {
 		}
 		return 0, true
 	}
-	price, known := m.priceOf(choice, append([]string{machine.Pool, machine.Node.Labels[v1alpha1.LabelPool]}, m.pools...))
+	listed, known := m.listed(choice, append([]string{machine.Pool, machine.Node.Labels[v1alpha1.LabelPool]}, m.pools...))
 	// The node is as it registered, so one that has outlived its reservation is still labelled reserved.
 	node := view.NewNode(machine.Node)
 	if node.CapacityType() == providers.Reserved {
 		node.Labels = labels.Merge(node.Labels, labels.Set{providers.LabelCapacityType: providers.OnDemand, karpenterapi.LabelCapacityType: providers.OnDemand})
 	}
 	prices := m.pricesFor(machine)
-	if known {
-		price = prices.Of(node.Labels, choice.CapacityType, price)
-	} else {
+	var price float64
+	switch {
+	case !known:
 		price, known = prices.Stated(node)
+	case listed.Labels != nil:
+		// A rule looks at the offering's labels, as it does in the engine, and not at those that the pool or a person adds.
+		price = prices.Of(listed.Labels, choice.CapacityType, listed.Price)
+	default:
+		price = prices.Of(node.Labels, choice.CapacityType, listed.Price)
 	}
 	if known {
 		m.count(providers.Offering{
@@ -172,21 +177,22 @@ func (m *market) Price(machine sim.Machine) (float64, bool) {
 	return price, known
 }
 
-func (m *market) priceOf(choice providers.Choice, pools []string) (float64, bool) {
+// listed is the offering at the provider's price. It has no labels if only a list price is known.
+func (m *market) listed(choice providers.Choice, pools []string) (providers.Offering, bool) {
 	const listed = "EC2 instances have the list prices of us-east-1, in US dollars: give --catalog for those of your region, and for spot"
 	for _, pool := range pools {
-		if price, known := m.prices[pool][choice]; known {
-			return price, true
+		if offering, known := m.prices[pool][choice]; known {
+			return offering, true
 		}
 	}
 	price, known := m.listPrices[choice.InstanceType]
 	if !known || choice.CapacityType != providers.OnDemand {
-		return 0, false
+		return providers.Offering{}, false
 	}
 	if !slices.Contains(m.warnings, listed) {
 		m.warnings = append(m.warnings, listed)
 	}
-	return price, true
+	return providers.Offering{Price: price}, true
 }
 
 // Bound implements report.Prices.

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"maps"
 	"path"
 	"slices"
 
@@ -63,11 +64,7 @@ func (c *Cluster) DataOn(node *Node) []*corev1.PersistentVolume {
 	slices.Sort(names)
 	var volumes []*corev1.PersistentVolume
 	for _, name := range slices.Compact(names) {
-		volume, object := c.Volumes[name], &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}}
-		if !c.holdsData(volume) {
-			continue
-		}
-		if here, _ := nodeaffinity.NewLazyErrorNodeSelector(volume.Spec.NodeAffinity.Required).Match(object); here {
+		if volume := c.Volumes[name]; c.holdsData(volume) && node.Reaches(volume) {
 			volumes = append(volumes, volume)
 		}
 	}
@@ -126,4 +123,33 @@ func (c *Cluster) AttachmentsOn(node string) []Attachment {
 		attachments = append(attachments, c.attachments.byName[name])
 	}
 	return attachments
+}
+
+// IdleVolumes returns, by name, the volumes with data that only some nodes can reach, and that no pod on a node claims.
+func (c *Cluster) IdleVolumes() (idle []*corev1.PersistentVolume) {
+	if len(c.Volumes) == 0 {
+		return nil
+	}
+	claimed := map[Key]bool{}
+	for _, node := range c.Nodes() {
+		for _, pod := range c.PodsOn(node.Name) {
+			for _, claim := range pod.Claims {
+				claimed[Key{pod.Namespace, claim}] = claimed[Key{pod.Namespace, claim}] || !pod.Finished()
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Volumes)) {
+		volume := c.Volumes[name]
+		ref, affinity := volume.Spec.ClaimRef, volume.Spec.NodeAffinity
+		if ref != nil && affinity != nil && affinity.Required != nil && !claimed[Key{ref.Namespace, ref.Name}] && c.holdsData(volume) {
+			idle = append(idle, volume)
+		}
+	}
+	return idle
+}
+
+// Reaches reports whether the node could mount a volume that has a required node affinity.
+func (n *Node) Reaches(volume *corev1.PersistentVolume) bool {
+	here, _ := nodeaffinity.NewLazyErrorNodeSelector(volume.Spec.NodeAffinity.Required).Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels}})
+	return here
 }

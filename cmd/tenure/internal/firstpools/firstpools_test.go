@@ -140,7 +140,8 @@ func TestAPoolConsolidatesOnlyIfItsGroupGrowsBack(t *testing.T) {
 		return "---\n{apiVersion: v1, kind: Pod, metadata: {name: db, namespace: shop}, spec: {nodeName: a, " + spec + "}}\n"
 	}
 	autoscaler := func(replicas int) string {
-		return fmt.Sprintf("---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: aws-cluster-autoscaler}, spec: {replicas: %d}}\n", replicas)
+		return fmt.Sprintf("---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: aws-cluster-autoscaler}, spec: {replicas: %d, template: {spec: {containers: [{args: [%q]}]}}}}\n",
+			replicas, "--node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled")
 	}
 	const volume = "---\n{apiVersion: v1, kind: PersistentVolume, metadata: {name: v}, spec: {claimRef: {namespace: shop, name: data}, nodeAffinity: {}}}\n"
 	oneZone := node("a", "eks.amazonaws.com/nodegroup: a, topology.kubernetes.io/zone: a", "")
@@ -153,18 +154,22 @@ func TestAPoolConsolidatesOnlyIfItsGroupGrowsBack(t *testing.T) {
 		dump                   string
 		launches, consolidates bool
 	}{
-		"no autoscaler":                    {twoZones, true, true},
-		"cluster-autoscaler":               {twoZones + autoscaler(1), false, true},
-		"cluster-autoscaler scaled to 0":   {twoZones + autoscaler(0), true, true},
-		"a group that it may not manage":   {node("a", "alpha.eksctl.io/nodegroup-name: a", "") + autoscaler(1), false, false},
-		"outside AWS":                      {node("a", "sandbox.tenure.sh/group: a", ""), false, false},
-		"Karpenter":                        {oneZone + node("k", "karpenter.sh/nodepool: k", ""), false, false},
-		"Karpenter for tainted nodes only": {oneZone + node("k", "karpenter.sh/nodepool: k", "taints: [{key: gpu, effect: NoSchedule}]"), true, true},
-		"a zonal volume in two zones":      {twoZones + claim + volume, true, false},
-		"a zonal volume in one zone":       {oneZone + claim + volume, true, true},
-		"a volume that any zone reaches":   {twoZones + claim, true, true},
-		"a hard spread":                    {twoZones + spread("DoNotSchedule"), true, false},
-		"a soft spread":                    {twoZones + spread("ScheduleAnyway"), true, true},
+		"no autoscaler":                     {twoZones, true, true},
+		"cluster-autoscaler":                {twoZones + autoscaler(1), false, true},
+		"cluster-autoscaler scaled to 0":    {twoZones + autoscaler(0), true, true},
+		"a group that it may not manage":    {node("a", "alpha.eksctl.io/nodegroup-name: a", "") + autoscaler(1), false, false},
+		"a list of other groups":            {twoZones + strings.Replace(autoscaler(1), "--node-group-auto-discovery", "--nodes", 1), false, false},
+		"Karpenter with no nodes":           {oneZone + "---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: karpenter}}\n", false, false},
+		"bare metal":                        {node("a", "eks.amazonaws.com/nodegroup: a, node.kubernetes.io/instance-type: m5.metal", ""), true, false},
+		"a pending pod with a zonal volume": {twoZones + strings.Replace(claim, "nodeName: a, ", "", 1) + volume, true, false},
+		"outside AWS":                       {node("a", "sandbox.tenure.sh/group: a", ""), false, false},
+		"Karpenter":                         {oneZone + node("k", "karpenter.sh/nodepool: k", ""), false, false},
+		"Karpenter for tainted nodes only":  {oneZone + node("k", "karpenter.sh/nodepool: k", "taints: [{key: gpu, effect: NoSchedule}]"), true, true},
+		"a zonal volume in two zones":       {twoZones + claim + volume, true, false},
+		"a zonal volume in one zone":        {oneZone + claim + volume, true, true},
+		"a volume that any zone reaches":    {twoZones + claim, true, true},
+		"a hard spread":                     {twoZones + spread("DoNotSchedule"), true, false},
+		"a soft spread":                     {twoZones + spread("ScheduleAnyway"), true, true},
 	} {
 		result, err := write(t, "-", test.dump)
 		require.NoError(t, err, name)

@@ -19,8 +19,10 @@ import (
 
 // workloads is what decides whether a group that sheds nodes would get them back. Objects that cannot be read add nothing: plan names their faults.
 type workloads struct {
-	// autoscaler means that cluster-autoscaler runs, and openNodePool that a NodePool takes any pod.
-	autoscaler, openNodePool bool
+	// autoscaler means that cluster-autoscaler may run, and discovers that it finds groups by the tag that EKS gives each of its own.
+	autoscaler, discovers bool
+	// karpenter means that Karpenter runs, and openNodePool that a NodePool takes any pod.
+	karpenter, openNodePool bool
 	// pods has, by node, those that may need a certain zone.
 	pods map[string][]zonalPod
 	// zonalClaims are bound to volumes that only some nodes can reach.
@@ -36,8 +38,20 @@ type zonalPod struct {
 
 func (w *workloads) addDeployment(object manifest.Object) {
 	var deployment appsv1.Deployment
-	if nodelabels.NamesAutoscaler(object.Name) && json.Unmarshal(object.JSON, &deployment) == nil {
-		w.autoscaler = w.autoscaler || deployment.Spec.Replicas == nil || *deployment.Spec.Replicas > 0
+	if json.Unmarshal(object.JSON, &deployment) == nil && (deployment.Spec.Replicas == nil || *deployment.Spec.Replicas > 0) {
+		w.karpenter = w.karpenter || object.Name == "karpenter" || deployment.Labels["app.kubernetes.io/name"] == "karpenter"
+		w.noteAutoscaler(object.Name, deployment.Spec.Template.Spec)
+	}
+}
+
+func (w *workloads) noteAutoscaler(name string, spec corev1.PodSpec) {
+	if !nodelabels.NamesAutoscaler(name) {
+		return
+	}
+	w.autoscaler = true
+	for _, container := range spec.Containers {
+		line := strings.Join(slices.Concat(container.Command, container.Args), " ")
+		w.discovers = w.discovers || strings.Contains(line, "--node-group-auto-discovery") && strings.Contains(line, "k8s.io/cluster-autoscaler/")
 	}
 }
 
@@ -53,7 +67,7 @@ func (w *workloads) addPod(object manifest.Object) {
 	if json.Unmarshal(object.JSON, &pod) != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		return
 	}
-	w.autoscaler = w.autoscaler || nodelabels.NamesAutoscaler(pod.Name)
+	w.noteAutoscaler(pod.Name, pod.Spec)
 	found := zonalPod{NamespacedName: types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, hasRule: slices.ContainsFunc(requiredKeys(pod.Spec), isZone)}
 	for _, volume := range pod.Spec.Volumes {
 		if claim := volume.PersistentVolumeClaim; claim != nil {
@@ -105,7 +119,8 @@ func (w *workloads) podBoundToAZone(g *group) string {
 	}) {
 		return ""
 	}
-	for _, n := range g.nodes {
+	// A pod that has no node yet may be meant for this group.
+	for _, n := range append(slices.Clip(g.nodes), node{}) {
 		for _, pod := range w.pods[n.name] {
 			isZonal := func(claim string) bool {
 				return w.zonalClaims.Has(types.NamespacedName{Namespace: pod.Namespace, Name: claim})
@@ -125,12 +140,16 @@ func takesAnyPod(taints []corev1.Taint) bool {
 
 // karpenterLaunches reports whether Karpenter, or Auto Mode, would launch for the pods that a group would be raised for.
 func (in *Input) karpenterLaunches() bool {
+	// With no node to show its taints, it may take any pod.
+	unseen := in.workloads.karpenter
 	for _, n := range in.nodes {
-		if n.labels.Has(karpenterapi.LabelNodePool) && takesAnyPod(n.taints) {
-			return true
+		if n.labels.Has(karpenterapi.LabelNodePool) {
+			if unseen = false; takesAnyPod(n.taints) {
+				return true
+			}
 		}
 	}
-	return in.workloads.openNodePool
+	return unseen || in.workloads.openNodePool
 }
 
 // growth says who gives a group its nodes back. Its pool consolidates only if somebody surely does.
@@ -141,10 +160,13 @@ type growth struct {
 	Doubt string
 }
 
+func bootsSlowly(n node) bool {
+	return strings.Contains(n.labels[corev1.LabelInstanceTypeStable], ".metal") || n.labels[corev1.LabelOSStable] == "windows"
+}
+
 func (in *Input) growthOf(g *group) growth {
 	switch {
-	case in.workloads.autoscaler && g.label == nodelabels.EKSGroup:
-		// EKS tags each of its groups for cluster-autoscaler to find.
+	case in.workloads.discovers && g.label == nodelabels.EKSGroup:
 		return growth{Autoscaler: true}
 	case in.workloads.autoscaler:
 		return growth{Doubt: "cluster-autoscaler runs, but may not manage this group"}
@@ -152,6 +174,9 @@ func (in *Input) growthOf(g *group) growth {
 		return growth{Doubt: "nothing is known to grow this group"}
 	case in.karpenterLaunches():
 		return growth{Doubt: "Karpenter launches for pending pods, and nothing grows this group"}
+	}
+	if slices.ContainsFunc(g.nodes, bootsSlowly) {
+		return growth{Launch: true, Doubt: "bare metal and Windows nodes may take longer to join than the controller's --launch-timeout allows"}
 	}
 	if pod := in.workloads.podBoundToAZone(g); pod != "" {
 		return growth{Launch: true, Doubt: textfile.Safe(fmt.Sprintf("this group picks each new node's zone, so it is not raised for a pod that needs a certain one, such as %.320s", pod))}

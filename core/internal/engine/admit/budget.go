@@ -136,7 +136,7 @@ func (ad *Admission) useOfSlot(status *v1alpha1.TenureStatus) slotUse {
 	return slotUse{
 		reason: status.Reason, catchingUp: status.Retirement.CatchingUp, overtime: !overtimeAt.IsZero() && ad.clock.Reached(overtimeAt),
 		unreplaced: status.Phase == v1alpha1.Retired && ad.clock.Reached(view.TimeOf(status.PhaseSince).Add(ad.clock.Waits.Launch)),
-		atGate:     status.Retirement.AwaitedGate() != nil || status.PausedAt != nil, unreported: status.Reason == v1alpha1.Unhealthy && status.Mode == v1alpha1.Graceful,
+		atGate:     status.Retirement.AwaitedGate() != nil, unreported: status.Reason == v1alpha1.Unhealthy && status.Mode == v1alpha1.Graceful,
 	}
 }
 
@@ -149,7 +149,7 @@ func (t *tally) charge(m *fleet.Member, use slotUse) {
 			use.reason, use.unreported = before.reason, before.unreported && (use.unreported || use.reason == "")
 		}
 	}
-	use.dead = m.Node == nil || !m.Node.Ready()
+	use.dead, use.atGate = m.Node == nil || !m.Node.Ready(), use.atGate || use.reason != "" && m.Shifted()
 	t.slots[m.Name()] = slot{use, labelsOf(m)}
 	t.count(t.slots[m.Name()], 1)
 }

@@ -64,6 +64,7 @@ type Floors struct {
 	// outdated means that something has changed since plannedAt. againAt is when to look again even if nothing does.
 	outdated           bool
 	plannedAt, againAt time.Time
+	emptyHolders       []string
 }
 
 // NewFloors returns Floors that place pods in the model of the rooms.
@@ -74,6 +75,12 @@ func NewFloors(rooms *Rooms, pending *Pending) *Floors {
 // Note takes a step's changes. Only spare room depends on pods.
 func (fs *Floors) Note(changes view.Changes) {
 	fs.outdated = fs.outdated || changes.Pools || len(changes.Nodes)+len(changes.Tenures) > 0 || changes.Any() && fs.pools.Any(keepsSpare)
+}
+
+// TakeEmptyHolders returns the nodes that the last look found to be KeptEmpty, so that the step can taint them.
+func (fs *Floors) TakeEmptyHolders() (nodes []string) {
+	nodes, fs.emptyHolders = fs.emptyHolders, nil
+	return nodes
 }
 
 // Replan asks for another look, even if the view has not changed.
@@ -200,6 +207,9 @@ func (fs *Floors) measure(p *pools.Pool) (holding schedule.Holding) {
 	f.holders, f.missing = view.Set{}, holding.Missing()
 	for _, held := range holding.Held {
 		f.holders.Insert(held.Room())
+		if m := fs.fleet.Node(held.Room()); m != nil && m.Pool == p && fs.KeptEmpty(m) {
+			fs.emptyHolders = append(fs.emptyHolders, m.Node.Name)
+		}
 	}
 	return holding
 }

@@ -26,7 +26,7 @@ func MinNodes(p *pools.Pool) int {
 type standing int
 
 const (
-	// gone is for one that is dead, kept, retiring or a failed launch.
+	// gone is for one that is dead, kept, retiring, a failed launch, or in a zone that gets no traffic.
 	gone standing = iota
 	ready
 	// coming is for a launch that is under way.
@@ -41,6 +41,8 @@ const (
 func (rs *Rooms) standingOf(m *fleet.Member) standing {
 	status, r := &m.Status, rs.kept[m]
 	switch {
+	case m.Shifted():
+		return gone
 	case rs.arrives(m):
 		return coming
 	case m.Retiring() && status.Action == v1alpha1.Reboot && m.Node != nil && status.Phase != v1alpha1.Terminating, r != nil && r.reboots:

@@ -62,6 +62,8 @@ type scratch struct {
 	placed sets.Set[view.Key]
 	// aboutToGo are the nodes that are about to go, in no order.
 	aboutToGo []*fleet.Member
+	// cordonedOff caches inCordonedZones.
+	cordonedOff map[*pools.Pool][]providers.Choice
 }
 
 // NewModel returns a model with no promises.
@@ -155,12 +157,14 @@ func (md *Model) bareModel() *schedule.Model {
 
 // arrives reports whether the member is a launch that can still be counted on.
 func (md *Model) arrives(m *fleet.Member) bool {
-	return m.Pool != nil && m.Status.Phase == v1alpha1.Launching && m.Status.Launch != nil &&
+	return m.Pool != nil && m.Status.Phase == v1alpha1.Launching && m.Status.Launch != nil && !m.Shifted() &&
 		!md.fleet.Stalled(m.Tenure) && !md.fleet.Abandoned(m.Tenure) && fleet.FailedAt(&m.Status).IsZero()
 }
 
 func (md *Model) useOf(m *fleet.Member) schedule.Use {
 	switch {
+	case m.Shifted():
+		return schedule.NoRoom
 	case m.Node.Marks.Reserved != "" && (m.Pool == nil || m.InService()):
 		// Its taint is about to be lifted, but a pod that was evicted now could not get in.
 		return schedule.PendingOnly
@@ -189,10 +193,22 @@ func (md *Model) usage(p *pools.Pool) (used view.Resources, nodes int) {
 	}
 	for _, m := range md.fleet.Members {
 		if m.Node == nil && m.Pool == p && m.Status.Phase != v1alpha1.Retired {
-			used, nodes = used.Plus(m.Allocatable()), nodes+1
+			used, nodes = used.Plus(largestOutcome(m)), nodes+1
 		}
 	}
 	return used, nodes
+}
+
+// largestOutcome is the most that a member with no node may turn out to offer.
+func largestOutcome(m *fleet.Member) view.Resources {
+	var offerings []providers.Offering
+	if launch := m.Status.Launch; launch != nil && len(launch.Choices) > 1 {
+		for _, choice := range launch.Choices {
+			offering, _ := m.Pool.Catalogue.Offering(providers.Choice(choice))
+			offerings = append(offerings, offering)
+		}
+	}
+	return m.Allocatable().AtLeast(schedule.Largest(offerings))
 }
 
 // arrivingOf is the node that a launch is expected to make.
@@ -270,11 +286,12 @@ func (md *Model) SteerLaunches(purpose decision.Purpose) (changesAt time.Time) {
 		for _, choice := range slices.Concat(st.Paused, st.OnTrial) {
 			p.Catalogue.Avoid[choice] = true
 		}
-		if interrupted, until := md.pools.Interrupted(p); len(interrupted) > 0 {
+		interrupted, until := md.pools.Interrupted(p)
+		if doubtful := append(interrupted, md.inCordonedZones(p)...); len(doubtful) > 0 {
 			// They are only tried last, since a pod may be able to run nowhere else.
 			p.Catalogue.Suspect, changesAt = map[providers.Choice]int{}, clock.Earliest(changesAt, until)
 			maps.Copy(p.Catalogue.Suspect, st.Suspect)
-			for _, choice := range interrupted {
+			for _, choice := range doubtful {
 				p.Catalogue.Suspect[choice]++
 			}
 		}
@@ -287,7 +304,7 @@ const settleTime = time.Minute
 
 // Booting reports whether a young node that is not usable now still counts as capacity that is launching.
 func (md *Model) Booting(m *fleet.Member) bool {
-	if !m.InService() || len(m.Due) > 0 || m.Node.Cordoned {
+	if !m.InService() || len(m.Due) > 0 || m.Node.Cordoned || m.Shifted() {
 		return false
 	}
 	var until time.Time

@@ -161,7 +161,7 @@ func (rs *Rooms) seek(m *fleet.Member, f *decision.Finding, d demand, grow bool)
 	case patient:
 		// A consolidation saves money only with the launches that were planned, so it may make no others.
 		rs.requestGroup(r, &request, g)
-	case p.Copies() && !p.WindingDown():
+	case rs.fleet.GetsCopy(m):
 		rs.requestLike(r, &request, m, f, have)
 	case p.Unpriced():
 		return r

@@ -78,6 +78,27 @@ func (md *Model) HoldsSpare(m *fleet.Member) bool {
 	return keepsSpare(m.Pool) && md.floorOf(m.Pool).holders.Has(m.Node.Name)
 }
 
+// LaunchedForSpare reports whether the node is of the kind that its pool keeps empty. Were it closed to new pods, they would only take the next such node.
+func (md *Model) LaunchedForSpare(m *fleet.Member) bool {
+	return keepsSpare(m.Pool) && m.Status.Launch != nil && m.Status.Launch.For == v1alpha1.SpareRoom
+}
+
+// KeptForSpare is the soft taint's value on an empty node that holds spare room.
+const KeptForSpare = v1alpha1.Reason(v1alpha1.SpareRoom)
+
+// KeptEmpty reports whether the node is empty and holds spare room. The scheduler favours the emptiest
+// node, so without a soft taint each small pod would break up the room for a large one, and cost a launch.
+func (md *Model) KeptEmpty(m *fleet.Member) bool {
+	if !keepsSpare(m.Pool) || !m.InService() || !md.rules.Empty(m.Node) {
+		return false
+	}
+	if holders := md.floorOf(m.Pool).holders; holders != nil {
+		return holders.Has(m.Node.Name)
+	}
+	// Nothing has been measured since a restart or an edit.
+	return m.Node.Marks.CandidateReason == KeptForSpare
+}
+
 // spareRoom is how much of it there is: with the launches that are under way, and without.
 type spareRoom struct{ promised, ready schedule.Holding }
 

@@ -3,6 +3,9 @@ package consolidation
 import (
 	"fmt"
 	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/decision"
@@ -22,13 +25,17 @@ type minimums struct {
 	groupSizes map[string]int
 	ofGroup    map[string]*search.Minimum
 	ofPool     map[*pools.Pool]*search.Minimum
+	// idleVolumes is worked out when it is first called.
+	idleVolumes func() []*corev1.PersistentVolume
 }
 
 func (c *Planner) newMinimums(removed func(*fleet.Member) bool) *minimums {
 	if removed == nil {
 		removed = func(*fleet.Member) bool { return false }
 	}
-	return &minimums{planner: c, removed: removed, ofGroup: map[string]*search.Minimum{}, ofPool: map[*pools.Pool]*search.Minimum{}}
+	return &minimums{
+		planner: c, removed: removed, ofGroup: map[string]*search.Minimum{}, ofPool: map[*pools.Pool]*search.Minimum{}, idleVolumes: sync.OnceValue(c.view.IdleVolumes),
+	}
 }
 
 // of lists the minimums that the node counts in.
@@ -46,7 +53,21 @@ func (ms *minimums) of(m *fleet.Member) (all []*search.Minimum) {
 		}
 		all = append(all, ms.ofGroup[instance.Group])
 	}
+	if ms.awaitedVolume(m) != nil {
+		all = append(all, &search.Minimum{Least: 1, Size: 1})
+	}
 	return all
+}
+
+// awaitedVolume returns a volume in the node's zone whose pod may come back, if the pool could not launch in that zone for it: its group picks the zone.
+func (ms *minimums) awaitedVolume(m *fleet.Member) *corev1.PersistentVolume {
+	if !m.Pool.Grows() || !m.Pool.PicksZone(ms.planner.view.Instance(m.Node.ProviderID).Group) {
+		return nil
+	}
+	if at := slices.IndexFunc(ms.idleVolumes(), m.Node.Reaches); at >= 0 {
+		return ms.idleVolumes()[at]
+	}
+	return nil
 }
 
 // sizeOfGroup counts the group's nodes that stay.
@@ -87,10 +108,14 @@ func (c *Planner) Floors() map[string][]decision.Floor {
 		add := func(kind v1alpha1.Floor, format string, args ...any) {
 			floors[m.Node.Name] = append(floors[m.Node.Name], decision.Floor{Kind: kind, Why: fmt.Sprintf(format, args...)})
 		}
+		volume := ms.awaitedVolume(m)
+		if volume != nil {
+			add(v1alpha1.MinimumSize, "claim %s/%s has a volume in its zone but no pod, and its group could not be raised in that zone for one", volume.Spec.ClaimRef.Namespace, volume.Spec.ClaimRef.Name)
+		}
 		for _, minimum := range ms.of(m) {
 			if minimum.Full() && minimum.Pool != nil {
 				add(v1alpha1.MinimumSize, "pool %s has a minimum size of %d", m.Pool.Name, minimum.Least)
-			} else if minimum.Full() {
+			} else if minimum.Full() && volume == nil {
 				add(v1alpha1.MinimumSize, "group %s has a minimum size of %d", c.view.Instance(m.Node.ProviderID).Group, minimum.Least)
 			}
 		}

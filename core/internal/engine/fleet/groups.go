@@ -31,6 +31,13 @@ func (fl *Fleet) setAsideIfWarm(m *Member) {
 	m.Pool, m.SetAsideFrom = nil, m.Pool
 }
 
+// GetsCopy reports whether the node is replaced by one like it. A failed launch that is down is not, in a pool
+// that raises its groups for pending pods: its pods get raises of their own, and the two would add up without end.
+func (fl *Fleet) GetsCopy(m *Member) bool {
+	failed := m.Pool.Grows() && !FailedAt(&m.Status).IsZero() && m.Status.Retirement.Like == nil && fl.Down(m.Node)
+	return m.Pool.Copies() && !m.Pool.WindingDown() && !failed
+}
+
 // GroupReplaces reports whether the node's group launches its replacement unasked. A raise would then leave the group one too large.
 func (fl *Fleet) GroupReplaces(m *Member, f *decision.Finding) bool {
 	instance := fl.View.Instance(m.Node.ProviderID)

@@ -131,12 +131,17 @@ func (m *Member) Zone() string {
 	return m.Status.Zone
 }
 
+// Shifted reports whether traffic is shifted away from the member's zone.
+func (m *Member) Shifted() bool {
+	return m.Pool != nil && len(m.Pool.Shifts) > 0 && m.Pool.ShiftedFrom(m.Zone())
+}
+
 // WhyPaused says what Paused rests on.
 func (m *Member) WhyPaused() string { return m.Pool.WhyPausedIn(m.Zone()) }
 
 // Paused reports whether the pool's pause, or a zonal shift, holds this node. A retirement for an interruption goes on, since the instance goes anyway.
 func (m *Member) Paused() bool {
-	return (m.Pool.Paused || len(m.Pool.Shifts) > 0) && m.Pool.PausedIn(m.Zone()) && (!m.Retiring() || m.Status.Reason != v1alpha1.Interrupted)
+	return (m.Pool.Paused || m.Shifted()) && (!m.Retiring() || m.Status.Reason != v1alpha1.Interrupted)
 }
 
 // Late reports whether the node would miss a Forceful expiry's deadline, or its date, even if it started now.

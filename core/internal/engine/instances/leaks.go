@@ -2,6 +2,7 @@ package instances
 
 import (
 	"maps"
+	"path"
 	"slices"
 	"time"
 
@@ -52,10 +53,11 @@ func (tr *Tracker) collectLeaks() {
 	}
 }
 
-// mayYetBeClaimed reports whether the instance may still get an owner: its Tenure is Launching, or a Node of the pool has no providerID.
+// mayYetBeClaimed reports whether the instance may still get an owner: its Tenure is Launching, or a Node may be its own.
 func (tr *Tracker) mayYetBeClaimed(st leak) bool {
-	for _, m := range tr.fleet.In(st.pool) {
-		if m.Node.ProviderID == "" {
+	for _, m := range tr.fleet.All() {
+		// A Node may spell its providerID otherwise than the provider does, as without the zone.
+		if id := m.Node.ProviderID; id == "" && m.Pool == st.pool || id != "" && path.Base(id) == path.Base(st.instance.ID) {
 			return true
 		}
 	}

@@ -38,7 +38,7 @@ func (m *node) applyFinding(f *decision.Finding) {
 	if f.Action == v1alpha1.Replace {
 		status.Action = v1alpha1.Replace
 	}
-	if status.Action == v1alpha1.Replace && m.Pool.Copies() && status.Retirement.Like == nil {
+	if status.Action == v1alpha1.Replace && status.Retirement.Like == nil && m.fleet.GetsCopy(m.Member) {
 		status.Retirement.Like = m.fleet.LikenessOf(m.Member)
 	}
 	// A Graceful repair that gains a deadline is from then on for the fault that gave it one.

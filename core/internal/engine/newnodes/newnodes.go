@@ -138,7 +138,7 @@ func (nn *Tracker) NeedsProof(m *fleet.Member, f *decision.Finding) bool {
 		return found
 	}
 	// A bad new node that is down goes without proof, or such nodes would pile up. But a group would refill it at once, so there it waits out the pause.
-	return m.Pool.Capabilities.Refills && nn.LaunchPause(m.Pool, PlacementOf(m.Node), decision.ForRepair) != ""
+	return m.Pool.Capabilities.Refills && nn.fleet.GetsCopy(m) && nn.LaunchPause(m.Pool, PlacementOf(m.Node), decision.ForRepair) != ""
 }
 
 // ProofTime is how long a replacement must stay healthy to show that new nodes work.

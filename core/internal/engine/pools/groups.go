@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -18,6 +19,11 @@ func (s *Settings) Grows() bool { return s.Launch != nil && s.Capabilities.Grows
 
 // Copies reports whether a node that retires is replaced by one like it. Otherwise the pool chooses among its offerings, for the node's pods.
 func (s *Settings) Copies() bool { return s.Launch == nil || s.Capabilities.Grows }
+
+// PicksZone reports whether the group has several zones, and so chooses that of each new member.
+func (p *Pool) PicksZone(group string) bool {
+	return slices.ContainsFunc(p.description.Offerings, func(o providers.Offering) bool { return o.Group == group && group != "" && o.Zone == "" })
+}
 
 // WindingDown reports whether the pool is to get no copies of its nodes, so that other pools launch for their pods.
 func (p *Pool) WindingDown() bool { return p.description.WindingDown }

@@ -42,6 +42,8 @@ type News struct {
 	Described, Refused bool
 	// RoomLost means that a group's member, which pending pods may be counting on, may not be coming.
 	RoomLost bool
+	// Shifted means that a zonal shift has begun or ended.
+	Shifted bool
 }
 
 // New returns an empty set. Refresh fills it.

@@ -16,7 +16,7 @@ func (ps *Pools) NoteShifts(p *Pool, read *call.Shifts) {
 		}
 	}
 	if !slices.Equal(shifts, p.Shifts) {
-		p.Shifts, ps.news = shifts, News{Described: true, Refused: true}
+		p.Shifts, ps.news.Described, ps.news.Refused, ps.news.Shifted = shifts, true, true, true
 	}
 }
 
@@ -31,9 +31,12 @@ func (p *Pool) ShiftFrom(zone string) (providers.ZonalShift, bool) {
 }
 
 // PausedIn reports whether the pool's nodes in that zone are to be left alone. A zonal shift is a pause of one zone.
-func (p *Pool) PausedIn(zone string) bool {
+func (p *Pool) PausedIn(zone string) bool { return p.Paused || p.ShiftedFrom(zone) }
+
+// ShiftedFrom reports whether traffic is shifted away from that zone.
+func (p *Pool) ShiftedFrom(zone string) bool {
 	_, shifted := p.ShiftFrom(zone)
-	return p.Paused || shifted
+	return shifted
 }
 
 // WhyPausedIn says what PausedIn rests on.

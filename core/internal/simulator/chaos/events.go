@@ -3,6 +3,7 @@ package chaos
 import (
 	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -99,6 +100,13 @@ func (g generator) addLossInReboot() {
 		scenario.Event{Condition: &scenario.Condition{Nodes: scenario.Nodes{Node: pick(g, g.Nodes[0].Names()...)}, Fault: hung}},
 		scenario.Event{When: api.Rebooting, Until: duration.Value(faultWindow), DeleteNode: &scenario.DeleteNode{}},
 	)
+}
+
+// addLossInReplacing sometimes deletes a Node while it awaits its replacement, which chance alone also does too seldom.
+func (g generator) addLossInReplacing(seed uint64) {
+	if g.Rand = rand.New(rand.NewPCG(seed, 'd')); g.chance(3) {
+		g.Events = append(g.Events, scenario.Event{When: api.Replacing, Until: duration.Value(faultWindow), DeleteNode: &scenario.DeleteNode{}})
+	}
 }
 
 // addLateCancel cancels a request after the node has become due and blocked for another reason. Random events almost never do that.

@@ -184,7 +184,7 @@ func (c *launchChecker) watchForLeak(m *machine) {
 		lost := m.node == nil || m.node.always(since, func(object *corev1.Node) bool { return object == nil })
 		switch {
 		case m.ending():
-		case lost && c.pools[m.Pool].always(since, working) && c.hinderedUntil.Before(since):
+		case lost && c.pools[m.Pool].always(since, working) && !c.mayBeShifted(m.Choice.Zone, since) && c.hinderedUntil.Before(since):
 			c.violated(Instances, m.name(), "it has run for %s with no Node", leakAfter)
 		default:
 			c.watchForLeak(m)

@@ -114,6 +114,8 @@ func (c *Checker) markedAboutToGo(n *node) bool {
 		// It waits for a hold, the window or the load, none of which outlasts the time in which consolidation must rest.
 		n.marksAlarm.Within(restsWithin)
 		return c.rest.whyLate() == ""
+	case marked(v1alpha1.Reason(v1alpha1.SpareRoom)):
+		return c.mayHoldSpare(n)
 	case marked(v1alpha1.Interrupted):
 		return n.machine.Notice != nil || c.mayKnowOfMaintenance(n.machine, c.now().Add(-marksLinger))
 	case marked(v1alpha1.Scheduled):
@@ -121,6 +123,18 @@ func (c *Checker) markedAboutToGo(n *node) bool {
 	default:
 		return marked("Maintenance") && lately(mayBeInMaintenance)
 	}
+}
+
+// mayHoldSpare reports whether the node's pool has lately had spare room, and the node has lately been empty.
+func (c *Checker) mayHoldSpare(n *node) bool {
+	since := c.now().Add(-marksLinger - c.leeway())
+	tenure, _ := n.machine.tenure()
+	keepsSpare := func(pool *v1alpha1.TenurePool) bool {
+		return pool != nil && pool.Spec.Launch != nil && len(pool.Spec.Launch.Spare) > 0
+	}
+	return tenure != nil && c.pools[tenure.Spec.Pool].ever(since, keepsSpare) && !slices.ContainsFunc(c.api.PodsOn(n.name), func(pod *corev1.Pod) bool {
+		return active(pod) && !apiserver.PartOfNode(pod) && pod.Status.StartTime != nil && pod.Status.StartTime.Time.Before(since)
+	})
 }
 
 func (c *Checker) checkNodeWrite(n *node, before, after *corev1.Node, by *apiserver.Caller) {
