@@ -56,6 +56,7 @@ func TestLeaks(t *testing.T) {
 	}{
 		"no Node or Tenure for 15 minutes": {listed: ours, terminated: 15 * time.Minute},
 		"it has a Node":                    {in: et.Cluster{Nodes: []et.Node{{Name: "a"}}}, listed: ours},
+		"its Node spells its ID otherwise": {in: et.Cluster{Nodes: []et.Node{{Name: "a"}}}, listed: providers.Instance{ID: "aws:///zone/a", State: providers.Running, Token: "launch-1"}},
 		"Tenure did not launch it":         {listed: providers.Instance{ID: "a", State: providers.Running}},
 		"it is ending already":             {listed: providers.Instance{ID: "a", State: providers.Terminating, Token: "launch-1"}},
 	} {
@@ -64,7 +65,7 @@ func TestLeaks(t *testing.T) {
 			for at := time.Duration(0); at < time.Hour; at += time.Minute {
 				w.Step(at)
 				w.Instances.Poll()
-				if strings.Contains(w.Answer(call.Result{Instances: []providers.Instance{test.listed}}), "Terminate a") {
+				if strings.Contains(w.Answer(call.Result{Instances: []providers.Instance{test.listed}}), "Terminate ") {
 					assert.NotZero(t, test.terminated, "it is no leak")
 					assert.Equal(t, test.terminated, at)
 					return
