@@ -1,6 +1,7 @@
 package karpenterimport
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -16,7 +17,7 @@ import (
 
 var (
 	besideDifferences = []string{
-		"Broken nodes are now repaired, which Karpenter does not do by default. A repair overrides PodDisruptionBudgets and do-not-disrupt " +
+		"Nodes that report a fault are now repaired, which Karpenter does not do by default. A repair overrides PodDisruptionBudgets and do-not-disrupt " +
 			"after drain.gracePeriod, or 1h. To switch it off, give a pool policies.repair: [{enabled: false}].",
 		"Running Jobs, pods with no controller, local volumes, a workload's last Ready replica and safe-to-evict: \"false\" now block a Graceful retirement too.",
 		"A one-replica Deployment is now moved by a rolling restart, so two of its pods run for a moment. To evict instead, give a pool drain.singleReplica: Evict.",
@@ -25,6 +26,9 @@ var (
 		"Nodes no longer have the labels karpenter.sh/nodepool, karpenter.sh/registered, karpenter.sh/initialized and karpenter.k8s.aws/ec2nodeclass. "+
 			"Change the pods and DaemonSets that select on them to tenure.sh/pool.",
 		"Instances no longer have Karpenter's tags, nor eks:eks-cluster-name. Cost reports can use the tag tenure.sh/pool.",
+		"A new node may have the taint tenure.sh/reserved for some seconds, which DaemonSets wait for unless they tolerate it. "+
+			"A node that is to go, or is too large for its jobs, gets the taint tenure.sh/candidate.",
+		"On-demand launches now fill any open capacity reservation that matches, as EC2 does by default.",
 		"No node gets EFA interfaces, and none is launched for a pod that asks for vpc.amazonaws.com/efa or vpc.amazonaws.com/pod-eni. Keep Karpenter for such pods.",
 	)
 )
@@ -38,7 +42,14 @@ func (c *conversion) noteLaunchDifferences() {
 	spot := slices.ContainsFunc(launch.Requirements, func(r corev1.NodeSelectorRequirement) bool {
 		return r.Key == providers.LabelCapacityType && slices.Contains(r.Values, providers.Spot)
 	})
-	if spot && c.Spec.Consolidation.When == v1alpha1.WhenEmptyOrUnderutilized {
+	if spot {
+		c.from.note(fieldRequirements, "they allow spot, whose warnings Tenure hears only with an --interruption-queue of its own")
+	}
+	if c.Spec.Consolidation.When != v1alpha1.WhenEmptyOrUnderutilized {
+		return
+	}
+	c.from.note(fieldConsolidationPolicy, "pods now move only for a saving that outweighs their evictions; lower consolidation.evictionCost to take smaller ones")
+	if spot {
 		c.from.note(fieldConsolidationPolicy, "a spot node may now be replaced by a cheaper spot node, which Karpenter does only behind a feature gate")
 	}
 }
@@ -75,8 +86,23 @@ func (n nodeClass) noteDifferences(from origin, config ec2config.Config) {
 			from.note("spec."+list.field, "each term must now match something, or the pool launches nothing: remove those that do not")
 		}
 	}
+	for i, disk := range config.Disks {
+		field := fmt.Sprintf("spec.blockDeviceMappings[%d].ebs", i)
+		if disk.KMSKeyID != "" {
+			from.note(field+".kmsKeyID", "the key must now let Tenure's IAM role use it, or each instance ends seconds after its launch")
+		}
+		if disk.Type == "" {
+			from.note(field+".volumeType", "is not set, so the volume had the image's type, and is now gp3")
+		}
+	}
 	if family, _ := config.Image.Release(); family != ec2config.Bottlerocket {
 		return
+	}
+	if len(config.Disks) == 1 {
+		from.note("spec.blockDeviceMappings", "Bottlerocket's other disk was as its image has it, and is now gp3 and encrypted")
+	}
+	if config.InstanceStorePolicy != "" && config.Image.Alias == "" {
+		from.note("spec.instanceStorePolicy", "the image's release is not known, so only the directories of containerd, the kubelet and pod logs go on the local disks")
 	}
 	if strings.Contains(n.UserData, "node-taints") {
 		from.note("spec.userData", "Karpenter ignored its node-taints, and nodes now get them: remove them, or list them in launch.taints too")

@@ -119,13 +119,11 @@ func (c *conversion) expiry() bool {
 		c.from.note(fieldExpireAfter, "expiry after %s now waits for the budget and for pods that block; add maxAge for a lifetime that nothing extends", duration.Format(after))
 		return true
 	}
-	// Karpenter guarantees this lifetime. Starting a tenth early gives the budget time to spread the nodes out.
-	// That early start is Graceful, since Karpenter overrides no protected pod before the lifetime ends.
-	early, maxAge := duration.Format((after - after/10).Truncate(time.Second)), duration.Format(after+c.Spec.Drain.GracePeriod.Or(0))
-	c.Spec.Policies.Expiration = builtin(map[string]string{"after": early, "mode": string(v1alpha1.Graceful), "maxAge": maxAge})
-	c.from.note(fieldExpireAfter, "expiry now starts after %s, within the budget and if no pod blocks it; no node outlives %s, as before. "+
-		"Nodes of one age are forced in turn, from half that lifetime on, so their protected pods may go sooner than before; jobs do not. "+
-		"To spare those pods at the lifetime's expense, give the settings {after: %s, mode: Eventual}", early, maxAge, duration.Format(after))
+	// A maxAge would keep Karpenter's lifetime. But nodes of one age are forced early to meet that, and protected pods would lose their time.
+	c.Spec.Policies.Expiration = builtin(map[string]string{"after": duration.Format(after), "mode": string(v1alpha1.Eventual)})
+	lifetime := duration.Format(after + c.Spec.Drain.GracePeriod.Or(0))
+	c.from.note(fieldExpireAfter, "protected pods are overridden after the grace period, as before, but a node now waits for the budget, room and its own do-not-disrupt mark, "+
+		"and so may outlive %s; for a lifetime that nothing extends, add maxAge: %[1]s, which forces nodes of one age in turn, and early", lifetime)
 	return true
 }
 

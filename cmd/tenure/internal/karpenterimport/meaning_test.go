@@ -175,3 +175,9 @@ func TestUserDataThatThePoolWouldRefuseIsRefused(t *testing.T) {
 	_, err := standalone.convert(t, "#!/bin/bash", "set -e")
 	assert.ErrorContains(t, err, "spec.userData")
 }
+
+func TestNoProtectedPodIsOverriddenSoonerThanUnderKarpenter(t *testing.T) {
+	spec := imported(t, "web").Spec
+	assert.JSONEq(t, `{"after": "10d", "mode": "Eventual"}`, string(spec.Policies.Expiration[0].Settings.Raw))
+	assert.EqualValues(t, "2h", spec.Drain.GracePeriod)
+}

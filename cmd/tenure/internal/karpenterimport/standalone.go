@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/internal/duration"
@@ -47,6 +48,7 @@ func (c *conversion) standalone(classes []manifest.Object, betaKubelet json.RawM
 	c.gracePeriod()
 	c.expiry()
 	c.drift()
+	c.statusChecks()
 	c.consolidation()
 	c.budgets(api.Drifted, api.Empty, api.Underutilized)
 	c.noteLaunchDifferences()
@@ -57,6 +59,12 @@ func (c *conversion) standalone(classes []manifest.Object, betaKubelet json.RawM
 	if c.nodePool.Replicas != nil {
 		c.Changes = []string{fmt.Sprintf("When you set enforcement to Enforce, lower spec.replicas of NodePool %s step by step.", c.Name)}
 	}
+}
+
+// statusChecks keeps what Karpenter's AWS provider does with no setting: it removes a node whose EC2 checks have failed for two minutes.
+func (c *conversion) statusChecks() {
+	const rules = `{"rules":[{"after":"2m","condition":"EC2SystemReady","status":"False"},{"after":"2m","condition":"EC2InstanceReady","status":"False"}]}`
+	c.Spec.Policies.Repair = []v1alpha1.Policy{{Settings: &runtime.RawExtension{Raw: []byte(rules)}}}
 }
 
 // fixedSize is for a static NodePool, which launches nothing for pending pods.

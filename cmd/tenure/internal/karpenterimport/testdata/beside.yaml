@@ -1,4 +1,4 @@
-# Broken nodes are now repaired, which Karpenter does not do by default. A repair overrides PodDisruptionBudgets and do-not-disrupt after drain.gracePeriod, or 1h. To switch it off, give a pool policies.repair: [{enabled: false}].
+# Nodes that report a fault are now repaired, which Karpenter does not do by default. A repair overrides PodDisruptionBudgets and do-not-disrupt after drain.gracePeriod, or 1h. To switch it off, give a pool policies.repair: [{enabled: false}].
 # Running Jobs, pods with no controller, local volumes, a workload's last Ready replica and safe-to-evict: "false" now block a Graceful retirement too.
 # A one-replica Deployment is now moved by a rolling restart, so two of its pods run for a moment. To evict instead, give a pool drain.singleReplica: Evict.
 ---
@@ -14,7 +14,7 @@ spec:
       karpenter.sh/nodepool: batch
   provider: karpenter
 ---
-# NodePool web: spec.template.spec.expireAfter: expiry now starts after 9d, within the budget and if no pod blocks it; no node outlives 10d2h, as before. Nodes of one age are forced in turn, from half that lifetime on, so their protected pods may go sooner than before; jobs do not. To spare those pods at the lifetime's expense, give the settings {after: 10d, mode: Eventual}
+# NodePool web: spec.template.spec.expireAfter: protected pods are overridden after the grace period, as before, but a node now waits for the budget, room and its own do-not-disrupt mark, and so may outlive 10d2h; for a lifetime that nothing extends, add maxAge: 10d2h, which forces nodes of one age in turn, and early
 # When you set enforcement to Enforce, hand over expiry and drift in one change to NodePool web:
 #   spec.disruption.budgets: add {"nodes":"0","reasons":["Drifted"]}
 #   spec.template.spec.expireAfter: Never
@@ -44,7 +44,6 @@ spec:
   policies:
     expiration:
     - settings:
-        after: 9d
-        maxAge: 10d2h
-        mode: Graceful
+        after: 10d
+        mode: Eventual
   provider: karpenter

@@ -1,8 +1,10 @@
-# Broken nodes are now repaired, which Karpenter does not do by default. A repair overrides PodDisruptionBudgets and do-not-disrupt after drain.gracePeriod, or 1h. To switch it off, give a pool policies.repair: [{enabled: false}].
+# Nodes that report a fault are now repaired, which Karpenter does not do by default. A repair overrides PodDisruptionBudgets and do-not-disrupt after drain.gracePeriod, or 1h. To switch it off, give a pool policies.repair: [{enabled: false}].
 # Running Jobs, pods with no controller, local volumes, a workload's last Ready replica and safe-to-evict: "false" now block a Graceful retirement too.
 # A one-replica Deployment is now moved by a rolling restart, so two of its pods run for a moment. To evict instead, give a pool drain.singleReplica: Evict.
 # Nodes no longer have the labels karpenter.sh/nodepool, karpenter.sh/registered, karpenter.sh/initialized and karpenter.k8s.aws/ec2nodeclass. Change the pods and DaemonSets that select on them to tenure.sh/pool.
 # Instances no longer have Karpenter's tags, nor eks:eks-cluster-name. Cost reports can use the tag tenure.sh/pool.
+# A new node may have the taint tenure.sh/reserved for some seconds, which DaemonSets wait for unless they tolerate it. A node that is to go, or is too large for its jobs, gets the taint tenure.sh/candidate.
+# On-demand launches now fill any open capacity reservation that matches, as EC2 does by default.
 # No node gets EFA interfaces, and none is launched for a pod that asks for vpc.amazonaws.com/efa or vpc.amazonaws.com/pod-eni. Keep Karpenter for such pods.
 ---
 # EC2NodeClass general: spec.placementGroupSelector: has no equivalent, and is left out
@@ -10,6 +12,7 @@
 # EC2NodeClass general: spec.tags: karpenter.sh/nodepool says who owns an instance, and is left out
 # NodePool batch: spec.template.spec.requirements: one on karpenter.k8s.aws/instance-gpu-count is added, to rule out types with a fraction of a GPU, such as g6f: Tenure would launch them for GPU pods
 # NodePool batch: spec.template.spec.requirements: none names karpenter.sh/capacity-type, so Karpenter may launch spot; this pool launches none until you add spot
+# NodePool batch: spec.disruption.consolidationPolicy: pods now move only for a saving that outweighs their evictions; lower consolidation.evictionCost to take smaller ones
 # When you set enforcement to Enforce, stop NodePool batch from launching, or both will launch for the same pods:
 #   kubectl patch nodepool batch --type merge -p '{"spec":{"limits":{"cpu":"0"}}}'
 apiVersion: tenure.sh/v1alpha1
@@ -44,6 +47,15 @@ spec:
     - settings:
         idleFor: 0s
         minTTL: 0s
+    repair:
+    - settings:
+        rules:
+        - after: 2m
+          condition: EC2SystemReady
+          status: "False"
+        - after: 2m
+          condition: EC2InstanceReady
+          status: "False"
   provider: ec2
   providerConfig:
     associatePublicIPAddress: false
@@ -82,8 +94,9 @@ spec:
 # NodePool web: spec.template.spec.requirements[6]: Karpenter picks a value of team to suit the pods; every node of this pool gets "red", so copy the pool for each other value
 # NodePool web: spec.template.spec.requirements: one on karpenter.k8s.aws/instance-gpu-count is added, to rule out types with a fraction of a GPU, such as g6f: Tenure would launch them for GPU pods
 # NodePool web: spec.template.metadata.annotations: has no equivalent, and is left out
-# NodePool web: spec.template.spec.expireAfter: expiry now starts after 9d, within the budget and if no pod blocks it; no node outlives 10d2h, as before. Nodes of one age are forced in turn, from half that lifetime on, so their protected pods may go sooner than before; jobs do not. To spare those pods at the lifetime's expense, give the settings {after: 10d, mode: Eventual}
+# NodePool web: spec.template.spec.expireAfter: protected pods are overridden after the grace period, as before, but a node now waits for the budget, room and its own do-not-disrupt mark, and so may outlive 10d2h; for a lifetime that nothing extends, add maxAge: 10d2h, which forces nodes of one age in turn, and early
 # NodePool web: spec.limits: now count what pods can use, not the machines' size, so the pool can grow a little larger; Karpenter's remaining nodes do not count
+# NodePool web: spec.template.spec.requirements: they allow spot, whose warnings Tenure hears only with an --interruption-queue of its own
 # When you set enforcement to Enforce, stop NodePool web from launching, or both will launch for the same pods:
 #   kubectl patch nodepool web --type merge -p '{"spec":{"limits":{"cpu":"0"}}}'
 apiVersion: tenure.sh/v1alpha1
@@ -166,9 +179,17 @@ spec:
         minTTL: 0s
     expiration:
     - settings:
-        after: 9d
-        maxAge: 10d2h
-        mode: Graceful
+        after: 10d
+        mode: Eventual
+    repair:
+    - settings:
+        rules:
+        - after: 2m
+          condition: EC2SystemReady
+          status: "False"
+        - after: 2m
+          condition: EC2InstanceReady
+          status: "False"
   provider: ec2
   providerConfig:
     associatePublicIPAddress: false
