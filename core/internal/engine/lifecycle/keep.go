@@ -324,6 +324,9 @@ func (lc *Lifecycle) GiveUpKept() {
 		default:
 			continue
 		}
+		if all = slices.DeleteFunc(slices.Clone(all), (*fleet.Member).Shifted); len(all) == 0 {
+			continue
+		}
 		first := slices.MinFunc(all, func(a, b *fleet.Member) int {
 			return cmp.Or(decision.TrueFirst(!a.KeepRequested(), !b.KeepRequested()), view.TimeOf(a.Status.PhaseSince).Compare(view.TimeOf(b.Status.PhaseSince)))
 		})

@@ -128,7 +128,7 @@ func (c *Checker) checkFloorLaunch(launch *v1alpha1.Tenure, horizon time.Time) {
 // surelyCounted reports whether the Tenure has had a Ready node in service, or a machine on its way, all the time since the horizon.
 func (c *Checker) surelyCounted(tenure *v1alpha1.Tenure, horizon time.Time) bool {
 	m := c.machines[tenure.Status.ProviderID]
-	if m == nil || m.State != providers.Running && m.State != providers.Pending || !c.misinformedAt.Before(horizon.Add(-time.Hour)) {
+	if m == nil || c.mayBeShifted(m.Choice.Zone, horizon) || m.State != providers.Running && m.State != providers.Pending || !c.misinformedAt.Before(horizon.Add(-time.Hour)) {
 		return false
 	}
 	return c.tenureRecords[tenure.UID].always(horizon, func(t *v1alpha1.Tenure) bool {

@@ -144,7 +144,11 @@ func (c *verdictChecker) due(pool *v1alpha1.TenurePool, n *node, controller int)
 var daemonsTake = amounts{500, 1 << 30, 5}
 
 func dependsOnOthers(pod *corev1.Pod) bool {
-	return len(pod.Spec.TopologySpreadConstraints) > 0 || cmp.Or(pod.Spec.Affinity, &corev1.Affinity{}).PodAffinity != nil
+	affinity := cmp.Or(pod.Spec.Affinity, &corev1.Affinity{})
+	// A new node always has a hostname of its own, but may have to share any other domain.
+	apart := cmp.Or(affinity.PodAntiAffinity, &corev1.PodAntiAffinity{}).RequiredDuringSchedulingIgnoredDuringExecution
+	return len(pod.Spec.TopologySpreadConstraints) > 0 || affinity.PodAffinity != nil ||
+		slices.ContainsFunc(apart, func(term corev1.PodAffinityTerm) bool { return term.TopologyKey != corev1.LabelHostname })
 }
 
 // launchable reports whether a pool could surely launch a node for a pod. Limits, and constraints on other pods, leave that in doubt.

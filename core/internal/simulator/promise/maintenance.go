@@ -142,7 +142,8 @@ func (c *Checker) checkGoneInTime(m *machine, event *providers.Maintenance, know
 	pool := tenure.Spec.Pool
 	adopted := p.always(last, func(t *v1alpha1.Tenure) bool { return t != nil && !in(t, v1alpha1.Launching) })
 	// With a grace period of 0, the cloud may be a moment quicker than the call.
-	if adopted && !in(tenure, v1alpha1.Terminating) && c.unhindered(last) && c.informed(last) && c.pools[pool].always(last, enforcing) && c.holds(pool, m.node, last) && m.node.readyThroughout(last) {
+	// A kept machine has been drained, and may stay to the last.
+	if adopted && !in(tenure, v1alpha1.Terminating, v1alpha1.Kept) && c.unhindered(last) && c.informed(last) && c.pools[pool].always(last, enforcing) && c.holds(pool, m.node, last) && m.node.readyThroughout(last) {
 		c.violated(Deadline, subject(tenure), "it was still %s when its maintenance came, at %s", tenure.Status.Phase, event.At.Format(time.RFC3339))
 	}
 }

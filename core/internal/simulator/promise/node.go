@@ -109,7 +109,7 @@ func (c *Checker) markedAboutToGo(n *node) bool {
 	case marked(v1alpha1.Expired):
 		return c.verdicts.mayExpireBy(n, c.now().Add(time.Hour+c.leeway()))
 	case marked(v1alpha1.Requested):
-		return lately(requested)
+		return lately(requested) || object.DeletionTimestamp != nil
 	case marked(v1alpha1.Empty), marked(v1alpha1.Underutilized):
 		// It waits for a hold, the window or the load, none of which outlasts the time in which consolidation must rest.
 		n.marksAlarm.Within(restsWithin)
