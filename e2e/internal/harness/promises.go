@@ -309,7 +309,9 @@ func (r record) leftovers() []string {
 	}
 	for _, node := range p.nodes {
 		// A cordon by itself may be a person's.
-		marks := slices.DeleteFunc(Marks(node), func(mark string) bool { return mark == "cordoned" || mark == softTaint && sick(node) })
+		marks := slices.DeleteFunc(Marks(node), func(mark string) bool {
+			return mark == "cordoned" || mark == softTaint && (sick(node) || p.keptForSpare(node))
+		})
 		if phase := p.tenureOf(node.Spec.ProviderID).Status.Phase; len(marks) > 0 && (phase == "" || phase == v1alpha1.Active || phase == v1alpha1.Retired) {
 			p.breaks(10, "%s is %v for no reason", node.Name, marks)
 		}
@@ -319,6 +321,14 @@ func (r record) leftovers() []string {
 
 // softTaint steers pods away from a node that is sick, in any phase.
 const softTaint = "tainted " + v1alpha1.TaintCandidate + ":" + string(corev1.TaintEffectPreferNoSchedule)
+
+// keptForSpare reports whether the node is tainted for spare room, is empty, and has a pool that keeps some.
+func (p *replay) keptForSpare(node *corev1.Node) bool {
+	pool := p.pools[p.tenureOf(node.Spec.ProviderID).Spec.Pool]
+	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Value == string(v1alpha1.SpareRoom) }) &&
+		pool != nil && pool.Spec.Launch != nil && len(pool.Spec.Launch.Spare) > 0 &&
+		!slices.ContainsFunc(p.podsOn(node.Name), func(pod *corev1.Pod) bool { return !daemon(pod) })
+}
 
 func sick(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
