@@ -20,11 +20,14 @@ var (
 		"Nodes that report a fault are now repaired, which Karpenter does not do by default. A repair overrides PodDisruptionBudgets and do-not-disrupt " +
 			"after drain.gracePeriod, or 1h. To switch it off, give a pool policies.repair: [{enabled: false}].",
 		"Running Jobs, pods with no controller, local volumes, a workload's last Ready replica and safe-to-evict: \"false\" now block a Graceful retirement too.",
+		"The marks karpenter.sh/do-not-evict, karpenter.sh/do-not-consolidate and cluster-autoscaler's scale-down-disabled are now honoured too.",
+		"After a new node fails, repair, expiry and drift wait for one that works, and launches like it pause for up to 6 hours.",
 		"A one-replica Deployment is now moved by a rolling restart, so two of its pods run for a moment. To evict instead, give a pool drain.singleReplica: Evict.",
 	}
 	standaloneDifferences = append(slices.Clip(besideDifferences),
 		"Nodes no longer have the labels karpenter.sh/nodepool, karpenter.sh/registered, karpenter.sh/initialized and karpenter.k8s.aws/ec2nodeclass. "+
 			"Change the pods and DaemonSets that select on them to tenure.sh/pool.",
+		"Nodes also lack karpenter.k8s.aws/instance-tenancy. They get nvidia.com/gpu.present from Tenure only with an AL2023 alias, from Kubernetes 1.35 on.",
 		"Instances no longer have Karpenter's tags, nor eks:eks-cluster-name. Cost reports can use the tag tenure.sh/pool.",
 		"A new node may have the taint tenure.sh/reserved for some seconds, which DaemonSets wait for unless they tolerate it. "+
 			"A node that is to go, or is too large for its jobs, gets the taint tenure.sh/candidate.",

@@ -1,5 +1,7 @@
 # Nodes that report a fault are now repaired, which Karpenter does not do by default. A repair overrides PodDisruptionBudgets and do-not-disrupt after drain.gracePeriod, or 1h. To switch it off, give a pool policies.repair: [{enabled: false}].
 # Running Jobs, pods with no controller, local volumes, a workload's last Ready replica and safe-to-evict: "false" now block a Graceful retirement too.
+# The marks karpenter.sh/do-not-evict, karpenter.sh/do-not-consolidate and cluster-autoscaler's scale-down-disabled are now honoured too.
+# After a new node fails, repair, expiry and drift wait for one that works, and launches like it pause for up to 6 hours.
 # A one-replica Deployment is now moved by a rolling restart, so two of its pods run for a moment. To evict instead, give a pool drain.singleReplica: Evict.
 ---
 # NodePool batch needs no change. It keeps drift and consolidation.
