@@ -79,13 +79,21 @@ func ReadCluster(ctx context.Context, config *rest.Config, now time.Time, reader
 	if err := client.Load(ctx, s.view, now, view.RequiredKinds...); err != nil {
 		return nil, err
 	}
+	for _, kind := range view.OptionalKinds {
+		switch err := client.Load(ctx, s.view, now, kind); {
+		case apierrors.IsForbidden(err):
+			s.warnings = append(s.warnings, "you may not list "+kind.Kind+" objects, so the plan may differ from the controller's in where pods fit: ask for that right")
+		case err != nil && !apierrors.IsNotFound(err):
+			return nil, err
+		}
+	}
 	s.readGranted(ctx, client)
 	if s.view.AdoptReportedDenials(); s.view.Deployments.Denied() != "" {
 		return s, nil
 	}
 	switch err := client.Load(ctx, s.view, now, view.DeploymentKind); {
 	case apierrors.IsForbidden(err):
-		s.warnings = []string{"you may not list Deployments, so a pod that the controller would move by a restart is taken to need an eviction: ask for that right"}
+		s.warnings = append(s.warnings, "you may not list Deployments, so a pod that the controller would move by a restart is taken to need an eviction: ask for that right")
 	case err != nil:
 		return nil, err
 	}

@@ -171,6 +171,8 @@ type Offering struct {
 	Labels map[string]string `json:"labels"`
 	// VolumeLimits is how many volumes each CSI driver can attach, where known.
 	VolumeLimits map[string]int `json:"volumeLimits,omitempty"`
+	// Devices stand in until Tenure has seen what a real node of the type publishes.
+	Devices []Devices `json:"devices,omitempty"`
 	// ByRequest keeps the offering from a pool whose requirements do not name
 	// the capacity type, so that nobody gets spot instances by omission.
 	ByRequest bool `json:"byRequest,omitempty"`

@@ -207,7 +207,7 @@ func encodeOffering(o providers.Offering) *pb.Offering {
 		Allocatable: encodeResources(o.Allocatable), Price: o.Price, Labels: o.Labels, ByRequest: o.ByRequest, LastResort: o.LastResort,
 		VolumeLimits: convertValues(o.VolumeLimits, func(n int) int64 { return int64(n) }),
 		Count:        int64(o.Count), Until: encodeTime(o.Until),
-		Taints: convertAll(o.Taints, encodeTaint),
+		Taints: convertAll(o.Taints, encodeTaint), Devices: convertAll(o.Devices, encodeDevices),
 		Varies: convertValues(o.Varies, func(values []string) *pb.LabelValues { return &pb.LabelValues{Values: values} }),
 	}
 }
@@ -215,6 +215,8 @@ func encodeOffering(o providers.Offering) *pb.Offering {
 func decodeOffering(o *pb.Offering) (providers.Offering, error) {
 	choice := decodeChoice(o.GetChoice())
 	allocatable, err := decodeResources(o.GetAllocatable())
+	devices, devicesErr := decodeAll(o.GetDevices(), decodeDevices)
+	err = cmp.Or(err, devicesErr)
 	if price := o.GetPrice(); price < 0 || math.IsNaN(price) || math.IsInf(price, 0) {
 		err = fmt.Errorf("the price is %v: want a number, 0 or more", price)
 	}
@@ -225,9 +227,18 @@ func decodeOffering(o *pb.Offering) (providers.Offering, error) {
 		InstanceType: choice.InstanceType, Zone: choice.Zone, CapacityType: choice.CapacityType,
 		Allocatable: allocatable, Price: o.GetPrice(), Labels: o.GetLabels(), ByRequest: o.GetByRequest(), LastResort: o.GetLastResort(),
 		VolumeLimits: convertValues(o.GetVolumeLimits(), func(n int64) int { return int(n) }),
-		Reservation:  choice.Reservation, Count: int(o.GetCount()), Until: decodeTime(o.GetUntil()),
+		Reservation:  choice.Reservation, Count: int(o.GetCount()), Until: decodeTime(o.GetUntil()), Devices: devices,
 		Group: choice.Group, Taints: convertAll(o.GetTaints(), decodeTaint), Varies: convertValues(o.GetVaries(), (*pb.LabelValues).GetValues),
 	}, nil
+}
+
+func encodeDevices(d providers.Devices) *pb.Devices {
+	return &pb.Devices{Driver: d.Driver, Count: int64(d.Count), Attributes: d.Attributes, Capacity: encodeResources(d.Capacity), Resource: string(d.Resource)}
+}
+
+func decodeDevices(d *pb.Devices) (providers.Devices, error) {
+	capacity, err := decodeResources(d.GetCapacity())
+	return providers.Devices{Driver: d.GetDriver(), Count: int(d.GetCount()), Attributes: d.GetAttributes(), Capacity: capacity, Resource: corev1.ResourceName(d.GetResource())}, err
 }
 
 func encodeLaunch(r providers.LaunchRequest) *pb.LaunchRequest {

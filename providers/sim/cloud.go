@@ -70,7 +70,7 @@ func New(options Options) *Cloud {
 
 // Add makes a running machine for a node that Tenure did not launch. The node
 // keeps its providerID and boot ID, and is given them if it has none.
-func (c *Cloud) Add(node *corev1.Node) (Machine, error) {
+func (c *Cloud) Add(node *corev1.Node, devices ...providers.Devices) (Machine, error) {
 	now := c.enter()
 	defer c.mu.Unlock()
 
@@ -81,6 +81,7 @@ func (c *Cloud) Add(node *corev1.Node) (Machine, error) {
 	if created := node.CreationTimestamp; !created.IsZero() {
 		m.LaunchedAt = created.Time
 	}
+	m.Devices = devices
 	m.boot()
 	m.BootID = cmp.Or(node.Status.NodeInfo.BootID, m.BootID)
 	c.admit(m)

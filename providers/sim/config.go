@@ -43,6 +43,7 @@ type instanceType struct {
 	Zones        []string            `json:"zones"`
 	Labels       map[string]string   `json:"labels"`
 	VolumeLimits map[string]int      `json:"volumeLimits"`
+	Devices      []providers.Devices `json:"devices"`
 	LastResort   bool                `json:"lastResort"`
 }
 
@@ -128,6 +129,7 @@ func (t instanceType) offering(zone, capacityType string, price float64) provide
 		Price:        price,
 		Labels:       labels,
 		VolumeLimits: t.VolumeLimits,
+		Devices:      t.Devices,
 		ByRequest:    capacityType == providers.Spot,
 		LastResort:   t.LastResort,
 	}
@@ -202,6 +204,14 @@ func (t instanceType) validate(fault func(field, format string, args ...any)) {
 			fault("labels", "%q comes from %s: remove it here", key, source)
 		} else if why := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(t.Labels[key])...); len(why) > 0 {
 			fault("labels", "%q: %q is not a label: %s", key, t.Labels[key], strings.Join(why, "; "))
+		}
+	}
+	for i, d := range t.Devices {
+		if len(validation.IsDNS1123Subdomain(d.Driver)) > 0 {
+			fault(fmt.Sprintf("devices[%d].driver", i), "%q is not a driver's name: give one such as gpu.example.com", d.Driver)
+		}
+		if d.Count < 1 || d.Count > providers.MaxDevices {
+			fault(fmt.Sprintf("devices[%d].count", i), "is %d: give a count from 1 to %d", d.Count, providers.MaxDevices)
 		}
 	}
 	for _, driver := range slices.Sorted(maps.Keys(t.VolumeLimits)) {

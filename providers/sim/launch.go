@@ -67,6 +67,9 @@ func (c *Cloud) create(request providers.LaunchRequest, call call, refused func(
 		}
 		m := newMachine(model.node(c.freshName(request.Pool.Name), request), call.at)
 		m.Pool, m.Token, m.Like, m.image = request.Pool.Name, request.Token, model.ProviderID, config.image
+		if m.Devices = config.byChoice[m.Choice].Devices; c.byID[m.Like] != nil && m.Devices == nil {
+			m.Devices = c.byID[m.Like].Devices
+		}
 		m.Maintenance = c.reservations[m.Choice.Reservation].maintenance()
 		m.neverJoins = c.strikes(NeverJoins, call)
 		m.doneAt = call.at.Add(c.options.BootDelay)

@@ -18,6 +18,8 @@ type Machine struct {
 	// Node is what its kubelet registers: name, labels, annotations, taints,
 	// providerID and resources. It is shared and never changes: copy it to edit it.
 	Node *corev1.Node
+	// Devices are those that a driver would publish for it. They never change.
+	Devices []providers.Devices
 	// Pool is the pool that launched it. It is empty for one that was added.
 	Pool string
 	// Like is the providerID of the node that it was launched like, if any.

@@ -114,6 +114,9 @@ func (l *loop) start(ctx context.Context, helpers *sync.WaitGroup) (alive bool) 
 	for _, kind := range view.RequiredKinds {
 		helpers.Go(func() { l.client.Watch(ctx, kind, l.apply, listed) })
 	}
+	for _, kind := range view.OptionalKinds {
+		helpers.Go(func() { l.client.WatchOptional(ctx, kind, l.apply, listed, l.log) })
+	}
 	helpers.Go(func() { l.deployments.Run(ctx, listed) })
 	unlisted++
 	helpers.Go(func() { l.steering.Run(ctx, listed) })

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -56,7 +57,8 @@ func decode(raw manifest.Object) (typed, error) {
 	if !known {
 		return nil, checkOtherKind(raw.Kind)
 	}
-	if raw.Group() != k.Group && raw.Group() != "" {
+	// The earlier versions of resource.k8s.io have other fields, and the controller does not read them either.
+	if raw.Group() != k.Group && raw.Group() != "" || raw.Group() == resourcev1.GroupName && raw.APIVersion != k.GroupVersion().String() {
 		return nil, nil
 	}
 	if raw.Name == "" {

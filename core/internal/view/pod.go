@@ -42,6 +42,8 @@ type Pod struct {
 	Node string
 	// Claims names the pod's PersistentVolumeClaims, those of ephemeral volumes too.
 	Claims []string
+	// MadeClaims names the ResourceClaims that were made for the pod, and end with it.
+	MadeClaims []corev1.PodResourceClaimStatus
 
 	// OwnerGroup is the API group of its controller, if that is a custom resource.
 	OwnerGroup string
@@ -101,7 +103,7 @@ func NewPodOfShape(pod *corev1.Pod, shape *Shape) *Pod {
 	if seconds := pod.Spec.TerminationGracePeriodSeconds; seconds != nil {
 		p.Grace = time.Duration(min(*seconds, 1<<31)) * time.Second
 	}
-	p.Priority = helpers.PodPriority(pod)
+	p.Priority, p.MadeClaims = helpers.PodPriority(pod), madeClaimsOf(pod)
 	class := pod.Spec.PriorityClassName
 	p.Critical = p.Priority >= criticalPriority || class == "system-cluster-critical" || class == "system-node-critical"
 	for _, condition := range pod.Status.Conditions {

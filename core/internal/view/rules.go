@@ -41,7 +41,7 @@ func newRules(pod *corev1.Pod, namespace string) *Rules {
 		namespace: namespace, HostPorts: hostPortsOf(&pod.Spec), Unmodelled: unmodelled(&pod.Spec),
 		Spec: &corev1.PodSpec{
 			NodeSelector: pod.Spec.NodeSelector, Affinity: affinityOf(pod), Tolerations: ownTolerations(pod.Spec.Tolerations),
-			TopologySpreadConstraints: slices.Clone(pod.Spec.TopologySpreadConstraints),
+			TopologySpreadConstraints: slices.Clone(pod.Spec.TopologySpreadConstraints), ResourceClaims: pod.Spec.ResourceClaims,
 		},
 	}
 	for i := range rules.Spec.TopologySpreadConstraints {

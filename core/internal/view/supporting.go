@@ -2,10 +2,12 @@ package view
 
 import (
 	"cmp"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -27,12 +29,23 @@ var (
 	PoolKind   = Kind{v1alpha1.GroupVersion.WithKind("TenurePool"), false, &v1alpha1.TenurePool{}}
 	TenureKind = Kind{v1alpha1.GroupVersion.WithKind("Tenure"), false, &v1alpha1.Tenure{}}
 	NodeKind   = Kind{corev1.SchemeGroupVersion.WithKind("Node"), false, &corev1.Node{}}
-	// DeploymentKind is the only one that Tenure can do without. It then evicts the pods that it would have restarted.
+	// DeploymentKind is optional too. Without it Tenure evicts the pods that it would have restarted.
 	DeploymentKind = Kind{appsv1.SchemeGroupVersion.WithKind("Deployment"), true, &appsv1.Deployment{}}
 )
 
 // Kinds lists all that Tenure reads, from a cluster or from files.
-var Kinds = append([]Kind{DeploymentKind}, RequiredKinds...)
+var Kinds = slices.Concat([]Kind{DeploymentKind}, RequiredKinds, OptionalKinds)
+
+// OptionalKinds are read where the cluster serves them and Tenure's role allows it.
+var OptionalKinds = []Kind{
+	{appsv1.SchemeGroupVersion.WithKind("ReplicaSet"), true, &appsv1.ReplicaSet{}},
+	{appsv1.SchemeGroupVersion.WithKind("StatefulSet"), true, &appsv1.StatefulSet{}},
+	{resourcev1.SchemeGroupVersion.WithKind("ResourceClaim"), true, &resourcev1.ResourceClaim{}},
+	{resourcev1.SchemeGroupVersion.WithKind("ResourceClaimTemplate"), true, &resourcev1.ResourceClaimTemplate{}},
+	{resourcev1.SchemeGroupVersion.WithKind("ResourceSlice"), false, &resourcev1.ResourceSlice{}},
+	{resourcev1.SchemeGroupVersion.WithKind("DeviceClass"), false, &resourcev1.DeviceClass{}},
+	{resourcev1.SchemeGroupVersion.WithKind("DeviceTaintRule"), false, &resourcev1.DeviceTaintRule{}},
+}
 
 // RequiredKinds are those without which Tenure does not run.
 var RequiredKinds = []Kind{
@@ -56,7 +69,8 @@ type Supporting struct {
 	StorageClasses map[string]*storagev1.StorageClass
 	CSINodes       map[string]*storagev1.CSINode
 	Namespaces     map[string]*corev1.Namespace
-	// Revision grows when a claim, a volume, a storage class, a CSINode or a namespace changes.
+	Devices        Devices
+	// Revision grows when a claim, a volume, a storage class, a CSINode, a namespace or anything of Devices changes.
 	Revision int
 
 	daemonTemplates map[Key]*Shape
@@ -69,7 +83,7 @@ func newSupporting() Supporting {
 		DaemonSets: map[Key]*appsv1.DaemonSet{}, Claims: map[Key]*corev1.PersistentVolumeClaim{},
 		Volumes: map[string]*corev1.PersistentVolume{}, StorageClasses: map[string]*storagev1.StorageClass{},
 		CSINodes: map[string]*storagev1.CSINode{}, Namespaces: map[string]*corev1.Namespace{},
-		daemonTemplates: map[Key]*Shape{}, localVolumes: index[string]{},
+		daemonTemplates: map[Key]*Shape{}, localVolumes: index[string]{}, Devices: newDevices(),
 	}
 }
 
@@ -85,14 +99,15 @@ func (c *Cluster) setOther(object runtime.Object, exists bool) {
 		setOrDelete(c.DaemonSets, keyOf(o), o, exists)
 		setOrDelete(c.daemonTemplates, keyOf(o), templateShape(o), exists)
 	default:
-		if !c.setStorageOrNamespace(object, exists) {
+		if !c.setRevised(object, exists) {
 			return
 		}
 	}
 	c.changed(func(changes *Changes) { changes.Other = true })
 }
 
-func (c *Cluster) setStorageOrNamespace(object runtime.Object, exists bool) bool {
+// setRevised reports whether the object is of a kind that Revision counts.
+func (c *Cluster) setRevised(object runtime.Object, exists bool) bool {
 	switch o := object.(type) {
 	case *corev1.PersistentVolumeClaim:
 		c.noteScratch(c.Claims[keyOf(o)] != nil && scratch(c.Claims[keyOf(o)].Annotations), exists && scratch(o.Annotations))
@@ -109,7 +124,9 @@ func (c *Cluster) setStorageOrNamespace(object runtime.Object, exists bool) bool
 	case *corev1.Namespace:
 		setOrDelete(c.Namespaces, o.Name, o, exists)
 	default:
-		return false
+		if !c.setDevices(object, exists) {
+			return false
+		}
 	}
 	c.Revision++
 	return true

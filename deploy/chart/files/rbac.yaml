@@ -40,7 +40,10 @@ rules:
   resources: [namespaces, persistentvolumeclaims, persistentvolumes]
   verbs: [list, watch]
 - apiGroups: [apps]
-  resources: [daemonsets]
+  resources: [daemonsets, replicasets, statefulsets]
+  verbs: [list, watch]
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses, devicetaintrules, resourceclaims, resourceclaimtemplates, resourceslices]
   verbs: [list, watch]
 # Move a one-replica Deployment with no downtime, by restarting its rollout. Without this rule its pod is evicted.
 # Grant it only with the admission policy below: by itself, it is the right to run anything.

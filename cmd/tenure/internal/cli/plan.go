@@ -18,7 +18,7 @@ import (
 )
 
 // dumpCommand prints every kind that a plan reads, but for Tenure's own.
-const dumpCommand = "kubectl get nodes,pods,pdb,deployments,ds,ns,pvc,pv,sc,csinodes,volumeattachments -A -o json"
+const dumpCommand = "kubectl get nodes,pods,pdb,deployments,rs,sts,ds,ns,pvc,pv,sc,csinodes,volumeattachments -A -o json"
 
 // maxCatalogSize is several times the largest region's.
 const maxCatalogSize = 64 << 20

@@ -155,7 +155,7 @@ func (x Instance_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Instance_State.Descriptor instead.
 func (Instance_State) EnumDescriptor() ([]byte, []int) {
-	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{22, 0}
+	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{23, 0}
 }
 
 type Error struct {
@@ -1478,7 +1478,9 @@ type Offering struct {
 	// Those that a group's nodes keep.
 	Taints []*Taint `protobuf:"bytes,10,rep,name=taints,proto3" json:"taints,omitempty"`
 	// The labels whose values the group picks.
-	Varies        map[string]*LabelValues `protobuf:"bytes,11,rep,name=varies,proto3" json:"varies,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Varies map[string]*LabelValues `protobuf:"bytes,11,rep,name=varies,proto3" json:"varies,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// They stand in until Tenure has seen what a real node of the type publishes.
+	Devices       []*Devices `protobuf:"bytes,12,rep,name=devices,proto3" json:"devices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1590,6 +1592,93 @@ func (x *Offering) GetVaries() map[string]*LabelValues {
 	return nil
 }
 
+func (x *Offering) GetDevices() []*Devices {
+	if x != nil {
+		return x.Devices
+	}
+	return nil
+}
+
+// Alike devices that a driver for dynamic resource allocation publishes for a node, if it runs there.
+type Devices struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Driver string                 `protobuf:"bytes,1,opt,name=driver,proto3" json:"driver,omitempty"`
+	// At most 128.
+	Count int64 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	// Each device's, as its ResourceSlice has them.
+	Attributes map[string]string `protobuf:"bytes,3,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Capacity   map[string]string `protobuf:"bytes,4,rep,name=capacity,proto3" json:"capacity,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The extended resource that stands for these same devices where a device plugin runs instead.
+	Resource      string `protobuf:"bytes,5,opt,name=resource,proto3" json:"resource,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Devices) Reset() {
+	*x = Devices{}
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Devices) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Devices) ProtoMessage() {}
+
+func (x *Devices) ProtoReflect() protoreflect.Message {
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Devices.ProtoReflect.Descriptor instead.
+func (*Devices) Descriptor() ([]byte, []int) {
+	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Devices) GetDriver() string {
+	if x != nil {
+		return x.Driver
+	}
+	return ""
+}
+
+func (x *Devices) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Devices) GetAttributes() map[string]string {
+	if x != nil {
+		return x.Attributes
+	}
+	return nil
+}
+
+func (x *Devices) GetCapacity() map[string]string {
+	if x != nil {
+		return x.Capacity
+	}
+	return nil
+}
+
+func (x *Devices) GetResource() string {
+	if x != nil {
+		return x.Resource
+	}
+	return ""
+}
+
 type LabelValues struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Values        []string               `protobuf:"bytes,1,rep,name=values,proto3" json:"values,omitempty"`
@@ -1599,7 +1688,7 @@ type LabelValues struct {
 
 func (x *LabelValues) Reset() {
 	*x = LabelValues{}
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[21]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1611,7 +1700,7 @@ func (x *LabelValues) String() string {
 func (*LabelValues) ProtoMessage() {}
 
 func (x *LabelValues) ProtoReflect() protoreflect.Message {
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[21]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1624,7 +1713,7 @@ func (x *LabelValues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LabelValues.ProtoReflect.Descriptor instead.
 func (*LabelValues) Descriptor() ([]byte, []int) {
-	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{21}
+	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *LabelValues) GetValues() []string {
@@ -1671,7 +1760,7 @@ type Instance struct {
 
 func (x *Instance) Reset() {
 	*x = Instance{}
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[22]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1683,7 +1772,7 @@ func (x *Instance) String() string {
 func (*Instance) ProtoMessage() {}
 
 func (x *Instance) ProtoReflect() protoreflect.Message {
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[22]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1696,7 +1785,7 @@ func (x *Instance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instance.ProtoReflect.Descriptor instead.
 func (*Instance) Descriptor() ([]byte, []int) {
-	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{22}
+	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Instance) GetId() string {
@@ -1832,7 +1921,7 @@ type Condition struct {
 
 func (x *Condition) Reset() {
 	*x = Condition{}
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[23]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1844,7 +1933,7 @@ func (x *Condition) String() string {
 func (*Condition) ProtoMessage() {}
 
 func (x *Condition) ProtoReflect() protoreflect.Message {
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[23]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1857,7 +1946,7 @@ func (x *Condition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Condition.ProtoReflect.Descriptor instead.
 func (*Condition) Descriptor() ([]byte, []int) {
-	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{23}
+	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Condition) GetType() string {
@@ -1908,7 +1997,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[24]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1920,7 +2009,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[24]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1933,7 +2022,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{24}
+	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Notice) GetInstanceId() string {
@@ -1973,7 +2062,7 @@ type Maintenance struct {
 
 func (x *Maintenance) Reset() {
 	*x = Maintenance{}
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[25]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1985,7 +2074,7 @@ func (x *Maintenance) String() string {
 func (*Maintenance) ProtoMessage() {}
 
 func (x *Maintenance) ProtoReflect() protoreflect.Message {
-	mi := &file_tenure_provider_v1_provider_proto_msgTypes[25]
+	mi := &file_tenure_provider_v1_provider_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1998,7 +2087,7 @@ func (x *Maintenance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Maintenance.ProtoReflect.Descriptor instead.
 func (*Maintenance) Descriptor() ([]byte, []int) {
-	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{25}
+	return file_tenure_provider_v1_provider_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Maintenance) GetAt() *timestamppb.Timestamp {
@@ -2146,7 +2235,7 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\rcapacity_type\x18\x03 \x01(\tR\fcapacityType\x12\x18\n" +
 	"\awarning\x18\x04 \x01(\tR\awarning\x12 \n" +
 	"\vreservation\x18\x05 \x01(\tR\vreservation\x12\x14\n" +
-	"\x05group\x18\x06 \x01(\tR\x05group\"\xd1\x06\n" +
+	"\x05group\x18\x06 \x01(\tR\x05group\"\x88\a\n" +
 	"\bOffering\x122\n" +
 	"\x06choice\x18\x01 \x01(\v2\x1a.tenure.provider.v1.ChoiceR\x06choice\x12O\n" +
 	"\vallocatable\x18\x02 \x03(\v2-.tenure.provider.v1.Offering.AllocatableEntryR\vallocatable\x12\x14\n" +
@@ -2161,7 +2250,8 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\x05until\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x121\n" +
 	"\x06taints\x18\n" +
 	" \x03(\v2\x19.tenure.provider.v1.TaintR\x06taints\x12@\n" +
-	"\x06varies\x18\v \x03(\v2(.tenure.provider.v1.Offering.VariesEntryR\x06varies\x1a>\n" +
+	"\x06varies\x18\v \x03(\v2(.tenure.provider.v1.Offering.VariesEntryR\x06varies\x125\n" +
+	"\adevices\x18\f \x03(\v2\x1b.tenure.provider.v1.DevicesR\adevices\x1a>\n" +
 	"\x10AllocatableEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
@@ -2173,7 +2263,21 @@ const file_tenure_provider_v1_provider_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1aZ\n" +
 	"\vVariesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x125\n" +
-	"\x05value\x18\x02 \x01(\v2\x1f.tenure.provider.v1.LabelValuesR\x05value:\x028\x01\"%\n" +
+	"\x05value\x18\x02 \x01(\v2\x1f.tenure.provider.v1.LabelValuesR\x05value:\x028\x01\"\xe3\x02\n" +
+	"\aDevices\x12\x16\n" +
+	"\x06driver\x18\x01 \x01(\tR\x06driver\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x03R\x05count\x12K\n" +
+	"\n" +
+	"attributes\x18\x03 \x03(\v2+.tenure.provider.v1.Devices.AttributesEntryR\n" +
+	"attributes\x12E\n" +
+	"\bcapacity\x18\x04 \x03(\v2).tenure.provider.v1.Devices.CapacityEntryR\bcapacity\x12\x1a\n" +
+	"\bresource\x18\x05 \x01(\tR\bresource\x1a=\n" +
+	"\x0fAttributesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
+	"\rCapacityEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"%\n" +
 	"\vLabelValues\x12\x16\n" +
 	"\x06values\x18\x01 \x03(\tR\x06values\"\xef\x06\n" +
 	"\bInstance\x12\x0e\n" +
@@ -2252,7 +2356,7 @@ func file_tenure_provider_v1_provider_proto_rawDescGZIP() []byte {
 }
 
 var file_tenure_provider_v1_provider_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_tenure_provider_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_tenure_provider_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_tenure_provider_v1_provider_proto_goTypes = []any{
 	(Error_Kind)(0),                 // 0: tenure.provider.v1.Error.Kind
 	(Instance_State)(0),             // 1: tenure.provider.v1.Instance.State
@@ -2277,25 +2381,28 @@ var file_tenure_provider_v1_provider_proto_goTypes = []any{
 	(*Choice)(nil),                  // 20: tenure.provider.v1.Choice
 	(*Refusal)(nil),                 // 21: tenure.provider.v1.Refusal
 	(*Offering)(nil),                // 22: tenure.provider.v1.Offering
-	(*LabelValues)(nil),             // 23: tenure.provider.v1.LabelValues
-	(*Instance)(nil),                // 24: tenure.provider.v1.Instance
-	(*Condition)(nil),               // 25: tenure.provider.v1.Condition
-	(*Notice)(nil),                  // 26: tenure.provider.v1.Notice
-	(*Maintenance)(nil),             // 27: tenure.provider.v1.Maintenance
-	nil,                             // 28: tenure.provider.v1.GetCapabilitiesResponse.ShieldEntry
-	nil,                             // 29: tenure.provider.v1.LaunchRequest.LabelsEntry
-	nil,                             // 30: tenure.provider.v1.LaunchRequest.AnnotationsEntry
-	nil,                             // 31: tenure.provider.v1.Node.LabelsEntry
-	nil,                             // 32: tenure.provider.v1.Node.AllocatableEntry
-	nil,                             // 33: tenure.provider.v1.Offering.AllocatableEntry
-	nil,                             // 34: tenure.provider.v1.Offering.LabelsEntry
-	nil,                             // 35: tenure.provider.v1.Offering.VolumeLimitsEntry
-	nil,                             // 36: tenure.provider.v1.Offering.VariesEntry
-	(*timestamppb.Timestamp)(nil),   // 37: google.protobuf.Timestamp
+	(*Devices)(nil),                 // 23: tenure.provider.v1.Devices
+	(*LabelValues)(nil),             // 24: tenure.provider.v1.LabelValues
+	(*Instance)(nil),                // 25: tenure.provider.v1.Instance
+	(*Condition)(nil),               // 26: tenure.provider.v1.Condition
+	(*Notice)(nil),                  // 27: tenure.provider.v1.Notice
+	(*Maintenance)(nil),             // 28: tenure.provider.v1.Maintenance
+	nil,                             // 29: tenure.provider.v1.GetCapabilitiesResponse.ShieldEntry
+	nil,                             // 30: tenure.provider.v1.LaunchRequest.LabelsEntry
+	nil,                             // 31: tenure.provider.v1.LaunchRequest.AnnotationsEntry
+	nil,                             // 32: tenure.provider.v1.Node.LabelsEntry
+	nil,                             // 33: tenure.provider.v1.Node.AllocatableEntry
+	nil,                             // 34: tenure.provider.v1.Offering.AllocatableEntry
+	nil,                             // 35: tenure.provider.v1.Offering.LabelsEntry
+	nil,                             // 36: tenure.provider.v1.Offering.VolumeLimitsEntry
+	nil,                             // 37: tenure.provider.v1.Offering.VariesEntry
+	nil,                             // 38: tenure.provider.v1.Devices.AttributesEntry
+	nil,                             // 39: tenure.provider.v1.Devices.CapacityEntry
+	(*timestamppb.Timestamp)(nil),   // 40: google.protobuf.Timestamp
 }
 var file_tenure_provider_v1_provider_proto_depIdxs = []int32{
 	0,  // 0: tenure.provider.v1.Error.kind:type_name -> tenure.provider.v1.Error.Kind
-	28, // 1: tenure.provider.v1.GetCapabilitiesResponse.shield:type_name -> tenure.provider.v1.GetCapabilitiesResponse.ShieldEntry
+	29, // 1: tenure.provider.v1.GetCapabilitiesResponse.shield:type_name -> tenure.provider.v1.GetCapabilitiesResponse.ShieldEntry
 	17, // 2: tenure.provider.v1.ValidateRequest.pool:type_name -> tenure.provider.v1.Pool
 	2,  // 3: tenure.provider.v1.ValidateResponse.error:type_name -> tenure.provider.v1.Error
 	17, // 4: tenure.provider.v1.DescribeRequest.pool:type_name -> tenure.provider.v1.Pool
@@ -2304,71 +2411,74 @@ var file_tenure_provider_v1_provider_proto_depIdxs = []int32{
 	22, // 7: tenure.provider.v1.DescribeResponse.offerings:type_name -> tenure.provider.v1.Offering
 	21, // 8: tenure.provider.v1.DescribeResponse.refusals:type_name -> tenure.provider.v1.Refusal
 	17, // 9: tenure.provider.v1.LaunchRequest.pool:type_name -> tenure.provider.v1.Pool
-	37, // 10: tenure.provider.v1.LaunchRequest.requested_at:type_name -> google.protobuf.Timestamp
+	40, // 10: tenure.provider.v1.LaunchRequest.requested_at:type_name -> google.protobuf.Timestamp
 	20, // 11: tenure.provider.v1.LaunchRequest.choices:type_name -> tenure.provider.v1.Choice
 	18, // 12: tenure.provider.v1.LaunchRequest.like:type_name -> tenure.provider.v1.Node
-	29, // 13: tenure.provider.v1.LaunchRequest.labels:type_name -> tenure.provider.v1.LaunchRequest.LabelsEntry
+	30, // 13: tenure.provider.v1.LaunchRequest.labels:type_name -> tenure.provider.v1.LaunchRequest.LabelsEntry
 	19, // 14: tenure.provider.v1.LaunchRequest.taints:type_name -> tenure.provider.v1.Taint
-	30, // 15: tenure.provider.v1.LaunchRequest.annotations:type_name -> tenure.provider.v1.LaunchRequest.AnnotationsEntry
+	31, // 15: tenure.provider.v1.LaunchRequest.annotations:type_name -> tenure.provider.v1.LaunchRequest.AnnotationsEntry
 	2,  // 16: tenure.provider.v1.LaunchResponse.error:type_name -> tenure.provider.v1.Error
-	24, // 17: tenure.provider.v1.LaunchResponse.instance:type_name -> tenure.provider.v1.Instance
+	25, // 17: tenure.provider.v1.LaunchResponse.instance:type_name -> tenure.provider.v1.Instance
 	17, // 18: tenure.provider.v1.InstancesRequest.pool:type_name -> tenure.provider.v1.Pool
 	18, // 19: tenure.provider.v1.InstancesRequest.nodes:type_name -> tenure.provider.v1.Node
 	2,  // 20: tenure.provider.v1.InstancesResponse.error:type_name -> tenure.provider.v1.Error
-	24, // 21: tenure.provider.v1.InstancesResponse.instances:type_name -> tenure.provider.v1.Instance
+	25, // 21: tenure.provider.v1.InstancesResponse.instances:type_name -> tenure.provider.v1.Instance
 	17, // 22: tenure.provider.v1.NodeRequest.pool:type_name -> tenure.provider.v1.Pool
 	18, // 23: tenure.provider.v1.NodeRequest.node:type_name -> tenure.provider.v1.Node
 	17, // 24: tenure.provider.v1.TerminateRequest.pool:type_name -> tenure.provider.v1.Pool
 	18, // 25: tenure.provider.v1.TerminateRequest.node:type_name -> tenure.provider.v1.Node
 	2,  // 26: tenure.provider.v1.NodeResponse.error:type_name -> tenure.provider.v1.Error
 	2,  // 27: tenure.provider.v1.Receipt.error:type_name -> tenure.provider.v1.Error
-	31, // 28: tenure.provider.v1.Node.labels:type_name -> tenure.provider.v1.Node.LabelsEntry
+	32, // 28: tenure.provider.v1.Node.labels:type_name -> tenure.provider.v1.Node.LabelsEntry
 	19, // 29: tenure.provider.v1.Node.taints:type_name -> tenure.provider.v1.Taint
-	32, // 30: tenure.provider.v1.Node.allocatable:type_name -> tenure.provider.v1.Node.AllocatableEntry
+	33, // 30: tenure.provider.v1.Node.allocatable:type_name -> tenure.provider.v1.Node.AllocatableEntry
 	20, // 31: tenure.provider.v1.Offering.choice:type_name -> tenure.provider.v1.Choice
-	33, // 32: tenure.provider.v1.Offering.allocatable:type_name -> tenure.provider.v1.Offering.AllocatableEntry
-	34, // 33: tenure.provider.v1.Offering.labels:type_name -> tenure.provider.v1.Offering.LabelsEntry
-	35, // 34: tenure.provider.v1.Offering.volume_limits:type_name -> tenure.provider.v1.Offering.VolumeLimitsEntry
-	37, // 35: tenure.provider.v1.Offering.until:type_name -> google.protobuf.Timestamp
+	34, // 32: tenure.provider.v1.Offering.allocatable:type_name -> tenure.provider.v1.Offering.AllocatableEntry
+	35, // 33: tenure.provider.v1.Offering.labels:type_name -> tenure.provider.v1.Offering.LabelsEntry
+	36, // 34: tenure.provider.v1.Offering.volume_limits:type_name -> tenure.provider.v1.Offering.VolumeLimitsEntry
+	40, // 35: tenure.provider.v1.Offering.until:type_name -> google.protobuf.Timestamp
 	19, // 36: tenure.provider.v1.Offering.taints:type_name -> tenure.provider.v1.Taint
-	36, // 37: tenure.provider.v1.Offering.varies:type_name -> tenure.provider.v1.Offering.VariesEntry
-	1,  // 38: tenure.provider.v1.Instance.state:type_name -> tenure.provider.v1.Instance.State
-	20, // 39: tenure.provider.v1.Instance.choice:type_name -> tenure.provider.v1.Choice
-	37, // 40: tenure.provider.v1.Instance.launched_at:type_name -> google.protobuf.Timestamp
-	25, // 41: tenure.provider.v1.Instance.conditions:type_name -> tenure.provider.v1.Condition
-	26, // 42: tenure.provider.v1.Instance.notice:type_name -> tenure.provider.v1.Notice
-	27, // 43: tenure.provider.v1.Instance.maintenance:type_name -> tenure.provider.v1.Maintenance
-	21, // 44: tenure.provider.v1.Instance.refusals:type_name -> tenure.provider.v1.Refusal
-	37, // 45: tenure.provider.v1.Condition.since:type_name -> google.protobuf.Timestamp
-	37, // 46: tenure.provider.v1.Notice.at:type_name -> google.protobuf.Timestamp
-	37, // 47: tenure.provider.v1.Maintenance.at:type_name -> google.protobuf.Timestamp
-	37, // 48: tenure.provider.v1.Maintenance.not_before:type_name -> google.protobuf.Timestamp
-	23, // 49: tenure.provider.v1.Offering.VariesEntry.value:type_name -> tenure.provider.v1.LabelValues
-	3,  // 50: tenure.provider.v1.Provider.GetCapabilities:input_type -> tenure.provider.v1.GetCapabilitiesRequest
-	5,  // 51: tenure.provider.v1.Provider.Validate:input_type -> tenure.provider.v1.ValidateRequest
-	7,  // 52: tenure.provider.v1.Provider.Describe:input_type -> tenure.provider.v1.DescribeRequest
-	9,  // 53: tenure.provider.v1.Provider.Launch:input_type -> tenure.provider.v1.LaunchRequest
-	9,  // 54: tenure.provider.v1.Provider.Find:input_type -> tenure.provider.v1.LaunchRequest
-	11, // 55: tenure.provider.v1.Provider.Instances:input_type -> tenure.provider.v1.InstancesRequest
-	13, // 56: tenure.provider.v1.Provider.Reboot:input_type -> tenure.provider.v1.NodeRequest
-	14, // 57: tenure.provider.v1.Provider.Terminate:input_type -> tenure.provider.v1.TerminateRequest
-	13, // 58: tenure.provider.v1.Provider.Unshield:input_type -> tenure.provider.v1.NodeRequest
-	16, // 59: tenure.provider.v1.Provider.Listen:input_type -> tenure.provider.v1.Receipt
-	4,  // 60: tenure.provider.v1.Provider.GetCapabilities:output_type -> tenure.provider.v1.GetCapabilitiesResponse
-	6,  // 61: tenure.provider.v1.Provider.Validate:output_type -> tenure.provider.v1.ValidateResponse
-	8,  // 62: tenure.provider.v1.Provider.Describe:output_type -> tenure.provider.v1.DescribeResponse
-	10, // 63: tenure.provider.v1.Provider.Launch:output_type -> tenure.provider.v1.LaunchResponse
-	10, // 64: tenure.provider.v1.Provider.Find:output_type -> tenure.provider.v1.LaunchResponse
-	12, // 65: tenure.provider.v1.Provider.Instances:output_type -> tenure.provider.v1.InstancesResponse
-	15, // 66: tenure.provider.v1.Provider.Reboot:output_type -> tenure.provider.v1.NodeResponse
-	15, // 67: tenure.provider.v1.Provider.Terminate:output_type -> tenure.provider.v1.NodeResponse
-	15, // 68: tenure.provider.v1.Provider.Unshield:output_type -> tenure.provider.v1.NodeResponse
-	26, // 69: tenure.provider.v1.Provider.Listen:output_type -> tenure.provider.v1.Notice
-	60, // [60:70] is the sub-list for method output_type
-	50, // [50:60] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	37, // 37: tenure.provider.v1.Offering.varies:type_name -> tenure.provider.v1.Offering.VariesEntry
+	23, // 38: tenure.provider.v1.Offering.devices:type_name -> tenure.provider.v1.Devices
+	38, // 39: tenure.provider.v1.Devices.attributes:type_name -> tenure.provider.v1.Devices.AttributesEntry
+	39, // 40: tenure.provider.v1.Devices.capacity:type_name -> tenure.provider.v1.Devices.CapacityEntry
+	1,  // 41: tenure.provider.v1.Instance.state:type_name -> tenure.provider.v1.Instance.State
+	20, // 42: tenure.provider.v1.Instance.choice:type_name -> tenure.provider.v1.Choice
+	40, // 43: tenure.provider.v1.Instance.launched_at:type_name -> google.protobuf.Timestamp
+	26, // 44: tenure.provider.v1.Instance.conditions:type_name -> tenure.provider.v1.Condition
+	27, // 45: tenure.provider.v1.Instance.notice:type_name -> tenure.provider.v1.Notice
+	28, // 46: tenure.provider.v1.Instance.maintenance:type_name -> tenure.provider.v1.Maintenance
+	21, // 47: tenure.provider.v1.Instance.refusals:type_name -> tenure.provider.v1.Refusal
+	40, // 48: tenure.provider.v1.Condition.since:type_name -> google.protobuf.Timestamp
+	40, // 49: tenure.provider.v1.Notice.at:type_name -> google.protobuf.Timestamp
+	40, // 50: tenure.provider.v1.Maintenance.at:type_name -> google.protobuf.Timestamp
+	40, // 51: tenure.provider.v1.Maintenance.not_before:type_name -> google.protobuf.Timestamp
+	24, // 52: tenure.provider.v1.Offering.VariesEntry.value:type_name -> tenure.provider.v1.LabelValues
+	3,  // 53: tenure.provider.v1.Provider.GetCapabilities:input_type -> tenure.provider.v1.GetCapabilitiesRequest
+	5,  // 54: tenure.provider.v1.Provider.Validate:input_type -> tenure.provider.v1.ValidateRequest
+	7,  // 55: tenure.provider.v1.Provider.Describe:input_type -> tenure.provider.v1.DescribeRequest
+	9,  // 56: tenure.provider.v1.Provider.Launch:input_type -> tenure.provider.v1.LaunchRequest
+	9,  // 57: tenure.provider.v1.Provider.Find:input_type -> tenure.provider.v1.LaunchRequest
+	11, // 58: tenure.provider.v1.Provider.Instances:input_type -> tenure.provider.v1.InstancesRequest
+	13, // 59: tenure.provider.v1.Provider.Reboot:input_type -> tenure.provider.v1.NodeRequest
+	14, // 60: tenure.provider.v1.Provider.Terminate:input_type -> tenure.provider.v1.TerminateRequest
+	13, // 61: tenure.provider.v1.Provider.Unshield:input_type -> tenure.provider.v1.NodeRequest
+	16, // 62: tenure.provider.v1.Provider.Listen:input_type -> tenure.provider.v1.Receipt
+	4,  // 63: tenure.provider.v1.Provider.GetCapabilities:output_type -> tenure.provider.v1.GetCapabilitiesResponse
+	6,  // 64: tenure.provider.v1.Provider.Validate:output_type -> tenure.provider.v1.ValidateResponse
+	8,  // 65: tenure.provider.v1.Provider.Describe:output_type -> tenure.provider.v1.DescribeResponse
+	10, // 66: tenure.provider.v1.Provider.Launch:output_type -> tenure.provider.v1.LaunchResponse
+	10, // 67: tenure.provider.v1.Provider.Find:output_type -> tenure.provider.v1.LaunchResponse
+	12, // 68: tenure.provider.v1.Provider.Instances:output_type -> tenure.provider.v1.InstancesResponse
+	15, // 69: tenure.provider.v1.Provider.Reboot:output_type -> tenure.provider.v1.NodeResponse
+	15, // 70: tenure.provider.v1.Provider.Terminate:output_type -> tenure.provider.v1.NodeResponse
+	15, // 71: tenure.provider.v1.Provider.Unshield:output_type -> tenure.provider.v1.NodeResponse
+	27, // 72: tenure.provider.v1.Provider.Listen:output_type -> tenure.provider.v1.Notice
+	63, // [63:73] is the sub-list for method output_type
+	53, // [53:63] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_tenure_provider_v1_provider_proto_init() }
@@ -2382,7 +2492,7 @@ func file_tenure_provider_v1_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tenure_provider_v1_provider_proto_rawDesc), len(file_tenure_provider_v1_provider_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   35,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
