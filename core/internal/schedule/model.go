@@ -71,7 +71,7 @@ func New(c *view.Cluster, use map[string]Use, arriving []Arriving) *Model {
 }
 
 func newModel(c *view.Cluster) *Model {
-	ps := &predicateCache{byID: map[string]*predicate{}, nodeRules: map[*view.Rules]*nodeRules{}}
+	ps := &predicateCache{byID: map[string]*predicate{}, nodeRules: map[*view.Rules]*nodeRules{}, declaredFeatures: c.DeclaresFeatures()}
 	m := &Model{
 		cluster: c, roomList: roomList{byName: make(map[string]*room, len(c.Nodes()))}, predicates: ps,
 		binder: volumeBinder{cluster: c, predicates: ps}, daemonSets: daemonSets{cluster: c, predicates: ps, byMembers: map[string]*daemonPods{}},
@@ -121,17 +121,20 @@ func (m *Model) Promised(node string) []*view.Pod {
 // describe fills in an empty room as the node's.
 func (m *Model) describe(r *room, node *view.Node) {
 	r.name, r.node, r.permanent, r.daemonPods = node.Name, node, true, noDaemonPods
-	r.traits = traits{nodeName: node.Name, labels: node.Labels, taints: node.Taints, initialized: true}
+	r.traits = traits{nodeName: node.Name, labels: node.Labels, taints: node.Taints, features: node.Features, initialized: true}
 	r.allocatable, r.free = node.Allocatable, node.Allocatable.Minus(m.cluster.Requested(node.Name))
 }
 
 func (m *Model) arrive(a Arriving) *room {
 	r := &room{
-		name: a.Name, node: a.Node, traits: traits{labels: a.Labels, taints: a.Taints, varies: a.Varies},
+		name: a.Name, node: a.Node, traits: traits{labels: a.Labels, taints: a.Taints, varies: a.Varies, features: a.Features},
 		allocatable: a.Allocatable, free: a.Allocatable, volumeLimits: a.VolumeLimits,
 	}
 	if a.Node != nil {
 		r.nodeName, r.free = a.Node.Name, r.free.Minus(m.cluster.Requested(a.Node.Name))
+		if len(a.Node.Features.Names()) > 0 {
+			r.features = a.Node.Features
+		}
 		if known := m.byName[a.Node.Name]; known != nil {
 			return known
 		}

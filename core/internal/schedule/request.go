@@ -29,6 +29,7 @@ type Arriving struct {
 	Taints       []corev1.Taint
 	Allocatable  view.Resources
 	VolumeLimits map[string]int
+	Features     view.Features
 	// Varies has the labels that its group has yet to pick.
 	Varies map[string][]string
 	// Node is set once it has registered. The Arriving then stands in for that node, with the pods bound there.

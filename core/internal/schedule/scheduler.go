@@ -231,7 +231,8 @@ func (s *Scheduler) catchUp() *Model {
 	if len(s.changes.Nodes) > 0 {
 		changed = sets.List(s.changes.Take().Nodes)
 	}
-	if m == nil || s.revision != c.Revision || len(m.rooms) > 2*len(m.byName)+staleAllowance || len(m.topologies.byShape) > 2*c.ShapeCount()+staleAllowance {
+	if m == nil || s.revision != c.Revision || m.predicates.declaredFeatures != c.DeclaresFeatures() ||
+		len(m.rooms) > 2*len(m.byName)+staleAllowance || len(m.topologies.byShape) > 2*c.ShapeCount()+staleAllowance {
 		m, changed = newModel(c), nil
 		s.model, s.revision, s.defaults, s.reserved = m, c.Revision, map[*view.Shape][]rule{}, reservedRooms{}
 		for _, node := range c.Nodes() {

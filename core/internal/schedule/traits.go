@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,6 +23,8 @@ type traits struct {
 	taints   []corev1.Taint
 	// varies has the labels that a group has yet to pick, with their possible values.
 	varies map[string][]string
+	// features are those that its kubelet declares, if that is known.
+	features view.Features
 	// initialized is set for a node that has all the labels that it will get.
 	initialized bool
 	// lastResort is set for an offering that is kept for the pods that need it.
@@ -62,6 +65,8 @@ const maxResults = 1024
 type predicateCache struct {
 	byID      map[string]*predicate
 	nodeRules map[*view.Rules]*nodeRules
+	// declaredFeatures is set if the scheduler holds pods to the features that nodes declare.
+	declaredFeatures bool
 }
 
 // get returns the one with that id, and calls build only if it is new.
@@ -109,8 +114,8 @@ func (t *predicate) onPool(p *Pool) []bool {
 
 // nodeRules are the predicates that follow from a pod's Rules.
 type nodeRules struct {
-	// selector is nil if the pod selects every node.
-	selector, taints *predicate
+	// selector is nil if the pod selects every node, and features if it needs none.
+	selector, taints, features *predicate
 	// nodePreferences are its preferred node affinity, weightiest first.
 	nodePreferences []nodePreference
 }
@@ -131,6 +136,7 @@ func (ps *predicateCache) nodeRulesOf(rules *view.Rules) *nodeRules {
 	n := &nodeRules{
 		selector: ps.forSelector("its node selector or affinity", spec.NodeSelector, affinity.RequiredDuringSchedulingIgnoredDuringExecution),
 		taints:   ps.forTaints(spec.Tolerations),
+		features: ps.forFeatures(rules.Features),
 	}
 	for _, term := range affinity.PreferredDuringSchedulingIgnoredDuringExecution {
 		selector := &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term.Preference}}
@@ -142,10 +148,17 @@ func (ps *predicateCache) nodeRulesOf(rules *view.Rules) *nodeRules {
 }
 
 func (n *nodeRules) required() []*predicate {
-	if n.selector == nil {
-		return []*predicate{n.taints}
+	return slices.Clip(slices.DeleteFunc([]*predicate{n.selector, n.taints, n.features}, func(t *predicate) bool { return t == nil }))
+}
+
+func (ps *predicateCache) forFeatures(required []string) *predicate {
+	if len(required) == 0 || !ps.declaredFeatures {
+		return nil
 	}
-	return []*predicate{n.selector, n.taints}
+	about := "the features that it needs a node to declare: " + strings.Join(required, ", ")
+	return ps.get(about, about, func() func(traits) bool {
+		return func(t traits) bool { return t.features.Include(required) }
+	})
 }
 
 func (ps *predicateCache) forSelector(about string, labels map[string]string, terms *corev1.NodeSelector) *predicate {

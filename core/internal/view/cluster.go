@@ -37,6 +37,8 @@ type Cluster struct {
 	Supporting
 	scoring        providers.Scoring
 	steeringDenied string
+	// declaring counts the nodes that declare features.
+	declaring int
 	// tombstones holds the UIDs of objects that we deleted, so that late events cannot bring them back.
 	tombstones map[types.UID]time.Time
 	sweptAt    time.Time

@@ -29,6 +29,7 @@ type Node struct {
 	Marks       Marks
 	Allocatable Resources
 	Capacity    Resources
+	Features    Features
 	// Conditions are the node's own, by type. Cluster.Conditions has the whole picture.
 	Conditions  []Condition
 	interrupted []interrupted
@@ -46,7 +47,8 @@ func NewNode(node *corev1.Node) *Node {
 		ProviderID: node.Spec.ProviderID, CreatedAt: node.CreationTimestamp.UTC(), Deleting: node.DeletionTimestamp != nil,
 		Labels: bare.Labels, Annotations: bare.Annotations, Taints: bare.Spec.Taints, Cordoned: bare.Spec.Unschedulable,
 		Marks: MarksOf(node), Allocatable: ResourcesOf(node.Status.Allocatable), Capacity: ResourcesOf(node.Status.Capacity),
-		BootID: info.BootID, KubeletVersion: info.KubeletVersion, OSImage: info.OSImage, KernelVersion: info.KernelVersion,
+		Features: FeaturesOf(node.Status.DeclaredFeatures),
+		BootID:   info.BootID, KubeletVersion: info.KubeletVersion, OSImage: info.OSImage, KernelVersion: info.KernelVersion,
 	}
 	for _, c := range node.Status.Conditions {
 		n.Conditions = append(n.Conditions, Condition{
@@ -120,6 +122,7 @@ func (c *Cluster) SetNode(node *Node, now time.Time) {
 		c.unindexNode(old)
 	}
 	c.nodes.set(next.Name, &next)
+	c.countDeclaring(&next, 1)
 	if next.ProviderID != "" {
 		c.nodesByID.add(next.ProviderID, next.Name)
 	}
@@ -136,6 +139,7 @@ func (c *Cluster) DeleteNode(name string, uid types.UID) {
 }
 
 func (c *Cluster) unindexNode(old *Node) {
+	c.countDeclaring(old, -1)
 	c.nodesByID.remove(old.ProviderID, old.Name)
 	c.nodeChanged(old.ProviderID, old.Name)
 	c.changed(func(changes *Changes) {

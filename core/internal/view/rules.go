@@ -15,6 +15,10 @@ type Rules struct {
 	// Spec has only the fields that the scheduler's constraints read. Its selectors include their matchLabelKeys.
 	Spec      *corev1.PodSpec
 	HostPorts []HostPort
+	// Features are those that its node must declare.
+	Features []string
+	// Ephemeral are the volumes that each pod gets a new one of.
+	Ephemeral []EphemeralVolume
 	// Unmodelled names what the pod uses and the scheduler model lacks, if anything.
 	Unmodelled string
 
@@ -39,6 +43,7 @@ func (p HostPort) Clashes(other HostPort) bool {
 func newRules(pod *corev1.Pod, namespace string) *Rules {
 	rules := &Rules{
 		namespace: namespace, HostPorts: hostPortsOf(&pod.Spec), Unmodelled: unmodelled(&pod.Spec),
+		Features: requiredFeatures(&pod.Spec), Ephemeral: ephemeralVolumesOf(&pod.Spec),
 		Spec: &corev1.PodSpec{
 			NodeSelector: pod.Spec.NodeSelector, Affinity: affinityOf(pod), Tolerations: ownTolerations(pod.Spec.Tolerations),
 			TopologySpreadConstraints: slices.Clone(pod.Spec.TopologySpreadConstraints), ResourceClaims: pod.Spec.ResourceClaims,
@@ -53,6 +58,12 @@ func newRules(pod *corev1.Pod, namespace string) *Rules {
 	encoded = appendText(appendText(encoded, namespace), rules.Unmodelled)
 	if len(rules.HostPorts) > 0 {
 		encoded = fmt.Append(encoded, rules.HostPorts)
+	}
+	for _, feature := range rules.Features {
+		encoded = appendText(encoded, feature)
+	}
+	for _, volume := range rules.Ephemeral {
+		encoded = volume.appendTo(encoded)
 	}
 	rules.identity = digest(encoded)
 	return rules

@@ -27,6 +27,10 @@ type Shape struct {
 	// Bound counts the unfinished pods of this shape on each node.
 	Bound map[string]PodCount
 
+	// parts are what Fresh adds up, and successor is the last answer of SuccessorShape.
+	parts     []part
+	successor cachedSuccessor
+
 	users int
 	// annotations and owner are those of its first pod, which replicas can share.
 	annotations map[string]string
@@ -69,13 +73,14 @@ func digest(encoded []byte) ShapeKey {
 func NewShape(pod *corev1.Pod) *Shape {
 	shape := &Shape{Namespace: cmp.Or(pod.Namespace, metav1.NamespaceDefault), Labels: pod.Labels}
 	shape.Rules = newRules(pod, shape.Namespace)
-	shape.Fresh = requestsOf(pod, false)
+	shape.Fresh, shape.parts = requestsOf(pod, false), partsOf(&pod.Spec)
 	shape.Requests = shape.Fresh
 	if len(pod.Status.ContainerStatuses)+len(pod.Status.InitContainerStatuses) > 0 && !runsAsSpecified(pod) {
 		shape.Requests = requestsOf(pod, true)
 	}
 	encoded := append(make([]byte, 0, 512), shape.identity[:]...)
 	encoded = shape.Fresh.AppendTo(shape.Requests.AppendTo(encoded))
+	encoded = appendParts(encoded, shape.parts)
 	for _, key := range slices.Sorted(maps.Keys(pod.Labels)) {
 		encoded = appendText(appendText(encoded, key), pod.Labels[key])
 	}

@@ -1,0 +1,3 @@
+package view
+
+type cachedSuccessor struct{}
