@@ -21,12 +21,21 @@ var lenient = json.JoinOptions(trusted, json.WithUnmarshalers(json.JoinUnmarshal
 // bulk leaves empty the parts that make up most of a dump, and have no bearing on any decision.
 var bulk = json.JoinUnmarshalers(
 	skip[[]metav1.ManagedFieldsEntry](), skip[[]corev1.ContainerImage](), skip[[]corev1.EnvVar](), skip[[]corev1.EnvFromSource](),
-	skip[[]corev1.VolumeMount](), skip[[]corev1.VolumeMountStatus](), skip[[]corev1.VolumeProjection](), skip[corev1.Probe](),
+	json.UnmarshalFromFunc(decodeMounts), skip[[]corev1.VolumeMountStatus](), skip[[]corev1.VolumeProjection](), skip[corev1.Probe](),
 	skip[corev1.Lifecycle](), skip[corev1.SecurityContext](), skip[corev1.PodSecurityContext](), skip[corev1.ContainerStateTerminated](),
 )
 
 func skip[T any]() *json.Unmarshalers {
 	return json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, _ *T) error { return decoder.SkipValue() })
+}
+
+// decodeMounts passes over mounts too, unless one has options that need a feature of the node.
+func decodeMounts(decoder *jsontext.Decoder, into *[]corev1.VolumeMount) error {
+	data, err := decoder.ReadValue()
+	if err != nil || !bytes.Contains(data, []byte(`"bindMountOptions"`)) {
+		return err
+	}
+	return json.Unmarshal(data, into, trusted)
 }
 
 // Decode reads an object without its bulk. It passes over unknown fields, which a newer cluster's objects have.

@@ -37,14 +37,16 @@ func (p *pipeline) await(left int) error {
 
 // WalkDecoded is Walk that runs decode on every core, and passes each result to use in the order of the files.
 // progress, unless nil, is called with the share of the files that has been read, where their size is known.
-func WalkDecoded[T any](paths []string, stdin io.Reader, progress func(done float64), decode func(Object) (T, error), use func(Object, T) error) error {
+func WalkDecoded[T any](
+	paths []string, stdin io.Reader, kinds Kinds, progress func(done float64), decode func(Object) (T, error), use func(Object, T) error,
+) error {
 	d := decoding[T]{decode: decode, use: func(raw Object, object T) error {
 		if progress != nil && raw.done > 0 {
 			progress(raw.done)
 		}
 		return use(raw, object)
 	}}
-	err := Walk(paths, stdin, d.add)
+	err := kinds.walk(paths, stdin, d.add)
 	// A fault in what was still being decoded comes earlier in the files.
 	return cmp.Or(d.flush(), d.await(0), err)
 }

@@ -62,6 +62,10 @@ func (o Object) String() string {
 // file, a folder of .yaml, .yml and .json files, or "-" for stdin. An error
 // from visit ends the walk and is returned as it is; all others are bad input.
 func Walk(paths []string, stdin io.Reader, visit func(Object) error) error {
+	return Kinds(nil).walk(paths, stdin, visit)
+}
+
+func (kinds Kinds) walk(paths []string, stdin io.Reader, visit func(Object) error) error {
 	var seen []string
 	var walkers []walker
 	all := &tally{}
@@ -79,7 +83,7 @@ func Walk(paths []string, stdin io.Reader, visit func(Object) error) error {
 				all.size += info.Size()
 			}
 			// A folder also holds files that are no manifests, such as tenure.yaml.
-			walkers = append(walkers, walker{source: file, visit: visit, batchSize: batchSize, lenient: file != path, tally: all})
+			walkers = append(walkers, walker{source: file, kinds: kinds, visit: visit, batchSize: batchSize, lenient: file != path, tally: all})
 		}
 	}
 	for _, w := range walkers {
@@ -136,6 +140,7 @@ func filesOf(path string) ([]string, error) {
 // walker reads one file.
 type walker struct {
 	source    string
+	kinds     Kinds
 	visit     func(Object) error
 	batchSize int
 	// lenient passes over documents that are no Kubernetes object at all.
@@ -179,7 +184,7 @@ func (w *walker) text(r io.Reader) error {
 	case len(head) < w.batchSize && len(bytes.TrimSpace(head)) == 0 && !w.lenient:
 		return errors.New("it is empty: did the command that wrote it fail?")
 	case len(head) < w.batchSize, bytes.IndexByte(head, 0) >= 0: // What is not text is refused as that, whatever its size.
-		documents, err := textfile.Documents(head)
+		documents, err := w.kinds.documentsAfter(0, head)
 		if err != nil {
 			return err
 		}

@@ -124,7 +124,7 @@ func (s *splitter) startsItem(line, content []byte) bool {
 // parse has text parsed on another core, and then visited in its turn.
 func (s *splitter) parse(text []byte, skipped int, visit func([]textfile.Document) error) error {
 	return s.start(func() func() error {
-		documents, err := textfile.DocumentsAfter(skipped, text)
+		documents, err := s.kinds.documentsAfter(skipped, text)
 		return func() error {
 			if err != nil {
 				return err

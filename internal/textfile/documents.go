@@ -61,7 +61,7 @@ func DocumentsAfter(skipped int, text []byte) ([]Document, error) {
 }
 
 // Unmarshal reads YAML or JSON text of at most one document, strictly, into a struct.
-// It is for Tenure's own files, which kubectl never reads: see keepWords.
+// A bare word such as n is text where the field is: see keepWords.
 func Unmarshal(text []byte, into any) error {
 	documents, err := Documents(text)
 	switch {
@@ -70,15 +70,7 @@ func Unmarshal(text []byte, into any) error {
 	case len(documents) > 1:
 		return badinput.Errorf("line %d: a second document starts here, but the file may hold only one", documents[1].Line)
 	}
-	data := documents[0].JSON
-	if tree := documents[0].tree; tree != nil {
-		var value any
-		decoder := json.NewDecoder(bytes.NewReader(data))
-		decoder.UseNumber()
-		_ = decoder.Decode(&value) // It is valid JSON.
-		data, _ = json.Marshal(keepWords(value, tree, reflect.TypeOf(into)))
-	}
-	return DecodeStrict(data, into)
+	return DecodeStrict(documents[0].reread(func(value, spelt any) any { return keepWords(value, spelt, reflect.TypeOf(into)) }), into)
 }
 
 func jsonDocuments(text []byte, skipped int) ([]Document, error) {

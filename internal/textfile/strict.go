@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tenure-project/tenure/internal/badinput"
 )
@@ -128,8 +129,19 @@ func (c *checker) checkMembers(path string, data json.RawMessage, t reflect.Type
 	}
 }
 
+// knownFields has the answers of fieldsOf, which a dump asks for again and again.
+var knownFields sync.Map
+
 // fieldsOf gives a struct's fields by their JSON names, embedded ones included.
 func fieldsOf(t reflect.Type) map[string]reflect.Type {
+	fields, known := knownFields.Load(t)
+	if !known {
+		fields, _ = knownFields.LoadOrStore(t, listFields(t))
+	}
+	return fields.(map[string]reflect.Type)
+}
+
+func listFields(t reflect.Type) map[string]reflect.Type {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}

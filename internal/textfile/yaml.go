@@ -123,6 +123,7 @@ func (v *vetter) convert(part []byte) (Document, error) {
 		return Document{}, err
 	}
 	tree := root.Content[0]
+	v.sawBareWord = false
 	if !errors.Is(decoder.Decode(&next), io.EOF) {
 		return Document{}, refuse(tree, errors.New("more text follows the document that starts here: indent its keys alike, and put --- between documents"))
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,6 +40,15 @@ var kinds = func() map[string]view.Kind {
 		byName[kind.Kind] = kind
 	}
 	delete(byName, poolKind)
+	return byName
+}()
+
+// types has pools too.
+var types = func() manifest.Kinds {
+	byName := manifest.Kinds{poolKind: reflect.TypeOf(view.PoolKind.Empty)}
+	for name, kind := range kinds {
+		byName[name] = reflect.TypeOf(kind.Empty)
+	}
 	return byName
 }()
 

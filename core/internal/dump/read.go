@@ -39,7 +39,7 @@ type Summary struct {
 // The objects of a kind that wanted reports are also kept whole, for the plugins' reads.
 func Read(paths []string, stdin io.Reader, progress func(done float64), wanted func(apiVersion, kind string) bool, visit func(runtime.Object) error) (Summary, error) {
 	r := reader{seen: sets.New[string](), pools: map[string]*v1alpha1.TenurePool{}, files: map[string]string{}}
-	err := manifest.WalkDecoded(paths, stdin, progress, decode, func(raw manifest.Object, object typed) error {
+	err := manifest.WalkDecoded(paths, stdin, types, progress, decode, func(raw manifest.Object, object typed) error {
 		if wanted(raw.APIVersion, raw.Kind) {
 			r.reads.Objects = append(r.reads.Objects, reads.Object{APIVersion: raw.APIVersion, Kind: raw.Kind, Namespace: raw.Namespace, Name: raw.Name, JSON: raw.JSON})
 		}

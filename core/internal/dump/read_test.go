@@ -43,6 +43,41 @@ func TestReadPassesOverWhatDoesNotMatter(t *testing.T) {
 	assert.Contains(t, summary.Warnings[0], `Node "a" is given more than once`)
 }
 
+func TestABareWordIsTextWhereTheFieldIs(t *testing.T) {
+	const pod = `
+  metadata:
+    name: y
+    namespace: no
+    labels: &labels {app: y, on: Off}
+    annotations: {<<: *labels}
+    ownerReferences: [{kind: ReplicaSet, name: n, controller: yes}]
+  spec: {hostNetwork: on, hostUsers: no, tolerations: [{value: yes}]}`
+	padding := "\n- {kind: Service, bulk: " + strings.Repeat("a", 300<<10) + "}"
+	for name, text := range map[string]string{
+		"alone":           "  kind: Pod" + pod,
+		"in a typed list": "apiVersion: v1\nkind: PodList\nitems:\n-" + pod,
+		"in a long list":  "apiVersion: v1\nitems:" + padding + "\n- kind: Pod" + pod + padding + "\nkind: List",
+	} {
+		objects, _, err := read(text, pool("name: n", "provider: sim, nodeSelector: {matchLabels: {spot: no}}"))
+		require.NoError(t, err, name)
+		got := objects[0].(*corev1.Pod)
+		assert.Equal(t, "no/y", got.Namespace+"/"+got.Name, name)
+		assert.Equal(t, map[string]string{"app": "y", "on": "Off"}, got.Labels, name)
+		assert.Equal(t, got.Labels, got.Annotations, name)
+		assert.Equal(t, "yes", got.Spec.Tolerations[0].Value, name)
+		assert.True(t, *got.OwnerReferences[0].Controller && got.Spec.HostNetwork && !*got.Spec.HostUsers, name)
+		assert.Equal(t, "no", objects[1].(*v1alpha1.TenurePool).Spec.NodeSelector.MatchLabels["spot"], name)
+	}
+}
+
+func TestAMountIsKeptIfItNeedsAFeature(t *testing.T) {
+	objects, _, err := read("{kind: Pod, metadata: {name: a}, spec: {containers: [{volumeMounts: [{name: a}]}, {volumeMounts: [{bindMountOptions: [noexec]}]}]}}")
+	require.NoError(t, err)
+	containers := objects[0].(*corev1.Pod).Spec.Containers
+	assert.Empty(t, containers[0].VolumeMounts)
+	assert.Equal(t, []string{"noexec"}, containers[1].VolumeMounts[0].BindMountOptions)
+}
+
 func TestAWrittenPoolIsAppliedToADumpedOne(t *testing.T) {
 	dumped := pool("name: p, uid: u, annotations: {tenure.sh/paused: 'true'}", "provider: ec2") + "\nstatus: {nodes: 3}"
 	written := pool("name: p", "provider: sim")
@@ -74,7 +109,7 @@ func TestReadNamesTheObjectAndTheField(t *testing.T) {
 		`kind: "Node " is not known`:                                         {"{apiVersion: v1, kind: 'Node ', metadata: {name: a}}"},
 		`metadata.creationTimestamp: "2026-03-02" is not a time`:             {"{kind: Node, metadata: {name: a, creationTimestamp: 2026-03-02}}"},
 		"standard input: it is empty":                                        {"\n"},
-		`metadata.labels.a: got true, but it must be text: put it in quotes`: {pool("name: p, labels: {a: y}", "provider: sim")},
+		`metadata.labels.a: got true, but it must be text: put it in quotes`: {pool("name: p, labels: {a: true}", "provider: sim")},
 		"spec.minAvailable: got 1.0, but it must be a whole number":          {`{"kind": "PodDisruptionBudget", "metadata": {"name": "a"}, "spec": {"minAvailable": 1.0}}`},
 		"metadata.name is missing":                                           {"{apiVersion: v1, kind: Node}"},
 		`Node "a": status.conditions[0].status: got false, but it must be text: put it in quotes`: {
