@@ -11,7 +11,11 @@ import (
 // These need no model, so they are cheap. They leave out volumes and the rules between pods.
 
 // PriceAlone is the price of the cheapest node that the pool could buy for the pod and that much of daemons, if there is one.
+// It finds none for a pod with resource claims, since only the model knows which nodes have their devices.
 func (p *Pool) PriceAlone(pod *view.Pod, daemons view.Resources) (price float64, found bool) {
+	if len(pod.Shape.Spec.ResourceClaims) > 0 {
+		return 0, false
+	}
 	need, accepts := pod.Shape.Requests.Plus(daemons), acceptor(pod)
 	for _, o := range p.offers {
 		if !o.isReserved() && within(need, o.allocatable) && accepts(o.traits) {

@@ -168,7 +168,9 @@ func sameDomains(a, b *option, topologies []*topology) bool {
 }
 
 // holds reports whether an empty node of the option has the resources for a pod.
-func (o *option) holds(c *class) bool { return o.attaches(c.attach) && c.within(o.free) }
+func (o *option) holds(c *class) bool {
+	return o.attaches(c.attach) && c.within(o.free) && (c.claims == nil || c.claims.placesOn(o).count > 0)
+}
 
 // attaches reports whether a node of the option can take so many volumes of each driver.
 func (o *option) attaches(counts map[string]int) bool {

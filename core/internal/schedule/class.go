@@ -17,6 +17,8 @@ type class struct {
 	others []amount
 	// attach counts its volumes by CSI driver.
 	attach map[string]int
+	// claims is nil unless it needs devices. others leaves out the resources that they serve.
+	claims *claims
 
 	predicates          []*predicate
 	nodePreferences     []nodePreference
@@ -55,14 +57,16 @@ func (m *Model) classOf(k *shapeState, needs storage) *class {
 	nodes := m.predicates.nodeRulesOf(shape.Rules)
 	c := &class{
 		number: len(m.classes), rules: shape.Rules, need: shape.Fresh, space: spaceOf(shape.Fresh),
-		predicates: append(nodes.required(), needs.predicates...), nodePreferences: nodes.nodePreferences, unschedulable: needs.unschedulable,
+		predicates: append(nodes.required(), needs.predicates...), nodePreferences: nodes.nodePreferences, unschedulable: needs.unschedulable, claims: needs.claims,
 	}
 	if shape.Unmodelled != "" {
 		c.unschedulable = &unschedulable{Unmodelled, fmt.Sprintf("it uses %s, which Tenure does not model", shape.Unmodelled)}
 	}
 	if len(c.need.Others) > 0 {
 		for _, name := range dimensionsOf(c.need.Others)[3:] {
-			c.others = append(c.others, amount{name, c.need.Others[name]})
+			if !c.claims.serves(name) {
+				c.others = append(c.others, amount{name, c.need.Others[name]})
+			}
 		}
 	}
 	for _, v := range needs.volumes {
@@ -81,7 +85,7 @@ func (m *Model) classOf(k *shapeState, needs storage) *class {
 	switch {
 	case c.zonal():
 		c.strictness = 3
-	case len(c.required)+len(c.others)+len(shape.HostPorts) > 0:
+	case len(c.required)+len(c.others)+len(shape.HostPorts) > 0 || c.claims != nil:
 		c.strictness = 2
 	case len(c.predicates) > 1:
 		c.strictness = 1
@@ -165,7 +169,7 @@ func (c *class) zonal() bool {
 
 // needsHostAffinity reports whether the pod must share a node with some other.
 func (c *class) needsHostAffinity() bool {
-	return slices.ContainsFunc(c.required, func(r rule) bool { return r.byHost && r.kind == podAffinity })
+	return c.claims.isShared() || slices.ContainsFunc(c.required, func(r rule) bool { return r.byHost && r.kind == podAffinity })
 }
 
 // upheldIn returns a stricter class, which requires each preference that the pod meets in this room. Preferred

@@ -22,6 +22,8 @@ type Contest struct {
 // entrant is the pods of one class.
 type entrant struct {
 	*class
+	// need is the class's, and the devices that a pod takes.
+	need   view.Resources
 	movers []*mover
 	// promised has the room that each had been placed in.
 	promised []*room
@@ -34,7 +36,7 @@ type entrant struct {
 }
 
 func compareEntrants(a, b *entrant) int {
-	return cmp.Or(len(a.rooms)-len(b.rooms), cmp.Compare(b.size(), a.size()))
+	return cmp.Or(len(a.rooms)-len(b.rooms), cmp.Compare(b.need.Others[anyDevice], a.need.Others[anyDevice]), cmp.Compare(b.size(), a.size()))
 }
 
 // claim is the places that an entrant has. A place is room for one of its pods.
@@ -66,7 +68,7 @@ func (m *Model) Contest(pods []*view.Pod) *Contest {
 		}
 		e := byClass[mv.class]
 		if e == nil {
-			e = &entrant{class: mv.class}
+			e = &entrant{class: mv.class, need: mv.class.need}
 			byClass[mv.class], all = e, append(all, e)
 		}
 		if c.entrants[pod], e.movers = e, append(e.movers, mv); mv.room != nil {
@@ -78,7 +80,9 @@ func (m *Model) Contest(pods []*view.Pod) *Contest {
 		return nil
 	}
 	for _, e := range all {
-		e.rooms = m.roomsFor(e, len(pods))
+		if e.rooms = m.roomsFor(e, len(pods)); e.claims != nil && len(e.rooms) > 0 {
+			e.need = e.need.Plus(ofDevices(e.claims.devicesTakenIn(e.rooms[0])))
+		}
 	}
 	slices.SortStableFunc(all, compareEntrants)
 	reserved := map[*room]view.Resources{}
@@ -117,6 +121,9 @@ func newClaim(e *entrant, reserved map[*room]view.Resources) *claim {
 	c := &claim{entrant: e, spare: -int64(len(e.movers))}
 	for _, r := range e.rooms {
 		s := spot{room: r, available: r.free, reserved: reserved[r]}
+		if each := e.need.Others[anyDevice]; each > 0 {
+			s.available = s.available.Plus(ofDevices(each * e.claims.placesIn(r, r.free.Pods)))
+		}
 		c.spots, c.spare = append(c.spots, s), c.spare+c.placesIn(&s, view.Resources{})
 	}
 	c.spare = max(c.spare, 0)
@@ -160,15 +167,15 @@ func (c *claim) placesIn(s *spot, taken view.Resources) int64 {
 }
 
 // eachNeed calls visit for each resource that the class asks for, with how much it asks for and a way to read that resource.
-func (c *class) eachNeed(visit func(need int64, of func(view.Resources) int64)) {
+func (e *entrant) eachNeed(visit func(need int64, of func(view.Resources) int64)) {
 	visit(1, func(r view.Resources) int64 { return r.Pods })
-	if c.need.MilliCPU > 0 {
-		visit(c.need.MilliCPU, func(r view.Resources) int64 { return r.MilliCPU })
+	if e.need.MilliCPU > 0 {
+		visit(e.need.MilliCPU, func(r view.Resources) int64 { return r.MilliCPU })
 	}
-	if c.need.Memory > 0 {
-		visit(c.need.Memory, func(r view.Resources) int64 { return r.Memory })
+	if e.need.Memory > 0 {
+		visit(e.need.Memory, func(r view.Resources) int64 { return r.Memory })
 	}
-	for _, other := range c.others {
+	for _, other := range append(slices.Clip(e.others), amount{anyDevice, e.need.Others[anyDevice]}) {
 		if other.quantity > 0 {
 			visit(other.quantity, func(r view.Resources) int64 { return r.Others[other.name] })
 		}

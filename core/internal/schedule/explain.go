@@ -37,6 +37,9 @@ func (p *placing) explain(mv *mover) *Unplaced {
 		reasons = append(reasons[:1+maxPoolsNamed], fmt.Sprintf("nor do %d more pools serve", more))
 	}
 	found.Why = strings.Join(reasons, "; ")
+	if trouble := mv.class.claims.trouble(); trouble != nil && found.Cause == NoFit {
+		found.Cause, found.Why = trouble.cause, trouble.why
+	}
 	return found
 }
 
@@ -63,7 +66,7 @@ func (p *placing) whyNotIn(pool *Pool, mv *mover) unschedulable {
 		return unschedulable{NoFit, "a DaemonSet takes a host port that it needs"}
 	}
 	if !slices.ContainsFunc(options, func(o *option) bool { return o.holds(c) }) {
-		return unschedulable{NoFit, shortage(c, options)}
+		return *cmp.Or(c.claims.whyNoDevices(options), &unschedulable{NoFit, shortage(c, options)})
 	}
 	defer p.Rewind(p.Checkpoint())
 	if r := p.launchAlone(mv, set, func(o *option) bool { return o.pool == pool && !o.avoided() && p.hasPlace(o) }); r != nil {
@@ -99,7 +102,7 @@ func shortage(c *class, options []*option) string {
 	}
 	asked, offered := c.need.List(), most.List()
 	for _, name := range dimensionsOf(c.need.Others) {
-		if c.need.Get(name) > most.Get(name) {
+		if c.need.Get(name) > most.Get(name) && !c.claims.serves(name) {
 			want, has := asked[name], offered[name]
 			return fmt.Sprintf("it requests %s of %s, and the most that a new node would have free is %s", &want, name, &has)
 		}

@@ -62,6 +62,7 @@ func (p *placing) changeOption(r *room, o *option) {
 		p.charge(old, -1)
 		p.charge(o, 1)
 		p.alter(r, func() { r.setOption(o) }, func() { r.setOption(old) })
+		p.promiseAnew(r)
 	}
 }
 
@@ -116,7 +117,7 @@ func (p *placing) launchAlone(mv *mover, set *optionSet, acceptable func(*option
 // grow makes one of the request's launches large enough for the pod as well.
 func (p *placing) grow(mv *mover) bool {
 	c := p.classOf(mv)
-	if len(c.required)+len(c.preferred) == 0 {
+	if len(c.required)+len(c.preferred) == 0 || c.claims.isShared() {
 		return false
 	}
 	for _, r := range slices.Backward(p.launched) {
@@ -147,6 +148,7 @@ type launchNeeds struct {
 	*option
 	need       view.Resources
 	attach     map[string]int
+	claims     []*claims
 	sets       []*optionSet
 	topologies []*topology
 	// scopes are the spreads that the node must not join or leave.
@@ -164,6 +166,9 @@ func (p *placing) needsOf(r *room, more ...*mover) *launchNeeds {
 		c.need, c.topologies = c.need.Plus(class.need), mv.wideTopologies(c.topologies)
 		for driver, count := range class.attach {
 			c.attach[driver] += count
+		}
+		if class.claims != nil {
+			c.claims = append(c.claims, class.claims)
 		}
 		if class == last {
 			continue
@@ -185,13 +190,13 @@ func (c *launchNeeds) suits(o *option) bool {
 		return false
 	}
 	for name, quantity := range c.need.Others {
-		if quantity > o.free.Others[name] {
+		if quantity > o.free.Others[name] && !slices.ContainsFunc(c.claims, func(each *claims) bool { return each.serves(name) }) {
 			return false
 		}
 	}
 	return o.attaches(c.attach) && (!c.hasPodRules || o.daemonPods == c.daemonPods) && sameDomains(o, c.option, c.topologies) &&
 		!slices.ContainsFunc(c.sets, func(set *optionSet) bool { return !set.has[o.at] }) &&
-		!slices.ContainsFunc(c.scopes, func(s *scope) bool { return s.admits(o.asRoom()) != s.admits(c.asRoom()) })
+		!slices.ContainsFunc(c.scopes, func(s *scope) bool { return s.admits(o.asRoom()) != s.admits(c.asRoom()) }) && o.hasDevicesFor(c.claims)
 }
 
 // alternatives lists the options up to that price that could be launched in place of a launch's own, cheapest first.
@@ -256,7 +261,7 @@ func (p *placing) describeLaunches() (launches []*Launch) {
 
 // describe lists a launch's alternatives. premium is the most that the request lets them be dearer.
 func (p *placing) describe(r *room, premium float64) *Launch {
-	launch := &Launch{Name: r.name, Pool: r.option.pool.Name, Pods: podsOf(r.placed)}
+	launch := &Launch{Name: r.name, Pool: r.option.pool.Name, Pods: podsOf(r.placed), Drivers: p.Drivers(r.name)}
 	slices.SortFunc(launch.Pods, func(a, b *view.Pod) int { return view.CompareKeys(a.Key, b.Key) })
 	if p.like != nil {
 		return launch

@@ -212,7 +212,9 @@ func TestUnplacedPodsAreToldWhy(t *testing.T) {
 		{avoiding, nothing, schedule.Refused, "no capacity just now"},
 		{limited("general", 0, corev1.ResourceCPU, 1), nothing, schedule.Refused, "the pool's limit on cpu"},
 		{plain, func(pod *corev1.Pod) { pod.Spec.SchedulerName = "volcano" }, schedule.Unmodelled, `it uses the scheduler "volcano"`},
-		{plain, func(pod *corev1.Pod) { pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}} }, schedule.Unmodelled, "resource claims"},
+		{plain, func(pod *corev1.Pod) {
+			pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: new("absent")}}
+		}, schedule.Unmodelled, `its ResourceClaim "absent" is not known`},
 	} {
 		out := placePending(fx.View(daemonSet("ingress", oneCPU, hostPort), fx.Pod("web", "web", oneCPU, test.option)), test.pool)
 		require.Len(t, out.Unplaced, 1, test.why)

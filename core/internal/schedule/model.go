@@ -34,6 +34,7 @@ type Model struct {
 	topologies topologies
 	binder     volumeBinder
 	daemonSets daemonSets
+	devices    deviceBook
 	classes    map[classKey]*class
 	catalogues []*catalogue
 	zoneSizes  map[string]int
@@ -77,7 +78,7 @@ func newModel(c *view.Cluster) *Model {
 		binder: volumeBinder{cluster: c, predicates: ps}, daemonSets: daemonSets{cluster: c, predicates: ps, byMembers: map[string]*daemonPods{}},
 		movers: map[*view.Pod]*mover{}, used: map[*Pool]usage{}, reserved: map[string]int{}, classes: map[classKey]*class{},
 	}
-	m.topologies = newTopologies(c, ps, &m.roomList)
+	m.topologies, m.devices = newTopologies(c, ps, &m.roomList), newDeviceBook(c, ps)
 	return m
 }
 
@@ -128,7 +129,7 @@ func (m *Model) describe(r *room, node *view.Node) {
 func (m *Model) arrive(a Arriving) *room {
 	r := &room{
 		name: a.Name, node: a.Node, traits: traits{labels: a.Labels, taints: a.Taints, varies: a.Varies, features: a.Features},
-		allocatable: a.Allocatable, free: a.Allocatable, volumeLimits: a.VolumeLimits,
+		allocatable: a.Allocatable, free: a.Allocatable, volumeLimits: a.VolumeLimits, origin: a.Origin,
 	}
 	if a.Node != nil {
 		r.nodeName, r.free = a.Node.Name, r.free.Minus(m.cluster.Requested(a.Node.Name))

@@ -62,8 +62,11 @@ func (m *Model) newMover(pod *view.Pod) *mover {
 	if pod.Owner.Kind == "StatefulSet" {
 		mv.startsLate = 1
 	}
-	if len(pod.Claims) > 0 {
+	if claiming := m.devices.mayClaim(pod); claiming || len(pod.Claims) > 0 {
 		needs := m.binder.storageOf(pod)
+		if claiming {
+			needs.claims = m.devices.claimsOf(pod, &needs)
+		}
 		mv.class, mv.volumes = m.classOf(mv.shapeState, needs), needs.volumes
 	} else {
 		if mv.shapeState.class == nil {
@@ -88,6 +91,9 @@ var onePod = view.PodCount{All: 1, Live: 1}
 
 // put places a pod in a room.
 func (m *Model) put(mv *mover, r *room) {
+	if mv.class.claims != nil {
+		m.promiseDevices(mv, r)
+	}
 	m.assume(mv, r)
 	m.note(entry{mover: mv, undo: func(m *Model, e *entry) { m.forget(e.mover) }})
 }
@@ -95,6 +101,9 @@ func (m *Model) put(mv *mover, r *room) {
 // unassign takes a pod from where it has been placed, or else from its own node.
 func (m *Model) unassign(mv *mover) {
 	if r := mv.room; r != nil {
+		if mv.class.claims != nil {
+			m.withdrawDevices(mv, r)
+		}
 		m.note(entry{mover: mv, room: r, at: m.forget(mv), undo: func(m *Model, e *entry) {
 			m.assume(e.mover, e.room)
 			e.room.placed = slices.Insert(e.room.placed[:len(e.room.placed)-1], e.at, e.mover)

@@ -40,6 +40,7 @@ type packInput struct {
 	options    []*option
 	dimensions dimensions
 	drivers    []string
+	devices    deviceDimensions
 	sets       map[*optionSet]int
 	// The tags are the tallies by host that some pod has a rule on, and the host ports.
 	tallyTags map[*tally]int
@@ -58,7 +59,10 @@ func (p *placing) packInto(assignments []*assignment, options []*option) {
 	for _, a := range assignments {
 		c := p.classOf(a.mover)
 		if _, known := caps[c]; !known {
-			maps.Copy(others, c.need.Others)
+			for _, other := range c.others {
+				others[other.name] = other.quantity
+			}
+			t.devices.add(c.claims, options)
 			maps.Copy(drivers, c.attach)
 			// Preferences are ignored for copies of a node, so that as few as possible are launched.
 			caps[c] = t.capsOf(c, p.like == nil)
@@ -146,6 +150,7 @@ func (t *packInput) addOptions(p *placing) {
 			}
 			option.Room = append(option.Room, int64(limit))
 		}
+		option.Room = t.devices.appendRoom(option.Room, o)
 		for l, limit := range o.pool.limits {
 			option.LimitUse[firstLimit[o.pool]+l] = o.usage().of(limit.name)
 		}
@@ -187,6 +192,7 @@ func (t *packInput) itemOf(c *class, a *assignment, caps []pack.Cap) pack.Item {
 	for _, driver := range t.drivers {
 		item.Size = append(item.Size, int64(c.attach[driver]))
 	}
+	item.Size = t.devices.appendSize(item.Size, c)
 	for _, counted := range a.shapeState.tallies {
 		if tag, capped := t.tallyTags[counted]; capped {
 			item.Tags = append(item.Tags, tag)

@@ -32,8 +32,17 @@ type Arriving struct {
 	Features     view.Features
 	// Varies has the labels that its group has yet to pick.
 	Varies map[string][]string
+	Origin Origin
 	// Node is set once it has registered. The Arriving then stands in for that node, with the pods bound there.
 	Node *view.Node
+}
+
+// Origin is what the devices of a node to come are foreseen from.
+type Origin struct {
+	// Like names the node that it is a copy of, if any.
+	Pool, Like string
+	// Devices are its offering's.
+	Devices []providers.Devices
 }
 
 // Request asks for room for pods: all pending, or all being moved off their nodes.
@@ -86,6 +95,8 @@ type Launch struct {
 	// Offerings all serve, best first. There are none for a copy of Request.Like.
 	Offerings []providers.Offering
 	Pods      []*view.Pod
+	// Drivers are those whose devices its pods are to get.
+	Drivers []string
 }
 
 // Unplaced is a pod that no room or launch serves.

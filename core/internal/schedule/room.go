@@ -31,6 +31,7 @@ type room struct {
 	traits
 	name         string
 	volumeLimits map[string]int
+	origin       Origin
 	// daemonPods is the DaemonSet pods that are still to come. They are counted in free.
 	daemonPods *daemonPods
 	hostUsage  *hostUsage
@@ -137,7 +138,15 @@ func (m *Model) obstacleTo(c *class, mv *mover, r *room) obstacle {
 		m.work++
 		return byResources
 	}
-	return m.obstacleBeyondSize(c, mv, r)
+	found := m.obstacleBeyondSize(c, mv, r)
+	if found != none || c.claims == nil {
+		return found
+	}
+	// The allocator is asked last, since it costs the most.
+	if !c.claims.fitIn(r) {
+		return byResources
+	}
+	return none
 }
 
 func (m *Model) obstacleBeyondSize(c *class, mv *mover, r *room) obstacle {

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/tenure-project/tenure/core/internal/schedule/devices"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
@@ -77,6 +78,18 @@ func (s *Scheduler) Pick(pod *view.Pod) string {
 	}
 	s.addSpread(mv)
 	return s.rooms[slices.Index(s.totals, slices.Max(s.totals))].name
+}
+
+// Allocate returns the devices that a pod gets on the node that was picked for it: a list for each of its claims that
+// needs any, and then one for each extended resource that a DeviceClass serves there.
+func (s *Scheduler) Allocate(pod *view.Pod, node string) []devices.Allocation {
+	m := s.catchUp()
+	c := m.newMover(pod).class
+	if c.claims == nil || m.byName[node] == nil {
+		return nil
+	}
+	_, got, _ := c.claims.in(m.byName[node])
+	return got
 }
 
 // sampleSize is how many feasible nodes are scored: kube-scheduler's share of the
@@ -234,6 +247,7 @@ func (s *Scheduler) catchUp() *Model {
 	if m == nil || s.revision != c.Revision || m.predicates.declaredFeatures != c.DeclaresFeatures() ||
 		len(m.rooms) > 2*len(m.byName)+staleAllowance || len(m.topologies.byShape) > 2*c.ShapeCount()+staleAllowance {
 		m, changed = newModel(c), nil
+		m.devices.asScheduler = true
 		s.model, s.revision, s.defaults, s.reserved = m, c.Revision, map[*view.Shape][]rule{}, reservedRooms{}
 		for _, node := range c.Nodes() {
 			changed = append(changed, node.Name)

@@ -33,6 +33,8 @@ type storage struct {
 	predicates    []*predicate
 	volumes       []volume
 	unschedulable *unschedulable
+	// claims is nil unless it has resource claims that are yet to be allocated.
+	claims *claims
 }
 
 func (s storage) appendTo(encoded []byte) []byte {
@@ -41,6 +43,9 @@ func (s storage) appendTo(encoded []byte) []byte {
 	}
 	for _, v := range s.volumes {
 		encoded = fmt.Append(encoded, v.driver, " ")
+	}
+	if s.claims != nil {
+		encoded = append(encoded, s.claims.id...)
 	}
 	if s.unschedulable != nil {
 		encoded = append(encoded, s.unschedulable.why...)

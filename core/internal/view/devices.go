@@ -190,3 +190,33 @@ func (d *Devices) ClaimMadeFor(pod *Pod, name string) *resourcev1.ResourceClaim 
 	}
 	return nil
 }
+
+// NamesNode reports whether an allocation with this selector can be used on one node only.
+func NamesNode(selector *corev1.NodeSelector) bool {
+	return selector != nil && slices.ContainsFunc(selector.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool { return len(term.MatchFields) > 0 })
+}
+
+// TiedToNode reports whether the claim, which may be nil, holds devices that only one node can reach.
+func TiedToNode(claim *resourcev1.ResourceClaim) bool {
+	return claim != nil && claim.Status.Allocation != nil && NamesNode(claim.Status.Allocation.NodeSelector)
+}
+
+// TiedClaims lists the ResourceClaims that the pod names, and that keep any pod which uses them on its node.
+func (d *Devices) TiedClaims(pod *Pod) (tied []*resourcev1.ResourceClaim) {
+	for _, ref := range pod.Shape.Spec.ResourceClaims {
+		if claim := d.Claims[Key{pod.Namespace, ptr.Deref(ref.ResourceClaimName, "")}]; TiedToNode(claim) {
+			tied = append(tied, claim)
+		}
+	}
+	return tied
+}
+
+// UsersOf lists the running pods that have the claim reserved.
+func (c *Cluster) UsersOf(claim *resourcev1.ResourceClaim) (users []*Pod) {
+	for _, user := range claim.Status.ReservedFor {
+		if pod := c.Pod(Key{keyOf(claim).Namespace, user.Name}); pod != nil && pod.Node != "" && pod.Movable() {
+			users = append(users, pod)
+		}
+	}
+	return users
+}

@@ -150,9 +150,6 @@ func unmodelled(spec *corev1.PodSpec) string {
 	if name := spec.SchedulerName; name != "" && name != corev1.DefaultSchedulerName {
 		return fmt.Sprintf("the scheduler %q", name)
 	}
-	if len(spec.ResourceClaims) > 0 {
-		return "resource claims"
-	}
 	for i := range spec.Volumes {
 		// Nothing in the cluster says which nodes can reach such a disk.
 		v := &spec.Volumes[i]
