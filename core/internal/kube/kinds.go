@@ -50,6 +50,10 @@ func changesFor(object client.Object) (set, remove Change) {
 		deployment := view.NewDeployment(o)
 		return func(c *view.Cluster, _ time.Time) { c.SetDeployment(deployment) },
 			func(c *view.Cluster, _ time.Time) { c.DeleteDeployment(key) }
+	case *appsv1.ReplicaSet:
+		return templateChanges(view.NewReplicaSetTemplate(o))
+	case *appsv1.StatefulSet:
+		return templateChanges(view.NewStatefulSetTemplate(o))
 	case *unstructured.Unstructured:
 		pool, undecodable := decodePool(o)
 		return func(c *view.Cluster, _ time.Time) { c.SetPool(pool, undecodable) },
@@ -58,6 +62,11 @@ func changesFor(object client.Object) (set, remove Change) {
 		return func(c *view.Cluster, now time.Time) { c.Set(object, now) },
 			func(c *view.Cluster, now time.Time) { c.Delete(object, now) }
 	}
+}
+
+func templateChanges(key view.TemplateKey, template *view.Template) (set, remove Change) {
+	return func(c *view.Cluster, _ time.Time) { c.SetTemplate(key, template) },
+		func(c *view.Cluster, _ time.Time) { c.SetTemplate(key, nil) }
 }
 
 // decodePool returns as much of a stored pool as can be read, and what is wrong

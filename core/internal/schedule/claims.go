@@ -53,14 +53,14 @@ type servedResource struct {
 const aboutDevices = "where its devices are"
 
 // mayClaim is quick, and false for nearly every pod.
-func (b *deviceBook) mayClaim(pod *view.Pod) bool {
-	return len(pod.Shape.Spec.ResourceClaims) > 0 || len(pod.Shape.Fresh.Others) > 0 && (len(b.cluster.Devices.Classes) > 0 || len(pod.MadeClaims) > 0)
+func (b *deviceBook) mayClaim(pod *view.Pod, next *view.Shape) bool {
+	return len(next.Spec.ResourceClaims) > 0 || len(next.Fresh.Others) > 0 && (len(b.cluster.Devices.Classes) > 0 || len(pod.MadeClaims) > 0)
 }
 
 // claimsOf adds to s what the pod's allocated claims ask of a node. It returns the others, or nil if there are none.
-func (b *deviceBook) claimsOf(pod *view.Pod, s *storage) *claims {
+func (b *deviceBook) claimsOf(pod *view.Pod, next *view.Shape, s *storage) *claims {
 	c := &claims{deviceBook: b}
-	for _, ref := range pod.Shape.Spec.ResourceClaims {
+	for _, ref := range next.Spec.ResourceClaims {
 		if ref.ResourceClaimName != nil {
 			c.addNamed(pod, *ref.ResourceClaimName, s)
 		} else if ref.ResourceClaimTemplateName != nil {
@@ -198,7 +198,7 @@ func (b *deviceBook) sharing(key view.Key, claim *resourcev1.ResourceClaim) *sha
 	if users := slices.Concat(b.cluster.UsersOf(claim), b.pendingFor[key]); !known && len(users) > 1 {
 		shared = &sharedClaim{key: key}
 		for _, pod := range users {
-			shared.need = shared.need.Plus(pod.Shape.Fresh)
+			shared.need = shared.need.Plus(b.cluster.SuccessorShape(pod).Fresh)
 		}
 	}
 	b.shared[key] = shared
@@ -206,7 +206,7 @@ func (b *deviceBook) sharing(key view.Key, claim *resourcev1.ResourceClaim) *sha
 }
 
 func (c *claims) addServed(pod *view.Pod, s *storage) {
-	d, requests := &c.cluster.Devices, pod.Shape.Fresh.Others
+	d, requests := &c.cluster.Devices, c.cluster.SuccessorShape(pod).Fresh.Others
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
 		if class := d.ClassServing(name); class != nil && requests[name] > 0 {
 			c.served = append(c.served, servedResource{amount{name, requests[name]}, c.ofClass(class, requests[name])})

@@ -43,9 +43,9 @@ type unschedulable struct {
 	why   string
 }
 
-func (m *Model) classOf(k *shapeState, needs storage) *class {
-	shape := k.shape
-	rules := m.topologies.rulesOf(k)
+// classOf returns the class of a pod that needs room for this shape, and that the rules between pods count as k.
+func (m *Model) classOf(k *shapeState, shape *view.Shape, needs storage) *class {
+	rules := m.topologies.rulesOf(k, shape)
 	rest := shape.Fresh.AppendTo(nil)
 	for _, r := range rules {
 		rest = binary.AppendVarint(rest, int64(2*r.number)+int64(r.self))
@@ -95,8 +95,8 @@ func (m *Model) classOf(k *shapeState, needs storage) *class {
 }
 
 // rulesOf lists a shape's own constraints, and the anti-affinity of other pods to it.
-func (ts *topologies) rulesOf(k *shapeState) []rule {
-	terms := k.shape.Terms()
+func (ts *topologies) rulesOf(k *shapeState, shape *view.Shape) []rule {
+	terms := shape.Terms()
 	var rules []rule
 	for _, term := range terms.AntiAffinity {
 		rules = append(rules, rule{kind: podAntiAffinity, tally: ts.tallyOf(term.TopologyKey, nil, term.Selector), weight: term.Weight})
@@ -106,7 +106,7 @@ func (ts *topologies) rulesOf(k *shapeState) []rule {
 	}
 	rules = append(rules, ts.affinityRules(terms.Affinity)...)
 	for _, s := range terms.Spread {
-		counted := ts.tallyOf(s.TopologyKey, ts.scopeOf(s, k.shape.Rules), s.Selector)
+		counted := ts.tallyOf(s.TopologyKey, ts.scopeOf(s, shape.Rules), s.Selector)
 		rules = append(rules, rule{kind: spread, tally: counted, maxSkew: s.MaxSkew, minDomains: s.MinDomains, weight: s.Weight})
 	}
 	for i := range rules {

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
@@ -31,6 +33,9 @@ type mover struct {
 	hinted    *room
 	// volumes are those that count against a node's attach limits.
 	volumes []volume
+	// wanted are its claims that must each get an available volume. held has those volumes while it is placed.
+	wanted []wantedVolume
+	held   []*corev1.PersistentVolume
 	// sibling is the previous mover of the same shape.
 	sibling *mover
 }
@@ -62,19 +67,20 @@ func (m *Model) newMover(pod *view.Pod) *mover {
 	if pod.Owner.Kind == "StatefulSet" {
 		mv.startsLate = 1
 	}
-	if claiming := m.devices.mayClaim(pod); claiming || len(pod.Claims) > 0 {
-		needs := m.binder.storageOf(pod)
+	next := m.cluster.SuccessorShape(pod)
+	if claiming := m.devices.mayClaim(pod, next); claiming || len(pod.Claims) > 0 || next != pod.Shape {
+		needs := m.binder.storageOf(pod, next.Ephemeral)
 		if claiming {
-			needs.claims = m.devices.claimsOf(pod, &needs)
+			needs.claims = m.devices.claimsOf(pod, next, &needs)
 		}
-		mv.class, mv.volumes = m.classOf(mv.shapeState, needs), needs.volumes
+		mv.class, mv.volumes, mv.wanted = m.classOf(mv.shapeState, next, needs), needs.volumes, needs.wanted
 	} else {
 		if mv.shapeState.class == nil {
-			mv.shapeState.class = m.classOf(mv.shapeState, storage{})
+			mv.shapeState.class = m.classOf(mv.shapeState, next, storage{})
 		}
 		mv.class = mv.shapeState.class
 	}
-	mv.usesHost = len(mv.class.rules.HostPorts)+len(mv.volumes) > 0
+	mv.usesHost = len(mv.class.rules.HostPorts)+len(mv.volumes)+len(mv.wanted) > 0
 	return mv
 }
 
@@ -94,6 +100,9 @@ func (m *Model) put(mv *mover, r *room) {
 	if mv.class.claims != nil {
 		m.promiseDevices(mv, r)
 	}
+	if mv.wanted != nil {
+		m.holdVolumes(mv, m.binder.match(mv.wanted, r))
+	}
 	m.assume(mv, r)
 	m.note(entry{mover: mv, undo: func(m *Model, e *entry) { m.forget(e.mover) }})
 }
@@ -103,6 +112,9 @@ func (m *Model) unassign(mv *mover) {
 	if r := mv.room; r != nil {
 		if mv.class.claims != nil {
 			m.withdrawDevices(mv, r)
+		}
+		if mv.wanted != nil {
+			m.holdVolumes(mv, nil)
 		}
 		m.note(entry{mover: mv, room: r, at: m.forget(mv), undo: func(m *Model, e *entry) {
 			m.assume(e.mover, e.room)
@@ -154,7 +166,7 @@ func (m *Model) markLeaving(r *room) {
 func (m *Model) assume(mv *mover, r *room) {
 	mv.room, r.placed, r.free = r, append(r.placed, mv), r.free.Minus(mv.class.need)
 	if mv.usesHost && r.hostUsage != nil {
-		r.hostUsage.add(mv.Shape.HostPorts, mv.volumes)
+		r.hostUsage.add(mv.class.rules.HostPorts, mv.volumes)
 	}
 	mv.shapeState.count(r, onePod)
 	m.capacity.update(r)

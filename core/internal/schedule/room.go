@@ -76,15 +76,16 @@ func (m *Model) hostUsageOf(r *room) *hostUsage {
 		// A pod that is being moved keeps these, like its resources, until it has gone.
 		for _, pod := range m.cluster.PodsOn(r.node.Name) {
 			if !pod.Finished() {
-				r.hostUsage.add(pod.Shape.HostPorts, m.binder.attachedBy(pod))
+				r.hostUsage.add(pod.Shape.HostPorts, m.binder.attachedBy(pod.Namespace, pod.Claims))
 			}
 		}
 		if limits := volumeLimitsOf(m.cluster, r.node.Name); len(limits) > 0 {
 			r.volumeLimits = limits
+			r.hostUsage.addLeftOver(m.cluster, r.node.Name)
 		}
 	}
 	for _, mv := range r.placed {
-		r.hostUsage.add(mv.Shape.HostPorts, mv.volumes)
+		r.hostUsage.add(mv.class.rules.HostPorts, mv.volumes)
 	}
 	return r.hostUsage
 }
@@ -95,6 +96,16 @@ func (h *hostUsage) add(ports []view.HostPort, volumes []volume) {
 		if !h.volumes.Has(v) {
 			h.volumes.Insert(v)
 			h.attached[v.driver]++
+		}
+	}
+}
+
+// addLeftOver counts the volumes that are still attached, though no pod on the node has them.
+// As for the scheduler, a pod that would bring one of them back counts it a second time.
+func (h *hostUsage) addLeftOver(c *view.Cluster, node string) {
+	for _, attachment := range c.AttachmentsOn(node) {
+		if pv := c.Volumes[attachment.Volume]; pv != nil && pv.Spec.CSI != nil && !h.volumes.Has(volumeOf(pv)) {
+			h.attached[pv.Spec.CSI.Driver]++
 		}
 	}
 }
@@ -155,7 +166,8 @@ func (m *Model) obstacleBeyondSize(c *class, mv *mover, r *room) obstacle {
 		return byNode
 	}
 	if mv.usesHost {
-		if h := m.hostUsageOf(r); clash(mv.Shape.HostPorts, h.ports) || !h.attaches(mv.volumes, r.volumeLimits) {
+		if h := m.hostUsageOf(r); clash(c.rules.HostPorts, h.ports) || !h.attaches(mv.volumes, r.volumeLimits) ||
+			mv.wanted != nil && m.binder.match(mv.wanted, r) == nil {
 			return byNode
 		}
 	}

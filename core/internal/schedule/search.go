@@ -32,7 +32,7 @@ func (m *Model) searchOf(c *class) *search {
 func (p *placing) placeInRoom(mv *mover) bool {
 	s := p.searchOf(p.classOf(mv))
 	// Pods of one class may differ in which of their volumes are attached already.
-	alike := len(mv.volumes) == 0 && !p.mustLaunch[mv]
+	alike := len(mv.volumes)+len(mv.wanted) == 0 && !p.mustLaunch[mv]
 	if p.failed || s.noRoomAt == p.changes && alike {
 		return false
 	}
@@ -66,7 +66,7 @@ func (p *placing) firstFit(mv *mover, t tier, withPreferences bool) *room {
 	if withPreferences && s.preferencesUnmet[t] {
 		return nil
 	}
-	skippable := len(mv.volumes) == 0
+	skippable := len(mv.volumes)+len(mv.wanted) == 0
 	for r := p.capacity.next(t, s.from[t], c.space); r != nil; r = p.capacity.next(t, r.position+1, c.space) {
 		obstacle := p.obstacleTo(c, mv, r)
 		if obstacle == none && (!withPreferences || c.meetsPreferences(r)) {

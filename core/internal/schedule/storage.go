@@ -23,6 +23,9 @@ type volumeBinder struct {
 	// Both are nil until first used.
 	claimUsers map[view.Key]int
 	unclaimed  []*corev1.PersistentVolume
+	// So are these.
+	supplies map[string]*supply
+	taken    map[*corev1.PersistentVolume]takenVolume
 }
 
 // volume is one that a CSI driver attaches to a node.
@@ -32,6 +35,7 @@ type volume struct{ driver, handle string }
 type storage struct {
 	predicates    []*predicate
 	volumes       []volume
+	wanted        []wantedVolume
 	unschedulable *unschedulable
 	// claims is nil unless it has resource claims that are yet to be allocated.
 	claims *claims
@@ -46,6 +50,9 @@ func (s storage) appendTo(encoded []byte) []byte {
 	}
 	if s.claims != nil {
 		encoded = append(encoded, s.claims.id...)
+	}
+	for _, w := range s.wanted {
+		encoded = fmt.Append(encoded, "supply", w.number, " ")
 	}
 	if s.unschedulable != nil {
 		encoded = append(encoded, s.unschedulable.why...)
@@ -76,9 +83,12 @@ const (
 	azureDriver = "disk.csi.azure.com"
 )
 
-func (b *volumeBinder) storageOf(pod *view.Pod) storage {
-	s, running := storage{volumes: b.attachedBy(pod)}, pod.Node != ""
-	for _, name := range pod.Claims {
+// storageOf says what the pod needs, or if it is running, what its successor does. That has these ephemeral volumes.
+func (b *volumeBinder) storageOf(pod *view.Pod, ephemeral []view.EphemeralVolume) storage {
+	var s storage
+	claims, running := b.requireEphemeral(&s, pod, ephemeral), pod.Node != ""
+	s.volumes = append(s.volumes, b.attachedBy(pod.Namespace, claims)...)
+	for _, name := range claims {
 		claim := b.cluster.Claims[view.Key{Namespace: pod.Namespace, Name: name}]
 		switch {
 		case running && (claim == nil || b.cluster.Volumes[claim.Spec.VolumeName] == nil):
@@ -86,7 +96,7 @@ func (b *volumeBinder) storageOf(pod *view.Pod) storage {
 		case claim == nil:
 			s.refuse(name, "does not exist")
 		case running && ownedByPod(claim):
-			// An ephemeral volume goes with its pod, and the next pod gets a new one.
+			// The claim goes with its pod, and the next pod gets a new one.
 			s.require(b.provisionable(b.classOfClaim(claim), nil))
 		case claim.DeletionTimestamp != nil:
 			s.refuse(name, "is being deleted")
@@ -153,21 +163,27 @@ func (b *volumeBinder) classOfClaim(claim *corev1.PersistentVolumeClaim) *storag
 
 func (b *volumeBinder) requireUnbound(s *storage, claim *corev1.PersistentVolumeClaim) {
 	class := b.classOfClaim(claim)
-	if class == nil || class.VolumeBindingMode == nil || *class.VolumeBindingMode != storagev1.VolumeBindingWaitForFirstConsumer {
+	switch node := claim.Annotations[volumehelper.AnnSelectedNode]; {
+	case class == nil || !waitsForPod(class):
 		s.refuse(claim.Name, "is not bound yet")
-		return
-	}
-	var available []*corev1.PersistentVolume
-	if node := claim.Annotations[volumehelper.AnnSelectedNode]; node != "" {
-		s.require(b.predicates.get("node "+node, aboutVolumes, func() func(traits) bool { return func(t traits) bool { return t.nodeName == node } }))
-	} else {
-		available = b.volumesFor(claim, class.Name)
-	}
-	if class.Provisioner == volumehelper.NotSupportedProvisioner && len(available) == 0 {
+	case class.Provisioner == volumehelper.NotSupportedProvisioner && node != "":
 		s.refuse(claim.Name, "matches no available PersistentVolume")
-		return
+	case class.Provisioner == volumehelper.NotSupportedProvisioner:
+		b.requireAvailable(s, claim, class.Name)
+	case node != "":
+		s.require(b.predicates.get("node "+node, aboutVolumes, func() func(traits) bool { return func(t traits) bool { return t.nodeName == node } }))
+		s.require(b.provisionable(class, nil))
+	default:
+		s.require(b.provisionable(class, b.supplyFor(claim, class.Name).volumes))
 	}
-	s.require(b.provisionable(class, available))
+}
+
+func waitsForPod(class *storagev1.StorageClass) bool {
+	return class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
+}
+
+func driverOf(class *storagev1.StorageClass) string {
+	return cmp.Or(migratedDrivers[class.Provisioner], class.Provisioner)
 }
 
 // volumesFor lists the unclaimed volumes that the claim could be bound to.
@@ -267,11 +283,11 @@ func (b *volumeBinder) zonePredicate(key, value string) *predicate {
 	})
 }
 
-// attachedBy lists the pod's volumes that count against attach limits.
-func (b *volumeBinder) attachedBy(pod *view.Pod) []volume {
+// attachedBy lists the claims' volumes that count against attach limits.
+func (b *volumeBinder) attachedBy(namespace string, claims []string) []volume {
 	var volumes []volume
-	for _, name := range pod.Claims {
-		key := view.Key{Namespace: pod.Namespace, Name: name}
+	for _, name := range claims {
+		key := view.Key{Namespace: namespace, Name: name}
 		claim := b.cluster.Claims[key]
 		if claim == nil {
 			continue
@@ -280,7 +296,7 @@ func (b *volumeBinder) attachedBy(pod *view.Pod) []volume {
 		if pv := b.cluster.Volumes[claim.Spec.VolumeName]; pv != nil {
 			v = volumeOf(pv)
 		} else if class := b.classOfClaim(claim); class != nil {
-			v = volume{cmp.Or(migratedDrivers[class.Provisioner], class.Provisioner), "claim " + key.String()}
+			v = volume{driverOf(class), "claim " + key.String()}
 		}
 		if v.driver != "" && !slices.Contains(volumes, v) {
 			volumes = append(volumes, v)

@@ -82,6 +82,10 @@ func (c *Cluster) Set(object runtime.Object, now time.Time) {
 		c.SetTenure(o)
 	case *appsv1.Deployment:
 		c.SetDeployment(NewDeployment(o))
+	case *appsv1.ReplicaSet:
+		c.SetTemplate(NewReplicaSetTemplate(o))
+	case *appsv1.StatefulSet:
+		c.SetTemplate(NewStatefulSetTemplate(o))
 	default:
 		c.setOther(object, true)
 	}
@@ -100,6 +104,12 @@ func (c *Cluster) Delete(object runtime.Object, now time.Time) {
 		c.DeleteTenure(o.Name, o.UID)
 	case *appsv1.Deployment:
 		c.DeleteDeployment(keyOf(o))
+	case *appsv1.ReplicaSet:
+		key, _ := NewReplicaSetTemplate(o)
+		c.SetTemplate(key, nil)
+	case *appsv1.StatefulSet:
+		key, _ := NewStatefulSetTemplate(o)
+		c.SetTemplate(key, nil)
 	default:
 		c.setOther(object, false)
 	}

@@ -28,6 +28,8 @@ type Pod struct {
 	Ready    bool
 	Gated    bool
 	Mirror   bool
+	// Expected means that it is not in the view, and stands for a successor that is yet to be made.
+	Expected bool
 	// ForGate means that it belongs to the Job of a gate of the node that it is on. It must not hold up the retirement that it serves.
 	ForGate bool
 	// RunsToCompletion means that its restartPolicy is Never or OnFailure, so an eviction throws its work away.

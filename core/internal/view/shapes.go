@@ -56,6 +56,7 @@ func (x *shapeIndex) acquire(pod *Pod) {
 	if shared == nil {
 		own := *pod.Shape
 		own.Bound, own.users, own.budgets = map[string]PodCount{}, 0, budgetMatches{}
+		own.successor = cachedSuccessor{}
 		own.annotations, own.owner = pod.Annotations, pod.Owner
 		shared = &own
 		x.add(shared)

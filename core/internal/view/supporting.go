@@ -74,6 +74,7 @@ type Supporting struct {
 	Revision int
 
 	daemonTemplates map[Key]*Shape
+	templates       map[TemplateKey]*Template
 	// localVolumes has the volumes that may be disks of one node, under each name by which they know it.
 	localVolumes index[string]
 }
@@ -83,7 +84,7 @@ func newSupporting() Supporting {
 		DaemonSets: map[Key]*appsv1.DaemonSet{}, Claims: map[Key]*corev1.PersistentVolumeClaim{},
 		Volumes: map[string]*corev1.PersistentVolume{}, StorageClasses: map[string]*storagev1.StorageClass{},
 		CSINodes: map[string]*storagev1.CSINode{}, Namespaces: map[string]*corev1.Namespace{},
-		daemonTemplates: map[Key]*Shape{}, localVolumes: index[string]{}, Devices: newDevices(),
+		daemonTemplates: map[Key]*Shape{}, templates: map[TemplateKey]*Template{}, localVolumes: index[string]{}, Devices: newDevices(),
 	}
 }
 
@@ -94,7 +95,10 @@ func (c *Cluster) setOther(object runtime.Object, exists bool) {
 			c.changed(func(changes *Changes) { changes.Blocking = true })
 		}
 	case *storagev1.VolumeAttachment:
-		c.attachments.set(o, exists)
+		if c.attachments.set(o, exists); c.CSINodes[o.Spec.NodeName] != nil {
+			// It counts against the node's attach limit.
+			c.Revision++
+		}
 	case *appsv1.DaemonSet:
 		setOrDelete(c.DaemonSets, keyOf(o), o, exists)
 		setOrDelete(c.daemonTemplates, keyOf(o), templateShape(o), exists)

@@ -15,7 +15,7 @@ import (
 
 // successor is a pod that a controller is about to make.
 type successor struct {
-	// Pod is a pending copy of the pod that left.
+	// Pod stands for it, under the name of the pod that left.
 	*view.Pod
 	since time.Time
 }
@@ -24,9 +24,7 @@ type successor struct {
 func (rs *Rooms) AwaitSuccessors(retiring []*fleet.Member) {
 	for _, pod := range rs.draining {
 		if now := rs.view.Pod(pod.Key); now == nil || now.UID != pod.UID || now.Terminating() && pod.Owner.Kind != "StatefulSet" {
-			next := *pod
-			next.Node, next.Nominated, next.GoneBy = "", "", time.Time{}
-			rs.successors = append(rs.successors, successor{&next, rs.clock.Now()})
+			rs.successors = append(rs.successors, successor{rs.view.Successor(pod), rs.clock.Now()})
 		}
 	}
 	rs.draining = nil

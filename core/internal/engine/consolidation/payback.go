@@ -74,7 +74,7 @@ func (c *Planner) measureLoads() map[*pools.Pool]outlook {
 			capacity = capacity.Plus(m.Node.Allocatable)
 			for _, pod := range c.view.PodsOn(name) {
 				if pod.Movable() {
-					requests = requests.Plus(pod.Shape.Fresh)
+					requests = requests.Plus(c.view.SuccessorShape(pod).Fresh)
 				}
 			}
 		}

@@ -156,8 +156,8 @@ func (dr *Drainer) leftToDrain(m *fleet.Member) (pods []*view.Pod, holds []decis
 	}
 	holds = append(holds, dr.refusalsTogether(returned)...)
 	slices.SortStableFunc(pods, func(a, b *view.Pod) int {
-		return cmp.Or(workloads.WaveOf(a)-workloads.WaveOf(b), cmp.Compare(b.Shape.Requests.MilliCPU, a.Shape.Requests.MilliCPU),
-			cmp.Compare(b.Shape.Requests.Memory, a.Shape.Requests.Memory))
+		x, y := dr.view.SuccessorShape(a).Fresh, dr.view.SuccessorShape(b).Fresh
+		return cmp.Or(workloads.WaveOf(a)-workloads.WaveOf(b), cmp.Compare(y.MilliCPU, x.MilliCPU), cmp.Compare(y.Memory, x.Memory))
 	})
 	return pods, holds
 }

@@ -190,7 +190,9 @@ func (h *History) Measure() (againAt time.Time) {
 	add := func(all []*view.Pod) {
 		for _, pod := range all {
 			if pod.Movable() {
-				pods, milliCPU, memory = pods+1, milliCPU+pod.Shape.Fresh.MilliCPU, memory+pod.Shape.Fresh.Memory
+				// A move that gives a resized pod its template's size back is no change of load.
+				requests := h.view.SuccessorShape(pod).Fresh
+				pods, milliCPU, memory = pods+1, milliCPU+requests.MilliCPU, memory+requests.Memory
 			}
 		}
 	}

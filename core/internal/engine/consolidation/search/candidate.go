@@ -97,7 +97,7 @@ func appraise(m *schedule.Model, nodes []Node, evictions func(*view.Pod) float64
 		for _, pod := range c.pods {
 			worth := average
 			if most := c.capacity * largestAverage; worth > most {
-				worth = min(average, max(most, c.worthOf(pod.Shape.Fresh)))
+				worth = min(average, max(most, c.worthOf(m.Cluster().SuccessorShape(pod).Fresh)))
 			}
 			c.moveCost += evictions(pod) * c.EvictionCost.Hours() * worth
 		}
@@ -113,8 +113,9 @@ func newCandidate(m *schedule.Model, n Node) *candidate {
 	c := &candidate{Node: n, use: m.UseOf(n.Node.Name), price: estimate(n.Node.Allocatable), pods: make([]*view.Pod, 0, len(all))}
 	for _, pod := range all {
 		if pod.Movable() {
-			size := estimate(pod.Shape.Fresh)
-			c.pods, c.requests, c.coarseness = append(c.pods, pod), c.requests.Plus(pod.Shape.Fresh), c.coarseness+size*size
+			requests := m.Cluster().SuccessorShape(pod).Fresh
+			size := estimate(requests)
+			c.pods, c.requests, c.coarseness = append(c.pods, pod), c.requests.Plus(requests), c.coarseness+size*size
 		} else if pod.Daemon() && !pod.Finished() {
 			c.daemons = c.daemons.Plus(pod.Shape.Fresh)
 		}

@@ -96,7 +96,7 @@ func (p *planner) improve(start mark, best attempt, by growth) attempt {
 func (p *planner) loadOf(c *candidate) float64 {
 	worth := c.worth
 	for _, pod := range p.model.Promised(c.name()) {
-		worth += c.worthOf(pod.Shape.Fresh)
+		worth += c.worthOf(p.model.Cluster().SuccessorShape(pod).Fresh)
 	}
 	return worth
 }
