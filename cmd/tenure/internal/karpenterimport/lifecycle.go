@@ -165,6 +165,9 @@ func (c *conversion) budgets(handed ...string) {
 		if slices.Contains(from.Reasons, api.Unhealthy) {
 			budget.Reasons = append(budget.Reasons, v1alpha1.Unhealthy)
 		}
+		if len(from.Reasons) == 0 && from.Zero() {
+			c.from.note(field, "from Karpenter 1.15 on it also stops Karpenter's repair, but it does not stop this pool's: for that, add a budget with reasons: [Unhealthy]")
+		}
 		switch {
 		case len(from.Reasons) == 0 && !from.Zero():
 			budget.Reasons = nil

@@ -181,3 +181,21 @@ func TestNoProtectedPodIsOverriddenSoonerThanUnderKarpenter(t *testing.T) {
 	assert.JSONEq(t, `{"after": "10d", "mode": "Eventual"}`, string(spec.Policies.Expiration[0].Settings.Raw))
 	assert.EqualValues(t, "2h", spec.Drain.GracePeriod)
 }
+
+func TestTheFieldsOfKarpenter115AreKeptOrNamed(t *testing.T) {
+	pool := imported(t, "web", "kubelet: {maxPods: 110, systemReserved: {cpu: 100m}}", `enclaveOptions: {enabled: true}
+  kubelet:
+    maxPods: "min(110, vcpus * 8)"
+    systemReserved: {cpu: 100m, memory: "max_pods * 11 + 255"}
+    kubeReserved: {cpu: 1}
+    serializeImagePulls: false`)
+	assert.JSONEq(t, `{"kubeReserved": {"cpu": "1"}, "systemReserved": {"cpu": "100m"}}`, field(t, pool, "kubelet"))
+	assert.Empty(t, field(t, pool, "maxPods"))
+	for _, named := range []string{"spec.enclaveOptions", `spec.kubelet.maxPods: "min(110`, "spec.kubelet.systemReserved.memory", "spec.kubelet.serializeImagePulls"} {
+		assert.Contains(t, strings.Join(pool.Notes, "\n"), named)
+	}
+
+	assert.Equal(t, "58", field(t, imported(t, "web", "maxPods: 110", `maxPods: "58"`), "maxPods"))
+	_, err := standalone.convert(t, "systemReserved: {cpu: 100m}", "systemReserved: {cpu: [1]}")
+	assert.ErrorContains(t, err, "spec.kubelet.systemReserved.cpu: must be a quantity")
+}

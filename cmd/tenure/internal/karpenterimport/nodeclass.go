@@ -40,11 +40,6 @@ type nodeClass struct {
 	AssociatePublicIPAddress *bool  `json:"associatePublicIPAddress"`
 }
 
-type kubelet struct {
-	ec2config.Kubelet
-	MaxPods *int32 `json:"maxPods"`
-}
-
 type imageTerm struct {
 	ec2config.Selector
 	Alias        string `json:"alias"`
@@ -96,8 +91,8 @@ func (c *conversion) providerConfig(classes []manifest.Object, betaKubelet json.
 		Tags:                     class.tags(from),
 		MetadataOptions:          class.metadataOptions(from),
 		UserData:                 class.UserData,
-		MaxPods:                  class.Kubelet.MaxPods,
-		Kubelet:                  class.Kubelet.Kubelet,
+		MaxPods:                  class.Kubelet.maxPods(from),
+		Kubelet:                  class.Kubelet.settings(from),
 		InstanceStorePolicy:      class.InstanceStorePolicy,
 		DetailedMonitoring:       class.DetailedMonitoring,
 		AssociatePublicIPAddress: class.AssociatePublicIPAddress,

@@ -4,6 +4,7 @@
 # After a new node fails, repair, expiry and drift wait for one that works, and launches like it pause for up to 6 hours.
 # A one-replica Deployment is now moved by a rolling restart, so two of its pods run for a moment. To evict instead, give a pool drain.singleReplica: Evict.
 ---
+# NodePool batch: spec.disruption.budgets[0]: from Karpenter 1.15 on it also stops Karpenter's repair, but it does not stop this pool's: for that, add a budget with reasons: [Unhealthy]
 # NodePool batch needs no change. It keeps drift and consolidation.
 apiVersion: tenure.sh/v1alpha1
 kind: TenurePool
@@ -17,6 +18,7 @@ spec:
   provider: karpenter
 ---
 # NodePool web: spec.template.spec.expireAfter: protected pods are overridden after the grace period, as before, but a node now waits for the budget, room and its own do-not-disrupt mark, and so may outlive 10d2h; for a lifetime that nothing extends, add maxAge: 10d2h, which forces nodes of one age in turn, and early
+# NodePool web: spec.disruption.budgets[1]: from Karpenter 1.15 on it also stops Karpenter's repair, but it does not stop this pool's: for that, add a budget with reasons: [Unhealthy]
 # When you set enforcement to Enforce, hand over expiry and drift in one change to NodePool web:
 #   spec.disruption.budgets: add {"nodes":"0","reasons":["Drifted"]}
 #   spec.template.spec.expireAfter: Never

@@ -15,6 +15,7 @@
 # EC2NodeClass general: spec.tags: karpenter.sh/nodepool says who owns an instance, and is left out
 # NodePool batch: spec.template.spec.requirements: one on karpenter.k8s.aws/instance-gpu-count is added, to rule out types with a fraction of a GPU, such as g6f: Tenure would launch them for GPU pods
 # NodePool batch: spec.template.spec.requirements: none names karpenter.sh/capacity-type, so Karpenter may launch spot; this pool launches none until you add spot
+# NodePool batch: spec.disruption.budgets[0]: from Karpenter 1.15 on it also stops Karpenter's repair, but it does not stop this pool's: for that, add a budget with reasons: [Unhealthy]
 # NodePool batch: spec.disruption.consolidationPolicy: pods now move only for a saving that outweighs their evictions; lower consolidation.evictionCost to take smaller ones
 # When you set enforcement to Enforce, stop NodePool batch from launching, or both will launch for the same pods:
 #   kubectl patch nodepool batch --type merge -p '{"spec":{"limits":{"cpu":"0"}}}'
@@ -98,6 +99,7 @@ spec:
 # NodePool web: spec.template.spec.requirements: one on karpenter.k8s.aws/instance-gpu-count is added, to rule out types with a fraction of a GPU, such as g6f: Tenure would launch them for GPU pods
 # NodePool web: spec.template.metadata.annotations: has no equivalent, and is left out
 # NodePool web: spec.template.spec.expireAfter: protected pods are overridden after the grace period, as before, but a node now waits for the budget, room and its own do-not-disrupt mark, and so may outlive 10d2h; for a lifetime that nothing extends, add maxAge: 10d2h, which forces nodes of one age in turn, and early
+# NodePool web: spec.disruption.budgets[1]: from Karpenter 1.15 on it also stops Karpenter's repair, but it does not stop this pool's: for that, add a budget with reasons: [Unhealthy]
 # NodePool web: spec.limits: now count what pods can use, not the machines' size, so the pool can grow a little larger; Karpenter's remaining nodes do not count
 # NodePool web: spec.template.spec.requirements: they allow spot, whose warnings Tenure hears only with an --interruption-queue of its own
 # When you set enforcement to Enforce, stop NodePool web from launching, or both will launch for the same pods:
