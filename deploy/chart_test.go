@@ -19,6 +19,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -107,6 +108,17 @@ func TestChartDefaults(t *testing.T) {
 	assert.Subset(t, pod.Labels, apart.LabelSelector.MatchLabels)
 	assert.Subset(t, pod.Labels, decode[corev1.Service](t, rendered, "Service/tenure").Spec.Selector)
 	assert.Equal(t, "tenure", pod.Spec.ServiceAccountName, "the CloudFormation stack's default")
+}
+
+func TestTheLeaseHasTheSameFlowSchemaWithAndWithoutTheChart(t *testing.T) {
+	t.Parallel()
+	const name = "FlowSchema/tenure-leader-election"
+	plain := decode[flowcontrolv1.FlowSchema](t, objectsIn(t, []byte(readText(t, "flowschema.yaml"))), name).Spec
+	assert.Equal(t, plain, decode[flowcontrolv1.FlowSchema](t, render(t, "", "--namespace", "tenure-system"), name).Spec)
+	assert.Equal(t, "leader-election", plain.PriorityLevelConfiguration.Name)
+	for _, rule := range decode[rbacv1.Role](t, objectsIn(t, deploy.RBAC), "Role/tenure-leader-election").Rules {
+		assert.Subset(t, plain.Rules[0].ResourceRules[0].Verbs, rule.Verbs)
+	}
 }
 
 func TestChartKeepsTenureOffTheNodesThatItLaunched(t *testing.T) {
