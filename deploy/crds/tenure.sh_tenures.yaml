@@ -336,6 +336,22 @@ spec:
                   - namespace
                   type: object
                 type: array
+              karpenterReboot:
+                description: KarpenterReboot is a reboot of Karpenter's that the node
+                  is left to.
+                properties:
+                  bootedAt:
+                    description: BootedAt is when it was first seen to be gone. Karpenter
+                      lifts it at the new boot, before the node is Ready.
+                    format: date-time
+                    type: string
+                  startedAt:
+                    description: StartedAt is when the taint was first seen.
+                    format: date-time
+                    type: string
+                required:
+                - startedAt
+                type: object
               lastRetirement:
                 description: LastRetirement is set in a pool whose budgets have an
                   interval or maxDomains, which are worked out from it.

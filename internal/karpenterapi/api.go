@@ -38,6 +38,9 @@ const (
 	AnnotationDeadline = "karpenter.sh/nodeclaim-termination-timestamp"
 )
 
+// TaintRebooting is on a node from the start of Karpenter's drain for a reboot until the new boot.
+const TaintRebooting = "karpenter.sh/rebooting"
+
 // The conditions of a NodeClaim. Drifted is also a budget's reason.
 const (
 	Launched    = "Launched"

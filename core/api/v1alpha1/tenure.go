@@ -112,6 +112,8 @@ type TenureStatus struct {
 	Notice *Notice `json:"notice,omitempty"`
 	// Maintenance is the provider's last word on a planned event that will stop or reboot the instance. It may be moved or withdrawn.
 	Maintenance *Maintenance `json:"maintenance,omitempty"`
+	// KarpenterReboot is a reboot of Karpenter's that the node is left to.
+	KarpenterReboot *KarpenterReboot `json:"karpenterReboot,omitempty"`
 	// Disruptions are the PodDisruptionBudgets that the node's drain drew on, until its pods' successors are Ready.
 	Disruptions []Disruption `json:"disruptions,omitempty"`
 	// Drain is the node's latest drain of pods, by which their successors are known to have been moved.
@@ -307,6 +309,14 @@ type Fault struct {
 type Notice struct {
 	At  metav1.Time `json:"at"`
 	Why string      `json:"why,omitempty"`
+}
+
+// KarpenterReboot has the times that Karpenter's taint lacks.
+type KarpenterReboot struct {
+	// StartedAt is when the taint was first seen.
+	StartedAt metav1.Time `json:"startedAt"`
+	// BootedAt is when it was first seen to be gone. Karpenter lifts it at the new boot, before the node is Ready.
+	BootedAt *metav1.Time `json:"bootedAt,omitempty"`
 }
 
 // Maintenance is an event that a provider has planned for an instance.

@@ -166,7 +166,7 @@ func (e *Engine) rest() {
 
 func atRest(m *fleet.Member) bool {
 	// A candidate taint found after a restart stays until the first plan, so the node must still be watched then.
-	if m.Busy() || m.Shifted() || m.Node.Marks.CandidateEffect != "" && m.Node.Marks.CandidateReason != m.AboutToGoFor || fleet.OutForMaintenance(m.Node) {
+	if m.Busy() || m.Shifted() || m.Node.Marks.CandidateEffect != "" && m.Node.Marks.CandidateReason != m.AboutToGoFor || m.OutForMaintenance() {
 		return false
 	}
 	return m.Pool == nil || m.InService() && m.Status.Phase == v1alpha1.Active && len(m.Due) == 0 && m.Node.Ready() && !m.Faulted() && !fleet.Unfinished(&m.Status)
@@ -174,7 +174,7 @@ func atRest(m *fleet.Member) bool {
 
 // parkable reports whether a blocked node can be parked: no pod on another node can lift its blockers.
 func parkable(m *fleet.Member) bool {
-	if m.Busy() || m.Shifted() || !m.Node.Ready() || m.Faulted() || fleet.OutForMaintenance(m.Node) || fleet.Unfinished(&m.Status) {
+	if m.Busy() || m.Shifted() || !m.Node.Ready() || m.Faulted() || m.OutForMaintenance() || fleet.Unfinished(&m.Status) {
 		return false
 	}
 	return !slices.ContainsFunc(m.Due, func(f decision.Finding) bool {

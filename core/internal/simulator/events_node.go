@@ -87,6 +87,20 @@ func (s *simulation) tenureOf(node *corev1.Node) *v1alpha1.Tenure {
 func (s *simulation) editNode(node *corev1.Node, edit scenario.EditNode) (string, func()) {
 	reverse := scenario.EditNode{Labels: previous(node.Labels, edit.Labels), Annotations: previous(node.Annotations, edit.Annotations)}
 	changes := slices.Concat(formatPatch(edit.Labels), formatPatch(edit.Annotations))
+	taints := slices.Clone(node.Spec.Taints)
+	reverse.Taints = map[string]*corev1.TaintEffect{}
+	for _, key := range slices.Sorted(maps.Keys(edit.Taints)) {
+		reverse.Taints[key] = nil
+		if at := slices.IndexFunc(taints, func(taint corev1.Taint) bool { return taint.Key == key }); at >= 0 {
+			reverse.Taints[key] = new(taints[at].Effect)
+			taints = slices.Delete(taints, at, at+1)
+		}
+		if effect := edit.Taints[key]; effect == nil {
+			changes = append(changes, "taint "+key+"-")
+		} else {
+			taints, changes = append(taints, corev1.Taint{Key: key, Effect: *effect}), append(changes, fmt.Sprintf("taint %s:%s", key, *effect))
+		}
+	}
 	if edit.Cordon != nil {
 		changes = append(changes, fmt.Sprintf("cordon=%t", *edit.Cordon))
 		if *edit.Cordon != node.Spec.Unschedulable {
@@ -95,7 +109,7 @@ func (s *simulation) editNode(node *corev1.Node, edit scenario.EditNode) (string
 	}
 	s.api.Nodes.Edit(node, func(n *corev1.Node) {
 		n.Labels, n.Annotations = patched(n.Labels, edit.Labels), patched(n.Annotations, edit.Annotations)
-		n.Spec.Unschedulable = *cmp.Or(edit.Cordon, &n.Spec.Unschedulable)
+		n.Spec.Taints, n.Spec.Unschedulable = taints, *cmp.Or(edit.Cordon, &n.Spec.Unschedulable)
 	})
 	return "someone sets " + strings.Join(changes, " "), func() {
 		if current := s.api.Nodes.Named(node.Name); current != nil && current.UID == node.UID {

@@ -112,7 +112,7 @@ func (ad *Admission) Count() {
 		switch {
 		case ad.holdsSlot(status):
 			t.charge(m, ad.useOfSlot(status))
-		case m.Node != nil && !uncounted && (!m.Node.Ready() || m.RemovedByOther() || fleet.OutForMaintenance(m.Node)):
+		case m.Node != nil && !uncounted && (!m.Node.Ready() || m.RemovedByOther() || m.OutForMaintenance()):
 			t.charge(m, slotUse{lapsed: ad.lapsed(m)})
 		}
 	}

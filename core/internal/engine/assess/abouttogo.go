@@ -47,7 +47,7 @@ func (as *Assessor) aboutToGoFor(m *fleet.Member) v1alpha1.Reason {
 			return f.Reason
 		}
 	}
-	if fleet.UnderMaintenance(m.Node) != nil {
+	if m.UnderMaintenance() != nil {
 		return forMaintenance
 	}
 	return ""

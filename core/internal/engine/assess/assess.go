@@ -44,6 +44,7 @@ func New(fl *fleet.Fleet, policies decision.Policies, newNodes *newnodes.Tracker
 func (as *Assessor) Node(m *fleet.Member, heard *providers.Notice) {
 	m.Verdicts = as.policies.Verdicts(m.Node.Name)
 	noteFailures(m)
+	as.followKarpenterReboot(m)
 	as.findInterruption(m, heard)
 	as.findRequest(m)
 	as.findMaintenance(m)

@@ -8,7 +8,6 @@ import (
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/engine/workloads"
-	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
 )
 
@@ -23,7 +22,7 @@ func (as *Assessor) Blockers(m *fleet.Member, f *decision.Finding) []decision.Bl
 	if f.Reason == v1alpha1.Interrupted {
 		if as.view.Instance(m.Node.ProviderID).State == providers.Stopped {
 			// Whoever is doing maintenance may have stopped the instance, and will start it again.
-			return fleet.UnderMaintenance(m.Node)
+			return m.UnderMaintenance()
 		}
 		return nil
 	}
@@ -42,7 +41,7 @@ func (as *Assessor) Blockers(m *fleet.Member, f *decision.Finding) []decision.Bl
 		blockers = append(blockers, as.rebootBlockers(m)...)
 	}
 	if f.Mode != v1alpha1.Forceful {
-		blockers = append(blockers, Vetoes(m.Node, f, m.MayBeBroken())...)
+		blockers = append(blockers, Vetoes(m, f)...)
 	}
 	blockers = slices.Concat(blockers, inShiftedZone(m), as.CarriesShiftedLoad(m, f), as.fleet.GroupBusy(m, f), as.Holds(m, f))
 	if f.Mode == v1alpha1.Graceful {
@@ -57,9 +56,9 @@ func (as *Assessor) Blockers(m *fleet.Member, f *decision.Finding) []decision.Bl
 	return blockers
 }
 
-// Vetoes returns the blockers that the node's own annotations, labels and taints raise against a finding. broken says whether it may have a fault.
-func Vetoes(node *view.Node, f *decision.Finding, broken bool) []decision.Blocker {
-	blockers, reason := fleet.UnderMaintenance(node), f.JudgedAs()
+// Vetoes returns the blockers that the node's own annotations, labels and taints raise against a finding.
+func Vetoes(m *fleet.Member, f *decision.Finding) []decision.Blocker {
+	node, blockers, reason := m.Node, m.UnderMaintenance(), f.JudgedAs()
 	veto := func(kind decision.BlockerKind, keys ...string) {
 		if at := slices.IndexFunc(keys, func(key string) bool { return workloads.Protects(node.Annotations, key) }); at >= 0 {
 			blockers = append(blockers, decision.Blocker{Kind: kind, Name: node.Name, Why: "the node has the annotation " + keys[at], Keeps: true})
@@ -71,7 +70,7 @@ func Vetoes(node *view.Node, f *decision.Finding, broken bool) []decision.Blocke
 		veto(decision.DoNotDisrupt, workloads.DoNotDisruptKeys...)
 	}
 	// Someone is keeping the broken node to investigate it, so it must not go for another reason either, unless that is requested.
-	if reason == v1alpha1.Unhealthy || broken && reason != v1alpha1.Requested {
+	if reason == v1alpha1.Unhealthy || reason != v1alpha1.Requested && m.MayBeBroken() {
 		veto(decision.DoNotRepair, doNotRepairKeys...)
 	}
 	return blockers

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
@@ -32,7 +33,11 @@ func TestVetoes(t *testing.T) {
 		{kured, "2026-03-02T00:00:00Z", v1alpha1.Unhealthy, true, decision.Maintenance},
 	} {
 		var got decision.BlockerKind
-		for _, blocker := range Vetoes(&view.Node{Annotations: map[string]string{test.key: test.value}}, &decision.Finding{Reason: test.reason}, test.broken) {
+		node := &view.Node{Annotations: map[string]string{test.key: test.value}}
+		if !test.broken {
+			node.Conditions = []view.Condition{{Type: "Ready", Status: "True"}}
+		}
+		for _, blocker := range Vetoes(&fleet.Member{Node: node}, &decision.Finding{Reason: test.reason}) {
 			got = blocker.Kind
 		}
 		assert.Equal(t, test.want, got, "%+v", test)

@@ -141,3 +141,18 @@ func TestDetach(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyThePodsOwn404EndsItsEviction(t *testing.T) {
+	pods := corev1.Resource("pods")
+	for err, refused := range map[error]bool{
+		errors.NewNotFound(pods, "web"):                                        false,
+		errors.NewNotFound(corev1.Resource("namespaces"), "default"):           true,
+		errors.NewGenericServerResponse(404, "POST", pods, "web", "", 0, true): true,
+	} {
+		w := et.New(t, et.Cluster{Nodes: []et.Node{et.Retiring("a", v1alpha1.Draining, v1alpha1.Eventual), {Name: "b"}}, Pods: []et.Pod{{Name: "web", Node: "a"}}})
+		w.StepSettled("a", time.Minute)
+		w.Drainer.Drain(w.Node("a"), room(""), drain.Stop{})
+		assert.Equal(t, "EvictPod web", w.Answer(call.Result{Err: err}))
+		assert.Equal(t, refused, w.Drainer.Refused(w.Node("a")), err)
+	}
+}

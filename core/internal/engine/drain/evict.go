@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"errors"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -92,7 +93,7 @@ func (dr *Drainer) onPodEnded(m *fleet.Member, pod *view.Pod) func(call.Result) 
 	progress := dr.of(m)
 	return func(r call.Result) {
 		// A conflict may be the UID precondition, or a race on the budget's status; the view will tell.
-		if progress.refused = r.Err != nil && !apierrors.IsNotFound(r.Err); progress.refused || progress.wasEvicted(pod) {
+		if progress.refused = r.Err != nil && !podNotFound(r.Err); progress.refused || progress.wasEvicted(pod) {
 			return
 		}
 		if progress.evicted == nil {
@@ -100,6 +101,14 @@ func (dr *Drainer) onPodEnded(m *fleet.Member, pod *view.Pod) func(call.Result) 
 		}
 		progress.evicted[pod.Key], progress.movedAt = pod.UID, dr.clock.Now()
 	}
+}
+
+// podNotFound reports whether an error says that the pod has gone. A 404 also comes while the pod runs on: when its
+// namespace was deleted by force, or from a webhook or a proxy.
+func podNotFound(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) &&
+		status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "pods"
 }
 
 // ClearPods force-deletes what is left on a node whose instance is gone, and reports whether that is done.
@@ -112,7 +121,7 @@ func (dr *Drainer) ClearPods(m *fleet.Member) bool {
 		}
 		done = false
 		dr.deletePod(m, pod, 0, func(r call.Result) {
-			if r.Err == nil || apierrors.IsNotFound(r.Err) {
+			if r.Err == nil || podNotFound(r.Err) {
 				if progress.cleared == nil {
 					progress.cleared = map[view.Key]types.UID{}
 				}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/internal/karpenterapi"
 	"github.com/tenure-project/tenure/internal/nodelabels"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/sdk"
@@ -84,7 +85,15 @@ func (m *Member) Unfit() bool {
 }
 
 // UnderMaintenance is the blocker for a node that another tool is working on, or is about to.
-func UnderMaintenance(node *view.Node) []decision.Blocker {
+func (m *Member) UnderMaintenance() []decision.Blocker {
+	node := m.Node
+	if until := m.LeftToKarpenterUntil; !until.IsZero() {
+		why := "Karpenter is rebooting it (taint " + karpenterapi.TaintRebooting + ")"
+		if m.KarpenterReboot.BootedAt != nil {
+			why = "Karpenter has just rebooted it"
+		}
+		return []decision.Blocker{{Kind: decision.Maintenance, Name: node.Name, Until: until, Why: why, Keeps: true}}
+	}
 	if why := nodelabels.Maintenance(node.Labels, node.Annotations, node.Taints); why != "" {
 		return []decision.Blocker{{Kind: decision.Maintenance, Name: node.Name, Why: why, Keeps: true}}
 	}
@@ -92,4 +101,6 @@ func UnderMaintenance(node *view.Node) []decision.Blocker {
 }
 
 // OutForMaintenance reports whether another tool has taken the node out of service.
-func OutForMaintenance(node *view.Node) bool { return node.Cordoned && UnderMaintenance(node) != nil }
+func (m *Member) OutForMaintenance() bool {
+	return !m.LeftToKarpenterUntil.IsZero() || m.Node.Cordoned && m.UnderMaintenance() != nil
+}

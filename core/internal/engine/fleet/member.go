@@ -58,6 +58,9 @@ type Assessment struct {
 	Notice *v1alpha1.Notice
 	// Maintenance is the scheduled maintenance that it should record.
 	Maintenance *v1alpha1.Maintenance
+	// KarpenterReboot is the reboot of Karpenter's that it should record. LeftToKarpenterUntil is zero unless that still holds the node.
+	KarpenterReboot      *v1alpha1.KarpenterReboot
+	LeftToKarpenterUntil time.Time
 	// KeepFor is how long a person has asked that the instance be kept, and nil if nobody has.
 	KeepFor *time.Duration
 	// RepairKeep is the longest keep that a repair verdict asks for. One for a fault that the node reports need not be due.

@@ -66,7 +66,7 @@ func (m retiring) reconsider() (why string, noRoom bool) {
 	case m.Admission.Allowed(m.Member, current.Reason) == 0 && !m.outlastsWindow():
 		return "its budget has dropped to zero", false
 	}
-	blockers := slices.Concat(assess.Vetoes(m.Node, &current, m.MayBeBroken()), m.holdsBeforeDrain(&current))
+	blockers := slices.Concat(assess.Vetoes(m.Member, &current), m.holdsBeforeDrain(&current))
 	if current.Mode == v1alpha1.Graceful {
 		// The work behind a gate may itself make pods unready for a while. What they block is judged once the gate is open.
 		atGate := m.Status.Retirement.AwaitedGate() != nil

@@ -65,7 +65,7 @@ func (m concluding) adopt() {
 func (m concluding) describeNode() {
 	status, node := &m.Status, m.Node
 	status.NodeName, status.NodeUID, status.ProviderID, status.Notice = node.Name, node.UID, node.ProviderID, m.Notice
-	status.Maintenance = m.Maintenance
+	status.Maintenance, status.KarpenterReboot = m.Maintenance, m.KarpenterReboot
 	if status.Phase == v1alpha1.Launching {
 		return
 	}

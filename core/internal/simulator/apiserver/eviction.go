@@ -76,6 +76,9 @@ func (s *Server) EvictPod(_ context.Context, key view.Key, uid types.UID) error 
 	if err != nil {
 		return err
 	}
+	if s.NamespaceGone != nil && s.NamespaceGone(key) {
+		return apierrors.NewNotFound(corev1.Resource("namespaces"), key.Namespace)
+	}
 	s.OnEviction(pod)
 	budget, err := s.Admit(pod)
 	if err != nil {

@@ -90,6 +90,8 @@ type Server struct {
 	OnEviction func(*corev1.Pod)
 	// RefusesTolerations, unless nil, is an admission webhook on the updates of pods.
 	RefusesTolerations func(pod view.Key) bool
+	// NamespaceGone, unless nil, reports whether the pod has outlived its namespace.
+	NamespaceGone func(pod view.Key) bool
 	// ProtectedDeployments are those that Tenure is forbidden to restart.
 	ProtectedDeployments map[view.Key]bool
 

@@ -32,6 +32,7 @@ const (
 	datedRoll         feature = "a roll by a date"
 	plannedReboots    feature = "planned reboots"
 	maintenance       feature = "kured at work"
+	karpenterReboot   feature = "a reboot of Karpenter's"
 	scheduledEvent    feature = "scheduled maintenance"
 	scheduledReboot   feature = "maintenance that only reboots"
 	postponedEvent    feature = "maintenance that is postponed"
@@ -59,7 +60,7 @@ var features = []feature{
 	perDomain, oneDomain, pausedBetween, onlyInWindow, landingPods, longProtection,
 	largePool, maxAgeTogether, maxAgeWithWindow, zoneSpread, podAffinity, slowStarter, longGrace, unbudgeted, twoBudgets, job, cronJob,
 	oneReplica, failedRestart, operator,
-	localVolume, scratchVolume, standingQueue, lastingBadImage, deadZone, alwaysDue, sickTogether, readyBlip, oddMark, olderMark, maintenance,
+	localVolume, scratchVolume, standingQueue, lastingBadImage, deadZone, alwaysDue, sickTogether, readyBlip, oddMark, olderMark, maintenance, karpenterReboot,
 	keptByRule, keptByRequest, burst, refusedToleration,
 	widerHold, stoppedDrain, grantedHold, ungrantedIgnore, unreportedFault, shadows,
 	rebalancingGroup, groupRefresh, growingGroup,

@@ -76,6 +76,7 @@ func generate(seed uint64) generator {
 	g.addGrowth(seed)
 	g.addFloors(seed)
 	g.addLossInReplacing(seed)
+	g.addKarpenterReboots(seed)
 	if g.Rand = rand.New(rand.NewPCG(seed, 's')); g.sometimesHas(shadows, 5) {
 		g.addShadows()
 	}

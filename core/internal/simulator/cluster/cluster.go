@@ -132,6 +132,7 @@ func New(s *scenario.Scenario, clock *agenda.Agenda) *Cluster {
 	c.API.Watch(c.notice)
 	c.keepGates()
 	c.API.OnEviction = c.noticeEviction
+	c.API.NamespaceGone = func(pod view.Key) bool { return c.pods[pod].owner.namespaceGone }
 	c.API.RefusesTolerations = func(pod view.Key) bool { return c.pods[pod].owner.refusesTolerations }
 	return c
 }

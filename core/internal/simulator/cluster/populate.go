@@ -155,7 +155,7 @@ func (c *Cluster) addWorkload(spec *scenario.Workload) {
 	w := c.newWorkload(kind, spec.Name, ownedBy(c.scenario.Template(spec), kind, spec.Name), behaviour{
 		startup: scenario.Or(spec.Startup, defaultStartup), shutdown: scenario.Or(spec.Shutdown, defaultShutdown),
 		runFor: time.Duration(spec.RunFor), neverReady: spec.NeverReady, disk: spec.Volume, storageRole: spec.StorageDriver,
-		refusesTolerations: spec.RefusesTolerations,
+		refusesTolerations: spec.RefusesTolerations, namespaceGone: spec.NamespaceGone,
 	})
 	c.workloads[spec.ID()] = w
 	switch {

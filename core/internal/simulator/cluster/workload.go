@@ -49,6 +49,7 @@ type behaviour struct {
 	startup, shutdown, runFor time.Duration
 	neverReady, storageRole   bool
 	refusesTolerations        bool
+	namespaceGone             bool
 	disk                      scenario.Volume
 }
 

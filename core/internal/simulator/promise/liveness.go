@@ -182,7 +182,7 @@ func (c livenessChecker) blocks(kind string, pool *v1alpha1.TenurePool, n *node,
 	case "DoNotDisrupt":
 		return markOn(object, doNotDisrupt) != "" || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return Marked(pod, now) })
 	case "Maintenance":
-		return mayBeInMaintenance(object)
+		return mayBeInMaintenance(object) || c.mayBeLeftToKarpenter(n, now)
 	case "PodDisruptionBudget":
 		return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return c.blockedByPDB(pod, pool.Name) })
 	case "Rollout":

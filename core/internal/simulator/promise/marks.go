@@ -67,6 +67,9 @@ func (c *Checker) checkVetoes(tenure *v1alpha1.Tenure, n *node, by *apiserver.Ca
 		veto(Marks, key+" on a sick node", func(object *corev1.Node) bool { return markOn(object, doNotRepair) != "" && (sick || unready(object)) })
 	}
 	veto(Marks, "another tool's maintenance", inMaintenance)
+	if c.leftToKarpenter(n) {
+		veto(Marks, "Karpenter's reboot", rebootedByKarpenter)
+	}
 }
 
 func inMaintenance(object *corev1.Node) bool {

@@ -29,6 +29,8 @@ type node struct {
 	bornAt, joinedAt time.Time
 	// unhealthyAt is when a plugin last named a repair for it, or failed to say.
 	unhealthyAt time.Time
+	// firstKarpenterReboot and lastKarpenterReboot are when it got the taint of such a reboot.
+	firstKarpenterReboot, lastKarpenterReboot time.Time
 	// keepAdvisedAt is when a plugin last asked that its instance be kept.
 	keepAdvisedAt time.Time
 	// answeredBy is when the controller has surely received the plugin's next answer, or timed out waiting for it.
@@ -52,6 +54,7 @@ func (c *Checker) noticeNode(before, after *corev1.Node, by *apiserver.Caller) {
 	c.nodes[object.Name] = n
 	c.budgets.recount(n)
 	c.watchDate(n, before, after)
+	n.noteKarpenterReboot(before, after, c.now())
 	c.noticeReservation(n, before, after)
 	if closed(after) && !n.closureWatched {
 		c.watchClosed(n, c.now())
@@ -121,7 +124,7 @@ func (c *Checker) markedAboutToGo(n *node) bool {
 	case marked(v1alpha1.Scheduled):
 		return c.mayKnowOfMaintenance(n.machine, c.now().Add(-marksLinger))
 	default:
-		return marked("Maintenance") && lately(mayBeInMaintenance)
+		return marked("Maintenance") && (lately(mayBeInMaintenance) || c.mayBeLeftToKarpenter(n, c.now().Add(-marksLinger)))
 	}
 }
 

@@ -51,7 +51,7 @@ func (c *budgetChecker) checkStarved(n *node) {
 	}
 	held := n.ever(since, func(object *corev1.Node) bool { return markOn(object, doNotRepair) != "" || mayBeInMaintenance(object) })
 	windowed := slices.ContainsFunc(pool.Spec.Budgets, func(budget v1alpha1.Budget) bool { return budget.Schedule != "" || budget.Interval != "" })
-	if held || c.verdicts.held(c.leader, pool, n, v1alpha1.Unhealthy) || windowed || allowance(pool, v1alpha1.Unhealthy, f.size, c.now()) == 0 {
+	if held || c.mayBeLeftToKarpenter(n, since) || c.verdicts.held(c.leader, pool, n, v1alpha1.Unhealthy) || windowed || allowance(pool, v1alpha1.Unhealthy, f.size, c.now()) == 0 {
 		return
 	}
 	for _, other := range slices.Concat(slices.Collect(maps.Keys(f.owing)), slices.Collect(maps.Keys(f.underway))) {

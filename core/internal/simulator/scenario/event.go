@@ -178,7 +178,9 @@ type (
 		Nodes
 		Labels      map[string]*string `json:"labels,omitempty"`
 		Annotations map[string]*string `json:"annotations,omitempty"`
-		Cordon      *bool              `json:"cordon,omitempty"`
+		// Taints gives each key its effect.
+		Taints map[string]*corev1.TaintEffect `json:"taints,omitempty"`
+		Cordon *bool                          `json:"cordon,omitempty"`
 	}
 	// Retire is `tenure retire`.
 	Retire struct {

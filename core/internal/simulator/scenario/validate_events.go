@@ -130,8 +130,13 @@ func (m *Maintenance) check(v *validator, event *Event) {
 
 func (e *EditNode) check(v *validator, event *Event) {
 	e.checkTarget(v, event)
-	if len(e.Labels)+len(e.Annotations) == 0 && e.Cordon == nil {
-		v.fail("", "changes nothing: give labels, annotations or cordon")
+	if len(e.Labels)+len(e.Annotations)+len(e.Taints) == 0 && e.Cordon == nil {
+		v.fail("", "changes nothing: give labels, annotations, taints or cordon")
+	}
+	for _, key := range slices.Sorted(maps.Keys(e.Taints)) {
+		if effect := e.Taints[key]; effect != nil {
+			oneOf(v, "taints."+key, *effect, corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule)
+		}
 	}
 }
 

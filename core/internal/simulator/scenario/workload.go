@@ -66,6 +66,8 @@ type Workload struct {
 	Operator Operator `json:"operator,omitempty"`
 	// RefusesTolerations means that an admission webhook lets no toleration be added to the pods.
 	RefusesTolerations bool `json:"refusesTolerations,omitempty"`
+	// NamespaceGone means that the namespace was deleted by force, so that no eviction reaches the pods.
+	NamespaceGone bool `json:"namespaceGone,omitempty"`
 	// RunsTenure marks the Deployment in one of whose pods the controller runs.
 	RunsTenure bool `json:"runsTenure,omitempty"`
 
