@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/internal/nodelabels"
 )
 
 // AsMember is what another member of the node's group would offer if it were like the node. It has no price.
@@ -20,6 +22,9 @@ func (n Node) AsMember() (Offering, bool) {
 		Allocatable: n.Allocatable, Labels: maps.Clone(n.Labels), Taints: LastingTaints(n.Taints),
 	}
 	delete(member.Labels, corev1.LabelHostname)
+	maps.DeleteFunc(member.Labels, func(_, value string) bool {
+		return value != member.InstanceType && value != member.Zone && nodelabels.NamesNode(value, n.Name, n.Labels[corev1.LabelHostname], n.ProviderID)
+	})
 	if strings.EqualFold(cmp.Or(n.Labels[LabelCapacityType], n.Labels["eks.amazonaws.com/capacityType"]), Spot) {
 		member.CapacityType = Spot
 	}

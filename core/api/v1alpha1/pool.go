@@ -295,6 +295,8 @@ type PoolStatus struct {
 	Need []Need `json:"need,omitempty"`
 	// Load is the history from which consolidation learns how long a saving lasts. An entry holds until the next.
 	Load []Load `json:"load,omitempty"`
+	// Learned is what the pool's nodes gain after they join, which new ones are expected to gain too.
+	Learned *Learned `json:"learned,omitempty"`
 }
 
 // Load is the most that a pool's pods asked for, for a time.

@@ -87,6 +87,7 @@ type Engine struct {
 	lifecycle     *lifecycle.Lifecycle
 
 	roster
+	witnesses fleet.Memory[*pools.Pool, witnesses]
 	// decisions has the latest decision on each node that a pool holds.
 	decisions map[string]*decision.Node
 	// failing has the nodes whose policies failed when they last answered.
@@ -125,6 +126,7 @@ func New(cluster *view.Cluster, policies decision.Policies, options Options) *En
 func (e *Engine) Step(now time.Time) Output {
 	e.beginStep(now)
 	e.assess()
+	e.learn()
 	e.admission.Count()
 	e.admission.AdmitForceful()
 	e.launchForPending()

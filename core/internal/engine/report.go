@@ -39,7 +39,7 @@ func (e *Engine) reportPools() {
 			Nodes: len(e.fleet.In(p)), Blocked: e.fleet.ParkedIn(p),
 			Need: e.consolidation.Need(p), Load: e.consolidation.Load(p), PolicyFaults: e.policies.Faults(p.Name), LaunchFailing: e.newNodes.Failing(p),
 			RestartsDenied: e.view.Deployments.Denied(), SteeringDenied: e.view.SteeringDenied(), BelowFloor: e.floors.Unmet(p),
-			Autoscaler: e.view.Deployments.Autoscaler(),
+			Autoscaler: e.view.Deployments.Autoscaler(), Missed: e.model.Missed(p),
 		}
 		census.Unlabelled, census.MissingLabel = e.admission.Unlabelled(p)
 		for _, m := range e.fleet.Members {
@@ -75,4 +75,12 @@ func (e *Engine) Due(now time.Time) map[string][]decision.Finding {
 		due[m.Name()] = m.Due
 	}
 	return due
+}
+
+// InferredLaunch makes up a launch record for a node that has none. It is nil if no pool holds the node. Call Due first.
+func (e *Engine) InferredLaunch(node string) *v1alpha1.LaunchRecord {
+	if m := e.fleet.Node(node); m != nil && m.InPool() {
+		return e.fleet.InferredLaunch(m)
+	}
+	return nil
 }

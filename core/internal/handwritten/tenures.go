@@ -12,7 +12,6 @@ import (
 	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine"
-	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/policy"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/plugins"
@@ -33,15 +32,16 @@ func Complete(ctx context.Context, cluster *view.Cluster, loaded []plugins.Plugi
 	if err := policies.Evaluate(ctx, now); err != nil {
 		return nil, err
 	}
-	due := engine.New(cluster, policies, engine.Options{Waits: clock.DefaultWaits(), Providers: known, Preview: true}).Due(now)
+	e := engine.New(cluster, policies, engine.Options{Waits: clock.DefaultWaits(), Providers: known, Preview: true})
+	due := e.Due(now)
 	for i := range tenures {
 		tenures[i] = tenures[i].DeepCopy()
 		status := &tenures[i].Status
 		node := cluster.NodeOf(status.ProviderID)
 		if status.Zone = cmp.Or(status.Zone, node.Zone()); status.Phase != v1alpha1.Launching {
 			completeRetirement(status, due[node.Name], now)
-		} else if pool, _ := cluster.PoolOf(node); pool != nil {
-			status.Launch = fleet.InferredLaunch(node, pool.Spec.Launch, now)
+		} else {
+			status.Launch = e.InferredLaunch(node.Name)
 		}
 	}
 	return tenures, nil

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
 )
 
@@ -29,7 +28,7 @@ func (p *Pool) Reservations() []providers.Offering { return p.reservations }
 
 // Count adds a launch that no model has counted to the pool's use of its limits and reservations.
 func (p *Pool) Count(offering providers.Offering) {
-	p.Used, p.Nodes = p.Used.Plus(view.ResourcesOf(offering.Allocatable)), p.Nodes+1
+	p.Used, p.Nodes = p.Used.Plus(p.AllocatableOf(offering)), p.Nodes+1
 	if id := stockOf(&offering); id != "" {
 		p.Held[id]++
 	}

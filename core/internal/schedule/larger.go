@@ -10,9 +10,9 @@ import (
 // A launch may name types that are larger than its first choice. Until the cloud has picked one, the largest counts against the pool's limits.
 
 // Largest is the most of each resource that any of the offerings has.
-func Largest(offerings []providers.Offering) (largest view.Resources) {
+func (p *Pool) Largest(offerings []providers.Offering) (largest view.Resources) {
 	for _, offering := range offerings {
-		largest = largest.AtLeast(view.ResourcesOf(offering.Allocatable))
+		largest = largest.AtLeast(p.AllocatableOf(offering))
 	}
 	return largest
 }
@@ -32,6 +32,6 @@ func (p *placing) chargeLargest(launch *Launch, own *option) {
 		return
 	}
 	m, before := p.Model, p.used[own.pool]
-	m.used[own.pool] = usage{before.Plus(Largest(launch.Offerings)).Minus(own.allocatable), before.nodes}
+	m.used[own.pool] = usage{before.Plus(own.pool.Largest(launch.Offerings)).Minus(own.allocatable), before.nodes}
 	m.record(func() { m.used[own.pool] = before })
 }

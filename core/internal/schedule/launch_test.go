@@ -132,7 +132,6 @@ func TestLimitsSpanOutcomesAndServeHighPriorityFirst(t *testing.T) {
 
 func TestLikeLaunchesAsFewCopiesAsNeeded(t *testing.T) {
 	old := fx.ReadyNode("old", "a", 4)
-	old.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute}}
 	c := fx.View(append(fx.Pods(3, "web", oneCPU, fx.On("old"), fx.RatherApart("web", fx.Host)), old)...)
 	out := schedule.New(c, nil, nil).Place(schedule.Request{Pods: c.PodsOn("old"), Like: c.Node("old")})
 	require.Len(t, out.Launches, 1)

@@ -35,6 +35,7 @@ type Pool struct {
 	launch       v1alpha1.LaunchSpec
 	requirements requirements
 	prices       Prices
+	lessons      Lessons
 	reservations []providers.Offering
 	limits       []amount
 	// offers meet the requirements, cheapest first.
@@ -131,13 +132,11 @@ func (p *Pool) add(offering *providers.Offering, t traits, allocatable view.Reso
 	}
 }
 
-// likeNode makes a pool whose one offer is a healthy copy of the node.
+// likeNode makes a pool whose one offer is a copy of the node. The caller has taken out what is particular to that.
 func likeNode(c *view.Cluster, node *view.Node) *Pool {
 	p := NewPool("", nil, nil)
 	p.original = node
-	copied := traits{labels: withHostname(node.Labels, unnamed), taints: slices.DeleteFunc(slices.Clone(node.Taints), func(taint corev1.Taint) bool {
-		return strings.HasPrefix(taint.Key, "node.kubernetes.io/") || strings.HasPrefix(taint.Key, "node.cloudprovider.kubernetes.io/")
-	})}
+	copied := traits{labels: withHostname(node.Labels, unnamed), taints: node.Taints}
 	// A broken node may have stopped showing the devices that its pods hold.
 	allocatable := node.Allocatable.AtLeast(view.Resources{Others: c.Requested(node.Name).Others})
 	p.add(&providers.Offering{Price: 1, VolumeLimits: volumeLimitsOf(c, node.Name)}, copied, allocatable)
@@ -188,13 +187,18 @@ func choiceOfNode(node *view.Node) providers.Choice {
 
 // Price is what the node costs an hour, if the provider lists its type or the pool states its price.
 func (p *Pool) Price(node *view.Node) (float64, bool) {
-	choice := choiceOfNode(node)
-	exact := p.byChoice[choice]
-	choice.Zone, choice.Reservation = "", ""
-	if offering := cmp.Or(exact, p.anyZone[choice]); offering != nil {
+	if offering := p.offeringOf(node); offering != nil {
 		return offering.Price, true
 	}
 	return p.prices.Stated(node)
+}
+
+// offeringOf is the node's own offering, or else one of its type in another zone. It may be nil.
+func (p *Pool) offeringOf(node *view.Node) *providers.Offering {
+	choice := choiceOfNode(node)
+	exact := p.byChoice[choice]
+	choice.Zone, choice.Reservation = "", ""
+	return cmp.Or(exact, p.anyZone[choice])
 }
 
 // Adjust is what the pool pays for a node that Price does not know, given a guess at the provider's price.

@@ -26,6 +26,11 @@ func (as *Assessor) Drifted(m *fleet.Member) string {
 	if m.Pool.Drift == v1alpha1.DriftNever || m.Pool.Fault != nil {
 		return ""
 	}
+	return as.Outdated(m)
+}
+
+// Outdated says why the pool would no longer launch a node like this one, whether or not it replaces such nodes.
+func (as *Assessor) Outdated(m *fleet.Member) string {
 	return cmp.Or(as.misfit(m), as.view.Instance(m.Node.ProviderID).Drift)
 }
 

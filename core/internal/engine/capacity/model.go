@@ -62,6 +62,10 @@ type scratch struct {
 	placed sets.Set[view.Key]
 	// aboutToGo are the nodes that are about to go, in no order.
 	aboutToGo []*fleet.Member
+	// roomless, needs and guests cache needingRoom, needed and Guests.
+	roomless []*view.Pod
+	needs    map[pools.Gain]bool
+	guests   map[string][]*view.Pod
 	// cordonedOff caches inCordonedZones.
 	cordonedOff map[*pools.Pool][]providers.Choice
 }
@@ -121,16 +125,16 @@ func (md *Model) bareModel() *schedule.Model {
 	}
 	use := make(map[string]schedule.Use, len(md.fleet.Members)+len(md.fleet.Parked))
 	var arriving []schedule.Arriving
+	booting := map[string]*fleet.Member{}
 	for _, m := range md.fleet.Members {
 		if m.Node != nil {
 			use[m.Node.Name] = md.useOf(m)
 		}
 		if md.arrives(m) {
 			delete(use, m.Name())
-			arriving = append(arriving, arrivingOf(arrivingPrefix+m.Tenure.Name, m.Pool, m.Status.Launch, m.Node))
+			arriving = append(arriving, arrivingWith(m.Lesson(), arrivingPrefix+m.Tenure.Name, m.Pool, m.Status.Launch, m.Node))
 		} else if md.Booting(m) {
-			delete(use, m.Name())
-			arriving = append(arriving, arrivingOf("booting/"+m.Node.Name, m.Pool, fleet.InferredLaunch(m.Node, m.Pool.Launch, md.clock.Now()), m.Node))
+			booting[m.Node.Name] = m
 		}
 	}
 	for name, m := range md.fleet.Parked {
@@ -140,6 +144,15 @@ func (md *Model) bareModel() *schedule.Model {
 		if m.AboutToGoFor != "" && m.InService() {
 			use[name], md.aboutToGo = md.useOf(m), append(md.aboutToGo, m)
 		}
+		// A young node that is Ready gets no look in most steps.
+		if md.fleet.Young(m.Node) && md.Booting(m) {
+			booting[name] = m
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(booting)) {
+		m := booting[name]
+		delete(use, name)
+		arriving = append(arriving, arrivingWith(m.Lesson(), "booting/"+name, m.Pool, md.fleet.InferredLaunch(m), m.Node))
 	}
 	for _, p := range md.pools.All() {
 		if p.Catalogue != nil && p.Launch != nil {
@@ -208,13 +221,17 @@ func largestOutcome(m *fleet.Member) view.Resources {
 			offerings = append(offerings, offering)
 		}
 	}
-	return m.Allocatable().AtLeast(schedule.Largest(offerings))
+	return m.Allocatable().AtLeast(m.Pool.Catalogue.Largest(offerings))
 }
 
 // arrivingOf is the node that a launch is expected to make.
 func arrivingOf(name string, p *pools.Pool, launch *v1alpha1.LaunchRecord, joined *view.Node) schedule.Arriving {
+	return arrivingWith(p.LessonOf(launch), name, p, launch, joined)
+}
+
+func arrivingWith(lesson *schedule.Lesson, name string, p *pools.Pool, launch *v1alpha1.LaunchRecord, joined *view.Node) schedule.Arriving {
 	a := schedule.Arriving{
-		Name: name, Labels: map[string]string{}, Taints: launch.Taints, Allocatable: view.ResourcesOf(launch.Allocatable), Node: joined,
+		Name: name, Labels: map[string]string{}, Taints: launch.Taints, Allocatable: lesson.Allocatable(launch.Allocatable), Node: joined,
 	}
 	if launch.Like != nil {
 		maps.Copy(a.Labels, launch.Like.Labels)
@@ -229,6 +246,7 @@ func arrivingOf(name string, p *pools.Pool, launch *v1alpha1.LaunchRecord, joine
 		maps.Copy(a.Labels, joined.Labels)
 		maps.DeleteFunc(a.Varies, func(key string, _ []string) bool { return joined.Labels[key] != "" })
 	}
+	a.Varies, a.Features = lesson.Label(a.Labels, a.Varies), lesson.Features()
 	return a
 }
 
@@ -316,6 +334,9 @@ func (md *Model) Booting(m *fleet.Member) bool {
 	default:
 		until = md.settlesUntil(m)
 	}
+	if m.Node.Ready() && md.AwaitedGain(m) != "" {
+		until = clock.Latest(until, md.fleet.StartsUntil(m.Node))
+	}
 	if md.clock.Reached(until) {
 		return false
 	}
@@ -331,11 +352,11 @@ func (md *Model) bootsUntil(m *fleet.Member) time.Time {
 	ready := m.Node.ReadyCondition()
 	// A node that was Ready once and is not now is broken, not booting.
 	neverReady := ready.Status == "" || ready.Status == corev1.ConditionFalse && ready.Since.Sub(m.Node.CreatedAt) < time.Minute
-	starting := m.Node.Ready() && slices.ContainsFunc(m.Pool.Launch.StartupTaints, func(taint corev1.Taint) bool { return m.Node.HasTaint(taint.Key) })
+	starting := m.Node.Ready() && md.fleet.HasStartupTaint(m)
 	if !neverReady && !starting {
 		return time.Time{}
 	}
-	return m.Node.CreatedAt.Add(md.clock.Waits.Launch)
+	return md.fleet.StartsUntil(m.Node)
 }
 
 // settlesUntil is when a node that has just joined, but is unusable, stops counting as booting. It is zero for a usable node.

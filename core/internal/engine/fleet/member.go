@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
 	"github.com/tenure-project/tenure/core/internal/engine/workloads"
@@ -222,28 +221,10 @@ func (m *Member) Leaving() bool {
 // Allocatable is what the node offers, or is expected to once it has joined.
 func (m *Member) Allocatable() view.Resources {
 	if launch := m.Status.Launch; launch != nil && (m.Node == nil || m.Status.Phase == v1alpha1.Launching) {
-		return view.ResourcesOf(launch.Allocatable)
+		return m.Lesson().Allocatable(launch.Allocatable)
 	}
 	if m.Node == nil {
 		return view.Resources{}
 	}
 	return m.Node.Allocatable
-}
-
-// InferredLaunch makes up a launch record for a joining node that has none, from the node and its pool.
-func InferredLaunch(node *view.Node, launch *v1alpha1.LaunchSpec, now time.Time) *v1alpha1.LaunchRecord {
-	record := &v1alpha1.LaunchRecord{RequestedAt: *clock.Stamp(now), Allocatable: node.Allocatable.List()}
-	if launch != nil {
-		record.StartupTaints = launch.StartupTaints
-	}
-	record.Taints = slices.DeleteFunc(slices.Clone(node.Taints), func(taint corev1.Taint) bool {
-		return TransientTaint(taint) || slices.ContainsFunc(record.StartupTaints, func(other corev1.Taint) bool { return other.MatchTaint(&taint) })
-	})
-	return record
-}
-
-// TransientTaint reports whether a taint tells of a node's state, rather than of what the node is for.
-func TransientTaint(taint corev1.Taint) bool {
-	return strings.HasPrefix(taint.Key, "node.kubernetes.io/") || strings.HasPrefix(taint.Key, "node.cloudprovider.kubernetes.io/") ||
-		strings.HasPrefix(taint.Key, "readiness.k8s.io/") || strings.HasPrefix(taint.Key, "karpenter.sh/") || strings.HasSuffix(taint.Key, "ClusterAutoscaler")
 }

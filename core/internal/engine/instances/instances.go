@@ -93,6 +93,7 @@ func (tr *Tracker) pollPool(p *pools.Pool) {
 		if r.Err == nil {
 			unasked := tr.noteInstances(nodes, r.Instances)
 			tr.noteLeaks(p, unasked)
+			p.NotePolledWith(c.Pool)
 			joining = slices.DeleteFunc(slices.Clone(r.Instances), func(instance providers.Instance) bool {
 				return unasked[instance.ID] == nil || instance.Group == "" || fleet.Ended(instance.State) || tr.accountedFor(instance.ID)
 			})

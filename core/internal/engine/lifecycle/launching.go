@@ -40,7 +40,9 @@ func (m launching) advance() {
 	m.next = "waiting for it to join"
 	var awaitedPods string
 	if m.Node != nil {
-		m.next = m.awaitedStartup()
+		if m.next = m.awaitedStartup(); m.next == "" {
+			m.next = m.awaitedUnlistedTaint(timedOut)
+		}
 		m.reservation, awaitedPods = m.Steerer.Hold(m.Member, m.next != "")
 	}
 	if m.next == "" && !record.Refill && len(missingLabels(m.Member)) > 0 {
@@ -58,6 +60,12 @@ func (m launching) advance() {
 		// The node is no room for evicted pods until it is open. It works, so this wait fails it only if the taint cannot be lifted.
 		m.next = cmp.Or(awaitedPods, "waiting for the taint "+v1alpha1.TaintReserved+" to be lifted")
 		timedOut = timedOut && m.Store.EditFails(m.Node.Name)
+	}
+	if m.next == "" {
+		// The node works, so it does not fail for lacking this. The wait has an end of its own, and the pool then stops counting on the gain.
+		if gain := m.Pending.AwaitedGain(m.Member); gain != "" {
+			m.next, timedOut = "waiting for "+gain, false
+		}
 	}
 	switch {
 	case m.fleet.InstanceEnded(m.Status.ProviderID):
@@ -84,27 +92,35 @@ func (m launching) awaitedStartup() string {
 		return ""
 	}
 	for _, taint := range node.Taints {
-		same := func(other corev1.Taint) bool { return other.MatchTaint(&taint) }
-		// A copy of another node has no list of startup taints. So it waits on any new taint that would keep out that node's pods.
-		starting := fleet.TransientTaint(taint) || slices.ContainsFunc(record.StartupTaints, same) ||
-			record.Like != nil && !slices.ContainsFunc(record.Like.Taints, same) && m.rules.KeepsOut(taint, record.Like.Name) ||
-			fleet.Raises(record) && !slices.ContainsFunc(m.groupTaints(), same)
-		if starting && taint.Effect != corev1.TaintEffectPreferNoSchedule && taint.Key != corev1.TaintNodeUnschedulable {
+		if (fleet.TransientTaint(taint) || m.Listed(taint)) && taint.Effect != corev1.TaintEffectPreferNoSchedule && taint.Key != corev1.TaintNodeUnschedulable {
 			return "waiting for the taint " + taint.Key + " to be lifted"
 		}
 	}
+	expected := m.Lesson().Allocatable(record.Allocatable)
 	for _, name := range slices.Sorted(maps.Keys(view.ResourcesOf(record.Allocatable).Others)) {
-		if strings.Contains(string(name), "/") && node.Allocatable.Get(name) == 0 {
+		if view.Extended(name) && node.Allocatable.Get(name) == 0 && expected.Get(name) > 0 {
 			return "waiting for it to offer " + string(name)
 		}
 	}
 	return ""
 }
 
-// groupTaints are those that a node of the raised group is expected to keep. The provider may have learnt of more since the launch.
-func (m launching) groupTaints() []corev1.Taint {
-	offering, _ := m.Pool.OfferingOf(m.Status.Launch)
-	return slices.Concat(m.Status.Launch.Taints, offering.Taints)
+// awaitedUnlistedTaint says which taint that nobody has listed the node is expected to lose, or "" if none.
+// If one is never lifted, the launch fails only if that leaves it empty and of no use to those it was made for.
+func (m launching) awaitedUnlistedTaint(timedOut bool) string {
+	record := m.Status.Launch
+	for _, taint := range m.Node.Taints {
+		if record.Refill || !m.Unexpected(taint) || m.fleet.Deliberate(m.Member, taint) {
+			continue
+		}
+		expected, keptOut := m.Pending.Guests(m.Member, taint)
+		keptOut = keptOut || record.For == v1alpha1.SpareRoom || record.Like != nil && m.rules.KeepsOut(taint, record.Like.Name)
+		empty := m.rules.Empty(m.Node)
+		if keptOut && (empty || !timedOut) || !timedOut && !expected && empty && m.fleet.Starting(m.Member, taint) {
+			return "waiting for the taint " + taint.Key + " to be lifted"
+		}
+	}
+	return ""
 }
 
 // dismissIfLate ends a member that its group has launched only after the pods found other room. A raise cannot

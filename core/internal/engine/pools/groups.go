@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -73,4 +74,16 @@ func (ps *Pools) NoteJoining(p *Pool, members []providers.Instance) {
 func (ps *Pools) NoteUnfilled(p *Pool, record *v1alpha1.LaunchRecord, met []providers.Refusal) {
 	ps.NoteRefusal(p, record, fmt.Errorf("%w: %s", providers.ErrNoCapacity, cmp.Or(met[0].Warning, "its group cannot get an instance")))
 	ps.news.RoomLost = true
+}
+
+// Gives reports whether the pool, or that group of it, gives its nodes the taint for good. A group of "" stands for any.
+func (p *Pool) Gives(taint corev1.Taint, group string) bool {
+	same := func(other corev1.Taint) bool { return other.MatchTaint(&taint) }
+	if !p.Copies() {
+		return slices.ContainsFunc(p.Launch.Taints, same)
+	}
+	// Nothing is known of what a pool that only adopts gives its nodes, so any taint may be theirs.
+	return p.Launch == nil || slices.ContainsFunc(p.description.Offerings, func(o providers.Offering) bool {
+		return (group == "" || o.Group == group) && slices.ContainsFunc(o.Taints, same)
+	})
 }

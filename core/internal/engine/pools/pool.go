@@ -31,6 +31,9 @@ type Pool struct {
 	// Catalogue is nil until the provider has described the pool.
 	Catalogue   *schedule.Pool
 	description providers.Description
+	// Lessons are what new nodes are expected to gain. Catalogue has them too.
+	Lessons  schedule.Lessons
+	learning learning
 	// describedAsRefused are the offerings that the description rules out, and describedAsStopped means that only a person can give it others.
 	describedAsRefused []providers.Choice
 	describedAsStopped bool
@@ -102,7 +105,7 @@ func (p *Pool) describe(description providers.Description) {
 	if p.Fault != nil {
 		launch = nil
 	}
-	p.description, p.Catalogue = description, p.Prices.NewPool(p.Name, launch, description.Offerings)
+	p.description, p.Catalogue = description, p.Prices.NewPool(p.Name, launch, description.Offerings).Teach(p.Lessons)
 	p.describedAsRefused, p.describedAsStopped = p.coveredBy(description.Refusals), p.stoppedBy(description.Refusals)
 	p.paidFor = p.paidForWarnings()
 }

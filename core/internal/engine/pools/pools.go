@@ -74,6 +74,9 @@ func (ps *Pools) TakeNews() (news News) {
 	return news
 }
 
+// HasNewOfferings reports whether the news says that a pool's offerings have changed.
+func (ps *Pools) HasNewOfferings() bool { return ps.news.Described }
+
 // Refresh brings the pools up to date with the view. A pool that was deleted and created again is a new Pool.
 func (ps *Pools) Refresh() {
 	var all []*Pool
@@ -92,7 +95,7 @@ func (ps *Pools) Refresh() {
 			p.Catalogue, p.description, p.DescribeErr, p.LaunchErr, p.refusals = nil, providers.Description{}, nil, nil, refusals{}
 			p.describedAsRefused, p.describedAsStopped, p.paidFor = nil, false, nil
 		}
-		if p.Catalogue != nil {
+		if ps.recall(p); p.Catalogue != nil {
 			p.describe(p.description)
 		}
 	}

@@ -40,6 +40,8 @@ type Census struct {
 	RestartsDenied, SteeringDenied string
 	// BelowFloor says what the pool lacks of its minimum size and spare room, and cannot launch.
 	BelowFloor []string
+	// Missed says what a new node did not get, and pods need.
+	Missed []string
 	// Autoscaler names cluster-autoscaler's Deployment, if that runs.
 	Autoscaler string
 }
@@ -125,6 +127,9 @@ func (p *Pool) warnings() []problem {
 		}
 		warnings = append(warnings, problem{"LaunchFailed", why + ", and edit the pool to try again at once"})
 	}
+	for _, message := range p.census.Missed {
+		warnings = append(warnings, problem{"NotGained", message})
+	}
 	for _, message := range p.census.BelowFloor {
 		warnings = append(warnings, problem{"CapacityNotMet", message})
 	}
@@ -160,12 +165,17 @@ func (ps *Pools) SaveStatus(p *Pool, census Census) {
 	p.refusals.lapse(ps.clock)
 	status := &v1alpha1.PoolStatus{
 		Nodes: int32(census.Nodes), Blocked: int32(census.Blocked), InProgress: int32(census.InProgress),
-		Need: census.Need, Load: census.Load, Conditions: slices.Clone(p.Source.Status.Conditions),
+		Need: census.Need, Load: census.Load, Learned: p.learning.stored, Conditions: slices.Clone(p.Source.Status.Conditions),
 	}
 	ps.setCondition(p, status, v1alpha1.ConditionReady, p.problems(), metav1.ConditionFalse, metav1.ConditionTrue)
 	ps.setCondition(p, status, v1alpha1.ConditionWarning, p.warnings(), metav1.ConditionTrue, metav1.ConditionFalse)
 	c := call.Call{Key: call.Key{Kind: call.SavePoolStatus, Subject: p.Name}, Class: call.Bookkeeping, Rest: statusEvery}
-	if sameStatus(status, &p.Source.Status) || !ps.calls.May(c) {
+	if sameStatus(status, &p.Source.Status) {
+		// Sharing the pointer makes the next comparison quick.
+		p.learning.stored = p.Source.Status.Learned
+		return
+	}
+	if !ps.calls.May(c) {
 		return
 	}
 	c.TenurePool = p.Source.DeepCopy()
@@ -179,7 +189,7 @@ func (ps *Pools) SaveStatus(p *Pool, census Census) {
 
 func sameStatus(a, b *v1alpha1.PoolStatus) bool {
 	return a.Nodes == b.Nodes && a.Blocked == b.Blocked && a.InProgress == b.InProgress &&
-		slices.Equal(a.Conditions, b.Conditions) &&
+		slices.Equal(a.Conditions, b.Conditions) && sameLearned(a.Learned, b.Learned) &&
 		slices.EqualFunc(a.Need, b.Need, func(a, b v1alpha1.Need) bool {
 			return a.At.Equal(&b.At) && a.MilliCPU == b.MilliCPU && a.Memory == b.Memory
 		}) &&

@@ -1,0 +1,176 @@
+package pools
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
+)
+
+// This file works out what some nodes of one type have in common.
+
+// sample is those nodes, newest first.
+type sample struct {
+	view  *view.Cluster
+	nodes []*view.Node
+	// statedLabels and stated are what the provider and the pool say of them. That needs no learning.
+	statedLabels map[string]string
+	stated       corev1.ResourceList
+}
+
+// consensus is what the next node will have, going by the sample. before tells what more nodes have shown of the labels that depend on others.
+func (s sample) consensus(before v1alpha1.LearnedType) v1alpha1.LearnedType {
+	t := v1alpha1.LearnedType{InstanceType: before.InstanceType, Resources: s.resources()}
+	for _, key := range slices.Sorted(maps.Keys(s.nodes[0].Labels)) {
+		if _, stated := s.statedLabels[key]; !stated && s.all(func(n *view.Node) bool { _, has := n.Labels[key]; return has }) {
+			s.learnLabel(&t, key, before)
+		}
+	}
+	var features view.Features
+	for _, n := range s.nodes {
+		features = features.Common(n.Features)
+	}
+	t.DeclaredFeatures, t.FeaturesKnown = slices.Clone(features.Names()), s.view.DeclaresFeatures()
+	return t
+}
+
+func (s sample) all(test func(*view.Node) bool) bool {
+	return !slices.ContainsFunc(s.nodes, func(n *view.Node) bool { return !test(n) })
+}
+
+// learnLabel finds the rule behind a label that every node has. If there is none, each node has a value of its own.
+func (s sample) learnLabel(t *v1alpha1.LearnedType, key string, before v1alpha1.LearnedType) {
+	first := s.nodes[0]
+	if of := first.Repeats(key); of != "" && of != key && s.all(func(n *view.Node) bool { return n.Labels[key] == n.Labels[of] }) {
+		t.Aliases = with(t.Aliases, key, of)
+		return
+	}
+	same := s.all(func(n *view.Node) bool { return n.Labels[key] == first.Labels[key] })
+	if (!same || len(s.nodes) == 1) && s.view.Identifies(first, key) {
+		return
+	}
+	// Nodes in one zone cannot show whether a label is the zone's, so its words and what is known already decide.
+	suggested := map[string]bool{
+		corev1.LabelTopologyZone:    view.NamesZone(key),
+		providers.LabelCapacityType: strings.EqualFold(strings.ReplaceAll(first.Labels[key], "_", "-"), first.CapacityType()),
+	}
+	for _, on := range []string{corev1.LabelTopologyZone, providers.LabelCapacityType} {
+		known := dependentIn(before, key)
+		values, depends := s.valuesBy(key, on)
+		if depends && (suggested[on] || known.On == on || !same && len(values) < len(s.nodes)) {
+			if known.On == on {
+				values = merged(known.Values, values)
+			}
+			t.Dependent = append(t.Dependent, v1alpha1.DependentLabel{Key: key, On: on, Values: values})
+			return
+		}
+	}
+	if same {
+		t.Labels = with(t.Labels, key, first.Labels[key])
+	}
+}
+
+// valuesBy returns a label's value for each value of another, and whether the nodes agree on those.
+func (s sample) valuesBy(key, on string) (values map[string]string, agreed bool) {
+	values = map[string]string{}
+	for _, n := range s.nodes {
+		if value, seen := values[n.Labels[on]]; n.Labels[on] == "" || seen && value != n.Labels[key] {
+			return nil, false
+		}
+		values[n.Labels[on]] = n.Labels[key]
+	}
+	return values, true
+}
+
+// resources are the extended resources and huge pages whose amounts are not the stated ones. Each is the median, since
+// one node's device plugin may be down and another's status may have been patched by hand.
+func (s sample) resources() (learned corev1.ResourceList) {
+	names := map[corev1.ResourceName]int64{}
+	for _, n := range s.nodes {
+		maps.Copy(names, n.Allocatable.Others)
+	}
+	for name := range names {
+		hugePages := strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
+		if amount, stated := s.median(name), s.stated[name]; amount > stated.Value() && hugePages {
+			// Huge pages are taken out of the memory.
+			learned = with(learned, name, *resource.NewQuantity(amount, resource.BinarySI))
+			learned[corev1.ResourceMemory] = *resource.NewQuantity(s.median(corev1.ResourceMemory), resource.BinarySI)
+		} else if amount > stated.Value() && vendorOf(name) != "" {
+			learned = with(learned, name, *resource.NewQuantity(amount, resource.DecimalSI))
+		}
+	}
+	// Fewer devices than stated are a fault, unless their plugin offers them under another name, as with MIG.
+	for name, stated := range s.stated {
+		if amount := s.median(name); amount < stated.Value() && renamed(name, learned) {
+			learned[name] = *resource.NewQuantity(amount, resource.DecimalSI)
+		}
+	}
+	return learned
+}
+
+func (s sample) median(name corev1.ResourceName) int64 {
+	amounts := make([]int64, len(s.nodes))
+	for i, n := range s.nodes {
+		amounts[i] = amountOn(s.view, n, name)
+	}
+	slices.Sort(amounts)
+	return amounts[(len(amounts)-1)/2]
+}
+
+// amountOn is how much of a resource a node has. A device plugin that restarts withdraws its devices for a moment, but not from the capacity.
+func amountOn(c *view.Cluster, n *view.Node, name corev1.ResourceName) int64 {
+	if vendorOf(name) == "" {
+		return n.Allocatable.Get(name)
+	}
+	return max(n.Allocatable.Get(name), n.Capacity.Get(name), c.Requested(n.Name).Get(name))
+}
+
+// vendorOf is the prefix of an extended resource, and "" for any other.
+func vendorOf(name corev1.ResourceName) string {
+	if vendor, _, extended := strings.Cut(string(name), "/"); extended {
+		return vendor
+	}
+	return ""
+}
+
+// renamed reports whether another of the resources has the same vendor.
+func renamed(name corev1.ResourceName, resources corev1.ResourceList) bool {
+	for other, amount := range resources {
+		if other != name && vendorOf(name) != "" && vendorOf(other) == vendorOf(name) && amount.Sign() > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func dependentIn(t v1alpha1.LearnedType, key string) v1alpha1.DependentLabel {
+	if at := slices.IndexFunc(t.Dependent, func(label v1alpha1.DependentLabel) bool { return label.Key == key }); at >= 0 {
+		return t.Dependent[at]
+	}
+	return v1alpha1.DependentLabel{}
+}
+
+// with sets an entry in a map that may be nil.
+func with[M ~map[K]V, K comparable, V any](m M, key K, value V) M {
+	if m == nil {
+		m = M{}
+	}
+	m[key] = value
+	return m
+}
+
+func merged(under, over map[string]string) map[string]string {
+	all := maps.Clone(over)
+	for key, value := range under {
+		if _, found := all[key]; !found {
+			all[key] = value
+		}
+	}
+	return all
+}

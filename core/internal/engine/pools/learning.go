@@ -1,0 +1,209 @@
+package pools
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/schedule"
+	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/providers"
+)
+
+const (
+	// sampleSize is how many of a type's newest nodes show what the next will be like.
+	sampleSize = 16
+	// maxLearnedBytes bounds what is stored in the status.
+	maxLearnedBytes = 128 << 10
+)
+
+// Standing is how far a node shows what the next of its type will have. Only the nodes with the best standing are asked.
+type Standing int
+
+const (
+	// NoWitness is a node that is sick, drifted, half booted or not the pool's own launch.
+	NoWitness Standing = iota
+	// Young is a node that may still gain something. It shows what new nodes have, but not what they lack.
+	Young
+	// Tainted is a node that has had its time to start, but has a taint that the pool does not give. It may have got stuck.
+	Tainted
+	// Settled is any other node that has had its time to start.
+	Settled
+)
+
+// Witness is a node and its standing.
+type Witness struct {
+	Node     *view.Node
+	Standing Standing
+}
+
+// learning is what a pool's nodes have shown of the next ones.
+type learning struct {
+	// settings is the digest that types hold for.
+	settings string
+	types    []v1alpha1.LearnedType
+	// stored is what the status should say.
+	stored *v1alpha1.Learned
+	// counted is types less their misses, as of countedAt. The next miss ends at recountAt.
+	counted              []v1alpha1.LearnedType
+	countedAt, recountAt time.Time
+	// polledWith is the providerConfig that the instances were last held to. Until it is the pool's, drifted nodes are not known.
+	polledWith *providers.Pool
+}
+
+// launchDigest covers the settings that decide what a new node is, and which DaemonSets run on it.
+func launchDigest(s *Settings) string {
+	encoded, _ := json.Marshal(v1alpha1.LaunchSpec{Labels: s.Launch.Labels, Taints: s.Launch.Taints}) // It holds only strings.
+	sum := sha256.Sum256(append(encoded, s.ForProvider.Config...))
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+// recall takes over what the status holds, after a restart. It forgets all that was learned under other settings.
+func (ps *Pools) recall(p *Pool) {
+	var digest string
+	if p.Launch != nil {
+		digest = launchDigest(&p.Settings)
+	}
+	if p.learning.settings != digest {
+		p.learning.settings, p.learning.types, p.learning.stored = digest, nil, nil
+		if stored := p.Source.Status.Learned; stored != nil && stored.Settings == digest {
+			p.learning.types, p.learning.stored = stored.DeepCopy().Types, stored
+		}
+	}
+	p.count(ps.clock.Now())
+}
+
+// NotePolledWith records the settings with which the provider has reported on the pool's instances.
+func (p *Pool) NotePolledWith(asked providers.Pool) { p.learning.polledWith = &asked }
+
+// CanLearn reports whether enough is known to tell what the pool's nodes have gained, and which of them have drifted.
+func (p *Pool) CanLearn() bool {
+	polled := p.learning.polledWith
+	return p.Launch != nil && p.Fault == nil && p.Catalogue != nil && polled != nil && string(polled.Config) == string(p.ForProvider.Config)
+}
+
+// Learn takes all of the pool's witnesses. A type that has none keeps what was learned of it.
+func (ps *Pools) Learn(p *Pool, witnesses []Witness) {
+	byType := map[string][]Witness{}
+	for _, w := range witnesses {
+		byType[w.Node.InstanceType()] = append(byType[w.Node.InstanceType()], w)
+	}
+	delete(byType, "")
+	types := slices.Clone(p.learning.types)
+	for _, name := range slices.Sorted(maps.Keys(byType)) {
+		at, found := slices.BinarySearchFunc(types, name, func(t v1alpha1.LearnedType, name string) int { return cmp.Compare(t.InstanceType, name) })
+		if !found {
+			types = slices.Insert(types, at, v1alpha1.LearnedType{InstanceType: name})
+		}
+		types[at] = ps.learnType(p, *types[at].DeepCopy(), byType[name])
+	}
+	if !equality.Semantic.DeepEqual(types, p.learning.types) {
+		p.learning.types, p.learning.stored = types, storable(p.learning.settings, types)
+		ps.teach(p)
+	}
+}
+
+func (ps *Pools) learnType(p *Pool, before v1alpha1.LearnedType, witnesses []Witness) v1alpha1.LearnedType {
+	slices.SortFunc(witnesses, func(a, b Witness) int {
+		return cmp.Or(b.Node.CreatedAt.Compare(a.Node.CreatedAt), cmp.Compare(a.Node.Name, b.Node.Name))
+	})
+	best := slices.MaxFunc(witnesses, func(a, b Witness) int { return cmp.Compare(a.Standing, b.Standing) }).Standing
+	s, judgedUntil := sample{view: ps.view}, before.NewestNodeAt.Time
+	for _, w := range witnesses {
+		if w.Standing == best && len(s.nodes) < sampleSize {
+			s.nodes = append(s.nodes, w.Node)
+		}
+		if w.Standing != Young && w.Node.CreatedAt.After(judgedUntil) {
+			ps.noteMisses(p, &before, w.Node)
+			before.NewestNodeAt = *clock.Stamp(clock.Latest(before.NewestNodeAt.Time, w.Node.CreatedAt))
+		}
+	}
+	s.statedLabels, s.stated = p.Catalogue.Stated(s.nodes[0])
+	t := s.consensus(before)
+	t.NewestNodeAt, t.Misses = before.NewestNodeAt, before.Misses
+	switch {
+	case best != Young:
+		for _, miss := range t.Misses {
+			carry(&t, before, gainOf(miss))
+		}
+	case before.NewestNodeAt.IsZero():
+		for _, g := range gainsOf(before) {
+			carry(&t, before, g)
+		}
+	default:
+		// A value that a settled node has shown outweighs one that may still change.
+		for _, g := range gainsOf(t) {
+			carry(&before, t, g)
+		}
+		before.FeaturesKnown = before.FeaturesKnown || t.FeaturesKnown
+		t = before
+	}
+	endMisses(&t, witnesses[0].Node)
+	return t
+}
+
+// storable leaves out the types whose nodes were seen longest ago, if they do not all fit. It is nil if nothing has been learned.
+func storable(settings string, types []v1alpha1.LearnedType) *v1alpha1.Learned {
+	if !slices.ContainsFunc(types, func(t v1alpha1.LearnedType) bool { return t.FeaturesKnown || len(gainsOf(t)) > 0 }) {
+		return nil
+	}
+	learned, size := &v1alpha1.Learned{Settings: settings}, 0
+	for _, t := range slices.SortedStableFunc(slices.Values(types), func(a, b v1alpha1.LearnedType) int { return b.NewestNodeAt.Compare(a.NewestNodeAt.Time) }) {
+		if encoded, _ := json.Marshal(t); size+len(encoded) <= maxLearnedBytes { // It is plain data.
+			learned.Types, size = append(learned.Types, t), size+len(encoded)
+		}
+	}
+	slices.SortFunc(learned.Types, func(a, b v1alpha1.LearnedType) int { return cmp.Compare(a.InstanceType, b.InstanceType) })
+	return learned
+}
+
+// sameLearned is asked in every step, and mostly of one record.
+func sameLearned(a, b *v1alpha1.Learned) bool { return a == b || equality.Semantic.DeepEqual(a, b) }
+
+// Recount has the pool count again on what it missed, once the wait is over.
+func (ps *Pools) Recount(p *Pool) {
+	if at := p.learning.recountAt; !at.IsZero() && !ps.clock.Now().Before(at) {
+		ps.teach(p)
+	}
+}
+
+// teach makes a new catalogue, if what can be counted on has changed.
+func (ps *Pools) teach(p *Pool) {
+	if p.count(ps.clock.Now()) && p.Catalogue != nil {
+		p.describe(p.description)
+		ps.news.Described = true
+	}
+}
+
+// count works out the lessons, and reports whether they have changed.
+func (p *Pool) count(now time.Time) (changed bool) {
+	l := &p.learning
+	var counted []v1alpha1.LearnedType
+	if l.stored != nil {
+		for _, t := range l.types {
+			counted = append(counted, p.counted(t, now))
+		}
+	}
+	changed = !equality.Semantic.DeepEqual(counted, l.counted)
+	l.counted, l.countedAt, l.recountAt, p.Lessons = counted, now, time.Time{}, schedule.NewLessons(counted)
+	for _, miss := range p.Missed {
+		l.recountAt = clock.Earliest(l.recountAt, miss.Until.Time)
+	}
+	return changed
+}
+
+// LessonOf is the lesson for the node of a launch. A copy has none, since it is expected to be like its original.
+func (p *Pool) LessonOf(launch *v1alpha1.LaunchRecord) *schedule.Lesson {
+	if len(launch.Choices) == 0 {
+		return &schedule.Lesson{}
+	}
+	return p.Lessons.Of(providers.Choice(launch.Choices[0]))
+}
