@@ -63,6 +63,8 @@ const (
 	BackOff BlockerKind = "BackOff"
 	// MoveCost is a consolidation that would not save what it costs, or would move a pod again under the same load.
 	MoveCost BlockerKind = "MoveCost"
+	// Scheduler is a consolidation that would move a pod which its scheduler may not place as the model does.
+	Scheduler BlockerKind = "Scheduler"
 	// NoProviderID is a node that does not say which instance it is.
 	NoProviderID BlockerKind = "NoProviderID"
 )

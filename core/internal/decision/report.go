@@ -95,7 +95,9 @@ type PlannedLaunch struct {
 // Unschedulable is a pending pod that no room or launch serves.
 type Unschedulable struct {
 	Pod string `json:"pod"`
-	Why string `json:"why"`
+	// Node is set for a daemon's pod, which can run on no other.
+	Node string `json:"node,omitempty"`
+	Why  string `json:"why"`
 }
 
 // Transition is a stored change of phase.

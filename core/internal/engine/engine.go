@@ -80,6 +80,7 @@ type Engine struct {
 	model         *capacity.Model
 	rooms         *capacity.Rooms
 	pending       *capacity.Pending
+	unbound       *capacity.Unbound
 	floors        *capacity.Floors
 	steerer       *steer.Steerer
 	consolidation *consolidation.Planner
@@ -114,6 +115,7 @@ func New(cluster *view.Cluster, policies decision.Policies, options Options) *En
 	e.model = capacity.NewModel(e.fleet, e.newNodes)
 	e.rooms, e.pending = capacity.NewRooms(e.model, e.admission, options.OwnNode), capacity.NewPending(e.model)
 	e.floors, e.steerer = capacity.NewFloors(e.rooms, e.pending), steer.New(e.fleet, e.calls, e.pending)
+	e.unbound = capacity.NewUnbound(e.model)
 	e.consolidation = consolidation.New(e.fleet, e.assessor, e.rooms, e.admission)
 	e.lifecycle = lifecycle.New(e.fleet, lifecycle.Parts{
 		Calls: e.calls, Store: e.store, Instances: e.instances, Assessor: e.assessor, NewNodes: e.newNodes,
@@ -130,6 +132,7 @@ func (e *Engine) Step(now time.Time) Output {
 	e.admission.Count()
 	e.admission.AdmitForceful()
 	e.launchForPending()
+	e.reviewUnbound()
 	e.steerer.Steer()
 	e.lifecycle.ReserveRoom()
 	e.lifecycle.Advance()
@@ -153,6 +156,7 @@ func (e *Engine) beginStep(now time.Time) {
 	changes, newVerdicts := e.changes.Take(), e.policies.Changed()
 	e.model.BeginStep()
 	e.pending.Note(changes)
+	e.unbound.Note(changes)
 	e.floors.Note(changes)
 	e.consolidation.Note(changes, len(newVerdicts) > 0)
 	if changes.Pools {
@@ -235,6 +239,7 @@ func (e *Engine) setClock(now time.Time) {
 		e.calls.SetBack(back)
 		e.drainer.SetBack(back)
 		e.pending.SetBack()
+		e.unbound.SetBack()
 		e.floors.SetBack()
 		e.steerer.SetBack(back)
 		e.consolidation.SetBack()

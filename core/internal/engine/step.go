@@ -64,6 +64,10 @@ func (e *Engine) launchForPending() {
 	}
 }
 
+func (e *Engine) reviewUnbound() {
+	e.out.Events = append(e.out.Events, e.unbound.Review()...)
+}
+
 func (e *Engine) launchForFloors() {
 	if e.floors.GiveWay() {
 		e.consolidation.Replan()

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -84,7 +85,7 @@ func (ds *daemonSets) runningOn(node *view.Node) *daemonPods {
 
 func runs(pods []*view.Pod, daemonSet view.Key) bool {
 	return slices.ContainsFunc(pods, func(pod *view.Pod) bool {
-		return pod.Daemon() && !pod.Finished() && !pod.Terminating() && pod.Owner.Name == daemonSet.Name && pod.Namespace == daemonSet.Namespace
+		return pod.Daemon() && !pod.Finished() && !pod.Terminating() && pod.DaemonKey() == daemonSet
 	})
 }
 
@@ -100,4 +101,27 @@ func KeepsDaemonOff(c *view.Cluster, node *view.Node, taint corev1.Taint) bool {
 		selects, _ := nodeaffinity.NewRequiredNodeAffinity(spec.NodeSelector, spec.Affinity).Match(traits{nodeName: node.Name, labels: node.Labels}.asNode())
 		return selects
 	})
+}
+
+// DaemonLacks says what the node lacks for a daemon's unbound pod, if that is resources or a host port. Pods that are
+// shutting down do not count. Nor do those of a lower priority, until the scheduler has tried the pod and preempted none.
+func DaemonLacks(c *view.Cluster, pod *view.Pod, node *view.Node) string {
+	free := node.Allocatable
+	for _, other := range c.PodsOn(node.Name) {
+		if other.Finished() || other.Terminating() || pod.Refusal == nil && other.Priority < pod.Priority {
+			continue
+		}
+		if clash(pod.Shape.HostPorts, other.Shape.HostPorts) {
+			return fmt.Sprintf("pod %s has a host port that it needs", other)
+		}
+		free = free.Minus(other.Shape.Requests)
+	}
+	need := pod.Shape.Fresh
+	for _, name := range dimensionsOf(need.Others) {
+		if need.Get(name) > max(free.Get(name), 0) {
+			want, has := need.List()[name], free.AtLeast(view.Resources{}).List()[name]
+			return fmt.Sprintf("it requests %s of %s, and %s is free", &want, name, &has)
+		}
+	}
+	return ""
 }

@@ -210,7 +210,9 @@ func TestUnplacedPodsAreToldWhy(t *testing.T) {
 		{tainted, nothing, schedule.NoFit, "it does not tolerate the taint batch:NoSchedule"},
 		{avoiding, nothing, schedule.Refused, "no capacity just now"},
 		{limited("general", 0, corev1.ResourceCPU, 1), nothing, schedule.Refused, "the pool's limit on cpu"},
-		{plain, func(pod *corev1.Pod) { pod.Spec.SchedulerName = "volcano" }, schedule.Unmodelled, `it uses the scheduler "volcano"`},
+		{plain, func(pod *corev1.Pod) {
+			pod.Spec.SchedulerName, pod.Annotations = "kai", map[string]string{"gpu-fraction": "0.5"}
+		}, schedule.Unmodelled, `it uses a share of a GPU from the scheduler "kai"`},
 		{plain, func(pod *corev1.Pod) {
 			pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: new("absent")}}
 		}, schedule.Unmodelled, `its ResourceClaim "absent" is not known`},

@@ -2,14 +2,55 @@ package view
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Daemon is a DaemonSet, known from its object, its pods or both.
+// daemonMark is cluster-autoscaler's, which controllers such as ExtendedDaemonSet put on their pods.
+const daemonMark = "cluster-autoscaler.kubernetes.io/daemonset-pod"
+
+// PerNode reports whether the pod is a daemon. Being tied to one node is not enough, since an operator may tie a database there.
+func PerNode(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return owner != nil && owner.Kind == "DaemonSet" || pod.Annotations[daemonMark] == "true"
+}
+
+// DaemonKey names the daemon of which this is a pod. Another controller may have an owner for each node
+// or each revision, and a new node gets a pod from only one of them. So its pods are known by what they run.
+func (p *Pod) DaemonKey() Key {
+	if p.Owner.Kind == "DaemonSet" {
+		return Key{p.Namespace, p.Owner.Name}
+	}
+	labels, first := p.Shape.Labels, ""
+	if at := slices.IndexFunc(p.Shape.parts, func(each part) bool { return each.kind == container }); at >= 0 {
+		first = p.Shape.parts[at].name
+	}
+	return Key{p.Namespace, strings.ToLower(cmp.Or(p.Owner.Kind, "Pod")) + "." + cmp.Or(labels["app.kubernetes.io/name"], labels["app"], labels["k8s-app"], first)}
+}
+
+// TiedTo names the one node that an unbound pod's affinity allows, as a daemon's does. It is empty for any other pod.
+func (p *Pod) TiedTo() string {
+	affinity := p.Shape.Spec.Affinity
+	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+		return ""
+	}
+	for _, term := range affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+		for _, field := range term.MatchFields {
+			if field.Key == metav1.ObjectNameField && field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {
+				return field.Values[0]
+			}
+		}
+	}
+	return ""
+}
+
+// Daemon is a DaemonSet, known from its object, its pods or both; or another controller's daemon, known from its pods.
 type Daemon struct {
 	Key
 	// Shape says where its pods run.

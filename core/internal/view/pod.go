@@ -30,6 +30,8 @@ type Pod struct {
 	Mirror   bool
 	// Expected means that it is not in the view, and stands for a successor that is yet to be made.
 	Expected bool
+	// perNode means that its controller runs one on each node, and does not make it again elsewhere.
+	perNode bool
 	// ForGate means that it belongs to the Job of a gate of the node that it is on. It must not hold up the retirement that it serves.
 	ForGate bool
 	// RunsToCompletion means that its restartPolicy is Never or OnFailure, so an eviction throws its work away.
@@ -53,6 +55,8 @@ type Pod struct {
 	Version    Version
 	// Nominated is the node on which the scheduler is making room for it.
 	Nominated string
+	// Refusal is set for an unbound pod that its scheduler has not taken.
+	Refusal *SchedulerRefusal
 	// Reservations are those that an unbound pod has been given a toleration for, oldest first. Its Shape leaves these out.
 	Reservations []Reservation
 	CreatedAt    time.Time
@@ -94,6 +98,7 @@ func NewPodOfShape(pod *corev1.Pod, shape *Shape) *Pod {
 		delete(p.Annotations, corev1.LastAppliedConfigAnnotation)
 	}
 	_, p.Mirror = pod.Annotations[corev1.MirrorPodAnnotationKey]
+	p.perNode, p.Refusal = PerNode(pod), refusalOf(pod)
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		p.Owner = Owner{owner.Kind, owner.Name}
 		// A custom resource's group must have a dot, and that of no built-in controller of pods has one.
@@ -133,8 +138,8 @@ func (p *Pod) Finished() bool { return p.Phase == corev1.PodSucceeded || p.Phase
 // Terminating reports whether the pod has been deleted and is shutting down.
 func (p *Pod) Terminating() bool { return !p.GoneBy.IsZero() }
 
-// Daemon reports whether a DaemonSet owns the pod.
-func (p *Pod) Daemon() bool { return p.Owner.Kind == "DaemonSet" }
+// Daemon reports whether a DaemonSet owns the pod, or another controller that runs one on each node.
+func (p *Pod) Daemon() bool { return p.perNode }
 
 // Workload reports whether the pod runs, or waits to, and is not part of its node.
 func (p *Pod) Workload() bool { return !p.Finished() && !p.Daemon() && !p.Mirror && !p.ForGate }

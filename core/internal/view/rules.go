@@ -21,6 +21,8 @@ type Rules struct {
 	Ephemeral []EphemeralVolume
 	// Unmodelled names what the pod uses and the scheduler model lacks, if anything.
 	Unmodelled string
+	// Scheduler is empty for the default one.
+	Scheduler string
 
 	identity  ShapeKey
 	namespace string
@@ -42,7 +44,7 @@ func (p HostPort) Clashes(other HostPort) bool {
 
 func newRules(pod *corev1.Pod, namespace string) *Rules {
 	rules := &Rules{
-		namespace: namespace, HostPorts: hostPortsOf(&pod.Spec), Unmodelled: unmodelled(&pod.Spec),
+		namespace: namespace, HostPorts: hostPortsOf(&pod.Spec), Unmodelled: unmodelled(pod), Scheduler: otherScheduler(&pod.Spec),
 		Features: requiredFeatures(&pod.Spec), Ephemeral: ephemeralVolumesOf(&pod.Spec),
 		Spec: &corev1.PodSpec{
 			NodeSelector: pod.Spec.NodeSelector, Affinity: affinityOf(pod), Tolerations: ownTolerations(pod.Spec.Tolerations),
@@ -56,6 +58,9 @@ func newRules(pod *corev1.Pod, namespace string) *Rules {
 	// The protobuf form sorts its maps, and cannot fail for a PodSpec.
 	encoded, _ := rules.Spec.Marshal()
 	encoded = appendText(appendText(encoded, namespace), rules.Unmodelled)
+	if rules.Scheduler != "" {
+		encoded = appendText(encoded, rules.Scheduler)
+	}
 	if len(rules.HostPorts) > 0 {
 		encoded = fmt.Append(encoded, rules.HostPorts)
 	}
@@ -89,8 +94,7 @@ func affinityOf(pod *corev1.Pod) *corev1.Affinity {
 		narrow(a.RequiredDuringSchedulingIgnoredDuringExecution, a.PreferredDuringSchedulingIgnoredDuringExecution)
 	}
 	// A DaemonSet ties each pod to its node by name. Once the pod is there, that would only keep it from sharing a shape.
-	owner := metav1.GetControllerOfNoCopy(pod)
-	if a := affinity.NodeAffinity; a != nil && pod.Spec.NodeName != "" && owner != nil && owner.Kind == "DaemonSet" {
+	if a := affinity.NodeAffinity; a != nil && pod.Spec.NodeName != "" && PerNode(pod) {
 		if required := a.RequiredDuringSchedulingIgnoredDuringExecution; required != nil &&
 			slices.ContainsFunc(required.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool { return len(term.MatchFields) > 0 }) {
 			a.RequiredDuringSchedulingIgnoredDuringExecution = nil
@@ -146,9 +150,10 @@ func hostPortsOf(spec *corev1.PodSpec) []HostPort {
 	return ports
 }
 
-func unmodelled(spec *corev1.PodSpec) string {
-	if name := spec.SchedulerName; name != "" && name != corev1.DefaultSchedulerName {
-		return fmt.Sprintf("the scheduler %q", name)
+func unmodelled(pod *corev1.Pod) string {
+	spec := &pod.Spec
+	if name := otherScheduler(spec); name != "" && beyondRequests(pod) != "" {
+		return fmt.Sprintf("%s from the scheduler %q", beyondRequests(pod), name)
 	}
 	for i := range spec.Volumes {
 		// Nothing in the cluster says which nodes can reach such a disk.

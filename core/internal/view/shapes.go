@@ -94,7 +94,7 @@ func (x *shapeIndex) count(pod *Pod, change PodCount) {
 	sum := shape.Bound[pod.Node].Plus(change)
 	setOrDelete(shape.Bound, pod.Node, sum, sum.All > 0)
 	if pod.Daemon() && change.Live != 0 {
-		owner := Key{pod.Namespace, pod.Owner.Name}
+		owner := pod.DaemonKey()
 		shapes := x.daemons[owner]
 		if shapes == nil {
 			shapes = map[*Shape]int{}

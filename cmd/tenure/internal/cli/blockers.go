@@ -24,6 +24,7 @@ var remedies = map[string]string{
 	"CatchUp":             "wait for other nodes, or raise the pool's spec.catchUpBudget",
 	"Restraint":           "wait for a repair or a new node to prove itself; if many nodes fail alike, look for a common cause, such as the image",
 	"MoveCost":            "see why: lower the pool's spec.consolidation.evictionCost for a move that does not pay; any edit of the pool's spec lets a moved pod move again",
+	"Scheduler":           "wait for the pod to end, or move it yourself: the node goes once it is empty",
 	"Stabilization":       "wait, or shorten the pool's spec.consolidation.stabilizationWindow",
 	"NoRoom":              "raise the pool's launch.limits, widen its requirements, or set replacement: PreferLaunchFirst",
 	"Policy":              "wait, or change the plugin's settings in the pool's spec.policies.candidate",

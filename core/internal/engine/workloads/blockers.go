@@ -192,3 +192,15 @@ func (ru Rules) MayComeBack(from Source) (blockers []decision.Blocker) {
 	}
 	return blockers
 }
+
+// OfOtherSchedulers returns a blocker for each pod that another scheduler would place. It may have queues, quotas and
+// a scoring of its own, so there is no telling that the pod would come back, or where. No saving is worth that risk.
+func (ru Rules) OfOtherSchedulers(node *view.Node) (blockers []decision.Blocker) {
+	for _, pod := range ru.view.PodsOn(node.Name) {
+		if pod.Movable() && pod.Shape.Scheduler != "" {
+			why := fmt.Sprintf("it is placed by the scheduler %q, so it is not moved to save money", pod.Shape.Scheduler)
+			blockers = append(blockers, decision.Blocker{Kind: decision.Scheduler, Name: pod.String(), Why: why, Keeps: true})
+		}
+	}
+	return blockers
+}

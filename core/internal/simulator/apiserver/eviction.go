@@ -158,10 +158,10 @@ func OwnerKind(pod *corev1.Pod) string {
 	return ""
 }
 
-// PartOfNode reports whether a pod is a DaemonSet's or a mirror, and so moves nowhere.
+// PartOfNode reports whether a pod is a daemon's or a mirror, and so moves nowhere.
 func PartOfNode(pod *corev1.Pod) bool {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	return mirror || OwnerKind(pod) == "DaemonSet"
+	return mirror || OwnerKind(pod) == "DaemonSet" || pod.Annotations["cluster-autoscaler.kubernetes.io/daemonset-pod"] == "true"
 }
 
 // Condition returns a node's condition of that type; one with no status if it has none.

@@ -117,6 +117,9 @@ func (c *Cluster) restorePod(object *corev1.Pod, owners map[ownerKey]*workload) 
 	if owner := metav1.GetControllerOfNoCopy(object); owner != nil && owner.Kind != "Node" {
 		key.kind, key.name = owner.Kind, owner.Name
 	}
+	if key.kind != string(scenario.DaemonSet) && view.PerNode(object) {
+		key.kind, key.name = string(scenario.DaemonSet), view.NewPod(object).DaemonKey().Name
+	}
 	w := owners[key]
 	if w == nil {
 		w = c.ownerOf(object, key)

@@ -89,6 +89,7 @@ func (c *evictionChecker) checkRemoval(pod, after *corev1.Pod, by *apiserver.Cal
 	c.checkOnlyReplica(pod, tenure, n, by)
 	c.checkOperatorsFirst(pod, n, by)
 	c.checkRunsToCompletion(pod, m, by)
+	c.checkOtherScheduler(pod, m, by)
 	return true
 }
 

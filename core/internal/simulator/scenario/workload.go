@@ -54,6 +54,8 @@ type Workload struct {
 	Tolerations               []corev1.Toleration               `json:"tolerations,omitempty"`
 	Affinity                  *corev1.Affinity                  `json:"affinity,omitempty"`
 	TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
+	// SchedulerName is only a name: the one simulated scheduler places every pod.
+	SchedulerName string `json:"schedulerName,omitempty"`
 	// Critical is the priority class system-cluster-critical.
 	Critical bool    `json:"critical,omitempty"`
 	Budget   *Budget `json:"budget,omitempty"`
@@ -199,6 +201,7 @@ func (s *Scenario) Template(w *Workload) *corev1.Pod {
 			TerminationGracePeriodSeconds: new(int64(Or(w.GracePeriod, corev1.DefaultTerminationGracePeriodSeconds*time.Second).Seconds())),
 		},
 	}
+	pod.Spec.SchedulerName = w.SchedulerName
 	if w.Kind == Job || w.Kind == CronJob {
 		pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 	}
