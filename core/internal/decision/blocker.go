@@ -47,6 +47,8 @@ const (
 	Rollout BlockerKind = "Rollout"
 	// RunsToCompletion is a running pod whose work an eviction would throw away.
 	RunsToCompletion BlockerKind = "RunsToCompletion"
+	// Gang is a pod that runs only together with others.
+	Gang BlockerKind = "Gang"
 	// LocalVolume is a bound volume whose data is on the node.
 	LocalVolume BlockerKind = "LocalVolume"
 	// Maintenance is a node, or a group, that another tool is working on.
@@ -73,7 +75,7 @@ func (b Blocker) String() string { return fmt.Sprintf("%s %s (%s)", b.Kind, b.Na
 
 // Lasting reports whether the blocker stays, however the rest of the drain goes.
 func (b Blocker) Lasting() bool {
-	return b.Kind == DoNotDisrupt || b.Kind == NoController || b.Kind == RunsToCompletion || b.Kind == LocalVolume
+	return b.Kind == DoNotDisrupt || b.Kind == NoController || b.Kind == RunsToCompletion || b.Kind == Gang || b.Kind == LocalVolume
 }
 
 // CompareBlockers orders blockers by kind and name.

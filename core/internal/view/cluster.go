@@ -27,6 +27,7 @@ type Cluster struct {
 	nodesByID   index[string]
 	pods        podIndex
 	replicas    replicaIndex
+	gangs       gangIndex
 	pools       sortedMap[*Pool]
 	tenures     tenureIndex
 	budgets     budgetIndex
@@ -51,6 +52,7 @@ func New() *Cluster {
 		nodesByID:   index[string]{},
 		pods:        newPodIndex(),
 		replicas:    replicaIndex{byApp: map[App]Replicas{}},
+		gangs:       gangIndex{},
 		tenures:     newTenureIndex(),
 		budgets:     budgetIndex{},
 		instances:   map[string]instance{},

@@ -38,6 +38,8 @@ type Pod struct {
 	RunsToCompletion bool
 	// AtWork means that such a pod has begun. Its init containers may be the steps of the job.
 	AtWork bool
+	// Gang is nil for a pod that is scheduled by itself.
+	Gang *Gang
 	// Owner is the pod's controller, if it has one.
 	Owner       Owner
 	Annotations map[string]string
@@ -98,7 +100,7 @@ func NewPodOfShape(pod *corev1.Pod, shape *Shape) *Pod {
 		delete(p.Annotations, corev1.LastAppliedConfigAnnotation)
 	}
 	_, p.Mirror = pod.Annotations[corev1.MirrorPodAnnotationKey]
-	p.perNode, p.Refusal = PerNode(pod), refusalOf(pod)
+	p.perNode, p.Refusal, p.Gang = PerNode(pod), refusalOf(pod), gangOf(pod, p.Namespace)
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		p.Owner = Owner{owner.Kind, owner.Name}
 		// A custom resource's group must have a dot, and that of no built-in controller of pods has one.

@@ -24,6 +24,8 @@ func (c *Cluster) SetPod(pod *Pod, now time.Time) {
 		return
 	}
 	c.replicas.replace(old, pod, now)
+	c.gangs.count(old, -1)
+	c.gangs.count(pod, 1)
 	if c.pods.replace(old, pod); old != nil {
 		c.noteRemoval(old, moved, now)
 	}
@@ -58,6 +60,7 @@ func (c *Cluster) DeletePod(key Key, uid types.UID, now time.Time) {
 	if old := c.pods.byKey[key]; old != nil && old.UID == uid {
 		c.pods.remove(old)
 		c.replicas.replace(old, nil, now)
+		c.gangs.count(old, -1)
 		c.noteRemoval(old, !old.Finished(), now)
 	}
 }

@@ -16,6 +16,7 @@ var remedies = map[string]string{
 	"LastReplica":         "wait for another replica to be Ready, or mend it; a PodDisruptionBudget of your own takes this rule's place",
 	"Rollout":             "wait for the new pod, or mend it (kubectl rollout status); to accept downtime, annotate the old pod tenure.sh/move=Evict",
 	"RunsToCompletion":    `let the pod finish, or annotate it cluster-autoscaler.kubernetes.io/safe-to-evict: "true"`,
+	"Gang":                "let the gang finish, or stop all of it; an Eventual retirement would not wait",
 	"NeverEmpty":          "waiting will not help: add a node or let the pool launch one; or mark the jobs do-not-disrupt, and use the mode Eventual with a grace period that outlasts them",
 	"LocalVolume":         `move the data and delete the claim; if it may be lost, annotate the claim or its StorageClass tenure.sh/scratch: "true"`,
 	"Maintenance":         "wait for that work to end; if it was abandoned, remove its mark from the node, or cancel the refresh of its group",

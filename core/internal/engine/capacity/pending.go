@@ -111,9 +111,9 @@ func (pp *Pending) Plan(waiting map[string]int32) (launches []Launch, events []d
 	request := schedule.Request{Pods: pods, Hint: pp.Hint, Unmovable: pp.rules.Unmovable, Pools: pp.launchingPools(func(p *pools.Pool) bool {
 		return p.Enforces || !pp.pools.Any(pools.Enforcing)
 	})}
-	outcome := pp.bareModel().Place(request)
+	outcome := pp.bareModel().PlaceWhole(request)
 	if pp.reopenFor(outcome) {
-		outcome = pp.built.Place(request)
+		outcome = pp.built.PlaceWhole(request)
 	}
 	pp.keep(outcome)
 	pp.noteLimits(outcome)
@@ -211,7 +211,7 @@ func (pp *Pending) observeLaunches(unplaced []schedule.Unplaced) []schedule.Unpl
 	for _, u := range unplaced {
 		request.Pods = append(request.Pods, u.Pod)
 	}
-	outcome := pp.built.Place(request)
+	outcome := pp.built.PlaceWhole(request)
 	outcome.Undo()
 	for _, planned := range outcome.Launches {
 		pp.announce(pp.LaunchOf(planned), "")

@@ -66,7 +66,12 @@ func (ru Rules) DataBlockers(node *view.Node) []decision.Blocker {
 }
 
 // Irreplaceable blocks a pod that nothing would recreate, or that would lose its work, unless its owner has said that it may go.
+// It also blocks a member of a gang, whatever its marks: a drain moves one node's pods, and the others would stall or fail without them.
 func (ru Rules) Irreplaceable(pod *view.Pod) *decision.Blocker {
+	if pod.Gang != nil && pod.Workload() && ru.view.SizeOf(pod.Gang).All > 1 {
+		why := fmt.Sprintf("it is one of the gang %s, which runs whole or not at all", pod.Gang.Name)
+		return &decision.Blocker{Kind: decision.Gang, Name: pod.String(), Why: why, Transient: true}
+	}
 	// A do-not-disrupt mark that is "false", or has run out, also says that the pod may go. Protection handles a mark that is in force.
 	annotated := func(key string) bool {
 		_, marked := pod.Annotations[key]

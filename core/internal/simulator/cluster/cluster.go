@@ -248,12 +248,16 @@ func (c *Cluster) schedule() {
 	slices.SortStableFunc(waiting, func(a, b *pod) int { return cmp.Compare(b.priority, a.priority) })
 	c.unbound = nil
 	var left []*pod
-	unfit := map[*view.Shape]bool{}
+	unfit, held := map[*view.Shape]bool{}, c.gangsWithoutRoom()
 	for _, p := range waiting {
 		if p.object == nil || p.node() != "" {
 			continue
 		}
 		pending := c.state.Pod(apiserver.KeyOf(p.object))
+		if pending.Gang != nil && held[pending.Gang.Key] {
+			left = append(left, p)
+			continue
+		}
 		node := ""
 		if pending.Pending() && (!unfit[pending.Shape] || len(pending.Claims) > 0 || c.scheduler.HasReserved(pending)) {
 			node = c.scheduler.Pick(pending)

@@ -191,6 +191,8 @@ func (c livenessChecker) blocks(kind string, pool *v1alpha1.TenurePool, n *node,
 		return c.evictions.holdsLastReplica(pods)
 	case "RunsToCompletion":
 		return slices.ContainsFunc(pods, c.evictions.losesWork)
+	case "Gang":
+		return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return len(c.gangmates(pod)) > 0 })
 	case "LocalVolume":
 		return c.storage.dataOn(object, now) != ""
 	case "NoController":

@@ -90,6 +90,7 @@ func (c *evictionChecker) checkRemoval(pod, after *corev1.Pod, by *apiserver.Cal
 	c.checkOperatorsFirst(pod, n, by)
 	c.checkRunsToCompletion(pod, m, by)
 	c.checkOtherScheduler(pod, m, by)
+	c.checkGang(pod, m, by)
 	return true
 }
 

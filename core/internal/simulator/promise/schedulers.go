@@ -1,6 +1,8 @@
 package promise
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
@@ -17,5 +19,33 @@ func (c *evictionChecker) checkOtherScheduler(pod *corev1.Pod, m *machine, by *a
 	if tenure != nil && c.pods.boundAt(pod).Before(c.tenureRecords[tenure.UID].startedBy.Horizon) &&
 		m.findTenure(by.Horizon, func(t *v1alpha1.Tenure) bool { return underway(t) && t.Status.Reason != v1alpha1.Underutilized }) == nil {
 		c.violated(Applications, m.name(), "%s was moved to save money, though the scheduler %s places it", apiserver.KeyOf(pod), name)
+	}
+}
+
+// gangmates lists the other pods of the pod's scheduling group that run, or wait to.
+func (c *observer) gangmates(pod *corev1.Pod) []*corev1.Pod {
+	groupOf := func(pod *corev1.Pod) string {
+		if group := pod.Spec.SchedulingGroup; group != nil && group.PodGroupName != nil {
+			return pod.Namespace + "/" + *group.PodGroupName
+		}
+		return ""
+	}
+	group := groupOf(pod)
+	if group == "" {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(c.api.Pods.List()), func(other *corev1.Pod) bool {
+		return groupOf(other) != group || other.UID == pod.UID || !active(other)
+	})
+}
+
+// checkGang is for an eviction that the controller was free to leave.
+func (c *evictionChecker) checkGang(pod *corev1.Pod, m *machine, by *apiserver.Caller) {
+	known := func(other *corev1.Pod) bool {
+		return other.Spec.NodeName != "" && c.pods.boundAt(other).Before(by.Horizon)
+	}
+	if slices.ContainsFunc(c.gangmates(pod), known) &&
+		m.findTenure(by.Horizon, func(t *v1alpha1.Tenure) bool { return underway(t) && t.Status.Mode != v1alpha1.Graceful }) == nil {
+		c.violated(Applications, m.name(), "its Graceful drain evicted %s, and left the rest of its gang", apiserver.KeyOf(pod))
 	}
 }

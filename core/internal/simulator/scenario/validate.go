@@ -268,6 +268,7 @@ func (v *validator) checkKind(w *Workload) {
 	}
 	only("replicas", w.Replicas != nil, Deployment, StatefulSet, Job, CronJob, Pod)
 	only("startOn", len(w.StartOn) > 0, Deployment, StatefulSet, Job, Pod)
+	only("gang", w.Gang, Deployment, StatefulSet, Job, Pod)
 	only("volume", w.Volume != "", StatefulSet)
 	oneOf(v, "volume", w.Volume, "", Zonal, Local, Scratch)
 	only("runsTenure", w.RunsTenure, Deployment)

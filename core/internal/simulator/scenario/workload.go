@@ -56,6 +56,8 @@ type Workload struct {
 	TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
 	// SchedulerName is only a name: the one simulated scheduler places every pod.
 	SchedulerName string `json:"schedulerName,omitempty"`
+	// Gang puts the pods in one scheduling group, of which the scheduler binds all that wait or none.
+	Gang bool `json:"gang,omitempty"`
 	// Critical is the priority class system-cluster-critical.
 	Critical bool    `json:"critical,omitempty"`
 	Budget   *Budget `json:"budget,omitempty"`
@@ -201,7 +203,9 @@ func (s *Scenario) Template(w *Workload) *corev1.Pod {
 			TerminationGracePeriodSeconds: new(int64(Or(w.GracePeriod, corev1.DefaultTerminationGracePeriodSeconds*time.Second).Seconds())),
 		},
 	}
-	pod.Spec.SchedulerName = w.SchedulerName
+	if pod.Spec.SchedulerName = w.SchedulerName; w.Gang {
+		pod.Spec.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: new(w.Name)}
+	}
 	if w.Kind == Job || w.Kind == CronJob {
 		pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 	}
