@@ -100,7 +100,7 @@ func (fl *Fleet) peersOf(m *Member) iter.Seq[*view.Node] {
 func (fl *Fleet) Sound(m *Member) bool {
 	node, launch := m.Node, m.Status.Launch
 	return (m.InService() || m.Status.Phase == v1alpha1.Launching) && node.Ready() && !node.Cordoned && !node.Deleting && m.Verdicts != nil && !m.Faulted() &&
-		(launch == nil || launch.FailedAt == nil || launch.BornDue) && UnderMaintenance(node) == nil && !slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool {
+		(launch == nil || launch.FailedAt == nil || launch.BornDue) && m.UnderMaintenance() == nil && !slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool {
 		return taint.Effect != corev1.TaintEffectPreferNoSchedule && (TransientTaint(taint) || m.Listed(taint))
 	})
 }
