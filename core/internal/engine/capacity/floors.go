@@ -130,7 +130,7 @@ func (fs *Floors) Plan() (launches []Launch) {
 	for _, p := range fs.pools.All() {
 		switch {
 		case !hasFloor(p) || p.Catalogue == nil:
-		case !p.Polled && p.InstancesErr == nil && !fs.fleet.Preview:
+		case p.AwaitsFirstPoll() && !fs.fleet.Preview:
 			// The first listing may show instances that are on their way, or a zone to keep out of.
 			fs.againAt = fs.clock.Now().Add(floorBatches * fs.clock.Waits.Batch)
 		default:

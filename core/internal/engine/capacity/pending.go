@@ -95,7 +95,7 @@ func (pp *Pending) CloseBatch() bool {
 	// Wait until every pool is described, or a pool of lower weight would take the pods only because it answered first.
 	// A group may be bringing up members already, which only the first listing shows.
 	return !pp.pools.Any(func(p *pools.Pool) bool {
-		return launching(p) && (p.Catalogue == nil && p.DescribeErr == nil || p.Grows() && !p.Polled && p.InstancesErr == nil)
+		return launching(p) && (p.Catalogue == nil && p.DescribeErr == nil || p.Grows() && p.AwaitsFirstPoll())
 	})
 }
 

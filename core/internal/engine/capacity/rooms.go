@@ -248,7 +248,7 @@ func (rs *Rooms) requestLike(r *Room, request *schedule.Request, m *fleet.Member
 		return
 	}
 	// A notice that was queued while no controller ran can come before the first report, which says whether this group does.
-	if p.Capabilities.Refills && f.Reason == v1alpha1.Interrupted && !p.Polled && p.InstancesErr == nil && !rs.fleet.Preview {
+	if p.Capabilities.Refills && f.Reason == v1alpha1.Interrupted && p.AwaitsFirstPoll() && !rs.fleet.Preview {
 		r.arriving = true
 		return
 	}

@@ -115,7 +115,7 @@ func (m concluding) marks() view.Marks {
 func (m concluding) candidacyUnknown() bool {
 	v, reason := m.Verdicts, m.Node.Marks.CandidateReason
 	return m.InService() && (m.undecided || v == nil || v.Candidate.Outdated || v.Expiration.Outdated ||
-		reason == v1alpha1.Drifted && m.decision.CandidateFor == "" && !m.Pool.Polled && m.Pool.InstancesErr == nil ||
+		reason == v1alpha1.Drifted && m.decision.CandidateFor == "" && m.Pool.AwaitsFirstPoll() ||
 		reason.Consolidates() && m.decision.CandidateFor == "" && m.Pool.When != v1alpha1.WhenNever && !m.planned && m.Pool.DescribeErr == nil && m.Pool.Fault == nil)
 }
 

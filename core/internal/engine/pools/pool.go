@@ -118,6 +118,9 @@ func (p *Pool) Generation() int64 {
 	return p.Source.Generation
 }
 
+// AwaitsFirstPoll reports whether the provider has yet to report on the pool's instances, or to fail to.
+func (p *Pool) AwaitsFirstPoll() bool { return !p.Polled && p.InstancesErr == nil }
+
 // Unpriced reports whether the provider cannot list offerings at all, as in a plan from files with no catalogue.
 func (p *Pool) Unpriced() bool { return errors.Is(p.DescribeErr, providers.ErrUnsupported) }
 

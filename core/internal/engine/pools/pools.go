@@ -117,9 +117,7 @@ func (ps *Pools) settingsOf(source *view.Pool) Settings {
 		s.Prices = schedule.NewPrices(spec.Prices)
 		s.Budgets, s.Requirements = budgetsOf(spec), s.Prices.NewPool(source.Name, s.Launch, nil)
 	}
-	seen := s.ForProvider
-	s.Revision = fmt.Sprintf("%s %x", source.UID,
-		sha256.Sum256(fmt.Appendf(nil, "{%s %v %t %t %t}%s", seen.Name, seen.Config, seen.Expires, seen.Drifts, seen.Consolidates, seen.GrowSelector)))
+	s.Revision = fmt.Sprintf("%s %x", source.UID, sha256.Sum256(fmt.Appendf(nil, "%#v", s.ForProvider)))
 	if provider := ps.providers[spec.Provider]; provider != nil {
 		s.Capabilities = provider.Capabilities()
 		_, s.HasShifts = provider.(providers.ZoneShifter)
