@@ -165,14 +165,14 @@ func TestMaintenanceComesFromEC2(t *testing.T) {
 	event := &providers.Maintenance{At: time.Unix(1e9, 0)}
 	listed := []providers.Instance{
 		{ID: "aws:///a/i-1", State: providers.Running}, {ID: "aws:///a/i-2", State: providers.Running},
-		{ID: "aws:///a/i-3", State: providers.Terminating}, {ID: "azure:///vm", State: providers.Running},
+		{ID: "aws:///a/i-3", State: providers.Pending}, {ID: "azure:///vm", State: providers.Running},
 	}
 	reported := func(reports []providers.Instance, err error) []providers.Instance {
 		instances := slices.Clone(listed)
 		New(Options{ReportEC2: func(_ context.Context, nodes []providers.Node) ([]providers.Instance, error) {
 			assert.Equal(t, []providers.Node{{ProviderID: listed[0].ID}, {ProviderID: listed[1].ID}}, nodes)
 			return reports, err
-		}}).(*provider).addMaintenance(t.Context(), instances)
+		}}).(*provider).addFromEC2(t.Context(), instances)
 		return instances
 	}
 	want := slices.Clone(listed)
@@ -182,6 +182,30 @@ func TestMaintenanceComesFromEC2(t *testing.T) {
 	want = slices.Clone(listed)
 	want[0].MaintenanceUnknown, want[1].MaintenanceUnknown = true, true
 	assert.Equal(t, want, reported(nil, providers.ErrThrottled), "a failure is no withdrawal")
+}
+
+func TestAClaimsInstanceIsGoneOnlyIfEC2DescribesItAsTerminated(t *testing.T) {
+	const id = "aws:///a/i-1"
+	described := func(state providers.State) []providers.Instance {
+		return []providers.Instance{{ID: id, State: state, LaunchedAt: time.Unix(1e9, 0)}}
+	}
+	for name, test := range map[string]struct {
+		claim providers.State
+		ec2   []providers.Instance
+		want  providers.State
+	}{
+		"terminated":                  {providers.Terminating, described(providers.Gone), providers.Gone},
+		"shutting down":               {providers.Terminating, described(providers.Terminating), providers.Terminating},
+		"stopped":                     {providers.Terminating, described(providers.Stopped), providers.Terminating},
+		"unknown to EC2":              {providers.Terminating, []providers.Instance{{ID: id, State: providers.Gone}}, providers.Terminating},
+		"no answer":                   {providers.Terminating, nil, providers.Terminating},
+		"Karpenter has yet to notice": {providers.Running, described(providers.Gone), providers.Running},
+	} {
+		instances := []providers.Instance{{ID: id, State: test.claim}}
+		report := func(context.Context, []providers.Node) ([]providers.Instance, error) { return test.ec2, nil }
+		New(Options{ReportEC2: report}).(*provider).addFromEC2(t.Context(), instances)
+		assert.Equal(t, test.want, instances[0].State, name)
+	}
 }
 
 func TestOnlyEC2InstancesAreRebooted(t *testing.T) {

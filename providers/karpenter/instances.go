@@ -21,7 +21,7 @@ import (
 func (p *provider) Instances(ctx context.Context, _ providers.Pool, nodes []providers.Node) ([]providers.Instance, error) {
 	instances, err := p.fromClaims(ctx, nodes)
 	if err == nil && p.reportEC2 != nil {
-		p.addMaintenance(ctx, instances)
+		p.addFromEC2(ctx, instances)
 	}
 	return instances, err
 }
@@ -29,25 +29,31 @@ func (p *provider) Instances(ctx context.Context, _ providers.Pool, nodes []prov
 // ec2Timeout keeps a slow EC2 from costing the report on the claims.
 const ec2Timeout = 10 * time.Second
 
-// addMaintenance never fails: the claims matter more than what EC2 has scheduled.
-func (p *provider) addMaintenance(ctx context.Context, instances []providers.Instance) {
-	var running []providers.Node
+// addFromEC2 adds what a claim does not show: scheduled maintenance, and that its instance has gone while the Node is still there.
+// It never fails, since the claims matter more.
+func (p *provider) addFromEC2(ctx context.Context, instances []providers.Instance) {
+	var nodes []providers.Node
 	asked := map[string]*providers.Instance{}
 	for i, instance := range instances {
-		if instance.State == providers.Running && strings.HasPrefix(instance.ID, "aws://") {
-			running, asked[instance.ID] = append(running, providers.Node{ProviderID: instance.ID}), &instances[i]
-			instances[i].MaintenanceUnknown = true
+		if (instance.State == providers.Running || instance.State == providers.Terminating) && strings.HasPrefix(instance.ID, "aws://") {
+			nodes, asked[instance.ID] = append(nodes, providers.Node{ProviderID: instance.ID}), &instances[i]
+			instances[i].MaintenanceUnknown = instance.State == providers.Running
 		}
 	}
-	if len(running) == 0 {
+	if len(nodes) == 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, ec2Timeout)
 	defer cancel()
-	reports, _ := p.reportEC2(ctx, running)
+	reports, _ := p.reportEC2(ctx, nodes)
 	for _, report := range reports {
-		if instance := asked[report.ID]; instance != nil {
+		switch instance := asked[report.ID]; {
+		case instance == nil:
+		case instance.State == providers.Running:
 			instance.Maintenance, instance.MaintenanceUnknown = report.Maintenance, report.MaintenanceUnknown
+		case report.State == providers.Gone && !report.LaunchedAt.IsZero():
+			// EC2 has described it as terminated. One that EC2 merely does not know may be running in another account.
+			instance.State = providers.Gone
 		}
 	}
 }

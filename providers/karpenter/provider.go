@@ -27,7 +27,7 @@ type Options struct {
 	Cluster dynamic.Interface
 	// RebootEC2 reboots an EC2 instance. Without it, nodes are replaced instead.
 	RebootEC2 func(ctx context.Context, providerID string) error
-	// ReportEC2 reports on EC2 instances, since a claim does not show their scheduled maintenance. It may be nil.
+	// ReportEC2 reports on EC2 instances, since a claim shows neither their scheduled maintenance nor the moment of their end. It may be nil.
 	ReportEC2 func(ctx context.Context, nodes []providers.Node) ([]providers.Instance, error)
 	// Zones knows of zonal shifts. It may be nil.
 	Zones providers.ZoneShifter

@@ -21,6 +21,8 @@ type Node struct {
 	ProviderID string
 	CreatedAt  time.Time
 	Deleting   bool
+	// OtherFinalizer means that it has a finalizer that is not Tenure's.
+	OtherFinalizer bool
 	// Labels, Annotations, Taints and Cordoned are what others set.
 	Labels      map[string]string
 	Annotations map[string]string
@@ -47,8 +49,8 @@ func NewNode(node *corev1.Node) *Node {
 		ProviderID: node.Spec.ProviderID, CreatedAt: node.CreationTimestamp.UTC(), Deleting: node.DeletionTimestamp != nil,
 		Labels: bare.Labels, Annotations: bare.Annotations, Taints: bare.Spec.Taints, Cordoned: bare.Spec.Unschedulable,
 		Marks: MarksOf(node), Allocatable: ResourcesOf(node.Status.Allocatable), Capacity: ResourcesOf(node.Status.Capacity),
-		Features: FeaturesOf(node.Status.DeclaredFeatures),
-		BootID:   info.BootID, KubeletVersion: info.KubeletVersion, OSImage: info.OSImage, KernelVersion: info.KernelVersion,
+		Features: FeaturesOf(node.Status.DeclaredFeatures), OtherFinalizer: len(bare.Finalizers) > 0,
+		BootID: info.BootID, KubeletVersion: info.KubeletVersion, OSImage: info.OSImage, KernelVersion: info.KernelVersion,
 	}
 	for _, c := range node.Status.Conditions {
 		n.Conditions = append(n.Conditions, Condition{

@@ -31,8 +31,10 @@ type Cluster struct {
 	// Pool is the spec in YAML, less its provider and nodeSelector.
 	Pool                 string
 	Paused, CannotReboot bool
-	Nodes                []Node
-	Pods                 []Pod
+	// Refills means that the instances belong to a group.
+	Refills bool
+	Nodes   []Node
+	Pods    []Pod
 	// Budgets gives an app a PodDisruptionBudget, which allows that many disruptions.
 	Budgets map[string]int32
 }
@@ -49,6 +51,8 @@ type Node struct {
 	Cancel   bool
 	// Unmarked leaves off the taint and the cordon that its phase calls for. Attached gives it a volume.
 	Unmarked, Attached bool
+	Finalizers         []string
+	Deleting           bool
 }
 
 // Pod is a Ready pod with a grace period of 30 seconds, or a pending one if it has no Node.
@@ -115,6 +119,9 @@ func offering(zone string) providers.Offering {
 	}
 }
 
+// Object is the Node as the test begins.
+func (n Node) Object() *corev1.Node { return n.objects()[0].(*corev1.Node) }
+
 func (n Node) objects() []runtime.Object {
 	like := offering(cmp.Or(n.Zone, "east"))
 	node := &corev1.Node{ObjectMeta: meta("", n.Name), Spec: corev1.NodeSpec{ProviderID: n.Name}}
@@ -123,6 +130,9 @@ func (n Node) objects() []runtime.Object {
 	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: cmp.Or(n.Ready, corev1.ConditionTrue), LastTransitionTime: metav1.NewTime(At(0))}}
 	if n.Status.Phase.Underway() && !n.Unmarked {
 		view.Marks{Retiring: true, Cordon: n.Status.Phase != v1alpha1.Replacing}.ApplyTo(node)
+	}
+	if node.Finalizers = n.Finalizers; n.Deleting {
+		node.DeletionTimestamp = clock.Stamp(At(0))
 	}
 	tenure := &v1alpha1.Tenure{ObjectMeta: meta("", "tenure-"+n.Name), Spec: v1alpha1.TenureSpec{Pool: PoolName, Cancel: n.Cancel}, Status: n.Status}
 	tenure.Status.NodeName, tenure.Status.NodeUID, tenure.Status.ProviderID, tenure.Status.Zone = n.Name, node.UID, n.Name, like.Zone

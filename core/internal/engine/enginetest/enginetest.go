@@ -69,7 +69,7 @@ func New(t testing.TB, c Cluster) *World {
 	}
 
 	w := &World{Calls: call.NewLedger(now, func(call.Call) bool { return true })}
-	w.Fleet = fleet.New(cluster, now, pools.New(cluster, now, w.Calls, map[string]providers.Provider{"fixed": provider{reboots: !c.CannotReboot}}, false), false)
+	w.Fleet = fleet.New(cluster, now, pools.New(cluster, now, w.Calls, map[string]providers.Provider{"fixed": provider{reboots: !c.CannotReboot, refills: c.Refills}}, false), false)
 	w.Instances, w.NewNodes, w.Drainer = instances.New(w.Fleet, w.Calls), newnodes.New(w.Fleet), drain.New(w.Fleet, w.Calls)
 	w.Assessor = assess.New(w.Fleet, verdicts, w.NewNodes)
 	w.Admission, w.Model = admit.New(w.Fleet, w.Assessor, w.NewNodes, w.Instances), capacity.NewModel(w.Fleet, w.NewNodes)
@@ -172,11 +172,11 @@ func (policies) Faults(string) []error                     { return nil }
 // provider has only the methods that the engine may call itself.
 type provider struct {
 	providers.Provider
-	reboots bool
+	reboots, refills bool
 }
 
 func (p provider) Capabilities() providers.Capabilities {
-	return providers.Capabilities{Launch: true, LaunchLike: true, Reboot: p.reboots, Keep: true}
+	return providers.Capabilities{Launch: true, LaunchLike: true, Reboot: p.reboots, Refills: p.refills, Keep: true}
 }
 
 func (provider) Validate(providers.Pool) error { return nil }

@@ -84,7 +84,9 @@ type progress struct {
 	nodeMissingSince time.Time
 	// freeingSince is when the forced detach of volumes began, after the instance had gone.
 	freeingSince time.Time
-	unshielded   bool
+	// heldAloneSince is when Tenure's finalizer was first seen to be the last on the Node.
+	heldAloneSince time.Time
+	unshielded     bool
 	// noRefill means that the provider launched nothing to make up for this node.
 	noRefill bool
 	// hasPods means that a release found pods on a replacement that it would have ended.
@@ -108,6 +110,8 @@ type node struct {
 	discarded  bool
 	// leaveBalancers means that the node may now be taken out of load balancers.
 	leaveBalancers bool
+	// letsNodeGo means that the Node is no longer kept for its volumes' sake.
+	letsNodeGo bool
 	// reservation is the value of the taint that a new node is to keep for now, if any.
 	reservation view.Reservation
 	// note replaces the usual message of this step's Event.

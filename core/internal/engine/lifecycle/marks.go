@@ -80,11 +80,9 @@ func (m concluding) marks() view.Marks {
 	if m.Pool == nil || !m.Enforced() && status.Phase != v1alpha1.Terminating {
 		return view.Marks{}
 	}
-	gone := status.Phase == v1alpha1.Terminating && m.view.Instance(status.ProviderID).State == providers.Gone
-	marks := view.Marks{Finalizer: m.Launched() && !gone, Reserved: m.reservation}
-	if status.Phase == v1alpha1.Terminating && !gone {
-		// The pool may have been deleted, and then Launched cannot be trusted. So the finalizer stays as it is.
-		marks.Finalizer = has.Finalizer
+	marks := view.Marks{Finalizer: m.Launched(), Reserved: m.reservation}
+	if status.Phase == v1alpha1.Terminating {
+		marks.Finalizer = terminating{m.node}.needsFinalizer()
 	}
 	if m.Retiring() && status.Action != v1alpha1.Reboot && status.Action != v1alpha1.Remove || m.fleet.StandsIn(m.Member) {
 		marks.Shield = m.Pool.Capabilities.Shield

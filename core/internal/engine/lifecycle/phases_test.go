@@ -17,15 +17,19 @@ import (
 	"github.com/tenure-project/tenure/sdk"
 )
 
+func lifecycleOf(w *et.World) *lifecycle.Lifecycle {
+	return lifecycle.New(w.Fleet, lifecycle.Parts{
+		Calls: w.Calls, Store: store.New(w.Fleet, w.Calls), Instances: w.Instances, Assessor: w.Assessor, NewNodes: w.NewNodes,
+		Admission: w.Admission, Rooms: w.Rooms, Pending: w.Pending, Drainer: w.Drainer,
+	})
+}
+
 // advance has the lifecycle take one step on node a. The pool launches, unless the cluster says otherwise.
 func advance(t *testing.T, c et.Cluster, node et.Node, at time.Duration) (w *et.World, next string) {
 	t.Helper()
 	c.Pool, c.Nodes = cmp.Or(c.Pool, "{launch: {}, drain: {loadBalancerDelay: 0s}}"), append(c.Nodes, node)
 	w = et.New(t, c)
-	lc := lifecycle.New(w.Fleet, lifecycle.Parts{
-		Calls: w.Calls, Store: store.New(w.Fleet, w.Calls), Instances: w.Instances, Assessor: w.Assessor, NewNodes: w.NewNodes,
-		Admission: w.Admission, Rooms: w.Rooms, Pending: w.Pending, Drainer: w.Drainer,
-	})
+	lc := lifecycleOf(w)
 	w.StepSettled("a", cmp.Or(at, time.Minute))
 	lc.ReserveRoom()
 	lc.Advance()

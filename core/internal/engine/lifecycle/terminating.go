@@ -3,12 +3,8 @@ package lifecycle
 import (
 	"cmp"
 	"slices"
-	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
-	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
@@ -16,9 +12,6 @@ import (
 
 // terminating ends the instance and, only once that is confirmed, its pods and its Node.
 type terminating struct{ *node }
-
-// forcedDetach is how long a Node is kept after its instance has gone, so that its volumes can detach.
-const forcedDetach = 30 * time.Second
 
 func (m *node) beginTermination() {
 	// A kept node's replacement was settled long ago, and may itself have gone since.
@@ -47,6 +40,9 @@ func (m *node) settleReplacement() {
 
 func (m terminating) advance() {
 	state := m.view.Instance(m.Status.ProviderID).State
+	if state != providers.Gone {
+		m.boundNodeHold()
+	}
 	if m.Status.Reason == v1alpha1.Interrupted && m.Pool.Capabilities.Refills && m.Pool.Source != nil && !m.Pool.Polled {
 		// While no controller ran, the group may have started the instance again, and pods may be on it.
 		m.next = "waiting for the provider to report on the instance"
@@ -76,19 +72,6 @@ func (m terminating) advance() {
 	} else if m.Drainer.ClearPods(m.Member) && m.freeVolumes() && !m.Node.Marks.Finalizer {
 		m.Store.DeleteNode(m.Member)
 	}
-}
-
-// freeVolumes adds the out-of-service taint, so that Kubernetes detaches what a dead kubelet never unmounted. It reports whether
-// that is done or has timed out. Without the taint a volume stays six minutes more. On a live machine the taint would lose data.
-func (m terminating) freeVolumes() bool {
-	if len(m.view.AttachmentsOn(m.Node.Name)) == 0 {
-		return true
-	}
-	m.progress.freeingSince = clock.Earliest(m.progress.freeingSince, m.clock.Now())
-	if !m.Node.HasTaint(corev1.TaintNodeOutOfService) {
-		m.Store.EditNode(m.Member, call.ClassOf(&m.Status), call.NodeEdit{OutOfService: true})
-	}
-	return m.clock.Reached(m.progress.freeingSince.Add(forcedDetach))
 }
 
 func (m terminating) retire() {
