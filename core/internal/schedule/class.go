@@ -113,6 +113,9 @@ func (ts *topologies) rulesOf(k *shapeState, shape *view.Shape) []rule {
 		if slices.Contains(k.tallies, rules[i].tally) {
 			rules[i].self = 1
 		}
+		if rules[i].ordered() {
+			rules[i].orders = true
+		}
 	}
 	return rules
 }

@@ -117,7 +117,7 @@ func (p *placing) launchAlone(mv *mover, set *optionSet, acceptable func(*option
 // grow makes one of the request's launches large enough for the pod as well.
 func (p *placing) grow(mv *mover) bool {
 	c := p.classOf(mv)
-	if len(c.required)+len(c.preferred) == 0 || c.claims.isShared() {
+	if len(c.required)+len(c.preferred) == 0 && !mv.isAffinityTarget() || c.claims.isShared() {
 		return false
 	}
 	for _, r := range slices.Backward(p.launched) {

@@ -26,6 +26,8 @@ type mover struct {
 	startsLate int8
 	// leftSource is set once it has been taken off its source node. usesHost is set if it takes host ports or volumes.
 	leftSource, usesHost bool
+	// keptOn is set while it is counted on its source node all the same.
+	keptOn bool
 	// staysOn is set, for a Move, if it runs until its successor is Ready and a rule between pods counts it.
 	staysOn bool
 	// hinted is the room that a Move's Hint names, once askedHint is set.
@@ -139,15 +141,33 @@ func (m *Model) unassign(mv *mover) {
 
 // keepOnSource counts a pod on its own node again, as well as wherever it is placed.
 func (m *Model) keepOnSource(mv *mover) {
-	mv.shapeState.count(mv.source, mv.podCount)
-	m.note(entry{mover: mv, undo: func(_ *Model, e *entry) { e.mover.shapeState.count(e.mover.source, e.mover.podCount.Times(-1)) }})
+	if mv.leftSource && !mv.keptOn {
+		m.flipKept(mv)
+	}
 }
 
 // takeOffSource ends what keepOnSource began.
 func (m *Model) takeOffSource(mv *mover) {
-	mv.shapeState.count(mv.source, mv.podCount.Times(-1))
-	m.note(entry{mover: mv, undo: func(_ *Model, e *entry) { e.mover.shapeState.count(e.mover.source, e.mover.podCount) }})
+	if mv.keptOn {
+		m.flipKept(mv)
+	}
 }
+
+func (m *Model) flipKept(mv *mover) {
+	mv.flipKept()
+	m.note(entry{mover: mv, undo: func(_ *Model, e *entry) { e.mover.flipKept() }})
+}
+
+func (mv *mover) flipKept() {
+	if mv.keptOn = !mv.keptOn; mv.keptOn {
+		mv.shapeState.count(mv.source, mv.podCount)
+	} else {
+		mv.shapeState.count(mv.source, mv.podCount.Times(-1))
+	}
+}
+
+// offSource reports whether the rules between pods no longer count it on its own node.
+func (mv *mover) offSource() bool { return mv.leftSource && !mv.keptOn }
 
 func (m *Model) markLeaving(r *room) {
 	set := func(leaving bool) {

@@ -8,16 +8,20 @@ type retry struct {
 	mustLaunch map[*mover]bool
 	// needPartner pods are launched for before the rest, each with a partner.
 	needPartner []*mover
+	// inTurn pods are placed before the rest, one at a time, as a drain would move them.
+	inTurn tangle
+}
+
+// rerun places the pods again, from the checkpoint at which none was placed.
+func (p *placing) rerun(unassigned Checkpoint, r retry) []*mover {
+	p.Rewind(unassigned)
+	p.launched, p.growth, p.retry = nil, 0, r
+	return p.run()
 }
 
 // runWithRetries places the pods in the way that leaves fewest, and returns those.
 func (p *placing) runWithRetries() []*mover {
 	unassigned := p.Checkpoint()
-	rerun := func(r retry) []*mover {
-		p.Rewind(unassigned)
-		p.launched, p.growth, p.retry = nil, 0, r
-		return p.run()
-	}
 	left := p.run()
 	retries := p.retriesFor(left)
 	if len(retries) == 0 {
@@ -25,7 +29,7 @@ func (p *placing) runWithRetries() []*mover {
 	}
 	var best retry
 	for i, r := range retries {
-		fewer := rerun(r)
+		fewer := p.rerun(unassigned, r)
 		// Both lists are sorted by priority. A retry must not use up a pool's limit at the cost of a more urgent pod.
 		if len(fewer) >= len(left) || len(fewer) > 0 && fewer[0].Priority > left[0].Priority {
 			continue
@@ -34,17 +38,18 @@ func (p *placing) runWithRetries() []*mover {
 			return left
 		}
 	}
-	return rerun(best)
+	return p.rerun(unassigned, best)
 }
 
 func (p *placing) retriesFor(left []*mover) []retry {
 	var retries []retry
-	mustLaunch, needPartner := p.partnersOf(left), p.needingPartners(left)
+	mustLaunch := p.partnersOf(left)
+	needPartner := p.needingPartners(left, mustLaunch)
 	if len(mustLaunch) > 0 {
 		retries = append(retries, retry{mustLaunch: mustLaunch})
 	}
 	if len(needPartner) > 0 {
-		retries = append(retries, retry{mustLaunch, needPartner})
+		retries = append(retries, retry{mustLaunch: mustLaunch, needPartner: needPartner})
 	}
 	return retries
 }
@@ -76,14 +81,14 @@ func (p *placing) partnersOf(left []*mover) map[*mover]bool {
 	return partners
 }
 
-// needingPartners lists the pods that require affinity to one that was given a launch.
-func (p *placing) needingPartners(left []*mover) []*mover {
+// needingPartners lists the pods that require affinity to one that was given a launch, or that must have one.
+func (p *placing) needingPartners(left []*mover, mustLaunch map[*mover]bool) []*mover {
 	if len(left) == 0 {
 		return nil
 	}
 	launched := map[*tally]bool{}
-	for _, r := range p.launched {
-		for _, mv := range r.placed {
+	for _, mv := range p.movers {
+		if mv.room != nil && mv.room.option != nil || mustLaunch[mv] {
 			for _, t := range mv.shapeState.tallies {
 				launched[t] = true
 			}

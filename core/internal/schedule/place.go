@@ -17,6 +17,7 @@ type placing struct {
 	hint       func(*view.Pod) string
 	anyRoom    bool
 	patient    bool
+	stopping
 	// unmovable is nil if every pod can be moved.
 	unmovable func(*view.Pod) bool
 	// measuredIdleShare is 0 until idleShare has worked it out.
@@ -80,7 +81,7 @@ func (m *Model) Place(request Request) *Outcome {
 func (m *Model) place(request Request) *Outcome {
 	p := &placing{
 		Model: m, start: m.Checkpoint(), hint: request.Hint, anyRoom: request.AnyRoom, patient: request.Patient, unmovable: request.Unmovable,
-		pools: request.Pools, prefer: request.Prefer, like: request.Like, maxPrice: unlimited,
+		pools: request.Pools, prefer: request.Prefer, like: request.Like, maxPrice: unlimited, stopping: stopping{request.Staying, request.Together},
 	}
 	for _, a := range request.Arriving {
 		m.arrive(a)
@@ -101,7 +102,7 @@ func (m *Model) place(request Request) *Outcome {
 	for _, mv := range staying {
 		m.keepOnSource(mv)
 	}
-	return p.outcome(p.runWithRetries())
+	return p.outcome(p.runInTurn())
 }
 
 // takePods takes the pods from where they are, and orders them: the hardest to place first.
@@ -148,7 +149,10 @@ func (p *placing) classOf(mv *mover) *class {
 // run places the pods, and returns those that it could not.
 func (p *placing) run() []*mover {
 	p.searches++
-	waiting := slices.DeleteFunc(slices.Clone(p.movers), func(mv *mover) bool { return mv.class.unschedulable != nil })
+	if len(p.inTurn) > 0 {
+		p.placeInTurn(p.inTurn)
+	}
+	waiting := slices.DeleteFunc(slices.Clone(p.movers), func(mv *mover) bool { return mv.room != nil || mv.class.unschedulable != nil })
 	if !p.voluntary {
 		waiting = slices.DeleteFunc(waiting, p.placeNominated)
 	}
@@ -169,7 +173,7 @@ func (p *placing) run() []*mover {
 	for _, mv := range hinted {
 		p.promote(mv)
 	}
-	if len(p.needPartner) > 0 {
+	if len(p.needPartner) > 0 && p.canLaunch() {
 		waiting = p.inPasses(p.launchForAffinity(waiting), p.placeInRoom)
 	}
 	waiting = p.launchLastResorts(p.launchReservedOnly(waiting))
@@ -247,12 +251,15 @@ func (mv *mover) isAffinityTarget() bool {
 	return slices.ContainsFunc(mv.shapeState.tallies, func(t *tally) bool { return t.affinityTarget })
 }
 
-func (p *placing) outcome(left []*mover) *Outcome {
+func (p *placing) outcome(left []*mover, stranded []stranding) *Outcome {
 	out := &Outcome{Placed: make(map[view.Key]Placement, len(p.movers)), Launches: p.describeLaunches(), model: p.Model, before: p.start}
 	for _, mv := range p.movers {
 		if mv.room != nil {
 			out.Placed[mv.Key] = Placement{Room: mv.room.name, Ready: mv.room.initialized}
 		}
+	}
+	for _, s := range stranded {
+		out.Stranded = append(out.Stranded, Stranded{Pod: s.Pod, Why: s.why(), Tied: podsOf(s.tangle)})
 	}
 	reasons := map[*class]*Unplaced{}
 	for _, mv := range left {

@@ -62,6 +62,9 @@ type Request struct {
 	Also []string
 	// Staying reports whether a pod runs on until its successor is Ready, so that the rules between pods must hold with both.
 	Staying func(*view.Pod) bool
+	// Together reports whether these pods may all stop at once. If it is set, the pods are those of one drain,
+	// and get room that their successors can reach as the scheduler takes them, one after another.
+	Together func([]*view.Pod) bool
 	// Unmovable reports whether a pod will keep its node until it ends. Such pods of different controllers end at
 	// different times, so they share a launch only where that saves more than the wait for the last of them costs.
 	Unmovable func(*view.Pod) bool
@@ -76,6 +79,7 @@ type Outcome struct {
 	Placed   map[view.Key]Placement
 	Launches []*Launch
 	Unplaced []Unplaced
+	Stranded []Stranded
 
 	model  *Model
 	before Checkpoint
@@ -107,6 +111,14 @@ type Unplaced struct {
 	Why string
 	// LimitedBy names the pools that would launch for the pod, but for their limits.
 	LimitedBy []string
+}
+
+// Stranded is a pod that has been placed, but whose successor a drain might leave with no room.
+type Stranded struct {
+	Pod *view.Pod
+	Why string
+	// Tied are the pods of the request whose moves bear on it, itself too.
+	Tied []*view.Pod
 }
 
 // Cause is the kind of reason for which a pod has no place.

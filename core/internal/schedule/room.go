@@ -53,7 +53,7 @@ func (m *Model) boundPods(r *room) iter.Seq[*view.Pod] {
 			return
 		}
 		for _, pod := range m.cluster.PodsOn(r.node.Name) {
-			if mv := m.movers[pod]; !pod.Finished() && (mv == nil || !mv.leftSource) && !yield(pod) {
+			if mv := m.movers[pod]; !pod.Finished() && (mv == nil || !mv.offSource()) && !yield(pod) {
 				return
 			}
 		}

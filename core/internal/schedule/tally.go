@@ -17,7 +17,9 @@ type tally struct {
 	scope *scope
 	// affinityTarget is set if some pod requires affinity to those that it counts.
 	affinityTarget bool
-	counts         counts
+	// orders is set if some pod has an ordered rule on them.
+	orders bool
+	counts counts
 	// domainsWith says how many domains have each count, and none has fewer than least, unless it has 0. Only a spread keeps them.
 	domainsWith []int32
 	least       int32

@@ -225,7 +225,7 @@ func (k *shapeState) join(t *tally) {
 		if mv.room != nil {
 			t.add(mv.room, onePod)
 		}
-		if mv.leftSource {
+		if mv.offSource() {
 			t.add(mv.source, mv.podCount.Times(-1))
 		}
 	}

@@ -139,6 +139,10 @@ func playStory(t *testing.T, file string, everyNode bool) (trace []string) {
 	}
 	s, err := scenario.Load(filepath.Join(dir, "scenario.yaml"))
 	require.NoError(t, err)
+	if slices.ContainsFunc(story.Files, func(f txtar.File) bool { return f.Name == "cluster.yaml" }) {
+		_, err = s.AddDump([]string{filepath.Join(dir, "cluster.yaml")}, nil, nil)
+		require.NoError(t, err)
+	}
 	result, err := simulator.Run(t.Context(), s, options)
 	require.NoError(t, err)
 

@@ -149,7 +149,7 @@ func (rs *Rooms) seek(m *fleet.Member, f *decision.Finding, d demand, grow bool)
 	p, r := m.Pool, &Room{order: rs.orderFor(m, f), demand: d, reboots: f.Action == v1alpha1.Reboot}
 	// A consolidation is in no hurry. If it went ahead of its launches, they would be paid for and stay empty.
 	patient := f.Reason.Consolidates() && m.Status.Phase != v1alpha1.Draining
-	request := schedule.Request{Pods: slices.Clone(d.pods), Hint: rs.Hint, Staying: rs.restarted(m), Patient: patient}
+	request := schedule.Request{Pods: slices.Clone(d.pods), Hint: rs.Hint, Staying: rs.restarted(m), Together: rs.mayStopTogether, Patient: patient}
 	if r.order == v1alpha1.TerminateFirst {
 		r.wanted = f.Action == v1alpha1.Replace && p.Copies() && p.Capabilities.LaunchLike ||
 			!p.Copies() && (len(request.Pods) > 0 || f.Action == v1alpha1.Replace && rs.leavesTooFew(m, nil))
@@ -321,6 +321,9 @@ func (rs *Rooms) readOutcome(r *Room, m *fleet.Member, f *decision.Finding) {
 	mayLaunch := !f.Reason.Consolidates() || m.Status.Phase == v1alpha1.Draining
 	if f.PlannedReboot() {
 		r.sittingOut = rs.sittingOut(m, r.outcome.Unplaced)
+	}
+	if f.Mode == v1alpha1.Graceful && !rs.fleet.Down(m.Node) {
+		r.holdStranded()
 	}
 	for _, unplaced := range r.outcome.Unplaced {
 		why := fmt.Sprintf("pod %s: %s", unplaced.Pod, unplaced.Why)

@@ -62,6 +62,18 @@ func (rs *Rooms) awaited() (pods []*view.Pod) {
 	return pods
 }
 
+// unbound lists the pods that the scheduler is about to bind, and those that are about to be made.
+func (rs *Rooms) unbound() []*view.Pod {
+	pods := rs.awaited()
+	for _, pod := range rs.PendingPods() {
+		// If the scheduler has long passed a pod over, it does not agree that the pod has room.
+		if rs.placed.Has(pod.Key) && !rs.clock.Reached(pod.CreatedAt.Add(rs.clock.Waits.Lag)) {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
 // Contest sets the pods that are next to leave their nodes against each other, and against the successors that are not bound yet.
 func (r DrainRoom) Contest(next, leaving []*view.Pod) *schedule.Contest {
 	rs := r.rooms
@@ -71,13 +83,7 @@ func (r DrainRoom) Contest(next, leaving []*view.Pod) *schedule.Contest {
 		room := rs.Of(rs.fleet.Node(pod.Node))
 		return room.Deferral(pod) != nil || room.HoldsPods() && !rs.placed.Has(pod.Key)
 	})
-	leaving = slices.Concat(leaving, rs.awaited())
-	for _, pod := range rs.PendingPods() {
-		// If the scheduler has long passed a pod over, it does not agree that the pod has room.
-		if rs.placed.Has(pod.Key) && !rs.clock.Reached(pod.CreatedAt.Add(rs.clock.Waits.Lag)) {
-			leaving = append(leaving, pod)
-		}
-	}
+	leaving = slices.Concat(leaving, rs.unbound())
 	contest := model.Contest(slices.Concat(next, leaving))
 	for _, pod := range leaving {
 		contest.Send(pod)

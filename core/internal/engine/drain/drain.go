@@ -31,6 +31,8 @@ type Room interface {
 	GoesAhead() bool
 	// Contest says which of the pods that are next to leave any node must wait for others. Those that are leaving have been sent.
 	Contest(next, leaving []*view.Pod) *schedule.Contest
+	// Turns says which of the node's pods must wait for the moves of others, because of the rules between pods.
+	Turns(d schedule.Drain) map[*view.Pod]schedule.Turn
 }
 
 // State is how far a drain has got.
@@ -116,6 +118,7 @@ func (dr *Drainer) Drain(m *fleet.Member, room Room, stop Stop) Result {
 		// The node cannot go, so moving its other pods would gain nothing.
 	case dr.clock.Reached(view.TimeOf(retirement.LastWaveAt)):
 		result.Next = cmp.Or(dr.holdBack(m, room, &turn), result.Next)
+		dr.noteSent(turn)
 		if result.Restarts = dr.unrecorded(m, turn.restarts); len(result.Restarts) > 0 && len(turn.outOfTime) == 0 {
 			result.State = Restarts
 		} else {

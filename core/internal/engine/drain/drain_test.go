@@ -32,6 +32,8 @@ func (r room) FitsBeside(pod *view.Pod) bool      { return r.ReadyFor(pod) }
 
 func (room) Contest(_, _ []*view.Pod) *schedule.Contest { return nil }
 
+func (room) Turns(schedule.Drain) map[*view.Pod]schedule.Turn { return nil }
+
 func silent(n *et.Node) { n.Ready = corev1.ConditionUnknown }
 
 func TestDrain(t *testing.T) {

@@ -36,7 +36,9 @@ type Drainer struct {
 	// contest lasts for one step too. It may be nil even once contested is set.
 	contest   *schedule.Contest
 	contested bool
-	events    []decision.Event
+	// flying caches inFlight for one step.
+	flying []*view.Pod
+	events []decision.Event
 }
 
 type progress struct {
@@ -106,7 +108,9 @@ func (dr *Drainer) TakeEvents() (events []decision.Event) {
 func (dr *Drainer) Forget(tenure string) { delete(dr.progress, tenure) }
 
 // EndStep forgets what was true of one step only.
-func (dr *Drainer) EndStep() { dr.departures, dr.contest, dr.contested = nil, nil, false }
+func (dr *Drainer) EndStep() {
+	dr.departures, dr.contest, dr.contested, dr.flying = nil, nil, false, nil
+}
 
 // SetBack shifts the times of evictions when the clock is set back, so that their waits do not grow.
 func (dr *Drainer) SetBack(by time.Duration) {

@@ -22,7 +22,7 @@ func (dr *Drainer) holdBack(m *fleet.Member, room Room, t *turn) (next string) {
 			return false
 		}
 		contest := dr.contestIn(room)
-		if harder := contest.YieldsTo(pod); harder != nil && dr.mayWait(m, pod) {
+		if harder := contest.YieldsTo(pod); harder != nil && !t.tied[pod].Awaited && dr.mayWait(m, pod) {
 			next = cmp.Or(next, fmt.Sprintf("waiting for pod %s to move first, since pod %s could take its room", harder, pod))
 			return true
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/engine/workloads"
+	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
@@ -19,6 +20,8 @@ type turn struct {
 	shuttingDown         int
 	holds                []decision.Blocker
 	next                 string
+	// tied has the turns of the pods whose room depends on other pods.
+	tied map[*view.Pod]schedule.Turn
 }
 
 // takeTurn is given the pods in the order of leftToDrain.
@@ -29,6 +32,7 @@ func (dr *Drainer) takeTurn(m *fleet.Member, room Room, pods []*view.Pod) turn {
 	t, graceful := turn{next: fmt.Sprintf("waiting for %d of its pods to go", len(pods))}, m.Current().Mode == v1alpha1.Graceful
 	asked := slices.IndexFunc(pods, func(pod *view.Pod) bool { return graceful && workloads.Asked(&m.Status, pod) })
 	wave := dr.currentWave(m, pods)
+	t.tied = dr.turnsOf(m, room, pods)
 	var restarting *view.Deployment
 	for _, pod := range pods {
 		if pod.Terminating() || dr.of(m).wasEvicted(pod) {
@@ -39,7 +43,7 @@ func (dr *Drainer) takeTurn(m *fleet.Member, room Room, pods []*view.Pod) turn {
 			t.outOfTime = append(t.outOfTime, pod)
 			continue
 		}
-		if mark := cmp.Or(dr.markOn(m, pod), room.Deferral(pod)); mark != nil {
+		if mark := cmp.Or(dr.markOn(m, pod), room.Deferral(pod), outOfTurn(room, pod, t.tied[pod])); mark != nil {
 			t.holds = append(t.holds, *mark)
 			continue
 		}
@@ -48,7 +52,7 @@ func (dr *Drainer) takeTurn(m *fleet.Member, room Room, pods []*view.Pod) turn {
 		}
 		move := dr.rules.MoveOf(m.Source(), pod)
 		if move.How != v1alpha1.Restart || !t.addRestart(pod, move, room, dr.noRoom(m, room, pod)) {
-			t.addEviction(pod, dr.evictionBlocker(m, room, pod), dr.rules.Refusals(pod), asked >= 0 || workloads.WaveOf(pod) == wave)
+			t.addEviction(pod, dr.evictionBlocker(m, room, pod), dr.rules.Refusals(pod), asked >= 0 || workloads.WaveOf(pod) == wave || t.tied[pod].Awaited)
 		} else if !workloads.FollowsOthers(pod) {
 			restarting = cmp.Or(restarting, move.Deployment)
 		}
@@ -121,10 +125,15 @@ func (dr *Drainer) evictionBlocker(m *fleet.Member, room Room, pod *view.Pod) *d
 	return dr.lastReplicaBlocker(m, pod)
 }
 
+// awaitsRoom reports whether the pod stays for as long as it has no room.
+func (dr *Drainer) awaitsRoom(m *fleet.Member, room Room, pod *view.Pod) bool {
+	return room.HoldsPods() && !dr.fleet.Down(m.Node) &&
+		(m.Status.Deadline == nil || !dr.clock.Reached(drainTimeOf(m).lastWaitForRoom(pod.Grace, dr.clock.Waits.Detach)))
+}
+
 // noRoom returns a blocker while the pod waits for room.
 func (dr *Drainer) noRoom(m *fleet.Member, room Room, pod *view.Pod) *decision.Blocker {
-	if room.HoldsPods() && !dr.fleet.Down(m.Node) && !room.ReadyFor(pod) &&
-		(m.Status.Deadline == nil || !dr.clock.Reached(drainTimeOf(m).lastWaitForRoom(pod.Grace, dr.clock.Waits.Detach))) {
+	if room.HoldsPods() && !room.ReadyFor(pod) && dr.awaitsRoom(m, room, pod) {
 		return &decision.Blocker{Kind: decision.NoRoom, Name: pod.String(), Why: cmp.Or(room.Obstacle(), "its room is not Ready yet")}
 	}
 	return nil

@@ -77,6 +77,8 @@ type Server struct {
 	CSINodes       Table[storagev1.CSINode, *storagev1.CSINode]
 	DaemonSets     Table[appsv1.DaemonSet, *appsv1.DaemonSet]
 	Deployments    Table[appsv1.Deployment, *appsv1.Deployment]
+	ReplicaSets    Table[appsv1.ReplicaSet, *appsv1.ReplicaSet]
+	StatefulSets   Table[appsv1.StatefulSet, *appsv1.StatefulSet]
 	Namespaces     Table[corev1.Namespace, *corev1.Namespace]
 
 	// Jobs are those of gates. The controller does not watch them, so Objects leaves them out.
@@ -113,7 +115,7 @@ func New(now func() time.Time) *Server {
 	s := &Server{now: now, podsOn: map[string]map[view.Key]*corev1.Pod{}, selectors: map[string][]budgetSelector{}}
 	s.OnEviction, s.ProtectedDeployments = func(*corev1.Pod) {}, map[view.Key]bool{}
 	s.tables = []table{
-		&s.Namespaces, &s.StorageClasses, &s.Volumes, &s.Claims, &s.CSINodes, &s.DaemonSets, &s.Deployments,
+		&s.Namespaces, &s.StorageClasses, &s.Volumes, &s.Claims, &s.CSINodes, &s.DaemonSets, &s.Deployments, &s.ReplicaSets, &s.StatefulSets,
 		&s.Pools, &s.Tenures, &s.Nodes, &s.Budgets, &s.Pods, &s.Attachments,
 	}
 	for _, t := range s.tables {

@@ -268,6 +268,7 @@ func (c *Cluster) schedule() {
 			continue
 		}
 		c.API.Pods.Edit(p.object, func(object *corev1.Pod) { c.bind(object, node) })
+		p.claimEphemeral()
 	}
 	c.unbound = left
 	for _, g := range c.groups {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,6 +44,10 @@ func (c *Cluster) restore(dump []runtime.Object) error {
 			c.API.StorageClasses.Put(o)
 		case *storagev1.CSINode:
 			c.API.CSINodes.Put(o)
+		case *appsv1.ReplicaSet:
+			c.API.ReplicaSets.Put(o)
+		case *appsv1.StatefulSet:
+			c.API.StatefulSets.Put(o)
 		case *corev1.Namespace:
 			c.API.Namespaces.Put(o)
 		}
@@ -134,7 +139,7 @@ func (c *Cluster) restorePod(object *corev1.Pod, owners map[ownerKey]*workload) 
 		w.onNode[object.Spec.NodeName] = p
 		return
 	case w.kind == scenario.StatefulSet:
-		w.dumped[object.Name], w.replicas = templateOf(object), max(w.replicas, min(ordinal+1, scenario.MaxPods))
+		w.dumped[object.Name], w.replicas = c.templateOf(object), max(w.replicas, min(ordinal+1, scenario.MaxPods))
 	case w.kind == scenario.Pod:
 		w.replicas, w.created = w.replicas+1, w.created+1
 	case p.active():
@@ -153,7 +158,7 @@ func (c *Cluster) ownerOf(object *corev1.Pod, key ownerKey) *workload {
 		kind = scenario.Deployment
 		id = strings.TrimSuffix(id, "-"+object.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
 	}
-	template := templateOf(object)
+	template := c.templateOf(object)
 	if kind == scenario.DaemonSet {
 		template.Spec.Affinity = nil // It names the one node of this pod.
 	}
@@ -163,11 +168,49 @@ func (c *Cluster) ownerOf(object *corev1.Pod, key ownerKey) *workload {
 	return w
 }
 
-func templateOf(pod *corev1.Pod) *corev1.Pod {
+// templateOf returns the pod that would take this one's place.
+func (c *Cluster) templateOf(pod *corev1.Pod) *corev1.Pod {
 	template := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Labels: pod.Labels, Annotations: pod.Annotations, OwnerReferences: pod.OwnerReferences},
 		Spec:       pod.Spec,
 	}
 	template.Spec.NodeName = ""
+	if stored := c.API.TemplateOf(pod); stored != nil {
+		template.Spec = admitted(stored, template.Spec)
+	}
 	return template
+}
+
+// admitted returns the spec of a pod that is made from the template. What an earlier pod has beyond that is taken to come from admission.
+func admitted(template *corev1.PodSpec, spec corev1.PodSpec) corev1.PodSpec {
+	spec.Containers, spec.InitContainers = admittedContainers(template.Containers, spec.Containers), admittedContainers(template.InitContainers, spec.InitContainers)
+	spec.Resources, spec.Affinity = cmp.Or(template.Resources, spec.Resources), cmp.Or(template.Affinity, spec.Affinity)
+	if len(template.NodeSelector) > 0 {
+		spec.NodeSelector = scenario.Merged(spec.NodeSelector, template.NodeSelector)
+	}
+	if len(template.TopologySpreadConstraints) > 0 {
+		spec.TopologySpreadConstraints = template.TopologySpreadConstraints
+	}
+	for _, toleration := range template.Tolerations {
+		if !slices.ContainsFunc(spec.Tolerations, func(own corev1.Toleration) bool { return own.MatchToleration(&toleration) }) {
+			spec.Tolerations = append(slices.Clip(spec.Tolerations), toleration)
+		}
+	}
+	return spec
+}
+
+func admittedContainers(template, earlier []corev1.Container) []corev1.Container {
+	containers := slices.Clone(earlier)
+	for _, wanted := range template {
+		at := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == wanted.Name })
+		if at < 0 {
+			at, containers = len(containers), append(containers, corev1.Container{Name: wanted.Name, Ports: wanted.Ports, RestartPolicy: wanted.RestartPolicy})
+		}
+		requests := corev1.ResourceList{}
+		for _, layer := range []corev1.ResourceList{containers[at].Resources.Requests, wanted.Resources.Limits, wanted.Resources.Requests} {
+			maps.Copy(requests, layer)
+		}
+		containers[at].Resources.Requests = requests
+	}
+	return containers
 }

@@ -61,6 +61,7 @@ func (c *Cluster) noticePod(before, after *corev1.Pod) {
 	if after == nil {
 		delete(c.pods, key)
 		p.unmount(before.Spec.NodeName)
+		c.releaseEphemeral(before)
 	} else if after.Spec.NodeName != "" {
 		p.alarm.Within(0)
 	}

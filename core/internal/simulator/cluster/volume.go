@@ -12,7 +12,6 @@ import (
 	"github.com/tenure-project/tenure/core/internal/simulator/agenda"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
 	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
-	"github.com/tenure-project/tenure/core/internal/view"
 )
 
 // storageRetry is how often a mount or an unmount that cannot be done is tried again.
@@ -47,11 +46,8 @@ func (c *Cluster) volumeNamed(name string) *volume {
 
 // mount reports whether the pod has its volumes, and attaches those that it can.
 func (p *pod) mount(node *corev1.Node) bool {
-	for _, spec := range p.object.Spec.Volumes {
-		if spec.PersistentVolumeClaim == nil {
-			continue
-		}
-		claim := p.API.Claims.Get(view.Key{Namespace: p.object.Namespace, Name: spec.PersistentVolumeClaim.ClaimName})
+	for i := range p.object.Spec.Volumes {
+		claim := p.API.Claims.Get(claimOf(p.object, &p.object.Spec.Volumes[i]))
 		if claim == nil {
 			continue
 		}

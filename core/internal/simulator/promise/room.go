@@ -50,6 +50,8 @@ type podLedger struct {
 	moved map[view.Key][]eviction
 	// withRoom names the nodes on which room was last found.
 	withRoom []string
+	// leftAt is when a pod last left a node.
+	leftAt time.Time
 }
 
 type eviction struct {
@@ -96,6 +98,7 @@ func (l *podLedger) note(before, after *corev1.Pod, now time.Time) {
 	if !takesRoom(after) {
 		load.requested.add(l.bound[apiserver.KeyOf(pod)].requests, -1)
 		delete(l.bound, apiserver.KeyOf(pod))
+		l.leftAt = now
 		return
 	}
 	change := loadChange{now, requestsOf(pod)}
@@ -143,12 +146,13 @@ func (c *evictionChecker) checkRoom(pod *corev1.Pod, tenure *v1alpha1.Tenure, fr
 	if len(pod.Spec.Volumes) > 0 {
 		needed = 1 // Siblings with disks are bound to zones of their own.
 	}
-	found := c.countRoom(pod, from, by.Horizon, needed, func(n *node) bool { return !c.sickOrDue(n, tenure, by) })
+	neighbours := c.neighbourhoodOf(pod, by.Horizon)
+	found := c.countRoom(pod, from, by.Horizon, needed, func(n *node) bool { return neighbours.allow(n) && !c.sickOrDue(n, tenure, by) })
 	if found >= needed {
 		return
 	}
 	promise, nodes := Room, "Ready nodes"
-	if c.countRoom(pod, from, by.Horizon, needed, anyNode) >= needed {
+	if c.countRoom(pod, from, by.Horizon, needed, neighbours.allow) >= needed {
 		promise, nodes = BadNodes, "the nodes that are neither sick nor due"
 	} else if status.Mode == v1alpha1.Forceful {
 		promise = Applications
@@ -181,7 +185,7 @@ func (c *evictionChecker) sickOrDue(n *node, leaving *v1alpha1.Tenure, by *apise
 
 // countRoom counts, up to enough, how many pods like this one may have had room on other nodes since the horizon.
 func (c *evictionChecker) countRoom(pod *corev1.Pod, except *node, horizon time.Time, enough int64, usable func(*node) bool) (found int64) {
-	requests, affinity, zones := c.pods.bound[apiserver.KeyOf(pod)].requests, nodeaffinity.GetRequiredNodeAffinity(pod), c.volumeSelectors(pod)
+	requests, affinity, zones := c.successorRequests(pod), nodeaffinity.GetRequiredNodeAffinity(pod), c.volumeSelectors(pod)
 	accepts := func(object *corev1.Node) bool {
 		if !apiserver.NodeReady(object) || object.Spec.Unschedulable || tainted(object, v1alpha1.TaintRetiring) || !tolerates(pod, object.Spec.Taints...) {
 			return false
