@@ -214,6 +214,12 @@ func (p *placing) optionsFor(c *class) *optionSet {
 			predicates, set = more, narrower
 		}
 	}
+	// A pod with a zonal rule is first given its own choice, since its spread may want a new domain.
+	if !c.zonal() || len(p.inTurn) > 0 {
+		for _, known := range p.knownDomains {
+			narrow(known)
+		}
+	}
 	for _, l := range c.nodePreferences {
 		narrow(l.predicate)
 	}

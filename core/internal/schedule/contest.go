@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
@@ -19,10 +21,12 @@ type Contest struct {
 	claims []*claim
 }
 
-// entrant is the pods of one class.
+// entrant is the pods of one class. If a rule between pods decides their domain, it is those that were placed in one domain.
 type entrant struct {
 	*class
-	// need is the class's, and the devices that a pod takes.
+	// confining are the topologies of those rules.
+	confining []*topology
+	// need is the class's, and the devices and attachments that a pod takes.
 	need   view.Resources
 	movers []*mover
 	// promised has the room that each had been placed in.
@@ -31,8 +35,53 @@ type entrant struct {
 	rooms []*room
 	// reaches has the rooms, of those that are claimed, on which one could land.
 	reaches map[*room]bool
+	// harder caches harderThan.
+	harder []*claim
 	// yieldsTo is set once its pods must wait. Sending more pods never changes that.
 	yieldsTo *claim
+}
+
+func newEntrant(mv *mover) *entrant {
+	e := &entrant{class: mv.class, need: mv.class.need}
+	for driver, count := range e.attach {
+		e.need = e.need.Plus(ofAttachments(driver, int64(count)))
+	}
+	for _, r := range e.required {
+		if mv.room != nil && (r.kind == podAffinity || !r.byHost && r.self > 0) {
+			e.confining = append(e.confining, r.topology)
+		}
+	}
+	return e
+}
+
+func attachmentsOf(driver string) corev1.ResourceName {
+	return corev1.ResourceName("attachments " + driver)
+}
+
+func ofAttachments(driver string, count int64) view.Resources {
+	return view.Resources{Others: map[corev1.ResourceName]int64{attachmentsOf(driver): count}}
+}
+
+// includes is for a pod of its class.
+func (e *entrant) includes(mv *mover) bool {
+	return len(e.confining) == 0 || mv.room != nil && e.inDomain(mv.room)
+}
+
+func (e *entrant) inDomain(r *room) bool {
+	return !slices.ContainsFunc(e.confining, func(t *topology) bool { return t.domainOf(r) != t.domainOf(e.promised[0]) })
+}
+
+// takes reports whether the room is a place for the entrant. The contest has taken all its
+// pods off their rooms, so it goes by where they had been placed for the rules that count them.
+func (m *Model) takes(r *room, e *entrant) bool {
+	found := m.obstacleTo(e.class, e.movers[0], r)
+	return (found == none || found == byTopology && len(e.confining) > 0) && e.inDomain(r)
+}
+
+// shutsOut reports whether one of its pods keeps the other's off a node, however much room that has.
+func (e *entrant) shutsOut(other *entrant) bool {
+	apart := func(r *rule) bool { return r.kind == podAntiAffinity && r.byHost }
+	return clash(e.rules.HostPorts, other.rules.HostPorts) || other.movers[0].minds(e.movers[0], apart)
 }
 
 func compareEntrants(a, b *entrant) int {
@@ -59,24 +108,25 @@ func (m *Model) Contest(pods []*view.Pod) *Contest {
 	defer m.Rewind(m.Checkpoint())
 	c := &Contest{entrants: make(map[*view.Pod]*entrant, len(pods))}
 	var all []*entrant
-	byClass := map[*class]*entrant{}
+	byClass := map[*class][]*entrant{}
 	for _, pod := range pods {
 		mv := m.moverOf(pod)
 		if mv.class.unschedulable != nil || mv.room != nil && mv.room.option != nil {
 			// It competes for nothing: it cannot run, or its launch is yet to be made.
 			continue
 		}
-		e := byClass[mv.class]
-		if e == nil {
-			e = &entrant{class: mv.class, need: mv.class.need}
-			byClass[mv.class], all = e, append(all, e)
+		at := slices.IndexFunc(byClass[mv.class], func(e *entrant) bool { return e.includes(mv) })
+		if at < 0 {
+			e := newEntrant(mv)
+			at, byClass[mv.class], all = len(byClass[mv.class]), append(byClass[mv.class], e), append(all, e)
 		}
+		e := byClass[mv.class][at]
 		if c.entrants[pod], e.movers = e, append(e.movers, mv); mv.room != nil {
 			e.promised = append(e.promised, mv.room)
 		}
 		m.unassign(mv)
 	}
-	if len(all) < 2 {
+	if len(byClass) < 2 {
 		return nil
 	}
 	for _, e := range all {
@@ -89,7 +139,7 @@ func (m *Model) Contest(pods []*view.Pod) *Contest {
 	for _, e := range all {
 		// With a room for each pod of the contest, one is left for each of these wherever the others land.
 		if len(e.rooms) > 0 && len(e.rooms) < len(pods) {
-			c.claims = append(c.claims, newClaim(e, reserved))
+			c.claims = append(c.claims, m.newClaim(e, reserved))
 		}
 		for _, r := range e.promised {
 			reserved[r] = reserved[r].Plus(e.need)
@@ -101,7 +151,7 @@ func (m *Model) Contest(pods []*view.Pod) *Contest {
 
 // roomsFor leaves out the nodes that are leaving, but for those that the pods were placed on for want of others.
 func (m *Model) roomsFor(e *entrant, most int) (rooms []*room) {
-	takes := func(r *room) bool { return r.option == nil && m.obstacleTo(e.class, e.movers[0], r) == none }
+	takes := func(r *room) bool { return r.option == nil && m.takes(r, e) }
 	for _, r := range e.promised {
 		if r.tier() == pendingOnlyTier && !slices.Contains(rooms, r) && takes(r) {
 			rooms = append(rooms, r)
@@ -117,12 +167,20 @@ func (m *Model) roomsFor(e *entrant, most int) (rooms []*room) {
 	return rooms
 }
 
-func newClaim(e *entrant, reserved map[*room]view.Resources) *claim {
+func (m *Model) newClaim(e *entrant, reserved map[*room]view.Resources) *claim {
 	c := &claim{entrant: e, spare: -int64(len(e.movers))}
 	for _, r := range e.rooms {
 		s := spot{room: r, available: r.free, reserved: reserved[r]}
 		if each := e.need.Others[anyDevice]; each > 0 {
 			s.available = s.available.Plus(ofDevices(each * e.claims.placesIn(r, r.free.Pods)))
+		}
+		for driver, count := range e.attach {
+			attached, left := m.hostUsageOf(r).attached[driver], int64(count)*r.free.Pods
+			if limit, limited := r.volumeLimits[driver]; limited {
+				// One place is known to be there, though the pod's volume may be among those that are attached.
+				left = int64(max(limit-attached, count))
+			}
+			s.available = s.available.Plus(ofAttachments(driver, left))
 		}
 		c.spots, c.spare = append(c.spots, s), c.spare+c.placesIn(&s, view.Resources{})
 	}
@@ -142,7 +200,7 @@ func (m *Model) findReaches(all []*entrant, claims []*claim) {
 		late := e.movers[0].Owner.Kind == "StatefulSet" || !slices.ContainsFunc(e.rooms, func(r *room) bool { return r.node != nil })
 		e.reaches = map[*room]bool{}
 		for r := range claimed {
-			if (late || r.node != nil) && m.obstacleTo(e.class, e.movers[0], r) == none {
+			if (late || r.node != nil) && (m.obstacleTo(e.class, e.movers[0], r) == none || len(e.confining) > 0 && m.takes(r, e)) {
 				e.reaches[r] = true
 			}
 		}
@@ -175,7 +233,11 @@ func (e *entrant) eachNeed(visit func(need int64, of func(view.Resources) int64)
 	if e.need.Memory > 0 {
 		visit(e.need.Memory, func(r view.Resources) int64 { return r.Memory })
 	}
-	for _, other := range append(slices.Clip(e.others), amount{anyDevice, e.need.Others[anyDevice]}) {
+	others := append(slices.Clip(e.others), amount{anyDevice, e.need.Others[anyDevice]})
+	for driver, count := range e.attach {
+		others = append(others, amount{attachmentsOf(driver), int64(count)})
+	}
+	for _, other := range others {
 		if other.quantity > 0 {
 			visit(other.quantity, func(r view.Resources) int64 { return r.Others[other.name] })
 		}
@@ -184,10 +246,25 @@ func (e *entrant) eachNeed(visit func(need int64, of func(view.Resources) int64)
 
 // takenBy is the most places that one of the entrant's pods can take.
 func (c *claim) takenBy(e *entrant) (places int64) {
-	if slices.ContainsFunc(c.spots, func(s spot) bool { return e.reaches[s.room] }) {
-		c.eachNeed(func(need int64, of func(view.Resources) int64) { places = max(places, (of(e.need)+need-1)/need) })
+	if !slices.ContainsFunc(c.spots, func(s spot) bool { return e.reaches[s.room] }) {
+		return 0
 	}
+	if e.shutsOut(c.entrant) {
+		for i := range c.spots {
+			places = max(places, c.placesIn(&c.spots[i], view.Resources{}))
+		}
+		return places
+	}
+	c.eachNeed(func(need int64, of func(view.Resources) int64) { places = max(places, (of(e.need)+need-1)/need) })
 	return places
+}
+
+// takenIn is what one of the entrant's pods takes from the claim if it lands in the spot.
+func (c *claim) takenIn(s *spot, e *entrant) view.Resources {
+	if e.shutsOut(c.entrant) {
+		return s.available
+	}
+	return e.need
 }
 
 // survives reports whether the claim keeps enough places if one more of the entrant's pods is sent. Either of two bounds on the
@@ -201,7 +278,7 @@ func (c *claim) survives(e *entrant) bool {
 		s := &c.spots[i]
 		sent := s.sent
 		if e.reaches[s.room] {
-			sent = sent.Plus(e.need)
+			sent = sent.Plus(c.takenIn(s, e))
 		}
 		if lost += c.placesIn(s, view.Resources{}) - c.placesIn(s, sent); lost > c.spare {
 			return false
@@ -210,10 +287,14 @@ func (c *claim) survives(e *entrant) bool {
 	return true
 }
 
-// harderThan lists the claims that the entrant must yield to.
+// harderThan lists the claims that the entrant must yield to. It yields to none of its own class, whose place it would
+// only fill, nor to pods that follow it, which may be waiting for it.
 func (c *Contest) harderThan(e *entrant) []*claim {
-	at, _ := slices.BinarySearchFunc(c.claims, e, func(cl *claim, e *entrant) int { return compareEntrants(cl.entrant, e) })
-	return c.claims[:at]
+	if e.harder == nil {
+		at, _ := slices.BinarySearchFunc(c.claims, e, func(cl *claim, e *entrant) int { return compareEntrants(cl.entrant, e) })
+		e.harder = slices.DeleteFunc(append([]*claim{}, c.claims[:at]...), func(cl *claim) bool { return cl.class == e.class || cl.movers[0].follows(e.movers[0]) })
+	}
+	return e.harder
 }
 
 // YieldsTo returns a harder pod that could be left with no room if this one were sent now, or nil.
@@ -243,7 +324,7 @@ func (c *Contest) Send(pod *view.Pod) {
 		harder.lost += harder.takenBy(e)
 		for i := range harder.spots {
 			if s := &harder.spots[i]; e.reaches[s.room] {
-				s.sent = s.sent.Plus(e.need)
+				s.sent = s.sent.Plus(harder.takenIn(s, e))
 			}
 		}
 	}

@@ -19,6 +19,10 @@ func TestContestHoldsBackOnlyPodsThatCouldTakeNeededRoom(t *testing.T) {
 		return fx.Pod(name, name, fx.Size(cpus*1000, 64), append(options, fx.On("old"))...)
 	}
 	inZone := func(zone string) fx.Option { return fx.Selecting(corev1.LabelTopologyZone, zone) }
+	port := func(pod *corev1.Pod) { pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{HostPort: 80}} }
+	replica := func(name string) runtime.Object {
+		return fx.Pod(name, "db", fx.Size(2000, 64), fx.On("old"), fx.Spread("db", fx.Zone, corev1.DoNotSchedule))
+	}
 	type pods = []runtime.Object
 	for name, test := range map[string]struct {
 		// a and b are the CPUs of each empty node in those zones.
@@ -34,6 +38,9 @@ func TestContestHoldsBackOnlyPodsThatCouldTakeNeededRoom(t *testing.T) {
 		"the small pod cannot land there":     {a: []int64{4}, b: []int64{2, 2}, pods: pods{pod("large", 3), pod("s1", 2, inZone("b"))}},
 		"a pod that fits fewer nodes is hard": {a: []int64{4}, b: []int64{4}, pods: pods{pod("large", 3), pod("zonal", 2, inZone("a"))}, held: "large:zonal"},
 		"equals do not wait for each other":   {a: []int64{3, 3}, pods: pods{pod("x", 3), pod("y", 3, inZone("a"))}},
+		"a host port takes a whole node":      {a: []int64{8, 2}, pods: pods{pod("large", 3, port), pod("s1", 1, port)}, held: "s1:large"},
+		"so does anti-affinity":               {a: []int64{8, 2}, pods: pods{pod("large", 3), pod("s1", 1, fx.Apart("large", fx.Host))}, held: "s1:large"},
+		"a spread needs room in each zone":    {a: []int64{16}, b: []int64{3}, pods: pods{replica("db-0"), replica("db-1"), pod("s1", 2)}, held: "s1:db-1"},
 		"a pod that fits nowhere holds none":  {a: []int64{2, 2}, pods: pods{pod("large", 3), pod("s1", 2)}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // This file rehearses the drain of the pods that are tied to each other, and places them anew if that would strand one.
@@ -18,12 +20,14 @@ type stranding struct {
 
 // runInTurn places the pods. It returns those that have no place, and those whose successors would not get to theirs.
 func (p *placing) runInTurn() (left []*mover, stranded []stranding) {
-	unassigned := p.Checkpoint()
-	left = p.runWithRetries()
 	if p.together == nil {
-		return left, nil
+		return p.runWithRetries(), nil
 	}
-	tangles := slices.DeleteFunc(tanglesOf(p.movers), func(t tangle) bool { return len(t) < 2 })
+	unassigned, tangles := p.Checkpoint(), tanglesOf(p.movers)
+	p.noteKnownDomains()
+	left = p.runWithRetries()
+	// Only a launch that was made after it can get in the way of a pod that is alone.
+	tangles = slices.DeleteFunc(tangles, func(t tangle) bool { return len(t) == 1 && (len(p.launched) == 0 || !t.placed()) })
 	plain := p.retry
 	careful := retry{mustLaunch: map[*mover]bool{}, needPartner: slices.Clone(plain.needPartner)}
 	maps.Copy(careful.mustLaunch, plain.mustLaunch)
@@ -58,6 +62,28 @@ func (p *placing) runInTurn() (left []*mover, stranded []stranding) {
 		return left, stranded
 	}
 	return judge(careful)
+}
+
+// noteKnownDomains sets knownDomains. A node in a new zone has no replica, so a spread then lets no successor into the zones that have more.
+func (p *placing) noteKnownDomains() {
+	var seen []*scope
+	for _, mv := range p.movers {
+		for _, r := range mv.class.required {
+			if r.kind != spread || r.byHost || slices.Contains(seen, r.scope) {
+				continue
+			}
+			var values []string
+			for value, d := range r.domains {
+				if r.scope.rooms[d] > 0 {
+					values = append(values, value)
+				}
+			}
+			slices.Sort(values)
+			term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: r.key, Operator: corev1.NodeSelectorOpIn, Values: values}}}
+			known := p.predicates.forSelector("the domains of a spread", nil, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}})
+			seen, p.knownDomains = append(seen, r.scope), append(p.knownDomains, known)
+		}
+	}
 }
 
 func (t tangle) placed() bool {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
@@ -53,6 +55,16 @@ func (m *Model) Vacate(pod *view.Pod) {
 	old := r.free
 	set(old.Plus(pod.Shape.Requests))
 	m.record(func() { set(old) })
+}
+
+// Discount has the rules between pods pass over a terminating pod, if it has a rule that could keep its own successor waiting.
+// That successor then gets the room that it will have in a moment, and no launch.
+func (m *Model) Discount(pod *view.Pod) {
+	terms := pod.Shape.Terms()
+	if slices.ContainsFunc(terms.Affinity, func(t view.Term) bool { return t.Weight == 0 }) ||
+		slices.ContainsFunc(terms.AntiAffinity, func(t view.Term) bool { return t.Weight == 0 && t.TopologyKey != corev1.LabelHostname }) {
+		m.unassign(m.moverOf(pod))
+	}
 }
 
 // Guests lists the pods that have been placed on a node.

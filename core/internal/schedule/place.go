@@ -44,6 +44,8 @@ type placing struct {
 	retry
 	// fixedTopologies are those in which a launch must keep its domain, whichever pods it has: a new domain would change a spread.
 	fixedTopologies []*topology
+	// knownDomains keep a drain's launches to the domains that its pods' spreads have, where they can be.
+	knownDomains []*predicate
 	// growth counts the offerings looked at to make launches larger.
 	growth int
 }

@@ -165,6 +165,7 @@ func (md *Model) bareModel() *schedule.Model {
 	md.countReservations()
 	md.built, md.promised, md.placed = schedule.New(md.view, use, arriving), view.Set{}, sets.New[view.Key]()
 	md.built.Inherit(&md.domains)
+	md.discountEnding()
 	return md.built
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
@@ -20,6 +21,21 @@ func (r *Room) holdStranded() {
 		r.lacking = cmp.Or(r.lacking, fmt.Sprintf("pod %s: %s", stranded.Pod, stranded.Why))
 		for _, pod := range stranded.Tied {
 			r.outcome.Placed[pod.Key] = schedule.Placement{Room: r.outcome.Placed[pod.Key].Room}
+		}
+	}
+}
+
+// discountEnding keeps the pods that a drain has evicted from counting against their successors, if they will soon be gone.
+func (md *Model) discountEnding() {
+	for _, m := range md.fleet.Members {
+		if m.Status.Phase != v1alpha1.Draining || m.Node == nil || !md.fleet.Live(m.Node) {
+			continue
+		}
+		for _, pod := range md.view.PodsOn(m.Node.Name) {
+			// A StatefulSet's pod stands for its own successor.
+			if pod.Owner.Kind != "StatefulSet" && md.rules.EndsSoon(pod) {
+				md.built.Discount(pod)
+			}
 		}
 	}
 }

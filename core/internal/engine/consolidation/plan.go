@@ -57,16 +57,12 @@ func (c *Planner) Plan(taken func(*fleet.Member) bool) {
 	c.clock.Wake(c.replanAt)
 }
 
-// endsSoon is about how long a launch takes. Room that comes free as soon is as good.
-const endsSoon = 2 * time.Minute
-
 // ending lists the pods that are shutting down, and not stuck. Just after a scale-down they still fill
 // their nodes, and a plan that believed that would replace the nodes that it could have packed.
 func (c *Planner) ending() (pods []*view.Pod) {
-	now := c.clock.Now()
 	for _, node := range c.view.Nodes() {
 		for _, pod := range c.view.PodsOn(node.Name) {
-			if pod.Terminating() && !pod.Finished() && !pod.Daemon() && !now.After(pod.GoneBy) && pod.GoneBy.Sub(now) <= endsSoon {
+			if c.rules.EndsSoon(pod) {
 				pods = append(pods, pod)
 			}
 		}

@@ -4,6 +4,7 @@ package workloads
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -25,6 +26,15 @@ func New(cluster *view.Cluster, c *clock.Clock) Rules { return Rules{cluster, c}
 // Empty reports whether the node runs nothing but daemons.
 func (ru Rules) Empty(node *view.Node) bool {
 	return !slices.ContainsFunc(ru.view.PodsOn(node.Name), (*view.Pod).Workload)
+}
+
+// endsSoon is about how long a launch takes. Room that comes free as soon is as good.
+const endsSoon = 2 * time.Minute
+
+// EndsSoon reports whether the pod is shutting down, and is neither slow nor stuck.
+func (ru Rules) EndsSoon(pod *view.Pod) bool {
+	now := ru.clock.Now()
+	return pod.Terminating() && !pod.Finished() && !pod.Daemon() && !now.After(pod.GoneBy) && pod.GoneBy.Sub(now) <= endsSoon
 }
 
 // Bare reports whether the pod has no controller, and so will have no successor.
