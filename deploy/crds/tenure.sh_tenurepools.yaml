@@ -941,6 +941,18 @@ spec:
                           description: Resources take the place of the provider's
                             amounts.
                           type: object
+                        slices:
+                          description: Slices are what its drivers publish, less what
+                            differs from node to node.
+                          x-kubernetes-preserve-unknown-fields: true
+                        unlisted:
+                          description: Unlisted are the provider's resources that
+                            its nodes publish as devices, and do not list.
+                          items:
+                            description: ResourceName is the name identifying various
+                              resources in a ResourceList.
+                            type: string
+                          type: array
                       required:
                       - instanceType
                       type: object

@@ -113,6 +113,7 @@ func (s *resolvedConfig) offering(kind instanceType, region string, choice provi
 	return providers.Offering{
 		InstanceType: kind.name, Zone: choice.Zone, CapacityType: choice.CapacityType, Reservation: choice.Reservation, Price: price, Labels: labels,
 		Allocatable: allocatable, VolumeLimits: volumeLimits, ByRequest: choice.CapacityType == providers.Spot, LastResort: isSpecialized(kind.name),
+		Devices: kind.devices,
 	}, true
 }
 

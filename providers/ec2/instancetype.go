@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/tenure-project/tenure/providers"
 )
@@ -39,6 +40,8 @@ type instanceType struct {
 	// volumeSlots is how many EBS volumes can be attached, or 0 if that is not known.
 	volumeSlots  int
 	accelerators map[corev1.ResourceName]int64
+	// devices are what a driver for dynamic resource allocation would publish.
+	devices []providers.Devices
 	// labels have no prefix.
 	labels map[string]string
 }
@@ -100,7 +103,7 @@ func (t *instanceType) countDevices(info types.InstanceTypeInfo) {
 			// A type with a fraction of a GPU has a count of 0, and its driver shows one device.
 			t.accelerators[name] = int64(cmp.Or(aws.ToInt32(gpu.Count), aws.ToInt32(gpu.LogicalGpuCount)))
 			if name == resourceGPU {
-				t.platform.variant = variantNvidia
+				t.platform.variant, t.devices = variantNvidia, []providers.Devices{nvidiaDevices(gpu, int(t.accelerators[name]))}
 			}
 		}
 	}
@@ -112,4 +115,13 @@ func (t *instanceType) countDevices(info types.InstanceTypeInfo) {
 			t.accelerators[resourceNeuronCore] = t.accelerators[resourceNeuron] * int64(aws.ToInt32(device.CoreInfo.Count))
 		}
 	}
+}
+
+// nvidiaDevices has only what EC2 knows of the GPUs. The driver's other attributes, such as productName, are learned from a node.
+func nvidiaDevices(gpu types.GpuDeviceInfo, count int) providers.Devices {
+	devices := providers.Devices{Driver: "gpu.nvidia.com", Count: max(count, 1), Attributes: map[string]string{"type": "gpu"}, Resource: resourceGPU}
+	if gpu.MemoryInfo != nil {
+		devices.Capacity = corev1.ResourceList{"memory": *resource.NewQuantity(int64(aws.ToInt32(gpu.MemoryInfo.SizeInMiB))<<20, resource.BinarySI)}
+	}
+	return devices
 }

@@ -2,6 +2,7 @@ package v1alpha1
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -28,6 +29,12 @@ type LearnedType struct {
 	Dependent []DependentLabel `json:"dependent,omitempty"`
 	// Resources take the place of the provider's amounts.
 	Resources corev1.ResourceList `json:"resources,omitempty"`
+	// Slices are what its drivers publish, less what differs from node to node.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Slices []resourcev1.ResourceSliceSpec `json:"slices,omitempty"`
+	// Unlisted are the provider's resources that its nodes publish as devices, and do not list.
+	Unlisted []corev1.ResourceName `json:"unlisted,omitempty"`
 	// DeclaredFeatures are those that its kubelets declare. FeaturesKnown is set if the cluster's nodes declare any, so that the list is complete.
 	DeclaredFeatures []string `json:"declaredFeatures,omitempty"`
 	FeaturesKnown    bool     `json:"featuresKnown,omitempty"`

@@ -6,6 +6,7 @@ package v1alpha1
 
 import (
 	"k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -519,6 +520,18 @@ func (in *LearnedType) DeepCopyInto(out *LearnedType) {
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
+	}
+	if in.Slices != nil {
+		in, out := &in.Slices, &out.Slices
+		*out = make([]resourcev1.ResourceSliceSpec, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
+	if in.Unlisted != nil {
+		in, out := &in.Unlisted, &out.Unlisted
+		*out = make([]v1.ResourceName, len(*in))
+		copy(*out, *in)
 	}
 	if in.DeclaredFeatures != nil {
 		in, out := &in.DeclaredFeatures, &out.DeclaredFeatures

@@ -51,6 +51,8 @@ const (
 	Gang BlockerKind = "Gang"
 	// LocalVolume is a bound volume whose data is on the node.
 	LocalVolume BlockerKind = "LocalVolume"
+	// SharedClaim is a ResourceClaim whose pods cannot all be evicted at once.
+	SharedClaim BlockerKind = "SharedClaim"
 	// Maintenance is a node, or a group, that another tool is working on.
 	Maintenance BlockerKind = "Maintenance"
 	// ZonalShift is a zone that traffic has been shifted away from.

@@ -14,6 +14,8 @@ type witnesses struct {
 	byName map[string]pools.Witness
 	// catalogue is the one that they were last compared with.
 	catalogue *schedule.Pool
+	// sliceRevision is the view's at that time.
+	sliceRevision int
 }
 
 // learn tells each pool what its nodes are like, if that may have changed. It runs before anything asks for room.
@@ -24,13 +26,13 @@ func (e *Engine) learn() {
 			delete(e.witnesses, p)
 			continue
 		}
-		if known := e.witnesses.Of(p); e.updateWitnesses(p, known) {
+		if known := e.witnesses.Of(p); e.updateWitnesses(p, known) || known.sliceRevision != e.view.Devices.SliceRevision {
 			all := make([]pools.Witness, 0, len(known.byName))
 			for _, w := range known.byName {
 				all = append(all, w)
 			}
 			e.pools.Learn(p, all)
-			known.catalogue = p.Catalogue
+			known.catalogue, known.sliceRevision = p.Catalogue, e.view.Devices.SliceRevision
 		}
 	}
 	if e.pools.HasNewOfferings() {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/tenure-project/tenure/core/internal/schedule/devices"
@@ -71,8 +70,8 @@ func (b *deviceBook) nodeOf(r *room) *devices.Node {
 			own = b.cluster.Devices.Published(r.nodeName)
 		}
 		if published := slices.Clone(own); !r.initialized {
-			for _, slice := range b.expectedOf(r.origin, r.traits) {
-				if !slices.ContainsFunc(published, func(other *view.Slice) bool { return other.Spec.Driver == slice.Spec.Driver }) {
+			for _, slice := range r.origin.slicesOf(b.expected, r.traits) {
+				if !view.HasDriver(published, slice.Spec.Driver) {
 					own = append(own, slice)
 				}
 			}
@@ -84,25 +83,13 @@ func (b *deviceBook) nodeOf(r *room) *devices.Node {
 
 func (b *deviceBook) nodeOfOption(o *option) *devices.Node {
 	if b.ofOption[o] == nil {
-		origin := Origin{Pool: o.pool.Name, Devices: o.Devices}
+		origin := Origin{Pool: o.pool}
 		if o.pool.original != nil {
 			origin.Like = o.pool.original.Name
 		}
-		b.ofOption[o] = devices.NewNode(&b.cluster.Devices, o.asNode(), b.expectedOf(origin, o.traits))
+		b.ofOption[o] = devices.NewNode(&b.cluster.Devices, o.asNode(), origin.slicesOf(b.expected, o.traits))
 	}
 	return b.ofOption[o]
-}
-
-func (b *deviceBook) expectedOf(origin Origin, t traits) []*view.Slice {
-	if original := b.cluster.Node(origin.Like); original != nil {
-		return b.expected.Like(original)
-	}
-	types := t.varies[corev1.LabelInstanceTypeStable]
-	if len(types) == 0 {
-		return b.expected.Of(origin.Pool, t.labels[corev1.LabelInstanceTypeStable], origin.Devices)
-	}
-	count := func(instanceType string) int { return devices.Count(b.expected.Of(origin.Pool, instanceType, nil)) }
-	return b.expected.Of(origin.Pool, slices.MinFunc(types, func(a, b string) int { return count(a) - count(b) }), nil)
 }
 
 // heldOn lists the devices that a new pod cannot have in the room.
@@ -148,7 +135,8 @@ func (c *claims) allocate(node *devices.Node, open []wantedClaim, held []devices
 	got, err := node.Allocate(asked, held)
 	if errors.Is(err, devices.ErrTooHard) {
 		c.tooHard = true
-	} else {
+	} else if !node.Foreseen() {
+		// A selector may fail only because it reads an attribute that is not known yet.
 		c.refusal = cmp.Or(c.refusal, err)
 	}
 	return got, got != nil
@@ -253,15 +241,4 @@ func (m *Model) promiseAnew(r *room) {
 		m.promiseDevices(mv, r)
 	}
 	r.free = free
-}
-
-// Drivers lists those whose devices have been promised in a room, by name. Its node is of no use to their pods until they have published.
-func (m *Model) Drivers(room string) (drivers []string) {
-	if r := m.byName[room]; r != nil {
-		for _, p := range m.devices.promised[r] {
-			drivers = append(drivers, p.Driver)
-		}
-	}
-	slices.Sort(drivers)
-	return slices.Compact(drivers)
 }

@@ -171,7 +171,7 @@ func (c *claims) addNamed(pod *view.Pod, name string, s *storage) {
 
 // willBeReleased reports whether the claim holds devices of one node, and all the pods that have it reserved are leaving.
 func (b *deviceBook) willBeReleased(claim *resourcev1.ResourceClaim, pod *view.Pod) bool {
-	if !view.TiedToNode(claim) {
+	if b.asScheduler || !view.TiedToNode(claim) {
 		return false
 	}
 	return pod.Node != "" || len(claim.Status.ReservedFor) > 0 && !slices.ContainsFunc(claim.Status.ReservedFor, func(user resourcev1.ResourceClaimConsumerReference) bool {

@@ -200,7 +200,6 @@ func TestPodsWithClaimsGetDevices(t *testing.T) {
 				out := m.Place(request)
 				assert.Equal(t, test.want, outline(out))
 				for _, launch := range out.Launches {
-					assert.Equal(t, []string{gpuDriver}, launch.Drivers)
 				}
 				require.Equal(t, test.unplaced != "", len(out.Unplaced) > 0, out.Unplaced)
 				for _, unplaced := range out.Unplaced {

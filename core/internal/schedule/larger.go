@@ -12,7 +12,7 @@ import (
 // Largest is the most of each resource that any of the offerings has.
 func (p *Pool) Largest(offerings []providers.Offering) (largest view.Resources) {
 	for _, offering := range offerings {
-		largest = largest.AtLeast(p.AllocatableOf(offering))
+		largest = largest.AtLeast(p.Counted(offering.InstanceType, p.AllocatableOf(offering)))
 	}
 	return largest
 }
@@ -32,6 +32,6 @@ func (p *placing) chargeLargest(launch *Launch, own *option) {
 		return
 	}
 	m, before := p.Model, p.used[own.pool]
-	m.used[own.pool] = usage{before.Plus(own.pool.Largest(launch.Offerings)).Minus(own.allocatable), before.nodes}
+	m.used[own.pool] = usage{before.Plus(own.pool.Largest(launch.Offerings)).Minus(own.usage().Resources), before.nodes}
 	m.record(func() { m.used[own.pool] = before })
 }

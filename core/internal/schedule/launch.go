@@ -49,9 +49,9 @@ func (m *Model) charge(o *option, sign int64) {
 		return
 	}
 	before := m.used[o.pool]
-	after := usage{before.Plus(o.allocatable), before.nodes + sign}
+	after := usage{before.Plus(o.usage().Resources), before.nodes + sign}
 	if sign < 0 {
-		after.Resources = before.Minus(o.allocatable)
+		after.Resources = before.Minus(o.usage().Resources)
 	}
 	m.used[o.pool] = after
 	m.record(func() { m.used[o.pool] = before })
@@ -128,7 +128,7 @@ func (p *placing) grow(mv *mover) bool {
 			continue
 		}
 		needs, without := p.needsOf(r, mv), p.used[r.option.pool]
-		without = usage{without.Minus(r.allocatable), without.nodes - 1}
+		without = usage{without.Minus(r.option.usage().Resources), without.nodes - 1}
 		p.growth += len(p.catalogue.options)
 		for _, o := range p.catalogue.options {
 			if needs.suits(o) && !o.avoided() && (o == r.option || p.hasPlace(o)) && o.pool.exceeded(o.offer, without) == "" {
@@ -261,7 +261,7 @@ func (p *placing) describeLaunches() (launches []*Launch) {
 
 // describe lists a launch's alternatives. premium is the most that the request lets them be dearer.
 func (p *placing) describe(r *room, premium float64) *Launch {
-	launch := &Launch{Name: r.name, Pool: r.option.pool.Name, Pods: podsOf(r.placed), Drivers: p.Drivers(r.name)}
+	launch := &Launch{Name: r.name, Pool: r.option.pool.Name, Pods: podsOf(r.placed)}
 	slices.SortFunc(launch.Pods, func(a, b *view.Pod) int { return view.CompareKeys(a.Key, b.Key) })
 	if p.like != nil {
 		return launch

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/schedule/devices"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
 )
@@ -19,16 +20,19 @@ type Lessons struct {
 	// common is for the types that have had no node, and for groups, which pick the type themselves.
 	// It holds what does not come from the hardware, if every known type has it.
 	common Lesson
+	// slices are each type's, ready for the allocator.
+	slices map[string][]*view.Slice
 }
 
 // NewLessons takes what has been learned, less what is not to be counted on just now.
 func NewLessons(types []v1alpha1.LearnedType) Lessons {
-	ls := Lessons{byType: make(map[string]*Lesson, len(types))}
+	ls := Lessons{byType: make(map[string]*Lesson, len(types)), slices: map[string][]*view.Slice{}}
 	var features view.Features
 	for i, t := range types {
 		if ls.byType[t.InstanceType] = new(Lesson(t)); i == 0 {
 			ls.common = Lesson{Aliases: maps.Clone(t.Aliases)}
 		}
+		ls.slices[t.InstanceType] = devices.FromSpecs(t.Slices)
 		maps.DeleteFunc(ls.common.Aliases, func(key, of string) bool { return t.Aliases[key] != of })
 		if t.FeaturesKnown {
 			features, ls.common.FeaturesKnown = features.Common(view.FeaturesOf(t.DeclaredFeatures)), true
@@ -89,12 +93,15 @@ func (l *Lesson) Features() view.Features {
 
 // Allocatable corrects what the provider says that a node offers.
 func (l *Lesson) Allocatable(stated corev1.ResourceList) view.Resources {
-	if len(l.Resources) == 0 {
+	if len(l.Resources)+len(l.Unlisted) == 0 {
 		return view.ResourcesOf(stated)
 	}
 	corrected := corev1.ResourceList{}
 	maps.Copy(corrected, stated)
 	maps.Copy(corrected, l.Resources)
+	for _, name := range l.Unlisted {
+		delete(corrected, name)
+	}
 	return view.ResourcesOf(corrected)
 }
 

@@ -45,6 +45,8 @@ type Pool struct {
 	byGroup map[string]*providers.Offering
 	// anyZone has the cheapest of each type and capacity type.
 	anyZone map[providers.Choice]*providers.Offering
+	// devices are those that the provider states, by instance type.
+	devices map[string][]providers.Devices
 	// results caches, by a predicate's id, whether each offer passes it.
 	results map[string][]bool
 	// original is the node that a pool made by likeNode copies.
@@ -79,7 +81,7 @@ func (ps Prices) NewPool(name string, launch *v1alpha1.LaunchSpec, offerings []p
 	p := &Pool{
 		Name: name, prices: ps, Held: map[string]int{}, results: map[string][]bool{},
 		byChoice: map[providers.Choice]*providers.Offering{}, anyZone: map[providers.Choice]*providers.Offering{},
-		byGroup: map[string]*providers.Offering{},
+		byGroup: map[string]*providers.Offering{}, devices: map[string][]providers.Devices{},
 	}
 	if launch != nil {
 		p.setLaunch(*launch)
@@ -96,7 +98,9 @@ func (ps Prices) NewPool(name string, launch *v1alpha1.LaunchSpec, offerings []p
 	})
 	for _, offering := range sorted {
 		choice := offering.Choice()
-		p.byChoice[choice] = offering
+		if p.byChoice[choice] = offering; len(offering.Devices) > 0 {
+			p.devices[offering.InstanceType] = offering.Devices
+		}
 		if choice.Zone, choice.Reservation = "", ""; p.anyZone[choice] == nil {
 			p.anyZone[choice] = offering
 		}
@@ -138,7 +142,7 @@ func likeNode(c *view.Cluster, node *view.Node) *Pool {
 	p.original = node
 	copied := traits{labels: withHostname(node.Labels, unnamed), taints: node.Taints}
 	// A broken node may have stopped showing the devices that its pods hold.
-	allocatable := node.Allocatable.AtLeast(view.Resources{Others: c.Requested(node.Name).Others})
+	allocatable := node.Allocatable.AtLeast(view.Resources{Others: c.Allotted(node.Name).Others})
 	p.add(&providers.Offering{Price: 1, VolumeLimits: volumeLimitsOf(c, node.Name)}, copied, allocatable)
 	return p
 }
@@ -275,7 +279,7 @@ func (u usage) of(name corev1.ResourceName) int64 {
 	return u.Get(name)
 }
 
-func (o *offer) usage() usage { return usage{o.allocatable, 1} }
+func (o *offer) usage() usage { return usage{o.pool.Counted(o.InstanceType, o.allocatable), 1} }
 
 func (p *Pool) headroom(limit amount, launched usage) int64 {
 	return limit.quantity - usage{p.Used, int64(p.Nodes)}.of(limit.name) - launched.of(limit.name)

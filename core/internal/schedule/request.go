@@ -37,14 +37,6 @@ type Arriving struct {
 	Node *view.Node
 }
 
-// Origin is what the devices of a node to come are foreseen from.
-type Origin struct {
-	// Like names the node that it is a copy of, if any.
-	Pool, Like string
-	// Devices are its offering's.
-	Devices []providers.Devices
-}
-
 // Request asks for room for pods: all pending, or all being moved off their nodes.
 type Request struct {
 	// Pods are the view's own.
@@ -99,8 +91,6 @@ type Launch struct {
 	// Offerings all serve, best first. There are none for a copy of Request.Like.
 	Offerings []providers.Offering
 	Pods      []*view.Pod
-	// Drivers are those whose devices its pods are to get.
-	Drivers []string
 }
 
 // Unplaced is a pod that no room or launch serves.

@@ -128,7 +128,9 @@ func (s *simulation) alter(verb scenario.Verb, lasting time.Duration) (report.En
 		return report.Entry{Why: "someone adds " + strings.Join(v.Names(), ", ")}, nil
 	case *scenario.BadImage:
 		why := "each new machine will report " + describe(v.Fault)
-		if v.After > 0 {
+		if v.NoDrivers {
+			why = "each new machine will publish no ResourceSlices"
+		} else if v.After > 0 {
 			why += fmt.Sprintf(" %s after it joins", v.After)
 		}
 		return report.Entry{Pool: v.Pool, Why: why}, s.cluster.UseBadImage(*v)

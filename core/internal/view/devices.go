@@ -220,3 +220,31 @@ func (c *Cluster) UsersOf(claim *resourcev1.ResourceClaim) (users []*Pod) {
 	}
 	return users
 }
+
+// HasDriver reports whether one of the slices is that driver's.
+func HasDriver(all []*Slice, driver string) bool {
+	return slices.ContainsFunc(all, func(slice *Slice) bool { return slice.Spec.Driver == driver })
+}
+
+// WantedBy reports whether the pod has a claim, or requests a resource that a DeviceClass serves.
+func (d *Devices) WantedBy(pod *Pod) bool {
+	for name, amount := range pod.Shape.Fresh.Others {
+		if amount > 0 && d.ClassServing(name) != nil {
+			return true
+		}
+	}
+	return len(pod.Shape.Spec.ResourceClaims) > 0
+}
+
+// Allotted is what a node's pods have of its own resources: their requests, less those that were served as claims.
+func (c *Cluster) Allotted(node string) Resources {
+	allotted := c.Requested(node)
+	served := func(pod *Pod) bool {
+		return slices.ContainsFunc(pod.MadeClaims, func(made corev1.PodResourceClaimStatus) bool { return made.Name == ExtendedClaim })
+	}
+	if len(allotted.Others) > 0 && len(c.Devices.Classes) > 0 && slices.ContainsFunc(c.PodsOn(node), served) {
+		allotted.Others = maps.Clone(allotted.Others)
+		maps.DeleteFunc(allotted.Others, func(name corev1.ResourceName, _ int64) bool { return c.Devices.ClassServing(name) != nil })
+	}
+	return allotted
+}

@@ -19,6 +19,7 @@ var remedies = map[string]string{
 	"Gang":                "let the gang finish, or stop all of it; an Eventual retirement would not wait",
 	"NeverEmpty":          "waiting will not help: add a node or let the pool launch one; or mark the jobs do-not-disrupt, and use the mode Eventual with a grace period that outlasts them",
 	"LocalVolume":         `move the data and delete the claim; if it may be lost, annotate the claim or its StorageClass tenure.sh/scratch: "true"`,
+	"SharedClaim":         "give each pod its own claim with a ResourceClaimTemplate; or accept the downtime with an Eventual retirement",
 	"Maintenance":         "wait for that work to end; if it was abandoned, remove its mark from the node, or cancel the refresh of its group",
 	"ZonalShift":          "wait for the shift to end, or cancel it; outside that zone, the mode Forceful does not wait",
 	"Budget":              "wait for other nodes or for the window, or raise the pool's spec.budgets",

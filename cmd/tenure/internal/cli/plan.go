@@ -20,6 +20,9 @@ import (
 // dumpCommand prints every kind that a plan reads, but for Tenure's own.
 const dumpCommand = "kubectl get nodes,pods,pdb,deployments,rs,sts,ds,ns,pvc,pv,sc,csinodes,volumeattachments -A -o json"
 
+// devicesCommand is apart, since kubectl prints nothing if a cluster lacks one of the kinds that it is asked for.
+const devicesCommand = "kubectl get resourceslices,deviceclasses,resourceclaims,resourceclaimtemplates -A -o json"
+
 // maxCatalogSize is several times the largest region's.
 const maxCatalogSize = 64 << 20
 
@@ -32,6 +35,9 @@ func newPlanCommand(g *globals) *cobra.Command {
 It reads the live cluster, or with -f only files: a dump of a cluster, and pools.
 With -f it calls no cluster and no cloud, and takes every instance to be running.
 A pool written by hand takes the place of a dumped one of the same name.
+
+Where pods claim devices, add those to the dump:
+  ` + devicesCommand + ` >> cluster.json
 
 With --compare it exits with 1 if any hook would fail with the other file, if no
 pool holds a node, or if a plugin whose code differs was never run.`,

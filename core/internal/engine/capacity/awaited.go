@@ -100,14 +100,18 @@ func (md *Model) needingRoom() []*view.Pod {
 
 // Guests reports whether any pod is waiting for a launch's node, and whether the taint would keep one of them out.
 func (md *Model) Guests(m *fleet.Member, taint corev1.Taint) (expected, keptOut bool) {
+	pods := md.guestsOf(m)
+	return len(pods) > 0, slices.ContainsFunc(pods, func(pod *view.Pod) bool { return !schedule.Tolerates(pod, taint) })
+}
+
+func (md *Model) guestsOf(m *fleet.Member) []*view.Pod {
 	if md.guests == nil {
 		md.guests = map[string][]*view.Pod{}
 		for _, pod := range md.needingRoom() {
 			md.guests[md.Hint(pod)] = append(md.guests[md.Hint(pod)], pod)
 		}
 	}
-	pods := md.guests[arrivingPrefix+m.Tenure.Name]
-	return len(pods) > 0, slices.ContainsFunc(pods, func(pod *view.Pod) bool { return !schedule.Tolerates(pod, taint) })
+	return md.guests[arrivingPrefix+m.Tenure.Name]
 }
 
 // Missed says what the pool does not count on just now, although a pod needs it.

@@ -20,6 +20,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
 	"github.com/tenure-project/tenure/core/internal/engine/workloads"
 	"github.com/tenure-project/tenure/core/internal/schedule"
+	"github.com/tenure-project/tenure/core/internal/schedule/devices"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
 )
@@ -66,6 +67,7 @@ type scratch struct {
 	roomless []*view.Pod
 	needs    map[pools.Gain]bool
 	guests   map[string][]*view.Pod
+	expected *devices.Expected
 	// cordonedOff caches inCordonedZones.
 	cordonedOff map[*pools.Pool][]providers.Choice
 }
@@ -203,7 +205,7 @@ func (md *Model) usage(p *pools.Pool) (used view.Resources, nodes int) {
 		return used, 0
 	}
 	for _, m := range md.fleet.In(p) {
-		used, nodes = used.Plus(m.Allocatable()), nodes+1
+		used, nodes = used.Plus(p.Catalogue.Counted(m.Node.InstanceType(), m.Allocatable())), nodes+1
 	}
 	for _, m := range md.fleet.Members {
 		if m.Node == nil && m.Pool == p && m.Status.Phase != v1alpha1.Retired {
@@ -216,7 +218,7 @@ func (md *Model) usage(p *pools.Pool) (used view.Resources, nodes int) {
 // largestOutcome is the most that a member with no node may turn out to offer.
 func largestOutcome(m *fleet.Member) view.Resources {
 	var offerings []providers.Offering
-	if launch := m.Status.Launch; launch != nil && len(launch.Choices) > 1 {
+	if launch := m.Status.Launch; launch != nil {
 		for _, choice := range launch.Choices {
 			offering, _ := m.Pool.Catalogue.Offering(providers.Choice(choice))
 			offerings = append(offerings, offering)
@@ -233,6 +235,7 @@ func arrivingOf(name string, p *pools.Pool, launch *v1alpha1.LaunchRecord, joine
 func arrivingWith(lesson *schedule.Lesson, name string, p *pools.Pool, launch *v1alpha1.LaunchRecord, joined *view.Node) schedule.Arriving {
 	a := schedule.Arriving{
 		Name: name, Labels: map[string]string{}, Taints: launch.Taints, Allocatable: lesson.Allocatable(launch.Allocatable), Node: joined,
+		Origin: originOf(p, launch),
 	}
 	if launch.Like != nil {
 		maps.Copy(a.Labels, launch.Like.Labels)
@@ -335,7 +338,7 @@ func (md *Model) Booting(m *fleet.Member) bool {
 	default:
 		until = md.settlesUntil(m)
 	}
-	if m.Node.Ready() && md.AwaitedGain(m) != "" {
+	if m.Node.Ready() && (md.AwaitedGain(m) != "" || md.fleet.Young(m.Node) && md.AwaitedDriver(m) != "") {
 		until = clock.Latest(until, md.fleet.StartsUntil(m.Node))
 	}
 	if md.clock.Reached(until) {

@@ -34,7 +34,8 @@ func (pp *Pending) steeringPays() bool {
 }
 
 func interchangeable(a, b *view.Pod) bool {
-	return len(a.Claims)+len(b.Claims) == 0 && a.Shape.Rules == b.Shape.Rules && (a.Shape == b.Shape || reflect.DeepEqual(a.Shape.Requests, b.Shape.Requests))
+	return len(a.Claims)+len(b.Claims) == 0 && a.Shape.Rules == b.Shape.Rules && (a.Shape == b.Shape ||
+		reflect.DeepEqual(a.Shape.Requests, b.Shape.Requests) && len(a.Shape.Spec.ResourceClaims)+len(b.Shape.Spec.ResourceClaims) == 0)
 }
 
 // Unsteerable reports whether no reservation keeps the pod out, as when it tolerates every taint.

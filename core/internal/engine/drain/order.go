@@ -39,7 +39,7 @@ func (dr *Drainer) holdBack(m *fleet.Member, room Room, t *turn) (next string) {
 
 // mayWait reports whether waiting does the pod and its drain no harm. The wait saves a launch at best, so it gives way to everything else.
 func (dr *Drainer) mayWait(m *fleet.Member, pod *view.Pod) bool {
-	if !pod.Ready || !m.Node.Ready() || dr.fleet.Down(m.Node) || workloads.Asked(&m.Status, pod) {
+	if !pod.Ready || !m.Node.Ready() || dr.fleet.Down(m.Node) || workloads.Asked(&m.Status, pod) || dr.rules.SharesClaim(pod) {
 		return false
 	}
 	if m.Status.Deadline != nil {

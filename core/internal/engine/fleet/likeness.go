@@ -22,7 +22,7 @@ func (fl *Fleet) LikenessOf(m *Member) *v1alpha1.NodeLikeness {
 	node := m.Node
 	// A broken device drops out of allocatable, though the pods that have it still run.
 	allocatable := node.Allocatable.List()
-	for name, requested := range fl.View.Requested(node.Name).List() {
+	for name, requested := range fl.View.Allotted(node.Name).List() {
 		if requested.Cmp(allocatable[name]) > 0 {
 			allocatable[name] = requested
 		}

@@ -103,7 +103,7 @@ func (m *Member) StatedDevices() corev1.ResourceList {
 	devices := corev1.ResourceList{}
 	_, stated := m.Pool.Catalogue.Stated(m.Node)
 	for name, amount := range stated {
-		if _, corrected := m.Lesson().Resources[name]; view.Extended(name) && !corrected && amount.Sign() > 0 {
+		if _, corrected := m.Lesson().Resources[name]; view.Extended(name) && !corrected && amount.Sign() > 0 && !slices.Contains(m.Lesson().Unlisted, name) {
 			devices[name] = amount
 		}
 	}

@@ -62,6 +62,12 @@ func (m launching) advance() {
 		timedOut = timedOut && m.Store.EditFails(m.Node.Name)
 	}
 	if m.next == "" {
+		// A driver that never publishes fails the launch only if a pod was to have its devices.
+		if driver := m.Pending.AwaitedDriver(m.Member); driver != "" && (!timedOut || m.Pending.MeantForClaims(m.Member)) {
+			m.next = "waiting for the ResourceSlices of " + driver
+		}
+	}
+	if m.next == "" {
 		// The node works, so it does not fail for lacking this. The wait has an end of its own, and the pool then stops counting on the gain.
 		if gain := m.Pending.AwaitedGain(m.Member); gain != "" {
 			m.next, timedOut = "waiting for "+gain, false
@@ -98,11 +104,16 @@ func (m launching) awaitedStartup() string {
 	}
 	expected := m.Lesson().Allocatable(record.Allocatable)
 	for _, name := range slices.Sorted(maps.Keys(view.ResourcesOf(record.Allocatable).Others)) {
-		if view.Extended(name) && node.Allocatable.Get(name) == 0 && expected.Get(name) > 0 {
+		if view.Extended(name) && node.Allocatable.Get(name) == 0 && expected.Get(name) > 0 && !m.publishesInstead(name) {
 			return "waiting for it to offer " + string(name)
 		}
 	}
 	return ""
+}
+
+// publishesInstead reports whether the node has a resource as devices, and no earlier node has shown that it will list it too.
+func (m launching) publishesInstead(name corev1.ResourceName) bool {
+	return len(m.Lesson().Slices) == 0 && m.Pool.Catalogue != nil && slices.Contains(m.Pool.Catalogue.Unlisted(m.view, m.Node), name)
 }
 
 // awaitedUnlistedTaint says which taint that nobody has listed the node is expected to lose, or "" if none.

@@ -128,7 +128,7 @@ func amountOn(c *view.Cluster, n *view.Node, name corev1.ResourceName) int64 {
 	if vendorOf(name) == "" {
 		return n.Allocatable.Get(name)
 	}
-	return max(n.Allocatable.Get(name), n.Capacity.Get(name), c.Requested(n.Name).Get(name))
+	return max(n.Allocatable.Get(name), n.Capacity.Get(name), c.Allotted(n.Name).Get(name))
 }
 
 // vendorOf is the prefix of an extended resource, and "" for any other.

@@ -14,6 +14,7 @@ import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/schedule"
+	"github.com/tenure-project/tenure/core/internal/schedule/devices"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
 )
@@ -97,13 +98,15 @@ func (ps *Pools) Learn(p *Pool, witnesses []Witness) {
 		byType[w.Node.InstanceType()] = append(byType[w.Node.InstanceType()], w)
 	}
 	delete(byType, "")
-	types := slices.Clone(p.learning.types)
+	types, expected := slices.Clone(p.learning.types), devices.NewExpected(ps.view)
 	for _, name := range slices.Sorted(maps.Keys(byType)) {
 		at, found := slices.BinarySearchFunc(types, name, func(t v1alpha1.LearnedType, name string) int { return cmp.Compare(t.InstanceType, name) })
 		if !found {
 			types = slices.Insert(types, at, v1alpha1.LearnedType{InstanceType: name})
 		}
-		types[at] = ps.learnType(p, *types[at].DeepCopy(), byType[name])
+		before := types[at]
+		types[at] = ps.learnType(p, *before.DeepCopy(), byType[name])
+		ps.learnDevices(p, &types[at], before, byType[name], expected)
 	}
 	if !equality.Semantic.DeepEqual(types, p.learning.types) {
 		p.learning.types, p.learning.stored = types, storable(p.learning.settings, types)
@@ -152,7 +155,7 @@ func (ps *Pools) learnType(p *Pool, before v1alpha1.LearnedType, witnesses []Wit
 
 // storable leaves out the types whose nodes were seen longest ago, if they do not all fit. It is nil if nothing has been learned.
 func storable(settings string, types []v1alpha1.LearnedType) *v1alpha1.Learned {
-	if !slices.ContainsFunc(types, func(t v1alpha1.LearnedType) bool { return t.FeaturesKnown || len(gainsOf(t)) > 0 }) {
+	if !slices.ContainsFunc(types, func(t v1alpha1.LearnedType) bool { return t.FeaturesKnown || len(gainsOf(t))+len(t.Slices) > 0 }) {
 		return nil
 	}
 	learned, size := &v1alpha1.Learned{Settings: settings}, 0

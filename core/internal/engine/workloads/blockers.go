@@ -111,8 +111,13 @@ func refusalBy(budget *view.DisruptionBudget, pod *view.Pod) decision.Blocker {
 	return decision.Blocker{Kind: decision.PodDisruptionBudget, Name: budget.String(), Why: "it allows no disruption of pod " + pod.String()}
 }
 
-// Protection is the pod's do-not-disrupt mark that lasts longest, if any is in force.
+// Protection is what keeps the pod until a deadline forces it, if anything does.
 func (ru Rules) Protection(pod *view.Pod) *decision.Blocker {
+	return cmp.Or(ru.mark(pod), ru.sharedClaim(pod))
+}
+
+// mark is the pod's do-not-disrupt mark that lasts longest, if any is in force.
+func (ru Rules) mark(pod *view.Pod) *decision.Blocker {
 	if len(pod.Annotations) == 0 || pod.ForGate {
 		return nil
 	}

@@ -72,6 +72,9 @@ func (ru Rules) noRestart(from Source, pod *view.Pod, d *view.Deployment) string
 	if refusal := ru.view.Deployments.Refusal(d.Key); ru.clock.Reached(refusal.At.Add(refusalStands)) && !ru.clock.Reached(refusal.At.Add(RefusalLapses)) {
 		return "its Deployment could not be restarted: " + refusal.Why
 	}
+	if tied := ru.view.Devices.TiedClaims(pod); len(tied) > 0 {
+		return "its ResourceClaim " + tied[0].Name + " would keep a second pod on this node"
+	}
 	for _, name := range pod.Claims {
 		if !shareable(ru.view.Claims[view.Key{Namespace: pod.Namespace, Name: name}], pod) {
 			return "two pods cannot share its claim " + name

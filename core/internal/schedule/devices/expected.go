@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
@@ -37,26 +38,37 @@ func NewExpected(c *view.Cluster) *Expected {
 	return &Expected{cluster: c, known: map[poolType][]*view.Slice{}}
 }
 
-// Of returns the slices of a new node of the pool and the type. offered is what its provider says, which counts last.
-func (e *Expected) Of(pool, instanceType string, offered []providers.Devices) []*view.Slice {
+// Cluster is the view that it reads.
+func (e *Expected) Cluster() *view.Cluster { return e.cluster }
+
+// Type is an instance type in a pool.
+type Type struct {
+	Pool, Name string
+	// Remembered is what the pool's nodes of the type last published. Stated is what the provider says, which counts last.
+	Remembered []*view.Slice
+	Stated     []providers.Devices
+}
+
+// Of returns the slices of a new node of the type.
+func (e *Expected) Of(t Type) []*view.Slice {
 	if len(e.cluster.Devices.Classes) == 0 {
 		return nil
 	}
-	key := poolType{pool, instanceType}
+	key := poolType{t.Pool, t.Name}
 	found, known := e.known[key]
 	if !known {
-		found = e.find(key, offered)
+		found = e.find(t)
 		e.known[key] = found
 	}
 	return found
 }
 
-func (e *Expected) find(key poolType, offered []providers.Devices) []*view.Slice {
-	if seen := e.Seen(key.pool, key.instanceType); seen != nil {
+func (e *Expected) find(t Type) []*view.Slice {
+	if seen := e.Seen(t); seen != nil {
 		return seen
 	}
-	all := e.witnesses(key.instanceType)
-	if slices.ContainsFunc(all, func(w witness) bool { return w.pool == key.pool && e.doesWithout(w.Node) }) {
+	all := e.witnesses(t.Name)
+	if slices.ContainsFunc(all, func(w witness) bool { return w.pool == t.Pool && e.doesWithout(w.Node) }) {
 		// No driver runs in this pool, so a launch for a claim would stand empty.
 		return nil
 	}
@@ -64,7 +76,7 @@ func (e *Expected) find(key poolType, offered []providers.Devices) []*view.Slice
 		return others
 	}
 	var stated []*view.Slice
-	for _, object := range providers.Slices(newNode, offered) {
+	for _, object := range providers.Slices(newNode, t.Stated) {
 		if slice := view.NewSlice(object); e.inAClass(slice) {
 			stated = append(stated, slice)
 		}
@@ -73,23 +85,34 @@ func (e *Expected) find(key poolType, offered []providers.Devices) []*view.Slice
 }
 
 // Seen returns what the pool's own nodes of the type publish, or last did.
-func (e *Expected) Seen(pool, instanceType string) []*view.Slice {
-	last := e.remembered(pool, instanceType)
-	own := slices.DeleteFunc(slices.Clone(e.witnesses(instanceType)), func(w witness) bool { return w.pool != pool })
-	if now := learn(own, last); now != nil {
+func (e *Expected) Seen(t Type) []*view.Slice {
+	own := slices.DeleteFunc(slices.Clone(e.witnesses(t.Name)), func(w witness) bool { return w.pool != t.Pool })
+	if now := learn(own, t.Remembered); now != nil {
 		return now
 	}
-	return last
+	return t.Remembered
 }
 
-func (e *Expected) remembered(pool, instanceType string) []*view.Slice {
-	return nil
+// Specs is the form in which a new node's slices are stored.
+func Specs(all []*view.Slice) (specs []resourcev1.ResourceSliceSpec) {
+	for _, slice := range all {
+		specs = append(specs, slice.Spec)
+	}
+	return specs
+}
+
+// FromSpecs reverses Specs.
+func FromSpecs(specs []resourcev1.ResourceSliceSpec) (all []*view.Slice) {
+	for i, spec := range specs {
+		all = append(all, view.NewSlice(&resourcev1.ResourceSlice{ObjectMeta: metav1.ObjectMeta{Name: newNode + strconv.Itoa(i)}, Spec: spec}))
+	}
+	return all
 }
 
 // Like returns the slices of a healthy copy of the node: its own, unless it has stopped showing some.
 func (e *Expected) Like(node *view.Node) []*view.Slice {
 	w := e.witnessOf(node)
-	usual := e.Of(w.pool, node.InstanceType(), nil)
+	usual := e.find(Type{Pool: w.pool, Name: node.InstanceType()})
 	if usual != nil && (len(w.slices) == 0 || !e.showsAllInUse(w.slices)) {
 		return usual
 	}

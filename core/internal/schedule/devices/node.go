@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -97,6 +98,11 @@ func tainted(all []*view.Slice, d *view.Devices) []*view.Slice {
 
 // Empty reports whether the node reaches no device.
 func (n *Node) Empty() bool { return n.count == 0 }
+
+// Foreseen reports whether any of its slices is only expected.
+func (n *Node) Foreseen() bool {
+	return slices.ContainsFunc(n.own, func(slice *view.Slice) bool { return strings.HasPrefix(slice.Name, newNode) })
+}
 
 // Owns reports whether the device is in one of the node's own slices.
 func (n *Node) Owns(h Held) bool {

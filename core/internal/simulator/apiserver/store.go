@@ -14,6 +14,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -81,6 +82,12 @@ type Server struct {
 	StatefulSets   Table[appsv1.StatefulSet, *appsv1.StatefulSet]
 	Namespaces     Table[corev1.Namespace, *corev1.Namespace]
 
+	DeviceClasses          Table[resourcev1.DeviceClass, *resourcev1.DeviceClass]
+	DeviceTaintRules       Table[resourcev1.DeviceTaintRule, *resourcev1.DeviceTaintRule]
+	ResourceSlices         Table[resourcev1.ResourceSlice, *resourcev1.ResourceSlice]
+	ResourceClaims         Table[resourcev1.ResourceClaim, *resourcev1.ResourceClaim]
+	ResourceClaimTemplates Table[resourcev1.ResourceClaimTemplate, *resourcev1.ResourceClaimTemplate]
+
 	// Jobs are those of gates. The controller does not watch them, so Objects leaves them out.
 	Jobs Table[batchv1.Job, *batchv1.Job]
 	// CronJobOf returns the CronJob that a gate names, or nil if there is none.
@@ -117,6 +124,7 @@ func New(now func() time.Time) *Server {
 	s.tables = []table{
 		&s.Namespaces, &s.StorageClasses, &s.Volumes, &s.Claims, &s.CSINodes, &s.DaemonSets, &s.Deployments, &s.ReplicaSets, &s.StatefulSets,
 		&s.Pools, &s.Tenures, &s.Nodes, &s.Budgets, &s.Pods, &s.Attachments,
+		&s.DeviceClasses, &s.DeviceTaintRules, &s.ResourceSlices, &s.ResourceClaimTemplates, &s.ResourceClaims,
 	}
 	for _, t := range s.tables {
 		t.attach(s)

@@ -56,6 +56,7 @@ const (
 var features = []feature{
 	roll, datedRoll, plannedReboots, scheduledEvent, scheduledReboot, postponedEvent, withdrawnEvent, movedEvent,
 	minimumSize, spareRoom,
+	deviceClaims, namedClaim, missingDriver,
 	spotPool, reservedPool, endingReservation, capacityBlock, extendedBlock, discount,
 	perDomain, oneDomain, pausedBetween, onlyInWindow, landingPods, longProtection,
 	largePool, maxAgeTogether, maxAgeWithWindow, zoneSpread, podAffinity, slowStarter, longGrace, unbudgeted, twoBudgets, job, cronJob,

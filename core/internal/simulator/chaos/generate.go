@@ -75,6 +75,7 @@ func generate(seed uint64) generator {
 	g.addPaidFor(seed)
 	g.addGrowth(seed)
 	g.addFloors(seed)
+	g.addDevices(seed)
 	g.addLossInReplacing(seed)
 	g.addKarpenterReboots(seed)
 	if g.Rand = rand.New(rand.NewPCG(seed, 's')); g.sometimesHas(shadows, 5) {

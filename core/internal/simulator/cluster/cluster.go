@@ -11,6 +11,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/simulator/agenda"
@@ -92,6 +93,8 @@ type Cluster struct {
 	added           int
 	groups          []*group
 	members         map[string]*member // by providerID
+	// dumpedSlices are what a new node publishes, by its type.
+	dumpedSlices map[string][]*resourcev1.ResourceSlice
 	// launching is the member whose machine the cloud is being asked for.
 	launching *member
 
@@ -210,7 +213,7 @@ func (c *Cluster) notice(change apiserver.Change) {
 		c.noticeNode(object, change.New != nil)
 	case *appsv1.Deployment:
 		c.noticeDeployment(object)
-	case *corev1.PersistentVolumeClaim, *corev1.PersistentVolume:
+	case *corev1.PersistentVolumeClaim, *corev1.PersistentVolume, *resourcev1.ResourceSlice, *resourcev1.ResourceClaim:
 		c.wakeScheduler()
 	}
 	if change.New == nil {
@@ -226,6 +229,9 @@ func (c *Cluster) noticeNode(node *corev1.Node, exists bool) {
 	}
 	if !exists {
 		c.wakePodsOn(node.Name)
+		if len(c.state.Devices.SlicesOn(node.Name)) > 0 {
+			c.agenda.After(0, func() { c.collectSlices(node.Name) })
+		}
 		if len(c.localClaims[node.Name]) > 0 {
 			c.agenda.After(claimCleanUp, func() { c.releaseClaimsOn(node.Name) })
 		}
@@ -267,6 +273,7 @@ func (c *Cluster) schedule() {
 			left = append(left, p)
 			continue
 		}
+		p.allocate(node)
 		c.API.Pods.Edit(p.object, func(object *corev1.Pod) { c.bind(object, node) })
 		p.claimEphemeral()
 	}

@@ -50,8 +50,11 @@ func (c *Cluster) restore(dump []runtime.Object) error {
 			c.API.StatefulSets.Put(o)
 		case *corev1.Namespace:
 			c.API.Namespaces.Put(o)
+		default:
+			c.restoreDevices(o)
 		}
 	}
+	c.noteDumpedSlices()
 	for _, object := range dump {
 		switch o := object.(type) {
 		case *appsv1.DaemonSet:

@@ -94,16 +94,16 @@ func (c *Cluster) DeleteNode(node *corev1.Node, then scenario.AfterDelete) error
 	case scenario.ReuseName:
 		successor := k.machine.Node.DeepCopy()
 		successor.CreationTimestamp.Time, successor.Annotations = time.Time{}, nil
-		return c.addMachine(successor)
+		return c.addMachine(successor, k.machine.Devices)
 	}
 	return nil
 }
 
 // addMachine starts a machine for a node that Tenure did not launch.
-func (c *Cluster) addMachine(node *corev1.Node) error {
+func (c *Cluster) addMachine(node *corev1.Node, devices []providers.Devices) error {
 	c.added++
 	node.Spec.ProviderID = fmt.Sprintf("sim:///%s/%s.%d", node.Labels[corev1.LabelTopologyZone], node.Name, c.added)
-	_, err := c.Cloud.Add(node)
+	_, err := c.Cloud.Add(node, devices...)
 	c.SyncCloud()
 	return err
 }

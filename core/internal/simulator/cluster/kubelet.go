@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenure-project/tenure/core/internal/simulator/agenda"
@@ -36,6 +37,8 @@ type kubelet struct {
 	faults   []*scenario.Fault
 	// latent are the faults of its image that have yet to show.
 	latent []*scenario.BadImage
+	// noDrivers means that it publishes no slices.
+	noDrivers bool
 	// misreports counts the faults by which the cloud lists it as gone.
 	misreports int
 	// cleared are the faults that have ended since the last report.
@@ -56,6 +59,8 @@ func (c *Cluster) kubeletFor(machine sim.Machine) *kubelet {
 	for _, image := range c.images {
 		switch {
 		case machine.Pool == "" || image.Pool != "" && image.Pool != machine.Pool:
+		case image.NoDrivers:
+			k.noDrivers = true
 		case image.After > 0:
 			k.latent = append(k.latent, image)
 		default:
@@ -124,6 +129,7 @@ func (k *kubelet) register() {
 	k.registering = false
 	k.describe(&node)
 	k.API.Nodes.Put(&node)
+	k.publishDevices(&node)
 	k.wakePodsOn(node.Name)
 }
 
@@ -134,6 +140,7 @@ func (k *kubelet) report(node *corev1.Node) {
 	}
 	k.showLatentFaults()
 	k.update(node, k.describe)
+	k.publishDevices(node)
 }
 
 func (k *kubelet) showLatentFaults() {
@@ -186,6 +193,10 @@ func (k *kubelet) describe(node *corev1.Node) {
 	} else {
 		node.Status.Allocatable = maps.Clone(node.Status.Allocatable)
 		maps.DeleteFunc(node.Status.Allocatable, isDevice)
+	}
+	if len(k.machine.Devices) > 0 {
+		node.Status.Allocatable = maps.Clone(node.Status.Allocatable)
+		maps.DeleteFunc(node.Status.Allocatable, func(name corev1.ResourceName, _ resource.Quantity) bool { return k.servedByDriver(name) })
 	}
 
 	ready := &scenario.Fault{Type: corev1.NodeReady, Status: scenario.Status(corev1.ConditionTrue), Reason: "KubeletReady"}

@@ -35,6 +35,7 @@ func (c *Cluster) createPod(object *corev1.Pod, owner *workload, budgets []*budg
 		c.unbound = append(c.unbound, p)
 	}
 	c.API.Pods.Put(object)
+	p.makeClaims()
 	return p
 }
 
@@ -60,6 +61,9 @@ func (c *Cluster) noticePod(before, after *corev1.Pod) {
 	}
 	if after == nil {
 		delete(c.pods, key)
+		if ended := c.state.Pod(key); len(ended.MadeClaims)+len(ended.Shape.Spec.ResourceClaims) > 0 {
+			c.agenda.After(reaction, func() { c.releaseClaims(ended) })
+		}
 		p.unmount(before.Spec.NodeName)
 		c.releaseEphemeral(before)
 	} else if after.Spec.NodeName != "" {

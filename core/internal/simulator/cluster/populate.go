@@ -41,6 +41,7 @@ func (c *Cluster) Populate(offerings Offerings) error {
 	if err := c.restore(c.scenario.Dump); err != nil {
 		return err
 	}
+	c.installDrivers(offerings)
 	for i, group := range c.scenario.Nodes {
 		if err := c.AddNodes(group, offerings); err != nil {
 			return badinput.In(fmt.Sprintf("%s: nodes[%d]", c.scenario.Source, i), err)
@@ -142,7 +143,7 @@ func (c *Cluster) AddNodes(group scenario.NodeGroup, offerings Offerings) error 
 			},
 			Spec:   corev1.NodeSpec{Taints: taints},
 			Status: corev1.NodeStatus{Capacity: shape.Allocatable, Allocatable: shape.Allocatable},
-		})
+		}, shape.Devices)
 		if err != nil {
 			return err
 		}
@@ -157,7 +158,9 @@ func (c *Cluster) addWorkload(spec *scenario.Workload) {
 		runFor: time.Duration(spec.RunFor), neverReady: spec.NeverReady, disk: spec.Volume, storageRole: spec.StorageDriver,
 		refusesTolerations: spec.RefusesTolerations, namespaceGone: spec.NamespaceGone,
 	})
-	c.workloads[spec.ID()] = w
+	if c.workloads[spec.ID()] = w; spec.Claim != nil {
+		c.addResourceClaim(spec, w.template.Namespace)
+	}
 	switch {
 	case spec.Operator != "":
 		if w.operate(spec.Operator); kind == scenario.Deployment {

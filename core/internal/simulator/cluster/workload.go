@@ -163,7 +163,10 @@ func (w *workload) add(name string, template *corev1.Pod) {
 	if w.populating && len(w.startOn) > 0 {
 		w.bind(&object, w.startOn[len(w.members)%len(w.startOn)])
 	}
-	w.members = append(w.members, w.createPod(&object, w, w.budgets))
+	p := w.createPod(&object, w, w.budgets)
+	if w.members = append(w.members, p); p.node() != "" {
+		p.allocate(p.node())
+	}
 }
 
 // scaleDown removes pods in a ReplicaSet's order: unbound, then unready, then those on crowded nodes, then the newest.

@@ -13,6 +13,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -223,6 +224,9 @@ func (c *Checker) notice(change apiserver.Change) {
 		c.storage.volumes.noteVolume(object, c.now())
 	case *corev1.PersistentVolumeClaim:
 		c.storage.volumes.noteClaim(object, c.now())
+	case *resourcev1.ResourceSlice:
+		before, after := apiserver.Sides[*resourcev1.ResourceSlice](change)
+		c.pods.noteSlice(before, after, c.now())
 	case *storagev1.VolumeAttachment:
 		c.storage.noticeAttachment(apiserver.Sides[*storagev1.VolumeAttachment](change))
 	}

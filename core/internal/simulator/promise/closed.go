@@ -158,7 +158,7 @@ func (c *Checker) keptOff(object *corev1.Node) string {
 	}
 	for _, pod := range c.api.Pods.List() {
 		overdue := pod.Spec.NodeName == "" && active(pod) && len(pod.Spec.SchedulingGates) == 0 && c.now().Sub(pod.CreationTimestamp.Time) > launchAwaited
-		if overdue && barred(pod) && hasEachResource(object, pod) && fits(requestsOf(pod), object, c.pods.on(object.Name).requested) > 0 {
+		if overdue && barred(pod) && !namesClaim(pod) && hasEachResource(object, pod) && fits(c.needsOf(pod), object, c.pods.on(object.Name).requested) > 0 {
 			return fmt.Sprintf("%s would fit on it, and has been pending for over %s", apiserver.KeyOf(pod), launchAwaited)
 		}
 	}

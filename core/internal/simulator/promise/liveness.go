@@ -147,7 +147,7 @@ func dependsOnOthers(pod *corev1.Pod) bool {
 	affinity := cmp.Or(pod.Spec.Affinity, &corev1.Affinity{})
 	// A new node always has a hostname of its own, but may have to share any other domain.
 	apart := cmp.Or(affinity.PodAntiAffinity, &corev1.PodAntiAffinity{}).RequiredDuringSchedulingIgnoredDuringExecution
-	return len(pod.Spec.TopologySpreadConstraints) > 0 || affinity.PodAffinity != nil ||
+	return len(pod.Spec.TopologySpreadConstraints) > 0 || affinity.PodAffinity != nil || namesClaim(pod) ||
 		slices.ContainsFunc(apart, func(term corev1.PodAffinityTerm) bool { return term.TopologyKey != corev1.LabelHostname })
 }
 
@@ -166,7 +166,9 @@ func (c livenessChecker) launchable(pod *corev1.Pod, pool *v1alpha1.TenurePool, 
 		node := &corev1.Node{Status: corev1.NodeStatus{Allocatable: offering.Allocatable}}
 		node.Labels = labels.Merge(labels.Merge(offering.Labels, launch.Labels), labels.Set{v1alpha1.LabelPool: pool.Name})
 		selected, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node)
-		return selected && !offering.ByRequest && tolerates(pod, offering.Taints...) && matchesAll(selectors, node) && fits(requestsOf(pod), node, daemonsTake) > 0
+		taken := daemonsTake
+		taken.add(published(offering), -1)
+		return selected && !offering.ByRequest && tolerates(pod, offering.Taints...) && matchesAll(selectors, node) && fits(c.needsOf(pod), node, taken) > 0
 	})
 }
 
@@ -195,6 +197,8 @@ func (c livenessChecker) blocks(kind string, pool *v1alpha1.TenurePool, n *node,
 		return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return len(c.gangmates(pod)) > 0 })
 	case "LocalVolume":
 		return c.storage.dataOn(object, now) != ""
+	case "SharedClaim":
+		return slices.ContainsFunc(pods, c.sharesClaim)
 	case "NoController":
 		return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return apiserver.OwnerKind(pod) == "" })
 	case "RebootFailed":

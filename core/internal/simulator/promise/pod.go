@@ -34,7 +34,7 @@ func (c *evictionChecker) noticePod(before, after *corev1.Pod, by *apiserver.Cal
 		evictor = by.Controller
 	}
 	c.noteReplica(before, after, by != nil, evictor)
-	c.pods.note(before, after, c.now())
+	c.pods.note(before, after, c.needsOf, c.now())
 }
 
 // checkRemoval is for an eviction or a deletion. It reports whether the controller was free to leave the pod.

@@ -89,7 +89,7 @@ func takesRoom(pod *corev1.Pod) bool {
 	return pod != nil && pod.Spec.NodeName != "" && !apiserver.Finished(pod)
 }
 
-func (l *podLedger) note(before, after *corev1.Pod, now time.Time) {
+func (l *podLedger) note(before, after *corev1.Pod, needsOf func(*corev1.Pod) amounts, now time.Time) {
 	if takesRoom(before) == takesRoom(after) {
 		return
 	}
@@ -101,13 +101,17 @@ func (l *podLedger) note(before, after *corev1.Pod, now time.Time) {
 		l.leftAt = now
 		return
 	}
-	change := loadChange{now, requestsOf(pod)}
-	load.requested.add(change.requests, 1)
+	change := loadChange{now, needsOf(pod)}
 	l.bound[apiserver.KeyOf(pod)] = change
-	for len(load.recent) > 0 && now.Sub(load.recent[0].at) > remembered {
-		load.recent = load.recent[1:]
+	load.grow(change)
+}
+
+func (l *load) grow(change loadChange) {
+	l.requested.add(change.requests, 1)
+	for len(l.recent) > 0 && change.at.Sub(l.recent[0].at) > remembered {
+		l.recent = l.recent[1:]
 	}
-	load.recent = append(load.recent, change)
+	l.recent = append(l.recent, change)
 }
 
 // least is no more than what was requested of the node at any time since the horizon.

@@ -235,6 +235,8 @@ type (
 		Fault
 		// After is how long each node looks healthy once it has joined.
 		After duration.Value `json:"after,omitempty"`
+		// NoDrivers takes the place of the fault: the nodes are healthy, but publish no ResourceSlices.
+		NoDrivers bool `json:"noDrivers,omitempty"`
 	}
 	// ZonalShift shifts traffic away from a zone, and cordons its nodes.
 	ZonalShift struct {

@@ -11,6 +11,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -268,6 +269,7 @@ func (v *validator) checkKind(w *Workload) {
 	}
 	only("replicas", w.Replicas != nil, Deployment, StatefulSet, Job, CronJob, Pod)
 	only("startOn", len(w.StartOn) > 0, Deployment, StatefulSet, Job, Pod)
+	only("claim", w.Claim != nil, Deployment, StatefulSet, Job, CronJob, Pod)
 	only("gang", w.Gang, Deployment, StatefulSet, Job, Pod)
 	only("volume", w.Volume != "", StatefulSet)
 	oneOf(v, "volume", w.Volume, "", Zonal, Local, Scratch)
@@ -311,6 +313,11 @@ func (v *validator) checkPod(w *Workload) {
 		}
 	}
 	v.atMost("", max(Or(w.Startup, 0), Or(w.Shutdown, 0), Or(w.GracePeriod, 0), time.Duration(w.RunFor)), MaxDuration)
+	if w.Claim != nil {
+		v.name("claim.driver", w.Claim.Driver)
+		v.name("claim.name", w.ClaimName())
+		v.within("claim.count", w.Claim.Count, resourcev1.AllocationResultsMaxSize)
+	}
 	for _, pattern := range w.StartOn {
 		v.pattern("startOn", pattern, false)
 	}

@@ -227,7 +227,11 @@ func (p *PoolPatch) check(v *validator, _ *Event) {
 
 func (b *BadImage) check(v *validator, _ *Event) {
 	v.optionalPool(b.Pool)
-	b.checkFault(v)
+	if !b.NoDrivers {
+		b.checkFault(v)
+	} else if b.Fault != (Fault{}) || b.After > 0 {
+		v.fail("noDrivers", "it takes the place of a fault: give the fault in an event of its own")
+	}
 	v.atMost("after", time.Duration(b.After), MaxDuration)
 }
 

@@ -43,6 +43,7 @@ type Workload struct {
 	Memory *Quantity `json:"memory,omitempty"`
 	// Requests holds any other resources.
 	Requests map[corev1.ResourceName]Quantity `json:"requests,omitempty"`
+	Claim    *Claim                           `json:"claim,omitempty"`
 
 	// Pool keeps the pods on that pool's nodes, and has them tolerate the taints that it launches with.
 	Pool string `json:"pool,omitempty"`
@@ -95,6 +96,18 @@ type Workload struct {
 	// Rows are the trace's.
 	Rows []Row `json:"-"`
 }
+
+// Claim asks for a driver's devices.
+type Claim struct {
+	Driver string `json:"driver"`
+	// Count is 1 unless given.
+	Count int `json:"count,omitempty"`
+	// Name makes it one ResourceClaim, for all the pods that give this name. Otherwise each pod gets its own, from a template.
+	Name string `json:"name,omitempty"`
+}
+
+// ClaimName is that of the workload's ResourceClaim or ResourceClaimTemplate.
+func (w *Workload) ClaimName() string { return cmp.Or(w.Claim.Name, w.Name) }
 
 // OnRestart is a way in which the restart of a rollout fails.
 type OnRestart string
@@ -208,6 +221,11 @@ func (s *Scenario) Template(w *Workload) *corev1.Pod {
 	}
 	if w.Kind == Job || w.Kind == CronJob {
 		pod.Spec.RestartPolicy = corev1.RestartPolicyNever
+	}
+	if w.Claim != nil && w.Claim.Name != "" {
+		pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "devices", ResourceClaimName: new(w.ClaimName())}}
+	} else if w.Claim != nil {
+		pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "devices", ResourceClaimTemplateName: new(w.ClaimName())}}
 	}
 	if w.Critical {
 		pod.Spec.PriorityClassName, pod.Spec.Priority = "system-cluster-critical", new(int32(2_000_000_000))

@@ -1,0 +1,60 @@
+package workloads
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+// A ResourceClaim that pods name keeps its node's devices until the last of them has gone, and no successor can start
+// elsewhere before that. So those pods move together or not at all.
+
+// SharesClaim reports whether the pod's successor must wait for another pod to go.
+func (ru Rules) SharesClaim(pod *view.Pod) bool {
+	for _, claim := range ru.view.Devices.TiedClaims(pod) {
+		if len(ru.view.UsersOf(claim)) > 1 {
+			return true
+		}
+	}
+	return false
+}
+
+// sharedClaim blocks a pod while the pods that share its claim cannot all be evicted at once.
+func (ru Rules) sharedClaim(pod *view.Pod) *decision.Blocker {
+	for _, claim := range ru.view.Devices.TiedClaims(pod) {
+		users := ru.view.UsersOf(claim)
+		if len(users) < 2 {
+			continue
+		}
+		if why := ru.notTogether(users); why != "" {
+			why = fmt.Sprintf("%d pods share its devices, so they can only move all at once, and %s", len(users), why)
+			return &decision.Blocker{Kind: decision.SharedClaim, Name: claim.Namespace + "/" + claim.Name, Why: why}
+		}
+	}
+	return nil
+}
+
+func (ru Rules) notTogether(pods []*view.Pod) string {
+	covered := map[*view.DisruptionBudget]int{}
+	for _, pod := range pods {
+		if ru.mark(pod) != nil {
+			return fmt.Sprintf("pod %s is marked do-not-disrupt", pod.Name)
+		}
+		if app, several := ru.Replicated(pod); several {
+			return fmt.Sprintf("that would take %s %s down", app.Kind, app.Name)
+		}
+		budgets := ru.view.BudgetsOver(pod)
+		for _, budget := range budgets {
+			if pod.Ready {
+				covered[budget]++
+			}
+		}
+		refuses := func(budget *view.DisruptionBudget) bool { return covered[budget] > int(budget.Allowed) }
+		if at := slices.IndexFunc(budgets, refuses); at >= 0 || len(ru.Refusals(pod)) > 0 {
+			return fmt.Sprintf("PodDisruptionBudget %s does not allow that", budgets[max(at, 0)].Name)
+		}
+	}
+	return ""
+}
