@@ -199,8 +199,6 @@ func TestPodsWithClaimsGetDevices(t *testing.T) {
 			for range 2 {
 				out := m.Place(request)
 				assert.Equal(t, test.want, outline(out))
-				for _, launch := range out.Launches {
-				}
 				require.Equal(t, test.unplaced != "", len(out.Unplaced) > 0, out.Unplaced)
 				for _, unplaced := range out.Unplaced {
 					assert.Contains(t, unplaced.Why, test.unplaced)
