@@ -1,7 +1,7 @@
 package cluster
 
 import (
-	"slices"
+	"maps"
 	"strconv"
 	"time"
 
@@ -92,9 +92,13 @@ func (k *kubelet) publishDevices(node *corev1.Node) {
 	}
 }
 
-// servedByDriver reports whether the machine publishes the resource as devices, and so does not list it.
-func (k *kubelet) servedByDriver(name corev1.ResourceName) bool {
-	return slices.ContainsFunc(k.machine.Devices, func(devices providers.Devices) bool { return devices.Resource == name })
+// listed leaves out the resources that the machine publishes as devices.
+func (k *kubelet) listed(resources corev1.ResourceList) corev1.ResourceList {
+	resources = maps.Clone(resources)
+	for _, devices := range k.machine.Devices {
+		delete(resources, devices.Resource)
+	}
+	return resources
 }
 
 // collectSlices deletes those of a Node that has gone, which owned them.

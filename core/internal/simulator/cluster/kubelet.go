@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenure-project/tenure/core/internal/simulator/agenda"
@@ -195,8 +194,7 @@ func (k *kubelet) describe(node *corev1.Node) {
 		maps.DeleteFunc(node.Status.Allocatable, isDevice)
 	}
 	if len(k.machine.Devices) > 0 {
-		node.Status.Allocatable = maps.Clone(node.Status.Allocatable)
-		maps.DeleteFunc(node.Status.Allocatable, func(name corev1.ResourceName, _ resource.Quantity) bool { return k.servedByDriver(name) })
+		node.Status.Allocatable, node.Status.Capacity = k.listed(node.Status.Allocatable), k.listed(node.Status.Capacity)
 	}
 
 	ready := &scenario.Fault{Type: corev1.NodeReady, Status: scenario.Status(corev1.ConditionTrue), Reason: "KubeletReady"}
