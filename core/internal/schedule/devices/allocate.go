@@ -94,7 +94,7 @@ func (n *Node) search(claims []*Claim, held []Held) ([]Allocation, error) {
 		objects[i], classes = claim.object, append(classes, claim.classes...)
 	}
 	steps := &stepLimit{Context: context.Background(), left: maxSteps}
-	allocator, err := structured.NewAllocator(steps, features, stateOf(held), classes, n.slices(), expressions())
+	allocator, err := structured.NewAllocator(steps, features, stateOf(held), classes, countersApart(n.slices()), expressions())
 	if err != nil {
 		return nil, err
 	}
