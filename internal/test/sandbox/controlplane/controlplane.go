@@ -27,6 +27,12 @@ type Options struct {
 	// admission plugins that rely on it: pods need no service account, and new
 	// nodes get no not-ready taint.
 	NoControllerManager bool
+	// Controllers, if set, are the only ones that run. Those admission plugins are then left out too.
+	Controllers []string
+	// FeatureGates are switched on in every program, and AlphaAPIs are the group versions that they need served.
+	FeatureGates, AlphaAPIs []string
+	// SchedulerSettings are fields of a KubeSchedulerConfiguration, in YAML.
+	SchedulerSettings string
 }
 
 // User is one way into the cluster.

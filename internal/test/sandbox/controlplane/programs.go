@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
+	"strings"
 
 	"k8s.io/client-go/rest"
 
@@ -50,27 +52,48 @@ func (c *ControlPlane) StartAPIServer(ctx context.Context) error {
 	if c.options.Audit {
 		flags = append(flags, "--audit-policy-file="+c.path(auditPolicyFile), "--audit-log-path="+c.AuditLog)
 	}
-	if c.options.NoControllerManager {
+	for _, api := range c.options.AlphaAPIs {
+		flags = append(flags, "--runtime-config="+api+"=true")
+	}
+	if c.options.NoControllerManager || len(c.options.Controllers) > 0 {
 		flags = append(flags, "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection")
 	}
-	child, err := c.start(apiServer, flags...)
+	child, err := c.start(apiServer, append(flags, c.gateFlags()...)...)
 	if err != nil {
 		return err
 	}
 	return c.await(ctx, child, "/readyz")
 }
 
-// clientFlags suit both clients of the API server: no listener, no election, no low rate limit.
-func (c *ControlPlane) clientFlags() []string {
-	return []string{
-		"--kubeconfig=" + c.Admin.Kubeconfig,
-		"--bind-address=127.0.0.1", "--secure-port=0", "--leader-elect=false",
-		"--kube-api-qps=500", "--kube-api-burst=1000",
+func (c *ControlPlane) gateFlags() (flags []string) {
+	for _, gate := range c.options.FeatureGates {
+		flags = append(flags, "--feature-gates="+gate+"=true")
 	}
+	return flags
 }
 
+// clientFlags suit both clients of the API server: no listener, no election, no low rate limit.
+func (c *ControlPlane) clientFlags() []string {
+	return append(c.gateFlags(),
+		"--kubeconfig="+c.Admin.Kubeconfig,
+		"--bind-address=127.0.0.1", "--secure-port=0", "--leader-elect=false",
+		"--kube-api-qps=500", "--kube-api-burst=1000",
+	)
+}
+
+// With a configuration file, the scheduler ignores the flags for its client.
+const schedulerConfig = `
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+clientConnection: {kubeconfig: %q, qps: 500, burst: 1000}
+%s`
+
 func (c *ControlPlane) startScheduler(context.Context) error {
-	_, err := c.start(scheduler, c.clientFlags()...)
+	config := c.path("scheduler.yaml")
+	if err := os.WriteFile(config, fmt.Appendf(nil, schedulerConfig, c.Admin.Kubeconfig, c.options.SchedulerSettings), 0o600); err != nil {
+		return err
+	}
+	_, err := c.start(scheduler, append(c.clientFlags(), "--config="+config)...)
 	return err
 }
 
@@ -85,6 +108,10 @@ func (c *ControlPlane) startControllerManager(ctx context.Context) error {
 	)
 	if grace := c.options.NodeMonitorGracePeriod; grace > 0 {
 		flags = append(flags, "--node-monitor-grace-period="+grace.String(), "--node-monitor-period="+(grace/10).String())
+	}
+	if only := c.options.Controllers; len(only) > 0 {
+		_, err := c.start(controllerManager, append(flags, "--controllers="+strings.Join(only, ","))...)
+		return err
 	}
 	child, err := c.start(controllerManager, flags...)
 	if err != nil {
