@@ -32,3 +32,9 @@ metadata:
   annotations: {storageclass.kubernetes.io/is-default-class: "true"}
 provisioner: disk.sandbox.tenure.sh
 volumeBindingMode: WaitForFirstConsumer
+---
+apiVersion: resource.k8s.io/v1
+kind: DeviceClass
+metadata: {name: gpu.sandbox.tenure.sh}
+spec:
+  selectors: [{cel: {expression: 'device.driver == "gpu.sandbox.tenure.sh"'}}]

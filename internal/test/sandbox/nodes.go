@@ -29,6 +29,8 @@ const (
 	LabelGroup = nodelabels.SandboxGroup
 	// DefaultInstanceType is that of a NodeGroup that names none.
 	DefaultInstanceType = "general-4"
+	// GPUDriver publishes a NodeGroup's devices. The sandbox has a DeviceClass of the same name for them.
+	GPUDriver = "gpu.sandbox.tenure.sh"
 	// maxNodes is the most nodes that can be added at once.
 	maxNodes = 5000
 
@@ -50,6 +52,8 @@ type NodeGroup struct {
 	Taints []corev1.Taint
 	// Age dates the instances' launch back.
 	Age time.Duration
+	// Devices is how many GPUs each node publishes for resource claims.
+	Devices int
 }
 
 // Validate says what is wrong with the group, as bad input.
@@ -59,6 +63,9 @@ func (g NodeGroup) Validate() error {
 	}
 	if g.Count < 0 || g.Count > maxNodes {
 		return badinput.Errorf("cannot add %d nodes: give a number from 0 to %d", g.Count, maxNodes)
+	}
+	if g.Devices < 0 || g.Devices > providers.MaxDevices {
+		return badinput.Errorf("a node cannot have %d devices: give a number from 0 to %d", g.Devices, providers.MaxDevices)
 	}
 	if faults := metav1validation.ValidateLabels(g.Labels, field.NewPath("label")); len(faults) > 0 {
 		return badinput.Mark(faults.ToAggregate())
@@ -134,7 +141,7 @@ func (s *Sandbox) addMachines(ctx context.Context, group NodeGroup) ([]string, e
 				return nil, badinput.Mark(err)
 			}
 		}
-		if _, err := s.Cloud.Add(node); err != nil {
+		if _, err := s.Cloud.Add(node, group.devices()...); err != nil {
 			return nil, err
 		}
 		names = append(names, name)
@@ -151,6 +158,13 @@ func (g NodeGroup) node(name string, offering providers.Offering) *corev1.Node {
 		Spec:       corev1.NodeSpec{Taints: g.Taints},
 		Status:     corev1.NodeStatus{Allocatable: offering.Allocatable},
 	}
+}
+
+func (g NodeGroup) devices() []providers.Devices {
+	if g.Devices == 0 {
+		return nil
+	}
+	return []providers.Devices{{Driver: GPUDriver, Count: g.Devices}}
 }
 
 // awaitJoin waits until the node is Ready, and rid of the taint that it got at admission.

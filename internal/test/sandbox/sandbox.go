@@ -119,7 +119,7 @@ func (s *Sandbox) followCloud() {
 		if m.State == providers.Gone {
 			s.Kubelets.Remove(m.Node.Name)
 		} else {
-			s.Kubelets.Set(kubelet.Machine{Node: m.Node, Up: m.Up, BootID: m.BootID})
+			s.Kubelets.Set(kubelet.Machine{Node: m.Node, Up: m.Up, BootID: m.BootID, Devices: m.Devices})
 		}
 	}
 }

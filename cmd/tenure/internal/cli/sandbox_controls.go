@@ -68,6 +68,7 @@ func newSandboxAdd(g *globals) *cobra.Command {
 	flags.StringVar(&group.Zone, "zone", "", "their zone (default: a, b and c in turn)")
 	flags.StringToStringVar(&group.Labels, "label", nil, "a `key=value` to label them with (may be repeated)")
 	flags.StringArrayVar(&taints, "taint", nil, "a `key[=value]:effect` to taint them with (may be repeated)")
+	flags.IntVar(&group.Devices, "devices", 0, "how many GPUs each publishes for resource claims, in the DeviceClass "+sandbox.GPUDriver)
 	flags.Var((*duration.Value)(&group.Age), "age", "how long ago their instances were launched")
 	return cmd
 }

@@ -1,5 +1,5 @@
-// Package kubelet plays the kubelets of many machines, and the storage driver
-// that serves them, against a real API server. It runs no containers: it reports
+// Package kubelet plays the kubelets of many machines, and the storage and device drivers
+// that serve them, against a real API server. It runs no containers: it reports
 // what a kubelet would, and the real controllers do the rest.
 package kubelet
 
@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+
+	"github.com/tenure-project/tenure/providers"
 )
 
 // The pod annotations that script a pod's life.
@@ -40,6 +42,8 @@ type Machine struct {
 	Up bool
 	// BootID must change with each boot.
 	BootID string
+	// Devices are published in ResourceSlices, a little after the node is Ready.
+	Devices []providers.Devices
 }
 
 // Options tune a Fleet.
@@ -60,7 +64,7 @@ type Fleet struct {
 	volumes     store[*corev1.PersistentVolume]
 	attachments store[*storagev1.VolumeAttachment]
 
-	leaseLoop, nodeLoop, podLoop, claimLoop, volumeLoop, attachmentLoop *loop
+	leaseLoop, nodeLoop, podLoop, claimLoop, volumeLoop, attachmentLoop, deviceLoop *loop
 
 	mu       sync.Mutex
 	kubelets map[string]kubelet // by node name
@@ -94,6 +98,7 @@ func New(cluster *rest.Config, options Options) (*Fleet, error) {
 	f.claimLoop = newLoop("claim", 2, f.provision)
 	f.volumeLoop = newLoop("volume", 1, f.reclaim)
 	f.attachmentLoop = newLoop("attachment", 2, f.attach)
+	f.deviceLoop = newLoop("devices", 2, f.publishDevices)
 	return f, f.watch()
 }
 
@@ -104,7 +109,7 @@ func (f *Fleet) Run(ctx context.Context) {
 	if !runInformers(ctx, &running, f.nodes.informer, f.pods.informer, f.claims.informer, f.volumes.informer, f.attachments.informer) {
 		return
 	}
-	for _, l := range []*loop{f.leaseLoop, f.nodeLoop, f.podLoop, f.claimLoop, f.volumeLoop, f.attachmentLoop} {
+	for _, l := range []*loop{f.leaseLoop, f.nodeLoop, f.podLoop, f.claimLoop, f.volumeLoop, f.attachmentLoop, f.deviceLoop} {
 		running.Go(func() { l.run(ctx, f.options.Log) })
 	}
 }
@@ -178,6 +183,7 @@ func (f *Fleet) live(name string) (kubelet, bool) {
 func (f *Fleet) wake(name string) {
 	f.leaseLoop.add(name)
 	f.nodeLoop.add(name)
+	f.deviceLoop.add(name)
 	f.wakePods(indexNode, name)
 }
 

@@ -35,6 +35,7 @@ func (f *Fleet) watch() error {
 		}),
 		f.nodes.onChange(func(node *corev1.Node) {
 			f.nodeLoop.add(node.Name)
+			f.deviceLoop.add(node.Name)
 			f.wakePods(indexNode, node.Name)
 		}),
 		f.pods.onChange(f.podChanged),
