@@ -22,8 +22,6 @@ func TestRoll(t *testing.T) {
 	t.Parallel()
 	stage := harness.Start(t)
 	controller := stage.Run(harness.Run{})
-	stage.Stories(map[string]func(*harness.Story){"dated": rollMeetsItsDate, "withdrawn": rollIsCancelled})
-
 	// The controller is killed once the first reboot has taken effect, and before it hears so.
 	var once sync.Once
 	stage.AfterCloudCall(func(call, _ string) {
@@ -31,7 +29,7 @@ func TestRoll(t *testing.T) {
 			once.Do(controller.Restart)
 		}
 	})
-	stage.Stories(map[string]func(*harness.Story){"rebooted": poolIsRebootedOnce})
+	stage.Stories(map[string]func(*harness.Story){"dated": rollMeetsItsDate, "withdrawn": rollIsCancelled, "rebooted": poolIsRebootedOnce})
 }
 
 func activeNodes(s *harness.Story, count int, spec string) []string {
@@ -53,20 +51,20 @@ func requestedNodes(s *harness.Story) (names []string) {
 }
 
 func rollMeetsItsDate(s *harness.Story) {
-	const grace = 30 * time.Second
-	nodes := activeNodes(s, 2, "{budgets: [{nodes: 1}], drain: {gracePeriod: 30s, loadBalancerDelay: 0s}}")
+	const grace = 15 * time.Second
+	nodes := activeNodes(s, 2, "{budgets: [{nodes: 1}], drain: {gracePeriod: 15s, loadBalancerDelay: 0s}}")
 	s.Deployment(harness.Workload{Name: "web", Replicas: 2})
 	s.AwaitRunning("web", 2)
 	free, marked := nodes[1], nodes[0]
 	s.Patch(s.Node(marked), "metadata: {annotations: {tenure.sh/do-not-disrupt: 'true'}}")
 
-	status, output := refused(s, "retire", "--pool", s.ID, "--by", "40s")
+	status, output := refused(s, "retire", "--pool", s.ID, "--by", "20s")
 	assert.Equal(s, 2, status)
-	assert.Contains(s, output, "need more than 1m")
+	assert.Contains(s, output, "need more than 30s")
 	assert.Contains(s, s.CLI("retire", "--pool", s.ID, "--by", "3d", "--dry-run"), "DoNotDisrupt holds 1 node: "+marked)
 	require.Empty(s, requestedNodes(s))
 
-	roll := cliJSON[core.Roll](s, "retire", "--pool", s.ID, "--by", "2m")
+	roll := cliJSON[core.Roll](s, "retire", "--pool", s.ID, "--by", "80s")
 	assert.False(s, roll.Gentle)
 	s.Await(free + " enters Retired Requested Graceful")
 	// With the other gone, the marked node needs only the last round.
