@@ -3,6 +3,7 @@
 package ec2
 
 import (
+	"fmt"
 	"path"
 	"testing"
 	"time"
@@ -54,6 +55,10 @@ var describeStories = []story{
 			assert.Equal(t, pods, allocatable.Pods().Value(), name)
 		}
 		assert.Equal(t, "8", new(byType["p5.48xlarge"].Allocatable[resourceGPU]).String())
+		require.Len(t, byType["p5.48xlarge"].Devices, 1)
+		gpus := byType["p5.48xlarge"].Devices[0]
+		assert.Equal(t, "8 of gpu.nvidia.com with 80Gi, for nvidia.com/gpu", fmt.Sprintf("%d of %s with %s, for %s", gpus.Count, gpus.Driver, gpus.Capacity.Memory(), gpus.Resource))
+		assert.Empty(t, byType["g4ad.8xlarge"].Devices)
 		assert.Equal(t, "16", new(byType["trn1.32xlarge"].Allocatable[resourceNeuron]).String())
 		assert.Equal(t, "1", new(byType["g6f.large"].Allocatable[resourceGPU]).String())
 		assert.Equal(t, "2", new(byType["g4ad.8xlarge"].Allocatable["amd.com/gpu"]).String())
