@@ -25,6 +25,9 @@ type Explanation struct {
 	Repair     []Answer[sdk.RepairVerdict]     `json:"repair,omitempty"`
 	Expiration []Answer[sdk.ExpirationVerdict] `json:"expiration,omitempty"`
 	Candidate  []Answer[sdk.CandidateVerdict]  `json:"candidate,omitempty"`
+	// Unschedulable are the daemons' pods that the node has no room for. Refused are the pods that seem to have room on it, and are not bound.
+	Unschedulable []UnschedulablePod `json:"unschedulable,omitempty"`
+	Refused       []RefusedPod       `json:"refused,omitempty"`
 	// Shadow is the decision if every shadow entry acted, and nil if that would be no different.
 	Shadow *NodeDecision `json:"shadow,omitempty"`
 	// Tenure is what the controller last recorded, if it has seen the node.
@@ -73,6 +76,8 @@ func Explain(ctx context.Context, s *Snapshot, name string, options PlanOptions)
 		Candidate: answers(verdicts.Candidate, shadows.Candidate),
 		Tenure:    s.view.TenureOf(node).DeepCopy(), Warnings: slices.Concat(s.warnings, decided.Warnings),
 	}
+	e.Unschedulable = slices.DeleteFunc(slices.Clone(decided.Unschedulable), func(pod UnschedulablePod) bool { return pod.Node != name })
+	e.Refused = slices.DeleteFunc(slices.Clone(decided.Refused), func(pod RefusedPod) bool { return pod.Node != name })
 	shadow, _, err := s.shadow(ctx, options, decided, policies)
 	if err != nil {
 		return nil, err

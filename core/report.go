@@ -16,6 +16,7 @@ type Report struct {
 	Nodes         []NodeDecision     `json:"nodes,omitempty"`
 	Launches      []PlannedLaunch    `json:"launches,omitempty"`
 	Unschedulable []UnschedulablePod `json:"unschedulable,omitempty"`
+	Refused       []RefusedPod       `json:"refused,omitempty"`
 	Failures      []PolicyFailure    `json:"failures,omitempty"`
 	// Shadow is nil unless a pool has a shadow entry.
 	Shadow   *ShadowReport `json:"shadow,omitempty"`
@@ -91,8 +92,11 @@ type PlannedLaunch = decision.PlannedLaunch
 // UnschedulablePod is a pending pod that no room or launch serves.
 type UnschedulablePod = decision.Unschedulable
 
+// RefusedPod is a pending pod that the scheduler keeps refusing, although Tenure's model sees room for it.
+type RefusedPod = decision.Refused
+
 func newReport(decided decision.Report, now time.Time) *Report {
-	report := &Report{Now: now, Launches: decided.Launches, Unschedulable: decided.Unschedulable, Warnings: decided.Warnings}
+	report := &Report{Now: now, Launches: decided.Launches, Unschedulable: decided.Unschedulable, Refused: decided.Refused, Warnings: decided.Warnings}
 	for _, node := range decided.Nodes {
 		report.Nodes = append(report.Nodes, newNodeDecision(node))
 	}

@@ -221,6 +221,8 @@ type LaunchRecord struct {
 	Replaces string `json:"replaces,omitempty"`
 	// For is set if the node was launched for the pool's minNodes or its spare room, and not for pods.
 	For Floor `json:"for,omitempty"`
+	// Try is set if the node was launched for a pod that seemed to have room, and that the scheduler kept refusing.
+	Try *TryRecord `json:"try,omitempty"`
 	// PoolGeneration is the pool's at the time. A failure pauses launches only until the pool is edited.
 	PoolGeneration int64 `json:"poolGeneration,omitempty"`
 	// ReadyAt is when the node was first Ready and healthy.
@@ -231,6 +233,14 @@ type LaunchRecord struct {
 	BornDue bool `json:"bornDue,omitempty"`
 	// Kept means that the node is needed, although its launch failed or the node that it was to replace is staying.
 	Kept bool `json:"kept,omitempty"`
+}
+
+// TryRecord is a launch for a pod that the scheduler kept refusing. Unless it helps, the workload gets no other for a day, nor while that pod waits.
+type TryRecord struct {
+	// Workload is the pod's, as namespace/kind/name.
+	Workload string `json:"workload"`
+	// Helped means that the scheduler gave the node one of the workload's pods that it had been refusing.
+	Helped bool `json:"helped,omitempty"`
 }
 
 // Floor is capacity that a pool keeps although no pod needs it.

@@ -30,9 +30,11 @@ var (
 	pausedGauge        = gauge("tenure_pool_paused", "1 if the pool is paused.", "pool")
 	enforcingGauge     = gauge("tenure_pool_enforcing", "1 if the pool enforces, and 0 if it only observes.", "pool")
 	unschedulableGauge = gauge("tenure_unschedulable_pods", "Pending pods that no room or launch serves.")
+	disagreementsGauge = gauge("tenure_scheduler_disagreements", "Pending pods that the scheduler keeps refusing, although Tenure's model sees room for them.")
 
 	gauges = []*prometheus.Desc{
 		leaderGauge, nodesGauge, longestGauge, blockedGauge, repairsGauge, overdueGauge, readyGauge, pausedGauge, enforcingGauge, unschedulableGauge,
+		disagreementsGauge,
 	}
 )
 
@@ -135,6 +137,7 @@ func census(c *view.Cluster, report decision.Report, now time.Time) []prometheus
 		add(enforcingGauge, oneIf(!pool.Observes()), pool.Name)
 	}
 	add(unschedulableGauge, float64(len(report.Unschedulable)))
+	add(disagreementsGauge, float64(len(report.Refused)))
 	return counted
 }
 

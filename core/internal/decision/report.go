@@ -16,6 +16,7 @@ type Report struct {
 	// Launches are those that the last step decided on.
 	Launches      []PlannedLaunch
 	Unschedulable []Unschedulable
+	Refused       []Refused
 	Warnings      []string
 	// Faults has, for each pool that is wrongly written, all that is wrong with it.
 	Faults map[string]error
@@ -98,6 +99,17 @@ type Unschedulable struct {
 	// Node is set for a daemon's pod, which can run on no other.
 	Node string `json:"node,omitempty"`
 	Why  string `json:"why"`
+}
+
+// Refused is a pending pod that the scheduler keeps refusing, although the model sees room for it.
+type Refused struct {
+	Pod string `json:"pod"`
+	// Node is where the model sees room.
+	Node string `json:"node"`
+	// Message is the scheduler's own, and empty if it has given none.
+	Message string `json:"message,omitempty"`
+	// Next says what Tenure does about it.
+	Next string `json:"next"`
 }
 
 // Transition is a stored change of phase.

@@ -12,7 +12,7 @@ import (
 // Report returns the decision on every node, as of the last step.
 func (e *Engine) Report() decision.Report {
 	report := decision.Report{Launches: e.model.Launches(), Unschedulable: e.pending.Unschedulable(), Faults: map[string]error{}}
-	report.Unschedulable = append(report.Unschedulable, e.unbound.Daemons()...)
+	report.Unschedulable, report.Refused = append(report.Unschedulable, e.unbound.Daemons()...), e.unbound.Refused()
 	for _, p := range e.pools.All() {
 		if fault := p.UserFault(); fault != nil {
 			report.Faults[p.Name] = fault

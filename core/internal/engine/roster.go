@@ -47,6 +47,8 @@ func (e *Engine) gather(changes view.Changes, newVerdicts []string) {
 		if m := e.fleet.Node(name); m != nil && m.Pool != nil && m.Pool.Launch != nil && e.model.RunsOnlyJobs(name) {
 			// It may have become oversized.
 			e.watched.Insert(name)
+		} else if m != nil && m.OnTry() {
+			e.watched.Insert(name)
 		}
 	}
 	for _, name := range newVerdicts {

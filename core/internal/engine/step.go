@@ -65,7 +65,10 @@ func (e *Engine) launchForPending() {
 }
 
 func (e *Engine) reviewUnbound() {
-	e.out.Events = append(e.out.Events, e.unbound.Review()...)
+	try, events := e.unbound.Review()
+	if e.out.Events = append(e.out.Events, events...); try != nil {
+		e.lifecycle.LaunchAsTry(*try)
+	}
 }
 
 func (e *Engine) launchForFloors() {
@@ -127,7 +130,8 @@ func (e *Engine) lackedRoom(m *fleet.Member, f *decision.Finding, why string) {
 	f.Block(decision.Blocker{Kind: decision.NoRoom, Name: m.Pool.Name, Why: why})
 	if f.Surplus {
 		lifecycle.KeepSurplus(m)
-	} else if f.Reason.Consolidates() {
+	} else if f.Reason.Consolidates() && !e.model.DoubtsRoomFor(m.Node) {
+		// A new plan would not end a doubt.
 		e.consolidation.NoteLackOfRoom()
 	}
 }

@@ -49,7 +49,10 @@ const (
 )
 
 // Pick names the node for a pod, or returns "" if none fits. It changes nothing: the caller binds the pod in the view.
-func (s *Scheduler) Pick(pod *view.Pod) string {
+func (s *Scheduler) Pick(pod *view.Pod) string { return s.PickBut(pod, nil) }
+
+// PickBut is Pick with one more filter, of which the model knows nothing. refuses may be nil.
+func (s *Scheduler) PickBut(pod *view.Pod, refuses func(node string) bool) string {
 	m := s.catchUp()
 	mv := m.newMover(pod)
 	c := mv.class
@@ -61,6 +64,9 @@ func (s *Scheduler) Pick(pod *view.Pod) string {
 		if m.obstacleTo(c, mv, r) == none {
 			s.rooms = append(s.rooms, r)
 		}
+	}
+	if refuses != nil {
+		s.rooms = slices.DeleteFunc(s.rooms, func(r *room) bool { return refuses(r.name) })
 	}
 	if len(s.rooms) == 0 {
 		return ""

@@ -323,6 +323,9 @@ func (c *controller) conclude() []report.Entry {
 	for _, pod := range decided.Unschedulable {
 		why[pod.Pod] = pod.Why
 	}
+	for _, pod := range decided.Refused {
+		why[pod.Pod] = "the scheduler refuses it, although there seems to be room; " + pod.Next
+	}
 	for _, pod := range c.view.UnboundPods() {
 		if pod.Pending() {
 			unfinished = append(unfinished, report.Entry{At: c.agenda.Now(), What: report.Pending, Pod: pod.String(), Why: cmp.Or(why[pod.String()], "no node has room for it")})

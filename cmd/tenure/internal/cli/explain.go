@@ -68,6 +68,8 @@ func printExplanation(p *page, e *core.Explanation) {
 	}
 	printGates(p, e)
 	printMoves(p, []core.NodeDecision{e.NodeDecision}, len(e.Moves))
+	printUnschedulable(p, e.Unschedulable, len(e.Unschedulable))
+	printRefused(p, e.Refused, len(e.Refused))
 	for _, other := range e.Others {
 		p.headingf("Another reason")
 		printFields(p, findingFields(other, e.Now))

@@ -33,6 +33,7 @@ func printPlan(p *page, report *core.Report, limit int) {
 	printMoves(p, slices.Concat(withDecision(report.Nodes, v1alpha1.Start), withDecision(report.Nodes, v1alpha1.InProgress)), limit)
 	printLaunches(p, report.Launches, limit)
 	printUnschedulable(p, report.Unschedulable, limit)
+	printRefused(p, report.Refused, limit)
 	printShadow(p, report, limit)
 }
 
@@ -54,6 +55,9 @@ func printSummary(p *page, report *core.Report) {
 	}
 	if n := len(report.Unschedulable); n > 0 {
 		p.linef("%s would stay pending", count(n, "pod"))
+	}
+	if n := len(report.Refused); n > 0 {
+		p.linef("The scheduler refuses %s for which there seems to be room", count(n, "pod"))
 	}
 }
 
@@ -206,6 +210,25 @@ func printUnschedulable(p *page, pods []core.UnschedulablePod, limit int) {
 	shown, more := capped(commonestFirst(groups), limit)
 	for _, why := range shown {
 		p.linef("  %s: %s", few(groups[why]), why)
+	}
+	printMore(p, more)
+}
+
+func printRefused(p *page, pods []core.RefusedPod, limit int) {
+	if len(pods) == 0 {
+		return
+	}
+	groups, first := map[string][]string{}, map[string]core.RefusedPod{}
+	for _, pod := range pods {
+		key := pod.Message + "\n" + pod.Next
+		groups[key], first[key] = append(groups[key], pod.Pod), cmp.Or(first[key], pod)
+	}
+	p.headingf("Pods that the scheduler refuses, although there seems to be room")
+	shown, more := capped(commonestFirst(groups), limit)
+	for _, key := range shown {
+		p.linef("  %s: %s", few(groups[key]), first[key].Next)
+		p.linef("    Room seen on: %s", first[key].Node)
+		p.linef("    The scheduler says: %s", cmp.Or(first[key].Message, "nothing"))
 	}
 	printMore(p, more)
 }

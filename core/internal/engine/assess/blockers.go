@@ -47,6 +47,9 @@ func (as *Assessor) Blockers(m *fleet.Member, f *decision.Finding) []decision.Bl
 	if f.Mode == v1alpha1.Graceful {
 		blockers = append(blockers, as.rules.PodBlockers(m.Source())...)
 	}
+	if f.Reason.Consolidates() {
+		blockers = append(blockers, as.fleet.KeptForTry(m)...)
+	}
 	if f.Reason == v1alpha1.Underutilized {
 		blockers = slices.Concat(blockers, as.fleet.Moves.Blockers(m.Node), as.rules.MayComeBack(m.Source()), as.rules.OfOtherSchedulers(m.Node))
 	}

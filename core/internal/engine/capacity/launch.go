@@ -29,6 +29,8 @@ type Launch struct {
 	Planned bool
 	// Reserved means that the node is to be kept for Pods until they are bound.
 	Reserved bool
+	// Try names a workload, if the launch is for its pod that the scheduler keeps refusing.
+	Try string
 	// For is set if it is for one of the pool's floors. Ordinal is then the pool's size before it, on which two leaders agree.
 	For     v1alpha1.Floor
 	Ordinal int
@@ -50,7 +52,9 @@ func (l Launch) Record(now time.Time) *v1alpha1.LaunchRecord {
 		return record
 	}
 	spec := l.Pool.Launch
-	record.For = l.For
+	if record.For = l.For; l.Try != "" {
+		record.Try = &v1alpha1.TryRecord{Workload: l.Try}
+	}
 	if first := l.Offerings[0]; first.Group != "" {
 		// There are no alternatives: after a restart, the new member is sought in the one group that may have been raised.
 		record.Choices, record.Allocatable = []v1alpha1.Choice{v1alpha1.Choice(first.Choice())}, first.Allocatable
@@ -104,7 +108,8 @@ func (md *Model) CallOff(node string) {
 // NoteLaunch records the Tenure that was created for a launch. tenure is "" if the launch must wait.
 func (md *Model) NoteLaunch(l Launch, tenure string) {
 	var room string
-	if tenure != "" {
+	// A try's pod keeps the room that it is refused, so that nothing holds the new node if the scheduler refuses that too.
+	if tenure != "" && l.Try == "" {
 		room = arrivingPrefix + tenure
 		for _, pod := range l.Pods {
 			md.hints[pod.Key] = room

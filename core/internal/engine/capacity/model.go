@@ -68,6 +68,8 @@ type scratch struct {
 	needs    map[pools.Gain]bool
 	guests   map[string][]*view.Pod
 	expected *devices.Expected
+	// doubted caches doubts.
+	doubted *doubts
 	// cordonedOff caches inCordonedZones.
 	cordonedOff map[*pools.Pool][]providers.Choice
 }

@@ -108,9 +108,7 @@ func (pp *Pending) Plan(waiting map[string]int32) (launches []Launch, events []d
 	pods = pp.awaitScheduler(pods)
 	changesAt := pp.SteerLaunches(decision.ForPods)
 	pp.retryAt = clock.Earliest(pp.retryAt, changesAt)
-	request := schedule.Request{Pods: pods, Hint: pp.Hint, Unmovable: pp.rules.Unmovable, Pools: pp.launchingPools(func(p *pools.Pool) bool {
-		return p.Enforces || !pp.pools.Any(pools.Enforcing)
-	})}
+	request := schedule.Request{Pods: pods, Hint: pp.Hint, Unmovable: pp.rules.Unmovable, Pools: pp.launchingPools(pp.servesPending)}
 	outcome := pp.bareModel().PlaceWhole(request)
 	if pp.reopenFor(outcome) {
 		outcome = pp.built.PlaceWhole(request)

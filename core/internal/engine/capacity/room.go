@@ -35,6 +35,9 @@ type Room struct {
 	stalls string
 	// belowFloor says why a consolidation would leave too few nodes, or too little spare room.
 	belowFloor string
+	// doubted has the pods that stay because the scheduler refuses room to their replicas. doubt is set if that stops the retirement.
+	doubted map[view.Key]decision.Blocker
+	doubt   string
 	// reboots means that the node will be back.
 	reboots bool
 }
@@ -45,9 +48,9 @@ func (r *Room) Obstacle() string {
 	case r == nil:
 		return ""
 	case r.Waits():
-		return cmp.Or(r.refusal, r.lacking, r.belowFloor)
+		return cmp.Or(r.refusal, r.lacking, r.belowFloor, r.doubt)
 	default:
-		return cmp.Or(r.stalls, r.belowFloor)
+		return cmp.Or(r.stalls, r.belowFloor, r.doubt)
 	}
 }
 
@@ -97,12 +100,15 @@ func (r *Room) ReadyFor(pod *view.Pod) bool {
 // SitsOut reports whether the pod has no room but its own node, once that has rebooted.
 func (r *Room) SitsOut(pod *view.Pod) bool { return r != nil && slices.Contains(r.sittingOut, pod) }
 
-// Deferral returns what holds a pod that has been given no room because it cannot move yet, and nil for any other pod.
+// Deferral returns what holds a pod that cannot move yet, or whose room is in doubt, and nil for any other pod.
 func (r *Room) Deferral(pod *view.Pod) *decision.Blocker {
 	if r == nil {
 		return nil
 	}
 	if hold, deferred := r.demand.deferred[pod.Key]; deferred {
+		return &hold
+	}
+	if hold, doubted := r.doubted[pod.Key]; doubted {
 		return &hold
 	}
 	return nil

@@ -96,6 +96,8 @@ func (rs *Rooms) Find(m *fleet.Member, f *decision.Finding) *Room {
 	if f.Action == v1alpha1.Reboot && !f.PlannedReboot() {
 		return nil
 	}
+	// They are found first, since that may place the pending pods, which no Undo must take back.
+	rs.doubts()
 	d := rs.demandOf(m, f)
 	if d.partial() && f.Mode != v1alpha1.Forceful && m.Status.Phase != v1alpha1.Draining {
 		// No deadline is set, and no operator is asked, for pods that are already known to have no room coming.
@@ -130,6 +132,9 @@ func (rs *Rooms) roomFor(m *fleet.Member, f *decision.Finding, d demand) *Room {
 		rs.guardSpare(r, m, spare)
 	} else {
 		rs.awaitSpare(r, m, f)
+	}
+	if f.Mode == v1alpha1.Graceful {
+		rs.heedDoubts(r, m)
 	}
 	if f.Mode == v1alpha1.Forceful {
 		r.holdsUntilDeadline = p.Replacement == v1alpha1.LaunchFirst || m.Node.Name == rs.ownNode || r.refusal == "" && (r.arriving || len(r.launches) > 0)

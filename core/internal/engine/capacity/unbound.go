@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
 	"github.com/tenure-project/tenure/core/internal/schedule"
@@ -19,6 +21,11 @@ type Unbound struct {
 	reviewedAt time.Time
 	// daemons are the daemons' pods that their nodes have no room for.
 	daemons []decision.Unschedulable
+	// anyRefused means that the last review saw a pod which the scheduler had refused, with room or without.
+	anyRefused bool
+	// doubtedSince is, for each pod in doubt, the first of the reviews in a row that found it so.
+	doubtedSince map[types.UID]time.Time
+	refused      []decision.Refused
 }
 
 // NewUnbound returns an Unbound that reads the model.
@@ -28,26 +35,38 @@ func NewUnbound(model *Model) *Unbound { return &Unbound{Model: model} }
 func (ub *Unbound) Note(changes view.Changes) { ub.outdated = ub.outdated || changes.Any() }
 
 // SetBack keeps the next review from waiting for a clock that was set back.
-func (ub *Unbound) SetBack() { ub.outdated, ub.reviewedAt = true, time.Time{} }
+func (ub *Unbound) SetBack() { ub.outdated, ub.reviewedAt, ub.doubtedSince = true, time.Time{}, nil }
 
 // Daemons lists the daemons' pods that have no room. No launch can serve them.
 func (ub *Unbound) Daemons() []decision.Unschedulable { return ub.daemons }
 
-// Review looks at the pods again if it is time to, and returns an Event for each that is newly stuck.
-func (ub *Unbound) Review() []decision.Event {
-	if !ub.outdated || !ub.clock.Reached(ub.reviewedAt.Add(SchedulerBackOff)) {
-		return nil
+// Refused lists the pods that the scheduler keeps refusing, although the model sees room for them.
+func (ub *Unbound) Refused() []decision.Refused { return ub.refused }
+
+// Review looks at the pods again if it is time to. It returns a try to launch, if one is due, and an Event for each pod that is newly stuck.
+func (ub *Unbound) Review() (try *Launch, events []decision.Event) {
+	if !ub.fleet.Preview {
+		// Time alone can make a refusal stand, or allow another try.
+		due := ub.outdated || ub.anyRefused && ub.clock.Reached(ub.reviewedAt.Add(ub.clock.Waits.Lag))
+		if !due || !ub.clock.Reached(ub.reviewedAt.Add(SchedulerBackOff)) {
+			return nil, nil
+		}
 	}
 	daemons := slices.DeleteFunc(slices.Clone(ub.view.UnboundPods()), func(pod *view.Pod) bool {
 		return !pod.Daemon() || pod.Finished() || pod.Terminating() || pod.Gated || pod.Nominated != ""
 	})
-	if ub.outdated = false; len(daemons) > 0 {
+	ub.outdated, ub.anyRefused = false, slices.ContainsFunc(ub.PendingPods(), wasRefused)
+	if len(daemons) > 0 || ub.anyRefused {
 		ub.reviewedAt = ub.clock.Now()
 	}
-	if events := ub.reviewDaemons(daemons); ub.pools.Any(pools.Enforcing) {
-		return events
+	if ub.anyRefused {
+		ub.clock.Wake(ub.reviewedAt.Add(ub.clock.Waits.Lag))
 	}
-	return nil
+	try, events = ub.reviewRefused()
+	if events = append(events, ub.reviewDaemons(daemons)...); !ub.pools.Any(pools.Enforcing) {
+		events = nil
+	}
+	return try, events
 }
 
 func (ub *Unbound) reviewDaemons(pods []*view.Pod) (events []decision.Event) {

@@ -53,6 +53,9 @@ func (c *Planner) offer(m *fleet.Member, taken func(*fleet.Member) bool) (search
 			offer.Standing = search.PodBlocked
 		}
 	}
+	if offer.Standing == search.Free && c.model.DoubtsRoomFor(m.Node) {
+		offer.Standing = search.PodBlocked
+	}
 	offer.HeldBriefly = lapses && offer.Standing == search.Held
 	offer.Searched = c.searchedLately(offer)
 	return offer, true

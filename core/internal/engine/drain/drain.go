@@ -19,7 +19,7 @@ type Room interface {
 	// HoldsPods reports whether each pod must stay until ReadyFor is true of it, or a deadline forces it out.
 	HoldsPods() bool
 	ReadyFor(pod *view.Pod) bool
-	// Deferral returns what holds a pod that has been given no room because it cannot move yet.
+	// Deferral returns what holds a pod that cannot move yet, or whose room is in doubt.
 	Deferral(pod *view.Pod) *decision.Blocker
 	// FitsBeside reports whether a second pod would have Ready room while this one runs.
 	FitsBeside(pod *view.Pod) bool

@@ -87,6 +87,7 @@ func (m *node) advance() {
 	}
 	m.stopJobs()
 	m.judgeNewNode()
+	m.judgeTry()
 	m.judgeRepair()
 	m.replaceAfterwards()
 	switch phase := m.Status.Phase; {

@@ -122,6 +122,8 @@ func (lc *Lifecycle) createTenure(l capacity.Launch, replaced *fleet.Member, why
 	case replaced != nil:
 		purpose, record.Replaces = replaced.Tenure.Name, replaced.Tenure.Name
 		status.Why = "it replaces " + replaced.Status.NodeName
+	case l.Try != "":
+		purpose, status.Why = "try "+l.Try, fmt.Sprintf("it is a try for the pod %s, which the scheduler refuses the room that there is", l.Pods[0])
 	case l.For == v1alpha1.MinimumSize:
 		purpose, status.Why = fmt.Sprint("floor ", l.Ordinal), fmt.Sprintf("it is for the pool's minimum size of %d", capacity.MinNodes(l.Pool))
 	case l.For == v1alpha1.SpareRoom:

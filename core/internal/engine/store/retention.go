@@ -50,6 +50,11 @@ func (st *Store) DeleteOldTenures() {
 		if drain := tenure.Status.Drain; drain != nil && drain.Load != "" && drain.Load == lastLoad && newer < maxRetired {
 			continue
 		}
+		// Without the record, a pod that the scheduler refuses would get a second try.
+		if st.fleet.TriedInVain(&tenure.Status) && newer < maxRetired {
+			r.sweepAt = clock.Earliest(r.sweepAt, st.clock.Now().Add(fleet.TryCountsFor))
+			continue
+		}
 		keepFor := st.clock.Waits.Retention
 		// Restraint, and the back-off after failed launches, are worked out from these records, so they are kept while they count.
 		if tenure.Status.Repair != nil {

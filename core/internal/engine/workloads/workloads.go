@@ -45,6 +45,17 @@ func ControllerOf(pod *view.Pod) string {
 	return pod.Namespace + "/" + pod.Owner.Kind + "/" + pod.Owner.Name
 }
 
+// WorkloadOf names the pods that the scheduler is likely to treat alike: a controller's, or those of all of a Deployment's ReplicaSets.
+func WorkloadOf(pod *view.Pod) string {
+	owner := pod.Owner
+	if app, replica := pod.App(); replica {
+		owner = app.Owner
+	} else if Bare(pod) {
+		owner = view.Owner{Kind: "Pod", Name: pod.Name}
+	}
+	return pod.Namespace + "/" + owner.Kind + "/" + owner.Name
+}
+
 // KeepsOut reports whether the taint would keep out one of the pods that must leave the node.
 func (ru Rules) KeepsOut(taint corev1.Taint, node string) bool {
 	return slices.ContainsFunc(ru.view.PodsOn(node), func(pod *view.Pod) bool { return pod.Movable() && !schedule.Tolerates(pod, taint) })

@@ -50,6 +50,9 @@ const (
 	rebalancingGroup  feature = "a group that replaces a machine with a notice"
 	growingGroup      feature = "a group that is raised for pending pods"
 	groupRefresh      feature = "an instance refresh"
+	otherScheduler    feature = "pods of another scheduler"
+	gang              feature = "a gang"
+	refusedPods       feature = "pods that the scheduler refuses"
 	shadows           feature = "plugins in shadow"
 )
 
@@ -57,6 +60,7 @@ var features = []feature{
 	roll, datedRoll, plannedReboots, scheduledEvent, scheduledReboot, postponedEvent, withdrawnEvent, movedEvent,
 	minimumSize, spareRoom,
 	deviceClaims, namedClaim, missingDriver,
+	otherScheduler, gang, refusedPods,
 	spotPool, reservedPool, endingReservation, capacityBlock, extendedBlock, discount,
 	perDomain, oneDomain, pausedBetween, onlyInWindow, landingPods, longProtection,
 	largePool, maxAgeTogether, maxAgeWithWindow, zoneSpread, podAffinity, slowStarter, longGrace, unbudgeted, twoBudgets, job, cronJob,

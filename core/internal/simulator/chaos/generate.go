@@ -77,6 +77,7 @@ func generate(seed uint64) generator {
 	g.addFloors(seed)
 	g.addDevices(seed)
 	g.addLossInReplacing(seed)
+	g.addSchedulers(seed)
 	g.addKarpenterReboots(seed)
 	if g.Rand = rand.New(rand.NewPCG(seed, 's')); g.sometimesHas(shadows, 5) {
 		g.addShadows()

@@ -266,10 +266,10 @@ func (c *Cluster) schedule() {
 		}
 		node := ""
 		if pending.Pending() && (!unfit[pending.Shape] || len(pending.Claims) > 0 || c.scheduler.HasReserved(pending)) {
-			node = c.scheduler.Pick(pending)
+			node = p.pick(pending)
 		}
 		if node == "" {
-			unfit[pending.Shape] = unfit[pending.Shape] || pending.Pending() && len(pending.Claims) == 0
+			unfit[pending.Shape] = unfit[pending.Shape] || pending.Pending() && len(pending.Claims)+len(p.owner.refusedOn) == 0
 			left = append(left, p)
 			continue
 		}

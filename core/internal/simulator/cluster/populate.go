@@ -156,7 +156,7 @@ func (c *Cluster) addWorkload(spec *scenario.Workload) {
 	w := c.newWorkload(kind, spec.Name, ownedBy(c.scenario.Template(spec), kind, spec.Name), behaviour{
 		startup: scenario.Or(spec.Startup, defaultStartup), shutdown: scenario.Or(spec.Shutdown, defaultShutdown),
 		runFor: time.Duration(spec.RunFor), neverReady: spec.NeverReady, disk: spec.Volume, storageRole: spec.StorageDriver,
-		refusesTolerations: spec.RefusesTolerations, namespaceGone: spec.NamespaceGone,
+		refusesTolerations: spec.RefusesTolerations, refusedOn: spec.RefusedOn, namespaceGone: spec.NamespaceGone,
 	})
 	if c.workloads[spec.ID()] = w; spec.Claim != nil {
 		c.addResourceClaim(spec, w.template.Namespace)

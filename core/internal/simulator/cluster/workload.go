@@ -51,6 +51,7 @@ type behaviour struct {
 	refusesTolerations        bool
 	namespaceGone             bool
 	disk                      scenario.Volume
+	refusedOn                 []string
 }
 
 func (c *Cluster) newWorkload(kind scenario.Kind, name string, template *corev1.Pod, does behaviour) *workload {

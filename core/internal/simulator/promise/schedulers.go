@@ -2,6 +2,7 @@ package promise
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -47,5 +48,20 @@ func (c *evictionChecker) checkGang(pod *corev1.Pod, m *machine, by *apiserver.C
 	if slices.ContainsFunc(c.gangmates(pod), known) &&
 		m.findTenure(by.Horizon, func(t *v1alpha1.Tenure) bool { return underway(t) && t.Status.Mode != v1alpha1.Graceful }) == nil {
 		c.violated(Applications, m.name(), "its Graceful drain evicted %s, and left the rest of its gang", apiserver.KeyOf(pod))
+	}
+}
+
+// checkTry is for a launch that has just been stored. A workload whose try did not help gets no other for a day.
+func (c *launchChecker) checkTry(tenure *v1alpha1.Tenure, horizon time.Time) {
+	try := tenure.Status.Launch.Try
+	if try == nil {
+		return
+	}
+	for _, other := range c.api.Tenures.List() {
+		launch, at := other.Status.Launch, other.CreationTimestamp.Time
+		if launch != nil && launch.Try != nil && other.UID != tenure.UID && launch.Try.Workload == try.Workload && !launch.Try.Helped &&
+			at.Add(rounding).Before(horizon) && c.now().Sub(at) < day-c.leeway() {
+			c.violated(BadNodes, "pool "+tenure.Spec.Pool, "a second node was tried for %s, %s after one that had not helped", try.Workload, c.now().Sub(at).Round(time.Second))
+		}
 	}
 }

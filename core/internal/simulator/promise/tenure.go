@@ -120,6 +120,7 @@ func (c *Checker) noticeTenure(before, after *v1alpha1.Tenure, by *apiserver.Cal
 		}
 		if before == nil && after.Status.Launch != nil {
 			c.launches.noteReplacement(p, after, by.Horizon)
+			c.launches.checkTry(after, by.Horizon)
 		}
 		c.checkTenureWrite(before, after, by)
 	} else if after == nil {

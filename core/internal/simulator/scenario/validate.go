@@ -271,6 +271,7 @@ func (v *validator) checkKind(w *Workload) {
 	only("startOn", len(w.StartOn) > 0, Deployment, StatefulSet, Job, Pod)
 	only("claim", w.Claim != nil, Deployment, StatefulSet, Job, CronJob, Pod)
 	only("gang", w.Gang, Deployment, StatefulSet, Job, Pod)
+	only("refusedOn", len(w.RefusedOn) > 0, Deployment, StatefulSet, Job, CronJob, Pod)
 	only("volume", w.Volume != "", StatefulSet)
 	oneOf(v, "volume", w.Volume, "", Zonal, Local, Scratch)
 	only("runsTenure", w.RunsTenure, Deployment)

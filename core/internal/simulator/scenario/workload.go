@@ -59,6 +59,8 @@ type Workload struct {
 	SchedulerName string `json:"schedulerName,omitempty"`
 	// Gang puts the pods in one scheduling group, of which the scheduler binds all that wait or none.
 	Gang bool `json:"gang,omitempty"`
+	// RefusedOn has patterns of the nodes that the scheduler refuses the pods, for a cause that Tenure cannot see.
+	RefusedOn []string `json:"refusedOn,omitempty"`
 	// Critical is the priority class system-cluster-critical.
 	Critical bool    `json:"critical,omitempty"`
 	Budget   *Budget `json:"budget,omitempty"`
