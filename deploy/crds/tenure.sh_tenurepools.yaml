@@ -823,7 +823,7 @@ spec:
                 properties:
                   settings:
                     description: Settings is a digest of the launch settings that
-                      those nodes had. The rest is forgotten when it changes.
+                      those nodes had. When it changes, the rest is in doubt.
                     type: string
                   types:
                     description: Types are in order of name.
@@ -945,6 +945,16 @@ spec:
                           description: Slices are what its drivers publish, less what
                             differs from node to node.
                           x-kubernetes-preserve-unknown-fields: true
+                        unconfirmed:
+                          description: Unconfirmed are the keys of Labels that a person
+                            may have added, since no node that joined after UnconfirmedSince
+                            has had them.
+                          items:
+                            type: string
+                          type: array
+                        unconfirmedSince:
+                          format: date-time
+                          type: string
                         unlisted:
                           description: Unlisted are the provider's resources that
                             its nodes publish as devices, and do not list.

@@ -9,7 +9,7 @@ import (
 
 // Learned is what a pool's nodes have had once they were ready, beyond what the provider and the pool said of them.
 type Learned struct {
-	// Settings is a digest of the launch settings that those nodes had. The rest is forgotten when it changes.
+	// Settings is a digest of the launch settings that those nodes had. When it changes, the rest is in doubt.
 	Settings string `json:"settings"`
 	// Types are in order of name.
 	Types []LearnedType `json:"types,omitempty"`
@@ -27,6 +27,10 @@ type LearnedType struct {
 	Aliases map[string]string `json:"aliases,omitempty"`
 	// Dependent are labels whose value depends on the zone or the capacity type.
 	Dependent []DependentLabel `json:"dependent,omitempty"`
+	// Unconfirmed are the keys of Labels that a person may have added, since no node that joined after UnconfirmedSince has had them.
+	Unconfirmed []string `json:"unconfirmed,omitempty"`
+	// +optional
+	UnconfirmedSince metav1.Time `json:"unconfirmedSince,omitzero"`
 	// Resources take the place of the provider's amounts.
 	Resources corev1.ResourceList `json:"resources,omitempty"`
 	// Slices are what its drivers publish, less what differs from node to node.

@@ -519,6 +519,12 @@ func (in *LearnedType) DeepCopyInto(out *LearnedType) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.Unconfirmed != nil {
+		in, out := &in.Unconfirmed, &out.Unconfirmed
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
+	in.UnconfirmedSince.DeepCopyInto(&out.UnconfirmedSince)
 	if in.Resources != nil {
 		in, out := &in.Resources, &out.Resources
 		*out = make(v1.ResourceList, len(*in))

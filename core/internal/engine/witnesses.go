@@ -45,7 +45,9 @@ func (e *Engine) updateWitnesses(p *pools.Pool, known *witnesses) (changed bool)
 	note := func(name string) {
 		var w pools.Witness
 		if m := e.fleet.In(p)[name]; m != nil {
-			w = pools.Witness{Node: m.Node, Standing: e.standingOf(m)}
+			if w = (pools.Witness{Node: m.Node, Standing: e.standingOf(m)}); w.Standing == pools.Drifted {
+				w.Launch = m.Status.Launch
+			}
 		}
 		if w.Standing == pools.NoWitness {
 			_, was := known.byName[name]
@@ -82,7 +84,7 @@ func (e *Engine) standingOf(m *fleet.Member) pools.Standing {
 	record := m.Status.Launch
 	current := record != nil && record.PoolGeneration == m.Pool.Generation() && (record.BornDue || m.Status.Phase == v1alpha1.Launching)
 	if !current && e.assessor.Outdated(m) != "" {
-		return pools.NoWitness
+		return pools.Drifted
 	}
 	switch young := e.fleet.Young(m.Node); {
 	case young && (m.Status.Phase == v1alpha1.Launching || e.fleet.HasStartupTaint(m)):

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -114,6 +115,7 @@ func (p *Pool) Teach(lessons Lessons) *Pool {
 	for _, o := range p.offers {
 		lesson := lessons.Of(o.Choice())
 		o.varies, o.allocatable, o.features = lesson.Label(o.labels, o.varies), lesson.Allocatable(o.Allocatable), lesson.Features()
+		o.unconfirmed = lesson.Unconfirmed
 	}
 	return p
 }
@@ -130,4 +132,30 @@ func (p *Pool) Stated(node *view.Node) (labels map[string]string, allocatable co
 		offering = &providers.Offering{}
 	}
 	return p.labelsOf(offering), offering.Allocatable
+}
+
+// doubting leaves out those of the labels that are unconfirmed. If such a label ruled out a launch, no node would ever show that it was wrong.
+func (t traits) doubting(keys []string) traits {
+	t.labels = maps.Clone(t.labels)
+	for _, key := range keys {
+		if slices.Contains(t.unconfirmed, key) {
+			delete(t.labels, key)
+		}
+	}
+	return t
+}
+
+// avoidedBy lists the labels that a node may fail the selector by having.
+func avoidedBy(selector *corev1.NodeSelector) (keys []string) {
+	if selector == nil {
+		return nil
+	}
+	for _, term := range selector.NodeSelectorTerms {
+		for _, r := range term.MatchExpressions {
+			if r.Operator == corev1.NodeSelectorOpNotIn || r.Operator == corev1.NodeSelectorOpDoesNotExist {
+				keys = append(keys, r.Key)
+			}
+		}
+	}
+	return keys
 }

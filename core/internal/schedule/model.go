@@ -128,7 +128,7 @@ func (m *Model) describe(r *room, node *view.Node) {
 
 func (m *Model) arrive(a Arriving) *room {
 	r := &room{
-		name: a.Name, node: a.Node, traits: traits{labels: a.Labels, taints: a.Taints, varies: a.Varies, features: a.Features},
+		name: a.Name, node: a.Node, traits: traits{labels: a.Labels, taints: a.Taints, varies: a.Varies, unconfirmed: a.Unconfirmed, features: a.Features},
 		allocatable: a.Allocatable, free: a.Allocatable, volumeLimits: a.VolumeLimits, origin: a.Origin,
 	}
 	if a.Node != nil {

@@ -30,6 +30,8 @@ type Arriving struct {
 	Allocatable  view.Resources
 	VolumeLimits map[string]int
 	Features     view.Features
+	// Unconfirmed are the keys of the labels that it may not get after all.
+	Unconfirmed []string
 	// Varies has the labels that its group has yet to pick.
 	Varies map[string][]string
 	Origin Origin

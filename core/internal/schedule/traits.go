@@ -23,6 +23,8 @@ type traits struct {
 	taints   []corev1.Taint
 	// varies has the labels that a group has yet to pick, with their possible values.
 	varies map[string][]string
+	// unconfirmed are the keys of the labels that a node to come may not get after all.
+	unconfirmed []string
 	// features are those that its kubelet declares, if that is known.
 	features view.Features
 	// initialized is set for a node that has all the labels that it will get.
@@ -169,9 +171,13 @@ func (ps *predicateCache) forSelector(about string, labels map[string]string, te
 		required := nodeaffinity.NewRequiredNodeAffinity(labels, &corev1.Affinity{
 			NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms},
 		})
+		avoided := avoidedBy(terms)
 		return func(t traits) bool {
 			// As for the scheduler, a term that does not parse matches nothing.
 			matches, _ := required.Match(t.asNode())
+			if !matches && len(avoided) > 0 && len(t.unconfirmed) > 0 {
+				matches, _ = required.Match(t.doubting(avoided).asNode())
+			}
 			return matches
 		}
 	})

@@ -134,6 +134,9 @@ func (s *simulation) alter(verb scenario.Verb, lasting time.Duration) (report.En
 			why += fmt.Sprintf(" %s after it joins", v.After)
 		}
 		return report.Entry{Pool: v.Pool, Why: why}, s.cluster.UseBadImage(*v)
+	case *scenario.AgentDown:
+		s.checker.AgentDown(v.Name)
+		return report.Entry{Why: "the agent " + v.Name + " serves no further node"}, s.cluster.StopAgent(v.Name)
 	case *scenario.CloudFault:
 		fault := v.Fault()
 		if lasting > 0 {

@@ -96,6 +96,7 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (*report.Re
 	sim.cluster = cluster.New(s, sim.agenda)
 	sim.api = sim.cluster.API
 	sim.checker = promise.New(sim.api, sim.agenda, market.offerings)
+	sim.checker.KnowAgents(sim.scenario.Agents)
 	sim.recorder = report.NewRecorder(sim.api, sim.agenda, end, market)
 	sim.cluster.WatchMachines(sim.noticeMachine)
 	sim.cluster.OnEvent = func(event cluster.Event, node string) { sim.note(string(event), node) }

@@ -252,7 +252,7 @@ func arrivingWith(lesson *schedule.Lesson, name string, p *pools.Pool, launch *v
 		maps.Copy(a.Labels, joined.Labels)
 		maps.DeleteFunc(a.Varies, func(key string, _ []string) bool { return joined.Labels[key] != "" })
 	}
-	a.Varies, a.Features = lesson.Label(a.Labels, a.Varies), lesson.Features()
+	a.Varies, a.Unconfirmed, a.Features = lesson.Label(a.Labels, a.Varies), lesson.Unconfirmed, lesson.Features()
 	return a
 }
 

@@ -28,7 +28,7 @@ type sample struct {
 func (s sample) consensus(before v1alpha1.LearnedType) v1alpha1.LearnedType {
 	t := v1alpha1.LearnedType{InstanceType: before.InstanceType, Resources: s.resources()}
 	for _, key := range slices.Sorted(maps.Keys(s.nodes[0].Labels)) {
-		if _, stated := s.statedLabels[key]; !stated && s.all(func(n *view.Node) bool { _, has := n.Labels[key]; return has }) {
+		if _, stated := s.statedLabels[key]; !stated && s.allHave(key) {
 			s.learnLabel(&t, key, before)
 		}
 	}
@@ -42,6 +42,10 @@ func (s sample) consensus(before v1alpha1.LearnedType) v1alpha1.LearnedType {
 
 func (s sample) all(test func(*view.Node) bool) bool {
 	return !slices.ContainsFunc(s.nodes, func(n *view.Node) bool { return !test(n) })
+}
+
+func (s sample) allHave(key string) bool {
+	return s.all(func(n *view.Node) bool { _, has := n.Labels[key]; return has })
 }
 
 // learnLabel finds the rule behind a label that every node has. If there is none, each node has a value of its own.

@@ -9,7 +9,10 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/clock"
@@ -30,8 +33,10 @@ const (
 type Standing int
 
 const (
-	// NoWitness is a node that is sick, drifted, half booted or not the pool's own launch.
+	// NoWitness is a node that is sick, half booted or not the pool's own launch.
 	NoWitness Standing = iota
+	// Drifted is a node that the pool would no longer launch. Without its word, pods that need what it has gained could never leave it.
+	Drifted
 	// Young is a node that may still gain something. It shows what new nodes have, but not what they lack.
 	Young
 	// Tainted is a node that has had its time to start, but has a taint that the pool does not give. It may have got stuck.
@@ -44,6 +49,8 @@ const (
 type Witness struct {
 	Node     *view.Node
 	Standing Standing
+	// Launch is that of a drifted node, if known. Its labels were the pool's own, and so are no gain.
+	Launch *v1alpha1.LaunchRecord
 }
 
 // learning is what a pool's nodes have shown of the next ones.
@@ -67,19 +74,41 @@ func launchDigest(s *Settings) string {
 	return fmt.Sprintf("%x", sum[:8])
 }
 
-// recall takes over what the status holds, after a restart. It forgets all that was learned under other settings.
+// recall takes over what the status holds, after a restart. It doubts what was learned under other settings.
 func (ps *Pools) recall(p *Pool) {
 	var digest string
 	if p.Launch != nil {
 		digest = launchDigest(&p.Settings)
 	}
-	if p.learning.settings != digest {
-		p.learning.settings, p.learning.types, p.learning.stored = digest, nil, nil
-		if stored := p.Source.Status.Learned; stored != nil && stored.Settings == digest {
-			p.learning.types, p.learning.stored = stored.DeepCopy().Types, stored
+	l := &p.learning
+	if stored := p.Source.Status.Learned; l.settings == "" && stored != nil {
+		l.settings, l.types, l.stored = stored.Settings, stored.DeepCopy().Types, stored
+	}
+	if l.settings != digest {
+		var types []v1alpha1.LearnedType
+		for _, t := range l.types {
+			if p.Launch != nil {
+				types = append(types, ps.doubted(t, p.Launch.Labels))
+			}
 		}
+		l.settings, l.types, l.stored = digest, types, storable(digest, types)
 	}
 	p.count(ps.clock.Now())
+}
+
+// doubted is what may be taken from nodes that were launched with other settings: all that makes a launch worth a try, and nothing that rules one out.
+func (ps *Pools) doubted(t v1alpha1.LearnedType, stated map[string]string) v1alpha1.LearnedType {
+	d := v1alpha1.LearnedType{InstanceType: t.InstanceType}
+	for _, g := range gainsOf(t) {
+		if _, given := stated[g.Name]; g.Kind == v1alpha1.MissedResource || g.Kind == v1alpha1.MissedLabel && !given {
+			carry(&d, *t.DeepCopy(), g)
+		}
+	}
+	maps.DeleteFunc(d.Resources, func(_ corev1.ResourceName, amount resource.Quantity) bool { return amount.IsZero() })
+	if len(d.Labels) > 0 {
+		d.Unconfirmed, d.UnconfirmedSince = slices.Sorted(maps.Keys(d.Labels)), *ps.clock.Stamp()
+	}
+	return d
 }
 
 // NotePolledWith records the settings with which the provider has reported on the pool's instances.
@@ -105,8 +134,13 @@ func (ps *Pools) Learn(p *Pool, witnesses []Witness) {
 			types = slices.Insert(types, at, v1alpha1.LearnedType{InstanceType: name})
 		}
 		before := types[at]
-		types[at] = ps.learnType(p, *before.DeepCopy(), byType[name])
-		ps.learnDevices(p, &types[at], before, byType[name], expected)
+		current := slices.DeleteFunc(slices.Clone(byType[name]), func(w Witness) bool { return w.Standing == Drifted })
+		if len(current) == 0 {
+			types[at] = ps.learnFromDrifted(p, before, byType[name])
+			continue
+		}
+		types[at] = ps.learnType(p, *before.DeepCopy(), current)
+		ps.learnDevices(p, &types[at], before, current, expected)
 	}
 	if !equality.Semantic.DeepEqual(types, p.learning.types) {
 		p.learning.types, p.learning.stored = types, storable(p.learning.settings, types)
@@ -114,11 +148,29 @@ func (ps *Pools) Learn(p *Pool, witnesses []Witness) {
 	}
 }
 
+func newestFirst(a, b Witness) int {
+	return cmp.Or(b.Node.CreatedAt.Compare(a.Node.CreatedAt), cmp.Compare(a.Node.Name, b.Node.Name))
+}
+
+// learnFromDrifted only adds to what is known, since these nodes cannot show what a new one lacks.
+func (ps *Pools) learnFromDrifted(p *Pool, before v1alpha1.LearnedType, witnesses []Witness) v1alpha1.LearnedType {
+	slices.SortFunc(witnesses, newestFirst)
+	s := sample{view: ps.view}
+	s.statedLabels, s.stated = p.Catalogue.Stated(witnesses[0].Node)
+	for _, w := range witnesses[:min(len(witnesses), sampleSize)] {
+		if s.nodes = append(s.nodes, w.Node); w.Launch != nil {
+			maps.Copy(s.statedLabels, w.Launch.Labels)
+		}
+	}
+	t := adding(*before.DeepCopy(), ps.doubted(s.consensus(before), nil))
+	ps.confirm(&t, before, &view.Node{})
+	return t
+}
+
 func (ps *Pools) learnType(p *Pool, before v1alpha1.LearnedType, witnesses []Witness) v1alpha1.LearnedType {
-	slices.SortFunc(witnesses, func(a, b Witness) int {
-		return cmp.Or(b.Node.CreatedAt.Compare(a.Node.CreatedAt), cmp.Compare(a.Node.Name, b.Node.Name))
-	})
+	slices.SortFunc(witnesses, newestFirst)
 	best := slices.MaxFunc(witnesses, func(a, b Witness) int { return cmp.Compare(a.Standing, b.Standing) }).Standing
+	was := *before.DeepCopy()
 	s, judgedUntil := sample{view: ps.view}, before.NewestNodeAt.Time
 	for _, w := range witnesses {
 		if w.Standing == best && len(s.nodes) < sampleSize {
@@ -135,22 +187,45 @@ func (ps *Pools) learnType(p *Pool, before v1alpha1.LearnedType, witnesses []Wit
 	switch {
 	case best != Young:
 		for _, miss := range t.Misses {
-			carry(&t, before, gainOf(miss))
+			// A label that every node has, each with a value of its own, is not missing.
+			if miss.Kind != v1alpha1.MissedLabel || !s.allHave(miss.Name) {
+				carry(&t, before, gainOf(miss))
+			}
 		}
 	case before.NewestNodeAt.IsZero():
-		for _, g := range gainsOf(before) {
-			carry(&t, before, g)
-		}
+		t = adding(t, before)
 	default:
 		// A value that a settled node has shown outweighs one that may still change.
-		for _, g := range gainsOf(t) {
-			carry(&before, t, g)
-		}
-		before.FeaturesKnown = before.FeaturesKnown || t.FeaturesKnown
-		t = before
+		t = adding(before, t)
 	}
-	endMisses(&t, witnesses[0].Node)
+	endMisses(&t, witnesses[0].Node, ps.clock.Now())
+	ps.confirm(&t, was, witnesses[0].Node)
 	return t
+}
+
+// adding gives a type the gains of another record that it lacks.
+func adding(t, other v1alpha1.LearnedType) v1alpha1.LearnedType {
+	for _, g := range gainsOf(other) {
+		carry(&t, other, g)
+	}
+	t.FeaturesKnown = t.FeaturesKnown || other.FeaturesKnown
+	return t
+}
+
+// confirm works out which labels no node has got since they were first expected.
+func (ps *Pools) confirm(t *v1alpha1.LearnedType, was v1alpha1.LearnedType, newest *view.Node) {
+	t.Unconfirmed, t.UnconfirmedSince = nil, metav1.Time{}
+	since := was.UnconfirmedSince
+	for _, key := range slices.Sorted(maps.Keys(t.Labels)) {
+		value, expected := was.Labels[key]
+		shown, has := newest.Labels[key]
+		if !expected || value != t.Labels[key] {
+			since = *ps.clock.Stamp()
+		} else if !slices.Contains(was.Unconfirmed, key) || has && shown == value && newest.CreatedAt.After(was.UnconfirmedSince.Time) {
+			continue
+		}
+		t.Unconfirmed, t.UnconfirmedSince = append(t.Unconfirmed, key), since
+	}
 }
 
 // storable leaves out the types whose nodes were seen longest ago, if they do not all fit. It is nil if nothing has been learned.

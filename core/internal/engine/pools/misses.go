@@ -115,7 +115,7 @@ func (p *Pool) holds(miss v1alpha1.Miss, now time.Time) bool {
 // counted is what may be counted on now.
 func (p *Pool) counted(t v1alpha1.LearnedType, now time.Time) v1alpha1.LearnedType {
 	c := *t.DeepCopy()
-	c.NewestNodeAt.Time, c.Misses = time.Time{}, nil
+	c.NewestNodeAt.Time, c.UnconfirmedSince.Time, c.Misses = time.Time{}, time.Time{}, nil
 	for _, miss := range t.Misses {
 		switch name := corev1.ResourceName(miss.Name); {
 		case !p.holds(miss, now):
@@ -158,10 +158,14 @@ func (ps *Pools) noteMisses(p *Pool, t *v1alpha1.LearnedType, node *view.Node) {
 }
 
 // endMisses drops each miss whose gain the newest node has, if that is the node that lacked it or a later one.
-func endMisses(t *v1alpha1.LearnedType, newest *view.Node) {
+// One whose gain is no longer expected stays for its time, since the gain comes back if that node goes.
+func endMisses(t *v1alpha1.LearnedType, newest *view.Node, now time.Time) {
 	lacking, gains := Lacking(new(schedule.Lesson(*t)), newest), gainsOf(*t)
 	t.Misses = slices.DeleteFunc(t.Misses, func(miss v1alpha1.Miss) bool {
-		return !slices.Contains(gains, gainOf(miss)) || !newest.CreatedAt.Before(miss.NodeAt.Time) && !slices.Contains(lacking, gainOf(miss))
+		if !slices.Contains(gains, gainOf(miss)) {
+			return !now.Before(miss.Until.Time)
+		}
+		return !newest.CreatedAt.Before(miss.NodeAt.Time) && !slices.Contains(lacking, gainOf(miss))
 	})
 }
 

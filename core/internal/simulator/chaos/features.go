@@ -61,6 +61,7 @@ var features = []feature{
 	minimumSize, spareRoom,
 	deviceClaims, namedClaim, missingDriver,
 	otherScheduler, gang, refusedPods,
+	gainedLabel, gainedResource, unlistedTaint, handLabel,
 	spotPool, reservedPool, endingReservation, capacityBlock, extendedBlock, discount,
 	perDomain, oneDomain, pausedBetween, onlyInWindow, landingPods, longProtection,
 	largePool, maxAgeTogether, maxAgeWithWindow, zoneSpread, podAffinity, slowStarter, longGrace, unbudgeted, twoBudgets, job, cronJob,

@@ -78,6 +78,7 @@ func generate(seed uint64) generator {
 	g.addDevices(seed)
 	g.addLossInReplacing(seed)
 	g.addSchedulers(seed)
+	g.addAgent(seed)
 	g.addKarpenterReboots(seed)
 	if g.Rand = rand.New(rand.NewPCG(seed, 's')); g.sometimesHas(shadows, 5) {
 		g.addShadows()

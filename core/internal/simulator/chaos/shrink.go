@@ -76,7 +76,7 @@ func prune(value any, store func(any), stillBreaks func() bool) {
 // asYAML writes a scenario with one item of each list on a line.
 func asYAML(tree map[string]any) string {
 	var out strings.Builder
-	for _, key := range []string{"description", "duration", "stopAtRest", "timing", "pools", "nodes", "workloads", "gates", "events"} {
+	for _, key := range []string{"description", "duration", "stopAtRest", "timing", "pools", "nodes", "agents", "workloads", "gates", "events"} {
 		if items, list := tree[key].([]any); list {
 			fmt.Fprintf(&out, "%s:\n", key)
 			for _, item := range items {

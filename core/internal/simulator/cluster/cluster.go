@@ -90,6 +90,7 @@ type Cluster struct {
 	machineWatchers []func(sim.Machine)
 	kubelets        map[string]*kubelet // by providerID
 	images          []*scenario.BadImage
+	agentsDown      map[string]int
 	added           int
 	groups          []*group
 	members         map[string]*member // by providerID
@@ -123,7 +124,7 @@ func New(s *scenario.Scenario, clock *agenda.Agenda) *Cluster {
 			RebootDelay:      scenario.Or(s.Timing.Reboot, defaultReboot),
 			TerminationDelay: scenario.Or(s.Timing.Terminate, defaultTerminate),
 		}),
-		agenda: clock, scenario: s, state: view.New(),
+		agenda: clock, scenario: s, state: view.New(), agentsDown: map[string]int{},
 		kubelets: map[string]*kubelet{}, pods: map[view.Key]*pod{}, workloads: map[string]*workload{},
 		budgets: map[view.Key]*budget{}, volumes: map[string]*volume{}, localClaims: map[string][]view.Key{},
 		members: map[string]*member{}, rollouts: map[view.Key]*workload{}, OnEvent: func(Event, string) {},

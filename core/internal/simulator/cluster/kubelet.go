@@ -29,6 +29,8 @@ type kubelet struct {
 	// registeredAt is zero for a node that was there from the start.
 	registeredAt  time.Time
 	startupTaints []corev1.Taint
+	// awaited are the agents that have yet to serve its Node, and served those that have.
+	awaited, served []*scenario.Agent
 	// quietSince is zero while it reports.
 	quietSince time.Time
 
@@ -126,6 +128,7 @@ func (k *kubelet) register() {
 		node.CreationTimestamp, k.registeredAt = metav1.Time{}, k.agenda.Now()
 	}
 	k.registering = false
+	k.awaitAgents(&node)
 	k.describe(&node)
 	k.API.Nodes.Put(&node)
 	k.publishDevices(&node)
@@ -172,7 +175,7 @@ func (k *kubelet) monitor(node *corev1.Node) {
 func (k *kubelet) update(node *corev1.Node, edit func(*corev1.Node)) {
 	next := *node
 	edit(&next)
-	if equality.Semantic.DeepEqual(&next.Status, &node.Status) && equality.Semantic.DeepEqual(next.Spec.Taints, node.Spec.Taints) {
+	if equality.Semantic.DeepEqual(&next.Status, &node.Status) && equality.Semantic.DeepEqual(next.Spec.Taints, node.Spec.Taints) && maps.Equal(next.Labels, node.Labels) {
 		return
 	}
 	k.API.Nodes.Put(&next)
@@ -196,6 +199,7 @@ func (k *kubelet) describe(node *corev1.Node) {
 	if len(k.machine.Devices) > 0 {
 		node.Status.Allocatable, node.Status.Capacity = k.listed(node.Status.Allocatable), k.listed(node.Status.Capacity)
 	}
+	k.runAgents(node)
 
 	ready := &scenario.Fault{Type: corev1.NodeReady, Status: scenario.Status(corev1.ConditionTrue), Reason: "KubeletReady"}
 	if !k.alarm.Reached(k.registeredAt.Add(networkUp)) {

@@ -115,6 +115,7 @@ type observer struct {
 	pods          podLedger
 	poolRecords   map[string]*poolRecord
 	workloads     map[Workload]*replicas
+	agents        agentLedger
 
 	// rebootsByDate means that some reboot has been asked for with a date.
 	rebootsByDate bool

@@ -128,7 +128,7 @@ func (c *launchChecker) watchLaunch(m *machine) {
 
 // usable reports whether a new node is Ready and healthy. A replacement must also not be expired already.
 func (c *launchChecker) usable(m *machine, tenure *v1alpha1.Tenure) bool {
-	if m.node == nil || !apiserver.NodeReady(m.node.latest()) || c.verdicts.sick(c.leader, m.node, c.now()) {
+	if m.node == nil || !apiserver.NodeReady(m.node.latest()) || c.agents.unserved(m.node.latest()) || c.verdicts.sick(c.leader, m.node, c.now()) {
 		return false
 	}
 	return tenure == nil || tenure.Status.Launch.Replaces == "" || !c.verdicts.expired(m.node)

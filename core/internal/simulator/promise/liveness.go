@@ -165,6 +165,9 @@ func (c livenessChecker) launchable(pod *corev1.Pod, pool *v1alpha1.TenurePool, 
 	return slices.ContainsFunc(offerings, func(offering providers.Offering) bool {
 		node := &corev1.Node{Status: corev1.NodeStatus{Allocatable: offering.Allocatable}}
 		node.Labels = labels.Merge(labels.Merge(offering.Labels, launch.Labels), labels.Set{v1alpha1.LabelPool: pool.Name})
+		if c.shownBy(pool.Name, offering.InstanceType) {
+			c.agents.serve(node)
+		}
 		selected, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node)
 		taken := daemonsTake
 		taken.add(published(offering), -1)
@@ -298,6 +301,7 @@ func (c livenessChecker) fitsOnCopy(pod *corev1.Pod) bool {
 	fresh := c.api.Nodes.Named(pod.Spec.NodeName).DeepCopy()
 	fresh.Name += "-twin"
 	fresh.Labels = labels.Merge(fresh.Labels, labels.Set{corev1.LabelHostname: fresh.Name})
+	c.agents.serve(fresh)
 	selected, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(fresh)
 	return selected && !dependsOnOthers(pod) && matchesAll(c.volumeSelectors(pod), fresh)
 }

@@ -40,7 +40,7 @@ func (c *Checker) watchReservation(n *node, reasonAt, startingAt time.Time) {
 		if lack == "" || tenure == nil && c.now().Sub(n.joinedAt) < untracedAtMost {
 			reasonAt = c.now()
 		}
-		if !apiserver.NodeReady(object) {
+		if !apiserver.NodeReady(object) || c.agents.unserved(object) {
 			startingAt = c.now()
 		}
 		switch {

@@ -51,6 +51,7 @@ type Event struct {
 	EditPool     *PoolPatch    `json:"editPool,omitempty"`
 	DeletePool   *DeletePool   `json:"deletePool,omitempty"`
 	BadImage     *BadImage     `json:"badImage,omitempty"`
+	AgentDown    *AgentDown    `json:"agentDown,omitempty"`
 	CloudFault   *CloudFault   `json:"cloudFault,omitempty"`
 	ZonalShift   *ZonalShift   `json:"zonalShift,omitempty"`
 	PluginFault  *PluginFault  `json:"pluginFault,omitempty"`

@@ -45,6 +45,8 @@ type Scenario struct {
 	// Objects and Reads are what the plugins' reads find at the start.
 	Objects []Object `json:"objects,omitempty"`
 	Reads   []Read   `json:"reads,omitempty"`
+	// Agents change nodes after they join.
+	Agents []Agent `json:"agents,omitempty"`
 	// Gates say what comes of the pools' gates.
 	Gates []Gate `json:"gates,omitempty"`
 	// Alternatives are other settings, to be compared on the same load.

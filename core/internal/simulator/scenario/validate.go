@@ -63,6 +63,7 @@ func (s *Scenario) Validate() ([]PoolVersion, error) {
 	oneOf(v, "schedulerScoring", s.SchedulerScoring, "", providers.LeastAllocated, providers.MostAllocated)
 	v.checkPools()
 	v.checkNodes()
+	v.checkAgents()
 	v.checkWorkloads()
 	v.checkReads()
 	v.checkEvents()
