@@ -123,8 +123,10 @@ func TestTheCensus(t *testing.T) {
 	l.block(v1alpha1.Expired, time.Hour, decision.Blocker{Kind: decision.NoController, Name: "a"}, decision.Blocker{Kind: decision.NoController, Name: "b"})
 	l.block(v1alpha1.Unhealthy, time.Minute, decision.Blocker{Kind: decision.Restraint})
 	l.cluster.SetTenure(tenureWith(v1alpha1.TenureStatus{Phase: v1alpha1.Launching, PhaseSince: &metav1.Time{Time: l.now.Add(-time.Minute)}}))
+	l.report.Refused = []decision.Refused{{Pod: "shop/a"}, {Pod: "shop/b"}}
 
 	assert.Subset(t, gathered(t, l.metrics), map[string]float64{
+		"tenure_scheduler_disagreements":              2,
 		"tenure_leader":                               1,
 		"tenure_nodes Candidate p":                    2,
 		"tenure_nodes Launching p":                    1,
