@@ -4,16 +4,13 @@ package e2e
 
 import (
 	"fmt"
-	"testing"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/tenure-project/tenure/e2e/internal/harness"
 )
 
-func TestTheAPIServerChecksBudgets(t *testing.T) {
-	t.Parallel()
-	stage := harness.Start(t)
+func theAPIServerChecksBudgets(s *harness.Story) {
 	const window = `schedule: "0 2 * * *", duration: 1h`
 	for budget, message := range map[string]string{
 		"{nodes: 1, " + window + ", applies: Only}":                                 "",
@@ -28,10 +25,10 @@ func TestTheAPIServerChecksBudgets(t *testing.T) {
 		"{nodes: 1, interval: 10}":                                                  "a duration with a unit",
 	} {
 		pool := fmt.Sprintf("---\n{apiVersion: tenure.sh/v1alpha1, kind: TenurePool, metadata: {name: budgets}, spec: {provider: sim, launch: {}, budgets: [%s]}}", budget)
-		if err := stage.Apply(t.Context(), "", []byte(pool)); message == "" {
-			assert.NoError(t, err, budget)
+		if err := s.Stage.Apply(s.Context(), "", []byte(pool)); message == "" {
+			assert.NoError(s, err, budget)
 		} else {
-			assert.ErrorContains(t, err, message, budget)
+			assert.ErrorContains(s, err, message, budget)
 		}
 	}
 }

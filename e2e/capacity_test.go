@@ -33,6 +33,8 @@ func TestCapacity(t *testing.T) {
 		"steered":   podsLandOnTheirPlannedNodes,
 		"unsteered": refusedTolerationsKeepNoNodeShut,
 		"policy":    onlyTolerationsAreAdmitted,
+		"claimed":   claimedDeviceIsReplacedFirst,
+		"claiming":  claimsGetALaunch,
 	})
 }
 

@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,7 +38,8 @@ func TestMoving(t *testing.T) {
 	stage := harness.Start(t)
 	role := stage.Story(t, "role")
 	rules := fetch(role, "", "tenure", &rbacv1.ClusterRole{}).Rules
-	setRules(role, slices.DeleteFunc(slices.Clone(rules), coversDeployments))
+	stage.Withheld = optionalResources
+	setRules(role, withoutOptional(slices.DeleteFunc(slices.Clone(rules), coversDeployments)))
 
 	// The operators' stories come before any kill: one in the middle of an eviction could leave a budget spent for two minutes.
 	first := stage.Run(harness.Run{})
@@ -52,11 +54,17 @@ func TestMoving(t *testing.T) {
 		"kafka-denying":     func(s *harness.Story) { strimziRollsTheBroker(s, false) },
 	})
 	assert.Equal(t, 1, strings.Count(first.Log(), "cannot restart Deployments"))
+	assert.Equal(t, len(optionalResources), strings.Count(first.Log(), "cannot read a kind"), "one warning for each")
 	assert.NotContains(t, first.Log(), "denied the request", "an operator's refusal is no failure")
 
 	setRules(role, rules)
 	role.Pool("")
 	role.Until("the controller has noticed the right", func() bool { return strings.Contains(first.Log(), "may restart Deployments again") })
+	role.Until("the controller has come back for the ResourceSlices", func() bool {
+		return slices.ContainsFunc(role.Requests(), func(r harness.Request) bool {
+			return r.Object.Resource == "resourceslices" && r.Response.Code == http.StatusOK
+		})
+	})
 	role.Until("no pool warns any more", func() bool {
 		var pools v1alpha1.TenurePoolList
 		require.NoError(t, stage.Client.List(t.Context(), &pools))
@@ -87,6 +95,21 @@ func TestMoving(t *testing.T) {
 
 func coversDeployments(rule rbacv1.PolicyRule) bool {
 	return slices.Contains(rule.Resources, "deployments")
+}
+
+// optionalResources are those that Tenure runs without, as it must under the role of an earlier release.
+var optionalResources = []string{
+	"replicasets", "statefulsets", "deviceclasses", "devicetaintrules", "resourceclaims", "resourceclaimtemplates", "resourceslices",
+}
+
+func withoutOptional(rules []rbacv1.PolicyRule) (kept []rbacv1.PolicyRule) {
+	for _, rule := range rules {
+		rule.Resources = slices.DeleteFunc(slices.Clone(rule.Resources), func(resource string) bool { return slices.Contains(optionalResources, resource) })
+		if len(rule.Resources) > 0 {
+			kept = append(kept, rule)
+		}
+	}
+	return kept
 }
 
 // setRules replaces the rules of the controller's ClusterRole, and waits until they are in force.

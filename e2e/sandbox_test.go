@@ -26,9 +26,11 @@ import (
 func TestSimulatedKubelets(t *testing.T) {
 	t.Parallel()
 	harness.Start(t).Stories(map[string]func(*harness.Story){
-		"pods":   podsTakeTheirTime,
-		"mounts": volumesNeedTheirDriver,
-		"faults": faultsComeAndGo,
+		"pods":    podsTakeTheirTime,
+		"mounts":  volumesNeedTheirDriver,
+		"faults":  faultsComeAndGo,
+		"devices": devicesFollowTheirNode,
+		"budgets": theAPIServerChecksBudgets,
 	})
 }
 
@@ -114,6 +116,7 @@ func TestSandboxCommand(t *testing.T) {
 	}{
 		{"add gpu --type gpu-8 --taint gpu:NoSchedule", "gpu-1\n", 0},
 		{"add --taint gpu:Never", "NoSchedule", 2},
+		{"add --devices 129", "from 0 to 128", 2},
 		{"add --type gpu8", `"gpu-8"`, 2},
 		{"break demo-2 --stop", "", 0},
 		{"break demo2 --silent", `did you mean "demo-2"`, 2},

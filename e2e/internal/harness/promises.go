@@ -280,6 +280,7 @@ func (p *replay) checkRequests() {
 		var node string
 		switch o := r.Options; {
 		case strings.HasSuffix(r.Object.APIGroup, ".example.com"): // A plugin's read, which the shipped roles do not cover.
+		case r.Response.Code == http.StatusForbidden && slices.Contains(p.withheld, r.Object.Resource):
 		case r.Response.Code == http.StatusForbidden && strings.Contains(r.Response.Message, " cannot "):
 			p.broken = append(p.broken, "the shipped role lacks a permission: "+r.Response.Message)
 		case strings.Contains(r.Response.Message, "ValidatingAdmissionPolicy 'tenure"):

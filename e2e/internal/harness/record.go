@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -30,6 +31,8 @@ type record struct {
 	// outages are the times at which a controller started or ended.
 	outages []time.Time
 	end     time.Time
+	// withheld are the resources that a test has taken out of the controller's role.
+	withheld []string
 }
 
 // event is a change in the cluster, or a call to the simulated cloud.
@@ -67,7 +70,8 @@ type recorder struct {
 
 func (r *recorder) watch(ctx context.Context, objects cache.Cache) error {
 	for _, kind := range []client.Object{
-		&corev1.Node{}, &corev1.Pod{}, &storagev1.VolumeAttachment{}, &appsv1.Deployment{}, &discoveryv1.EndpointSlice{}, &v1alpha1.Tenure{}, &v1alpha1.TenurePool{},
+		&corev1.Node{}, &corev1.Pod{}, &storagev1.VolumeAttachment{}, &appsv1.Deployment{}, &discoveryv1.EndpointSlice{}, &resourcev1.ResourceSlice{},
+		&v1alpha1.Tenure{}, &v1alpha1.TenurePool{},
 	} {
 		informer, err := objects.GetInformer(ctx, kind)
 		if err != nil {

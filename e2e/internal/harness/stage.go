@@ -33,6 +33,9 @@ const nodeGracePeriod = 20 * time.Second
 // Stage is a sandbox under watch.
 type Stage struct {
 	*sandbox.Sandbox
+	// Withheld are resources that the test takes out of the controller's role, so that a refusal is no fault of the shipped one.
+	// Set it before any story runs.
+	Withheld []string
 
 	t            *testing.T
 	cache        cache.Cache
@@ -142,5 +145,5 @@ func (s *Stage) record(t require.TestingT) record {
 	requests = slices.DeleteFunc(requests, func(r Request) bool {
 		return !r.succeeded() && r.At.After(s.serverDown) && r.At.Before(s.serverBack)
 	})
-	return record{events: s.recorder.sorted(), outages: s.recorder.downtime(), requests: requests, machines: s.Cloud.Machines(), end: time.Now()}
+	return record{events: s.recorder.sorted(), outages: s.recorder.downtime(), requests: requests, machines: s.Cloud.Machines(), end: time.Now(), withheld: s.Withheld}
 }

@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -26,6 +27,7 @@ const timeFormat = "15:04:05.000"
 //	NODE enters PHASE [REASON] [MODE]
 //	NODE pod NAME is [no longer] bound | Running | Succeeded | Failed | leaving | deleted
 //	NODE volume is attached | detached
+//	NODE devices are published | withdrawn
 //	NODE gets launch | reboot | terminate
 //	NAMESPACE/DEPLOYMENT is restarted
 //	NAMESPACE/SERVICE is [no longer] served
@@ -84,6 +86,12 @@ func (e event) describe() []string {
 			return []string{object.Spec.NodeName + " volume is attached"}
 		} else if e.new == nil {
 			return []string{object.Spec.NodeName + " volume is detached"}
+		}
+	case *resourcev1.ResourceSlice:
+		if node := object.Spec.NodeName; node != nil && e.old == nil {
+			return []string{*node + " devices are published"}
+		} else if node != nil && e.new == nil {
+			return []string{*node + " devices are withdrawn"}
 		}
 	case *appsv1.Deployment:
 		if e.restarts() {
