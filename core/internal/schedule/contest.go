@@ -13,7 +13,8 @@ import (
 // Contest says which pods may be handed to the scheduler now, among pods that all need room. The scheduler ignores the room that
 // the model found for each, so a pod could take what a harder one needs. No scoring is assumed: a pod may land wherever it fits.
 //
-// A pod is harder than another if it fits fewer nodes, or as many and is larger. So the hardest never waits.
+// A pod is harder than another if it fits fewer nodes, or as many and is larger. So the hardest never waits. Of a pod that
+// is tied to others, the nodes in the domain where it was placed count first.
 // A nil Contest lets every pod go.
 type Contest struct {
 	entrants map[*view.Pod]*entrant
@@ -33,6 +34,8 @@ type entrant struct {
 	promised []*room
 	// rooms are those that would take one of them, up to as many as the contest has pods.
 	rooms []*room
+	// elsewhere is set if one could also land outside its domain.
+	elsewhere bool
 	// reaches has the rooms, of those that are claimed, on which one could land.
 	reaches map[*room]bool
 	// harder caches harderThan.
@@ -41,13 +44,14 @@ type entrant struct {
 	yieldsTo *claim
 }
 
-func newEntrant(mv *mover) *entrant {
+// newEntrant starts one with its first pod. Only if the class has several can they use up a domain of a spread for each other.
+func newEntrant(mv *mover, several bool) *entrant {
 	e := &entrant{class: mv.class, need: mv.class.need}
 	for driver, count := range e.attach {
 		e.need = e.need.Plus(ofAttachments(driver, int64(count)))
 	}
 	for _, r := range e.required {
-		if mv.room != nil && (r.kind == podAffinity || !r.byHost && r.self > 0) {
+		if mv.room != nil && (r.kind == podAffinity || several && !r.byHost && r.self > 0) {
 			e.confining = append(e.confining, r.topology)
 		}
 	}
@@ -85,7 +89,13 @@ func (e *entrant) shutsOut(other *entrant) bool {
 }
 
 func compareEntrants(a, b *entrant) int {
-	return cmp.Or(len(a.rooms)-len(b.rooms), cmp.Compare(b.need.Others[anyDevice], a.need.Others[anyDevice]), cmp.Compare(b.size(), a.size()))
+	choices := func(e *entrant) int {
+		if e.elsewhere {
+			return 1
+		}
+		return 0
+	}
+	return cmp.Or(len(a.rooms)-len(b.rooms), choices(a)-choices(b), cmp.Compare(b.need.Others[anyDevice], a.need.Others[anyDevice]), cmp.Compare(b.size(), a.size()))
 }
 
 // claim is the places that an entrant has. A place is room for one of its pods.
@@ -108,7 +118,10 @@ func (m *Model) Contest(pods []*view.Pod) *Contest {
 	defer m.Rewind(m.Checkpoint())
 	c := &Contest{entrants: make(map[*view.Pod]*entrant, len(pods))}
 	var all []*entrant
-	byClass := map[*class][]*entrant{}
+	byClass, sizes := map[*class][]*entrant{}, map[*class]int{}
+	for _, pod := range pods {
+		sizes[m.moverOf(pod).class]++
+	}
 	for _, pod := range pods {
 		mv := m.moverOf(pod)
 		if mv.class.unschedulable != nil || mv.room != nil && mv.room.option != nil {
@@ -117,7 +130,7 @@ func (m *Model) Contest(pods []*view.Pod) *Contest {
 		}
 		at := slices.IndexFunc(byClass[mv.class], func(e *entrant) bool { return e.includes(mv) })
 		if at < 0 {
-			e := newEntrant(mv)
+			e := newEntrant(mv, sizes[mv.class] > 1)
 			at, byClass[mv.class], all = len(byClass[mv.class]), append(byClass[mv.class], e), append(all, e)
 		}
 		e := byClass[mv.class][at]
@@ -130,7 +143,7 @@ func (m *Model) Contest(pods []*view.Pod) *Contest {
 		return nil
 	}
 	for _, e := range all {
-		if e.rooms = m.roomsFor(e, len(pods)); e.claims != nil && len(e.rooms) > 0 {
+		if e.rooms, e.elsewhere = m.roomsFor(e, len(pods)); e.claims != nil && len(e.rooms) > 0 {
 			e.need = e.need.Plus(ofDevices(e.claims.devicesTakenIn(e.rooms[0])))
 		}
 	}
@@ -150,7 +163,7 @@ func (m *Model) Contest(pods []*view.Pod) *Contest {
 }
 
 // roomsFor leaves out the nodes that are leaving, but for those that the pods were placed on for want of others.
-func (m *Model) roomsFor(e *entrant, most int) (rooms []*room) {
+func (m *Model) roomsFor(e *entrant, most int) (rooms []*room, elsewhere bool) {
 	takes := func(r *room) bool { return r.option == nil && m.takes(r, e) }
 	for _, r := range e.promised {
 		if r.tier() == pendingOnlyTier && !slices.Contains(rooms, r) && takes(r) {
@@ -161,10 +174,12 @@ func (m *Model) roomsFor(e *entrant, most int) (rooms []*room) {
 		for r := m.capacity.next(t, 0, e.space); r != nil && len(rooms) < most; r = m.capacity.next(t, r.position+1, e.space) {
 			if takes(r) {
 				rooms = append(rooms, r)
+			} else if len(e.confining) > 0 && !elsewhere && r.option == nil {
+				elsewhere = m.obstacleTo(e.class, e.movers[0], r) == none
 			}
 		}
 	}
-	return rooms
+	return rooms, elsewhere
 }
 
 func (m *Model) newClaim(e *entrant, reserved map[*room]view.Resources) *claim {

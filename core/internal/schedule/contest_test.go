@@ -41,6 +41,7 @@ func TestContestHoldsBackOnlyPodsThatCouldTakeNeededRoom(t *testing.T) {
 		"a host port takes a whole node":      {a: []int64{8, 2}, pods: pods{pod("large", 3, port), pod("s1", 1, port)}, held: "s1:large"},
 		"so does anti-affinity":               {a: []int64{8, 2}, pods: pods{pod("large", 3), pod("s1", 1, fx.Apart("large", fx.Host))}, held: "s1:large"},
 		"a spread needs room in each zone":    {a: []int64{16}, b: []int64{3}, pods: pods{replica("db-0"), replica("db-1"), pod("s1", 2)}, held: "s1:db-1"},
+		"a tied pod may land in another zone": {a: []int64{3}, b: []int64{3}, pods: pods{pod("tied", 3, fx.Beside("tied", fx.Zone)), pod("zonal", 2, inZone("b"))}, held: "tied:zonal"},
 		"a pod that fits nowhere holds none":  {a: []int64{2, 2}, pods: pods{pod("large", 3), pod("s1", 2)}},
 	} {
 		t.Run(name, func(t *testing.T) {
