@@ -93,9 +93,9 @@ func (b *deviceBook) nodeOfOption(o *option) *devices.Node {
 }
 
 // heldOn lists the devices that a new pod cannot have in the room.
-func (b *deviceBook) heldOn(r *room, node *devices.Node) []devices.Held {
-	held := slices.Clone(node.InUse)
-	for _, p := range slices.Concat(b.promised[r], b.promised[nil]) {
+func (c *claims) heldOn(r *room, node *devices.Node) []devices.Held {
+	held := c.lessFreed(node.InUse)
+	for _, p := range slices.Concat(c.promised[r], c.promised[nil]) {
 		held = append(held, p.Held)
 	}
 	return held

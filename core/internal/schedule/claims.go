@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/tenure-project/tenure/core/internal/schedule/devices"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -21,6 +22,8 @@ type claims struct {
 	id     string
 	wanted []wantedClaim
 	served []servedResource
+	// freed are the devices that the pod's end makes free for its successor.
+	freed []devices.Held
 	// tooHard is set once the allocator has given up on them, and refusal once it has found fault with them.
 	tooHard bool
 	refusal error
@@ -68,6 +71,10 @@ func (b *deviceBook) claimsOf(pod *view.Pod, next *view.Shape, s *storage) *clai
 		}
 	}
 	c.addServed(pod, s)
+	if pod.Node != "" && len(pod.MadeClaims) > 0 && len(b.cluster.Devices.Claims) == 0 {
+		// Every device would seem to be free.
+		s.missing("ResourceClaim", ptr.Deref(pod.MadeClaims[0].ResourceClaimName, ""), false)
+	}
 	if len(c.wanted)+len(c.served) == 0 {
 		return nil
 	}
@@ -79,6 +86,12 @@ func (b *deviceBook) claimsOf(pod *view.Pod, next *view.Shape, s *storage) *clai
 	}
 	for _, served := range c.served {
 		id = append(served.claim.AppendTo(id), served.name...)
+	}
+	if !b.asScheduler {
+		c.freed = b.cluster.HandedOn(pod)
+	}
+	for _, h := range c.freed {
+		id = fmt.Append(id, h.Driver, "/", h.Pool, "/", h.Device, ptr.Deref(h.ShareID, ""))
 	}
 	if c.id = string(id); b.byID[c.id] == nil {
 		c.places, b.byID[c.id] = map[sameDevices]places{}, c
@@ -135,10 +148,6 @@ func (c *claims) addTemplated(pod *view.Pod, ref corev1.PodResourceClaim, s *sto
 		c.want(s, "ResourceClaim", made.Name, &made.Spec, nil)
 	default:
 		s.missing("ResourceClaimTemplate", name, len(d.Templates) > 0)
-	}
-	if pod.Node != "" && made == nil && len(d.Claims) == 0 {
-		// Every device would seem to be free.
-		s.missing("ResourceClaim", ref.Name, false)
 	}
 }
 
@@ -232,4 +241,13 @@ func (c *claims) serves(name corev1.ResourceName) bool {
 // isShared reports whether the pod must go where others of its claims do.
 func (c *claims) isShared() bool {
 	return c != nil && slices.ContainsFunc(c.wanted, func(w wantedClaim) bool { return w.shared != nil })
+}
+
+// lessFreed returns a copy of what claims hold, without what this pod's end makes free.
+func (c *claims) lessFreed(held []devices.Held) []devices.Held {
+	return slices.DeleteFunc(slices.Clone(held), func(h devices.Held) bool {
+		return slices.ContainsFunc(c.freed, func(own devices.Held) bool {
+			return own.Driver == h.Driver && own.Pool == h.Pool && own.Device == h.Device && ptr.Equal(own.ShareID, h.ShareID)
+		})
+	})
 }

@@ -56,6 +56,25 @@ func gpuNode(name string, count int) []runtime.Object {
 	return []runtime.Object{fx.NodeOf(name, gpuOfferings(false)[2]), slice}
 }
 
+func dead(node []runtime.Object) []runtime.Object {
+	node[0].(*corev1.Node).Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}}
+	return node
+}
+
+func partitioned(node []runtime.Object) []runtime.Object {
+	for _, device := range node[1].(*resourcev1.ResourceSlice).Spec.Devices {
+		device.Attributes["model"] = resourcev1.DeviceAttribute{StringValue: new("seventh")}
+	}
+	return node
+}
+
+// remote lets every node reach this one's devices, and those of the claim.
+func remote(node []runtime.Object, claim *resourcev1.ResourceClaim) []runtime.Object {
+	slice := node[1].(*resourcev1.ResourceSlice)
+	slice.Spec.NodeName, slice.Spec.AllNodes, claim.Status.Allocation.NodeSelector = nil, new(true), nil
+	return append(node, claim)
+}
+
 func gpuSpec(count int64, expressions ...string) resourcev1.ResourceClaimSpec {
 	exactly := &resourcev1.ExactDeviceRequest{DeviceClassName: "gpu", Count: count, Selectors: selecting(expressions...)}
 	return resourcev1.ResourceClaimSpec{Devices: resourcev1.DeviceClaim{Requests: []resourcev1.DeviceRequest{{Name: "r", Exactly: exactly}}}}
@@ -159,6 +178,29 @@ func TestPodsWithClaimsGetDevices(t *testing.T) {
 		"a copy has the devices that the broken node has stopped showing": {
 			objects: slices.Concat(gpuNode("n", 3), full("o"), fx.Pods(1, "a", small, fromTemplate("t"), fx.On("n")), objects(gpuTemplate("t", 4), heldClaim("a-0", "n", 4, "a-0"))),
 			from:    "n", like: true, want: []string{"new copy: 1"},
+		},
+		"a broken node's own pool gets a launch with all of its devices": {
+			objects: slices.Concat(gpuNode("n", 3), fx.Pods(1, "a", small, fromTemplate("t"), fx.On("n")), objects(gpuTemplate("t", 4), heldClaim("a-0", "n", 4, "a-0"))),
+			from:    "n", want: []string{"new four: 1"},
+		},
+		"a dead node still shows what its type has": {
+			objects: slices.Concat(dead(gpuNode("n", 4)), fx.Pods(1, "a", small, fromTemplate("t"), fx.On("n")), objects(gpuTemplate("t", 1), heldClaim("a-0", "n", 1, "a-0"))),
+			from:    "n", want: []string{"new four: 1"},
+		},
+		"a node with partitions does not make the model of whole devices seem particular": {
+			objects: slices.Concat(partitioned(gpuNode("a", 7)), gpuNode("n", 4), fx.Pods(1, "a", small, fromTemplate("t"), fx.On("n")),
+				objects(gpuTemplate("t", 1, `device.attributes["gpu.example.com"].model == "big"`), heldClaim("a-0", "n", 1, "a-0"))),
+			from: "n", like: true, want: []string{"new copy: 1"},
+		},
+		"a successor takes over the only device that all nodes reach": {
+			objects: slices.Concat(remote(gpuNode("n", 1), heldClaim("a-0", "n", 1, "a-0")), fx.Pods(1, "a", small, fromTemplate("t"), fx.On("n")), objects(gpuTemplate("t", 1))),
+			from:    "n", want: []string{"new plain: 1"},
+		},
+		"a dump without claims gives no guess for a served resource": {
+			objects: slices.Concat(gpuNode("n", 4), gpuNode("o", 4), fx.Pods(1, "a", fx.With(small, servedGPU, 1), fx.On("n"), func(pod *corev1.Pod) {
+				pod.Status.ExtendedResourceClaimStatus = &corev1.PodExtendedResourceClaimStatus{ResourceClaimName: "a-0"}
+			})),
+			from: "n", unplaced: "is not known", cause: schedule.Unmodelled,
 		},
 		"pods that share a claim move to one node, with space for them all": {
 			objects: slices.Concat(gpuNode("n", 4), gpuNode("o", 4), fx.Pods(1, "b", fx.Size(12000, 1), fx.On("o")), fx.Pods(3, "a", fx.Size(3000, 1), byName("c"), fx.On("n")), objects(heldClaim("c", "n", 1, "a-0", "a-1", "a-2"))),

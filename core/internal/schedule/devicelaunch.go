@@ -66,7 +66,7 @@ func (c *claims) placesOn(o *option) places {
 	key := sameDevices{node.Digest, o.InstanceType, o.pool, o.daemonPods}
 	found, known := c.places[key]
 	if !known {
-		found = c.countPlaces(node, node.InUse, o.allocatable, o.free, o.free.Pods)
+		found = c.countPlaces(node, c.lessFreed(node.InUse), o.allocatable, o.free, o.free.Pods)
 		c.places[key] = found
 	}
 	return found
@@ -105,7 +105,10 @@ func (o *option) hasDevicesFor(users []*claims) bool {
 		return true
 	}
 	node, allocated, free := users[0].nodeOfOption(o), map[*sharedClaim]bool{}, o.free
-	held := slices.Clip(node.InUse)
+	held := node.InUse
+	for _, c := range users {
+		held = c.lessFreed(held)
+	}
 	for _, c := range users {
 		open := slices.DeleteFunc(slices.Clone(c.wanted), func(w wantedClaim) bool { return allocated[w.shared] })
 		for _, w := range open {

@@ -40,12 +40,12 @@ func (p *Pool) typeNamed(name string) devices.Type {
 func (o Origin) Unpublished(e *devices.Expected, node *view.Node) string {
 	d := &e.Cluster().Devices
 	published := d.Published(node.Name)
-	for _, slice := range slices.Concat(o.slicesOf(e, traits{labels: node.Labels}), d.SlicesOn(node.Name)) {
-		if !view.HasDriver(published, slice.Spec.Driver) {
-			return slice.Spec.Driver
+	for _, begun := range d.SlicesOn(node.Name) {
+		if !view.HasDriver(published, begun.Spec.Driver) {
+			return begun.Spec.Driver
 		}
 	}
-	return ""
+	return devices.Lacks(published, o.slicesOf(e, traits{labels: node.Labels}))
 }
 
 // Unlisted is the resources that stand for a node's devices, by its provider's word, and that its drivers publish in their place.

@@ -248,3 +248,43 @@ func (c *Cluster) Allotted(node string) Resources {
 	}
 	return allotted
 }
+
+// OwnClaims lists the claims that were made for the pod, and end with it.
+func (d *Devices) OwnClaims(pod *Pod) (own []*resourcev1.ResourceClaim) {
+	for _, made := range pod.MadeClaims {
+		if claim := d.ClaimMadeFor(pod, made.Name); claim != nil {
+			own = append(own, claim)
+		}
+	}
+	return own
+}
+
+// HandedOn lists the devices that a running pod's successor can have only once the pod has ended. Several nodes reach
+// them, and their pool has too few free ones for the pods of this node.
+func (c *Cluster) HandedOn(pod *Pod) []resourcev1.DeviceRequestAllocationResult {
+	remote := func(pod *Pod) (held []resourcev1.DeviceRequestAllocationResult) {
+		for _, claim := range c.Devices.OwnClaims(pod) {
+			if !TiedToNode(claim) {
+				held = append(held, AllocatedTo(claim)...)
+			}
+		}
+		return held
+	}
+	own := remote(pod)
+	if len(own) == 0 || pod.Node == "" {
+		return nil
+	}
+	spare := map[DevicePool]int{}
+	for _, slice := range c.Devices.SlicesOn("") {
+		spare[slice.Pool()] += len(slice.Spec.Devices)
+	}
+	for _, neighbour := range c.PodsOn(pod.Node) {
+		for _, device := range remote(neighbour) {
+			spare[DevicePool{device.Driver, device.Pool}]--
+		}
+	}
+	return slices.DeleteFunc(own, func(device resourcev1.DeviceRequestAllocationResult) bool {
+		pool := DevicePool{device.Driver, device.Pool}
+		return spare[pool] >= len(c.Devices.InUse(pool))
+	})
+}

@@ -43,7 +43,7 @@ func (m launching) advance() {
 		if m.next = m.awaitedStartup(); m.next == "" {
 			m.next = m.awaitedUnlistedTaint(timedOut)
 		}
-		m.reservation, awaitedPods = m.Steerer.Hold(m.Member, m.next != "")
+		m.reservation, awaitedPods = m.Steerer.Hold(m.Member, m.next != "", m.Pending.AwaitedDriver(m.Member)+m.Pending.AwaitedGain(m.Member) != "")
 	}
 	if m.next == "" && !record.Refill && len(missingLabels(m.Member)) > 0 {
 		m.next = "waiting for its labels"

@@ -23,14 +23,17 @@ const (
 )
 
 // Hold decides whether a registered node stays reserved. If so, it returns the taint's value and what
-// the node waits for. starting means that the node cannot take its pods yet.
-func (s *Steerer) Hold(m *fleet.Member, starting bool) (view.Reservation, string) {
+// the node waits for. starting means that the node cannot take its pods yet, and lacking that it cannot take some.
+func (s *Steerer) Hold(m *fleet.Member, starting, lacking bool) (view.Reservation, string) {
 	r := s.reservations[m.Tenure.Name]
 	if r == nil || r.opened {
 		return "", ""
 	}
 	if !starting {
 		r.upAt = cmp.Or(r.upAt, s.clock.Now())
+	}
+	if lacking && !s.keepsDaemonOff(r) {
+		r.lackedAt = s.clock.Now()
 	}
 	awaited, gaveUp := s.awaited(r)
 	if awaited != "" {
@@ -68,7 +71,7 @@ func (s *Steerer) awaited(r *reservation) (what, gaveUp string) {
 // outOfTime says why a node that is up has waited long enough, if it has.
 func (s *Steerer) outOfTime(r *reservation) string {
 	switch {
-	case s.clock.Reached(clock.Latest(r.upAt, s.progressAt).Add(patience)):
+	case s.clock.Reached(clock.Latest(clock.Latest(r.upAt, r.lackedAt), s.progressAt).Add(patience)):
 		return "the scheduler has bound none for " + patience.String()
 	case s.clock.Reached(r.upAt.Add(longestWait)):
 		return "the scheduler is too far behind"

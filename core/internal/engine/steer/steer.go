@@ -47,7 +47,9 @@ type reservation struct {
 	pods []*view.Pod
 	// upAt is when the node could first take pods, and awaitedAt when it last waited for one of its own.
 	upAt, awaitedAt time.Time
-	opened          bool
+	// lackedAt is when it was last without something that agents or drivers give it, and that a pod needs.
+	lackedAt time.Time
+	opened   bool
 }
 
 // New returns a Steerer that follows the plans of pending.

@@ -70,7 +70,7 @@ func (b *burst) shutAt(second int) (shut string) {
 	b.Step(time.Duration(second) * time.Second)
 	b.steerer.Steer()
 	for _, name := range []string{"a", "b"} {
-		if reservation, _ := b.steerer.Hold(b.Node(name), false); reservation != "" {
+		if reservation, _ := b.steerer.Hold(b.Node(name), false, false); reservation != "" {
 			shut += string(reservation)
 		}
 	}

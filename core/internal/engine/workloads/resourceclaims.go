@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	resourcev1 "k8s.io/api/resource/v1"
+
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
@@ -57,4 +59,25 @@ func (ru Rules) notTogether(pods []*view.Pod) string {
 		}
 	}
 	return ""
+}
+
+// MayGetLess returns a blocker for each pod that has a better choice of devices than its last. Its successor may get a worse one, wherever
+// the plan would have it go.
+func (ru Rules) MayGetLess(node *view.Node) (blockers []decision.Blocker) {
+	for _, pod := range ru.view.PodsOn(node.Name) {
+		if pod.Movable() && slices.ContainsFunc(slices.Concat(ru.view.Devices.OwnClaims(pod), ru.view.Devices.TiedClaims(pod)), hasBetterChoice) {
+			why := "it claims ranked alternatives, and could get a worse one, so it is not moved to save money"
+			blockers = append(blockers, decision.Blocker{Kind: decision.MoveCost, Name: pod.String(), Why: why, Keeps: true})
+		}
+	}
+	return blockers
+}
+
+func hasBetterChoice(claim *resourcev1.ResourceClaim) bool {
+	return slices.ContainsFunc(claim.Spec.Devices.Requests, func(request resourcev1.DeviceRequest) bool {
+		ranked := request.FirstAvailable
+		return len(ranked) > 1 && !slices.ContainsFunc(view.AllocatedTo(claim), func(device resourcev1.DeviceRequestAllocationResult) bool {
+			return device.Request == request.Name+"/"+ranked[len(ranked)-1].Name
+		})
+	})
 }

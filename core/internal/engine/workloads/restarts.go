@@ -75,6 +75,9 @@ func (ru Rules) noRestart(from Source, pod *view.Pod, d *view.Deployment) string
 	if tied := ru.view.Devices.TiedClaims(pod); len(tied) > 0 {
 		return "its ResourceClaim " + tied[0].Name + " would keep a second pod on this node"
 	}
+	if scarce := ru.view.HandedOn(pod); len(scarce) > 0 {
+		return "a second pod would have to wait for its device " + scarce[0].Device
+	}
 	for _, name := range pod.Claims {
 		if !shareable(ru.view.Claims[view.Key{Namespace: pod.Namespace, Name: name}], pod) {
 			return "two pods cannot share its claim " + name

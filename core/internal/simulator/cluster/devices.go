@@ -92,6 +92,12 @@ func (k *kubelet) publishDevices(node *corev1.Node) {
 	}
 }
 
+// awaitsDrivers reports whether the node is to have devices, and has published none.
+func (k *kubelet) awaitsDrivers() bool {
+	node := k.machine.Node
+	return !k.registeredAt.IsZero() && len(k.machine.Devices)+len(k.dumpedSlices[node.Labels[corev1.LabelInstanceTypeStable]]) > 0 && len(k.state.Devices.SlicesOn(node.Name)) == 0
+}
+
 // listed leaves out the resources that the machine publishes as devices.
 func (k *kubelet) listed(resources corev1.ResourceList) corev1.ResourceList {
 	resources = maps.Clone(resources)

@@ -91,7 +91,7 @@ func (g *group) provision() {
 func (c *Cluster) arriving() (arriving []schedule.Arriving) {
 	for _, g := range c.groups {
 		for _, m := range g.serving {
-			if m.started || !m.downSince.IsZero() {
+			if m.started && !c.kubelets[m.machine.ID].awaitsDrivers() || !m.downSince.IsZero() {
 				continue
 			}
 			node := m.freshNode()

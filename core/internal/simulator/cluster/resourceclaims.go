@@ -121,10 +121,8 @@ func (p *pod) reserve(claim *resourcev1.ResourceClaim, allocation *resourcev1.Al
 
 // releaseClaims follows the end of a pod. Its own claims go, and one that it named loses its devices with its last user.
 func (c *Cluster) releaseClaims(ended *view.Pod) {
-	for _, made := range ended.MadeClaims {
-		if claim := c.state.Devices.ClaimMadeFor(ended, made.Name); claim != nil {
-			c.API.ResourceClaims.Remove(claim)
-		}
+	for _, claim := range c.state.Devices.OwnClaims(ended) {
+		c.API.ResourceClaims.Remove(claim)
 	}
 	for _, ref := range ended.Shape.Spec.ResourceClaims {
 		if ref.ResourceClaimName == nil {

@@ -18,7 +18,7 @@ func ofDevices(count int64) amounts { return amounts{3: count} }
 func (c *observer) needsOf(pod *corev1.Pod) amounts {
 	needs := requestsOf(pod)
 	for _, ref := range pod.Spec.ResourceClaims {
-		if ref.ResourceClaimTemplateName == nil {
+		if ref.ResourceClaimTemplateName == nil || c.pods.remoteDevices {
 			continue
 		}
 		if template := c.api.ResourceClaimTemplates.Get(view.Key{Namespace: pod.Namespace, Name: *ref.ResourceClaimTemplateName}); template != nil {
@@ -47,6 +47,7 @@ func (c *observer) sharesClaim(pod *corev1.Pod) bool {
 
 // noteSlice counts a node's devices as a load below zero, since they are not in its allocatable.
 func (l *podLedger) noteSlice(before, after *resourcev1.ResourceSlice, now time.Time) {
+	l.remoteDevices = l.remoteDevices || after != nil && after.Spec.NodeName == nil
 	if before != nil && before.Spec.NodeName != nil {
 		l.on(*before.Spec.NodeName).grow(loadChange{now, ofDevices(int64(len(before.Spec.Devices)))})
 	}

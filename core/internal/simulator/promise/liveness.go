@@ -154,7 +154,7 @@ func dependsOnOthers(pod *corev1.Pod) bool {
 // launchable reports whether a pool could surely launch a node for a pod. Limits, and constraints on other pods, leave that in doubt.
 func (c livenessChecker) launchable(pod *corev1.Pod, pool *v1alpha1.TenurePool, offerings []providers.Offering) bool {
 	launch := pool.Spec.Launch
-	if launch == nil || limited(pool) || dependsOnOthers(pod) || !tolerates(pod, launch.Taints...) {
+	if launch == nil || limited(pool) || dependsOnOthers(pod) || c.pods.remoteDevices && len(pod.Spec.ResourceClaims) > 0 || !tolerates(pod, launch.Taints...) {
 		return false
 	}
 	selectors := c.volumeSelectors(pod)

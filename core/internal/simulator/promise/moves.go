@@ -121,7 +121,7 @@ func (c *evictionChecker) deploymentOf(pod *corev1.Pod) *appsv1.Deployment {
 // restartable reports whether the controller must have known, since the horizon, that a restart would move the pod with no downtime.
 func (c *evictionChecker) restartable(pod *corev1.Pod, pool string, horizon time.Time) bool {
 	d := c.deploymentOf(pod)
-	if d == nil || !surges(d) || !Serving(pod) || len(pod.Spec.Volumes) > 0 || namesClaim(pod) || d.OwnerReferences != nil || slices.ContainsFunc(c.api.BudgetsOver(pod), forbids) {
+	if d == nil || !surges(d) || !Serving(pod) || len(pod.Spec.Volumes) > 0 || namesClaim(pod) || c.pods.remoteDevices && len(pod.Spec.ResourceClaims) > 0 || d.OwnerReferences != nil || slices.ContainsFunc(c.api.BudgetsOver(pod), forbids) {
 		return false
 	}
 	key := apiserver.KeyOf(d)

@@ -48,6 +48,8 @@ type podLedger struct {
 	bound map[view.Key]loadChange
 	// moved holds each owner's recent evictions, whose successors take room too.
 	moved map[view.Key][]eviction
+	// remoteDevices means that some device is not one node's own. Claims are then not counted.
+	remoteDevices bool
 	// withRoom names the nodes on which room was last found.
 	withRoom []string
 	// leftAt is when a pod last left a node.
