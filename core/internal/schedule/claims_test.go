@@ -64,6 +64,7 @@ func dead(node []runtime.Object) []runtime.Object {
 func partitioned(node []runtime.Object) []runtime.Object {
 	for _, device := range node[1].(*resourcev1.ResourceSlice).Spec.Devices {
 		device.Attributes["model"] = resourcev1.DeviceAttribute{StringValue: new("seventh")}
+		device.Attributes["profile"] = resourcev1.DeviceAttribute{StringValue: new("1g")}
 	}
 	return node
 }
