@@ -1,5 +1,5 @@
 // Package newnodes holds launches and retirements back while a pool's new nodes are bad:
-// they do not join, fall sick soon after, or are due from the start.
+// they do not join, fall sick soon after, or are due from the start. It also holds a roll back while they are untried.
 package newnodes
 
 import (
@@ -32,6 +32,7 @@ type known struct {
 	steerings     [decision.ForRoll + 1]*Steering
 	sickNew       *fleet.Member
 	soughtSickNew bool
+	probation     *probation
 }
 
 // New returns a tracker for the fleet.
@@ -167,6 +168,9 @@ func (nn *Tracker) Blockers(m *fleet.Member, f *decision.Finding) []decision.Blo
 		}
 		if fresh := nn.SickNewNode(m.Pool); fresh != nil {
 			return stop(time.Time{}, fmt.Sprintf("the new node %s is sick", fresh.Node.Name))
+		}
+		if blockers := nn.probationBlockers(m, f); blockers != nil {
+			return blockers
 		}
 	}
 	failure, found := nn.failureAgainst(m, f)

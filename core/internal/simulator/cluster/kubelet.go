@@ -40,6 +40,8 @@ type kubelet struct {
 	latent []*scenario.BadImage
 	// noDrivers means that it publishes no slices.
 	noDrivers bool
+	// osImage names its image, if that is a bad one.
+	osImage string
 	// misreports counts the faults by which the cloud lists it as gone.
 	misreports int
 	// cleared are the faults that have ended since the last report.
@@ -58,8 +60,11 @@ func (c *Cluster) kubeletFor(machine sim.Machine) *kubelet {
 		k.startupTaints = pool.Spec.Launch.StartupTaints
 	}
 	for _, image := range c.images {
+		if machine.Pool == "" || image.Pool != "" && image.Pool != machine.Pool {
+			continue
+		}
+		k.osImage = "Linux with a fault " + string(image.Type)
 		switch {
-		case machine.Pool == "" || image.Pool != "" && image.Pool != machine.Pool:
 		case image.NoDrivers:
 			k.noDrivers = true
 		case image.After > 0:
@@ -187,6 +192,7 @@ func (k *kubelet) update(node *corev1.Node, edit func(*corev1.Node)) {
 // describe brings a shallow copy of the node up to date.
 func (k *kubelet) describe(node *corev1.Node) {
 	node.Status.NodeInfo.BootID = k.machine.BootID
+	node.Status.NodeInfo.OSImage = cmp.Or(k.osImage, node.Status.NodeInfo.OSImage)
 	node.Status.Allocatable = k.machine.Node.Status.Allocatable
 	if k.alarm.Reached(k.registeredAt.Add(agentsUp)) {
 		node.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(taint corev1.Taint) bool {

@@ -194,6 +194,7 @@ func (c *Checker) checkStart(tenure *v1alpha1.Tenure, by *apiserver.Caller) {
 		c.budgets.checkBudget(tenure, by)
 	}
 	c.checkVetoes(tenure, n, by)
+	c.checkProbation(tenure, n, by)
 	c.storage.checkLocalData(tenure, n, by)
 	c.pdbs.checkStartAgainstPDB(tenure, n, by)
 	if waited := by.DecidedAt.Sub(c.connectedAt[by.Controller]); status.Repair != nil && status.Reason == v1alpha1.Unhealthy &&
