@@ -71,8 +71,17 @@ func (e *entrant) includes(mv *mover) bool {
 	return len(e.confining) == 0 || mv.room != nil && e.inDomain(mv.room)
 }
 
-func (e *entrant) inDomain(r *room) bool {
-	return !slices.ContainsFunc(e.confining, func(t *topology) bool { return t.domainOf(r) != t.domainOf(e.promised[0]) })
+func (e *entrant) inDomain(r *room) bool { return len(e.confining) == 0 || e.alike(r, e.promised[0]) }
+
+func (e *entrant) alike(a, b *room) bool {
+	return !slices.ContainsFunc(e.confining, func(t *topology) bool { return t.domainOf(a) != t.domainOf(b) })
+}
+
+// mayLand is takes for any domain. In the one that a pod is leaving, its neighbours may still be there when its successor comes.
+func (m *Model) mayLand(r *room, e *entrant) bool {
+	found := m.obstacleTo(e.class, e.movers[0], r)
+	return found == none || found == byTopology && len(e.confining) > 0 &&
+		(e.inDomain(r) || slices.ContainsFunc(e.movers, func(mv *mover) bool { return mv.source != nil && e.alike(r, mv.source) }))
 }
 
 // takes reports whether the room is a place for the entrant. The contest has taken all its
@@ -175,7 +184,7 @@ func (m *Model) roomsFor(e *entrant, most int) (rooms []*room, elsewhere bool) {
 			if takes(r) {
 				rooms = append(rooms, r)
 			} else if len(e.confining) > 0 && !elsewhere && r.option == nil {
-				elsewhere = m.obstacleTo(e.class, e.movers[0], r) == none
+				elsewhere = m.mayLand(r, e)
 			}
 		}
 	}
@@ -215,7 +224,7 @@ func (m *Model) findReaches(all []*entrant, claims []*claim) {
 		late := e.movers[0].Owner.Kind == "StatefulSet" || !slices.ContainsFunc(e.rooms, func(r *room) bool { return r.node != nil })
 		e.reaches = map[*room]bool{}
 		for r := range claimed {
-			if (late || r.node != nil) && (m.obstacleTo(e.class, e.movers[0], r) == none || len(e.confining) > 0 && m.takes(r, e)) {
+			if (late || r.node != nil) && m.mayLand(r, e) {
 				e.reaches[r] = true
 			}
 		}
