@@ -111,9 +111,17 @@ func (m launching) awaitedStartup() string {
 	return ""
 }
 
-// publishesInstead reports whether the node has a resource as devices, and no earlier node has shown that it will list it too.
+// publishesInstead reports whether the node has a resource as devices, and no other node of its type shows that it will list it too.
 func (m launching) publishesInstead(name corev1.ResourceName) bool {
-	return len(m.Lesson().Slices) == 0 && m.Pool.Catalogue != nil && slices.Contains(m.Pool.Catalogue.Unlisted(m.view, m.Node), name)
+	if m.Pool.Catalogue == nil || !slices.Contains(m.Pool.Catalogue.Unlisted(m.view, m.Node), name) {
+		return false
+	}
+	for _, other := range m.fleet.In(m.Pool) {
+		if other.Node.InstanceType() == m.Node.InstanceType() && other.Node.Allocatable.Get(name) > 0 && len(m.view.Devices.SlicesOn(other.Node.Name)) > 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // awaitedUnlistedTaint says which taint that nobody has listed the node is expected to lose, or "" if none.

@@ -98,7 +98,7 @@ func (ps *Pools) recall(p *Pool) {
 
 // doubted is what may be taken from nodes that were launched with other settings: all that makes a launch worth a try, and nothing that rules one out.
 func (ps *Pools) doubted(t v1alpha1.LearnedType, stated map[string]string) v1alpha1.LearnedType {
-	d := v1alpha1.LearnedType{InstanceType: t.InstanceType}
+	d := v1alpha1.LearnedType{InstanceType: t.InstanceType, Slices: t.Slices}
 	for _, g := range gainsOf(t) {
 		if _, given := stated[g.Name]; g.Kind == v1alpha1.MissedResource || g.Kind == v1alpha1.MissedLabel && !given {
 			carry(&d, *t.DeepCopy(), g)
@@ -136,7 +136,10 @@ func (ps *Pools) Learn(p *Pool, witnesses []Witness) {
 		before := types[at]
 		current := slices.DeleteFunc(slices.Clone(byType[name]), func(w Witness) bool { return w.Standing == Drifted })
 		if len(current) == 0 {
-			types[at] = ps.learnFromDrifted(p, before, byType[name])
+			if types[at] = ps.learnFromDrifted(p, before, byType[name]); before.Slices == nil {
+				ps.learnDevices(p, &types[at], before, byType[name], expected)
+				types[at].Unlisted = nil
+			}
 			continue
 		}
 		types[at] = ps.learnType(p, *before.DeepCopy(), current)
