@@ -13,7 +13,7 @@ import (
 	"github.com/tenure-project/tenure/internal/karpenterapi"
 )
 
-// karpenterRebootsWithin is twice what Karpenter allows itself on AWS: 5 minutes to drain, 5 to get the reboot accepted, and 20 for the node to come back.
+// karpenterRebootsWithin is ample for a drain, and for the 20 minutes that Karpenter gives a node to come back.
 // A taint that stays longer was left behind, and must not keep a node from repair for good.
 const karpenterRebootsWithin = time.Hour
 

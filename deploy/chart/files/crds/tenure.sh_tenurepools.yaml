@@ -817,6 +817,159 @@ spec:
                   under Observe, how many would start.
                 format: int32
                 type: integer
+              learned:
+                description: Learned is what the pool's nodes gain after they join,
+                  which new ones are expected to gain too.
+                properties:
+                  settings:
+                    description: Settings is a digest of the launch settings that
+                      those nodes had. When it changes, the rest is in doubt.
+                    type: string
+                  types:
+                    description: Types are in order of name.
+                    items:
+                      description: LearnedType is what a new node of one instance
+                        type is expected to gain.
+                      properties:
+                        aliases:
+                          additionalProperties:
+                            type: string
+                          description: Aliases are labels that repeat the value of
+                            another, such as the zone's. Each is given with that other
+                            label.
+                          type: object
+                        declaredFeatures:
+                          description: DeclaredFeatures are those that its kubelets
+                            declare. FeaturesKnown is set if the cluster's nodes declare
+                            any, so that the list is complete.
+                          items:
+                            type: string
+                          type: array
+                        dependent:
+                          description: Dependent are labels whose value depends on
+                            the zone or the capacity type.
+                          items:
+                            description: DependentLabel is a label whose value is
+                              known only where a node has shown it.
+                            properties:
+                              key:
+                                type: string
+                              "on":
+                                description: On is the label that it depends on.
+                                type: string
+                              values:
+                                additionalProperties:
+                                  type: string
+                                description: Values has its value for each value of
+                                  On.
+                                type: object
+                            required:
+                            - key
+                            - "on"
+                            - values
+                            type: object
+                          type: array
+                        featuresKnown:
+                          type: boolean
+                        instanceType:
+                          type: string
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: Labels have one value on all of its nodes.
+                          type: object
+                        misses:
+                          description: Misses are what a new node was expected to
+                            gain, and did not.
+                          items:
+                            description: Miss keeps a pool from counting on something
+                              for a while.
+                            properties:
+                              got:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: Got is how much of a resource the node
+                                  did have.
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              kind:
+                                description: MissKind is the kind of thing that a
+                                  new node lacked.
+                                type: string
+                              name:
+                                type: string
+                              nodeAt:
+                                description: NodeAt is when the node was created.
+                                  A node that is no older ends the miss by having
+                                  the thing.
+                                format: date-time
+                                type: string
+                              poolGeneration:
+                                description: PoolGeneration is the pool's at the time.
+                                  An edit may be the remedy, so it ends the wait.
+                                format: int64
+                                type: integer
+                              tries:
+                                description: Tries counts the misses in a row, and
+                                  Until is when the next try may be made.
+                                format: int32
+                                type: integer
+                              until:
+                                format: date-time
+                                type: string
+                            required:
+                            - kind
+                            - name
+                            - nodeAt
+                            - tries
+                            - until
+                            type: object
+                          type: array
+                        newestNodeAt:
+                          description: NewestNodeAt is when the newest node that was
+                            seen to finish starting was created.
+                          format: date-time
+                          type: string
+                        resources:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: Resources take the place of the provider's
+                            amounts.
+                          type: object
+                        slices:
+                          description: Slices are what its drivers publish, less what
+                            differs from node to node.
+                          x-kubernetes-preserve-unknown-fields: true
+                        unconfirmed:
+                          description: Unconfirmed are the keys of Labels that a person
+                            may have added, since no node that joined after UnconfirmedSince
+                            has had them.
+                          items:
+                            type: string
+                          type: array
+                        unconfirmedSince:
+                          format: date-time
+                          type: string
+                        unlisted:
+                          description: Unlisted are the provider's resources that
+                            its nodes publish as devices, and do not list.
+                          items:
+                            description: ResourceName is the name identifying various
+                              resources in a ResourceList.
+                            type: string
+                          type: array
+                      required:
+                      - instanceType
+                      type: object
+                    type: array
+                required:
+                - settings
+                type: object
               load:
                 description: Load is the history from which consolidation learns how
                   long a saving lasts. An entry holds until the next.

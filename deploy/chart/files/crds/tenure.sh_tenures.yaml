@@ -571,6 +571,20 @@ spec:
                       - key
                       type: object
                     type: array
+                  try:
+                    description: Try is set if the node was launched for a pod that
+                      seemed to have room, and that the scheduler kept refusing.
+                    properties:
+                      helped:
+                        description: Helped means that the scheduler gave the node
+                          one of the workload's pods that it had been refusing.
+                        type: boolean
+                      workload:
+                        description: Workload is the pod's, as namespace/kind/name.
+                        type: string
+                    required:
+                    - workload
+                    type: object
                 required:
                 - requestedAt
                 type: object
