@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tenure-project/tenure/internal/karpenterapi"
 	"github.com/tenure-project/tenure/providers"
 )
 
@@ -121,7 +122,7 @@ func (c *Cloud) modelLike(node providers.Node) (model, error) {
 	if node.Labels[providers.LabelCapacityType] == providers.Reserved {
 		node.Labels[providers.LabelCapacityType] = providers.OnDemand
 	}
-	node.Taints = slices.DeleteFunc(slices.Clone(node.Taints), func(t corev1.Taint) bool { return acquired(t.Key) })
+	node.Taints = slices.DeleteFunc(slices.Clone(node.Taints), func(t corev1.Taint) bool { return acquired(t.Key) || t.Key == karpenterapi.TaintRebooting })
 	return model(node), nil
 }
 

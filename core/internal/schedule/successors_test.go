@@ -35,11 +35,15 @@ func TestSuccessorIsMadeFromItsTemplate(t *testing.T) {
 		pod      []fx.Option
 		room     string
 	}{
-		"the same":                 {set(0, oneCPU), nil, "n1"},
-		"resized down":             {set(0, fx.Size(2000, 1024)), nil, "n2"},
-		"raised by admission":      {set(0, fx.Size(100, 100)), []fx.Option{injected}, "n2"},
-		"resized, with a sidecar":  {set(0, fx.Size(2000, 1024)), []fx.Option{injected}, "n3"},
-		"a new selector":           {set(0, oneCPU, fx.Selecting(fx.Zone, "b")), nil, "n3"},
+		"the same":                {set(0, oneCPU), nil, "n1"},
+		"resized down":            {set(0, fx.Size(2000, 1024)), nil, "n2"},
+		"raised by admission":     {set(0, fx.Size(100, 100)), []fx.Option{injected}, "n2"},
+		"resized, with a sidecar": {set(0, fx.Size(2000, 1024)), []fx.Option{injected}, "n3"},
+		"a new selector":          {set(0, oneCPU, fx.Selecting(fx.Zone, "b")), nil, "n3"},
+		"a node by name":          {set(0, oneCPU, fx.On("n2")), nil, "n2"},
+		"a limit for the whole pod": {set(0, nil, func(pod *corev1.Pod) {
+			pod.Spec.Resources = &corev1.ResourceRequirements{Limits: fx.Size(3000, 1024)}
+		}), nil, "n3"},
 		"held back by a partition": {set(1, fx.Size(2000, 1024)), nil, "n1"},
 	} {
 		pod := fx.Pod("db-0", "db", oneCPU, append(test.pod, fx.On("old"), fx.OwnedBy("StatefulSet", "db"))...)

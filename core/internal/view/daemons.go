@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
 // daemonMark is cluster-autoscaler's, which controllers such as ExtendedDaemonSet put on their pods.
@@ -34,20 +35,52 @@ func (p *Pod) DaemonKey() Key {
 	return Key{p.Namespace, strings.ToLower(cmp.Or(p.Owner.Kind, "Pod")) + "." + cmp.Or(labels["app.kubernetes.io/name"], labels["app"], labels["k8s-app"], first)}
 }
 
-// TiedTo names the one node that an unbound pod's affinity allows, as a daemon's does. It is empty for any other pod.
-func (p *Pod) TiedTo() string {
-	affinity := p.Shape.Spec.Affinity
-	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+// TiedTo names the one node that an unbound pod allows, by its name or its hostname, as a daemon's does. It is empty for any other pod.
+func (c *Cluster) TiedTo(pod *Pod) string {
+	hostname := pod.Shape.Spec.NodeSelector[corev1.LabelHostname]
+	for _, term := range ptr.Deref(requiredNodes(pod.Shape.Spec), corev1.NodeSelector{}).NodeSelectorTerms {
+		if name := onlyValue(term.MatchFields, metav1.ObjectNameField); name != "" {
+			return name
+		}
+		hostname = cmp.Or(hostname, onlyValue(term.MatchExpressions, corev1.LabelHostname))
+	}
+	if hostname == "" {
 		return ""
 	}
-	for _, term := range affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-		for _, field := range term.MatchFields {
-			if field.Key == metav1.ObjectNameField && field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {
-				return field.Values[0]
-			}
+	for _, node := range c.Nodes() {
+		if node.Labels[corev1.LabelHostname] == hostname {
+			return node.Name
 		}
 	}
 	return ""
+}
+
+// onlyValue is the one value that the requirements allow for a key, or "".
+func onlyValue(requirements []corev1.NodeSelectorRequirement, key string) string {
+	for _, r := range requirements {
+		if r.Key == key && r.Operator == corev1.NodeSelectorOpIn && len(r.Values) == 1 {
+			return r.Values[0]
+		}
+	}
+	return ""
+}
+
+// untie takes from a bound daemon's rules what ties it to its node. That would keep it from sharing a shape, and from standing for the
+// daemon's pod on a new node. A DaemonSet ties by name, and other controllers may do so by hostname.
+func untie(spec *corev1.PodSpec, pod *corev1.Pod) {
+	if pod.Spec.NodeName == "" || !PerNode(pod) {
+		return
+	}
+	byHostname := pod.Annotations[daemonMark] == "true"
+	if _, tied := spec.NodeSelector[corev1.LabelHostname]; tied && byHostname {
+		spec.NodeSelector = maps.Clone(spec.NodeSelector)
+		delete(spec.NodeSelector, corev1.LabelHostname)
+	}
+	if required := requiredNodes(spec); required != nil && slices.ContainsFunc(required.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
+		return len(term.MatchFields) > 0 || byHostname && onlyValue(term.MatchExpressions, corev1.LabelHostname) != ""
+	}) {
+		spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution = nil
+	}
 }
 
 // Daemon is a DaemonSet, known from its object, its pods or both; or another controller's daemon, known from its pods.

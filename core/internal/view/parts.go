@@ -43,12 +43,25 @@ func partsOf(spec *corev1.PodSpec) []part {
 		parts = append(parts, part{container, c.Name, ResourcesOf(requestsOrLimits(&c.Resources))})
 	}
 	if spec.Resources != nil {
-		parts = append(parts, part{kind: podLevel, requests: ResourcesOf(spec.Resources.Requests)})
+		parts = append(parts, part{kind: podLevel, requests: ResourcesOf(podLevelRequests(spec))})
 	}
 	if spec.Overhead != nil {
 		parts = append(parts, part{kind: overhead, requests: ResourcesOf(spec.Overhead)})
 	}
 	return parts
+}
+
+// podLevelRequests has a limit in place of a missing request, unless a container requests that resource: their sum then counts.
+func podLevelRequests(spec *corev1.PodSpec) corev1.ResourceList {
+	requests := maps.Clone(requestsOrLimits(spec.Resources))
+	for _, c := range slices.Concat(pointersTo(spec.InitContainers), pointersTo(spec.Containers)) {
+		for name := range requestsOrLimits(&c.Resources) {
+			if _, stated := spec.Resources.Requests[name]; !stated {
+				delete(requests, name)
+			}
+		}
+	}
+	return requests
 }
 
 func requestsOrLimits(resources *corev1.ResourceRequirements) corev1.ResourceList {

@@ -51,6 +51,7 @@ func newRules(pod *corev1.Pod, namespace string) *Rules {
 			TopologySpreadConstraints: slices.Clone(pod.Spec.TopologySpreadConstraints), ResourceClaims: pod.Spec.ResourceClaims,
 		},
 	}
+	untie(rules.Spec, pod)
 	for i := range rules.Spec.TopologySpreadConstraints {
 		spread := &rules.Spec.TopologySpreadConstraints[i]
 		spread.LabelSelector = narrowed(spread.LabelSelector, metav1.LabelSelectorOpIn, spread.MatchLabelKeys, pod.Labels)
@@ -92,13 +93,6 @@ func affinityOf(pod *corev1.Pod) *corev1.Affinity {
 	}
 	if a := affinity.PodAntiAffinity; a != nil {
 		narrow(a.RequiredDuringSchedulingIgnoredDuringExecution, a.PreferredDuringSchedulingIgnoredDuringExecution)
-	}
-	// A DaemonSet ties each pod to its node by name. Once the pod is there, that would only keep it from sharing a shape.
-	if a := affinity.NodeAffinity; a != nil && pod.Spec.NodeName != "" && PerNode(pod) {
-		if required := a.RequiredDuringSchedulingIgnoredDuringExecution; required != nil &&
-			slices.ContainsFunc(required.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool { return len(term.MatchFields) > 0 }) {
-			a.RequiredDuringSchedulingIgnoredDuringExecution = nil
-		}
 	}
 	return affinity
 }

@@ -10,6 +10,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 )
 
@@ -55,6 +56,9 @@ func (t *Template) successorOf(shape *Shape) *Shape {
 	if known := revision != "" && t.revision != ""; t.rules != nil && (!known || revision != t.revision) {
 		rules = t.rules.over(shape, known || t.mayBeAhead)
 	}
+	if t.node != "" {
+		rules = rules.onlyOn(t.node)
+	}
 	if rules == shape.Rules && reflect.DeepEqual(requests, shape.Fresh) {
 		return nil
 	}
@@ -88,6 +92,21 @@ func (r *Rules) over(pod *Shape, newer bool) *Rules {
 	}
 	laid.identity = digest(slices.Concat(own.identity[:], r.identity[:]))
 	return &laid
+}
+
+// onlyOn returns the rules of a pod that is made on that node, whatever it requires of nodes.
+func (r *Rules) onlyOn(node string) *Rules {
+	tied, spec, affinity := *r, *r.Spec, ptr.Deref(r.Spec.Affinity, corev1.Affinity{})
+	affinity.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: OnlyNode(node)}
+	tied.Spec, spec.Affinity, tied.terms, tied.shapes, tied.identity = &spec, &affinity, nil, 0, digest(appendText(slices.Clone(r.identity[:]), node))
+	return &tied
+}
+
+// OnlyNode selects the node of that name.
+func OnlyNode(name string) *corev1.NodeSelector {
+	return &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+		MatchFields: []corev1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{name}}},
+	}}}
 }
 
 // laidOver returns the pod's values, each replaced by the template's that is about the same thing, and then the template's others.

@@ -16,6 +16,8 @@ type Template struct {
 	parts []part
 	// rules is nil if the template cannot have changed since its pods were made.
 	rules *Rules
+	// node is set if the template names the one node of its pods.
+	node string
 	// revision is the label of the pods that were made from it, if that is known.
 	revision string
 	// mayBeAhead is set if pods of an earlier template can run on indefinitely.
@@ -37,7 +39,7 @@ func NewReplicaSetTemplate(set *appsv1.ReplicaSet) (TemplateKey, *Template) {
 	if ptr.Deref(set.Spec.Replicas, 1) == 0 {
 		return key, nil
 	}
-	t := &Template{parts: partsOf(&set.Spec.Template.Spec)}
+	t := &Template{parts: partsOf(&set.Spec.Template.Spec), node: set.Spec.Template.Spec.NodeName}
 	// A Deployment makes a new ReplicaSet for each new template.
 	if metav1.GetControllerOfNoCopy(set) == nil && set.Generation != 1 {
 		t.rules, t.mayBeAhead = rulesOfTemplate(&set.Spec.Template, key.Namespace), set.Generation > 1
@@ -53,7 +55,7 @@ func NewStatefulSetTemplate(set *appsv1.StatefulSet) (TemplateKey, *Template) {
 	}
 	strategy, status := set.Spec.UpdateStrategy, &set.Status
 	t := &Template{
-		parts: partsOf(&set.Spec.Template.Spec), rules: rulesOfTemplate(&set.Spec.Template, key.Namespace),
+		parts: partsOf(&set.Spec.Template.Spec), rules: rulesOfTemplate(&set.Spec.Template, key.Namespace), node: set.Spec.Template.Spec.NodeName,
 		mayBeAhead: strategy.Type == appsv1.OnDeleteStatefulSetStrategyType,
 	}
 	if status.ObservedGeneration >= set.Generation {
@@ -86,7 +88,7 @@ func (t *Template) equals(other *Template) bool {
 		return t == other
 	}
 	sameRules := t.rules == other.rules || t.rules != nil && other.rules != nil && t.rules.identity == other.rules.identity
-	return sameRules && t.revision == other.revision && t.mayBeAhead == other.mayBeAhead && t.from == other.from && reflect.DeepEqual(t.parts, other.parts)
+	return sameRules && t.node == other.node && t.revision == other.revision && t.mayBeAhead == other.mayBeAhead && t.from == other.from && reflect.DeepEqual(t.parts, other.parts)
 }
 
 // templateOf returns the template from which the pod's successor would be made, or nil if that is not known.

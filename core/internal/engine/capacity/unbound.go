@@ -76,7 +76,7 @@ func (ub *Unbound) reviewDaemons(pods []*view.Pod) (events []decision.Event) {
 	}
 	ub.daemons = nil
 	for _, pod := range pods {
-		m := ub.fleet.Node(pod.TiedTo())
+		m := ub.fleet.Node(ub.view.TiedTo(pod))
 		if m == nil || !m.InService() {
 			continue
 		}

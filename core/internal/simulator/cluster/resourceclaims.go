@@ -104,9 +104,7 @@ func (p *pod) resultOf(node string, allocations ...devices.Allocation) *resource
 			result.Devices.Results = append(result.Devices.Results, device)
 		}
 		if allocation.Local {
-			result.NodeSelector = &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-				MatchFields: []corev1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node}}},
-			}}}
+			result.NodeSelector = view.OnlyNode(node)
 		}
 	}
 	return result
