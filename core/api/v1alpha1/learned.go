@@ -21,7 +21,7 @@ type LearnedType struct {
 	// NewestNodeAt is when the newest node that was seen to finish starting was created.
 	// +optional
 	NewestNodeAt metav1.Time `json:"newestNodeAt,omitzero"`
-	// Labels have one value on all of its nodes.
+	// Labels have the value of its newest nodes.
 	Labels map[string]string `json:"labels,omitempty"`
 	// Aliases are labels that repeat the value of another, such as the zone's. Each is given with that other label.
 	Aliases map[string]string `json:"aliases,omitempty"`

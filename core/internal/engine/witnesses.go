@@ -45,7 +45,7 @@ func (e *Engine) updateWitnesses(p *pools.Pool, known *witnesses) (changed bool)
 	note := func(name string) {
 		var w pools.Witness
 		if m := e.fleet.In(p)[name]; m != nil {
-			if w = (pools.Witness{Node: m.Node, Standing: e.standingOf(m)}); w.Standing == pools.Drifted {
+			if w = (pools.Witness{Node: m.Node, Standing: e.standingOf(m)}); w.Standing == pools.Drifted || w.Standing == pools.Unsound {
 				w.Launch = m.Status.Launch
 			}
 		}
@@ -77,8 +77,14 @@ func (e *Engine) updateWitnesses(p *pools.Pool, known *witnesses) (changed bool)
 }
 
 func (e *Engine) standingOf(m *fleet.Member) pools.Standing {
-	if !m.Launched() && !m.Pool.Grows() || !e.fleet.Sound(m) {
+	if !m.Launched() && !m.Pool.Grows() {
 		return pools.NoWitness
+	}
+	if !e.fleet.Sound(m) {
+		if m.Verdicts == nil || m.Status.Phase == v1alpha1.Launching || e.fleet.Young(m.Node) && e.fleet.HasStartupTaint(m) {
+			return pools.NoWitness
+		}
+		return pools.Unsound
 	}
 	// A node that has been drifted from the start is still what the pool launches.
 	record := m.Status.Launch

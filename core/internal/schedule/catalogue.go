@@ -189,7 +189,8 @@ func (o *option) avoided() bool {
 
 // available reports whether one more of the option could be launched now.
 func (p *placing) available(o *option) bool {
-	return o.Price <= p.maxPrice && !o.avoided() && p.hasPlace(o) && (len(o.pool.limits) == 0 || o.pool.exceeded(o.offer, p.used[o.pool]) == "")
+	return o.Price <= p.maxPrice && !o.avoided() && p.hasPlace(o) && !p.restsOnMiss(o.offer) &&
+		(len(o.pool.limits) == 0 || o.pool.exceeded(o.offer, p.used[o.pool]) == "")
 }
 
 // firstIn returns the option of the set that a lone pod would be launched on, or nil.

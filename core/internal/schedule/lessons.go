@@ -73,7 +73,11 @@ func (l *Lesson) LabelsFor(known map[string]string) map[string]string {
 
 // Label adds to the labels of a node to come. It returns varies, with the aliases of the labels that a group has yet to pick.
 func (l *Lesson) Label(labels map[string]string, varies map[string][]string) map[string][]string {
-	maps.Copy(labels, l.LabelsFor(labels))
+	for key, value := range l.LabelsFor(labels) {
+		if _, has := labels[key]; !has || value != view.OwnValue {
+			labels[key] = value
+		}
+	}
 	for key, of := range l.Aliases {
 		if values := varies[of]; values != nil {
 			delete(labels, key)
@@ -115,9 +119,28 @@ func (p *Pool) Teach(lessons Lessons) *Pool {
 	for _, o := range p.offers {
 		lesson := lessons.Of(o.Choice())
 		o.varies, o.allocatable, o.features = lesson.Label(o.labels, o.varies), lesson.Allocatable(o.Allocatable), lesson.Features()
-		o.unconfirmed = lesson.Unconfirmed
+		o.unconfirmed, o.missed = lesson.Unconfirmed, lesson.Misses
 	}
 	return p
+}
+
+// Needs reports whether a label, a resource or a declared feature has a say in where the pod can go.
+func Needs(c *view.Cluster, pod *view.Pod, kind v1alpha1.MissKind, name string) bool {
+	switch kind {
+	case v1alpha1.MissedLabel:
+		return pod.Shape.Reads(name) || c.VolumesRead(pod, name)
+	case v1alpha1.MissedResource:
+		return pod.Shape.Fresh.Get(corev1.ResourceName(name)) > 0
+	default:
+		return slices.Contains(pod.Shape.Features, name)
+	}
+}
+
+// restsOnMiss reports whether a Move would count on something that the last node of the offer's type lacked. No saving is worth that try.
+func (p *placing) restsOnMiss(o *offer) bool {
+	return slices.ContainsFunc(o.missed, func(miss v1alpha1.Miss) bool {
+		return slices.ContainsFunc(p.move.Pods, func(mv *mover) bool { return Needs(p.cluster, mv.Pod, miss.Kind, miss.Name) })
+	})
 }
 
 // AllocatableOf is what a node of the offering will offer once it is ready.

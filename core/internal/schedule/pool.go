@@ -60,6 +60,8 @@ type offer struct {
 	allocatable view.Resources
 	pool        *Pool
 	index       int
+	// missed is what it is expected to gain, although the last node of its type did not.
+	missed []v1alpha1.Miss
 }
 
 type amount struct {
@@ -68,7 +70,7 @@ type amount struct {
 }
 
 // unnamed is the hostname of a node that does not exist yet. No real one has it.
-const unnamed = "(new)"
+const unnamed = view.OwnValue
 
 // NewPool keeps the offerings that meet the requirements. With no launch, it only knows prices.
 func NewPool(name string, launch *v1alpha1.LaunchSpec, offerings []providers.Offering) *Pool {

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -50,6 +51,9 @@ type domain int32
 // nowhere is the domain of a room that lacks the label.
 const nowhere domain = -1
 
+// untaken is the domain of a node that is only being considered, and would have a value of its own.
+const untaken domain = math.MinInt32
+
 func (ts *topologies) topology(key string) *topology {
 	if ts.byKey[key] == nil {
 		ts.byKey[key] = &topology{key: key, byHost: key == corev1.LabelHostname, domains: map[string]domain{}}
@@ -77,6 +81,10 @@ func (t *topology) lookUp(r *room) domain {
 		return nowhere - 1 - domain(r.id)
 	case !found:
 		return nowhere
+	case value == view.OwnValue && r.option != nil && r.option.probe == r:
+		return untaken
+	case value == view.OwnValue:
+		return nowhere - 1 - domain(r.id)
 	}
 	known := t.domains[value]
 	if known == 0 {

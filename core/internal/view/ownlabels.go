@@ -29,11 +29,25 @@ func Extended(name corev1.ResourceName) bool { return strings.Contains(string(na
 // NamesZone reports whether a label's key says that its value is a zone's, in whatever spelling.
 func NamesZone(key string) bool { return strings.Contains(strings.ToLower(key), "zone") }
 
+// OwnValue stands for the value of a label that a node to come will have to itself, as it does its hostname. No real label can have it.
+const OwnValue = "(new)"
+
+// Shows reports whether the node has a label as it was expected to.
+func (n *Node) Shows(key, expected string) bool {
+	value, found := n.Labels[key]
+	return found && (value == expected || expected == OwnValue)
+}
+
+// MarksWork reports whether a label is a tool's mark of work under way on a node.
+func MarksWork(key, value string) bool {
+	return nodelabels.Maintenance(map[string]string{key: value}, nil, nil) != ""
+}
+
 // Identifies reports whether a label, which no other node is known to share, shows by itself that it is particular to the node:
 // it holds the node's name, it is a tool's mark of work under way, or a volume is tied to it.
 func (c *Cluster) Identifies(n *Node, key string) bool {
 	value := n.Labels[key]
-	if nodelabels.NamesNode(value, n.Name, n.Labels[corev1.LabelHostname], n.ProviderID) || nodelabels.Maintenance(map[string]string{key: value}, nil, nil) != "" {
+	if nodelabels.NamesNode(value, n.Name, n.Labels[corev1.LabelHostname], n.ProviderID) || MarksWork(key, value) {
 		return true
 	}
 	if NamesZone(key) {

@@ -32,6 +32,15 @@ func (md *Model) AwaitedGain(m *fleet.Member) string {
 	return ""
 }
 
+// OffersInstead reports whether the node has a vendor's devices under a name that its launch did not state, as with MIG, and no pod needs the stated one.
+func (md *Model) OffersInstead(m *fleet.Member, stated corev1.ResourceName) bool {
+	unstated := m.Node.Allocatable.List()
+	for name := range m.Status.Launch.Allocatable {
+		delete(unstated, name)
+	}
+	return pools.Renamed(stated, unstated) && !md.needed(m.Pool, pools.Gain{Kind: v1alpha1.MissedResource, Name: string(stated)})
+}
+
 // lacking lists what the node is expected to have and does not.
 func lacking(m *fleet.Member) []pools.Gain {
 	gains := pools.Lacking(m.Lesson(), m.Node)
@@ -63,16 +72,7 @@ func lacking(m *fleet.Member) []pools.Gain {
 func (md *Model) needed(p *pools.Pool, gain pools.Gain) bool {
 	needs, known := md.needs[gain]
 	if !known {
-		needs = slices.ContainsFunc(md.needingRoom(), func(pod *view.Pod) bool {
-			switch gain.Kind {
-			case v1alpha1.MissedLabel:
-				return pod.Shape.Reads(gain.Name) || md.view.VolumesRead(pod, gain.Name)
-			case v1alpha1.MissedResource:
-				return pod.Shape.Fresh.Get(corev1.ResourceName(gain.Name)) > 0
-			default:
-				return slices.Contains(pod.Shape.Features, gain.Name)
-			}
-		})
+		needs = slices.ContainsFunc(md.needingRoom(), func(pod *view.Pod) bool { return schedule.Needs(md.view, pod, gain.Kind, gain.Name) })
 		if md.needs == nil {
 			md.needs = map[pools.Gain]bool{}
 		}

@@ -28,7 +28,15 @@ func (fl *Fleet) LikenessOf(m *Member) *v1alpha1.NodeLikeness {
 		}
 	}
 	labels := maps.Clone(node.Labels)
-	maps.DeleteFunc(labels, func(key, _ string) bool { return key == corev1.LabelHostname || fl.particular(m, key) })
+	for key, value := range node.Labels {
+		switch {
+		case key != corev1.LabelHostname && !fl.particular(m, key):
+		case key != corev1.LabelHostname && !view.MarksWork(key, value) && !fl.peerLacks(m, key):
+			labels[key] = view.OwnValue
+		default:
+			delete(labels, key)
+		}
+	}
 	taints := slices.DeleteFunc(slices.Clone(node.Taints), func(taint corev1.Taint) bool { return TransientTaint(taint) || fl.acquired(m, taint) })
 	return &v1alpha1.NodeLikeness{
 		Name: node.Name, ProviderID: node.ProviderID, Group: fl.ForProvider(m).Group,
@@ -68,6 +76,22 @@ func (fl *Fleet) particular(m *Member, key string) bool {
 		}
 	}
 	return false
+}
+
+func (fl *Fleet) peerLacks(m *Member, key string) bool {
+	for peer := range fl.peersOf(m) {
+		if _, found := peer.Labels[key]; !found {
+			return true
+		}
+	}
+	return false
+}
+
+// KnownLabels are those of a likeness whose values a provider can be told.
+func KnownLabels(like *v1alpha1.NodeLikeness) map[string]string {
+	labels := maps.Clone(like.Labels)
+	maps.DeleteFunc(labels, func(_, value string) bool { return value == view.OwnValue })
+	return labels
 }
 
 // kindLabels are those whose values sort a pool's nodes into kinds, which may differ in anything.

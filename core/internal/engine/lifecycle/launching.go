@@ -81,6 +81,7 @@ func (m launching) advance() {
 	case m.next == "":
 		m.Pool.NoteEarlyEnd("")
 		m.accept()
+		m.failIfStillClosed(timedOut)
 	case !timedOut || m.Paused() || !m.clock.Reached(m.fleet.ExcusedUntil):
 	default:
 		waited := min(m.clock.Waits.Launch, m.clock.Now().Sub(m.Status.PhaseSince.Time).Round(time.Second))
@@ -104,7 +105,7 @@ func (m launching) awaitedStartup() string {
 	}
 	expected := m.Lesson().Allocatable(record.Allocatable)
 	for _, name := range slices.Sorted(maps.Keys(view.ResourcesOf(record.Allocatable).Others)) {
-		if view.Extended(name) && node.Allocatable.Get(name) == 0 && expected.Get(name) > 0 && !m.publishesInstead(name) {
+		if view.Extended(name) && node.Allocatable.Get(name) == 0 && expected.Get(name) > 0 && !m.publishesInstead(name) && !m.Pending.OffersInstead(m.Member, name) {
 			return "waiting for it to offer " + string(name)
 		}
 	}
@@ -125,11 +126,11 @@ func (m launching) publishesInstead(name corev1.ResourceName) bool {
 }
 
 // awaitedUnlistedTaint says which taint that nobody has listed the node is expected to lose, or "" if none.
-// If one is never lifted, the launch fails only if that leaves it empty and of no use to those it was made for.
+// If one is never lifted, the node is given up only if that leaves it empty and of no use to those it was made for.
 func (m launching) awaitedUnlistedTaint(timedOut bool) string {
 	record := m.Status.Launch
 	for _, taint := range m.Node.Taints {
-		if record.Refill || !m.Unexpected(taint) || m.fleet.Deliberate(m.Member, taint) {
+		if !m.unlisted(taint) {
 			continue
 		}
 		expected, keptOut := m.Pending.Guests(m.Member, taint)
@@ -140,6 +141,22 @@ func (m launching) awaitedUnlistedTaint(timedOut bool) string {
 		}
 	}
 	return ""
+}
+
+// failIfStillClosed fails the launch of a node that has had its time, and still keeps out the pods that it was made for. It is kept for those that got in.
+func (m launching) failIfStillClosed(timedOut bool) {
+	if timedOut && m.Status.Launch.FailedAt == nil && slices.ContainsFunc(m.Node.Taints, func(taint corev1.Taint) bool {
+		_, keptOut := m.Pending.Guests(m.Member, taint)
+		return keptOut && m.unlisted(taint)
+	}) {
+		m.failLaunch(false)
+		m.Status.Launch.Kept = true
+	}
+}
+
+// unlisted reports whether a taint may be part of the node's start, though nobody has said so.
+func (m launching) unlisted(taint corev1.Taint) bool {
+	return !m.Status.Launch.Refill && m.Unexpected(taint) && !m.fleet.Deliberate(m.Member, taint)
 }
 
 // dismissIfLate ends a member that its group has launched only after the pods found other room. A raise cannot

@@ -57,7 +57,7 @@ func LaunchRequestOf(cluster *view.Cluster, tenure *v1alpha1.Tenure) providers.L
 	}
 	if like := record.Like; like != nil {
 		request.Like = &providers.Node{
-			Name: like.Name, ProviderID: like.ProviderID, Group: like.Group, Labels: like.Labels, Taints: like.Taints, Allocatable: like.Allocatable,
+			Name: like.Name, ProviderID: like.ProviderID, Group: like.Group, Labels: fleet.KnownLabels(like), Taints: like.Taints, Allocatable: like.Allocatable,
 		}
 	}
 	return request

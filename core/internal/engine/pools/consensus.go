@@ -27,9 +27,13 @@ type sample struct {
 // consensus is what the next node will have, going by the sample. before tells what more nodes have shown of the labels that depend on others.
 func (s sample) consensus(before v1alpha1.LearnedType) v1alpha1.LearnedType {
 	t := v1alpha1.LearnedType{InstanceType: before.InstanceType, Resources: s.resources()}
-	for _, key := range slices.Sorted(maps.Keys(s.nodes[0].Labels)) {
-		if _, stated := s.statedLabels[key]; !stated && s.allHave(key) {
-			s.learnLabel(&t, key, before)
+	keys := map[string]string{}
+	for _, n := range s.newest().nodes {
+		maps.Copy(keys, n.Labels)
+	}
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		if _, stated := s.statedLabels[key]; !stated && s.expects(key, before) {
+			s.having(key).learnLabel(&t, key, before)
 		}
 	}
 	var features view.Features
@@ -40,25 +44,54 @@ func (s sample) consensus(before v1alpha1.LearnedType) v1alpha1.LearnedType {
 	return t
 }
 
-func (s sample) all(test func(*view.Node) bool) bool {
-	return !slices.ContainsFunc(s.nodes, func(n *view.Node) bool { return !test(n) })
+// quorum is the fewest nodes among which an odd one is outvoted.
+const quorum = 3
+
+func (s sample) newest() sample {
+	s.nodes = s.nodes[:min(len(s.nodes), quorum)]
+	return s
 }
 
-func (s sample) allHave(key string) bool {
-	return s.all(func(n *view.Node) bool { _, has := n.Labels[key]; return has })
+func (s sample) where(test func(*view.Node) bool) sample {
+	s.nodes = slices.DeleteFunc(slices.Clone(s.nodes), func(n *view.Node) bool { return !test(n) })
+	return s
 }
 
-// learnLabel finds the rule behind a label that every node has. If there is none, each node has a value of its own.
+func (s sample) having(key string) sample {
+	return s.where(func(n *view.Node) bool { _, has := n.Labels[key]; return has })
+}
+
+// expects reports whether most of the newest nodes have a label. Of two that disagree, the older counts only for a label that was expected before.
+func (s sample) expects(key string, before v1alpha1.LearnedType) bool {
+	voters := s.newest()
+	have := voters.having(key).nodes
+	if 2*len(have) == len(voters.nodes) {
+		return have[0].CreatedAt.After(voters.nodes[1].CreatedAt) || slices.Contains(gainsOf(before), Gain{v1alpha1.MissedLabel, key})
+	}
+	return 2*len(have) > len(voters.nodes)
+}
+
+// learnLabel finds the rule behind a label that all of the sample has. If there is none, the newest node's value is expected.
 func (s sample) learnLabel(t *v1alpha1.LearnedType, key string, before v1alpha1.LearnedType) {
-	first := s.nodes[0]
-	if of := first.Repeats(key); of != "" && of != key && s.all(func(n *view.Node) bool { return n.Labels[key] == n.Labels[of] }) {
-		t.Aliases = with(t.Aliases, key, of)
+	for _, n := range s.newest().nodes {
+		of := n.Repeats(key)
+		if of != "" && of != key && 2*len(s.where(func(n *view.Node) bool { return n.Labels[key] == n.Labels[of] }).nodes) > len(s.nodes) {
+			t.Aliases = with(t.Aliases, key, of)
+			return
+		}
+	}
+	first, counts := s.nodes[0], map[string]int{}
+	for _, n := range s.nodes {
+		counts[n.Labels[key]]++
+	}
+	if view.MarksWork(key, first.Labels[key]) {
 		return
 	}
-	same := s.all(func(n *view.Node) bool { return n.Labels[key] == first.Labels[key] })
-	if (!same || len(s.nodes) == 1) && s.view.Identifies(first, key) {
+	if counts[first.Labels[key]] == 1 && s.view.Identifies(first, key) {
+		t.Labels = with(t.Labels, key, view.OwnValue)
 		return
 	}
+	allDiffer := len(s.nodes) >= quorum && len(counts) == len(s.nodes)
 	// Nodes in one zone cannot show whether a label is the zone's, so its words and what is known already decide.
 	suggested := map[string]bool{
 		corev1.LabelTopologyZone:    view.NamesZone(key),
@@ -66,8 +99,9 @@ func (s sample) learnLabel(t *v1alpha1.LearnedType, key string, before v1alpha1.
 	}
 	for _, on := range []string{corev1.LabelTopologyZone, providers.LabelCapacityType} {
 		known := dependentIn(before, key)
-		values, depends := s.valuesBy(key, on)
-		if depends && (suggested[on] || known.On == on || !same && len(values) < len(s.nodes)) {
+		values, agreed := s.valuesBy(key, on)
+		follows := agreed && len(values) == len(counts) && (known.On == on || len(counts) > 1 && !allDiffer)
+		if follows || suggested[on] && values != nil {
 			if known.On == on {
 				values = merged(known.Values, values)
 			}
@@ -75,21 +109,28 @@ func (s sample) learnLabel(t *v1alpha1.LearnedType, key string, before v1alpha1.
 			return
 		}
 	}
-	if same {
-		t.Labels = with(t.Labels, key, first.Labels[key])
+	if allDiffer {
+		t.Labels = with(t.Labels, key, view.OwnValue)
+		return
 	}
+	// Among nodes of one age, the commoner value wins.
+	latest := s.where(func(n *view.Node) bool { return n.CreatedAt.Equal(first.CreatedAt) }).nodes
+	t.Labels = with(t.Labels, key, slices.MaxFunc(latest, func(a, b *view.Node) int { return counts[a.Labels[key]] - counts[b.Labels[key]] }).Labels[key])
 }
 
-// valuesBy returns a label's value for each value of another, and whether the nodes agree on those.
+// valuesBy returns a label's newest value for each value of another, and whether the older nodes agree. It is nil if a node lacks that other.
 func (s sample) valuesBy(key, on string) (values map[string]string, agreed bool) {
-	values = map[string]string{}
+	values, agreed = map[string]string{}, true
 	for _, n := range s.nodes {
-		if value, seen := values[n.Labels[on]]; n.Labels[on] == "" || seen && value != n.Labels[key] {
+		if value, seen := values[n.Labels[on]]; n.Labels[on] == "" {
 			return nil, false
+		} else if seen {
+			agreed = agreed && value == n.Labels[key]
+		} else {
+			values[n.Labels[on]] = n.Labels[key]
 		}
-		values[n.Labels[on]] = n.Labels[key]
 	}
-	return values, true
+	return values, agreed
 }
 
 // resources are the extended resources and huge pages whose amounts are not the stated ones. Each is the median, since
@@ -111,7 +152,7 @@ func (s sample) resources() (learned corev1.ResourceList) {
 	}
 	// Fewer devices than stated are a fault, unless their plugin offers them under another name, as with MIG.
 	for name, stated := range s.stated {
-		if amount := s.median(name); amount < stated.Value() && renamed(name, learned) {
+		if amount := s.median(name); amount < stated.Value() && Renamed(name, learned) {
 			learned[name] = *resource.NewQuantity(amount, resource.DecimalSI)
 		}
 	}
@@ -143,8 +184,8 @@ func vendorOf(name corev1.ResourceName) string {
 	return ""
 }
 
-// renamed reports whether another of the resources has the same vendor.
-func renamed(name corev1.ResourceName, resources corev1.ResourceList) bool {
+// Renamed reports whether another of the resources has the same vendor.
+func Renamed(name corev1.ResourceName, resources corev1.ResourceList) bool {
 	for other, amount := range resources {
 		if other != name && vendorOf(name) != "" && vendorOf(other) == vendorOf(name) && amount.Sign() > 0 {
 			return true

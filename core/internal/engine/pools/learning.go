@@ -33,8 +33,10 @@ const (
 type Standing int
 
 const (
-	// NoWitness is a node that is sick, half booted or not the pool's own launch.
+	// NoWitness is a node that is half booted or not the pool's own launch.
 	NoWitness Standing = iota
+	// Unsound is a node that is dead, sick, cordoned or on its way out. If no other has been seen, its repair needs its word.
+	Unsound
 	// Drifted is a node that the pool would no longer launch. Without its word, pods that need what it has gained could never leave it.
 	Drifted
 	// Young is a node that may still gain something. It shows what new nodes have, but not what they lack.
@@ -49,7 +51,7 @@ const (
 type Witness struct {
 	Node     *view.Node
 	Standing Standing
-	// Launch is that of a drifted node, if known. Its labels were the pool's own, and so are no gain.
+	// Launch is that of a drifted or unsound node, if known. Its labels were the pool's own, and so are no gain.
 	Launch *v1alpha1.LaunchRecord
 }
 
@@ -134,10 +136,13 @@ func (ps *Pools) Learn(p *Pool, witnesses []Witness) {
 			types = slices.Insert(types, at, v1alpha1.LearnedType{InstanceType: name})
 		}
 		before := types[at]
-		current := slices.DeleteFunc(slices.Clone(byType[name]), func(w Witness) bool { return w.Standing == Drifted })
+		current, doubtful := askedOf(byType[name], before)
 		if len(current) == 0 {
-			if types[at] = ps.learnFromDrifted(p, before, byType[name]); before.Slices == nil {
-				ps.learnDevices(p, &types[at], before, byType[name], expected)
+			if len(doubtful) == 0 {
+				continue
+			}
+			if types[at] = ps.learnFromDoubtful(p, before, doubtful); before.Slices == nil {
+				ps.learnDevices(p, &types[at], before, doubtful, expected)
 				types[at].Unlisted = nil
 			}
 			continue
@@ -151,12 +156,31 @@ func (ps *Pools) Learn(p *Pool, witnesses []Witness) {
 	}
 }
 
+// askedOf sorts out a type's witnesses. Unsound nodes often bear the marks of their trouble, so they are asked last, and only until a sound one has been judged.
+func askedOf(witnesses []Witness, before v1alpha1.LearnedType) (current, doubtful []Witness) {
+	var unsound []Witness
+	for _, w := range witnesses {
+		switch w.Standing {
+		case Unsound:
+			unsound = append(unsound, w)
+		case Drifted:
+			doubtful = append(doubtful, w)
+		default:
+			current = append(current, w)
+		}
+	}
+	if len(doubtful) == 0 && before.NewestNodeAt.IsZero() {
+		return current, unsound
+	}
+	return current, doubtful
+}
+
 func newestFirst(a, b Witness) int {
 	return cmp.Or(b.Node.CreatedAt.Compare(a.Node.CreatedAt), cmp.Compare(a.Node.Name, b.Node.Name))
 }
 
-// learnFromDrifted only adds to what is known, since these nodes cannot show what a new one lacks.
-func (ps *Pools) learnFromDrifted(p *Pool, before v1alpha1.LearnedType, witnesses []Witness) v1alpha1.LearnedType {
+// learnFromDoubtful only adds to what is known, since these nodes cannot show what a new one lacks.
+func (ps *Pools) learnFromDoubtful(p *Pool, before v1alpha1.LearnedType, witnesses []Witness) v1alpha1.LearnedType {
 	slices.SortFunc(witnesses, newestFirst)
 	s := sample{view: ps.view}
 	s.statedLabels, s.stated = p.Catalogue.Stated(witnesses[0].Node)
@@ -190,10 +214,7 @@ func (ps *Pools) learnType(p *Pool, before v1alpha1.LearnedType, witnesses []Wit
 	switch {
 	case best != Young:
 		for _, miss := range t.Misses {
-			// A label that every node has, each with a value of its own, is not missing.
-			if miss.Kind != v1alpha1.MissedLabel || !s.allHave(miss.Name) {
-				carry(&t, before, gainOf(miss))
-			}
+			carry(&t, before, gainOf(miss))
 		}
 	case before.NewestNodeAt.IsZero():
 		t = adding(t, before)
@@ -221,10 +242,9 @@ func (ps *Pools) confirm(t *v1alpha1.LearnedType, was v1alpha1.LearnedType, newe
 	since := was.UnconfirmedSince
 	for _, key := range slices.Sorted(maps.Keys(t.Labels)) {
 		value, expected := was.Labels[key]
-		shown, has := newest.Labels[key]
 		if !expected || value != t.Labels[key] {
 			since = *ps.clock.Stamp()
-		} else if !slices.Contains(was.Unconfirmed, key) || has && shown == value && newest.CreatedAt.After(was.UnconfirmedSince.Time) {
+		} else if !slices.Contains(was.Unconfirmed, key) || newest.Shows(key, value) && newest.CreatedAt.After(was.UnconfirmedSince.Time) {
 			continue
 		}
 		t.Unconfirmed, t.UnconfirmedSince = append(t.Unconfirmed, key), since

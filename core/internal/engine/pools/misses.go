@@ -48,7 +48,7 @@ func (g Gain) String() string {
 // Lacking lists, in order, what the lesson expects of the node and the node does not have.
 func Lacking(lesson *schedule.Lesson, node *view.Node) (gains []Gain) {
 	for key, value := range lesson.LabelsFor(node.Labels) {
-		if has, found := node.Labels[key]; !found || has != value {
+		if !node.Shows(key, value) {
 			gains = append(gains, Gain{v1alpha1.MissedLabel, key})
 		}
 	}
@@ -112,13 +112,14 @@ func (p *Pool) holds(miss v1alpha1.Miss, now time.Time) bool {
 	return miss.PoolGeneration == p.Generation() && now.Before(miss.Until.Time)
 }
 
-// counted is what may be counted on now.
+// counted is what may be counted on now. Its misses name what is due for another try, and has not been seen since.
 func (p *Pool) counted(t v1alpha1.LearnedType, now time.Time) v1alpha1.LearnedType {
 	c := *t.DeepCopy()
 	c.NewestNodeAt.Time, c.UnconfirmedSince.Time, c.Misses = time.Time{}, time.Time{}, nil
 	for _, miss := range t.Misses {
 		switch name := corev1.ResourceName(miss.Name); {
 		case !p.holds(miss, now):
+			c.Misses = append(c.Misses, v1alpha1.Miss{Kind: miss.Kind, Name: miss.Name})
 		case miss.Kind == v1alpha1.MissedLabel:
 			delete(c.Labels, miss.Name)
 			delete(c.Aliases, miss.Name)
@@ -133,7 +134,7 @@ func (p *Pool) counted(t v1alpha1.LearnedType, now time.Time) v1alpha1.LearnedTy
 	}
 	// Devices that are not offered under another name are expected under their own.
 	maps.DeleteFunc(c.Resources, func(name corev1.ResourceName, amount resource.Quantity) bool {
-		return amount.IsZero() && !renamed(name, c.Resources)
+		return amount.IsZero() && !Renamed(name, c.Resources)
 	})
 	return c
 }
@@ -146,14 +147,13 @@ func (ps *Pools) noteMisses(p *Pool, t *v1alpha1.LearnedType, node *view.Node) {
 		if !found {
 			t.Misses = slices.Insert(t.Misses, at, v1alpha1.Miss{Kind: g.Kind, Name: g.Name})
 		}
-		// A person may have put a label on the old nodes, but a resource comes from a plugin, which is more often down than gone.
-		miss, first := &t.Misses[at], 24*time.Hour
+		miss := &t.Misses[at]
 		if g.Kind == v1alpha1.MissedResource {
-			miss.Got, first = resource.NewQuantity(node.Allocatable.Get(corev1.ResourceName(g.Name)), resource.DecimalSI), ps.clock.Waits.RestraintReset
+			miss.Got = resource.NewQuantity(node.Allocatable.Get(corev1.ResourceName(g.Name)), resource.DecimalSI)
 		}
 		miss.Tries++
 		miss.NodeAt, miss.PoolGeneration = *clock.Stamp(node.CreatedAt), p.Generation()
-		miss.Until = *clock.Stamp(now.Add(clock.Doubled(first, 2*int(miss.Tries)-1, longestMiss)))
+		miss.Until = *clock.Stamp(now.Add(clock.Doubled(ps.clock.Waits.RestraintReset, 2*int(miss.Tries)-1, longestMiss)))
 	}
 }
 

@@ -73,11 +73,28 @@ func (c *restChecker) noticeRetirement(before, after *v1alpha1.Tenure) {
 		}
 		c.hold(n, c.tenureRecords[after.UID].startedAt, until)
 	case !underway(before) && underway(after) && consolidates(after) && n != nil:
+		if triedInVain(c.api.Pools.Named(pool.Name), after, n) {
+			return
+		}
 		c.checkRest(n)
 		if n.joinedAt.After(c.constantSince) && !c.holds.undoneAt.After(c.constantSince) {
 			c.holds.undoneAt = c.now()
 		}
 	}
+}
+
+// triedInVain reports whether an empty node was launched for pending pods, and the pool now backs off because it lacks what others had.
+// The wait must be long, so that a quick loop of such tries is still found.
+func triedInVain(pool *v1alpha1.TenurePool, tenure *v1alpha1.Tenure, n *node) bool {
+	launch := tenure.Status.Launch
+	if tenure.Status.Reason != v1alpha1.Empty || launch == nil || launch.Replaces != "" || pool == nil || pool.Status.Learned == nil {
+		return false
+	}
+	return slices.ContainsFunc(pool.Status.Learned.Types, func(t v1alpha1.LearnedType) bool {
+		return t.InstanceType == n.machine.Choice.InstanceType && slices.ContainsFunc(t.Misses, func(miss v1alpha1.Miss) bool {
+			return miss.NodeAt.Sub(n.joinedAt).Abs() < joinWithin && miss.Until.Sub(miss.NodeAt.Time) > restsWithin
+		})
+	})
 }
 
 // checkRest is for a node that consolidation starts on.

@@ -59,12 +59,14 @@ func (a *Agent) Equip(node *corev1.Node) {
 	if len(a.Resources) == 0 {
 		return
 	}
-	allocatable := corev1.ResourceList{}
-	maps.Copy(allocatable, node.Status.Allocatable)
-	for name, amount := range a.Resources {
-		allocatable[name] = amount.Quantity
+	for _, list := range []*corev1.ResourceList{&node.Status.Allocatable, &node.Status.Capacity} {
+		equipped := corev1.ResourceList{}
+		maps.Copy(equipped, *list)
+		for name, amount := range a.Resources {
+			equipped[name] = amount.Quantity
+		}
+		*list = equipped
 	}
-	node.Status.Allocatable = allocatable
 }
 
 func (s *Scenario) agentNames() (names []string) {

@@ -876,7 +876,7 @@ spec:
                         labels:
                           additionalProperties:
                             type: string
-                          description: Labels have one value on all of its nodes.
+                          description: Labels have the value of its newest nodes.
                           type: object
                         misses:
                           description: Misses are what a new node was expected to
