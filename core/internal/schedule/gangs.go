@@ -72,7 +72,7 @@ func (m *Model) shortGangs(out *Outcome, pods []*view.Pod) map[view.Key]*unsched
 			continue
 		}
 		size, lost := m.cluster.SizeOf(gang), unplaced[gang.Key]
-		need, ready := cmp.Or(gang.Least, size.All), size.All-size.Gated
+		need, ready := cmp.Or(size.Needed(gang), size.All), size.All-size.Gated
 		if size.Bound > 0 {
 			// It has started, so the members that it lacks may have finished.
 			need = min(need, ready)

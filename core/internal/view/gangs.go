@@ -62,21 +62,33 @@ type GangSize struct {
 	Gated int
 	// Bound are those that have a node.
 	Bound int
+	// Succeeded are those that have done their work. They are not among All.
+	Succeeded int
+}
+
+// Needed is how many members must still have a place, if the gang says how many are enough, and otherwise 0.
+func (s GangSize) Needed(gang *Gang) int {
+	if gang.Least == 0 {
+		return 0
+	}
+	return max(gang.Least-s.Succeeded, 1)
 }
 
 type gangIndex map[Key]GangSize
 
 func (x gangIndex) count(pod *Pod, sign int) {
-	if pod == nil || pod.Gang == nil || !pod.Movable() {
+	if pod == nil || pod.Gang == nil || !pod.Movable() && pod.Phase != corev1.PodSucceeded {
 		return
 	}
 	size := x[pod.Gang.Key]
-	if size.All += sign; pod.Gated {
+	if pod.Finished() {
+		size.Succeeded += sign
+	} else if size.All += sign; pod.Gated {
 		size.Gated += sign
 	} else if pod.Node != "" {
 		size.Bound += sign
 	}
-	setOrDelete(x, pod.Gang.Key, size, size.All > 0)
+	setOrDelete(x, pod.Gang.Key, size, size != GangSize{})
 }
 
 // SizeOf counts a gang's members.

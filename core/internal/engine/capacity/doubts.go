@@ -60,7 +60,7 @@ func (md *Model) doubts() *doubts {
 	for _, d := range found {
 		// The scheduler is right to refuse a pod whose place is good only once others have theirs.
 		if gang := d.pod.Gang; gang != nil {
-			if size := md.view.SizeOf(gang); ofGang[gang.Key]+size.Bound < max(size.All, gang.Least) {
+			if size := md.view.SizeOf(gang); ofGang[gang.Key]+size.Bound < max(size.All, size.Needed(gang)) {
 				continue
 			}
 		}

@@ -78,6 +78,9 @@ func (c *Cluster) restore(dump []runtime.Object) error {
 	for _, object := range dump {
 		if pod, ok := object.(*corev1.Pod); ok && !apiserver.Finished(pod) {
 			c.restorePod(pod, owners)
+		} else if ok && countsForGang(pod) {
+			// Its own workload has no replicas, so nothing takes its place.
+			c.createPod(pod, c.newWorkload(scenario.Pod, pod.Name, c.templateOf(pod), dumpedBehaviour), nil)
 		}
 	}
 	for _, object := range dump {

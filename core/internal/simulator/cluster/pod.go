@@ -104,6 +104,7 @@ func (p *pod) sync() {
 	p.collectAt = time.Time{}
 	live := p.kubelets[node.Spec.ProviderID].reporting()
 	switch {
+	case countsForGang(p.object):
 	case apiserver.Finished(p.object):
 		p.API.Pods.Remove(p.object)
 	case p.object.DeletionTimestamp != nil && live:

@@ -10,7 +10,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// gangsWithoutRoom names the gangs whose waiting members do not all fit, each gang taken by itself.
+// gangsWithoutRoom names the gangs of which too few waiting members fit, each gang taken by itself.
 func (c *Cluster) gangsWithoutRoom() map[view.Key]bool {
 	gangs, held := map[view.Key][]*view.Pod{}, map[view.Key]bool{}
 	if !c.state.HasGangs() {
@@ -22,9 +22,18 @@ func (c *Cluster) gangsWithoutRoom() map[view.Key]bool {
 		}
 	}
 	for gang, members := range gangs {
-		held[gang] = len(schedule.New(c.state, nil, nil).PlaceWhole(schedule.Request{Pods: members}).Unplaced) > 0
+		held[gang] = len(schedule.New(c.state, nil, nil).PlaceWhole(schedule.Request{Pods: members}).Unplaced) == len(members)
 	}
 	return held
+}
+
+// countsForGang reports whether the pod has succeeded, and counts towards its gang's size. It is kept, as a Job's pod is, until its node goes.
+func countsForGang(pod *corev1.Pod) bool {
+	if pod.Status.Phase != corev1.PodSucceeded || pod.Spec.NodeName == "" || pod.DeletionTimestamp != nil {
+		return false
+	}
+	gang := view.NewPod(pod).Gang
+	return gang != nil && gang.Least > 0
 }
 
 // pick names the pod's node, or returns "". Only a pod with nodes that it is refused on is told so in its status, which spares all others a write.
