@@ -107,7 +107,8 @@ func (ub *Unbound) pastTries() tries {
 	now, past := ub.clock.Now(), tries{inVain: map[string]string{}}
 	for name := range ub.fleet.Launched {
 		tenure := ub.view.Tenure(name)
-		if tenure == nil || fleet.TryOf(&tenure.Status) == nil {
+		// A replacement only inherits a try, whose outcome is known.
+		if tenure == nil || fleet.TryOf(&tenure.Status) == nil || tenure.Status.Launch.Replaces != "" {
 			continue
 		}
 		launch := tenure.Status.Launch

@@ -29,10 +29,11 @@ func TryOf(status *v1alpha1.TenureStatus) *v1alpha1.TryRecord {
 }
 
 // TriedInVain reports whether the Tenure is a try that has not helped, and that still keeps its workload from another.
-// After the first day it does while a pod that was waiting then still is, unless its launch failed and so showed nothing.
+// After the first day it does while a pod that was waiting then still is, unless its node turned out to be bad.
 func (fl *Fleet) TriedInVain(status *v1alpha1.TenureStatus) bool {
 	try := TryOf(status)
-	if try == nil || try.Helped {
+	// A node that was never in service showed nothing. The back-off after failed launches paces the next try.
+	if try == nil || try.Helped || status.Launch.ReadyAt == nil && !status.Launch.Kept {
 		return false
 	}
 	at := status.Launch.RequestedAt.Time
@@ -45,6 +46,14 @@ func (fl *Fleet) TriedInVain(status *v1alpha1.TenureStatus) bool {
 func (m *Member) OnTry() bool {
 	try := TryOf(&m.Status)
 	return try != nil && !try.Helped
+}
+
+// TryToPassOn returns the member's try if it has helped. A replacement inherits it, since the refused room is as it was.
+func (m *Member) TryToPassOn() *v1alpha1.TryRecord {
+	if m.OnTry() {
+		return nil
+	}
+	return TryOf(&m.Status).DeepCopy()
 }
 
 // TryHelps reports whether the try's node has a pod that was being refused. A newer pod shows nothing, since it may have fitted anywhere.

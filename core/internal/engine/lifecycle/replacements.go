@@ -121,6 +121,7 @@ func (lc *Lifecycle) createTenure(l capacity.Launch, replaced *fleet.Member, why
 	switch {
 	case replaced != nil:
 		purpose, record.Replaces = replaced.Tenure.Name, replaced.Tenure.Name
+		record.Try = replaced.TryToPassOn()
 		status.Why = "it replaces " + replaced.Status.NodeName
 	case l.Try != "":
 		purpose, status.Why = "try "+l.Try, fmt.Sprintf("it is a try for the pod %s, which the scheduler refuses the room that there is", l.Pods[0])

@@ -51,16 +51,16 @@ func (c *evictionChecker) checkGang(pod *corev1.Pod, m *machine, by *apiserver.C
 	}
 }
 
-// checkTry is for a launch that has just been stored. A workload whose try did not help gets no other for a day.
+// checkTry is for a launch that has just been stored. A workload whose try was Ready and did not help gets no other for a day.
 func (c *launchChecker) checkTry(tenure *v1alpha1.Tenure, horizon time.Time) {
 	try := tenure.Status.Launch.Try
-	if try == nil {
+	if try == nil || try.Helped {
 		return
 	}
 	for _, other := range c.api.Tenures.List() {
 		launch, at := other.Status.Launch, other.CreationTimestamp.Time
 		if launch != nil && launch.Try != nil && other.UID != tenure.UID && launch.Try.Workload == try.Workload && !launch.Try.Helped &&
-			at.Add(rounding).Before(horizon) && c.now().Sub(at) < day-c.leeway() {
+			launch.ReadyAt != nil && at.Add(rounding).Before(horizon) && c.now().Sub(at) < day-c.leeway() {
 			c.violated(BadNodes, "pool "+tenure.Spec.Pool, "a second node was tried for %s, %s after one that had not helped", try.Workload, c.now().Sub(at).Round(time.Second))
 		}
 	}
