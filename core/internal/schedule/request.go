@@ -39,7 +39,7 @@ type Arriving struct {
 	Node *view.Node
 }
 
-// Request asks for room for pods: all pending, or all being moved off their nodes.
+// Request asks for room for pods: all pending, or those being moved off their nodes and the pending ones that follow them.
 type Request struct {
 	// Pods are the view's own.
 	Pods []*view.Pod

@@ -44,6 +44,21 @@ func (mv *mover) follows(other *mover) bool {
 	return mv.minds(other, func(r *rule) bool { return r.kind == podAffinity })
 }
 
+// Follows reports whether the pod requires affinity to one of the others.
+func (m *Model) Follows(pod *view.Pod, others []*view.Pod) bool {
+	return m.mindsAny(pod, others, func(r *rule) bool { return r.kind == podAffinity })
+}
+
+// FollowsToHost reports whether the pod must be on the node of one of the others.
+func (m *Model) FollowsToHost(pod *view.Pod, others []*view.Pod) bool {
+	return m.mindsAny(pod, others, func(r *rule) bool { return r.kind == podAffinity && r.byHost })
+}
+
+func (m *Model) mindsAny(pod *view.Pod, others []*view.Pod, such func(*rule) bool) bool {
+	mv := m.moverOf(pod)
+	return len(mv.class.required) > 0 && slices.ContainsFunc(others, func(other *view.Pod) bool { return mv.minds(m.moverOf(other), such) })
+}
+
 // hasCompanyIn reports whether the room meets the pod's required affinity.
 func (mv *mover) hasCompanyIn(in *room) bool {
 	return !slices.ContainsFunc(mv.class.required, func(r rule) bool { return r.kind == podAffinity && !r.allows(in) })

@@ -178,7 +178,7 @@ func (rs *Rooms) seek(m *fleet.Member, f *decision.Finding, d demand, grow bool)
 		}
 	}
 	if len(request.Pods)+len(request.Arriving) > 0 {
-		r.outcome = rs.place(rs.resortFor(m, f), request)
+		r.outcome = rs.placeWithFollowers(m, f, request)
 		rs.readOutcome(r, m, f)
 	}
 	if have == 0 {

@@ -62,6 +62,12 @@ func (rs *Rooms) awaited() (pods []*view.Pod) {
 	return pods
 }
 
+// Coming lists the pending pods, and those that stand for a successor yet to be made, as a StatefulSet's does while it shuts down on the node.
+func (rs *Rooms) Coming(node *view.Node) []*view.Pod {
+	ending := slices.DeleteFunc(slices.Clone(rs.view.PodsOn(node.Name)), func(pod *view.Pod) bool { return !pod.Terminating() || pod.Owner.Kind != "StatefulSet" })
+	return slices.Concat(rs.PendingPods(), rs.awaited(), ending)
+}
+
 // unbound lists the pods that the scheduler is about to bind, and those that are about to be made.
 func (rs *Rooms) unbound() []*view.Pod {
 	pods := rs.awaited()

@@ -185,5 +185,9 @@ func (m retiring) awaitsSuccessors(pod *view.Pod) bool {
 	}
 	// A pending successor may get room only once this node has rebooted or gone. Waiting for it would never end.
 	noRoomComing := m.Status.Action == v1alpha1.Reboot || m.Status.Retirement.ReplacementOwed
-	return !noRoomComing || !slices.ContainsFunc(m.Pending.PendingPods(), func(other *view.Pod) bool { return slices.Contains(m.view.BudgetsOver(other), budgets[0]) })
+	covered := func(other *view.Pod) bool { return slices.Contains(m.view.BudgetsOver(other), budgets[0]) }
+	if noRoomComing && slices.ContainsFunc(m.Pending.PendingPods(), covered) {
+		return false
+	}
+	return !slices.ContainsFunc(m.Rooms.Coming(m.Node), func(other *view.Pod) bool { return covered(other) && m.Pending.HeldBy(other, m.Node) })
 }
