@@ -88,7 +88,7 @@ func (b *deviceBook) claimsOf(pod *view.Pod, next *view.Shape, s *storage) *clai
 		id = append(served.claim.AppendTo(id), served.name...)
 	}
 	if !b.asScheduler {
-		c.freed = b.cluster.HandedOn(pod)
+		c.freed = b.cluster.Devices.Remote(pod)
 	}
 	for _, h := range c.freed {
 		id = fmt.Append(id, h.Driver, "/", h.Pool, "/", h.Device, ptr.Deref(h.ShareID, ""))

@@ -170,7 +170,7 @@ func (c *comparison) compareBesidePromise(probes []*corev1.Pod, before []answer)
 func (c *comparison) compareMoves() {
 	done := view.Set{}
 	for _, r := range slices.Backward(c.residents) {
-		if done.Has(r.kind) || c.inView(r.pod) == nil || c.keepsDistantDevices(r.pod) {
+		if done.Has(r.kind) || c.inView(r.pod) == nil || c.keepsDistantDevices(r.pod) || c.sharesExclusiveVolume(r.pod) {
 			continue
 		}
 		done.Insert(r.kind)
@@ -220,15 +220,26 @@ func (c *comparison) keepsDistantDevices(pod *corev1.Pod) bool {
 	})
 }
 
+// sharesExclusiveVolume reports whether another bound pod has one of this pod's ReadWriteOncePod claims. Only the fixture can bring that about.
+func (c *comparison) sharesExclusiveVolume(pod *corev1.Pod) bool {
+	own := c.inView(pod)
+	return slices.ContainsFunc(own.Claims, func(name string) bool {
+		claim := c.view.Claims[view.Key{Namespace: own.Namespace, Name: name}]
+		return claim != nil && slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod) && c.view.AnyPod(func(other *view.Pod) bool {
+			return other != own && other.Node != "" && other.Namespace == own.Namespace && slices.Contains(other.Claims, name)
+		})
+	})
+}
+
 // tooSmallFor lists the nodes that lack the space for all of these small pods.
 func (c *comparison) tooSmallFor(pods []*corev1.Pod) view.Set {
 	nodes := view.Set{}
 	for _, node := range c.view.Nodes() {
-		left := node.Allocatable.Minus(c.view.Requested(node.Name))
+		free, need := node.Allocatable.Minus(c.view.Requested(node.Name)), view.Resources{}
 		for _, pod := range pods {
-			left = left.Minus(c.inView(pod).Shape.Requests)
+			need = need.Plus(c.inView(pod).Shape.Requests)
 		}
-		if left.MilliCPU < 0 || left.Pods < 0 {
+		if need.MilliCPU > max(free.MilliCPU, 0) || need.Pods > free.Pods {
 			nodes.Insert(node.Name)
 		}
 	}

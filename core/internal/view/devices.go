@@ -259,19 +259,20 @@ func (d *Devices) OwnClaims(pod *Pod) (own []*resourcev1.ResourceClaim) {
 	return own
 }
 
-// HandedOn lists the devices that a running pod's successor can have only once the pod has ended. Several nodes reach
-// them, and their pool has too few free ones for the pods of this node.
-func (c *Cluster) HandedOn(pod *Pod) []resourcev1.DeviceRequestAllocationResult {
-	remote := func(pod *Pod) (held []resourcev1.DeviceRequestAllocationResult) {
-		for _, claim := range c.Devices.OwnClaims(pod) {
-			if !TiedToNode(claim) {
-				held = append(held, AllocatedTo(claim)...)
-			}
+// Remote lists the devices that several nodes reach, and that a running pod's end makes free.
+func (d *Devices) Remote(pod *Pod) (held []resourcev1.DeviceRequestAllocationResult) {
+	for _, claim := range d.OwnClaims(pod) {
+		if pod.Node != "" && !TiedToNode(claim) {
+			held = append(held, AllocatedTo(claim)...)
 		}
-		return held
 	}
-	own := remote(pod)
-	if len(own) == 0 || pod.Node == "" {
+	return held
+}
+
+// HandedOn lists those of them that its successor must wait for, since their pool has too few free ones for the pods of this node.
+func (c *Cluster) HandedOn(pod *Pod) []resourcev1.DeviceRequestAllocationResult {
+	own := c.Devices.Remote(pod)
+	if len(own) == 0 {
 		return nil
 	}
 	spare := map[DevicePool]int{}
@@ -279,7 +280,7 @@ func (c *Cluster) HandedOn(pod *Pod) []resourcev1.DeviceRequestAllocationResult 
 		spare[slice.Pool()] += len(slice.Spec.Devices)
 	}
 	for _, neighbour := range c.PodsOn(pod.Node) {
-		for _, device := range remote(neighbour) {
+		for _, device := range c.Devices.Remote(neighbour) {
 			spare[DevicePool{device.Driver, device.Pool}]--
 		}
 	}

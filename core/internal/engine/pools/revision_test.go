@@ -14,7 +14,7 @@ import (
 func TestAPoolIsDescribedAgainAsSoonAsItMayLaunch(t *testing.T) {
 	w := enginetest.New(t, enginetest.Cluster{Pool: "{launch: {}, enforcement: Observe}"})
 	callsAfter := func(edit func(*v1alpha1.PoolSpec)) string {
-		pool := w.View.Pool(enginetest.PoolName).TenurePool.DeepCopy()
+		pool := w.View.Pool(enginetest.PoolName).DeepCopy()
 		edit(&pool.Spec)
 		pool.Generation++
 		w.View.SetPool(pool, nil)
