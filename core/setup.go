@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/dump"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
@@ -73,7 +74,7 @@ func (s *Setup) Pools(known map[string]providers.Provider) []PoolSetup {
 			nodes[pool.Name] = append(nodes[pool.Name], fleet.ProviderNode(s.view, node))
 		}
 	}
-	all := pools.New(s.view, nil, nil, known, false)
+	all := pools.New(s.view, &clock.Clock{Waits: clock.DefaultWaits()}, nil, known, false)
 	all.Refresh()
 	var setups []PoolSetup
 	for _, p := range all.All() {

@@ -46,7 +46,7 @@ func (e *Engine) updateWitnesses(p *pools.Pool, known *witnesses) (changed bool)
 		var w pools.Witness
 		if m := e.fleet.In(p)[name]; m != nil {
 			if w = (pools.Witness{Node: m.Node, Standing: e.standingOf(m)}); w.Standing == pools.Drifted || w.Standing == pools.Unsound {
-				w.Launch = m.Status.Launch
+				w = pools.Witness{Node: w.Node, Standing: w.Standing, Launch: m.Status.Launch}
 			}
 		}
 		if w.Standing == pools.NoWitness {

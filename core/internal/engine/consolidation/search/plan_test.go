@@ -67,7 +67,9 @@ func TestPlans(t *testing.T) {
 	unlisted := fx.Offerings("unlisted", fx.Size(8000, 32768), 0, "a")[0]
 	dear := fx.Offerings("dear", fx.Size(2000, 8192), 0.2, "a")[0]
 	softly := fx.Spread("web", fx.Zone, corev1.ScheduleAnyway)
-	foreign := func(pod *corev1.Pod) { pod.Spec.SchedulerName = "volcano" }
+	foreign := func(pod *corev1.Pod) {
+		pod.Spec.Volumes = []corev1.Volume{{Name: "disk", VolumeSource: corev1.VolumeSource{ISCSI: &corev1.ISCSIVolumeSource{}}}}
+	}
 	for name, test := range map[string]struct {
 		*world
 		want []string
