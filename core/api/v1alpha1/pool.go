@@ -291,6 +291,8 @@ type PoolStatus struct {
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// Pause is set while the pool is paused.
+	Pause *Pause `json:"pause,omitempty"`
 	// Need is the stabilization window's history. An entry holds until the next.
 	Need []Need `json:"need,omitempty"`
 	// Load is the history from which consolidation learns how long a saving lasts. An entry holds until the next.

@@ -27,6 +27,8 @@ type Pool struct {
 	Source *view.Pool
 	Settings
 	census Census
+	// Pause says who paused the pool, why and until when. It is nil unless Paused is set.
+	Pause *v1alpha1.Pause
 
 	// Catalogue is nil until the provider has described the pool.
 	Catalogue   *schedule.Pool

@@ -1020,6 +1020,32 @@ spec:
                 description: Nodes is how many nodes the pool holds.
                 format: int32
                 type: integer
+              pause:
+                description: Pause is set while the pool is paused.
+                properties:
+                  by:
+                    description: By is the user who ran `tenure pause`. An annotation
+                      that was set by hand names nobody.
+                    type: string
+                  clusterWide:
+                    description: ClusterWide means that the pause is from `tenure
+                      pause --all`.
+                    type: boolean
+                  reason:
+                    description: Reason is what that user gave as --reason.
+                    type: string
+                  since:
+                    description: Since is when the controller began to hold the pool.
+                    format: date-time
+                    type: string
+                  until:
+                    description: Until is when the pause ends by itself. Without it,
+                      the pause lasts until `tenure resume`.
+                    format: date-time
+                    type: string
+                required:
+                - since
+                type: object
             type: object
         required:
         - spec
