@@ -81,6 +81,8 @@ type Blocker struct {
 	// Until is zero where it is not known.
 	Until time.Time `json:"until,omitzero"`
 	Why   string    `json:"why,omitempty"`
+	// Remedy says what would lift it, for this node, pool and mode.
+	Remedy string `json:"remedy,omitempty"`
 }
 
 // PodMove is a pod that is restarted, or moved by its operator, or whose eviction takes its Deployment down.

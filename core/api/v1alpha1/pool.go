@@ -293,6 +293,8 @@ type PoolStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// Pause is set while the pool is paused.
 	Pause *Pause `json:"pause,omitempty"`
+	// SpecDigest identifies the spec that the controller last saw, so that an edited copy of the pool is not taken for it.
+	SpecDigest string `json:"specDigest,omitempty"`
 	// Need is the stabilization window's history. An entry holds until the next.
 	Need []Need `json:"need,omitempty"`
 	// Load is the history from which consolidation learns how long a saving lasts. An entry holds until the next.

@@ -19,11 +19,13 @@ import (
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
 // +kubebuilder:printcolumn:name="Decision",type=string,JSONPath=`.status.decision`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.reason`
+// +kubebuilder:printcolumn:name="Blocker",type=string,JSONPath=`.status.blocker`
 // +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=`.status.mode`
 // +kubebuilder:printcolumn:name="Due",type=string,JSONPath=`.status.dueAt`
 // +kubebuilder:printcolumn:name="Deadline",type=string,JSONPath=`.status.deadline`
 // +kubebuilder:printcolumn:name="Gate",type=string,JSONPath=`.status.retirement.gates[?(@.state=="Awaited")].name`
 // +kubebuilder:printcolumn:name="Why",type=string,JSONPath=`.status.why`,priority=1
+// +kubebuilder:printcolumn:name="Next",type=string,JSONPath=`.status.next`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type Tenure struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -86,6 +88,13 @@ type TenureStatus struct {
 	DecidedBy []Decider    `json:"decidedBy,omitempty"`
 	// Why is one sentence for a person.
 	Why string `json:"why,omitempty"`
+	// BlockedBy is what keeps a due node from starting, or holds up its retirement: eight at most, with each kind among them if it can be.
+	// It is for people, and the controller decides nothing from it. A change is stored once it has lasted a few seconds, or longer if many nodes change together.
+	BlockedBy []Blocker `json:"blockedBy,omitempty"`
+	// Blocker names the first of them and counts the rest, for kubectl get.
+	Blocker string `json:"blocker,omitempty"`
+	// Next is what a launch or a retirement under way is waiting for. It is stored as BlockedBy is.
+	Next string `json:"next,omitempty"`
 
 	// Retirement is the progress of the retirement or reboot under way.
 	// +optional
@@ -375,6 +384,8 @@ type BackOff struct {
 	NoRoom bool   `json:"noRoom,omitempty"`
 	// Refused means that an operator was asked to move its pod, and did not.
 	Refused bool `json:"refused,omitempty"`
+	// WriteRefused means that the API server kept refusing a write, which Why quotes.
+	WriteRefused bool `json:"writeRefused,omitempty"`
 	// Gate names the gate that called it off, if one did.
 	Gate string `json:"gate,omitempty"`
 	// PoolGeneration is the pool's when it was called off. An edit may be the remedy, so it ends the wait.

@@ -27,9 +27,6 @@ import (
 	"github.com/tenure-project/tenure/providers"
 )
 
-// leaseName is also in deploy/rbac.yaml.
-const leaseName = "tenure"
-
 // Options are core.RunOptions, with the defaults filled in.
 type Options struct {
 	Engine         engine.Options
@@ -113,7 +110,7 @@ func newManager(config *rest.Config, options Options) (manager.Manager, error) {
 		// Left empty, it would listen on every interface.
 		Metrics:                             metricsserver.Options{BindAddress: cmp.Or(options.MetricsAddress, "0")},
 		LeaderElection:                      elect,
-		LeaderElectionID:                    leaseName,
+		LeaderElectionID:                    kube.LeaseName,
 		LeaderElectionResourceLockInterface: lock,
 		LeaderElectionReleaseOnCancel:       true,
 		LeaseDuration:                       &options.LeaseDuration,
@@ -125,7 +122,7 @@ func newManager(config *rest.Config, options Options) (manager.Manager, error) {
 	}
 	// The real lock comes second, because it records its Events through the manager.
 	lock.Interface, err = leaderelection.NewResourceLock(rest.CopyConfig(config), mgr, leaderelection.Options{
-		LeaderElection: elect, LeaderElectionID: leaseName, LeaderElectionNamespace: options.LeaseNamespace, RenewDeadline: renewDeadline,
+		LeaderElection: elect, LeaderElectionID: kube.LeaseName, LeaderElectionNamespace: options.LeaseNamespace, RenewDeadline: renewDeadline,
 	})
 	return mgr, err
 }

@@ -1046,6 +1046,10 @@ spec:
                 required:
                 - since
                 type: object
+              specDigest:
+                description: SpecDigest identifies the spec that the controller last
+                  saw, so that an edited copy of the pool is not taken for it.
+                type: string
             type: object
         required:
         - spec

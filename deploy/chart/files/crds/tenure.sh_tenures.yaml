@@ -34,6 +34,9 @@ spec:
     - jsonPath: .status.reason
       name: Reason
       type: string
+    - jsonPath: .status.blocker
+      name: Blocker
+      type: string
     - jsonPath: .status.mode
       name: Mode
       type: string
@@ -48,6 +51,10 @@ spec:
       type: string
     - jsonPath: .status.why
       name: Why
+      priority: 1
+      type: string
+    - jsonPath: .status.next
+      name: Next
       priority: 1
       type: string
     - jsonPath: .metadata.creationTimestamp
@@ -148,9 +155,47 @@ spec:
                     description: Why says what it was called off for, and NoRoom whether
                       that was a lack of room.
                     type: string
+                  writeRefused:
+                    description: WriteRefused means that the API server kept refusing
+                      a write, which Why quotes.
+                    type: boolean
                 required:
                 - until
                 type: object
+              blockedBy:
+                description: |-
+                  BlockedBy is what keeps a due node from starting, or holds up its retirement: eight at most, with each kind among them if it can be.
+                  It is for people, and the controller decides nothing from it. A change is stored once it has lasted a few seconds, or longer if many nodes change together.
+                items:
+                  description: Blocker is one thing that holds a node back.
+                  properties:
+                    cause:
+                      description: Cause tells apart the blockers of one kind that
+                        need different remedies.
+                      type: string
+                    kind:
+                      description: Kind is what sort of thing it is, such as PodDisruptionBudget,
+                        Budget or WriteRefused.
+                      type: string
+                    name:
+                      description: Name is the node, namespace/name, the plugin or
+                        the pool.
+                      type: string
+                    until:
+                      description: Until is when it ends by itself, if that is known.
+                      format: date-time
+                      type: string
+                    why:
+                      description: Why is one sentence for a person.
+                      type: string
+                  required:
+                  - kind
+                  type: object
+                type: array
+              blocker:
+                description: Blocker names the first of them and counts the rest,
+                  for kubectl get.
+                type: string
               createdAt:
                 description: CreatedAt is when the node, or before it its instance,
                   came to be.
@@ -612,6 +657,10 @@ spec:
                 type: object
               mode:
                 description: Mode is how much a retirement waits for.
+                type: string
+              next:
+                description: Next is what a launch or a retirement under way is waiting
+                  for. It is stored as BlockedBy is.
                 type: string
               nodeName:
                 description: NodeName is empty until a launched instance joins.
