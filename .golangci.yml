@@ -89,8 +89,13 @@ linters:
           files: ["**/core/internal/engine/lifecycle/*.go", "!$test"]
           deny: *engine
           allow: [*pools, *workloads, *fleet, &store github.com/tenure-project/tenure/core/internal/engine/store, *instances, *newnodes, *drain, *assess, *capacity, &steer github.com/tenure-project/tenure/core/internal/engine/steer, &admit github.com/tenure-project/tenure/core/internal/engine/admit]
+        overview:
+          list-mode: lax
+          files: ["**/core/internal/engine/overview/*.go", "!$test"]
+          deny: *engine
+          allow: [*pools, *fleet, *newnodes, *admit]
         no-calls:
-          files: ["**/engine/{workloads,moves,fleet,newnodes,assess,admit,capacity,consolidation}/*.go", "!$test"]
+          files: ["**/engine/{workloads,moves,fleet,newnodes,assess,admit,capacity,consolidation,overview}/*.go", "!$test"]
           deny:
             - {pkg: github.com/tenure-project/tenure/core/internal/call, desc: this part only decides}
         internal:

@@ -1046,6 +1046,130 @@ spec:
                 required:
                 - since
                 type: object
+              price:
+                description: Price is what its nodes cost an hour, and how little
+                  they could.
+                properties:
+                  hourly:
+                    description: Hourly is the price of an hour, such as "12.5". It
+                      leaves out the unpriced nodes, and is not set if all are.
+                    type: string
+                  listPricedNodes:
+                    description: ListPricedNodes count at EC2's on-demand list price
+                      in us-east-1, since their provider gives none.
+                    format: int32
+                    type: integer
+                  lowerBound:
+                    description: |-
+                      LowerBound is what the pods of the same nodes would cost at the pool's best prices, if nodes came in fractions and ran no daemons.
+                      The pool's minimum size and spare room count as far as they are paid for.
+                    type: string
+                  reservedNodes:
+                    description: ReservedNodes add nothing, since a capacity reservation
+                      is paid for whether or not it is used.
+                    format: int32
+                    type: integer
+                  unpricedNodes:
+                    description: UnpricedNodes have no known price. A rule in spec.prices
+                      can give them one.
+                    format: int32
+                    type: integer
+                type: object
+              roll:
+                description: Roll is the run of retirements that is under way, or
+                  else the last one.
+                properties:
+                  blocked:
+                    description: Blocked is how many are held by something that has
+                      no known end.
+                    format: int32
+                    type: integer
+                  delays:
+                    description: Delays are the waits that LikelyEnd includes, beside
+                      the count that the budgets allow.
+                    items:
+                      description: 'RollDelay is a kind of wait in a roll: Pause,
+                        Window, Interval, UntriedNodes, Workloads or Hold.'
+                      type: string
+                    type: array
+                  done:
+                    description: Done is how many nodes have been replaced, removed
+                      or rebooted.
+                    format: int32
+                    type: integer
+                  endedAt:
+                    description: EndedAt is set once no node is left.
+                    format: date-time
+                    type: string
+                  forcedBy:
+                    description: ForcedBy is when the blocked nodes are gone at the
+                      latest, if each has a maxAge, a date or a deadline.
+                    format: date-time
+                    type: string
+                  inProgress:
+                    description: InProgress is how many are under way.
+                    format: int32
+                    type: integer
+                  likelyEnd:
+                    description: LikelyEnd is when all but the blocked nodes should
+                      be done. It is not set during a pause that has no end.
+                    format: date-time
+                    type: string
+                  reasons:
+                    description: Reasons are those that its nodes go for.
+                    items:
+                      description: Reason is why a node goes.
+                      enum:
+                      - Interrupted
+                      - Requested
+                      - Scheduled
+                      - Unhealthy
+                      - Expired
+                      - Drifted
+                      - Empty
+                      - Underutilized
+                      type: string
+                    type: array
+                  recent:
+                    description: Recent are the last ten nodes to be done, in this
+                      roll or an earlier one.
+                    items:
+                      description: RollTurn is the time for which one node held its
+                        slot in the budget.
+                      properties:
+                        endedAt:
+                          description: EndedAt is when it was drained and its replacement
+                            Ready, or it was back from its reboot.
+                          format: date-time
+                          type: string
+                        startedAt:
+                          description: StartedAt is when its retirement began.
+                          format: date-time
+                          type: string
+                      required:
+                      - endedAt
+                      - startedAt
+                      type: object
+                    type: array
+                  secondsPerNode:
+                    description: 'SecondsPerNode is the time that LikelyEnd gives
+                      each node: the median of Recent, or five minutes while that
+                      is empty.'
+                    format: int32
+                    type: integer
+                  startedAt:
+                    description: StartedAt is when its first node fell due.
+                    format: date-time
+                    type: string
+                  waiting:
+                    description: Waiting is how many wait for their turn or for a
+                      known time. Those that fall due before the likely end are among
+                      them.
+                    format: int32
+                    type: integer
+                required:
+                - startedAt
+                type: object
               specDigest:
                 description: SpecDigest identifies the spec that the controller last
                   saw, so that an edited copy of the pool is not taken for it.

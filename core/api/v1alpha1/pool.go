@@ -301,6 +301,10 @@ type PoolStatus struct {
 	Load []Load `json:"load,omitempty"`
 	// Learned is what the pool's nodes gain after they join, which new ones are expected to gain too.
 	Learned *Learned `json:"learned,omitempty"`
+	// Price is what its nodes cost an hour, and how little they could.
+	Price *PoolPrice `json:"price,omitempty"`
+	// Roll is the run of retirements that is under way, or else the last one.
+	Roll *Roll `json:"roll,omitempty"`
 }
 
 // Load is the most that a pool's pods asked for, for a time.

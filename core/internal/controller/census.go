@@ -34,7 +34,7 @@ var (
 
 	gauges = []*prometheus.Desc{
 		leaderGauge, nodesGauge, longestGauge, blockedGauge, repairsGauge, overdueGauge, readyGauge, pausedGauge, enforcingGauge, unschedulableGauge,
-		disagreementsGauge,
+		disagreementsGauge, priceGauge, boundGauge, aboveBoundGauge, unpricedGauge, listPricedGauge,
 	}
 )
 
@@ -136,6 +136,7 @@ func census(c *view.Cluster, report decision.Report, now time.Time) []prometheus
 		add(pausedGauge, oneIf(pool.Paused()), pool.Name)
 		add(enforcingGauge, oneIf(!pool.Observes()), pool.Name)
 	}
+	counted = append(counted, priceMetrics(report.Prices)...)
 	add(unschedulableGauge, float64(len(report.Unschedulable)))
 	add(disagreementsGauge, float64(len(report.Refused)))
 	return counted

@@ -46,6 +46,7 @@ type leader struct {
 func newLeader() *leader {
 	l := &leader{metrics: newMetrics([]plugins.Plugin{idlePlugin{}}), cluster: view.New(), now: time.Now()}
 	l.cluster.SetPool(&v1alpha1.TenurePool{ObjectMeta: metav1.ObjectMeta{Name: "p"}, Spec: v1alpha1.PoolSpec{Provider: "ec2"}}, nil)
+	l.report.Prices = map[string]decision.Price{"p": {}}
 	l.follow(l.cluster)
 	l.census.Store(new(func() []prometheus.Metric { return census(l.cluster, l.report, l.now) }))
 	return l

@@ -20,6 +20,8 @@ type Report struct {
 	Warnings      []string
 	// Faults has, for each pool that is wrongly written, all that is wrong with it.
 	Faults map[string]error
+	// Prices has each pool whose price has been measured.
+	Prices map[string]Price
 }
 
 // Node is the engine's decision on one node, and why.

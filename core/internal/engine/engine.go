@@ -26,6 +26,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/engine/instances"
 	"github.com/tenure-project/tenure/core/internal/engine/lifecycle"
 	"github.com/tenure-project/tenure/core/internal/engine/newnodes"
+	"github.com/tenure-project/tenure/core/internal/engine/overview"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
 	"github.com/tenure-project/tenure/core/internal/engine/steer"
 	"github.com/tenure-project/tenure/core/internal/engine/store"
@@ -86,6 +87,7 @@ type Engine struct {
 	consolidation *consolidation.Planner
 	drainer       *drain.Drainer
 	lifecycle     *lifecycle.Lifecycle
+	overview      *overview.Overview
 
 	roster
 	witnesses fleet.Memory[*pools.Pool, witnesses]
@@ -115,7 +117,7 @@ func New(cluster *view.Cluster, policies decision.Policies, options Options) *En
 	e.model = capacity.NewModel(e.fleet, e.newNodes)
 	e.rooms, e.pending = capacity.NewRooms(e.model, e.admission, options.OwnNode), capacity.NewPending(e.model)
 	e.floors, e.steerer = capacity.NewFloors(e.rooms, e.pending), steer.New(e.fleet, e.calls, e.pending)
-	e.unbound = capacity.NewUnbound(e.model)
+	e.unbound, e.overview = capacity.NewUnbound(e.model), overview.New(e.fleet, e.admission, e.newNodes)
 	e.consolidation = consolidation.New(e.fleet, e.assessor, e.rooms, e.admission)
 	e.lifecycle = lifecycle.New(e.fleet, lifecycle.Parts{
 		Calls: e.calls, Store: e.store, Instances: e.instances, Assessor: e.assessor, NewNodes: e.newNodes,
@@ -158,6 +160,9 @@ func (e *Engine) beginStep(now time.Time) {
 	e.pending.Note(changes)
 	e.unbound.Note(changes)
 	e.floors.Note(changes)
+	if changes.Any() {
+		e.overview.Outdate(changes.Pools)
+	}
 	e.consolidation.Note(changes, len(newVerdicts) > 0)
 	if changes.Pools {
 		e.model.VoidPlan()
@@ -222,6 +227,9 @@ func (e *Engine) passOnNews() {
 	if provider.Described || provider.RoomLost {
 		e.pending.Replan()
 		e.floors.Replan()
+	}
+	if provider.Described {
+		e.overview.Outdate(true)
 	}
 	e.lookAtAll = e.lookAtAll || provider.Shifted
 	if provider.Refused {

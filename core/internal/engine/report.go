@@ -13,7 +13,11 @@ import (
 func (e *Engine) Report() decision.Report {
 	report := decision.Report{Launches: e.model.Launches(), Unschedulable: e.pending.Unschedulable(), Faults: map[string]error{}}
 	report.Unschedulable, report.Refused = append(report.Unschedulable, e.unbound.Daemons()...), e.unbound.Refused()
+	report.Prices = map[string]decision.Price{}
 	for _, p := range e.pools.All() {
+		if price, measured := e.overview.Price(p); measured {
+			report.Prices[p.Name] = price
+		}
 		if fault := p.UserFault(); fault != nil {
 			report.Faults[p.Name] = fault
 		}
@@ -63,6 +67,7 @@ func (e *Engine) reportPools() {
 				census.FailingNode, census.Failure = name, m.PolicyFailure
 			}
 		}
+		census.Overview = e.overview.Of(p, p.Recounted(census))
 		e.pools.SaveStatus(p, census)
 	}
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/schedule"
-	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/sim"
@@ -60,20 +59,5 @@ func (m *market) notePaidFor(name string, allocatable view.Resources, count int)
 	if !slices.Contains(m.warnings, leftOut) {
 		m.warnings = append(m.warnings, leftOut)
 	}
-	var all view.Resources
-	for range min(count, scenario.MaxNodes) {
-		all = all.Plus(allocatable)
-	}
-	m.paidFor[name] = m.paidFor[name].AtLeast(all)
-}
-
-// unpaid is the part of the demand that reservations could not hold.
-func (m *market) unpaid(demand view.Resources) view.Resources {
-	if len(m.paidFor) == 0 {
-		return demand
-	}
-	for _, free := range m.paidFor {
-		demand = demand.Minus(free)
-	}
-	return demand.AtLeast(view.Resources{})
+	m.available.AddPaidFor(name, allocatable, count)
 }

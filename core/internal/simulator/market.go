@@ -32,22 +32,13 @@ type market struct {
 	pools     []string
 	warnings  []string
 	terms     map[string]*terms
-	// paidFor is what each reservation can hold.
-	paidFor map[string]view.Resources
 	// listPrices are by instance type, for on-demand machines that no pool knows. A catalogue takes their place.
 	listPrices map[string]float64
 
 	// available is every offering that a pool could launch or a node runs as, which is what the bound is over.
-	available []providers.Offering
-	counted   map[offeringKey]bool
-	bounder   *schedule.Pool
+	available schedule.Market
 	// floors are by the pool's name.
 	floors map[string]floorCost
-}
-
-type offeringKey struct {
-	instanceType string
-	price        float64
 }
 
 func configOf(pool *v1alpha1.TenurePool) json.RawMessage {
@@ -66,8 +57,7 @@ func checkConfig(pool *v1alpha1.TenurePool) error {
 }
 
 func newMarket(s *scenario.Scenario, versions []scenario.PoolVersion, catalog []providers.Offering) (*market, error) {
-	m := &market{byPool: map[string][]providers.Offering{}, prices: map[string]map[providers.Choice]providers.Offering{}, counted: map[offeringKey]bool{}}
-	m.terms, m.paidFor = map[string]*terms{}, map[string]view.Resources{}
+	m := &market{byPool: map[string][]providers.Offering{}, prices: map[string]map[providers.Choice]providers.Offering{}, terms: map[string]*terms{}}
 	if len(catalog) == 0 {
 		m.listPrices = ec2prices.OnDemand()
 	}
@@ -125,10 +115,7 @@ func (m *market) add(pool string, offerings []providers.Offering) {
 }
 
 func (m *market) count(offering providers.Offering) {
-	if key := (offeringKey{offering.InstanceType, offering.Price}); !m.counted[key] {
-		offering.ByRequest = false
-		m.counted[key], m.available, m.bounder = true, append(m.available, offering), nil
-	}
+	m.available.Add(offering.InstanceType, view.ResourcesOf(offering.Allocatable), offering.Price)
 }
 
 // offerings lists what a pool can buy any number of, at the prices that it pays.
@@ -146,7 +133,7 @@ func (m *market) Price(machine sim.Machine) (float64, bool) {
 		choice.CapacityType = capacityType
 	}
 	if choice.CapacityType == providers.Reserved {
-		if _, counted := m.paidFor[choice.Reservation]; !counted {
+		if !m.available.HasPaidFor(choice.Reservation) {
 			m.notePaidFor(machine.ID, view.ResourcesOf(machine.Node.Status.Allocatable), 1)
 		}
 		return 0, true
@@ -193,14 +180,6 @@ func (m *market) listed(choice providers.Choice, pools []string) (providers.Offe
 		m.warnings = append(m.warnings, listed)
 	}
 	return providers.Offering{Price: price}, true
-}
-
-// Bound implements report.Prices.
-func (m *market) Bound(demand view.Resources) float64 {
-	if m.bounder == nil {
-		m.bounder = schedule.NewPool("", &v1alpha1.LaunchSpec{}, m.available)
-	}
-	return m.bounder.LowerBound(m.unpaid(demand), view.Resources{})
 }
 
 // standIn writes a catalogue as sim's providerConfig.

@@ -27,6 +27,8 @@ type Pool struct {
 	Source *view.Pool
 	Settings
 	census Census
+	// overview is what was last written. The stored status will not do, since a CRD that is older than this program drops it.
+	overview Overview
 	// Pause says who paused the pool, why and until when. It is nil unless Paused is set.
 	Pause *v1alpha1.Pause
 

@@ -83,7 +83,7 @@ func (ps *Pools) Refresh() {
 	for _, source := range ps.view.Pools() {
 		p := ps.Named(source.Name)
 		if p == nil || p.Source.UID != source.UID {
-			p = &Pool{Name: source.Name}
+			p = &Pool{Name: source.Name, overview: Overview{source.Status.Price, source.Status.Roll}}
 		}
 		if all = append(all, p); p.Source == source {
 			continue

@@ -44,6 +44,29 @@ type Census struct {
 	Missed []string
 	// Autoscaler names cluster-autoscaler's Deployment, if that runs.
 	Autoscaler string
+	Overview   Overview
+}
+
+// Overview is the part of a status that takes a look at every node. Its pointers change only when their values do.
+type Overview struct {
+	Price *v1alpha1.PoolPrice
+	Roll  *v1alpha1.Roll
+}
+
+// SavedOverview is the one that was last written.
+func (p *Pool) SavedOverview() Overview { return p.overview }
+
+// Recounted reports whether the census counts other numbers of nodes than the pool's status has.
+func (p *Pool) Recounted(c Census) bool {
+	stored := &p.Source.Status
+	return int(stored.Nodes) != c.Nodes || int(stored.Blocked) != c.Blocked || int(stored.InProgress) != c.InProgress
+}
+
+// MaySaveStatus reports whether the pool's status could be written now.
+func (ps *Pools) MaySaveStatus(p *Pool) bool { return ps.calls.May(statusCall(p)) }
+
+func statusCall(p *Pool) call.Call {
+	return call.Call{Key: call.Key{Kind: call.SavePoolStatus, Subject: p.Name}, Class: call.Bookkeeping, Rest: statusEvery}
 }
 
 // problem is something that an operator should know of a pool.
@@ -169,8 +192,9 @@ func (ps *Pools) SaveStatus(p *Pool, census Census) {
 	}
 	ps.setCondition(p, status, v1alpha1.ConditionReady, p.problems(), metav1.ConditionFalse, metav1.ConditionTrue)
 	ps.setCondition(p, status, v1alpha1.ConditionWarning, p.warnings(), metav1.ConditionTrue, metav1.ConditionFalse)
-	c := call.Call{Key: call.Key{Kind: call.SavePoolStatus, Subject: p.Name}, Class: call.Bookkeeping, Rest: statusEvery}
-	if sameStatus(status, &p.Source.Status) {
+	status.Price, status.Roll = census.Overview.Price, census.Overview.Roll
+	c := statusCall(p)
+	if census.Overview == p.overview && sameStatus(status, &p.Source.Status) {
 		// Sharing the pointer makes the next comparison quick.
 		p.learning.stored = p.Source.Status.Learned
 		return
@@ -181,6 +205,9 @@ func (ps *Pools) SaveStatus(p *Pool, census Census) {
 	c.TenurePool = p.Source.DeepCopy()
 	status.DeepCopyInto(&c.TenurePool.Status)
 	ps.calls.Request(c, func(r call.Result) {
+		if r.Err == nil {
+			p.overview = census.Overview
+		}
 		if known := ps.view.Pool(p.Name); r.Err == nil && known != nil && known.UID == r.TenurePool.UID && known.Generation == r.TenurePool.Generation {
 			ps.view.SetPool(r.TenurePool, known.Fault)
 		}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
@@ -15,8 +16,7 @@ type meter struct {
 	nodes, pending int
 	price          float64
 	demand         view.Resources
-	// bound is for the demand, and floored for that with the pools' minimum sizes and spare room.
-	bound, floored float64
+	bound          schedule.Bound
 	boundKnown     bool
 
 	// until is how far the sums have come.
@@ -39,11 +39,9 @@ func (r *Recorder) measure() {
 		return
 	}
 	if !m.boundKnown {
-		m.bound, m.boundKnown = r.prices.Bound(m.demand), true
-		m.floored = r.prices.BoundWithFloors(m.demand, r.api.Pools.List())
+		m.bound, m.boundKnown = r.prices.Bound(m.demand, r.api.Pools.List()), true
 	}
-	// What the pools keep on purpose is no waste, as far as they have it.
-	bound := max(m.bound, min(m.floored, m.price))
+	bound := m.bound.For(m.price)
 	for m.until.Before(now) {
 		end := m.series[len(m.series)-1].At.Add(m.step)
 		if m.until.Equal(end) {

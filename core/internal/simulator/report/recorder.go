@@ -14,6 +14,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/simulator/agenda"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -29,10 +30,8 @@ const maxEntries = 200_000
 type Prices interface {
 	// Price is for an hour.
 	Price(sim.Machine) (float64, bool)
-	// Bound is a price that no set of machines that holds the demand can beat.
-	Bound(demand view.Resources) float64
-	// BoundWithFloors is the same for machines that also meet the pools' minimum sizes and spare room. It is 0 if there are none.
-	BoundWithFloors(demand view.Resources, pools []*v1alpha1.TenurePool) float64
+	// Bound is a price that no set of machines can beat that holds the demand, and meets the pools' minimum sizes and spare room.
+	Bound(demand view.Resources, pools []*v1alpha1.TenurePool) schedule.Bound
 	// FollowPool takes a pool's own prices, and reports whether they have changed.
 	FollowPool(*v1alpha1.TenurePool) (changed bool)
 }
