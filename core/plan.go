@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -113,20 +112,26 @@ func newPriceList(catalog []providers.Offering) *priceList {
 	return &priceList{catalog: schedule.NewPool("", nil, catalog)}
 }
 
-// complete gives the saving of a node that consolidation would remove, if the engine could not.
+// complete gives the saving of a node that consolidation would remove, if the engine could not. A saving that the dump cannot back is taken away.
 func (l *priceList) complete(f *Finding, cluster *view.Cluster, node *view.Node) {
+	if f.Reason.Consolidates() && f.Unproven() {
+		f.Saving, f.Why = 0, "it may not be needed, but the dump lacks what would show that"
+		return
+	}
 	if !f.Reason.Consolidates() || f.Action != v1alpha1.Remove || f.Saving != 0 || node == nil {
 		return
 	}
-	switch {
-	case l.catalog != nil:
+	if l.catalog != nil {
 		f.Saving, _ = l.catalog.Price(node)
-	case cmp.Or(node.CapacityType(), providers.OnDemand) == providers.OnDemand:
-		if f.Saving = ec2prices.OnDemand()[node.InstanceType()]; f.Saving > 0 {
-			l.warnings = []string{"the saving is at EC2's list prices in us-east-1: give --catalog for those of your region, and for spot"}
-		}
+	} else if f.Saving = ec2prices.Of(node.InstanceType(), node.CapacityType(), node.Labels); f.Saving > 0 {
+		l.warnings = []string{"the saving is at EC2's list prices in us-east-1: give --catalog for those of your region, and for spot"}
 	}
 	if pool, _ := cluster.PoolOf(node); pool != nil && pool.Fault == nil {
 		f.Saving = schedule.NewPrices(pool.Spec.Prices).Of(node.Labels, node.CapacityType(), f.Saving)
 	}
+}
+
+// Unproven reports whether the finding is blocked because a dump lacks pods or volumes.
+func (f Finding) Unproven() bool {
+	return slices.ContainsFunc(f.BlockedBy, func(b Blocker) bool { return b.Kind == string(decision.MissingFromDump) })
 }

@@ -4,6 +4,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -31,6 +32,8 @@ import (
 type Snapshot struct {
 	view *view.Cluster
 	now  time.Time
+	// fromDump means that now is the latest time in the files.
+	fromDump bool
 	// live means that providers may be asked about its instances.
 	live   bool
 	files  dump.Summary
@@ -40,7 +43,8 @@ type Snapshot struct {
 }
 
 // ReadFiles reads a cluster from files, folders or "-" for stdin: the output of
-// kubectl get, and pools. now is the time at which to see it.
+// kubectl get, and pools. now is the time at which to see it. If it is zero, that is the
+// latest time in the files, or the present if they have none.
 // progress, unless nil, is called now and then with the share of the files that has been read.
 // The snapshot has the reads that readers are granted, and no other plugin's.
 func ReadFiles(paths []string, stdin io.Reader, now time.Time, progress func(done float64), readers ...plugins.Plugin) (*Snapshot, error) {
@@ -48,25 +52,52 @@ func ReadFiles(paths []string, stdin io.Reader, now time.Time, progress func(don
 	wanted := func(apiVersion, kind string) bool {
 		return slices.ContainsFunc(s.grants, func(g *reads.Grant) bool { return g.IsOf(apiVersion, kind) })
 	}
+	var waiting []runtime.Object
 	var err error
 	s.files, err = dump.Read(paths, stdin, progress, wanted, func(object runtime.Object) error {
-		// A node written by hand would otherwise be two thousand years old.
-		if node, ok := object.(*corev1.Node); ok && node.CreationTimestamp.IsZero() {
-			node.CreationTimestamp = metav1.NewTime(now)
+		if needsTime(object) {
+			waiting = append(waiting, object)
+		} else {
+			s.view.Set(object, now)
 		}
-		s.view.Set(object, now)
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
+	if s.fromDump = now.IsZero() && !s.files.Time.IsZero(); now.IsZero() {
+		s.now = cmp.Or(s.files.Time, time.Now()).UTC().Truncate(time.Second)
+	}
+	for _, object := range waiting {
+		// A node written by hand would otherwise be two thousand years old.
+		if node, ok := object.(*corev1.Node); ok && node.CreationTimestamp.IsZero() {
+			node.CreationTimestamp = metav1.NewTime(s.now)
+		}
+		s.view.Set(object, s.now)
+	}
 	for _, g := range s.grants {
 		s.files.Reads.Show(s.view, g)
 	}
-	s.warnings, s.files.Reads = s.files.Warnings, reads.Written{}
+	s.view.Gaps = s.files.Gaps
+	s.warnings, s.files.Reads = append(s.files.Warnings, dump.Warnings(s.files.Gaps)...), reads.Written{}
 	s.view.AdoptReportedDenials()
 	return s, nil
 }
+
+// needsTime reports whether the view may date something of the object by the present. The dump's time is known only once all has been read.
+func needsTime(object runtime.Object) bool {
+	switch o := object.(type) {
+	case *corev1.Node:
+		return true
+	case *corev1.Pod:
+		return o.CreationTimestamp.IsZero()
+	default:
+		return false
+	}
+}
+
+// Time is when the snapshot is seen, and whether that is the time that its files show.
+func (s *Snapshot) Time() (now time.Time, fromDump bool) { return s.now, s.fromDump }
 
 // ReadCluster reads a live cluster, and writes nothing. now is the time at which to see it.
 // The snapshot has the reads that readers are granted, and no other plugin's.

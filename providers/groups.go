@@ -25,7 +25,7 @@ func (n Node) AsMember() (Offering, bool) {
 	maps.DeleteFunc(member.Labels, func(_, value string) bool {
 		return value != member.InstanceType && value != member.Zone && nodelabels.NamesNode(value, n.Name, n.Labels[corev1.LabelHostname], n.ProviderID)
 	})
-	if strings.EqualFold(cmp.Or(n.Labels[LabelCapacityType], n.Labels["eks.amazonaws.com/capacityType"]), Spot) {
+	if nodelabels.CapacityType(n.Labels) == Spot {
 		member.CapacityType = Spot
 	}
 	return member, !unsettled && n.Allocatable.Cpu().Sign() > 0

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/tenure-project/tenure/internal/nodelabels"
 )
 
 //go:embed us-east-1.csv
@@ -23,3 +25,11 @@ var OnDemand = sync.OnceValue(func() map[string]float64 {
 	}
 	return prices
 })
+
+// Of is the list price of a machine with these labels. It is 0 for spot and for Windows, which the list does not cover.
+func Of(instanceType, capacityType string, labels map[string]string) float64 {
+	if capacityType != "" && capacityType != "on-demand" || nodelabels.Windows(labels) {
+		return 0
+	}
+	return OnDemand()[instanceType]
+}

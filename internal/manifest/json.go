@@ -144,7 +144,7 @@ func (w *walker) members(decoder *jsontext.Decoder, l *list) error {
 		return err
 	}
 	switch {
-	case l.opened:
+	case l.opened, strings.HasSuffix(l.Kind, "List") && l.Metadata.Name == "": // An empty list may have "items": null.
 		return w.endList(l)
 	case l.Kind != "":
 		return w.emit(l.object(data))
@@ -227,6 +227,7 @@ func (w *walker) nested(data []byte) error {
 }
 
 func (w *walker) endList(l *list) error {
+	w.info.noteList(l.Kind, l.count)
 	for _, item := range l.kindless {
 		adopted, ok := l.adopt(item)
 		if !ok && w.lenient && l.Kind == "" {

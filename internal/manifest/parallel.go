@@ -39,16 +39,17 @@ func (p *pipeline) await(left int) error {
 // progress, unless nil, is called with the share of the files that has been read, where their size is known.
 func WalkDecoded[T any](
 	paths []string, stdin io.Reader, kinds Kinds, progress func(done float64), decode func(Object) (T, error), use func(Object, T) error,
-) error {
+) (ClusterInfo, error) {
 	d := decoding[T]{decode: decode, use: func(raw Object, object T) error {
 		if progress != nil && raw.done > 0 {
 			progress(raw.done)
 		}
 		return use(raw, object)
 	}}
-	err := kinds.walk(paths, stdin, d.add)
+	var info ClusterInfo
+	err := kinds.walk(paths, stdin, &info, d.add)
 	// A fault in what was still being decoded comes earlier in the files.
-	return cmp.Or(d.flush(), d.await(0), err)
+	return info, cmp.Or(d.flush(), d.await(0), err)
 }
 
 // decoding decodes objects in batches, and hands them on in their order.

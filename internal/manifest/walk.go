@@ -3,6 +3,7 @@
 package manifest
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
@@ -59,14 +60,15 @@ func (o Object) String() string {
 }
 
 // Walk visits each object in paths, in order, with lists opened. A path is a
-// file, a folder of .yaml, .yml and .json files, or "-" for stdin. An error
+// file, a folder of .yaml, .yml and .json files, or "-" for stdin. A file or
+// a folder may be a kubectl cluster-info dump. An error
 // from visit ends the walk and is returned as it is; all others are bad input.
 func Walk(paths []string, stdin io.Reader, visit func(Object) error) error {
-	return Kinds(nil).walk(paths, stdin, visit)
+	return Kinds(nil).walk(paths, stdin, &ClusterInfo{}, visit)
 }
 
-func (kinds Kinds) walk(paths []string, stdin io.Reader, visit func(Object) error) error {
-	var seen []string
+func (kinds Kinds) walk(paths []string, stdin io.Reader, info *ClusterInfo, visit func(Object) error) error {
+	seen := map[string]bool{}
 	var walkers []walker
 	all := &tally{}
 	for _, path := range paths {
@@ -75,15 +77,15 @@ func (kinds Kinds) walk(paths []string, stdin io.Reader, visit func(Object) erro
 			return err
 		}
 		for _, file := range files {
-			if slices.Contains(seen, filepath.Clean(file)) {
+			if seen[filepath.Clean(file)] {
 				continue
 			}
-			seen = append(seen, filepath.Clean(file))
-			if info, err := os.Stat(file); err == nil {
-				all.size += info.Size()
+			seen[filepath.Clean(file)] = true
+			if stat, err := os.Stat(file); err == nil {
+				all.size += stat.Size()
 			}
 			// A folder also holds files that are no manifests, such as tenure.yaml.
-			walkers = append(walkers, walker{source: file, kinds: kinds, visit: visit, batchSize: batchSize, lenient: file != path, tally: all})
+			walkers = append(walkers, walker{source: file, kinds: kinds, visit: visit, batchSize: batchSize, lenient: file != path, tally: all, info: info})
 		}
 	}
 	for _, w := range walkers {
@@ -119,22 +121,32 @@ func filesOf(path string) ([]string, error) {
 	if info, err := os.Stat(path); path == "-" || err != nil || !info.IsDir() {
 		return []string{path}, nil
 	}
-	entries, err := os.ReadDir(path)
-	if err != nil {
-		return nil, textfile.FileError(path, err)
+	files, folders, err := entriesOf(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(files) == 0:
+		return nil, badinput.Errorf("%s: the folder has no .yaml, .yml or .json file", path)
+	case !holds(files, "nodes"):
+		return files, nil
 	}
-	var files []string
+	more, err := namespaceFiles(folders)
+	return append(files, more...), err
+}
+
+// entriesOf lists a folder's .yaml, .yml and .json files, and its subfolders.
+func entriesOf(path string) (files, folders []string, err error) {
+	entries, err := os.ReadDir(path)
 	for _, entry := range entries {
-		name := entry.Name()
-		known := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
-		if known && !entry.IsDir() && !strings.HasPrefix(name, ".") {
+		switch name := entry.Name(); {
+		case strings.HasPrefix(name, "."):
+		case entry.IsDir():
+			folders = append(folders, filepath.Join(path, name))
+		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
 			files = append(files, filepath.Join(path, name))
 		}
 	}
-	if len(files) == 0 {
-		return nil, badinput.Errorf("%s: the folder has no .yaml, .yml or .json file", path)
-	}
-	return files, nil
+	return files, folders, textfile.FileError(path, err)
 }
 
 // walker reads one file.
@@ -147,6 +159,7 @@ type walker struct {
 	lenient bool
 	depth   int
 	tally   *tally
+	info    *ClusterInfo
 	// headers is kept for its buffers.
 	headers jsontext.Decoder
 	// stopped is visit's error, which must not be taken for the file's.
@@ -167,9 +180,14 @@ func (w *walker) file(stdin io.Reader) error {
 }
 
 func (w *walker) read(r io.Reader) error {
-	err := w.text(textfile.NewReader(r, maxFileSize))
+	text := &withoutLogs{source: bufio.NewReaderSize(textfile.NewReader(r, maxFileSize), 64<<10)}
+	err := w.text(text)
 	if w.stopped != nil {
 		return w.stopped
+	}
+	if w.info.CutShort = w.info.CutShort || text.cutShort; text.skipped {
+		// Lines and bytes are counted without them.
+		return textfile.FileError(w.source+", with its logs left out", err)
 	}
 	return textfile.FileError(w.source, err)
 }

@@ -18,7 +18,7 @@ import (
 // walkText lists what text holds, when it is parsed batchSize bytes at a time.
 func walkText(r io.Reader, batchSize int) ([]string, error) {
 	var found []string
-	w := walker{source: "f", batchSize: batchSize, visit: func(o Object) error {
+	w := walker{source: "f", batchSize: batchSize, info: &ClusterInfo{}, visit: func(o Object) error {
 		found = append(found, o.APIVersion+" "+o.Kind+" "+o.Name)
 		return nil
 	}}

@@ -26,7 +26,12 @@ var clusterRoles = []string{
 	"node-role.kubernetes.io/master",
 	"node-role.kubernetes.io/controlplane", // RKE's spelling.
 	"node-role.kubernetes.io/etcd",         // RKE, RKE2 and k3s can run etcd on nodes of its own.
+	"node-role.kubernetes.io/api-server",   // kOps can do the same with the API server.
+	"node.kubernetes.io/microk8s-controlplane",
 }
+
+// Role is the label whose value is a node's role in older kOps and Azure clusters.
+const Role = "kubernetes.io/role"
 
 // OffLimits returns the label that keeps every pool off a control-plane, etcd,
 // Fargate or EKS Auto Mode node, and "" for any other node.
@@ -38,6 +43,9 @@ func OffLimits(labels map[string]string) string {
 		if _, found := labels[key]; found {
 			return key
 		}
+	}
+	if labels[Role] == "master" {
+		return Role
 	}
 	if computeType := labels[ComputeType]; computeType == Fargate || computeType == AutoMode {
 		return ComputeType

@@ -24,11 +24,28 @@ func TestOffLimits(t *testing.T) {
 		"a worker that runs etcd":    {marks{role + "worker": "true", role + "etcd": "true"}, role + "etcd"},
 		"an RKE node of every role":  {marks{role + "worker": "true", role + "etcd": "true", role + "controlplane": "true"}, role + "controlplane"},
 		"a role, whatever its value": {marks{role + "etcd": "false"}, role + "etcd"},
+		"an old kOps master":         {marks{Role: "master"}, Role},
+		"an old kOps worker":         {marks{Role: "node"}, ""},
 		"Fargate":                    {marks{ComputeType: "fargate"}, ComputeType},
 		"EKS Auto Mode":              {marks{ComputeType: "auto"}, ComputeType},
 		"an EKS hybrid node":         {marks{ComputeType: "hybrid"}, ""},
 	} {
 		assert.Equal(t, c.want, OffLimits(c.labels), name)
+	}
+}
+
+func TestCapacityType(t *testing.T) {
+	for want, all := range map[string][]marks{
+		"spot": {
+			{"eks.amazonaws.com/capacityType": "SPOT"}, {"karpenter.sh/capacity-type": "spot"}, {"cloud.google.com/gke-preemptible": "true"},
+			{"kubernetes.azure.com/scalesetpriority": "spot"}, {"machine.openshift.io/interruptible-instance": ""}, {"lifecycle": "Ec2Spot"},
+		},
+		"on-demand": {{"eks.amazonaws.com/capacityType": "ON_DEMAND"}, {"karpenter.sh/capacity-type": "on-demand", "lifecycle": "spot"}},
+		"":          {nil, {"cloud.google.com/gke-spot": "false"}, {"node-lifecycle": "normal"}},
+	} {
+		for _, labels := range all {
+			assert.Equal(t, want, CapacityType(labels), labels)
+		}
 	}
 }
 

@@ -69,6 +69,8 @@ const (
 	MoveCost BlockerKind = "MoveCost"
 	// Scheduler is a consolidation that would move a pod which its scheduler may not place as the model does.
 	Scheduler BlockerKind = "Scheduler"
+	// MissingFromDump is a node whose pods, or their volumes, a dump has left out.
+	MissingFromDump BlockerKind = "MissingFromDump"
 	// NoProviderID is a node that does not say which instance it is.
 	NoProviderID BlockerKind = "NoProviderID"
 )

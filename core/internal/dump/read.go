@@ -9,6 +9,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/reads"
+	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/internal/manifest"
 	"github.com/tenure-project/tenure/internal/textfile"
@@ -30,6 +32,10 @@ type Summary struct {
 	Warnings  []string
 	// Reads is what the files have for the plugins.
 	Reads reads.Written
+	// Time is the dump's own: the latest that its objects show. It is zero if they show none.
+	Time time.Time
+	// Gaps are not among the Warnings, since a scenario may fill them.
+	Gaps view.Gaps
 }
 
 // Read visits, as manifest.Walk does, the objects of the kinds that Tenure reads, decoded
@@ -38,8 +44,8 @@ type Summary struct {
 // progress, unless nil, is told what share of the files has been read, where their size is known.
 // The objects of a kind that wanted reports are also kept whole, for the plugins' reads.
 func Read(paths []string, stdin io.Reader, progress func(done float64), wanted func(apiVersion, kind string) bool, visit func(runtime.Object) error) (Summary, error) {
-	r := reader{seen: sets.New[string](), pools: map[string]*v1alpha1.TenurePool{}, files: map[string]string{}}
-	err := manifest.WalkDecoded(paths, stdin, types, progress, decode, func(raw manifest.Object, object typed) error {
+	r := reader{seen: sets.New[string](), pools: map[string]*v1alpha1.TenurePool{}, files: map[string]string{}, census: newCensus()}
+	info, err := manifest.WalkDecoded(paths, stdin, types, progress, decode, func(raw manifest.Object, object typed) error {
 		if wanted(raw.APIVersion, raw.Kind) {
 			r.reads.Objects = append(r.reads.Objects, reads.Object{APIVersion: raw.APIVersion, Kind: raw.Kind, Namespace: raw.Namespace, Name: raw.Name, JSON: raw.JSON})
 		}
@@ -52,6 +58,8 @@ func Read(paths []string, stdin io.Reader, progress func(done float64), wanted f
 			return nil
 		}
 		r.noteRepeat(raw, object)
+		r.census.add(object)
+		r.latest = latestOf(object, r.latest)
 		return visit(object)
 	})
 	if err = errors.Join(append(r.poolFaults, err)...); err != nil {
@@ -62,7 +70,7 @@ func Read(paths []string, stdin io.Reader, progress func(done float64), wanted f
 			return Summary{}, err
 		}
 	}
-	summary := Summary{PoolFiles: r.files, Reads: r.reads}
+	summary := Summary{PoolFiles: r.files, Reads: r.reads, Time: r.latest, Gaps: r.census.gaps(info), Warnings: r.census.budgetWarning(info)}
 	if r.repeats > 0 {
 		summary.Warnings = append(summary.Warnings,
 			fmt.Sprintf("%s is given more than once, and the newer or else the later is used (repeats in all: %d)", r.firstRepeat, r.repeats))
@@ -77,6 +85,8 @@ type reader struct {
 	pools       map[string]*v1alpha1.TenurePool
 	files       map[string]string
 	reads       reads.Written
+	census      census
+	latest      time.Time
 	// poolFaults do not stop the reading, so that one run names them all.
 	poolFaults []error
 }

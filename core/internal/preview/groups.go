@@ -5,21 +5,21 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tenure-project/tenure/internal/ec2prices"
+	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/internal/nodelabels"
 	"github.com/tenure-project/tenure/providers"
 )
 
 // describeGroups offers the groups that the nodes' labels name. Nodes that name none are taken for one group.
 func describeGroups(pool providers.Pool, nodes []providers.Node, catalog []providers.Offering) providers.Description {
-	prices, listed := map[providers.Choice]float64{}, ec2prices.OnDemand()
+	byType := map[string][]providers.Offering{}
 	for _, offering := range catalog {
-		prices[offering.Choice()] = offering.Price
+		byType[offering.InstanceType] = append(byType[offering.InstanceType], offering)
 	}
 	members := map[string][]providers.Offering{}
 	for _, node := range nodes {
 		if member, settled := node.AsMember(); settled {
-			member.Price = cmp.Or(prices[member.Choice()], listed[member.InstanceType])
+			member.Price = schedule.MemberPrice(member, byType[member.InstanceType])
 			group := cmp.Or(node.Labels[nodelabels.EKSGroup], node.Labels[nodelabels.EksctlGroup], pool.Name)
 			members[group] = append(members[group], member)
 		}

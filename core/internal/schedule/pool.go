@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/internal/nodelabels"
 	"github.com/tenure-project/tenure/providers"
 )
 
@@ -199,12 +200,15 @@ func (p *Pool) Price(node *view.Node) (float64, bool) {
 	return p.prices.Stated(node)
 }
 
-// offeringOf is the node's own offering, or else one of its type in another zone. It may be nil.
+// offeringOf is the node's own offering, or else one of its type in another zone. It may be nil, as for a Windows node among Linux offerings.
 func (p *Pool) offeringOf(node *view.Node) *providers.Offering {
 	choice := choiceOfNode(node)
 	exact := p.byChoice[choice]
 	choice.Zone, choice.Reservation = "", ""
-	return cmp.Or(exact, p.anyZone[choice])
+	if offering := cmp.Or(exact, p.anyZone[choice]); offering != nil && nodelabels.Windows(offering.Labels) == nodelabels.Windows(node.Labels) {
+		return offering
+	}
+	return nil
 }
 
 // Adjust is what the pool pays for a node that Price does not know, given a guess at the provider's price.

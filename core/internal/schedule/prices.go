@@ -10,7 +10,9 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/internal/ec2prices"
 	"github.com/tenure-project/tenure/internal/karpenterapi"
+	"github.com/tenure-project/tenure/internal/nodelabels"
 	"github.com/tenure-project/tenure/providers"
 )
 
@@ -118,5 +120,17 @@ func (rs requirements) unmet(labels map[string]string) int {
 }
 
 func namesCapacityType(written []corev1.NodeSelectorRequirement) bool {
-	return slices.ContainsFunc(written, func(r corev1.NodeSelectorRequirement) bool { return slices.Contains(view.CapacityTypeLabels, r.Key) })
+	return slices.ContainsFunc(written, func(r corev1.NodeSelectorRequirement) bool {
+		return slices.Contains(nodelabels.CapacityTypeKeys, r.Key)
+	})
+}
+
+// MemberPrice is the price of a group's member where no provider can be asked: that of the catalogue, or else EC2's list price. It is 0 if neither has one.
+func MemberPrice(member providers.Offering, catalog []providers.Offering) float64 {
+	for _, o := range catalog {
+		if o.Choice() == member.Choice() && nodelabels.Windows(o.Labels) == nodelabels.Windows(member.Labels) {
+			return o.Price
+		}
+	}
+	return ec2prices.Of(member.InstanceType, member.CapacityType, member.Labels)
 }

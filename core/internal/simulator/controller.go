@@ -78,6 +78,7 @@ func (s *simulation) startController() {
 	s.started++
 	c := &controller{simulation: s, number: s.started, host: host, view: view.New()}
 	c.view.SetScoring(s.scenario.SchedulerScoring)
+	c.view.Gaps = s.scenario.Gaps
 	c.stepping = s.agenda.NewAlarm(c.step)
 	c.watch = newWatch(c)
 	for _, object := range s.api.Objects() {

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
 	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
 	"github.com/tenure-project/tenure/providers"
 )
@@ -18,7 +19,7 @@ import (
 // applyToNode does something to one node. It returns what to say of it, and what undoes it.
 // The cloud refuses to alter a machine that is ending, which leaves nothing to do.
 func (s *simulation) applyToNode(node *corev1.Node, verb scenario.Verb) (string, func()) {
-	id, cloud := node.Spec.ProviderID, s.cluster.Cloud
+	id, cloud := apiserver.MachineOf(node), s.cluster.Cloud
 	switch v := verb.(type) {
 	case *scenario.Condition:
 		return "it reports " + describe(v.Fault), s.cluster.ReportFault(node, v.Fault)

@@ -16,6 +16,7 @@ import (
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/internal/ec2prices"
 	"github.com/tenure-project/tenure/internal/karpenterapi"
+	"github.com/tenure-project/tenure/internal/nodelabels"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/sim"
 )
@@ -32,8 +33,8 @@ type market struct {
 	pools     []string
 	warnings  []string
 	terms     map[string]*terms
-	// listPrices are by instance type, for on-demand machines that no pool knows. A catalogue takes their place.
-	listPrices map[string]float64
+	// listPrices means that EC2's serve for the machines that no pool knows. A catalogue takes their place.
+	listPrices bool
 
 	// available is every offering that a pool could launch or a node runs as, which is what the bound is over.
 	available schedule.Market
@@ -58,9 +59,7 @@ func checkConfig(pool *v1alpha1.TenurePool) error {
 
 func newMarket(s *scenario.Scenario, versions []scenario.PoolVersion, catalog []providers.Offering) (*market, error) {
 	m := &market{byPool: map[string][]providers.Offering{}, prices: map[string]map[providers.Choice]providers.Offering{}, terms: map[string]*terms{}}
-	if len(catalog) == 0 {
-		m.listPrices = ec2prices.OnDemand()
-	}
+	m.listPrices = len(catalog) == 0
 	var err error
 	if m.standIn, err = standIn(catalog); err != nil {
 		return nil, err
@@ -138,7 +137,7 @@ func (m *market) Price(machine sim.Machine) (float64, bool) {
 		}
 		return 0, true
 	}
-	listed, known := m.listed(choice, append([]string{machine.Pool, machine.Node.Labels[v1alpha1.LabelPool]}, m.pools...))
+	listed, known := m.listed(choice, machine.Node.Labels, append([]string{machine.Pool, machine.Node.Labels[v1alpha1.LabelPool]}, m.pools...))
 	// The node is as it registered, so one that has outlived its reservation is still labelled reserved.
 	node := view.NewNode(machine.Node)
 	if node.CapacityType() == providers.Reserved {
@@ -165,15 +164,15 @@ func (m *market) Price(machine sim.Machine) (float64, bool) {
 }
 
 // listed is the offering at the provider's price. It has no labels if only a list price is known.
-func (m *market) listed(choice providers.Choice, pools []string) (providers.Offering, bool) {
+func (m *market) listed(choice providers.Choice, nodeLabels map[string]string, pools []string) (providers.Offering, bool) {
 	const listed = "EC2 instances have the list prices of us-east-1, in US dollars: give --catalog for those of your region, and for spot"
 	for _, pool := range pools {
-		if offering, known := m.prices[pool][choice]; known {
+		if offering, known := m.prices[pool][choice]; known && nodelabels.Windows(offering.Labels) == nodelabels.Windows(nodeLabels) {
 			return offering, true
 		}
 	}
-	price, known := m.listPrices[choice.InstanceType]
-	if !known || choice.CapacityType != providers.OnDemand {
+	price := ec2prices.Of(choice.InstanceType, choice.CapacityType, nodeLabels)
+	if !m.listPrices || price == 0 {
 		return providers.Offering{}, false
 	}
 	if !slices.Contains(m.warnings, listed) {

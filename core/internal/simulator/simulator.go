@@ -98,6 +98,7 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (*report.Re
 	sim.checker = promise.New(sim.api, sim.agenda, market.offerings)
 	sim.checker.KnowAgents(sim.scenario.Agents)
 	sim.recorder = report.NewRecorder(sim.api, sim.agenda, end, market)
+	sim.recorder.LacksPods(s.Gaps.Pods)
 	sim.cluster.WatchMachines(sim.noticeMachine)
 	sim.cluster.OnEvent = func(event cluster.Event, node string) { sim.note(string(event), node) }
 	if err := sim.cluster.Populate(market.offerings); err != nil {

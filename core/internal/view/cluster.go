@@ -35,6 +35,7 @@ type Cluster struct {
 	attachments attachmentIndex
 	reads       map[ReadID]*reading
 	Deployments deploymentIndex
+	Gaps        Gaps
 	Supporting
 	scoring        providers.Scoring
 	steeringDenied string

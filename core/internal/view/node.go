@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/internal/nodelabels"
 )
 
 // Node is a Node without its heartbeats, and with Tenure's own marks kept apart.
@@ -80,18 +80,8 @@ func (n *Node) Zone() string { return n.Labels[corev1.LabelTopologyZone] }
 // InstanceType is the node's instance type label.
 func (n *Node) InstanceType() string { return n.Labels[corev1.LabelInstanceTypeStable] }
 
-// CapacityTypeLabels are Tenure's, Karpenter's and that of EKS.
-var CapacityTypeLabels = []string{providers.LabelCapacityType, "karpenter.sh/capacity-type", "eks.amazonaws.com/capacityType"}
-
-// CapacityType is on-demand, spot or reserved.
-func (n *Node) CapacityType() string {
-	for _, key := range CapacityTypeLabels {
-		if value := n.Labels[key]; value != "" {
-			return strings.ReplaceAll(strings.ToLower(value), "_", "-")
-		}
-	}
-	return ""
-}
+// CapacityType is on-demand, spot or reserved, and "" if no label says.
+func (n *Node) CapacityType() string { return nodelabels.CapacityType(n.Labels) }
 
 // HasTaint reports whether someone else's taint with this key is on the node.
 func (n *Node) HasTaint(key string) bool {

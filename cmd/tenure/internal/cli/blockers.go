@@ -35,6 +35,7 @@ var remedies = map[string]string{
 	"NoReboot":            "replace the node with tenure retire NODE, or withdraw the request with --cancel",
 	"RebootFailed":        "find out why; then mend or replace that node, or tenure retire NODE --cancel, and the other reboots go on",
 	"BackOff":             "wait: the last try was stuck, called off or cancelled",
+	"MissingFromDump":     "dump the cluster with " + dumpCommand,
 	"NoProviderID":        "have its kubelet or cloud controller set spec.providerID",
 }
 

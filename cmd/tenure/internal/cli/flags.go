@@ -70,14 +70,9 @@ func (i *instant) Set(text string) error {
 	return nil
 }
 
-// addNowFlag adds --now, and returns what gives its time, or else the present.
-func addNowFlag(cmd *cobra.Command) func() time.Time {
+// addNowFlag adds --now.
+func addNowFlag(cmd *cobra.Command) *instant {
 	var now instant
-	cmd.Flags().Var(&now, "now", "decide as if it were this time, such as 2026-03-02T12:00:00Z (default: the present)")
-	return func() time.Time {
-		if now.IsZero() {
-			now.Time = time.Now().UTC().Truncate(time.Second)
-		}
-		return now.Time
-	}
+	cmd.Flags().Var(&now, "now", "decide as if it were this time, such as 2026-03-02T12:00:00Z (default: the present, or with -f the latest time in the dump)")
+	return &now
 }

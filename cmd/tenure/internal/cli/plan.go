@@ -33,7 +33,9 @@ func newPlanCommand(g *globals) *cobra.Command {
 		Long: `Show what the controller would do now, and why. Nothing is changed.
 
 It reads the live cluster, or with -f only files: a dump of a cluster, and pools.
-With -f it calls no cluster and no cloud, and takes every instance to be running.
+With -f it calls no cluster and no cloud, takes every instance to be running, and
+decides as of the latest time in the dump. -f also takes the output of kubectl
+cluster-info dump -A, as a file or a folder.
 A pool written by hand takes the place of a dumped one of the same name.
 
 Where pods claim devices, add those to the dump:

@@ -63,10 +63,14 @@ func printSummary(p *page, report *core.Report) {
 
 // printSaving counts the blocked nodes too, since a first plan finds them all waiting out the stabilization window.
 func printSaving(p *page, nodes []core.NodeDecision) {
-	var spare, blocked, unpriced int
+	var spare, blocked, unpriced, unproven int
 	var saving float64
 	for _, node := range nodes {
 		if !node.Reason.Consolidates() || node.Decision != v1alpha1.Start && node.Decision != v1alpha1.Blocked {
+			continue
+		}
+		if node.Unproven() {
+			unproven++
 			continue
 		}
 		spare, saving = spare+1, saving+node.Saving
@@ -89,6 +93,9 @@ func printSaving(p *page, nodes []core.NodeDecision) {
 		p.linef("%s would save %s an hour, %s, not counting %d with no price", what, money(saving), monthly(saving), unpriced)
 	default:
 		p.linef("%s would save %s an hour, %s", what, money(saving), monthly(saving))
+	}
+	if unproven > 0 {
+		p.linef("No saving is counted for %s, whose pods or volumes are missing from the dump", count(unproven, "node"))
 	}
 }
 

@@ -100,8 +100,11 @@ func (r *retireCommand) readFlags(args []string) (err error) {
 		if r.request.Mode == v1alpha1.Forceful {
 			return errors.New("--mode Forceful waits for no date: leave out --mode or --by")
 		}
-		if r.request.By, err = core.ParseDate(r.by, r.planning.source.now()); err != nil {
-			return fmt.Errorf("--by: %w", err)
+		// A dump's time is known only once it has been read.
+		if !flags.Changed("filename") || flags.Changed("now") {
+			if err := r.readDate(r.planning.source.now()); err != nil {
+				return err
+			}
 		}
 	}
 	if flags.Changed("keep") {
@@ -112,6 +115,11 @@ func (r *retireCommand) readFlags(args []string) (err error) {
 		r.request.Keep = &keep
 	}
 	return nil
+}
+
+func (r *retireCommand) readDate(now time.Time) (err error) {
+	r.request.By, err = core.ParseDate(r.by, now)
+	return badinput.In("--by", err)
 }
 
 // readSelection refuses what an unset shell variable leaves behind, which would otherwise widen the selection.
@@ -151,6 +159,11 @@ func readSelection(args, pools, selectors []string) (selection core.Selection, e
 
 // roll plans the request, and makes it unless it is refused.
 func (r *retireCommand) roll(snapshot *core.Snapshot, options core.PlanOptions) error {
+	if now, _ := snapshot.Time(); r.request.By.IsZero() && r.cmd.Flags().Changed("by") {
+		if err := r.readDate(now); err != nil {
+			return err
+		}
+	}
 	roll, err := core.PlanRoll(r.cmd.Context(), snapshot, r.selection, r.request, options)
 	if err != nil {
 		return err

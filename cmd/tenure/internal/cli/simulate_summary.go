@@ -61,9 +61,12 @@ func priced(result *core.Simulation) bool {
 // savingOf sets a run's cost against that of leaving the cluster alone. There is nothing to say of one that starts empty.
 func savingOf(result *core.Simulation) string {
 	s := result.Summary
-	if !priced(result) {
+	switch {
+	case result.Incomplete != "":
+		return "No saving can be worked out, since " + result.Incomplete + "."
+	case !priced(result):
 		return "What it would save is not known. " + howToGetPrices
-	} else if s.NodesAtStart == 0 {
+	case s.NodesAtStart == 0:
 		return ""
 	}
 	const halfACent = 0.005
@@ -102,9 +105,11 @@ func figuresOf(result *core.Simulation) []htmlreport.Figure {
 	add := func(name, value, format string, args ...any) {
 		figures = append(figures, htmlreport.Figure{Name: name, Value: value, Note: fmt.Sprintf(format, args...)})
 	}
-	if priced(result) {
+	if priced(result) && result.Incomplete != "" {
+		add("Price", money(s.PriceAtStart), "an hour at the start%s", pricedNodes(result))
+	} else if priced(result) {
 		add("Price", money(s.PriceAtEnd), "an hour at the end, from %s%s", money(s.PriceAtStart), monthlyChange(s))
-		add("Cost", money(s.Cost), "in all; no choice of nodes could cost less than %s", money(s.CostBound))
+		add("Cost", money(s.Cost), "in all%s; no choice of nodes could cost less than %s", pricedNodes(result), money(s.CostBound))
 	}
 	var reasons []string
 	for _, reason := range slices.Sorted(maps.Keys(s.Retired)) {
@@ -125,6 +130,17 @@ func figuresOf(result *core.Simulation) []htmlreport.Figure {
 	add("Jobs", fmt.Sprint(s.CompletedJobs), "completed, %d interrupted", s.InterruptedJobs)
 	return figures
 }
+
+// pricedNodes says which nodes an amount covers, unless it covers all.
+func pricedNodes(result *core.Simulation) string {
+	if unpriced := unpricedIn(result); unpriced > 0 {
+		return fmt.Sprintf(", for the %s with a price", count(len(result.Nodes)-unpriced, "node"))
+	}
+	return ""
+}
+
+// costKnown reports whether a run's cost can be set against another's, or against a bound.
+func costKnown(result *core.Simulation) bool { return priced(result) && result.Incomplete == "" }
 
 func monthlyChange(s core.SimulationSummary) string {
 	switch change := s.PriceAtEnd - s.PriceAtStart; {
@@ -171,7 +187,7 @@ func verdictOf(results []*core.Simulation) string {
 			wins = append(wins, aim+" with "+few(winners))
 		}
 	}
-	if !slices.ContainsFunc(results, func(r *core.Simulation) bool { return !priced(r) }) {
+	if !slices.ContainsFunc(results, func(r *core.Simulation) bool { return !costKnown(r) }) {
 		best("least cost", func(s core.SimulationSummary) float64 { return s.Cost })
 	}
 	best("fewest evictions", func(s core.SimulationSummary) float64 { return float64(s.Evictions) })
@@ -195,15 +211,20 @@ func comparisonOf(results []*core.Simulation) [][]string {
 	row("", func(r *core.Simulation) string { return r.Name })
 	row("Cost", func(r *core.Simulation) string {
 		switch base := results[0]; {
-		case !priced(r):
+		case !costKnown(r):
 			return "not known"
-		case r != base && priced(base) && base.Summary.Cost > 0:
+		case r != base && costKnown(base) && base.Summary.Cost > 0:
 			return fmt.Sprintf("%s (%+.0f%%)", money(r.Summary.Cost), 100*(r.Summary.Cost/base.Summary.Cost-1))
 		default:
 			return money(r.Summary.Cost)
 		}
 	})
-	row("Lower bound", func(r *core.Simulation) string { return money(r.Summary.CostBound) })
+	row("Lower bound", func(r *core.Simulation) string {
+		if !costKnown(r) {
+			return "not known"
+		}
+		return money(r.Summary.CostBound)
+	})
 	counted("Most nodes", func(s core.SimulationSummary) int { return s.NodesAtPeak })
 	counted("Retired", retiredIn)
 	counted("Reboots", func(s core.SimulationSummary) int { return s.Reboots })

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -58,12 +59,16 @@ func (w wiring) with(ctx context.Context, cluster *rest.Config, log *slog.Logger
 type source struct {
 	globals *globals
 	files   *[]string
-	now     func() time.Time
+	// given is --now.
+	given *instant
 }
 
 func addSourceFlags(cmd *cobra.Command, g *globals) source {
-	return source{globals: g, files: addFilesFlag(cmd), now: addNowFlag(cmd)}
+	return source{globals: g, files: addFilesFlag(cmd), given: addNowFlag(cmd)}
 }
+
+// now is the time at which to see a live cluster.
+func (s source) now() time.Time { return cmp.Or(s.given.Time, time.Now().UTC().Truncate(time.Second)) }
 
 // cluster returns nil when files were given.
 func (s source) cluster() (*rest.Config, error) {
@@ -80,14 +85,24 @@ func (s source) read(cmd *cobra.Command, readers ...plugins.Plugin) (*core.Snaps
 	case err != nil:
 		return nil, err
 	case cluster == nil:
-		bar := newProgressBar(cmd.ErrOrStderr())
-		defer bar.clear()
-		return interruptibly(cmd.Context(), func() (*core.Snapshot, error) {
-			return core.ReadFiles(*s.files, cmd.InOrStdin(), s.now(), bar.follow("Reading"), readers...)
-		})
+		return s.readFiles(cmd, readers)
 	default:
 		return core.ReadCluster(cmd.Context(), cluster, s.now(), readers...)
 	}
+}
+
+func (s source) readFiles(cmd *cobra.Command, readers []plugins.Plugin) (*core.Snapshot, error) {
+	bar := newProgressBar(cmd.ErrOrStderr())
+	snapshot, err := interruptibly(cmd.Context(), func() (*core.Snapshot, error) {
+		return core.ReadFiles(*s.files, cmd.InOrStdin(), s.given.Time, bar.follow("Reading"), readers...)
+	})
+	if bar.clear(); err != nil {
+		return nil, err
+	}
+	if now, fromDump := snapshot.Time(); fromDump {
+		newPage(cmd.ErrOrStderr()).linef("note: this is as of %s, the latest time in the dump: --now gives another", timestamp(now))
+	}
+	return snapshot, nil
 }
 
 // quietLog is the log of a command that a person is watching: warnings only.

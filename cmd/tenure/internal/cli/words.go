@@ -24,7 +24,7 @@ func plural(n int, noun string) string {
 	return noun + "s"
 }
 
-const howToGetPrices = "Give --catalog a price for every node's type: `tenure catalog > catalog.json` writes them."
+const howToGetPrices = "Give the pools spec.prices, or on AWS give --catalog the file that `tenure catalog` writes."
 
 func money(amount float64) string { return dollars("%.2f", amount) }
 

@@ -65,6 +65,9 @@ func measuresOf(runs []Run) []measure {
 		nodes.curves, pending.curves = append(nodes.curves, n), append(pending.curves, w)
 		price.curves, price.bounds = append(price.curves, p), append(price.bounds, b)
 	}
+	if runs[0].Incomplete != "" {
+		price.bounds = nil
+	}
 	all := []measure{measure{ID: "nodes", Title: "Nodes"}.drawn(runs, nodes)}
 	if peak(price.curves...) > 0 {
 		all = append(all, measure{ID: "price", Title: "Cost of an hour", Money: true}.drawn(runs, price))

@@ -56,6 +56,7 @@ func (as *Assessor) Blockers(m *fleet.Member, f *decision.Finding) []decision.Bl
 	if f.Mode == v1alpha1.Graceful && f.Action != v1alpha1.Reboot {
 		blockers = append(blockers, as.rules.DataBlockers(m.Node)...)
 	}
+	blockers = append(blockers, as.rules.GapBlockers(m.Node, f)...)
 	return blockers
 }
 

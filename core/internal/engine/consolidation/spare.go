@@ -19,7 +19,7 @@ func (c *Planner) CanSpare(m *fleet.Member, removed func(*fleet.Member) bool) (r
 	switch f := (&decision.Finding{Reason: reason}); {
 	case p.Fault != nil || p.When == v1alpha1.WhenNever || p.When == v1alpha1.WhenEmpty && reason != v1alpha1.Empty:
 	case m.Verdicts == nil || m.Verdicts.Candidate.Outdated || len(c.fleet.ReplacementsOf(m)) > 0:
-	case len(assess.Vetoes(m, f))+len(c.assessor.Holds(m, f)) > 0:
+	case len(assess.Vetoes(m, f))+len(c.assessor.Holds(m, f))+len(c.rules.GapBlockers(m.Node, f)) > 0:
 	default:
 		can = !c.model.Promised(m.Node) && !c.atMinimum(m, removed) && !c.model.HoldsSpare(m) && !c.neededLately(m, removed) && c.podsFitElsewhere(m)
 	}

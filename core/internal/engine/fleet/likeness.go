@@ -59,7 +59,7 @@ func (fl *Fleet) acquired(m *Member, taint corev1.Taint) bool {
 // particular reports whether a label is this node's alone: no other node has its value, and either the label or a peer shows that this is no accident.
 func (fl *Fleet) particular(m *Member, key string) bool {
 	node := m.Node
-	if node.Repeats(key) != "" || strings.HasPrefix(key, "tenure.sh/") || slices.Contains(view.CapacityTypeLabels, key) || slices.Contains(kindLabels(m), key) {
+	if node.Repeats(key) != "" || strings.HasPrefix(key, "tenure.sh/") || slices.Contains(nodelabels.CapacityTypeKeys, key) || slices.Contains(kindLabels(m), key) {
 		return false
 	}
 	for _, other := range fl.In(m.Pool) {

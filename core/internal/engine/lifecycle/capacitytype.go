@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/tenure-project/tenure/core/internal/call"
-	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/internal/nodelabels"
 	"github.com/tenure-project/tenure/providers"
 )
 
@@ -24,7 +24,7 @@ func (m *node) followReservation() {
 			edit.DropLabels = append(edit.DropLabels, key)
 		}
 	}
-	for _, key := range view.CapacityTypeLabels {
+	for _, key := range nodelabels.CapacityTypeKeys {
 		if m.Node.Labels[key] == providers.Reserved {
 			edit.Labels[key], edit.DropLabels = providers.OnDemand, append(edit.DropLabels, key)
 		}

@@ -3,8 +3,6 @@ package pools
 import (
 	"cmp"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/internal/ec2prices"
 	"github.com/tenure-project/tenure/providers"
@@ -44,7 +42,7 @@ func (ps *Pools) PriceOf(p *Pool, node *view.Node) (float64, PriceSource) {
 	if price, known := p.Prices.Stated(node); known {
 		return price, Quoted
 	}
-	if listed, known := ec2prices.OnDemand()[node.InstanceType()]; known && capacityType == providers.OnDemand && node.Labels[corev1.LabelOSStable] != "windows" {
+	if listed := ec2prices.Of(node.InstanceType(), capacityType, node.Labels); listed > 0 {
 		return p.Prices.Of(node.Labels, capacityType, listed), ListPrice
 	}
 	return 0, Unpriced

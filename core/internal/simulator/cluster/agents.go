@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
 	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
 )
 
@@ -14,7 +15,7 @@ func (c *Cluster) StopAgent(name string) Undo {
 	return func() {
 		c.agentsDown[name]--
 		for _, node := range c.API.Nodes.List() {
-			c.kubelets[node.Spec.ProviderID].alarm.Within(0)
+			c.kubelets[apiserver.MachineOf(node)].alarm.Within(0)
 		}
 	}
 }

@@ -225,7 +225,7 @@ func (c *Cluster) notice(change apiserver.Change) {
 }
 
 func (c *Cluster) noticeNode(node *corev1.Node, exists bool) {
-	if m := c.members[node.Spec.ProviderID]; m != nil {
+	if m := c.members[apiserver.MachineOf(node)]; m != nil {
 		m.noticeNode(node, exists)
 	}
 	if !exists {

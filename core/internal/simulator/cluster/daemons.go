@@ -26,6 +26,9 @@ func (c *Cluster) runDaemonsOn(name string) {
 		if node == nil || w.onNode[name] != nil || !admits(node, w.template) {
 			continue
 		}
+		if c.full() {
+			return
+		}
 		object := *w.template
 		object.Name, object.Status = w.nextName(), corev1.PodStatus{Phase: corev1.PodPending}
 		object.Spec.Tolerations = slices.Concat(object.Spec.Tolerations, daemonTolerations)

@@ -104,12 +104,11 @@ func (c *Cluster) restoreDeployment(object *appsv1.Deployment) {
 func (c *Cluster) restoreNode(node *corev1.Node) error {
 	bare := node.DeepCopy()
 	view.Marks{}.ApplyTo(bare)
-	machine, err := c.Cloud.Add(bare)
-	if err != nil {
+	bare.Spec.ProviderID = apiserver.MachineOf(node)
+	if _, err := c.Cloud.Add(bare); err != nil {
 		return err
 	}
 	restored := *node
-	restored.Spec.ProviderID = machine.ID
 	c.API.Nodes.Put(&restored)
 	c.SyncCloud()
 	switch ready := apiserver.Condition(node, corev1.NodeReady); ready.Status {
@@ -139,6 +138,7 @@ func (c *Cluster) restorePod(object *corev1.Pod, owners map[ownerKey]*workload) 
 	if w.kind == scenario.DaemonSet && object.Spec.NodeName == "" {
 		return
 	}
+	c.standInForVolumes(object)
 	p := c.createPod(object, w, c.budgetsOver(object))
 	switch ordinal, _ := strconv.Atoi(strings.TrimPrefix(object.Name, w.name+"-")); {
 	case w.kind == scenario.DaemonSet:
@@ -152,6 +152,29 @@ func (c *Cluster) restorePod(object *corev1.Pod, owners map[ownerKey]*workload) 
 		w.replicas++
 	}
 	w.members = append(w.members, p)
+}
+
+// standInForVolumes gives each claim that the dump lacks a disk in the pod's zone. A pod that a deadline moves would otherwise stay pending for ever.
+func (c *Cluster) standInForVolumes(pod *corev1.Pod) {
+	node := c.API.Nodes.Named(pod.Spec.NodeName)
+	for i := range pod.Spec.Volumes {
+		key := claimOf(pod, &pod.Spec.Volumes[i])
+		if node == nil || !c.scenario.Gaps.Claims[key] {
+			continue
+		}
+		if c.API.Claims.Get(key) == nil {
+			c.addClaim(key, storageClass)
+		}
+		if claim := c.API.Claims.Get(key); c.API.Volumes.Named(claim.Spec.VolumeName) == nil {
+			c.provision(claim, node, scenario.Zonal)
+		}
+		// The real volume may be shared, so the stand-in keeps no pod waiting: it spans the zones of its pods, and attaches to many nodes.
+		c.API.Volumes.Edit(c.API.Volumes.Named(c.API.Claims.Get(key).Spec.VolumeName), func(disk *corev1.PersistentVolume) {
+			if disk.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany}; disk.Spec.NodeAffinity != nil && !view.NewNode(node).Reaches(disk) {
+				disk.Spec.NodeAffinity = nil
+			}
+		})
+	}
 }
 
 // ownerOf makes a workload of a pod's owner. One of an unknown kind is taken to keep its number of pods, as a Deployment does.

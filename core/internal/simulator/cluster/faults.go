@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
 	"github.com/tenure-project/tenure/core/internal/simulator/scenario"
 	"github.com/tenure-project/tenure/providers"
 )
@@ -16,7 +17,7 @@ type Undo func()
 
 // ReportFault has a node report a fault.
 func (c *Cluster) ReportFault(node *corev1.Node, fault scenario.Fault) Undo {
-	k := c.kubelets[node.Spec.ProviderID]
+	k := c.kubelets[apiserver.MachineOf(node)]
 	k.faults = append(k.faults, &fault)
 	k.alarm.Within(0)
 	return func() {
@@ -27,7 +28,7 @@ func (c *Cluster) ReportFault(node *corev1.Node, fault scenario.Fault) Undo {
 
 // Silence has a node's kubelet stop reporting.
 func (c *Cluster) Silence(node *corev1.Node, curedByReboot bool) Undo {
-	k, silence := c.kubelets[node.Spec.ProviderID], &scenario.Silence{CuredByReboot: curedByReboot}
+	k, silence := c.kubelets[apiserver.MachineOf(node)], &scenario.Silence{CuredByReboot: curedByReboot}
 	k.silences = append(k.silences, silence)
 	k.alarm.Within(0)
 	return func() {
@@ -38,7 +39,7 @@ func (c *Cluster) Silence(node *corev1.Node, curedByReboot bool) Undo {
 
 // ListAsGone has the cloud's listing say that a node's machine is gone.
 func (c *Cluster) ListAsGone(node *corev1.Node) Undo {
-	k := c.kubelets[node.Spec.ProviderID]
+	k := c.kubelets[apiserver.MachineOf(node)]
 	k.misreports++
 	return func() { k.misreports-- }
 }
@@ -83,7 +84,7 @@ func (c *Cluster) CutOff() Undo {
 
 // DeleteNode is `kubectl delete node`, and what follows.
 func (c *Cluster) DeleteNode(node *corev1.Node, then scenario.AfterDelete) error {
-	k := c.kubelets[node.Spec.ProviderID]
+	k := c.kubelets[apiserver.MachineOf(node)]
 	c.API.RequestNodeDeletion(node)
 	switch then {
 	case scenario.Rejoin:

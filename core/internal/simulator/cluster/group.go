@@ -114,7 +114,7 @@ func (c *Cluster) track(machine sim.Machine) *member {
 		if !slices.ContainsFunc(g.patterns, func(other *member) bool { return other.machine.Choice == machine.Choice }) {
 			g.patterns = append(g.patterns, m)
 		}
-		if node := c.API.Nodes.Named(machine.Node.Name); node != nil && node.Spec.ProviderID == machine.ID {
+		if node := c.API.Nodes.Named(machine.Node.Name); node != nil && apiserver.MachineOf(node) == machine.ID {
 			m.noticeNode(node, true)
 		}
 	}
@@ -130,6 +130,9 @@ func (c *Cluster) newMember(machine sim.Machine) *member {
 		if c.launching != nil && c.launching.machine.Token == machine.Token {
 			return c.launching
 		}
+		return nil
+	}
+	if apiserver.Unnamed(machine.ID) {
 		return nil
 	}
 	for _, g := range c.groups {

@@ -79,7 +79,7 @@ func (c *Cluster) kubeletFor(machine sim.Machine) *kubelet {
 // kubeletOf returns the kubelet behind a node's name, or nil.
 func (c *Cluster) kubeletOf(name string) *kubelet {
 	if node := c.API.Nodes.Named(name); node != nil {
-		return c.kubelets[node.Spec.ProviderID]
+		return c.kubelets[apiserver.MachineOf(node)]
 	}
 	return nil
 }
@@ -111,7 +111,7 @@ func (k *kubelet) reporting() bool { return k != nil && k.machine.Up && len(k.si
 func (k *kubelet) sync() {
 	node := k.API.Nodes.Named(k.machine.Node.Name)
 	switch {
-	case node != nil && node.Spec.ProviderID == k.machine.ID:
+	case node != nil && apiserver.MachineOf(node) == k.machine.ID:
 		k.registering = false
 		if k.reporting() {
 			k.report(node)
@@ -129,6 +129,9 @@ func (k *kubelet) sync() {
 func (k *kubelet) register() {
 	node := *k.machine.Node
 	node.UID, node.DeletionTimestamp, node.Finalizers = "", nil, nil
+	if apiserver.Unnamed(k.machine.ID) {
+		node.Spec.ProviderID = ""
+	}
 	if !k.populating {
 		node.CreationTimestamp, k.registeredAt = metav1.Time{}, k.agenda.Now()
 	}

@@ -102,7 +102,7 @@ func (p *pod) sync() {
 		return
 	}
 	p.collectAt = time.Time{}
-	live := p.kubelets[node.Spec.ProviderID].reporting()
+	live := p.kubelets[apiserver.MachineOf(node)].reporting()
 	switch {
 	case countsForGang(p.object):
 	case apiserver.Finished(p.object):

@@ -1,13 +1,12 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tenure-project/tenure/internal/ec2prices"
+	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/sim"
 )
@@ -44,10 +43,7 @@ func (g *group) offerings(priced []providers.Offering) []providers.Offering {
 	for _, pattern := range g.patterns {
 		node := pattern.freshNode()
 		member, _ := providers.Node{Labels: node.Labels, Taints: node.Taints, Allocatable: node.Allocatable.List()}.AsMember()
-		if at := slices.IndexFunc(priced, func(o providers.Offering) bool { return o.Choice() == member.Choice() }); at >= 0 {
-			member.Price = priced[at].Price
-		}
-		member.Price = cmp.Or(member.Price, ec2prices.OnDemand()[member.InstanceType])
+		member.Price = schedule.MemberPrice(member, priced)
 		members = append(members, member)
 	}
 	if len(members) == 0 {

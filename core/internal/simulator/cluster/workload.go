@@ -155,8 +155,14 @@ func (w *workload) nextName() string {
 	}
 }
 
+// full reports whether one more pod would be too many, which ends the run.
+func (c *Cluster) full() bool {
+	c.Overflowed = c.Overflowed || len(c.pods) >= scenario.MaxPods
+	return c.Overflowed
+}
+
 func (w *workload) add(name string, template *corev1.Pod) {
-	if w.Overflowed = w.Overflowed || len(w.pods) >= scenario.MaxPods; w.Overflowed {
+	if w.full() {
 		return
 	}
 	object := *template

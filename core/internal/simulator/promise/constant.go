@@ -120,7 +120,7 @@ func consolidates(tenure *v1alpha1.Tenure) bool {
 
 // followsFromTenure reports whether someone else's write to a Node is only the result of a launch or a termination.
 func (c *restChecker) followsFromTenure(object *corev1.Node) bool {
-	m := c.machine(object.Spec.ProviderID)
+	m := c.machine(apiserver.MachineOf(object))
 	return m.toldToTerminate || m.Pool != "" && c.now().Sub(m.node.joinedAt) < joinsWithin
 }
 

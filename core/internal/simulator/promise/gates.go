@@ -313,7 +313,7 @@ func (c *gateChecker) noticeNode(before, after *corev1.Node) {
 		gate, found := strings.CutPrefix(key, v1alpha1.AnnotationGatePrefix)
 		if found && value == v1alpha1.GateOpen && (before == nil || before.Annotations[key] != value) {
 			c.annotatedAt[annotationKey{after.Spec.ProviderID, gate}] = c.now()
-			c.watchLeftovers(c.machine(after.Spec.ProviderID).node)
+			c.watchLeftovers(c.machine(apiserver.MachineOf(after)).node)
 		}
 	}
 }

@@ -44,7 +44,7 @@ type node struct {
 
 func (c *Checker) noticeNode(before, after *corev1.Node, by *apiserver.Caller) {
 	object := cmp.Or(after, before)
-	m := c.machine(object.Spec.ProviderID)
+	m := c.machine(apiserver.MachineOf(object))
 	if m.node == nil {
 		m.node = &node{name: object.Name, machine: m, predecessor: c.nodes[object.Name], bornAt: object.CreationTimestamp.Time, joinedAt: c.now()}
 		m.node.marksAlarm = c.agenda.NewAlarm(func() { c.checkMarks(m.node) })

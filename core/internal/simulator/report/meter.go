@@ -15,9 +15,10 @@ const samples = 480
 type meter struct {
 	nodes, pending int
 	price          float64
-	demand         view.Resources
-	bound          schedule.Bound
-	boundKnown     bool
+	// demand is that of the pods on machines that have a price.
+	demand     view.Resources
+	bound      schedule.Bound
+	boundKnown bool
 
 	// until is how far the sums have come.
 	until time.Time
@@ -38,7 +39,7 @@ func (r *Recorder) measure() {
 	if !m.until.Before(now) {
 		return
 	}
-	if !m.boundKnown {
+	if !m.boundKnown && r.result.Incomplete == "" {
 		m.bound, m.boundKnown = r.prices.Bound(m.demand, r.api.Pools.List()), true
 	}
 	bound := m.bound.For(m.price)
@@ -56,7 +57,7 @@ func (r *Recorder) measure() {
 			sum.Nodes += hours * float64(m.nodes)
 			sum.Price += hours * m.price
 			sum.PriceBound += hours * bound
-			sum.Pods += hours * float64(m.demand.Pods)
+			sum.Pods += hours * float64(len(r.pods.hosts))
 			sum.PendingPods += hours * float64(m.pending)
 		}
 		m.until = end

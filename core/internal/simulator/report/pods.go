@@ -27,13 +27,15 @@ type podRecords struct {
 	successors map[types.UID]time.Time
 	// restarted has the pods whose Deployment Tenure has restarted.
 	restarted map[types.UID]bool
-	downtime  downtime
+	// hosts has the machine of each pod that is placed. A pod may outlast its Node.
+	hosts    map[types.UID]*machine
+	downtime downtime
 }
 
 func newPodRecords() podRecords {
 	return podRecords{
 		pendingSince: map[types.UID]time.Time{}, vacancies: map[promise.Workload]int{}, successors: map[types.UID]time.Time{},
-		restarted: map[types.UID]bool{}, downtime: downtime{workloads: map[promise.Workload]*availability{}},
+		restarted: map[types.UID]bool{}, hosts: map[types.UID]*machine{}, downtime: downtime{workloads: map[promise.Workload]*availability{}},
 	}
 }
 
@@ -76,15 +78,40 @@ func (r *Recorder) noticePod(before, after *corev1.Pod, by *apiserver.Caller) {
 	requests := view.ResourcesOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
 	requests.Pods = 1
 	if r.meter.boundKnown = false; placed(after) {
-		r.meter.demand = r.meter.demand.Plus(requests)
+		r.place(pod, requests)
 		return
 	}
-	r.meter.demand = r.meter.demand.Minus(requests)
+	r.unplace(pod, requests)
 	if job := apiserver.OwnerKind(pod) == "Job"; job && apiserver.Finished(pod) {
 		r.result.Summary.CompletedJobs++
 	} else if job && before.Status.Phase == corev1.PodRunning {
 		r.result.Summary.InterruptedJobs++
 	}
+}
+
+// place adds to the demand only on a machine that has a price, so that the bound covers the same nodes as the cost.
+func (r *Recorder) place(pod *corev1.Pod, requests view.Resources) {
+	m := r.machineUnder(pod)
+	r.pods.hosts[pod.UID], m.demand = m, m.demand.Plus(requests)
+	if m.priced {
+		r.meter.demand = r.meter.demand.Plus(requests)
+	}
+}
+
+func (r *Recorder) unplace(pod *corev1.Pod, requests view.Resources) {
+	m := r.pods.hosts[pod.UID]
+	delete(r.pods.hosts, pod.UID)
+	if m.demand = m.demand.Minus(requests); m.priced {
+		r.meter.demand = r.meter.demand.Minus(requests)
+	}
+}
+
+// machineUnder returns a blank machine if the pod's node has gone.
+func (r *Recorder) machineUnder(pod *corev1.Pod) *machine {
+	if node := r.api.Nodes.Named(pod.Spec.NodeName); node != nil {
+		return r.machines[apiserver.MachineOf(node)]
+	}
+	return &machine{}
 }
 
 func (r *Recorder) waited(since time.Time) {
@@ -151,9 +178,6 @@ func (r *Recorder) noticeUndoing(before, after *appsv1.Deployment) {
 }
 
 func (r *Recorder) entryFor(pod *corev1.Pod, what string) (Entry, *machine) {
-	m := &machine{}
-	if node := r.api.Nodes.Named(pod.Spec.NodeName); node != nil {
-		m = r.machines[node.Spec.ProviderID]
-	}
+	m := r.machineUnder(pod)
 	return Entry{What: what, Node: pod.Spec.NodeName, Pod: apiserver.KeyOf(pod).String(), Pool: m.Pool, Detail: true}, m
 }

@@ -47,7 +47,6 @@ type Recorder struct {
 	machines map[string]*machine
 	// launches are those under way, by token.
 	launches map[string]*v1alpha1.LaunchRecord
-	unpriced int
 	// unexplained holds the places of the Blocked entries that lack their blockers.
 	unexplained []int
 	pods        podRecords
@@ -58,6 +57,9 @@ type Recorder struct {
 type machine struct {
 	Life
 	last sim.Machine
+	// priced means that it counts in the cost, and so its demand, the requests of its pods, counts in the bound.
+	priced bool
+	demand view.Resources
 	// evicted, deleted and restarted count the pods of the drain under way.
 	evicted, deleted, restarted int
 }
@@ -78,6 +80,9 @@ func (r *Recorder) Begin() {
 	r.begun = true
 	r.result.Summary.NodesAtStart, r.result.Summary.PriceAtStart = r.meter.nodes, round(r.meter.price)
 }
+
+// LacksPods says why the run does not have all of the cluster's pods. It then has no bound.
+func (r *Recorder) LacksPods(why string) { r.result.Incomplete = why }
 
 // Add puts a line on the timeline.
 func (r *Recorder) Add(entry Entry) {
@@ -128,8 +133,14 @@ func (r *Recorder) Finish() *Result {
 	for _, since := range r.pods.pendingSince {
 		r.waited(since)
 	}
-	if r.unpriced > 0 {
-		r.Warn(fmt.Sprintf("the cost leaves out %d of the nodes, whose instance types have no price: give --catalog", r.unpriced))
+	unpriced := 0
+	for _, m := range r.machines {
+		if !m.priced {
+			unpriced++
+		}
+	}
+	if unpriced > 0 {
+		r.Warn(fmt.Sprintf("the cost leaves out %d of the nodes, which have no price: give --catalog, or a price in the pool's spec.prices", unpriced))
 	}
 	r.result.End, r.result.Series = r.agenda.Now(), r.meter.finish()
 	return &r.result
@@ -213,18 +224,21 @@ func (r *Recorder) NoticeMachine(truth sim.Machine) {
 
 // reprice must follow measure.
 func (r *Recorder) reprice(m *machine, truth sim.Machine) {
-	if price, _ := r.prices.Price(truth); m.GoneAt.IsZero() {
+	if price, known := r.prices.Price(truth); m.GoneAt.IsZero() {
 		r.meter.price += price - m.Price
+		if known && !m.priced {
+			r.meter.demand = r.meter.demand.Plus(m.demand)
+		} else if !known && m.priced {
+			r.meter.demand = r.meter.demand.Minus(m.demand)
+		}
+		m.priced = known
 		m.Price, m.Reserved, r.meter.boundKnown = price, truth.Choice.CapacityType == providers.Reserved, false
 	}
 }
 
 func (r *Recorder) addMachine(truth sim.Machine) *machine {
 	price, known := r.prices.Price(truth)
-	if !known {
-		r.unpriced++
-	}
-	m := &machine{Life: Life{Name: truth.Node.Name, Pool: truth.Pool, InstanceType: truth.Choice.InstanceType, Zone: truth.Choice.Zone, Price: price}}
+	m := &machine{priced: known, Life: Life{Name: truth.Node.Name, Pool: truth.Pool, InstanceType: truth.Choice.InstanceType, Zone: truth.Choice.Zone, Price: price}}
 	m.Reserved = truth.Choice.CapacityType == providers.Reserved
 	r.machines[truth.ID], r.result.Nodes = m, append(r.result.Nodes, &m.Life)
 	r.meter.nodes++
@@ -261,7 +275,7 @@ func (r *Recorder) purpose(token string) string {
 
 func (r *Recorder) noticeNode(before, after *corev1.Node, byTenure bool) {
 	node := cmp.Or(after, before)
-	m := r.machines[node.Spec.ProviderID]
+	m := r.machines[apiserver.MachineOf(node)]
 	add := func(what, why string) {
 		if m != nil {
 			r.Add(Entry{What: what, Node: node.Name, Pool: m.Pool, Why: why, Detail: true})

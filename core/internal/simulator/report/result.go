@@ -21,6 +21,8 @@ type Result struct {
 	Start       time.Time `json:"start"`
 	End         time.Time `json:"end"`
 	Summary     Summary   `json:"summary"`
+	// Incomplete says why the dump is taken to lack pods, if it is. The run then shows no saving, and its bound is 0.
+	Incomplete string `json:"incomplete,omitempty"`
 	// Broken lists the promises that were broken. Any is a fault in Tenure.
 	Broken []promise.Violation `json:"broken,omitempty"`
 	// Unfinished lists what is blocked, under way or pending at the end.
@@ -43,7 +45,7 @@ type Summary struct {
 	NodesAtEnd   int `json:"nodesAtEnd"`
 	// Cost is for every instance, from its launch until it has gone.
 	Cost float64 `json:"cost"`
-	// CostBound is a lower bound on the cost of any nodes that could have run the same pods.
+	// CostBound is a lower bound on the cost of any nodes that could have run the same pods. Both leave out the nodes that have no price.
 	CostBound    float64 `json:"costBound"`
 	PriceAtStart float64 `json:"priceAtStart"`
 	PriceAtEnd   float64 `json:"priceAtEnd"`

@@ -1,15 +1,16 @@
 package scenario
 
 import (
+	"fmt"
 	"io"
 	"reflect"
 	"slices"
 	"strconv"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/dump"
@@ -24,7 +25,6 @@ type objectKey struct {
 // a dumped pool of the same name. Unless the scenario has a start, it is the dump's latest time.
 func (s *Scenario) AddDump(paths []string, stdin io.Reader, progress func(done float64)) ([]string, error) {
 	places := map[objectKey]int{}
-	var latest time.Time
 	readable := func(apiVersion, kind string) bool { return kind != "Secret" && !Simulated(apiVersion, kind) }
 	summary, err := dump.Read(paths, stdin, progress, readable, func(object runtime.Object) error {
 		if pool, ok := object.(*v1alpha1.TenurePool); ok {
@@ -34,7 +34,6 @@ func (s *Scenario) AddDump(paths []string, stdin io.Reader, progress func(done f
 			return nil
 		}
 		meta := object.(metav1.Object)
-		latest = slices.MaxFunc(append(timesOf(object), latest, meta.GetCreationTimestamp().Time), time.Time.Compare)
 		if pod, ok := object.(*corev1.Pod); ok {
 			slim(pod)
 		}
@@ -46,11 +45,14 @@ func (s *Scenario) AddDump(paths []string, stdin io.Reader, progress func(done f
 		}
 		return nil
 	})
-	s.DumpedReads = summary.Reads
+	s.DumpedReads, s.Gaps = summary.Reads, summary.Gaps
 	if s.Start.IsZero() {
-		s.Start = latest
+		s.Start = summary.Time
 	}
-	return summary.Warnings, err
+	if s.Gaps.Pods == dump.NoPods && len(s.Workloads) > 0 {
+		s.Gaps.Pods = ""
+	}
+	return slices.Concat(summary.Warnings, dump.Warnings(s.Gaps), s.dropStrayPods()), err
 }
 
 func versionOf(object metav1.Object) uint64 {
@@ -58,18 +60,30 @@ func versionOf(object metav1.Object) uint64 {
 	return version
 }
 
-func timesOf(object runtime.Object) (times []time.Time) {
-	switch o := object.(type) {
-	case *corev1.Node:
-		for _, condition := range o.Status.Conditions {
-			times = append(times, condition.LastHeartbeatTime.Time, condition.LastTransitionTime.Time)
-		}
-	case *corev1.Pod:
-		for _, condition := range o.Status.Conditions {
-			times = append(times, condition.LastTransitionTime.Time)
+// dropStrayPods leaves out the pods of nodes that the dump does not have. They would be taken for lost, and crowd the nodes that it has.
+func (s *Scenario) dropStrayPods() (warnings []string) {
+	nodes := sets.New("")
+	for _, object := range s.Dump {
+		if node, ok := object.(*corev1.Node); ok {
+			nodes.Insert(node.Name)
 		}
 	}
-	return times
+	for _, group := range s.Nodes {
+		nodes.Insert(group.Names()...)
+	}
+	if len(nodes) == 1 {
+		// With no nodes at all, the pods are a load for the pools to launch for.
+		return nil
+	}
+	before := len(s.Dump)
+	s.Dump = slices.DeleteFunc(s.Dump, func(object runtime.Object) bool {
+		pod, ok := object.(*corev1.Pod)
+		return ok && !nodes.Has(pod.Spec.NodeName)
+	})
+	if strays := before - len(s.Dump); strays > 0 {
+		warnings = []string{fmt.Sprintf("the run leaves out %d of the pods, whose nodes are not in the dump: add the output of kubectl get nodes -o json", strays)}
+	}
+	return warnings
 }
 
 // slim drops the bulk of a pod, which has no bearing on where it runs.

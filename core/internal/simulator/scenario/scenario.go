@@ -22,6 +22,7 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/reads"
+	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/internal/duration"
 	"github.com/tenure-project/tenure/internal/textfile"
@@ -58,6 +59,8 @@ type Scenario struct {
 	Dump []runtime.Object `json:"-"`
 	// DumpedReads is what that has for the plugins, in the kinds that are not simulated.
 	DumpedReads reads.Written `json:"-"`
+	// Gaps is what the dump has left out.
+	Gaps view.Gaps `json:"-"`
 
 	isAlternative bool
 }

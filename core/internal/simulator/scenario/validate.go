@@ -232,7 +232,7 @@ func (g *NodeGroup) check(v *validator, event *Event) {
 }
 
 func (v *validator) checkWorkloads() {
-	pods, host, budgets := 0, "", map[string]bool{}
+	pods, host, budgets := v.dumpedPods(), "", map[string]bool{}
 	for i := range v.Workloads {
 		w := &v.Workloads[i]
 		v.place = fmt.Sprintf("workloads[%d]", i)
@@ -253,11 +253,39 @@ func (v *validator) checkWorkloads() {
 			}
 			host = w.ID()
 		}
-		pods += min(w.Size(), MaxPods)
+		if w.Kind == DaemonSet {
+			pods += v.nodesSureToRun(w)
+		} else {
+			pods += min(w.Size(), MaxPods)
+		}
 	}
 	if v.place = ""; pods > MaxPods {
-		v.fail("workloads", "%d pods are more than the limit of %d", pods, MaxPods)
+		v.fail("workloads", "%d pods are more than the limit of %d, which those of DaemonSets count against too", pods, MaxPods)
 	}
+}
+
+func (v *validator) dumpedPods() (pods int) {
+	for _, object := range v.Dump {
+		if _, isPod := object.(*corev1.Pod); isPod {
+			pods++
+		}
+	}
+	return pods
+}
+
+// nodesSureToRun counts the starting nodes that surely get a DaemonSet's pod. The run itself counts the rest.
+func (v *validator) nodesSureToRun(daemons *Workload) (nodes int) {
+	if len(daemons.NodeSelector) > 0 || daemons.Affinity != nil {
+		return 0
+	}
+	for _, group := range v.Nodes {
+		pool, _ := v.Pool(group.Pool)
+		tainted := len(group.Taints) > 0 || pool.Launch != nil && len(pool.Launch.Taints) > 0
+		if !tainted && (daemons.Pool == "" || daemons.Pool == pool.Name) {
+			nodes += len(group.Names())
+		}
+	}
+	return nodes
 }
 
 func (v *validator) checkKind(w *Workload) {
