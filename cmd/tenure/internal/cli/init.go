@@ -16,8 +16,13 @@ func newInitCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Write first pools for a cluster as it is",
-		Long: `Write a commented pool for each EKS managed node group, eksctl node group and Karpenter
-NodePool, from the live cluster or with -f from a dump. It changes nothing.
+		Long: `Write a commented pool for each group of nodes, from the live cluster or with -f from a dump.
+It changes nothing. -f also takes kubectl cluster-info dump -A, as a file or a folder.
+
+It knows the groups of EKS, eksctl, Karpenter, kOps, AKS, GKE, DOKS, OKE, OpenShift and
+Cluster API. For other nodes it proposes a label, and --group-label names a better one.
+Tenure can act only on EC2 instances and Karpenter's nodes, unless you write a provider.
+Other pools are for plan -f and simulate, and a warning says so.
 
 The pools are in Observe, and are ready for plan, simulate and kubectl apply. One raises its
 group for pending pods unless another autoscaler runs, and consolidates only if the group
@@ -73,7 +78,7 @@ no pool is named, with what to do.`,
 			return nil
 		}
 		if lacksPods {
-			messages.linef("note: the files have no Pod, so plan and simulate would take every node for empty: give them the output of %s", dumpCommand)
+			messages.linef("note: the files have no Pod, so plan and simulate can work out no saving: give them the output of %s", dumpCommand)
 		}
 		messages.linef("Wrote %s in Observe, for %s. Give them and a dump, each with -f, to tenure plan or to tenure simulate --enforce.",
 			count(result.Pools, "pool"), count(result.Nodes, "node"))

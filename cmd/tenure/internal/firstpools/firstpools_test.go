@@ -167,7 +167,8 @@ func TestAPoolConsolidatesOnlyIfItsGroupGrowsBack(t *testing.T) {
 		"Karpenter for tainted nodes only":  {oneZone + node("k", "karpenter.sh/nodepool: k", "taints: [{key: gpu, effect: NoSchedule}]"), true, true},
 		"a zonal volume in two zones":       {twoZones + claim + volume, true, false},
 		"a zonal volume in one zone":        {oneZone + claim + volume, true, true},
-		"a volume that any zone reaches":    {twoZones + claim, true, true},
+		"a volume that any zone reaches":    {twoZones + claim + strings.Replace(volume, ", nodeAffinity: {}", "", 1), true, true},
+		"a volume that is not in the dump":  {twoZones + claim, true, false},
 		"a hard spread":                     {twoZones + spread("DoNotSchedule"), true, false},
 		"a soft spread":                     {twoZones + spread("ScheduleAnyway"), true, true},
 	} {

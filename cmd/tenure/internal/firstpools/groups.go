@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -23,17 +24,15 @@ import (
 type grouping struct {
 	label, noun string
 	alwaysOnAWS bool
+	// platform is set if Tenure has no provider for such groups.
+	platform string
+	// guessed means that neither a platform nor the user has said that the label names groups.
+	guessed bool
 }
 
-// groupingsWith lists the groupings in order: a node with several of their labels goes by the first.
-// eksctl puts its own label on managed node groups too.
+// groupingsWith lists the known groupings, and then the user's.
 func groupingsWith(groupLabels []string) ([]grouping, error) {
-	groupings := []grouping{
-		{label: karpenterapi.LabelNodePool, noun: "Karpenter NodePool"},
-		{label: nodelabels.EKSGroup, noun: "EKS managed node group", alwaysOnAWS: true},
-		{label: nodelabels.EksctlGroup, noun: "eksctl node group", alwaysOnAWS: true},
-		{label: nodelabels.SandboxGroup, noun: "Sandbox group"},
-	}
+	groupings := slices.Clone(knownGroupings)
 	for _, label := range groupLabels {
 		if len(validation.IsQualifiedName(label)) > 0 {
 			return nil, badinput.Errorf("--group-label: %.80q is not the key of a label: give one such as example.com/group, with no value", label)
@@ -61,13 +60,17 @@ type group struct {
 	selector metav1.LabelSelector
 }
 
-func (g *group) String() string { return fmt.Sprintf("%s %q", g.noun, g.value) }
+func (g *group) String() string {
+	if g.guessed {
+		return g.guessedTitle()
+	}
+	return fmt.Sprintf("%s %q", g.noun, g.value)
+}
 
 func (g *group) isKarpenter() bool { return g.label == karpenterapi.LabelNodePool }
 
-func (g *group) onAWS() bool {
-	return g.alwaysOnAWS || slices.ContainsFunc(g.nodes, func(n node) bool { return strings.HasPrefix(n.providerID, "aws://") })
-}
+// onAWS reports whether the provider autoscaling serves the group.
+func (g *group) onAWS() bool { return g.unserved() == "" && g.label != nodelabels.SandboxGroup }
 
 // place is where a node belongs: in a group, or left out for a reason.
 type place struct {
@@ -83,8 +86,22 @@ func lacks(key string) metav1.LabelSelectorRequirement {
 	return metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpDoesNotExist}
 }
 
+func otherThan(key, value string) metav1.LabelSelectorRequirement {
+	return metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpNotIn, Values: []string{value}}
+}
+
+// byHostname keeps a selector off one node. It is empty if the node has no hostname that a selector could hold.
+func byHostname(n node) metav1.LabelSelectorRequirement {
+	if hostname := n.labels[corev1.LabelHostname]; hostname != "" && len(validation.IsValidLabelValue(hostname)) == 0 {
+		return otherThan(corev1.LabelHostname, hostname)
+	}
+	return metav1.LabelSelectorRequirement{}
+}
+
 const (
+	virtual      = "virtual nodes have no machine to retire"
 	neverTouched = "Tenure never touches control-plane, etcd and Fargate nodes"
+	unlabelled   = "they run the control plane: label them node-role.kubernetes.io/control-plane, so that no pool can ever hold them"
 	autoMode     = "EKS Auto Mode manages their lives"
 	hybrid       = "hybrid nodes need an external provider: see docs/writing-a-provider.md"
 	alreadyHeld  = "a pool already holds them"
@@ -93,15 +110,21 @@ const (
 
 func (in *Input) placeOf(n node) place {
 	computeType := n.labels[nodelabels.ComputeType]
-	otherType := metav1.LabelSelectorRequirement{Key: nodelabels.ComputeType, Operator: metav1.LabelSelectorOpNotIn, Values: []string{computeType}}
+	otherType := otherThan(nodelabels.ComputeType, computeType)
 	holder, held := in.holder(n)
 	switch offLimits := nodelabels.OffLimits(n.labels); {
 	case computeType == nodelabels.AutoMode:
 		return place{leftOut: autoMode, apart: otherType}
-	case offLimits == nodelabels.ComputeType:
-		return place{leftOut: neverTouched, apart: otherType}
+	case offLimits == nodelabels.ComputeType, offLimits == nodelabels.Role:
+		return place{leftOut: neverTouched, apart: otherThan(offLimits, n.labels[offLimits])}
 	case offLimits != "":
 		return place{leftOut: neverTouched, apart: lacks(offLimits)}
+	case in.runsControlPlane(n):
+		return place{leftOut: unlabelled, apart: byHostname(n)}
+	case n.labels["type"] == "virtual-kubelet":
+		return place{leftOut: virtual, apart: otherThan("type", "virtual-kubelet")}
+	case n.labels.Has(rolePrefix + "virtual-node"):
+		return place{leftOut: virtual, apart: lacks(rolePrefix + "virtual-node")}
 	case n.labels.Has(v1alpha1.LabelPool) && !in.exists(holder):
 		return place{leftOut: fmt.Sprintf("their label %s names pool %.63q, which was not read: "+
 			"add tenurepools to the dump, or else create the pool or remove the label", v1alpha1.LabelPool, holder), apart: lacks(v1alpha1.LabelPool)}
@@ -158,12 +181,15 @@ func (in *Input) sort() (groups []*group, leftOut map[string][]string) {
 			id := groupID{rank, value}
 			switch g := byID[id]; {
 			case !found || g == nil || p.leftOut == "" && p.group == id:
-			case p.holder == "":
+			case p.apart.Key != "":
 				g.exclude(p.apart)
 			default:
 				delete(byID, id)
+				why := fmt.Sprintf("pool %.63q holds other nodes of %s: widen its nodeSelector", p.holder, g)
+				if p.holder == "" {
+					why = fmt.Sprintf("no label tells them from %.253s, which must be in no pool: label that node", name)
+				}
 				for _, n := range g.nodes {
-					why := fmt.Sprintf("pool %.63q holds other nodes of %s: widen its nodeSelector", p.holder, g)
 					leftOut[why] = append(leftOut[why], n.name)
 				}
 			}
@@ -221,6 +247,9 @@ func (in *Input) name(groups []*group) {
 func (g *group) wantedName() string {
 	if g.isKarpenter() {
 		return karpenterimport.Adopting(g.value).Name
+	}
+	if g.guessed {
+		return g.guessedName()
 	}
 	return g.value
 }

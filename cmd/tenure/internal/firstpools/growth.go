@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -25,8 +26,10 @@ type workloads struct {
 	karpenter, openNodePool bool
 	// pods has, by node, those that may need a certain zone.
 	pods map[string][]zonalPod
-	// zonalClaims are bound to volumes that only some nodes can reach.
-	zonalClaims sets.Set[types.NamespacedName]
+	// zonal says of each bound claim whether only some nodes can reach its volume.
+	zonal map[types.NamespacedName]bool
+	// controlPlane has the nodes that run the API server or etcd as static pods.
+	controlPlane sets.Set[string]
 }
 
 type zonalPod struct {
@@ -57,8 +60,8 @@ func (w *workloads) noteAutoscaler(name string, spec corev1.PodSpec) {
 
 func (w *workloads) addVolume(object manifest.Object) {
 	var volume corev1.PersistentVolume
-	if json.Unmarshal(object.JSON, &volume) == nil && volume.Spec.ClaimRef != nil && volume.Spec.NodeAffinity != nil {
-		w.zonalClaims.Insert(types.NamespacedName{Namespace: volume.Spec.ClaimRef.Namespace, Name: volume.Spec.ClaimRef.Name})
+	if json.Unmarshal(object.JSON, &volume) == nil && volume.Spec.ClaimRef != nil {
+		w.zonal[types.NamespacedName{Namespace: volume.Spec.ClaimRef.Namespace, Name: volume.Spec.ClaimRef.Name}] = volume.Spec.NodeAffinity != nil
 	}
 }
 
@@ -68,6 +71,9 @@ func (w *workloads) addPod(object manifest.Object) {
 		return
 	}
 	w.noteAutoscaler(pod.Name, pod.Spec)
+	if node := pod.Spec.NodeName; pod.Namespace == metav1.NamespaceSystem && (pod.Name == "kube-apiserver-"+node || pod.Name == "etcd-"+node) {
+		w.controlPlane.Insert(node)
+	}
 	found := zonalPod{NamespacedName: types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, hasRule: slices.ContainsFunc(requiredKeys(pod.Spec), isZone)}
 	for _, volume := range pod.Spec.Volumes {
 		if claim := volume.PersistentVolumeClaim; claim != nil {
@@ -123,7 +129,9 @@ func (w *workloads) podBoundToAZone(g *group) string {
 	for _, n := range append(slices.Clip(g.nodes), node{}) {
 		for _, pod := range w.pods[n.name] {
 			isZonal := func(claim string) bool {
-				return w.zonalClaims.Has(types.NamespacedName{Namespace: pod.Namespace, Name: claim})
+				// A running pod has a volume, so the dump has left it out. Most are zonal.
+				zonal, known := w.zonal[types.NamespacedName{Namespace: pod.Namespace, Name: claim}]
+				return zonal || !known && n.name != ""
 			}
 			if pod.hasRule || slices.ContainsFunc(pod.claims, isZonal) {
 				return pod.String()
@@ -161,7 +169,7 @@ type growth struct {
 }
 
 func bootsSlowly(n node) bool {
-	return strings.Contains(n.labels[corev1.LabelInstanceTypeStable], ".metal") || n.labels[corev1.LabelOSStable] == "windows"
+	return strings.Contains(n.labels[corev1.LabelInstanceTypeStable], ".metal") || nodelabels.Windows(n.labels)
 }
 
 func (in *Input) growthOf(g *group) growth {
@@ -172,6 +180,8 @@ func (in *Input) growthOf(g *group) growth {
 		return growth{Doubt: "cluster-autoscaler runs, but may not manage this group"}
 	case !g.onAWS():
 		return growth{Doubt: "nothing is known to grow this group"}
+	case g.guessed:
+		return growth{Doubt: "no label says that these nodes are in an Auto Scaling group (if they are, run init with --group-label " + g.label + ")"}
 	case in.karpenterLaunches():
 		return growth{Doubt: "Karpenter launches for pending pods, and nothing grows this group"}
 	}

@@ -29,12 +29,15 @@ type Input struct {
 	// nodePools holds the names of the NodePools that were read, but for Auto Mode's.
 	nodePools map[string]bool
 	workloads workloads
+	// proposal is a label that would group the nodes which get no pool.
+	proposal string
 }
 
 type node struct {
 	name, providerID string
 	labels           labels.Set
 	taints           []corev1.Taint
+	owner            owner
 }
 
 type existingPool struct {
@@ -47,7 +50,7 @@ func NewInput(groupLabels []string) (*Input, error) {
 	groupings, err := groupingsWith(groupLabels)
 	return &Input{
 		groupings: groupings, nodes: map[string]node{}, nodePools: map[string]bool{},
-		workloads: workloads{pods: map[string][]zonalPod{}, zonalClaims: sets.New[types.NamespacedName]()},
+		workloads: workloads{pods: map[string][]zonalPod{}, zonal: map[types.NamespacedName]bool{}, controlPlane: sets.New[string]()},
 	}, err
 }
 
@@ -80,7 +83,8 @@ func (in *Input) Add(object manifest.Object) error {
 // parts is what is read of a Node or a pool, left raw so that a fault is named by its field.
 type parts struct {
 	Metadata struct {
-		Labels json.RawMessage `json:"labels"`
+		Labels      json.RawMessage `json:"labels"`
+		Annotations json.RawMessage `json:"annotations"`
 	} `json:"metadata"`
 	Spec struct {
 		ProviderID   json.RawMessage `json:"providerID"`
@@ -103,6 +107,9 @@ func (in *Input) addNode(object manifest.Object) error {
 		textfile.DecodeStrictAt("metadata.labels", p.Metadata.Labels, &n.labels),
 		textfile.DecodeStrictAt("spec.providerID", p.Spec.ProviderID, &n.providerID),
 		textfile.DecodeStrictAt("spec.taints", p.Spec.Taints, &n.taints))
+	var annotations map[string]string
+	_ = json.Unmarshal(p.Metadata.Annotations, &annotations) // It keeps those that are text, and plan names any other.
+	n.owner = ownerOf(annotations)
 	in.nodes[n.name] = n
 	return err
 }

@@ -36,7 +36,7 @@ type Result struct {
 	YAML []byte
 	// Pools counts the pools, and Nodes the nodes that they hold.
 	Pools, Nodes int
-	// Notes are about nodes that need no new pool, and pools that do not consolidate.
+	// Notes are about nodes that need no new pool, labels that were guessed, and pools that do not consolidate.
 	Notes []string
 	// Warnings are about what the user may want to mend.
 	Warnings []string
@@ -47,13 +47,17 @@ func (in *Input) Write() (Result, error) {
 	if len(in.nodes)+len(in.nodePools) == 0 {
 		return Result{}, badinput.Errorf("found no Node: give a cluster that has some, or with -f the output of kubectl get nodes -o json")
 	}
+	guesses := in.guessGroupings()
 	groups, leftOut := in.sort()
 	in.name(groups)
 	result := Result{Pools: len(groups)}
 	imported, faults := in.importNodePools()
 	for _, why := range slices.Sorted(maps.Keys(leftOut)) {
 		line := fmt.Sprintf("left out %s: %s", some(leftOut[why]), why)
-		if why == neverTouched || why == autoMode || why == alreadyHeld {
+		if why == ungrouped && in.proposal != "" {
+			line += ", such as --group-label " + in.proposal
+		}
+		if why == neverTouched || why == autoMode || why == alreadyHeld || why == virtual {
 			result.Notes = append(result.Notes, line)
 		} else {
 			result.Warnings = append(result.Warnings, line)
@@ -67,6 +71,8 @@ func (in *Input) Write() (Result, error) {
 		return result, nil
 	}
 
+	result.Notes = slices.Concat(result.Notes, guesses)
+	result.Warnings = append(result.Warnings, providerWarnings(groups)...)
 	out := bytes.NewBufferString(preamble)
 	for _, line := range slices.Concat(result.Notes, result.Warnings) {
 		fmt.Fprintf(out, "# %s\n", textfile.Safe(line))
@@ -88,6 +94,21 @@ func (in *Input) Write() (Result, error) {
 	}
 	result.YAML = out.Bytes()
 	return result, nil
+}
+
+// providerWarnings say what Tenure can and cannot do for the groups that it has no provider for.
+func providerWarnings(groups []*group) (warnings []string) {
+	pools := map[string][]string{}
+	for _, g := range groups {
+		if platform := g.unserved(); platform != "" {
+			pools[platform] = append(pools[platform], g.name)
+		}
+	}
+	for _, platform := range slices.Sorted(maps.Keys(pools)) {
+		warnings = append(warnings, fmt.Sprintf("Tenure has no provider for %s, so it cannot replace, remove or launch the nodes of %s. "+
+			"plan -f and simulate show what it would do with one: see docs/writing-a-provider.md", platform, some(pools[platform])))
+	}
+	return warnings
 }
 
 // importNodePools gives the pool for each NodePool, by the NodePool's name. One with a fault is still worth repairing.
@@ -137,7 +158,7 @@ func (g *group) write(out *bytes.Buffer, grows growth) error {
 func (g *group) heading() string {
 	counts := map[string]int{}
 	for _, n := range g.nodes {
-		counts[cmp.Or(n.labels[corev1.LabelInstanceTypeStable], "of no known type")]++
+		counts[cmp.Or(n.labels[corev1.LabelInstanceTypeStable], n.labels[corev1.LabelInstanceType], "of no known type")]++
 	}
 	types := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], strings.Compare(a, b)) })
 	for i, name := range types {

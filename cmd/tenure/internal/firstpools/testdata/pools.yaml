@@ -9,6 +9,7 @@
 # left out split-2: pool "held" holds other nodes of EKS managed node group "split": widen its nodeSelector
 # left out orphan-1: their label tenure.sh/pool names pool "gone", which was not read: add tenurepools to the dump, or else create the pool or remove the label
 # testdata/cluster.yaml: NodePool "faulty": spec.template.spec.expireAfter: "soon" is not a duration: write it like 90s, 15m, 2h or 1d12h (that NodePool's settings are left out)
+# Tenure has no provider for these machines, so it cannot replace, remove or launch the nodes of held-2. plan -f and simulate show what it would do with one: see docs/writing-a-provider.md
 ---
 # Group "007": 1 of no known type.
 apiVersion: tenure.sh/v1alpha1
@@ -91,7 +92,7 @@ metadata:
   name: "held-2"
 spec:
   enforcement: Observe
-  # sim serves the sandbox, plan -f and simulate. Real machines outside AWS need an external provider.
+  # sim serves the sandbox, plan -f and simulate. To act on real machines, this pool needs an external provider.
   provider: sim
   nodeSelector:
     matchLabels: {"example.com/group": "held"}
