@@ -41,7 +41,7 @@ func TestOffline(t *testing.T) {
 var (
 	// offline matches the commands that need no cluster, cloud, registry or compiler.
 	offline = regexp.MustCompile(`^(tenure (simulate|version|completion|plugin (init|test|inspect|lock|verify|pull))\b|` +
-		`tenure (init|import|plan|explain|retire|plugin eval)\b.* -f |(cat|cp|mkdir|rm|cd|export|grep|head)\b)`)
+		`tenure (init|import|plan|explain|retire|plugin eval)\b.* -f |tenure plugin eval\b.* --replay |(cat|cp|mkdir|rm|cd|export|grep|head)\b)`)
 	built = regexp.MustCompile(`oci://|\.wasm\b`)
 )
 
@@ -67,8 +67,15 @@ func (st step) needsTools(t *testing.T) bool {
 	})
 }
 
+// firstPages are where a newcomer starts. Each must give the output that it shows when it is typed into a fresh checkout.
+var firstPages = []string{"README", "getting-started", "plan", "simulating"}
+
 func (w *world) follow(t *testing.T, s session) {
-	sh := w.openInCheckout(t)
+	aided := w.openInCheckout(t)
+	sh := aided
+	if slices.Contains(firstPages, s.name) {
+		sh = w.openUnaided(t)
+	}
 	if s.steps[0].page == helpPage {
 		sh.unpack("help.txtar")
 	}
@@ -76,6 +83,10 @@ func (w *world) follow(t *testing.T, s session) {
 		sh.unpack(s.name + ".txtar")
 	}
 	for _, st := range s.steps {
+		sh := sh
+		if st.aside {
+			sh = aided
+		}
 		if st.file != "" {
 			sh.save(st.file, st.content)
 		}

@@ -23,8 +23,6 @@ import (
 )
 
 const (
-	// sampleTime is when examples/cluster.json was dumped.
-	sampleTime    = "2026-03-02T12:00:00Z"
 	registryName  = "registry.example.com"
 	scriptTimeout = 5 * time.Minute
 )
@@ -65,6 +63,8 @@ type shell struct {
 	stdout, stderr sharedBuffer
 	// background says that the statement being run ends in &.
 	background bool
+	// unaided means that the reader has a checkout and nothing else.
+	unaided bool
 }
 
 // sharedBuffer takes the writes of a pipeline's commands.
@@ -98,10 +98,24 @@ func (w *world) open(t *testing.T, dir string) *shell {
 	return sh
 }
 
-// openInCheckout starts in a checkout with the reader's files in it. Only the folders that pages write in are copies.
+// openInCheckout starts in a checkout with the reader's files in it.
 func (w *world) openInCheckout(t *testing.T) *shell {
 	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS(w.reader)))
+	return w.checkOut(t, dir)
+}
+
+// openUnaided starts in a fresh checkout.
+func (w *world) openUnaided(t *testing.T) *shell {
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(filepath.Join(dir, "examples"), os.DirFS(filepath.Join(checkout, "examples"))))
+	sh := w.checkOut(t, dir)
+	sh.unaided = true
+	return sh
+}
+
+// checkOut adds the rest of a checkout to dir. Only the folders that pages write in are copies.
+func (w *world) checkOut(t *testing.T, dir string) *shell {
 	require.NoError(t, os.CopyFS(filepath.Join(dir, "deploy"), os.DirFS(filepath.Join(checkout, "deploy"))))
 	for _, name := range []string{"core", "hack", "internal", "plugins", "providers", "sdk", "go.mod", "go.sum"} {
 		path, err := filepath.Abs(filepath.Join(checkout, name))
@@ -153,7 +167,6 @@ func source(node syntax.Node) string {
 var (
 	dumping = regexp.MustCompile(`^kubectl get nodes,pods\S* -A -o (json|yaml)$`)
 	serving = regexp.MustCompile(`^(tenure run|tenure sandbox$|tenure sandbox -|kubectl .* --watch)`)
-	timed   = regexp.MustCompile(`^tenure (plan|explain|plugin eval)\b.* -f `)
 )
 
 func (sh *shell) exec(ctx context.Context, args []string) error {
@@ -167,9 +180,6 @@ func (sh *shell) exec(ctx context.Context, args []string) error {
 		return fmt.Errorf("nothing runs %s: add it to programs, or with a reason to unrunnable", args[0])
 	}
 	line, call := strings.Join(args, " "), interp.HandlerCtx(ctx)
-	if timed.MatchString(line) && !strings.Contains(line, "--now") {
-		args = append(args, "--now", sampleTime)
-	}
 	switch {
 	case serving.MatchString(line):
 		return sh.serve(sh.t, command(context.WithoutCancel(ctx), args), sh.background)
@@ -182,6 +192,10 @@ func (sh *shell) exec(ctx context.Context, args []string) error {
 	}
 	// The sample takes the place of the sandbox's objects, so that the output shown is the same each time.
 	dump, err := os.ReadFile(filepath.Join(checkout, "examples/cluster.json"))
+	if sh.unaided {
+		// A newcomer's own cluster is not the sample, so a page that shows the sample's output for it must fail.
+		dump = []byte(strings.NewReplacer("ip-10-0-", "ip-172-16-", "m6i.", "m5.", `"2026-`, `"2025-`).Replace(string(dump)))
+	}
 	if err == nil {
 		_, err = call.Stdout.Write(dump)
 	}

@@ -1,0 +1,1 @@
+plugins: [{name: lifetime, source: ./lifetime.rego}]
