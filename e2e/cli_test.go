@@ -54,6 +54,7 @@ func TestCommands(t *testing.T) {
 		"grown":   launchANode,
 	})
 	if !t.Failed() {
+		stage.Stories(map[string]func(*harness.Story){"later": pauseOfAllHoldsALaterPoolAndEndsByItself})
 		stage.Stories(map[string]func(*harness.Story){"lease": c.losingTheLeaseEndsTheProcess})
 		stage.Stories(map[string]func(*harness.Story){"release": releaseLeavesNodesAsTheyWere})
 		stage.Stories(map[string]func(*harness.Story){"uninstalled": marksOutlastTheCRDs})
@@ -201,8 +202,11 @@ func releaseLeavesNodesAsTheyWere(s *harness.Story) {
 	assert.Contains(s, output, "midway")
 	require.NoError(s, s.Stage.Client.DeleteAllOf(s.Context(), &v1alpha1.TenurePool{}))
 
+	require.Contains(s, fetch(s, "", v1alpha1.PauseNamespace, &corev1.Namespace{}).Annotations, v1alpha1.AnnotationPaused)
+
 	released := cliJSON[core.Released](s, "release")
 
+	assert.Empty(s, fetch(s, "", v1alpha1.PauseNamespace, &corev1.Namespace{}).Annotations)
 	require.Len(s, released.Terminated, 1)
 	assert.Equal(s, "midway", released.Terminated[0].Pool)
 	var unmanaged []string

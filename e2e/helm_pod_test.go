@@ -37,9 +37,18 @@ type container struct {
 // runPod starts tenure with a pod's arguments, environment, volumes and service account, and waits
 // for its probes. Only the places differ: mounts are in a scratch folder, and ports on loopback.
 func runPod(s *harness.Story, pod *corev1.Pod) *container {
+	c := runPodWith(s, harness.Binary(s), pod)
+	s.Until("the pod serves metrics", func() bool { return c.answers("metrics", "/metrics") })
+	metrics := httpText(s, c.addresses["metrics"], "/metrics")
+	assert.Contains(s, metrics, "\ngo_goroutines ")
+	assert.Contains(s, metrics, "\nprocess_start_time_seconds ", "an alert reads it")
+	return c
+}
+
+func runPodWith(s *harness.Story, binary string, pod *corev1.Pod) *container {
 	c := &container{Story: s, pod: pod, spec: pod.Spec.Containers[0], root: s.TempDir(), addresses: map[string]string{}}
 	moved := strings.NewReplacer(append(c.mountVolumes(), c.openPorts()...)...)
-	cmd := exec.Command(harness.Binary(s))
+	cmd := exec.Command(binary)
 	for _, arg := range c.spec.Args {
 		cmd.Args = append(cmd.Args, moved.Replace(arg))
 	}
@@ -62,10 +71,6 @@ func runPod(s *harness.Story, pod *corev1.Pod) *container {
 	for _, probe := range []*corev1.Probe{c.spec.StartupProbe, c.spec.LivenessProbe, c.spec.ReadinessProbe} {
 		s.Until("the pod passes its probes", func() bool { return c.answers(probe.HTTPGet.Port.String(), probe.HTTPGet.Path) })
 	}
-	s.Until("the pod serves metrics", func() bool { return c.answers("metrics", "/metrics") })
-	metrics := httpText(s, c.addresses["metrics"], "/metrics")
-	assert.Contains(s, metrics, "\ngo_goroutines ")
-	assert.Contains(s, metrics, "\nprocess_start_time_seconds ", "an alert reads it")
 	return c
 }
 

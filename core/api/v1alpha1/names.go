@@ -4,8 +4,10 @@ package v1alpha1
 const (
 	// LabelPool puts a node in a pool. Nodes that Tenure launches carry it.
 	LabelPool = "tenure.sh/pool"
-	// AnnotationPaused, when "true" on a pool, is the emergency stop.
+	// AnnotationPaused is the emergency stop: of a pool, or on PauseNamespace of every pool. Its value is "true", or "until" and a time in RFC 3339.
 	AnnotationPaused = "tenure.sh/paused"
+	// AnnotationPauseRequests, beside AnnotationPaused, records who asked for the pause and why, as PauseRequests in JSON.
+	AnnotationPauseRequests = "tenure.sh/pause-requests"
 	// AnnotationRetire on a node asks for its retirement, in the Mode that is its value.
 	AnnotationRetire = "tenure.sh/retire"
 	// AnnotationReboot on a node asks for a planned reboot, in the Mode that is its value. It needs AnnotationRebootFrom.

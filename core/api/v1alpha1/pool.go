@@ -18,7 +18,7 @@ import (
 // +kubebuilder:printcolumn:name="Nodes",type=integer,JSONPath=`.status.nodes`
 // +kubebuilder:printcolumn:name="Blocked",type=integer,JSONPath=`.status.blocked`
 // +kubebuilder:printcolumn:name="In-progress",type=integer,JSONPath=`.status.inProgress`
-// +kubebuilder:printcolumn:name="Paused",type=string,JSONPath=`.metadata.annotations.tenure\.sh/paused`
+// +kubebuilder:printcolumn:name="Paused",type=date,JSONPath=`.status.pause.since`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 63",message="the name is a label value on nodes, so it has 63 characters at most"

@@ -133,7 +133,8 @@ func census(c *view.Cluster, report decision.Report, now time.Time) []prometheus
 		add(repairsGauge, p.repairs, pool.Name)
 		add(overdueGauge, p.overdue, pool.Name)
 		add(readyGauge, oneIf(meta.IsStatusConditionTrue(pool.Status.Conditions, v1alpha1.ConditionReady)), pool.Name)
-		add(pausedGauge, oneIf(pool.Paused()), pool.Name)
+		_, paused := c.PauseOf(pool, now)
+		add(pausedGauge, oneIf(paused), pool.Name)
 		add(enforcingGauge, oneIf(!pool.Observes()), pool.Name)
 	}
 	counted = append(counted, priceMetrics(report.Prices)...)

@@ -45,6 +45,8 @@ func (j *journal) event(event decision.Event) {
 		about.Kind, about.Name, about.UID = "Node", event.Node.Name, event.Node.UID
 	case event.Pod != nil:
 		about.Kind, about.Namespace, about.Name, about.UID = "Pod", event.Pod.Namespace, event.Pod.Name, event.Pod.UID
+	case event.Pool != nil:
+		about.APIVersion, about.Kind, about.Name, about.UID = v1alpha1.GroupVersion.String(), "TenurePool", event.Pool.Name, event.Pool.UID
 	default:
 		return
 	}

@@ -123,11 +123,12 @@ type Transition struct {
 	Tenure *v1alpha1.Tenure
 }
 
-// Event is something to tell the people who watch a node or a pod.
+// Event is something to tell the people who watch a node, a pod or a pool.
 type Event struct {
-	// One of Node and Pod is set.
+	// One of Node, Pod and Pool is set.
 	Node    *view.Node
 	Pod     *view.Pod
+	Pool    *view.Pool
 	Warning bool
 	Reason  string
 	Message string
@@ -136,10 +137,13 @@ type Event struct {
 // OpenedEarly is the reason of the Event for a reserved node that did not get all its planned pods.
 const OpenedEarly = "OpenedEarly"
 
-// Subject names the node or the pod.
+// Subject names the node, the pod or the pool.
 func (e Event) Subject() string {
 	if e.Node != nil {
 		return e.Node.Name
+	}
+	if e.Pool != nil {
+		return e.Pool.Name
 	}
 	return e.Pod.String()
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,6 +55,7 @@ func TestTheGateHoldsWhateverAPartAsksFor(t *testing.T) {
 			})
 		}
 		e := New(cluster, &fixedVerdicts{}, Options{})
+		e.clock.Set(time.Now())
 		e.pools.Refresh()
 		assert.Equal(t, test.want, e.calls.May(c), name)
 	}

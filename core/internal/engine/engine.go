@@ -156,6 +156,7 @@ func (e *Engine) Step(now time.Time) Output {
 func (e *Engine) beginStep(now time.Time) {
 	e.setClock(now)
 	changes, newVerdicts := e.changes.Take(), e.policies.Changed()
+	changes.Pools = e.pools.PauseEnded() || changes.Pools
 	e.model.BeginStep()
 	e.pending.Note(changes)
 	e.unbound.Note(changes)
@@ -224,6 +225,7 @@ func (e *Engine) passOnNews() {
 	provider, nodes := e.pools.TakeNews(), e.lifecycle.TakeNews()
 	e.out.Transitions, e.out.Events = append(e.out.Transitions, nodes.Transitions...), append(e.out.Events, nodes.Events...)
 	e.out.Events = append(e.out.Events, e.steerer.TakeEvents()...)
+	e.out.Events = append(e.out.Events, provider.Events...)
 	if provider.Described || provider.RoomLost {
 		e.pending.Replan()
 		e.floors.Replan()

@@ -31,7 +31,8 @@ spec: {provider: sim, enforcement: Observe, nodeSelector: {matchLabels: {a: b}},
 	require.NotNil(t, pool)
 	assert.ErrorContains(t, pool.Fault, `spec.launch.limits.cpu: "lots"`)
 	assert.ErrorContains(t, pool.Fault, "spec.safeguard: unknown field")
-	assert.True(t, pool.Paused())
+	_, paused := c.PauseOf(pool, time.Now())
+	assert.True(t, paused)
 	assert.True(t, pool.Observes())
 }
 

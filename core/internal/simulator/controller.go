@@ -196,6 +196,8 @@ func (c *controller) tell(event decision.Event) {
 		entry.Node = event.Node.Name
 	} else if event.Pod != nil {
 		entry.Pod = event.Pod.String()
+	} else if event.Pool != nil {
+		entry.Pool = event.Pool.Name
 	}
 	c.recorder.Add(entry)
 }

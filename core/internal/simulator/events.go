@@ -149,14 +149,9 @@ func (s *simulation) alter(verb scenario.Verb, lasting time.Duration) (report.En
 	case *scenario.ZonalShift:
 		return s.shiftAway(v.Zone, lasting)
 	case *scenario.Pause:
-		pool, _ := s.scenario.Pool(v.Pool)
-		annotate := func(value *string) {
-			s.editPool(pool.Name, func(p *v1alpha1.TenurePool) {
-				p.Annotations = patched(p.Annotations, map[string]*string{v1alpha1.AnnotationPaused: value})
-			})
-		}
-		annotate(new("true"))
-		return report.Entry{Pool: pool.Name, Why: "the pool is paused"}, func() { annotate(nil) }
+		return s.pause(*v), func() { s.resume(scenario.Resume{Pool: v.Pool, All: v.All}) }
+	case *scenario.Resume:
+		return s.resume(*v), nil
 	case *scenario.PoolPatch:
 		return s.patchPool(v)
 	case *scenario.DeletePool:

@@ -39,6 +39,8 @@ type Cluster struct {
 	Supporting
 	scoring        providers.Scoring
 	steeringDenied string
+	// pauses hold every pool.
+	pauses v1alpha1.PauseRequests
 	// declaring counts the nodes that declare features.
 	declaring int
 	// tombstones holds the UIDs of objects that we deleted, so that late events cannot bring them back.

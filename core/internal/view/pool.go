@@ -19,16 +19,11 @@ type Pool struct {
 	// Fault stops new work in this pool, and in no other.
 	Fault    error
 	selector labels.Selector
+	pauses   v1alpha1.PauseRequests
 }
 
 // Observes reports whether the pool decides without acting.
 func (p *Pool) Observes() bool { return p.Spec.Enforcement == v1alpha1.Observe }
-
-// Paused reports whether the emergency stop is on. A value that is not plainly "off" is taken for on.
-func (p *Pool) Paused() bool {
-	value, found := p.Annotations[v1alpha1.AnnotationPaused]
-	return found && !strings.EqualFold(value, "false")
-}
 
 // SetPool adds or updates a pool. undecodable is set for a stored pool of which only part could be read.
 func (c *Cluster) SetPool(object *v1alpha1.TenurePool, undecodable error) {
@@ -41,7 +36,7 @@ func (c *Cluster) SetPool(object *v1alpha1.TenurePool, undecodable error) {
 		old.TenurePool = object
 		return
 	}
-	pool := &Pool{TenurePool: object, Fault: undecodable, selector: labels.Nothing()}
+	pool := &Pool{TenurePool: object, Fault: undecodable, selector: labels.Nothing(), pauses: v1alpha1.PauseRequestsIn(object.Annotations)}
 	if pool.Fault == nil {
 		pool.Fault = object.Validate()
 	}

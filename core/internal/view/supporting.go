@@ -127,6 +127,7 @@ func (c *Cluster) setRevised(object runtime.Object, exists bool) bool {
 		setOrDelete(c.CSINodes, o.Name, o, exists)
 	case *corev1.Namespace:
 		setOrDelete(c.Namespaces, o.Name, o, exists)
+		c.notePause(o, exists)
 	default:
 		if !c.setDevices(object, exists) {
 			return false

@@ -59,7 +59,7 @@ func (r record) replay(check func(*replay, event)) *replay {
 			keep(p.tenures, object, e)
 		case *v1alpha1.TenurePool:
 			keep(p.pools, object, e)
-			if object.Annotations[v1alpha1.AnnotationPaused] == "true" {
+			if object.Annotations[v1alpha1.AnnotationPaused] != "" || object.Status.Pause != nil {
 				p.everPaused[object.Name] = true
 			}
 		}

@@ -133,11 +133,11 @@ func patchAnnotations(ctx context.Context, api client.Client, object client.Obje
 	return api.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch))
 }
 
-// listPools reads only the pools' metadata, so that one with a fault in its spec can still be paused.
-func listPools(ctx context.Context, api client.Client) ([]metav1.PartialObjectMetadata, error) {
-	var pools metav1.PartialObjectMetadataList
+// listPools decodes no spec, so that a pool with a fault in it can still be paused.
+func listPools(ctx context.Context, api client.Client, options ...client.ListOption) ([]unstructured.Unstructured, error) {
+	var pools unstructured.UnstructuredList
 	pools.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("TenurePoolList"))
-	err := api.List(ctx, &pools)
+	err := api.List(ctx, &pools, options...)
 	return pools.Items, explainNoCRDs(err)
 }
 

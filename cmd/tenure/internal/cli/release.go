@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenure-project/tenure/core"
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/internal/duration"
 	"github.com/tenure-project/tenure/plugins/loader"
 )
@@ -19,6 +20,7 @@ func newReleaseCommand(g *globals) *cobra.Command {
 		Long: `Take every taint, cordon, label, finalizer and annotation of Tenure's off the nodes,
 terminate the empty replacements of nodes that now stay, and list the instances that
 nothing manages any more. No pod is evicted. What others have set is left as it is.
+It also removes the annotations of tenure pause --all from the Namespace ` + v1alpha1.PauseNamespace + `.
 
 It refuses while any pool enforces. It is safe to run again, and then does what is left.
 Give it the controller's --config and --cluster-name, so that it can reach the instances.`,
@@ -41,10 +43,24 @@ Give it the controller's --config and --cluster-name, so that it can reach the i
 			if err != nil && len(released.Cleaned)+len(released.Terminated)+len(released.Unmanaged)+len(released.Kept) == 0 {
 				return err
 			}
+			if err == nil {
+				forgetClusterPause(cmd, g)
+			}
 			return errors.Join(err, out.print(cmd.OutOrStdout(), released, func(p *page) { printReleased(p, released) }))
 		})
 	}
 	return cmd
+}
+
+// forgetClusterPause removes what `tenure pause --all` stored outside the pools. It only warns, since the nodes are free all the same.
+func forgetClusterPause(cmd *cobra.Command, g *globals) {
+	api, err := g.client()
+	if err == nil {
+		_, _, err = editPauses(cmd.Context(), api, pauseNamespace(api), noPauses)
+	}
+	if err != nil {
+		warn(cmd, "the annotations of tenure pause --all, if there are any, stay on the Namespace "+v1alpha1.PauseNamespace+": "+err.Error())
+	}
 }
 
 func printReleased(p *page, released core.Released) {

@@ -94,6 +94,9 @@ run at once: one leads, and one that loses the lease exits with status 1.`,
 				info := plugin.Info()
 				options.Log.Info("plugin loaded", "plugin", info.Name, "version", info.Version, "digest", info.Digest)
 			}
+			if err := requireCurrentCRDs(cmd.Context(), cluster, options.Log); err != nil {
+				return err
+			}
 			return core.Run(cmd.Context(), cluster, options)
 		})
 	}

@@ -28,7 +28,7 @@ func (as *Assessor) Blockers(m *fleet.Member, f *decision.Finding) []decision.Bl
 	}
 	var blockers []decision.Blocker
 	if m.Pool.Paused {
-		blockers = append(blockers, decision.Blocker{Kind: decision.Paused, Name: m.Pool.Name, Why: "the pool is paused", Keeps: true})
+		blockers = append(blockers, m.Pool.PauseBlocker())
 	}
 	if m.Pool.Fault != nil {
 		blockers = append(blockers, decision.Blocker{Kind: decision.PolicyError, Name: m.Pool.Name, Why: "the pool is not valid: see its Ready condition", Keeps: true})

@@ -29,8 +29,11 @@ type Pool struct {
 	census Census
 	// overview is what was last written. The stored status will not do, since a CRD that is older than this program drops it.
 	overview Overview
+	Paused   bool
 	// Pause says who paused the pool, why and until when. It is nil unless Paused is set.
 	Pause *v1alpha1.Pause
+	// lastPause outlasts Pause. The stored status may have missed its last change.
+	lastPause *v1alpha1.Pause
 
 	// Catalogue is nil until the provider has described the pool.
 	Catalogue   *schedule.Pool
@@ -70,7 +73,6 @@ type Settings struct {
 	// HasShifts means that the provider can tell of zonal shifts.
 	HasShifts bool
 	Enforces  bool
-	Paused    bool
 	// Launch is nil for a pool that only adopts.
 	Launch *v1alpha1.LaunchSpec
 	// Requirements checks a node's labels against the pool's requirements. Unlike Catalogue, it needs no offerings.

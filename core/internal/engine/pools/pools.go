@@ -36,7 +36,7 @@ type Pools struct {
 	interrupted map[market]time.Time
 }
 
-// News is what providers have said that bears on the plans of other parts.
+// News is what has happened to pools that other parts must hear of.
 type News struct {
 	// Described means that a pool's offerings have changed, and Refused that a launch was refused.
 	Described, Refused bool
@@ -44,6 +44,8 @@ type News struct {
 	RoomLost bool
 	// Shifted means that a zonal shift has begun or ended.
 	Shifted bool
+	// Events are about pools.
+	Events []decision.Event
 }
 
 // New returns an empty set. Refresh fills it.
@@ -85,6 +87,7 @@ func (ps *Pools) Refresh() {
 		if p == nil || p.Source.UID != source.UID {
 			p = &Pool{Name: source.Name, overview: Overview{source.Status.Price, source.Status.Roll}}
 		}
+		ps.followPause(p, source)
 		if all = append(all, p); p.Source == source {
 			continue
 		}
@@ -106,7 +109,7 @@ func (ps *Pools) Refresh() {
 func (ps *Pools) settingsOf(source *view.Pool) Settings {
 	spec := source.Spec
 	s := Settings{
-		Fault: source.Fault, Provider: spec.Provider, Enforces: !source.Observes(), Paused: source.Paused() && !ps.Releasing,
+		Fault: source.Fault, Provider: spec.Provider, Enforces: !source.Observes(),
 		Launch: spec.Launch, Gates: spec.Gates, Replacement: cmp.Or(spec.Replacement, v1alpha1.LaunchFirst),
 		Drift: driftOf(spec), When: whenOf(spec), ForProvider: providerPool(source.TenurePool),
 		Window: spec.Consolidation.StabilizationWindow.Or(defaultStabilizationWindow), EvictionCost: spec.Consolidation.EvictionCost.Or(defaultEvictionCost),

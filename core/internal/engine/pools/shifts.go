@@ -42,7 +42,7 @@ func (p *Pool) ShiftedFrom(zone string) bool {
 // WhyPausedIn says what PausedIn rests on.
 func (p *Pool) WhyPausedIn(zone string) string {
 	if p.Paused {
-		return "the pool is paused"
+		return describePause(p.Pause)
 	}
 	return ShiftedAway(zone)
 }

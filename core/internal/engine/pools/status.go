@@ -187,7 +187,7 @@ func (ps *Pools) SaveStatus(p *Pool, census Census) {
 	}
 	p.refusals.lapse(ps.clock)
 	status := &v1alpha1.PoolStatus{
-		Nodes: int32(census.Nodes), Blocked: int32(census.Blocked), InProgress: int32(census.InProgress),
+		Nodes: int32(census.Nodes), Blocked: int32(census.Blocked), InProgress: int32(census.InProgress), Pause: p.Pause,
 		Need: census.Need, Load: census.Load, Learned: p.learning.stored, Conditions: slices.Clone(p.Source.Status.Conditions),
 	}
 	ps.setCondition(p, status, v1alpha1.ConditionReady, p.problems(), metav1.ConditionFalse, metav1.ConditionTrue)
@@ -204,9 +204,11 @@ func (ps *Pools) SaveStatus(p *Pool, census Census) {
 	}
 	c.TenurePool = p.Source.DeepCopy()
 	status.DeepCopyInto(&c.TenurePool.Status)
+	pausedBefore := p.Source.Status.Pause
 	ps.calls.Request(c, func(r call.Result) {
 		if r.Err == nil {
 			p.overview = census.Overview
+			ps.announcePause(p, pausedBefore, r.TenurePool.Status.Pause)
 		}
 		if known := ps.view.Pool(p.Name); r.Err == nil && known != nil && known.UID == r.TenurePool.UID && known.Generation == r.TenurePool.Generation {
 			ps.view.SetPool(r.TenurePool, known.Fault)
@@ -215,7 +217,7 @@ func (ps *Pools) SaveStatus(p *Pool, census Census) {
 }
 
 func sameStatus(a, b *v1alpha1.PoolStatus) bool {
-	return a.Nodes == b.Nodes && a.Blocked == b.Blocked && a.InProgress == b.InProgress &&
+	return a.Nodes == b.Nodes && a.Blocked == b.Blocked && a.InProgress == b.InProgress && samePause(a.Pause, b.Pause) &&
 		slices.Equal(a.Conditions, b.Conditions) && sameLearned(a.Learned, b.Learned) &&
 		slices.EqualFunc(a.Need, b.Need, func(a, b v1alpha1.Need) bool {
 			return a.At.Equal(&b.At) && a.MilliCPU == b.MilliCPU && a.Memory == b.Memory

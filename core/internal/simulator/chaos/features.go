@@ -59,6 +59,7 @@ const (
 var features = []feature{
 	roll, datedRoll, plannedReboots, scheduledEvent, scheduledReboot, postponedEvent, withdrawnEvent, movedEvent,
 	minimumSize, spareRoom,
+	timedPause, clusterWidePause, poolMadeInPause, secondPause,
 	deviceClaims, namedClaim, missingDriver,
 	otherScheduler, gang, refusedPods,
 	gainedLabel, gainedResource, unlistedTaint, handLabel,

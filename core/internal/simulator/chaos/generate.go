@@ -80,6 +80,7 @@ func generate(seed uint64) generator {
 	g.addSchedulers(seed)
 	g.addAgent(seed)
 	g.addKarpenterReboots(seed)
+	g.addPauses(seed)
 	if g.Rand = rand.New(rand.NewPCG(seed, 's')); g.sometimesHas(shadows, 5) {
 		g.addShadows()
 	}

@@ -166,7 +166,13 @@ func (c *Checker) Hindered(length time.Duration) {
 }
 
 // Skewed says that the controller's clock is off by this much.
-func (c *Checker) Skewed(by time.Duration) { c.skew = max(c.skew, by.Abs()) }
+func (c *Checker) Skewed(by time.Duration) {
+	c.skew = max(c.skew, by.Abs())
+	c.followPauses()
+	for _, pool := range c.api.Pools.List() {
+		c.awaitEndsOfPauses(pool)
+	}
+}
 
 // Connected says that a controller has started, or has found the API server again.
 func (c *Checker) Connected(controller int) {
@@ -206,6 +212,8 @@ func (c *Checker) notice(change apiserver.Change) {
 	switch object := change.Object().(type) {
 	case *v1alpha1.TenurePool:
 		c.noticePool(apiserver.Sides[*v1alpha1.TenurePool](change))
+	case *corev1.Namespace:
+		c.noticeNamespace(object)
 	case *v1alpha1.Tenure:
 		before, after := apiserver.Sides[*v1alpha1.Tenure](change)
 		c.noticeTenure(before, after, change.By)

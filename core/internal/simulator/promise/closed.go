@@ -59,7 +59,7 @@ func (c *Checker) whyOpen(n *node) string {
 	case underway(tenure):
 		return ""
 	}
-	if c.pools[tenure.Spec.Pool] == nil || !working(c.pools[tenure.Spec.Pool].latest()) {
+	if c.pools[tenure.Spec.Pool] == nil || !mayBeWorking(c.pools[tenure.Spec.Pool].latest()) {
 		return "its pool is paused, deleted or only observes"
 	}
 	object, pool, f := n.latest(), c.pools[tenure.Spec.Pool].latest(), c.poolRecord(tenure.Spec.Pool)

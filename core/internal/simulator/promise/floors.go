@@ -105,7 +105,7 @@ func open(pool *v1alpha1.TenurePool, object *corev1.Node, keys ...string) bool {
 // checkFloorLaunch is for a launch that no pod needs. It is judged a moment later, when the rest of its step has been stored too.
 func (c *Checker) checkFloorLaunch(launch *v1alpha1.Tenure, horizon time.Time) {
 	pool := launch.Spec.Pool
-	if !c.pools[pool].ever(horizon, working) {
+	if !c.pools[pool].ever(horizon, mayBeWorking) {
 		c.violated(HandsOff, launch.Name, "it was launched for %s, though pool %s is paused or only observes", launch.Status.Launch.For, pool)
 	}
 	if launch.Status.Launch.For != v1alpha1.MinimumSize {
@@ -138,7 +138,7 @@ func (c *Checker) surelyCounted(tenure *v1alpha1.Tenure, horizon time.Time) bool
 
 // checkFloorsMet is for a pool at rest whose launches work.
 func (c livenessChecker) checkFloorsMet(pool *v1alpha1.TenurePool, ending Ending) {
-	if pool.Spec.Launch == nil || paused(pool) {
+	if pool.Spec.Launch == nil || paused(c.pools[pool.Name].latest()) {
 		return
 	}
 	serving := c.mayServe(pool.Name, c.now())

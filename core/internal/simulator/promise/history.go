@@ -5,7 +5,6 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -78,16 +77,20 @@ func (c *Checker) noticePool(before, after *v1alpha1.TenurePool) {
 		c.pools[name] = &history[v1alpha1.TenurePool]{}
 	}
 	if before == nil || after == nil || before.Generation != after.Generation || !maps.Equal(before.Annotations, after.Annotations) {
-		c.pools[name].add(c.now(), after)
-		c.budgets.lastCount = nil
-		f := c.poolRecord(name)
-		f.editedAt = c.now()
-		f.launches.reset(c.now())
+		c.addPoolVersion(name, c.withPause(after))
+		c.awaitEndsOfPauses(after)
 	}
 }
 
-func paused(pool *v1alpha1.TenurePool) bool {
-	return pool != nil && strings.EqualFold(pool.Annotations[v1alpha1.AnnotationPaused], "true")
+func (c *Checker) addPoolVersion(name string, pool *v1alpha1.TenurePool) {
+	if pauseOf(pool) != pauseOf(c.pools[name].latest()) {
+		c.checkPauseIsShown(name)
+	}
+	c.pools[name].add(c.now(), pool)
+	c.budgets.lastCount = nil
+	f := c.poolRecord(name)
+	f.editedAt = c.now()
+	f.launches.reset(c.now())
 }
 
 func enforcing(pool *v1alpha1.TenurePool) bool {
@@ -95,6 +98,8 @@ func enforcing(pool *v1alpha1.TenurePool) bool {
 }
 
 func working(pool *v1alpha1.TenurePool) bool { return enforcing(pool) && !paused(pool) }
+
+func mayBeWorking(pool *v1alpha1.TenurePool) bool { return enforcing(pool) && !surelyPaused(pool) }
 
 func (c *observer) selects(pool *v1alpha1.TenurePool, node *corev1.Node) bool {
 	if pool == nil || node == nil || offLimits(node) {

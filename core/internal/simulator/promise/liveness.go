@@ -39,7 +39,7 @@ func (c livenessChecker) check(ending Ending) {
 		c.violated(Liveness, "the cluster", "it has not come to rest: %s came %s before the end", c.writes.lastOn, quiet.Round(time.Second))
 	}
 	for _, tenure := range c.api.Tenures.List() {
-		if (underway(tenure) || in(tenure, v1alpha1.Launching)) && !paused(c.api.Pools.Named(tenure.Spec.Pool)) && !c.mayStillRun(tenure) && !c.mayStayKept(tenure) {
+		if (underway(tenure) || in(tenure, v1alpha1.Launching)) && !paused(c.pools[tenure.Spec.Pool].latest()) && !c.mayStillRun(tenure) && !c.mayStayKept(tenure) {
 			c.violated(Liveness, subject(tenure), "it is still %s", tenure.Status.Phase)
 		}
 	}
@@ -181,7 +181,7 @@ func (c livenessChecker) blocks(kind string, pool *v1alpha1.TenurePool, n *node,
 	pods := slices.DeleteFunc(c.api.PodsOn(object.Name), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 	switch kind {
 	case "Paused":
-		return paused(pool)
+		return paused(c.pools[pool.Name].latest())
 	case "DoNotRepair":
 		return markOn(object, doNotRepair) != ""
 	case "DoNotDisrupt":

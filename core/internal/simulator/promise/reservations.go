@@ -58,7 +58,7 @@ func (c *Checker) lackOfReason(tenure *v1alpha1.Tenure) string {
 	switch {
 	case !in(tenure, v1alpha1.Launching):
 		return "it is not launching"
-	case c.pools[tenure.Spec.Pool] == nil || !working(c.pools[tenure.Spec.Pool].latest()):
+	case c.pools[tenure.Spec.Pool] == nil || !mayBeWorking(c.pools[tenure.Spec.Pool].latest()):
 		return "its pool is paused, deleted or only observes"
 	case c.unbound == 0:
 		return "no pod is pending"

@@ -208,7 +208,7 @@ const kubeletsReportWithin = 2 * time.Minute
 // checkHandsOff checks that an action does not touch a pool that is paused, deleted or in Observe, nor a zone that is shifted away from.
 func (c *observer) checkHandsOff(tenure *v1alpha1.Tenure, by *apiserver.Caller, action string) {
 	pool := c.pools[tenure.Spec.Pool]
-	held := pool.always(by.Horizon, paused) || pool.always(by.Horizon, enforcing) && c.knownToBeShifted(tenure.Status.Zone, by.Horizon)
+	held := pool.always(by.Horizon, surelyPaused) || pool.always(by.Horizon, enforcing) && c.knownToBeShifted(tenure.Status.Zone, by.Horizon)
 	switch {
 	case c.leaving(tenure, by.Horizon):
 	case in(tenure, v1alpha1.Terminating) && !held:

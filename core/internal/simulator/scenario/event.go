@@ -48,6 +48,7 @@ type Event struct {
 	DeleteObject *DeleteObject `json:"deleteObject,omitempty"`
 	Read         *Read         `json:"read,omitempty"`
 	Pause        *Pause        `json:"pause,omitempty"`
+	Resume       *Resume       `json:"resume,omitempty"`
 	EditPool     *PoolPatch    `json:"editPool,omitempty"`
 	DeletePool   *DeletePool   `json:"deletePool,omitempty"`
 	BadImage     *BadImage     `json:"badImage,omitempty"`
@@ -225,6 +226,16 @@ type (
 	// Pause is `tenure pause`.
 	Pause struct {
 		Pool string `json:"pool,omitempty"`
+		All  bool   `json:"all,omitempty"`
+		// For is the command's --for, after which the controller ends the pause. The event's own for is a resume.
+		For    duration.Value `json:"for,omitempty"`
+		By     string         `json:"by,omitempty"`
+		Reason string         `json:"reason,omitempty"`
+	}
+	// Resume is `tenure resume`.
+	Resume struct {
+		Pool string `json:"pool,omitempty"`
+		All  bool   `json:"all,omitempty"`
 	}
 	// DeletePool is `kubectl delete tenurepool`.
 	DeletePool struct {

@@ -200,7 +200,20 @@ func (s *Scale) check(v *validator, event *Event) {
 	}
 }
 
-func (p *Pause) check(v *validator, _ *Event) { v.pool("pool", p.Pool) }
+func (p *Pause) check(v *validator, _ *Event) { v.poolOrAll(p.Pool, p.All) }
+
+func (r *Resume) check(v *validator, event *Event) {
+	v.poolOrAll(r.Pool, r.All)
+	v.final(event)
+}
+
+func (v *validator) poolOrAll(pool string, all bool) {
+	if !all {
+		v.pool("pool", pool)
+	} else if pool != "" {
+		v.fail("pool", "is given beside all: remove one")
+	}
+}
 
 func (d *DeletePool) check(v *validator, _ *Event) { v.pool("pool", d.Pool) }
 

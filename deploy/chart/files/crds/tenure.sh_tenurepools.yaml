@@ -34,9 +34,9 @@ spec:
     - jsonPath: .status.inProgress
       name: In-progress
       type: integer
-    - jsonPath: .metadata.annotations.tenure\.sh/paused
+    - jsonPath: .status.pause.since
       name: Paused
-      type: string
+      type: date
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
