@@ -26,12 +26,14 @@ type Request struct {
 	Reboot bool
 	// Keep is how long each drained instance is kept. Zero is not at all, and nil leaves that as it is.
 	Keep *time.Duration
+	// User is who asks, for the history. It may be left out.
+	User string
 }
 
 // Patch returns the changes to a node's annotations that make the request; a nil value removes its key.
 // It returns none for a reboot of a node that is to be replaced, or that has no boot ID.
 func (r Request) Patch(annotations map[string]string, bootID string) map[string]*string {
-	one := request.Request{Mode: r.Mode, Roll: r.Roll, By: r.By, Keep: r.Keep}
+	one := request.Request{Mode: r.Mode, Roll: r.Roll, By: r.By, Keep: r.Keep, User: r.User}
 	if r.Reboot {
 		if one.RebootFrom = bootID; bootID == "" {
 			return nil

@@ -60,6 +60,8 @@ type RunOptions struct {
 	Lease *Lease
 	// HealthAddress serves /healthz and /readyz, and MetricsAddress /metrics. Left out, nothing listens.
 	HealthAddress, MetricsAddress string
+	// HistoryRetention, if left out, is DefaultHistoryRetention.
+	HistoryRetention time.Duration
 	// Log, if left out, is slog's default.
 	Log *slog.Logger
 }
@@ -80,6 +82,8 @@ func Run(ctx context.Context, cluster *rest.Config, options RunOptions) error {
 		HealthAddress:  options.HealthAddress,
 		MetricsAddress: options.MetricsAddress,
 		Log:            cmp.Or(options.Log, slog.Default()),
+
+		HistoryRetention: cmp.Or(options.HistoryRetention, DefaultHistoryRetention),
 	})
 }
 

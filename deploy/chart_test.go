@@ -92,7 +92,7 @@ func TestChartDefaults(t *testing.T) {
 	t.Parallel()
 	rendered := render(t, "")
 	assert.ElementsMatch(t, []string{
-		"CustomResourceDefinition/tenurepools.tenure.sh", "CustomResourceDefinition/tenures.tenure.sh",
+		"CustomResourceDefinition/tenurehistories.tenure.sh", "CustomResourceDefinition/tenurepools.tenure.sh", "CustomResourceDefinition/tenures.tenure.sh",
 		"ClusterRole/tenure-controller", "ClusterRoleBinding/tenure-controller", "Role/tenure-controller", "RoleBinding/tenure-controller",
 		"ValidatingAdmissionPolicy/tenure-controller", "ValidatingAdmissionPolicyBinding/tenure-controller",
 		"ValidatingAdmissionPolicy/tenure-controller-pods", "ValidatingAdmissionPolicyBinding/tenure-controller-pods",

@@ -19,6 +19,10 @@ rules:
 - apiGroups: [tenure.sh]
   resources: [tenures]
   verbs: [get, list, watch, create, update, delete]
+# The record that `tenure history` reads.
+- apiGroups: [tenure.sh]
+  resources: [tenurehistories]
+  verbs: [list, create, patch, delete]
 # Taint, cordon and label a node; delete it once its instance is gone.
 - apiGroups: [""]
   resources: [nodes]

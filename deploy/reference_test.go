@@ -15,7 +15,7 @@ var borrowed = []string{"nodeSelector", "requirements", "taints", "startupTaints
 
 func TestFieldReferenceIsCurrent(t *testing.T) {
 	var page strings.Builder
-	page.WriteString("# Fields of the two kinds\n\nBoth are `tenure.sh/v1alpha1`, and cluster-scoped. " +
+	page.WriteString("# Fields of pools and Tenures\n\nBoth kinds are `tenure.sh/v1alpha1`, and cluster-scoped. " +
 		"This page is generated from the CRDs by `go test ./deploy -update`.\n")
 	for _, plural := range []string{"tenurepools", "tenures"} {
 		crd := readCRD(t, plural)

@@ -128,6 +128,7 @@ func (c served) retirementIsOnRecord(s *harness.Story) {
 	require.NoError(s, s.Stage.Client.List(s.Context(), &events, client.MatchingFields{"involvedObject.name": node, "source": "tenure"}))
 	assert.NotEmpty(s, events.Items)
 	assert.Contains(s, httpText(s, c.metrics, "/metrics"), `tenure_retirements_total{outcome="retired",pool="retired",reason="Requested"} 1`)
+	c.requestIsInTheHistory(s, node)
 	_, output = refused(s, "explain", node, cliConfig)
 	assert.Contains(s, output, "has gone")
 }

@@ -48,6 +48,7 @@ func eventualExpiryWaitsUntilItsDeadline(s *harness.Story) {
 	onTime(s, s.Await(webLeaving), deadline.Add(-podGrace), lead)
 	s.InOrder(launched+" is Ready", webLeaving)
 	awaitReplaced(s, node, v1alpha1.Expired)
+	forcedPodIsOnRecord(s, node)
 }
 
 func forcefulExpiryWaitsForNothing(s *harness.Story) {

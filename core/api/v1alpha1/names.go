@@ -18,6 +18,8 @@ const (
 	AnnotationRetireBy = "tenure.sh/retire-by"
 	// AnnotationRoll, when "true", makes a requested retirement part of a roll. A date or a reboot implies it.
 	AnnotationRoll = "tenure.sh/roll"
+	// AnnotationRequestedBy names the user who ran `tenure retire`. It is for the history, and nothing checks it.
+	AnnotationRequestedBy = "tenure.sh/requested-by"
 	// AnnotationKeep on a node asks that its instance be kept, once it is drained, for the Duration that is its value.
 	AnnotationKeep = "tenure.sh/keep"
 	// AnnotationDoNotDisrupt protects a node or a pod, unless it is "false". On a pod, a duration counts from its start.

@@ -261,6 +261,18 @@ const (
 	SpareRoom   Floor = "SpareRoom"
 )
 
+// Purpose says what a node that replaces no other is launched for.
+func (f Floor) Purpose() string {
+	switch f {
+	case MinimumSize:
+		return "for the pool's minimum size"
+	case SpareRoom:
+		return "for the pool's spare room"
+	default:
+		return "for pending pods"
+	}
+}
+
 // Choice names an offering.
 type Choice struct {
 	InstanceType string `json:"instanceType"`

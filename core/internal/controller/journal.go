@@ -23,20 +23,29 @@ import (
 
 // journal tells people what happens, in the log and in Events. It is safe for concurrent use.
 type journal struct {
-	log         *slog.Logger
-	broadcaster record.EventBroadcaster
-	recorder    record.EventRecorder
+	log          *slog.Logger
+	broadcasters []record.EventBroadcaster
+	// owners has a queue of its own, so that the pods of a large drain cannot crowd out a warning.
+	recorder, owners record.EventRecorder
 }
 
 // newJournal records core Events. The newer API's recorder takes two with one
 // reason for the same, and writes again minutes later, when all is at rest.
 func newJournal(ctx context.Context, core corev1client.CoreV1Interface, log *slog.Logger) *journal {
-	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
-	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: core.Events("")})
-	return &journal{log: log, broadcaster: broadcaster, recorder: broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "tenure"})}
+	j := &journal{log: log}
+	for _, recorder := range []*record.EventRecorder{&j.recorder, &j.owners} {
+		broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+		broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: core.Events("")})
+		j.broadcasters, *recorder = append(j.broadcasters, broadcaster), broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "tenure"})
+	}
+	return j
 }
 
-func (j *journal) close() { j.broadcaster.Shutdown() }
+func (j *journal) close() {
+	for _, broadcaster := range j.broadcasters {
+		broadcaster.Shutdown()
+	}
+}
 
 func (j *journal) event(event decision.Event) {
 	about := &corev1.ObjectReference{APIVersion: "v1"}

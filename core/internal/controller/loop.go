@@ -16,7 +16,9 @@ import (
 
 	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/history"
 	"github.com/tenure-project/tenure/core/internal/kube"
 	"github.com/tenure-project/tenure/core/internal/policy"
 	"github.com/tenure-project/tenure/core/internal/reads"
@@ -47,6 +49,7 @@ type loop struct {
 	jobs    *dispatcher
 	metrics *metrics
 	journal *journal
+	archive *archive
 	// deployments is apart from the other watches, since the controller may lack the right to it.
 	deployments *kube.DeploymentWatch
 	steering    *kube.SteeringRight
@@ -63,6 +66,7 @@ type loop struct {
 	changes  *view.Changes
 	policies *policy.Evaluator
 	engine   *engine.Engine
+	recorder *history.Recorder
 	// news is set by whatever calls for a step but leaves no change in the view.
 	news bool
 	// lost is set while the API server does not answer.
@@ -83,6 +87,7 @@ func newLoop(calls context.Context, client *kube.Client, options Options) *loop 
 		log: options.Log, inbox: newInbox(), jobs: newDispatcher(), metrics: newMetrics(options.Plugins), view: view.New(),
 	}
 	l.calls, l.stopCalls = context.WithCancel(calls)
+	l.archive = &archive{book: history.NewBook(options.HistoryRetention), store: client, log: l.log, failed: l.metrics.apiErrors.WithLabelValues(string(historyCall)).Inc}
 	l.view.SetScoring(options.Scoring)
 	l.deployments, l.steering = client.NewDeploymentWatch(l.apply, l.log), client.NewSteeringRight(l.apply, l.log)
 	l.changes, l.grants = l.view.Watch(), reads.Granted(options.Plugins)
@@ -122,9 +127,12 @@ func (l *loop) start(ctx context.Context, helpers *sync.WaitGroup) (alive bool) 
 	helpers.Go(func() { l.steering.Run(ctx, listed) })
 	// A read that has not come is a failure, which would stop drains at each restart. One that hangs must not hold up repairs.
 	unread, readBy := len(l.grants), time.Now().Add(firstAnswers)
+	read := func() { l.inbox.post(func() { unread-- }) }
 	for _, g := range l.grants {
-		helpers.Go(func() { l.follow(ctx, g, func() { l.inbox.post(func() { unread-- }) }) })
+		helpers.Go(func() { l.follow(ctx, g, read) })
 	}
+	unread++
+	helpers.Go(func() { l.archive.run(ctx, read) })
 	for unlisted > 0 {
 		if !l.await(ctx, time.Time{}) {
 			return false
@@ -142,6 +150,7 @@ func (l *loop) start(ctx context.Context, helpers *sync.WaitGroup) (alive bool) 
 		}
 	}
 	l.engine.Reconnected(time.Now())
+	l.recorder = history.NewRecorder(l.view, l.archive.book, time.Now())
 	helpers.Go(func() { l.probe(ctx) })
 	for name, provider := range l.world.Providers {
 		if notifier, ok := provider.(providers.Notifier); ok {
@@ -186,6 +195,12 @@ func (l *loop) shutDown() {
 	timer := time.AfterFunc(lastCalls, l.stopCalls)
 	defer timer.Stop()
 	l.jobs.stop()
+	if l.recorder != nil {
+		// The results of the last calls are in the inbox.
+		l.inbox.drain()
+		l.recorder.Stop(time.Now())
+		l.archive.try(l.calls)
+	}
 	l.journal.close()
 	l.stopCalls()
 }
@@ -241,7 +256,9 @@ func (l *loop) step(now time.Time) time.Time {
 	staleAt := l.view.ExpireReads(now)
 	l.ask(now)
 	output := l.engine.Step(now)
+	recordAt := l.record(now, output.Transitions)
 	for _, action := range output.Calls {
+		l.recorder.Asked(action)
 		l.dispatch(action)
 	}
 	for _, transition := range output.Transitions {
@@ -252,7 +269,17 @@ func (l *loop) step(now time.Time) time.Time {
 		l.journal.event(event)
 		l.metrics.event(event)
 	}
-	return clock.Earliest(clock.Earliest(output.WakeAt, l.policies.WakeAt()), staleAt)
+	return clock.Earliest(clock.Earliest(output.WakeAt, l.policies.WakeAt()), clock.Earliest(staleAt, recordAt))
+}
+
+// record adds to the history, and returns when it must do so again.
+func (l *loop) record(now time.Time, transitions []decision.Transition) time.Time {
+	recorded := l.recorder.Observe(now, transitions)
+	for _, move := range recorded.Moves {
+		l.journal.moved(l.view, move)
+	}
+	l.metrics.harm(recorded)
+	return recorded.WakeAt
 }
 
 // ask sends the plugins what they have not seen.
@@ -298,6 +325,7 @@ func (l *loop) dispatch(action call.Call) {
 		}
 		l.inbox.post(func() {
 			l.engine.Finish(result, time.Now())
+			l.recorder.Finished(result)
 			l.news = true
 		})
 	})

@@ -15,6 +15,7 @@ import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/history"
 	"github.com/tenure-project/tenure/core/internal/policy"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/plugins"
@@ -46,7 +47,7 @@ var (
 	reasons = []v1alpha1.Reason{
 		"", v1alpha1.Interrupted, v1alpha1.Requested, v1alpha1.Scheduled, v1alpha1.Unhealthy, v1alpha1.Expired, v1alpha1.Drifted, v1alpha1.Empty, v1alpha1.Underutilized,
 	}
-	apiCalls      = append(slices.Clip(call.OnCluster), probeCall)
+	apiCalls      = append(slices.Clip(call.OnCluster), probeCall, historyCall)
 	providerCalls = append(slices.Clip(call.OnProvider), listenCall)
 	errorKinds    = []errorKind{
 		{"no_capacity", providers.ErrNoCapacity}, {"throttled", providers.ErrThrottled}, {"not_found", providers.ErrNotFound},
@@ -58,6 +59,7 @@ var (
 type metrics struct {
 	retirements, launchFailures, evictions, shadowVerdicts *prometheus.CounterVec
 	apiErrors, providerErrors, pluginCalls, pluginFailures *prometheus.CounterVec
+	downtime, overrides                                    *prometheus.CounterVec
 	launches, drains, pluginTimes                          *prometheus.HistogramVec
 	steps                                                  prometheus.Histogram
 	steeredPods, earlyOpenings                             prometheus.Counter
@@ -90,6 +92,8 @@ func newMetrics(loaded []plugins.Plugin) *metrics {
 	m.launchFailures = counter("tenure_launch_failures_total", "Launches that were given up, since no node became Ready.", "pool")
 	m.evictions = counter("tenure_evictions_total",
 		"Attempts to remove a pod, by outcome: evicted, refused, deleted, or restarted when its Deployment's rollout was.", "outcome")
+	m.downtime = counter("tenure_downtime_seconds_total", "Time in which a workload had no Ready pod after Tenure had moved its last, summed over workloads.", "pool")
+	m.overrides = counter("tenure_overrides_total", "Pods that a deadline forced: deleted, or evicted in spite of do-not-disrupt.", "pool")
 	m.steeredPods = counter("tenure_steered_pods_total", "Tolerations that pods were given for a reserved node.").WithLabelValues()
 	m.earlyOpenings = counter("tenure_early_openings_total", "Reserved nodes that were opened to all pods before their planned pods were bound.").WithLabelValues()
 	m.apiErrors = counter("tenure_api_errors_total", "Calls to the API server that failed, but for conflicts and objects that were gone.", "call")
@@ -165,6 +169,8 @@ func (m *metrics) startPool(pool *view.Pool) {
 		}
 	}
 	m.launchFailures.WithLabelValues(pool.Name)
+	m.downtime.WithLabelValues(pool.Name)
+	m.overrides.WithLabelValues(pool.Name)
 	m.launches.WithLabelValues(pool.Name)
 	m.drains.WithLabelValues(pool.Name)
 	for _, call := range providerCalls {
@@ -176,7 +182,7 @@ func (m *metrics) startPool(pool *view.Pool) {
 
 func (m *metrics) dropPool(name string) {
 	delete(m.pools, name)
-	for _, vector := range []*prometheus.MetricVec{m.retirements.MetricVec, m.launchFailures.MetricVec, m.launches.MetricVec, m.drains.MetricVec} {
+	for _, vector := range []*prometheus.MetricVec{m.retirements.MetricVec, m.launchFailures.MetricVec, m.launches.MetricVec, m.drains.MetricVec, m.downtime.MetricVec, m.overrides.MetricVec} {
 		vector.DeletePartialMatch(prometheus.Labels{"pool": name})
 	}
 }
@@ -254,6 +260,20 @@ func (m *metrics) action(action call.Call, err error) {
 		m.providerError(action.Provider, action.Kind, err)
 	default:
 		m.apiErrors.WithLabelValues(string(action.Kind)).Inc()
+	}
+}
+
+// harm is called on the loop only.
+func (m *metrics) harm(recorded history.Output) {
+	for pool, downtime := range recorded.Downtime {
+		if m.pools.Has(pool) {
+			m.downtime.WithLabelValues(pool).Add(downtime.Seconds())
+		}
+	}
+	for _, move := range recorded.Moves {
+		if len(move.Entry.Overrides) > 0 && m.pools.Has(move.Entry.Pool) {
+			m.overrides.WithLabelValues(move.Entry.Pool).Inc()
+		}
 	}
 }
 

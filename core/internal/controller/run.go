@@ -38,6 +38,8 @@ type Options struct {
 	HealthAddress  string
 	MetricsAddress string
 	Log            *slog.Logger
+
+	HistoryRetention time.Duration
 }
 
 // Run is the controller. It returns nil when ctx ends, and an error when it

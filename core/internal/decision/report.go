@@ -121,6 +121,8 @@ type Transition struct {
 	// Since is when that phase began.
 	Since  time.Time
 	Tenure *v1alpha1.Tenure
+	// Note says what the Tenure does not, such as why a retirement was called off.
+	Note string
 }
 
 // Event is something to tell the people who watch a node, a pod or a pool.

@@ -58,7 +58,7 @@ func decode(raw manifest.Object) (typed, error) {
 	switch {
 	case (ours || raw.Kind == poolKind || raw.Kind == reads.StatementKind) && raw.APIVersion != v1alpha1.GroupVersion.String():
 		return nil, fmt.Errorf("apiVersion: %.80q is not known: give %s", raw.APIVersion, v1alpha1.GroupVersion)
-	case raw.Kind == poolKind, ours && raw.Kind == reads.StatementKind:
+	case raw.Kind == poolKind, ours && (raw.Kind == reads.StatementKind || raw.Kind == "TenureHistory"):
 		return nil, nil
 	case ours && raw.Kind != "Tenure":
 		return nil, fmt.Errorf("kind: %.80q is not known: %s", raw.Kind, textfile.Suggest(raw.Kind, []string{poolKind, "Tenure", reads.StatementKind}))

@@ -60,6 +60,7 @@ func New(config *rest.Config) (*Client, error) {
 		mapper.Add(kind.GroupVersionKind, scope)
 	}
 	mapper.Add(accessReviewKind, meta.RESTScopeRoot)
+	mapper.AddSpecific(historyKind, v1alpha1.GroupVersion.WithResource("tenurehistories"), v1alpha1.GroupVersion.WithResource("tenurehistory"), meta.RESTScopeRoot)
 	mapper.Add(leaseKind, meta.RESTScopeNamespace)
 	for _, kind := range []string{"CronJob", "Job"} {
 		mapper.Add(batchv1.SchemeGroupVersion.WithKind(kind), meta.RESTScopeNamespace)

@@ -18,7 +18,7 @@ import (
 var Keys = append([]string{v1alpha1.AnnotationRetire, v1alpha1.AnnotationKeep}, rebootKeys...)
 
 // rebootKeys are those that a request for a reboot may have.
-var rebootKeys = []string{v1alpha1.AnnotationReboot, v1alpha1.AnnotationRebootFrom, v1alpha1.AnnotationRetireBy, v1alpha1.AnnotationRoll}
+var rebootKeys = []string{v1alpha1.AnnotationReboot, v1alpha1.AnnotationRebootFrom, v1alpha1.AnnotationRetireBy, v1alpha1.AnnotationRoll, v1alpha1.AnnotationRequestedBy}
 
 // Request is what is asked of one node.
 type Request struct {
@@ -32,6 +32,8 @@ type Request struct {
 	RebootFrom string
 	// Keep is how long the drained instance is to be kept, or nil to leave that as it is. Only Patch reads it.
 	Keep *time.Duration
+	// User is who asks, if that is known. Only Patch reads it.
+	User string
 }
 
 // Action is what the request does to the node.
@@ -103,6 +105,9 @@ func (r Request) Patch(annotations map[string]string) map[string]*string {
 		patch[v1alpha1.AnnotationRetireBy] = new(r.By.UTC().Format(time.RFC3339))
 	} else if r.Roll && r.RebootFrom == "" {
 		patch[v1alpha1.AnnotationRoll] = new("true")
+	}
+	if r.User != "" {
+		patch[v1alpha1.AnnotationRequestedBy] = &r.User
 	}
 	if r.Keep != nil {
 		patch[v1alpha1.AnnotationKeep] = new(duration.Format(*r.Keep))

@@ -51,6 +51,8 @@ type controller struct {
 	finish   func(call.Result, time.Time)
 	watch    *watch
 	stepping *agenda.Alarm
+	// record is nil unless a history is kept.
+	record func(engine.Output)
 
 	// askingShadow is set during a call that the checker must not hear of, since nothing may follow from it.
 	askingShadow bool
@@ -97,6 +99,7 @@ func (s *simulation) startController() {
 	}
 	c.engine = engine.New(c.view, c.policies, options)
 	c.finish = c.engine.Finish
+	c.keepHistory()
 	c.reconnected()
 }
 
@@ -144,6 +147,9 @@ func (c *controller) step() {
 		return
 	}
 	output := c.engine.Step(now)
+	if c.record != nil {
+		c.record(output)
+	}
 	c.recorder.Explain(c.blockages)
 	c.carryOut(output)
 	c.troubles.notices = slices.DeleteFunc(c.troubles.notices, func(notice providers.Notice) bool {

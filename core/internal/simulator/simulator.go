@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/core/internal/handwritten"
+	"github.com/tenure-project/tenure/core/internal/history"
 	"github.com/tenure-project/tenure/core/internal/policy"
 	"github.com/tenure-project/tenure/core/internal/simulator/agenda"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
@@ -45,6 +46,8 @@ type Options struct {
 	Trace func(line string)
 	// EveryNode is the engine's option of that name.
 	EveryNode bool
+	// History, if set, gets what the controllers would store for `tenure history`.
+	History *history.Book
 }
 
 // What a result's Reached counts, besides phases, calls, and the events of the scenario and the cluster.

@@ -21,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure-project/tenure/core/internal/call"
+	"github.com/tenure-project/tenure/core/internal/history"
 	"github.com/tenure-project/tenure/core/internal/simulator"
 	"github.com/tenure-project/tenure/core/internal/simulator/chaos"
 	"github.com/tenure-project/tenure/core/internal/simulator/report"
@@ -143,8 +144,14 @@ func playStory(t *testing.T, file string, everyNode bool) (trace []string) {
 		_, err = s.AddDump([]string{filepath.Join(dir, "cluster.yaml")}, nil, nil)
 		require.NoError(t, err)
 	}
+	if !everyNode {
+		options.History = history.NewBook(history.DefaultRetention)
+	}
 	result, err := simulator.Run(t.Context(), s, options)
 	require.NoError(t, err)
+	if !everyNode {
+		checkHistory(t, options.History, result)
+	}
 
 	for _, violation := range result.Broken {
 		t.Error(violation)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -53,8 +54,10 @@ type Pod struct {
 
 	// OwnerGroup is the API group of its controller, if that is a custom resource.
 	OwnerGroup string
-	UID        types.UID
-	Version    Version
+	// OwnerIdentity is set with Owner. The pods of one controller share it.
+	OwnerIdentity unique.Handle[OwnerIdentity]
+	UID           types.UID
+	Version       Version
 	// Nominated is the node on which the scheduler is making room for it.
 	Nominated string
 	// Refusal is set for an unbound pod that its scheduler has not taken.
@@ -71,6 +74,12 @@ type Pod struct {
 
 // Owner names a controller in the pod's namespace.
 type Owner struct{ Kind, Name string }
+
+// OwnerIdentity is what else an Event needs to name a controller.
+type OwnerIdentity struct {
+	APIVersion string
+	UID        types.UID
+}
 
 const criticalPriority = 2_000_000_000
 
@@ -102,7 +111,7 @@ func NewPodOfShape(pod *corev1.Pod, shape *Shape) *Pod {
 	_, p.Mirror = pod.Annotations[corev1.MirrorPodAnnotationKey]
 	p.perNode, p.Refusal, p.Gang = PerNode(pod), refusalOf(pod), gangOf(pod, p.Namespace)
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		p.Owner = Owner{owner.Kind, owner.Name}
+		p.Owner, p.OwnerIdentity = Owner{owner.Kind, owner.Name}, unique.Make(OwnerIdentity{owner.APIVersion, owner.UID})
 		// A custom resource's group must have a dot, and that of no built-in controller of pods has one.
 		if group, _, _ := strings.Cut(owner.APIVersion, "/"); strings.Contains(group, ".") {
 			p.OwnerGroup = group

@@ -164,6 +164,9 @@ func (r *retireCommand) roll(snapshot *core.Snapshot, options core.PlanOptions) 
 			return err
 		}
 	}
+	if !r.dryRun {
+		r.sign()
+	}
 	roll, err := core.PlanRoll(r.cmd.Context(), snapshot, r.selection, r.request, options)
 	if err != nil {
 		return err

@@ -38,6 +38,13 @@ func forEach(count int, do func(i int) error) []error {
 	return slices.DeleteFunc(faults, func(err error) bool { return err == nil })
 }
 
+// sign adds the user's name, for the history. A request goes ahead without it.
+func (r *retireCommand) sign() {
+	if api, err := r.globals.client(); err == nil {
+		r.request.User, _, _ = whoAndWhen(r.cmd.Context(), api)
+	}
+}
+
 func (r *retireCommand) annotateAll(nodes []core.RollNode) error {
 	api, err := r.globals.client()
 	if err != nil {
@@ -68,7 +75,7 @@ func (r *retireCommand) requestOne() error {
 		return err
 	}
 	tenure, err := tenureOf(ctx, api, node)
-	if err == nil {
+	if r.sign(); err == nil {
 		err = patchAnnotations(ctx, api, node, r.request.Patch(node.Annotations, ""))
 	}
 	if err != nil {

@@ -127,7 +127,7 @@ is 0 for success, 1 for a failure and 2 for bad input.`,
 	g.addFlags(root.PersistentFlags())
 	root.AddCommand(
 		newCatalogCommand(), newDoctorCommand(g), newImportCommand(g), newInitCommand(g), newPluginCommand(g), newSandboxCommand(g),
-		newRunCommand(g), newPlanCommand(g), newExplainCommand(g), newSimulateCommand(g),
+		newRunCommand(g), newPlanCommand(g), newExplainCommand(g), newHistoryCommand(g), newSimulateCommand(g),
 		newRetireCommand(g), newOpenCommand(g), newPauseCommand(g), newResumeCommand(g), newReleaseCommand(g), newVersionCommand(),
 	)
 	addCompletions(root, g)

@@ -19,6 +19,7 @@ import (
 	"github.com/tenure-project/tenure/core"
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/internal/duration"
+	"github.com/tenure-project/tenure/internal/textfile"
 	"github.com/tenure-project/tenure/plugins/loader"
 )
 
@@ -42,7 +43,7 @@ run at once: one leads, and one that loses the lease exits with status 1.`,
   tenure run --launch-timeout 1h --reboot-timeout 45m`,
 		Args: cobra.NoArgs,
 	}
-	options := core.RunOptions{Waits: core.DefaultWaits(), LeaseDuration: core.DefaultLeaseDuration, Lease: new(core.Lease)}
+	options := core.RunOptions{Waits: core.DefaultWaits(), LeaseDuration: core.DefaultLeaseDuration, Lease: new(core.Lease), HistoryRetention: core.DefaultHistoryRetention}
 	flags := cmd.Flags()
 	elect := flags.Bool("leader-elect", true, "hold a lease, so that only one controller acts")
 	own := flags.String("namespace", "", "the controller's own `namespace`, in which the Jobs of gates run (default: the lease's)")
@@ -51,6 +52,7 @@ run at once: one leads, and one that loses the lease exits with status 1.`,
 	flags.StringVar(&options.HealthAddress, "health-address", "", "serve /healthz and /readyz at this `address`, such as :8081")
 	flags.StringVar(&options.MetricsAddress, "metrics-address", "", "serve /metrics at this `address`, such as :8080")
 	flags.StringVar(&options.NodeName, "node-name", "", "the `node` that the controller runs on (default: $NODE_NAME)")
+	flags.Var((*duration.Value)(&options.HistoryRetention), "history-retention", "how far back tenure history goes, as far as "+textfile.Size(core.MaxHistoryBytes)+" hold that")
 	scoring := addScoringFlag(cmd)
 	newLog := addLogFlags(cmd)
 	checkWaits := addWaitFlags(flags, &options.Waits)
@@ -65,6 +67,9 @@ run at once: one leads, and one that loses the lease exits with status 1.`,
 		}
 		if *own != "" && len(validation.IsDNS1123Label(*own)) > 0 {
 			return badinput.Errorf("--namespace is %q: give 1 to 63 lower-case letters, digits and dashes", *own)
+		}
+		if options.HistoryRetention == 0 {
+			return badinput.Errorf("--history-retention is 0: give a longer time")
 		}
 		if options.LeaseDuration < shortestLease {
 			return badinput.Errorf("--leader-elect-lease-duration is %s: give %s or more", options.LeaseDuration, shortestLease)

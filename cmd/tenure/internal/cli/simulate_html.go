@@ -72,6 +72,10 @@ func (f reportFile) write(title string, results []*core.Simulation) error {
 			Simulation: result, Actions: actionsOf(result), Saving: savingOf(result), Figures: figuresOf(result), Causes: causesOf(result),
 		})
 	}
+	return f.writePage(page)
+}
+
+func (f reportFile) writePage(page htmlreport.Page) error {
 	var text bytes.Buffer
 	err := htmlreport.Write(&text, page)
 	if err == nil {

@@ -52,8 +52,8 @@ type quantity struct {
 	grain float64
 }
 
-func measuresOf(runs []Run) []measure {
-	summary := runs[0].Summary
+func measuresOf(page Page) []measure {
+	runs, summary := page.Runs, page.Runs[0].Summary
 	nodes := quantity{first: float64(summary.NodesAtStart), grain: 1}
 	price := quantity{first: summary.PriceAtStart, grain: 0.01}
 	pending := quantity{grain: 0.5}
@@ -71,6 +71,9 @@ func measuresOf(runs []Run) []measure {
 	all := []measure{measure{ID: "nodes", Title: "Nodes"}.drawn(runs, nodes)}
 	if peak(price.curves...) > 0 {
 		all = append(all, measure{ID: "price", Title: "Cost of an hour", Money: true}.drawn(runs, price))
+	}
+	if page.Happened {
+		return all
 	}
 	return append(all, measure{ID: "pending", Title: "Pending pods"}.drawn(runs, pending))
 }

@@ -1,4 +1,4 @@
-// Package htmlreport writes simulations as one page that needs no other file and no network.
+// Package htmlreport writes simulations, or a cluster's history, as one page that needs no other file and no network.
 //
 // The charts are SVG from a template, since the chart libraries for Go hold no
 // script of their own: their pages load one from a CDN. Only the list of nodes,
@@ -26,6 +26,8 @@ type Page struct {
 	// Verdict and Comparison set several runs side by side. The table's first row and column are its headings.
 	Verdict    string
 	Comparison [][]string
+	// Happened means that the one run is a real cluster's history, and no simulation.
+	Happened bool
 	// Runs has at least one. All have the same start.
 	Runs []Run
 }
@@ -71,7 +73,7 @@ func Write(w io.Writer, page Page) error {
 		Reasons  [][]reason
 		Fleets   []fleet
 	}{
-		Page: page, Style: template.CSS(style), Script: template.JS(script), Measures: measuresOf(page.Runs),
+		Page: page, Style: template.CSS(style), Script: template.JS(script), Measures: measuresOf(page),
 		Policy: fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; img-src data:; base-uri 'none'; form-action 'none'", digest(style), digest(script)),
 	}
 	for _, run := range page.Runs {

@@ -178,7 +178,7 @@ func (lc *Lifecycle) save(tenure *v1alpha1.Tenure, class call.Class, note string
 
 // stored runs after a write by this process has succeeded. It grants the permit, and reports the transition and the Event.
 func (lc *Lifecycle) stored(before, saved *v1alpha1.Tenure, note string) {
-	status, change := &saved.Status, decision.Transition{Tenure: saved}
+	status, change := &saved.Status, decision.Transition{Tenure: saved, Note: note}
 	if before != nil {
 		change.From, change.Since = before.Status.Phase, view.TimeOf(before.Status.PhaseSince)
 	}

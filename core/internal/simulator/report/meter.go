@@ -28,9 +28,13 @@ type meter struct {
 	series []Sample
 }
 
+// SampleStep is the time that each Sample of a series covers.
+func SampleStep(start, end time.Time) time.Duration {
+	return max(time.Second, (end.Sub(start) / samples).Round(time.Second))
+}
+
 func newMeter(start, end time.Time) meter {
-	step := max(time.Second, (end.Sub(start) / samples).Round(time.Second))
-	return meter{until: start, step: step, series: []Sample{{At: start}}}
+	return meter{until: start, step: SampleStep(start, end), series: []Sample{{At: start}}}
 }
 
 // measure must come before each change to what is metered.

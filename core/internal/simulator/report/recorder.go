@@ -263,14 +263,7 @@ func (r *Recorder) purpose(token string) string {
 		}
 		return "to replace another"
 	}
-	switch cmp.Or(r.launches[token], &v1alpha1.LaunchRecord{}).For {
-	case v1alpha1.MinimumSize:
-		return "for the pool's minimum size"
-	case v1alpha1.SpareRoom:
-		return "for the pool's spare room"
-	default:
-		return "for pending pods"
-	}
+	return cmp.Or(r.launches[token], &v1alpha1.LaunchRecord{}).For.Purpose()
 }
 
 func (r *Recorder) noticeNode(before, after *corev1.Node, byTenure bool) {

@@ -1,0 +1,71 @@
+package history
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/view"
+)
+
+const (
+	// recreatedWithin is how long a workload can have no pod at all and still want one: a StatefulSet makes the next only when the last has gone.
+	recreatedWithin = time.Minute
+	// countedEvery is how often a lasting outage is added to the downtime.
+	countedEvery = 30 * time.Second
+)
+
+// outage is a workload that has had no Ready pod since Tenure moved its last.
+type outage struct {
+	entry Entry
+	// counted is how far it has been added to the downtime, and emptySince is zero while the workload wants a pod.
+	counted, emptySince time.Time
+}
+
+func (r *Recorder) beginOutage(tenure *v1alpha1.Tenure, pod *view.Pod, at time.Time) {
+	if app, replica := pod.App(); replica && r.outages[app] == nil && r.view.ReplicasOf(app).Serving == 0 {
+		entry := podEntry(tenure, pod, v1alpha1.WorkloadDown)
+		entry.At = *clock.Stamp(at)
+		r.outages[app] = &outage{entry: r.add(entry), counted: at}
+	}
+}
+
+func (r *Recorder) resumeOutage(entry Entry) {
+	if parts := strings.Split(entry.Workload, "/"); len(parts) == 3 {
+		r.outages[view.App{Namespace: parts[0], Owner: view.Owner{Kind: parts[1], Name: parts[2]}}] = &outage{entry: entry, counted: r.clock.Now()}
+	}
+}
+
+func (r *Recorder) observeOutages() {
+	now := r.clock.Now()
+	for _, app := range slices.SortedFunc(maps.Keys(r.outages), func(a, b view.App) int { return cmp.Compare(r.outages[a].entry.Workload, r.outages[b].entry.Workload) }) {
+		o := r.outages[app]
+		if r.wantsPod(app) {
+			o.emptySince = time.Time{}
+		} else {
+			o.emptySince = cmp.Or(o.emptySince, now)
+		}
+		until := cmp.Or(o.emptySince, now)
+		if r.out.Downtime == nil {
+			r.out.Downtime = map[string]time.Duration{}
+		}
+		r.out.Downtime[o.entry.Pool] += max(0, until.Sub(o.counted))
+		o.counted = until
+		if r.view.ReplicasOf(app).Serving > 0 || now.Sub(until) >= recreatedWithin {
+			r.add(Entry{At: *clock.Stamp(until), What: v1alpha1.WorkloadUp, Workload: o.entry.Workload})
+			delete(r.outages, app)
+		} else {
+			r.clock.Wake(now.Add(countedEvery))
+		}
+	}
+}
+
+// wantsPod is false once the workload has been deleted or scaled to zero. A Deployment whose pods are refused still wants one.
+func (r *Recorder) wantsPod(app view.App) bool {
+	deployment := r.view.Deployments.Get(view.Key{Namespace: app.Namespace, Name: app.Name})
+	return r.view.ReplicasOf(app).Count > 0 || app.Kind == "Deployment" && deployment != nil && deployment.Replicas > 0
+}
