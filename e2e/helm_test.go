@@ -75,6 +75,7 @@ func TestHelmChart(t *testing.T) {
 	r.refusesToLeaveAReplicaWithNoNode(system[0])
 	r.forgetTenure()
 	r.install(chartDir, secondPool, "--wait")
+	stage.WatchAnew()
 	pods := r.pods()
 	require.Len(t, pods, 2)
 	assert.ElementsMatch(t, system, []string{pods[0].Spec.NodeName, pods[1].Spec.NodeName})

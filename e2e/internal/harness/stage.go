@@ -83,6 +83,13 @@ func (s *Stage) watch() {
 	s.cache = objects
 }
 
+// WatchAnew is for when the CRDs are back after a deletion: the old watches would back off, and see changes late.
+// No story may be running beside the call.
+func (s *Stage) WatchAnew() {
+	s.stopWatching()
+	s.watch()
+}
+
 // RestartAPIServer kills the API server for a while, once in a test. No story may be running beside the call.
 func (s *Stage) RestartAPIServer(outage time.Duration) {
 	// The old watches would back off, and miss what happens meanwhile.
