@@ -28,6 +28,10 @@ func ReadController(ctx context.Context, config *rest.Config) Controller {
 	if err != nil {
 		return Controller{}
 	}
+	return readController(ctx, client)
+}
+
+func readController(ctx context.Context, client *kube.Client) Controller {
 	leases, _ := client.Leases(ctx) // Without them it is not known.
 	return controllerOf(leases, time.Now())
 }

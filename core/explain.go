@@ -3,12 +3,14 @@ package core
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/decision"
-	"github.com/tenure-project/tenure/core/internal/preview"
+	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/internal/textfile"
 	"github.com/tenure-project/tenure/sdk"
@@ -30,6 +32,11 @@ type Explanation struct {
 	Refused       []RefusedPod       `json:"refused,omitempty"`
 	// Shadow is the decision if every shadow entry acted, and nil if that would be no different.
 	Shadow *NodeDecision `json:"shadow,omitempty"`
+	// NotAtHand names the plugins or the provider for want of which the decision is the stored one.
+	NotAtHand string `json:"notAtHand,omitempty"`
+	// Fresh is set if a running controller holds a node that a fresh decision would not. The decision above is then the controller's.
+	Fresh      *NodeDecision `json:"fresh,omitempty"`
+	Controller Controller    `json:"controller,omitzero"`
 	// Tenure is what the controller last recorded, if it has seen the node.
 	Tenure   *v1alpha1.Tenure `json:"tenure,omitempty"`
 	Warnings []string         `json:"warnings,omitempty"`
@@ -57,9 +64,12 @@ func Explain(ctx context.Context, s *Snapshot, name string, options PlanOptions)
 		return nil, badinput.Errorf("%s", cmp.Or(warning, "no pool holds node "+name+
 			": it matches no spec.nodeSelector, or it is a control-plane or Fargate node"))
 	}
+	if lacks := s.notAtHand(pool, options); lacks != "" {
+		return s.explainStored(name, pool, lacks, options)
+	}
 	decided, policies, err := s.preview(ctx, options)
 	if err == nil {
-		err = preview.PoolFaults(map[string]error{pool.Name: decided.Faults[pool.Name]}, s.files.PoolFiles)
+		err = s.poolFaults(decided.Faults, []*view.Pool{pool}, options)
 	}
 	if err != nil {
 		return nil, err
@@ -93,7 +103,28 @@ func Explain(ctx context.Context, s *Snapshot, name string, options PlanOptions)
 	for _, other := range decided.Nodes[at].Others {
 		e.Others = append(e.Others, newFinding(other))
 	}
+	if options.UseStored {
+		concerned := slices.DeleteFunc(slices.Clone(s.view.Pools()), func(p *view.Pool) bool { return p != pool && s.notAtHand(p, options) == "" })
+		e.Controller, e.Warnings = s.controller, s.withPoolReports(e.Warnings, concerned, options)
+		s.heedController(e, pool)
+		s.addRefusals(&e.NodeDecision, pool)
+	}
 	return e, nil
+}
+
+// explainStored asks no plugin and no provider.
+func (s *Snapshot) explainStored(name string, pool *view.Pool, lacks string, options PlanOptions) (*Explanation, error) {
+	warnings := s.withPoolReports(nil, []*view.Pool{pool}, options)
+	stored, found := s.storedDecision(name, pool)
+	if !found {
+		why := fmt.Sprintf("the controller has stored nothing of node %s, and %s is not at hand: give the controller's --config", name, lacks)
+		return nil, badinput.Errorf("%s", strings.Join(append([]string{why}, warnings...), "\n"))
+	}
+	s.addRefusals(&stored, pool)
+	return &Explanation{
+		Now: s.now, NodeDecision: stored, Enforcement: cmp.Or(pool.Spec.Enforcement, v1alpha1.Enforce),
+		NotAtHand: lacks, Controller: s.controller, Tenure: s.view.TenureOf(s.view.Node(name)).DeepCopy(), Warnings: warnings,
+	}, nil
 }
 
 // noSuchNode says what became of a node that has gone, since that is what its name is asked about for.

@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
@@ -29,13 +30,18 @@ type PlanOptions struct {
 	Catalog []providers.Offering
 	// Scoring is the scheduler's, unless a provider reports it. Left out, it is LeastAllocated.
 	Scoring providers.Scoring
+	// UseStored adds what only the controller knows, such as the writes that are refused. Where a pool's plugin or provider is not
+	// given, its nodes are reported as the controller stored them, unless the pool was edited in a file. Leave it out to ask "what if?".
+	UseStored bool
+	// NeedsPlugins makes a plugin or a provider that is not given an error, even with UseStored.
+	NeedsPlugins bool
 }
 
 // Plan says what the controller would do now, and does none of it. A pool with a fault is an error.
 func Plan(ctx context.Context, s *Snapshot, options PlanOptions) (*Report, error) {
 	decided, policies, err := s.preview(ctx, options)
 	if err == nil {
-		err = preview.PoolFaults(decided.Faults, s.files.PoolFiles)
+		err = s.poolFaults(decided.Faults, s.view.Pools(), options)
 	}
 	if err != nil {
 		return nil, err
@@ -51,8 +57,24 @@ func Plan(ctx context.Context, s *Snapshot, options PlanOptions) (*Report, error
 	for i := range report.Nodes {
 		prices.complete(&report.Nodes[i].Finding, s.view, s.view.Node(report.Nodes[i].Name))
 	}
-	report.Warnings = append(report.Warnings, prices.warnings...)
+	if report.Warnings = append(report.Warnings, prices.warnings...); options.UseStored {
+		s.useStored(report, options)
+	}
 	return report, nil
+}
+
+// poolFaults passes over the pools that are stood in for. If the controller finds fault with one too, its conditions say so.
+func (s *Snapshot) poolFaults(faults map[string]error, pools []*view.Pool, options PlanOptions) error {
+	found := map[string]error{}
+	for _, pool := range pools {
+		if faults[pool.Name] == nil || s.notAtHand(pool, options) != "" {
+			continue
+		}
+		if found[pool.Name] = faults[pool.Name]; options.UseStored && !options.NeedsPlugins && lacking(pool, options) != "" && len(pool.Status.Conditions) > 0 && !s.controllerHas(pool) {
+			found[pool.Name] = errors.Join(faults[pool.Name], errors.New("what the controller stored cannot stand in, since the pool was edited, or the files lack its Tenures"))
+		}
+	}
+	return preview.PoolFaults(found, s.files.PoolFiles)
 }
 
 func (s *Snapshot) preview(ctx context.Context, options PlanOptions) (decision.Report, *policy.Evaluator, error) {

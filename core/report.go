@@ -46,6 +46,8 @@ type NodeDecision struct {
 	Keep *v1alpha1.KeepRecord `json:"keep,omitempty"`
 	// Moves are for a node that is due or under way.
 	Moves []PodMove `json:"moves,omitempty"`
+	// Stored means that this is what the controller stored in the node's Tenure, and was not decided afresh.
+	Stored bool `json:"stored,omitempty"`
 }
 
 // Floor is a minimum size or spare room, as it bears on one node.
@@ -118,7 +120,7 @@ func newFinding(f decision.Finding) Finding {
 		finding.GracePeriodSeconds = new(int64(f.Grace / time.Second))
 	}
 	for _, b := range f.BlockedBy {
-		finding.BlockedBy = append(finding.BlockedBy, Blocker{Kind: string(b.Kind), Name: b.Name, Until: b.Until.UTC(), Why: b.Why})
+		finding.BlockedBy = append(finding.BlockedBy, Blocker{Kind: string(b.Kind), Name: b.Name, Until: b.Until.UTC(), Why: b.Why, Remedy: b.Remedy})
 	}
 	return finding
 }

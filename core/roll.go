@@ -233,7 +233,10 @@ func (n *RollNode) follow(d decision.Node, stored *v1alpha1.Tenure, now time.Tim
 			continue
 		}
 		if f.Outlook.NoWindow {
-			n.BlockedBy = append(n.BlockedBy, Blocker{Kind: string(decision.Budget), Name: d.Pool, Why: "no window of the pool's budgets has a place for it in time"})
+			n.BlockedBy = append(n.BlockedBy, Blocker{
+				Kind: string(decision.Budget), Name: d.Pool, Why: "no window of the pool's budgets has a place for it in time",
+				Remedy: "allow more Requested nodes, or longer windows, in spec.budgets in pool " + d.Pool,
+			})
 		}
 		f.BlockedBy = slices.DeleteFunc(slices.Clone(f.BlockedBy), func(b decision.Blocker) bool {
 			awaitsTurn := b.Kind == decision.Budget && b.FilledBy == "" || b.Kind == decision.PodDisruptionBudget && b.Transient

@@ -38,6 +38,8 @@ type Snapshot struct {
 	live   bool
 	files  dump.Summary
 	grants []*reads.Grant
+	// controller is known only of a live cluster.
+	controller Controller
 	// warnings say what is doubtful or missing in what was read.
 	warnings []string
 }
@@ -119,6 +121,7 @@ func ReadCluster(ctx context.Context, config *rest.Config, now time.Time, reader
 		}
 	}
 	s.readGranted(ctx, client)
+	s.controller = readController(ctx, client)
 	if s.view.AdoptReportedDenials(); s.view.Deployments.Denied() != "" {
 		return s, nil
 	}

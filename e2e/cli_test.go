@@ -194,6 +194,13 @@ func (c served) losingTheLeaseEndsTheProcess(s *harness.Story) {
 	require.Eventually(s, func() bool { return !c.Running() }, 2*time.Minute, 200*time.Millisecond)
 	assert.Equal(s, 1, c.Stop())
 	assert.Contains(s, c.Log(), "leader election lost")
+
+	var nodes corev1.NodeList
+	require.NoError(s, s.Stage.Client.List(s.Context(), &nodes, client.MatchingLabels{sandbox.LabelGroup: "midway"}))
+	assert.True(s, cliJSON[core.Explanation](s, "explain", nodes.Items[0].Name).Controller.Running)
+	s.Patch(&leases.Items[0], `spec: {holderIdentity: ""}`)
+	assert.Contains(s, s.CLI("explain", nodes.Items[0].Name), "No controller has run since")
+	s.Patch(&leases.Items[0], "spec: {holderIdentity: another}")
 }
 
 func releaseLeavesNodesAsTheyWere(s *harness.Story) {

@@ -37,6 +37,11 @@ func TestLifecycle(t *testing.T) {
 		"cancelled": cancellingUndoesADrain,
 		"abandoned": deletingThePoolReleasesItsNodes,
 		"misspelt":  badPoolSaysWhy,
+
+		"no-eviction": refusedEvictionIsShown,
+		"no-label":    refusedLabelIsShown,
+		"no-deletion": refusedDeletionIsShown,
+		"no-tenure":   refusedTenureIsShown,
 	})
 	if !t.Failed() {
 		stage.Stories(map[string]func(*harness.Story){"rest": nothingIsWrittenAtRest})

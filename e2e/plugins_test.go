@@ -3,9 +3,12 @@
 package e2e
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/e2e/internal/harness"
@@ -110,12 +114,43 @@ func pluginHoldsAndTaintsANode(s *harness.Story) {
 	s.Pool(expireAndAskUnruly)
 	s.Until("the node is held", func() bool { return s.Tenure(node).Decision == v1alpha1.Blocked })
 	s.Quiet(3*time.Second, anyLaunch+"|"+node+" is tainted tenure.sh")
+	heldNodeIsExplainedWithoutItsPlugin(s, node)
 
 	s.Protect("web", 0)
 	say(`{"taint": "NoSchedule"}`)
 	s.Await(node + " is tainted tenure.sh/candidate:NoSchedule")
 	s.Protect("web", 1)
 	awaitReplaced(s, node, v1alpha1.Expired)
+}
+
+// heldNodeIsExplainedWithoutItsPlugin has only the binary, first on the cluster and then on a dump of it.
+func heldNodeIsExplainedWithoutItsPlugin(s *harness.Story, node string) {
+	s.Until("kubectl get tn shows the plugin", func() bool { return slices.Contains(tenureRow(s, node), any("Policy unruly")) })
+	pool := &v1alpha1.TenurePool{}
+	s.Until("the pool has a status", func() bool { return fetch(s, "", s.ID, pool).Status.SpecDigest != "" })
+	explanation := s.CLI("explain", node)
+	assert.Contains(s, explanation, "It is Expired, but held by Policy unruly.")
+	assert.Contains(s, explanation, "plugin unruly is not at hand")
+
+	var tenures v1alpha1.TenureList
+	require.NoError(s, s.Stage.Client.List(s.Context(), &tenures, client.MatchingFields{"status.nodeName": node}))
+	dump := func() string {
+		var text bytes.Buffer
+		for _, object := range []client.Object{pool, s.Node(node), &tenures.Items[0]} {
+			kind, err := s.Stage.Client.GroupVersionKindFor(object)
+			require.NoError(s, err)
+			object.GetObjectKind().SetGroupVersionKind(kind)
+			require.NoError(s, json.NewEncoder(&text).Encode(object))
+		}
+		file := filepath.Join(s.TempDir(), "cluster.json")
+		require.NoError(s, os.WriteFile(file, text.Bytes(), 0o600))
+		return file
+	}
+	assert.Contains(s, s.CLI("plan", "-f", dump()), "Policy (unruly) holds 1 node")
+	pool.Spec.Budgets = nil
+	status, output := refused(s, "plan", "-f", dump())
+	assert.Equal(s, 2, status)
+	assert.Contains(s, output, "since the pool was edited")
 }
 
 func failingPluginHoldsOnlyItsNodes(s *harness.Story, flags []string) {

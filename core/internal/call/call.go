@@ -78,6 +78,8 @@ type Call struct {
 	// Timed means that the Tenure's deadline is running. Such a node may always have one call of each kind under
 	// way, beyond the caps. Otherwise other nodes' calls could use up its time, and its pods would be forced.
 	Timed bool
+	// ExpectsDenial marks an eviction that a budget forbids, or that asks an operator to move its pod. A webhook's denial of it is no fault.
+	ExpectsDenial bool
 
 	// Each kind has those of the following that its method takes. Do shows which.
 	Tenure       *v1alpha1.Tenure

@@ -37,6 +37,7 @@ type Ledger struct {
 	// reserved has the places beyond the caps that are in use. See Call.Timed.
 	reserved map[place]bool
 	throttle throttle
+	refusals map[Key]*refusalRun
 	sweptAt  time.Time
 }
 
@@ -59,11 +60,17 @@ type entry struct {
 	failures  int
 	err       error
 	notBefore time.Time
+	// tenure, pool and expectsDenial are the call's, for noteRefusal.
+	tenure, pool  string
+	expectsDenial bool
 }
 
 // NewLedger returns an empty ledger, which takes only the calls that pass allows.
 func NewLedger(c *clock.Clock, allows func(Call) bool) *Ledger {
-	return &Ledger{clock: c, allows: allows, entries: map[Key]*entry{}, taken: map[lane]int{}, sent: map[lane]int{}, reserved: map[place]bool{}, throttle: newThrottle()}
+	return &Ledger{
+		clock: c, allows: allows, entries: map[Key]*entry{}, taken: map[lane]int{}, sent: map[lane]int{}, reserved: map[place]bool{},
+		throttle: newThrottle(), refusals: map[Key]*refusalRun{},
+	}
 }
 
 // May reports whether Request would take the call. Of its arguments, only Pool need be set.
@@ -104,6 +111,8 @@ func (l *Ledger) Request(c Call, done func(Result)) bool {
 		l.entries[c.Key] = e
 	}
 	e.lane, e.rest, e.maxBackOff, e.done = laneOf(&c, e.failures > 0), c.Rest, c.MaxBackOff, done
+	e.tenure, e.pool = c.owner()
+	e.expectsDenial = c.ExpectsDenial
 	if e.place = (place{}); l.hasPlace(&c) {
 		e.place = place{c.For, c.Kind}
 		l.reserved[e.place] = true
@@ -158,6 +167,7 @@ func (l *Ledger) Finish(result Result) {
 		e.failures++
 		e.notBefore = now.Add(max(retryAfter(result.Err), clock.Doubled(firstBackOff, e.failures, cmp.Or(e.maxBackOff, usualBackOff))))
 	}
+	l.noteRefusal(e, &result)
 	done(result)
 }
 
@@ -166,6 +176,9 @@ func (l *Ledger) SetBack(by time.Duration) {
 	l.throttle.heldUntil = l.throttle.heldUntil.Add(-by)
 	for _, e := range l.entries {
 		e.notBefore = e.notBefore.Add(-by)
+	}
+	for _, run := range l.refusals {
+		run.lapsesAt = run.lapsesAt.Add(-by)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"regexp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -130,11 +129,8 @@ func routine(action call.Call, err error) bool {
 	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || refusedEviction(action, err)
 }
 
-// webhookRefusal is how the API server words it. The code is the webhook's choice, and that of Strimzi's drain cleaner is 500.
-var webhookRefusal = regexp.MustCompile(`admission webhook "[^"]*" denied the request`)
-
 func refusedEviction(action call.Call, err error) bool {
-	return action.Kind == call.EvictPod && err != nil && (apierrors.IsTooManyRequests(err) || webhookRefusal.MatchString(err.Error()))
+	return action.Kind == call.EvictPod && err != nil && (apierrors.IsTooManyRequests(err) || call.DeniedByWebhook(err))
 }
 
 // pluginCall logs a plugin's first failure for a node, and its recovery.

@@ -11,7 +11,8 @@ import (
 type Blocker struct {
 	Kind BlockerKind
 	// Name is the node, namespace/name, the plugin or the pool.
-	Name string
+	Name  string
+	Cause Cause
 	// Until is zero where it is not known.
 	Until time.Time
 	Why   string
@@ -20,6 +21,8 @@ type Blocker struct {
 	Keeps bool
 	// Transient means that a pod on another node can lift the blocker, so the node is never parked.
 	Transient bool
+	// Remedy is set in a preview only.
+	Remedy string
 	// FilledBy is set, in a preview only, on a budget that is full of nodes that Tenure is not retiring. It names one.
 	FilledBy string
 }
@@ -57,6 +60,8 @@ const (
 	Maintenance BlockerKind = "Maintenance"
 	// ZonalShift is a zone that traffic has been shifted away from.
 	ZonalShift BlockerKind = "ZonalShift"
+	// WriteRefused is a write that the node needs, and that the API server keeps refusing.
+	WriteRefused BlockerKind = "WriteRefused"
 	// NoReboot is a provider that cannot make a planned reboot.
 	NoReboot BlockerKind = "NoReboot"
 	// NeverEmpty is reported beside the pods that block a Candidate, if more keep landing and it cannot be closed to them.

@@ -60,8 +60,8 @@ func (e *Engine) completeBlockers(m *fleet.Member) {
 		f := &m.Due[i]
 		f.Block(e.admission.Blockers(m, f)...)
 		if i == 0 && e.options.Preview {
-			if why := e.rooms.ObstacleIfUnblocked(m, f); why != "" {
-				e.lackedRoom(m, f, why)
+			if why, cause := e.rooms.ObstacleIfUnblocked(m, f); why != "" {
+				e.lackedRoom(m, f, why, cause)
 			}
 		}
 		for _, blocker := range f.BlockedBy {
@@ -141,6 +141,9 @@ func (e *Engine) sumUp(d *decision.Node, m *fleet.Member, starts *decision.Findi
 	}
 	if reported != nil && d.Decision != v1alpha1.InProgress {
 		d.Finding = *reported
+	}
+	if refused := e.store.RefusedFor(m); len(refused) > 0 && (d.Decision == v1alpha1.Blocked || d.Decision == v1alpha1.InProgress) {
+		d.BlockedBy = slices.Concat(refused, d.BlockedBy)
 	}
 	for _, findings := range [][]decision.Finding{m.Due, m.Upcoming} {
 		for i := range findings {

@@ -170,6 +170,7 @@ func (e *Engine) beginStep(now time.Time) {
 		e.pools.Refresh()
 	}
 	e.gather(changes, newVerdicts)
+	e.out.Events = append(e.out.Events, e.store.ReviewRefusals()...)
 }
 
 func (e *Engine) endStep() (out Output) {

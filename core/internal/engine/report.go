@@ -1,9 +1,13 @@
 package engine
 
 import (
+	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
 	"github.com/tenure-project/tenure/core/internal/engine/workloads"
@@ -46,6 +50,7 @@ func (e *Engine) reportPools() {
 			RestartsDenied: e.view.Deployments.Denied(), SteeringDenied: e.view.SteeringDenied(), BelowFloor: e.floors.Unmet(p),
 			Autoscaler: e.view.Deployments.Autoscaler(), Missed: e.model.Missed(p),
 		}
+		census.RefusedWrites, census.StuckOnRefusal = e.store.RefusedIn(p.Name), e.stuckOnRefusal(p)
 		census.Unlabelled, census.MissingLabel = e.admission.Unlabelled(p)
 		for _, m := range e.fleet.Members {
 			if m.Pool != p || m.Node == nil {
@@ -70,6 +75,20 @@ func (e *Engine) reportPools() {
 		census.Overview = e.overview.Of(p, p.Recounted(census))
 		e.pools.SaveStatus(p, census)
 	}
+}
+
+// stuckOnRefusal says why the first of the pool's nodes that backs off after a refused write does so.
+func (e *Engine) stuckOnRefusal(p *pools.Pool) string {
+	for _, name := range sets.List(e.fleet.StuckOnRefusal) {
+		tenure := e.view.Tenure(name)
+		if tenure == nil || tenure.Spec.Pool != p.Name || tenure.Status.Decision != v1alpha1.Blocked {
+			continue
+		}
+		if b := tenure.Status.BackOff; b != nil && b.WriteRefused && !e.clock.Reached(b.Until.Time) {
+			return fmt.Sprintf("the drain of node %s is put off until %s, since %s", tenure.Status.NodeName, clock.Text(b.Until.Time), b.Why)
+		}
+	}
+	return ""
 }
 
 // Due returns each node's due findings, and decides nothing. It leaves a step unfinished, so the engine must be used for nothing else.

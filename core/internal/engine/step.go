@@ -89,18 +89,19 @@ func (e *Engine) startDue(wanted func(*decision.Finding) bool) {
 			continue
 		}
 		if pod := e.pendingPodHolding(m, f); pod != nil {
-			f.Block(decision.Blocker{Kind: decision.NoRoom, Name: m.Pool.Name, Why: fmt.Sprintf("pending pod %s would fit on it, and has no other Ready node yet", pod)})
+			why := fmt.Sprintf("pending pod %s would fit on it, and has no other Ready node yet", pod)
+			f.Block(decision.Blocker{Kind: decision.NoRoom, Name: m.Pool.Name, Cause: decision.PendingPod, Why: why})
 			continue
 		}
 		e.forgoReplacement(m, f)
-		if why := e.rooms.ObstacleToStronger(m, f); why != "" {
-			e.lackedRoom(m, f, why)
+		if why, cause := e.rooms.ObstacleToStronger(m, f); why != "" {
+			e.lackedRoom(m, f, why, cause)
 			continue
 		}
 		room := e.rooms.Find(m, f)
 		if why := room.Obstacle(); why != "" && f.Mode != v1alpha1.Forceful {
 			room.Undo()
-			e.lackedRoom(m, f, why)
+			e.lackedRoom(m, f, why, room.Cause())
 			continue
 		}
 		e.rooms.Keep(m, room)
@@ -126,8 +127,8 @@ func (e *Engine) forgoReplacement(m *fleet.Member, f *decision.Finding) {
 }
 
 // lackedRoom blocks a finding that would have started if its pods had room.
-func (e *Engine) lackedRoom(m *fleet.Member, f *decision.Finding, why string) {
-	f.Block(decision.Blocker{Kind: decision.NoRoom, Name: m.Pool.Name, Why: why})
+func (e *Engine) lackedRoom(m *fleet.Member, f *decision.Finding, why string, cause decision.Cause) {
+	f.Block(decision.Blocker{Kind: decision.NoRoom, Name: m.Pool.Name, Cause: cause, Why: why})
 	if f.Surplus {
 		lifecycle.KeepSurplus(m)
 	} else if f.Reason.Consolidates() && !e.model.DoubtsRoomFor(m.Node) {

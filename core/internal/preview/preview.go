@@ -13,6 +13,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine"
+	"github.com/tenure-project/tenure/core/internal/remedy"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/providers"
@@ -40,7 +41,7 @@ func Run(ctx context.Context, c *view.Cluster, policies Policies, known map[stri
 		}
 		calls := e.Step(now).Calls
 		if len(calls) == 0 {
-			return e.Report(), nil
+			return remedy.AddTo(e.Report(), c), nil
 		}
 		// The World has no Cluster, so a preview has nothing to write with.
 		for _, result := range call.DoAll(ctx, calls, call.World{Providers: known}, callTimeout) {

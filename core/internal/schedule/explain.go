@@ -21,7 +21,7 @@ func (p *placing) explain(mv *mover) *Unplaced {
 	found, reasons := &Unplaced{Cause: NoFit}, []string{"no node has room for it"}
 	for _, pool := range p.catalogue.pools {
 		h := p.whyNotIn(pool, mv)
-		if h.cause == Refused || h.cause == overLimit {
+		if found.AtLimit = found.AtLimit || h.cause == overLimit || h.cause == beyondLimit; found.AtLimit || h.cause == Refused {
 			found.Cause = Refused
 		}
 		if h.cause == overLimit {
@@ -75,7 +75,7 @@ func (p *placing) whyNotIn(pool *Pool, mv *mover) unschedulable {
 		limit := pool.exceeded(r.option.offer, usage{used.Minus(r.allocatable), used.nodes - 1})
 		if never := pool.exceeded(r.option.offer, usage{view.Resources{}.Minus(pool.Used), -int64(pool.Nodes)}); never != "" {
 			// No node that went would help.
-			return unschedulable{Refused, fmt.Sprintf("a launch would pass the pool's limit on %s", never)}
+			return unschedulable{beyondLimit, fmt.Sprintf("a launch would pass the pool's limit on %s", never)}
 		}
 		return unschedulable{overLimit, fmt.Sprintf("a launch would pass the pool's limit on %s", cmp.Or(limit, "its size"))}
 	}

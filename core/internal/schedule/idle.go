@@ -89,6 +89,8 @@ func (p *placing) whyNoIdle(mv *mover) Unplaced {
 	switch found := p.whyNotIn(pool, mv); {
 	case found.cause == overLimit:
 		return Unplaced{Cause: Refused, Why: found.why, LimitedBy: []string{pool.Name}}
+	case found.cause == beyondLimit:
+		return Unplaced{Cause: Refused, Why: found.why}
 	case found.cause == NoFit && !pool.Empty():
 		return Unplaced{Cause: NoFit, Why: "no offering has room for its DaemonSets"}
 	default:

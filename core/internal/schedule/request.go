@@ -103,6 +103,8 @@ type Unplaced struct {
 	Why string
 	// LimitedBy names the pools that would launch for the pod, but for their limits.
 	LimitedBy []string
+	// AtLimit means that a pool's limits refuse the launch, even if no node that went would help.
+	AtLimit bool
 }
 
 // Stranded is a pod that has been placed, but whose successor a drain might leave with no room.
@@ -125,6 +127,8 @@ const (
 	Unmodelled
 	// overLimit is one pool's refusal for its limits. Callers see Refused, and Unplaced.LimitedBy.
 	overLimit
+	// beyondLimit is the same for a launch that would pass a limit even in an empty pool. Callers see Refused.
+	beyondLimit
 )
 
 // Undo leaves the model as it was before the request.

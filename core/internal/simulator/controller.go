@@ -17,6 +17,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/engine"
 	"github.com/tenure-project/tenure/core/internal/policy"
 	"github.com/tenure-project/tenure/core/internal/reads"
+	"github.com/tenure-project/tenure/core/internal/remedy"
 	"github.com/tenure-project/tenure/core/internal/simulator/agenda"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
 	"github.com/tenure-project/tenure/core/internal/simulator/promise"
@@ -295,7 +296,7 @@ func blockage(d decision.Node) string {
 
 // conclude lists what the engine has not finished, and has the checker judge whether that is as it should be.
 func (c *controller) conclude() []report.Entry {
-	decided := c.engine.Report()
+	decided := remedy.AddTo(c.engine.Report(), c.view)
 	for _, warning := range decided.Warnings {
 		c.recorder.Warn(warning)
 	}
@@ -313,7 +314,7 @@ func (c *controller) conclude() []report.Entry {
 		case v1alpha1.Blocked:
 			for _, blocker := range d.BlockedBy {
 				excuses[d.Node] = append(excuses[d.Node], string(blocker.Kind))
-				c.recorder.Block(report.Blocker{Node: d.Node, Kind: string(blocker.Kind), Name: blocker.Name})
+				c.recorder.Block(report.Blocker{Node: d.Node, Kind: string(blocker.Kind), Name: blocker.Name, Remedy: blocker.Remedy})
 			}
 			entry.What, entry.Why = report.Blocked, blockage(d)
 		case v1alpha1.InProgress:

@@ -3,10 +3,12 @@ package simulator
 import (
 	"context"
 	"errors"
+	"net/http"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -27,6 +29,11 @@ type line struct {
 const retryAfterSeconds = 8
 
 var errUnreachable = errors.New("connection refused")
+
+var errDenied = &apierrors.StatusError{ErrStatus: metav1.Status{
+	Status: metav1.StatusFailure, Code: http.StatusUnprocessableEntity, Reason: metav1.StatusReasonInvalid,
+	Message: "ValidatingAdmissionPolicy 'scenario' with binding 'scenario' denied request: the scenario refuses it",
+}}
 
 func (s *simulation) world(l *line) call.World {
 	world := call.World{Cluster: apiLine{l}, Providers: map[string]providers.Provider{}}
@@ -65,6 +72,9 @@ type apiLine struct{ *line }
 func read[T any](l apiLine, call func() (T, error)) (nothing T, err error) {
 	if l.troubles.outages > 0 {
 		return nothing, errUnreachable
+	}
+	if l.fate == scenario.Refuse {
+		return nothing, errDenied
 	}
 	if l.fate == scenario.Throttle {
 		return nothing, apierrors.NewTooManyRequests("too many requests, please try again later", retryAfterSeconds)
@@ -122,5 +132,8 @@ func (l apiLine) SteerPod(ctx context.Context, pod view.Key, uid types.UID, tole
 }
 
 func (l apiLine) RestartRollout(ctx context.Context, deployment view.Key, version view.Version, movedFrom string) (*appsv1.Deployment, error) {
+	if l.fate == scenario.Refuse {
+		l.checker.RestartRefused(deployment)
+	}
 	return update(l, deployment.Name, func() (*appsv1.Deployment, error) { return l.api.RestartRollout(ctx, deployment, version, movedFrom) })
 }

@@ -63,7 +63,7 @@ func (t *troubles) pluginFate(plugin string, hook sdk.Hook) (fails bool, late ti
 func (t *troubles) fateOf(kind call.Kind, now time.Time) scenario.Fate {
 	poll := kind == call.Instances || kind == call.Describe
 	for i, fault := range t.callFaults {
-		if fault.Call != kind && (fault.Call != "" || poll) || !fault.until.IsZero() && !now.Before(fault.until) {
+		if fault.Call != kind && (fault.Call != "" || poll) || fault.Fate == scenario.Refuse && !kind.Writes() || !fault.until.IsZero() && !now.Before(fault.until) {
 			continue
 		}
 		if fault.Skip > 0 {

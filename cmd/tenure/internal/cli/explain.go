@@ -19,11 +19,16 @@ const failedWord = "failed"
 func newExplainCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain NODE",
-		Short: "Show every verdict on one node, what blocks it, and what comes next",
-		Long: `Show all that goes into one node's decision: each plugin's verdicts, what blocks
-the node, and what comes next and when. Nothing is changed.
+		Short: "Say why a node is still here: what blocks it, the remedy, and what comes next",
+		Long: `Say why a node is still here, or why it is going: what blocks it, what would lift
+each blocker, and what comes next and when. Nothing is changed.
 
-The decision is made afresh, so give the --config that the controller has.`,
+It needs no plugin files. If the node's pool uses a plugin, it shows what the
+controller has stored. With the controller's --config it decides afresh, and lists
+each plugin's verdicts too.
+
+It also says if the API server refuses the controller's writes, or if no controller
+is running. kubectl get tn shows the first blocker of every node.`,
 		Example: `  tenure explain ip-10-0-1-7
   tenure explain ip-10-0-1-7 -f cluster.json -f pool.yaml -o yaml`,
 		Args: exactlyOne("a node's name"),
@@ -31,6 +36,8 @@ The decision is made afresh, so give the --config that the controller has.`,
 	planning, out := addPlanningFlags(cmd, g), addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return planning.with(cmd, func(snapshot *core.Snapshot, options core.PlanOptions) error {
+			// What the controller stored says nothing of another time.
+			options.UseStored = !cmd.Flags().Changed("now")
 			explanation, err := core.Explain(cmd.Context(), snapshot, nodeName(args[0]), options)
 			if err != nil {
 				return err
@@ -57,6 +64,7 @@ func nodeName(argument string) string { return strings.TrimPrefix(argument, "nod
 func printExplanation(p *page, e *core.Explanation) {
 	p.linef("Node %s, of pool %s, at %s", e.Name, e.Pool, timestamp(e.Now))
 	p.say(summaryOf(e))
+	printSource(p, e)
 	p.headingf("Decision")
 	printFields(p, slices.Concat(
 		[][]string{{"Decision", string(e.Decision)}, {"Phase", string(e.Phase)}},
@@ -79,6 +87,9 @@ func printExplanation(p *page, e *core.Explanation) {
 		p.headingf("If the shadows acted")
 		p.linef("  %s", outcomeText(*e.Shadow, e.Now))
 	}
+	if e.NotAtHand != "" {
+		return
+	}
 	p.headingf("Verdicts")
 	p.table(slices.Concat([][]string{{"HOOK", "PLUGIN", "VERDICT", "WHY"}},
 		verdictRows(sdk.HookRepair, e.Repair, e.Now, repairText),
@@ -86,8 +97,26 @@ func printExplanation(p *page, e *core.Explanation) {
 		verdictRows(sdk.HookCandidate, e.Candidate, e.Now, candidateText)), decisionColours)
 }
 
+// printSource says how far the decision can be trusted.
+func printSource(p *page, e *core.Explanation) {
+	if e.Controller.Stopped() {
+		p.say(fmt.Sprintf("No controller has run since %s, so nothing happens to the node. tenure doctor says why.", when(e.Controller.LastSeen, e.Now)))
+	}
+	switch {
+	case e.Fresh != nil:
+		p.linef("This is what the controller has stored. A fresh look, which knows less, gives %s.", outcomeText(*e.Fresh, e.Now))
+	case e.NotAtHand != "" && e.Controller.Running:
+		p.linef("This is what the controller has stored, since %s is not at hand. Its --config would show the verdicts.", e.NotAtHand)
+	case e.NotAtHand != "":
+		p.linef("This is what the controller last stored, since %s is not at hand. It may be out of date: its --config would decide afresh.", e.NotAtHand)
+	}
+}
+
 // summaryOf answers "why has this node not been replaced?" in a line.
 func summaryOf(e *core.Explanation) string {
+	if len(e.BlockedBy) > 0 && e.BlockedBy[0].Kind == "WriteRefused" {
+		return refusedSummary(e)
+	}
 	switch e.Decision {
 	case v1alpha1.Keep:
 		if e.Closed != "" {
@@ -100,7 +129,7 @@ func summaryOf(e *core.Explanation) string {
 	case v1alpha1.Wait:
 		return fmt.Sprintf("It is not due yet: it will be %s %s.", e.Reason, relative(e.At, e.Now))
 	case v1alpha1.Blocked:
-		return fmt.Sprintf("It is %s, but held by %s.", e.Reason, blockersText(e.BlockedBy))
+		return fmt.Sprintf("It is %s, but held by %s.", e.Reason, cmp.Or(blockersText(e.BlockedBy), "something that this version of the controller does not store"))
 	case v1alpha1.Start:
 		if e.Enforcement == v1alpha1.Observe {
 			return fmt.Sprintf("It is %s and nothing blocks it, but its pool is in Observe.", e.Reason)
@@ -111,6 +140,19 @@ func summaryOf(e *core.Explanation) string {
 			return fmt.Sprintf("It is out of service: %s.", e.Next)
 		}
 		return fmt.Sprintf("It is under way: %s.", cmp.Or(e.Next, e.Why, string(e.Phase)))
+	}
+}
+
+// refusedSummary quotes the API server, since nothing else about the node would show what is wrong.
+func refusedSummary(e *core.Explanation) string {
+	why := strings.TrimSuffix(e.BlockedBy[0].Why, ".")
+	switch e.Decision {
+	case v1alpha1.Blocked, v1alpha1.Start:
+		return fmt.Sprintf("It is %s, but %s.", e.Reason, why)
+	case v1alpha1.InProgress:
+		return fmt.Sprintf("It is under way, but %s.", why)
+	default:
+		return fmt.Sprintf("The controller cannot record what it decides of it, since %s.", why)
 	}
 }
 
@@ -150,6 +192,8 @@ func findingFields(f core.Finding, now time.Time) [][]string {
 
 func nextStep(e *core.Explanation) string {
 	switch {
+	case e.Controller.Stopped():
+		return "nothing, until a controller runs"
 	case e.Decision == v1alpha1.Keep && e.Closed != "" && e.Enforcement != v1alpha1.Observe:
 		return "it goes once it is empty"
 	case e.Decision == v1alpha1.Keep:
@@ -162,7 +206,7 @@ func nextStep(e *core.Explanation) string {
 		return "it falls due " + relative(e.At, e.Now)
 	case e.Decision == v1alpha1.Start:
 		return "the controller starts it in its next step"
-	case e.Decision != v1alpha1.Blocked:
+	case e.Decision != v1alpha1.Blocked || len(e.BlockedBy) == 0:
 		return ""
 	}
 	var last time.Time
@@ -182,15 +226,22 @@ func recorded(e *core.Explanation) string {
 	if e.Tenure == nil {
 		return ""
 	}
-	status := e.Tenure.Status
-	return "Tenure " + e.Tenure.Name + ": " + string(status.Phase) + prefixed(", ", string(status.Decision)) + prefixed(": ", status.Why)
+	status, blockedBy := e.Tenure.Status, ""
+	if status.Decision == v1alpha1.Blocked {
+		blockedBy = status.Blocker
+	}
+	return "Tenure " + e.Tenure.Name + ": " + string(status.Phase) + prefixed(", ", string(status.Decision)) + prefixed(" by ", blockedBy) + prefixed(": ", status.Why)
 }
 
 func printEachBlocker(p *page, blockers []core.Blocker, now time.Time) {
+	// Fifty jobs need one example of the command, not fifty.
+	const remediesOfAKind = 3
+	given := map[string]int{}
 	for i, blocker := range blockers {
 		p.linef("  %s%s%s%s", blocker.Kind, prefixed(" ", blocker.Name), prefixed(", until ", when(blocker.Until, now)), prefixed(": ", blocker.Why))
-		if i+1 == len(blockers) || blockers[i+1].Kind != blocker.Kind {
-			printRemedy(p, remedies[blocker.Kind])
+		if (i+1 == len(blockers) || blockers[i+1].Remedy != blocker.Remedy) && given[blocker.Kind] < remediesOfAKind {
+			given[blocker.Kind]++
+			printRemedy(p, blocker.Remedy)
 		}
 	}
 }

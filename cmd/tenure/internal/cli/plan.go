@@ -38,6 +38,10 @@ decides as of the latest time in the dump. -f also takes the output of kubectl
 cluster-info dump -A, as a file or a folder.
 A pool written by hand takes the place of a dumped one of the same name.
 
+Without --config, a pool that uses a plugin is shown as the controller last stored
+it. That needs the pool as the controller has it, and in a dump its Tenures too:
+  kubectl get tenurepools,tenures -o json >> cluster.json
+
 Where pods claim devices, add those to the dump:
   ` + devicesCommand + ` >> cluster.json
 
@@ -75,7 +79,9 @@ pool holds a node, or if a plugin whose code differs was never run.`,
 				return errors.Join(err, differences.fault(*failOnChange))
 			}
 			return planning.with(cmd, func(snapshot *core.Snapshot, options core.PlanOptions) error {
-				options.Plugins = log.Wrap(options.Plugins)
+				// A tenure.yaml that lacks a pool's plugin is a fault that a pipeline must hear of.
+				options.Plugins, options.UseStored = log.Wrap(options.Plugins), !cmd.Flags().Changed("now")
+				options.NeedsPlugins = g.config != ""
 				report, err := core.Plan(cmd.Context(), snapshot, options)
 				if err != nil {
 					return err

@@ -102,7 +102,7 @@ func printSaving(p *page, nodes []core.NodeDecision) {
 func blockagesOf(nodes []core.NodeDecision) (all blockages) {
 	for _, node := range withDecision(nodes, v1alpha1.Blocked) {
 		for _, blocker := range node.BlockedBy {
-			all = append(all, blockage{node.Name, blocker.Kind, blocker.Name})
+			all = append(all, blockage{node.Name, blocker.Kind, blocker.Name, blocker.Remedy})
 		}
 	}
 	return all

@@ -236,7 +236,7 @@ func (r *retireCommand) printRoll(p *page, roll *core.Roll) {
 		}
 		rows = append(rows, []string{node.Name, cmp.Or(node.Pool, "-"), forced, standing(node)})
 		for _, b := range node.BlockedBy {
-			blocked = append(blocked, blockage{node.Name, b.Kind, b.Name})
+			blocked = append(blocked, blockage{node.Name, b.Kind, b.Name, b.Remedy})
 		}
 	}
 	shown, more := capped(rows[1:], rowLimit(r.all))

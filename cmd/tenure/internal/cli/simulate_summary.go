@@ -165,7 +165,7 @@ func seconds(amount float64) string {
 func causesOf(result *core.Simulation) []htmlreport.Cause {
 	var all blockages
 	for _, blocker := range result.Blockers {
-		all = append(all, blockage{blocker.Node, blocker.Kind, blocker.Name})
+		all = append(all, blockage{blocker.Node, blocker.Kind, blocker.Name, blocker.Remedy})
 	}
 	return all.causes()
 }

@@ -184,5 +184,5 @@ func (ad *Admission) overCatchUp(m *fleet.Member) []decision.Blocker {
 		return nil
 	}
 	why := fmt.Sprintf("it could not start in time for its deadline, and catchUpBudget allows %d such at a time", allowed)
-	return []decision.Blocker{{Kind: decision.CatchUp, Name: m.Pool.Name, Why: why}}
+	return []decision.Blocker{{Kind: decision.CatchUp, Name: m.Pool.Name, Cause: decision.Turn, Why: why}}
 }

@@ -88,7 +88,8 @@ func (ad *Admission) budgetsInUse(m *fleet.Member) []decision.Blocker {
 		if d := ad.pdbUseOf(budget); !d.allowsAnother(budget) {
 			ad.clock.Wake(d.until)
 			blockers = append(blockers, decision.Blocker{
-				Kind: decision.PodDisruptionBudget, Name: budget.String(), Why: "another retirement is using it, until its pods' successors are Ready", Transient: true,
+				Kind: decision.PodDisruptionBudget, Name: budget.String(), Cause: decision.Turn,
+				Why: "another retirement is using it, until its pods' successors are Ready", Transient: true,
 			})
 		}
 	}

@@ -93,7 +93,7 @@ func (ad *Admission) overBudget(m *fleet.Member, f *decision.Finding) (blockers 
 		if why == "" {
 			continue
 		}
-		next := decision.Blocker{Kind: decision.Budget, Name: m.Pool.Name, Until: load.clearsAt(), Why: why}
+		next := decision.Blocker{Kind: decision.Budget, Name: m.Pool.Name, Cause: decision.Turn, Until: load.clearsAt(), Why: why}
 		if ad.fleet.Preview {
 			if next.FilledBy = ad.filledBy(load, m, request); next.FilledBy != "" {
 				return []decision.Blocker{next}

@@ -31,7 +31,8 @@ func (as *Assessor) Blockers(m *fleet.Member, f *decision.Finding) []decision.Bl
 		blockers = append(blockers, m.Pool.PauseBlocker())
 	}
 	if m.Pool.Fault != nil {
-		blockers = append(blockers, decision.Blocker{Kind: decision.PolicyError, Name: m.Pool.Name, Why: "the pool is not valid: see its Ready condition", Keeps: true})
+		why := "the pool is not valid: see its Ready condition"
+		blockers = append(blockers, decision.Blocker{Kind: decision.PolicyError, Name: m.Pool.Name, Cause: decision.InvalidPool, Why: why, Keeps: true})
 	}
 	if m.Node.ProviderID == "" {
 		blockers = append(blockers, decision.Blocker{Kind: decision.NoProviderID, Name: m.Node.Name, Why: "it has no spec.providerID to say which instance it is", Keeps: true})
@@ -65,7 +66,7 @@ func Vetoes(m *fleet.Member, f *decision.Finding) []decision.Blocker {
 	node, blockers, reason := m.Node, m.UnderMaintenance(), f.JudgedAs()
 	veto := func(kind decision.BlockerKind, keys ...string) {
 		if at := slices.IndexFunc(keys, func(key string) bool { return workloads.Protects(node.Annotations, key) }); at >= 0 {
-			blockers = append(blockers, decision.Blocker{Kind: kind, Name: node.Name, Why: "the node has the annotation " + keys[at], Keeps: true})
+			blockers = append(blockers, decision.Blocker{Kind: kind, Name: node.Name, Cause: decision.Cause(keys[at]), Why: "the node has the annotation " + keys[at], Keeps: true})
 		}
 	}
 	if reason.Consolidates() {
@@ -86,11 +87,11 @@ func (as *Assessor) BackOff(m *fleet.Member, f *decision.Finding) []decision.Blo
 	if b == nil || !as.clock.Now().Before(b.Until.Time) {
 		return nil
 	}
-	blocker := decision.Blocker{Kind: decision.BackOff, Name: m.Node.Name, Until: b.Until.UTC()}
+	blocker := decision.Blocker{Kind: decision.BackOff, Name: m.Node.Name, Cause: decision.CalledOff, Until: b.Until.UTC()}
 	sameReason := b.Reason == f.Reason || b.Reason.Consolidates() && f.Reason.Consolidates()
 	switch {
 	case b.Cancelled && f.Reason != v1alpha1.Requested:
-		blocker.Why, blocker.Keeps = "its last retirement was cancelled", true
+		blocker.Cause, blocker.Why, blocker.Keeps = decision.Cancelled, "its last retirement was cancelled", true
 	case b.Cancelled || f.Mode == v1alpha1.Forceful:
 		return nil
 	case b.Gate != "":
@@ -99,7 +100,9 @@ func (as *Assessor) BackOff(m *fleet.Member, f *decision.Finding) []decision.Blo
 		}
 		blocker.Why = "its last retirement was called off, since " + b.Why + "; an edit of the pool's spec ends the wait"
 	case b.Reason == "" && f.Mode == v1alpha1.Graceful:
-		blocker.Why = cmp.Or(b.Why, "its last drain was stuck")
+		if blocker.Cause, blocker.Why = "", cmp.Or(b.Why, "its last drain was stuck"); b.WriteRefused {
+			blocker.Cause, blocker.Why = decision.StuckOnRefusal, "its last drain was stuck, since "+b.Why
+		}
 	case b.PoolGeneration != m.Pool.Generation(), decision.Strength(f.Mode) > decision.Strength(b.Mode), as.fleet.Down(m.Node) && !as.newNodes.NeedsProof(m, f):
 		// The pool was edited, the mode is stronger or the node is down, so the next try will not fail as the last did.
 		return nil

@@ -132,7 +132,7 @@ func (rs *Rooms) heedDoubts(r *Room, m *fleet.Member) {
 		if r.doubted == nil {
 			r.doubted = map[view.Key]decision.Blocker{}
 		}
-		r.doubted[pod.Key] = decision.Blocker{Kind: decision.NoRoom, Name: pod.String(), Why: why}
+		r.doubted[pod.Key] = decision.Blocker{Kind: decision.NoRoom, Name: pod.String(), Cause: decision.Doubt, Why: why}
 		if !m.Retiring() || m.Status.Phase == v1alpha1.Replacing && rs.looksSettled(d) {
 			r.doubt = cmp.Or(r.doubt, why)
 		}

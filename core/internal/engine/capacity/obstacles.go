@@ -15,7 +15,7 @@ import (
 
 // ObstacleToStronger checks a Graceful start on a node that is also due for an Eventual reason, which would soon take over.
 // It says why the Eventual one has no room. Starting anyway would only get the retirement called off and started again, in a loop.
-func (rs *Rooms) ObstacleToStronger(m *fleet.Member, f *decision.Finding) string {
+func (rs *Rooms) ObstacleToStronger(m *fleet.Member, f *decision.Finding) (why string, cause decision.Cause) {
 	for i := range m.Due {
 		stronger := &m.Due[i]
 		held := slices.ContainsFunc(stronger.BlockedBy, func(b decision.Blocker) bool { return b.Kind != decision.NoRoom })
@@ -24,26 +24,26 @@ func (rs *Rooms) ObstacleToStronger(m *fleet.Member, f *decision.Finding) string
 		}
 		r := rs.Find(m, stronger)
 		if r.Undo(); r.Obstacle() != "" {
-			return r.Obstacle()
+			return r.Obstacle(), r.Cause()
 		}
 	}
-	return ""
+	return "", ""
 }
 
 // maxRoomChecks bounds the work of a preview in which thousands of nodes are blocked.
 const maxRoomChecks = 100
 
 // ObstacleIfUnblocked says why a blocked finding would also lack room. It is only for reports, to show that lifting the blockers is not enough.
-func (rs *Rooms) ObstacleIfUnblocked(m *fleet.Member, f *decision.Finding) string {
+func (rs *Rooms) ObstacleIfUnblocked(m *fleet.Member, f *decision.Finding) (why string, cause decision.Cause) {
 	if f.LacksRoom() || f.Reason.Consolidates() || f.Mode == v1alpha1.Forceful || rs.checks == maxRoomChecks {
-		return ""
+		return "", ""
 	}
 	rs.checks++
 	rs.Schedule().SetUse(m.Node.Name, schedule.NoRoom)
 	r := rs.Find(m, f)
 	r.Undo()
 	rs.Schedule().SetUse(m.Node.Name, rs.useOf(m))
-	return r.Obstacle()
+	return r.Obstacle(), r.Cause()
 }
 
 // cannotFinish says why a Graceful drain that goes ahead of its replacement would stall half done, if it would:

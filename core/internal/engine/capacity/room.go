@@ -25,6 +25,8 @@ type Room struct {
 	arriving, wanted bool
 	// refusal says why a launch that is needed cannot be had now; lacking, why a pod has no place at all.
 	refusal, lacking string
+	// refusedFor is the cause of the refusal, if that is the pool's own doing.
+	refusedFor decision.Cause
 	// unsure means that the provider has yet to say what it offers, or that a rebooted node is about to be room again.
 	unsure bool
 	// holdsUntilDeadline is set for a Forceful retirement whose pods wait for their room while the deadline allows.
@@ -51,6 +53,24 @@ func (r *Room) Obstacle() string {
 		return cmp.Or(r.refusal, r.lacking, r.belowFloor, r.doubt)
 	default:
 		return cmp.Or(r.stalls, r.belowFloor, r.doubt)
+	}
+}
+
+// Cause says which kind of Obstacle there is. With none, the room is only on its way.
+func (r *Room) Cause() decision.Cause {
+	switch r.Obstacle() {
+	case "", whyNoGrowth:
+		return decision.Turn
+	case r.refusal:
+		return cmp.Or(r.refusedFor, decision.LaunchRefused)
+	case r.stalls:
+		return decision.WouldStall
+	case r.belowFloor:
+		return decision.BelowFloor
+	case r.doubt:
+		return decision.Doubt
+	default:
+		return ""
 	}
 }
 

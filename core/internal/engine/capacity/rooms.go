@@ -152,6 +152,9 @@ func (rs *Rooms) roomFor(m *fleet.Member, f *decision.Finding, d demand) *Room {
 // seek is roomFor, with launches only if the pool may grow.
 func (rs *Rooms) seek(m *fleet.Member, f *decision.Finding, d demand, grow bool) *Room {
 	p, r := m.Pool, &Room{order: rs.orderFor(m, f), demand: d, reboots: f.Action == v1alpha1.Reboot}
+	if p.Launch == nil && !p.Capabilities.LaunchLike {
+		r.refusedFor = decision.CannotLaunch
+	}
 	// A consolidation is in no hurry. If it went ahead of its launches, they would be paid for and stay empty.
 	patient := f.Reason.Consolidates() && m.Status.Phase != v1alpha1.Draining
 	request := schedule.Request{Pods: slices.Clone(d.pods), Hint: rs.Hint, Staying: rs.restarted(m), Together: rs.mayStopTogether, Patient: patient}
@@ -344,6 +347,9 @@ func (rs *Rooms) readOutcome(r *Room, m *fleet.Member, f *decision.Finding) {
 				r.lacking = cmp.Or(r.lacking, why)
 			}
 		case unplaced.Cause == schedule.Refused:
+			if r.refusal == "" && unplaced.AtLimit {
+				r.refusedFor = decision.AtLimit
+			}
 			r.refusal = cmp.Or(r.refusal, why)
 		case mayLaunch && p.WindingDown():
 			r.refusal = cmp.Or(r.refusal, "its pool launches no more, and no other pool serves "+why)

@@ -25,8 +25,9 @@ type Room interface {
 	FitsBeside(pod *view.Pod) bool
 	// SitsOut reports whether the pod has no room but this node, once it has rebooted.
 	SitsOut(pod *view.Pod) bool
-	// Obstacle says why there is no room, if that is known.
+	// Obstacle says why there is no room, if that is known, and Cause which kind of obstacle that is.
 	Obstacle() string
+	Cause() decision.Cause
 	// GoesAhead reports whether the node goes before a replacement that it needs is Ready.
 	GoesAhead() bool
 	// Contest says which of the pods that are next to leave any node must wait for others. Those that are leaving have been sent.

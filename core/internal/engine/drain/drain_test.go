@@ -26,6 +26,7 @@ func (room) Deferral(*view.Pod) *decision.Blocker { return nil }
 func (room) HoldsPods() bool                      { return true }
 func (r room) ReadyFor(pod *view.Pod) bool        { return pod.Name != string(r) }
 func (room) Obstacle() string                     { return "" }
+func (room) Cause() decision.Cause                { return "" }
 func (room) SitsOut(*view.Pod) bool               { return false }
 func (room) GoesAhead() bool                      { return false }
 func (r room) FitsBeside(pod *view.Pod) bool      { return r.ReadyFor(pod) }

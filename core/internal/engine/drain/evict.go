@@ -31,9 +31,9 @@ type eviction struct {
 // The variant changes once the budget allows an eviction, so the next try does not wait out that back-off.
 func (dr *Drainer) evictionOf(m *fleet.Member, pod *view.Pod) call.Call {
 	c := dr.podCall(call.EvictPod, m, pod)
-	c.MaxBackOff = 10 * time.Second
+	c.MaxBackOff, c.ExpectsDenial = 10*time.Second, workloads.Asked(&m.Status, pod)
 	if len(dr.rules.Refusals(pod)) > 0 {
-		c.Variant, c.MaxBackOff = c.Variant+" over budget", time.Minute
+		c.Variant, c.MaxBackOff, c.ExpectsDenial = c.Variant+" over budget", time.Minute, true
 	}
 	return c
 }

@@ -53,7 +53,7 @@ func outOfTurn(room Room, pod *view.Pod, turn schedule.Turn) *decision.Blocker {
 	if turn.Wait == "" || !room.ReadyFor(pod) {
 		return nil
 	}
-	return &decision.Blocker{Kind: decision.NoRoom, Name: pod.String(), Why: turn.Wait}
+	return &decision.Blocker{Kind: decision.NoRoom, Name: pod.String(), Cause: decision.Turn, Why: turn.Wait}
 }
 
 // inFlight lists the pods of all drains whose successors are on their way, or may be.

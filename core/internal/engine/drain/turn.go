@@ -117,7 +117,7 @@ func (dr *Drainer) markOn(m *fleet.Member, pod *view.Pod) *decision.Blocker {
 // evictionBlocker returns the blocker that keeps the engine from even asking to evict the pod, or nil.
 func (dr *Drainer) evictionBlocker(m *fleet.Member, room Room, pod *view.Pod) *decision.Blocker {
 	if budget := dr.spentWithoutEviction(pod); budget != nil {
-		return &decision.Blocker{Kind: decision.PodDisruptionBudget, Name: budget.String(), Why: "one of its pods is ending with another node"}
+		return &decision.Blocker{Kind: decision.PodDisruptionBudget, Name: budget.String(), Cause: decision.Turn, Why: "one of its pods is ending with another node"}
 	}
 	if hold := dr.noRoom(m, room, pod); hold != nil {
 		return hold
@@ -134,7 +134,7 @@ func (dr *Drainer) awaitsRoom(m *fleet.Member, room Room, pod *view.Pod) bool {
 // noRoom returns a blocker while the pod waits for room.
 func (dr *Drainer) noRoom(m *fleet.Member, room Room, pod *view.Pod) *decision.Blocker {
 	if room.HoldsPods() && !room.ReadyFor(pod) && dr.awaitsRoom(m, room, pod) {
-		return &decision.Blocker{Kind: decision.NoRoom, Name: pod.String(), Why: cmp.Or(room.Obstacle(), "its room is not Ready yet")}
+		return &decision.Blocker{Kind: decision.NoRoom, Name: pod.String(), Cause: room.Cause(), Why: cmp.Or(room.Obstacle(), "its room is not Ready yet")}
 	}
 	return nil
 }

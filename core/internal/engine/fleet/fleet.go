@@ -34,6 +34,8 @@ type Fleet struct {
 	Repairs, Launched, Failures view.Set
 	// FailedReboots names the Tenures whose planned reboot failed.
 	FailedReboots view.Set
+	// StuckOnRefusal names the Tenures whose last drain was called off because the API server refused a write.
+	StuckOnRefusal view.Set
 	// Past names the Tenures that record their last retirement.
 	Past view.Set
 	// Moves knows which pods Tenure has moved.
@@ -55,7 +57,7 @@ type Fleet struct {
 func New(cluster *view.Cluster, c *clock.Clock, all *pools.Pools, preview bool) *Fleet {
 	return &Fleet{
 		View: cluster, Clock: c, Pools: all, Rules: workloads.New(cluster, c), Moves: moves.New(cluster, c), Preview: preview,
-		Repairs: view.Set{}, Launched: view.Set{}, Failures: view.Set{}, FailedReboots: view.Set{}, Past: view.Set{},
+		Repairs: view.Set{}, Launched: view.Set{}, Failures: view.Set{}, FailedReboots: view.Set{}, StuckOnRefusal: view.Set{}, Past: view.Set{},
 		nodes: map[string]*Member{}, byPool: map[*pools.Pool]map[string]*Member{}, abandoned: TenureSet{}, unfilled: TenureSet{},
 	}
 }
@@ -94,6 +96,7 @@ func (fl *Fleet) Index(name string) {
 	Include(fl.Launched, name, status.Launch != nil)
 	Include(fl.Failures, name, !FailedAt(status).IsZero())
 	Include(fl.FailedReboots, name, status.FailedReboot != nil)
+	Include(fl.StuckOnRefusal, name, status.BackOff != nil && status.BackOff.WriteRefused)
 	fl.Moves.Index(name, status.Drain)
 }
 

@@ -74,7 +74,8 @@ func (fl *Fleet) KeptForTry(m *Member) []decision.Blocker {
 	if try == nil {
 		return nil
 	}
-	blocker := decision.Blocker{Kind: decision.Scheduler, Name: try.Workload, Why: "the scheduler refused its pod all other room, so this node was launched", Keeps: true}
+	why := "the scheduler refused its pod all other room, so this node was launched"
+	blocker := decision.Blocker{Kind: decision.Scheduler, Name: try.Workload, Cause: decision.Try, Why: why, Keeps: true}
 	if (try.Helped || fl.TryHelps(m)) && slices.ContainsFunc(fl.View.PodsOn(m.Node.Name), func(pod *view.Pod) bool {
 		return pod.Movable() && workloads.WorkloadOf(pod) == try.Workload
 	}) {

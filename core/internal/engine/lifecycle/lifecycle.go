@@ -53,6 +53,8 @@ type Lifecycle struct {
 
 	// remembered is by the Tenure's name.
 	remembered fleet.Memory[string, progress]
+	// blockedNotes and underWayNotes have the Tenures whose notes are out of date.
+	blockedNotes, underWayNotes fleet.Memory[string, unstoredNotes]
 	// tainting names the Candidates that lacked their taint at the last step.
 	tainting []string
 	news     News
@@ -95,6 +97,11 @@ type progress struct {
 	jobs fleet.Memory[string, jobProgress]
 	// toldUnheld means that an Event has said that no pool will end this kept instance.
 	toldUnheld bool
+	// spareChangedAt is when the node came into consolidation's plan or left it, until the Tenure says so.
+	spareChangedAt time.Time
+	// notedAt is when the notes last had a write of their own, and notesRest the least time until the next.
+	notedAt   time.Time
+	notesRest time.Duration
 }
 
 // node is a member, and what the lifecycle has made of it in this step.
@@ -140,7 +147,10 @@ func (lc *Lifecycle) of(member *fleet.Member) *node {
 }
 
 // Forget drops the progress of a Tenure that was deleted.
-func (lc *Lifecycle) Forget(tenure string) { delete(lc.remembered, tenure) }
+func (lc *Lifecycle) Forget(tenure string) {
+	delete(lc.remembered, tenure)
+	lc.forgetNotes(tenure)
+}
 
 // EndStep forgets what was true of one step only.
 func (lc *Lifecycle) EndStep() { lc.nodes = nil }

@@ -114,7 +114,12 @@ func (m concluding) candidacyUnknown() bool {
 	v, reason := m.Verdicts, m.Node.Marks.CandidateReason
 	return m.InService() && (m.undecided || v == nil || v.Candidate.Outdated || v.Expiration.Outdated ||
 		reason == v1alpha1.Drifted && m.decision.CandidateFor == "" && m.Pool.AwaitsFirstPoll() ||
-		reason.Consolidates() && m.decision.CandidateFor == "" && m.Pool.When != v1alpha1.WhenNever && !m.planned && m.Pool.DescribeErr == nil && m.Pool.Fault == nil)
+		reason.Consolidates() && m.decision.CandidateFor == "" && m.awaitsFirstPlan())
+}
+
+// awaitsFirstPlan reports whether consolidation has yet to say which of the pool's nodes can go, as after a restart.
+func (m concluding) awaitsFirstPlan() bool {
+	return m.Pool.When != v1alpha1.WhenNever && !m.planned && m.Pool.DescribeErr == nil && m.Pool.Fault == nil
 }
 
 // sizeUnknown reports whether the verdicts or the prices that judge an oversized node are still awaited, as after a restart.

@@ -46,8 +46,14 @@ func (m *node) forgetRestarts() {
 // maxBackOffRefused is the longest wait after a refusal. An operator may refuse for ever, and each try may need a machine for a while.
 const maxBackOffRefused = 24 * time.Hour
 
-// whyStuck says why a stuck drain is called off. If an operator has refused, it notes that in the back-off.
+// whyStuck says why a stuck drain is called off. If the API server or an operator has refused, it notes that in the back-off.
 func (m retiring) whyStuck(holds []decision.Blocker) string {
+	if refused := m.Store.RefusedFor(m.Member); len(refused) > 0 {
+		backOff := *m.Status.BackOff
+		backOff.WriteRefused, backOff.Why = true, refused[0].Why
+		m.Status.BackOff = &backOff
+		return backOff.Why
+	}
 	refused := m.Drainer.Refused(m.Member) || slices.ContainsFunc(holds, func(b decision.Blocker) bool { return b.Kind == decision.PodDisruptionBudget })
 	asked := m.rules.AwaitingOperators(m.Source())
 	if at := slices.IndexFunc(asked, workloads.HasOperator); at >= 0 && refused {

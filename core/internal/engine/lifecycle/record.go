@@ -53,6 +53,8 @@ func (m concluding) adopt() {
 	}
 	m.Status.PhaseSince = m.clock.Stamp()
 	m.describeNode()
+	fresh, _ := m.notes()
+	m.setNotes(fresh)
 	tenure := &v1alpha1.Tenure{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.TenureSpec{Pool: m.Pool.Name}, Status: m.Status}
 	class := call.Bookkeeping
 	if m.Admission.Starting(m.Member) != nil {
@@ -103,12 +105,25 @@ func (m concluding) describeNode() {
 // dueTimeTolerance is how much later a due time may move without a write. A policy that reads the clock may move it every minute.
 const dueTimeTolerance = time.Hour
 
+// spareRecordedAfter is how long a node is kept from consolidation before its Tenure says so. Many are for a moment, which is not worth two writes.
+const spareRecordedAfter = time.Minute
+
+// waitOutSpareChange notes that the node has come into consolidation's plan or left it, and reports whether that is still too recent to store.
+func (m concluding) waitOutSpareChange(wait time.Duration, since time.Time) bool {
+	m.progress.spareChangedAt = clock.Earliest(since, m.clock.Now().Truncate(time.Second))
+	return !m.clock.Reached(m.progress.spareChangedAt.Add(wait))
+}
+
 func (m concluding) describeDecision() {
-	status, d := &m.Status, *m.decision
-	if d.Decision == v1alpha1.Blocked && d.Reason.Consolidates() && d.CandidateFor == "" {
-		// Most young nodes are briefly blocked from consolidation. Recording that is not worth two writes.
-		d = decision.Node{Decision: v1alpha1.Keep}
-		if len(m.Upcoming) > 0 {
+	status, d, since := &m.Status, *m.decision, m.progress.spareChangedAt
+	keptSpare := d.Decision == v1alpha1.Blocked && d.Reason.Consolidates() && d.CandidateFor == ""
+	recorded := status.Decision == v1alpha1.Blocked && status.Reason.Consolidates()
+	switch m.progress.spareChangedAt = (time.Time{}); {
+	case recorded && len(m.Due) == 0 && m.StoredPhase == v1alpha1.Active && (m.waitOutSpareChange(noteAfter, since) || m.awaitsFirstPlan()):
+		m.KeepWatching()
+		return
+	case keptSpare && !recorded && m.waitOutSpareChange(spareRecordedAfter, since):
+		if d = (decision.Node{Decision: v1alpha1.Keep}); len(m.Upcoming) > 0 && status.Decision != v1alpha1.Blocked {
 			return
 		}
 	}
@@ -120,7 +135,7 @@ func (m concluding) describeDecision() {
 	if status.Decision == d.Decision && status.Reason == d.Reason && status.Mode == d.Mode && !rescheduled && moved > -time.Second && moved < dueTimeTolerance {
 		return
 	}
-	if d.Decision == v1alpha1.Blocked && status.Decision != v1alpha1.Blocked && m.note == "" && len(d.BlockedBy) > 0 && !awaitsItsTurn(d) {
+	if d.Decision == v1alpha1.Blocked && status.Decision != v1alpha1.Blocked && m.note == "" && len(d.BlockedBy) > 0 && !awaitsItsTurn(d) && !keptSpare {
 		m.note = string(d.Reason) + ": " + d.Why + "; blocked by " + d.BlockedBy[0].String()
 	}
 	status.Decision, status.Reason, status.Action, status.Mode = d.Decision, d.Reason, d.Action, d.Mode
@@ -156,19 +171,24 @@ func (m concluding) keepEpisodes() {
 func (m concluding) update() {
 	spec := v1alpha1.TenureSpec{Pool: m.Pool.Name}
 	// reflect.DeepEqual is quick, but sees the same instant in two time zones as different.
-	if m.Tenure.Spec == spec && (reflect.DeepEqual(&m.Status, &m.Tenure.Status) || equality.Semantic.DeepEqual(&m.Status, &m.Tenure.Status)) {
+	same := m.Tenure.Spec == spec && (reflect.DeepEqual(&m.Status, &m.Tenure.Status) || equality.Semantic.DeepEqual(&m.Status, &m.Tenure.Status))
+	fresh, known := m.notes()
+	if same && (!known || !m.notesAreDue(fresh)) {
 		return
 	}
 	m.KeepWatching()
+	m.setNotes(fresh)
 	// The group is saved only with another change, since it is not worth a write of its own.
 	m.Status.Group = m.fleet.ForProvider(m.Member).Group
 	next := *m.Tenure
 	next.Spec, next.Status = spec, m.Status
 	class := call.Bookkeeping
-	if m.Status.Phase != v1alpha1.Active && m.Status.Phase != v1alpha1.Candidate || m.justActive {
+	if !same && (m.Status.Phase != v1alpha1.Active && m.Status.Phase != v1alpha1.Candidate || m.justActive) {
 		class = call.ClassOf(&m.Status)
 	}
-	m.save(&next, class, m.note)
+	if m.save(&next, class, m.note) {
+		m.notesWritten(same)
+	}
 }
 
 // save requests a write of the Tenure, and reports whether the request was made. note is the Event's message.

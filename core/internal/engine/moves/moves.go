@@ -145,7 +145,8 @@ func (h *History) Blockers(node *view.Node) []decision.Blocker {
 		if pod.Movable() && slices.ContainsFunc(h.byWorkload[workloadOf(pod)], func(r *v1alpha1.DrainRecord) bool {
 			return r.Load == h.load && h.covers(r, pod.CreatedAt)
 		}) {
-			return []decision.Blocker{{Kind: decision.MoveCost, Name: pod.String(), Why: "consolidation has moved it once, and the load has not changed since", Keeps: true}}
+			why := "consolidation has moved it once, and the load has not changed since"
+			return []decision.Blocker{{Kind: decision.MoveCost, Name: pod.String(), Cause: decision.MovedOnce, Why: why, Keeps: true}}
 		}
 	}
 	return nil

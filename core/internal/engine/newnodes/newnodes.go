@@ -158,16 +158,16 @@ func (nn *Tracker) failureAgainst(m *fleet.Member, f *decision.Finding) (openFai
 
 // Blockers holds a retirement back while new nodes are bad, in the cases where waiting for its own replacement would not protect the node.
 func (nn *Tracker) Blockers(m *fleet.Member, f *decision.Finding) []decision.Blocker {
-	stop := func(until time.Time, why string) []decision.Blocker {
-		return []decision.Blocker{{Kind: decision.Restraint, Name: m.Pool.Name, Until: until, Why: why}}
+	stop := func(cause decision.Cause, until time.Time, why string) []decision.Blocker {
+		return []decision.Blocker{{Kind: decision.Restraint, Name: m.Pool.Name, Cause: cause, Until: until, Why: why}}
 	}
 	why := f.Purpose()
 	if f.Action == v1alpha1.Replace && why == decision.ForRoll {
 		if old := nn.fleet.ServedBy(m); old != nil {
-			return stop(time.Time{}, "it is taking the pods of "+old.Status.NodeName)
+			return stop(decision.Turn, time.Time{}, "it is taking the pods of "+old.Status.NodeName)
 		}
 		if fresh := nn.SickNewNode(m.Pool); fresh != nil {
-			return stop(time.Time{}, fmt.Sprintf("the new node %s is sick", fresh.Node.Name))
+			return stop(decision.SickNewNode, time.Time{}, fmt.Sprintf("the new node %s is sick", fresh.Node.Name))
 		}
 		if blockers := nn.probationBlockers(m, f); blockers != nil {
 			return blockers
@@ -180,17 +180,17 @@ func (nn *Tracker) Blockers(m *fleet.Member, f *decision.Finding) []decision.Blo
 	if f.Mode != v1alpha1.Forceful && m.Pool.Replacement != v1alpha1.TerminateFirst {
 		// Rooms.Find would block it too, but at a far higher cost when a whole pool waits for hours.
 		if until := nn.noLaunchUntil(m, why); nn.clock.Now().Before(until) && !m.Retiring() && nn.NeedsProof(m, f) && len(nn.fleet.ReplacementsOf(m)) == 0 {
-			return stop(until, "new nodes have failed, so launches pause; an edit of the pool ends that")
+			return stop(decision.LaunchFailed, until, "new nodes have failed, so launches pause; an edit of the pool ends that")
 		}
 		return nil
 	}
 	// A Forceful or TerminateFirst retirement can try a new node only by giving up an old one.
 	// So bad new nodes go first, and no node goes while another is still owed its replacement.
 	if until := nn.historyOf(m.Pool, why).backOffFor(failure.Placement, nn.clock.Waits).pausedUntil; nn.clock.Now().Before(until) {
-		return stop(until, "the pool's last launch failed")
+		return stop(decision.LaunchFailed, until, "the pool's last launch failed")
 	}
 	if slices.ContainsFunc(nn.fleet.Members, func(other *fleet.Member) bool { return other.Pool == m.Pool && other.Status.Retirement.ReplacementOwed }) {
-		return stop(time.Time{}, "a launch failed, and a node that has gone is still to be replaced")
+		return stop(decision.LaunchFailed, time.Time{}, "a launch failed, and a node that has gone is still to be replaced")
 	}
 	if !fleet.FailedAt(&m.Status).IsZero() {
 		return nil
@@ -198,7 +198,7 @@ func (nn *Tracker) Blockers(m *fleet.Member, f *decision.Finding) []decision.Blo
 	for _, name := range sets.List(nn.fleet.Failures) {
 		if tenure := nn.view.Tenure(name); tenure != nil && tenure.Spec.Pool == m.Pool.Name && !fleet.FailedAt(&tenure.Status).Before(failure.requestedAt) {
 			if bad := nn.fleet.OfTenure(tenure); bad != nil && !bad.Kept() && (bad.Sick() || why == decision.ForRoll && bad.Unfit()) {
-				return stop(failure.failedAt.Add(failureCountsFor), fmt.Sprintf("the new node %s is sick or due, and no later one has worked", bad.Node.Name))
+				return stop(decision.SickNewNode, failure.failedAt.Add(failureCountsFor), fmt.Sprintf("the new node %s is sick or due, and no later one has worked", bad.Node.Name))
 			}
 		}
 	}

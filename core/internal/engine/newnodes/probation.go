@@ -59,7 +59,7 @@ func (nn *Tracker) probationBlockers(m *fleet.Member, f *decision.Finding) []dec
 		return nil
 	}
 	why := fmt.Sprintf("the new node %s is of an untried kind, and has yet to show that it stays healthy", p.node)
-	return []decision.Blocker{{Kind: decision.Restraint, Name: m.Pool.Name, Until: p.until, Why: why}}
+	return []decision.Blocker{{Kind: decision.Restraint, Name: m.Pool.Name, Cause: decision.Probation, Until: p.until, Why: why}}
 }
 
 // probationOf returns the longest probation among the nodes that rolls of the pool have launched.

@@ -38,6 +38,9 @@ type Census struct {
 	Unlabelled, MissingLabel string
 	// RestartsDenied and SteeringDenied say why no Deployment can be restarted and no pod steered, if that is so.
 	RestartsDenied, SteeringDenied string
+	// RefusedWrites are being refused now, by kind. StuckOnRefusal says why a node waits for its next try, if that is for an earlier refusal.
+	RefusedWrites  []call.Refusal
+	StuckOnRefusal string
 	// BelowFloor says what the pool lacks of its minimum size and spare room, and cannot launch.
 	BelowFloor []string
 	// Missed says what a new node did not get, and pods need.
@@ -98,7 +101,7 @@ func (p *Pool) problems() []problem {
 	if c := p.census; c.Failing > 0 && len(p.census.PolicyFaults) == 0 {
 		problems = append(problems, problem{"PolicyFailed", fmt.Sprintf("a policy fails on %d of its nodes, such as %s: %s", c.Failing, c.FailingNode, c.Failure)})
 	}
-	problems = slices.Concat(problems, p.providerTrouble(true), p.refusalTrouble(true))
+	problems = slices.Concat(problems, p.refusedWrites(false), p.providerTrouble(true), p.refusalTrouble(true))
 	if p.Fault == nil && p.Launch == nil && !p.Capabilities.LaunchLike && p.Replacement == v1alpha1.LaunchFirst {
 		problems = append(problems, problem{"CannotLaunch", fmt.Sprintf(
 			"spec.replacement: provider %s cannot launch, so LaunchFirst can replace no Ready node: give TerminateFirst", p.Provider)})
@@ -119,7 +122,7 @@ func (s *Settings) WhyNoOfferings(offered []providers.Offering) string {
 
 // warnings deserve a look, but may pass by themselves or be intended.
 func (p *Pool) warnings() []problem {
-	warnings := slices.Concat(p.shiftWarnings(), p.refusalTrouble(false), p.providerTrouble(false))
+	warnings := slices.Concat(p.shiftWarnings(), p.refusedWrites(true), p.refusalTrouble(false), p.providerTrouble(false))
 	for _, message := range p.description.Warnings {
 		warnings = append(warnings, problem{"ProviderWarning", message})
 	}
@@ -205,6 +208,8 @@ func (ps *Pools) SaveStatus(p *Pool, census Census) {
 	c.TenurePool = p.Source.DeepCopy()
 	status.DeepCopyInto(&c.TenurePool.Status)
 	pausedBefore := p.Source.Status.Pause
+	// An edit changes the conditions' observedGeneration, so the digest never needs a write of its own.
+	c.TenurePool.Status.SpecDigest = p.Source.SpecDigest()
 	ps.calls.Request(c, func(r call.Result) {
 		if r.Err == nil {
 			p.overview = census.Overview

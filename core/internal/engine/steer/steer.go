@@ -215,6 +215,9 @@ func (s *Steerer) give(pod *view.Pod, reservations ...view.Reservation) (full bo
 	if !s.calls.May(c) {
 		return !s.calls.UnderWay(c.Key) && s.calls.LastError(c.Key) == nil
 	}
+	if tenure, _ := s.pending.PromisedLaunch(pod); tenure != nil {
+		c.For = tenure.Name
+	}
 	c.Tolerations = pod.TolerationsWith(reservations...)
 	s.calls.Request(c, func(r call.Result) { s.noteResult(pod, r) })
 	return false

@@ -16,15 +16,16 @@ import (
 	"github.com/tenure-project/tenure/core/internal/view"
 )
 
-// Store owns the writes whose outcome is unknown, and the deletion of old Tenures.
+// Store owns the writes whose outcome is unknown or that are refused, and the deletion of old Tenures.
 type Store struct {
 	view  *view.Cluster
 	clock *clock.Clock
 	fleet *fleet.Fleet
 	calls *call.Ledger
 	// unknown names the Tenures whose last write failed, and may or may not have been stored.
-	unknown view.Set
-	retired retention
+	unknown  view.Set
+	retired  retention
+	refusals refusals
 }
 
 // New returns a store that makes its calls through the ledger.

@@ -99,7 +99,7 @@ func (ru Rules) Refusals(pod *view.Pod) []decision.Blocker {
 	for _, budget := range budgets {
 		if len(budgets) > 1 {
 			why := fmt.Sprintf("%d budgets cover pod %s, and the eviction API refuses a pod with more than one", len(budgets), pod)
-			blockers = append(blockers, decision.Blocker{Kind: decision.PodDisruptionBudget, Name: budget.String(), Why: why})
+			blockers = append(blockers, decision.Blocker{Kind: decision.PodDisruptionBudget, Name: budget.String(), Cause: decision.TwoBudgets, Why: why})
 		} else if budget.Allowed <= 0 && (pod.Ready || !budget.UnreadyMayGo) {
 			blockers = append(blockers, refusalBy(budget, pod))
 		}
@@ -124,7 +124,8 @@ func (ru Rules) mark(pod *view.Pod) *decision.Blocker {
 	var longest *decision.Blocker
 	protect := func(key string, until time.Time) {
 		why := fmt.Sprintf("the pod has the annotation %s: %q", key, pod.Annotations[key])
-		if next := (&decision.Blocker{Kind: decision.DoNotDisrupt, Name: pod.String(), Until: until, Why: why}); longest == nil || decision.Outlasts(next, longest) {
+		next := &decision.Blocker{Kind: decision.DoNotDisrupt, Name: pod.String(), Cause: decision.Cause(key), Until: until, Why: why}
+		if longest == nil || decision.Outlasts(next, longest) {
 			longest = next
 		}
 	}
@@ -197,7 +198,7 @@ func (ru Rules) MayComeBack(from Source) (blockers []decision.Blocker) {
 	for _, pod := range ru.view.PodsOn(from.Node.Name) {
 		if pod.Movable() && WaveOf(pod) == WaveTolerant && ru.MoveOf(from, pod).How == v1alpha1.Restart {
 			why := "it tolerates every taint, so its new pod could land on this node again; to accept downtime, annotate the pod " + v1alpha1.AnnotationMove + "=Evict"
-			blockers = append(blockers, decision.Blocker{Kind: decision.MoveCost, Name: pod.String(), Why: why, Keeps: true})
+			blockers = append(blockers, decision.Blocker{Kind: decision.MoveCost, Name: pod.String(), Cause: decision.MayComeBack, Why: why, Keeps: true})
 		}
 	}
 	return blockers

@@ -67,7 +67,7 @@ func (ru Rules) MayGetLess(node *view.Node) (blockers []decision.Blocker) {
 	for _, pod := range ru.view.PodsOn(node.Name) {
 		if pod.Movable() && slices.ContainsFunc(slices.Concat(ru.view.Devices.OwnClaims(pod), ru.view.Devices.TiedClaims(pod)), hasBetterChoice) {
 			why := "it claims ranked alternatives, and could get a worse one, so it is not moved to save money"
-			blockers = append(blockers, decision.Blocker{Kind: decision.MoveCost, Name: pod.String(), Why: why, Keeps: true})
+			blockers = append(blockers, decision.Blocker{Kind: decision.MoveCost, Name: pod.String(), Cause: decision.RankedDevices, Why: why, Keeps: true})
 		}
 	}
 	return blockers

@@ -132,7 +132,8 @@ func (ru Rules) starting(pod *view.Pod) *decision.Blocker {
 	_, d := ru.DeploymentOf(pod)
 	_, at := parseMovedFrom(value)
 	if until := at.Add(SuccessorsAwaitedFor); d != nil && d.RollingOut && d.MovedFrom == value && !ru.clock.Reached(until) {
-		return &decision.Blocker{Kind: decision.Rollout, Name: d.String(), Until: until, Why: "its new pod " + pod.Name + " is starting on this node", Keeps: true}
+		why := "its new pod " + pod.Name + " is starting on this node"
+		return &decision.Blocker{Kind: decision.Rollout, Name: d.String(), Cause: decision.Turn, Until: until, Why: why, Keeps: true}
 	}
 	return nil
 }

@@ -61,7 +61,7 @@ var features = []feature{
 	minimumSize, spareRoom,
 	timedPause, clusterWidePause, poolMadeInPause, secondPause,
 	deviceClaims, namedClaim, missingDriver,
-	otherScheduler, gang, refusedPods,
+	otherScheduler, gang, refusedPods, refusedWrites,
 	gainedLabel, gainedResource, unlistedTaint, handLabel,
 	spotPool, reservedPool, endingReservation, capacityBlock, extendedBlock, discount,
 	perDomain, oneDomain, pausedBetween, onlyInWindow, landingPods, longProtection,

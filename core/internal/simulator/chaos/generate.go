@@ -77,6 +77,7 @@ func generate(seed uint64) generator {
 	g.addFloors(seed)
 	g.addDevices(seed)
 	g.addLossInReplacing(seed)
+	g.addRefusals(seed)
 	g.addSchedulers(seed)
 	g.addAgent(seed)
 	g.addKarpenterReboots(seed)

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/simulator/agenda"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
@@ -214,6 +215,9 @@ func (c *Cluster) notice(change apiserver.Change) {
 		c.noticeNode(object, change.New != nil)
 	case *appsv1.Deployment:
 		c.noticeDeployment(object)
+	case *v1alpha1.Tenure:
+		// No scheduler reads a Tenure, so writing one must not change which of two equal nodes gets a pod.
+		return
 	case *corev1.PersistentVolumeClaim, *corev1.PersistentVolume, *resourcev1.ResourceSlice, *resourcev1.ResourceClaim:
 		c.wakeScheduler()
 	}

@@ -144,7 +144,7 @@ func New(api *apiserver.Server, clock *agenda.Agenda, offerings func(pool string
 	c.storage = &volumeChecker{o, newVolumeLedger()}
 	c.pdbs = &pdbChecker{o, map[view.Key]*pdbUsage{}}
 	c.launches = &launchChecker{o, c.verdicts}
-	c.evictions = &evictionChecker{o, c.verdicts, c.storage, c.pdbs, map[types.UID]podRecord{}, map[view.Key]time.Time{}, map[departure]time.Time{}}
+	c.evictions = &evictionChecker{o, c.verdicts, c.storage, c.pdbs, map[types.UID]podRecord{}, map[view.Key]time.Time{}, map[view.Key]time.Time{}, map[departure]time.Time{}}
 	c.budgets = &budgetChecker{observer: o, verdicts: c.verdicts, evictions: c.evictions}
 	c.rest = newRestChecker(o)
 	api.Watch(c.notice)

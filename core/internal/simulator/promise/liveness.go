@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
@@ -106,11 +107,23 @@ func (c livenessChecker) checkNothingDue(pool *v1alpha1.TenurePool, n *node, end
 	}
 	c.checkRequestCleared(n, tenure)
 	reason, blockers := c.verdicts.due(pool, n, ending.Controller), ending.Excuses[object.Name]
+	c.checkStoredBlockers(tenure, blockers)
 	if tenure.Status.Reason == v1alpha1.Empty && slices.Equal(blockers, []string{"Budget"}) && !c.budgets.budgetIsFull(pool, tenure) {
 		c.violated(Ends, object.Name, "it is empty, and waits for a budget that only nodes that are not Ready take up")
 	}
 	if reason != "" && !underway(tenure) && !slices.ContainsFunc(blockers, func(kind string) bool { return c.blocks(kind, pool, n, tenure, ending) }) {
 		c.violated(Liveness, object.Name, "it is due (%s), and of its blockers %v none is true", reason, blockers)
+	}
+}
+
+// checkStoredBlockers holds a Tenure to naming the kinds of blocker that the engine has, once nothing has been written for a long time.
+func (c livenessChecker) checkStoredBlockers(tenure *v1alpha1.Tenure, kinds []string) {
+	stored := sets.New[string]()
+	for _, b := range tenure.Status.BlockedBy {
+		stored.Insert(b.Kind)
+	}
+	if c.now().Sub(c.writes.last) >= quietFor && !underway(tenure) && !stored.Equal(sets.New(kinds...)) {
+		c.violated(Ends, subject(tenure), "its Tenure names the blockers %v, but they are %v", sets.List(stored), kinds)
 	}
 }
 

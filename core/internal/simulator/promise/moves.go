@@ -118,6 +118,9 @@ func (c *evictionChecker) deploymentOf(pod *corev1.Pod) *appsv1.Deployment {
 	return nil
 }
 
+// RestartRefused says that the API server has refused to restart a Deployment. For an hour its pod may be evicted instead.
+func (c *Checker) RestartRefused(deployment view.Key) { c.evictions.refusedAt[deployment] = c.now() }
+
 // restartable reports whether the controller must have known, since the horizon, that a restart would move the pod with no downtime.
 func (c *evictionChecker) restartable(pod *corev1.Pod, pool string, horizon time.Time) bool {
 	d := c.deploymentOf(pod)
@@ -125,6 +128,9 @@ func (c *evictionChecker) restartable(pod *corev1.Pod, pool string, horizon time
 		return false
 	}
 	key := apiserver.KeyOf(d)
+	if horizon.Sub(c.refusedAt[key]) < time.Hour+c.leeway() {
+		return false
+	}
 	return (!cameBack(pod) || !toleratesRetirement(pod)) && !c.api.ProtectedDeployments[key] && c.deployedAt[key].Before(horizon) && c.podRecords[pod.UID].servingAt.Before(horizon) &&
 		!c.pools[pool].ever(horizon, optsOut(pod))
 }

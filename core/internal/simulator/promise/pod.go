@@ -23,9 +23,9 @@ type evictionChecker struct {
 	storage    *volumeChecker
 	pdbs       *pdbChecker
 	podRecords map[types.UID]podRecord
-	// deployedAt is when each Deployment last changed.
-	deployedAt  map[view.Key]time.Time
-	restartedAt map[departure]time.Time
+	// deployedAt is when each Deployment last changed, and refusedAt when its restart was last refused.
+	deployedAt, refusedAt map[view.Key]time.Time
+	restartedAt           map[departure]time.Time
 }
 
 func (c *evictionChecker) noticePod(before, after *corev1.Pod, by *apiserver.Caller) {

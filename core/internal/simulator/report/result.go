@@ -96,6 +96,8 @@ type Blocker struct {
 	Node string `json:"node"`
 	Kind string `json:"kind"`
 	Name string `json:"name,omitempty"`
+	// Remedy says what would lift it.
+	Remedy string `json:"remedy,omitempty"`
 }
 
 // The values of Entry.What, besides the phases.

@@ -335,12 +335,14 @@ const (
 	Throttle Fate = "Throttle"
 	// LoseReply is an effect, and an error all the same.
 	LoseReply Fate = "LoseReply"
+	// Refuse is an admission policy's denial of a write to the API server. It leaves other calls alone.
+	Refuse Fate = "Refuse"
 	// CrashBefore and CrashAfter kill the controller on either side of the effect.
 	CrashBefore Fate = "CrashBefore"
 	CrashAfter  Fate = "CrashAfter"
 )
 
-// Fates lists every fate.
+// Fates lists the fates that any call can meet.
 func Fates() []Fate {
 	return []Fate{Fail, Conflict, Hang, Slow, Throttle, LoseReply, CrashBefore, CrashAfter}
 }

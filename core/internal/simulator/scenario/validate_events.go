@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/core/internal/request"
 	"github.com/tenure-project/tenure/internal/duration"
 	"github.com/tenure-project/tenure/internal/textfile"
@@ -266,8 +267,8 @@ func (f *PluginFault) check(v *validator, _ *Event) {
 }
 
 func (f *CallFault) check(v *validator, _ *Event) {
-	oneOf(v, "fate", f.Fate, Fates()...)
-	oneOf(v, "call", f.Call, append(Calls(), "")...)
+	oneOf(v, "fate", f.Fate, append(Fates(), Refuse)...)
+	oneOf(v, "call", f.Call, append(slices.DeleteFunc(Calls(), func(kind call.Kind) bool { return f.Fate == Refuse && !kind.Writes() }), "")...)
 	v.within("skip", f.Skip, maxOccurrences)
 	v.within("times", f.Times, maxOccurrences)
 }
