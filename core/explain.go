@@ -30,6 +30,8 @@ type Explanation struct {
 	// Unschedulable are the daemons' pods that the node has no room for. Refused are the pods that seem to have room on it, and are not bound.
 	Unschedulable []UnschedulablePod `json:"unschedulable,omitempty"`
 	Refused       []RefusedPod       `json:"refused,omitempty"`
+	// Uncovered tells of each fault that a known detector reports on the node, and that no repair policy acts on.
+	Uncovered []string `json:"uncovered,omitempty"`
 	// Shadow is the decision if every shadow entry acted, and nil if that would be no different.
 	Shadow *NodeDecision `json:"shadow,omitempty"`
 	// NotAtHand names the plugins or the provider for want of which the decision is the stored one.
@@ -109,6 +111,7 @@ func Explain(ctx context.Context, s *Snapshot, name string, options PlanOptions)
 		s.heedController(e, pool)
 		s.addRefusals(&e.NodeDecision, pool)
 	}
+	e.pointOutUncovered(node)
 	return e, nil
 }
 
@@ -121,10 +124,12 @@ func (s *Snapshot) explainStored(name string, pool *view.Pool, lacks string, opt
 		return nil, badinput.Errorf("%s", strings.Join(append([]string{why}, warnings...), "\n"))
 	}
 	s.addRefusals(&stored, pool)
-	return &Explanation{
+	e := &Explanation{
 		Now: s.now, NodeDecision: stored, Enforcement: cmp.Or(pool.Spec.Enforcement, v1alpha1.Enforce),
 		NotAtHand: lacks, Controller: s.controller, Tenure: s.view.TenureOf(s.view.Node(name)).DeepCopy(), Warnings: warnings,
-	}, nil
+	}
+	e.pointOutUncovered(s.view.Node(name))
+	return e, nil
 }
 
 // noSuchNode says what became of a node that has gone, since that is what its name is asked about for.

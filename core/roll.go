@@ -60,7 +60,9 @@ type Roll struct {
 	// NeedsSeconds is set if the date is so near that nodes are forced at once. It is how long the rounds may take.
 	NeedsSeconds int64      `json:"needsSeconds,omitempty"`
 	Nodes        []RollNode `json:"nodes"`
-	Warnings     []string   `json:"warnings,omitempty"`
+	// Pools has the roll of each of the nodes' pools, once the request is made. It takes in that pool's other nodes that are due.
+	Pools    map[string]*v1alpha1.Roll `json:"pools,omitempty"`
+	Warnings []string                  `json:"warnings,omitempty"`
 	// NotKept says why instances would not be kept as the request asks.
 	NotKept []string `json:"notKept,omitempty"`
 	// Faults is what is wrong with the nodes' pools, if anything. Then the rest says little.
@@ -171,7 +173,11 @@ func (s *Snapshot) planRoll(ctx context.Context, selected []SelectedNode, named 
 		roll.Gentle = roll.Gentle && len(node.BlockedBy)+len(node.GatesCutShort) == 0 && node.grace == nil
 	}
 	roll.followKeeps(r, decisions)
+	roll.Pools = map[string]*v1alpha1.Roll{}
 	for _, name := range slices.Sorted(maps.Keys(pools)) {
+		if ahead := decided.Rolls[name]; ahead != nil && ahead.EndedAt == nil {
+			roll.Pools[name] = ahead
+		}
 		if s.view.Pool(name).Observes() {
 			roll.Gentle = false
 			roll.warn("pool %s only observes, so nothing happens to its nodes until it has enforcement: Enforce", name)

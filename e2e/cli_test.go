@@ -52,6 +52,7 @@ func TestCommands(t *testing.T) {
 		"garbled": undecodablePoolSaysWhyAndCanBePaused,
 		"midway":  leaveWorkMidway,
 		"grown":   launchANode,
+		"watched": c.statusFollowsARoll,
 	})
 	if !t.Failed() {
 		stage.Stories(map[string]func(*harness.Story){"later": pauseOfAllHoldsALaterPoolAndEndsByItself})
@@ -96,6 +97,7 @@ func planChangesNothing(s *harness.Story) {
 	assert.Contains(s, s.CLI("explain", node), "nodes of this pool expire after 30m")
 	s.CLI("pause", s.ID)
 	assert.Contains(s, s.CLI("explain", node), "Paused "+s.ID)
+	statusSaysThatNoControllerRuns(s)
 
 	assert.Empty(s, s.Tenure(node).Phase)
 	assert.Empty(s, harness.Marks(s.Node(node)))
@@ -221,7 +223,7 @@ func releaseLeavesNodesAsTheyWere(s *harness.Story) {
 	for _, instance := range released.Unmanaged {
 		unmanaged = append(unmanaged, instance.Pool)
 	}
-	assert.ElementsMatch(s, []string{"endless", "grown", "retired"}, unmanaged)
+	assert.ElementsMatch(s, []string{"endless", "grown", "retired", "watched", "watched"}, unmanaged)
 
 	var nodes corev1.NodeList
 	require.NoError(s, s.Stage.Client.List(s.Context(), &nodes))

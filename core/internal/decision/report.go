@@ -22,6 +22,8 @@ type Report struct {
 	Faults map[string]error
 	// Prices has each pool whose price has been measured.
 	Prices map[string]Price
+	// Rolls has each pool's roll, or its last one, or nil.
+	Rolls map[string]*v1alpha1.Roll
 }
 
 // Node is the engine's decision on one node, and why.

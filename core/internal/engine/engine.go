@@ -117,7 +117,7 @@ func New(cluster *view.Cluster, policies decision.Policies, options Options) *En
 	e.model = capacity.NewModel(e.fleet, e.newNodes)
 	e.rooms, e.pending = capacity.NewRooms(e.model, e.admission, options.OwnNode), capacity.NewPending(e.model)
 	e.floors, e.steerer = capacity.NewFloors(e.rooms, e.pending), steer.New(e.fleet, e.calls, e.pending)
-	e.unbound, e.overview = capacity.NewUnbound(e.model), overview.New(e.fleet, e.admission, e.newNodes)
+	e.unbound, e.overview = capacity.NewUnbound(e.model), overview.New(e.fleet, e.admission, e.newNodes, e.decisions)
 	e.consolidation = consolidation.New(e.fleet, e.assessor, e.rooms, e.admission)
 	e.lifecycle = lifecycle.New(e.fleet, lifecycle.Parts{
 		Calls: e.calls, Store: e.store, Instances: e.instances, Assessor: e.assessor, NewNodes: e.newNodes,

@@ -17,8 +17,9 @@ import (
 func (e *Engine) Report() decision.Report {
 	report := decision.Report{Launches: e.model.Launches(), Unschedulable: e.pending.Unschedulable(), Faults: map[string]error{}}
 	report.Unschedulable, report.Refused = append(report.Unschedulable, e.unbound.Daemons()...), e.unbound.Refused()
-	report.Prices = map[string]decision.Price{}
+	report.Prices, report.Rolls = map[string]decision.Price{}, map[string]*v1alpha1.Roll{}
 	for _, p := range e.pools.All() {
+		report.Rolls[p.Name] = e.overview.Roll(p)
 		if price, measured := e.overview.Price(p); measured {
 			report.Prices[p.Name] = price
 		}
@@ -43,6 +44,7 @@ func (e *Engine) Report() decision.Report {
 }
 
 func (e *Engine) reportPools() {
+	e.overview.Follow()
 	for _, p := range e.pools.All() {
 		census := pools.Census{
 			Nodes: len(e.fleet.In(p)), Blocked: e.fleet.ParkedIn(p),
@@ -72,7 +74,7 @@ func (e *Engine) reportPools() {
 				census.FailingNode, census.Failure = name, m.PolicyFailure
 			}
 		}
-		census.Overview = e.overview.Of(p, p.Recounted(census))
+		census.Overview, census.Uncovered = e.overview.Of(p, p.Recounted(census)), e.overview.Uncovered(p)
 		e.pools.SaveStatus(p, census)
 	}
 }

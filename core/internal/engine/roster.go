@@ -99,6 +99,7 @@ func (e *Engine) lookAt(name string) *fleet.Member {
 	if m == nil {
 		delete(e.watched, name)
 		delete(e.failing, name)
+		e.overview.Forget(name)
 		if old != nil {
 			e.assessor.Forget(old)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/schedule/pack"
 	"github.com/tenure-project/tenure/core/internal/view"
+	"github.com/tenure-project/tenure/internal/nodelabels"
 	"github.com/tenure-project/tenure/providers"
 )
 
@@ -138,12 +139,11 @@ func (p *Pool) Floors() (f Floors) {
 
 // Quoted is what the pool pays for the node as that capacity type, if the provider lists a price for its type and operating system.
 func (p *Pool) Quoted(node *view.Node, capacityType string) (float64, bool) {
-	const linux = "linux"
 	choice := providers.Choice{InstanceType: node.InstanceType(), CapacityType: capacityType}
 	offering := p.anyZone[choice]
 	choice.Zone = node.Zone()
 	offering = cmp.Or(p.byChoice[choice], offering)
-	if offering == nil || offering.Price <= 0 || cmp.Or(offering.Labels[corev1.LabelOSStable], linux) != cmp.Or(node.Labels[corev1.LabelOSStable], linux) {
+	if offering == nil || offering.Price <= 0 || nodelabels.Windows(offering.Labels) != nodelabels.Windows(node.Labels) {
 		return 0, false
 	}
 	return offering.Price, true

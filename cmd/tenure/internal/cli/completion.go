@@ -33,6 +33,8 @@ func addCompletions(cmd *cobra.Command, g *globals) {
 		cmd.ValidArgsFunction = firstOnly(nodes)
 	case strings.Contains(arguments, "NODE..."):
 		cmd.ValidArgsFunction = nodes
+	case arguments == "[POOL]":
+		cmd.ValidArgsFunction = firstOnly(pools)
 	case strings.Contains(arguments, "POOL..."):
 		cmd.ValidArgsFunction = pools
 	case strings.Contains(arguments, "SCENARIO"):

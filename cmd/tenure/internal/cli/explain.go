@@ -65,6 +65,9 @@ func printExplanation(p *page, e *core.Explanation) {
 	p.linef("Node %s, of pool %s, at %s", e.Name, e.Pool, timestamp(e.Now))
 	p.say(summaryOf(e))
 	printSource(p, e)
+	for _, uncovered := range e.Uncovered {
+		p.linef("Note: %s.", uncovered)
+	}
 	p.headingf("Decision")
 	printFields(p, slices.Concat(
 		[][]string{{"Decision", string(e.Decision)}, {"Phase", string(e.Phase)}},

@@ -222,6 +222,7 @@ func (r *retireCommand) printRoll(p *page, roll *core.Roll) {
 	if gates := gatesCutShort(roll); len(gates) > 0 {
 		p.say(fmt.Sprintf("It may cut %s short: %s. A forced node gives its gates half a grace period before the drain.", count(len(gates), "gate"), strings.Join(gates, ", ")))
 	}
+	printRollEnds(p, roll)
 	p.write("")
 
 	// The nodes that need attention come first, so that the limit on rows does not hide them.

@@ -115,6 +115,9 @@ is 0 for success, 1 for a failure and 2 for bad input.`,
   tenure init -f cluster.json > pools.yaml
   tenure plan -f cluster.json -f pools.yaml
 
+  # What is happening, and when will the roll end?
+  tenure status
+
   # Why has this node not been replaced?
   tenure explain ip-10-0-1-7`,
 		SilenceErrors: true,
@@ -127,7 +130,7 @@ is 0 for success, 1 for a failure and 2 for bad input.`,
 	g.addFlags(root.PersistentFlags())
 	root.AddCommand(
 		newCatalogCommand(), newDoctorCommand(g), newImportCommand(g), newInitCommand(g), newPluginCommand(g), newSandboxCommand(g),
-		newRunCommand(g), newPlanCommand(g), newExplainCommand(g), newHistoryCommand(g), newSimulateCommand(g),
+		newRunCommand(g), newStatusCommand(g), newPlanCommand(g), newExplainCommand(g), newHistoryCommand(g), newSimulateCommand(g),
 		newRetireCommand(g), newOpenCommand(g), newPauseCommand(g), newResumeCommand(g), newReleaseCommand(g), newVersionCommand(),
 	)
 	addCompletions(root, g)

@@ -32,8 +32,8 @@ type claim struct {
 	pause  bool
 }
 
-// rolls reports whether nodes go domain by domain for this reason. Repairs go by priority, and consolidation by its plan.
-func rolls(reason v1alpha1.Reason) bool {
+// Rolls reports whether nodes go domain by domain for this reason. Repairs go by priority, and consolidation by its plan.
+func Rolls(reason v1alpha1.Reason) bool {
 	return reason == v1alpha1.Expired || reason == v1alpha1.Drifted || reason == v1alpha1.Requested || reason == v1alpha1.Scheduled
 }
 
@@ -53,7 +53,7 @@ func (ad *Admission) historyOf(p *pools.Pool) *history {
 			t.history.recent = append(t.history.recent, tenure)
 		}
 		for _, key := range p.Budgets.TopologyKeys {
-			if domain := (domainKey{key, tenure.Status.Topology[key]}); rolls(last.Reason) {
+			if domain := (domainKey{key, tenure.Status.Topology[key]}); Rolls(last.Reason) {
 				t.history.lastTurn[domain] = clock.Latest(t.history.lastTurn[domain], last.EndedAt.UTC())
 			}
 		}
@@ -66,7 +66,7 @@ func (ad *Admission) claimsOn(l pools.Limit, m *fleet.Member, f *decision.Findin
 	if l.Interval == 0 && l.MaxDomains == 0 {
 		return nil
 	}
-	waitsForTurn := l.MaxDomains > 0 && rolls(f.Reason) && f.Mode != v1alpha1.Forceful && !m.Retiring()
+	waitsForTurn := l.MaxDomains > 0 && Rolls(f.Reason) && f.Mode != v1alpha1.Forceful && !m.Retiring()
 	for _, tenure := range ad.historyOf(m.Pool).recent {
 		last, domain := tenure.Status.LastRetirement, tenure.Status.Topology[l.TopologyKey]
 		if !l.Covers(last.Reason) || !(slotUse{reason: last.Reason}).holdsBack(request) {
@@ -78,7 +78,7 @@ func (ad *Admission) claimsOn(l pools.Limit, m *fleet.Member, f *decision.Findin
 		if l.Interval > 0 && (!counted || ad.fleet.OfTenure(tenure) == nil) && !ad.clock.Reached(pauseEnds) {
 			claims = append(claims, claim{domain, pauseEnds, true})
 		}
-		if turnEnds := pauseEnds.Add(fleet.TurnLasts); waitsForTurn && rolls(last.Reason) && !ad.clock.Reached(turnEnds) && ad.halfDone(m.Pool, l, domain) {
+		if turnEnds := pauseEnds.Add(fleet.TurnLasts); waitsForTurn && Rolls(last.Reason) && !ad.clock.Reached(turnEnds) && ad.halfDone(m.Pool, l, domain) {
 			claims = append(claims, claim{domain, turnEnds, false})
 		}
 	}
@@ -93,7 +93,7 @@ func (ad *Admission) halfDone(p *pools.Pool, l pools.Limit, domain string) bool 
 		h.waiting = map[domainKey][]v1alpha1.Reason{}
 		for _, m := range ad.fleet.In(p) {
 			for _, f := range m.Due {
-				if !m.InService() || !rolls(f.Reason) || decision.AnyKeeps(f.BlockedBy) || slices.ContainsFunc(f.BlockedBy, decision.Blocker.Lasting) {
+				if !m.InService() || !Rolls(f.Reason) || decision.AnyKeeps(f.BlockedBy) || slices.ContainsFunc(f.BlockedBy, decision.Blocker.Lasting) {
 					continue
 				}
 				for _, key := range p.Budgets.TopologyKeys {
@@ -109,7 +109,7 @@ func (ad *Admission) halfDone(p *pools.Pool, l pools.Limit, domain string) bool 
 
 // lastTurn is when a roll last ended in the node's domain, if a budget limits domains. The latest goes on first, even after a closed window.
 func (ad *Admission) lastTurn(m *fleet.Member, f *decision.Finding) (last time.Time) {
-	if !m.Pool.Budgets.LookBack || !rolls(f.Reason) || f.Mode == v1alpha1.Forceful {
+	if !m.Pool.Budgets.LookBack || !Rolls(f.Reason) || f.Mode == v1alpha1.Forceful {
 		return last
 	}
 	for _, l := range ad.allowanceOf(m.Pool, f.Reason).limits {

@@ -49,13 +49,23 @@ func (nn *Tracker) provenAt(m *fleet.Member) time.Time {
 
 func works(m *fleet.Member) bool { return m.InService() && m.Node.Ready() && !m.Faulted() }
 
+// provenBy reports whether the finding would give up, of its own accord, a node that has proven to work by then.
+func (nn *Tracker) provenBy(m *fleet.Member, f *decision.Finding, at time.Time) bool {
+	return f.Mode != v1alpha1.Forceful && works(m) && !at.Before(nn.provenAt(m))
+}
+
+// canWait reports whether the node has pods to protect, and no date that is too near.
+func (nn *Tracker) canWait(m *fleet.Member, f *decision.Finding, until time.Time) bool {
+	return (f.By.IsZero() || f.By.Sub(until) >= nearDate) && !nn.fleet.Rules.Empty(m.Node)
+}
+
 // probationBlockers holds back the replacement of a proven node while an untried one is on probation.
 func (nn *Tracker) probationBlockers(m *fleet.Member, f *decision.Finding) []decision.Blocker {
-	if f.Mode == v1alpha1.Forceful || !works(m) || nn.clock.Now().Before(nn.provenAt(m)) {
+	if !nn.provenBy(m, f, nn.clock.Now()) {
 		return nil
 	}
 	p := nn.probationOf(m.Pool)
-	if p.until.IsZero() || !f.By.IsZero() && f.By.Sub(p.until) < nearDate || nn.fleet.Rules.Empty(m.Node) {
+	if p.until.IsZero() || !nn.canWait(m, f, p.until) {
 		return nil
 	}
 	why := fmt.Sprintf("the new node %s is of an untried kind, and has yet to show that it stays healthy", p.node)

@@ -1,6 +1,7 @@
-// Package overview works out what a pool's status says of the pool as a whole: its price, and its roll. No decision rests on either.
+// Package overview works out what a pool's status says of the pool as a whole: its price, its roll, and the conditions
+// that no policy covers. No decision rests on any of them.
 //
-// Each takes a look at every node, so it is done only when the status is about to be written anyway, or else once in a poll's
+// The first two take a look at every node, so they are measured only when the status is about to be written anyway, or else once in a poll's
 // time if something has changed. Time alone never changes the result, so nothing is written at rest.
 package overview
 
@@ -9,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/admit"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
@@ -21,7 +23,14 @@ type Overview struct {
 	fleet     *fleet.Fleet
 	admission *admit.Admission
 	newNodes  *newnodes.Tracker
-	byPool    fleet.Memory[*pools.Pool, survey]
+	// decisions are the engine's latest, by node.
+	decisions map[string]*decision.Node
+
+	byPool fleet.Memory[*pools.Pool, survey]
+	// turns are by the Tenure's name, and uncovered by the node's. warnings are made from those when they are first needed.
+	turns     map[string]turn
+	uncovered map[string]uncovered
+	warnings  fleet.Memory[*pools.Pool, []string]
 }
 
 type survey struct {
@@ -29,13 +38,21 @@ type survey struct {
 	// price is nil until it has been measured.
 	price *decision.Price
 	at    time.Time
+	// done are the turns that have ended since.
+	done []turn
 	// outdated means that something has changed since, and urgent that it should not wait for a poll's time.
 	outdated, urgent bool
 }
 
 // New returns an Overview, which only reads the other parts.
-func New(fl *fleet.Fleet, admission *admit.Admission, newNodes *newnodes.Tracker) *Overview {
-	return &Overview{fleet: fl, admission: admission, newNodes: newNodes}
+func New(fl *fleet.Fleet, admission *admit.Admission, newNodes *newnodes.Tracker, decisions map[string]*decision.Node) *Overview {
+	return &Overview{fleet: fl, admission: admission, newNodes: newNodes, decisions: decisions, uncovered: map[string]uncovered{}}
+}
+
+// Follow takes in what a step has found of its members.
+func (o *Overview) Follow() {
+	o.followTurns()
+	o.followConditions()
 }
 
 // surveyOf starts from what the pool's status says, so that a restart forgets nothing.
@@ -62,15 +79,18 @@ func (o *Overview) Price(p *pools.Pool) (decision.Price, bool) {
 	return decision.Price{}, false
 }
 
+// Roll is the pool's as it was last measured, or nil.
+func (o *Overview) Roll(p *pools.Pool) *v1alpha1.Roll { return o.surveyOf(p).Roll }
+
 // Of is what the pool's status should say. With recounted, the status is to be written anyway.
 func (o *Overview) Of(p *pools.Pool, recounted bool) pools.Overview {
 	s, now := o.surveyOf(p), o.fleet.Clock.Now()
-	due := recounted || s.urgent || s.outdated && now.Sub(s.at).Abs() >= o.fleet.Clock.Waits.Poll
+	due := recounted || o.fleet.Preview || s.urgent || s.outdated && now.Sub(s.at).Abs() >= o.fleet.Clock.Waits.Poll
 	if !due || !p.KnowsPrices() || !o.fleet.Preview && !o.fleet.Pools.MaySaveStatus(p) {
 		return s.Overview
 	}
 	s.at, s.outdated, s.urgent, s.price = now, false, false, new(o.measurePrice(p))
-	s.Price = unlessSame(s.Price, storedPrice(*s.price))
+	s.Price, s.Roll, s.done = unlessSame(s.Price, storedPrice(*s.price)), unlessSame(s.Roll, o.measureRoll(p, s.Roll, s.done)), nil
 	return s.Overview
 }
 

@@ -10,8 +10,8 @@ import (
 
 // A budget with a window reads as "only then", but by default it is one more limit in those hours, and says nothing of the rest.
 
-// budgeted are the reasons that can wait for a budget.
-var budgeted = []v1alpha1.Reason{
+// Budgeted are the reasons that can wait for a budget.
+var Budgeted = []v1alpha1.Reason{
 	v1alpha1.Requested, v1alpha1.Scheduled, v1alpha1.Unhealthy, v1alpha1.Expired, v1alpha1.Drifted, v1alpha1.Empty, v1alpha1.Underutilized,
 }
 
@@ -40,7 +40,7 @@ func (b Budgets) mistakeIn(one budget) string {
 	if one.window == nil || one.applies == v1alpha1.Outside || one.Closed() {
 		return ""
 	}
-	reasons := slices.DeleteFunc(slices.Clone(budgeted), func(reason v1alpha1.Reason) bool { return !one.Covers(reason) })
+	reasons := slices.DeleteFunc(slices.Clone(Budgeted), func(reason v1alpha1.Reason) bool { return !one.Covers(reason) })
 	// forEach reports whether each of the budget's reasons has a budget with no window that passes the test.
 	forEach := func(test func(Limit) bool) bool {
 		return len(reasons) > 0 && !slices.ContainsFunc(reasons, func(reason v1alpha1.Reason) bool {

@@ -31,7 +31,7 @@ type Queue struct {
 // leavers are sorted by time, and pool has the labels of each of the pool's nodes.
 func (b Budgets) Rounds(leavers []Leaver, pool []map[string]string) (order []int, queues []Queue) {
 	var limits []sizedLimit
-	for _, reason := range budgeted {
+	for _, reason := range Budgeted {
 		if slices.ContainsFunc(leavers, func(l Leaver) bool { return l.Reason == reason }) {
 			for _, l := range b.AtAnyTime(reason) {
 				limits = append(limits, sized(l, pool))

@@ -47,7 +47,9 @@ type Census struct {
 	Missed []string
 	// Autoscaler names cluster-autoscaler's Deployment, if that runs.
 	Autoscaler string
-	Overview   Overview
+	// Uncovered warns of the conditions that a detector reports, and that no repair policy covers.
+	Uncovered []string
+	Overview  Overview
 }
 
 // Overview is the part of a status that takes a look at every node. Its pointers change only when their values do.
@@ -152,6 +154,9 @@ func (p *Pool) warnings() []problem {
 			why = "a new instance ended before it was Ready (" + p.earlyEnd + "): mend that"
 		}
 		warnings = append(warnings, problem{"LaunchFailed", why + ", and edit the pool to try again at once"})
+	}
+	for _, message := range p.census.Uncovered {
+		warnings = append(warnings, problem{"ConditionNotCovered", message})
 	}
 	for _, message := range p.census.Missed {
 		warnings = append(warnings, problem{"NotGained", message})
