@@ -130,7 +130,7 @@ func crdOf(plural string) *metav1.PartialObjectMetadata {
 }
 
 func deleteCRDs(s *harness.Story) {
-	for _, crd := range []client.Object{crdOf("tenurepools"), crdOf("tenures")} {
+	for _, crd := range []client.Object{crdOf("tenurepools"), crdOf("tenures"), crdOf("tenurehistories")} {
 		s.Delete(crd)
 		s.Until("the CRD is gone", func() bool { return s.Stage.Client.Get(s.Context(), client.ObjectKeyFromObject(crd), crd) != nil })
 	}
