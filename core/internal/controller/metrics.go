@@ -93,7 +93,7 @@ func newMetrics(loaded []plugins.Plugin) *metrics {
 	m.evictions = counter("tenure_evictions_total",
 		"Attempts to remove a pod, by outcome: evicted, refused, deleted, or restarted when its Deployment's rollout was.", "outcome")
 	m.downtime = counter("tenure_downtime_seconds_total", "Time in which a workload had no Ready pod after Tenure had moved its last, summed over workloads.", "pool")
-	m.overrides = counter("tenure_overrides_total", "Pods that a deadline forced: deleted, or evicted in spite of do-not-disrupt.", "pool")
+	m.overrides = counter("tenure_overrides_total", "Pods that a deadline forced: deleted, or evicted in spite of a protection such as do-not-disrupt.", "pool")
 	m.steeredPods = counter("tenure_steered_pods_total", "Tolerations that pods were given for a reserved node.").WithLabelValues()
 	m.earlyOpenings = counter("tenure_early_openings_total", "Reserved nodes that were opened to all pods before their planned pods were bound.").WithLabelValues()
 	m.apiErrors = counter("tenure_api_errors_total", "Calls to the API server that failed, but for conflicts and objects that were gone.", "call")

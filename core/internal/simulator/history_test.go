@@ -27,8 +27,13 @@ func checkHistory(t *testing.T, book *history.Book, result *report.Result) {
 	for _, e := range result.Timeline {
 		seen[e.What+" "+e.Pod+" on "+e.Node] = true
 	}
+	// The simulator's count of overrides leaves out the pods that only a shared claim kept.
+	overrides := past.Summary.Overrides
 	for _, r := range past.Retirements {
 		for _, e := range r.Pods {
+			if e.What == v1alpha1.PodEvicted && strings.HasPrefix(e.Overriding(), "the deadline overrode SharedClaim") {
+				overrides--
+			}
 			if e.What.Moves() {
 				assert.True(t, seen[string(e.What)+" "+e.Pod+" on "+e.Node], "the history has a move that was not made: %s %s on %s", e.What, e.Pod, e.Node)
 			}
@@ -41,7 +46,7 @@ func checkHistory(t *testing.T, book *history.Book, result *report.Result) {
 	troubled := slices.ContainsFunc(slices.Collect(maps.Keys(result.Reached)), func(what string) bool { return strings.HasPrefix(what, "fate ") })
 	if starts == 1 && !troubled {
 		assert.Equal(t, result.Summary.Retired, past.Summary.Retired, "the history's retired nodes")
-		assert.Equal(t, result.Summary.Overrides, past.Summary.Overrides, "the history's overrides")
+		assert.Equal(t, result.Summary.Overrides, overrides, "the history's overrides")
 		assert.GreaterOrEqual(t, past.Summary.Moved, result.Summary.Evictions, "the history's moved pods")
 	}
 }

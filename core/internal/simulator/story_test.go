@@ -145,7 +145,7 @@ func playStory(t *testing.T, file string, everyNode bool) (trace []string) {
 		require.NoError(t, err)
 	}
 	if !everyNode {
-		options.History = history.NewBook(history.DefaultRetention)
+		options.History = history.NewBook(1000 * duration.Day)
 	}
 	result, err := simulator.Run(t.Context(), s, options)
 	require.NoError(t, err)
