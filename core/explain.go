@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -132,19 +133,20 @@ func (s *Snapshot) explainStored(name string, pool *view.Pool, lacks string, opt
 	return e, nil
 }
 
-// noSuchNode says what became of a node that has gone, since that is what its name is asked about for.
+// ErrNoNode is in the error for a name that no node has. ReadHistory may know what became of it.
+var ErrNoNode = errors.New("there is no node")
+
 func (s *Snapshot) noSuchNode(name string) error {
 	for _, tenure := range s.view.Tenures() {
 		if status := tenure.Status; status.NodeName == name {
-			return badinput.Errorf("node %s has gone (%s): kubectl get tenure %s -o yaml has its record",
-				name, cmp.Or(status.Why, string(status.Reason), string(status.Phase)), tenure.Name)
+			return badinput.Errorf("%w %q: it has gone (%s), and tenure history %[2]s has its record", ErrNoNode, name, cmp.Or(status.Why, string(status.Reason), string(status.Phase)))
 		}
 	}
 	var names []string
 	for _, node := range s.view.Nodes() {
 		names = append(names, node.Name)
 	}
-	return badinput.Errorf("there is no node %q: %s", name, textfile.Suggest(name, names))
+	return badinput.Errorf("%w %q: %s", ErrNoNode, name, textfile.Suggest(name, names))
 }
 
 func answers[V any](hook, shadows decision.Hook[V]) []Answer[V] {

@@ -131,8 +131,6 @@ func (c served) retirementIsOnRecord(s *harness.Story) {
 	assert.NotEmpty(s, events.Items)
 	assert.Contains(s, httpText(s, c.metrics, "/metrics"), `tenure_retirements_total{outcome="retired",pool="retired",reason="Requested"} 1`)
 	c.requestIsInTheHistory(s, node)
-	_, output = refused(s, "explain", node, cliConfig)
-	assert.Contains(s, output, "has gone")
 }
 
 func (c served) endlessPluginHoldsOnlyItsNode(s *harness.Story) {

@@ -59,6 +59,7 @@ func (c served) requestIsInTheHistory(s *harness.Story, node string) {
 	require.NoError(s, s.Stage.Client.List(s.Context(), &tenures, client.MatchingFields{"status.nodeName": node}))
 	s.Delete(&tenures.Items[0])
 	assert.Regexp(s, node+` +Retired +Requested by \S+: its retirement was asked for`, s.CLI("history"))
+	assert.Regexp(s, `(?s)is no longer in the cluster.*Asked by +\S+.*Replacement +`+s.ID, s.CLI("explain", node))
 
 	report := filepath.Join(s.TempDir(), "report.html")
 	past := cliJSON[core.History](s, "history", "pool/"+s.ID, "--report", report)

@@ -137,7 +137,7 @@ func census(c *view.Cluster, report decision.Report, now time.Time) []prometheus
 		add(pausedGauge, oneIf(paused), pool.Name)
 		add(enforcingGauge, oneIf(!pool.Observes()), pool.Name)
 	}
-	counted = append(counted, priceMetrics(report.Prices)...)
+	counted = append(counted, priceMetrics(c, report.Prices)...)
 	add(unschedulableGauge, float64(len(report.Unschedulable)))
 	add(disagreementsGauge, float64(len(report.Refused)))
 	return counted

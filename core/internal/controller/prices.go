@@ -4,6 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tenure-project/tenure/core/internal/decision"
+	"github.com/tenure-project/tenure/core/internal/view"
 )
 
 var (
@@ -14,8 +15,12 @@ var (
 	listPricedGauge = gauge("tenure_pool_list_priced_nodes", "Nodes that count at EC2's on-demand list price in us-east-1, since their provider gives none.", "pool")
 )
 
-func priceMetrics(prices map[string]decision.Price) (all []prometheus.Metric) {
+func priceMetrics(c *view.Cluster, prices map[string]decision.Price) (all []prometheus.Metric) {
 	for pool, price := range prices {
+		// The report is from the last step, and the pool may have gone since.
+		if c.Pool(pool) == nil {
+			continue
+		}
 		add := func(gauge *prometheus.Desc, value float64) {
 			all = append(all, prometheus.MustNewConstMetric(gauge, prometheus.GaugeValue, value, pool))
 		}

@@ -4,12 +4,15 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/decision"
 )
 
 func TestAPoolWithNoPricedNodeHasNoPrice(t *testing.T) {
 	l := newLeader()
+	l.cluster.SetPool(&v1alpha1.TenurePool{ObjectMeta: metav1.ObjectMeta{Name: "q"}}, nil)
 	l.report.Prices = map[string]decision.Price{"p": {Hourly: 5, LowerBound: 3, Nodes: 4, Unpriced: 1, ListPriced: 2}, "q": {Nodes: 2, Unpriced: 2}}
 	values := gathered(t, l.metrics)
 	assert.Subset(t, values, map[string]float64{

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,7 +29,9 @@ controller has stored. With the controller's --config it decides afresh, and lis
 each plugin's verdicts too.
 
 It also says if the API server refuses the controller's writes, or if no controller
-is running. kubectl get tn shows the first blocker of every node.`,
+is running. kubectl get tn shows the first blocker of every node.
+
+For a node that has gone, it shows why it went, as tenure history does.`,
 		Example: `  tenure explain ip-10-0-1-7
   tenure explain ip-10-0-1-7 -f cluster.json -f pool.yaml -o yaml`,
 		Args: exactlyOne("a node's name"),
@@ -39,7 +42,10 @@ is running. kubectl get tn shows the first blocker of every node.`,
 			// What the controller stored says nothing of another time.
 			options.UseStored = !cmd.Flags().Changed("now")
 			explanation, err := core.Explain(cmd.Context(), snapshot, nodeName(args[0]), options)
-			if err != nil {
+			if errors.Is(err, core.ErrNoNode) {
+				now, _ := snapshot.Time()
+				return explainGone(cmd, g, *planning.source.files, out, nodeName(args[0]), now, err)
+			} else if err != nil {
 				return err
 			}
 			defer out.warn(cmd, explanation.Warnings)

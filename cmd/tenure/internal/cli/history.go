@@ -99,6 +99,24 @@ The controller keeps %s of history, in %s at most.`, duration.Format(core.Defaul
 	return cmd
 }
 
+// explainGone shows the history of a node that is not in the cluster. It returns unknown if there is none.
+func explainGone(cmd *cobra.Command, g *globals, files []string, out output, node string, now time.Time, unknown error) error {
+	query := core.HistoryQuery{Name: "node/" + node}
+	records, err := readRecords(cmd, g, files, query)
+	if err != nil {
+		return errors.Join(unknown, fmt.Errorf("its history cannot be read: %w", err))
+	}
+	past, _ := core.ReadHistory(records, query, now)
+	if len(past.Retirements)+len(past.Launches) == 0 {
+		return unknown
+	}
+	defer out.warn(cmd, past.Warnings)
+	return out.print(cmd.OutOrStdout(), past, func(p *page) {
+		p.say("Node " + node + " is no longer in the cluster.")
+		printStories(p, past, query, false)
+	})
+}
+
 // readRecords reads the files, or the cluster if there are none.
 func readRecords(cmd *cobra.Command, g *globals, files []string, query core.HistoryQuery) (records core.Records, err error) {
 	name := path.Base(query.Name)
