@@ -51,7 +51,7 @@ func (c coverage) String() string {
 
 const anything = "anything"
 
-// manualRows are those of the table in docs/scheduling.md: a title, and the constraints that it counts.
+// manualRows are those of the summary that the test prints: a title, and the constraints that it counts.
 var manualRows = [][]string{
 	{"anything", anything},
 	{"an init container; a sidecar", "init container", "sidecar"},

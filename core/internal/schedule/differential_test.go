@@ -54,7 +54,7 @@ func TestModelAgreesWithKubeScheduler(t *testing.T) {
 		}
 	}
 	t.Logf("pairs of pod and node, by what the pod or its cluster has:%s", seen)
-	t.Logf("the rows for docs/scheduling.md:\n%s", seen.markdown())
+	t.Logf("pairs allowed and refused, by constraint:\n%s", seen.markdown())
 	// A run of a few clusters is for looking into a failure.
 	if compared >= fewestClusters {
 		assert.Empty(t, seen.unmet(), "constraints that were not both allowed and refused")
