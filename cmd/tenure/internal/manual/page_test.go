@@ -49,7 +49,7 @@ func (b block) has(option string) bool {
 }
 
 func readPages(t *testing.T) []page {
-	pages := []page{readPage(t, "README.md")}
+	pages := []page{readPage(t, "README.md"), readPage(t, "CONTRIBUTING.md")}
 	err := filepath.WalkDir(filepath.Join(checkout, "docs"), func(path string, _ os.DirEntry, err error) error {
 		if filepath.Ext(path) == ".md" {
 			pages = append(pages, readPage(t, strings.TrimPrefix(path, checkout+"/")))

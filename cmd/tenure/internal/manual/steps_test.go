@@ -85,7 +85,7 @@ func stepsOf(b block, later []block) (steps []step, err error) {
 	case b.language == "wat":
 		return steps, lengthsFit(b.text)
 	}
-	return nil, errors.New("nothing runs this block: see docs/architecture.md for the kinds that are run")
+	return nil, errors.New("nothing runs this block: see CONTRIBUTING.md for the kinds that are run")
 }
 
 const (
