@@ -4,6 +4,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenure-project/tenure/core/api/v1alpha1"
 )
 
 // latestOf is the later of latest and the last thing that the object has seen happen.
@@ -20,6 +22,11 @@ func latestOf(object typed, latest time.Time) time.Time {
 		for _, condition := range o.Status.Conditions {
 			note(condition.LastHeartbeatTime.Time)
 			note(condition.LastTransitionTime.Time)
+		}
+	case *v1alpha1.Tenure:
+		// One that was written by hand says nothing of when the dump was taken.
+		if o.UID != "" && o.Status.PhaseSince != nil {
+			note(o.Status.PhaseSince.Time)
 		}
 	case *corev1.Pod:
 		for _, condition := range o.Status.Conditions {

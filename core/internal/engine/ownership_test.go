@@ -3,6 +3,7 @@ package engine
 import (
 	"go/ast"
 	"go/types"
+	"slices"
 	"strings"
 	"testing"
 
@@ -52,6 +53,9 @@ func written(node ast.Node) []ast.Expr {
 	return nil
 }
 
+// passedByValue are the arguments and results of a part's functions. They are no part's state.
+var passedByValue = []string{"pools.Census", "pools.Overview", "pools.Roll", "pools.Slot", "pools.Turn", "pools.Forecast", "search.Node", "search.Result"}
+
 // ownerOf names the package that may write there, or none if it is plain data.
 func ownerOf(info *types.Info, target ast.Expr) string {
 	if index, indexed := target.(*ast.IndexExpr); indexed {
@@ -71,7 +75,7 @@ func ownerOf(info *types.Info, target ast.Expr) string {
 		return "lifecycle"
 	case name == "fleet.Assessment":
 		return "assess"
-	case strings.Contains(field.Pkg().Path(), "/engine/") && name != "pools.Census" && name != "search.Node" && name != "search.Result":
+	case strings.Contains(field.Pkg().Path(), "/engine/") && !slices.Contains(passedByValue, name):
 		return field.Pkg().Name()
 	case strings.HasPrefix(name, "v1alpha1."):
 		return ownerOf(info, selector.X)

@@ -71,6 +71,7 @@ func TestARollEndsWhenItWasLikelyTo(t *testing.T) {
 		"a request":         {pool: "budgets: [{nodes: 2}]", events: retire + "}}"},
 		"reboots":           {pool: "budgets: [{nodes: 2}]", events: retire + ", reboot: true}}"},
 		"a new image":       {pool: "budgets: [{nodes: 2}]", events: drift + ", {at: 30m, restart: {}}", delay: v1alpha1.DelayUntriedNodes},
+		"a pause":           {pool: "budgets: [{nodes: 2}]", events: "{at: 30s, pause: {pool: p, for: 2h}}, " + retire + "}}", delay: v1alpha1.DelayPause},
 		"terminating first": {pool: "budgets: [{nodes: 1}], replacement: TerminateFirst", events: retire + "}}"},
 		"an interval":       {pool: "budgets: [{nodes: 2, interval: 20m}]", events: retire + "}}", delay: v1alpha1.DelayInterval},
 		"two nights": {

@@ -24,7 +24,7 @@ func printStatus(p *page, s *core.Status, all bool) {
 		p.linef("The controller is running, at %s.", timestamp(s.Now))
 	case c.Stopped():
 		p.say(fmt.Sprintf("No controller is running: the last was seen at %s.", when(c.LastSeen, s.Now)))
-		p.linef("No node is launched, repaired or retired, and what follows is as it left it. tenure doctor looks for the cause.")
+		p.linef("No node is launched, repaired or retired, and what follows may be out of date. tenure doctor looks for the cause.")
 	default:
 		p.say("No controller is running: none has ever held the lease.")
 		p.linef("Only one that runs with --leader-elect=false holds none. tenure doctor checks the installation.")
@@ -61,7 +61,9 @@ func printPool(p *page, s *core.Status, pool *core.PoolSummary, all bool) {
 		add("Warning", warning)
 	}
 	add("Nodes", sizeLines(pool.Size)...)
-	add("Price", priceLines(pool.Price)...)
+	if add("Price", priceLines(pool.Price)...); pool.Price == nil && pool.Current {
+		add("Price", "not stored yet, and neither is a roll. If that lasts, the controller or its CRDs are older than this program: run tenure doctor")
+	}
 	add("Budget", budgetLines(pool.Budget, s.Now)...)
 	if pool.Current || len(pool.InProgress)+len(pool.Blocked)+len(pool.Waiting) > 0 {
 		add("Due", dueText(pool, s.Now))
