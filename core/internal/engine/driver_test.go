@@ -34,6 +34,7 @@ type driver struct {
 	view     *view.Cluster
 	policies *policy.Evaluator
 	engine   *engine.Engine
+	world    call.World
 	nodes    map[string]*corev1.Node
 	version  int
 	now      time.Time
@@ -56,16 +57,16 @@ func newDriver(t testing.TB, nodes, podsEach int, spec string) *driver {
 	builtin, err := loader.Load(t.Context(), "", loader.Options{})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, builtin.Close()) })
-	world := call.World{Cluster: d, Providers: preview.Offline(map[string]providers.Provider{"sim": sim.New(sim.Options{})}, nil)}
+	d.world = call.World{Cluster: d, Providers: preview.Offline(map[string]providers.Provider{"sim": sim.New(sim.Options{})}, nil)}
 	d.policies = policy.New(d.view, builtin.Plugins())
-	d.engine = engine.New(d.view, d.policies, engine.Options{Waits: clock.DefaultWaits(), Providers: world.Providers})
+	d.engine = engine.New(d.view, d.policies, engine.Options{Waits: clock.DefaultWaits(), Providers: d.world.Providers})
 	const settleSteps = 10
 	for range settleSteps {
 		d.now = d.now.Add(4 * time.Second)
 		// The caps let only so many calls out in a step.
 		for calls := d.step(t); len(calls) > 0; calls = d.step(t) {
 			for _, c := range calls {
-				result := c.Do(t.Context(), world)
+				result := c.Do(t.Context(), d.world)
 				require.NoError(t, result.Err)
 				d.engine.Finish(result, d.now)
 			}
