@@ -10,6 +10,8 @@ import (
 type BudgetUse struct {
 	// InUse counts the nodes that are being retired, or are out of service.
 	InUse int `json:"inUse"`
+	// IntervalSeconds is the longest that a budget waits after each node. InUse does not count such a wait.
+	IntervalSeconds int64 `json:"intervalSeconds,omitempty"`
 	// Allowances has the one for the most reasons first.
 	Allowances []Allowance `json:"allowances"`
 }

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// pricedWithin is how long a new pool's provider gets to answer, before its nodes are recorded as unpriced.
+	// pricedWithin is how long a pool's provider gets to answer, before its nodes are recorded as unpriced.
 	pricedWithin = time.Minute
 	// boundTolerance is how far the bound may move with no entry. It moves with every pod, which would fill the book.
 	boundTolerance = 0.01
@@ -45,8 +45,8 @@ func (r *Recorder) observeSize(pool *view.Pool) {
 	if price := pool.Status.Price; price != nil {
 		size.Unpriced, size.ListPriced, size.Price, size.Bound = price.UnpricedNodes, price.ListPricedNodes, price.Hourly, price.LowerBound
 	}
-	last, known := r.pools[subject{pool: pool.Name, what: v1alpha1.PoolSized}]
-	awaited := !known && pool.Status.Price == nil && !r.clock.Reached(clock.Latest(pool.CreationTimestamp.Time, r.startedAt).Add(pricedWithin))
+	last := r.pools[subject{pool: pool.Name, what: v1alpha1.PoolSized}]
+	awaited := pool.Status.Price == nil && !r.clock.Reached(clock.Latest(pool.CreationTimestamp.Time, r.startedAt).Add(pricedWithin))
 	if !awaited && (last.Size == nil || differs(*last.Size, size)) {
 		r.addOnPool(Entry{What: v1alpha1.PoolSized, Pool: pool.Name, Size: &size})
 	}

@@ -118,7 +118,7 @@ func costText(past *core.History) string {
 	case total.UnpricedNodeHours == total.NodeHours:
 		return "The cost is not known, since the controller has no price for these nodes."
 	case total.UnpricedNodeHours > 0:
-		text += fmt.Sprintf(" That leaves out %.0f%% of the node-hours, which have no price.", max(1, 100*total.UnpricedNodeHours/total.NodeHours))
+		text += fmt.Sprintf(" That leaves out %.1f of %.1f node-hours, which have no price.", total.UnpricedNodeHours, total.NodeHours)
 	}
 	if total.ListPricedNodeHours > 0 {
 		text += " Nodes whose provider gives no price count at EC2's list price in us-east-1."
@@ -153,7 +153,7 @@ func timelineOf(past *core.History) (rows [][]string) {
 	}
 	for _, l := range past.Launches {
 		outcome := strings.Replace(string(l.Outcome), "UnderWay", string(v1alpha1.Launching), 1)
-		rows = append(rows, []string{moment(l.At), l.Pool, l.Node, outcome, strings.TrimSpace(l.InstanceType+" "+l.Purpose()) + prefixed(": ", l.Ending)})
+		rows = append(rows, []string{moment(l.At), l.Pool, l.Node, outcome, l.Purpose() + prefixed(", as ", l.InstanceType) + prefixed(": ", l.Ending)})
 	}
 	slices.SortStableFunc(rows, func(a, b []string) int { return cmp.Compare(a[0], b[0]) })
 	return rows

@@ -186,6 +186,9 @@ func budgetLines(use *core.BudgetUse, now time.Time) (lines []string) {
 			lines = append(lines, fmt.Sprintf("but for %s, %s", joined(a.Reasons), allows))
 		}
 	}
+	if use.IntervalSeconds > 0 {
+		lines = append(lines, "after a node has gone, the next one waits for up to "+secondsText(&use.IntervalSeconds))
+	}
 	return lines
 }
 

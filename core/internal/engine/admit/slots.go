@@ -18,7 +18,7 @@ func (ad *Admission) SlotOf(m *fleet.Member) (pools.Slot, bool) {
 
 // Use is how much the pool's budgets allow now, and how much of that is in use.
 func (ad *Admission) Use(p *pools.Pool) *decision.BudgetUse {
-	use := &decision.BudgetUse{InUse: len(ad.tallyOf(p).slots)}
+	use := &decision.BudgetUse{InUse: len(ad.tallyOf(p).slots), IntervalSeconds: int64(p.Budgets.LongestInterval.Seconds())}
 	for _, reason := range pools.Budgeted {
 		a := ad.allowanceOf(p, reason)
 		at := slices.IndexFunc(use.Allowances, func(other decision.Allowance) bool { return other.Nodes == a.nodes && other.OpensAt.Equal(a.opensAt) })
