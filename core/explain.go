@@ -23,6 +23,8 @@ type Explanation struct {
 	NodeDecision
 	// Enforcement is the pool's: under Observe, nothing is done about the decision.
 	Enforcement v1alpha1.Enforcement `json:"enforcement"`
+	// AskedBy is the user who ran `tenure retire` on it, if one did.
+	AskedBy string `json:"askedBy,omitempty"`
 	// Others are the node's other reasons, due or foreseen.
 	Others     []Finding                       `json:"others,omitempty"`
 	Repair     []Answer[sdk.RepairVerdict]     `json:"repair,omitempty"`
@@ -87,6 +89,7 @@ func Explain(ctx context.Context, s *Snapshot, name string, options PlanOptions)
 		Now: s.now, NodeDecision: newNodeDecision(decided.Nodes[at]), Enforcement: cmp.Or(pool.Spec.Enforcement, v1alpha1.Enforce),
 		Repair: answers(verdicts.Repair, shadows.Repair), Expiration: answers(verdicts.Expiration, shadows.Expiration),
 		Candidate: answers(verdicts.Candidate, shadows.Candidate),
+		AskedBy:   node.Annotations[v1alpha1.AnnotationRequestedBy],
 		Tenure:    s.view.TenureOf(node).DeepCopy(), Warnings: slices.Concat(s.warnings, decided.Warnings),
 	}
 	e.Unschedulable = slices.DeleteFunc(slices.Clone(decided.Unschedulable), func(pod UnschedulablePod) bool { return pod.Node != name })
@@ -121,12 +124,13 @@ func (s *Snapshot) explainStored(name string, pool *view.Pool, lacks string, opt
 	warnings := s.withPoolReports(nil, []*view.Pool{pool}, options)
 	stored, found := s.storedDecision(name, pool)
 	if !found {
-		why := fmt.Sprintf("the controller has stored nothing of node %s, and %s is not at hand: give the controller's --config", name, lacks)
+		why := fmt.Sprintf("the controller has stored nothing of node %s, and %s is not loaded here: give the controller's --config", name, lacks)
 		return nil, badinput.Errorf("%s", strings.Join(append([]string{why}, warnings...), "\n"))
 	}
 	s.addRefusals(&stored, pool)
 	e := &Explanation{
 		Now: s.now, NodeDecision: stored, Enforcement: cmp.Or(pool.Spec.Enforcement, v1alpha1.Enforce),
+		AskedBy:   s.view.Node(name).Annotations[v1alpha1.AnnotationRequestedBy],
 		NotAtHand: lacks, Controller: s.controller, Tenure: s.view.TenureOf(s.view.Node(name)).DeepCopy(), Warnings: warnings,
 	}
 	e.pointOutUncovered(s.view.Node(name))

@@ -161,7 +161,7 @@ func (s *Snapshot) useStored(report *Report, options PlanOptions) {
 	for _, pool := range s.view.Pools() {
 		if lacks := s.notAtHand(pool, options); lacks != "" {
 			s.standIn(report, pool, options)
-			report.Warnings = slices.Insert(report.Warnings, 0, "pool "+pool.Name+": "+lacks+" is not at hand, so its nodes are shown as the controller "+
+			report.Warnings = slices.Insert(report.Warnings, 0, "pool "+pool.Name+": "+lacks+" is not loaded here, so its nodes are shown as the controller "+
 				"last stored them, without their savings and replacements: give the controller's --config to decide afresh")
 		}
 	}

@@ -89,7 +89,7 @@ func (l *Log) follow(e Entry) {
 	switch e.At.Time = e.At.UTC(); {
 	case e.What == v1alpha1.WorkloadDown:
 		if l.down[e.Workload] == nil {
-			l.down[e.Workload] = &Outage{Workload: e.Workload, Pod: e.Pod, Node: e.Node, Pool: e.Pool, From: e.At.Time}
+			l.down[e.Workload] = &Outage{Workload: e.Workload, Pod: e.Pod, Node: e.Node, Pool: e.Pool, From: e.At.Time, Why: e.Why}
 			l.outages = append(l.outages, l.down[e.Workload])
 		}
 	case e.What == v1alpha1.WorkloadUp:

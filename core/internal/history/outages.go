@@ -30,6 +30,9 @@ func (r *Recorder) beginOutage(tenure *v1alpha1.Tenure, pod *view.Pod, at time.T
 	if app, replica := pod.App(); replica && r.outages[app] == nil && r.view.ReplicasOf(app).Serving == 0 {
 		entry := podEntry(tenure, pod, v1alpha1.WorkloadDown)
 		entry.At = *clock.Stamp(at)
+		if deployment := r.deploymentOf(app); deployment != nil && deployment.Replicas == 1 && deployment.NoSecondPod != "" {
+			entry.Why = "a new pod could not start first, since " + deployment.NoSecondPod
+		}
 		r.outages[app] = &outage{entry: r.add(entry), counted: at}
 	}
 }
@@ -66,6 +69,14 @@ func (r *Recorder) observeOutages() {
 
 // wantsPod is false once the workload has been deleted or scaled to zero. A Deployment whose pods are refused still wants one.
 func (r *Recorder) wantsPod(app view.App) bool {
-	deployment := r.view.Deployments.Get(view.Key{Namespace: app.Namespace, Name: app.Name})
-	return r.view.ReplicasOf(app).Count > 0 || app.Kind == "Deployment" && deployment != nil && deployment.Replicas > 0
+	deployment := r.deploymentOf(app)
+	return r.view.ReplicasOf(app).Count > 0 || deployment != nil && deployment.Replicas > 0
+}
+
+// deploymentOf is nil for another kind of workload, and if Deployments may not be read.
+func (r *Recorder) deploymentOf(app view.App) *view.Deployment {
+	if app.Kind != "Deployment" {
+		return nil
+	}
+	return r.view.Deployments.Get(view.Key{Namespace: app.Namespace, Name: app.Name})
 }

@@ -120,6 +120,8 @@ type Outage struct {
 	Node     string    `json:"node"`
 	Pool     string    `json:"pool"`
 	From     time.Time `json:"from"`
+	// Why is set for a one-replica Deployment that could not be restarted instead.
+	Why string `json:"why,omitempty"`
 	// Until is left out while it lasts.
 	Until time.Time `json:"until,omitzero"`
 }

@@ -322,11 +322,11 @@ func (c Case) forPolicy(b decision.Blocker) string {
 	case b.Kind == decision.PolicyError && b.Name == plugins.Builtin:
 		return "mend the settings under " + entry
 	case b.Kind == decision.PolicyError:
-		return fmt.Sprintf("mend plugin %s or its settings; to go on without it, give it shadow: true under %s", b.Name, entry)
+		return fmt.Sprintf("mend plugin %s or its settings; to ignore it for every node of the pool, give it shadow: true under %s", b.Name, entry)
 	case b.Name == plugins.Builtin:
 		return "wait, or shorten that setting under " + entry
 	default:
-		return fmt.Sprintf("wait for plugin %s to lift its hold; to go on without it, give it shadow: true under %s", b.Name, entry)
+		return fmt.Sprintf("wait for plugin %s to lift its hold; to ignore it for every node of the pool, give it shadow: true under %s", b.Name, entry)
 	}
 }
 

@@ -78,7 +78,7 @@ func printExplanation(p *page, e *core.Explanation) {
 	printFields(p, slices.Concat(
 		[][]string{{"Decision", string(e.Decision)}, {"Phase", string(e.Phase)}},
 		findingFields(e.Finding, e.Now),
-		[][]string{{"Deadline", when(e.Deadline, e.Now)}, {"Taint", string(e.Taint)}, {"Closed", e.Closed}, {"Needed", floorText(e.NodeDecision)}, {"Next", nextStep(e)}, {"Keep", keepText(e.NodeDecision)}, {"Recorded", recorded(e)}}))
+		[][]string{{"Asked by", e.AskedBy}, {"Deadline", when(e.Deadline, e.Now)}, {"Taint", string(e.Taint)}, {"Closed", e.Closed}, {"Needed", floorText(e.NodeDecision)}, {"Next", nextStep(e)}, {"Keep", keepText(e.NodeDecision)}, {"Recorded", recorded(e)}}))
 	if len(e.BlockedBy) > 0 {
 		p.headingf("Blocked by")
 		printEachBlocker(p, e.BlockedBy, e.Now)
@@ -115,9 +115,9 @@ func printSource(p *page, e *core.Explanation) {
 	case e.Fresh != nil:
 		p.linef("This is what the controller has stored. A fresh look, which knows less, gives %s.", outcomeText(*e.Fresh, e.Now))
 	case e.NotAtHand != "" && e.Controller.Running:
-		p.linef("This is what the controller has stored, since %s is not at hand. Its --config would show the verdicts.", e.NotAtHand)
+		p.linef("This is the controller's stored decision. To see the verdicts of %s too, add --config with the controller's tenure.yaml.", e.NotAtHand)
 	case e.NotAtHand != "":
-		p.linef("This is what the controller last stored, since %s is not at hand. It may be out of date: its --config would decide afresh.", e.NotAtHand)
+		p.linef("This is the controller's stored decision, and may be out of date. To ask %s afresh, add --config with the controller's tenure.yaml.", e.NotAtHand)
 	}
 }
 

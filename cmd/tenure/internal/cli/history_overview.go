@@ -118,7 +118,7 @@ func costText(past *core.History) string {
 	case total.UnpricedNodeHours == total.NodeHours:
 		return "The cost is not known, since the controller has no price for these nodes."
 	case total.UnpricedNodeHours > 0:
-		text += fmt.Sprintf(" That leaves out %.1f of %.1f node-hours, which have no price.", total.UnpricedNodeHours, total.NodeHours)
+		text += fmt.Sprintf(" Both figures leave out %.1f of %.1f node-hours, which have no price.", total.UnpricedNodeHours, total.NodeHours)
 	}
 	if total.ListPricedNodeHours > 0 {
 		text += " Nodes whose provider gives no price count at EC2's list price in us-east-1."
@@ -130,18 +130,18 @@ func printOutages(p *page, past *core.History, all bool) {
 	if len(past.Outages) == 0 {
 		return
 	}
-	rows := [][]string{{"FROM", "FOR", "WORKLOAD", "MOVED OFF"}}
-	for _, o := range slices.Backward(past.Outages) {
+	rows, earlier := [][]string{{"FROM", "FOR", "WORKLOAD", "MOVED OFF", "WHY"}}, max(0, len(past.Outages)-rowLimit(all))
+	for _, o := range past.Outages[earlier:] {
 		length := duration.Approximate(cmp.Or(o.Until, past.Until).Sub(o.From))
 		if o.Until.IsZero() {
 			length += ", and still down"
 		}
-		rows = append(rows, []string{moment(o.From), length, o.Workload, o.Node})
+		rows = append(rows, []string{moment(o.From), length, o.Workload, o.Node, cmp.Or(o.Why, "it had no other Ready pod")})
 	}
-	shown, more := capped(rows[1:], rowLimit(all))
 	p.headingf("Downtime: workloads with no Ready pod after a move")
-	p.table(append(rows[:1:1], shown...), nil)
-	printMore(p, more)
+	if p.table(rows, nil); earlier > 0 {
+		printMore(p, fmt.Sprintf("%d earlier", earlier))
+	}
 }
 
 func timelineOf(past *core.History) (rows [][]string) {

@@ -74,6 +74,7 @@ For that it needs the right to get and patch the Namespace ` + v1alpha1.PauseNam
 		paused, err := pools.pause(cmd.Context(), p, request, *all, now)
 		if paused {
 			p.write("\n" + whatAPauseStops)
+			p.linef("tenure status shows the drains that now stand still. To end the pause: tenure resume %s", cmp.Or(strings.Join(names, " "), "--all"))
 			if *all || length > 0 {
 				warnOfOldController(cmd, g)
 			}

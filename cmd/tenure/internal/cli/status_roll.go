@@ -46,7 +46,7 @@ func rollEnd(roll *v1alpha1.Roll, now time.Time) (lines []string) {
 	case roll.ForcedBy != nil:
 		lines = []string{fmt.Sprintf("by %s at the latest, when a deadline forces %s", when(roll.ForcedBy.Time, now), count(int(roll.Blocked), "blocked node"))}
 	case roll.Blocked > 0:
-		lines = []string{"not as things stand, because of " + count(int(roll.Blocked), "blocked node")}
+		lines = []string{"not until you unblock " + count(int(roll.Blocked), "node")}
 	}
 	if roll.LikelyEnd == nil {
 		return lines
