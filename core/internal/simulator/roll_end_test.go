@@ -1,6 +1,7 @@
 package simulator_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -36,17 +37,17 @@ func rollsIn(t *testing.T, text string) (rolls []*v1alpha1.Roll) {
 }
 
 const twelveNodes = `
-duration: 3d
 nodes: [{name: old, count: 12, age: 3d}]
 workloads: [{name: shop, replicas: 24, cpu: 1500m}]
 `
 
 func TestARollThatCannotEndSaysSo(t *testing.T) {
-	rolls := rollsIn(t, twelveNodes+`pools: [{name: p, launch: {}, consolidation: {when: Never}, budgets: [{nodes: 4}]}]
+	rolls := rollsIn(t, twelveNodes+`duration: 2h
+pools: [{name: p, launch: {}, consolidation: {when: Never}, budgets: [{nodes: 4}]}]
 events:
 - {at: 0s, editNode: {node: old-1, annotations: {tenure.sh/do-not-disrupt: "true"}}}
 - {at: 1m, retire: {node: "old-*"}}
-- {at: 1d, retire: {node: old-1, by: 3d}}
+- {at: 1h, retire: {node: old-1, by: 3d}}
 `)
 	undated := rolls[slices.IndexFunc(rolls, func(r *v1alpha1.Roll) bool { return r.Done == 11 })]
 	assert.EqualValues(t, 1, undated.Blocked)
@@ -55,7 +56,7 @@ events:
 	last := rolls[len(rolls)-1]
 	assert.Nil(t, last.EndedAt)
 	require.NotNil(t, last.ForcedBy)
-	assert.Equal(t, 4*24*time.Hour-time.Minute, last.ForcedBy.Sub(last.StartedAt.Time))
+	assert.Equal(t, 73*time.Hour-time.Minute, last.ForcedBy.Sub(last.StartedAt.Time))
 }
 
 func TestARollEndsWhenItWasLikelyTo(t *testing.T) {
@@ -65,8 +66,8 @@ func TestARollEndsWhenItWasLikelyTo(t *testing.T) {
 		retire = `{at: 1m, retire: {node: "old-*"`
 	)
 	for name, c := range map[string]struct {
-		pool, events, nodes string
-		delay               v1alpha1.RollDelay
+		pool, events, nodes, duration string
+		delay                         v1alpha1.RollDelay
 	}{
 		"a request":         {pool: "budgets: [{nodes: 2}]", events: retire + "}}"},
 		"reboots":           {pool: "budgets: [{nodes: 2}]", events: retire + ", reboot: true}}"},
@@ -76,6 +77,7 @@ func TestARollEndsWhenItWasLikelyTo(t *testing.T) {
 		"an interval":       {pool: "budgets: [{nodes: 2, interval: 20m}]", events: retire + "}}", delay: v1alpha1.DelayInterval},
 		"two nights": {
 			pool: `budgets: [{nodes: 2, interval: 20m, schedule: "0 2 * * *", duration: 1h, applies: Only}]`, events: retire + "}}", delay: v1alpha1.DelayWindow,
+			duration: "28h",
 		},
 		"a zone at a time": {pool: "budgets: [{nodes: 2, topologyKey: topology.kubernetes.io/zone, maxDomains: 1}]", events: retire + "}}"},
 		"a wave of expiry": {pool: "budgets: [{nodes: 1}], policies: {expiration: [{settings: {after: 73h}}]}"},
@@ -86,10 +88,7 @@ func TestARollEndsWhenItWasLikelyTo(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			if c.nodes == "" {
-				c.nodes = twelveNodes
-			}
-			rolls := rollsIn(t, c.nodes+pool+c.pool+"}]\nevents: ["+c.events+"]\n")
+			rolls := rollsIn(t, cmp.Or(c.nodes, twelveNodes)+pool+c.pool+"}]\nevents: ["+c.events+"]\nduration: "+cmp.Or(c.duration, "3h"))
 			last := rolls[len(rolls)-1]
 			require.NotNil(t, last.EndedAt)
 			assert.EqualValues(t, 12, last.Done)
