@@ -153,7 +153,12 @@ func (l *Log) followPod(e Entry) {
 }
 
 func (l *Log) followNode(e Entry) {
-	m, phase := l.lifeOf(e), v1alpha1.Phase(e.What)
+	phase := v1alpha1.Phase(e.What)
+	// Once a Tenure has been deleted, another may get its name.
+	if old := l.byTenure[e.Tenure]; old != nil && !old.goneAt.IsZero() && e.At.After(old.goneAt) && (phase == v1alpha1.Launching || phase.Underway() && e.Reason != "") {
+		delete(l.byTenure, e.Tenure)
+	}
+	m := l.lifeOf(e)
 	switch r := m.latest(); {
 	case phase == v1alpha1.Launching:
 		l.followLaunch(m, e)

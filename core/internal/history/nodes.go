@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
@@ -15,6 +16,7 @@ import (
 // nodeState is what was last recorded of a Tenure. A change to its stage makes an entry.
 type nodeState struct {
 	stage
+	uid        types.UID
 	pool, node string
 }
 
@@ -64,9 +66,9 @@ func (r *Recorder) observeNode(tenure *v1alpha1.Tenure, note string) {
 		return
 	}
 	last, known := r.nodes[tenure.Name]
-	r.nodes[tenure.Name] = nodeState{stageOf(status), tenure.Spec.Pool, status.NodeName}
+	r.nodes[tenure.Name] = nodeState{stageOf(status), tenure.UID, tenure.Spec.Pool, status.NodeName}
 	switch node := r.view.NodeOf(status.ProviderID); {
-	case !known:
+	case !known || last.uid != tenure.UID:
 		for _, entry := range entriesSince(tenure, node, r.since) {
 			r.add(entry)
 		}
