@@ -198,9 +198,10 @@ func (l *Log) warnings(q Query) (warnings []string) {
 		if gap := e.At.Sub(stoppedAt); e.What == v1alpha1.ControllerStarted && !stoppedAt.IsZero() && gap > longestHandOver && q.within(stoppedAt, e.At.Time) {
 			warnings = append(warnings, fmt.Sprintf("no controller ran for %s from %s, so that time has no records, and costs what the pools did before it", duration.Approximate(gap), clock.Text(stoppedAt)))
 		}
-		if e.What == v1alpha1.ControllerStarted {
+		switch e.What {
+		case v1alpha1.ControllerStarted:
 			stoppedAt = time.Time{}
-		} else if e.What == v1alpha1.ControllerStopped {
+		case v1alpha1.ControllerStopped:
 			stoppedAt = cmp.Or(stoppedAt, e.At.Time)
 		}
 	}
