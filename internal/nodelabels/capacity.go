@@ -48,7 +48,15 @@ func CapacityType(labels map[string]string) string {
 	return ""
 }
 
-// Windows reports whether the labels are those of a Windows machine, whose price includes a licence.
-func Windows(labels map[string]string) bool {
-	return cmp.Or(labels[corev1.LabelOSStable], labels["beta.kubernetes.io/os"]) == string(corev1.Windows)
+// InstanceType is the machine's type, and "" if no label says.
+func InstanceType(labels map[string]string) string {
+	return cmp.Or(labels[corev1.LabelInstanceTypeStable], labels[corev1.LabelInstanceType])
 }
+
+// System is the machine's operating system, and "" if no label says.
+func System(labels map[string]string) string {
+	return cmp.Or(labels[corev1.LabelOSStable], labels["beta.kubernetes.io/os"])
+}
+
+// Windows reports whether the labels are those of a Windows machine, whose price includes a licence.
+func Windows(labels map[string]string) bool { return System(labels) == string(corev1.Windows) }

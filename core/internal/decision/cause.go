@@ -15,6 +15,8 @@ const (
 	InvalidPool Cause = "InvalidPool"
 	// Try is a Scheduler blocker on a node that was launched as a try.
 	Try Cause = "Try"
+	// OtherSystem is a Scheduler blocker on a pod that could land on another operating system.
+	OtherSystem Cause = "OtherSystem"
 
 	// These are for Restraint.
 	Probation    Cause = "Probation"

@@ -87,6 +87,9 @@ func (c Case) For(b decision.Blocker) string {
 	case decision.MoveCost:
 		return c.forMoveCost(b)
 	case decision.Scheduler:
+		if b.Cause == decision.OtherSystem {
+			return "give the pod's template a nodeSelector for kubernetes.io/os, or give the Windows nodes a taint that only Windows pods tolerate"
+		}
 		if b.Cause == decision.Try {
 			return "find out why the scheduler refused the other nodes; this one goes once " + b.Name + " has no pod on it"
 		}

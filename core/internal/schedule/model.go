@@ -28,6 +28,8 @@ type Model struct {
 	// nextStart is the position at which the next call of feasible starts.
 	nextStart int
 	work      int
+	// ignoresSystems is set for a Scheduler. Like kube-scheduler, it puts a pod on any operating system that the pod's selector allows.
+	ignoresSystems bool
 
 	// The rest is worked out on first use.
 	predicates *predicateCache

@@ -70,15 +70,18 @@ func (m *Model) newMover(pod *view.Pod) *mover {
 		mv.startsLate = 1
 	}
 	next := m.cluster.SuccessorShape(pod)
+	system := m.systemFor(pod, next)
 	if claiming := m.devices.mayClaim(pod, next); claiming || len(pod.Claims) > 0 || next != pod.Shape {
 		needs := m.binder.storageOf(pod, next.Ephemeral)
-		if claiming {
+		if needs.require(system); claiming {
 			needs.claims = m.devices.claimsOf(pod, next, &needs)
 		}
 		mv.class, mv.volumes, mv.wanted = m.classOf(mv.shapeState, next, needs), needs.volumes, needs.wanted
 	} else {
-		if mv.shapeState.class == nil {
-			mv.shapeState.class = m.classOf(mv.shapeState, next, storage{})
+		if k := mv.shapeState; k.class == nil || k.system != system {
+			var needs storage
+			needs.require(system)
+			k.class, k.system = m.classOf(k, next, needs), system
 		}
 		mv.class = mv.shapeState.class
 	}

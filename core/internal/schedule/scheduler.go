@@ -253,7 +253,7 @@ func (s *Scheduler) catchUp() *Model {
 	if m == nil || s.revision != c.Revision || m.predicates.declaredFeatures != c.DeclaresFeatures() ||
 		len(m.rooms) > 2*len(m.byName)+staleAllowance || len(m.topologies.byShape) > 2*c.ShapeCount()+staleAllowance {
 		m, changed = newModel(c), nil
-		m.devices.asScheduler = true
+		m.devices.asScheduler, m.ignoresSystems = true, true
 		s.model, s.revision, s.defaults, s.reserved = m, c.Revision, map[*view.Shape][]rule{}, reservedRooms{}
 		for _, node := range c.Nodes() {
 			changed = append(changed, node.Name)

@@ -177,6 +177,8 @@ type shapeState struct {
 	shape *view.Shape
 	// tallies count its pods.
 	tallies []*tally
+	// system is the predicate on the operating system that class was made with.
+	system *predicate
 	// lastMover heads the list of its movers, and expectedDaemons counts its DaemonSet pods to come. The shape's Bound includes neither.
 	lastMover       *mover
 	expectedDaemons map[*room]view.PodCount

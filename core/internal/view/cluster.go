@@ -25,6 +25,7 @@ import (
 type Cluster struct {
 	nodes       sortedMap[*Node]
 	nodesByID   index[string]
+	systems     systemIndex
 	pods        podIndex
 	replicas    replicaIndex
 	gangs       gangIndex
@@ -53,6 +54,7 @@ type Cluster struct {
 func New() *Cluster {
 	return &Cluster{
 		nodesByID:   index[string]{},
+		systems:     systemIndex{nodes: map[string]Set{}},
 		pods:        newPodIndex(),
 		replicas:    replicaIndex{byApp: map[App]Replicas{}},
 		gangs:       gangIndex{},

@@ -78,7 +78,7 @@ func (n *Node) Ready() bool { return n.ReadyCondition().Status == corev1.Conditi
 func (n *Node) Zone() string { return n.Labels[corev1.LabelTopologyZone] }
 
 // InstanceType is the node's instance type label.
-func (n *Node) InstanceType() string { return n.Labels[corev1.LabelInstanceTypeStable] }
+func (n *Node) InstanceType() string { return nodelabels.InstanceType(n.Labels) }
 
 // CapacityType is on-demand, spot or reserved, and "" if no label says.
 func (n *Node) CapacityType() string { return nodelabels.CapacityType(n.Labels) }
@@ -115,6 +115,7 @@ func (c *Cluster) SetNode(node *Node, now time.Time) {
 	}
 	c.nodes.set(next.Name, &next)
 	c.countDeclaring(&next, 1)
+	c.systems.add(&next)
 	if next.ProviderID != "" {
 		c.nodesByID.add(next.ProviderID, next.Name)
 	}
@@ -132,6 +133,7 @@ func (c *Cluster) DeleteNode(name string, uid types.UID) {
 
 func (c *Cluster) unindexNode(old *Node) {
 	c.countDeclaring(old, -1)
+	c.systems.remove(old)
 	c.nodesByID.remove(old.ProviderID, old.Name)
 	c.nodeChanged(old.ProviderID, old.Name)
 	c.changed(func(changes *Changes) {

@@ -58,6 +58,8 @@ type Pod struct {
 	OwnerIdentity unique.Handle[OwnerIdentity]
 	UID           types.UID
 	Version       Version
+	// ranOn is the operating system of the pod that an Expected one succeeds.
+	ranOn string
 	// Nominated is the node on which the scheduler is making room for it.
 	Nominated string
 	// Refusal is set for an unbound pod that its scheduler has not taken.

@@ -12,7 +12,7 @@ import (
 // Rules are a pod's scheduling constraints. Shapes that differ only in their
 // labels or requests, as a StatefulSet's do, share one.
 type Rules struct {
-	// Spec has only the fields that the scheduler's constraints read. Its selectors include their matchLabelKeys.
+	// Spec has only the fields that the scheduler's constraints read, and OS. Its selectors include their matchLabelKeys.
 	Spec      *corev1.PodSpec
 	HostPorts []HostPort
 	// Features are those that its node must declare.
@@ -48,7 +48,7 @@ func newRules(pod *corev1.Pod, namespace string) *Rules {
 		Features: requiredFeatures(&pod.Spec), Ephemeral: ephemeralVolumesOf(&pod.Spec),
 		Spec: &corev1.PodSpec{
 			NodeSelector: pod.Spec.NodeSelector, Affinity: affinityOf(pod), Tolerations: ownTolerations(pod.Spec.Tolerations),
-			TopologySpreadConstraints: slices.Clone(pod.Spec.TopologySpreadConstraints), ResourceClaims: pod.Spec.ResourceClaims,
+			TopologySpreadConstraints: slices.Clone(pod.Spec.TopologySpreadConstraints), ResourceClaims: pod.Spec.ResourceClaims, OS: pod.Spec.OS,
 		},
 	}
 	untie(rules.Spec, pod)

@@ -41,7 +41,7 @@ func (c *Cluster) SuccessorShape(pod *Pod) *Shape {
 // Successor returns a pending pod that stands for the one that will take this one's place.
 func (c *Cluster) Successor(pod *Pod) *Pod {
 	next := *pod
-	next.Shape, next.Expected = c.SuccessorShape(pod), true
+	next.Shape, next.Expected, next.ranOn = c.SuccessorShape(pod), true, c.systemOfNode(pod.Node)
 	next.Node, next.Nominated, next.GoneBy = "", "", time.Time{}
 	return &next
 }
@@ -72,7 +72,7 @@ func (r *Rules) over(pod *Shape, newer bool) *Rules {
 	own, laid, spec := pod.Rules, *pod.Rules, *pod.Spec
 	laid.Spec, laid.terms, laid.shapes = &spec, nil, 0
 	spec.NodeSelector, spec.Affinity = selectorOver(r.Spec, own.Spec), affinityOver(r.Spec, own.Spec)
-	if newer {
+	if spec.OS = cmp.Or(r.Spec.OS, spec.OS); newer {
 		spec.Tolerations = slices.DeleteFunc(slices.Clone(spec.Tolerations), func(t corev1.Toleration) bool {
 			return !addedByKubernetes(t, pod) && !slices.ContainsFunc(r.Spec.Tolerations, func(kept corev1.Toleration) bool { return kept.MatchToleration(&t) })
 		})

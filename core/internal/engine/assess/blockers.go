@@ -52,7 +52,8 @@ func (as *Assessor) Blockers(m *fleet.Member, f *decision.Finding) []decision.Bl
 		blockers = append(blockers, as.fleet.KeptForTry(m)...)
 	}
 	if f.Reason == v1alpha1.Underutilized {
-		blockers = slices.Concat(blockers, as.fleet.Moves.Blockers(m.Node), as.rules.MayComeBack(m.Source()), as.rules.OfOtherSchedulers(m.Node), as.rules.MayGetLess(m.Node))
+		blockers = slices.Concat(blockers, as.fleet.Moves.Blockers(m.Node), as.rules.MayComeBack(m.Source()),
+			as.rules.OfOtherSchedulers(m.Node), as.rules.OfOtherSystems(m.Node), as.rules.MayGetLess(m.Node))
 	}
 	if f.Mode == v1alpha1.Graceful && f.Action != v1alpha1.Reboot {
 		blockers = append(blockers, as.rules.DataBlockers(m.Node)...)

@@ -191,6 +191,7 @@ func (ps *Pools) Describe(p *Pool, nodesOf func(*Pool) []providers.Node) {
 		if p.DescribeErr = r.Err; r.Err == nil && (p.Catalogue == nil || !reflect.DeepEqual(r.Description, p.description)) {
 			p.describe(r.Description)
 			ps.view.SetScoring(r.Description.Scoring)
+			ps.view.NoteOfferings(r.Description.Offerings)
 			changed = true
 		}
 		ps.news.Described = ps.news.Described || changed

@@ -204,6 +204,17 @@ func (ru Rules) MayComeBack(from Source) (blockers []decision.Blocker) {
 	return blockers
 }
 
+// OfOtherSystems returns a blocker for each pod that the scheduler could put on a node of another operating system, where it would not start.
+func (ru Rules) OfOtherSystems(node *view.Node) (blockers []decision.Blocker) {
+	for _, pod := range ru.view.PodsOn(node.Name) {
+		if foreign := ru.view.ForeignNodeFor(pod); foreign != nil && pod.Movable() {
+			why := fmt.Sprintf("the scheduler could put it on the %s node %s, where it may not start, so it is not moved to save money", foreign.System(), foreign.Name)
+			blockers = append(blockers, decision.Blocker{Kind: decision.Scheduler, Name: pod.String(), Cause: decision.OtherSystem, Why: why, Keeps: true})
+		}
+	}
+	return blockers
+}
+
 // OfOtherSchedulers returns a blocker for each pod that another scheduler would place. It may have queues, quotas and
 // a scoring of its own, so there is no telling that the pod would come back, or where. No saving is worth that risk.
 func (ru Rules) OfOtherSchedulers(node *view.Node) (blockers []decision.Blocker) {
