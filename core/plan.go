@@ -134,10 +134,15 @@ func newPriceList(catalog []providers.Offering) *priceList {
 	return &priceList{catalog: schedule.NewPool("", nil, catalog)}
 }
 
-// complete gives the saving of a node that consolidation would remove, if the engine could not. A saving that the dump cannot back is taken away.
+// complete gives the saving of a node that consolidation would remove, if the engine could not. A saving is taken
+// away if the dump cannot back it, or if the node does not say which machine Tenure would have to end.
 func (l *priceList) complete(f *Finding, cluster *view.Cluster, node *view.Node) {
 	if f.Reason.Consolidates() && f.Unproven() {
 		f.Saving, f.Why = 0, "it may not be needed, but the dump lacks what would show that"
+		return
+	}
+	if f.Reason.Consolidates() && node != nil && node.ProviderID == "" {
+		f.Saving = 0
 		return
 	}
 	if !f.Reason.Consolidates() || f.Action != v1alpha1.Remove || f.Saving != 0 || node == nil {

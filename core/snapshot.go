@@ -81,7 +81,7 @@ func ReadFiles(paths []string, stdin io.Reader, now time.Time, progress func(don
 		s.files.Reads.Show(s.view, g)
 	}
 	s.view.Gaps = s.files.Gaps
-	s.warnings, s.files.Reads = append(s.files.Warnings, dump.Warnings(s.files.Gaps)...), reads.Written{}
+	s.warnings, s.files.Reads = slices.Concat(s.files.Warnings, dump.Warnings(s.files.Gaps), dump.StrayWarning("plan", s.files.Strays)), reads.Written{}
 	s.view.AdoptReportedDenials()
 	return s, nil
 }

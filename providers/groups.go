@@ -18,7 +18,7 @@ func (n Node) AsMember() (Offering, bool) {
 		return taint.Key == corev1.TaintNodeNotReady || taint.Key == corev1.TaintNodeUnreachable || strings.HasPrefix(taint.Key, "node.cloudprovider.kubernetes.io/")
 	})
 	member := Offering{
-		InstanceType: n.Labels[corev1.LabelInstanceTypeStable], Zone: n.Labels[corev1.LabelTopologyZone], CapacityType: OnDemand,
+		InstanceType: nodelabels.InstanceType(n.Labels), Zone: n.Labels[corev1.LabelTopologyZone], CapacityType: OnDemand,
 		Allocatable: n.Allocatable, Labels: maps.Clone(n.Labels), Taints: LastingTaints(n.Taints),
 	}
 	delete(member.Labels, corev1.LabelHostname)

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,27 +18,37 @@ import (
 type ClusterInfo struct {
 	// Namespaces is 0 if they have none. Pods counts those in its lists.
 	Namespaces, Pods int
-	emptyNamespaces  int
-	// CutShort means that it ends within a log, as when someone tires of waiting. The later namespaces are then missing.
-	CutShort bool
+	// begun counts the namespaces whose first list is there, and podLists those whose last is.
+	begun, podLists, emptyNamespaces int
+	// loggedPods counts the pods whose logs are there, and openLog means that a log has no end.
+	loggedPods int
+	openLog    bool
 }
 
 // noteList knows such a dump by its lists of ReplicationControllers, which no other has.
 func (info *ClusterInfo) noteList(kind string, size int) {
-	switch {
-	case kind == "ReplicationControllerList":
+	switch kind {
+	case "EventList":
+		info.begun++
+	case "ReplicationControllerList":
 		info.Namespaces++
-	case kind == "PodList" && size == 0:
-		info.emptyNamespaces++
-	case kind == "PodList":
-		info.Pods += size
+	case "PodList":
+		if info.podLists, info.Pods = info.podLists+1, info.Pods+size; size == 0 {
+			info.emptyNamespaces++
+		}
 	}
+}
+
+// CutShort reports whether it ends within a namespace, as when someone tires of waiting. The later namespaces are then missing.
+// Every pod gets a log, so a dump that has none at all has had them taken out.
+func (info *ClusterInfo) CutShort() bool {
+	return info.openLog || info.podLists < max(info.begun, info.Namespaces) || info.loggedPods > 0 && info.loggedPods < info.Pods
 }
 
 // AllNamespaces reports whether it was taken with -A. An empty list does not name its
 // namespace. But every cluster has four, and two of them, kube-public and kube-node-lease, run nothing.
 func (info *ClusterInfo) AllNamespaces() bool {
-	return info.Namespaces >= 4 && info.emptyNamespaces >= 2 && !info.CutShort
+	return info.Namespaces >= 4 && info.emptyNamespaces >= 2
 }
 
 // holds reports whether one of the files has that name, apart from its extension.
@@ -45,18 +56,39 @@ func holds(files []string, name string) bool {
 	return slices.ContainsFunc(files, func(file string) bool { return strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)) == name })
 }
 
-// namespaceFiles lists the files of those folders that are a namespace's. The logs are a level further down.
-func namespaceFiles(folders []string) (all []string, err error) {
+// namespaceFiles lists the files of those folders that are a namespace's, and notes their logs, which are a level further down.
+func (info *ClusterInfo) namespaceFiles(folders []string) (all []string, err error) {
+	var lastLog string
 	for _, folder := range folders {
-		files, _, err := entriesOf(folder)
+		files, pods, err := entriesOf(folder)
 		if err != nil {
 			return nil, err
 		}
-		if holds(files, "pods") {
-			all = append(all, files...)
+		if !holds(files, "pods") && !holds(files, "events") {
+			continue
+		}
+		if all = append(all, files...); len(pods) > 0 {
+			info.loggedPods, lastLog = info.loggedPods+len(pods), filepath.Join(pods[len(pods)-1], "logs.txt")
 		}
 	}
+	// kubectl writes namespaces and pods in the order of their names, so only the last log can be unfinished.
+	info.openLog = info.openLog || lastLog != "" && unfinished(lastLog)
 	return all, nil
+}
+
+// unfinished reports whether a pod's file of logs lacks the line that ends a container's. One that cannot be read shows nothing.
+func unfinished(path string) bool {
+	// That line has the names of a container, a namespace and a pod.
+	const longestEnd = 512
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	_, _ = file.Seek(-longestEnd, io.SeekEnd) // A shorter file is read from its start.
+	tail, err := io.ReadAll(io.LimitReader(file, longestEnd))
+	tail = bytes.TrimSpace(tail)
+	return err == nil && !bytes.Contains(tail[bytes.LastIndexByte(tail, '\n')+1:], []byte(logsEnd))
 }
 
 const (
@@ -70,8 +102,11 @@ const (
 type withoutLogs struct {
 	source  *bufio.Reader
 	midLine bool
-	// skipped is set once it has passed over any, and cutShort if the last has no end.
-	skipped, cutShort bool
+	// pods counts those whose logs it has passed over, and lastPod is the latest.
+	pods    int
+	lastPod string
+	// cutShort is set if the last log has no end.
+	cutShort bool
 }
 
 func (r *withoutLogs) Read(p []byte) (int, error) {
@@ -105,7 +140,9 @@ func (r *withoutLogs) skip() error {
 		}
 		line, _ := r.source.ReadSlice('\n')
 		if container, starts := strings.CutPrefix(strings.TrimSpace(string(line)), logsStart); starts {
-			r.skipped = true
+			if _, pod, _ := strings.Cut(container, " of pod "); r.pods == 0 || pod != r.lastPod {
+				r.pods, r.lastPod = r.pods+1, pod
+			}
 			if err := r.skipLog(container); err != nil {
 				return err
 			}

@@ -60,3 +60,32 @@ func TestOnlyAClusterInfoFolderHasItsSubfoldersRead(t *testing.T) {
 	require.NoError(t, os.Rename(filepath.Join(dir, "nodes.json"), filepath.Join(dir, "cluster.json")))
 	assert.Equal(t, []string{"a"}, names())
 }
+
+func TestAFolderThatWasCutShort(t *testing.T) {
+	list := func(kind, items string) string {
+		return fmt.Sprintf(`{"kind": "%sList", "apiVersion": "v1", "items": [%s]}`, kind, items)
+	}
+	whole := logOf("p", strings.Repeat("line\n", 200))
+	for name, test := range map[string]struct {
+		more map[string]string
+		cut  bool
+	}{
+		"whole":               {map[string]string{"a/p/logs.txt": whole, "a/q/logs.txt": whole}, false},
+		"with a short log":    {map[string]string{"a/p/logs.txt": whole, "a/q/logs.txt": logOf("q", "")}, false},
+		"with no logs":        {map[string]string{}, false},
+		"within a log":        {map[string]string{"a/p/logs.txt": whole, "a/q/logs.txt": whole + whole[:80]}, true},
+		"between pods":        {map[string]string{"a/p/logs.txt": whole}, true},
+		"before a pods' list": {map[string]string{"a/p/logs.txt": whole, "a/q/logs.txt": whole, "b/events.json": list("Event", "")}, true},
+	} {
+		dir := t.TempDir()
+		test.more["nodes.json"], test.more["a/events.json"] = nodeA, list("Event", "")
+		test.more["a/pods.json"] = list("Pod", `{"metadata": {"name": "p"}}, {"metadata": {"name": "q"}}`)
+		for file, text := range test.more {
+			require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, file)), 0o700))
+			require.NoError(t, os.WriteFile(filepath.Join(dir, file), []byte(text), 0o600))
+		}
+		info, err := WalkDump([]string{dir}, nil, func(Object) error { return nil })
+		require.NoError(t, err, name)
+		assert.Equal(t, test.cut, info.CutShort(), name)
+	}
+}

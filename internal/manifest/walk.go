@@ -64,7 +64,14 @@ func (o Object) String() string {
 // a folder may be a kubectl cluster-info dump. An error
 // from visit ends the walk and is returned as it is; all others are bad input.
 func Walk(paths []string, stdin io.Reader, visit func(Object) error) error {
-	return Kinds(nil).walk(paths, stdin, &ClusterInfo{}, visit)
+	_, err := WalkDump(paths, stdin, visit)
+	return err
+}
+
+// WalkDump is Walk that also says what the files have of a kubectl cluster-info dump.
+func WalkDump(paths []string, stdin io.Reader, visit func(Object) error) (info ClusterInfo, err error) {
+	err = Kinds(nil).walk(paths, stdin, &info, visit)
+	return info, err
 }
 
 func (kinds Kinds) walk(paths []string, stdin io.Reader, info *ClusterInfo, visit func(Object) error) error {
@@ -72,7 +79,7 @@ func (kinds Kinds) walk(paths []string, stdin io.Reader, info *ClusterInfo, visi
 	var walkers []walker
 	all := &tally{}
 	for _, path := range paths {
-		files, err := filesOf(path)
+		files, err := filesOf(path, info)
 		if err != nil {
 			return err
 		}
@@ -114,11 +121,11 @@ func (t *tally) share() float64 {
 	return float64(t.read.Load()) / float64(max(1, t.size))
 }
 
-func filesOf(path string) ([]string, error) {
+func filesOf(path string, info *ClusterInfo) ([]string, error) {
 	if path == "" {
 		return nil, badinput.Errorf("-f is empty: give a file, a folder, or - for standard input")
 	}
-	if info, err := os.Stat(path); path == "-" || err != nil || !info.IsDir() {
+	if stat, err := os.Stat(path); path == "-" || err != nil || !stat.IsDir() {
 		return []string{path}, nil
 	}
 	files, folders, err := entriesOf(path)
@@ -130,7 +137,7 @@ func filesOf(path string) ([]string, error) {
 	case !holds(files, "nodes"):
 		return files, nil
 	}
-	more, err := namespaceFiles(folders)
+	more, err := info.namespaceFiles(folders)
 	return append(files, more...), err
 }
 
@@ -185,7 +192,7 @@ func (w *walker) read(r io.Reader) error {
 	if w.stopped != nil {
 		return w.stopped
 	}
-	if w.info.CutShort = w.info.CutShort || text.cutShort; text.skipped {
+	if w.info.openLog, w.info.loggedPods = w.info.openLog || text.cutShort, w.info.loggedPods+text.pods; text.pods > 0 {
 		// Lines and bytes are counted without them.
 		return textfile.FileError(w.source+", with its logs left out", err)
 	}

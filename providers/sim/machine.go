@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/internal/karpenterapi"
+	"github.com/tenure-project/tenure/internal/nodelabels"
 	"github.com/tenure-project/tenure/providers"
 )
 
@@ -68,7 +69,7 @@ func choiceOf(labels map[string]string) providers.Choice {
 		otherwise = providers.Reserved
 	}
 	return providers.Choice{
-		InstanceType: labels[corev1.LabelInstanceTypeStable],
+		InstanceType: nodelabels.InstanceType(labels),
 		Zone:         labels[corev1.LabelTopologyZone],
 		CapacityType: cmp.Or(labels[providers.LabelCapacityType], otherwise),
 		Reservation:  labels[providers.LabelReservation],

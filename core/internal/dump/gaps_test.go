@@ -35,7 +35,16 @@ func TestSignsOfMissingPods(t *testing.T) {
 		namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: default}}"
 		running   = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: d, namespace: shop}, status: {readyReplicas: 2}}"
 		stopped   = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: d, namespace: shop}}"
+		shop      = "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}"
+		replica   = "{apiVersion: v1, kind: Pod, metadata: {name: r, namespace: shop, labels: {pod-template-hash: '1'}, ownerReferences: [{kind: ReplicaSet, name: web-1, controller: true}]}}"
+		cutShort  = "the dump was cut short before its last namespaces"
 	)
+	ready := func(kind, name string, pods int) string {
+		return fmt.Sprintf("{apiVersion: apps/v1, kind: %s, metadata: {name: %s, namespace: shop}, status: {readyReplicas: %d}}", kind, name, pods)
+	}
+	logOf := func(namespace string) string {
+		return fmt.Sprintf("==== START logs for container c of pod %s/p ====\n==== END logs for container c of pod %[1]s/p ====\n", namespace)
+	}
 	for name, test := range map[string]struct {
 		dump []string
 		want string
@@ -56,8 +65,17 @@ func TestSignsOfMissingPods(t *testing.T) {
 		"cluster-info -A":                  {clusterInfo("default", "", "", "kube-system"), ""},
 		"cluster-info -A, cut short": {
 			append(clusterInfo("default", "", "", "kube-system"), "==== START logs for container c of pod kube-system/p ====\nlistening"),
-			"the dump was cut short before its last namespaces",
+			cutShort,
 		},
+		"cluster-info -A, cut between logs":  {append(clusterInfo("default", "", "", "kube-system"), logOf("default")), cutShort},
+		"cluster-info -A, cut between lists": {append(clusterInfo("default", "", "", "kube-system"), "{apiVersion: v1, kind: EventList, items: []}", "{apiVersion: v1, kind: ReplicationControllerList, items: []}"), cutShort},
+		"cluster-info -A, with every log":    {append(clusterInfo("default", "", "", "kube-system"), logOf("default")+logOf("kube-system")), ""},
+		"-n kube-system, with namespaces":    {[]string{kubelet, shop, podIn("kube-system")}, "the dump has the pods of only kube-system"},
+		"-A, with every app scaled to zero":  {[]string{kubelet, shop, podIn("kube-system"), stopped}, ""},
+		"a ReplicaSet short of pods":         {[]string{kubelet, podIn("kube-system"), replica, ready("ReplicaSet", "web-1", 6)}, "the dump has 1 of the 6 Ready pods of ReplicaSet shop/web-1"},
+		"a Deployment short of pods":         {[]string{kubelet, podIn("kube-system"), replica, ready("Deployment", "web", 4)}, "the dump has 1 of the 4 Ready pods of Deployment shop/web"},
+		"a count that is a little ahead":     {[]string{kubelet, podIn("kube-system"), replica, ready("ReplicaSet", "web-1", 3), ready("Deployment", "web", 3)}, ""},
+		"a count written by hand":            {[]string{nodeA, replica, ready("ReplicaSet", "web-1", 6)}, ""},
 		"cluster-info, and kubectl get pods": {append(clusterInfo("kube-system", ""), podIn("kube-system"), podIn("shop")), ""},
 	} {
 		_, summary, err := read(test.dump...)

@@ -36,6 +36,8 @@ type Summary struct {
 	Time time.Time
 	// Gaps are not among the Warnings, since a scenario may fill them.
 	Gaps view.Gaps
+	// Strays counts the pods whose nodes are missing. A scenario may add those too.
+	Strays int
 }
 
 // Read visits, as manifest.Walk does, the objects of the kinds that Tenure reads, decoded
@@ -70,7 +72,7 @@ func Read(paths []string, stdin io.Reader, progress func(done float64), wanted f
 			return Summary{}, err
 		}
 	}
-	summary := Summary{PoolFiles: r.files, Reads: r.reads, Time: r.latest, Gaps: r.census.gaps(info), Warnings: r.census.budgetWarning(info)}
+	summary := Summary{PoolFiles: r.files, Reads: r.reads, Time: r.latest, Gaps: r.census.gaps(info), Strays: r.census.strays(), Warnings: r.census.budgetWarning(info)}
 	if r.repeats > 0 {
 		summary.Warnings = append(summary.Warnings,
 			fmt.Sprintf("%s is given more than once, and the newer or else the later is used (repeats in all: %d)", r.firstRepeat, r.repeats))

@@ -58,6 +58,7 @@ func (e *Engine) reportPools() {
 			if m.Pool != p || m.Node == nil {
 				continue
 			}
+			census.CountPrice(p, m.Node)
 			census.CountKeep(e.decisions[m.Node.Name])
 			switch e.decisions[m.Node.Name].Decision {
 			case v1alpha1.Blocked:

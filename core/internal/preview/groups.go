@@ -29,7 +29,7 @@ func describeGroups(pool providers.Pool, nodes []providers.Node, catalog []provi
 		description.Offerings = append(description.Offerings, providers.GroupOffering(group, members[group]))
 	}
 	if len(members) == 0 {
-		description.Warnings = []string{"files show a group only by its Ready nodes, and this pool has none: plan without -f to see what it would launch"}
+		description.Warnings = []string{"files show a group only by its Ready nodes that have a spec.providerID, and this pool has none: plan without -f to see what it would launch"}
 	}
 	return description
 }

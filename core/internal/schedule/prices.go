@@ -62,9 +62,12 @@ func (ps Prices) Of(labels map[string]string, capacityType string, listed float6
 	return listed
 }
 
+// RuleOf is the index of the rule that holds for the node, or -1.
+func (ps Prices) RuleOf(node *view.Node) int { return ps.ruleFor(node.Labels, node.CapacityType()) }
+
 // Stated is the node's price, if a rule gives one outright.
 func (ps Prices) Stated(node *view.Node) (float64, bool) {
-	if at := ps.ruleFor(node.Labels, node.CapacityType()); at >= 0 && ps[at].Price != "" {
+	if at := ps.RuleOf(node); at >= 0 && ps[at].Price != "" {
 		return ps[at].Apply(0), true
 	}
 	return 0, false

@@ -25,8 +25,8 @@ Tenure can act only on EC2 instances and Karpenter's nodes, unless you write a p
 Other pools are for plan -f and simulate, and a warning says so.
 
 The pools are in Observe, and are ready for plan, simulate and kubectl apply. One raises its
-group for pending pods unless another autoscaler runs, and consolidates only if the group
-would surely grow back.
+group for pending pods if the pods of every namespace show that no other autoscaler runs.
+It consolidates only if the group would surely grow back.
 
 Control-plane, etcd, Fargate and EKS Auto Mode nodes are left out, even if they are
 workers too, and so are those that a pool already holds. Any other node that gets
@@ -50,11 +50,11 @@ no pool is named, with what to do.`,
 		if err != nil {
 			return err
 		}
-		lacksPods := len(*files) > 0
+		var gap string
 		if len(*files) > 0 {
-			err = walkFiles(cmd, *files, func(object manifest.Object) error {
-				lacksPods = lacksPods && object.Kind != "Pod"
-				return input.Add(object)
+			gap, err = interruptibly(cmd.Context(), func() (string, error) {
+				info, err := manifest.WalkDump(*files, cmd.InOrStdin(), input.Add)
+				return input.EndDump(info), err
 			})
 		} else {
 			err = readGroups(cmd, g, input)
@@ -77,8 +77,8 @@ no pool is named, with what to do.`,
 			messages.linef("No node needs a new pool.")
 			return nil
 		}
-		if lacksPods {
-			messages.linef("note: the files have no Pod, so plan and simulate can work out no saving: give them the output of %s", dumpCommand)
+		if gap != "" {
+			warn(cmd, gap+", so no pool launches, and plan and simulate can work out no saving: run init again on the output of "+dumpCommand)
 		}
 		messages.linef("Wrote %s in Observe, for %s. Give them and a dump, each with -f, to tenure plan or to tenure simulate --enforce.",
 			count(result.Pools, "pool"), count(result.Nodes, "node"))
@@ -95,7 +95,8 @@ func readGroups(cmd *cobra.Command, g *globals, input *firstpools.Input) error {
 	err = g.walkCluster(cmd.Context(), input.Add,
 		appsv1.SchemeGroupVersion.WithResource("deployments"), corev1.SchemeGroupVersion.WithResource("pods"), corev1.SchemeGroupVersion.WithResource("persistentvolumes"))
 	if apierrors.IsForbidden(err) {
-		warn(cmd, "before you enforce launch or consolidation, check that no other autoscaler runs, and that no pod needs a certain zone: "+err.Error())
+		input.PodsDenied()
+		warn(cmd, "no pool launches, since init cannot see whether another autoscaler runs or a pod needs a certain zone: "+err.Error())
 	} else if err != nil {
 		return err
 	}

@@ -63,7 +63,7 @@ func printSummary(p *page, report *core.Report) {
 
 // printSaving counts the blocked nodes too, since a first plan finds them all waiting out the stabilization window.
 func printSaving(p *page, nodes []core.NodeDecision) {
-	var spare, blocked, unpriced, unproven int
+	var spare, blocked, unpriced, unproven, nameless int
 	var saving float64
 	for _, node := range nodes {
 		if !node.Reason.Consolidates() || node.Decision != v1alpha1.Start && node.Decision != v1alpha1.Blocked {
@@ -71,6 +71,10 @@ func printSaving(p *page, nodes []core.NodeDecision) {
 		}
 		if node.Unproven() {
 			unproven++
+			continue
+		}
+		if slices.ContainsFunc(node.BlockedBy, func(b core.Blocker) bool { return b.Kind == "NoProviderID" }) {
+			nameless++
 			continue
 		}
 		spare, saving = spare+1, saving+node.Saving
@@ -96,6 +100,9 @@ func printSaving(p *page, nodes []core.NodeDecision) {
 	}
 	if unproven > 0 {
 		p.linef("No saving is counted for %s, whose pods or volumes are missing from the dump", count(unproven, "node"))
+	}
+	if nameless > 0 {
+		p.linef("No saving is counted for %s with no spec.providerID, which Tenure cannot remove", count(nameless, "node"))
 	}
 }
 

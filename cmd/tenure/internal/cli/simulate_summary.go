@@ -53,6 +53,22 @@ func unpricedIn(result *core.Simulation) (nodes int) {
 	return nodes
 }
 
+// unpricedChanges counts the nodes with no price that a run adds, and those that it loses.
+func unpricedChanges(result *core.Simulation) (came, went int) {
+	for i, life := range result.Nodes {
+		if life.Price != 0 || life.Reserved {
+			continue
+		}
+		if i >= result.Summary.NodesAtStart {
+			came++
+		}
+		if !life.GoneAt.IsZero() {
+			went++
+		}
+	}
+	return came, went
+}
+
 // priced reports whether a run's cost means anything. That of its launches alone would not.
 func priced(result *core.Simulation) bool {
 	return result.Summary.PriceAtStart > 0 || unpricedIn(result) == 0
@@ -72,12 +88,18 @@ func savingOf(result *core.Simulation) string {
 	const halfACent = 0.005
 	untouched := s.PriceAtStart * result.End.Sub(result.Start).Hours()
 	against := fmt.Sprintf("keeping the %s that it starts with", count(s.NodesAtStart, "node"))
+	saved := untouched - s.Cost
+	share := fmt.Sprintf(" (%.0f%%)", 100*saved/untouched)
 	if unpriced := unpricedIn(result); unpriced > 0 {
-		against += fmt.Sprintf(", not counting %s with no price", count(unpriced, "node"))
+		// A share of the priced nodes would be read as one of the bill.
+		share, against = "", against+fmt.Sprintf(", not counting %s with no price", count(unpriced, "node"))
 	}
-	switch saved := untouched - s.Cost; {
+	switch came, went := unpricedChanges(result); {
+	case went > 0 && saved < halfACent, came > 0 && saved > -halfACent:
+		// What is not counted could turn the result round.
+		return fmt.Sprintf("What it would save is not known: of the nodes with no price, %d would go and %d would be launched. %s", went, came, howToGetPrices)
 	case saved >= halfACent:
-		return fmt.Sprintf("It would save %s (%.0f%%) against %s%s.", money(saved), 100*saved/untouched, against, stillPending(result))
+		return fmt.Sprintf("It would save %s%s against %s%s.", money(saved), share, against, stillPending(result))
 	case saved <= -halfACent:
 		return fmt.Sprintf("It would cost %s more than %s.", money(-saved), against)
 	default:

@@ -39,11 +39,15 @@ type zonalPod struct {
 	hasRule bool
 }
 
-func (w *workloads) addDeployment(object manifest.Object) {
-	var deployment appsv1.Deployment
-	if json.Unmarshal(object.JSON, &deployment) == nil && (deployment.Spec.Replicas == nil || *deployment.Spec.Replicas > 0) {
-		w.karpenter = w.karpenter || object.Name == "karpenter" || deployment.Labels["app.kubernetes.io/name"] == "karpenter"
-		w.noteAutoscaler(object.Name, deployment.Spec.Template.Spec)
+func (w *workloads) add(object metav1.Object) {
+	switch o := object.(type) {
+	case *corev1.Pod:
+		w.addPod(o)
+	case *appsv1.Deployment:
+		if o.Spec.Replicas == nil || *o.Spec.Replicas > 0 {
+			w.karpenter = w.karpenter || o.Name == "karpenter" || o.Labels["app.kubernetes.io/name"] == "karpenter"
+			w.noteAutoscaler(o.Name, o.Spec.Template.Spec)
+		}
 	}
 }
 
@@ -65,11 +69,11 @@ func (w *workloads) addVolume(object manifest.Object) {
 	}
 }
 
-func (w *workloads) addPod(object manifest.Object) {
-	var pod corev1.Pod
-	if json.Unmarshal(object.JSON, &pod) != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+func (w *workloads) addPod(pod *corev1.Pod) {
+	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		return
 	}
+	w.karpenter = w.karpenter || pod.Labels["app.kubernetes.io/name"] == "karpenter"
 	w.noteAutoscaler(pod.Name, pod.Spec)
 	if node := pod.Spec.NodeName; pod.Namespace == metav1.NamespaceSystem && (pod.Name == "kube-apiserver-"+node || pod.Name == "etcd-"+node) {
 		w.controlPlane.Insert(node)
@@ -169,7 +173,7 @@ type growth struct {
 }
 
 func bootsSlowly(n node) bool {
-	return strings.Contains(n.labels[corev1.LabelInstanceTypeStable], ".metal") || nodelabels.Windows(n.labels)
+	return strings.Contains(nodelabels.InstanceType(n.labels), ".metal") || nodelabels.Windows(n.labels)
 }
 
 func (in *Input) growthOf(g *group) growth {
@@ -184,6 +188,8 @@ func (in *Input) growthOf(g *group) growth {
 		return growth{Doubt: "no label says that these nodes are in an Auto Scaling group (if they are, run init with --group-label " + g.label + ")"}
 	case in.karpenterLaunches():
 		return growth{Doubt: "Karpenter launches for pending pods, and nothing grows this group"}
+	case in.unseen != "":
+		return growth{Doubt: in.unseen + ", so another autoscaler may run unseen, and the pool does not launch"}
 	}
 	if slices.ContainsFunc(g.nodes, bootsSlowly) {
 		return growth{Launch: true, Doubt: "bare metal and Windows nodes may take longer to join than the controller's --launch-timeout allows"}

@@ -17,6 +17,7 @@ import (
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/internal/karpenterapi"
 	"github.com/tenure-project/tenure/internal/manifest"
+	"github.com/tenure-project/tenure/internal/podcensus"
 	"github.com/tenure-project/tenure/internal/textfile"
 )
 
@@ -31,6 +32,9 @@ type Input struct {
 	workloads workloads
 	// proposal is a label that would group the nodes which get no pool.
 	proposal string
+	census   *podcensus.Census
+	// unseen says why some pods may not have been read, among them another autoscaler's.
+	unseen string
 }
 
 type node struct {
@@ -49,7 +53,7 @@ type existingPool struct {
 func NewInput(groupLabels []string) (*Input, error) {
 	groupings, err := groupingsWith(groupLabels)
 	return &Input{
-		groupings: groupings, nodes: map[string]node{}, nodePools: map[string]bool{},
+		groupings: groupings, nodes: map[string]node{}, nodePools: map[string]bool{}, census: podcensus.New(),
 		workloads: workloads{pods: map[string][]zonalPod{}, zonal: map[types.NamespacedName]bool{}, controlPlane: sets.New[string]()},
 	}, err
 }
@@ -64,12 +68,13 @@ func (in *Input) Add(object manifest.Object) error {
 		add = in.addPool
 	case "karpenter.sh/NodePool":
 		return in.addNodePool(object)
-	case "/Pod":
-		in.workloads.addPod(object)
 	case "/PersistentVolume":
 		in.workloads.addVolume(object)
-	case "apps/Deployment":
-		in.workloads.addDeployment(object)
+	}
+	// plan names the faults of an object that cannot be read.
+	if decoded := podcensus.Blank(object); decoded != nil && json.Unmarshal(object.JSON, decoded) == nil {
+		in.census.Add(decoded)
+		in.workloads.add(decoded)
 	}
 	if add == nil {
 		return nil
@@ -79,6 +84,15 @@ func (in *Input) Add(object manifest.Object) error {
 	}
 	return badinput.Mark(badinput.In(object.String(), add(object)))
 }
+
+// EndDump says that the objects came from files. It returns why they are taken to lack pods, if they are.
+func (in *Input) EndDump(info manifest.ClusterInfo) string {
+	in.unseen = textfile.Safe(in.census.Missing(info))
+	return in.unseen
+}
+
+// PodsDenied says that the cluster's pods, Deployments or volumes could not be listed.
+func (in *Input) PodsDenied() { in.unseen = "the cluster's workloads could not be read" }
 
 // parts is what is read of a Node or a pool, left raw so that a fault is named by its field.
 type parts struct {

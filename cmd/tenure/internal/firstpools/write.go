@@ -10,12 +10,12 @@ import (
 	"strings"
 	"text/template"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenure-project/tenure/cmd/tenure/internal/karpenterimport"
 	"github.com/tenure-project/tenure/internal/badinput"
 	"github.com/tenure-project/tenure/internal/karpenterapi"
+	"github.com/tenure-project/tenure/internal/nodelabels"
 	"github.com/tenure-project/tenure/internal/textfile"
 )
 
@@ -158,7 +158,7 @@ func (g *group) write(out *bytes.Buffer, grows growth) error {
 func (g *group) heading() string {
 	counts := map[string]int{}
 	for _, n := range g.nodes {
-		counts[cmp.Or(n.labels[corev1.LabelInstanceTypeStable], n.labels[corev1.LabelInstanceType], "of no known type")]++
+		counts[cmp.Or(nodelabels.InstanceType(n.labels), "of no known type")]++
 	}
 	types := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], strings.Compare(a, b)) })
 	for i, name := range types {

@@ -44,8 +44,9 @@ type Pool struct {
 	// describedAsRefused are the offerings that the description rules out, and describedAsStopped means that only a person can give it others.
 	describedAsRefused []providers.Choice
 	describedAsStopped bool
-	// paidFor are the warnings about its prices and reservations.
-	paidFor []problem
+	// paidFor are the warnings about its reservations, and unoffered the rules of its prices that hold for no offering.
+	paidFor   []problem
+	unoffered []int
 	// Polled means that the provider has reported on the pool's instances at least once.
 	Polled bool
 	// Shifts are the zonal shifts in effect, and shiftsErr says why they could not be read at the last try.
@@ -113,7 +114,7 @@ func (p *Pool) describe(description providers.Description) {
 	}
 	p.description, p.Catalogue = description, p.Prices.NewPool(p.Name, launch, description.Offerings).Teach(p.Lessons)
 	p.describedAsRefused, p.describedAsStopped = p.coveredBy(description.Refusals), p.stoppedBy(description.Refusals)
-	p.paidFor = p.paidForWarnings()
+	p.paidFor, p.unoffered = p.paidForWarnings(), p.unusedPrices()
 }
 
 // Generation is 0 for a pool that has been deleted.

@@ -96,7 +96,7 @@ func (ps *Pools) Refresh() {
 		if string(before) != string(p.ForProvider.Config) {
 			// The edit may be the remedy, so what failed before is tried again at once.
 			p.Catalogue, p.description, p.DescribeErr, p.LaunchErr, p.refusals = nil, providers.Description{}, nil, nil, refusals{}
-			p.describedAsRefused, p.describedAsStopped, p.paidFor = nil, false, nil
+			p.describedAsRefused, p.describedAsStopped, p.paidFor, p.unoffered = nil, false, nil, nil
 		}
 		if ps.recall(p); p.Catalogue != nil {
 			p.describe(p.description)

@@ -34,6 +34,8 @@ type Census struct {
 	// LaunchFailing means that no new node has worked since a launch failed.
 	LaunchFailing bool
 	keeps         keepCount
+	// nodePrices are the rules of spec.prices that hold for a node, though for no offering.
+	nodePrices []int
 	// Unlabelled is the first node that lacks a label that a budget counts by, and MissingLabel that label.
 	Unlabelled, MissingLabel string
 	// RestartsDenied and SteeringDenied say why no Deployment can be restarted and no pod steered, if that is so.
@@ -109,7 +111,11 @@ func (p *Pool) problems() []problem {
 			"spec.replacement: provider %s cannot launch, so LaunchFirst can replace no Ready node: give TerminateFirst", p.Provider)})
 	}
 	if p.Fault == nil && p.Launch != nil && p.Catalogue != nil && p.Catalogue.Empty() {
-		problems = append(problems, problem{"NoOfferings", p.WhyNoOfferings(p.description.Offerings)})
+		why := p.WhyNoOfferings(p.description.Offerings)
+		if p.Grows() && len(p.description.Offerings) == 0 && p.census.Nodes > 0 {
+			why = "spec.launch: no group is known that the pool could raise: see the pool's warnings"
+		}
+		problems = append(problems, problem{"NoOfferings", why})
 	}
 	return problems
 }
@@ -132,7 +138,7 @@ func (p *Pool) warnings() []problem {
 		warnings = append(warnings, problem{"NoCatalog", fmt.Sprintf(
 			"its launches and consolidation are left out, since the offerings of provider %s are not known: give --catalog, which `tenure catalog` writes", p.Provider)})
 	}
-	warnings = slices.Concat(warnings, p.budgetWarnings(), p.paidFor)
+	warnings = slices.Concat(warnings, p.budgetWarnings(), p.priceWarnings(), p.paidFor)
 	if at := slices.IndexFunc(p.Gates, func(gate v1alpha1.Gate) bool { return gate.Before == v1alpha1.BeforeTermination }); at >= 0 && p.Replacement == v1alpha1.TerminateFirst {
 		warnings = append(warnings, problem{"GateDelaysReplacement", fmt.Sprintf(
 			"spec.gates[%d]: under TerminateFirst nothing is launched while gate %s is awaited, so drained pods that fit nowhere else stay down: "+

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/core/internal/schedule"
+	"github.com/tenure-project/tenure/internal/nodelabels"
 	"github.com/tenure-project/tenure/providers"
 	"github.com/tenure-project/tenure/providers/sim"
 )
@@ -58,7 +59,7 @@ func (g *group) offerings(priced []providers.Offering) []providers.Offering {
 func (g *group) addPattern(node *corev1.Node) {
 	pattern := &member{group: g, machine: sim.Machine{Node: node}}
 	pattern.machine.Choice = providers.Choice{
-		InstanceType: node.Labels[corev1.LabelInstanceTypeStable], Zone: node.Labels[corev1.LabelTopologyZone], CapacityType: providers.OnDemand,
+		InstanceType: nodelabels.InstanceType(node.Labels), Zone: node.Labels[corev1.LabelTopologyZone], CapacityType: providers.OnDemand,
 	}
 	g.patterns = append(g.patterns, pattern)
 }

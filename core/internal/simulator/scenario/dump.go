@@ -1,7 +1,6 @@
 package scenario
 
 import (
-	"fmt"
 	"io"
 	"reflect"
 	"slices"
@@ -61,7 +60,7 @@ func versionOf(object metav1.Object) uint64 {
 }
 
 // dropStrayPods leaves out the pods of nodes that the dump does not have. They would be taken for lost, and crowd the nodes that it has.
-func (s *Scenario) dropStrayPods() (warnings []string) {
+func (s *Scenario) dropStrayPods() []string {
 	nodes := sets.New("")
 	for _, object := range s.Dump {
 		if node, ok := object.(*corev1.Node); ok {
@@ -80,10 +79,7 @@ func (s *Scenario) dropStrayPods() (warnings []string) {
 		pod, ok := object.(*corev1.Pod)
 		return ok && !nodes.Has(pod.Spec.NodeName)
 	})
-	if strays := before - len(s.Dump); strays > 0 {
-		warnings = []string{fmt.Sprintf("the run leaves out %d of the pods, whose nodes are not in the dump: add the output of kubectl get nodes -o json", strays)}
-	}
-	return warnings
+	return dump.StrayWarning("run", before-len(s.Dump))
 }
 
 // slim drops the bulk of a pod, which has no bearing on where it runs.
