@@ -33,6 +33,8 @@ type Records struct {
 	Tenures []v1alpha1.Tenure
 	// Pods are those that have the name which is asked about. They let a question about a new pod find the one that it follows.
 	Pods []corev1.Pod
+	// Controller may be left out. It tells of one that has crashed, which the pages cannot.
+	Controller Controller
 }
 
 // HistoryQuery chooses what a History has.
@@ -50,6 +52,9 @@ func ReadHistory(records Records, query HistoryQuery, now time.Time) (*History, 
 	q := history.Query{Subject: history.Subject{Name: query.Name, Namespace: query.Namespace}, From: query.From.UTC(), Until: now.UTC(), Pods: records.Pods}
 	if !query.Until.IsZero() && query.Until.Before(now) {
 		q.Until = query.Until.UTC()
+	}
+	if records.Controller.Stopped() {
+		q.StoppedAt = records.Controller.LastSeen
 	}
 	log := history.Read(records.Pages, records.Tenures, now)
 	report := log.Select(q)

@@ -130,6 +130,19 @@ spec:
                   required:
                   - nodes
                   type: object
+                successor:
+                  description: Successor is the first pod that the workload made after
+                    this one was moved.
+                  properties:
+                    createdAt:
+                      format: date-time
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - createdAt
+                  - name
+                  type: object
                 tenure:
                   description: Tenure tells apart the nodes that have had one name.
                   type: string
@@ -262,6 +275,19 @@ spec:
                       type: integer
                   required:
                   - nodes
+                  type: object
+                successor:
+                  description: Successor is the first pod that the workload made after
+                    this one was moved.
+                  properties:
+                    createdAt:
+                      format: date-time
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - createdAt
+                  - name
                   type: object
                 tenure:
                   description: Tenure tells apart the nodes that have had one name.

@@ -1035,7 +1035,8 @@ spec:
                     description: Reason is what that user gave as --reason.
                     type: string
                   since:
-                    description: Since is when the controller began to hold the pool.
+                    description: Since is when the pause began. For an annotation
+                      that was set by hand, it is when the controller first saw that.
                     format: date-time
                     type: string
                   until:

@@ -55,6 +55,8 @@ type HistoryEntry struct {
 	Until *metav1.Time `json:"until,omitempty"`
 	// Overrides names what would have kept the pod, but for a deadline.
 	Overrides []string `json:"overrides,omitempty"`
+	// Successor is the first pod that the workload made after this one was moved.
+	Successor *HistoryPod `json:"successor,omitempty"`
 	// Replaces names the Tenure that a launch is for.
 	Replaces string          `json:"replaces,omitempty"`
 	Machine  *HistoryMachine `json:"machine,omitempty"`
@@ -67,6 +69,12 @@ func (e *HistoryEntry) Overriding() string {
 		return ""
 	}
 	return "the deadline overrode " + strings.Join(e.Overrides, " and ")
+}
+
+// HistoryPod tells apart the pods that have had one name.
+type HistoryPod struct {
+	Name      string      `json:"name"`
+	CreatedAt metav1.Time `json:"createdAt"`
 }
 
 // HistoryMachine describes a node that is launched or retired.
@@ -98,14 +106,20 @@ const (
 	PodDeleted Happening = "Deleted"
 	// PodRestarted is for a pod whose Deployment was restarted to move it.
 	PodRestarted Happening = "Restarted"
+	// PodKilled is for a pod that was still running when a deadline had its instance terminated.
+	PodKilled Happening = "Killed"
 	// PodLost is for a pod that was still on a node when its instance had gone.
 	PodLost Happening = "Lost"
 	// PodLeft is for a pod that something else, such as its operator, removed during a drain.
 	PodLeft Happening = "Left"
+	// PodReplaced gives the Successor of a pod that has an earlier entry.
+	PodReplaced Happening = "Replaced"
 )
 
 // Moves reports whether Tenure itself took a pod off a running node.
-func (h Happening) Moves() bool { return h == PodEvicted || h == PodDeleted || h == PodRestarted }
+func (h Happening) Moves() bool {
+	return h == PodEvicted || h == PodDeleted || h == PodKilled || h == PodRestarted
+}
 
 // What happens to a workload, a pool or the controller.
 const (

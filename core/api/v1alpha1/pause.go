@@ -4,7 +4,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // Pause is the emergency stop that holds a pool. If several do, it is the one that ends last.
 type Pause struct {
-	// Since is when the controller began to hold the pool.
+	// Since is when the pause began. For an annotation that was set by hand, it is when the controller first saw that.
 	Since metav1.Time `json:"since"`
 	// Until is when the pause ends by itself. Without it, the pause lasts until `tenure resume`.
 	Until *metav1.Time `json:"until,omitempty"`

@@ -21,6 +21,8 @@ const untilPrefix = "until "
 // PauseRequest is one user's wish for a pause.
 // +kubebuilder:object:generate=false
 type PauseRequest struct {
+	// Since is when it was made. It is zero for an annotation that was set by hand.
+	Since time.Time `json:"since,omitzero"`
 	// Until is zero for a pause that lasts until it is resumed.
 	Until  time.Time `json:"until,omitzero"`
 	By     string    `json:"by,omitempty"`
@@ -91,8 +93,23 @@ func (rs PauseRequests) Longest(pool string, now time.Time) (longest PauseReques
 	return longest, found
 }
 
+// Since is when the oldest request that holds the named pool now was made, or now if none says.
+func (rs PauseRequests) Since(pool string, now time.Time) time.Time {
+	since := now
+	for _, r := range rs {
+		if !r.endedBy(now) && !slices.Contains(r.Except, pool) && !r.Since.IsZero() && r.Since.Before(since) {
+			since = r.Since
+		}
+	}
+	return since
+}
+
 // With adds a request, in place of the same user's earlier one of the same scope. It drops those that have ended.
 func (rs PauseRequests) With(added PauseRequest, now time.Time) PauseRequests {
+	// A request that extends a pause keeps its start, which the controller may not have seen yet.
+	if added.Since = now; !slices.ContainsFunc(rs, func(r PauseRequest) bool { return len(r.Except) > 0 }) {
+		added.Since = rs.Since("", now)
+	}
 	return append(slices.DeleteFunc(slices.Clone(rs), func(r PauseRequest) bool {
 		// A request that names nobody may be anyone's, so only one that lasts as long takes its place.
 		return r.endedBy(now) || r.By == added.By && r.ClusterWide == added.ClusterWide && (r.By != "" || !r.Outlasts(added))

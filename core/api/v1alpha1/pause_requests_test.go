@@ -71,8 +71,17 @@ func TestNobodyShortensAnothersPause(t *testing.T) {
 		}
 		longest, found := stored.Longest("p", noon)
 		assert.True(t, found, name)
+		c.want.Since = noon
 		assert.Equal(t, c.want, longest, name)
 	}
+}
+
+func TestAPauseThatIsExtendedKeepsItsStart(t *testing.T) {
+	later := noon.Add(time.Minute)
+	first := PauseRequests{}.With(lasting(1, "first"), noon)
+	assert.Equal(t, noon, first.With(lasting(2, "first"), later).Since("p", later))
+	assert.Equal(t, later, first.Excepting("p").With(lasting(2, "second"), later).Since("p", later), "it was resumed in between")
+	assert.Equal(t, noon.Add(2*time.Hour), first.With(lasting(3, "first"), noon.Add(2*time.Hour)).Since("p", noon.Add(2*time.Hour)), "it had run out")
 }
 
 func TestAPauseEndsAtItsTimeOrForTheExcepted(t *testing.T) {

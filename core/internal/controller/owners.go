@@ -35,6 +35,7 @@ func (j *journal) moved(c *view.Cluster, move history.Move) {
 		v1alpha1.PodEvicted:   "Tenure evicted pod %s from node %s",
 		v1alpha1.PodDeleted:   "Tenure deleted pod %s from node %s",
 		v1alpha1.PodRestarted: "Tenure restarted the rollout, to move pod %s off node %s",
+		v1alpha1.PodKilled:    "Tenure killed pod %s by terminating node %s",
 		v1alpha1.PodLost:      "Pod %s was lost with the instance of node %s",
 	}[entry.What]
 	kind, message := corev1.EventTypeNormal, fmt.Sprintf(deed+" (%s: %s)", move.Pod.Name, entry.Node, cmp.Or(move.Reason, "Retired"), move.Why)

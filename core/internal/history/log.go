@@ -141,6 +141,10 @@ func (l *Log) begin(m *life, at time.Time) *Retirement {
 
 func (l *Log) followPod(e Entry) {
 	m := l.lifeOf(e)
+	if e.What == v1alpha1.PodReplaced {
+		m.succeed(e)
+		return
+	}
 	// The reply to an eviction can come after its retirement has ended. The start may be on a page that has expired.
 	r := m.latest()
 	if r == nil {
@@ -149,6 +153,18 @@ func (l *Log) followPod(e Entry) {
 	// A controller that takes over does not know what the last one recorded.
 	if e.What.Moves() || !slices.ContainsFunc(r.Pods, func(other Entry) bool { return other.Pod == e.Pod }) {
 		r.Pods = append(r.Pods, e)
+	}
+}
+
+// succeed adds the successor to the pod's latest move that has none.
+func (m *life) succeed(e Entry) {
+	for _, r := range slices.Backward(m.retirements) {
+		for i, pod := range slices.Backward(r.Pods) {
+			if pod.Pod == e.Pod && pod.Successor == nil {
+				r.Pods[i].Successor = e.Successor
+				return
+			}
+		}
 	}
 }
 

@@ -25,13 +25,15 @@ type stage struct {
 	reason v1alpha1.Reason
 	action v1alpha1.Action
 	mode   v1alpha1.Mode
+	// deadline is in Unix seconds.
+	deadline int64
 }
 
 // stageOf takes a node that is merely due, or a Candidate, as Active: nothing has been done to it yet.
 func stageOf(status *v1alpha1.TenureStatus) stage {
 	switch phase := status.Phase; {
 	case phase.Underway(), phase == v1alpha1.Retired:
-		return stage{phase, status.Reason, status.Action, status.Mode}
+		return stage{phase, status.Reason, status.Action, status.Mode, view.TimeOf(status.Deadline).Unix()}
 	case phase == v1alpha1.Launching:
 		return stage{phase: phase}
 	default:

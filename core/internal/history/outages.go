@@ -37,10 +37,27 @@ func (r *Recorder) beginOutage(tenure *v1alpha1.Tenure, pod *view.Pod, at time.T
 	}
 }
 
+// resumeOutage goes on with an earlier controller's. If it is over by now, it ended when the first pod became Ready, or else when it was last seen.
 func (r *Recorder) resumeOutage(entry Entry) {
-	if parts := strings.Split(entry.Workload, "/"); len(parts) == 3 {
-		r.outages[view.App{Namespace: parts[0], Owner: view.Owner{Kind: parts[1], Name: parts[2]}}] = &outage{entry: entry, counted: r.clock.Now()}
+	parts := strings.Split(entry.Workload, "/")
+	if len(parts) != 3 {
+		return
 	}
+	app := view.App{Namespace: parts[0], Owner: view.Owner{Kind: parts[1], Name: parts[2]}}
+	if r.view.ReplicasOf(app).Serving == 0 && r.wantsPod(app) {
+		r.outages[app] = &outage{entry: entry, counted: r.clock.Now()}
+		return
+	}
+	var readyAt time.Time
+	r.view.AnyPod(func(pod *view.Pod) bool {
+		if pod.Namespace == app.Namespace && pod.Serving() && pod.Startup > 0 {
+			if of, _ := pod.App(); of == app {
+				readyAt = clock.Earliest(readyAt, pod.StartedAt.Add(pod.Startup))
+			}
+		}
+		return false
+	})
+	r.add(Entry{At: *clock.Stamp(cmp.Or(readyAt, r.since)), What: v1alpha1.WorkloadUp, Workload: entry.Workload})
 }
 
 func (r *Recorder) observeOutages() {

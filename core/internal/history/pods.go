@@ -53,71 +53,80 @@ type attempt struct {
 
 // Asked notes a call that is about to be made. By the time of its result, the pod may have gone.
 func (r *Recorder) Asked(c call.Call) {
-	if c.Kind != call.EvictPod && c.Kind != call.DeletePod && c.Kind != call.RestartRollout {
-		return
-	}
 	tenure := r.view.StoredTenure(c.For)
-	pod := r.podOf(c, tenure)
-	if pod == nil || !pod.Workload() {
+	if tenure == nil || !c.Kind.Disrupts() {
 		return
 	}
-	d := r.drainOf(tenure)
-	a := &attempt{drain: d, departure: d.follow(pod), entry: podEntry(tenure, pod, v1alpha1.PodEvicted), movedFrom: c.MovedFrom}
-	a.entry.At = *r.clock.Stamp()
+	for _, pod := range r.view.PodsOn(tenure.Status.NodeName) {
+		if pod.Workload() && r.moves(c, tenure, pod) {
+			d := r.drainOf(tenure)
+			a := &attempt{drain: d, departure: d.follow(pod), entry: r.entryFor(c, tenure, pod), movedFrom: c.MovedFrom}
+			a.departure.underWay++
+			r.calls[c.Key] = append(r.calls[c.Key], a)
+		}
+	}
+}
+
+// moves reports whether the call would take the pod off the Tenure's node.
+func (r *Recorder) moves(c call.Call, tenure *v1alpha1.Tenure, pod *view.Pod) bool {
+	switch c.Kind {
+	case call.EvictPod, call.DeletePod:
+		return pod.UID == c.UID
+	case call.RestartRollout:
+		app, _ := pod.App()
+		return !pod.Terminating() && app.Kind == "Deployment" && c.Deployment.Key == view.Key{Namespace: app.Namespace, Name: app.Name}
+	case call.Terminate:
+		// The pods of a machine that has failed, or that the cloud takes, are not ended by this call.
+		node := r.view.NodeOf(tenure.Status.ProviderID)
+		return !pod.Terminating() && node != nil && node.Ready() && tenure.Status.Reason != v1alpha1.Interrupted && tenure.Status.Deadline != nil
+	default:
+		return false
+	}
+}
+
+// entryFor is the entry that the call's success makes.
+func (r *Recorder) entryFor(c call.Call, tenure *v1alpha1.Tenure, pod *view.Pod) Entry {
+	entry := podEntry(tenure, pod, v1alpha1.PodEvicted)
+	entry.At = *r.clock.Stamp()
 	var overridden []decision.Blocker
 	if mark := r.rules.Protection(pod); mark != nil {
 		overridden = append(overridden, *mark)
 	}
 	switch {
 	case c.Kind == call.RestartRollout:
-		a.entry.What, overridden = v1alpha1.PodRestarted, nil
+		entry.What, overridden = v1alpha1.PodRestarted, nil
 	case c.Kind == call.DeletePod && c.GraceSeconds == 0:
-		a.entry.What, overridden = v1alpha1.PodLost, nil
-		// On a dead node, Kubernetes deleted the pod and made its successor long before.
-		a.entry.At = *clock.Stamp(cmp.Or(deletedAt(pod), r.clock.Now()))
+		// On a dead node, Kubernetes deleted the pod and made its successor long before. Only a StatefulSet waits.
+		if entry.What, overridden = v1alpha1.PodLost, nil; pod.Terminating() && pod.Owner.Kind != "StatefulSet" {
+			entry.At = *clock.Stamp(deletedAt(pod))
+		}
 	case c.Kind == call.DeletePod:
-		a.entry.What, overridden = v1alpha1.PodDeleted, append(overridden, r.rules.Refusals(pod)...)
-		if len(overridden) == 0 {
-			a.entry.Overrides = []string{"an eviction that was refused or not answered"}
+		if entry.What, overridden = v1alpha1.PodDeleted, append(overridden, r.rules.Refusals(pod)...); len(overridden) == 0 {
+			entry.Overrides = []string{"an eviction that was refused or not answered"}
+		}
+	case c.Kind == call.Terminate:
+		if entry.What, overridden = v1alpha1.PodKilled, append(overridden, r.rules.Refusals(pod)...); len(overridden) == 0 {
+			entry.Overrides = []string{"its graceful shutdown"}
 		}
 	}
 	for _, blocker := range overridden {
-		a.entry.Overrides = append(a.entry.Overrides, string(blocker.Kind)+" "+blocker.Name)
+		entry.Overrides = append(entry.Overrides, string(blocker.Kind)+" "+blocker.Name)
 	}
-	a.departure.underWay++
-	r.calls[c.Key] = a
-}
-
-// podOf returns the pod that a call would move, or nil.
-func (r *Recorder) podOf(c call.Call, tenure *v1alpha1.Tenure) *view.Pod {
-	if tenure == nil {
-		return nil
-	}
-	for _, pod := range r.view.PodsOn(tenure.Status.NodeName) {
-		if c.Deployment == nil && pod.UID == c.UID {
-			return pod
-		}
-		if app, _ := pod.App(); c.Deployment != nil && !pod.Terminating() && app.Kind == "Deployment" && c.Deployment.Key == (view.Key{Namespace: app.Namespace, Name: app.Name}) {
-			return pod
-		}
-	}
-	return nil
+	return entry
 }
 
 // Finished takes the result of any call.
 func (r *Recorder) Finished(result call.Result) {
-	a := r.calls[result.Key]
-	if a == nil {
-		return
+	for _, a := range r.calls[result.Key] {
+		a.departure.underWay--
+		switch a.drain.answered = true; {
+		case result.Err == nil && (result.Deployment == nil || result.Deployment.MovedFrom == a.movedFrom):
+			r.recordMove(a.drain, a.departure, a.entry)
+		case result.Err != nil && !definite(result.Err):
+			a.departure.unsure = &a.entry
+		}
 	}
 	delete(r.calls, result.Key)
-	a.departure.underWay--
-	switch a.drain.answered = true; {
-	case result.Err == nil && (result.Deployment == nil || result.Deployment.MovedFrom == a.movedFrom):
-		r.recordMove(a.drain, a.departure, a.entry)
-	case result.Err != nil && !definite(result.Err):
-		a.departure.unsure = &a.entry
-	}
 }
 
 // definite reports whether the API server has said that it did nothing. A webhook that denies or fails gives any code, but comes before the write.
@@ -131,7 +140,14 @@ func (r *Recorder) recordMove(d *drain, p *departure, entry Entry) {
 	if p.recorded != "" && (p.recorded != v1alpha1.PodRestarted || entry.What == v1alpha1.PodRestarted) {
 		return
 	}
-	p.recorded, p.unsure = entry.What, nil
+	// The instance has gone, so a termination whose reply was lost did have its effect.
+	if entry.What == v1alpha1.PodLost && p.unsure != nil && p.unsure.What == v1alpha1.PodKilled {
+		entry = *p.unsure
+	}
+	if p.recorded, p.unsure = entry.What, nil; entry.What == v1alpha1.PodKilled {
+		p.left = entry.At.Time
+	}
+	r.awaitSuccessor(p.pod, entry)
 	r.out.Moves = append(r.out.Moves, Move{Pod: p.pod, Entry: r.add(entry), Reason: d.tenure.Status.Reason, Why: d.tenure.Status.Why})
 }
 
@@ -220,7 +236,7 @@ func (r *Recorder) settle(d *drain, p *departure) {
 	case p.recorded == "" && !p.pod.Finished():
 		entry := podEntry(d.tenure, p.pod, v1alpha1.PodLeft)
 		entry.At, p.recorded = *clock.Stamp(p.left), v1alpha1.PodLeft
-		r.add(entry)
+		r.awaitSuccessor(p.pod, r.add(entry))
 	}
 	if p.recorded != v1alpha1.PodLeft && p.recorded != v1alpha1.PodLost && p.pod.Serving() {
 		r.beginOutage(d.tenure, p.pod, p.left)

@@ -20,7 +20,7 @@ const (
 	boundTolerance = 0.01
 )
 
-// observePools goes by the pools' statuses, so that the history agrees with `tenure status`.
+// observePools takes prices and faults from the pools' statuses, so that the history agrees with `tenure status`.
 func (r *Recorder) observePools() {
 	deleted := view.Set{}
 	for about := range r.pools {
@@ -60,11 +60,18 @@ func differs(last, size v1alpha1.HistorySize) bool {
 
 func (r *Recorder) observePause(pool *view.Pool) {
 	last, known := r.pools[subject{pool: pool.Name, what: v1alpha1.PoolPaused}]
-	switch pause := pool.Status.Pause; {
-	case pause == nil && known:
+	// The pool's status lags, so a pod that is moved just after a pause would seem to be moved during it.
+	switch pause, paused := r.view.PauseOf(pool, r.clock.Now()); {
+	case !paused && known && last.Until != nil && !r.clock.Now().Before(last.Until.Time):
+		r.addOnPool(Entry{At: *last.Until, What: v1alpha1.PoolResumed, Pool: pool.Name, Why: "the pause ran out"})
+	case !paused && known:
 		r.addOnPool(Entry{What: v1alpha1.PoolResumed, Pool: pool.Name})
-	case pause != nil && (!known || !last.Until.Equal(pause.Until)):
-		r.addOnPool(Entry{What: v1alpha1.PoolPaused, Pool: pool.Name, AskedBy: pause.By, Why: pause.Reason, Until: pause.Until})
+	case paused && (!known || !view.TimeOf(last.Until).Equal(pause.Until)):
+		entry := Entry{What: v1alpha1.PoolPaused, Pool: pool.Name, AskedBy: pause.By, Why: pause.Reason, Until: clock.Stamp(pause.Until)}
+		if !known {
+			entry.At = *clock.Stamp(pause.Since)
+		}
+		r.addOnPool(entry)
 	}
 }
 

@@ -20,6 +20,8 @@ type Query struct {
 	Subject
 	// From is zero for as far back as the records go.
 	From, Until time.Time
+	// StoppedAt is when the last controller was last seen, if none runs now.
+	StoppedAt time.Time
 	// Pods are the pods that exist now and have the subject's name, if it is known which do.
 	Pods []corev1.Pod
 }
@@ -61,6 +63,10 @@ func (l *Log) Select(q Query) *Report {
 		}
 	}
 	for _, o := range l.outages {
+		if o.Until.IsZero() && !q.StoppedAt.IsZero() {
+			// Nothing has watched it since.
+			o = &Outage{Workload: o.Workload, Pod: o.Pod, Node: o.Node, Pool: o.Pool, From: o.From, Why: "it was still down when the controller stopped", Until: clock.Latest(o.From, q.StoppedAt)}
+		}
 		if q.within(o.From, o.Until) && (q.hasPool(o.Pool) || q.is("", nodeKind, o.Node) || hasPod(o.Pod, o.Workload)) {
 			report.Outages = append(report.Outages, o)
 		}
@@ -83,7 +89,7 @@ func chosenOf(r *Retirement, q Query, hasPod func(pod, workload string) bool, ru
 		return r
 	}
 	chosen := *r
-	chosen.Pods = slices.DeleteFunc(slices.Clone(r.Pods), func(e Entry) bool { return !hasPod(e.Pod, e.Workload) })
+	chosen.Pods = slices.DeleteFunc(slices.Clone(r.Pods), func(e Entry) bool { return !hasPod(e.Pod, e.Workload) && !q.isSuccessor(e) })
 	// A reboot restarts the containers of a pod that stays on the node, such as a DaemonSet's.
 	rebooted := r.Outcome == Rebooted && slices.ContainsFunc(running, func(pod RunningPod) bool { return pod.Node == r.Node && pod.CreatedAt.Before(r.EndedAt) })
 	if len(chosen.Pods) == 0 && !rebooted {
@@ -104,7 +110,7 @@ func (l *Log) moves() (all []Entry) {
 func (l *Log) relatedWorkloads(q Query, report *Report) (related []string) {
 	var known []string
 	for _, e := range l.moves() {
-		if known = append(known, e.Workload); q.isPod(e.Pod) || q.isWorkload(e.Workload) {
+		if known = append(known, e.Workload); q.isPod(e.Pod) || q.isWorkload(e.Workload) || q.isSuccessor(e) {
 			return nil
 		}
 	}
@@ -121,9 +127,6 @@ func (l *Log) relatedWorkloads(q Query, report *Report) (related []string) {
 	return nil
 }
 
-// succeededWithin is how long after a move a new pod is taken for the successor. A StatefulSet makes it only when the old one has shut down.
-const succeededWithin = 15 * time.Minute
-
 func (l *Log) runningPods(q Query) (running []RunningPod) {
 	moves := l.moves()
 	for i := range q.Pods {
@@ -137,17 +140,26 @@ func (l *Log) runningPods(q Query) (running []RunningPod) {
 				one.RestartedAt, one.RestartedFor = ended.FinishedAt.UTC(), fmt.Sprintf("container %s ended: %s, exit code %d", container.Name, ended.Reason, ended.ExitCode)
 			}
 		}
-		for _, e := range moves {
-			// The pods of a StatefulSet keep their names. The API server's clock may be a little behind the controller's.
-			same := e.Workload == one.Workload && (pod.Owner.Kind == "StatefulSet") == (e.Pod == one.Pod)
-			if gap := pod.CreatedAt.Sub(e.At.Time); same && gap > -2*time.Second && gap < pod.Grace+succeededWithin &&
-				(one.Follows == nil || gap.Abs() < pod.CreatedAt.Sub(one.Follows.At.Time).Abs()) {
-				one.Follows = &e
-			}
-		}
+		one.Follows = followed(moves, pod, one.Workload)
 		running = append(running, one)
 	}
 	return running
+}
+
+// followed returns the move whose pod this one took the place of, or nil.
+func followed(moves []Entry, pod *view.Pod, workload string) (move *Entry) {
+	// A controller makes a pod at once. That is all there is to go by if no successor is on record: the node was dead, or Tenure crashed.
+	const atOnce = 10 * time.Second
+	for _, e := range moves {
+		switch gap := pod.CreatedAt.Sub(e.At.Time); {
+		case e.Workload != workload:
+		case e.Successor != nil && e.Successor.Name == pod.Name && e.Successor.CreatedAt.Time.Equal(pod.CreatedAt):
+			return &e
+		case e.Successor == nil && gap >= -clockSkew && gap < atOnce && (pod.Owner.Kind == "StatefulSet") == (e.Pod == pod.String()):
+			move = &e
+		}
+	}
+	return move
 }
 
 func summaryOf(report *Report, q Query) Summary {
@@ -194,7 +206,11 @@ func (l *Log) warnings(q Query) (warnings []string) {
 		warnings = append(warnings, "nothing has been stored since "+clock.Text(l.until)+", although nodes have changed, so pods and costs are missing from then on: "+check)
 	}
 	var stoppedAt time.Time
-	for _, e := range append(slices.Clone(l.notes), Entry{What: v1alpha1.ControllerStarted, At: *clock.Stamp(q.Until)}) {
+	notes := slices.Clone(l.notes)
+	if !q.StoppedAt.IsZero() {
+		notes = append(notes, Entry{What: v1alpha1.ControllerStopped, At: *clock.Stamp(q.StoppedAt)})
+	}
+	for _, e := range append(notes, Entry{What: v1alpha1.ControllerStarted, At: *clock.Stamp(q.Until)}) {
 		if gap := e.At.Sub(stoppedAt); e.What == v1alpha1.ControllerStarted && !stoppedAt.IsZero() && gap > longestHandOver && q.within(stoppedAt, e.At.Time) {
 			warnings = append(warnings, fmt.Sprintf("no controller ran for %s from %s, so that time has no records, and costs what the pools did before it", duration.Approximate(gap), clock.Text(stoppedAt)))
 		}

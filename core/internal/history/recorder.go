@@ -3,6 +3,8 @@ package history
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/call"
 	"github.com/tenure-project/tenure/core/internal/clock"
@@ -26,12 +28,13 @@ type Recorder struct {
 	since     time.Time
 	startedAt time.Time
 
-	nodes   map[string]nodeState
-	drains  map[string]*drain
-	calls   map[call.Key]*attempt
-	outages map[view.App]*outage
-	pools   standing
-	out     Output
+	nodes      map[string]nodeState
+	drains     map[string]*drain
+	calls      map[call.Key][]*attempt
+	outages    map[view.App]*outage
+	pools      standing
+	successors successors
+	out        Output
 }
 
 // Output is what the recorder has for its driver, besides the entries in the book.
@@ -58,8 +61,9 @@ type Move struct {
 func NewRecorder(cluster *view.Cluster, book *Book, now time.Time) *Recorder {
 	r := &Recorder{
 		view: cluster, changes: cluster.Watch(), book: book, clock: &clock.Clock{}, since: book.until(), startedAt: now, pools: standing{},
-		nodes: map[string]nodeState{}, drains: map[string]*drain{}, calls: map[call.Key]*attempt{}, outages: map[view.App]*outage{},
+		nodes: map[string]nodeState{}, drains: map[string]*drain{}, calls: map[call.Key][]*attempt{}, outages: map[view.App]*outage{},
 	}
+	r.successors = successors{vacancies: map[string][]vacancy{}, fresh: map[types.UID]*freshPod{}}
 	r.rules = workloads.New(cluster, r.clock)
 	r.clock.Set(now)
 	for _, entry := range book.inForce() {
@@ -79,6 +83,7 @@ func (r *Recorder) Observe(now time.Time, transitions []decision.Transition) Out
 	changes := r.changes.Take()
 	r.observeNodes(changes, transitions)
 	r.observeDrains(changes)
+	r.observeSuccessors(changes)
 	r.observeOutages()
 	r.observePools()
 	return r.take()

@@ -48,6 +48,7 @@ func newScene() *scene {
 	s := &scene{view: view.New(), book: history.NewBook(history.DefaultRetention), now: start, pod: podOn("old", "db-0", "1", "StatefulSet", "db", start.Add(-time.Hour))}
 	s.view.Set(&corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: "old", Annotations: map[string]string{v1alpha1.AnnotationRequestedBy: "alice"}}, Spec: corev1.NodeSpec{ProviderID: "sim://old"},
+		Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
 	}, s.now)
 	s.view.Set(s.pod, s.now)
 	s.enter(v1alpha1.Active)
@@ -67,6 +68,7 @@ func (s *scene) enter(phase v1alpha1.Phase) *v1alpha1.Tenure {
 	tenure := &v1alpha1.Tenure{ObjectMeta: metav1.ObjectMeta{Name: "t", ResourceVersion: fmt.Sprint(s.version)}, Spec: v1alpha1.TenureSpec{Pool: "p"}}
 	tenure.Status = v1alpha1.TenureStatus{NodeName: "old", ProviderID: "sim://old", Phase: phase, PhaseSince: new(metav1.NewTime(s.now))}
 	if phase != v1alpha1.Active {
+		tenure.Status.Deadline = new(metav1.NewTime(start.Add(time.Hour)))
 		tenure.Status.Reason, tenure.Status.Why, tenure.Status.Retirement.DrainStartedAt = v1alpha1.Requested, "it was asked for", new(metav1.NewTime(start))
 	}
 	s.view.SetTenure(tenure)
@@ -108,6 +110,7 @@ func TestWhatBecameOfAPod(t *testing.T) {
 		"refused, and then it left":    {call.EvictPod, 0, apierrors.NewTooManyRequests("budget", 1), v1alpha1.PodLeft, false},
 		"its operator moved it itself": {call.EvictPod, 0, webhook, v1alpha1.PodLeft, false},
 		"forced":                       {call.DeletePod, 30, nil, v1alpha1.PodDeleted, true},
+		"its node was terminated":      {call.Terminate, 0, nil, v1alpha1.PodKilled, true},
 		"its instance had gone":        {call.DeletePod, 0, nil, v1alpha1.PodLost, false},
 	} {
 		for _, watchFirst := range []bool{false, true} {
@@ -162,6 +165,42 @@ func TestDowntimeOutlastsARestartAndEndsWithAReadyPod(t *testing.T) {
 	s.pass(time.Hour)
 	assert.Equal(t, 120*time.Second, s.downtime)
 	assert.InDelta(t, 120, s.report("sts/db").Summary.DowntimeSeconds, 0)
+}
+
+func TestDowntimeThatEndedWhileNoControllerRanEndsAtItsOwnTime(t *testing.T) {
+	s := newScene()
+	s.evict()
+	next := podOn("new", "db-0", "2", "StatefulSet", "db", s.now)
+	next.Status.StartTime, next.Status.Conditions[0].LastTransitionTime = new(metav1.NewTime(s.now)), metav1.NewTime(s.now.Add(20*time.Second))
+	s.view.Set(next, s.now)
+	crashedAt := s.now.Add(5 * time.Second)
+	s.now = s.now.Add(time.Hour)
+
+	meanwhile := history.Read(s.book.Unsaved(), nil, s.now).Select(history.Query{Until: s.now, StoppedAt: crashedAt})
+	assert.InDelta(t, 5, meanwhile.Summary.DowntimeSeconds, 0)
+	assert.Contains(t, meanwhile.Warnings[0], "no controller ran for")
+	s.restart()
+	assert.InDelta(t, 20, s.report("").Summary.DowntimeSeconds, 0)
+}
+
+func TestOnlyOneNewPodFollowsAMove(t *testing.T) {
+	s := newScene()
+	s.pod = podOn("old", "web-abc-1", "4", "ReplicaSet", "web-abc", start.Add(-time.Hour))
+	s.view.Set(s.pod, s.now)
+	key := s.ask(call.EvictPod, 0)
+	successor, scaledUp := podOn("new", "web-abc-2", "5", "ReplicaSet", "web-abc", s.now), podOn("new", "web-abc-3", "6", "ReplicaSet", "web-abc", s.now.Add(3*time.Second))
+	// The watch is ahead of the reply.
+	s.view.Set(successor, s.now)
+	s.removePod()
+	s.recorder.Finished(call.Result{Key: key})
+	s.view.Set(scaledUp, s.now)
+	s.pass(3 * time.Second)
+
+	require.NotNil(t, s.report("web-abc-2", *successor).Pods[0].Follows)
+	assert.Nil(t, s.report("web-abc-3", *scaledUp).Pods[0].Follows)
+	afterItHasGone := s.report("web-abc-2")
+	assert.Len(t, afterItHasGone.Retirements, 1)
+	assert.Empty(t, afterItHasGone.Warnings)
 }
 
 func TestAWorkloadThatIsDeletedIsNotDownForEver(t *testing.T) {

@@ -55,6 +55,12 @@ func (s Subject) isPod(pod string) bool {
 	return s.is(namespace, podKind, name)
 }
 
+// isSuccessor reports whether the subject is the pod that took a moved one's place.
+func (s Subject) isSuccessor(move Entry) bool {
+	namespace, _, _ := strings.Cut(move.Pod, "/")
+	return move.Successor != nil && s.is(namespace, podKind, move.Successor.Name)
+}
+
 // isWorkload takes namespace/kind/name.
 func (s Subject) isWorkload(workload string) bool {
 	parts := strings.Split(workload, "/")

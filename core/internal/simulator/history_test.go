@@ -27,14 +27,16 @@ func checkHistory(t *testing.T, book *history.Book, result *report.Result) {
 	for _, e := range result.Timeline {
 		seen[e.What+" "+e.Pod+" on "+e.Node] = true
 	}
-	// The simulator's count of overrides leaves out the pods that only a shared claim kept.
+	// The simulator's count of overrides leaves out the pods that only a shared claim kept, and those that ended with their instance.
 	overrides := past.Summary.Overrides
 	for _, r := range past.Retirements {
 		for _, e := range r.Pods {
-			if e.What == v1alpha1.PodEvicted && strings.HasPrefix(e.Overriding(), "the deadline overrode SharedClaim") {
+			if e.What == v1alpha1.PodKilled || e.What == v1alpha1.PodEvicted && strings.HasPrefix(e.Overriding(), "the deadline overrode SharedClaim") {
 				overrides--
 			}
-			if e.What.Moves() {
+			if e.What == v1alpha1.PodKilled {
+				assert.True(t, seen[report.Terminated+"  on "+e.Node], "the history has pod %s killed on a node that was not terminated", e.Pod)
+			} else if e.What.Moves() {
 				assert.True(t, seen[string(e.What)+" "+e.Pod+" on "+e.Node], "the history has a move that was not made: %s %s on %s", e.What, e.Pod, e.Node)
 			}
 		}
@@ -60,6 +62,11 @@ func TestHistoryHasTheCostAndLaunchesOfTheDemo(t *testing.T) {
 	checkHistory(t, book, result)
 	past := historyOf(book, result)
 	require.Positive(t, past.Summary.Moved)
+	for _, r := range past.Retirements {
+		for _, e := range r.Pods {
+			assert.True(t, e.Successor != nil || !e.What.Moves() || !strings.Contains(e.Workload, "/Deployment/"), "pod %s has no successor", e.Pod)
+		}
+	}
 	assert.Equal(t, result.Summary.Launches, past.Summary.Launches)
 	// The simulator also pays for a machine before its node joins.
 	assert.InEpsilon(t, result.Summary.Cost, past.TotalCost().Amount, 0.02)

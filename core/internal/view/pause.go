@@ -10,14 +10,17 @@ import (
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 )
 
-// PauseOf returns the request that holds the pool now, whether it is on the pool or on the whole cluster.
+// PauseOf returns the request that holds the pool now, whether it is on the pool or on the whole cluster. Its Since is that of the oldest.
 func (c *Cluster) PauseOf(pool *Pool, now time.Time) (v1alpha1.PauseRequest, bool) {
 	clusterWide := c.pauses
 	if stored := pool.Status.Pause; stored != nil && stored.ClusterWide && c.Namespaces[v1alpha1.PauseNamespace] == nil {
 		// Only a dump lacks that Namespace. The controller's last word stands in for it.
 		clusterWide = v1alpha1.PauseRequests{{Until: TimeOf(stored.Until), By: stored.By, Reason: stored.Reason, ClusterWide: true}}
 	}
-	return slices.Concat(pool.pauses, clusterWide).Longest(pool.Name, now)
+	requests := slices.Concat(pool.pauses, clusterWide)
+	longest, found := requests.Longest(pool.Name, now)
+	longest.Since = requests.Since(pool.Name, now)
+	return longest, found
 }
 
 // notePause takes the pause of every pool from the Namespace that stores it.

@@ -142,6 +142,9 @@ func readRecords(cmd *cobra.Command, g *globals, files []string, query core.Hist
 	if _, err := listPools(cmd.Context(), api); err != nil {
 		return records, err
 	}
+	if config, err := g.restConfig(); err == nil {
+		records.Controller = core.ReadController(cmd.Context(), config)
+	}
 	err = g.walkCluster(cmd.Context(), visit, v1alpha1.GroupVersion.WithResource("tenures"), v1alpha1.GroupVersion.WithResource("tenurehistories"))
 	if err != nil || query.Name == "" {
 		return records, err

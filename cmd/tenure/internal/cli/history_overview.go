@@ -72,7 +72,7 @@ func printOverview(p *page, past *core.History, query core.HistoryQuery, all boo
 	}
 }
 
-var outcomeColours = map[string]colour{"Retired": green, "Rebooted": green, "CalledOff": yellow, "Paused": yellow, "Failed": red, "PoolNotReady": red, "Deleted": red, "Lost": red}
+var outcomeColours = map[string]colour{"Retired": green, "Rebooted": green, "CalledOff": yellow, "Paused": yellow, "Failed": red, "PoolNotReady": red, "Deleted": red, "Killed": red, "Lost": red}
 
 func deedsOf(past *core.History) string {
 	s, retired := past.Summary, 0

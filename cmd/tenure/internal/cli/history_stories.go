@@ -53,7 +53,7 @@ func printRunningPod(p *page, pod core.RunningPod, past *core.History) {
 	case pod.CreatedAt.Before(past.From):
 		p.say(born + ", before this history begins.")
 	default:
-		p.say(born + ". Tenure did not cause that: it moved no pod of this workload then.")
+		p.say(born + ". It did not take the place of a pod that Tenure moved.")
 	}
 	if !pod.RestartedAt.IsZero() {
 		cause := "Tenure restarts a container only by rebooting its node, and did not reboot it then"
@@ -71,6 +71,7 @@ func moveText(move v1alpha1.HistoryEntry) string {
 		v1alpha1.PodEvicted:   "Tenure evicted %s from node %s",
 		v1alpha1.PodDeleted:   "Tenure deleted %s from node %s",
 		v1alpha1.PodRestarted: "Tenure restarted its Deployment to move %s off node %s",
+		v1alpha1.PodKilled:    "Tenure killed %s by terminating node %s",
 		v1alpha1.PodLost:      "%s was lost with node %s",
 	}[move.What], "%s left node %s, which Tenure was draining"), move.Pod, move.Node)
 }
@@ -105,9 +106,9 @@ func printRetirement(p *page, r *core.PastRetirement, all bool) {
 		return cmp.Or(min(1, len(b.Overrides))-min(1, len(a.Overrides)), a.At.Compare(b.At.Time))
 	})
 	pods, more := capped(pods, rowLimit(all))
-	rows := [][]string{{"TIME", "POD", "WHAT", "HOW"}}
+	rows := [][]string{{"TIME", "POD", "WHAT", "NEW POD", "HOW"}}
 	for _, pod := range pods {
-		rows = append(rows, []string{moment(pod.At.Time), pod.Pod, string(pod.What), cmp.Or(pod.Overriding(), podNotes[pod.What])})
+		rows = append(rows, []string{moment(pod.At.Time), pod.Pod, string(pod.What), cmp.Or(pod.Successor, &v1alpha1.HistoryPod{Name: "-"}).Name, cmp.Or(pod.Overriding(), podNotes[pod.What])})
 	}
 	p.linef("")
 	p.table(rows, outcomeColours)

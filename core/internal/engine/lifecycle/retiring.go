@@ -80,7 +80,11 @@ func (m retiring) followPause() bool {
 		return false
 	}
 	if m.Paused() {
-		status.PausedAt = m.clock.Stamp()
+		status.PausedAt, m.next = m.clock.Stamp(), m.WhyPaused()
+		// The pause may have begun while no controller ran. Its pods must get that time too.
+		if pause := m.Pool.Pause; pause != nil {
+			status.PausedAt = clock.Stamp(clock.Earliest(m.clock.Now(), clock.Latest(pause.Since.Time, view.TimeOf(status.PhaseSince))))
+		}
 		return true
 	}
 	paused := m.clock.Stamp().Sub(status.PausedAt.Time)

@@ -34,7 +34,7 @@ func (ps *Pools) followPause(p *Pool, source *view.Pool) {
 		return
 	}
 	p.Pause = &v1alpha1.Pause{
-		Since: *ps.clock.Stamp(), Until: clock.Stamp(request.Until), ClusterWide: request.ClusterWide,
+		Since: *clock.Stamp(request.Since), Until: clock.Stamp(request.Until), ClusterWide: request.ClusterWide,
 		By: textfile.Cut(request.By, v1alpha1.MaxPauseReason), Reason: textfile.Cut(request.Reason, v1alpha1.MaxPauseReason),
 	}
 	if before != nil {
