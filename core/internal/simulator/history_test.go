@@ -29,19 +29,23 @@ func checkHistory(t *testing.T, book *history.Book, result *report.Result) {
 	}
 	// The simulator's count of overrides leaves out the pods that only a shared claim kept, and those that ended with their instance.
 	overrides := past.Summary.Overrides
+	// The history counts whole seconds.
+	downtime := result.Summary.DowntimeSeconds + 2*float64(len(past.Outages))
 	for _, r := range past.Retirements {
 		for _, e := range r.Pods {
 			if e.What == v1alpha1.PodKilled || e.What == v1alpha1.PodEvicted && strings.HasPrefix(e.Overriding(), "the deadline overrode SharedClaim") {
 				overrides--
 			}
 			if e.What == v1alpha1.PodKilled {
+				// The simulator takes such a pod for Ready until its machine has gone.
+				downtime += r.EndedAt.Sub(e.At.Time).Seconds()
 				assert.True(t, seen[report.Terminated+"  on "+e.Node], "the history has pod %s killed on a node that was not terminated", e.Pod)
 			} else if e.What.Moves() {
 				assert.True(t, seen[string(e.What)+" "+e.Pod+" on "+e.Node], "the history has a move that was not made: %s %s on %s", e.What, e.Pod, e.Node)
 			}
 		}
 	}
-	assert.LessOrEqual(t, past.Summary.DowntimeSeconds, result.Summary.DowntimeSeconds+2*float64(len(past.Outages)), "the history has downtime that there was not")
+	assert.LessOrEqual(t, past.Summary.DowntimeSeconds, downtime, "the history has downtime that there was not")
 
 	// A controller that is stopped with calls under way, or cannot see, does not learn what came of them.
 	starts := len(slices.DeleteFunc(slices.Clone(past.Notes), func(e history.Entry) bool { return e.What != v1alpha1.ControllerStarted }))
