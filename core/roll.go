@@ -136,9 +136,12 @@ func (s *Snapshot) planRoll(ctx context.Context, selected []SelectedNode, named 
 	}
 	for _, picked := range selected {
 		node := s.view.Node(picked.Name)
+		status := view.StatusOf(s.view.TenureOf(node))
 		switch patch := r.forNode(s.view.TenureOf(node), s.now).Patch(node.Annotations, node.BootID); {
 		case picked.Pool == "" && !named:
 			roll.warn("node %s is left out: no pool holds it", node.Name)
+		case r.Reboot && status.Phase.Underway() && (status.Reason != v1alpha1.Requested || status.Action != v1alpha1.Reboot):
+			roll.warn("node %s is left out: it is already %s, as %s, which ends this boot too. To replace it at once, leave out --reboot", node.Name, status.Phase, status.Reason)
 		case patch == nil && node.BootID == "":
 			roll.warn("node %s is left out: it reports no boot ID, so a reboot could not be confirmed", node.Name)
 		case patch == nil:

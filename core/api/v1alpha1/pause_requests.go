@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // PauseNamespace is the Namespace whose annotations pause every pool. Each cluster has it, and it outlasts any pool.
@@ -29,8 +31,8 @@ type PauseRequest struct {
 	Reason string    `json:"reason,omitempty"`
 	// ClusterWide is set on the request of `tenure pause --all`, and on its copy on each pool.
 	ClusterWide bool `json:"clusterWide,omitempty"`
-	// Except names the pools that have since been resumed by name.
-	Except []string `json:"except,omitempty"`
+	// Except has the pools that have since been resumed by name. A pool that is made again is a new one.
+	Except []types.UID `json:"except,omitempty"`
 }
 
 // Outlasts reports whether r ends after other.
@@ -83,8 +85,8 @@ func (rs PauseRequests) Annotations() map[string]*string {
 	return map[string]*string{AnnotationPaused: new(rs.value()), AnnotationPauseRequests: new(string(record))}
 }
 
-// Longest returns the request that holds the named pool now and ends last. Of equals, it is the first. The name "" stands for a new pool.
-func (rs PauseRequests) Longest(pool string, now time.Time) (longest PauseRequest, found bool) {
+// Longest returns the request that holds the pool now and ends last. Of equals, it is the first. The UID "" stands for a new pool.
+func (rs PauseRequests) Longest(pool types.UID, now time.Time) (longest PauseRequest, found bool) {
 	for _, r := range rs {
 		if !r.endedBy(now) && !slices.Contains(r.Except, pool) && (!found || r.Outlasts(longest)) {
 			longest, found = r, true
@@ -93,8 +95,8 @@ func (rs PauseRequests) Longest(pool string, now time.Time) (longest PauseReques
 	return longest, found
 }
 
-// Since is when the oldest request that holds the named pool now was made, or now if none says.
-func (rs PauseRequests) Since(pool string, now time.Time) time.Time {
+// Since is when the oldest request that holds the pool now was made, or now if none says.
+func (rs PauseRequests) Since(pool types.UID, now time.Time) time.Time {
 	since := now
 	for _, r := range rs {
 		if !r.endedBy(now) && !slices.Contains(r.Except, pool) && !r.Since.IsZero() && r.Since.Before(since) {
@@ -116,8 +118,8 @@ func (rs PauseRequests) With(added PauseRequest, now time.Time) PauseRequests {
 	}), added)
 }
 
-// Excepting has the requests leave the named pools out.
-func (rs PauseRequests) Excepting(pools ...string) PauseRequests {
+// Excepting has the requests leave the pools out.
+func (rs PauseRequests) Excepting(pools ...types.UID) PauseRequests {
 	rs = slices.Clone(rs)
 	for i := range rs {
 		rs[i].Except = slices.Compact(slices.Sorted(slices.Values(slices.Concat(rs[i].Except, pools))))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 var noon = time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
@@ -86,7 +87,7 @@ func TestAPauseThatIsExtendedKeepsItsStart(t *testing.T) {
 
 func TestAPauseEndsAtItsTimeOrForTheExcepted(t *testing.T) {
 	requests := PauseRequests{lasting(1, "first")}.Excepting("free")
-	holds := func(pool string, after time.Duration) bool {
+	holds := func(pool types.UID, after time.Duration) bool {
 		_, found := requests.Longest(pool, noon.Add(after))
 		return found
 	}

@@ -88,7 +88,8 @@ func (l *Ledger) noteRefusal(e *entry, result *Result) {
 		return
 	case isRefusal(result.Err, e.expectsDenial):
 		if run == nil {
-			run = &refusalRun{Refusal: Refusal{Key: result.Key, Tenure: e.tenure, Pool: e.pool}}
+			// After a pause the back-off is still long, so the earlier failures count.
+			run = &refusalRun{Refusal: Refusal{Key: result.Key, Tenure: e.tenure, Pool: e.pool, Message: oneLine(result.Err.Error())}, times: max(0, e.failures-1)}
 			l.refusals[result.Key] = run
 		}
 		// A message that differs with each try would otherwise cost a write each time.

@@ -75,3 +75,14 @@ func TestARefusalStandsWhileItIsRepeated(t *testing.T) {
 	at.Set(at.Now().Add(time.Minute))
 	assert.Empty(t, l.Refusals(), "it is no longer asked for")
 }
+
+func TestARefusalThatLapsedInAPauseIsBackAfterOneTry(t *testing.T) {
+	edit, no := Call{Key: Key{Kind: EditNode, Subject: "a"}}, apierrors.NewBadRequest("no")
+	l, at := answered(t, edit, no, no, no, no)
+	at.Set(at.Now().Add(3 * time.Minute))
+	require.Empty(t, l.Refusals())
+	require.True(t, l.Request(edit, func(Result) {}))
+	l.Release()
+	l.Finish(Result{Key: edit.Key, Err: no})
+	assert.Len(t, l.Refusals(), 1)
+}

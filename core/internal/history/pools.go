@@ -69,7 +69,7 @@ func (r *Recorder) observePause(pool *view.Pool) {
 	case paused && (!known || !view.TimeOf(last.Until).Equal(pause.Until)):
 		entry := Entry{What: v1alpha1.PoolPaused, Pool: pool.Name, AskedBy: pause.By, Why: pause.Reason, Until: clock.Stamp(pause.Until)}
 		if !known {
-			entry.At = *clock.Stamp(pause.Since)
+			entry.At = *clock.Stamp(clock.Latest(pause.Since, pool.CreationTimestamp.Time))
 		}
 		r.addOnPool(entry)
 	}

@@ -45,7 +45,10 @@ func (s *simulation) resume(verb scenario.Resume) report.Entry {
 		pool, _ := s.scenario.Pool(verb.Pool)
 		entry = report.Entry{Pool: pool.Name, Why: "the pool is resumed"}
 		lift = func(requests v1alpha1.PauseRequests) v1alpha1.PauseRequests {
-			return requests.Excepting(pool.Name)
+			if stored := s.api.Pools.Named(pool.Name); stored != nil {
+				return requests.Excepting(stored.UID)
+			}
+			return requests
 		}
 	}
 	s.editClusterPause(lift)

@@ -18,8 +18,8 @@ func (c *Cluster) PauseOf(pool *Pool, now time.Time) (v1alpha1.PauseRequest, boo
 		clusterWide = v1alpha1.PauseRequests{{Until: TimeOf(stored.Until), By: stored.By, Reason: stored.Reason, ClusterWide: true}}
 	}
 	requests := slices.Concat(pool.pauses, clusterWide)
-	longest, found := requests.Longest(pool.Name, now)
-	longest.Since = requests.Since(pool.Name, now)
+	longest, found := requests.Longest(pool.UID, now)
+	longest.Since = requests.Since(pool.UID, now)
 	return longest, found
 }
 

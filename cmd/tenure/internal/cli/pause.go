@@ -113,7 +113,7 @@ func (s *poolSelection) pause(ctx context.Context, p *page, request v1alpha1.Pau
 			continue
 		}
 		paused = true
-		longest, _ := append(own, clusterWide...).Longest(name, now)
+		longest, _ := append(own, clusterWide...).Longest(s.uids[name], now)
 		p.linef("pool %s paused %s", name, howLong(longest, request, now))
 	}
 	if longest, found := clusterWide.Longest("", now); found && all {

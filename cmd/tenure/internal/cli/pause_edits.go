@@ -23,6 +23,7 @@ import (
 type poolSelection struct {
 	api   client.Client
 	names []string
+	uids  map[string]types.UID
 	// clusterWide has the pools that show a pause from --all. It serves a user who may not read the Namespace.
 	clusterWide map[string]bool
 	// unknown has an error for each name that is no pool's.
@@ -39,16 +40,16 @@ func (g *globals) findPools(ctx context.Context, names []string) (*poolSelection
 	if err != nil {
 		return nil, err
 	}
-	s := &poolSelection{api: api, clusterWide: map[string]bool{}}
+	s := &poolSelection{api: api, uids: map[string]types.UID{}, clusterWide: map[string]bool{}}
 	var known []string
 	for _, pool := range pools {
 		name := pool.GetName()
 		if known = append(known, name); len(names) == 0 || slices.Contains(names, name) {
-			s.names = append(s.names, name)
+			s.names, s.uids[name] = append(s.names, name), pool.GetUID()
 		}
 		shown, _, _ := unstructured.NestedBool(pool.Object, "status", "pause", "clusterWide")
 		copies := slices.DeleteFunc(v1alpha1.PauseRequestsIn(pool.GetAnnotations()), func(r v1alpha1.PauseRequest) bool { return !r.ClusterWide })
-		_, copied := copies.Longest(name, time.Now())
+		_, copied := copies.Longest(pool.GetUID(), time.Now())
 		s.clusterWide[name] = shown || copied
 	}
 	for _, name := range names {

@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -31,7 +33,7 @@ and any new one, stay paused until the pause runs out or you run tenure resume -
 		lift := noPauses
 		if !*all {
 			lift = func(requests v1alpha1.PauseRequests) v1alpha1.PauseRequests {
-				return requests.Excepting(pools.names...)
+				return requests.Excepting(slices.Collect(maps.Values(pools.uids))...)
 			}
 		}
 		faults := pools.unknown
@@ -40,11 +42,11 @@ and any new one, stay paused until the pause runs out or you run tenure resume -
 			warn(cmd, "a pause from tenure pause --all, if there is one, stays: "+notLifted.Error())
 		}
 		for _, name := range pools.names {
-			if _, held := before.Longest(name, now); notLifted != nil && (held || pools.clusterWide[name]) {
+			if _, held := before.Longest(pools.uids[name], now); notLifted != nil && (held || pools.clusterWide[name]) {
 				faults = append(faults, fmt.Errorf("pool %s was not resumed, since tenure pause --all holds it", name))
 			} else if own, _, err := editPauses(ctx, pools.api, poolNamed(pools.api, name), noPauses); err != nil {
 				faults = append(faults, fmt.Errorf("pool %s was not resumed: %w", name, err))
-			} else if ended, found := append(own, before...).Longest(name, now); found {
+			} else if ended, found := append(own, before...).Longest(pools.uids[name], now); found {
 				p.linef("pool %s resumed%s", name, prefixed(" from a pause", whose(ended)))
 			} else {
 				p.linef("pool %s was not paused", name)

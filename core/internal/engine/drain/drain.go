@@ -94,6 +94,7 @@ func (dr *Drainer) Drain(m *fleet.Member, room Room, stop Stop) Result {
 	if holds = append(holds, turn.holds...); graceful && m.Status.Action != v1alpha1.Reboot {
 		holds = append(holds, dr.rules.DataBlockers(m.Node)...)
 	}
+	progress.lastReplica = slices.ContainsFunc(holds, func(b decision.Blocker) bool { return b.Kind == decision.LastReplica })
 	// The node stays in its load balancers while an eviction may yet be refused, since that pod would go on serving.
 	result := Result{Next: turn.next, Holds: holds, LeaveBalancers: turn.shuttingDown == len(pods) && len(holds) == 0}
 	if turn.shuttingDown > 0 {

@@ -50,6 +50,8 @@ type progress struct {
 	// movedAt is when the drain last made progress. refused means that the last eviction or deletion failed.
 	movedAt time.Time
 	refused bool
+	// lastReplica means that a pod stays because it is the last Ready one of its workload.
+	lastReplica bool
 	// waitedOut means that its pods have waited for harder ones for as long as they may.
 	waitedOut bool
 	// stopped means that a policy has stopped it, so that no other pod should wait for its pods.
@@ -97,6 +99,11 @@ func (dr *Drainer) NoteMarks(m *fleet.Member) {
 
 // Refused reports whether the node's last eviction was refused.
 func (dr *Drainer) Refused(m *fleet.Member) bool { return dr.of(m).refused }
+
+// AwaitsSuccessors reports whether the drain may be waiting for the successors of pods that it has evicted: an eviction is refused, or a last replica stays.
+func (dr *Drainer) AwaitsSuccessors(m *fleet.Member) bool {
+	return dr.of(m).refused || dr.of(m).lastReplica
+}
 
 // TakeEvents returns the Events since it was last called.
 func (dr *Drainer) TakeEvents() (events []decision.Event) {

@@ -93,8 +93,8 @@ func (lc *Lifecycle) WaitingForTheirNodes() map[string]int32 {
 		if m.Pool == nil || !m.Retiring() {
 			continue
 		}
-		// If evictions are being refused, the PodDisruptionBudget may be waiting for those successors. Without a launch the drain would never end.
-		rebooting := m.Status.Action == v1alpha1.Reboot && (m.Status.Phase != v1alpha1.Draining || !lc.Drainer.Refused(m))
+		// If the drain waits for those successors, it would never end without a launch.
+		rebooting := m.Status.Action == v1alpha1.Reboot && (m.Status.Phase != v1alpha1.Draining || !lc.Drainer.AwaitsSuccessors(m))
 		refilled := m.Pool.Grows() && m.Status.Retirement.Like != nil && len(lc.fleet.ReplacementsOf(m)) == 0 &&
 			(lc.fleet.InstanceEnded(m.Status.ProviderID) || m.Status.Phase == v1alpha1.Terminating && !m.Status.Retirement.Shrink)
 		if rebooting || refilled || m.Status.Retirement.ReplacementOwed && m.Pool.Replacement == v1alpha1.TerminateFirst && m.Status.Mode != v1alpha1.Forceful {

@@ -52,7 +52,7 @@ func (m retiring) advance() {
 		m.Status.Deadline = later
 		return
 	}
-	if m.followGates() || m.recordDeferral() {
+	if m.followGates() || m.recordDeferral() || m.replaceIfStranded() {
 		return
 	}
 	m.launchReplacements()

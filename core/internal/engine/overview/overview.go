@@ -85,7 +85,8 @@ func (o *Overview) Roll(p *pools.Pool) *v1alpha1.Roll { return o.surveyOf(p).Rol
 // Of is what the pool's status should say. With recounted, the status is to be written anyway.
 func (o *Overview) Of(p *pools.Pool, recounted bool) pools.Overview {
 	s, now := o.surveyOf(p), o.fleet.Clock.Now()
-	due := recounted || o.fleet.Preview || s.urgent || s.outdated && now.Sub(s.at).Abs() >= o.fleet.Clock.Waits.Poll
+	// It asks for its own step, so that the time of the write does not depend on what else wakes the engine.
+	due := recounted || o.fleet.Preview || s.urgent || s.outdated && (now.Before(s.at) || o.fleet.Clock.Reached(s.at.Add(o.fleet.Clock.Waits.Poll)))
 	if !due || !p.KnowsPrices() || !o.fleet.Preview && !o.fleet.Pools.MaySaveStatus(p) {
 		return s.Overview
 	}

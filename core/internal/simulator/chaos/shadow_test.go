@@ -15,8 +15,8 @@ import (
 
 func TestShadowsChangeNoCall(t *testing.T) {
 	loaded := builtin(t)
-	// A pool's spec, which has the entries, is among the arguments of a write of its status.
-	policies := regexp.MustCompile(`(SavePoolStatus.*"spec":).*("status":\{)`)
+	// A pool's spec, which has the entries, is among the arguments of a write of its status, and so is the spec's digest.
+	policies := regexp.MustCompile(`(SavePoolStatus.*"spec":).*("status":\{)|"specDigest":"\w*"`)
 	play := func(g generator) (acts []string, summary report.Summary) {
 		result, err := Play(t.Context(), g.Scenario, simulator.Options{Plugins: loaded, Trace: func(line string) {
 			acts = append(acts, policies.ReplaceAllString(line, "$1$2"))

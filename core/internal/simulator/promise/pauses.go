@@ -35,7 +35,7 @@ func pauseOf(version *v1alpha1.TenurePool) string {
 func paused(version *v1alpha1.TenurePool) bool       { return pauseOf(version) != "" }
 func surelyPaused(version *v1alpha1.TenurePool) bool { return pauseOf(version) == pausedForSure }
 
-// pausedUntil reads when an object's annotations stop holding the named pool. It is zero if they never did.
+// pausedUntil reads when an object's annotations stop holding the pool with that UID. It is zero if they never did.
 func pausedUntil(annotations map[string]string, pool string) (end time.Time) {
 	value, found := annotations[v1alpha1.AnnotationPaused]
 	if !found || strings.EqualFold(value, "false") {
@@ -71,9 +71,9 @@ func pausedUntil(annotations map[string]string, pool string) (end time.Time) {
 
 // pauseEnd is when the pool's own pause and the cluster's will both have ended.
 func (c *observer) pauseEnd(pool *v1alpha1.TenurePool) time.Time {
-	ends := []time.Time{pausedUntil(pool.Annotations, pool.Name)}
+	ends := []time.Time{pausedUntil(pool.Annotations, string(pool.UID))}
 	if namespace := c.api.Namespaces.Named(metav1.NamespaceSystem); namespace != nil {
-		ends = append(ends, pausedUntil(namespace.Annotations, pool.Name))
+		ends = append(ends, pausedUntil(namespace.Annotations, string(pool.UID)))
 	}
 	return slices.MaxFunc(ends, time.Time.Compare)
 }

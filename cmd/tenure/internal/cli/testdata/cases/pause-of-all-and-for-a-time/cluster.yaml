@@ -4,7 +4,7 @@ metadata:
   name: kube-system
   annotations:
     tenure.sh/paused: until 2026-03-02T14:00:00Z
-    tenure.sh/pause-requests: '[{"until":"2026-03-02T14:00:00Z","by":"on-call","reason":"failover","except":["resumed"]}]'
+    tenure.sh/pause-requests: '[{"until":"2026-03-02T14:00:00Z","by":"on-call","reason":"failover","except":["uid-of-resumed"]}]'
 ---
 apiVersion: tenure.sh/v1alpha1
 kind: TenurePool
@@ -29,6 +29,7 @@ apiVersion: tenure.sh/v1alpha1
 kind: TenurePool
 metadata:
   name: resumed
+  uid: uid-of-resumed
   annotations: {tenure.sh/paused: until 2026-03-02T12:00:00Z}
 spec: {provider: sim, nodeSelector: {matchLabels: {group: resumed}}}
 ---
