@@ -130,7 +130,7 @@ func heldNodeIsExplainedWithoutItsPlugin(s *harness.Story, node string) {
 	s.Until("the pool has a status", func() bool { return fetch(s, "", s.ID, pool).Status.SpecDigest != "" })
 	explanation := s.CLI("explain", node)
 	assert.Contains(s, explanation, "It is Expired, but held by Policy unruly.")
-	assert.Contains(s, explanation, "the verdicts of plugin unruly")
+	assert.Contains(s, explanation, "stored decision")
 
 	var tenures v1alpha1.TenureList
 	require.NoError(s, s.Stage.Client.List(s.Context(), &tenures, client.MatchingFields{"status.nodeName": node}))

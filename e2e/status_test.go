@@ -40,7 +40,7 @@ func (c served) statusFollowsARoll(s *harness.Story) {
 
 	s.Break(nodes[2], kubelet.Fault{Condition: "XfsShutdown"})
 	s.CLI("retire", "--pool", s.ID, "--force")
-	shows(`Roll +2 of 3 nodes done \(Requested\), 1 blocked.*\n +Roll ends +not as things stand`)
+	shows(`Roll +2 of 3 nodes done \(Requested\), 1 blocked.*\n +Roll ends +not until you unblock 1 node`)
 	shows("Warning +node-problem-detector reports XfsShutdown on " + nodes[2])
 	shows("Blocked: 1 node\n +" + nodes[2] + "\n +DoNotDisrupt.*\n +Remedy: ")
 	assert.Regexp(s, `tenure_pool_hourly_price\{pool="`+s.ID+`"\} 0*\.?0*[1-9]`, httpText(s, c.metrics, "/metrics"))
