@@ -247,7 +247,7 @@ func printEachBlocker(p *page, blockers []core.Blocker, now time.Time) {
 	const remediesOfAKind = 3
 	given := map[string]int{}
 	for i, blocker := range blockers {
-		p.linef("  %s%s%s%s", blocker.Kind, prefixed(" ", blocker.Name), prefixed(", until ", when(blocker.Until, now)), prefixed(": ", blocker.Why))
+		p.linef("  %s", blockerText(blocker, now))
 		if (i+1 == len(blockers) || blockers[i+1].Remedy != blocker.Remedy) && given[blocker.Kind] < remediesOfAKind {
 			given[blocker.Kind]++
 			printRemedy(p, blocker.Remedy)

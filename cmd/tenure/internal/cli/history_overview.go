@@ -152,11 +152,16 @@ func timelineOf(past *core.History) (rows [][]string) {
 		rows = append(rows, []string{moment(r.StartedAt), r.Pool, r.Node, outcomeOf(r), retirementText(r)})
 	}
 	for _, l := range past.Launches {
-		outcome := strings.Replace(string(l.Outcome), "UnderWay", string(v1alpha1.Launching), 1)
+		outcome := launchOutcome(string(l.Outcome))
 		rows = append(rows, []string{moment(l.At), l.Pool, l.Node, outcome, l.Purpose() + prefixed(", as ", l.InstanceType) + prefixed(": ", l.Ending)})
 	}
 	slices.SortStableFunc(rows, func(a, b []string) int { return cmp.Compare(a[0], b[0]) })
 	return rows
+}
+
+// launchOutcome shows a launch that is under way by its Tenure's phase.
+func launchOutcome(outcome string) string {
+	return strings.Replace(outcome, "UnderWay", string(v1alpha1.Launching), 1)
 }
 
 func noteText(note v1alpha1.HistoryEntry) string {

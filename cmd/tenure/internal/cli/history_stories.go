@@ -25,7 +25,7 @@ func printStories(p *page, past *core.History, query core.HistoryQuery, all bool
 		p.say("Tenure did nothing to " + subject + " in that time, or it has another name. tenure history lists all that it did.")
 	}
 	for _, l := range past.Launches {
-		p.headingf("Node %s, of pool %s: %s", l.Node, l.Pool, strings.Replace(string(l.Outcome), "UnderWay", string(v1alpha1.Launching), 1))
+		p.headingf("Node %s, of pool %s: %s", l.Node, l.Pool, launchOutcome(string(l.Outcome)))
 		printFields(p, [][]string{{"Machine", machineText(l.InstanceType, l.Zone)}, {"Why", l.Purpose()}, {"Started", moment(l.At)}, {"Ended", moment(l.EndedAt) + prefixed(": ", l.Ending)}})
 	}
 	shown := past.Retirements[max(0, len(past.Retirements)-rowLimit(all)):]
