@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
@@ -33,6 +34,8 @@ type archive struct {
 	log    *slog.Logger
 	failed func()
 
+	// mu keeps the last try, at shutdown, from overlapping one that run has yet to end.
+	mu              sync.Mutex
 	loaded, failing bool
 }
 
@@ -46,6 +49,8 @@ func (a *archive) run(ctx context.Context, tried func()) {
 
 // try returns how long to wait before the next.
 func (a *archive) try(ctx context.Context) time.Duration {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	err := a.flush(ctx)
 	switch {
 	case ctx.Err() != nil:
@@ -73,7 +78,7 @@ func (a *archive) flush(ctx context.Context) error {
 		a.book.Load(pages)
 		a.loaded = true
 	}
-	// Deletions come first, so that the size limit holds even if they are all that fails.
+	// Deletions come first, so that nothing is added past the size limit while they fail.
 	for _, name := range a.book.Expired(time.Now()) {
 		if err := a.store.DeleteHistory(ctx, name); err != nil {
 			return err
