@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
 )
 
 // unrun is a command that the tests cannot run, and what is checked in its place.
@@ -21,8 +24,8 @@ type unrun struct {
 
 var unrunnable = []unrun{
 	{`make `, "CI runs these targets itself, or hack/pack tests them, but for the benchmarks and the long search", hasMakeTargets},
-	{`go test .* \./\w`, "the project's own tests run elsewhere in CI, and its benchmarks take minutes", findsTests},
-	{`go (run|install) \./`, "hack/pack tests the install, and the benchmarks' summary needs their results", namesRealPaths},
+	{`go test (.* )?\./\w`, "the project's own tests run elsewhere in CI, and its benchmarks take minutes", findsTests},
+	{`go (run|install) (.* )?\./`, "hack/pack tests the install, and the benchmarks' summary needs their results", namesRealPaths},
 	{`aws `, "the AWS CLI is not among the tools; deploy/aws checks the stack's policies", namesRealPaths},
 	{`tenure doctor`, "it needs the stack and a controller's pod; e2e runs it against moto", func(args []string) error { return isTenureCommand(args[1:]) }},
 	{`kubectl (apply -f launched|run trial|delete pod trial)`, "the pool is filled in from the stack's outputs; e2e launches for such a pod", namesRealPaths},
@@ -37,6 +40,19 @@ func unrunnableAs(args []string) *unrun {
 		return nil
 	}
 	return &unrunnable[at]
+}
+
+// The project's own suites take minutes, so a page that ran one would time out on a slow machine.
+func TestOnlyTheReadersGoTestsAreRun(t *testing.T) {
+	for line, run := range map[string]bool{
+		"go test ./core/internal/simulator/steady -run Clusters -seeds 300": false,
+		"go test -run Clusters ./core/internal/simulator/steady -seeds 300": false,
+		"go run -race ./e2e/bench": false,
+		"go test .":                true,
+		"go test -v ./...":         true,
+	} {
+		assert.Equal(t, run, unrunnableAs(strings.Fields(line)) == nil, line)
+	}
 }
 
 func hasMakeTargets(args []string) error {
