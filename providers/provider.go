@@ -333,6 +333,8 @@ type Notice struct {
 	// At is when the instance goes.
 	At  time.Time
 	Why string
+	// Stopped means that the provider has just seen the instance Stopped. Unlike any other notice, that may be undone.
+	Stopped bool
 }
 
 // Maintenance is a planned event. Unlike a Notice it may be moved or withdrawn,

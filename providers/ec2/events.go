@@ -84,7 +84,7 @@ func (e event) notice(rebalance bool) (*providers.Notice, error) {
 		if !e.isStop() && e.Detail.State != "shutting-down" && e.Detail.State != "terminated" {
 			return nil, nil
 		}
-		notice.Why = "the instance is " + e.Detail.State
+		notice.Why, notice.Stopped = "the instance is "+e.Detail.State, e.isStop()
 	default:
 		return nil, nil
 	}

@@ -76,6 +76,7 @@ var queueStories = []story{
 		var heard sync.Map
 		stop := w.listen(queue.Name, func(_ context.Context, notice providers.Notice) error {
 			heard.Store(notice.InstanceID, true)
+			assert.Equal(t, notice.InstanceID == stopped, notice.Stopped, notice.Why)
 			return nil
 		})
 		w.await("its own are deleted, and the rest put back", func() bool {

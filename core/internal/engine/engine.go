@@ -207,10 +207,10 @@ func (e *Engine) allows(c call.Call) bool {
 	if tenure == nil || !tenure.Status.Phase.Underway() {
 		return false
 	}
-	// A termination that has begun is finished even under Observe. A pause cannot save an instance that is interrupted or gone.
-	status, p := &tenure.Status, e.pools.OfTenure(tenure)
+	// A termination that has begun is finished even under Observe. A pause cannot save an instance that is gone.
+	status, p, state := &tenure.Status, e.pools.OfTenure(tenure), e.view.Instance(tenure.Status.ProviderID).State
 	return (p.Enforces || status.Phase == v1alpha1.Terminating) &&
-		(!p.PausedIn(status.Zone) || status.Reason == v1alpha1.Interrupted || e.view.Instance(status.ProviderID).State == providers.Gone)
+		(!p.PausedIn(status.Zone, status.Reason == v1alpha1.Interrupted, state == providers.Stopped) || state == providers.Gone)
 }
 
 // Finish takes the result of a call. A step should follow.

@@ -27,7 +27,7 @@ func (s *simulation) applyToNode(node *corev1.Node, verb scenario.Verb) (string,
 		return "its kubelet falls silent", s.cluster.Silence(node, v.CuredByReboot)
 	case *scenario.Stop:
 		_ = cloud.Stop(id)
-		return "its machine stops", nil
+		return "its machine stops", func() { _ = cloud.Start(id) }
 	case *scenario.Notice:
 		notice := providers.Notice{InstanceID: id, At: s.agenda.Now().Add(time.Duration(v.In)), Why: "the cloud is taking the instance back"}
 		if cloud.Interrupt(id, notice.At, notice.Why) == nil {

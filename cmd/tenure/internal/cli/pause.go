@@ -22,9 +22,9 @@ const whatAPauseStops = `Stops:    repair, expiry, drift, consolidation, request
           minNodes and spare. A drain under way stands still, and its node stays cordoned.
 Goes on:  launches for pending pods, and the drain of a node that the cloud is about to take
           (a spot interruption, or maintenance that cannot wait). So does whatever Karpenter,
-          cluster-autoscaler or an Auto Scaling group does by itself. An instance that has
-          stopped is still terminated, even if you stopped it.
-After it: drains go on, with their deadlines moved back by the length of the pause.`
+          cluster-autoscaler or an Auto Scaling group does by itself.
+After it: drains go on, with their deadlines moved back by the length of the pause.
+          An instance that is still stopped is terminated, unless its node has do-not-repair.`
 
 func newPauseCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{

@@ -100,6 +100,7 @@ func (as *Assessor) findInterruption(m *fleet.Member, heard *providers.Notice) {
 	f := decision.Finding{Reason: v1alpha1.Interrupted, Mode: v1alpha1.Forceful, Grace: decision.NoGrace}
 	instance := as.view.Instance(m.Node.ProviderID)
 	if as.fleet.InstanceEnded(instance.ID) {
+		m.Stopped = instance.State == providers.Stopped
 		f.GoneAt, f.Why = as.clock.Now(), "its instance is "+strings.ToLower(string(instance.State))
 		as.Add(m, f)
 		return

@@ -8,7 +8,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/engine/workloads"
-	"github.com/tenure-project/tenure/providers"
+	"github.com/tenure-project/tenure/core/internal/view"
 )
 
 // Other autoscalers' marks are honoured, so that nothing need be relabelled to move to Tenure.
@@ -19,16 +19,16 @@ var (
 
 // Blockers returns the finding's blockers that depend on no other node: the pool's state, the node's vetoes, its policies and its pods.
 func (as *Assessor) Blockers(m *fleet.Member, f *decision.Finding) []decision.Blocker {
-	if f.Reason == v1alpha1.Interrupted {
-		if as.view.Instance(m.Node.ProviderID).State == providers.Stopped {
-			// Whoever is doing maintenance may have stopped the instance, and will start it again.
-			return m.UnderMaintenance()
-		}
+	if f.Reason == v1alpha1.Interrupted && !m.Stopped {
 		return nil
 	}
 	var blockers []decision.Blocker
 	if m.Pool.Paused {
 		blockers = append(blockers, m.Pool.PauseBlocker())
+	}
+	if f.Reason == v1alpha1.Interrupted {
+		// Someone may have stopped the instance to work on it, or to save its disks.
+		return slices.Concat(blockers, m.UnderMaintenance(), veto(m.Node, decision.DoNotRepair, doNotRepairKeys))
 	}
 	if m.Pool.Fault != nil {
 		why := "the pool is not valid: see its Ready condition"
@@ -65,21 +65,25 @@ func (as *Assessor) Blockers(m *fleet.Member, f *decision.Finding) []decision.Bl
 // Vetoes returns the blockers that the node's own annotations, labels and taints raise against a finding.
 func Vetoes(m *fleet.Member, f *decision.Finding) []decision.Blocker {
 	node, blockers, reason := m.Node, m.UnderMaintenance(), f.JudgedAs()
-	veto := func(kind decision.BlockerKind, keys ...string) {
-		if at := slices.IndexFunc(keys, func(key string) bool { return workloads.Protects(node.Annotations, key) }); at >= 0 {
-			blockers = append(blockers, decision.Blocker{Kind: kind, Name: node.Name, Cause: decision.Cause(keys[at]), Why: "the node has the annotation " + keys[at], Keeps: true})
-		}
-	}
 	if reason.Consolidates() {
-		veto(decision.DoNotDisrupt, slices.Concat(workloads.DoNotDisruptKeys, doNotConsolidateKeys)...)
+		blockers = append(blockers, veto(node, decision.DoNotDisrupt, slices.Concat(workloads.DoNotDisruptKeys, doNotConsolidateKeys))...)
 	} else if reason != v1alpha1.Unhealthy || f.Unreported() {
-		veto(decision.DoNotDisrupt, workloads.DoNotDisruptKeys...)
+		blockers = append(blockers, veto(node, decision.DoNotDisrupt, workloads.DoNotDisruptKeys)...)
 	}
 	// Someone is keeping the broken node to investigate it, so it must not go for another reason either, unless that is requested.
 	if reason == v1alpha1.Unhealthy || reason != v1alpha1.Requested && m.MayBeBroken() {
-		veto(decision.DoNotRepair, doNotRepairKeys...)
+		blockers = append(blockers, veto(node, decision.DoNotRepair, doNotRepairKeys)...)
 	}
 	return blockers
+}
+
+// veto returns a blocker if one of those annotations protects the node.
+func veto(node *view.Node, kind decision.BlockerKind, keys []string) []decision.Blocker {
+	at := slices.IndexFunc(keys, func(key string) bool { return workloads.Protects(node.Annotations, key) })
+	if at < 0 {
+		return nil
+	}
+	return []decision.Blocker{{Kind: kind, Name: node.Name, Cause: decision.Cause(keys[at]), Why: "the node has the annotation " + keys[at], Keeps: true}}
 }
 
 // BackOff blocks a finding after a retirement that was cancelled, stuck or called off.

@@ -70,6 +70,8 @@ func (as *Assessor) repairOf(m *fleet.Member, answer decision.Answer[sdk.RepairV
 	if v.Condition == string(corev1.NodeReady) && as.fleet.Excused(m.Node) {
 		f.At = clock.Latest(f.At, as.fleet.ExcusedUntil)
 	}
+	// The time for which an instance was stopped is no sign that it will not boot.
+	f.At = clock.Latest(f.At, as.fleet.BootedBy(m.Node))
 	if answer.AllowForceful || slices.ContainsFunc(as.view.Conditions(m.Node), func(c view.Condition) bool { return c.Type == v.Condition && c.Fault() }) {
 		f.Mode = v1alpha1.Eventual
 	}

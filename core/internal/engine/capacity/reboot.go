@@ -1,7 +1,6 @@
 package capacity
 
 import (
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,8 +17,7 @@ import (
 func (rs *Rooms) sittingOut(m *fleet.Member, unplaced []schedule.Unplaced) []*view.Pod {
 	var pods []*view.Pod
 	for _, u := range unplaced {
-		_, several := rs.rules.Replicated(u.Pod)
-		if several || !u.Pod.Serving() || slices.ContainsFunc(rs.rules.BudgetsOver(u.Pod), func(b *view.DisruptionBudget) bool { return b.Expected > 1 && b.Desired > 0 }) {
+		if rs.rules.StaysUpWithout(u.Pod) {
 			pods = append(pods, u.Pod)
 		}
 	}

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"time"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/decision"
@@ -16,14 +15,10 @@ func (fl *Fleet) setAsideIfWarm(m *Member) {
 	if m.Pool == nil || !m.Pool.Capabilities.Refills || m.Status.Phase == v1alpha1.Launching || m.Node.Ready() && fl.StandsIn(m) {
 		return
 	}
-	instance := fl.View.Instance(m.Node.ProviderID)
-	startedAt := instance.LaunchedAt.Truncate(time.Second)
-	startedAgain := !Ended(instance.State) && !m.Node.CreatedAt.IsZero() && startedAt.After(m.Node.CreatedAt)
-	bootedBy := startedAt.Add(fl.Clock.Waits.Launch)
-	switch {
-	case instance.State == providers.Warm:
-	case startedAgain && m.Status.Phase == v1alpha1.Terminating && startedAt.After(view.TimeOf(m.Status.PhaseSince)):
-	case startedAgain && m.Tenure == nil && !m.Node.Ready() && !fl.Clock.Reached(bootedBy):
+	switch bootedBy := fl.BootedBy(m.Node); {
+	case fl.View.Instance(m.Node.ProviderID).State == providers.Warm:
+	case m.Status.Phase == v1alpha1.Terminating && fl.startedAgainAt(m.Node).After(view.TimeOf(m.Status.PhaseSince)):
+	case m.Tenure == nil && !bootedBy.IsZero() && !fl.Clock.Reached(bootedBy):
 		m.Assessment = Assessment{RecheckAt: bootedBy}
 	default:
 		return

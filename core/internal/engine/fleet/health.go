@@ -33,6 +33,24 @@ func (fl *Fleet) Excused(node *view.Node) bool {
 	return node.ReadyCondition().Status == corev1.ConditionUnknown && !fl.Clock.Reached(fl.ExcusedUntil)
 }
 
+// startedAgainAt is when the node's instance was last started after a stop, and zero if it never was.
+func (fl *Fleet) startedAgainAt(node *view.Node) time.Time {
+	instance := fl.View.Instance(node.ProviderID)
+	if at := instance.LaunchedAt.Truncate(time.Second); !Ended(instance.State) && !node.CreatedAt.IsZero() && at.After(node.CreatedAt) {
+		return at.UTC()
+	}
+	return time.Time{}
+}
+
+// BootedBy is when a node whose instance was started again should be Ready. It is zero for any other node, and for one that is Ready.
+func (fl *Fleet) BootedBy(node *view.Node) time.Time {
+	at := fl.startedAgainAt(node)
+	if at.IsZero() || node.Ready() {
+		return time.Time{}
+	}
+	return at.Add(fl.Clock.Waits.Launch)
+}
+
 // Reporting reports whether the node's kubelet is running. Only a kubelet writes Ready=False.
 func Reporting(node *view.Node) bool {
 	status := node.ReadyCondition().Status
@@ -73,7 +91,7 @@ func (m *Member) HasFault(repair *decision.Finding) bool {
 
 // MayBeBroken is wider than Sick: it includes faults that no repair will follow, and faults that a failed plugin might have found.
 func (m *Member) MayBeBroken() bool {
-	return m.Sick() || !m.Node.Ready() || m.Verdicts != nil && slices.ContainsFunc(m.Verdicts.Repair.Answers, func(answer decision.Answer[sdk.RepairVerdict]) bool {
+	return m.Sick() || m.Stopped || !m.Node.Ready() || m.Verdicts != nil && slices.ContainsFunc(m.Verdicts.Repair.Answers, func(answer decision.Answer[sdk.RepairVerdict]) bool {
 		return answer.Err != nil || len(answer.Verdicts) > 0
 	})
 }

@@ -53,6 +53,8 @@ type Assessment struct {
 	Reported view.Set
 	// NotReadyDue means that the node is not Ready, and that its repair for that is due.
 	NotReadyDue bool
+	// Stopped means that its instance is stopped. Whoever stopped it may want its disks, or may start it again.
+	Stopped bool
 	// Notice is the interruption that the Tenure should record.
 	Notice *v1alpha1.Notice
 	// Maintenance is the scheduled maintenance that it should record.
@@ -141,9 +143,9 @@ func (m *Member) Shifted() bool {
 // WhyPaused says what Paused rests on.
 func (m *Member) WhyPaused() string { return m.Pool.WhyPausedIn(m.Zone()) }
 
-// Paused reports whether the pool's pause, or a zonal shift, holds this node. A retirement for an interruption goes on, since the instance goes anyway.
+// Paused reports whether the pool's pause, or a zonal shift, holds this node.
 func (m *Member) Paused() bool {
-	return (m.Pool.Paused || m.Shifted()) && (!m.Retiring() || m.Status.Reason != v1alpha1.Interrupted)
+	return m.Pool.PausedIn(m.Zone(), m.Retiring() && m.Status.Reason == v1alpha1.Interrupted, m.Stopped)
 }
 
 // Late reports whether the node would miss a Forceful expiry's deadline, or its date, even if it started now.

@@ -27,9 +27,9 @@ type Tracker struct {
 
 	// notices are by provider ID.
 	notices map[string]providers.Notice
-	// lookedAt is when LookAgain last had an answer, by provider ID.
-	lookedAt map[string]time.Time
-	leaks    map[string]leak
+	// lookedAt is when LookAgain last had an answer, and stoppedAt when a stop was first seen, by provider ID.
+	lookedAt, stoppedAt map[string]time.Time
+	leaks               map[string]leak
 	// terminated are the Tenures whose provider has accepted the call to terminate.
 	terminated fleet.TenureSet
 }
@@ -38,7 +38,8 @@ type Tracker struct {
 func New(fl *fleet.Fleet, calls *call.Ledger) *Tracker {
 	return &Tracker{
 		view: fl.View, clock: fl.Clock, pools: fl.Pools, fleet: fl, calls: calls,
-		notices: map[string]providers.Notice{}, lookedAt: map[string]time.Time{}, leaks: map[string]leak{}, terminated: fleet.TenureSet{},
+		notices: map[string]providers.Notice{}, lookedAt: map[string]time.Time{}, stoppedAt: map[string]time.Time{},
+		leaks: map[string]leak{}, terminated: fleet.TenureSet{},
 	}
 }
 
@@ -163,13 +164,20 @@ func (tr *Tracker) noteInstance(id string, report *providers.Instance) {
 	case listed && report.State == providers.Gone && !fleet.Ended(known.State) && tr.stillReports(id):
 		// A provider can wrongly report a running instance as gone. If it has really gone, its kubelet will fall silent.
 	case listed && tr.accountedFor(id):
-		if tr.view.SetInstance(*report, tr.clock.Now()); report.State == providers.Warm {
+		if tr.setInstance(*report, tr.clock.Now()); report.State == providers.Warm {
 			// The notice of its stop must not end it once it is back.
 			delete(tr.notices, id)
 		}
 	default:
 		tr.view.ForgetInstance(id)
 	}
+}
+
+func (tr *Tracker) setInstance(report providers.Instance, now time.Time) {
+	if report.State == providers.Stopped && tr.view.Instance(report.ID).State != providers.Stopped {
+		tr.stoppedAt[report.ID] = now
+	}
+	tr.view.SetInstance(report, now)
 }
 
 // stillReports reports whether the instance's kubelet is running, and Tenure has not told it to terminate.

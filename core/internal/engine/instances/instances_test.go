@@ -46,6 +46,17 @@ func TestAListingThatCallsAnInstanceGone(t *testing.T) {
 	}
 }
 
+func TestANoticeOfAStopIsAStateAndNoInterruption(t *testing.T) {
+	w := et.New(t, et.Cluster{Nodes: []et.Node{{Name: "a"}}})
+	w.Step(0)
+	assert.Empty(t, w.Instances.Notice(providers.Notice{InstanceID: "a", At: et.At(0), Stopped: true}, et.At(0)))
+	assert.Equal(t, providers.Stopped, w.View.Instance("a").State)
+	assert.Nil(t, w.Instances.Heard("a"), "it would outlast a start, and no pause would hold it")
+	assert.True(t, w.Instances.StillStopped(w.Node("a")))
+	w.Step(time.Minute)
+	assert.False(t, w.Instances.StillStopped(w.Node("a")), "the provider must be asked again")
+}
+
 func TestLeaks(t *testing.T) {
 	ours := providers.Instance{ID: "a", State: providers.Running, Token: "launch-1"}
 	for name, test := range map[string]struct {

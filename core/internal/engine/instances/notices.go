@@ -25,6 +25,13 @@ func (tr *Tracker) Notice(notice providers.Notice, now time.Time) (node string) 
 		if pool, _ := tr.view.PoolOf(node); pool == nil || tr.fleet.InstanceEnded(id) || tr.view.Instance(id).State == providers.Warm {
 			return ""
 		}
+		if notice.Stopped {
+			// A stored notice would end the instance even in a pause, or after it has been started again.
+			report := tr.view.Instance(id)
+			report.ID, report.State = id, providers.Stopped
+			tr.setInstance(report, now)
+			return ""
+		}
 		if tenure := tr.view.TenureOf(node); tenure != nil {
 			if kept := tr.view.StoredTenure(tenure.Name); kept != nil && kept.Status.Notice != nil && !kept.Status.Notice.At.After(notice.At) {
 				return ""
@@ -50,7 +57,7 @@ func (tr *Tracker) Heard(providerID string) *providers.Notice {
 // freshFor is how long an answer to LookAgain is good for.
 const freshFor = 30 * time.Second
 
-// LookAgain asks the provider about the instance of a node that is being retired. It reports
+// LookAgain asks the provider about the instance of a node that is being retired, or is about to be. It reports
 // whether the view has a fresh answer, or the provider cannot give one and so its last word stands.
 func (tr *Tracker) LookAgain(m *fleet.Member) bool {
 	id := m.Status.ProviderID
@@ -70,9 +77,16 @@ func (tr *Tracker) LookAgain(m *fleet.Member) bool {
 	return tr.calls.LastError(c.Key) != nil
 }
 
+// StillStopped is LookAgain for a stop that was seen some time ago. Someone who lifts a pause may have just started the instance.
+func (tr *Tracker) StillStopped(m *fleet.Member) bool {
+	return tr.clock.Now().Sub(tr.stoppedAt[m.Node.ProviderID]).Abs() < ClosePoll || tr.LookAgain(m)
+}
+
 // Sweep forgets the notices and the answers whose time is long past.
 func (tr *Tracker) Sweep() {
-	maps.DeleteFunc(tr.lookedAt, func(_ string, at time.Time) bool { return tr.clock.Now().Sub(at) > freshFor })
+	stale := func(_ string, at time.Time) bool { return tr.clock.Now().Sub(at) > freshFor }
+	maps.DeleteFunc(tr.lookedAt, stale)
+	maps.DeleteFunc(tr.stoppedAt, stale)
 	maps.DeleteFunc(tr.notices, func(_ string, notice providers.Notice) bool {
 		return tr.clock.Now().Sub(notice.At) > fleet.NoticeLapses
 	})

@@ -15,7 +15,7 @@ import (
 func (lc *Lifecycle) Start(member *fleet.Member, f *decision.Finding) {
 	m := lc.of(member)
 	m.undecided = m.Outdated(f) || lc.Rooms.Of(member).Unsure() && f.Mode != v1alpha1.Forceful ||
-		m.justActive || m.WritePending || m.Tenure == nil && !lc.fleet.Preview
+		m.justActive || m.WritePending || m.Tenure == nil && !lc.fleet.Preview || m.mayHaveRestarted(f)
 	if m.undecided || !m.Enforced() {
 		return
 	}
@@ -27,6 +27,11 @@ func (lc *Lifecycle) Start(member *fleet.Member, f *decision.Finding) {
 	m.applyFinding(f)
 	m.Status.PausedAt = nil
 	lc.Drainer.Reset(member)
+}
+
+// mayHaveRestarted reports whether the finding is for a stop that the provider has yet to confirm.
+func (m *node) mayHaveRestarted(f *decision.Finding) bool {
+	return f.Reason == v1alpha1.Interrupted && m.Stopped && m.Enforced() && !m.fleet.Preview && !m.Instances.StillStopped(m.Member)
 }
 
 // applyFinding makes the finding the reason of the retirement under way. A deadline only ever moves earlier.
@@ -82,7 +87,7 @@ func (m retiring) strengthen() bool {
 	current := m.Current()
 	for i := range m.Due {
 		f := &m.Due[i]
-		if m.Outdated(f) || !m.supersedes(f, &current) {
+		if m.Outdated(f) || !m.supersedes(f, &current) || m.mayHaveRestarted(f) {
 			continue
 		}
 		if m.Status.Phase == v1alpha1.Rebooting {

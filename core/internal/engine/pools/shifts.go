@@ -30,8 +30,14 @@ func (p *Pool) ShiftFrom(zone string) (providers.ZonalShift, bool) {
 	return providers.ZonalShift{}, false
 }
 
-// PausedIn reports whether the pool's nodes in that zone are to be left alone. A zonal shift is a pause of one zone.
-func (p *Pool) PausedIn(zone string) bool { return p.Paused || p.ShiftedFrom(zone) }
+// PausedIn reports whether a node in that zone is to be left alone. A zonal shift is a pause of one zone.
+// An interrupted node is not, since the cloud takes it anyway. But the pool's pause saves an instance that is only stopped.
+func (p *Pool) PausedIn(zone string, interrupted, stopped bool) bool {
+	if interrupted {
+		return p.Paused && stopped
+	}
+	return p.Paused || p.ShiftedFrom(zone)
+}
 
 // ShiftedFrom reports whether traffic is shifted away from that zone.
 func (p *Pool) ShiftedFrom(zone string) bool {

@@ -29,6 +29,12 @@ func (ru Rules) Replicated(pod *view.Pod) (view.App, bool) {
 	return app, r.Count > 1 || d != nil && d.Replicas > 1 || !ru.clock.Reached(r.ShrankAt.Add(recreatedWithin))
 }
 
+// StaysUpWithout reports whether an eviction that is allowed leaves the pod's application as much up as it was.
+func (ru Rules) StaysUpWithout(pod *view.Pod) bool {
+	_, several := ru.Replicated(pod)
+	return several || !pod.Serving() || slices.ContainsFunc(ru.BudgetsOver(pod), func(b *view.DisruptionBudget) bool { return b.Expected > 1 && b.Desired > 0 })
+}
+
 // LastReplica is the blocker for the one Ready replica of an App.
 func LastReplica(pod *view.Pod, app view.App) *decision.Blocker {
 	why := fmt.Sprintf("it is the last Ready replica of %s %s", app.Kind, app.Name)

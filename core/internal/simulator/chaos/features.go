@@ -59,7 +59,7 @@ const (
 var features = []feature{
 	roll, datedRoll, plannedReboots, scheduledEvent, scheduledReboot, postponedEvent, withdrawnEvent, movedEvent,
 	minimumSize, spareRoom,
-	timedPause, clusterWidePause, poolMadeInPause, secondPause,
+	timedPause, clusterWidePause, poolMadeInPause, secondPause, stopInPause,
 	deviceClaims, namedClaim, missingDriver,
 	otherScheduler, gang, refusedPods, refusedWrites,
 	gainedLabel, gainedResource, unlistedTaint, handLabel,

@@ -12,6 +12,7 @@ const (
 	timedPause       feature = "a pause that ends by itself"
 	clusterWidePause feature = "a pause of every pool"
 	poolMadeInPause  feature = "a pool that is created while all are paused"
+	stopInPause      feature = "a machine that is stopped in a pause"
 	secondPause      feature = "a second user's pause"
 )
 
@@ -43,6 +44,10 @@ func (g generator) addPauses(seed uint64) {
 	}
 	if event := soon(); g.chance(30) {
 		event.Resume = &scenario.Resume{Pool: g.pool()}
+		g.Events = append(g.Events, event)
+	}
+	if event := soon(); first.When == "" && g.sometimesHas(stopInPause, 60) {
+		event.Stop, event.For = &scenario.Stop{Nodes: g.nodes(&event)}, pick(g, 0, g.between(time.Minute, 90*time.Minute))
 		g.Events = append(g.Events, event)
 	}
 }

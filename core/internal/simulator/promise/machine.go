@@ -115,9 +115,16 @@ func (c *Checker) Terminating(id string, by *apiserver.Caller) {
 		c.violated(cmp.Or(c.afterDeletion(m), Instances), m.name(), "it was terminated, though it has a Node and no Tenure says that it is Terminating")
 	case tenure == nil && m.Pool == "" && !c.mayCollect(m, by.Horizon):
 		c.violated(Instances, m.name(), "it was terminated as a leak, though Tenure did not launch it")
+	case tenure != nil && !repeated && m.onlyStopped() && c.pools[tenure.Spec.Pool].always(by.Horizon, surelyPaused):
+		c.violated(Data, subject(tenure), "its stopped machine was terminated, though pool %s is paused", tenure.Spec.Pool)
 	case tenure != nil && !repeated:
 		c.checkEnd(m, tenure, by, "it was told to terminate")
 	}
+}
+
+// onlyStopped reports whether the machine is stopped, and the cloud has never said that it would take it.
+func (m *machine) onlyStopped() bool {
+	return m.State == providers.Stopped && m.Notice == nil && !m.everScheduled
 }
 
 // afterDeletion is the promise at stake if the machine's Tenure was deleted.

@@ -138,8 +138,12 @@ func (c *Checker) checkTenureWrite(before, after *v1alpha1.Tenure, by *apiserver
 		c.checkReleaseWrite(before, after)
 		return
 	}
-	if after != nil && !underway(before) && underway(after) && !in(before, v1alpha1.Launching) && !c.leaving(after, by.Horizon) {
-		c.checkStart(after, by)
+	if after != nil && !underway(before) && underway(after) && !in(before, v1alpha1.Launching) {
+		if c.leaving(after, by.Horizon) {
+			c.checkStartWhileStopped(after, by)
+		} else {
+			c.checkStart(after, by)
+		}
 	}
 	if draining(after) && !c.leaving(after, by.Horizon) {
 		if graceful, timed := after.Status.Mode == v1alpha1.Graceful, after.Status.Deadline != nil; graceful && timed {
@@ -168,6 +172,14 @@ func (c *observer) leaving(tenure *v1alpha1.Tenure, horizon time.Time) bool {
 	return m == nil || m.node == nil || m.State != providers.Running || m.node.ever(horizon, func(object *corev1.Node) bool {
 		return object == nil || object.DeletionTimestamp != nil && !slices.Contains(object.Finalizers, v1alpha1.Finalizer)
 	})
+}
+
+func (c *Checker) checkStartWhileStopped(tenure *v1alpha1.Tenure, by *apiserver.Caller) {
+	marked := func(object *corev1.Node) bool { return object != nil && markOn(object, doNotRepair) != "" }
+	m := c.machines[tenure.Status.ProviderID]
+	if tenure.Status.Reason == v1alpha1.Interrupted && m != nil && m.node != nil && m.onlyStopped() && m.node.always(by.Horizon, marked) {
+		c.violated(Marks, subject(tenure), "its retirement began because its machine is stopped, though it is marked not to be repaired")
+	}
 }
 
 func (c *Checker) checkStart(tenure *v1alpha1.Tenure, by *apiserver.Caller) {

@@ -157,7 +157,7 @@ type (
 		Nodes
 		CuredByReboot bool `json:"curedByReboot,omitempty"`
 	}
-	// Stop powers machines off.
+	// Stop powers machines off. Undoing it starts those that are still stopped.
 	Stop struct{ Nodes }
 	// Notice has the cloud say that it will take machines away, and then do so.
 	Notice struct {

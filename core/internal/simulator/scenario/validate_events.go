@@ -109,6 +109,8 @@ func (c *Condition) check(v *validator, event *Event) {
 
 func (s *Silence) check(v *validator, event *Event) { s.checkTarget(v, event) }
 
+func (s *Stop) check(v *validator, event *Event) { s.checkTarget(v, event) }
+
 func (d *Drift) check(v *validator, event *Event) { d.checkTarget(v, event) }
 
 func (l *ListedGone) check(v *validator, event *Event) {
