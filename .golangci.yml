@@ -93,7 +93,7 @@ linters:
           list-mode: lax
           files: ["**/core/internal/engine/overview/*.go", "!$test"]
           deny: *engine
-          allow: [*pools, *fleet, *newnodes, *admit]
+          allow: [*pools, *fleet, *newnodes, *admit, *drain]
         no-calls:
           files: ["**/engine/{workloads,moves,fleet,newnodes,assess,admit,capacity,consolidation,overview}/*.go", "!$test"]
           deny:

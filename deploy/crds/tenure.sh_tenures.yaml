@@ -433,7 +433,8 @@ spec:
                     type: object
                   bornDue:
                     description: BornDue means that the node works, but was expired
-                      or drifted from the start.
+                      or drifted from the start, or is a copy that lacks a label that
+                      pods need.
                     type: boolean
                   choices:
                     description: Choices are the acceptable offerings, best first.

@@ -238,7 +238,7 @@ type LaunchRecord struct {
 	ReadyAt *metav1.Time `json:"readyAt,omitempty"`
 	// FailedAt is when the launch was found to have failed: its node was not Ready in time, was sick, or was born due.
 	FailedAt *metav1.Time `json:"failedAt,omitempty"`
-	// BornDue means that the node works, but was expired or drifted from the start.
+	// BornDue means that the node works, but was expired or drifted from the start, or is a copy that lacks a label that pods need.
 	BornDue bool `json:"bornDue,omitempty"`
 	// Kept means that the node is needed, although its launch failed or the node that it was to replace is staying.
 	Kept bool `json:"kept,omitempty"`

@@ -359,6 +359,9 @@ func (rs *Rooms) readOutcome(r *Room, m *fleet.Member, f *decision.Finding) {
 			if r.unsure = true; p.DescribeErr != nil {
 				r.lacking = "the provider cannot say what it offers: " + p.DescribeErr.Error()
 			}
+		case f.Mode == v1alpha1.Eventual && f.Purpose() == decision.ForRoll && !rs.fleet.Down(m.Node) && rs.needsMissed(p, unplaced.Pod):
+			// The fault is in the new nodes. If the roll went on, it would give up every node that the pod can run on.
+			r.lacking = cmp.Or(r.lacking, why)
 		case f.Mode == v1alpha1.Graceful && (!mayLaunch || !rs.fleet.Down(m.Node)):
 			// Under a deadline, a pod that can run nowhere else goes when its time is up.
 			r.lacking = cmp.Or(r.lacking, why)

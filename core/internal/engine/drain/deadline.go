@@ -89,14 +89,28 @@ func (dr *Drainer) LaterDeadline(m *fleet.Member, excused func(*view.Pod) bool) 
 		return nil
 	}
 	later := dr.clock.Now().Add(t.lead(takes) + dr.clock.Waits.PodOverstay + overtime*dr.clock.Waits.Detach)
-	limit := view.TimeOf(status.Retirement.DrainStartedAt).Add(workloads.SuccessorsAwaitedFor)
-	if status.Retirement.LaunchDeferred {
-		// The wait began only near the end of the grace period.
-		limit = limit.Add(m.Current().Grace)
-	}
-	later = clock.Earliest(later, limit)
+	later = clock.Earliest(later, lastDeadline(m))
 	if !clock.Stamp(later).After(t.deadline) {
 		return nil
 	}
 	return clock.Stamp(later)
+}
+
+// lastDeadline is as far as LaterDeadline goes.
+func lastDeadline(m *fleet.Member) time.Time {
+	limit := view.TimeOf(m.Status.Retirement.DrainStartedAt).Add(workloads.SuccessorsAwaitedFor)
+	if m.Status.Retirement.LaunchDeferred {
+		// The wait began only near the end of the grace period.
+		limit = limit.Add(m.Current().Grace)
+	}
+	return limit
+}
+
+// LikelyDeadline is the deadline to tell people. One that has begun to move back does so a few minutes at a time, until its limit.
+func LikelyDeadline(m *fleet.Member) time.Time {
+	deadline, current := view.TimeOf(m.Status.Deadline), m.Current()
+	if current.Mode == v1alpha1.Eventual && m.Status.Phase == v1alpha1.Draining && deadline.After(view.TimeOf(m.Status.Retirement.DrainStartedAt).Add(current.Grace)) {
+		return clock.Latest(deadline, lastDeadline(m))
+	}
+	return deadline
 }

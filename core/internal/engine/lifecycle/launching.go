@@ -198,24 +198,34 @@ func missingLabels(m *fleet.Member) map[string]string {
 	return labels
 }
 
-// accept puts a Ready node into service. A node that is already due is a failed launch, unless the pool was edited while it booted.
+// accept puts a Ready node into service. One that is of no use to a roll is a failed launch, unless the pool was edited while it booted.
 func (m launching) accept() {
-	record, due := *m.Status.Launch, m.Assessor.Drifted(m.Member)
-	if expired := m.DueFor(v1alpha1.Expired); expired != nil {
-		due = expired.Why
-	} else if unreported := m.DueFor(v1alpha1.Unhealthy); unreported != nil {
-		due = unreported.Why
-	}
+	record, flaw := *m.Status.Launch, m.flaw()
 	record.ReadyAt = m.clock.Stamp()
-	if due == "" || record.PoolGeneration != m.Pool.Generation() {
+	if flaw == "" || record.PoolGeneration != m.Pool.Generation() {
 		m.Status.Launch = &record
 		m.activate("it is Ready")
 		return
 	}
 	m.failLaunch(true)
-	if m.Status.Why = "it was due from the start: " + due; m.Status.Launch.Kept {
+	if m.Status.Why = flaw; m.Status.Launch.Kept {
 		m.activate(m.Status.Why)
 	}
+}
+
+// flaw says why a new node that works is still no replacement for an old one that does, or returns "".
+func (m launching) flaw() string {
+	due := m.Assessor.Drifted(m.Member)
+	if f := cmp.Or(m.DueFor(v1alpha1.Expired), m.DueFor(v1alpha1.Unhealthy)); f != nil {
+		due = f.Why
+	}
+	if due != "" {
+		return "it was due from the start: " + due
+	}
+	if label := m.Pending.LackedByCopy(m.Member); label != "" {
+		return "it did not get " + label
+	}
+	return ""
 }
 
 func (m launching) activate(note string) {

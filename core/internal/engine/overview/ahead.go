@@ -12,6 +12,7 @@ import (
 	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/engine/admit"
+	"github.com/tenure-project/tenure/core/internal/engine/drain"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/engine/pools"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -106,7 +107,7 @@ func (a *ahead) endOf(m *fleet.Member) (end, deadline time.Time) {
 		return clock.Latest(a.Now, a.resumesAt()).Add(a.Each), time.Time{}
 	}
 	retirement := &m.Status.Retirement
-	if deadline = view.TimeOf(m.Status.Deadline); !deadline.After(a.Now) {
+	if deadline = drain.LikelyDeadline(m); !deadline.After(a.Now) {
 		deadline = time.Time{}
 	}
 	// Nodes of one round get the same few times, which keeps the forecast short.

@@ -155,7 +155,7 @@ func (p *Pool) warnings() []problem {
 			"both raise them for the same pods: take the groups from it, scale it to 0, or remove spec.launch", name)})
 	}
 	if p.census.LaunchFailing {
-		why := "its last launch did not join, was sick or was due from the start: mend the image or the policy"
+		why := "its last launch did not join, was sick, was due from the start or lacked a label: mend the image or the policy"
 		if p.earlyEnd != "" {
 			why = "a new instance ended before it was Ready (" + p.earlyEnd + "): mend that"
 		}
