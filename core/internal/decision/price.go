@@ -1,5 +1,7 @@
 package decision
 
+import "math"
+
 // Price is what a pool's nodes cost an hour.
 type Price struct {
 	// Hourly and LowerBound cover the same nodes: all but the unpriced.
@@ -10,3 +12,6 @@ type Price struct {
 
 // Known reports whether Hourly and LowerBound say anything. A pool with no node is known to cost nothing.
 func (p Price) Known() bool { return p.Unpriced == 0 || p.Unpriced < p.Nodes }
+
+// Round drops the noise of adding up floats from an amount that cannot be negative, and so also the sign of a zero.
+func Round(amount float64) float64 { return math.Abs(math.Round(amount*1e4) / 1e4) }

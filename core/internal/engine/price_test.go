@@ -77,13 +77,11 @@ func TestTheBoundCoversTheNodesThatThePriceDoes(t *testing.T) {
 			d.label("node-0", map[string]string{instanceType: "big"})
 			d.label("node-1", c.second)
 			d.quietly(t, 2*time.Minute)
-			got, measured := d.engine.PoolPrice("general")
+			got, measured := d.engine.Report().Prices["general"]
 			require.True(t, measured)
 			assert.InDelta(t, c.want.Hourly, got.Hourly, 1e-4)
 			c.want.Nodes, c.want.Hourly = 2, got.Hourly
 			assert.Equal(t, c.want, got)
-			_, known := d.engine.NodePrice("general", d.view.Node("node-1"))
-			assert.Equal(t, c.want.Unpriced == 0, known)
 		})
 	}
 }

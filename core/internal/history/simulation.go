@@ -2,12 +2,12 @@ package history
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/clock"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/simulator/report"
 )
 
@@ -52,11 +52,10 @@ func (l *Log) AsSimulation(q Query, r *Report) *report.Result {
 // series has as many points as a simulation's.
 func (l *Log) series(q Query, r *Report) (series []report.Sample) {
 	step := report.SampleStep(r.From, r.Until)
-	rounded := func(x float64) float64 { return math.Round(x*1e4) / 1e4 }
 	for at := r.From; at.Before(r.Until); at = at.Add(step) {
 		end := clock.Earliest(at.Add(step), r.Until)
 		sum, hours := total(l.sizes.costs(q.hasPool, at, end)), end.Sub(at).Hours()
-		series = append(series, report.Sample{At: at, Nodes: rounded(sum.NodeHours / hours), Price: rounded(sum.Amount / hours), PriceBound: rounded(sum.Bound / hours)})
+		series = append(series, report.Sample{At: at, Nodes: decision.Round(sum.NodeHours / hours), Price: decision.Round(sum.Amount / hours), PriceBound: decision.Round(sum.Bound / hours)})
 	}
 	return series
 }

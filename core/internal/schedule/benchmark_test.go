@@ -37,7 +37,7 @@ func boundOf(c *view.Cluster, pool *schedule.Pool) float64 {
 	for _, pod := range c.UnboundPods() {
 		demand = demand.Plus(pod.Shape.Requests)
 	}
-	return pool.LowerBound(demand, view.Resources{})
+	return pool.UnitPrices(demand, view.Resources{}).Worth(demand)
 }
 
 func TestDeploymentsArePackedNearTheBound(t *testing.T) {

@@ -35,11 +35,6 @@ func (u UnitPrices) Worth(resources view.Resources) float64 {
 	return u.dimensions.vector(resources).Worth(u.prices)
 }
 
-// LowerBound is what the demand would cost if nodes came in fractions, and pods had no constraints.
-func (p *Pool) LowerBound(demand, overhead view.Resources) float64 {
-	return p.UnitPrices(demand, overhead).Worth(demand)
-}
-
 // dimensions names the places of a pack.Vector.
 type dimensions []corev1.ResourceName
 

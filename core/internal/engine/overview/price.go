@@ -2,7 +2,6 @@ package overview
 
 import (
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 
@@ -53,13 +52,10 @@ func (o *Overview) measurePrice(p *pools.Pool) decision.Price {
 		}
 	}
 	// A node can hold more than it now offers, as when its devices have failed.
-	price.LowerBound = round(min(price.Hourly, market.Bound(demand, floors).For(price.Hourly)))
-	price.Hourly = round(price.Hourly)
+	price.LowerBound = decision.Round(min(price.Hourly, market.Bound(demand, floors).For(price.Hourly)))
+	price.Hourly = decision.Round(price.Hourly)
 	return price
 }
-
-// round drops the noise of adding up floats.
-func round(x float64) float64 { return math.Round(x*1e4) / 1e4 }
 
 func storedPrice(price decision.Price) *v1alpha1.PoolPrice {
 	stored := &v1alpha1.PoolPrice{UnpricedNodes: int32(price.Unpriced), ListPricedNodes: int32(price.ListPriced), ReservedNodes: int32(price.Reserved)}

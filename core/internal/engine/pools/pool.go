@@ -27,7 +27,7 @@ type Pool struct {
 	Source *view.Pool
 	Settings
 	census Census
-	// overview is what was last written. The stored status will not do, since a CRD that is older than this program drops it.
+	// overview is what was last written. It keeps the pointers that package overview made, so comparing them is cheap.
 	overview Overview
 	Paused   bool
 	// Pause says who paused the pool, why and until when. It is nil unless Paused is set.

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
 	"github.com/tenure-project/tenure/core/internal/simulator/promise"
 )
@@ -72,7 +73,7 @@ func (d *downtime) seconds(now time.Time) float64 {
 			open += cmp.Or(w.emptySince, now).Sub(w.downSince).Milliseconds()
 		}
 	}
-	return round(d.ended + float64(open)/1000)
+	return decision.Round(d.ended + float64(open)/1000)
 }
 
 func gain(before, after bool) int {

@@ -1,9 +1,9 @@
 package report
 
 import (
-	"math"
 	"time"
 
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/view"
 )
@@ -74,13 +74,10 @@ func (m *meter) finish() []Sample {
 	for _, sum := range m.series {
 		if hours := min(m.step, m.until.Sub(sum.At)).Hours(); hours > 0 {
 			means = append(means, Sample{
-				At: sum.At, Nodes: round(sum.Nodes / hours), Price: round(sum.Price / hours), PriceBound: round(sum.PriceBound / hours),
-				Pods: round(sum.Pods / hours), PendingPods: round(sum.PendingPods / hours),
+				At: sum.At, Nodes: decision.Round(sum.Nodes / hours), Price: decision.Round(sum.Price / hours), PriceBound: decision.Round(sum.PriceBound / hours),
+				Pods: decision.Round(sum.Pods / hours), PendingPods: decision.Round(sum.PendingPods / hours),
 			})
 		}
 	}
 	return means
 }
-
-// round drops the noise of adding up floats.
-func round(x float64) float64 { return math.Abs(math.Round(x*1e4) / 1e4) }

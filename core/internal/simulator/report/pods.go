@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	resourcehelper "k8s.io/component-helpers/resource"
 
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
 	"github.com/tenure-project/tenure/core/internal/simulator/promise"
 	"github.com/tenure-project/tenure/core/internal/view"
@@ -116,7 +117,7 @@ func (r *Recorder) machineUnder(pod *corev1.Pod) *machine {
 
 func (r *Recorder) waited(since time.Time) {
 	longest := &r.result.Summary.LongestPendingSeconds
-	*longest = max(*longest, round(r.agenda.Now().Sub(since).Seconds()))
+	*longest = max(*longest, decision.Round(r.agenda.Now().Sub(since).Seconds()))
 }
 
 // noticeRemoval is for a pod that Tenure has evicted or deleted. If by is nil, a rollout that Tenure restarted has deleted it.

@@ -14,6 +14,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/decision"
 	"github.com/tenure-project/tenure/core/internal/schedule"
 	"github.com/tenure-project/tenure/core/internal/simulator/agenda"
 	"github.com/tenure-project/tenure/core/internal/simulator/apiserver"
@@ -78,7 +79,7 @@ func NewRecorder(api *apiserver.Server, clock *agenda.Agenda, end time.Time, pri
 // Begin says that the starting state stands.
 func (r *Recorder) Begin() {
 	r.begun = true
-	r.result.Summary.NodesAtStart, r.result.Summary.PriceAtStart = r.meter.nodes, round(r.meter.price)
+	r.result.Summary.NodesAtStart, r.result.Summary.PriceAtStart = r.meter.nodes, decision.Round(r.meter.price)
 }
 
 // LacksPods says why the run does not have all of the cluster's pods. It then has no bound.
@@ -127,8 +128,8 @@ func (r *Recorder) Reach(what string) { r.result.Reached[what]++ }
 func (r *Recorder) Finish() *Result {
 	r.measure()
 	summary := &r.result.Summary
-	summary.NodesAtEnd, summary.PriceAtEnd = r.meter.nodes, round(r.meter.price)
-	summary.Cost, summary.CostBound, summary.PendingSeconds = round(r.meter.total.Price), round(r.meter.total.PriceBound), round(r.meter.total.PendingPods*3600)
+	summary.NodesAtEnd, summary.PriceAtEnd = r.meter.nodes, decision.Round(r.meter.price)
+	summary.Cost, summary.CostBound, summary.PendingSeconds = decision.Round(r.meter.total.Price), decision.Round(r.meter.total.PriceBound), decision.Round(r.meter.total.PendingPods*3600)
 	summary.DowntimeSeconds = r.pods.downtime.seconds(r.agenda.Now())
 	for _, since := range r.pods.pendingSince {
 		r.waited(since)

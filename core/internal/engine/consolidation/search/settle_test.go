@@ -180,7 +180,7 @@ func (w *world) excess() float64 {
 		each, _ := w.pool.Price(node)
 		price, demand = price+each, demand.Plus(w.Requested(node.Name))
 	}
-	return price/w.pool.LowerBound(demand, view.Resources{}) - 1
+	return price/w.pool.UnitPrices(demand, view.Resources{}).Worth(demand) - 1
 }
 
 func (w *world) evictions() (all, repeats int) {
