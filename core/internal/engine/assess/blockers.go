@@ -28,7 +28,7 @@ func (as *Assessor) Blockers(m *fleet.Member, f *decision.Finding) []decision.Bl
 	}
 	if f.Reason == v1alpha1.Interrupted {
 		// Someone may have stopped the instance to work on it, or to save its disks.
-		return slices.Concat(blockers, m.UnderMaintenance(), veto(m.Node, decision.DoNotRepair, doNotRepairKeys))
+		return slices.Concat(blockers, m.UnderMaintenance(), StoppedOnPurpose(m))
 	}
 	if m.Pool.Fault != nil {
 		why := "the pool is not valid: see its Ready condition"
@@ -60,6 +60,14 @@ func (as *Assessor) Blockers(m *fleet.Member, f *decision.Finding) []decision.Bl
 	}
 	blockers = append(blockers, as.rules.GapBlockers(m.Node, f)...)
 	return blockers
+}
+
+// StoppedOnPurpose returns a blocker if the node's instance is stopped, and do-not-repair says that someone wants it as it is.
+func StoppedOnPurpose(m *fleet.Member) []decision.Blocker {
+	if !m.Stopped {
+		return nil
+	}
+	return veto(m.Node, decision.DoNotRepair, doNotRepairKeys)
 }
 
 // Vetoes returns the blockers that the node's own annotations, labels and taints raise against a finding.

@@ -32,37 +32,6 @@ func (md *Model) AwaitedGain(m *fleet.Member) string {
 	return ""
 }
 
-// LackedByCopy says which label a copy lacks that a pod of its working original cannot do without, or returns "".
-// A pool that copies nodes records no misses. Unless such a launch failed, it would make more of them, and then give up the original.
-func (md *Model) LackedByCopy(m *fleet.Member) string {
-	replaced := md.fleet.Replaced(m)
-	if m.Status.Launch.Like == nil || replaced == nil || fleet.TakesAnyNode(&replaced.Status) {
-		return ""
-	}
-	old := md.fleet.OfTenure(replaced)
-	if old == nil || old.Node == nil || md.fleet.Down(old.Node) {
-		return ""
-	}
-	for _, gain := range lacking(m) {
-		for _, pod := range md.rules.NeedingRoom(old.Node, &old.Status) {
-			if gain.Kind == v1alpha1.MissedLabel && schedule.Needs(md.view, pod, gain.Kind, gain.Name) && !schedule.MayFit(pod, m.Node, m.Node.Allocatable) {
-				return fmt.Sprintf("%s, which pod %s needs", gain, pod)
-			}
-		}
-	}
-	return ""
-}
-
-// needsMissed reports whether the pod needs something that the pool's new nodes have lately failed to get.
-func (md *Model) needsMissed(p *pools.Pool, pod *view.Pod) bool {
-	for _, miss := range p.Missed {
-		if schedule.Needs(md.view, pod, miss.Kind, miss.Name) {
-			return true
-		}
-	}
-	return false
-}
-
 // OffersInstead reports whether the node has a vendor's devices under a name that its launch did not state, as with MIG, and no pod needs the stated one.
 func (md *Model) OffersInstead(m *fleet.Member, stated corev1.ResourceName) bool {
 	unstated := m.Node.Allocatable.List()
@@ -86,7 +55,7 @@ func lacking(m *fleet.Member) []pools.Gain {
 	}
 	// A group may pick another zone or type, so only a label that is absent counts.
 	var promised map[string]string
-	if record.Like != nil && !record.Refill {
+	if record.Like != nil {
 		promised = record.Like.Labels
 	} else if offering, _ := m.Pool.OfferingOf(record); offering.Group != "" {
 		promised = offering.Labels

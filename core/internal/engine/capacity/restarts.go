@@ -23,17 +23,45 @@ type DrainRoom struct {
 	*Room
 	rooms  *Rooms
 	member *fleet.Member
+	// beside has this step's answers of FitsBeside, so that no pod takes room twice.
+	beside map[view.Key]bool
 }
 
 // ForDrain returns the room of a node that is draining.
-func (rs *Rooms) ForDrain(m *fleet.Member) DrainRoom { return DrainRoom{rs.Of(m), rs, m} }
+func (rs *Rooms) ForDrain(m *fleet.Member) DrainRoom {
+	return DrainRoom{rs.Of(m), rs, m, map[view.Key]bool{}}
+}
 
-// FitsBeside reports whether a second pod has Ready room. If the node has kept no room, it takes some for this step.
+// FitsBeside reports whether a second pod has Ready room. If the node has kept none for it, it takes some for this step.
 func (r DrainRoom) FitsBeside(pod *view.Pod) bool {
-	if r.Room != nil && r.outcome != nil {
+	if r.Room != nil && r.outcome != nil && (!r.forRestarts || slices.Contains(r.demand.pods, pod)) {
 		return r.outcome.Placed[pod.Key].Ready
 	}
-	return r.rooms.placeBeside(r.member, pod)
+	if _, asked := r.beside[pod.Key]; !asked {
+		r.beside[pod.Key] = r.rooms.placeBeside(r.member, pod)
+	}
+	return r.beside[pod.Key]
+}
+
+// movedOnlyByRestart lists the node's pods whose budgets refuse an eviction, and that a restart can move.
+func (rs *Rooms) movedOnlyByRestart(m *fleet.Member) []*view.Pod {
+	return slices.DeleteFunc(rs.rules.NeedingRoom(m.Node, &m.Status), func(pod *view.Pod) bool {
+		return len(rs.rules.Refusals(pod)) == 0 || !rs.restarted(m)(pod)
+	})
+}
+
+// roomBesideReboot is all the room that a repair by reboot seeks. Without it, such a pod would hold the drain until its deadline, and then be deleted.
+func (rs *Rooms) roomBesideReboot(m *fleet.Member, f *decision.Finding) *Room {
+	if m.Status.Phase != v1alpha1.Draining || f.Mode != v1alpha1.Eventual {
+		return nil
+	}
+	pods := rs.movedOnlyByRestart(m)
+	if len(pods) == 0 {
+		return nil
+	}
+	r := rs.roomFor(m, f, demand{pods: pods})
+	r.order, r.forRestarts = "", true
+	return r
 }
 
 func (rs *Rooms) placeBeside(m *fleet.Member, pod *view.Pod) bool {
@@ -42,9 +70,7 @@ func (rs *Rooms) placeBeside(m *fleet.Member, pod *view.Pod) bool {
 
 // cannotRestart says why a Graceful drain that waits for no room would stall on a pod that only a restart may move, if it would.
 func (rs *Rooms) cannotRestart(m *fleet.Member) string {
-	pods := slices.DeleteFunc(rs.rules.NeedingRoom(m.Node, &m.Status), func(pod *view.Pod) bool {
-		return len(rs.rules.Refusals(pod)) == 0 || !rs.restarted(m)(pod)
-	})
+	pods := rs.movedOnlyByRestart(m)
 	if len(pods) == 0 {
 		return ""
 	}

@@ -42,6 +42,8 @@ type Room struct {
 	doubt   string
 	// reboots means that the node will be back.
 	reboots bool
+	// forRestarts means that the room is only for the pods that a repair's reboot must restart. Nothing waits for it, and no replacement is owed.
+	forRestarts bool
 }
 
 // Obstacle says why the retirement cannot go ahead for want of room, if that is so.
@@ -90,7 +92,7 @@ func (r *Room) TerminatesFirst() bool { return r != nil && r.order == v1alpha1.T
 
 // GoesAhead reports whether the node goes before a replacement that it needs is Ready.
 func (r *Room) GoesAhead() bool {
-	return r != nil && !r.Waits() && (r.wanted || r.arriving || len(r.launches) > 0 || r.refusal != "")
+	return r != nil && !r.Waits() && !r.forRestarts && (r.wanted || r.arriving || len(r.launches) > 0 || r.refusal != "")
 }
 
 func (r *Room) replaced() bool {

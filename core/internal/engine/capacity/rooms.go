@@ -77,6 +77,10 @@ func (rs *Rooms) orderFor(m *fleet.Member, f *decision.Finding) v1alpha1.Replace
 		return ""
 	case m.Node.Name == rs.ownNode, f.Action == v1alpha1.Remove && f.Purpose() == decision.ForRoll:
 		return v1alpha1.LaunchFirst
+	case m.Pool.Replacement != v1alpha1.LaunchFirst && slices.ContainsFunc(rs.view.PodsOn(m.Node.Name), func(pod *view.Pod) bool {
+		return pod.Movable() && rs.rollMayStrand(m, f, pod)
+	}):
+		return v1alpha1.LaunchFirst
 	case m.Pool.Replacement == v1alpha1.TerminateFirst:
 		return v1alpha1.TerminateFirst
 	case rs.newNodes.NeedsProof(m, f):
@@ -94,7 +98,7 @@ func (rs *Rooms) orderFor(m *fleet.Member, f *decision.Finding) v1alpha1.Replace
 // Find works out where the node's pods would go. Keep or Undo must follow.
 func (rs *Rooms) Find(m *fleet.Member, f *decision.Finding) *Room {
 	if f.Action == v1alpha1.Reboot && !f.PlannedReboot() {
-		return nil
+		return rs.roomBesideReboot(m, f)
 	}
 	// They are found first, since that may place the pending pods, which no Undo must take back.
 	rs.doubts()
@@ -359,7 +363,7 @@ func (rs *Rooms) readOutcome(r *Room, m *fleet.Member, f *decision.Finding) {
 			if r.unsure = true; p.DescribeErr != nil {
 				r.lacking = "the provider cannot say what it offers: " + p.DescribeErr.Error()
 			}
-		case f.Mode == v1alpha1.Eventual && f.Purpose() == decision.ForRoll && !rs.fleet.Down(m.Node) && rs.needsMissed(p, unplaced.Pod):
+		case rs.rollMayStrand(m, f, unplaced.Pod):
 			// The fault is in the new nodes. If the roll went on, it would give up every node that the pod can run on.
 			r.lacking = cmp.Or(r.lacking, why)
 		case f.Mode == v1alpha1.Graceful && (!mayLaunch || !rs.fleet.Down(m.Node)):

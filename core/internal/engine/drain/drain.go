@@ -80,7 +80,7 @@ type Stop struct {
 func (dr *Drainer) Drain(m *fleet.Member, room Room, stop Stop) Result {
 	pods, holds := dr.leftToDrain(m)
 	retirement, progress := &m.Status.Retirement, dr.of(m)
-	inLine := dr.inLine(m, room, pods, stop)
+	inLine, keptBack := dr.keepUntilReboot(m, room, dr.inLine(m, room, pods, stop))
 	switch {
 	case len(pods)+len(holds) == 0:
 		return Result{State: Done, LeaveBalancers: true}
@@ -91,7 +91,7 @@ func (dr *Drainer) Drain(m *fleet.Member, room Room, stop Stop) Result {
 	}
 
 	turn, graceful := dr.takeTurn(m, room, inLine), m.Current().Mode == v1alpha1.Graceful
-	if holds = append(holds, turn.holds...); graceful && m.Status.Action != v1alpha1.Reboot {
+	if holds = slices.Concat(holds, turn.holds, keptBack); graceful && m.Status.Action != v1alpha1.Reboot {
 		holds = append(holds, dr.rules.DataBlockers(m.Node)...)
 	}
 	progress.lastReplica = slices.ContainsFunc(holds, func(b decision.Blocker) bool { return b.Kind == decision.LastReplica })

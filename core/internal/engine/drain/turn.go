@@ -57,9 +57,6 @@ func (dr *Drainer) takeTurn(m *fleet.Member, room Room, pods []*view.Pod) turn {
 			restarting = cmp.Or(restarting, move.Deployment)
 		}
 	}
-	if m.Status.Action == v1alpha1.Reboot && !m.RebootsAsPlanned() {
-		dr.keepUntilReboot(m, room, &t, pods, wave)
-	}
 	switch {
 	case asked >= 0:
 		t.next = fmt.Sprintf("waiting for the operator of pod %s to move it", pods[asked])

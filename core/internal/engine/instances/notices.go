@@ -57,12 +57,17 @@ func (tr *Tracker) Heard(providerID string) *providers.Notice {
 // freshFor is how long an answer to LookAgain is good for.
 const freshFor = 30 * time.Second
 
-// LookAgain asks the provider about the instance of a node that is being retired, or is about to be. It reports
+// LookAgain asks the provider about the instance of a node that is being retired. It reports
 // whether the view has a fresh answer, or the provider cannot give one and so its last word stands.
 func (tr *Tracker) LookAgain(m *fleet.Member) bool {
+	fresh, err := tr.lookAgain(m)
+	return fresh || err != nil
+}
+
+func (tr *Tracker) lookAgain(m *fleet.Member) (fresh bool, lastErr error) {
 	id := m.Status.ProviderID
 	if at := tr.lookedAt[id]; tr.clock.Now().Sub(at).Abs() < freshFor && !at.Before(view.TimeOf(m.Status.Retirement.StartedAt)) {
-		return true
+		return true, nil
 	}
 	c := call.Call{
 		Key: call.Key{Kind: call.Instances, Subject: m.Pool.Name, Variant: "again " + id}, Class: call.ClassOf(&m.Status),
@@ -74,12 +79,17 @@ func (tr *Tracker) LookAgain(m *fleet.Member) bool {
 			tr.noteInstances(c.Nodes, r.Instances)
 		}
 	})
-	return tr.calls.LastError(c.Key) != nil
+	return false, tr.calls.LastError(c.Key)
 }
 
-// StillStopped is LookAgain for a stop that was seen some time ago. Someone who lifts a pause may have just started the instance.
+// StillStopped asks again about a stop that was seen some time ago, since someone who lifts a pause may have just started
+// the instance. If the provider cannot answer, its last word does not stand: the instance would be ended with no drain.
 func (tr *Tracker) StillStopped(m *fleet.Member) bool {
-	return tr.clock.Now().Sub(tr.stoppedAt[m.Node.ProviderID]).Abs() < ClosePoll || tr.LookAgain(m)
+	if tr.clock.Now().Sub(tr.stoppedAt[m.Node.ProviderID]).Abs() < ClosePoll {
+		return true
+	}
+	fresh, _ := tr.lookAgain(m)
+	return fresh
 }
 
 // Sweep forgets the notices and the answers whose time is long past.

@@ -31,6 +31,8 @@ func (m retiring) withdrawn() (why string, cancelled bool) {
 		return "it moved to another pool", false
 	case m.Tenure.Spec.Cancel && status.Reason != v1alpha1.Interrupted:
 		return "it was cancelled", true
+	case assess.StoppedOnPurpose(m.Member) != nil && status.Mode != v1alpha1.Forceful && status.Reason != v1alpha1.Requested:
+		return "its instance is stopped, and it is marked not to be repaired", false
 	case m.requestWithdrawn() && m.Admission.Forceful(m.Member) == nil && (status.Phase == v1alpha1.Replacing || status.Retirement.StartedAt != nil):
 		return "the request was withdrawn", false
 	case m.maintenanceChange() != "" && m.stillGoesFor() == nil:

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
+	"github.com/tenure-project/tenure/core/internal/engine/assess"
 	"github.com/tenure-project/tenure/core/internal/engine/fleet"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/internal/duration"
@@ -255,6 +256,10 @@ func (m launching) giveUp(why string) {
 // If pods have landed on the node, it becomes Active instead, so that it is not ended without a drain.
 func (m launching) endFailedLaunch() {
 	record := m.Status.Launch
+	if m.Stopped && m.Paused() || assess.StoppedOnPurpose(m.Member) != nil {
+		m.activate(m.Status.Why)
+		return
+	}
 	if m.Node != nil && !m.fleet.InstanceEnded(m.Status.ProviderID) {
 		m.Drainer.NoteMarks(m.Member)
 		if m.Paused() || !m.Enforced() || !m.rules.Empty(m.Node) {

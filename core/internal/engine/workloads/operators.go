@@ -55,13 +55,16 @@ func (ru Rules) AwaitingOperators(from Source) []*view.Pod {
 	}
 	operators := slices.Clip(pods)
 	for _, pod := range onNode {
-		if pod.Movable() && !Bare(pod) && !slices.Contains(operators, pod) && slices.ContainsFunc(operators, func(other *view.Pod) bool {
-			return ControllerOf(pod) == ControllerOf(other) || ru.usesDriverOf(pod, other.OwnerGroup)
-		}) {
+		if pod.Movable() && !Bare(pod) && !slices.Contains(operators, pod) && slices.ContainsFunc(operators, func(other *view.Pod) bool { return ru.OperatorAwaits(other, pod) }) {
 			pods = append(pods, pod)
 		}
 	}
 	return pods
+}
+
+// OperatorAwaits reports whether the operator of one pod may keep it on its node until the other has left.
+func (ru Rules) OperatorAwaits(kept, other *view.Pod) bool {
+	return ControllerOf(other) == ControllerOf(kept) || ru.usesDriverOf(other, kept.OwnerGroup)
 }
 
 // usesDriverOf reports whether one of the pod's volumes has a CSI driver in that API group's domain, as driver.longhorn.io is in longhorn.io.

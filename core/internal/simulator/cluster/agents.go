@@ -48,6 +48,18 @@ func (k *kubelet) runAgents(node *corev1.Node) {
 	}
 }
 
+// asServed returns a copy of a node with what the working agents would give it.
+func (c *Cluster) asServed(node *corev1.Node) *corev1.Node {
+	served := node.DeepCopy()
+	for i := range c.scenario.Agents {
+		if agent := &c.scenario.Agents[i]; agent.Selects(node) && c.agentsDown[agent.Name] == 0 {
+			agent.Label(served)
+			agent.Equip(served)
+		}
+	}
+	return served
+}
+
 func withoutTaint(node *corev1.Node, key string) []corev1.Taint {
 	return slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(taint corev1.Taint) bool { return taint.Key == key })
 }

@@ -42,7 +42,10 @@ func (c *Cluster) groupNamed(pool string) *group {
 func (g *group) offerings(priced []providers.Offering) []providers.Offering {
 	var members []providers.Offering
 	for _, pattern := range g.patterns {
-		node := pattern.freshNode()
+		// The real provider goes by members that have started, and so have what agents give them.
+		served := *pattern
+		served.machine.Node = g.asServed(pattern.machine.Node)
+		node := served.freshNode()
 		member, _ := providers.Node{Labels: node.Labels, Taints: node.Taints, Allocatable: node.Allocatable.List()}.AsMember()
 		member.Price = schedule.MemberPrice(member, priced)
 		members = append(members, member)

@@ -247,6 +247,9 @@ func (c *Checker) NoticeMachine(truth sim.Machine) {
 	m := c.machine(truth.ID)
 	fresh := m.ID == ""
 	c.noticeChoice(m, truth.Choice)
+	if truth.State == providers.Stopped && m.State != providers.Stopped {
+		m.stoppedAt = c.now()
+	}
 	m.Machine = truth
 	c.noticeSchedule(m)
 	if fresh && truth.Pool != "" {

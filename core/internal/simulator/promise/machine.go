@@ -23,7 +23,8 @@ type machine struct {
 	// groupPool is the pool whose group launched it, if one did.
 	groupPool string
 	// provedAt is when a launched one was first seen Ready and healthy.
-	provedAt time.Time
+	provedAt  time.Time
+	stoppedAt time.Time
 
 	// schedule is its maintenance over time, and relievedAt when that was last put off or withdrawn.
 	schedule      history[providers.Maintenance]

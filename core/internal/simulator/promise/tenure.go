@@ -138,12 +138,11 @@ func (c *Checker) checkTenureWrite(before, after *v1alpha1.Tenure, by *apiserver
 		c.checkReleaseWrite(before, after)
 		return
 	}
-	if after != nil && !underway(before) && underway(after) && !in(before, v1alpha1.Launching) {
-		if c.leaving(after, by.Horizon) {
-			c.checkStartWhileStopped(after, by)
-		} else {
-			c.checkStart(after, by)
-		}
+	if after != nil && !underway(before) && underway(after) && !in(before, v1alpha1.Launching) && !c.leaving(after, by.Horizon) {
+		c.checkStart(after, by)
+	}
+	if in(after, v1alpha1.Terminating) && !in(before, v1alpha1.Terminating, v1alpha1.Kept) {
+		c.checkEndWhileStopped(after, by)
 	}
 	if draining(after) && !c.leaving(after, by.Horizon) {
 		if graceful, timed := after.Status.Mode == v1alpha1.Graceful, after.Status.Deadline != nil; graceful && timed {
@@ -174,11 +173,16 @@ func (c *observer) leaving(tenure *v1alpha1.Tenure, horizon time.Time) bool {
 	})
 }
 
-func (c *Checker) checkStartWhileStopped(tenure *v1alpha1.Tenure, by *apiserver.Caller) {
+// checkEndWhileStopped holds Tenure to do-not-repair on a stopped machine, once it must have heard of both.
+func (c *Checker) checkEndWhileStopped(tenure *v1alpha1.Tenure, by *apiserver.Caller) {
+	status, m := &tenure.Status, c.machines[tenure.Status.ProviderID]
+	if m == nil || m.node == nil || !m.onlyStopped() || status.Reason == v1alpha1.Requested || status.Mode == v1alpha1.Forceful && status.Reason != v1alpha1.Interrupted {
+		return
+	}
 	marked := func(object *corev1.Node) bool { return object != nil && markOn(object, doNotRepair) != "" }
-	m := c.machines[tenure.Status.ProviderID]
-	if tenure.Status.Reason == v1alpha1.Interrupted && m != nil && m.node != nil && m.onlyStopped() && m.node.always(by.Horizon, marked) {
-		c.violated(Marks, subject(tenure), "its retirement began because its machine is stopped, though it is marked not to be repaired")
+	since := by.Horizon.Add(-time.Minute)
+	if heard := status.Reason == v1alpha1.Interrupted || m.stoppedAt.Before(since) && c.unhindered(since); heard && m.node.always(since, marked) {
+		c.violated(Marks, subject(tenure), "its stopped machine is to be terminated, though it is marked not to be repaired")
 	}
 }
 
