@@ -39,6 +39,26 @@ func (l *agentLedger) serve(node *corev1.Node) {
 	}
 }
 
+// newNodeLacked reports whether the pod needs a label or resource that a node launched for the pool has been without.
+func (c livenessChecker) newNodeLacked(pod *corev1.Pod, pool string) bool {
+	for _, m := range c.machines {
+		if m.Pool != pool && m.groupPool != pool || m.node == nil {
+			continue
+		}
+		for key := range pod.Spec.NodeSelector {
+			if m.Node.Labels[key] == "" {
+				return true
+			}
+		}
+		for name := range pod.Spec.Containers[0].Resources.Requests {
+			if _, found := m.Node.Status.Allocatable[name]; !found {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // shownBy reports whether a node of the pool surely shows what another of that type will gain: it is old enough, and nothing is wrong with it.
 func (c livenessChecker) shownBy(pool, instanceType string) bool {
 	return len(c.agents.all) > 0 && slices.ContainsFunc(c.api.Nodes.List(), func(object *corev1.Node) bool {

@@ -294,7 +294,11 @@ func (c livenessChecker) lacksRoom(pool *v1alpha1.TenurePool, tenure *v1alpha1.T
 	case tenure.Status.Reason != v1alpha1.Unhealthy && c.launches.atSurgeLimit(pool.Name):
 		return true
 	case tenure.Status.Mode == v1alpha1.Eventual || tenure.Status.Mode == v1alpha1.Forceful:
-		return false // The deadline forces a pod that fits nowhere.
+		// The deadline forces a pod that fits nowhere, unless a new node has shown that a roll would strand it.
+		if tenure.Status.Mode == v1alpha1.Forceful || tenure.Status.Reason == v1alpha1.Unhealthy {
+			return false
+		}
+		pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !c.newNodeLacked(pod, pool.Name) })
 	}
 	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
 		// A drain that goes ahead of its replacement cannot wait for a pod's successor.
