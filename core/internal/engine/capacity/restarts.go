@@ -52,7 +52,8 @@ func (rs *Rooms) movedOnlyByRestart(m *fleet.Member) []*view.Pod {
 
 // roomBesideReboot is all the room that a repair by reboot seeks. Without it, such a pod would hold the drain until its deadline, and then be deleted.
 func (rs *Rooms) roomBesideReboot(m *fleet.Member, f *decision.Finding) *Room {
-	if m.Status.Phase != v1alpha1.Draining || f.Mode != v1alpha1.Eventual {
+	// In a pool without launch, the copy would stay for good, so the node is replaced instead.
+	if m.Status.Phase != v1alpha1.Draining || f.Mode != v1alpha1.Eventual || m.Pool.Launch == nil {
 		return nil
 	}
 	pods := rs.movedOnlyByRestart(m)
@@ -68,8 +69,8 @@ func (rs *Rooms) placeBeside(m *fleet.Member, pod *view.Pod) bool {
 	return rs.place(ifNothingElse, schedule.Request{Pods: []*view.Pod{pod}, Staying: rs.restarted(m)}).Placed[pod.Key].Ready
 }
 
-// cannotRestart says why a Graceful drain that waits for no room would stall on a pod that only a restart may move, if it would.
-func (rs *Rooms) cannotRestart(m *fleet.Member) string {
+// CannotRestart says why a drain that waits for no room would stall on a pod that only a restart may move, if it would.
+func (rs *Rooms) CannotRestart(m *fleet.Member) string {
 	pods := rs.movedOnlyByRestart(m)
 	if len(pods) == 0 {
 		return ""

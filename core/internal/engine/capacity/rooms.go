@@ -148,7 +148,7 @@ func (rs *Rooms) roomFor(m *fleet.Member, f *decision.Finding, d demand) *Room {
 	}
 	if f.Mode == v1alpha1.Graceful && !r.Waits() && m.Status.Phase != v1alpha1.Draining {
 		r.Undo()
-		r.outcome, r.launches, r.stalls = nil, nil, cmp.Or(rs.rules.Inseparable(m.Node), rs.cannotFinish(m), rs.cannotRestart(m))
+		r.outcome, r.launches, r.stalls = nil, nil, cmp.Or(rs.rules.Inseparable(m.Node), rs.cannotFinish(m), rs.CannotRestart(m))
 	}
 	return r
 }

@@ -39,11 +39,11 @@ func (dr *Drainer) keepUntilReboot(m *fleet.Member, room Room, pods []*view.Pod)
 	return inLine, holds
 }
 
-// lonePods leaves out a pod that something holds, one whose time is up, and one that an operator waits for.
+// lonePods leaves out a pod that something holds, one whose time is up, and one that another must follow or that an operator waits for.
 func (dr *Drainer) lonePods(m *fleet.Member, room Room, pods []*view.Pod) (lone []*view.Pod) {
 	for _, pod := range pods {
 		awaited := func(other *view.Pod) bool {
-			return other != pod && other.OwnerGroup != "" && len(dr.rules.Refusals(other)) > 0 && dr.rules.OperatorAwaits(other, pod)
+			return other != pod && (dr.rules.Follows(other, pod) || other.OwnerGroup != "" && len(dr.rules.Refusals(other)) > 0 && dr.rules.OperatorAwaits(other, pod))
 		}
 		switch gone := pod.Terminating() || dr.of(m).wasEvicted(pod); {
 		case !gone && (dr.markOn(m, pod) != nil || len(dr.rules.Refusals(pod)) > 0):

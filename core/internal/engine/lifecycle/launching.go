@@ -70,7 +70,7 @@ func (m launching) advance() {
 	}
 	if m.next == "" {
 		// The node works, so it does not fail for lacking this. The wait has an end of its own, and the pool then stops counting on the gain.
-		if gain := m.Pending.AwaitedGain(m.Member); gain != "" {
+		if gain := cmp.Or(m.Pending.AwaitedGain(m.Member), m.awaitedForRoll()); gain != "" {
 			m.next, timedOut = "waiting for "+gain, false
 		}
 	}
@@ -109,6 +109,19 @@ func (m launching) awaitedStartup() string {
 		if view.Extended(name) && node.Allocatable.Get(name) == 0 && expected.Get(name) > 0 && !m.publishesInstead(name) && !m.Pending.OffersInstead(m.Member, name) {
 			return "waiting for it to offer " + string(name)
 		}
+	}
+	return ""
+}
+
+// awaitedForRoll names a label that a copy for a roll may still get. It has as long as a node counts as new:
+// a copy that fails is terminated, so with a slow agent no copy would ever be seen to work.
+func (m launching) awaitedForRoll() string {
+	old := m.fleet.Replaced(m.Member)
+	if old == nil || fleet.TakesAnyNode(&old.Status) {
+		return ""
+	}
+	if label := m.Pending.LackedByCopy(m.Member); label != "" && !m.clock.Reached(m.Node.CreatedAt.Add(m.clock.Waits.RestraintReset)) {
+		return label
 	}
 	return ""
 }

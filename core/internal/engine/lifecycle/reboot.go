@@ -9,7 +9,6 @@ import (
 
 	"github.com/tenure-project/tenure/core/api/v1alpha1"
 	"github.com/tenure-project/tenure/core/internal/call"
-	"github.com/tenure-project/tenure/core/internal/clock"
 	"github.com/tenure-project/tenure/core/internal/engine/workloads"
 	"github.com/tenure-project/tenure/core/internal/view"
 	"github.com/tenure-project/tenure/internal/duration"
@@ -85,22 +84,23 @@ func (m retiring) escalate(why string) {
 // strandedAfter gives another autoscaler time to add a node for the pods that a reboot's drain has evicted.
 const strandedAfter = 5 * time.Minute
 
-// replaceIfStranded turns a repair by reboot into a replacement if its drain waits for evicted pods that have no node but this one.
-// They would otherwise be down until the deadline. A pool with launch needs no such thing, since it launches for them.
+// replaceIfStranded turns a repair by reboot into a replacement if its drain waits for pods that have no node but this one.
+// They would otherwise be down until the deadline, or be deleted then. A pool with launch needs no such thing, since it launches for them.
 func (m retiring) replaceIfStranded() bool {
 	status := &m.Status
 	if status.Phase != v1alpha1.Draining || status.Action != v1alpha1.Reboot || m.Pool.Launch != nil || !m.Pool.Capabilities.LaunchLike ||
 		len(status.Retirement.Displaced) == 0 || !m.Drainer.AwaitsSuccessors(m.Member) {
 		return false
 	}
-	if !slices.ContainsFunc(m.view.UnboundPods(), func(pod *view.Pod) bool {
-		return pod.Pending() && status.Retirement.Displaced[workloads.ControllerOf(pod)] > 0 &&
-			m.clock.Reached(clock.Latest(pod.CreatedAt, view.TimeOf(status.Retirement.DrainStartedAt)).Add(strandedAfter))
-	}) {
+	pending := func(pod *view.Pod) bool {
+		return pod.Pending() && status.Retirement.Displaced[workloads.ControllerOf(pod)] > 0 && m.clock.Reached(pod.CreatedAt.Add(strandedAfter))
+	}
+	if !m.clock.Reached(view.TimeOf(status.Retirement.DrainStartedAt).Add(strandedAfter)) ||
+		!slices.ContainsFunc(m.view.UnboundPods(), pending) && m.Rooms.CannotRestart(m.Member) == "" {
 		return false
 	}
 	f := m.Current()
-	f.Action, f.Why = v1alpha1.Replace, f.Why+"; it is replaced instead, since its evicted pods have nowhere to run"
+	f.Action, f.Why = v1alpha1.Replace, f.Why+"; it is replaced instead, since its pods have nowhere to run"
 	status.Retirement.Displaced = nil
 	m.applyFinding(&f)
 	return true

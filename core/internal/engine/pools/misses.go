@@ -180,11 +180,11 @@ func (p *Pool) Missed(yield func(string, v1alpha1.Miss) bool) {
 	}
 }
 
-// Unproven yields what a new node has missed since the pool's last edit, and no later one has had. Its wait may be over.
-func (p *Pool) Unproven(yield func(Gain) bool) {
+// Unproven yields what a new node has missed since the pool's last edit, and no later one has had. With each comes whether its wait still holds.
+func (p *Pool) Unproven(yield func(Gain, bool) bool) {
 	for _, t := range p.learning.types {
 		for _, miss := range t.Misses {
-			if miss.PoolGeneration == p.Generation() && !yield(gainOf(miss)) {
+			if miss.PoolGeneration == p.Generation() && !yield(gainOf(miss), p.holds(miss, p.learning.countedAt)) {
 				return
 			}
 		}

@@ -159,6 +159,11 @@ func FollowsOthers(pod *view.Pod) bool {
 	return slices.ContainsFunc(pod.Shape.Terms().Affinity, func(term view.Term) bool { return term.Weight == 0 })
 }
 
+// Follows reports whether the pod must run near that other pod.
+func (ru Rules) Follows(pod, other *view.Pod) bool {
+	return slices.ContainsFunc(pod.Shape.Terms().Affinity, func(term view.Term) bool { return term.Weight == 0 && ru.view.Selects(term.Selector, other.Shape) })
+}
+
 // RestartOf returns the record of the restart that is to move the pod, or nil.
 func RestartOf(status *v1alpha1.TenureStatus, pod *view.Pod) *v1alpha1.RestartRecord {
 	for i := range status.Restarts {
