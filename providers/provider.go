@@ -333,7 +333,7 @@ type Notice struct {
 	// At is when the instance goes.
 	At  time.Time
 	Why string
-	// Stopped means that the provider has just seen the instance Stopped. Unlike any other notice, that may be undone.
+	// Stopped is only for Listen, and means that the instance has just been seen Stopped. Unlike any other notice, that may be undone.
 	Stopped bool
 }
 

@@ -329,9 +329,9 @@ func decodeCondition(c *pb.Condition) providers.Condition {
 }
 
 func encodeNotice(n providers.Notice) *pb.Notice {
-	return &pb.Notice{InstanceId: n.InstanceID, At: encodeTime(n.At), Why: validText(n.Why)}
+	return &pb.Notice{InstanceId: n.InstanceID, At: encodeTime(n.At), Why: validText(n.Why), Stopped: n.Stopped}
 }
 
 func decodeNotice(n *pb.Notice) providers.Notice {
-	return providers.Notice{InstanceID: n.GetInstanceId(), At: decodeTime(n.GetAt()), Why: n.GetWhy()}
+	return providers.Notice{InstanceID: n.GetInstanceId(), At: decodeTime(n.GetAt()), Why: n.GetWhy(), Stopped: n.GetStopped()}
 }
