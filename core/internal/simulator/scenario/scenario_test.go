@@ -58,6 +58,8 @@ var faulty = map[string]string{
 	cluster + "events: [{restart: {}, pause: {}}]":                        "events[0]: has both pause and restart",
 	cluster + "events: [{silence: {node: web-3}}]":                        `events[0].silence.node: there is no node "web-3"`,
 	cluster + "events: [{silence: {}}]":                                   "events[0].silence: say which nodes",
+	cluster + "events: [{stop: {selector: 'a in ('}}]":                    "events[0].stop.selector: ",
+	cluster + "events: [{silence: {selector: 'a in ('}}]":                 "events[0].silence.selector: ",
 	cluster + "events: [{notice: {node: web-1}, for: 1m}]":                "events[0].notice: cannot be undone",
 	cluster + "events: [{outage: {}}]":                                    "events[0].outage: say how long it lasts",
 	cluster + "events: [{restart: {}, every: 1ms}]":                       "events: they would happen more often than the limit",

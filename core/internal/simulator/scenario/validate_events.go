@@ -74,6 +74,9 @@ func (v *validator) passing(event *Event) {
 }
 
 func (n Nodes) checkTarget(v *validator, event *Event) {
+	if selector, err := labels.Parse(n.Selector); err != nil || n.Selector != "" && selector.Empty() {
+		v.fail("selector", "%.60q is no label selector: write it like team=web,tier!=db", n.Selector)
+	}
 	if n == (Nodes{}) && event.When == "" {
 		v.fail("", "say which nodes: give node, pool or zone")
 	}
@@ -85,9 +88,6 @@ func (n Nodes) checkTarget(v *validator, event *Event) {
 
 // check serves the verbs that are final, and take nothing but their nodes.
 func (n Nodes) check(v *validator, event *Event) {
-	if selector, err := labels.Parse(n.Selector); err != nil || n.Selector != "" && selector.Empty() {
-		v.fail("selector", "%.60q is no label selector: write it like team=web,tier!=db", n.Selector)
-	}
 	n.checkTarget(v, event)
 	v.final(event)
 }
