@@ -85,10 +85,14 @@ func (rs PauseRequests) Annotations() map[string]*string {
 	return map[string]*string{AnnotationPaused: new(rs.value()), AnnotationPauseRequests: new(string(record))}
 }
 
+func (r PauseRequest) holds(pool types.UID, now time.Time) bool {
+	return !r.endedBy(now) && !slices.Contains(r.Except, pool)
+}
+
 // Longest returns the request that holds the pool now and ends last. Of equals, it is the first. The UID "" stands for a new pool.
 func (rs PauseRequests) Longest(pool types.UID, now time.Time) (longest PauseRequest, found bool) {
 	for _, r := range rs {
-		if !r.endedBy(now) && !slices.Contains(r.Except, pool) && (!found || r.Outlasts(longest)) {
+		if r.holds(pool, now) && (!found || r.Outlasts(longest)) {
 			longest, found = r, true
 		}
 	}
@@ -99,7 +103,7 @@ func (rs PauseRequests) Longest(pool types.UID, now time.Time) (longest PauseReq
 func (rs PauseRequests) Since(pool types.UID, now time.Time) time.Time {
 	since := now
 	for _, r := range rs {
-		if !r.endedBy(now) && !slices.Contains(r.Except, pool) && !r.Since.IsZero() && r.Since.Before(since) {
+		if r.holds(pool, now) && !r.Since.IsZero() && r.Since.Before(since) {
 			since = r.Since
 		}
 	}

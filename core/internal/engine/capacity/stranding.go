@@ -25,29 +25,24 @@ func (md *Model) LackedByCopy(m *fleet.Member) string {
 	if like == nil {
 		return ""
 	}
-	for _, pod := range md.needingRoom() {
-		if label := md.barredFor(like.Labels, m.Node, pod); label != "" {
-			return fmt.Sprintf("%s, which pod %s needs", pools.Gain{Kind: v1alpha1.MissedLabel, Name: label}, pod)
-		}
+	if pod, label := md.barredFrom(m.Node, like.Labels, md.needingRoom()...); pod != nil {
+		return fmt.Sprintf("%s, which pod %s needs", pools.Gain{Kind: v1alpha1.MissedLabel, Name: label}, pod)
 	}
 	return ""
 }
 
-// barredFor names one of the original's labels that a copy lacks, if those are all that keeps the pod off it.
-func (md *Model) barredFor(original map[string]string, fresh *view.Node, pod *view.Pod) string {
-	if schedule.MayFit(pod, fresh, fresh.Allocatable) {
-		return ""
-	}
+// barredFrom returns the first pod that only the lack of the original's labels keeps off a copy, or nil, and one of those labels.
+func (md *Model) barredFrom(fresh *view.Node, original map[string]string, pods ...*view.Pod) (*view.Pod, string) {
+	absent := slices.DeleteFunc(slices.Sorted(maps.Keys(original)), labels.Set(fresh.Labels).Has)
 	whole := &view.Node{Name: fresh.Name, Labels: labels.Merge(original, fresh.Labels), Taints: fresh.Taints}
-	if !schedule.MayFit(pod, whole, fresh.Allocatable) {
-		return ""
-	}
-	for _, key := range slices.Sorted(maps.Keys(original)) {
-		if _, has := fresh.Labels[key]; !has && schedule.Needs(md.view, pod, v1alpha1.MissedLabel, key) {
-			return key
+	for _, pod := range pods {
+		// MayFit parses the pod's affinity, so it comes last: thousands of pods may be pending.
+		at := slices.IndexFunc(absent, func(key string) bool { return schedule.Needs(md.view, pod, v1alpha1.MissedLabel, key) })
+		if at >= 0 && !schedule.MayFit(pod, fresh, fresh.Allocatable) && schedule.MayFit(pod, whole, fresh.Allocatable) {
+			return pod, absent[at]
 		}
 	}
-	return ""
+	return nil, ""
 }
 
 // rollMayStrand reports whether a roll would take from a pod something that the pool's new nodes have failed to get.
@@ -63,8 +58,10 @@ func (md *Model) rollMayStrand(m *fleet.Member, f *decision.Finding, pod *view.P
 		}
 	}
 	for name := range md.fleet.Failures {
-		if fresh := md.failedCopy(name, m.Pool); fresh != nil && md.barredFor(m.Node.Labels, fresh, pod) != "" {
-			return true
+		if fresh := md.failedCopy(name, m.Pool); fresh != nil {
+			if barred, _ := md.barredFrom(fresh, m.Node.Labels, pod); barred != nil {
+				return true
+			}
 		}
 	}
 	return false
